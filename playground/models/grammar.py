@@ -12,6 +12,7 @@ from playground.models.settings import Settings
 from playground.models.transcript import Transcript
 from playground.models.turns import whole_turn
 from playground.trace import Trace, text_of
+from playground.validation import parse_json
 
 # Whitespace is bounded, or a model that would rather write prose can pad the JSON for ever.
 _OPTIONS = {"x-guidance": {"whitespace_pattern": r"[ \n\t]{1,32}"}}
@@ -20,12 +21,7 @@ _AFTER_BLANK_LINE = "start: /[ \\n]{1,2}/? value\nvalue: %json "
 
 def compile_schema(text: str) -> str:
     """An llguidance grammar. A schema that cannot be enforced in full is refused."""
-    try:
-        schema = json.loads(text.removeprefix("\ufeff"))
-    except json.JSONDecodeError as error:
-        raise ValueError(f"The schema is not JSON at line {error.lineno}, column {error.colno}: {error.msg}.") from None
-    except RecursionError:
-        raise ValueError("The schema is nested too deeply.") from None
+    schema = parse_json(text, "The schema")
     if not isinstance(schema, dict):
         raise ValueError('A JSON schema is an object, such as {"type": "integer"}.')
     source = json.dumps(schema | _OPTIONS)

@@ -13,7 +13,7 @@ from playground.parsing.format import Format
 from playground.parsing.native import NATIVE
 from playground.parsing.registry import ENGINE_FIELDS, builtin_format, is_builtin, normalise
 from playground.trace import Trace
-from playground.validation import explain
+from playground.validation import explain, parse_json
 
 KIND = "reasoning-playground-format"
 VERSION = 1
@@ -80,12 +80,7 @@ def format_from_json(text: str) -> Format:
 def _json_object(text: str) -> dict[str, Any]:
     if len(text) > limits.FORMAT_FILE_BYTES:
         raise ValueError(f"The format is larger than the limit of {limits.FORMAT_FILE_BYTES:,} bytes.")
-    try:
-        data = json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"The format is not JSON at line {error.lineno}, column {error.colno}: {error.msg}.") from None
-    except RecursionError:
-        raise ValueError("The format is nested too deeply.") from None
+    data = parse_json(text, "The format", _without_repeats)
     if not isinstance(data, dict):
         raise ValueError("A format is one JSON object, with a name and its markers.")
     return data

@@ -68,4 +68,5 @@ def diagnose(trace: Trace, parser: str | os.PathLike[str] | None = None, engine:
 def _has_not_begun(trace: Trace) -> bool:
     server = trace.server
     replied = server and (server.reasoning or server.content or server.tool_calls)
-    return not (trace.text or trace.undecoded_ids or replied) and trace.finish_reason in (None, "stopped")
+    is_over = trace.finish_reason not in (None, "stopped") or (server is not None and trace.origin == "pasted")
+    return not (trace.text or trace.undecoded_ids or replied or is_over)

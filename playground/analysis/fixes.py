@@ -17,7 +17,7 @@ MORE_TOKENS: Remedy = {
     "vllm": "raise `max_tokens`, or set `thinking_token_budget` (it needs `--reasoning-parser`)",
     "sglang": 'raise `max_tokens`, or send `"custom_params": {"thinking_budget": N}` with `--enable-strict-thinking`',
     "llama.cpp": "raise `n_predict` or `max_tokens`, or start with `--reasoning-budget N`",
-    "ollama": "raise `num_predict` and `num_ctx` in `options`",
+    "ollama": "raise `num_predict` and `num_ctx` in `options`, or on the `/v1` routes, `max_tokens`",
     "transformers": "raise `max_new_tokens`",
 }
 BUDGET: Remedy = {
@@ -61,6 +61,10 @@ _PARSER_FROM_TEMPLATE: Remedy = {
     "ollama": 'send `"think": true`, with the model\'s own template',
     "transformers": "call `tokenizer.parse_response` with the prompt as `prefix`",
 }
+# A server that split the output under an alias, as with `--served-model-name`, shows neither markers nor a model.
+_PARSER_OF_UNKNOWN_FORMAT: Remedy = dict.fromkeys(
+    _USUAL, "start with the `--reasoning-parser` that `reasoning-playground check MODEL` names"
+)
 
 
 def engine_named(name: str) -> str | None:
@@ -97,6 +101,8 @@ class Fixes:
 
         An engine's parser for the same family may differ in details, which `exact` does not allow.
         """
+        if not formats and not self._format.reasoning_markers:
+            return _PARSER_FROM_TEMPLATE | _PARSER_OF_UNKNOWN_FORMAT
         remedy = dict(_PARSER_FROM_TEMPLATE)
         for engine in _USUAL:
             names = [name for format in formats or [self._format] for name in _names_in(engine, format)]
@@ -112,6 +118,8 @@ class Fixes:
 
     def thinking_off(self) -> Remedy:
         switch = self._format.switch
+        if not self._format.reasoning_markers:
+            return dict.fromkeys(ENGINES, "use the thinking switch that `reasoning-playground check MODEL` names")
         if switch is None:
             return dict.fromkeys(ENGINES, "this format has no thinking switch, so leave thinking on")
         setting = {switch.keywords[0]: switch.off}

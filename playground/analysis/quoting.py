@@ -1,10 +1,13 @@
 """Text from models and users, made safe to show among our own words."""
 
 import re
+from pathlib import PureWindowsPath
 
 # Controls, which a terminal would obey; overrides, which reorder a line; and surrogates, which cannot be encoded.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _QUOTED_CHARACTERS = 100
+_HUB_ID = re.compile(r"(?:hf\.co/)?\w[\w.-]*/[\w.:-]+")
+_HUB_CACHE = re.compile(r"models--([\w.-]{1,96}?)--([\w.-]{1,96})[/\\]snapshots")
 
 
 def printable(text: str) -> str:
@@ -16,6 +19,17 @@ def code(text: str) -> str:
     """One short line in single backticks, which the text cannot close."""
     text = text if len(text) <= _QUOTED_CHARACTERS else text[:_QUOTED_CHARACTERS] + "…"
     return "`" + (printable(text).replace("\n", r"\n").replace("\t", r"\t").replace("`", r"\x60") or " ") + "`"
+
+
+def without_folders(model: str) -> str:
+    """A model's name for a report that gets published. The folders above a local model may name its user."""
+    if cached := _HUB_CACHE.search(model):
+        return f"{cached[1]}/{cached[2]}"
+    return model if _HUB_ID.fullmatch(model) else PureWindowsPath(model).name or model  # it takes either slash
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def listed(items: list[str], most: int = 4) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from playground import limits
 from playground.analysis.export import pytest_for
+from playground.analysis.quoting import counted
 from playground.analysis.sweep import chunks_at, sweep, sweepable
 from playground.analysis.trial import Status, Trial
 from playground.engines.run import Chunks
@@ -73,7 +74,7 @@ def pytest_source(shrunk: Shrunk) -> str:
 def _describe(chunks: Chunks) -> str:
     if isinstance(chunks, list):
         return f"In two deltas, cut at token {chunks[0]}"
-    return "Unstreamed" if chunks is None else f"At {chunks} token{'s' * (chunks > 1)} a delta"
+    return "Unstreamed" if chunks is None else f"At {counted(chunks, 'token')} a delta"
 
 
 def _symptom(trial: Trial, chunks: Chunks) -> tuple[object, ...]:

@@ -7,7 +7,7 @@ from importlib.metadata import PackageNotFoundError, version
 from playground.analysis.compare import Comparison, compare
 from playground.analysis.diagnose import diagnose
 from playground.analysis.finding import Finding
-from playground.analysis.quoting import code, printable
+from playground.analysis.quoting import code, printable, without_folders
 from playground.parsing.lane import Lane
 from playground.parsing.native import NATIVE
 from playground.trace import Trace
@@ -36,8 +36,8 @@ def markdown_summary(trace: Trace, parsers: Sequence[str], *, include_prompt: bo
 
 def _facts(trace: Trace) -> str:
     facts = {
-        "Model": trace.model,
-        "Tokenizer": trace.tokenizer and trace.tokenizer + " (a stand-in)" * trace.stand_in_vocabulary,
+        "Model": trace.model and without_folders(trace.model),
+        "Tokenizer": trace.tokenizer and without_folders(trace.tokenizer) + " (a stand-in)" * trace.stand_in_vocabulary,
         "Source": trace.origin,
         "Server": trace.server and trace.server.engine,
         "Thinking": None if trace.thinking is None else "on" if trace.thinking else "off",

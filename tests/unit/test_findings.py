@@ -11,6 +11,7 @@ from playground.analysis.fixes import ENGINES
 from playground.parsing.native import shown_text
 from playground.trace import Chunk, ServerReply, Trace
 from tests.support.cases import ROOT, each_case, load_cases
+from tests.support.responses import chunk, sse
 from tests.support.vocabularies import encode, tokenizer_folder
 
 SILENT = "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"
@@ -237,3 +238,48 @@ def test_the_parser_may_be_a_path_and_no_other_type():
     for arguments in ((5,), ("qwen3", 5), ("~nobody-at-all/format.json",)):
         with pytest.raises(ValueError, match=r"takes a str|Unknown engine|Cannot read"):
             diagnose(trace, *arguments)
+
+
+@pytest.mark.parametrize(("reasoning", "code"), [("Let me", "unclosed-reasoning"), ("", "empty-answer")])
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [
+        ({"error": {"message": "Out of memory."}}, "Out of memory."),
+        (chunk({}, "abort"), "`abort`"),
+        (chunk({}, "content_filter"), "`content_filter`"),
+    ],
+)
+def test_an_output_that_the_server_ended_is_not_blamed_on_the_request(reasoning, code, ending, cause):
+    (finding,) = [
+        f for f in diagnose(read_trace(sse(chunk({"reasoning": reasoning}), ending))) if f.code != "field-name"
+    ]
+    assert (finding.code, finding.severity) == (code, "warning")
+    assert cause in finding.message + finding.fix and "max_tokens" not in finding.fix
+
+
+@pytest.mark.parametrize(
+    ("trace", "cause"),
+    [
+        (replace(chat("", ""), stop_reason="\n"), "The stop string `\\n`"),
+        (text("<think>Hm.</think>", finish="stop", stop_reason="\n\n"), "The stop string `\\n\\n`"),
+        (chat("Hm.", "", finish="tool_calls"), "neither a call nor an answer"),
+        (
+            read_trace('{"message": {"role": "assistant", "content": ""}, "done": true, "done_reason": "load"}'),
+            "`load`",
+        ),
+        (read_trace('{"message": {"role": "assistant", "content": ""}, "done": false}'), "cut short"),
+    ],
+)
+def test_an_empty_answer_names_the_cause_that_the_response_gives(trace, cause):
+    finding = only(trace, "qwen3", "empty-answer")
+    assert finding.severity == "warning" and cause in finding.message + finding.fix
+
+
+def test_a_live_server_that_has_sent_nothing_yet_has_no_findings():
+    assert diagnose(Trace(origin="server", server=ServerReply()), "qwen3") == []
+
+
+def test_fixes_hold_for_a_model_that_is_served_under_an_alias():
+    assert "`--reasoning-parser qwen3`" in only(chat(f"Look.\n{CALL}", ""), None, "tool-in-reasoning").fix
+    assert "check MODEL" in only(chat('{"a": 1}', ""), None, "structured-output").fix
+    assert "check MODEL" in only(replace(chat("Four.", ""), thinking=False), None, "thinking-switch").fix

@@ -60,3 +60,19 @@ def test_summary_of_a_long_trace_fits_a_comment():
     summary = markdown_summary(trace, ["qwen3"] * 8, include_prompt=True)
     assert len(summary) < 65_536
     assert "left out" in summary and "more end" in summary
+
+
+@pytest.mark.parametrize(
+    ("model", "shown"),
+    [
+        ("/home/private/models/Qwen3-8B/", "Qwen3-8B"),
+        (r"C:\Users\private\Qwen3-8B.gguf", "Qwen3-8B.gguf"),
+        ("../private/Qwen3-8B", "Qwen3-8B"),
+        ("/home/private/.cache/huggingface/hub/models--Qwen--Qwen3-8B/snapshots/9c92", "Qwen/Qwen3-8B"),
+        ("hf.co/Qwen/Qwen3-8B-GGUF:Q4_K_M", "hf.co/Qwen/Qwen3-8B-GGUF:Q4_K_M"),
+        ("qwen3:8b", "qwen3:8b"),
+    ],
+)
+def test_summary_names_a_model_without_its_folders(model, shown):
+    summary = markdown_summary(Trace(model=model, tokenizer=model, untokenised_text="a"), [], include_prompt=True)
+    assert f"- Model: `{shown}`\n- Tokenizer: `{shown}`\n" in summary

@@ -27,6 +27,8 @@ def tool_in_reasoning(seen: Evidence) -> Finding | None:
         message = f"A tool call opens with {code(opener)} before the block has closed."
 
     family = [format for format in (seen.format, *sound_formats()) if format.closers == seen.format.closers]
+    if not seen.format.reasoning_markers:  # the opener is the only sign of the model's format
+        family = [format for format in sound_formats() if any(tool.opener == opener for tool in format.tools)]
     keeping = [format for format in family if _leaves_reasoning_at(format, opener)]
     losing = [format.name for format in family if format not in keeping]
     advice = f"{listed([code(name) for name in dict.fromkeys(losing)])} would lose it. " if losing else ""

@@ -8,7 +8,7 @@ from playground.analysis.compare import first_difference
 from playground.analysis.evidence import Evidence, Place
 from playground.analysis.finding import Finding
 from playground.analysis.fixes import KEEP_SPECIAL_TOKENS, ONE_TOKEN_A_DELTA, WHOLE_RESPONSE
-from playground.analysis.quoting import code, listed
+from playground.analysis.quoting import code, counted, listed
 from playground.analysis.sightings import markers_of, sound_formats
 from playground.lanes import is_engine_lane
 from playground.parsing.format import Format
@@ -60,7 +60,7 @@ def stream_differs(seen: Evidence) -> Finding | None:
         streamed = engine_lane(seen.trace, seen.parser, size)
         if (position := first_difference(seen.lane, streamed, seen.text)) is not None:
             effect = f"fails with {code(streamed.error)}" if streamed.error else "splits otherwise than on the whole"
-            message = f"At {size} token{'s' * (size > 1)} a delta, {seen.reader} {effect}."
+            message = f"At {counted(size, 'token')} a delta, {seen.reader} {effect}."
             at = None if streamed.error else Span("lost", position, min(position + 1, len(seen.text)), "")
             remedy = WHOLE_RESPONSE if size == 1 else ONE_TOKEN_A_DELTA
             fix = seen.fixes.advise("Avoid that chunking, and report the fault to the engine.", remedy)

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -11,7 +12,7 @@ import httpx
 from playground import limits
 from playground.sources.bodies import Body, base_body, extensions
 from playground.sources.endpoint import BAD_URL, Endpoint, ServerRequest
-from playground.sources.scan import scan
+from playground.sources.scan import Scan
 from playground.sources.shapes import ServerError, updates_of
 
 DONE = "[DONE]"
@@ -116,7 +117,7 @@ class _Conversation:
             if not response.is_success:
                 raise await self._refusal(response)
             async for event in _events(response):
-                for found in scan(event)[0]:
+                for found in Scan(event):
                     yield found.value
                 if event.rstrip().endswith(DONE):
                     yield DONE
@@ -128,7 +129,7 @@ class _Conversation:
         if 300 <= status < 400:
             return Refusal(status, f"{message} Redirects are not followed, so that the key goes nowhere else.")
         said = (await anext(_events(response), "")).strip()
-        for found in scan(said)[0][:1]:
+        for found in islice(Scan(said), 1):
             try:
                 updates_of(found.value)
             except ValueError as error:

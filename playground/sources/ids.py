@@ -12,12 +12,17 @@ _PRINTED = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _ID = re.compile(r"0|[1-9]\d{0,8}", re.ASCII)
+# An item of a list of strings, or of `list(array)` or `list(tensor)`.
+_WRAPPED_ITEM = re.compile(
+    r"""(?<=[\[\s,])(?:(["'])(\d+)\1|(?:np\.u?int\d\d|tensor)\((\d+)(?:, device='[\w:]+')?\))(?=\s*[,\]])"""
+)
 _ELISION = re.compile(r"\d[\s,;\]]*(?:\.\.\.|…)[\s,;\[]*[\d\]]")
 
 
 def read_ids(text: str) -> list[list[int]] | None:
     """One list for each row. None where the text is not token IDs: one number alone is more likely an answer."""
-    printed = _PRINTED.fullmatch(text.strip())
+    text = text.strip()
+    printed = _PRINTED.fullmatch(_WRAPPED_ITEM.sub(r"\2\3", text) if text.endswith("]") else text)
     if printed is None:
         return None
     body = printed["inner"] or printed["tuple"] or printed["bare"]

@@ -4,18 +4,21 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 from playground import limits
 from playground.sources.commands import without_commands
 from playground.sources.read import Supplied
 from playground.sources.responses import Outcome, read_responses
-from playground.sources.scan import Found, scan
+from playground.sources.scan import Found, Scan
 from playground.sources.shapes import NoResponse, ServerError
 from playground.sources.suggest import markers_in_use
 from playground.trace import Trace
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_MID_STREAM = re.compile(r"""["'](?:finish_reason|done|stop)["']: ?(?:null|None|[Ff]alse)""")
+_LINES_TO_RECOGNISE = 200
 
 
 def read_log(
@@ -29,6 +32,21 @@ def read_log(
         except ValueError as error:
             outcome = error
         yield line, outcome
+
+
+def peek_at_log(lines: Iterator[str]) -> tuple[bool, Iterator[str]]:
+    """Whether the lines are a log, and all of them again. It looks past the first stream, however long that is."""
+    head = list(islice(lines, _LINES_TO_RECOGNISE))
+    if len(head) < 2 or is_log(head):
+        return len(head) > 1, chain(head, lines)
+    middle, tail, size = [], [], 0
+    for line in lines:
+        size += len(line)
+        if size > limits.TRACE_FILE_BYTES or (line.strip() and not _MID_STREAM.search(line)):
+            tail = [line, *islice(lines, _LINES_TO_RECOGNISE)]
+            break
+        middle.append(line)
+    return bool(tail) and is_log(head + tail), chain(head, middle, tail, lines)
 
 
 def is_log(first_lines: list[str]) -> bool:
@@ -64,5 +82,8 @@ def _data(lines: Iterable[str]) -> Iterator[Found]:
         elif _UNDECODED.search(line):
             yield Found(number, ValueError("The line is not UTF-8 text."))
         else:
-            found, other_lines = scan(line.lstrip("\ufeff").strip(), number)
-            yield from found or [Found(number, NoResponse("The line is not a JSON object.")) for _ in other_lines[:1]]
+            scan = Scan(line.lstrip("\ufeff").strip(), number)
+            if found := list(scan):
+                yield from found
+            elif scan.other_lines:
+                yield Found(number, NoResponse("The line is not a JSON object."))

@@ -1,13 +1,14 @@
 """Deciding what a paste is: token IDs, responses or a saved trace, or else the model's own text."""
 
 import re
+from itertools import chain
 
 from playground import limits
 from playground.sources.commands import hide_keys, without_commands
 from playground.sources.ids import read_ids
 from playground.sources.literals import TooDeep
 from playground.sources.responses import read_responses
-from playground.sources.scan import scan
+from playground.sources.scan import Scan
 from playground.sources.shapes import NoResponse, ServerError
 from playground.sources.suggest import markers_in_use
 from playground.sources.wrapping import unwrap
@@ -48,13 +49,16 @@ def _as_text(text: str, remarks: list[str], paste: str) -> Trace:
 
 
 def _as_data(text: str, remarks: list[str], paste: str) -> list[Trace]:
-    found, other_lines = scan(without_commands(text))
-    if not found or _uses_markers(other_lines):
+    scan = Scan(without_commands(text))
+    data = iter(scan)
+    if (first := next(data, None)) is None:
         return []
-    outcomes = list(read_responses(found))
+    outcomes = list(read_responses(chain([first], data)))
+    if _uses_markers(other_lines := scan.other_lines):
+        return []
     traces = [(line, item) for line, item in outcomes if isinstance(item, Trace)]
     faults = [item for _, item in outcomes if isinstance(item, ValueError)]
-    if any(is_trace_file(value) for _, value in found) and len(outcomes) == len(traces) == 1:
+    if is_trace_file(first.value) and len(outcomes) == len(traces) == 1:
         return [traces[0][1]]  # a saved trace keeps its own note
     if other_lines and len(traces) < 2 and not any(_names_its_source(trace) for _, trace in traces):
         traces = []  # prose that shows a message

@@ -13,16 +13,16 @@ _START = re.compile(
 )
 _NEXT = re.compile(r'[ \t,]*(?:data: ?)?(?=\{")')
 # One event's data may run over several `data:` lines.
-_MORE_DATA = re.compile(r"(?<=[^\n]\n)data:(?! ?(?:\{|\[DONE))")
+_MORE_DATA = re.compile(r"data:(?<=[^\n]\ndata:)(?! ?(?:\{|\[DONE))")
 _ELISION = re.compile(r"^[ \t]*(?:data: ?)?[\[(]?(?:\.\.\.|…)", re.MULTILINE)
-_FRAMING = re.compile(r"data:\s*(?:\[D.*|[\[{]?)|d|da|dat|data|(?:event|id|retry|):.*|[\[\],]*")
+_FRAMING = re.compile(r"data:\s*(?:\[D.*|[\[{]?)|d|da|dat|data|error:|(?:event|id|retry|):.*|[\[\],]*")
 _LOG_PREFIX = re.compile(r"\d\d:\d\d:\d\d|INFO|DEBUG")
 # Enough to tell that data which does not parse was meant as a response or a trace.
 _SIGNATURE = re.compile(
     r"""["'](?:chat\.completion|text_completion|chatcmpl-|cmpl-|reasoning-playground)"""
     r"""|["'](?:meta_info|output_ids|id_slot|tokens_predicted|finish_reason|custom_id)["']\s*:"""
     r"""|["']choices["']\s*:\s*\[\s*\{\s*["'](?:index|message|delta)"""
-    r"""|^\[?\s*(?:(?:ChatCompletion\w*|RequestOutput)\(|\{\s*"(?:model":[^,]*,\s*"created_at|index":[^,]*,\s*"content))"""
+    r"""|^\[?\s*(?:(?:ChatCompletion\w*|RequestOutput)\(|\w*Response\(model=|\{\s*"(?:model":[^,]*,\s*"created_at|index":[^,]*,\s*"content))"""
 )
 _BARE_TEXT = re.compile(r'\{\s*"(?:text|content)":')
 
@@ -32,24 +32,28 @@ class Found(NamedTuple):
     value: Any  # a ValueError where the data does not parse
 
 
-def scan(text: str, first_line: int = 1) -> tuple[list[Found], list[str]]:
-    """The data, and the lines around it that are more than framing."""
-    text = _MORE_DATA.sub("", text) if text.lstrip().startswith(("data:", "event:")) else text
-    found, around, line, position = [], [], first_line, 0
-    for start, end in _blocks(text):
-        block = text[start:end]
-        line += text.count("\n", position, start)
-        values, used = _values(block, line, streamed=text.endswith(("data:", "data: "), 0, start))
-        found += values
-        if values and (elision := _ELISION.search(block, used)):
-            found.append(
-                Found(line + block.count("\n", 0, elision.start()), ValueError("Part of the data was left out."))
-            )
-        above, _, prefix = text[position:start].rpartition("\n")
-        around += [above, "" if _LOG_PREFIX.search(prefix) else prefix, block[used:]]
-        line, position = line + block.count("\n"), end
-    lines = map(str.strip, "\n".join([*around, text[position:]]).split("\n"))
-    return found, [rest for rest in lines if not _FRAMING.fullmatch(rest)]
+class Scan:
+    """Iterate for the data, which is not kept: a long stream's chunks would keep the garbage collector busy."""
+
+    def __init__(self, text: str, first_line: int = 1) -> None:
+        self._text = _MORE_DATA.sub("", text) if text.lstrip().startswith(("data:", "event:")) else text
+        self._first_line = first_line
+        self.other_lines: list[str] = []  # around the data, and more than framing; known once the iteration ends
+
+    def __iter__(self) -> Iterator[Found]:
+        text, around, line, position = self._text, [], self._first_line, 0
+        for start, end in _blocks(text):
+            block = text[start:end]
+            line += text.count("\n", position, start)
+            values, used = _values(block, line, streamed=text.endswith(("data:", "data: "), 0, start))
+            yield from values
+            if values and (elision := _ELISION.search(block, used)):
+                yield Found(line + block.count("\n", 0, elision.start()), ValueError("Part of the data was left out."))
+            above, _, prefix = text[position:start].rpartition("\n")
+            around += [above, "" if _LOG_PREFIX.search(prefix) else prefix, block[used:]]
+            line, position = line + block.count("\n"), end
+        lines = map(str.strip, "\n".join([*around, text[position:]]).split("\n"))
+        self.other_lines = [rest for rest in lines if rest and not _FRAMING.fullmatch(rest)]
 
 
 def _blocks(text: str) -> Iterator[tuple[int, int]]:
@@ -67,9 +71,10 @@ def _blocks(text: str) -> Iterator[tuple[int, int]]:
 
 def _continues(text: str, current: re.Match[str], start: re.Match[str]) -> bool:
     """Whether a line that could begin data is only an item of data that is printed over several lines."""
-    after_separator = text[max(start.start() - 200, 0) : start.start()].rstrip().endswith((",", "[", "(", "{"))
     same_level = len(start["indent"]) <= len(current["indent"]) and text.startswith('{"', start.end())
-    return after_separator and not same_level and not start["prefix"].startswith("data:")
+    if same_level or start["prefix"].startswith("data:"):
+        return False
+    return text[max(start.start() - 200, 0) : start.start()].rstrip().endswith((",", "[", "(", "{"))
 
 
 def _end_of_damage(block: str, start: int) -> int:

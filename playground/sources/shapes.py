@@ -49,6 +49,8 @@ def updates_of(value: object) -> list[Update]:
 def _unwrapped(value: object) -> Fields:
     """A line of a batch's output, or of a request log, holds the response in a field."""
     match value:
+        case {"generated_text": [*_, {"content": str(text)}]}:  # a pipeline of transformers returns the whole chat
+            return {"text": text, "finish_reason": ""}
         case {"response": {"body": dict(response)}} | {"response": dict(response)} | dict(response):
             return response
     return {}
@@ -59,6 +61,8 @@ def _why_no_response(data: Fields) -> ValueError:
         case {"error": {"message": str(message)}} | {"object": "error", "message": str(message)}:
             return ServerError(message)
         case {"error": str(message)} | {"detail": str(message)}:
+            return PossibleServerError(message)
+        case {"code": int(), "message": str(message), "type": str()}:  # llama.cpp's `error:` event
             return PossibleServerError(message)
         case {"object": "chat.completion" | "chat.completion.chunk" | "text_completion"}:
             return ValueError("The response is malformed: it has no list of choices.")
@@ -94,6 +98,8 @@ def _choices(response: Fields) -> list[Fields] | None:
             | {"output_ids": list()}
         ):
             return [{"index": response.get("index", 0)}]
+        case {"role": "system" | "developer" | "user" | "tool"}:
+            return None
         case {"text": str(text)} | {"content": str(text)} | {"response": str(text)} | {"generated_text": str(text)}:
             return [{}] if markers_in_use().search(text) else None
     return None
@@ -112,7 +118,7 @@ def _flattened(response: Fields, choice: Fields) -> Fields:
     """Every level of a response in one dict, the inner ones winning, with what only their layout tells."""
     outer = response | _fields(response.get("meta_info")) | choice
     message = outer.get("delta", outer.get("message", outer if outer.keys() & {"role", "reasoning_content"} else None))
-    sent = _fields(response if message is None and "done" in response else message)
+    sent = _with_parts_joined(_fields(response if message is None and "done" in response else message))
     fields = {
         key: field
         for level in (response, outer, sent)
@@ -137,8 +143,26 @@ def _flattened(response: Fields, choice: Fields) -> Fields:
     }
 
 
+def _with_parts_joined(message: Fields) -> Fields:
+    """`content` may be a list of parts, among which Mistral's API puts the reasoning."""
+    if not isinstance(parts := message.get("content"), list):
+        return message
+    thoughts = [part.get("thinking") for part in parts if _fields(part).get("type") == "thinking"]
+    answer = [part for part in parts if _fields(part).get("type") != "thinking"]
+    return message | {"content": _text_of(answer)} | ({"thinking": _text_of(thoughts)} if thoughts else {})
+
+
+def _text_of(part: object) -> str:
+    match part:
+        case str(text) | {"text": str(text)}:
+            return text
+        case list(parts):
+            return "".join(map(_text_of, parts))
+    raise ValueError("The response's `content` has a part that is neither text nor thinking.")
+
+
 def _engine(fields: Fields) -> str | None:
-    by_fields = (engine for engine, own in _ENGINE_FIELDS.items() if not own.isdisjoint(fields))
+    by_fields = (engine for engine, own in _ENGINE_FIELDS.items() if not fields.keys().isdisjoint(own))
     return _FINGERPRINTS.get(str(fields.get("system_fingerprint")).partition("-")[0]) or next(by_fields, None)
 
 

@@ -58,6 +58,7 @@ class Update(_Wire):
     engine: str | None
     partial: bool  # more of this choice follows, or it is a chunk of a stream
     empty_fields: list[str]
+    logprobs: list[Logprob]
     may_repeat: bool  # it may hold the whole output so far, not only what is new
 
     response_id: str | int | None = Field(None, validation_alias=_either("id", "request_id"))
@@ -66,9 +67,10 @@ class Update(_Wire):
     content: str = Field("", validation_alias=_either("content", "text", "response", "generated_text"))
     reasoning: str = Field("", validation_alias=_either(*REASONING_FIELDS))
     reasoning_field: str | None = None
-    tool_calls: list[Call] = []
-    ids: list[Whole] = Field([], validation_alias=_either("token_ids", "response_token_ids", "output_ids", "tokens"))
-    logprobs: list[Logprob] = []
+    tool_calls: tuple[Call, ...] = ()
+    ids: list[Whole] = Field(
+        default_factory=list, validation_alias=_either("token_ids", "response_token_ids", "output_ids", "tokens")
+    )
     token_total: int | None = Field(
         None,
         validation_alias=_either(

@@ -11,6 +11,8 @@ from playground.sources.suggest import markers_in_use
 
 _MOST_WRAPPINGS = 6
 _FENCE = re.compile(r"\s*(?P<fence>`{3,}(?!`)|~{3,}(?!~))[^`\n]*\n")
+_FENCE_LABEL = re.compile(r"\s*[#* ]{0,9}(?:\w{1,20} ){0,3}(?:output|response|ids|tokens)[*: ]{0,9}\n", re.IGNORECASE)
+_INLINE_CODE = re.compile(r"(`{1,3})([^`]+)\1")
 _QUOTED = re.compile(rf"""(?P<lead>\[\s*|["']?[\w ]{{1,30}}["']? ?[:=] ?)?(?P<literal>b?(?:{STRING}))(?:\s*\]|,)?""")
 _BYTES_LINES = re.compile(rf"^b(?:{STRING})$", re.MULTILINE)
 _PRINTER = re.compile(
@@ -20,6 +22,8 @@ _PRINTER = re.compile(
 )
 _ESCAPES = re.compile(r"""(?:\\(?:[nrt"\\/]|u[0-9a-fA-F]{4}))+|\\'""")
 _DATA = re.compile(r"""\w=['"]|\{\s?["']\w+["']:""")  # JSON and reprs undo their own escapes
+_OLLAMA_PRINT = re.compile(r"^model='[^'\n]*' created_at=.*", re.MULTILINE)
+_BETWEEN_FIELDS = re.compile(rf"""({STRING}|["'].*)|(?<!,) (?=\w+=)""")
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -28,9 +32,12 @@ def unwrap(text: str) -> tuple[str, list[str]]:
     wrappings = {
         "indented": _indent,
         "in a code fence": _fence,
+        "below a label": _label,
+        "in backticks": _backticks,
         "in a block quote": _block_quote,
         "below a command that was not kept": below_commands,
         "printed by a log or a REPL": _printer,
+        "printed by Ollama's client": _ollama_print,
         "in quotes": _quotes,
         "with escaped newlines": _escapes,
         "with terminal colours": _colours,
@@ -64,6 +71,23 @@ def _fence(text: str) -> str:
     return body[: fences[-1].start()].removesuffix("\n") if is_one_block and is_last else text
 
 
+def _label(text: str) -> str:
+    """`Output:` above a fence. An answer may have that shape too, so the fence must hold a raw output."""
+    label = _FENCE_LABEL.match(text)
+    block = text[label.end() :] if label else ""
+    return block if _fence(block) != block and _is_raw_output(_fence(block)) else text
+
+
+def _backticks(text: str) -> str:
+    inline = _INLINE_CODE.fullmatch(text.strip())
+    return inline[2] if inline and _is_raw_output(inline[2]) else text
+
+
+def _is_raw_output(text: str) -> bool:
+    """Token IDs, or a marker among other text. A marker alone is only being named."""
+    return bool(read_ids(text) or (markers_in_use().search(text) and not markers_in_use().fullmatch(text.strip())))
+
+
 def _block_quote(text: str) -> str:
     if re.search(r"^[^>\n]", text, re.MULTILINE):
         return text
@@ -72,10 +96,19 @@ def _block_quote(text: str) -> str:
 
 
 def _printer(text: str) -> str:
-    """What stands before one printed string or list of IDs. Responses are found among other text by `scan`."""
+    """What stands before one printed string or list of IDs. Responses are found among other text by `Scan`."""
     before = _PRINTER.match(text)
     rest = text[before.end() :].strip() if before else ""
     return rest if rest and (_quotes(rest) != rest or read_ids(rest)) else text
+
+
+def _ollama_print(text: str) -> str:
+    """`print(response)` gives a repr's fields with no class around them, and no commas between them."""
+
+    def as_repr(line: re.Match[str]) -> str:
+        return f"Response({_BETWEEN_FIELDS.sub(lambda found: found[1] or ', ', line[0])})"
+
+    return _OLLAMA_PRINT.sub(as_repr, text) if _OLLAMA_PRINT.match(text.lstrip()) else text
 
 
 def _quotes(text: str) -> str:
@@ -88,8 +121,9 @@ def _quotes(text: str) -> str:
         if quoted and (is_encoded or markers_in_use().search(text)):
             return read_string(quoted["literal"])
     except ValueError:
-        pass
-    return text
+        return text
+    inner = quoted["literal"][1:-1] if quoted and not quoted["lead"] else ""
+    return inner if read_ids(inner) else text
 
 
 def _escapes(text: str) -> str:

@@ -126,6 +126,11 @@ def test_a_stream_cut_anywhere_keeps_its_whole_chunks():
         "```python\nprint(1)\n```\nThis prints 1.",
         "Try:\n```python\nprint(1)\n```",
         "```sh\nls\n```\nor\n```sh\ndir\n```",
+        "Output:\n```\nHello\n```",
+        "Try:\n```python\nprint('a</think>')\n```",
+        "`</think>`",
+        "`ls -l`",
+        '"42"',
         "> A quotation.",
         r"So $a \neq b$ and $\nabla f = 0$.",
         r"<think>Escape it.</think>Write `\n\n` between paragraphs.",
@@ -165,6 +170,13 @@ def test_an_escaped_string_is_unescaped(paste):
     assert read_trace(paste).text == '<think>\nIt\'s "é".\n</think>\n\nYes 😀'
 
 
+@pytest.mark.parametrize(
+    "frame", ["`{}`", "```{}```", "Output:\n```\n{}\n```", "**Raw model output:**\n\n```text\n{}\n```\n"]
+)
+def test_an_output_as_an_issue_shows_it(frame):
+    assert read_trace(frame.format("<think>a</think>b")).text == "<think>a</think>b"
+
+
 def test_a_fence_may_hold_an_answer_with_a_fence():
     output = "<think>\nCode.\n</think>\n\n```python\nprint(1)\n```"
     assert read_trace(f"```\n{output}\n```").text == output
@@ -185,6 +197,13 @@ def test_a_fence_may_hold_an_answer_with_a_fence():
         "tensor([[5],\n        [60],\n        [7]])",
         "tensor([[ 5, 60,\n          7]],\n       device='cuda:0',\n       dtype=torch.int32)",
         "output_ids = [5, 60, 7]",
+        "`[5, 60, 7]`",
+        '"[5, 60, 7]"',
+        "'5, 60, 7'",
+        "['5', '60', '7']",
+        "[np.int64(5), np.int64(60), np.int64(7)]",
+        "[tensor(5, device='cuda:0'), tensor(60, device='cuda:0'), tensor(7, device='cuda:0')]",
+        "Token IDs:\n```\n[5, 60, 7]\n```",
         '"token_ids": [5, 60, 7],',
         '{"token_ids": [5, 60, 7]}',
         '{"tokens": [5, 60, 7]}',

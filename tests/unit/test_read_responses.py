@@ -238,3 +238,40 @@ def test_a_tokenizer_that_contradicts_the_text_is_refused(ids):
 def test_a_tokenizer_that_a_paste_names_is_not_loaded(ids):
     trace = read(chat(SPLIT, choice={"token_ids": ids}, model=tokenizer_folder("qwen3")))
     assert (trace.tokens, trace.output_ids) == (None, ids)
+
+
+def test_content_may_be_a_list_of_parts():
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    parts = [thinking, {"type": "text", "text": "Fo"}, {"type": "text", "text": "ur."}]
+    for response in (chat({"content": parts}), sse(*(chunk({"content": [part]}) for part in parts))):
+        split = parse(read(response))
+        assert (split.parser, split.reasoning, split.answer) == ("native", "Hm.", "Four.")
+    assert read(chat({"content": [{"type": "text", "text": OUTPUT}]})).text == OUTPUT
+    with pytest.raises(ValueError, match="neither text nor thinking"):
+        read(chat({"content": [{"type": "image_url", "image_url": {}}]}))
+
+
+def test_a_response_as_ollamas_client_prints_it():
+    def printed(done, thinking):
+        message = f"Message(role='assistant', content='', thinking={thinking!r}, images=None, tool_calls=None)"
+        return f"model='qwen3:8b' created_at='2026-01-12T09:30:00Z' {done} eval_count=9 message={message}\n"
+
+    last = "done=True done_reason='length'"
+    stream = printed("done=False done_reason=None", "It's") + printed(last, " so x=1")
+    for paste in (printed(last, "It's so x=1"), stream):
+        trace = read(paste)
+        assert (trace.server.engine, trace.server.reasoning, trace.finish_reason) == ("ollama", "It's so x=1", "length")
+    with pytest.raises(ValueError, match="cut off"):
+        read(printed(last, "It is so")[:-40])
+
+
+def test_llama_cpps_error_event_ends_its_stream():
+    error = 'error: {"code": 500, "message": "No room.", "type": "server_error"}\n\n'
+    trace = read(sse(chunk({"reasoning_content": "So"}), done=False) + error)
+    assert (trace.finish_reason, trace.error) == ("error", "The server sent an error: No room.")
+
+
+def test_only_the_assistants_message_is_an_output():
+    messages = [{"role": "user", "content": "What is <think>?"}, {"role": "assistant", "content": OUTPUT}]
+    for paste in (messages, repr([{"generated_text": messages}])):
+        assert [trace.text for trace in read(paste).family] == [OUTPUT]

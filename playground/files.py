@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -28,16 +29,21 @@ def read_text(path: Path, limit: int) -> str:
 
 def write_text(path: Path, text: str) -> None:
     """Write beside the target and rename, so that a full disk leaves the old file whole."""
-    target = path.resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
-        if target.exists() and not target.is_file():  # a pipe or a device must not be replaced
+        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
             path.write_text(text, encoding="utf-8")
-            return
-        draft.write_text(text, encoding="utf-8", newline="")
-        os.replace(draft, target)
+        else:
+            _replace(Path(os.path.realpath(path)), text)
     except OSError as error:
         raise ValueError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _replace(target: Path, text: str) -> None:
+    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        draft.write_text(text, encoding="utf-8", newline="")
+        with suppress(OSError):  # a private file stays private, where the disk knows of modes
+            draft.chmod(target.stat().st_mode)
+        os.replace(draft, target)
     finally:
-        if draft.exists():
-            draft.unlink()
+        draft.unlink(missing_ok=True)

@@ -112,4 +112,6 @@ class Trace:
         from playground.files import write_text
         from playground.trace.file import dump_trace
 
+        if not isinstance(path, str | os.PathLike):
+            raise ValueError(f"save takes a path, not {type(path).__name__}.")
         write_text(Path(path), dump_trace(self))

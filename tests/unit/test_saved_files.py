@@ -148,3 +148,15 @@ def test_a_trace_saved_between_timing_a_token_and_recording_it_reopens():
     trace = read_trace(SAVED).family[0]
     trace.token_seconds.append(0.9)
     assert read_trace(dump_trace(trace)).tokens == trace.tokens
+
+
+@pytest.mark.parametrize("name", [None, "/", "x" * 300 + "/trace.json"], ids=["none", "root", "too-long"])
+def test_saving_to_no_usable_path_names_the_cause(name):
+    with pytest.raises(ValueError, match=r"takes a path|Cannot write"):
+        read_trace("a").save(name)
+
+
+def test_a_private_file_stays_private_when_it_is_saved_again(tmp_path):
+    (path := tmp_path / "trace.json").touch(0o600)
+    read_trace("a").save(path)
+    assert (path.stat().st_mode & 0o777, read_trace(path).text) == (0o600, "a")

@@ -1,40 +1,37 @@
-"""The terminal. A command's module imports anything heavy inside the command, so that the others start quickly."""
+"""The terminal. Each command is a module, which is imported only when it may be needed."""
 
+import atexit
+import gc
 import sys
+from importlib import import_module
 
 import typer
 
-from playground.cli.check import check
-from playground.cli.compare import compare
-from playground.cli.conformance import conformance
-from playground.cli.deploy import deploy
-from playground.cli.diagnose import diagnose
-from playground.cli.engines import engines
-from playground.cli.generate import generate
-from playground.cli.parse import parse
 from playground.cli.serve import serve
-from playground.cli.shrink import shrink
-from playground.cli.sweep import sweep
 from playground.cli.terminal import show
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-app.callback(invoke_without_command=True)(serve)
-app.command()(generate)
-app.command()(parse)
-app.command()(diagnose)
-app.command()(compare)
-app.command()(check)
-app.command()(sweep)
-app.command()(shrink)
-app.command()(conformance)
-app.add_typer(engines, name="engines")
-app.command()(deploy)
+_COMMANDS = ("generate", "parse", "diagnose", "compare", "check", "sweep", "shrink", "conformance", "engines", "deploy")
+
+
+def _app(first_argument: str | None) -> typer.Typer:
+    """With only the command that is named, if one is. A module's command bears the module's name."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    app.callback(invoke_without_command=True)(serve)
+    for name in [first_argument] if first_argument in _COMMANDS else _COMMANDS:
+        command = getattr(import_module(f"{__name__}.{name}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command()(command)
+    return app
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Bad input, and a wrong use of a command, exit 2 with one line."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    atexit.register(gc.freeze)  # spares Python a last search for garbage, a tenth of a short command's time
     try:
-        sys.exit(app(arguments, prog_name="reasoning-playground", standalone_mode=False))
+        sys.exit(_app(next(iter(arguments), None))(arguments, prog_name="reasoning-playground", standalone_mode=False))
     except (ValueError, typer.TyperException) as error:
         cause = error.format_message() if isinstance(error, typer.TyperException) else str(error)
         show("error: ", " ".join(cause.split()), err=True)

@@ -1,11 +1,11 @@
 """The `deploy` command."""
 
-import json
 from typing import Annotated
 
 import typer
 
 from playground.cli.options import AsJson
+from playground.cli.terminal import show, show_json
 
 
 def deploy(
@@ -24,8 +24,8 @@ def deploy(
     files = space_files()
     url = None if dry_run else upload(space, files, private, hardware)
     if as_json:
-        print(json.dumps({"space": space, "url": url, "files": list(files)}))
+        show_json({"space": space, "url": url, "files": list(files)})
     elif url:
-        print(f"Uploaded {len(files)} files to {url}")
+        show(f"Uploaded {len(files)} files to {url}")
     else:
-        print(*files, f"Would upload these {len(files)} files to {space}.", sep="\n")
+        show("\n".join([*files, f"Would upload these {len(files)} files to {space}."]))

@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -15,18 +15,17 @@ from playground import limits
 from playground.analysis.diagnose import diagnose as find
 from playground.analysis.finding import Finding
 from playground.analysis.fixes import ENGINES, known_engine
-from playground.analysis.quoting import listed
+from playground.analysis.quoting import counted, listed
 from playground.analysis.totals import Totals, total_log
 from playground.cli import options
 from playground.cli.display import show_finding, show_source
 from playground.cli.terminal import show, show_json, styled
 from playground.hub import load_vocabulary
 from playground.lanes import resolve_parser
-from playground.sources.log import is_log, log_lines, read_log
+from playground.sources.log import log_lines, peek_at_log, read_log
 from playground.sources.supply import supply
 from playground.trace import Trace
 
-_LINES_TO_RECOGNISE_A_LOG = 200
 _LINES_SHOWN = 10
 
 Engine = Annotated[
@@ -46,11 +45,10 @@ def diagnose(
     """Say what went wrong and how to fix it; on a JSONL log, total the findings. Exits 1 on a warning."""
     engine = engine if engine is None else known_engine(engine)
     path = None if source == options.STDIN else Path(source)
-    lines = log_lines(path) if path else _stdin_lines()
-    head = list(islice(lines, _LINES_TO_RECOGNISE_A_LOG))
+    is_log, lines = peek_at_log(log_lines(path) if path else _stdin_lines())
     is_file = path is not None and path.is_file()  # unlike a pipe, it can be read again
 
-    if len(head) > 1 and is_log(head):
+    if is_log:
         parser = parser if parser is None else resolve_parser(parser)
         vocabulary = None if tokenizer is None else load_vocabulary(tokenizer)
 
@@ -58,10 +56,10 @@ def diagnose(
             supply(trace, thinking=options.is_on(thinking))
             return find(trace, parser, engine)
 
-        watched = _with_progress(chain(head, lines), path if is_file else None)
+        watched = _with_progress(lines, path if is_file else None)
         warned = _report_log(total_log(read_log(watched, options.read_prompt(prompt), vocabulary), find_in), as_json)
     else:
-        whole = path if path and is_file else _joined(chain(head, lines))
+        whole = path if path and is_file else _joined(lines)
         trace = options.trace_from(whole, tokenizer, prompt, thinking)
         warned = _report(trace, options.parser_for(trace, parser), engine, as_json)
     raise typer.Exit(1 if warned else 0)
@@ -101,7 +99,7 @@ def _report(trace: Trace, parser: str, engine: str | None, as_json: bool) -> boo
         show_source(trace, parser)
         for finding in findings:
             show_finding(finding, finding.place)
-        _show_verdict(f"{_count(warnings, 'warning')}." if warnings else "No warnings.", warnings)
+        _show_verdict(f"{counted(warnings, 'warning')}." if warnings else "No warnings.", warnings)
     return bool(warnings)
 
 
@@ -114,11 +112,11 @@ def _report_log(totals: Totals, as_json: bool) -> bool:
         return bool(totals.responses_with_warnings)
     for kind in totals.kinds:
         lines = listed([str(line) for line in kind.lines], _LINES_SHOWN)
-        show_finding(kind.example, f"{_count(len(kind.lines), 'time')} · line{'s' * (len(kind.lines) > 1)} {lines}")
+        show_finding(kind.example, f"{counted(len(kind.lines), 'time')} · line{'s' * (len(kind.lines) > 1)} {lines}")
     for line, cause in islice(totals.bad_lines.items(), _LINES_SHOWN):
         show(styled(f"skipped line {line}", "red"), f": {cause}")
-    counts = f"{_count(totals.responses, 'response')}, {totals.responses_with_warnings:,} with a warning"
-    skipped = f"; {_count(len(totals.bad_lines), 'line')} skipped" if totals.bad_lines else ""
+    counts = f"{counted(totals.responses, 'response')}, {totals.responses_with_warnings:,} with a warning"
+    skipped = f"; {counted(len(totals.bad_lines), 'line')} skipped" if totals.bad_lines else ""
     _show_verdict(f"{counts}{skipped}.", totals.responses_with_warnings)
     return bool(totals.responses_with_warnings)
 
@@ -139,7 +137,3 @@ def _log_data(totals: Totals) -> dict[str, object]:
 
 def _show_verdict(text: str, warnings: int) -> None:
     show(styled(text, "yellow" if warnings else "green", bold=True))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

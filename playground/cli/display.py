@@ -14,6 +14,8 @@ def show_source(trace: Trace, parser: str | None = None) -> None:
     facts = [trace.note, trace.model, others, trace.retokenised and "re-tokenised", parser and f"parser {parser}"]
     if line := " · ".join(fact for fact in facts if fact):
         show(styled(" ".join(line.split()), dim=True), end="\n\n")
+    if trace.error:
+        show(styled(trace.error, "red"), end="\n\n")
 
 
 def show_lane(lane: Lane, most: int | None = None) -> None:

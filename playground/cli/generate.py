@@ -2,32 +2,23 @@
 
 import json
 import os
-import sys
-from contextlib import closing
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from playground import limits
-from playground.cli.display import show_lane
-from playground.cli.options import STDIN, AsJson, Parser, Switch, decode_input, is_on
-from playground.cli.streaming import Panes, follow, show_ending, show_tokens
+from playground.cli.options import STDIN, AsJson, Parser, Switch, is_on, read_stdin
+from playground.cli.streaming import stream
 from playground.cli.terminal import show, show_json
 from playground.files import read_text
 from playground.hub import model_name
-from playground.lanes import is_engine_lane, lead_lane
 from playground.models.catalogue import DEFAULT_MODEL, Precision
-from playground.parsing.lane import Lane
 from playground.sources.read import read_trace
-from playground.trace import Trace
 
 if TYPE_CHECKING:
     from playground.models.job import Job
-    from playground.models.run import Run
 
-_INTERRUPTED = 130
 _PROMPT, _SAMPLING, _STEERING, _CONTINUING = "Prompt", "Sampling", "Steering", "Continuing a saved trace"
 
 
@@ -107,7 +98,7 @@ def generate(
     settings = settings.updated(**{name: value for name, value in flags.items() if value is not None})
     if enforce_from_start and settings.json_schema is None:
         raise ValueError("--enforce-from-start needs --json-schema.")
-    message = decode_input(sys.stdin.buffer.read(limits.TRACE_FILE_BYTES + 1)) if message == STDIN else message
+    message = read_stdin() if message == STDIN else message
     branching = {"--branch-at": branch_at, "--branch-id": branch_id, "--branch-text": branch_text}
     templating = {"--system": system, "--messages": messages, "--tools": tools}
 
@@ -157,56 +148,9 @@ def _carry_out(job: "Job", trust_code: bool, only_prompt: bool, out: Path | None
 
     runtime = Runtime(trust_code)
     if not only_prompt:
-        _stream(runtime.start(job), out, as_json, tokens)
+        stream(runtime.start(job), out, as_json, tokens)
     elif as_json:
         trace = runtime.preview(job)
         show_json({"prompt": trace.prompt, "prompt_ids": trace.prompt_ids})
     else:
         show(runtime.preview(job).prompt or "", end="")
-
-
-def _stream(run: "Run", out: Path | None, as_json: bool, tokens: bool) -> None:
-    trace, parser = run.trace, run.trace.parser or "none"
-    if refusal := lead_lane(trace, parser).error:  # such as an engine that is not installed
-        raise ValueError(refusal)
-    panes = None if as_json or is_engine_lane(parser) else Panes(run)  # an engine reads only a finished trace
-    try:
-        with closing(run):
-            follow(run, panes)
-    except KeyboardInterrupt:
-        trace.finish_reason = trace.finish_reason or "stopped"
-    except typer.Exit:  # whoever read the output has gone
-        _save(run, out)
-        raise
-    try:
-        lane = lead_lane(trace, parser)
-        if as_json:
-            show_json(_result(trace, lane, tokens))
-        else:
-            if panes:
-                panes.finish()
-            else:
-                show_lane(lane)
-            if tokens:
-                show_tokens(trace)
-            show_ending(trace)
-    finally:
-        _save(run, out)
-    if error := trace.error or lane.error:
-        show("error: ", error, err=True)
-        raise typer.Exit(1)
-    if trace.finish_reason == "stopped":
-        raise typer.Exit(_INTERRUPTED)
-
-
-def _save(run: "Run", out: Path | None) -> None:
-    if out:
-        run.adopt()
-        run.trace.save(out)
-
-
-def _result(trace: Trace, lane: Lane, tokens: bool) -> dict[str, Any]:
-    result = asdict(lane.split)
-    for name in ("prompt_ids", "output_ids", "finish_reason", "stop_reason", "grammar_start"):
-        result[name] = getattr(trace, name)
-    return result | ({"tokens": [asdict(token) for token in trace.tokens or ()]} if tokens else {})

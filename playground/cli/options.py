@@ -31,6 +31,7 @@ Prompt = Annotated[
     Path | None, typer.Option("--prompt", metavar="FILE", help="The rendered prompt, which sets the start state.")
 ]
 Thinking = Annotated[Switch | None, typer.Option("--thinking", help="Whether the request had thinking on.")]
+Column = Annotated[str | None, typer.Option("--column", metavar="C", help="whole, a delta's size, or cut N.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -48,9 +49,12 @@ def decode_input(data: bytes) -> str:
     return decode_text(data, "The input")
 
 
+def read_stdin() -> str:
+    return decode_input(sys.stdin.buffer.read(limits.TRACE_FILE_BYTES + 1))
+
+
 def open_trace(source: str, tokenizer: str | None, prompt: Path | None, thinking: Switch | None) -> Trace:
-    whole = decode_input(sys.stdin.buffer.read(limits.TRACE_FILE_BYTES + 1)) if source == STDIN else Path(source)
-    return trace_from(whole, tokenizer, prompt, thinking)
+    return trace_from(read_stdin() if source == STDIN else Path(source), tokenizer, prompt, thinking)
 
 
 def trace_from(source: str | Path, tokenizer: str | None, prompt: Path | None, thinking: Switch | None) -> Trace:

@@ -5,8 +5,11 @@ from typing import Annotated
 
 import typer
 
+from playground.analysis.quoting import counted
+from playground.analysis.shrink import pytest_source, worst_column
+from playground.analysis.shrink import shrink as shrink_trace
+from playground.analysis.sweep import column_named
 from playground.cli import options
-from playground.cli.sweep import Column
 from playground.cli.terminal import show, show_json, styled
 from playground.files import write_text
 
@@ -18,7 +21,7 @@ Test = Annotated[Path | None, typer.Option("--test", metavar="FILE", help="Write
 def shrink(
     source: options.Source,
     parser: Parser,
-    column: Column = None,
+    column: options.Column = None,
     out: Out = None,
     test: Test = None,
     tokenizer: options.Tokenizer = None,
@@ -27,10 +30,6 @@ def shrink(
     as_json: options.AsJson = False,
 ) -> None:
     """Reduce a cell of the sweep, by default the worst, to the fewest tokens that still show its fault."""
-    from playground.analysis.shrink import pytest_source, worst_column
-    from playground.analysis.shrink import shrink as shrink_trace
-    from playground.analysis.sweep import column_named
-
     trace = options.open_trace(source, tokenizer, prompt, thinking)
     name = options.parser_for(trace, parser)
     shrunk = shrink_trace(trace, name, worst_column(trace, name) if column is None else column_named(trace, column))
@@ -43,7 +42,7 @@ def shrink(
         found = {"parser": shrunk.parser, "reason": shrunk.reason, "chunks": shrunk.chunks, "minimal": shrunk.minimal}
         return show_json(found | {"output_ids": shrunk.trace.output_ids, "tokens": texts})
     show(styled(shrunk.reason, bold=True))
-    show(f"{len(texts)} token{'s' * (len(texts) != 1)}: {texts!r}")
+    show(f"{counted(len(texts), 'token')}: {texts!r}")
     if not shrunk.minimal:
         show("Time ran out, so fewer tokens may do. Shrink the saved trace again.")
     for path in filter(None, (out, test)):

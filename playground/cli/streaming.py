@@ -1,9 +1,17 @@
 """A run as it looks in a terminal: progress, then the panes one after the other as they fill."""
 
-from typing import TYPE_CHECKING
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
 
 from playground.analysis.quoting import printable
-from playground.cli.terminal import show, styled
+from playground.cli.display import show_lane
+from playground.cli.terminal import show, show_json, styled
+from playground.lanes import is_engine_lane, lead_lane
+from playground.parsing.lane import Lane
 from playground.parsing.panes import Delta
 from playground.parsing.reader import Reader
 from playground.trace import Trace
@@ -11,6 +19,7 @@ from playground.trace import Trace
 if TYPE_CHECKING:
     from playground.models.run import Run
 
+_INTERRUPTED = 130
 _HEADINGS = ("Reasoning", "Answer", "Tool call")  # in the order of a delta's fields
 
 
@@ -40,7 +49,55 @@ class Panes:
                 show(styled(text, dim=heading == "Reasoning"), end="")
 
 
-def follow(run: "Run", panes: Panes | None) -> None:
+def stream(run: "Run", out: Path | None, as_json: bool, tokens: bool) -> None:
+    """Show the run, and save it to `out` however it ends."""
+    trace, parser = run.trace, run.trace.parser or "none"
+    if refusal := lead_lane(trace, parser).error:  # such as an engine that is not installed
+        raise ValueError(refusal)
+    panes = None if as_json or is_engine_lane(parser) else Panes(run)  # an engine reads only a finished trace
+    try:
+        with closing(run):
+            _follow(run, panes)
+    except KeyboardInterrupt:
+        trace.finish_reason = trace.finish_reason or "stopped"
+    except typer.Exit:  # whoever read the output has gone
+        _save(run, out)
+        raise
+    try:
+        lane = lead_lane(trace, parser)
+        if as_json:
+            show_json(_result(trace, lane, tokens))
+        else:
+            if panes:
+                panes.finish()
+            else:
+                show_lane(lane)
+            if tokens:
+                _show_tokens(trace)
+            _show_ending(trace)
+    finally:
+        _save(run, out)
+    if error := trace.error or lane.error:
+        show("error: ", error, err=True)
+        raise typer.Exit(1)
+    if trace.finish_reason == "stopped":
+        raise typer.Exit(_INTERRUPTED)
+
+
+def _save(run: "Run", out: Path | None) -> None:
+    if out:
+        run.adopt()
+        run.trace.save(out)
+
+
+def _result(trace: Trace, lane: Lane, tokens: bool) -> dict[str, Any]:
+    result = asdict(lane.split)
+    for name in ("prompt_ids", "output_ids", "finish_reason", "stop_reason", "grammar_start"):
+        result[name] = getattr(trace, name)
+    return result | ({"tokens": [asdict(token) for token in trace.tokens or ()]} if tokens else {})
+
+
+def _follow(run: "Run", panes: Panes | None) -> None:
     """Progress takes one line of a terminal's stderr, and is gone before the first token."""
     from rich.console import Console
     from rich.text import Text
@@ -56,7 +113,7 @@ def follow(run: "Run", panes: Panes | None) -> None:
                 panes.catch_up()
 
 
-def show_ending(trace: Trace) -> None:
+def _show_ending(trace: Trace) -> None:
     tokens, seconds = trace.tokens or [], max(trace.token_seconds, default=0)
     forced = sum(token.forced for token in tokens)
     facts = [
@@ -70,7 +127,7 @@ def show_ending(trace: Trace) -> None:
     show(styled(" · ".join(facts), dim=True), err=True)
 
 
-def show_tokens(trace: Trace) -> None:
+def _show_tokens(trace: Trace) -> None:
     show(styled(f"\n{'token':>6} {'ID':>7} {'p':>7} {'entropy':>7} {'closer':>7}  text", bold=True))
     for index, token in enumerate(trace.tokens or ()):
         figures = (token.probability, token.entropy, token.closer_probability)

@@ -1,22 +1,21 @@
 """`sweep`: one output through several parsers, at every chunking."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from playground.analysis.sweep import Sweep, column_named, counterparts, sweep_deltas
+from playground.analysis.sweep import sweep as sweep_trace
+from playground.analysis.trial import HARMLESS
 from playground.cli import options
 from playground.cli.terminal import show, show_json, styled
 from playground.trace import Trace
-
-if TYPE_CHECKING:
-    from playground.analysis.sweep import Sweep
 
 Parsers = Annotated[
     list[str] | None,
     typer.Option("--parser", metavar="NAME", help="A row. By default, the parser that fits, and each engine's own."),
 ]
-Column = Annotated[str | None, typer.Option("--column", metavar="C", help="whole, a delta's size, or cut N.")]
 
 _COLOURS = {"same": "green", "policy": "yellow", "unavailable": None}
 
@@ -24,17 +23,13 @@ _COLOURS = {"same": "green", "policy": "yellow", "unavailable": None}
 def sweep(
     source: options.Source,
     parsers: Parsers = None,
-    column: Column = None,
+    column: options.Column = None,
     tokenizer: options.Tokenizer = None,
     prompt: options.Prompt = None,
     thinking: options.Thinking = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Parse whole and in deltas of many sizes; --column opens cells delta by delta. Exits 1 on a fault."""
-    from playground.analysis.sweep import column_named, counterparts
-    from playground.analysis.sweep import sweep as sweep_trace
-    from playground.analysis.trial import HARMLESS
-
     trace = options.open_trace(source, tokenizer, prompt, thinking)
     names = [options.parser_for(trace, parser) for parser in parsers or ()]
     grid = sweep_trace(trace, names or counterparts(trace, options.parser_for(trace, None)))
@@ -53,7 +48,7 @@ def sweep(
     raise typer.Exit(any(cell.status not in HARMLESS for row in grid.rows.values() for cell in row[shown]))
 
 
-def _show_grid(grid: "Sweep") -> None:
+def _show_grid(grid: Sweep) -> None:
     """Chunkings run down the screen, since there are more of them than parsers."""
     widths = [max(len(parser), len("unavailable")) + 2 for parser in grid.rows]
     show(" " * 12, *(styled(parser.ljust(width), bold=True) for parser, width in zip(grid.rows, widths, strict=True)))
@@ -73,9 +68,7 @@ def _show_grid(grid: "Sweep") -> None:
             show("  ", "all" if len(columns) == len(row) else ", ".join(columns), ": ", detail)
 
 
-def _show_deltas(trace: Trace, grid: "Sweep", column: int, as_json: bool) -> None:
-    from playground.analysis.sweep import sweep_deltas
-
+def _show_deltas(trace: Trace, grid: Sweep, column: int, as_json: bool) -> None:
     steps = {parser: [asdict(step) for step in sweep_deltas(trace, parser, column)] for parser in grid.rows}
     if as_json:
         return show_json({"column": grid.columns[column], "steps": steps})

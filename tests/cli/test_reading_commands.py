@@ -12,6 +12,7 @@ import pytest
 from playground import parse
 from playground.cli import main
 from tests.support.cases import ROOT
+from tests.support.responses import chunk, sse
 from tests.support.vocabularies import encode, tokenizer_folder
 
 SOUND = "<think>\nHm, é.\n</think>\n\nFour."
@@ -95,6 +96,21 @@ def test_log_is_totalled_and_bad_lines_are_skipped(run, bad, piped):
     assert "lines 2 and 5" in out and "skipped line 3" in out
 
 
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_log_of_long_streams_is_diagnosed_to_its_end(run, piped):
+    thought = [chunk({"reasoning": "Hm. "})] * 300
+    sound, cut_off = sse(*thought, chunk({"content": "Four."}, "stop")), sse(*thought, chunk({}, "length"))
+    code, out, _ = run("diagnose", sound + cut_off, "--json", piped=piped)
+    data = json.loads(out)
+    assert (code, data["responses"], data["findings"][0]["lines"]) == (1, 2, [605])
+    assert "301 chunks" in run("diagnose", sound, piped=piped)[1]
+
+
+def test_an_error_in_a_stream_is_shown(run):
+    stream = sse(chunk({"content": "Fo"}), {"error": {"message": "Out of memory."}})
+    assert all("Out of memory." in run(command, stream)[1] for command in ("parse", "diagnose"))
+
+
 @pytest.mark.parametrize(
     ("command", "data", "options", "cause"),
     [
@@ -125,12 +141,13 @@ def test_model_text_cannot_act_on_the_terminal(run):
     assert "[bold]\\x1b]0;title\\x07" in out and "\\x1b[2J\\x9b\\u202e" in out
 
 
-def test_parse_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "parse", "-"]
+@pytest.mark.parametrize(("arguments", "unneeded"), [(["parse", "-"], {"rich"}), (["--help"], set())])
+def test_a_light_command_imports_nothing_heavy(arguments, unneeded):
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments]
     done = subprocess.run(command, input=SOUND, capture_output=True, encoding="utf-8", cwd=ROOT, check=True)
     imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"rich", "torch", "gradio", "transformers", "httpx", "huggingface_hub", "numpy"}
+    assert not imported & {*unneeded, "torch", "gradio", "transformers", "httpx", "huggingface_hub", "numpy"}
 
 
 def test_closed_pipe_is_no_traceback():

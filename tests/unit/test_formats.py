@@ -1,109 +1,33 @@
-"""Constructed cases for each syntax, written out here so that they do not depend on the data that they check."""
+"""Constructed cases for each syntax, written out in tests/cases so as not to depend on the data that they check."""
 
+import json
 from typing import NamedTuple
 
 import pytest
 
 from playground import parse, parser_names
 from playground.lanes import read_lane, resolve_parser
-from playground.parsing.registry import builtin_formats
+from playground.parsing.registry import DATA, builtin_formats
 from playground.trace import Trace
-from tests.support.cases import as_streamed, chunked, streamed
+from tests.support.cases import ROOT, as_streamed, chunked, streamed
 from tests.support.format_table import PAGE, page_with_current_table
 from tests.support.format_vocabularies import byte_tokenizer, format_tokenizer, ids_of
 
 
 class Syntax(NamedTuple):
-    names: str
+    names: list[str]
     opener: str
     closer: str
-    call: str | None  # around CALL
+    call: str | None = None  # around CALL
     ends_reasoning: bool = False
     answer: str = "Four."
     turn: str = "<|im_start|>assistant\n"
 
 
-THINK = "<think>\n", "\n</think>\n\n"
-TAGGED = "<tool_call>\nCALL\n</tool_call>"
-DEEPSEEK = "<｜tool▁calls▁begin｜>CALL<｜tool▁calls▁end｜>"
-DSML = "<｜DSML｜tool_calls>CALL</｜DSML｜tool_calls>"
-DSML_41 = "<｜DSML｜ calls>CALL</｜DSML｜ calls>"
-PLURAL = "<tool_calls>CALL</tool_calls>"
-MINIMAX = "<minimax:tool_call>CALL</minimax:tool_call>"
-KIMI = "<|open|>think<|sep|>", "<|close|>think<|sep|>", "<|open|>tools<|sep|>CALL<|close|>tools<|sep|>"
-KIMI_ANSWER = "<|open|>response<|sep|>Four.<|close|>response<|sep|><|close|>message<|sep|>"
-GEMMA = "<|channel>thought\n", "<channel|>", "<|tool_call>CALL<tool_call|>"
-COHERE = "<|START_THINKING|>", "<|END_THINKING|>", "<|START_ACTION|>CALL<|END_ACTION|>"
-PLAMO_CALL = "<|plamo:begin_tool_requests:plamo|>CALL<|plamo:end_tool_requests:plamo|>"
-IFM_CALL = "<ifm|tool_calls>CALL</ifm|tool_calls>"
-
-SYNTAXES = [
-    Syntax("qwen3 qwen3-thinking mimo mimo@sglang minicpmv nemotron_v3 granite_thinking_parser", *THINK, TAGGED, True),
-    Syntax("glm45 glm47 ling3 ripple step3p5 step5@sglang minimax dots interns1", *THINK, TAGGED, True),
-    Syntax("deepseek_v3@sglang poolside_v1@sglang", *THINK, TAGGED, True),
-    Syntax("qwen4 holo2 step5 step3p5@sglang poolside_v1", *THINK, TAGGED),
-    Syntax("deepseek_r1 deepseek_v3 deepseek_v3@sglang", *THINK, DEEPSEEK, turn="<｜Assistant｜>"),
-    Syntax("deepseek_v3", *THINK, "<｜DSML｜function_calls>CALL</｜DSML｜function_calls>"),
-    Syntax("deepseek_v4", *THINK, DSML, True),
-    Syntax("deepseek_v4@sglang", *THINK, DSML),
-    Syntax("deepseek_v41", *THINK, DSML_41, True),
-    Syntax("deepseek_v41@sglang", *THINK, DSML_41),
-    Syntax("step3", *THINK, "<｜tool_calls_begin｜>CALL<｜tool_calls_end｜>", turn="<|BOT|>assistant\n"),
-    Syntax("olmo3", *THINK, "<function_calls>CALL</function_calls>"),
-    Syntax("gigachat35 gigachat4", *THINK, "<｜GCML｜tool_calls>CALL</｜GCML｜tool_calls>"),
-    Syntax("iquest_q1", *THINK, "<iquest_tool_call>CALL</iquest_tool_call>", turn="<|iquest_assistant|>"),
-    Syntax("dots", *THINK, "<dots_function_call>CALL</dots_function_call>"),
-    Syntax("interns1", *THINK, "<|action_start|><|plugin|>CALL<|action_end|>"),
-    Syntax("zaya", *THINK, "<zyphra_tool_call>CALL</zyphra_tool_call>", True),
-    Syntax("minimax_m2", *THINK, MINIMAX, True, "Four.[e~[", "]~b]ai\n"),
-    Syntax("minimax", *THINK, MINIMAX),
-    Syntax("kimi_k2", *THINK, "<|tool_calls_section_begin|>CALL<|tool_calls_section_end|>", True),
-    Syntax("ernie45", *THINK, TAGGED, answer="<response>\nFour.\n</response>\n"),
-    Syntax("hunyuan_a13b", *THINK, PLURAL, answer="<answer>\nFour.\n</answer>", turn="<|extra_0|>"),
-    Syntax("hy_v3 hy_v4", *THINK, PLURAL, turn="<｜hy_Assistant｜>"),
-    Syntax("hunyuan", *THINK, PLURAL, True),
-    Syntax("seed_oss", "<seed:think>", "</seed:think>", "<seed:tool_call>CALL</seed:tool_call>", True),
-    Syntax("minimax_m3", "<mm:think>", "</mm:think>", "]<]minimax[>[<tool_call>CALL]<]minimax[>[</tool_call>"),
-    Syntax("ernie55", "<ernie:think>", "</ernie:think>", "<ernie:tool_call>CALL</ernie:tool_call>", True),
-    Syntax("k2_horizon", "<ifm|think>", "</ifm|think>", IFM_CALL, True, turn="<|ifm|im_start|>assistant\n"),
-    Syntax("k2_horizon", "<ifm|think_fast>", "</ifm|think_fast>", IFM_CALL, True),
-    Syntax("k2_horizon", "<ifm|think_faster>", "</ifm|think_faster>", IFM_CALL, True),
-    Syntax("mistral", "[THINK]", "[/THINK]", "[TOOL_CALLS]CALL", True, "Four.</s>", "[/INST]"),
-    Syntax("mistral@sglang", "[THINK]", "[/THINK]", "[TOOL_CALLS]CALL", turn="[/INST]"),
-    Syntax("kimi", "◁think▷", "◁/think▷", None, turn="<|im_assistant|>assistant<|im_middle|>"),
-    Syntax("kimi_k3", *KIMI, False, KIMI_ANSWER, '<|open|>message role="assistant"<|sep|>'),
-    Syntax("kimi_k3@sglang", *KIMI, True, KIMI_ANSWER),
-    Syntax("gemma4", *GEMMA, True, "Four.<turn|>", "<|turn>model\n"),
-    Syntax("gemma4@sglang", *GEMMA),
-    Syntax("cohere_command3", *COHERE, True, "<|START_RESPONSE|>Four.<|END_RESPONSE|>", "<|CHATBOT_TOKEN|>"),
-    Syntax("cohere_command4", *COHERE, True, "<|START_TEXT|>Four.<|END_TEXT|>"),
-    Syntax("plamo3", "<|plamo:begin_think:plamo|>", "<|plamo:end_think:plamo|>", PLAMO_CALL, True,
-           "Four.<|plamo:tag|>", "<|plamo:tag|>assistant<|plamo:msg|>"),
-    Syntax("apertus2509", "<|inner_prefix|>", "<|inner_suffix|>", "<|tools_prefix|>CALL<|tools_suffix|>", True),
-    Syntax("ergo", "<ctrl1>", "<ctrl2>", None),
-    Syntax("granite", "Here is my thought process:\n", "\nHere is my response:\n", None),
-    Syntax("granite", "Here's my thought process:", "Here's my response:", None),
-    Syntax("openai_gptoss beam", "<|channel|>analysis<|message|>", "<|end|>",
-           "<|start|>assistant to=f<|channel|>analysis <|constrain|>xml<|message|>CALL<|call|>", True,
-           "<|start|>assistant<|channel|>final<|message|>Four.<|return|>", "<|start|>assistant"),
-    Syntax("muse musespark muse@sglang muse_glimmer", " to=self<|message|>", "<|eom|>",
-           "<|start|>assistant to=f<|message|>CALL<|eot|>", True,
-           "<|start|>assistant to=user<|message|>Four.<|eot|>", "<|start|>assistant"),
-    Syntax("inkling", "<|message_model|><|content_thinking|>", "<|end_message|>",
-           "<|message_model|>f<|content_invoke_tool_json|>CALL<|end_message|>", True,
-           "<|message_model|><|content_text|>Four.<|end_message|><|content_model_end_sampling|>", ""),
-]  # fmt: skip
-NAMED = [(name, syntax) for syntax in SYNTAXES for name in syntax.names.split()]
+CASES = json.loads((ROOT / "tests" / "cases" / "syntaxes.json").read_bytes())
+VLLM, SGLANG = CASES["vllm"], CASES["sglang"]
+NAMED = [(name, Syntax(**case)) for case in CASES["syntaxes"] for name in case["names"]]
 each_syntax = pytest.mark.parametrize(("name", "syntax"), NAMED, ids=[name for name, _ in NAMED])
-
-VLLM = """beam cohere_command3 cohere_command4 deepseek_r1 deepseek_v3 deepseek_v4 deepseek_v41 ernie45 gemma4 glm45
-glm47 granite granite_thinking_parser holo2 hunyuan_a13b hy_v3 hy_v4 inkling k2_horizon kimi_k2 kimi_k3 ling3 mimo
-minicpmv minimax_m2 minimax_m2_append_think minimax_m3 mistral muse muse_glimmer musespark nemotron_v3 olmo3
-openai_gptoss plamo3 poolside_v1 qwen3 ripple seed_oss step3 step3p5 step5 zaya"""
-SGLANG = """apertus2509 beam cohere_command4 deepseek-r1 deepseek-v3 deepseek-v4 deepseek-v41 dots ergo ernie55 flint
-gemma4 gigachat35 gigachat4 glm45 gpt-oss granite_thinking_parser hunyuan inkling interns1 iquest_q1 k2_horizon kimi
-kimi_k2 kimi_k3 ling3 mimo minimax minimax-append-think minimax-m3 mistral muse nanbeige nemotron_3 poolside_v1 qwen3
-qwen3-thinking qwen4 step3 step3p5 step5 xing4_0"""
 
 
 def panes(name, output, prompt=None):
@@ -146,7 +70,12 @@ def test_before_a_tool_call(name, syntax):
 
 def test_every_format_that_reasons_has_cases():
     reasoning = {format.name for format in builtin_formats() if format.reasoning_markers and not format.known_fault}
-    assert reasoning == {name for name, _ in NAMED}
+    assert reasoning == {name for name, _ in NAMED}, "Add a case to tests/cases/syntaxes.json"
+
+
+def test_no_entry_replaces_an_earlier_one_of_its_name():
+    names = [entry["name"] for entry in json.loads((DATA / "formats.json").read_bytes())]
+    assert [resolve_parser(name) for name in names] == [format.name for format in builtin_formats()]
 
 
 @pytest.mark.parametrize(
@@ -189,12 +118,12 @@ def test_a_suffix_comes_from_the_vocabulary():
 
 
 def test_every_name_of_both_engines_resolves():
-    assert {*VLLM.split(), *SGLANG.split()} <= set(parser_names())
-    assert [resolve_parser(name) for name in VLLM.split()] == VLLM.split()
+    assert {*VLLM, *SGLANG} <= set(parser_names())
+    assert [resolve_parser(name) for name in VLLM] == VLLM
     formats = {format.name: format for format in builtin_formats()}
-    assert all(name in formats[resolve_parser(f"{name}@sglang")].sglang for name in SGLANG.split())
-    assert {name for format in formats.values() for name in format.vllm} == set(VLLM.split())
-    assert {name for format in formats.values() for name in format.sglang} == set(SGLANG.split())
+    assert all(name in formats[resolve_parser(f"{name}@sglang")].sglang for name in SGLANG)
+    assert {name for format in formats.values() for name in format.vllm} == set(VLLM)
+    assert {name for format in formats.values() for name in format.sglang} == set(SGLANG)
 
 
 @pytest.mark.parametrize(

@@ -118,4 +118,9 @@ class Format(_Data):
 
     @property
     def exit_text(self) -> str | None:
-        return self.way_out or (self.closers[0] if self.closers else None)
+        """A `way_out` that holds no marker to end reasoning, as after `extends` with new closers, is passed over."""
+        exits = [*(self.reasoning_markers if self.messages else self.closers), *self.answer_openers]
+        exits += [tool.opener for tool in self.tools if tool.in_reasoning == "ends"]
+        if self.way_out and any(marker in self.way_out for marker in exits):
+            return self.way_out
+        return self.closers[0] if self.closers else None

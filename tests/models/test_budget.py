@@ -93,3 +93,10 @@ def test_answer_now_changes_nothing_once_the_answer_has_begun(tokens_left):
     run.answer_now()
     list(run)
     assert (run.trace.output_ids, run.trace.finish_reason) == (whole.output_ids, "stop")
+
+
+def test_a_way_out_inherited_from_other_markers_gives_way_to_the_formats_own_closer(tmp_path):
+    path = tmp_path / "plan.json"
+    path.write_text('{"name": "plan", "extends": "qwen3", "openers": ["<plan>"], "closers": ["</plan>"]}')
+    trace = scripted("qwen3", "<plan>¦One two three¦Four.", parser=str(path), thinking_budget=2)
+    assert (forced_text(trace), parse(trace).answer, trace.finish_reason) == ("</plan>", "Four.", "stop")

@@ -7,9 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from playground.lanes import lead_lane
+from playground.lanes import is_engine_lane, lead_lane
+from playground.parsing.custom import find_format
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
+from playground.parsing.native import NATIVE
+from playground.parsing.segments import format_in
+from playground.parsing.states import CALL, route
 from playground.trace import Trace
 
 Message = dict[str, Any]
@@ -34,12 +38,25 @@ def assistant_message(trace: Trace) -> Message:
     message: Message = {"role": "assistant", "content": lane.split.answer}
     if lane.split.reasoning:
         message["reasoning_content"] = lane.split.reasoning
-    headers = "".join(boundary.text for boundary in lane.split.boundaries if boundary.kind == "header")
-    names = iter(_CALLED_NAME.findall(headers))
+    names = _called_names(trace, lane)
     calls = [call for text in lane.split.tool_calls for call in _calls_in(text, next(names, None))]
     if calls:  # Mistral's templates insist on IDs of nine characters
         message["tool_calls"] = [{"id": f"call{number:05}", **call} for number, call in enumerate(calls)]
     return message
+
+
+def _called_names(trace: Trace, lane: Lane) -> Iterator[str | None]:
+    """The recipient in each call's header. Other headers have recipients too, such as Muse's `to=self`."""
+    parser = lane.split.parser
+    if parser == NATIVE:  # a server's calls name themselves
+        return
+    messages = (format_in(trace) if is_engine_lane(parser) else find_format(parser, trace)).messages
+    if messages is None:
+        return
+    for header in (boundary.text for boundary in lane.split.boundaries if boundary.kind == "header"):
+        body_opener = max(filter(header.endswith, messages.body_openers), key=len, default=None)
+        if body_opener and route(messages, header, body_opener) == CALL:
+            yield next(reversed(_CALLED_NAME.findall(header)), None)
 
 
 def _calls_in(text: str, name: str | None) -> Iterator[Message]:

@@ -1,6 +1,10 @@
+import json
+
 import pytest
 
 from playground.models.job import next_turn_job
+from playground.models.turns import assistant_message
+from playground.trace import ServerReply, Trace
 from tests.support.loading import altered
 from tests.support.running import ask, finish, job_for, runtime_for, scripted
 from tests.support.tiny_models import ANSWER, FAMILIES, REASONING, tiny_model
@@ -52,6 +56,25 @@ def test_a_harmony_call_takes_its_name_from_its_header_and_reasoning_goes_in_the
     template = "{% for message in messages %}{{ message.thinking }}|{{ message.name }}|{% endfor %}"
     model = altered(tiny_model("gpt_oss"), tmp_path, {"chat_template.jinja": template})
     assert next_prompt(trace, None, ["4"], model=model) == "||Use the tool.|||add|"
+
+
+@pytest.mark.parametrize(
+    "parser, output",
+    [
+        ("muse", ' to=self<|message|>Hm.<|eom|><|start|>assistant to=add<|message|>{"a": 2}<|eot|>'),
+        ("muse", ' to=user<|message|>Wait.<|eom|> to=developer<|message|><|eom|> to=add<|message|>{"a": 2}'),
+        ("openai_gptoss", f" to=functions.sub<|end|>{HARMONY_CALL}"),
+    ],
+)
+def test_only_a_calls_own_header_names_it(parser, output):
+    [call] = assistant_message(Trace(parser=parser, untokenised_text=output))["tool_calls"]
+    assert call["function"] == json.loads(CALL)
+
+
+def test_a_call_that_a_server_split_off_names_itself_though_the_raw_output_has_its_header():
+    server = ServerReply(reasoning="Use the tool.", tool_calls=[CALL])
+    trace = Trace(parser="openai_gptoss", untokenised_text=HARMONY_CALL, server=server)
+    assert [call["function"] for call in assistant_message(trace)["tool_calls"]] == [json.loads(CALL)]
 
 
 def test_smollm3s_template_reads_no_fields_so_calls_go_in_the_content():

@@ -51,7 +51,7 @@ class Grammar:
         if self._from_start:
             return self._begin(self._matcher, 0, transcript.trace.prefill, first=0)
         content_start = transcript.reader.content_start
-        if transcript.in_reasoning or transcript.reader.engine.calls():  # a tool call is no answer
+        if transcript.in_reasoning or transcript.reader.engine.has_called:  # a tool call is no answer
             return False
         if content_start is None and not (candidate is not None and self._answers(candidate)):
             return False

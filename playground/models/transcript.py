@@ -1,6 +1,7 @@
 """The output so far, as the lead parser sees it. Every control learns of the boundary here."""
 
 from bisect import bisect_right
+from dataclasses import replace
 from itertools import accumulate
 
 from playground.parsing.format import Format
@@ -56,9 +57,16 @@ class Transcript:
         return any(text.startswith(opener) and text != opener for opener in openers)
 
     def would_answer(self, token_id: int) -> bool:
-        """Whether this token would write to the answer pane. It reads the output again, so ask seldom."""
-        tokens = [*self.tokens, *self.vocabulary.decode([token_id])]
-        return bool(Reader(self.format, self.trace, self.reader.start).feed_tokens(tokens).answer)
+        """Whether this token would write to the answer pane. A spare reader tries it, after any text that is held."""
+        engine, index = self.reader.engine, self.reader.index
+        assert index
+        held = []
+        if index.length > engine.position:
+            first = index.first_at(engine.position)
+            token, *rest = self.tokens[first:]
+            held = [replace(token, text=token.text[engine.position - index.starts[first] :]), *rest]
+        spare = Reader(self.format, self.trace, self.reader.start._replace(state=engine.state.name))
+        return bool(spare.feed_tokens([*held, *self.vocabulary.decode([token_id])]).answer)
 
 
 def _tokens_from(position: int | None, tokens: list[Token]) -> int:

@@ -75,6 +75,10 @@ class Engine:
             self._settle_content(0)
         return delta
 
+    @property
+    def has_called(self) -> bool:
+        return self._call is not None
+
     def calls(self, first: int = 0) -> list[str]:
         """The text so far of each call, from number `first` on."""
         latest = [self._call.text] if self._call and first <= len(self._earlier_calls) else []

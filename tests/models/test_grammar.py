@@ -5,6 +5,10 @@ import pytest
 
 from playground import parse
 from playground.models.job import branch_job
+from playground.models.prepare import prepare
+from playground.models.profile import load_profile
+from playground.models.transcript import Transcript
+from playground.parsing.reader import Reader
 from tests.support.running import advance, ask, finish, job_for, runtime_for, scripted
 from tests.support.tiny_models import JSON_ANSWER, JSON_QUESTION, JSON_REASONING, REASONING
 
@@ -59,6 +63,26 @@ def test_enforcing_from_the_first_token_traps_the_json_in_reasoning():
 def test_a_model_that_skips_reasoning_is_held_to_the_schema_from_its_first_token(family, wish):
     trace = scripted(family, wish, json_schema='{"const": 7}')
     assert (trace.grammar_start, parse(trace).answer) == (0, "7")
+
+
+@pytest.mark.parametrize("family, head, flood", [("gpt_oss", "<|channel|>", "¦ a"), ("qwen3", "", "¦ ")])
+def test_waiting_for_the_answer_does_not_read_the_output_again_at_each_token(family, head, flood, monkeypatch):
+    fed, feed = [], Reader.feed_tokens
+    monkeypatch.setattr(Reader, "feed_tokens", lambda reader, tokens: fed.extend(tokens) or feed(reader, tokens))
+    trace = scripted(family, head + flood * 50, json_schema=SUM_TEXT, max_new_tokens=50)
+    assert (len(trace.tokens), trace.grammar_start) == (50, None)
+    assert len(fed) <= 2 * 50
+
+
+@pytest.mark.parametrize("held, token, answers", [(" <", "th", False), (" <", "b", True), (" ", " ", False)])
+def test_a_candidate_is_tried_after_the_text_that_may_be_a_marker(held, token, answers):
+    job = job_for("hunyuan")
+    profile = load_profile(job.model)
+    request = prepare(job, profile)
+    transcript = Transcript(request.format, request.trace, profile.vocabulary)
+    for written in profile.vocabulary.encode(f"\n{held}"):
+        transcript.append(written.id)
+    assert transcript.would_answer(profile.vocabulary.encode(token)[0].id) is answers
 
 
 def test_a_tool_call_is_left_free():

@@ -13,11 +13,9 @@ from playground.hub import first_line
 from playground.models.catalogue import Precision, catalogue
 from playground.models.checkpoint import bytes_to_fetch, list_shards, require_disk_space
 from playground.models.estimate import FLOAT_TYPES, QUANTISED_BYTES, Footprint, footprint_of
-from playground.models.memory import Hardware, hardware, has_gpu
+from playground.models.memory import Hardware, hardware
 from playground.models.profile import Profile, load_profile
 from playground.models.progress import in_bytes
-
-__all__ = ["DEFAULT_TOKENS", "LoadPlan", "has_gpu", "plan_load"]
 
 DEFAULT_TOKENS = 4096
 # Set aside on each device for activations, logits and the allocator's slack.

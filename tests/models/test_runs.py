@@ -7,7 +7,9 @@ import psutil
 import pytest
 import torch
 
+from playground import read_trace
 from playground.models.estimate import footprint_of
+from playground.models.job import branch_job
 from playground.models.profile import load_profile
 from playground.models.runtime import Runtime
 from tests.support.running import advance, ask, finish, job_for, runtime_for
@@ -39,6 +41,26 @@ def test_a_model_that_raises_mid_run_loses_nothing_and_the_next_run_works(error,
         trace = ask("qwen3")
     assert (trace.text, trace.finish_reason) == ("<think>\nOkay, two", "error") and advice in trace.error
     assert ask("qwen3").text == taught_output("qwen3")
+
+
+def test_a_run_that_failed_keeps_every_score_and_goes_on_from_its_file_as_if_it_had_not(tmp_path):
+    sampled = {"temperature": 9, "top_k": 9, "seed": 1, "max_new_tokens": 12}
+    whole = ask("qwen3", **sampled)
+    with failing(RuntimeError("lost"), after=5):
+        ask("qwen3", **sampled).save(tmp_path / "trace.json")
+    failed = read_trace(tmp_path / "trace.json")
+    assert (failed.tokens, failed.finish_reason, len(failed.token_seconds)) == (whole.tokens[:5], "error", 5)
+    resumed = finish(branch_job(failed, 5, precision="fp32"))
+    assert (resumed.output_ids[:12], resumed.error) == (whole.output_ids, None)
+
+
+def test_one_runs_failure_spares_another_that_is_under_way():
+    job = job_for("qwen3")
+    other = advance(runtime_for(job.model).start(job), 3)
+    with failing(MemoryError(), after=2):
+        assert ask("qwen3").finish_reason == "error"
+    list(other)
+    assert other.trace.tokens == ask("qwen3").tokens
 
 
 def test_a_failure_before_any_token_raises():

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from playground.hub import load_vocabulary, model_file, model_json, model_name
+from playground.hub import architectures_of, chat_template, load_vocabulary, model_name
 from playground.lanes import is_engine_lane, lead_lane
 from playground.parsing.custom import find_format, parser_name
 from playground.parsing.infer import infer_parser
@@ -61,10 +61,7 @@ def _infer(trace: Trace, tokenizer: object) -> str:
     template = getattr(tokenizer, "chat_template", None)
     if isinstance(tokenizer, str | os.PathLike):
         model = model_name(os.fspath(tokenizer))
-        architectures = model_json(model, "config.json").get("architectures") or []
-        template = model_json(model, "tokenizer_config.json").get("chat_template")
-        if path := model_file(model, "chat_template.jinja"):
-            template = path.read_text(encoding="utf-8")
+        architectures, template = architectures_of(model), chat_template(model)
     return infer_parser(architectures, trace.added_tokens, str(template or ""))
 
 
@@ -111,9 +108,11 @@ class StreamParser:
     def feed(self, chunk: str | Iterable[int] | int) -> Delta:
         """Take the next text or token IDs, and return the text that they add to each pane."""
         ready: Any = chunk if type(chunk) is self._taking else self._admit(chunk)
-        if self._taking is list:
-            return self._reader.feed_tokens(self._decoder.decode(ready))  # type: ignore[union-attr]
-        return self._feed_text(ready)
+        if self._taking is not list:
+            return self._feed_text(ready)
+        if ready and type(ready[0]) is list:  # a batch of one
+            ready = as_ids(ready)
+        return self._reader.feed_tokens(self._decoder.decode(ready))  # type: ignore[union-attr]
 
     def finish(self) -> Delta:
         """End the output, and release any text that was waiting to become a marker."""

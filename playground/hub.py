@@ -99,6 +99,25 @@ def model_json(model: str, filename: str) -> dict[str, Any]:
     raise ValueError(f"{filename} of {model} is damaged: it cannot be read as a JSON object.")
 
 
+def architectures_of(model: str) -> list[str]:
+    listed = model_json(model, "config.json").get("architectures") or []
+    return [str(name) for name in (listed if isinstance(listed, list) else [listed])]
+
+
+def chat_template(model: str) -> str:
+    """Empty where the model has none."""
+    in_settings = model_json(model, "tokenizer_config.json").get("chat_template")
+    try:
+        path = model_file(model, "chat_template.jinja")
+    except ValueError:
+        from huggingface_hub import is_offline_mode
+
+        if not (in_settings or is_offline_mode()):  # many models lack the file, and a cache may not know that
+            raise
+        path = None
+    return path.read_text(encoding="utf-8", errors="replace") if path else str(in_settings or "")
+
+
 def load_vocabulary(tokenizer: object) -> Vocabulary:
     """From a Hub ID, a folder, or a loaded tokenizer of transformers or of `tokenizers`."""
     from tokenizers import Tokenizer
@@ -122,6 +141,7 @@ def load_tokenizer(model: str, trust_remote_code: bool = False) -> Any:
 
     has_fast_file = model_file(model, "tokenizer.json") is not None
     settings = model_json(model, "tokenizer_config.json")
+    chat_template(model)  # fetched here, since transformers goes on without it when the connection drops
     has_code = "auto_map" in settings
     # tokenizer.json is taken as it stands: the class that the R1 distils name would rebuild it, with wrong IDs.
     loader: Any = PreTrainedTokenizerFast if has_fast_file and not (has_code and trust_remote_code) else AutoTokenizer
@@ -163,7 +183,8 @@ def _vocabulary_of(model: str, _last_edit: int) -> Vocabulary:
             raise ValueError(f"tokenizer.json of {model} is damaged: {first_line(error)}.") from None
         settings = model_json(model, "tokenizer_config.json")
         # The settings can add tokens that tokenizer.json lacks.
-        if len(settings.get("added_tokens_decoder") or ()) <= len(tokenizer.get_added_tokens_decoder()):
+        added = settings.get("added_tokens_decoder") or {}
+        if isinstance(added, dict) and len(added) <= len(tokenizer.get_added_tokens_decoder()):
             eos = settings.get("eos_token")
             return model_vocabulary(model, tokenizer, eos.get("content") if isinstance(eos, dict) else eos)
     loaded = load_tokenizer(model)

@@ -9,7 +9,15 @@ from typing import Any
 from transformers import AutoConfig
 from transformers.models.auto.configuration_auto import CONFIG_MAPPING
 
-from playground.hub import first_line, last_edit, load_tokenizer, model_json, model_name, model_vocabulary
+from playground.hub import (
+    architectures_of,
+    first_line,
+    last_edit,
+    load_tokenizer,
+    model_json,
+    model_name,
+    model_vocabulary,
+)
 from playground.models.catalogue import catalogue_entry
 from playground.parsing.format import Switch
 from playground.parsing.infer import infer_parser
@@ -111,7 +119,7 @@ def load_config(model: str, trust_remote_code: bool = False) -> Any:
 
 @lru_cache(maxsize=8)
 def _profile_of(name: str, trust_remote_code: bool, _last_edit: int) -> Profile:
-    architectures = model_json(name, "config.json").get("architectures") or []
+    architectures = architectures_of(name)
     tokenizer = load_tokenizer(name, trust_remote_code)
     vocabulary = model_vocabulary(name, tokenizer.backend_tokenizer, tokenizer.eos_token)
     config = template = None

@@ -2,21 +2,26 @@
 
 import shutil
 import threading
+import time
 from itertools import dropwhile
 
 import pytest
 from huggingface_hub import constants
 from transformers import AutoModelForCausalLM
 
+from playground import parse
 from playground.hub import load_vocabulary
 from playground.models import plan
 from playground.models.memory import Hardware
 from playground.models.plan import plan_load
 from playground.models.pool import ModelPool
 from playground.models.profile import load_profile
+from playground.models.runtime import Runtime
 from tests.support.loading import altered, drive, greedy_reply, load_once
 from tests.support.mock_hub import TOKEN, mock_hub
+from tests.support.running import finish, job_for
 from tests.support.tiny_models import QUESTION, taught_output, tiny_model
+from tests.support.vocabularies import tokenizer_folder
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +83,31 @@ def test_a_download_cut_off_keeps_the_old_model_and_finished_files(hub, model, s
     assert weights_fetched(hub) == [shards[-1].name]
 
 
+@pytest.mark.parametrize("fault", ["cut_off", "dropped"])
+@pytest.mark.parametrize(
+    "file", ["config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja", "generation_config.json"]
+)
+def test_a_small_file_that_does_not_arrive_is_not_taken_for_absent(hub, model, fault, file, monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda _: None)  # between the client's retries
+    runtime, job = Runtime(), job_for("qwen3", model=model)
+    getattr(hub, fault).add(file)
+    with pytest.raises(ValueError, match=r"was cut off|the Hub cannot be reached"):
+        runtime.start(job)
+    getattr(hub, fault).clear()
+    trace = runtime.preview(job)
+    whole = runtime.preview(job_for("qwen3"))
+    assert (trace.prompt_ids, trace.parser, trace.end_of_turn) == (whole.prompt_ids, "qwen3", whole.end_of_turn)
+
+
+def test_a_run_whose_download_was_cut_off_says_so_and_the_next_one_works(hub, model, shards):
+    runtime, job = Runtime(), job_for("qwen3", model=model)
+    hub.cut_off.add(shards[0].name)
+    with pytest.raises(ValueError, match="was cut off"):
+        finish(job, runtime)
+    hub.cut_off.clear()
+    assert finish(job, runtime).text == taught_output("qwen3")
+
+
 def test_a_stalled_download_goes_on_reporting_and_can_be_cancelled(hub, model, shards):
     pool = ModelPool()
     hub.flowing.clear()
@@ -137,3 +167,10 @@ def test_offline_a_model_loads_from_the_cache_or_says_why_not(hub, model, monkey
     assert greedy_reply(load_once(ModelPool(), model), QUESTION) == taught_output("qwen3")
     with pytest.raises(ValueError, match="the Hub cannot be reached"):
         load_once(ModelPool(), "mock/absent")
+
+
+def test_offline_a_parser_is_inferred_though_the_cache_never_asked_for_a_template_file(hub, model, monkeypatch):
+    hub.models[model] = tokenizer_folder("qwen3")  # its template is in tokenizer_config.json
+    load_vocabulary(model)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert parse("a", tokenizer=model).parser == "qwen3"

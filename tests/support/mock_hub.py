@@ -22,6 +22,7 @@ class MockHub(ThreadingHTTPServer):
         self.models = {}  # ID: folder
         self.fetched = []  # the names of the files whose contents were asked for
         self.cut_off = set()  # files whose transfer breaks half-way, and cannot be resumed
+        self.dropped = set()  # files for which the connection closes with no answer
         self.flowing = Event()  # while clear, weights stall half-way
         self.flowing.set()
         self.names_its_errors = True  # as the Hub does, and mirrors do not
@@ -31,6 +32,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         owner, name, rest = re.match(r"(?:/api/models)?/([^/]+)/([^/?]+)/?([^?]*)", self.path).groups()
         folder = self.server.models.get(f"{owner}/{name}")
+        if rest.rpartition("/")[2] in self.server.dropped:
+            return
         if name == "gated":
             self._refuse(403, "GatedRepo")
         elif folder is None:

@@ -1,9 +1,12 @@
 """The templates here are constructed: they hold only the text that tells one family from another."""
 
+import json
+
 import pytest
 
 from playground import StreamParser, parse
 from playground.parsing.infer import infer_parser
+from tests.support.format_vocabularies import byte_tokenizer
 from tests.support.vocabularies import SMOLLM2, SMOLLM3, tokenizer_folder
 
 THINK = ["<think>", "</think>"]
@@ -52,3 +55,19 @@ def test_real_models_and_no_model():
     assert parse("a", tokenizer=SMOLLM3).parser == "qwen3"
     assert StreamParser(tokenizer=SMOLLM3).feed([128002, 64, 128003]).reasoning == "a"
     assert parse("a", tokenizer=SMOLLM2).parser == parse("a").parser == "none"
+
+
+@pytest.mark.parametrize(
+    ("architectures", "parser"), [("GptOssForCausalLM", "openai_gptoss"), ([None, "Qwen3Model"], "qwen3"), (5, "none")]
+)
+def test_architectures_that_are_not_a_list_of_names(tmp_path, architectures, parser):
+    byte_tokenizer([]).save(str(tmp_path / "tokenizer.json"))
+    (tmp_path / "config.json").write_text(json.dumps({"architectures": architectures}))
+    assert parse("a", tokenizer=tmp_path).parser == parser
+
+
+def test_settings_with_damaged_added_tokens_are_refused(tmp_path):
+    byte_tokenizer([]).save(str(tmp_path / "tokenizer.json"))
+    (tmp_path / "tokenizer_config.json").write_text('{"added_tokens_decoder": 5}')
+    with pytest.raises(ValueError, match="cannot be read"):
+        parse("a", tokenizer=tmp_path)

@@ -65,7 +65,15 @@ def test_a_character_that_is_never_finished_does_not_move_the_closer():
 
 @pytest.mark.parametrize(
     "shape",
-    [tuple, iter, numpy.array, torch.tensor, lambda ids: torch.tensor([ids]), lambda ids: list(numpy.array(ids))],
+    [
+        tuple,
+        iter,
+        numpy.array,
+        torch.tensor,
+        lambda ids: torch.tensor([ids]),
+        lambda ids: list(numpy.array(ids)),
+        lambda ids: [ids],
+    ],
 )
 def test_ids_in_any_container(shape):
     folder = tokenizer_folder("qwen3")

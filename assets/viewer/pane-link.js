@@ -49,6 +49,7 @@ export function linkPane(store, role, body, blocks) {
         const [start, end] = [from - block.ink, to - block.ink];
         const hit = words(block).filter((word) => word.ink < end && word.ink + word.length > start);
         if (!hit.length) return [];
+        block.classList.add("lit");
         const [range, head, tail] = [new Range(), hit[0], hit.at(-1)];
         range.setStart(head.node, isText(head) ? head.offset + Math.max(start - head.ink, 0) : 0);
         range.setEnd(tail.node, isText(tail) ? tail.offset + Math.min(end - tail.ink, tail.length) : 1);

@@ -35,7 +35,10 @@ function Pane(store, role, title, action) {
     for (const [source, html] of rows.slice(first, first + (toEnd ? BLOCKS_A_FRAME : PAGES_A_FRAME * PAGE))) {
       // The server rendered and sanitised this HTML from the text; none is ever read from a file.
       const block = html && !raw ? h("div.block.rendered", { innerHTML: html }) : h("div.block.plain", null, source);
-      if (blocks.length % PAGE === 0) body.append(h("div.page"));
+      if (blocks.length % PAGE === 0) {
+        body.lastChild?.previousSibling?.classList.add("settled");
+        body.append(h("div.page"));
+      }
       body.lastChild.append(block);
       blocks.push(inked(block, source, blocks));
     }

@@ -21,17 +21,19 @@ const widthOf = (cell) => Math.ceil((cell.columns ||= columnsOf(cell)) * COLUMN)
 // Rows of tokens with their IDs. `describe` gives a cell's classes and its stripes, one for each lane.
 export class Ribbon {
   #rowStarts = [0];
+  #wrapped = 0; // cells arrive before their update, and a scroll in between must not draw them all in the last row
   #rows = new Map();
   #width = 0;
   #laneCount = 0;
   #rest = 0;
+  #edition = 0; // rows drawn in an earlier one may be out of date
 
   constructor(cells, describe, properties) {
     Object.assign(this, { cells, describe });
     this.sheet = h("div.sheet");
     this.element = h("div.ribbon", { tabIndex: 0, role: "group", ...properties }, this.sheet);
     this.follower = new Follower(this.element);
-    this.element.addEventListener("scroll", () => this.#draw(), { passive: true });
+    this.element.addEventListener("scroll", () => this.#drawSoon(), { passive: true });
     new ResizeObserver(() => this.#resized()).observe(this.element);
   }
 
@@ -62,6 +64,7 @@ export class Ribbon {
 
   #wrap(from) {
     if (!this.#width) return;
+    this.#edition++;
     this.#rowStarts.length = this.#rowOf(from) + 1;
     let used = 0;
     for (let index = this.#rowStarts.at(-1); index < this.cells.count; index++) {
@@ -72,7 +75,13 @@ export class Ribbon {
       }
       used += width;
     }
+    this.#wrapped = this.cells.count;
     this.sheet.style.height = `${this.#rowStarts.length * this.#rowHeight + 8}px`;
+  }
+
+  #drawSoon() {
+    cancelAnimationFrame(this.#rest);
+    this.#rest = requestAnimationFrame(() => this.#draw());
   }
 
   #draw() {
@@ -88,10 +97,10 @@ export class Ribbon {
     cancelAnimationFrame(this.#rest);
     for (let [row, made] = [end - 1, 0]; row >= first; row--) {
       if (!this.#rows.has(row) && ++made > NEW_ROWS_A_FRAME) {
-        this.#rest = requestAnimationFrame(() => this.#draw());
+        this.#drawSoon();
         break;
       }
-      this.#drawRow(row);
+      if (this.#rows.get(row)?.edition !== this.#edition) this.#drawRow(row);
     }
     this.point(this.hovered, this.selected);
   }
@@ -104,9 +113,10 @@ export class Ribbon {
       );
     }
     const element = this.#rows.get(row);
+    element.edition = this.#edition;
     element.style.top = `${row * this.#rowHeight + 8}px`;
     const first = this.#rowStarts[row];
-    const cells = this.cells.items.slice(first, this.#rowStarts[row + 1]);
+    const cells = this.cells.items.slice(first, this.#rowStarts[row + 1] ?? this.#wrapped);
     const [tokens, stripes] = element.children;
     const looks = cells.map((cell, offset) => this.describe(cell, first + offset));
     // Only the cells that changed are made again: while tokens stream, that is the last few.
@@ -169,7 +179,7 @@ function cellElement(width, label, id, index, classes = [], flag = null, doubt =
   return h(
     ["div.cell", ...classes].join("."),
     { style, index, "data-index": index, "data-flag": flag },
-    h("span.text", null, label),
-    id != null && h("span.id", null, id),
+    h("div.text", null, label),
+    id != null && h("div.id", null, id),
   );
 }

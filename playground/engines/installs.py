@@ -62,7 +62,15 @@ def installs_of(engine: str) -> list[Install]:
     if engine == "transformers":
         return [_transformers()]
     records = sorted(home().glob(f"{engine}@*.json"), key=lambda path: -path.stat().st_mtime_ns)
-    return sorted((Install(**json.loads(path.read_bytes())) for path in records), key=lambda install: install.own)
+    return sorted(filter(None, map(_read_record, records)), key=lambda install: install.own)
+
+
+def _read_record(path: Path) -> Install | None:
+    """A damaged one counts as not installed, so that the page still opens, and installing again mends it."""
+    try:
+        return Install(**json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
 
 
 def find_install(engine: str, tag: str) -> Install | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from playground.analysis.evidence import Evidence
 from playground.analysis.finding import Finding
 from playground.analysis.fixes import engine_named, known_engine
-from playground.analysis.rules import calls, ending, markers, prompt, transport
+from playground.analysis.rules import answer, calls, ending, markers, prompt, transport
 from playground.lanes import is_engine_lane
 from playground.parsing.custom import parser_name
 from playground.trace import Trace
@@ -38,7 +38,7 @@ RULES: dict[Rule, set[str]] = {
     ending.thinking_budget: set(),
     ending.out_of_tokens: set(),
     ending.unclosed_reasoning: _NO_ANSWER,
-    ending.empty_answer: _NO_ANSWER,
+    answer.empty_answer: _NO_ANSWER,
     transport.field_name: set(),
 }
 

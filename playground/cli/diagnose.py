@@ -100,6 +100,9 @@ def _report(trace: Trace, parser: str, engine: str | None, as_json: bool) -> boo
         for finding in findings:
             show_finding(finding, finding.place)
         _show_verdict(f"{counted(warnings, 'warning')}." if warnings else "No warnings.", warnings)
+    if len(trace.family) > 1 and trace.origin == "pasted":
+        which = f"trace {trace.index + 1} of {len(trace.family):,}"
+        show(f"Only {which} was diagnosed. A log with one response on each line is diagnosed whole.", err=True)
     return bool(warnings)
 
 

@@ -128,6 +128,8 @@ def _flattened(response: Fields, choice: Fields) -> Fields:
     match fields:
         case {"sglext": {"output_ids": list(rows)}, "index": int(index)} if 0 <= index < len(rows):
             fields["output_ids"] = rows[index]
+    if sent.get("function_call") and not sent.get("tool_calls"):  # as the API first had it
+        fields["tool_calls"] = [sent["function_call"]]
     if fields.get("done") is True or fields.get("stop") is True:
         fields.setdefault("stop_type", "limit" if fields.get("stopped_limit") else "stop")
     unfinished = message is None and outer.get("finish_reason", "") is None

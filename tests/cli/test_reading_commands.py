@@ -156,3 +156,8 @@ def test_closed_pipe_is_no_traceback():
     done = subprocess.run([*COMMAND, "parse", "-"], input=b"Four.", stdout=writing, stderr=subprocess.PIPE, cwd=ROOT)
     os.close(writing)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_diagnose_says_so_when_it_reads_one_of_several_responses(run):
+    code, _, err = run("diagnose", f"[{response('Hm.', 'Four.')}, {response('Let me', None, 'length')}]", "--json")
+    assert code == 0 and "Only trace 1 of 2" in err

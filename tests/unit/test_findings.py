@@ -283,3 +283,22 @@ def test_fixes_hold_for_a_model_that_is_served_under_an_alias():
     assert "`--reasoning-parser qwen3`" in only(chat(f"Look.\n{CALL}", ""), None, "tool-in-reasoning").fix
     assert "check MODEL" in only(chat('{"a": 1}', ""), None, "structured-output").fix
     assert "check MODEL" in only(replace(chat("Four.", ""), thinking=False), None, "thinking-switch").fix
+
+
+@pytest.mark.parametrize(
+    ("output", "stop", "code", "cause"),
+    [
+        ("<think>Hm.</think><|im_end|>", 151645, "empty-answer", "The model ended its turn with no answer"),
+        (f"<think>Hm.</think>{CALL}<|im_end|>", None, "empty-answer", "has a tool call, but the server returned none"),
+        ("<think>Hm.</think>Answer:", "Answer:", "empty-answer", "The stop string `Answer:`"),
+        ("<think>Hm.</think>", 151668, "empty-answer", "The stop token 151668"),
+        ("<think>Hm.", 13, "unclosed-reasoning", "The stop token 13"),
+        ("<think>Hm.<|im_end|>", 151645, "unclosed-reasoning", "The model ended its turn inside reasoning"),
+    ],
+)
+def test_the_ids_that_a_fix_asked_for_settle_the_cause(output, stop, code, cause):
+    choice = {"message": {"reasoning": "Hm."}, "finish_reason": "stop", "stop_reason": stop}
+    paste = json.dumps({"choices": [choice | {"token_ids": encode("qwen3", output)}]})
+    trace = read_trace(paste, SILENT, tokenizer_folder("qwen3"))
+    assert warnings(trace, "qwen3") == [code] and cause in only(trace, "qwen3", code).message
+    assert "return_token_ids" not in diagnose(read_trace(paste), "qwen3")[0].fix

@@ -91,6 +91,11 @@ def test_tool_calls_read_alike_whole_streamed_and_from_ollama():
         assert (parse(trace, "qwen3").tool_calls, trace.text) == (expected, None)
 
 
+def test_a_function_call_is_a_tool_call():
+    trace = read(chat({"content": None, "function_call": {"name": "time", "arguments": "{}"}}, "function_call"))
+    assert parse(trace).tool_calls == ['{"name": "time", "arguments": {}}']
+
+
 def test_each_choice_is_a_trace():
     second = {"index": 1}
     stream = sse(

@@ -1,14 +1,13 @@
 """How reasoning ended, or failed to."""
 
 import re
-from typing import NamedTuple
 
+from playground.analysis.cutoffs import cutoff_of, matched_stop_string
 from playground.analysis.evidence import Evidence
 from playground.analysis.finding import Finding
-from playground.analysis.fixes import BUDGET, GRAMMAR_AFTER_REASONING, MORE_TOKENS, NO_STOP, RAW_OUTPUT
+from playground.analysis.fixes import BUDGET, GRAMMAR_AFTER_REASONING, MORE_TOKENS, NO_STOP
 from playground.analysis.quoting import code
 from playground.parsing.lane import Span
-from playground.parsing.registry import turns
 
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*(?:[\[{"]|-?[\d.]+\s*,)')
 _JSON_LINE = re.compile(r'^\{\s*"', re.MULTILINE)
@@ -20,18 +19,6 @@ _CUT_SHORT = re.compile(
 )
 _LAST_SENTENCE = 120
 _SPLIT_CHARACTER = 3  # a budget waits for a character to finish, which takes up to this many more tokens
-_SERVER_ENDINGS = {
-    "error": "The server's log has the cause.",
-    "abort": "Check the server's log, and the time-outs of the client and of any proxy.",
-    "content_filter": "A filter withheld the output, and no parser's setting changes that.",
-    "repetition": "The model was looping. Sample with the settings that its makers advise.",
-    "load": "Ollama only loads the model when a request has no `messages` or `prompt`. Send one.",
-}
-
-
-class _Failure(NamedTuple):
-    cause: str
-    fix: str
 
 
 def structured_output(seen: Evidence) -> Finding | None:
@@ -66,7 +53,7 @@ def _ends_in_json(seen: Evidence, reasoning: str) -> bool:
 
 
 def stop_string(seen: Evidence) -> Finding | None:
-    trace, matched = seen.trace, _matched_stop_string(seen)
+    trace, matched = seen.trace, matched_stop_string(seen)
     if not (seen.meant or seen.lane).unclosed or trace.finish_reason not in ("stop", None):
         return None
     if matched:
@@ -77,11 +64,6 @@ def stop_string(seen: Evidence) -> Finding | None:
         return None
     fix = seen.fixes.advise("Stop in the answer only: look for the string in the client, after reasoning.", NO_STOP)
     return seen.finding("stop-string", message, fix, seen.last_word, warn=not seen.assumed)
-
-
-def _matched_stop_string(seen: Evidence) -> str | None:
-    matched, ends_of_turn = seen.trace.stop_reason, (*turns().end_of_turn, *seen.trace.end_of_turn)
-    return matched if isinstance(matched, str) and matched not in ends_of_turn else None
 
 
 def _stopped_short_of_its_end(seen: Evidence) -> bool:
@@ -126,8 +108,8 @@ def unclosed_reasoning(seen: Evidence) -> Finding | None:
         return None
     if seen.interrupted:
         return _unclosed(seen, "The run was stopped inside reasoning", "Let it run on, or set a thinking budget.")
-    if failure := _failure(seen):
-        return _unclosed(seen, f"{failure.cause} ended the output inside reasoning", failure.fix)
+    if cutoff := cutoff_of(seen):
+        return _unclosed(seen, f"{cutoff.cause} ended the output inside reasoning", cutoff.fix)
     if seen.boundaries("end_of_turn") or seen.trace.finish_reason == "stop":
         advice = "Check that the chat template is the model's own, and sample again; a budget can force the closer."
         return _unclosed(seen, "The model ended its turn inside reasoning", seen.fixes.advise(advice, BUDGET))
@@ -142,55 +124,3 @@ def _unclosed(seen: Evidence, what: str, fix: str) -> Finding:
         fix = f"Supply the rendered prompt, or say that thinking was off. {fix}"
     warn = not (seen.assumed or seen.interrupted)
     return seen.finding("unclosed-reasoning", message, fix, seen.last_word, warn=warn)
-
-
-def empty_answer(seen: Evidence) -> Finding | None:
-    if seen.has_answer or seen.ends_in_reasoning or seen.interrupted:
-        return None
-    if seen.has_call:
-        at = next(iter(seen.spans("tool_call")), None)
-        fix = "Nothing is wrong: read `tool_calls`, and expect `content` to be null or empty."
-        return seen.finding("empty-answer", "The reply is a tool call with no answer beside it.", fix, at, warn=False)
-    message, fix = _why_no_answer(seen)
-    return seen.finding("empty-answer", message, fix, seen.last_word, warn=True)
-
-
-def _why_no_answer(seen: Evidence) -> tuple[str, str]:
-    finish = seen.trace.finish_reason
-    if finish == "length":
-        message = "The token limit ended the output before the answer began."
-        fix = seen.fixes.advise("Allow more tokens, or set a thinking budget.", MORE_TOKENS)
-    elif failure := _failure(seen):
-        message, fix = f"{failure.cause} ended the output before the answer began.", failure.fix
-    elif finish == "tool_calls":
-        message = "The finish reason is `tool_calls`, but the reply holds neither a call nor an answer."
-        fix = seen.fixes.advise("The tool parser may have dropped the call. The raw output will tell.", RAW_OUTPUT)
-    elif seen.meant and seen.meant.split.answer:
-        message = f"The raw output has an answer, but {'the server' if seen.chat else seen.reader} returned none."
-        advice = "A parser that takes every reply to start inside reasoning must be told when this one will not."
-        fix = seen.fixes.advise(advice, seen.fixes.thinking_off())
-    elif matched := _matched_stop_string(seen):
-        message = f"The stop string {code(matched)} ended the output before the answer began."
-        fix = seen.fixes.advise("Look for the string in the client, once the answer has begun.", NO_STOP)
-    elif seen.meant and not seen.chat:
-        message = "The output ends with no answer in it."
-        causes = "the copy is cut short; a stop string or token fired; the chat template is not the model's own"
-        fix = seen.fixes.advise(f"Likely causes, in order: {causes}. The token IDs will tell.", RAW_OUTPUT)
-    else:
-        message = "The server returned no answer."
-        causes = "the copy is cut short; " * (finish is None) + (
-            "thinking was off in the prompt but not for the parser; the parser is not this model's; "
-            "a stop string fired; the model never wrote the closer"
-        )
-        fix = seen.fixes.advise(f"Likely causes, in order: {causes}. The raw output will tell.", RAW_OUTPUT)
-    return message, fix
-
-
-def _failure(seen: Evidence) -> _Failure | None:
-    """What ended the output where neither the model, a stop nor the token limit did."""
-    finish, error = seen.trace.finish_reason, seen.trace.error
-    if error:
-        return _Failure("An error", f"Mend its cause, and run again: {code(error)}")
-    if finish in _SERVER_ENDINGS:
-        return _Failure(f"The finish reason {code(finish)} shows that the server", _SERVER_ENDINGS[finish])
-    return None

@@ -32,7 +32,8 @@ function Pane(store, role, title, action) {
     while (body.children.length > pagesKept) body.lastChild.remove();
     for (const block of blocks.splice(first).slice(0, PAGE)) block.remove();
     const rows = store.list(role);
-    for (const [source, html] of rows.slice(first, first + (toEnd ? BLOCKS_A_FRAME : PAGES_A_FRAME * PAGE))) {
+    const inSight = toEnd || first < PAGE;
+    for (const [source, html] of rows.slice(first, first + (inSight ? BLOCKS_A_FRAME : PAGES_A_FRAME * PAGE))) {
       // The server rendered and sanitised this HTML from the text; none is ever read from a file.
       const block = html && !raw ? h("div.block.rendered", { innerHTML: html }) : h("div.block.plain", null, source);
       if (blocks.length % PAGE === 0) {

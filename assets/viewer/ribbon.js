@@ -10,10 +10,14 @@ const NEW_ROWS_A_FRAME = 4; // a jump fills in over a few frames, so that none i
 const [CELL_GAP, WIDEST] = [2, 30];
 
 function columnsOf(cell) {
-  const label = labelOf(cell);
-  const wide = label.match(/[\u1100-\u115f\u2e80-\uffff]/g)?.length ?? 0;
-  const width = label.length + (/[\ud800-\udfff]/.test(label) ? wide / 4 : wide * 0.7);
+  // Most tokens are plain ASCII, and a long trace has too many to build each one's label.
+  const width = cell.piece == null && /^[ -~\n]+$/.test(cell.text) ? cell.text.length : labelColumns(labelOf(cell));
   return Math.min(Math.max(width, String(cell.id ?? "").length * 0.87), WIDEST);
+}
+
+function labelColumns(label) {
+  const wide = label.match(/[\u1100-\u115f\u2e80-\uffff]/g)?.length ?? 0;
+  return label.length + (/[\ud800-\udfff]/.test(label) ? wide / 4 : wide * 0.7);
 }
 
 const widthOf = (cell) => Math.ceil((cell.columns ||= columnsOf(cell)) * COLUMN) + CELL_PADDING;

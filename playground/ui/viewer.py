@@ -20,6 +20,8 @@ from playground.view.ledger import Json, is_large
 Fields = Mapping[str, Component]
 Trigger = Callable[..., Dependency]
 
+_compact = json.JSONEncoder(separators=(",", ":")).encode
+
 
 class Viewer:
     def __init__(self, backend: Backend) -> None:
@@ -42,7 +44,7 @@ class Viewer:
                 visitor.screen.tell(notice="This tab's trace has expired, or the app has restarted.")
             with visitor.telling_faults():
                 result = Actions(visitor, self.backend).perform(request["action"], request["details"])
-            return json.dumps({"result": result, "update": visitor.since(request["id"], request["revision"])})
+            return _compact({"result": result, "update": visitor.since(request["id"], request["revision"])})
 
         return call
 
@@ -91,4 +93,4 @@ class Viewer:
 
 def _pushed(update: Json) -> str:
     """Gradio copies and compares a value several times, so a large update is only announced, and then fetched."""
-    return json.dumps({"revision": update["revision"]} if is_large(update["patches"]) else update)
+    return _compact({"revision": update["revision"]} if is_large(update["patches"]) else update)

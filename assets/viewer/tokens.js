@@ -20,7 +20,7 @@ export function Tokens(store, host) {
   });
   const plot = Plot(store);
   const summary = h("span.muted");
-  const ids = () => store.cells.ids ?? store.values.undecodedIds;
+  const ids = () => store.cells.ids ?? store.list("undecodedIds");
   const copy = copyButton("Copy IDs", () => idList(ids()));
   const hesitation = toggle("Where it hesitated", (on) => {
     ribbon.element.classList.toggle("shaded", on);
@@ -36,10 +36,10 @@ export function Tokens(store, host) {
       running || (ribbon.wasRunning && !changedFrom.has("trace")),
     );
     ribbon.wasRunning = running;
-    const facts = [counted(store.cells.count, unit ?? "token"), idHint(unit, store.values.undecodedIds)];
+    const facts = [counted(store.cells.count, unit ?? "token"), idHint(unit, store.list("undecodedIds"))];
     if (counts?.seconds) facts.push(`${counts.seconds} s`, counts.rate && `${counts.rate} tokens/s`);
     summary.textContent = [...facts, heading?.ending].filter(Boolean).join(" · ");
-    copy.hidden = store.cells.items[0]?.id == null && !store.values.undecodedIds;
+    copy.hidden = store.cells.items[0]?.id == null && !store.list("undecodedIds").length;
     hesitation.hidden = !store.cells.items.slice(-500).some((cell) => cell.probability != null);
     if (hesitation.hidden && hesitation.ariaPressed === "true") hesitation.click();
   });
@@ -57,7 +57,7 @@ export function Tokens(store, host) {
 }
 
 function idHint(unit, undecoded) {
-  if (undecoded) return `name the model's tokenizer to read its ${counted(undecoded.length, "ID")}`;
+  if (undecoded.length) return `name the model's tokenizer to read its ${counted(undecoded.length, "ID")}`;
   return { chunk: "as the server cut them, with no IDs", word: "no IDs" }[unit];
 }
 

@@ -18,12 +18,12 @@ def draw_frame(ledger: Ledger, trace: Trace) -> None:
     unit, cells = cells_of(trace)
     ledger.splice("cells", 0, cells)
     ledger.splice("prompt", 0, [Cell(*token_cell(token)[:3]) for token in trace.prompt_tokens or ()])
+    ledger.splice("undecodedIds", 0, list(trace.undecoded_ids or ()))  # a server's grow on another thread
     ledger.set(
         heading=heading_of(trace),
         family={"labels": family_labels(trace), "selected": trace.index},
         prompt={"text": trace.prompt, "ids": trace.undecoded_prompt_ids, "notes": earlier_reasoning(trace)},
         unit=unit,
-        undecodedIds=trace.undecoded_ids and list(trace.undecoded_ids),  # a server's grows in place
         grammarStart=trace.grammar_start,
         fork=trace.fork,
         error=trace.error,

@@ -86,10 +86,10 @@ def test_an_example_shows_what_it_says_and_a_healthy_one_has_no_warning(title):
         assert [finding for finding in findings if finding.severity == "warning"] == []
 
 
-def test_the_ids_of_a_servers_stream_reach_the_viewer_as_they_grow():
+def test_the_ids_of_a_servers_stream_reach_the_viewer_once_each():
     trace, screen = Trace(server=ServerReply(content="a"), undecoded_ids=[1]), Screen()
     screen.show(trace, running=True)
     cursor = screen.since(None, 0)
     trace.undecoded_ids.append(2)
     (patch,) = screen.since(cursor["id"], cursor["revision"])["patches"]
-    assert patch["values"]["undecodedIds"] == [1, 2]
+    assert patch == {"splices": [["undecodedIds", 1, [2]]], "values": {}}

@@ -85,8 +85,8 @@ class Actions:
         self._visitor.show(member, self._screen.engine)
 
     def show_earlier_run(self) -> None:
-        if self._visitor.earlier_run:
-            self._visitor.show(self._visitor.earlier_run)
+        if run := self._visitor.runs.before(self._screen.trace):
+            self._visitor.show(run)
 
     def download_size(self) -> str | None:
         """What continuing this trace would download to the visitor's own machine."""

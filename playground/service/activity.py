@@ -9,6 +9,7 @@ from typing import Literal
 
 from playground.models.progress import Progress
 from playground.trace import Trace
+from playground.view.ledger import Json
 
 Kind = Literal["model", "server", "replay"]
 # A stream yields its progress, and then its trace each time that has grown.
@@ -27,6 +28,16 @@ class Activity:
     began: float = field(default_factory=time.monotonic)
     stopping: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
+
+    def status(self) -> Json | None:
+        """The line above the trace, and the share of its progress bar."""
+        if self.stopping.is_set():
+            return {"text": "Stopping", "share": None}
+        if (progress := self.progress) is None:
+            return {"text": "This run must end before another starts.", "share": None} if self.pressed_again else None
+        # On a CPU one step can take many seconds, and the clock shows that the run is alive.
+        text = f"{progress.detail.removesuffix('.')} · {time.monotonic() - self.began:.0f} s"
+        return {"text": text, "share": round(progress.done / progress.total, 3) if progress.total else None}
 
 
 def explain_failure(error: Exception) -> str:

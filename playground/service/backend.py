@@ -44,8 +44,7 @@ class Backend:
             job = self._led_by_visitor(job, activity, visitor)
         with self._line.join() as ticket, closing(self.runtime.start(job)) as run:
             activity.answer_now = run.answer_now
-            while position := self._line.position(ticket):
-                yield Progress("wait", detail=f"Waiting in the queue, at position {position}")
+            yield from self._line.wait(ticket)
             for progress in run:
                 if progress is None:
                     run.adopt()
@@ -64,8 +63,7 @@ class Backend:
         request = make_request()
         yield (waiting := Progress("wait", detail="Waiting for the server"))
         with self._line.join() as ticket, closing(ServerRun(request, self.policy.tokenizer(tokenizer))) as run:
-            while position := self._line.position(ticket):
-                yield Progress("wait", detail=f"Waiting in the queue, at position {position}")
+            yield from self._line.wait(ticket)
             for _ in run:
                 has_output = run.trace.server is not None and bool(run.trace.server.chunks)
                 yield run.trace if has_output else waiting

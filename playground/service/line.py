@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from playground import limits
+from playground.models.progress import Progress
 
 
 class Line:
@@ -29,9 +30,14 @@ class Line:
     @contextmanager
     def turn(self) -> Iterator[None]:
         with self.join() as ticket:
-            while self.position(ticket):
+            for _ in self.wait(ticket):
                 pass
             yield
+
+    def wait(self, ticket: object) -> Iterator[Progress]:
+        """Ends at the ticket's turn."""
+        while position := self.position(ticket):
+            yield Progress("wait", detail=f"Waiting in the queue, at position {position}")
 
     def position(self, ticket: object, patience: float = 0.2) -> int:
         """Waits a moment for the ticket's turn. 0 means that it has come; 1, that it is next."""

@@ -12,6 +12,7 @@ from pathlib import Path
 from playground import limits
 from playground.models.progress import Progress
 from playground.service.activity import Activity, Kind, Stream, explain_failure
+from playground.service.runs import KeptRuns
 from playground.trace import Trace
 from playground.view.ledger import Json
 from playground.view.screen import Screen, default_parsers
@@ -30,7 +31,7 @@ class Visitor:
         self.seen = 0.0
         self.chose_parsers = False
         self.pasted: str | Path | None = None  # what is on screen, to read again with a prompt or a tokenizer
-        self._runs: list[Trace] = []  # runs are costly, so the last few are kept, oldest first
+        self.runs = KeptRuns()
 
     @property
     def busy(self) -> Activity | None:
@@ -48,17 +49,6 @@ class Visitor:
         self.screen.show(trace, parsers, running, engine)
         self.chose_parsers &= parsers == chosen
         self.pasted = None
-
-    def _keep_run(self, trace: Trace) -> None:
-        others = [run for run in self._runs if run.family is not trace.family]
-        self._runs = [*others, trace][-limits.KEPT_RUNS :]
-
-    @property
-    def earlier_run(self) -> Trace | None:
-        """The run before the one on screen, going round, or the latest if none is on screen."""
-        shown = self.screen.trace.family
-        place = next((number for number, run in enumerate(self._runs) if run.family is shown), 0)
-        return self._runs[place - 1] if self._runs and self._runs[place - 1].family is not shown else None
 
     def stop(self) -> None:
         if activity := self.busy:
@@ -95,9 +85,9 @@ class Visitor:
             activity = self.busy
             self.screen.tell(
                 activity=activity and activity.kind,
-                progress=activity and _progress_of(activity),
+                progress=activity and activity.status(),
                 steerable=bool(activity and activity.answer_now),
-                hasEarlierRun=self.earlier_run is not None,
+                hasEarlierRun=self.runs.before(self.screen.trace) is not None,
             )
             return self.screen.since(ledger_id, revision)
 
@@ -158,14 +148,4 @@ class Visitor:
                 return
             self._put(trace, activity.parsers or self.parsers_for(trace), running=True)
             if activity.kind != "replay":
-                self._keep_run(trace)
-
-
-def _progress_of(activity: Activity) -> Json | None:
-    if activity.stopping.is_set():
-        return {"text": "Stopping", "share": None}
-    if (progress := activity.progress) is None:
-        return {"text": "This run must end before another starts.", "share": None} if activity.pressed_again else None
-    # On a CPU one step can take many seconds, and the clock shows that the run is alive.
-    text = f"{progress.detail.removesuffix('.')} · {time.monotonic() - activity.began:.0f} s"
-    return {"text": text, "share": round(progress.done / progress.total, 3) if progress.total else None}
+                self.runs.keep(trace)

@@ -1,6 +1,5 @@
 """`generate`: ask a local model, steer it, and split what it writes."""
 
-import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -15,6 +14,7 @@ from playground.files import read_text
 from playground.hub import model_name
 from playground.models.catalogue import DEFAULT_MODEL, Precision
 from playground.sources.read import read_trace
+from playground.validation import parse_objects
 
 if TYPE_CHECKING:
     from playground.models.job import Job
@@ -129,14 +129,7 @@ def _refuse(flags: dict[str, Any], why: str) -> None:
 
 
 def _read_objects(path: Path | None) -> list[dict[str, Any]]:
-    try:
-        data = [] if path is None else json.loads(read_text(path, limits.PASTE_CHARACTERS))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise ValueError(f"{path} is not JSON: {error}.") from None
-    objects = data if isinstance(data, list) else [data]
-    if not all(isinstance(entry, dict) for entry in objects):
-        raise ValueError(f"{path} should hold a JSON list of objects.")
-    return objects
+    return [] if path is None else parse_objects(read_text(path, limits.PASTE_CHARACTERS), str(path))
 
 
 def _carry_out(job: "Job", trust_code: bool, only_prompt: bool, out: Path | None, as_json: bool, tokens: bool) -> None:

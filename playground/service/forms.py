@@ -1,6 +1,5 @@
 """The page's fields, as people fill them in, turned into jobs and requests."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +9,7 @@ from playground.models.settings import Settings, make_settings
 from playground.service.policy import Policy
 from playground.sources.live import ServerRequest
 from playground.trace import Trace
+from playground.validation import parse_objects
 
 Form = Mapping[str, Any]
 
@@ -65,16 +65,7 @@ def _messages(form: Form) -> list[dict[str, Any]]:
 
 
 def _tools(text: str) -> list[dict[str, Any]] | None:
-    if not text.strip():
-        return None
-    try:
-        tools = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"The tool definitions are not JSON: {error}.") from None
-    tools = tools if isinstance(tools, list) else [tools]
-    if not all(isinstance(tool, dict) for tool in tools):
-        raise ValueError("The tool definitions must be a list of objects, as in an OpenAI request's `tools`.")
-    return tools
+    return parse_objects(text, "The tools field") if text.strip() else None
 
 
 def _unescaped(line: str) -> str:

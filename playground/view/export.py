@@ -2,6 +2,7 @@
 
 from string import Template
 
+from playground.analysis.quoting import without_folders
 from playground.trace import Trace
 from playground.view.assets import read_asset, script_json, viewer_module
 from playground.view.cells import details_of
@@ -15,8 +16,9 @@ def export_html(trace: Trace, parsers: list[str], *, include_prompt: bool, engin
     screen.read_engine_lanes()
     screen.tell(family=None, suggested=None)
     update = screen.since(None, 0)
+    (patch,) = update["patches"]
+    patch["values"]["heading"]["model"] = trace.model and without_folders(trace.model)
     if not include_prompt:
-        (patch,) = update["patches"]
         patch["splices"] = [splice for splice in patch["splices"] if splice[0] != "prompt"]
         patch["values"]["prompt"] = {"withheld": True}
     data = {"update": update, "details": [details_of(token) for token in trace.tokens or ()]}

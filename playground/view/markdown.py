@@ -100,6 +100,8 @@ def _maths(_renderer: Any, tokens: Sequence[Token], index: int, _options: Any, _
     token = tokens[index]
     source = html.escape(token.content.strip())
     label = html.escape(f" ({token.info})") if token.type == "math_block_eqno" else ""
+    if token.markup == "$" and token.content.endswith(("/", ":")):
+        return f"${source}$"  # two shell variables, as in $HOME/$USER
     if _PLACEHOLDER in source or "<" in re.sub(r"<(?![a-zA-Z/!?])", "", token.content):
         return f"<code>{source}</code>{label}"  # the converter would pass a tag through, and the cleaner drop it
     try:

@@ -38,6 +38,8 @@ def test_maths_renders_in_each_style_that_models_write(source):
     [
         "It costs $5 and $10.",
         "From 5$ to 10$",
+        "cd $HOME/$USER",
+        "PATH=$BIN:$PATH",
         "a < b && c > d",
         "&lt;think&gt;",
         "[a](b)",

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from playground import diagnose, read_trace
 from playground.trace import ServerReply, Trace
 from playground.view.examples import example_groups
+from playground.view.export import export_html
 from playground.view.ledger import Ledger
 from playground.view.screen import Screen
 from tests.support.cases import each_case, load_cases
@@ -93,3 +94,10 @@ def test_the_ids_of_a_servers_stream_reach_the_viewer_once_each():
     trace.undecoded_ids.append(2)
     (patch,) = screen.since(cursor["id"], cursor["revision"])["patches"]
     assert patch == {"splices": [["undecodedIds", 1, [2]]], "values": {}}
+
+
+def test_an_export_names_a_local_model_without_its_folders():
+    trace = Trace(model="/private/folder/my-model", untokenised_text="<think>a</think>b")
+    page = export_html(trace, ["qwen3"], include_prompt=True)
+    assert '"model":"my-model"' in page
+    assert "/private" not in page

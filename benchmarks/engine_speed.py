@@ -29,5 +29,6 @@ def sglang_import_seconds(repeats: int = 3) -> float:
     install = find_install("sglang", "")
     if install is None:
         raise ValueError(how_to_add("sglang", ""))
-    outputs = (subprocess.check_output([install.python, "-c", _IMPORT], text=True) for _ in range(repeats))
+    command = [install.python, "-c", _IMPORT]
+    outputs = (subprocess.check_output(command, text=True, stderr=subprocess.PIPE) for _ in range(repeats))
     return min(float(output.split()[-1]) for output in outputs)

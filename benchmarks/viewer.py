@@ -26,10 +26,12 @@ from tests.support.long_trace import long_trace
 LANES = ["qwen3", "deepseek_r1", "qwen3_strict", "hunyuan_a13b", "none"]
 UPDATES, TOKENS_AN_UPDATE = 200, 4
 APPLY = """async (updates) => {
+  const pages = document.getElementById("reasoning-pane").children;
+  const drawnBlocks = () => [...pages].reduce((sum, page) => sum + page.childElementCount, 0);
   for (const update of updates) {
     store.apply(JSON.parse(update));
     do await new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)));
-    while (document.getElementById("reasoning-pane").children.length * 24 < store.list("reasoning").length);
+    while (drawnBlocks() < store.list("reasoning").length);
   }
 }"""
 WATCH_TASKS = """() => {

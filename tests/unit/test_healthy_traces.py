@@ -55,7 +55,8 @@ def opening(format):
         headers += [
             f"{prefix}{name}{next(iter(messages.body_openers))}" for name in names if names[name] == "reasoning"
         ]
-    return headers[0]
+    begun = headers[0].startswith((*messages.header_openers, *messages.header_leads, *messages.body_openers))
+    return headers[0] if begun else messages.header_openers[0] + headers[0]
 
 
 @each_case(HEALTHY)

@@ -50,6 +50,7 @@ export async function start({ element, trigger, props, server, watch, visitor })
     details: (index) => call("details", { index }),
     choose: (parsers) => call("choose", { parsers }),
     showMember: (index) => call("show_member", { index }),
+    dismiss: () => call("dismiss"),
     stop: () => call("stop"),
     showsStop: () => [...document.querySelectorAll("#stop, #cancel")].some((button) => button.offsetParent),
     showEarlierRun: () => call("show_earlier_run"),

@@ -26,7 +26,10 @@ export function Heading(store, host, root) {
       note && h("p.muted", null, note),
     ]);
     redraw(family, [members, running], () => members?.labels.length > 1 && familyPicker(host, members, running));
-    redraw(notice, [store.values.offline ?? store.values.notice ?? store.values.error], ([text]) => text);
+    redraw(notice, [store.values.offline, store.values.notice, store.values.error], ([offline, told, error]) => [
+      offline ?? told ?? error,
+      told && !offline && button(null, host.dismiss, { className: "dismiss", ariaLabel: "Dismiss this message" }),
+    ]);
     redraw(
       status,
       [progress],

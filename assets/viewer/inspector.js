@@ -12,11 +12,13 @@ export function Inspector(store, host) {
     tabIndex: 0,
     "aria-live": "polite",
   });
+  // Made once, so that what is typed in it outlasts a change of lanes.
+  const form = host.branch && branchForm(store, host);
   const draw = () => {
     const cell = store.selected && store.cells.items[store.selected[0]];
     const verdicts = cell && store.lanes.map((lane, number) => verdictOf(store, lane, number, cell));
     redraw(element, [store.values.shown, cell?.text, cell?.id, store.selected, verdicts], () =>
-      cell ? inspect(store, host, cell, verdicts) : legend(),
+      cell ? inspect(store, host, cell, verdicts, form) : legend(),
     );
   };
   store.on("point", draw);
@@ -54,7 +56,7 @@ function verdictOf(store, lane, laneNumber, cell) {
   return [lane.name, spans.join("; ") || "not read yet"];
 }
 
-function inspect(store, host, cell, verdicts) {
+function inspect(store, host, cell, verdicts, form) {
   const [first, end] = store.selected;
   const facts = [
     ["ID", cell.id],
@@ -66,13 +68,9 @@ function inspect(store, host, cell, verdicts) {
   const further = h("div");
   if (cell.id != null) {
     host.details(first).then((details) => {
-      if (!details) return;
+      if (!details || !further.isConnected) return;
       table.append(...pair(["Piece", h("code", null, details.piece)]));
-      fill(
-        further,
-        alternatives(host, first, cell, details.alternatives),
-        host.branch && details.canBranch && branchForm(host, first),
-      );
+      fill(further, alternatives(host, first, cell, details.alternatives), details.canBranch && form);
     });
   }
   const place = end - first > 1 ? `${number(first)} to ${number(end - 1)}` : number(first);
@@ -109,11 +107,11 @@ function alternatives(host, index, cell, candidates) {
   );
 }
 
-function branchForm(host, index) {
+function branchForm(store, host) {
   const text = h("input", { type: "text", placeholder: "Or type what comes here", ariaLabel: "Text to continue with" });
   const onsubmit = (event) => {
     event.preventDefault();
-    host.branch({ index, text: text.value });
+    host.branch({ index: store.selected[0], text: text.value });
   };
   return h("form.inline", { onsubmit }, text, h("button", { type: "submit" }, "Branch"));
 }

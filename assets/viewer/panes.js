@@ -8,6 +8,7 @@ import { counted } from "./text.js";
 const PAGE = 24;
 // A long pane fills over several frames, so that the page never freezes. Text in sight must be laid out as well.
 const [BLOCKS_A_FRAME, PAGES_A_FRAME] = [8, 3];
+const SHOWN_CALLS = 50;
 
 export function Panes(store, host) {
   const answerNow = host.answerNow && button("Answer now", host.answerNow, { className: "primary" });
@@ -96,13 +97,15 @@ function Calls(store, host) {
     return blocks.at(-1);
   };
   store.on("change", () => {
-    const calls = store.list("calls").slice(0, 50);
+    const calls = store.list("calls").slice(0, SHOWN_CALLS);
+    const total = store.list("calls").length;
     const answerable = Boolean(host.sendResults) && !store.values.running && store.values.heading?.continues;
     element.hidden = !calls.length;
-    redraw(element, [calls, answerable], () => {
+    redraw(element, [calls, total, answerable], () => {
       blocks.length = 0;
       return [
-        h("h3", null, h("span.stripe", null, h("i.tool_call")), counted(store.list("calls").length, "tool call")),
+        h("h3", null, h("span.stripe", null, h("i.tool_call")), counted(total, "tool call")),
+        total > calls.length && h("p.muted", null, `The first ${calls.length} are shown. The ribbon has them all.`),
         calls.map((call, number) => [
           block(call),
           answerable &&

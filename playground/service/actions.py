@@ -46,6 +46,9 @@ class Actions:
     def catch_up(self) -> None:
         """Every reply carries an update, so there is nothing more to do."""
 
+    def dismiss(self) -> None:
+        self._screen.tell(notice=None)
+
     def stop(self) -> None:
         self._visitor.stop()
 

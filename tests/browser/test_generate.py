@@ -107,9 +107,19 @@ def test_a_hidden_tab_catches_up(visit):
         (None, " ", None, {}, "Type a message"),
         (None, QUESTION, "Sampling", {"Temperature": "warm"}, "temperature"),
         (None, QUESTION, "Structured output", {"JSON schema": '{"type": '}, "schema"),
+        (None, QUESTION, "Prompt", {"Tool definitions": "[1]"}, "list of objects"),
         (None, QUESTION, "Budget and stops", {"Thinking budget": 100_000}, "budget"),
     ],
-    ids=["unknown model", "no template", "long prompt", "no message", "bad number", "bad schema", "large budget"],
+    ids=[
+        "unknown model",
+        "no template",
+        "long prompt",
+        "no message",
+        "bad number",
+        "bad schema",
+        "bad tools",
+        "large budget",
+    ],
 )
 def test_bad_input_names_its_cause_and_the_trace_stays(visit, model, message, tab, values, cause):
     before = visit.answer.text_content()

@@ -64,6 +64,7 @@ def test_a_typed_tool_result_starts_the_next_turn(visit):
     visit.field("Text to continue with").fill(
         '</think><tool_call>{"name": "add", "arguments": {}}</tool_call><|im_end|>'
     )
+    visit.add_parser("none")  # redraws the inspector, and must keep what was typed
     visit.click("Branch")
     visit.field("Result of call 1").fill("four")
     visit.click("Send results")

@@ -9,6 +9,12 @@ from tests.support.long_trace import long_trace
 from tests.support.vocabularies import tokenizer_folder
 
 HIGHLIGHTED = "name => [...CSS.highlights.get(name)].join('')"
+WATCH_CELLS = """ribbon => {
+  window.longestRow = 0;
+  const lengths = () => [...ribbon.querySelectorAll(".cells")].map((row) => row.children.length);
+  const note = () => (longestRow = Math.max(longestRow, ...lengths()));
+  new MutationObserver(note).observe(ribbon, { childList: true, subtree: true });
+}"""
 
 
 def test_the_first_screen_shows_a_recorded_trace_and_fetches_nothing_else(app, visit):
@@ -64,6 +70,8 @@ def test_hover_links_the_ribbon_and_the_rendered_panes(visit):
     expect(visit.ribbon.locator(".hovered .text")).to_have_text("bold")
     visit.ribbon.get_by_text("·sum").hover()
     assert visit.page.evaluate(HIGHLIGHTED, "reasoning-hovered") == "sum"
+    tint = "text => getComputedStyle(text, '::highlight(reasoning-hovered)').backgroundColor"
+    assert visit.reasoning.locator("p").evaluate(tint).startswith("rgba(255, 201, 51")
     for index in (1, 2, 3):  # the emoji's three tokens
         visit.cell(index).hover()
         assert visit.page.evaluate(HIGHLIGHTED, "reasoning-hovered") == "🫠"
@@ -109,6 +117,8 @@ def test_a_bad_trace_file_names_its_cause_and_the_trace_stays(visit, tmp_path, c
     path.write_text(json.dumps(json.loads(visit.download("Download trace").read_bytes()) | change))
     visit.open(path)
     expect(visit.notice).to_contain_text(cause)
+    visit.click("Dismiss this message")
+    expect(visit.notice).to_be_empty()
     assert visit.answer.text_content() == before
 
 
@@ -117,6 +127,7 @@ def test_a_long_trace_streams_and_scrolls_with_a_small_page(visit, tmp_path):
     trace.save(tmp_path / "long.json")
     visit.open(tmp_path / "long.json")
     expect(visit.summary).to_contain_text("32,000 tokens")
+    visit.ribbon.evaluate(WATCH_CELLS)
     visit.click("Replay")
     expect(visit.reasoning).not_to_contain_text("Case 400:")
     expect(visit.reasoning).to_contain_text("Case 50:")
@@ -126,6 +137,7 @@ def test_a_long_trace_streams_and_scrolls_with_a_small_page(visit, tmp_path):
     expect(visit.button("Replay")).to_be_visible()
     assert visit.reasoning.evaluate("pane => pane.scrollTop < pane.scrollHeight / 2"), "scrolling up stops following"
     expect(visit.cell(31_999)).to_be_attached()
+    assert 10 < visit.page.evaluate("longestRow") < 60
 
     visit.ribbon.evaluate("ribbon => { ribbon.scrollTop = ribbon.scrollHeight / 2; }")
     expect(visit.cell(31_999)).not_to_be_attached()

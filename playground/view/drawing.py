@@ -9,6 +9,7 @@ from playground.parsing.native import shown_text
 from playground.trace import Trace
 from playground.view.blocks import blocks_of
 from playground.view.cells import Cell, cells_of, token_cell
+from playground.view.counts import Counts
 from playground.view.describe import earlier_reasoning, family_labels, heading_of
 from playground.view.ledger import Json, Ledger
 
@@ -46,7 +47,7 @@ def draw_lanes(ledger: Ledger, trace: Trace, lanes: Mapping[str, Lane | None], l
         lanes=summaries,
         lead=next((number for number, lane in enumerate(lanes.values()) if lane is lead), 0),
         thinking=False,
-        counts=counts_of(trace, lead.spans, TokenIndex(trace.tokens) if trace.tokens else None),
+        counts=Counts(trace, TokenIndex(trace.tokens) if trace.tokens else None).update(lead.spans),
     )
 
 
@@ -68,18 +69,3 @@ def draw_marks(
 ) -> None:
     ledger.splice(f"spans{number}", first[0], [(span.start, span.end, span.role, span.why) for span in spans])
     ledger.splice(f"boundaries{number}", first[1], [(found.start, found.end, found.kind) for found in boundaries])
-
-
-def counts_of(trace: Trace, spans: Sequence[Span], index: TokenIndex | None) -> Json:
-    seconds = trace.token_seconds
-    counts: Json = {"seconds": round(seconds[-1], 1) if seconds else None}
-    if index is None:
-        return counts
-    counts |= {"reasoning": index.count(spans, "reasoning"), "answer": index.count(spans, "answer")}
-    thought_until = next((span.end for span in reversed(spans) if span.role == "reasoning"), 0)
-    if 0 < (thought := index.first_after(thought_until)) <= len(seconds):
-        counts["reasoningSeconds"] = round(seconds[thought - 1], 1)
-    first, last = trace.fork or 0, len(seconds) - 1
-    if first < last and seconds[first] < seconds[last]:
-        counts["rate"] = round((last - first) / (seconds[last] - seconds[first]), 1)
-    return counts

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 
 from playground import limits
-from playground.parsing.lane import Span
 from playground.parsing.reader import Reader
 from playground.trace import Trace
 from playground.view.blocks import Blocks
 from playground.view.cells import token_cell
-from playground.view.drawing import counts_of, draw_marks
+from playground.view.counts import Counts
+from playground.view.drawing import draw_marks
 from playground.view.ledger import Json, Ledger
+
+# A call is sent and laid out afresh each time that it grows, so text past this much waits for the end of the stream.
+_LIVE_CALL_CHARACTERS = 20_000
 
 
 class LiveDrawing:
@@ -18,11 +21,11 @@ class LiveDrawing:
         self._ledger, self._trace, self._names, self._readers = ledger, trace, parsers, readers
         self._lead = min(self._readers)
         self._panes = {"reasoning": Blocks(), "answer": Blocks()}
-        self._lead_spans: list[Span] = []
+        self._counts = Counts(trace, readers[self._lead].index)
         self._drawn = 0
         # Where each list can still change. Nothing is cleared first, so rows that the viewer has are not sent again.
         self._first_marks: dict[int, tuple[int, int]] = {}
-        self._first_call = 0
+        self._first_call, self._call_room = 0, _LIVE_CALL_CHARACTERS
         for number in range(limits.LANES):
             if number not in readers:
                 draw_marks(ledger, number, [], [])
@@ -41,18 +44,16 @@ class LiveDrawing:
                 ledger.length(f"boundaries{number}"),
             )
             if number == self._lead:
-                self._lead_spans[first[0] :] = spans
+                ledger.set(counts=self._counts.update(spans))
                 self._extend_pane("reasoning", delta.reasoning)
                 self._extend_pane("answer", delta.answer)
 
         lead = self._readers[self._lead]
-        ledger.splice("calls", self._first_call, lead.engine.calls(self._first_call))
-        self._first_call = max(ledger.length("calls") - 1, 0)
+        self._draw_calls(lead.engine.calls(self._first_call))
         ledger.set(
             lanes=[self._summary(number, name) for number, name in enumerate(self._names)],
             lead=self._lead,
             thinking=lead.in_reasoning,
-            counts=counts_of(self._trace, self._lead_spans, lead.index),
             grammarStart=self._trace.grammar_start,
         )
 
@@ -61,6 +62,15 @@ class LiveDrawing:
         first = len(blocks.finished)
         blocks.extend(text)
         self._ledger.splice(name, first, blocks.rows(first, final=False))
+
+    def _draw_calls(self, calls: list[str]) -> None:
+        """`calls` begin with the last one that was drawn."""
+        rows, room = [], self._call_room
+        for call in calls:
+            rows.append(call if len(call) <= room else f"{call[:room]}…")
+            self._call_room, room = room, max(room - len(call), 0)
+        self._ledger.splice("calls", self._first_call, rows)
+        self._first_call = max(self._ledger.length("calls") - 1, 0)
 
     def _summary(self, number: int, name: str) -> Json:
         reader = self._readers.get(number)

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from playground import diagnose, read_trace
-from playground.trace import ServerReply, Trace
+from playground import diagnose, parse, read_trace
+from playground.parsing.lane import TokenIndex
+from playground.trace import ServerReply, Token, Trace
 from playground.view.examples import example_groups
 from playground.view.export import export_html
 from playground.view.ledger import Ledger
@@ -38,6 +39,27 @@ def applied(lists, update):
         for name, start, rows in patch["splices"]:
             lists.setdefault(name, [])[start:] = rows
     return lists
+
+
+def trace_of(texts):
+    tokens = [Token(number, text, text) for number, text in enumerate(texts)]
+    return Trace(tokens=tokens, prompt="<|im_start|>assistant\n")
+
+
+def streamed(whole, parser, step):
+    """The lists and values on screen after every `step` tokens, and then at the end."""
+    growing, screen = replace(whole, tokens=[]), Screen()
+
+    def drawn():
+        update = screen.since(None, 0)
+        return applied({}, update) | update["patches"][0]["values"]
+
+    screen.show(growing, [parser], running=True)
+    for start in range(0, len(whole.tokens), step):
+        growing.tokens += whole.tokens[start : start + step]
+        yield drawn()
+    screen.finish()
+    yield drawn()
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.lists(st.integers(0, 2), max_size=5), st.booleans()), max_size=30))
@@ -73,6 +95,33 @@ def test_a_live_drawing_only_ever_shows_the_start_of_the_final_one(case):
         case["answer"],
     ]
     assert final["boundaries0"][: len(live["boundaries0"])] == live["boundaries0"]
+
+
+@given(
+    st.lists(st.sampled_from(["a", " ", "<think>", "</think>b", "a<tool_call>b</tool_call>c", "c<think>d"])),
+    st.integers(1, 3),
+)
+def test_live_counts_end_as_the_final_ones(texts, step):
+    whole = trace_of(["<think>", *texts, "."])
+    *_, live, final = streamed(whole, "qwen3", step)
+    assert live["counts"] == final["counts"]
+    assert live["counts"]["reasoning"] == parse(whole, "qwen3").reasoning_tokens
+
+
+def test_an_update_counts_only_the_latest_spans(monkeypatch):
+    sizes, count = [], TokenIndex.count
+    monkeypatch.setattr(TokenIndex, "count", lambda *call: sizes.append(len(call[1])) or count(*call))
+    updates = streamed(trace_of(["<think>", "</think>", *["a", "<tool_call>", "b", "</tool_call>"] * 50]), "qwen3", 1)
+    assert [next(updates)["counts"]["answer"] for _ in range(202)][-1] == 50
+    assert max(sizes) <= 3
+
+
+@pytest.mark.parametrize("step", [1, 4, 100])
+def test_the_end_of_a_long_tool_call_waits_for_the_end_of_the_stream(step):
+    calls = [["<tool_call>", *[letter * 3000] * 4, "</tool_call>"] for letter in "abc"]
+    *_, live, final = streamed(trace_of(["<think>", "</think>", *calls[0], *calls[1], *calls[2]]), "qwen3", step)
+    assert live["calls"] == ["a" * 12_000, "b" * 8000 + "…", "…"]
+    assert final["calls"] == [letter * 12_000 for letter in "abc"]
 
 
 @pytest.mark.parametrize("title", EXAMPLES)

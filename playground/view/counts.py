@@ -1,0 +1,48 @@
+"""The figures above the panes and the ribbon: tokens, seconds and speed."""
+
+from collections.abc import Sequence
+
+from playground.parsing.lane import Role, Span, TokenIndex
+from playground.trace import Trace
+from playground.view.ledger import Json
+
+
+class Counts:
+    """Follows a lane as it grows, at a cost that does not depend on how many spans it already has."""
+
+    def __init__(self, trace: Trace, index: TokenIndex | None) -> None:
+        self._trace, self._index = trace, index
+        self._reasoning, self._answer = _Tally("reasoning"), _Tally("answer")
+
+    def update(self, spans: Sequence[Span]) -> Json:
+        """`spans` begin with the last one that was given before, which may have grown."""
+        seconds, index = self._trace.token_seconds, self._index
+        counts: Json = {"seconds": round(seconds[-1], 1) if seconds else None}
+        if index is None:
+            return counts
+        counts |= {"reasoning": self._reasoning.update(spans, index), "answer": self._answer.update(spans, index)}
+        if 0 < (thought := index.first_after(self._reasoning.end)) <= len(seconds):
+            counts["reasoningSeconds"] = round(seconds[thought - 1], 1)
+        first, last = self._trace.fork or 0, len(seconds) - 1
+        if first < last and seconds[first] < seconds[last]:
+            counts["rate"] = round((last - first) / (seconds[last] - seconds[first]), 1)
+        return counts
+
+
+class _Tally:
+    def __init__(self, role: Role) -> None:
+        self._role: Role = role
+        self._recent: list[Span] = []  # the last span, and the one before, which may share a token with it
+        self._earlier_tokens = 0
+
+    @property
+    def end(self) -> int:
+        return self._recent[-1].end if self._recent else 0
+
+    def update(self, spans: Sequence[Span], index: TokenIndex) -> int:
+        kept = [span for span in self._recent if not spans or span.start < spans[0].start]
+        own = kept + [span for span in spans if span.role == self._role]
+        total = self._earlier_tokens + index.count(own, self._role)
+        self._recent = own[-2:]
+        self._earlier_tokens = total - index.count(self._recent, self._role)
+        return total

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from playground import limits
 from playground.service.visitor import Visitor
@@ -21,23 +21,28 @@ class Visitors:
         with self._lock:
             self._expire()
             visitor = self._by_key.pop(key, None) or self._welcome()
+            self._make_room()
             visitor.seen, self._by_key[key] = self._clock(), visitor
             return visitor
 
     def _welcome(self) -> Visitor:
-        while self._is_full():
-            idle = next((key for key, visitor in self._by_key.items() if not visitor.busy), None)
-            if idle is None:
-                raise ValueError("The app has too many visitors. Try again shortly.")
-            del self._by_key[idle]
+        if _is_full([visitor for visitor in self._by_key.values() if visitor.busy]):
+            raise ValueError("The app has too many visitors. Try again shortly.")
         visitor = Visitor()
         visitor.show(opening_example())
         return visitor
 
-    def _is_full(self) -> bool:
-        tokens = sum(visitor.screen.size for visitor in self._by_key.values())
-        return len(self._by_key) >= limits.SESSIONS or tokens > limits.SESSION_TOKENS
+    def _make_room(self) -> None:
+        """At every request, since screens also grow between one newcomer and the next."""
+        idle = [key for key, visitor in self._by_key.items() if not visitor.busy]
+        while idle and _is_full(self._by_key.values()):
+            del self._by_key[idle.pop(0)]
 
     def _expire(self) -> None:
         oldest = self._clock() - limits.SESSION_IDLE_SECONDS
         self._by_key = {key: each for key, each in self._by_key.items() if each.seen > oldest or each.busy}
+
+
+def _is_full(others: Collection[Visitor]) -> bool:
+    """Whether these leave no room for the visitor who asks."""
+    return len(others) >= limits.SESSIONS or sum(other.screen.size for other in others) > limits.SESSION_TOKENS

@@ -6,9 +6,11 @@ from contextlib import ExitStack
 import pytest
 
 from playground import limits
+from playground.service.activity import Activity
 from playground.service.line import Line
 from playground.service.options import Options
 from playground.service.policy import Policy
+from playground.service.runs import KeptRuns
 from playground.service.visitors import Visitors
 from playground.trace import Trace
 from playground.view.examples import opening_example
@@ -76,6 +78,34 @@ def test_the_longest_unseen_visitor_makes_room(monkeypatch, limit, value):
     assert visitors[f"{KEY}3"] is not first
     assert visitors[f"{KEY}1"] is first
     assert visitors[f"{KEY}2"] is not second
+
+
+def test_screens_that_grow_make_room_though_no_newcomer_arrives(monkeypatch):
+    monkeypatch.setattr(limits, "SESSION_TOKENS", 10_000)
+    visitors = Visitors()
+    first, second, third = (visitors[f"{KEY}{number}"] for number in range(3))
+    for visitor in (first, second):
+        visitor.show(Trace(untokenised_text="." * 6000))
+    assert visitors[f"{KEY}2"] is third
+    assert visitors[f"{KEY}1"] is second
+    assert visitors[f"{KEY}0"] is not first
+
+
+def test_a_visitor_whose_run_is_going_never_makes_room(monkeypatch):
+    monkeypatch.setattr(limits, "SESSIONS", 1)
+    visitors = Visitors()
+    first = visitors[KEY]
+    first.activity = Activity("model")
+    with pytest.raises(ValueError, match="too many visitors"):
+        visitors[f"{KEY}2"]
+    assert visitors[KEY] is first
+
+
+def test_only_the_latest_runs_are_kept():
+    kept, runs = KeptRuns(), [Trace(title=str(number)) for number in range(limits.KEPT_RUNS + 1)]
+    for run in runs:
+        kept.keep(run)
+    assert [kept.before(run).title for run in runs[1:]] == [run.title for run in (runs[-1], *runs[1:-1])]
 
 
 def test_importing_the_library_loads_nothing_heavy():

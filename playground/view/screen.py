@@ -42,7 +42,8 @@ class Screen:
                 self._redraw()
             except Exception:
                 self.trace, self.parsers, self.running, self.engine = before
-                self._redraw()
+                if self.parsers:  # a new screen has nothing to go back to
+                    self._redraw()
                 raise
             if parsers != default_parsers(trace):
                 trace.lanes = parsers

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -150,3 +151,9 @@ def test_an_export_names_a_local_model_without_its_folders():
     page = export_html(trace, ["qwen3"], include_prompt=True)
     assert '"model":"my-model"' in page
     assert "/private" not in page
+
+
+def test_a_failure_to_draw_the_first_trace_keeps_its_own_error(monkeypatch):
+    monkeypatch.setattr("playground.view.screen.read_lane", Mock(side_effect=MemoryError))
+    with pytest.raises(MemoryError):
+        Screen().show(Trace(untokenised_text="a"))

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from playground import read_trace
+from playground import limits, read_trace
 from tests.support.cases import ROOT
 from tests.support.vocabularies import SMOLLM2
 
@@ -17,6 +17,7 @@ from pathlib import Path
 resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 from playground import *
+from playground import limits
 from playground.analysis.compare import compare
 from playground.limits import *
 from playground.models.job import Job
@@ -24,9 +25,24 @@ from playground.models.settings import make_settings
 from playground.parsing.custom import format_from_json
 from playground.service.options import Options
 from playground.service.policy import Policy
+from playground.service.visitors import Visitors
 from playground.trace import Token, Trace
 from playground.view.screen import Screen
 path, public = Path(sys.argv[1]), Policy(Options(force_public=True, listed_models=("m",)))
+visitors = Visitors()
+def refusal(call):
+    try:
+        call()
+    except ValueError as error:
+        return str(error)
+def error_after(ending):
+    from playground.sources.live import ServerRequest, ServerRun
+    from tests.support import mock_server as server
+    from tests.support.responses import chunk, sse
+    with server.mock_server(lambda _: (200, [sse(chunk({"content": "So far"}), done=False), *ending(server)])) as mock:
+        list(run := ServerRun(ServerRequest(mock.url, None, None, [{"role": "user", "content": "Hi"}], {}), None))
+    assert run.trace.server.content == "So far"
+    return run.trace.error
 def sized(size, start=b""):
     path.write_bytes(start.ljust(size))
     return path
@@ -65,6 +81,72 @@ CALLS = {
     "PUBLIC_OUTPUT_CHARACTERS": "Screen().show(public.trace(read_trace('.' * size)))",
     "PUBLIC_TRACES_PER_VISITOR": "reply_to(size - 1)",
 }
+# These cut, stop or make room, and refuse nothing. A limit on time is shortened, so that no test waits for it.
+BOUNDS = {
+    "SWEEP_CUTS": """
+from playground.analysis.sweep import sweep
+assert len(sweep(read_trace("one two three four </think>" * 2000), ["qwen3"]).columns) == 6 + SWEEP_CUTS
+""",
+    "SHRINK_SECONDS": """
+from playground.analysis.shrink import shrink
+limits.SHRINK_SECONDS = 0
+trace = Trace(untokenised_text="<think>One.</think>A<think>Two.</think>B")
+shrunk = shrink(trace, "transformers:qwen3", 0)
+assert (shrunk.minimal, shrunk.trace.text) == (False, trace.text)
+""",
+    "ENGINE_START_SECONDS": """
+limits.ENGINE_START_SECONDS = 0
+assert "did not start" in refusal(lambda: parse("a", "transformers:qwen3"))
+limits.ENGINE_START_SECONDS = ENGINE_START_SECONDS
+assert parse("<think>a</think>b", "transformers:qwen3").answer == "b"
+""",
+    "ENGINE_SECONDS": """
+limits.ENGINE_SECONDS = 0
+assert "gave no answer" in refusal(lambda: parse("a " * 10_000, "transformers:qwen3"))
+limits.ENGINE_SECONDS = ENGINE_SECONDS
+assert parse("<think>a</think>b", "transformers:qwen3").answer == "b"
+""",
+    "SERVER_SILENCE_SECONDS": """
+limits.SERVER_SILENCE_SECONDS = 2
+assert "was silent" in error_after(lambda server: [server.HANG])
+""",
+    "SERVER_REPLY_BYTES": """
+assert "more than the limit" in error_after(lambda _: [b"x" * MIB] * (SERVER_REPLY_BYTES // MIB))
+""",
+    "ERROR_CHARACTERS": """
+error = json.dumps({"error": {"message": "Too long. " * MIB}})
+assert len(refusal(lambda: read_trace(error))) == ERROR_CHARACTERS
+assert len(error_after(lambda _: [f"data: {error}\\n\\n"])) == ERROR_CHARACTERS
+""",
+    "QUEUE_LENGTH": """
+from playground.service.line import Line
+line = Line(concurrency=1)
+tickets = [line.join() for _ in range(1 + QUEUE_LENGTH)]
+assert [line.position(ticket.__enter__(), 0) for ticket in tickets][-1] == QUEUE_LENGTH
+assert "queue is full" in refusal(line.join().__enter__)
+""",
+    "SESSIONS": """
+kept = [visitors[f"{number:16}"] for number in range(SESSIONS + 1)]
+assert visitors[f"{1:16}"] is kept[1] and visitors[f"{0:16}"] is not kept[0]
+""",
+    "SESSION_TOKENS": """
+kept = [visitors[f"{number:16}"] for number in range(SESSION_TOKENS // PUBLIC_OUTPUT_CHARACTERS + 2)]
+for visitor in kept[:-1]:
+    visitor.show(read_trace("." * PUBLIC_OUTPUT_CHARACTERS))
+assert visitors[f"{len(kept) - 1:16}"] is kept[-1] and visitors[f"{0:16}"] is not kept[0]
+""",
+    "SESSION_IDLE_SECONDS": """
+visitors = Visitors(clock=iter([0, 0, SESSION_IDLE_SECONDS + 1, SESSION_IDLE_SECONDS + 1]).__next__)
+assert visitors["k" * 16] is not visitors["k" * 16]
+""",
+    "KEPT_RUNS": """
+from playground.service.runs import KeptRuns
+kept, runs = KeptRuns(), [Trace() for _ in range(KEPT_RUNS + 1)]
+for run in runs:
+    kept.keep(run)
+assert kept.before(runs[2]) is runs[1] and kept.before(runs[1]) is runs[-1]
+""",
+}
 
 
 def capped(code, path):
@@ -84,6 +166,16 @@ for size in ({limit}, {limit} + 1):
 """
     printed, error = capped(code, tmp_path / "input.json")
     assert printed.split() == ["read", "refused"], error
+
+
+@pytest.mark.parametrize("limit", BOUNDS)
+def test_a_bound_holds(limit, tmp_path):
+    printed, error = capped(f"{BOUNDS[limit]}print('held')", tmp_path / "input.json")
+    assert printed == "held\n", error
+
+
+def test_every_limit_is_tried():
+    assert {*CALLS, *BOUNDS} == {name for name in vars(limits) if name.isupper()} - {"MIB"}
 
 
 def test_a_full_disk_leaves_the_old_file_whole_and_the_next_save_works(tmp_path):

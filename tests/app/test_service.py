@@ -10,7 +10,6 @@ from playground.service.activity import Activity
 from playground.service.line import Line
 from playground.service.options import Options
 from playground.service.policy import Policy
-from playground.service.runs import KeptRuns
 from playground.service.visitors import Visitors
 from playground.trace import Trace
 from playground.view.examples import opening_example
@@ -99,13 +98,6 @@ def test_a_visitor_whose_run_is_going_never_makes_room(monkeypatch):
     with pytest.raises(ValueError, match="too many visitors"):
         visitors[f"{KEY}2"]
     assert visitors[KEY] is first
-
-
-def test_only_the_latest_runs_are_kept():
-    kept, runs = KeptRuns(), [Trace(title=str(number)) for number in range(limits.KEPT_RUNS + 1)]
-    for run in runs:
-        kept.keep(run)
-    assert [kept.before(run).title for run in runs[1:]] == [run.title for run in (runs[-1], *runs[1:-1])]
 
 
 def test_importing_the_library_loads_nothing_heavy():

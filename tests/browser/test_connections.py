@@ -10,6 +10,8 @@ from tests.support.app import free_port
 from tests.support.proxy import Proxy
 from tests.support.tiny_models import ANSWER, QUESTION
 
+INDEXES_AND_IDS = "cells => cells.map((cell) => [cell.index, +cell.querySelector('.id').textContent])"
+
 
 def ask_server(visit, url, key=""):
     visit.tab("Server")
@@ -59,10 +61,12 @@ def test_a_connection_dropped_mid_stream_loses_nothing(app, visit_at):
         network.cut()
         expect(visit.notice).to_contain_text("cannot be reached")
         seen = visit.token_count()
+        drawn = dict(visit.ribbon.locator(".cell").evaluate_all(INDEXES_AND_IDS))
         with visit.page.expect_navigation():  # Gradio reloads the page once the server answers again
             network.up = True
         expect(visit.summary).to_contain_text("stopped")
         expect(visit.notice).to_be_empty()
         assert seen <= visit.token_count() == len(visit.output_ids()) < 4000
+        assert drawn and drawn.items() <= dict(enumerate(visit.output_ids())).items()
         visit.ask(QUESTION)
         expect(visit.answer).to_have_text(ANSWER)

@@ -4,6 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from playground import parse, read_trace
 from tests.support.browser import Visit
 from tests.support.tiny_models import ANSWER, QUESTION, REASONING, taught_output
 from tests.support.vocabularies import encode, tokenizer_folder
@@ -12,6 +13,18 @@ from tests.support.vocabularies import encode, tokenizer_folder
 def answered(visit):
     visit.ask(QUESTION)
     visit.wait_for_end()
+
+
+def copied_ids(visit):
+    visit.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    visit.click("Copy IDs")
+    return json.loads(visit.page.evaluate("navigator.clipboard.readText()"))
+
+
+def assert_the_next_run_works(visit):
+    visit.set("Sampling", {"Temperature": 0})
+    visit.click("Run")
+    expect(visit.answer).to_have_text(ANSWER)
 
 
 def test_a_run_fills_both_panes_and_marks_the_boundaries(visit):
@@ -47,9 +60,7 @@ def test_stop_keeps_the_partial_trace_and_the_next_run_works(visit):
     expect(visit.summary).to_contain_text("stopped")
     trace = visit.trace()
     assert 20 <= len(trace["tokens"]) == visit.token_count() < 4000
-    visit.set("Sampling", {"Temperature": 0})
-    visit.click("Run")
-    expect(visit.answer).to_have_text(ANSWER)
+    assert_the_next_run_works(visit)
 
 
 def test_a_reload_ends_the_run_and_keeps_its_trace(visit):
@@ -78,9 +89,22 @@ def test_pressing_run_twice_makes_one_run(visit):
     visit.wait_for_tokens(1)
     visit.field("Seed").fill("2")
     visit.click("Run")
+    expect(visit.status).to_contain_text("must end before another starts")
     expect(visit.summary).to_contain_text("cut off")
     trace = visit.trace()
     assert (trace["settings"]["seed"], len(trace["tokens"])) == (1, 400)
+    expect(visit.button("Earlier run")).to_be_hidden()
+    assert_the_next_run_works(visit)
+
+
+def test_a_double_click_on_run_makes_one_run(visit):
+    visit.ramble(limit=400)
+    visit.field("Message").fill(QUESTION)
+    visit.button("Run").dblclick()
+    expect(visit.summary).to_contain_text("400 tokens")
+    visit.wait_for_end()
+    expect(visit.button("Earlier run")).to_be_hidden()
+    assert_the_next_run_works(visit)
 
 
 def test_a_hidden_tab_catches_up(visit):
@@ -95,7 +119,13 @@ def test_a_hidden_tab_catches_up(visit):
     visit.page.evaluate("() => { window.requestAnimationFrame = draw; held.forEach((frame) => draw(frame)); }")
     expect(visit.summary).to_contain_text("400 tokens")
     visit.ribbon.press("End")
-    expect(visit.cell(399).locator(".id")).to_have_text(str(visit.output_ids()[399]))
+    trace = read_trace(visit.download("Download trace"))
+    expect(visit.cell(399).locator(".id")).to_have_text(str(trace.output_ids[399]))
+    assert copied_ids(visit) == trace.output_ids
+    for pane in ("reasoning", "answer"):
+        visit.click(f"Raw {pane}")
+        expect(getattr(visit, pane)).to_have_js_property("textContent", getattr(parse(trace), pane))
+    assert_the_next_run_works(visit)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,16 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 from dataclasses import asdict
+from itertools import count
 
 import pytest
 
 from playground import parse, read_trace
+from playground.analysis.quoting import printable
 from playground.cli import main
 from tests.support.cases import ROOT
 from tests.support.loading import altered
@@ -136,11 +139,37 @@ def test_ctrl_c_saves_the_partial_trace_and_it_can_be_continued(generate, tmp_pa
         stdout=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
     ) as process:
-        process.stdout.read(80)
+        printed = process.stdout.read(80)
         process.send_signal(signal.SIGINT)
-        process.communicate()
+        printed += process.stdout.read()
     trace = read_trace(tmp_path / "trace.json")
     assert (process.returncode, trace.finish_reason) == (130, "stopped") and 0 < len(trace.tokens) < 4000
+    words = set(re.findall("[A-Za-z]+", printed.decode())) - {"Reasoning", "Answer"}
+    assert words and [word for word in words if word not in printable(trace.text)] == []
 
     result = json.loads(generate("--continue", "trace.json", "--max-new-tokens", "1", "--json")[1])
     assert result["output_ids"][:-1] == trace.output_ids
+
+
+def test_a_model_that_raises_mid_run_saves_its_trace_and_it_can_be_continued(generate, tmp_path):
+    passes = count()
+
+    def fail_at_the_sixth_token(*_):
+        if next(passes) == 5:
+            raise RuntimeError("device lost")
+
+    generate(QUESTION, "--max-new-tokens", "1")
+    layer = runtime_for(tiny_model("qwen3")).pool.loaded.model.model.layers[1]
+    with layer.register_forward_pre_hook(fail_at_the_sixth_token):
+        code, _, err = generate(QUESTION, "--out", "trace.json")
+    assert (code, read_trace(tmp_path / "trace.json").text) == (1, "<think>\nOkay, two") and "device lost" in err
+    result = json.loads(generate("--continue", "trace.json", "--json")[1])
+    assert (result["reasoning"], result["answer"]) == (REASONING, ANSWER)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has /dev/full")
+def test_on_a_full_disk_the_result_is_still_printed_and_the_next_run_saves(generate, tmp_path):
+    code, out, err = generate(QUESTION, "--json", "--out", "/dev/full")
+    assert (code, err.count("\n")) == (2, 1) and "No space left" in err
+    assert generate(QUESTION, "--out", "trace.json")[0] == 0
+    assert json.loads(out)["output_ids"] == read_trace(tmp_path / "trace.json").output_ids

@@ -1,39 +1,35 @@
 import { button, h, redraw } from "./dom.js";
 import { number } from "./text.js";
 
-// Warnings show in full. Notes, which mean that the trace is sound, fold away.
+// Warnings show in full. A note means that the trace is sound, so only its message shows until it is unfolded.
 export function Findings(store) {
   const element = h("div.findings", { id: "findings" });
+  const draw = (each) => (each.severity === "warning" ? warning(store, each) : note(store, each));
   store.on("change", () =>
-    redraw(element, [store.values.findings ?? [], store.values.shown], ([findings]) => {
-      const [warnings, notes] = ["warning", "info"].map((severity) =>
-        findings.filter((each) => each.severity === severity),
-      );
-      const label = `${notes.length === 1 ? "Note" : "Notes"}: ${notes.map((note) => note.code).join(", ")}`;
-      return [
-        warnings.map((each) => finding(store, each)),
-        notes.length > 0 &&
-          h(
-            "details",
-            null,
-            h("summary", null, label),
-            notes.map((each) => finding(store, each)),
-          ),
-      ];
-    }),
+    redraw(element, [store.values.findings ?? [], store.values.shown], ([findings]) => findings.map(draw)),
   );
   return element;
 }
 
-function finding(store, { code, severity, message, fix, start, end }) {
+const warning = (store, finding) => card(store, finding, "⚠", prose(finding.message));
+
+const note = (store, finding) =>
+  h("details", null, h("summary", null, "Note: ", prose(finding.message)), card(store, finding, "ⓘ"));
+
+function card(store, { code, severity, fix, start, end }, sign, message) {
   const cells = start != null && store.cells.count > 0 && store.cells.range(start, end);
   const place =
     cells && button(`${store.values.unit} ${number(cells[0])}`, () => store.select(cells), { className: "link" });
   return h(
     `div.finding.${severity}`,
     { onpointerenter: () => cells && store.hover(cells), onpointerleave: () => store.hover(null) },
-    h("strong", null, severity === "warning" ? "⚠ " : "ⓘ ", code),
-    h("div", null, h("p", null, prose(message), " ", place), fix && h("p", null, h("b", null, "Fix: "), prose(fix))),
+    h("strong", null, `${sign} ${code}`),
+    h(
+      "div",
+      null,
+      h("p", null, message, place && [" See ", place, "."]),
+      fix && h("p", null, h("b", null, "Fix: "), prose(fix)),
+    ),
   );
 }
 

@@ -5,6 +5,7 @@ const TYPING_PAUSE = 250;
 // Opens under the bars, not over them, so that the lane can be watched as it changes.
 export async function openFormatEditor(root, host) {
   if (root.querySelector(".format-editor")) return root.querySelector(".format-editor textarea").focus();
+  const opener = document.activeElement;
   const text = h("textarea", { ariaLabel: "Format", spellcheck: false, rows: 12 });
   const verdict = h("p", { role: "status" });
   let accepted; // the last valid format: its name and its file
@@ -18,6 +19,7 @@ export async function openFormatEditor(root, host) {
     verdict.className = result.fault ? "fault" : "muted";
     save.disabled = Boolean(result.fault);
     text.ariaInvalid = String(save.disabled);
+    return result.file;
   };
   const queueCheck = () => (latest = latest.then(check));
   text.oninput = () => {
@@ -31,16 +33,30 @@ export async function openFormatEditor(root, host) {
     file.value = "";
     queueCheck();
   };
-  const save = button("Save file", () => download(`${accepted.name}.json`, accepted.file, "application/json"));
+  const save = button("Save file", async () => {
+    const saved = await queueCheck(); // the last keys typed may not have been checked yet
+    if (saved) download(`${accepted.name}.json`, saved, "application/json");
+  });
+  const close = () => {
+    editor.remove();
+    opener.focus();
+  };
   const actions = h(
     "div.actions",
     null,
     file,
     button("Open file", () => file.click()),
     save,
-    button("Close", () => editor.remove()),
+    button("Close", close),
   );
-  const editor = h("div.format-editor", null, text, h("div.line", null, verdict, actions));
+  const hint = h(
+    "p.muted",
+    null,
+    "Give the markers around reasoning, as in ",
+    h("code", null, '"openers": ["<plan>"], "closers": ["</plan>"]'),
+    ". Click the lane's name to let it fill the panes.",
+  );
+  const editor = h("div.format-editor", null, hint, text, h("div.line", null, verdict, actions));
   root.querySelector(".parsers").append(editor);
   text.value = (await host.formatDraft()) ?? "";
   text.setSelectionRange(0, 0);

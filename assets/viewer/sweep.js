@@ -3,19 +3,21 @@ import { counted, number, visible } from "./text.js";
 
 // Each parser on the whole output and on many chunkings of it. A cell opens delta by delta.
 export function openSweep(root, store, host) {
-  const [grid, detail] = [h("div.scroller"), h("div.cell-detail")];
+  const [grid, detail] = [h("div.sweep"), h("div.cell-detail")];
   const failure = () => h("p.fault", { role: "alert" }, store.values.notice ?? store.values.offline);
 
   async function sweep(reload) {
     fill(grid, h("p.muted", null, "Running each parser on each chunking…"));
     fill(detail);
     const found = await host.sweep(reload);
-    fill(grid, found ? table(found, open) : failure());
+    fill(grid, found ? results(found, open) : failure());
     reloadButton.hidden = !found?.canReload;
   }
 
-  async function open(parser, column, name, [status, explanation]) {
+  async function open(cell, parser, column, name, [status, explanation]) {
+    for (const each of grid.querySelectorAll("button")) each.ariaCurrent = String(each === cell);
     const found = await host.deltas(parser, column);
+    if (cell.ariaCurrent !== "true") return;
     const shrunk = h("div.cell-detail");
     const shrink = async () => {
       fill(shrunk, h("p.muted", null, "Shrinking…"));
@@ -27,19 +29,20 @@ export function openSweep(root, store, host) {
       status !== "same" &&
       h("div.actions", null, button("Shrink to a minimal trace", shrink, { className: "primary" }));
     fill(detail, h("div.line", null, summary, actions), shrunk, found ? deltas(found) : failure());
+    summary.scrollIntoView({ block: "center" });
   }
 
   const reloadButton = button("Reload the engines' code", () => sweep(true), { hidden: true });
   const intro = h(
     "p.muted",
     null,
-    "A number is tokens a delta. “cut N” is two deltas that meet at token N, as speculative decoding makes.",
+    "Each cell streams the output in deltas of that many tokens. “cut N” is two deltas that meet at token N, as in speculative decoding. Pick a cell to open it.",
   );
   openDialog(root, "Chunk sweep", h("div.line", null, intro, h("div.actions", null, reloadButton)), grid, detail);
   sweep(false);
 }
 
-function table({ columns, rows, versions }, open) {
+function results({ columns, rows, versions }, open) {
   const cell = (parser) => (result, column) => {
     const [status, explanation] = result;
     const properties = {
@@ -47,24 +50,14 @@ function table({ columns, rows, versions }, open) {
       title: explanation,
       ariaLabel: `${parser}, ${columns[column]}: ${status}`,
     };
-    return h(
-      "td",
-      null,
-      button(status === "same" ? "✓" : status, () => open(parser, column, columns[column], result), properties),
-    );
+    const label = [h("span.muted", null, columns[column]), status === "same" ? "✓" : status];
+    const element = button(label, () => open(element, parser, column, columns[column], result), properties);
+    return element;
   };
-  const row = ([parser, cells]) =>
-    h("tr", null, h("th", null, parser, " ", h("span.muted", null, versions[parser])), cells.map(cell(parser)));
-  return h(
-    "table.sweep",
-    null,
-    h(
-      "tr",
-      null,
-      ["Parser", ...columns].map((name) => h("th", null, name)),
-    ),
-    Object.entries(rows).map(row),
-  );
+  return Object.entries(rows).map(([parser, cells]) => [
+    h("h3", null, parser, " ", h("span.muted", null, versions[parser])),
+    h("div.chunkings", null, cells.map(cell(parser))),
+  ]);
 }
 
 function deltas({ steps, total }) {
@@ -73,7 +66,7 @@ function deltas({ steps, total }) {
       "tr",
       null,
       h("td", null, visible(text)),
-      h("td.muted", null, ids.join(" ")),
+      h("td.muted.ids", null, ids.join(" ")),
       error
         ? h("td.fault", { colSpan: 3 }, error)
         : [reasoning, answer, call].map((part) => h("td", null, visible(part))),

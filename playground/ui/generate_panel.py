@@ -21,7 +21,7 @@ def generate_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
     options = backend.options
     with gr.Row(elem_classes="controls"):
         model = model_picker(options, "Model", options.models[0])
-        status = plain_text(elem_id="model-status")
+        status = plain_text("Checking this machine…", elem_id="model-status")
         smaller = gr.Button(
             f"Slow without a GPU: try {SMALL_MODEL.partition('/')[2]}", visible=False, elem_classes="quiet"
         )

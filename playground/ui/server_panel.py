@@ -29,7 +29,7 @@ def server_panel(backend: Backend, viewer: Viewer) -> None:
         cancel = gr.Button("Cancel", elem_id="cancel")
     with gr.Accordion("Request", open=False, elem_classes="fold"), gr.Row():
         fields = {
-            "system": gr.Textbox(label="System message"),
+            "system": gr.Textbox(label="System message", elem_classes="wide"),
             "temperature": number_box("temperature", "server's default"),
             "max_new_tokens": number_box("max_tokens", "server's default"),
             "thinking": thinking_picker("server's default"),

@@ -12,7 +12,7 @@ from playground.ui.widgets import code_box, number_box
 
 def settings_panel(options: Options) -> Fields:
     fields: dict[str, Any] = {}
-    with gr.Tabs(elem_classes="subtabs"):
+    with gr.Tabs():
         with gr.Tab("Sampling"):
             fields |= _sampling(options)
         with gr.Tab("Prompt"):
@@ -50,7 +50,7 @@ def _sampling(options: Options) -> Fields:
 def _prompt() -> Fields:
     with gr.Row():
         fields: dict[str, Any] = {
-            "system": gr.Textbox(label="System prompt", lines=3, max_lines=10),
+            "system": gr.Textbox(label="System prompt", lines=3, max_lines=10, elem_classes="wide"),
             "prefill": code_box("Prefill of the assistant's turn", "<think>\nLet me"),
             "tools": code_box("Tool definitions", '[{"type": "function", "function": {"name": "get_time"}}]'),
         }
@@ -61,7 +61,9 @@ def _stops() -> Fields:
     with gr.Row():
         return {
             "thinking_budget": number_box("Thinking budget", "none"),
-            "budget_message": gr.Textbox(label="Closing sentence", placeholder="Time is up, so I will answer now."),
+            "budget_message": gr.Textbox(
+                label="Closing sentence", placeholder="Time is up, so I will answer now.", elem_classes="wide"
+            ),
             "stop": code_box("Stop strings", r"one a line; \n is a newline", lines=1),
             "stop_ids": gr.Textbox(label="Stop IDs", placeholder="128003, 13"),
             "stop_scope": gr.Dropdown(

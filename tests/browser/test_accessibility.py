@@ -1,3 +1,6 @@
+import json
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -7,6 +10,8 @@ AUDIT = """async () => {
   const { violations } = await axe.run(document, { runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"] });
   return violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html.slice(0, 160)}`));
 }"""
+SCROLLING_SIDEWAYS = """[...document.querySelectorAll("dialog, dialog div")]
+  .filter((each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.className)"""
 
 
 @pytest.fixture(scope="module")
@@ -20,6 +25,7 @@ def views(visit):
     yield "first screen"
     visit.ribbon.press("n")
     visit.click("Where it hesitated")
+    visit.findings.locator("summary").click()
     visit.page.locator("#prompt-view summary").click()
     visit.unfold("Settings")
     expect(visit.inspector).to_contain_text("Piece")
@@ -33,7 +39,9 @@ def views(visit):
     expect(visit.findings).to_contain_text("unclosed")
     visit.click("Your own format")
     expect(visit.lane("my_format")).to_be_visible()
-    yield "a finding and the format editor"
+    visit.add_parser("transformers:qwen3")
+    expect(visit.lane("transformers:qwen3").locator(".pick")).to_contain_text(re.compile(r"\d\.\d"))
+    yield "a finding, an engine's lane and the format editor"
     for dialog, content in (("Share", "unclosed-reasoning"), ("Chunk sweep", "whole")):
         visit.click(dialog)
         expect(visit.page.get_by_role("dialog")).to_contain_text(content)
@@ -50,6 +58,7 @@ def test_every_view_passes_axe_and_fits_the_width(app, visit_at, axe, scheme, wi
         visit.page.wait_for_function("document.getAnimations().every((each) => each.playState !== 'running')")
         faults[view] = visit.page.evaluate(AUDIT)
         assert visit.page.evaluate("document.documentElement.scrollWidth") <= width, view
+        assert visit.page.evaluate(SCROLLING_SIDEWAYS) == [], view
     assert {view: found for view, found in faults.items() if found} == {}
 
 
@@ -73,3 +82,43 @@ def test_the_keyboard_alone_adds_a_parser_and_inspects_a_boundary(visit):
     tab_to(visit.ribbon)
     keys.type("nn")
     expect(visit.inspector).to_contain_text("deepseek_r1marker: closes reasoning")
+
+
+def test_the_model_list_closes_when_tab_leaves_it(visit_at, app):
+    visit = visit_at(app.url, viewport={"width": 1440, "height": 500})  # so low that the list scrolls
+    visit.field("Model").focus()
+    expect(visit.page.get_by_role("listbox")).to_be_visible()
+    visit.page.keyboard.press("Tab")
+    visit.field("Message").click(timeout=5000)
+    expect(visit.page.get_by_role("listbox")).to_be_hidden()
+    visit.field("Model").click()
+    visit.field("Model").fill("0.6B")
+    visit.page.get_by_role("option", name="Qwen/Qwen3-0.6B").click()
+    expect(visit.field("Model")).to_have_value("Qwen/Qwen3-0.6B")
+
+
+def test_a_folded_note_says_why_the_answer_is_empty(visit):
+    visit.example("Tool call in reasoning")
+    expect(visit.findings.get_by_text("The reply is a tool call with no answer beside it.")).to_be_visible()
+    expect(visit.findings.get_by_text("empty-answer")).to_be_hidden()
+
+
+def test_the_format_editor_saves_the_last_keys_typed_and_gives_the_focus_back(visit):
+    visit.button("Your own format").press("Enter")
+    expect(visit.lane("my_format")).to_be_visible()
+    with visit.page.expect_download() as download:
+        visit.field("Format").fill('{"name": "plan", "openers": ["<plan>"], "closers": ["</plan>"]}')
+        visit.button("Save file").press("Enter")
+    assert json.loads(download.value.path().read_bytes())["openers"] == ["<plan>"]
+    visit.button("Close").press("Enter")
+    expect(visit.button("Your own format")).to_be_focused()
+
+
+def test_a_narrow_sweep_keeps_each_id_on_one_line(app, visit_at):
+    visit = visit_at(app.url, viewport={"width": 390, "height": 600})
+    visit.click("Chunk sweep")
+    visit.click("qwen3, 1: same")
+    opener = visit.field("Deltas").get_by_role("cell", name="128002")
+    lines = "cell => { const text = new Range(); text.selectNodeContents(cell); return text.getClientRects().length; }"
+    assert opener.evaluate(lines) == 1
+    expect(visit.button("Close")).to_be_in_viewport()

@@ -85,9 +85,15 @@ def stream(run: "Run", out: Path | None, as_json: bool, tokens: bool) -> None:
 
 
 def _save(run: "Run", out: Path | None) -> None:
-    if out:
-        run.adopt()
-        run.trace.save(out)
+    if out is None:
+        return
+    run.adopt()
+    trace = run.trace
+    wrote_nothing = len(trace.tokens or ()) <= (trace.fork or 0) and trace.finish_reason not in ("stop", "length")
+    if wrote_nothing and out.is_file():
+        show(f"The run wrote no token, so {out} is left as it was.", err=True)
+    else:
+        trace.save(out)
 
 
 def _result(trace: Trace, lane: Lane, tokens: bool) -> dict[str, Any]:

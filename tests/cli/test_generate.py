@@ -173,3 +173,17 @@ def test_on_a_full_disk_the_result_is_still_printed_and_the_next_run_saves(gener
     assert (code, err.count("\n")) == (2, 1) and "No space left" in err
     assert generate(QUESTION, "--out", "trace.json")[0] == 0
     assert json.loads(out)["output_ids"] == read_trace(tmp_path / "trace.json").output_ids
+
+
+def test_ctrl_c_before_the_first_token_spares_an_earlier_file(generate, monkeypatch, tmp_path):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    read_trace("the earlier trace").save(tmp_path / "trace.json")
+    with monkeypatch.context() as patched:
+        patched.setattr("playground.models.pool.ModelPool.acquire", interrupted)
+        code, _, err = generate(QUESTION, "--out", "trace.json")
+    assert (code, read_trace(tmp_path / "trace.json").text) == (130, "the earlier trace")
+    assert "left as it was" in err
+    generate(QUESTION, "--out", "trace.json")
+    assert parse(read_trace(tmp_path / "trace.json")).answer == ANSWER

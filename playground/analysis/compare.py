@@ -52,9 +52,15 @@ def first_difference(a: Lane, b: Lane, text: str | None = None) -> int | None:
             return start
         if rest := text[start:end].lstrip():
             return end - len(rest)
-    # They place the same text, so one of them dropped inner whitespace, or returned something that is not there.
+    # They place the same text, so one of them dropped inner whitespace, rewrote a call, or invented something.
     faults = [fault.start for lane in (a, b) for fault in lane.faults]
-    return min(faults or [start for start, _ in disputed], default=0)
+    return min(faults or [start for start, _ in disputed], default=_first_unlike_call(a, b))
+
+
+def _first_unlike_call(a: Lane, b: Lane) -> int:
+    starts = (span.start for span in a.spans if span.role == "tool_call" and span.new_block)
+    calls = zip(starts, a.split.tool_calls, b.split.tool_calls, strict=False)
+    return next((start for start, first, second in calls if first != second), 0)
 
 
 def _disputed(a: Lane, b: Lane) -> Iterator[tuple[int, int]]:

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from playground import hub, parse
+from playground import hub, parse, read_trace
 from playground.analysis.cases import shipped_cases
+from playground.analysis.compare import compare
 from playground.analysis.conformance import conformance_row
 from playground.analysis.shrink import pytest_source, shrink
 from playground.analysis.sweep import sweep, sweep_deltas
@@ -161,3 +162,8 @@ def test_conformance_keeps_lost_text_apart_from_policy():
     assert SECOND_BLOCK in cases["lost"] - cases["policy"]
     assert "qwen3-no-prompt-no-markers" in cases["policy"] - cases["lost"]
     assert row == conformance_row(LANE, 4, 0) and 0 < row.clean < row.cases
+
+
+def test_lanes_that_differ_only_in_a_rewritten_call_part_at_that_call():
+    text = '<think>Hm.</think>So.<tool_call>{"name": "a", "arguments": {"x": 1}}</tool_call>'
+    assert compare(read_trace(text), ["qwen3", "transformers:qwen3"]).character == text.index("{")

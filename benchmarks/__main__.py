@@ -4,6 +4,8 @@ import importlib
 import os
 import sys
 
+from benchmarks.row import Unmeasurable
+
 PARTS = ["parsers", "command", "viewer", "streaming", "first_token"]
 
 if __name__ == "__main__":
@@ -11,9 +13,12 @@ if __name__ == "__main__":
         sys.exit(f"Unknown part {min(unknown)}. Choose from {', '.join(PARTS)}.")
     os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"  # they would break up the table
     print("| What | Measured | Ratio | Target | |\n|---|---|---|---|---|")
+    missed = False
     for part in sys.argv[1:] or PARTS:
         try:
             for row in importlib.import_module(f"benchmarks.{part}").rows():
                 print(row, flush=True)
-        except ValueError as error:  # an engine is not installed
+                missed |= not row.met
+        except Unmeasurable as error:
             print(f"| {part} | not measured: {error} | | | |", flush=True)
+    sys.exit(1 if missed else 0)

@@ -2,6 +2,7 @@
 
 import subprocess
 
+from benchmarks.row import Unmeasurable
 from playground.engines.installs import find_install, how_to_add
 from playground.engines.lane import EngineParser
 from playground.trace import Trace
@@ -17,7 +18,10 @@ def seconds_per_token(lane: str, trace: Trace, repeats: int = 3) -> float:
 
     Only the parser's calls count, not detokenising or the pipe. The stopwatch adds a fraction of a microsecond.
     """
-    parser = EngineParser(trace, lane)
+    try:
+        parser = EngineParser(trace, lane)
+    except ValueError as missing:
+        raise Unmeasurable(missing) from None
     runs = [parser.run(trace, 1) for _ in range(repeats)]
     if failed := next((run for run in runs if run.failure), None):
         raise ValueError(failed.error)
@@ -28,7 +32,7 @@ def sglang_import_seconds(repeats: int = 3) -> float:
     """The best of `repeats` fresh interpreters, not counting their own start."""
     install = find_install("sglang", "")
     if install is None:
-        raise ValueError(how_to_add("sglang", ""))
+        raise Unmeasurable(how_to_add("sglang", ""))
     command = [install.python, "-c", _IMPORT]
     outputs = (subprocess.check_output(command, text=True, stderr=subprocess.PIPE) for _ in range(repeats))
     return min(float(output.split()[-1]) for output in outputs)

@@ -3,6 +3,10 @@
 from typing import NamedTuple
 
 
+class Unmeasurable(Exception):
+    """This machine lacks what a part needs."""
+
+
 class Row(NamedTuple):
     what: str
     ours: float
@@ -11,11 +15,15 @@ class Row(NamedTuple):
     at_least: float | None = None
     at_most: float | None = None
 
+    @property
+    def ratio(self) -> float:
+        return self.ours / self.against
+
+    @property
+    def met(self) -> bool:
+        return self.ratio <= self.at_most if self.at_least is None else self.ratio >= self.at_least
+
     def __str__(self) -> str:
-        ratio = self.ours / self.against
-        if self.at_least is not None:
-            target, met = f"≥ {self.at_least}", ratio >= self.at_least
-        else:
-            target, met = f"≤ {self.at_most}", self.at_most is not None and ratio <= self.at_most
+        target = f"≤ {self.at_most}" if self.at_least is None else f"≥ {self.at_least}"
         measured = f"{self.ours:.3g} against {self.against:.3g} {self.unit}"
-        return f"| {self.what} | {measured} | {ratio:.2f} | {target} | {'met' if met else '**missed**'} |"
+        return f"| {self.what} | {measured} | {self.ratio:.2f} | {target} | {'met' if self.met else '**missed**'} |"

@@ -15,7 +15,7 @@ class QuickLinears:
     """Replaces each layer's `forward` for the length of one pass, and leaves the model as it was."""
 
     def __init__(self, model: nn.Module) -> None:
-        layers = [] if _has_native_bf16() else [layer for layer in model.modules() if _is_plain_bf16(layer)]
+        layers = [] if has_native_bf16() else [layer for layer in model.modules() if _is_plain_bf16(layer)]
         self._forwards = [(vars(layer), partial(_linear, layer.weight, layer.bias)) for layer in layers]
 
     @contextmanager
@@ -29,7 +29,7 @@ class QuickLinears:
                 attributes.pop("forward", None)
 
 
-def _has_native_bf16() -> bool:
+def has_native_bf16() -> bool:
     return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 

@@ -125,7 +125,7 @@ def test_the_token_limit_shrinks_to_what_the_context_holds():
 @pytest.mark.parametrize("rows", [1, 2, 70])
 @pytest.mark.parametrize("bias", [False, True])
 def test_quick_linear_layers_round_once_and_leave_the_model_as_it_was(monkeypatch, rows, bias):
-    monkeypatch.setattr("playground.models.cpu._has_native_bf16", lambda: False)
+    monkeypatch.setattr("playground.models.cpu.has_native_bf16", lambda: False)
     layer, inputs = torch.nn.Linear(96, 1100, bias, dtype=torch.bfloat16), torch.randn(1, rows, 96).bfloat16()
     with torch.inference_mode(), QuickLinears(layer).installed():
         assert "forward" in vars(layer)

@@ -52,7 +52,7 @@ function Picker(store, host, names) {
     browsing = event.key !== "Enter";
     if (!browsing) add();
   };
-  picker.onkeyup = () => (browsing = false);
+  picker.onkeyup = picker.onblur = () => (browsing = false);
   picker.onchange = () => browsing || add();
   store.on("change", () =>
     redraw(picker, [store.values.formats, host.parsers.length], ([own]) => [

@@ -112,6 +112,8 @@ class Actions:
         trace = self._screen.trace
         format = find_format(str(trace.formats[-1]["name"]) if trace.formats else self._screen.own_parser, trace)
         if is_builtin(format.name):
+            if not format.reasoning_markers:  # `none` would leave nothing to edit
+                format = find_format("qwen3")
             format = format.model_copy(update={"name": "my_format", "description": f"Based on {format.name}."})
         return format_to_json(format)
 

@@ -22,7 +22,7 @@ class Counts:
             return counts
         counts |= {"reasoning": self._reasoning.update(spans, index), "answer": self._answer.update(spans, index)}
         if 0 < (thought := index.first_after(self._reasoning.end)) <= len(seconds):
-            counts["reasoningSeconds"] = round(seconds[thought - 1], 1)
+            counts["reasoningSeconds"] = round(seconds[thought - 1] - seconds[0], 1)  # without reading the prompt
         first, last = self._trace.fork or 0, len(seconds) - 1
         if first < last and seconds[first] < seconds[last]:
             counts["rate"] = round((last - first) / (seconds[last] - seconds[first]), 1)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from playground import diagnose, parse, read_trace
 from playground.parsing.lane import TokenIndex
 from playground.trace import ServerReply, Token, Trace
+from playground.view.cells import cells_of
 from playground.view.examples import example_groups
 from playground.view.export import export_html
 from playground.view.ledger import Ledger
@@ -157,3 +158,18 @@ def test_a_failure_to_draw_the_first_trace_keeps_its_own_error(monkeypatch):
     monkeypatch.setattr("playground.view.screen.read_lane", Mock(side_effect=MemoryError))
     with pytest.raises(MemoryError):
         Screen().show(Trace(untokenised_text="a"))
+
+
+def test_a_huge_paste_is_drawn_whole_in_a_bounded_number_of_cells():
+    text = "<think>" + "a b " * 500_000 + "</think>Done."
+    unit, cells = cells_of(read_trace(text))
+    assert (unit, "".join(cell.text for cell in cells)) == ("part", text)
+    assert len(cells) < 320_000
+
+
+def test_the_time_of_reasoning_leaves_out_the_wait_for_the_first_token():
+    trace = read_trace(str(encode("qwen3", "<think>a</think>b")), tokenizer=tokenizer_folder("qwen3"))
+    trace.token_seconds, screen = [60.0, 61.0, 62.0, 63.0], Screen()
+    screen.show(trace, ["qwen3"])
+    counts = screen.since(None, 0)["patches"][0]["values"]["counts"]
+    assert (counts["reasoningSeconds"], counts["seconds"]) == (1.0, 63.0)

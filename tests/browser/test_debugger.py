@@ -155,3 +155,15 @@ def test_a_prompt_left_from_a_paste_does_not_rewrite_an_opened_trace(visit):
     visit.open(saved)
     expect(visit.about).to_contain_text("recorded")
     assert visit.trace()["prompt"] == prompt
+
+
+def test_a_draft_has_markers_to_edit_where_no_parser_fits(visit):
+    visit.paste("<plan>a</plan>b")
+    expect(visit.lane("none")).to_be_visible()
+    visit.click("Your own format")
+    expect(visit.lane("my_format")).to_be_visible()
+    visit.field("Format").fill(visit.field("Format").input_value().replace("think>", "plan>"))
+    visit.click("my_format")
+    expect(visit.answer).to_have_text("b")
+    visit.field("Add a parser").press("Tab")  # passing by must not leave it waiting for Enter
+    visit.add_parser("deepseek_r1")

@@ -58,7 +58,11 @@ export function Tokens(store, host) {
 
 function idHint(unit, undecoded) {
   if (undecoded.length) return `name the model's tokenizer to read its ${counted(undecoded.length, "ID")}`;
-  return { chunk: "as the server cut them, with no IDs", word: "no IDs", part: "too long to show by words, with no IDs" }[unit];
+  return {
+    chunk: "as the server cut them, with no IDs",
+    word: "no IDs",
+    part: "too long to show by words, with no IDs",
+  }[unit];
 }
 
 function cellUnder(event) {

@@ -9,18 +9,19 @@ from benchmarks.row import Row, Unmeasurable
 from playground.models.catalogue import DEFAULT_MODEL
 from playground.models.cpu import has_native_bf16
 from playground.models.job import Job
+from playground.models.memory import has_gpu
 from playground.models.runtime import Runtime
 from playground.models.settings import Settings
 
 
 def rows() -> Iterator[Row]:
+    if has_gpu() or has_native_bf16():
+        raise Unmeasurable("its targets are for a CPU that lacks native bf16")
     runtime, settings = Runtime(), Settings(max_new_tokens=1, temperature=0)
     list(runtime.start(Job(DEFAULT_MODEL, "bf16", raw_prompt="Warm up.", settings=settings)))
     assert runtime.pool.loaded
     model = runtime.pool.loaded.model
     model.generate(torch.tensor([[1, 2, 3]], device=model.device), max_new_tokens=1, do_sample=False)
-    if model.device.type != "cpu" or has_native_bf16():
-        raise Unmeasurable("its targets are for a CPU that lacks native bf16")
 
     for what, question, target in (("first", "What is 2+2?", 0.4), ("second", "Why is the sky blue?", 0.2)):
         began = time.perf_counter()

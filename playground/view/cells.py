@@ -7,7 +7,8 @@ from playground.parsing.native import shown_text
 from playground.trace import Token, Trace
 from playground.view.markers import marker_pattern
 
-_MOST_WORDS = 1_000_000
+_LONGEST_IN_WORDS = 1_000_000  # characters
+_PARTS = 250_000
 
 
 class Cell(NamedTuple):
@@ -38,8 +39,8 @@ def cells_of(trace: Trace) -> tuple[str, list[Cell]]:
     chunks = [joined for chunk in deltas if (joined := chunk.reasoning + chunk.content + chunk.tool_call)]
     if chunks and "".join(chunks) == text:
         return "chunk", [Cell(chunk) for chunk in chunks]
-    if len(text) > _MOST_WORDS:  # or a huge paste would send the browser many times its own size
-        size = 4 * len(text) // _MOST_WORDS
+    if len(text) > _LONGEST_IN_WORDS:  # or a huge paste would send the browser many times its own size
+        size = len(text) // _PARTS
         return "part", [Cell(text[start : start + size]) for start in range(0, len(text), size)]
     return "word", [Cell(word) for word in re.findall(rf"(?s){marker_pattern()}|\n{{1,8}}| ?\w{{1,24}}|.", text)]
 

@@ -28,10 +28,6 @@ def without_folders(model: str) -> str:
     return model if _HUB_ID.fullmatch(model) else PureWindowsPath(model).name or model  # it takes either slash
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def listed(items: list[str], most: int = 4) -> str:
     """`a`, `a and b`, `a, b and c`, or `a, b, c, d and 9 more`."""
     items = items if len(items) <= most + 1 else [*items[:most], f"{len(items) - most:,} more"]

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 from playground import limits
 from playground.analysis.export import pytest_for
-from playground.analysis.quoting import counted
 from playground.analysis.sweep import chunks_at, sweep, sweepable
 from playground.analysis.trial import Status, Trial
 from playground.engines.run import Chunks
 from playground.parsing.lane import TokenIndex
 from playground.parsing.registry import turns
 from playground.trace import Token, Trace, text_of
+from playground.wording import counted
 
 Units = list[range]  # runs of token positions; the tokens of a split character stay together
 _WORST_FIRST: tuple[Status, ...] = ("crash", "lost", "differs", "doubled", "invented", "leaked", "policy")

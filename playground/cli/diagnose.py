@@ -15,7 +15,7 @@ from playground import limits
 from playground.analysis.diagnose import diagnose as find
 from playground.analysis.finding import Finding
 from playground.analysis.fixes import ENGINES, known_engine
-from playground.analysis.quoting import counted, listed
+from playground.analysis.quoting import listed
 from playground.analysis.totals import Totals, total_log
 from playground.cli import options
 from playground.cli.display import show_finding, show_source
@@ -25,6 +25,7 @@ from playground.lanes import resolve_parser
 from playground.sources.log import log_lines, peek_at_log, read_log
 from playground.sources.supply import supply
 from playground.trace import Trace
+from playground.wording import counted
 
 _LINES_SHOWN = 10
 

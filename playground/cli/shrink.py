@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from playground.analysis.quoting import counted
 from playground.analysis.shrink import pytest_source, worst_column
 from playground.analysis.shrink import shrink as shrink_trace
 from playground.analysis.sweep import column_named
 from playground.cli import options
 from playground.cli.terminal import show, show_json, styled
 from playground.files import write_text
+from playground.wording import counted
 
 Parser = Annotated[str, typer.Option("--parser", metavar="NAME", help="An engine's lane, such as vllm:qwen3.")]
 Out = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Save the shrunk trace.")]

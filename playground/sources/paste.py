@@ -14,6 +14,7 @@ from playground.sources.suggest import markers_in_use
 from playground.sources.wrapping import unwrap
 from playground.trace import Trace
 from playground.trace.file import is_trace_file
+from playground.wording import counted
 
 _TOO_DEEP = re.compile(rf"(?:\s*[\[{{(]){{{limits.NESTING_DEPTH + 1}}}")
 
@@ -37,7 +38,7 @@ def _as_ids(text: str, remarks: list[str]) -> list[Trace]:
         Trace(
             undecoded_ids=row,
             title=f"row {number}" if len(rows) > 1 else None,
-            note=", ".join([f"{len(row):,} token ID{'s' * (len(row) != 1)}", *remarks]),
+            note=", ".join([counted(len(row), "token ID"), *remarks]),
         )
         for number, row in enumerate(rows)
     ]
@@ -72,7 +73,7 @@ def _as_data(text: str, remarks: list[str], paste: str) -> list[Trace]:
     is_log = traces[0][0] != traces[-1][0]
     bad_lines = len(faults) + (len(other_lines) if is_log else 0)
     remarks = [f"one of {len(traces):,}"] * (len(traces) > 1) + remarks
-    remarks += [f"{bad_lines:,} bad line{'s' * (bad_lines != 1)} skipped"] * bool(bad_lines)
+    remarks += [f"{counted(bad_lines, 'bad line')} skipped"] * bool(bad_lines)
     remarks += ["other text left out"] * bool(other_lines and not is_log)
     for line, trace in traces:
         trace.title = ", ".join(filter(None, [f"line {line}", trace.title])) if is_log else trace.title

@@ -7,6 +7,7 @@ from playground.sources.sampled import Sampled
 from playground.sources.wire import Call, Update
 from playground.trace import Chunk, ServerReply, Trace
 from playground.trace.server import ENGINE_TITLES
+from playground.wording import counted
 
 _FINISH_REASONS = {"eos": "stop", "word": "stop", "limit": "length", "function_call": "tool_calls", "none": None}
 
@@ -76,7 +77,7 @@ class Reply:
         if not self._streamed:
             return f"{shape} response"
         cut_off = self.trace.finish_reason in (None, "error")
-        return f"{shape} stream, {self._updates:,} chunk{'s' * (self._updates != 1)}{', cut off' * cut_off}"
+        return f"{shape} stream, {counted(self._updates, 'chunk')}{', cut off' * cut_off}"
 
     def _only_new(self, update: Update) -> Update:
         """Unless it is told otherwise, SGLang's /generate repeats in each chunk all that came before."""

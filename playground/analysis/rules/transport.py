@@ -8,11 +8,12 @@ from playground.analysis.compare import first_difference
 from playground.analysis.evidence import Evidence, Place
 from playground.analysis.finding import Finding
 from playground.analysis.fixes import KEEP_SPECIAL_TOKENS, ONE_TOKEN_A_DELTA, WHOLE_RESPONSE
-from playground.analysis.quoting import code, counted, listed
+from playground.analysis.quoting import code, listed
 from playground.analysis.sightings import markers_of, sound_formats
 from playground.lanes import is_engine_lane
 from playground.parsing.format import Format
 from playground.parsing.lane import Span
+from playground.wording import counted
 
 _CHUNK_SIZES = (1, 2, 3, 5)
 _REASONING_FIELDS = {"reasoning": "vLLM", "reasoning_content": "SGLang and llama.cpp", "thinking": "Ollama"}

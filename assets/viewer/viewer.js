@@ -1,6 +1,7 @@
 import { Bars } from "./bars.js";
 import { fill, h } from "./dom.js";
 import { Findings } from "./findings.js";
+import { focusKeeper } from "./focus.js";
 import { Heading } from "./heading.js";
 import { Panes } from "./panes.js";
 import { Prompt } from "./prompt.js";
@@ -9,7 +10,9 @@ import { Tokens } from "./tokens.js";
 // `host` does what needs a server. The viewer offers only the actions that its host has.
 export function Viewer(store, host) {
   const root = h("div", { id: "viewer" });
-  return fill(
+  const focus = focusKeeper(root);
+  store.on("change", focus.remember); // before any part draws
+  fill(
     root,
     Heading(store, host, root),
     Panes(store, host),
@@ -18,4 +21,6 @@ export function Viewer(store, host) {
     Prompt(store),
     Tokens(store, host),
   );
+  store.on("point", focus.restore); // after all have
+  return root;
 }

@@ -4,6 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.tiny_models import QUESTION
 from tests.support.vocabularies import npm_files
 
 AUDIT = """async () => {
@@ -82,6 +83,34 @@ def test_the_keyboard_alone_adds_a_parser_and_inspects_a_boundary(visit):
     tab_to(visit.ribbon)
     keys.type("nn")
     expect(visit.inspector).to_contain_text("deepseek_r1marker: closes reasoning")
+
+
+def test_the_focus_follows_a_lane_that_moves_and_stays_near_one_that_goes(visit):
+    visit.add_parser("deepseek_r1")
+    visit.button("deepseek_r1").press("Enter")
+    expect(visit.page.locator(".lane .pick")).to_have_text(["deepseek_r1", "qwen3"])
+    expect(visit.button("deepseek_r1")).to_be_focused()
+    visit.button("Remove qwen3").press("Enter")
+    expect(visit.page.locator(".lane")).to_have_count(1)
+    expect(visit.button("deepseek_r1")).to_be_focused()
+
+
+def test_the_focus_stays_in_the_heading_through_a_replay(visit):
+    visit.tab("Examples")  # which has no Stop of its own
+    visit.button("Replay").press("Enter")
+    expect(visit.button("End stream")).to_be_focused()
+    visit.page.keyboard.press("Enter")
+    expect(visit.button("Replay")).to_be_visible()
+    expect(visit.page.locator(".heading :focus")).to_be_visible()
+
+
+def test_the_focus_stays_in_the_inspector_when_a_branch_starts(visit):
+    visit.ask(QUESTION)
+    visit.wait_for_end()
+    visit.cell(4).click()
+    visit.inspector.locator("button.alternative:not(.taken)").first.press("Enter")
+    expect(visit.field("Branch or turn")).to_be_enabled()
+    expect(visit.inspector).to_be_focused()
 
 
 def test_the_model_list_closes_when_tab_leaves_it(visit_at, app):

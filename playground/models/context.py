@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from playground.models.cpu import QuickLinears
+from playground.models.cpu import QuickKernels
 from playground.models.loading import LoadedModel
 from playground.models.progress import Progress
 from playground.models.reuse import CacheStore, Snapshot, piece_edges
@@ -26,7 +26,7 @@ class Context:
         self._trims_logits = "logits_to_keep" in parameters
         # A Mamba layer resumes from its state only for a single token. Given more, it silently starts afresh.
         self._reads_pieces = not any("Mamba" in type(layer).__name__ for layer in loaded.model.modules())
-        self._linears = QuickLinears(loaded.model)
+        self._kernels = QuickKernels(loaded.model)
         self._ids: list[int] = []
         self._edges: list[int] = []
         self._cache: Any = None
@@ -70,7 +70,7 @@ class Context:
         if self._cache_name:
             options |= {self._cache_name: cache, "use_cache": True}
         unread = torch.tensor([self._ids if cache is None else ids], device=self._device)
-        with self._linears.installed():
+        with self._kernels.installed():
             output = self._model(input_ids=unread, **options)
         self._cache = next((output[name] for name in _CACHE_ARGUMENTS if name in output), None)
         logits: torch.Tensor = output.logits[0, -rows:]

@@ -1,32 +1,37 @@
-"""Quicker bf16 linear layers for CPUs that can only emulate bf16."""
+"""Quicker bf16 linear layers and attention, for CPUs that can only emulate bf16."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 import torch
 from torch import nn
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
 _TILE_ROWS_PER_THREAD = 128  # about what a core's L2 cache holds
+_UNGROUPED = nn.Module()  # given a model's own layer, transformers would repeat the keys for each head
 
 
-class QuickLinears:
-    """Replaces each layer's `forward` for the length of one pass, and leaves the model as it was."""
+class QuickKernels:
+    """Replaces attention and each layer's `forward` for the length of one pass, and leaves the model as it was."""
 
     def __init__(self, model: nn.Module) -> None:
         layers = [] if has_native_bf16() else [layer for layer in model.modules() if _is_plain_bf16(layer)]
-        self._forwards = [(vars(layer), partial(_linear, layer.weight, layer.bias)) for layer in layers]
+        self._overrides: list[tuple[Any, str, Any]] = [
+            (vars(layer), "forward", partial(_linear, layer.weight, layer.bias)) for layer in layers
+        ]
+        if layers:
+            self._overrides.append((ALL_ATTENTION_FUNCTIONS, "sdpa", _attention))
 
     @contextmanager
     def installed(self) -> Iterator[None]:
-        for attributes, forward in self._forwards:
-            attributes["forward"] = forward
-        try:
+        with ExitStack() as undo:
+            for table, name, function in self._overrides:
+                table[name] = function
+                undo.callback(table.pop, name)
             yield
-        finally:
-            for attributes, _ in self._forwards:
-                attributes.pop("forward", None)
 
 
 def has_native_bf16() -> bool:
@@ -55,3 +60,22 @@ def _product_in_fp32(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     size = _TILE_ROWS_PER_THREAD * torch.get_num_threads()
     rows, wide = rows.float(), torch.empty(size, weight.shape[1], dtype=torch.float32)
     return torch.cat([rows @ wide[: len(tile)].copy_(tile).T for tile in weight.split(size)], dim=1)
+
+
+def _attention(
+    module: nn.Module,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: torch.Tensor | None,
+    *args: Any,
+    **options: Any,
+) -> Any:
+    """One token's heads that share keys attend as the rows of one head, which reads the keys once, and far quicker."""
+    batch, heads, rows, width = query.shape
+    if rows > 1 or attention_mask is not None or options.get("position_bias") is not None:
+        return sdpa_attention_forward(module, query, key, value, attention_mask, *args, **options)
+    grouped = query.reshape(batch, key.shape[1], -1, width)
+    options["is_causal"] = False
+    output, _ = sdpa_attention_forward(_UNGROUPED, grouped, key, value, None, *args, **options)
+    return output.transpose(1, 2).reshape(batch, 1, heads, -1), None

@@ -4,9 +4,12 @@ import sys
 
 import pytest
 import torch
+from transformers import AutoModelForCausalLM
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
 from playground import parse
-from playground.models.cpu import QuickLinears
+from playground.models.cpu import QuickKernels
 from playground.models.job import Job
 from playground.models.settings import make_settings
 from tests.support.loading import altered, greedy_ids
@@ -127,12 +130,27 @@ def test_the_token_limit_shrinks_to_what_the_context_holds():
 def test_quick_linear_layers_round_once_and_leave_the_model_as_it_was(monkeypatch, rows, bias):
     monkeypatch.setattr("playground.models.cpu.has_native_bf16", lambda: False)
     layer, inputs = torch.nn.Linear(96, 1100, bias, dtype=torch.bfloat16), torch.randn(1, rows, 96).bfloat16()
-    with torch.inference_mode(), QuickLinears(layer).installed():
+    with torch.inference_mode(), QuickKernels(layer).installed():
         assert "forward" in vars(layer)
         outputs = layer(inputs)
     exact = torch.nn.functional.linear(inputs.double(), layer.weight.double(), layer.bias.double() if bias else None)
     torch.testing.assert_close(outputs, exact.bfloat16(), rtol=2**-7, atol=2**-8)
     assert "forward" not in vars(layer)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_quick_attention_scores_each_token_as_the_model_itself_does(monkeypatch, family):
+    monkeypatch.setattr("playground.models.cpu.has_native_bf16", lambda: False)
+    model = AutoModelForCausalLM.from_pretrained(tiny_model(family))
+    kernels = QuickKernels(torch.nn.Linear(1, 1, dtype=torch.bfloat16))  # the model stays in fp32, for a close match
+    ids = torch.tensor([ask(family).prompt_ids])
+    with torch.inference_mode():
+        with kernels.installed():
+            assert ALL_ATTENTION_FUNCTIONS["sdpa"] is not sdpa_attention_forward
+            cache = model(ids[:, :-1], use_cache=True).past_key_values
+            quick = model(ids[:, -1:], cache=cache).logits[0, -1]
+        assert ALL_ATTENTION_FUNCTIONS["sdpa"] is sdpa_attention_forward
+        torch.testing.assert_close(quick, model(ids).logits[0, -1], rtol=1e-4, atol=1e-4)
 
 
 def test_jobs_and_settings_need_no_torch():

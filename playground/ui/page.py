@@ -27,7 +27,8 @@ def build_page(backend: Backend) -> gr.Blocks:
     upload_expiry = (limits.SESSION_IDLE_SECONDS // 6, limits.SESSION_IDLE_SECONDS)
     page = Page(title=TITLE, analytics_enabled=False, fill_width=True, delete_cache=upload_expiry)
     with page:
-        gr.HTML(_MASTHEAD, elem_id="masthead", js_on_load=read_asset("drop.js"), apply_default_css=False)
+        scripts = read_asset("drop.js") + read_asset("stray-timer.js")
+        gr.HTML(_MASTHEAD, elem_id="masthead", js_on_load=scripts, apply_default_css=False)
         viewer = Viewer(backend)
         with gr.Tabs(elem_id="sources"):
             with gr.Tab("Generate"):
@@ -46,6 +47,8 @@ def build_page(backend: Backend) -> gr.Blocks:
         add_routes(backend)
     # Runs wait in our own line, which can say their position. Gradio's only bounds the rest.
     page.queue(max_size=4 * limits.QUEUE_LENGTH, default_concurrency_limit=None, api_open=False)
+    # Gradio polls its queue a thousand times a second, and on a CPU each poll interrupts a thread of the model.
+    page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.025, 0.25
     return page
 
 

@@ -147,3 +147,17 @@ def test_a_long_trace_streams_and_scrolls_with_a_small_page(visit, tmp_path):
     )
     assert 50 < len(shown) < 500
     assert [token_id for _, token_id in shown] == trace.output_ids[shown[0][0] : shown[-1][0] + 1]
+
+
+def test_a_page_at_rest_asks_for_no_frames(visit):
+    """Requests for a frame are numbered, so a gap between two of ours is another script's."""
+    others_asking = """async () => {
+      const first = requestAnimationFrame(() => {});
+      await new Promise((later) => requestAnimationFrame(() => requestAnimationFrame(later)));
+      return requestAnimationFrame(() => {}) - first - 3;
+    }"""
+    for _ in range(50):
+        if (others := visit.page.evaluate(others_asking)) == 0:
+            break
+        visit.page.wait_for_timeout(100)
+    assert others == 0

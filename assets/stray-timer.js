@@ -1,0 +1,17 @@
+// Gradio's loading screen leaves a timer that asks for every frame, which on a CPU slows the model. It holds its own
+// copy of requestAnimationFrame, and requests are numbered, so the one request that bypasses this wrapper is its own.
+const request = window.requestAnimationFrame;
+let wrapperUsed = false;
+window.requestAnimationFrame = (callback) => {
+  wrapperUsed = true;
+  return request(callback);
+};
+let last = request(function look() {
+  const next = request(look);
+  const others = next - last - 1;
+  if (others === 0 || (others === 1 && !wrapperUsed)) {
+    for (let id = last + 1; id <= next; id++) cancelAnimationFrame(id);
+    window.requestAnimationFrame = request;
+  }
+  [last, wrapperUsed] = [next, false];
+});

@@ -138,6 +138,8 @@ def test_a_long_trace_streams_and_scrolls_with_a_small_page(visit, tmp_path):
     assert visit.reasoning.evaluate("pane => pane.scrollTop < pane.scrollHeight / 2"), "scrolling up stops following"
     expect(visit.cell(31_999)).to_be_attached()
     assert 10 < visit.page.evaluate("longestRow") < 60
+    marked = visit.ribbon.locator(".boundary, .answer.cell, [data-flag]")
+    expect(marked.first).to_be_attached()
 
     visit.ribbon.evaluate("ribbon => { ribbon.scrollTop = ribbon.scrollHeight / 2; }")
     expect(visit.cell(31_999)).not_to_be_attached()
@@ -147,6 +149,7 @@ def test_a_long_trace_streams_and_scrolls_with_a_small_page(visit, tmp_path):
     )
     assert 50 < len(shown) < 500
     assert [token_id for _, token_id in shown] == trace.output_ids[shown[0][0] : shown[-1][0] + 1]
+    assert marked.count() == 0, "rows that are used again keep nothing of the tokens they showed"
 
 
 def test_a_page_at_rest_asks_for_no_frames(visit):

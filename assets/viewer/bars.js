@@ -56,7 +56,7 @@ function Picker(store, host, names) {
   picker.onchange = () => browsing || add();
   store.on("change", () =>
     redraw(picker, [store.values.formats, host.parsers.length], ([own]) => [
-      h("option", { value: "" }, "+ Add a parser"),
+      h("option", { value: "" }, "Add a parser"),
       [{ label: "Your formats", names: own ?? [] }, ...host.parsers].map(
         ({ label, names: choices, hint }) =>
           (choices.length > 0 || hint) &&

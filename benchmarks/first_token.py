@@ -1,9 +1,10 @@
-"""Time to SmolLM3's first token with its default prompt, against `generate()` on the same bf16 weights."""
+"""Time to SmolLM3's first token with its default prompt, against `generate()` on the same checkpoint in bf16."""
 
 import time
 from collections.abc import Iterator
 
 import torch
+from transformers import AutoModelForCausalLM
 
 from benchmarks.row import Row, Unmeasurable
 from playground.models.catalogue import DEFAULT_MODEL
@@ -19,8 +20,7 @@ def rows() -> Iterator[Row]:
         raise Unmeasurable("its targets are for a CPU that lacks native bf16")
     runtime, settings = Runtime(), Settings(max_new_tokens=1, temperature=0)
     list(runtime.start(Job(DEFAULT_MODEL, "bf16", raw_prompt="Warm up.", settings=settings)))
-    assert runtime.pool.loaded
-    model = runtime.pool.loaded.model
+    model = AutoModelForCausalLM.from_pretrained(DEFAULT_MODEL, dtype=torch.bfloat16)  # ours may be packed
     model.generate(torch.tensor([[1, 2, 3]], device=model.device), max_new_tokens=1, do_sample=False)
 
     for what, question, target in (("first", "What is 2+2?", 0.4), ("second", "Why is the sky blue?", 0.2)):

@@ -18,11 +18,11 @@ class QuickKernels:
     """Replaces attention and each layer's `forward` for the length of one pass, and leaves the model as it was."""
 
     def __init__(self, model: nn.Module) -> None:
-        layers = [] if has_native_bf16() else [layer for layer in model.modules() if _is_plain_bf16(layer)]
+        layers = [] if has_native_bf16() else [layer for layer in model.modules() if is_plain_bf16(layer)]
         self._overrides: list[tuple[Any, str, Any]] = [
             (vars(layer), "forward", partial(_linear, layer.weight, layer.bias)) for layer in layers
         ]
-        if layers:
+        if layers:  # a packed model too, by its output layer
             self._overrides.append((ALL_ATTENTION_FUNCTIONS, "sdpa", _attention))
 
     @contextmanager
@@ -38,7 +38,12 @@ def has_native_bf16() -> bool:
     return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 
-def _is_plain_bf16(layer: nn.Module) -> TypeGuard[nn.Linear]:
+def tile_rows() -> int:
+    """How many rows of a weight to widen to fp32 at once."""
+    return _TILE_ROWS_PER_THREAD * torch.get_num_threads()
+
+
+def is_plain_bf16(layer: nn.Module) -> TypeGuard[nn.Linear]:
     """Not quantised, and not offloaded: accelerate's hooks replace `forward` too."""
     if type(layer) is not nn.Linear or "forward" in vars(layer):
         return False
@@ -57,7 +62,7 @@ def _linear(weight: torch.Tensor, bias: torch.Tensor | None, inputs: torch.Tenso
 
 def _product_in_fp32(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     """Widens the weights a tile at a time, so that no second copy of the model is ever held."""
-    size = _TILE_ROWS_PER_THREAD * torch.get_num_threads()
+    size = tile_rows()
     rows, wide = rows.float(), torch.empty(size, weight.shape[1], dtype=torch.float32)
     return torch.cat([rows @ wide[: len(tile)].copy_(tile).T for tile in weight.split(size)], dim=1)
 

@@ -14,6 +14,7 @@ from playground.hub import first_line
 from playground.models.estimate import footprint_of
 from playground.models.exclusion import TORCH_DEFAULTS
 from playground.models.memory import is_out_of_memory, release_memory
+from playground.models.packing import gains_from_packing, pack
 from playground.models.plan import LoadPlan
 from playground.models.profile import Profile
 from playground.models.progress import Progress, Report
@@ -89,6 +90,8 @@ def _from_pretrained(plan: LoadPlan, trust_remote_code: bool, report: Report) ->
         raise ValueError(f"the checkpoint lacks {len(missing)} of its tensors, such as {min(missing)}")
     if mismatched := found["mismatched_keys"]:
         raise ValueError(f"{len(mismatched)} tensors do not have the shapes in config.json")
+    if plan.device == "cpu" and plan.precision == "bf16" and gains_from_packing():
+        pack(model, plan.profile.name, report)
     return model.requires_grad_(False)
 
 

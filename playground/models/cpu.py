@@ -20,7 +20,7 @@ class QuickKernels:
     def __init__(self, model: nn.Module) -> None:
         layers = [] if has_native_bf16() else [layer for layer in model.modules() if is_plain_bf16(layer)]
         self._overrides: list[tuple[Any, str, Any]] = [
-            (vars(layer), "forward", partial(_linear, layer.weight, layer.bias)) for layer in layers
+            (vars(layer), "forward", partial(quick_linear, layer.weight, layer.bias)) for layer in layers
         ]
         if layers:  # a packed model too, by its output layer
             self._overrides.append((ALL_ATTENTION_FUNCTIONS, "sdpa", _attention))
@@ -50,7 +50,7 @@ def is_plain_bf16(layer: nn.Module) -> TypeGuard[nn.Linear]:
     return layer.weight.dtype == torch.bfloat16 and layer.weight.device.type == "cpu"
 
 
-def _linear(weight: torch.Tensor, bias: torch.Tensor | None, inputs: torch.Tensor) -> torch.Tensor:
+def quick_linear(weight: torch.Tensor, bias: torch.Tensor | None, inputs: torch.Tensor) -> torch.Tensor:
     rows = inputs.reshape(-1, weight.shape[1])
     if len(rows) == 1:  # a matrix-vector product has a kernel of its own, which emulates nothing
         outputs = torch.mv(weight, rows[0]) if bias is None else torch.addmv(bias, weight, rows[0])

@@ -1,16 +1,15 @@
 """bf16 weights rearranged for AVX2, where torch's matrix-vector kernel is slower than the memory that feeds it."""
 
+from collections import Counter
 from functools import lru_cache
-from typing import cast
 
 import torch
 from torch import nn
 
-from playground.models.cpu import is_plain_bf16, tile_rows
+from playground.models.cpu import is_plain_bf16, quick_linear, tile_rows
 from playground.models.progress import Progress, Report
 
 _BLOCK = 64  # outputs whose fp32 sums fit in the vector registers
-# Models call these layers. Some read the weights of others, such as routers, at every token.
 _PROJECTIONS = {f"{name}_proj" for name in ("q", "k", "v", "qkv", "o", "gate", "up", "gate_up", "down")}
 
 
@@ -20,20 +19,18 @@ def gains_from_packing() -> bool:
 
 def pack(model: nn.Module, name: str, report: Report) -> None:
     """Replaces one layer at a time, so that no second copy of the model is ever held."""
-    paths = []
-    for path, layer in model.named_modules():
-        if _can_pack(path, layer):
-            paths.append(path)
+    owners = Counter(id(weight) for _, weight in model.named_parameters(remove_duplicate=False))
+    tied = {weight for weight, count in owners.items() if count > 1}  # each owner would pack a copy of its own
+    paths = [path for path, _ in model.named_modules()]
+    for done, path in enumerate(paths):
+        report(Progress("load", done, len(paths), f"Arranging {name} for this CPU"))
+        layer = model.get_submodule(path)
+        is_projection = path.rpartition(".")[2] in _PROJECTIONS
+        if is_projection and is_plain_bf16(layer) and layer.out_features % _BLOCK == 0 and id(layer.weight) not in tied:
+            model.set_submodule(path, PackedLinear(layer))
         else:  # any weight left in a mapped checkpoint would keep all of that file's pages in the process
             for tensor in (*layer.parameters(recurse=False), *layer.buffers(recurse=False)):
                 tensor.data = tensor.data.clone()
-    for done, path in enumerate(paths):
-        report(Progress("load", done, len(paths), f"Arranging {name} for this CPU"))
-        model.set_submodule(path, PackedLinear(cast(nn.Linear, model.get_submodule(path))))
-
-
-def _can_pack(path: str, layer: nn.Module) -> bool:
-    return path.rpartition(".")[2] in _PROJECTIONS and is_plain_bf16(layer) and layer.out_features % _BLOCK == 0
 
 
 class PackedLinear(nn.Module):
@@ -43,15 +40,19 @@ class PackedLinear(nn.Module):
         super().__init__()
         self.in_features, self.out_features = layer.in_features, layer.out_features
         blocks = layer.weight.detach().reshape(-1, _BLOCK, layer.in_features).transpose(1, 2).contiguous()
-        self.blocks = nn.Parameter(blocks, requires_grad=False)
+        self.blocks: torch.Tensor = nn.Buffer(blocks)
         self.bias = None if layer.bias is None else nn.Parameter(layer.bias.detach().clone(), requires_grad=False)
 
     @property
     def weight(self) -> torch.Tensor:
-        """A copy, for model code that reads it."""
-        return self.blocks.transpose(1, 2).reshape(self.out_features, self.in_features)
+        """Unpacks the layer for good: a model that reads this will do so at every token, and each would be a copy."""
+        weight = self.blocks.transpose(1, 2).reshape(self.out_features, self.in_features)
+        self.blocks = weight.view(-1, _BLOCK, self.in_features).transpose(1, 2)
+        return weight
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        if not self.blocks.is_contiguous():  # unpacked
+            return quick_linear(self.weight, self.bias, inputs)
         rows = inputs.reshape(-1, self.in_features)
         outputs = self._one_row(rows[0]) if len(rows) == 1 else self._many_rows(rows)
         outputs = outputs if self.bias is None else outputs + self.bias

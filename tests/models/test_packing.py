@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from playground.models.loading import load
-from playground.models.packing import PackedLinear
+from playground.models.packing import PackedLinear, pack
 from playground.models.plan import plan_load
 from playground.models.pool import ModelPool
 from playground.models.progress import Cancelled
@@ -33,9 +33,26 @@ def test_a_packed_layer_gives_the_exact_product_to_bf16s_last_digit(shape, bias)
         torch.manual_seed(0)
         layer, inputs = torch.nn.Linear(97, 17 * 64, bias, dtype=torch.bfloat16), torch.randn(*shape, 97).bfloat16()
     packed = PackedLinear(layer)
-    assert torch.equal(packed.weight, layer.weight)
     exact = layer.double()(inputs.double()).bfloat16()
     torch.testing.assert_close(packed(inputs), exact, rtol=2**-7, atol=2**-9)
+
+
+@torch.inference_mode()
+def test_a_model_that_reads_a_weight_pays_for_one_copy_and_gets_the_same_product():
+    layer, inputs = torch.nn.Linear(96, 128, dtype=torch.bfloat16), torch.randn(1, 96).bfloat16()
+    packed = PackedLinear(layer)
+    first, second = packed.weight, packed.weight
+    assert torch.equal(first, layer.weight) and first.data_ptr() == second.data_ptr() == packed.blocks.data_ptr()
+    torch.testing.assert_close(packed(inputs), layer(inputs), rtol=2**-6, atol=2**-7)
+
+
+def test_tied_weights_stay_one():
+    model = AutoModelForCausalLM.from_pretrained(tiny_model("qwen3"), dtype="bfloat16")
+    first, second = (layer.mlp for layer in model.model.layers)
+    second.up_proj.weight = first.up_proj.weight
+    size = model.get_memory_footprint()
+    pack(model, "tied", lambda _: None)
+    assert is_packed(model) and model.get_memory_footprint() == size
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -1,4 +1,4 @@
-const CONTROLS = "button, select, input, [tabindex]";
+const CONTROLS = "button, select, input, summary, [tabindex]";
 
 const nameOf = (control) => control.ariaLabel ?? control.textContent;
 
@@ -22,7 +22,8 @@ export function focusKeeper(root) {
 function refocus(root, lost, around) {
   const controlsOf = (part) => (part.matches(CONTROLS) ? [part] : [...part.querySelectorAll(CONTROLS)]);
   const namesakes = controlsOf(root).filter((control) => nameOf(control) === nameOf(lost));
-  for (const control of [...namesakes, ...around.flatMap(controlsOf)]) {
+  const beside = [lost.previousElementSibling, lost.nextElementSibling].filter(Boolean);
+  for (const control of [...namesakes, ...[...beside, ...around].flatMap(controlsOf)]) {
     if (control === lost) continue;
     control.focus({ preventScroll: true });
     if (control === document.activeElement) return;

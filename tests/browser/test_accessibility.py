@@ -95,13 +95,15 @@ def test_the_focus_follows_a_lane_that_moves_and_stays_near_one_that_goes(visit)
     expect(visit.button("deepseek_r1")).to_be_focused()
 
 
-def test_the_focus_stays_in_the_heading_through_a_replay(visit):
-    visit.tab("Examples")  # which has no Stop of its own
+def test_the_focus_returns_to_replay_past_the_controls_before_it(visit):
+    visit.ask(QUESTION)
+    visit.wait_for_end()
+    visit.example("Water lilies")  # on a tab that has no Stop of its own
+    expect(visit.button("Earlier run")).to_be_visible()
     visit.button("Replay").press("Enter")
     expect(visit.button("End stream")).to_be_focused()
     visit.page.keyboard.press("Enter")
-    expect(visit.button("Replay")).to_be_visible()
-    expect(visit.page.locator(".heading :focus")).to_be_visible()
+    expect(visit.button("Replay")).to_be_focused()
 
 
 def test_the_focus_stays_in_the_inspector_when_a_branch_starts(visit):

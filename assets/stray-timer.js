@@ -2,16 +2,17 @@
 // copy of requestAnimationFrame, and requests are numbered, so the one request that bypasses this wrapper is its own.
 const request = window.requestAnimationFrame;
 let wrapperUsed = false;
-window.requestAnimationFrame = (callback) => {
+const wrapper = (callback) => {
   wrapperUsed = true;
   return request(callback);
 };
+window.requestAnimationFrame = wrapper;
 let last = request(function look() {
   const next = request(look);
   const others = next - last - 1;
   if (others === 0 || (others === 1 && !wrapperUsed)) {
     for (let id = last + 1; id <= next; id++) cancelAnimationFrame(id);
-    window.requestAnimationFrame = request;
+    if (window.requestAnimationFrame === wrapper) window.requestAnimationFrame = request; // another script's stays
   }
   [last, wrapperUsed] = [next, false];
 });

@@ -3,7 +3,7 @@
 import subprocess
 
 from benchmarks.row import Unmeasurable
-from playground.engines.installs import find_install, how_to_add
+from playground.engines.environments import find_install, how_to_add
 from playground.engines.lane import EngineParser
 from playground.trace import Trace
 

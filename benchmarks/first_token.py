@@ -7,12 +7,12 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from benchmarks.row import Row, Unmeasurable
+from playground.generation.job import Job
+from playground.generation.runtime import Runtime
+from playground.generation.settings import Settings
 from playground.models.catalogue import DEFAULT_MODEL
-from playground.models.cpu import has_native_bf16
-from playground.models.job import Job
+from playground.models.cpu.kernels import has_native_bf16
 from playground.models.memory import has_gpu
-from playground.models.runtime import Runtime
-from playground.models.settings import Settings
 
 
 def rows() -> Iterator[Row]:

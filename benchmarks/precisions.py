@@ -12,10 +12,10 @@ from concurrent.futures import ProcessPoolExecutor
 import psutil
 
 from playground import parse
-from playground.models.job import Job
+from playground.generation.job import Job
+from playground.generation.runtime import Runtime
+from playground.generation.settings import Settings
 from playground.models.plan import plan_load
-from playground.models.runtime import Runtime
-from playground.models.settings import Settings
 
 CASES = ["HuggingFaceTB/SmolLM2-135M-Instruct:fp32,bf16,fp16,int8,nf4", "HuggingFaceTB/SmolLM3-3B:bf16,nf4"]
 # The example turn makes SmolLM3 think in one sentence.

@@ -1,6 +1,6 @@
 """Reasoning Playground: find the boundary between a model's reasoning and its answer."""
 
-from playground.analysis.diagnose import diagnose
+from playground.analysis.findings.diagnose import diagnose
 from playground.api import StreamParser, parse
 from playground.parsing.registry import parser_names
 from playground.sources.read import read_trace

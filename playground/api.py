@@ -14,7 +14,7 @@ from playground.parsing.native import NATIVE
 from playground.parsing.panes import Delta
 from playground.parsing.reader import Reader
 from playground.parsing.registry import normalise
-from playground.sources.supply import as_ids, supply
+from playground.sources.attach import as_ids, supply
 from playground.trace import ServerReply, Trace
 from playground.vocabulary import Decoder
 
@@ -103,7 +103,7 @@ class StreamParser:
         self._reader = Reader(find_format(parser), self._trace)
         self._taking: type | None = None  # str or list, once the first chunk has said which
         self._finished = False
-        self._feed_text = self._reader.engine.feed
+        self._feed_text = self._reader.machine.feed
 
     def feed(self, chunk: str | Iterable[int] | int) -> Delta:
         """Take the next text or token IDs, and return the text that they add to each pane."""
@@ -138,6 +138,6 @@ class StreamParser:
             raise ValueError("Token IDs need a tokenizer. Pass tokenizer= to StreamParser.")
         if self._taking is None and isinstance(ready, str) and self._decoder:
             self._reader = Reader(self._reader.format, replace(self._trace, tokens=None), self._reader.start)
-            self._feed_text = self._reader.engine.feed
+            self._feed_text = self._reader.machine.feed
         self._taking = type(ready)
         return ready

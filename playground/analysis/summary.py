@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
 
 from playground.analysis.compare import Comparison, compare
-from playground.analysis.diagnose import diagnose
-from playground.analysis.finding import Finding
+from playground.analysis.findings.diagnose import diagnose
+from playground.analysis.findings.finding import Finding
 from playground.analysis.quoting import code, printable, without_folders
 from playground.parsing.lane import Lane
 from playground.parsing.native import NATIVE

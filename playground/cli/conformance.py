@@ -26,7 +26,7 @@ def conformance(
     as_json: options.AsJson = False,
 ) -> None:
     """Count each engine parser's crashes, lost text and stream faults, apart from differences of policy."""
-    from playground.analysis.conformance import as_markdown, conformance_row
+    from playground.analysis.sweeps.conformance import as_markdown, conformance_row
     from playground.engines import engine_hint, engine_parser_names
 
     names, rows = parsers or engine_parser_names(), []

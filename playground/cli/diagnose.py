@@ -12,18 +12,18 @@ from typing import Annotated
 import typer
 
 from playground import limits
-from playground.analysis.diagnose import diagnose as find
-from playground.analysis.finding import Finding
-from playground.analysis.fixes import ENGINES, known_engine
+from playground.analysis.findings.diagnose import diagnose as find
+from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.fixes import ENGINES, known_engine
+from playground.analysis.findings.totals import Totals, total_log
 from playground.analysis.quoting import listed
-from playground.analysis.totals import Totals, total_log
 from playground.cli import options
 from playground.cli.display import show_finding, show_source
 from playground.cli.terminal import show, show_json, styled
 from playground.hub import load_vocabulary
 from playground.lanes import resolve_parser
-from playground.sources.log import log_lines, peek_at_log, read_log
-from playground.sources.supply import supply
+from playground.sources.attach import supply
+from playground.sources.datasets.log import log_lines, peek_at_log, read_log
 from playground.trace import Trace
 from playground.wording import counted
 

@@ -1,6 +1,6 @@
 """Splits and findings, laid out for a terminal."""
 
-from playground.analysis.finding import Finding
+from playground.analysis.findings.finding import Finding
 from playground.cli.terminal import show, styled
 from playground.parsing.lane import Lane
 from playground.trace import Trace

@@ -24,8 +24,8 @@ def install(
     engine: Engine, version: Version = None, python: Python = None, label: Label = None, as_json: options.AsJson = False
 ) -> None:
     """Build an environment for one engine in your cache, or register your own."""
+    from playground.engines.environments import lane_name
     from playground.engines.installer import adopt, install_release
-    from playground.engines.installs import lane_name
 
     if python and version:
         raise ValueError("Give --version or --python, not both: your own environment has its version already.")
@@ -45,7 +45,7 @@ def install(
 @engines.command("list")
 def list_engines(as_json: options.AsJson = False) -> None:
     """Show each engine, its version and its lanes."""
-    from playground.engines.installs import all_installs, engine_hint
+    from playground.engines.environments import all_installs, engine_hint
 
     if as_json:
         return show_json({"engines": [found.summary for found in all_installs()], "hint": engine_hint()})

@@ -17,7 +17,7 @@ from playground.sources.read import read_trace
 from playground.validation import parse_objects
 
 if TYPE_CHECKING:
-    from playground.models.job import Job
+    from playground.generation.job import Job
 
 _PROMPT, _SAMPLING, _STEERING, _CONTINUING = "Prompt", "Sampling", "Steering", "Continuing a saved trace"
 
@@ -68,8 +68,8 @@ def generate(
     branch_text: Annotated[str | None, _option(_CONTINUING, "The text to write there.")] = None,
 ) -> None:
     """Run a local model, and split its output as it arrives. Sampling defaults to the model's own."""
-    from playground.models.job import Job, branch_job, next_turn_job, recorded_settings
-    from playground.models.settings import Settings
+    from playground.generation.job import Job, branch_job, next_turn_job, recorded_settings
+    from playground.generation.settings import Settings
 
     model = None if model is None else model_name(model)
     parent = None if saved is None else read_trace(saved)
@@ -137,7 +137,7 @@ def _carry_out(job: "Job", trust_code: bool, only_prompt: bool, out: Path | None
         raise ValueError(f"Cannot write {out}: it is a folder, or its folder is missing or read-only.")
 
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # its advice would bury our own lines
-    from playground.models.runtime import Runtime
+    from playground.generation.runtime import Runtime
 
     runtime = Runtime(trust_code)
     if not only_prompt:

@@ -9,8 +9,8 @@ import typer
 from playground import limits
 from playground.files import decode_text, read_text
 from playground.lanes import resolve_parser
+from playground.sources.attach import supply
 from playground.sources.read import read_trace
-from playground.sources.supply import supply
 from playground.trace import Trace
 
 STDIN = "-"

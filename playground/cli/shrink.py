@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from playground.analysis.shrink import pytest_source, worst_column
-from playground.analysis.shrink import shrink as shrink_trace
-from playground.analysis.sweep import column_named
+from playground.analysis.sweeps.shrink import pytest_source, worst_column
+from playground.analysis.sweeps.shrink import shrink as shrink_trace
+from playground.analysis.sweeps.sweep import column_named
 from playground.cli import options
 from playground.cli.terminal import show, show_json, styled
 from playground.files import write_text

@@ -17,7 +17,7 @@ from playground.parsing.reader import Reader
 from playground.trace import Trace
 
 if TYPE_CHECKING:
-    from playground.models.run import Run
+    from playground.generation.run import Run
 
 _INTERRUPTED = 130
 _HEADINGS = ("Reasoning", "Answer", "Tool call")  # in the order of a delta's fields

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from playground.analysis.sweep import Sweep, column_named, counterparts, sweep_deltas
-from playground.analysis.sweep import sweep as sweep_trace
-from playground.analysis.trial import HARMLESS
+from playground.analysis.sweeps.checks import HARMLESS
+from playground.analysis.sweeps.sweep import Sweep, column_named, counterparts, sweep_deltas
+from playground.analysis.sweeps.sweep import sweep as sweep_trace
 from playground.cli import options
 from playground.cli.terminal import show, show_json, styled
 from playground.trace import Trace

@@ -10,7 +10,7 @@ from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
-from playground.engines.installs import INSTALLABLE, TITLES, Install, find_install, home, installs_of
+from playground.engines.environments import INSTALLABLE, TITLES, Install, find_install, home, installs_of
 from playground.engines.worker import Worker, WorkerError
 
 RELEASES = {"vllm": "0.35.0", "sglang": "1.0.1"}

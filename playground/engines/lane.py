@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from playground import limits
-from playground.engines.installs import TITLES, Install, find_install, how_to_add, lane_name
+from playground.engines.environments import TITLES, Install, find_install, how_to_add, lane_name
 from playground.engines.run import Chunks, Run, cuts_of
 from playground.engines.tokenizer import EngineTokenizer, folder_of, has_invented_ids, tokenizer_for, with_tokens
 from playground.engines.worker import WorkerError, stop_workers, worker_of

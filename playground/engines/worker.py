@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from playground import limits
-from playground.engines.installs import TITLES, Install
+from playground.engines.environments import TITLES, Install
 from playground.engines.run import Failure
 
 # Makes `drivers` importable on its own, with none of its neighbours on the path.

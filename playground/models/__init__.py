@@ -1,1 +1,1 @@
-"""Local models: the catalogue, loading, and the decode loop. The only package that imports torch."""
+"""Local models: the catalogue, the memory plan, loading, and the runners that decode."""

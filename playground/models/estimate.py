@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM
 from transformers.pytorch_utils import Conv1D
 
 from playground.hub import first_line
-from playground.models.exclusion import TORCH_DEFAULTS
+from playground.models.dtype_lock import TORCH_DEFAULTS
 from playground.models.profile import Profile, load_config
 
 FLOAT_TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}

@@ -11,10 +11,10 @@ from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 from transformers.utils.logging import set_tqdm_hook
 
 from playground.hub import first_line
+from playground.models.cpu.packing import gains_from_packing, pack
+from playground.models.dtype_lock import TORCH_DEFAULTS
 from playground.models.estimate import footprint_of
-from playground.models.exclusion import TORCH_DEFAULTS
 from playground.models.memory import is_out_of_memory, release_memory
-from playground.models.packing import gains_from_packing, pack
 from playground.models.plan import LoadPlan
 from playground.models.profile import Profile
 from playground.models.progress import Progress, Report

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from playground.parsing.engine import Engine, Mark
 from playground.parsing.format import Format
 from playground.parsing.lane import Boundary, Lane, Split, TokenIndex
 from playground.parsing.panes import Delta
 from playground.parsing.registry import builtin_format, is_builtin, meaning_note
 from playground.parsing.spelling import Spelling
 from playground.parsing.start import Start, start_of
+from playground.parsing.state_machine import Mark, StateMachine
 from playground.parsing.states import BETWEEN, SILENT, build_states
 from playground.trace import Token, Trace
 from playground.trace.record import REPLACEMENT
@@ -24,7 +24,9 @@ class Reader:
         self._added_ids = set(trace.added_tokens.values())
         spelling = Spelling(format, trace.added_tokens, trace.end_of_turn, by_id=self.index is not None)
         self.notes = _notes(format, self.start, spelling)
-        self.engine = Engine(format, spelling, build_states(format, spelling), self.start.state, self.start.header)
+        self.machine = StateMachine(
+            format, spelling, build_states(format, spelling), self.start.state, self.start.header
+        )
 
     def feed_tokens(self, tokens: Sequence[Token]) -> Delta:
         index = self.index
@@ -32,19 +34,19 @@ class Reader:
         for token in tokens:
             index.add(token)
             if token.id in self._added_ids and (offset := token.text.rfind(token.piece)) >= 0:
-                self.engine.added_at[index.length - len(token.text) + offset] = token.piece
-        return self.engine.feed(tokens[0].text if len(tokens) == 1 else "".join([token.text for token in tokens]))
+                self.machine.added_at[index.length - len(token.text) + offset] = token.piece
+        return self.machine.feed(tokens[0].text if len(tokens) == 1 else "".join([token.text for token in tokens]))
 
     def finish(self) -> Delta:
-        return self.engine.finish(REPLACEMENT if self.index and self.index.partial else "")
+        return self.machine.finish(REPLACEMENT if self.index and self.index.partial else "")
 
     @property
     def in_reasoning(self) -> bool:
-        return self.engine.state.role == "reasoning"
+        return self.machine.state.role == "reasoning"
 
     @property
     def content_start(self) -> int | None:
-        edge = self.engine.content
+        edge = self.machine.content
         if self.index is None:
             return None
         if edge is None:
@@ -53,10 +55,10 @@ class Reader:
 
     def _answers_from_the_start(self) -> bool:
         no_block_ahead = self.start.block == "closed" or not self.format.reasoning_markers
-        return no_block_ahead and self.engine.state.name == self.start.state
+        return no_block_ahead and self.machine.state.name == self.start.state
 
     def boundaries(self, first: int = 0) -> list[Boundary]:
-        return [self._boundary(mark) for mark in self.engine.marks[first:]]
+        return [self._boundary(mark) for mark in self.machine.marks[first:]]
 
     def _boundary(self, mark: Mark) -> Boundary:
         kind, text, start = mark
@@ -65,7 +67,7 @@ class Reader:
         return Boundary(kind, text, start, end, *tokens)
 
     def lane(self) -> Lane:
-        engine, spans = self.engine, self.engine.spans()
+        engine, spans = self.machine, self.machine.spans()
         split = Split(
             parser=self.format.name,
             reasoning=engine.reasoning.text,
@@ -90,7 +92,7 @@ def read_with(format: Format, trace: Trace) -> Lane:
 
 def _read(reader: Reader, trace: Trace) -> Lane:
     if trace.tokens is None:
-        reader.engine.feed(trace.untokenised_text or "")
+        reader.machine.feed(trace.untokenised_text or "")
     else:
         reader.feed_tokens(trace.tokens)
     reader.finish()

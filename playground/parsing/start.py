@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from playground.parsing.engine import Engine
 from playground.parsing.format import Format
 from playground.parsing.registry import turns
 from playground.parsing.spelling import Spelling
+from playground.parsing.state_machine import StateMachine
 from playground.parsing.states import BETWEEN, CALL, HEADER, OPEN, SILENT, build_states
 from playground.trace import Trace
 
@@ -66,7 +66,7 @@ class _Prompt:
 def _after_prompt(format: Format, prompt: _Prompt) -> Start:
     turn = _last_turn(format, prompt)
     first = BETWEEN if format.messages else OPEN if format.always_thinks else SILENT
-    engine = Engine(format, prompt.spelling, build_states(format, prompt.spelling), first)
+    engine = StateMachine(format, prompt.spelling, build_states(format, prompt.spelling), first)
     engine.added_at = {position - turn: piece for position, piece in prompt.added_at.items()}
     engine.finish(prompt.text[turn:])
 

@@ -6,9 +6,9 @@ from typing import Literal
 from pydantic import NonNegativeInt, ValidationError, validate_call
 
 from playground import limits
-from playground.analysis.shrink import pytest_source, shrink
 from playground.analysis.summary import markdown_summary
-from playground.analysis.sweep import sweep, sweep_deltas
+from playground.analysis.sweeps.shrink import pytest_source, shrink
+from playground.analysis.sweeps.sweep import sweep, sweep_deltas
 from playground.engines import engine_hint, engine_parser_names, reload_engines
 from playground.lanes import is_engine_lane
 from playground.models.checkpoint import bytes_to_fetch, list_shards
@@ -23,7 +23,7 @@ from playground.trace.file import dump_trace
 from playground.validation import explain
 from playground.view.cells import details_of
 from playground.view.export import export_html
-from playground.view.ledger import Json
+from playground.view.patches import Json
 
 _SHOWN_DELTAS = 2_000
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 from playground.models.progress import Progress
 from playground.trace import Trace
-from playground.view.ledger import Json
+from playground.view.patches import Json
 
 Kind = Literal["model", "server", "replay"]
 # A stream yields its progress, and then its trace each time that has grown.

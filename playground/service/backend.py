@@ -5,17 +5,17 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from playground.models.job import Job
+from playground.generation.job import Job
+from playground.generation.runtime import Runtime
 from playground.models.profile import Profile, load_profile
 from playground.models.progress import Progress
-from playground.models.runtime import Runtime
 from playground.service.activity import Activity, Stream
-from playground.service.line import Line
 from playground.service.options import Options
 from playground.service.policy import Policy
+from playground.service.queue import Line
 from playground.service.visitor import Visitor
 from playground.service.visitors import Visitors
-from playground.sources.live import ServerRequest, ServerRun
+from playground.sources.server.live import ServerRequest, ServerRun
 from playground.trace import Trace
 
 

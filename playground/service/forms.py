@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from playground.models.job import Job, next_turn_job
-from playground.models.settings import Settings, make_settings
+from playground.generation.job import Job, next_turn_job
+from playground.generation.settings import Settings, make_settings
 from playground.service.policy import Policy
-from playground.sources.live import ServerRequest
+from playground.sources.server.live import ServerRequest
 from playground.trace import Trace
 from playground.validation import parse_objects
 

@@ -4,8 +4,8 @@ import ipaddress
 import os
 from dataclasses import dataclass, field
 
+from playground.generation.settings import DEFAULT_NEW_TOKENS
 from playground.models.catalogue import DEFAULT_MODEL, SMALL_MODEL, Precision, catalogue
-from playground.models.settings import DEFAULT_NEW_TOKENS
 
 _ZERO_GPU_NEW_TOKENS = 1_024
 

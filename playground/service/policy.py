@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 from playground import limits
-from playground.models.job import Job
+from playground.generation.job import Job
 from playground.parsing.custom import is_format_path
 from playground.parsing.native import shown_text
 from playground.service.options import Options

@@ -14,7 +14,7 @@ from playground.models.progress import Progress
 from playground.service.activity import Activity, Kind, Stream, explain_failure
 from playground.service.runs import KeptRuns
 from playground.trace import Trace
-from playground.view.ledger import Json
+from playground.view.patches import Json
 from playground.view.screen import Screen, default_parsers
 
 _UPDATE_SECONDS = 0.08

@@ -7,11 +7,11 @@ from pathlib import Path
 from playground import limits
 from playground.files import read_text
 from playground.hub import load_vocabulary
-from playground.sources.ids import read_ids
-from playground.sources.paste import read_paste
+from playground.sources.attach import as_ids, supply
+from playground.sources.paste.classify import read_paste
+from playground.sources.paste.ids import read_ids
+from playground.sources.paste.wrapping import unwrap
 from playground.sources.suggest import suggest_parser
-from playground.sources.supply import as_ids, supply
-from playground.sources.wrapping import unwrap
 from playground.trace import Trace
 
 

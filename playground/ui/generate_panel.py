@@ -5,8 +5,8 @@ from typing import Any
 
 import gradio as gr
 
+from playground.generation.job import Job, branch_job, next_turn_job
 from playground.models.catalogue import SMALL_MODEL
-from playground.models.job import Job, branch_job, next_turn_job
 from playground.service.backend import Backend
 from playground.service.forms import Form, job_from, reply_from
 from playground.service.model_status import model_status, thinks_by_default, will_be_slow

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import gradio as gr
 
-from playground.analysis.fixes import ENGINES
+from playground.analysis.findings.fixes import ENGINES
 from playground.service.backend import Backend
 from playground.service.forms import Form
 from playground.service.visitor import Visitor

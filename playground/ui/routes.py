@@ -9,8 +9,8 @@ import gradio as gr
 from gradio.events import api
 
 from playground.api import parse as parse_output
-from playground.models.job import Job
-from playground.models.settings import make_settings
+from playground.generation.job import Job
+from playground.generation.settings import make_settings
 from playground.service.activity import Activity
 from playground.service.backend import Backend
 from playground.sources.read import read_trace

@@ -15,7 +15,7 @@ from playground.service.backend import Backend
 from playground.service.forms import Form
 from playground.service.visitor import Visitor
 from playground.view.assets import read_asset, viewer_module
-from playground.view.ledger import Json, is_large
+from playground.view.patches import Json, is_large
 
 Fields = Mapping[str, Component]
 Trigger = Callable[..., Dependency]

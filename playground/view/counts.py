@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from playground.parsing.lane import Role, Span, TokenIndex
 from playground.trace import Trace
-from playground.view.ledger import Json
+from playground.view.patches import Json
 
 
 class Counts:

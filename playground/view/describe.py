@@ -2,7 +2,7 @@
 
 from playground.lanes import lead_lane
 from playground.trace import Trace
-from playground.view.ledger import Json
+from playground.view.patches import Json
 
 _ORIGINS = {"server": "from a server"}
 _ENDINGS = {"stop": "", "tool_calls": "", "length": "cut off at the token limit", "error": "ended by an error"}

@@ -11,7 +11,7 @@ from playground.view.blocks import blocks_of
 from playground.view.cells import Cell, cells_of, token_cell
 from playground.view.counts import Counts
 from playground.view.describe import earlier_reasoning, family_labels, heading_of
-from playground.view.ledger import Json, Ledger
+from playground.view.patches import Json, Ledger
 
 
 def draw_frame(ledger: Ledger, trace: Trace) -> None:

@@ -9,7 +9,7 @@ from playground.view.blocks import Blocks
 from playground.view.cells import token_cell
 from playground.view.counts import Counts
 from playground.view.drawing import draw_marks
-from playground.view.ledger import Json, Ledger
+from playground.view.patches import Json, Ledger
 
 # A call is sent and laid out afresh each time that it grows, so text past this much waits for the end of the stream.
 _LIVE_CALL_CHARACTERS = 20_000
@@ -37,7 +37,7 @@ class LiveDrawing:
         for number, reader in self._readers.items():
             delta = reader.feed_tokens(tokens)
             first = self._first_marks.get(number, (0, 0))
-            spans = reader.engine.spans(first[0])
+            spans = reader.machine.spans(first[0])
             draw_marks(ledger, number, spans, reader.boundaries(first[1]), first)
             self._first_marks[number] = (
                 max(ledger.length(f"spans{number}") - 1, 0),

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from playground import limits
-from playground.analysis.diagnose import diagnose
+from playground.analysis.findings.diagnose import diagnose
 from playground.lanes import is_engine_lane, lead_lane, read_lane, resolve_parser
 from playground.parsing.custom import find_format
 from playground.parsing.lane import Lane, Split
@@ -14,8 +14,8 @@ from playground.parsing.native import NATIVE
 from playground.parsing.reader import Reader
 from playground.trace import Trace
 from playground.view.drawing import draw_frame, draw_lanes
-from playground.view.ledger import Json, Ledger
 from playground.view.live import LiveDrawing
+from playground.view.patches import Json, Ledger
 
 
 class Screen:

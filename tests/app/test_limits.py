@@ -20,8 +20,8 @@ from playground import *
 from playground import limits
 from playground.analysis.compare import compare
 from playground.limits import *
-from playground.models.job import Job
-from playground.models.settings import make_settings
+from playground.generation.job import Job
+from playground.generation.settings import make_settings
 from playground.parsing.custom import format_from_json
 from playground.service.options import Options
 from playground.service.policy import Policy
@@ -36,7 +36,7 @@ def refusal(call):
     except ValueError as error:
         return str(error)
 def error_after(ending):
-    from playground.sources.live import ServerRequest, ServerRun
+    from playground.sources.server.live import ServerRequest, ServerRun
     from tests.support import mock_server as server
     from tests.support.responses import chunk, sse
     with server.mock_server(lambda _: (200, [sse(chunk({"content": "So far"}), done=False), *ending(server)])) as mock:
@@ -51,7 +51,7 @@ def response_with(value):
 def format_with(closers):
     return format_from_json(json.dumps({"name": "mine", "closers": closers}))
 def preview(job):
-    from playground.models.runtime import Runtime
+    from playground.generation.runtime import Runtime
     return Runtime().preview(job)
 def reply_to(turns):
     trace = read_trace("a")
@@ -84,11 +84,11 @@ CALLS = {
 # These cut, stop or make room, and refuse nothing. A limit on time is shortened, so that no test waits for it.
 BOUNDS = {
     "SWEEP_CUTS": """
-from playground.analysis.sweep import sweep
+from playground.analysis.sweeps.sweep import sweep
 assert len(sweep(read_trace("one two three four </think>" * 2000), ["qwen3"]).columns) == 6 + SWEEP_CUTS
 """,
     "SHRINK_SECONDS": """
-from playground.analysis.shrink import shrink
+from playground.analysis.sweeps.shrink import shrink
 limits.SHRINK_SECONDS = 0
 trace = Trace(untokenised_text="<think>One.</think>A<think>Two.</think>B")
 shrunk = shrink(trace, "transformers:qwen3", 0)
@@ -119,7 +119,7 @@ assert len(refusal(lambda: read_trace(error))) == ERROR_CHARACTERS
 assert len(error_after(lambda _: [f"data: {error}\\n\\n"])) == ERROR_CHARACTERS
 """,
     "QUEUE_LENGTH": """
-from playground.service.line import Line
+from playground.service.queue import Line
 line = Line(concurrency=1)
 tickets = [line.join() for _ in range(1 + QUEUE_LENGTH)]
 assert [line.position(ticket.__enter__(), 0) for ticket in tickets][-1] == QUEUE_LENGTH

@@ -11,7 +11,7 @@ from playground.trace import ServerReply, Token, Trace
 from playground.view.cells import cells_of
 from playground.view.examples import example_groups
 from playground.view.export import export_html
-from playground.view.ledger import Ledger
+from playground.view.patches import Ledger
 from playground.view.screen import Screen
 from tests.support.cases import each_case, load_cases
 from tests.support.vocabularies import encode, tokenizer_folder

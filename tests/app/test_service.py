@@ -7,9 +7,9 @@ import pytest
 
 from playground import limits
 from playground.service.activity import Activity
-from playground.service.line import Line
 from playground.service.options import Options
 from playground.service.policy import Policy
+from playground.service.queue import Line
 from playground.service.visitors import Visitors
 from playground.trace import Trace
 from playground.view.examples import opening_example

@@ -24,7 +24,7 @@ ENDLESS = ["--temperature", "9", "--top-k", "0", "--seed", "0", "--max-new-token
 def generate(capsys, monkeypatch, tmp_path):
     """Runs the command in a folder of its own, on a model that is loaded once. Returns the code, stdout and stderr."""
     model = tiny_model("qwen3")
-    monkeypatch.setattr("playground.models.runtime.Runtime", lambda _: runtime_for(model))
+    monkeypatch.setattr("playground.generation.runtime.Runtime", lambda _: runtime_for(model))
     monkeypatch.chdir(tmp_path)
 
     def generate(*arguments):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from playground.engines import reload_engines
-from playground.engines.installs import find_install
+from playground.engines.environments import find_install
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 import pytest
 
 from playground import parse
-from playground.engines.installs import Install, home, installs_of
+from playground.engines.environments import Install, home, installs_of
 
 
 @pytest.mark.parametrize("damage", ["", "[]", '{"engine": "vllm"}'])

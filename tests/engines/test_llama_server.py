@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from playground import parse, read_trace
-from playground.sources.live import ServerRequest, ServerRun
+from playground.sources.server.live import ServerRequest, ServerRun
 from tests.support.llama_server import ANSWER, MODEL, OUTPUT, REASONING, llama_server
 from tests.support.vocabularies import encode, tokenizer_folder
 

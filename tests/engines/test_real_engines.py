@@ -9,10 +9,10 @@ import psutil
 import pytest
 
 from playground import limits, parse, read_trace
-from playground.analysis.cases import shipped_cases
-from playground.analysis.conformance import conformance_row
-from playground.analysis.shrink import pytest_source, shrink
-from playground.analysis.sweep import counterparts, sweep, sweep_deltas
+from playground.analysis.sweeps.cases import shipped_cases
+from playground.analysis.sweeps.conformance import conformance_row
+from playground.analysis.sweeps.shrink import pytest_source, shrink
+from playground.analysis.sweeps.sweep import counterparts, sweep, sweep_deltas
 from playground.engines import engine_lane, engine_parser_names, reload_engines
 from playground.engines.installer import RELEASES, adopt
 from playground.trace import Trace

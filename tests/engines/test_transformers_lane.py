@@ -7,11 +7,11 @@ from dataclasses import replace
 import pytest
 
 from playground import hub, parse, read_trace
-from playground.analysis.cases import shipped_cases
 from playground.analysis.compare import compare
-from playground.analysis.conformance import conformance_row
-from playground.analysis.shrink import pytest_source, shrink
-from playground.analysis.sweep import sweep, sweep_deltas
+from playground.analysis.sweeps.cases import shipped_cases
+from playground.analysis.sweeps.conformance import conformance_row
+from playground.analysis.sweeps.shrink import pytest_source, shrink
+from playground.analysis.sweeps.sweep import sweep, sweep_deltas
 from playground.engines import engine_hint, engine_lane, engine_parser_names, reload_engines
 from playground.engines.drivers.common import stand_in_backend
 from playground.engines.tokenizer import stand_in

@@ -5,13 +5,13 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
+from playground.generation.job import Job
+from playground.generation.runtime import Runtime
+from playground.generation.settings import Settings
 from playground.models import plan
-from playground.models.job import Job
 from playground.models.memory import Hardware, is_out_of_memory
 from playground.models.plan import plan_load
 from playground.models.pool import ModelPool
-from playground.models.runtime import Runtime
-from playground.models.settings import Settings
 from tests.support.loading import greedy_ids, load_once
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")]

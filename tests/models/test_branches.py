@@ -4,9 +4,9 @@ import pytest
 from tokenizers import Tokenizer, decoders, models, normalizers
 
 from playground import parse, read_trace
-from playground.models.job import branch_job, next_turn_job, recorded_settings
-from playground.models.prompt import encode_continuation
-from playground.models.runtime import Runtime
+from playground.generation.job import branch_job, next_turn_job, recorded_settings
+from playground.generation.prompt import encode_continuation
+from playground.generation.runtime import Runtime
 from playground.trace import Trace, text_of
 from playground.vocabulary import Vocabulary
 from tests.support.loading import greedy_ids

@@ -9,9 +9,9 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
 from playground import parse
-from playground.models.cpu import QuickKernels
-from playground.models.job import Job
-from playground.models.settings import make_settings
+from playground.generation.job import Job
+from playground.generation.settings import make_settings
+from playground.models.cpu.kernels import QuickKernels
 from tests.support.loading import altered, greedy_ids
 from tests.support.running import ask, finish, job_for, runtime_for
 from tests.support.tiny_models import ANSWER, FAMILIES, REASONING, taught_output, tiny_model
@@ -128,7 +128,7 @@ def test_the_token_limit_shrinks_to_what_the_context_holds():
 @pytest.mark.parametrize("rows", [1, 2, 70])
 @pytest.mark.parametrize("bias", [False, True])
 def test_quick_linear_layers_round_once_and_leave_the_model_as_it_was(monkeypatch, rows, bias):
-    monkeypatch.setattr("playground.models.cpu.has_native_bf16", lambda: False)
+    monkeypatch.setattr("playground.models.cpu.kernels.has_native_bf16", lambda: False)
     layer, inputs = torch.nn.Linear(96, 1100, bias, dtype=torch.bfloat16), torch.randn(1, rows, 96).bfloat16()
     with torch.inference_mode(), QuickKernels(layer).installed():
         assert "forward" in vars(layer)
@@ -140,7 +140,7 @@ def test_quick_linear_layers_round_once_and_leave_the_model_as_it_was(monkeypatc
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_quick_attention_scores_each_token_as_the_model_itself_does(monkeypatch, family):
-    monkeypatch.setattr("playground.models.cpu.has_native_bf16", lambda: False)
+    monkeypatch.setattr("playground.models.cpu.kernels.has_native_bf16", lambda: False)
     model = AutoModelForCausalLM.from_pretrained(tiny_model(family))
     kernels = QuickKernels(torch.nn.Linear(1, 1, dtype=torch.bfloat16))  # the model stays in fp32, for a close match
     ids = torch.tensor([ask(family).prompt_ids])
@@ -154,5 +154,5 @@ def test_quick_attention_scores_each_token_as_the_model_itself_does(monkeypatch,
 
 
 def test_jobs_and_settings_need_no_torch():
-    check = "import sys, playground.models.job; sys.exit('torch' in sys.modules)"
+    check = "import sys, playground.generation.job; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -10,13 +10,13 @@ from huggingface_hub import constants
 from transformers import AutoModelForCausalLM
 
 from playground import parse
+from playground.generation.runtime import Runtime
 from playground.hub import load_vocabulary
 from playground.models import plan
 from playground.models.memory import Hardware
 from playground.models.plan import plan_load
 from playground.models.pool import ModelPool
 from playground.models.profile import load_profile
-from playground.models.runtime import Runtime
 from tests.support.loading import altered, drive, greedy_reply, load_once
 from tests.support.mock_hub import TOKEN, mock_hub
 from tests.support.running import finish, job_for

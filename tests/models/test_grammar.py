@@ -4,10 +4,10 @@ import jsonschema
 import pytest
 
 from playground import parse
-from playground.models.job import branch_job
-from playground.models.prepare import prepare
+from playground.generation.controls.transcript import Transcript
+from playground.generation.job import branch_job
+from playground.generation.prepare import prepare
 from playground.models.profile import load_profile
-from playground.models.transcript import Transcript
 from playground.parsing.reader import Reader
 from tests.support.running import advance, ask, finish, job_for, runtime_for, scripted
 from tests.support.tiny_models import JSON_ANSWER, JSON_QUESTION, JSON_REASONING, REASONING

@@ -5,12 +5,12 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
+from playground.generation.runtime import Runtime
+from playground.models.cpu.packing import PackedLinear, pack
 from playground.models.loading import load
-from playground.models.packing import PackedLinear, pack
 from playground.models.plan import plan_load
 from playground.models.pool import ModelPool
 from playground.models.progress import Cancelled
-from playground.models.runtime import Runtime
 from tests.support.loading import load_once
 from tests.support.running import finish, job_for
 from tests.support.tiny_models import FAMILIES, taught_output, tiny_model

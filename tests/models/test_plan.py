@@ -9,6 +9,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.integrations.accelerate import _get_device_map
 from transformers.quantizers.auto import AutoHfQuantizer
 
+from playground.generation.runtime import Runtime
 from playground.hub import model_file
 from playground.models import plan
 from playground.models.estimate import footprint_of
@@ -16,7 +17,6 @@ from playground.models.loading import _quantisation
 from playground.models.memory import Hardware
 from playground.models.plan import plan_load
 from playground.models.profile import load_profile
-from playground.models.runtime import Runtime
 from tests.support.loading import altered, load_once
 from tests.support.running import finish, job_for
 from tests.support.tiny_models import FAMILIES, taught_output, tiny_model

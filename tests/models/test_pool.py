@@ -20,9 +20,9 @@ import sys, torch
 torch.version.cuda = torch.version.cuda or "12.8"
 vars(torch._C).setdefault("_cuda_init", None)
 from spaces.zero.torch import patching
-from playground.models.decode import decode
+from playground.generation.decode import decode
 from playground.models.pool import ModelPool
-from playground.models.prepare import prepare
+from playground.generation.prepare import prepare
 from tests.support.running import job_for
 
 patching.patch()

@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from playground import read_trace
+from playground.generation.job import branch_job
+from playground.generation.runtime import Runtime
 from playground.models.estimate import footprint_of
-from playground.models.job import branch_job
 from playground.models.profile import load_profile
-from playground.models.runtime import Runtime
 from tests.support.running import advance, ask, finish, job_for, runtime_for
 from tests.support.tiny_models import taught_output
 from tests.support.vocabularies import SMOLLM2

@@ -4,9 +4,9 @@ import pytest
 import torch
 import transformers
 
-from playground.models.job import recorded_settings
-from playground.models.sampling import Sampler
-from playground.models.settings import Settings, make_settings
+from playground.generation.controls.sampling import Sampler
+from playground.generation.job import recorded_settings
+from playground.generation.settings import Settings, make_settings
 from tests.support.running import ask
 
 LOGITS = torch.tensor([1.0, 3.0, -1.0, 2.5, 0.0, 2.0, -torch.inf, 1.5])

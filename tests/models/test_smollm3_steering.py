@@ -3,9 +3,9 @@ import json
 import pytest
 
 from playground import parse
-from playground.models.job import Job
-from playground.models.runtime import Runtime
-from playground.models.settings import make_settings
+from playground.generation.job import Job
+from playground.generation.runtime import Runtime
+from playground.generation.settings import make_settings
 from tests.support.running import finish, free_reasoning_tokens
 from tests.support.vocabularies import SMOLLM3
 

@@ -1,7 +1,7 @@
 import pytest
 
-from playground.models.job import branch_job
-from playground.models.settings import make_settings
+from playground.generation.job import branch_job
+from playground.generation.settings import make_settings
 from tests.support.running import ask, finish, scripted
 
 OUTPUT = "<think>\nIt is four.\n</think>\n\nIt is four.\nReally 🧮 so.\n\nYes"

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from playground.models.job import next_turn_job
-from playground.models.turns import assistant_message
+from playground.generation.job import next_turn_job
+from playground.generation.turns import assistant_message
 from playground.trace import ServerReply, Trace
 from tests.support.loading import altered
 from tests.support.running import ask, finish, job_for, runtime_for, scripted

@@ -11,8 +11,8 @@ import spaces
 import torch
 
 from playground import parse
-from playground.models.job import branch_job
-from playground.models.runtime import Runtime
+from playground.generation.job import branch_job
+from playground.generation.runtime import Runtime
 from tests.support.running import advance, ask, finish, job_for
 from tests.support.tiny_models import ANSWER, tiny_model
 
@@ -63,7 +63,7 @@ def test_the_duration_follows_the_token_limit_and_stays_within_any_visitors_quot
 
 
 def test_a_run_that_outlasts_its_booking_books_again_and_gives_the_same_trace(runtime, scheduler, monkeypatch):
-    monkeypatch.setattr("playground.models.runtime._SPARE_SECONDS", 999)  # so every booking is over at once
+    monkeypatch.setattr("playground.generation.runtime._SPARE_SECONDS", 999)  # so every booking is over at once
     steered = {"temperature": 1, "seed": 4, "thinking_budget": 3, "json_schema": '{"type": "boolean"}'}
     trace, local = finish(job_for("qwen3", **steered), runtime), ask("qwen3", **steered)
     assert (trace.output_ids, trace.grammar_start) == (local.output_ids, local.grammar_start)

@@ -2,10 +2,10 @@
 
 import json
 
-from playground.analysis.cases import SHIPPED
+from playground.analysis.sweeps.cases import SHIPPED
 from playground.engines.tokenizer import known_tags
 from playground.hub import load_vocabulary
-from playground.sources.supply import supply
+from playground.sources.attach import supply
 from playground.trace import Trace
 from tests.support.cases import load_cases
 from tests.support.vocabularies import FAMILIES, encode, tokenizer_folder

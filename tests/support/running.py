@@ -6,13 +6,13 @@ from functools import cache
 import torch
 
 from playground import parse
-from playground.models.belief import Belief
-from playground.models.job import Job
-from playground.models.prepare import prepare
+from playground.generation.controls.steering import Steering
+from playground.generation.job import Job
+from playground.generation.prepare import prepare
+from playground.generation.runtime import Runtime
+from playground.generation.settings import make_settings
 from playground.models.profile import load_profile
-from playground.models.runtime import Runtime
-from playground.models.settings import make_settings
-from playground.models.steering import Steering
+from playground.models.runners.token_statistics import Belief
 from tests.support.tiny_models import QUESTION, tiny_model
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from playground import diagnose, parse, read_trace
-from playground.analysis.diagnose import RULES
-from playground.analysis.fixes import ENGINES
+from playground.analysis.findings.diagnose import RULES
+from playground.analysis.findings.fixes import ENGINES
 from playground.parsing.native import shown_text
 from playground.trace import Chunk, ServerReply, Trace
 from tests.support.cases import ROOT, each_case, load_cases

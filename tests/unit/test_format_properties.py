@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from playground import parse
 from playground.lanes import read_lane
 from playground.parsing.registry import builtin_formats
+from playground.sources.attach import supply
 from playground.sources.read import read_trace
-from playground.sources.supply import supply
 from playground.trace import Trace
 from playground.trace.file import dump_trace, load_trace
 from tests.support.cases import as_streamed, streamed

@@ -9,7 +9,7 @@ from itertools import islice
 import pytest
 
 from playground import limits, parse, read_trace
-from playground.sources.live import ServerRequest, ServerRun
+from playground.sources.server.live import ServerRequest, ServerRun
 from playground.trace.file import dump_trace
 from tests.support.mock_server import DROP, HANG, mock_server
 from tests.support.responses import chat, chunk, closing_chunk, sse

@@ -4,7 +4,7 @@ import pytest
 
 from playground import StreamParser, parse
 from playground.lanes import read_lane
-from playground.sources.supply import supply
+from playground.sources.attach import supply
 from playground.trace import ServerReply, Trace
 from tests.support.cases import as_streamed, chunked, streamed
 from tests.support.format_vocabularies import byte_tokenizer

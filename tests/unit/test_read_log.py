@@ -4,7 +4,7 @@ from itertools import count, islice
 import pytest
 
 from playground import limits, read_trace
-from playground.sources.log import is_log, log_lines, read_log
+from playground.sources.datasets.log import is_log, log_lines, read_log
 from tests.support.cases import each_case, load_cases
 from tests.support.responses import chat, chunk, jsonl, sse
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playground import limits, parse, read_trace
-from playground.sources.log import is_log, read_log
+from playground.sources.datasets.log import is_log, read_log
 from playground.trace.file import dump_trace
 from tests.support.cases import load_cases
 from tests.support.responses import chat, chunk, sse

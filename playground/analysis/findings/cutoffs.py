@@ -1,0 +1,42 @@
+"""What ended an output, where neither the model nor the token limit did."""
+
+from typing import NamedTuple
+
+from playground.analysis.findings.evidence import Evidence
+from playground.analysis.findings.fixes import NO_STOP
+from playground.analysis.quoting import code
+from playground.parsing.registry import turns
+
+_ADVICE_BY_FINISH_REASON = {
+    "error": "The server's log has the cause.",
+    "abort": "Check the server's log, and the time-outs of the client and of any proxy.",
+    "content_filter": "A filter withheld the output, and no parser's setting changes that.",
+    "repetition": "The model was looping. Sample with the settings that its makers advise.",
+    "load": "Ollama only loads the model when a request has no `messages` or `prompt`. Send one.",
+}
+
+
+class Cutoff(NamedTuple):
+    cause: str  # reads on with "ended the output"
+    fix: str
+
+
+def cutoff_of(seen: Evidence) -> Cutoff | None:
+    trace = seen.trace
+    if trace.error:
+        return Cutoff("An error", f"Mend its cause, and run again: {code(trace.error)}")
+    if advice := _ADVICE_BY_FINISH_REASON.get(finish := trace.finish_reason or ""):
+        return Cutoff(f"The finish reason {code(finish)} shows that the server", advice)
+    if matched := matched_stop_string(seen):
+        advice = "Look for the string in the client, once the answer has begun."
+        return Cutoff(f"The stop string {code(matched)}", seen.fixes.advise(advice, NO_STOP))
+    # Servers report the model's own end of turn as a stop ID too, so only its text tells the two apart.
+    last = trace.tokens[-1] if trace.tokens else None
+    if last and last.id == trace.stop_reason and not seen.boundaries("end_of_turn"):
+        return Cutoff(f"The stop token {last.id}, {code(last.text)},", "Take that ID out of the request's stop IDs.")
+    return None
+
+
+def matched_stop_string(seen: Evidence) -> str | None:
+    matched, ends_of_turn = seen.trace.stop_reason, (*turns().end_of_turn, *seen.trace.end_of_turn)
+    return matched if isinstance(matched, str) and matched not in ends_of_turn else None

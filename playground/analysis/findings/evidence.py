@@ -1,0 +1,157 @@
+"""What the rules look at: a trace, the split that its user sees, and the split that the model meant."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Protocol
+
+from playground.analysis.findings.finding import Finding, Severity
+from playground.analysis.findings.fixes import Fixes
+from playground.analysis.findings.marker_search import Sighting, find_sightings, markers_of, sound_twin
+from playground.analysis.quoting import code
+from playground.lanes import is_engine_lane, lead_lane
+from playground.parsing.custom import find_format
+from playground.parsing.format import Format
+from playground.parsing.lane import Boundary, Kind, Lane, Role, Span, TokenIndex
+from playground.parsing.native import NATIVE, shown_text
+from playground.parsing.reader import read_with
+from playground.parsing.registry import builtin_format, is_builtin, normalise
+from playground.parsing.spelling import Spelling
+from playground.parsing.start import start_of
+from playground.trace import Trace
+
+PANES: tuple[Role, ...] = ("reasoning", "answer")
+
+
+class Place(Protocol):
+    @property
+    def start(self) -> int: ...
+    @property
+    def end(self) -> int: ...
+
+
+class Evidence:
+    def __init__(self, trace: Trace, parser: str, engine: str | None) -> None:
+        self.trace, self.parser, self.text = trace, parser, shown_text(trace)
+        self.format = _format_behind(parser, trace)
+        self.fixes = Fixes(engine, self.format)
+        self.start = start_of(self.format, trace)
+        self.lane = lead_lane(trace, parser)
+        if self.lane.error:
+            raise ValueError(self.lane.error)
+        self.is_native = self.lane.split.parser == NATIVE
+        # The split that the model meant; None where a server kept the raw output to itself.
+        self.meant: Lane | None = None
+        if trace.text is not None:
+            self.meant = self.lane if self.lane.split.parser == self.format.name else read_with(self.format, trace)
+        self.chat = trace.server if trace.server and trace.server.api == "chat" else None
+
+        spelling = Spelling(self.format, trace.added_tokens, (), by_id=False)
+        self.openers = [form for marker in self.format.openers for form in spelling.forms(marker)]
+        self.closers = [form for marker in self.format.closers for form in spelling.forms(marker)]
+        self.markers = {*self.format.reasoning_markers, *self.openers, *self.closers}
+
+    @property
+    def reader(self) -> str:
+        """Who made the split, in the middle of a sentence."""
+        return "the server" if self.is_native else code(self.lane.split.parser)
+
+    @cached_property
+    def misread(self) -> bool:
+        """A server, an engine or a known-faulty parser split the output otherwise than the model meant."""
+        if self.meant is None or self.format.drops_native_reasoning:
+            return False
+        shown, meant = self.lane.split, self.meant.split
+        # Servers rewrite calls, and reasoning parsers leave them in the answer for a tool parser.
+        answers_differ = not meant.tool_calls and shown.answer.split() != meant.answer.split()
+        return answers_differ or shown.reasoning.split() != meant.reasoning.split()
+
+    @cached_property
+    def unsplit(self) -> bool:
+        """A chat server returned the block in `content`, markers and all."""
+        if not self.chat or self.chat.reasoning.strip():
+            return False
+        markers = {boundary.text for boundary in self.boundaries("opener", "closer", "header")[:8]}
+        return any(marker in self.chat.content for marker in markers)
+
+    @property
+    def ends_in_reasoning(self) -> bool:
+        """Where the raw output is unknown, a normal stop after reasoning may have closed the block first."""
+        if self.meant:
+            return self.meant.unclosed and bool(self.meant.split.reasoning or not self.assumed)
+        return self.lane.unclosed and self.trace.finish_reason not in ("stop", "tool_calls")
+
+    @property
+    def interrupted(self) -> bool:
+        """The user stopped the run, or it is still going."""
+        finish = self.trace.finish_reason
+        return finish == "stopped" or (finish is None and self.trace.origin == "generated")
+
+    @property
+    def has_answer(self) -> bool:
+        return bool(self.chat.content.strip() if self.chat and self.lane is self.meant else self.lane.split.answer)
+
+    @property
+    def has_call(self) -> bool:
+        left_in_answer = any(tool.opener in self.lane.split.answer for tool in self.format.tools)
+        return bool(left_in_answer or self.lane.split.tool_calls or (self.chat and self.chat.tool_calls))
+
+    @cached_property
+    def assumed(self) -> bool:
+        """Only the format's default says where the output started."""
+        return self.start.assumed and not self.is_native and not self.boundaries("opener")
+
+    def boundaries(self, *kinds: Kind) -> list[Boundary]:
+        return [boundary for boundary in self.meant.split.boundaries if boundary.kind in kinds] if self.meant else []
+
+    def spans(self, role: Role) -> list[Span]:
+        return [span for span in self.lane.spans if span.role == role]
+
+    @cached_property
+    def sightings(self) -> list[Sighting]:
+        return find_sightings(self.text, self.lane.spans, self.markers | markers_of(self.format), self._is_spelled)
+
+    def strays(self, markers: Collection[str], *roles: Role) -> list[Sighting]:
+        """Where the model used one of `markers`, and the lane left it in a pane."""
+        return [s for s in self.sightings if s.marker in markers and s.role in (roles or PANES) and not s.literal]
+
+    @cached_property
+    def index(self) -> TokenIndex:
+        return TokenIndex(self.trace.tokens or ())
+
+    @property
+    def last_word(self) -> Span | None:
+        """The end of the output."""
+        end = len(self.text.rstrip())
+        words = self.text[max(end - 24, 0) : end].split()
+        return Span("reasoning", end - len(words[-1]), end, "") if words else None
+
+    def finding(self, name: str, message: str, fix: str, at: Place | None = None, *, warn: bool) -> Finding:
+        severity: Severity = "warning" if warn else "info"
+        message = message[0].upper() + message[1:]
+        if at is None:
+            return Finding(name, severity, message, fix)
+        tokens = (self.index.first_at(at.start), self.index.first_after(at.end)) if self.trace.tokens else (None, None)
+        return Finding(name, severity, message, fix, at.start, at.end, *tokens)
+
+    def _is_spelled(self, marker: str, position: int) -> bool:
+        tokens, own_id = self.trace.tokens, self.trace.added_tokens.get(marker)
+        if not tokens or own_id is None:
+            return False
+        return tokens[min(self.index.first_at(position + len(marker) - 1), len(tokens) - 1)].id != own_id
+
+
+def _format_behind(parser: str, trace: Trace) -> Format:
+    """The sound format that says what a lane's markers mean."""
+    if is_engine_lane(parser):
+        engine, _, name = normalise(parser).partition(":")
+        name = name.partition("@")[0].strip()  # what follows picks an install
+        known = [candidate for candidate in (f"{name}@{engine}", name) if is_builtin(candidate)]
+        return builtin_format(known[0]) if known else _format_of(trace)
+    if normalise(parser) == NATIVE:
+        return _format_of(trace)
+    return sound_twin(find_format(parser, trace))
+
+
+def _format_of(trace: Trace) -> Format:
+    parser = trace.parser or "none"
+    return _format_behind("none" if is_engine_lane(parser) or normalise(parser) == NATIVE else parser, trace)

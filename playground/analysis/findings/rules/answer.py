@@ -1,0 +1,60 @@
+"""Why there is no answer, where reasoning is not known to have run on to the end."""
+
+from playground.analysis.findings.cutoffs import cutoff_of
+from playground.analysis.findings.evidence import Evidence
+from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.fixes import MORE_TOKENS, RAW_OUTPUT
+
+
+def empty_answer(seen: Evidence) -> Finding | None:
+    if seen.has_answer or seen.ends_in_reasoning or seen.interrupted:
+        return None
+    if seen.has_call:
+        at = next(iter(seen.spans("tool_call")), None)
+        fix = "Nothing is wrong: read `tool_calls`, and expect `content` to be null or empty."
+        return seen.finding("empty-answer", "The reply is a tool call with no answer beside it.", fix, at, warn=False)
+    message, fix = _known_cause(seen) or _likely_causes(seen)
+    return seen.finding("empty-answer", message, fix, seen.last_word, warn=True)
+
+
+def _known_cause(seen: Evidence) -> tuple[str, str] | None:
+    """A message and its fix."""
+    reader = "the server" if seen.chat else seen.reader
+    if seen.trace.finish_reason == "length":
+        fix = seen.fixes.advise("Allow more tokens, or set a thinking budget.", MORE_TOKENS)
+        return "The token limit ended the output before the answer began.", fix
+    if seen.meant and seen.meant.split.tool_calls:
+        fix = "Check that the request offers that tool, that the tool parser is this model's, and the call's syntax."
+        return f"The raw output has a tool call, but {reader} returned none.", fix
+    if cutoff := cutoff_of(seen):
+        return f"{cutoff.cause} ended the output before the answer began.", cutoff.fix
+    if seen.meant and seen.meant.split.answer:
+        advice = "A parser that takes every reply to start inside reasoning must be told when this one will not."
+        fix = seen.fixes.advise(advice, seen.fixes.thinking_off())
+        return f"The raw output has an answer, but {reader} returned none.", fix
+    if seen.boundaries("end_of_turn"):
+        fix = "Check that the chat template is the model's own, and sample again."
+        return "The model ended its turn with no answer, so no parser could find one.", fix
+    return None
+
+
+def _likely_causes(seen: Evidence) -> tuple[str, str]:
+    finish = seen.trace.finish_reason
+    if finish == "tool_calls":
+        message = "The finish reason is `tool_calls`, but the reply holds neither a call nor an answer."
+        causes = "the tool parser is not this model's; the call is malformed"
+    elif seen.meant and not seen.chat:
+        message = "The output ends with no answer in it."
+        causes = "the copy is cut short; a stop string or token fired; the chat template is not the model's own"
+    else:
+        message = "The server returned no answer."
+        causes = "the copy is cut short; " * (finish is None) + (
+            "thinking was off in the prompt but not for the parser; the parser is not this model's; "
+            "a stop string fired; the model never wrote the closer"
+        )
+    advice = f"Likely causes, in order: {causes}."
+    if seen.trace.undecoded_ids:
+        return message, f"{advice} The token IDs here will tell: name the model, as with `--tokenizer`, to read them."
+    if seen.trace.tokens and not seen.trace.retokenised:
+        return message, advice
+    return message, seen.fixes.advise(f"{advice} The raw output and its IDs will tell.", RAW_OUTPUT)

@@ -1,0 +1,114 @@
+"""Tool calls and message headers."""
+
+import re
+
+from playground.analysis.findings.evidence import Evidence, Place
+from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.marker_search import sound_formats, sound_twin
+from playground.analysis.quoting import code, listed
+from playground.parsing.format import Format, Messages
+from playground.parsing.reader import read_with
+from playground.parsing.registry import builtin_formats
+from playground.trace import Trace
+
+
+def tool_in_reasoning(seen: Evidence) -> Finding | None:
+    openers = {tool.opener for format in (seen.format, *sound_formats()) for tool in format.tools}
+    strays = seen.strays(openers, "reasoning")
+    taken = _call_that_ends_reasoning(seen)
+    at: Place | None = strays[0] if strays else taken
+    if at is None:
+        return None
+    opener = seen.text[at.start : at.end]
+    lost = not seen.has_call and (bool(taken) or not seen.has_answer)
+    if strays or lost:
+        message = f"A tool call opens with {code(opener)} inside reasoning, and {seen.reader} did not return it."
+    else:
+        message = f"A tool call opens with {code(opener)} before the block has closed."
+
+    family = [format for format in (seen.format, *sound_formats()) if format.closers == seen.format.closers]
+    if not seen.format.reasoning_markers:  # the opener is the only sign of the model's format
+        family = [format for format in sound_formats() if any(tool.opener == opener for tool in format.tools)]
+    keeping = [format for format in family if _leaves_reasoning_at(format, opener)]
+    losing = [format.name for format in family if format not in keeping]
+    advice = f"{listed([code(name) for name in dict.fromkeys(losing)])} would lose it. " if losing else ""
+    if keeping:
+        remedy = seen.fixes.parser(keeping, exact=True)
+        fix = seen.fixes.advise(f"{advice}Use a parser that ends reasoning at a call.", remedy)
+    else:
+        fix = seen.fixes.advise(f"{advice}Turn thinking off where tools are offered.", seen.fixes.thinking_off())
+    return seen.finding("tool-in-reasoning", message, fix, at, warn=lost and not (seen.assumed or seen.interrupted))
+
+
+def _call_that_ends_reasoning(seen: Evidence) -> Place | None:
+    ending = {tool.opener for tool in seen.format.tools if tool.in_reasoning == "ends"}
+    first = next(iter(seen.boundaries("closer", "wrapper", "tool_opener")), None)
+    if first is None or first.text not in ending or seen.meant is None:
+        return None
+    opened = seen.boundaries("opener") or (seen.meant.start == "open" and not seen.meant.assumed_start)
+    return first if opened or seen.meant.split.reasoning else None
+
+
+def _leaves_reasoning_at(format: Format, opener: str) -> bool:
+    return any(tool.opener == opener and tool.in_reasoning != "text" for tool in format.tools)
+
+
+def harmony_header(seen: Evidence) -> Finding | None:
+    messages = seen.format.messages
+    if messages is None or not messages.channel_prefix:
+        return None
+    # With no raw output, any header that shows is one that the server left in a field.
+    reading = seen.meant or read_with(seen.format, Trace(untokenised_text=seen.text))
+    body_ends = {span.end for span in reading.spans if span.role in ("reasoning", "answer", "tool_call")}
+    quoted = {sighting.start for sighting in seen.sightings if sighting.literal}
+    unusual = None
+    for header in reading.split.boundaries:
+        if header.kind != "header" or (seen.meant is None and header.start in quoted):
+            continue
+        text = (seen.start.header if header.start == 0 else "") + header.text
+        cut_off = header.end == len(seen.text) and not text.endswith(tuple(messages.body_openers))
+        if fault := None if cut_off else _fault(messages, text, bool(seen.meant) and header.start in body_ends):
+            return _header_finding(seen, header, text, fault, warn=True)
+        if not unusual and (oddity := "is cut off" if cut_off else _oddity(messages, text, header.start == 0)):
+            unusual = _header_finding(seen, header, text, oddity, warn=seen.misread or seen.meant is None)
+    return unusual
+
+
+def _channels(messages: Messages, header: str) -> list[str]:
+    return re.findall(rf"{re.escape(messages.channel_prefix or '')}\s*(\w*)", header)
+
+
+def _fault(messages: Messages, header: str, inside_body: bool) -> str | None:
+    channels = _channels(messages, header)
+    if inside_body:
+        return "begins before the last message has ended"
+    if not header.endswith(tuple(messages.body_openers)):
+        return "has no body"
+    if len(channels) != 1:
+        return "names more than one channel" if channels else "names no channel"
+    return None if channels[0] in messages.channels else f"names the unknown channel {code(channels[0])}"
+
+
+def _oddity(messages: Messages, header: str, first: bool) -> str | None:
+    """What is allowed in a header, but is not what a parser that matches one exact form expects."""
+    channel = _channels(messages, header)[0]
+    role, _, rest = header.partition(messages.channel_prefix or "")
+    recipient = messages.recipient_prefix
+    if recipient and recipient in role:
+        return "names its recipient before its channel"
+    if recipient and recipient in rest:
+        return "makes a tool call on the reasoning channel" if messages.channels[channel] == "reasoning" else None
+    if rest.removeprefix(channel) not in messages.body_openers:
+        return "has more than the channel's name before the body"
+    return "comes first, with no reasoning before it" if first and messages.channels[channel] == "answer" else None
+
+
+def _header_finding(seen: Evidence, at: Place, header: str, what: str, warn: bool) -> Finding:
+    advice = "A parser that expects one exact header can lose the answer here, or never start a grammar."
+    if seen.meant:
+        faulty = [format for format in builtin_formats() if format.known_fault and sound_twin(format) is seen.format]
+        missing = [code(f.name) for f in faulty if read_with(f, seen.trace).split.answer != seen.meant.split.answer]
+        advice += f" {listed(missing)} does." if missing else ""
+    advice += f"{seen.fixes.comparison()} Use a release that reads the header as a whole."
+    fix = seen.fixes.advise(advice, seen.fixes.parser())
+    return seen.finding("harmony-header", f"The header {code(header.strip())} {what}.", fix, at, warn=warn)

@@ -1,0 +1,126 @@
+"""How reasoning ended, or failed to."""
+
+import re
+
+from playground.analysis.findings.cutoffs import cutoff_of, matched_stop_string
+from playground.analysis.findings.evidence import Evidence
+from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.fixes import BUDGET, GRAMMAR_AFTER_REASONING, MORE_TOKENS, NO_STOP
+from playground.analysis.quoting import code
+from playground.parsing.lane import Span
+
+_JSON_START = re.compile(r'\{\s*["}]|\[\s*(?:[\[{"]|-?[\d.]+\s*,)')
+_JSON_LINE = re.compile(r'^\{\s*"', re.MULTILINE)
+# What servers write before a closer that they force, and words that no finished thought ends on.
+_CUT_SHORT = re.compile(
+    r"limited time|out of (?:\w+ )?(?:time|tokens)|(?:thinking|reasoning|token) budget"
+    r"|(?:,|\b(?:the|of|and|to|that|with|because))\Z",
+    re.IGNORECASE,
+)
+_LAST_SENTENCE = 120
+_SPLIT_CHARACTER = 3  # a budget waits for a character to finish, which takes up to this many more tokens
+
+
+def structured_output(seen: Evidence) -> Finding | None:
+    reasoning, trace = seen.lane.split.reasoning, seen.trace
+    if not reasoning or not _never_closed(seen):
+        return None
+    is_json = _JSON_START.match(reasoning) and (reasoning.endswith(("}", "]")) or trace.finish_reason != "stop")
+    message = "The JSON is inside a block that never closes, so the answer is empty"
+    if is_json or trace.grammar_start is not None:
+        message += ": a grammar left no way to close it."
+    elif trace.finish_reason in (None, "stop") and _ends_in_json(seen, reasoning):
+        message += ": the model began it without writing the closer."
+    else:
+        return None
+    fix = seen.fixes.advise("Start the grammar where reasoning ends.", seen.fixes.parser(), GRAMMAR_AFTER_REASONING)
+    at = next(iter(seen.spans("reasoning")), None)
+    return seen.finding("structured-output", message, fix, at, warn=not seen.assumed)
+
+
+def _never_closed(seen: Evidence) -> bool:
+    if seen.format.messages and seen.meant:  # there, the end of the turn also ends the message
+        return not (seen.has_answer or seen.has_call or seen.boundaries("message_end"))
+    return seen.lane.unclosed and (seen.meant is None or seen.meant.unclosed)
+
+
+def _ends_in_json(seen: Evidence, reasoning: str) -> bool:
+    """An object from the start of a line to the end of the output, unless it is a call or a stop string cut it."""
+    is_call = seen.strays([tool.opener for tool in seen.format.tools], "reasoning")
+    if is_call or isinstance(seen.trace.stop_reason, str) or seen.interrupted:
+        return False
+    return reasoning.rstrip("`\n").endswith("}") and bool(_JSON_LINE.search(reasoning))
+
+
+def stop_string(seen: Evidence) -> Finding | None:
+    trace, matched = seen.trace, matched_stop_string(seen)
+    if not (seen.meant or seen.lane).unclosed or trace.finish_reason not in ("stop", None):
+        return None
+    if matched:
+        message = f"The stop string {code(matched)} ended the output inside reasoning."
+    elif _stopped_short_of_its_end(seen):
+        message = "The output stopped inside reasoning with no end-of-turn token, as it does at a stop string."
+    else:
+        return None
+    fix = seen.fixes.advise("Stop in the answer only: look for the string in the client, after reasoning.", NO_STOP)
+    return seen.finding("stop-string", message, fix, seen.last_word, warn=not seen.assumed)
+
+
+def _stopped_short_of_its_end(seen: Evidence) -> bool:
+    trace = seen.trace
+    if trace.finish_reason != "stop" or trace.stop_reason is not None or seen.boundaries("end_of_turn"):
+        return False
+    return bool(trace.settings.get("stop")) or (trace.tokens is not None and not trace.retokenised)
+
+
+def thinking_budget(seen: Evidence) -> Finding | None:
+    budget, tokens = seen.trace.settings.get("thinking_budget"), seen.trace.tokens or []
+    budget = budget if isinstance(budget, int) and budget >= 0 else None
+    spans = [span for span in (seen.meant or seen.lane).spans if span.role == "reasoning"]
+    ends = seen.boundaries("closer", "message_end")
+    if forced := next((end for end in ends if any(t.forced for t in tokens[end.token_start : end.token_end])), None):
+        cause = "" if budget is None else f", with a thinking budget of {budget:,} tokens"
+        message = f"{code(forced.text)} was forced, not chosen by the model{cause}."
+        fix = seen.fixes.advise("If the answer suffered, allow a larger budget.", BUDGET)
+        return seen.finding("thinking-budget", message, fix, forced, warn=False)
+    used = (seen.meant or seen.lane).split.reasoning_tokens
+    if budget is not None and used and used > budget + _SPLIT_CHARACTER:
+        message = f"Reasoning took {used:,} tokens, past its budget of {budget:,}."
+        fix = seen.fixes.advise("Check that the budget is enforced.", BUDGET)
+        return seen.finding("thinking-budget", message, fix, spans[-1], warn=not seen.assumed)
+    if spans and seen.has_answer and _CUT_SHORT.search(seen.lane.split.reasoning[-_LAST_SENTENCE:]):
+        message = "Reasoning ends the way it does when a thinking budget forces the closer."
+        fix = seen.fixes.advise("If the answer suffered, allow a larger budget.", BUDGET)
+        at = Span("reasoning", max(spans[-1].start, spans[-1].end - _LAST_SENTENCE), spans[-1].end, "")
+        return seen.finding("thinking-budget", message, fix, at, warn=False)
+    return None
+
+
+def out_of_tokens(seen: Evidence) -> Finding | None:
+    if not seen.ends_in_reasoning or seen.trace.finish_reason != "length":
+        return None
+    fix = seen.fixes.advise("Allow more tokens, or set a thinking budget so that an answer still fits.", MORE_TOKENS)
+    return _unclosed(seen, "The token limit ended the output inside reasoning", fix)
+
+
+def unclosed_reasoning(seen: Evidence) -> Finding | None:
+    if not seen.ends_in_reasoning or seen.trace.finish_reason == "length":
+        return None
+    if seen.interrupted:
+        return _unclosed(seen, "The run was stopped inside reasoning", "Let it run on, or set a thinking budget.")
+    if cutoff := cutoff_of(seen):
+        return _unclosed(seen, f"{cutoff.cause} ended the output inside reasoning", cutoff.fix)
+    if seen.boundaries("end_of_turn") or seen.trace.finish_reason == "stop":
+        advice = "Check that the chat template is the model's own, and sample again; a budget can force the closer."
+        return _unclosed(seen, "The model ended its turn inside reasoning", seen.fixes.advise(advice, BUDGET))
+    advice = "If this is the whole output, allow more tokens or set a thinking budget."
+    return _unclosed(seen, "The output breaks off inside reasoning", seen.fixes.advise(advice, MORE_TOKENS))
+
+
+def _unclosed(seen: Evidence, what: str, fix: str) -> Finding:
+    message = f"{what}, so there is no answer." if not seen.has_answer else f"{what}."
+    if seen.assumed:
+        message = f"{what}, if it began there as {code(seen.format.name)} assumes with no prompt."
+        fix = f"Supply the rendered prompt, or say that thinking was off. {fix}"
+    warn = not (seen.assumed or seen.interrupted)
+    return seen.finding("unclosed-reasoning", message, fix, seen.last_word, warn=warn)

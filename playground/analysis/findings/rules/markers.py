@@ -1,0 +1,152 @@
+"""Markers in the wrong place: another format's, quoted ones, doubled ones and leaked ones."""
+
+from itertools import pairwise
+
+from playground.analysis.findings.evidence import PANES, Evidence, Place
+from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.fixes import RAW_OUTPUT
+from playground.analysis.findings.marker_search import (
+    Sighting,
+    is_between_quotes,
+    is_prose,
+    markers_of,
+    sound_formats,
+    wrappers_of,
+)
+from playground.analysis.quoting import code
+from playground.parsing.format import Format
+from playground.parsing.lane import Span
+
+_BY_ID = "A parser that matches token IDs can tell a marker from its letters; one that matches text cannot."
+
+
+def wrong_parser(seen: Evidence) -> Finding | None:
+    if seen.format.answer_prefix:  # it leaves the block in the answer on purpose
+        return None
+    strays = [s for s in seen.sightings if s.role in PANES and not s.literal and s.marker not in seen.markers]
+    was_split = bool(seen.lane.split.reasoning) and not seen.lane.unclosed
+    signs = {format.name: _sign_of(format, strays, was_split) for format in sound_formats()} if strays else {}
+    fitting = _best_first(seen, [format for format in sound_formats() if signs.get(format.name)])
+    if not fitting or not (sign := signs[fitting[0].name]):
+        return None
+    message = f"The {sign.role} holds {code(sign.marker)}, a marker of {code(fitting[0].name)} that {seen.reader} "
+    fix = seen.fixes.advise(f"Parse it with {code(fitting[0].name)}.", seen.fixes.parser(fitting))
+    return seen.finding("wrong-parser", message + "did not split at.", fix, sign, warn=True)
+
+
+def _sign_of(format: Format, strays: list[Sighting], was_split: bool) -> Sighting | None:
+    """A pane that begins with the format's opener, or its closer where nothing else ended reasoning."""
+    openers = format.messages.header_openers if format.messages else format.openers
+    closers = format.messages.body_openers if format.messages else format.closers
+    opener = next((stray for stray in strays if stray.marker in openers and stray.leading), None)
+    closer = next((stray for stray in strays if stray.marker in closers), None)
+    if any(map(is_prose, openers)):
+        return opener if closer and not was_split else None
+    return opener or (None if was_split else closer)
+
+
+def _best_first(seen: Evidence, formats: list[Format]) -> list[Format]:
+    """Those that explain the most markers, less those that split reasoning otherwise than the best does."""
+    used = {sighting.marker for sighting in seen.sightings if not sighting.literal}
+    ranked = sorted(formats, key=lambda format: (-len(used & markers_of(format)), format.name != seen.trace.parser))
+    return [format for format in ranked if format.reasoning_markers == ranked[0].reasoning_markers]
+
+
+def missed_marker(seen: Evidence) -> Finding | None:
+    """The format is right, and whoever split the output does not know it."""
+    strays = seen.strays(seen.markers) if seen.format.messages else seen.strays(seen.closers, "reasoning")
+    if not strays or (seen.meant and not seen.misread):
+        return None
+    message = f"{seen.reader} left {code(strays[0].marker)} in the {strays[0].role} instead of splitting there."
+    fix = seen.fixes.advise("Use the parser of this model's format.", seen.fixes.parser())
+    return seen.finding("wrong-parser", message, fix, strays[0], warn=True)
+
+
+def answer_wrapper(seen: Evidence) -> Finding | None:
+    """Tags in the middle of an answer are its own, as in HTML."""
+    families = [format for format in (seen.format, *sound_formats()) if wrappers_of(format)]
+    wrappers = {wrapper for format in families for wrapper in wrappers_of(format)}
+    first = next((s for s in seen.sightings if s.marker in wrappers and s.role == "answer" and not s.quoted), None)
+    if first is None or first.spelled or not _frames_answer(seen, first, tuple(wrappers)):
+        return None
+    wrapper = first.marker
+    owners = [format for format in families if wrapper in wrappers_of(format)]
+    is_own = owners[0] is seen.format
+    if not is_own:
+        owners = _best_first(seen, owners)
+    asked_for = wrapper in (seen.trace.prompt or "") or wrapper in str(seen.trace.messages)
+    is_xml = seen.lane.split.answer.removeprefix(wrapper).lstrip().startswith("<")
+    message = f"The answer holds {code(wrapper)}, which {code(owners[0].name)} writes around an answer."
+    advice = "Use the family's own parser, and if it still leaks the tag, strip it in the client."
+    fix = seen.fixes.advise(advice, seen.fixes.parser(owners[:1]))
+    return seen.finding("answer-wrapper", message, fix, first, warn=is_own or not (asked_for or is_xml))
+
+
+def _frames_answer(seen: Evidence, stray: Sighting, wrappers: tuple[str, ...]) -> bool:
+    answer = seen.lane.split.answer
+    if stray.leading:
+        return not stray.mentioned or answer.endswith(wrappers)
+    is_last = answer.endswith(stray.marker) and answer.count(stray.marker) == 1
+    return is_last and (not stray.mentioned or stray.marker in wrappers_of(seen.format))
+
+
+def split_at_quotation(seen: Evidence) -> Finding | None:
+    at = _quoted_closer(seen)
+    if at is None:
+        return None
+    message = f"Reasoning ended at a {code(seen.closers[0])} that the model only quoted, so the rest is in the answer."
+    fix = seen.fixes.advise(f"{_BY_ID} The IDs show which this was.", RAW_OUTPUT)
+    if seen.trace.tokens and not seen.trace.retokenised and not seen.misread:
+        fix = "The model quoted it with the marker's own token, so every parser splits here. Keep it out of prompts."
+    return seen.finding("literal-marker", message, fix, at, warn=not seen.assumed)
+
+
+def _quoted_closer(seen: Evidence) -> Place | None:
+    if not seen.closers:
+        return None
+    closes_again = seen.strays(seen.closers, "answer")
+    taken = next((s for s in seen.sightings if s.marker in seen.closers and s.role not in PANES), None)
+    if taken and seen.lane.split.reasoning:
+        return taken if taken.quoted or taken.spelled or (taken.mentioned and closes_again) else None
+    if seen.meant is None and seen.chat and seen.chat.reasoning:
+        edge = len(seen.chat.reasoning)  # the server removed the closer that stood here
+        if closes_again and is_between_quotes(seen.text, edge, edge):
+            return Span("marker", edge - 1, edge + 1, "")
+    return None
+
+
+def literal_marker(seen: Evidence) -> Finding | None:
+    found = [s for s in seen.sightings if s.marker in seen.markers and s.literal and s.role in (*PANES, "lost")]
+    if not found:
+        return None
+    closers = [s for s in found if s.marker in seen.closers and s.spelled and not (s.quoted or s.mentioned)]
+    if closers and seen.ends_in_reasoning:
+        message = f"The model spelled {code(closers[0].marker)} in ordinary tokens, so the block never closed."
+        fix = f"{_BY_ID} Check that the tokenizer is the model's own, and that no logit bias bans the marker's token."
+        return seen.finding("literal-marker", message, fix, closers[0], warn=not seen.assumed)
+    how = "spelled in ordinary tokens" if found[0].spelled else "quoted"
+    message = f"{code(found[0].marker)} is {how} in the output, where it is text and no marker."
+    return seen.finding("literal-marker", message, _BY_ID + seen.fixes.comparison(), found[0], warn=seen.misread)
+
+
+def repeated_marker(seen: Evidence) -> Finding | None:
+    fix = (
+        "Check that the template and any prefill do not write the marker too. "
+        "A parser that drops only the first leaves the second in a pane: strip it in the client."
+    )
+    strays = seen.strays([*seen.openers, *seen.closers], "answer") + seen.strays(seen.openers, "reasoning")
+    had_block = seen.lane.split.reasoning or (seen.boundaries("closer") and not seen.misread)
+    if strays and (had_block or strays[0].marker in seen.openers):
+        stray = strays[0]
+        where = "again" if had_block else "after the answer has begun"
+        message = f"{code(stray.marker)} comes {where}, and is left in the {stray.role}."
+        return seen.finding("repeated-marker", message, fix, stray, warn=stray.role == "answer" or stray.leading)
+
+    taken = seen.boundaries("opener", "closer")
+    in_prompt = {"open": "opener", "closed": "closer"}.get(seen.start.block) if seen.trace.prompt is not None else None
+    if taken and taken[0].kind == in_prompt:
+        message = f"The output repeats the {code(taken[0].text)} that the prompt already wrote."
+        return seen.finding("repeated-marker", message, fix, taken[0], warn=False)
+    if again := next((second for first, second in pairwise(taken) if first.kind == second.kind), None):
+        return seen.finding("repeated-marker", f"{code(again.text)} comes twice in a row.", fix, again, warn=False)
+    return None

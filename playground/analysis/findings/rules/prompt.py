@@ -1,0 +1,79 @@
+"""The prompt and the parser disagree about where the output starts."""
+
+from playground.analysis.findings.evidence import Evidence
+from playground.analysis.findings.finding import Finding
+from playground.analysis.quoting import code
+from playground.parsing.registry import turns
+
+
+def thinking_switch(seen: Evidence) -> Finding | None:
+    format = seen.format
+    closed = seen.start.block == "closed" and not format.repeats
+    only_lowers_effort = format.switch is not None and format.switch.off == "low"
+    off = closed or (seen.trace.thinking is False and not only_lowers_effort)
+    closers = seen.strays(seen.closers, "answer")
+    if not off or not (seen.lane.split.reasoning or closers):
+        return None
+    at = closers[0] if closers else next(iter(seen.spans("reasoning")), None)
+    really_thought = seen.meant.split.reasoning if seen.meant else seen.has_answer or seen.has_call
+    if closers or really_thought:
+        message = "Thinking was off, but the model reasoned all the same."
+        advice = "Check that the switch reaches the template, and that this checkpoint can answer without thinking."
+    else:
+        cause = "The prompt had already closed the block" if seen.trace.prompt is not None else "Thinking was off"
+        message = f"{cause}, but {seen.reader} filed the reply as reasoning."
+        advice = "Turn thinking off with the template's own keyword, which the parser reads too, not in the prompt."
+    fix = seen.fixes.advise(advice, seen.fixes.thinking_off())
+    return seen.finding("thinking-switch", message, fix, at, warn=True)
+
+
+def prompt_opened(seen: Evidence) -> Finding | None:
+    taken = seen.boundaries("opener", "closer")
+    strays = seen.strays([*seen.openers, *seen.closers], "answer")
+    advice = "Use a parser that reads the prompt, or one that starts inside reasoning."
+    fix = seen.fixes.advise(advice, seen.fixes.parser())
+    if taken and taken[0].kind == "closer" and seen.start.block != "closed":
+        lone = f"{code(taken[0].text)} has no opener in the output"
+        if seen.unsplit or (seen.misread and not seen.lane.split.reasoning):
+            reader = "the server" if seen.unsplit else seen.reader
+            message = f"{lone}, so {reader} returned the reasoning before it as the answer."
+            return seen.finding("prompt-opened", message, fix, taken[0], warn=True)
+        opened = seen.start.block == "open" and seen.trace.prompt is not None
+        cause = "the prompt opened the block" if opened else "the prompt may have opened the block"
+        message = f"{lone}: {cause}, which a parser that waits for an opener would miss."
+        return seen.finding("prompt-opened", message, fix, taken[0], warn=False)
+    if not taken and strays and strays[0].marker in seen.closers and not seen.lane.split.reasoning:
+        message = f"{code(strays[0].marker)} has no opener before it, so it stayed in the answer with the text it ends."
+        if seen.start.assumed and not seen.chat:
+            fix = f"Supply the rendered prompt, which may have opened the block. {fix}"
+        return seen.finding("prompt-opened", message, fix, strays[0], warn=bool(seen.chat) or not seen.start.assumed)
+    return None
+
+
+def stale_history_marker(seen: Evidence) -> Finding | None:
+    """The last turn has no closer unless it closed the block, and no marker at all where it is silent."""
+    prompt, block = seen.trace.prompt, seen.start.block
+    if prompt is None or block == "closed":
+        return None
+    markers = [*seen.closers, *(seen.openers if block == "silent" else ())]
+    if seen.format.messages and seen.format.exit_text:
+        markers = [seen.format.exit_text]
+    fooled = seen.unsplit or (seen.misread and not seen.lane.split.reasoning)
+    history = prompt if fooled else _after_system_message(prompt)
+    marker = next((marker for marker in markers if marker in history), None)
+    if marker is None:
+        return None
+    effect = "may be why the new block came back as the answer" if fooled else "would fool a parser that scans it all"
+    message = f"An earlier turn of the prompt holds {code(marker)}, which {effect}."
+    fix = "Take reasoning and its markers out of earlier messages, or use a parser that reads only the last turn."
+    at = next(iter(seen.boundaries("opener", "closer", "header")), None) if fooled else None
+    return seen.finding("stale-history-marker", message, fix, at, warn=fooled)
+
+
+def _after_system_message(prompt: str) -> str:
+    """Some templates explain their markers in every system message, which is no news about this trace."""
+    for opener in turns().other_openers:
+        before, found, rest = prompt.partition(f"{opener}system")
+        if found and opener not in before:
+            return rest.partition(opener)[2]
+    return prompt

@@ -1,0 +1,133 @@
+"""What happened on the way from the model: chunks, fields and detokenising."""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
+
+from playground.analysis.compare import first_difference
+from playground.analysis.findings.evidence import Evidence, Place
+from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.fixes import KEEP_SPECIAL_TOKENS, ONE_TOKEN_A_DELTA, WHOLE_RESPONSE
+from playground.analysis.findings.marker_search import markers_of, sound_formats
+from playground.analysis.quoting import code, listed
+from playground.lanes import is_engine_lane
+from playground.parsing.format import Format
+from playground.parsing.lane import Span
+from playground.wording import counted
+
+_CHUNK_SIZES = (1, 2, 3, 5)
+_REASONING_FIELDS = {"reasoning": "vLLM", "reasoning_content": "SGLang and llama.cpp", "thinking": "Ollama"}
+_SPECIAL_TOKEN = re.compile(r"<[^<>]*>")
+
+
+def marker_across_chunks(seen: Evidence) -> Finding | None:
+    markers = seen.markers | markers_of(seen.format)
+    edges = set(_chunk_edges(seen))
+    if not edges:
+        return None
+    used: list[Place] = [s for s in seen.sightings if s.marker in markers and not s.literal]
+    for at in (*used, *_closers_across_fields(seen)):
+        if cuts := [edge for edge in range(at.start + 1, at.end) if edge in edges]:
+            pieces = listed([code(seen.text[start:end]) for start, end in pairwise([at.start, *cuts, at.end])])
+            effect = "the server passed it on as text" if seen.chat else "a parser that reads one at a time misses it"
+            message = f"{code(seen.text[at.start : at.end])} arrived in the deltas {pieces}, and {effect}."
+            advice = "Hold back text that may begin a marker until the next delta, or parse the joined text."
+            fix = seen.fixes.advise(advice, WHOLE_RESPONSE)
+            return seen.finding("chunk-boundary", message, fix, at, warn=bool(seen.chat))
+    return None
+
+
+def _closers_across_fields(seen: Evidence) -> Iterator[Span]:
+    """A closer that begins at the end of a server's reasoning, and ends in its content."""
+    edge = len(seen.chat.reasoning) if seen.chat and seen.meant is None else 0
+    for closer in seen.closers if edge else ():
+        if (start := seen.text.find(closer, max(edge - len(closer) + 1, 0), edge + len(closer) - 1)) >= 0:
+            yield Span("marker", start, start + len(closer), "")
+
+
+def _chunk_edges(seen: Evidence) -> Iterator[int]:
+    chunks = seen.trace.server.chunks if seen.trace.server else []
+    for deltas in ([chunk.reasoning for chunk in chunks], [chunk.content for chunk in chunks]):
+        if (field := "".join(deltas)) and (offset := seen.text.rfind(field)) >= 0:
+            yield from accumulate(map(len, deltas), initial=offset)
+
+
+def stream_differs(seen: Evidence) -> Finding | None:
+    if not is_engine_lane(seen.parser):
+        return None
+    from playground.engines import engine_lane
+
+    for size in _CHUNK_SIZES:
+        streamed = engine_lane(seen.trace, seen.parser, size)
+        if (position := first_difference(seen.lane, streamed, seen.text)) is not None:
+            effect = f"fails with {code(streamed.error)}" if streamed.error else "splits otherwise than on the whole"
+            message = f"At {counted(size, 'token')} a delta, {seen.reader} {effect}."
+            at = None if streamed.error else Span("lost", position, min(position + 1, len(seen.text)), "")
+            remedy = WHOLE_RESPONSE if size == 1 else ONE_TOKEN_A_DELTA
+            fix = seen.fixes.advise("Avoid that chunking, and report the fault to the engine.", remedy)
+            return seen.finding("chunk-boundary", message, fix, at, warn=True)
+    return None
+
+
+def unsplit_content(seen: Evidence) -> Finding | None:
+    """Sound, since a server may be meant to run with no parser, but a client will show the reasoning."""
+    if not seen.unsplit:
+        return None
+    at = seen.boundaries("opener", "closer", "header")[0]
+    message = f"The server left {code(at.text)} and the reasoning in `content`, as it does with no reasoning parser."
+    fix = seen.fixes.advise("Turn the server's parser on.", seen.fixes.parser())
+    return seen.finding("wrong-parser", message, fix, at, warn=False)
+
+
+def field_name(seen: Evidence) -> Finding | None:
+    server = seen.trace.server
+    if server is None or not server.reasoning.strip() or not (field := server.reasoning_field):
+        return None
+    if server.empty_reasoning_fields:
+        others = f"the {listed([code(name) for name in server.empty_reasoning_fields])} beside it is empty"
+    else:
+        others = f"a client that reads {' or '.join(code(n) for n in _REASONING_FIELDS if n != field)} gets none"
+    habits = "; ".join(f"{code(name)} in {engines}" for name, engines in _REASONING_FIELDS.items())
+    fix = f"Read {code(field)}, or the first of these that is not empty: {habits}."
+    at = next(iter(seen.spans("reasoning")), None)
+    return seen.finding("field-name", f"Reasoning is in {code(field)}, and {others}.", fix, at, warn=False)
+
+
+def special_tokens_stripped(seen: Evidence) -> Finding | None:
+    server = seen.trace.server
+    returned = server.reasoning + server.content if server else seen.text
+    fix = seen.fixes.advise("Keep special tokens until the output is split.", KEEP_SPECIAL_TOKENS)
+    taken = seen.boundaries("opener", "closer", "header")[:2]
+    if any(boundary.text in returned for boundary in taken):
+        return None
+    if remains := _remains(seen.format, returned):
+        start = seen.text.find(remains)
+        message = f"{code(remains)} is what is left of a marker whose special tokens were dropped before parsing."
+        at = Span("marker", start, start + len(remains), "") if start >= 0 else None
+        return seen.finding("special-tokens-stripped", message, fix, at, warn=True)
+
+    closer = next((boundary for boundary in taken if boundary.kind == "closer"), None)
+    if server and seen.meant and closer and seen.trace.added_tokens.get(closer.text) in seen.trace.special_ids:
+        meant = seen.meant.split
+        merged = any(meant.reasoning in field and meant.answer in field for field in (server.reasoning, server.content))
+        if merged and meant.reasoning and meant.answer and meant.answer not in meant.reasoning:
+            message = f"{code(closer.text)} is a special token, and was dropped from the text before it was split."
+            return seen.finding("special-tokens-stripped", message, fix, closer, warn=True)
+    return None
+
+
+def _remains(own: Format, text: str) -> str | None:
+    """The plain words of a marker, run together with the text around them."""
+    patterns = []
+    for format in (own, *sound_formats()):
+        if format.messages and format.messages.channels:
+            channels = "|".join(map(re.escape, format.messages.channels))
+            thinking = "|".join(re.escape(c) for c, pane in format.messages.channels.items() if pane == "reasoning")
+            patterns.append(rf"assistant(?<![`'\">…]assistant)(?:{channels})(?:(?=[\w{{\[#]|\*\*\w)| to=)")
+            patterns.append(rf"assistant(?<=[\w.!?。！？]assistant)(?:{channels})")
+            if first := channels if format is own else thinking:
+                patterns.append(rf"\A\s*(?:assistant)?(?:{first})(?=[A-Z{{][^\s(=]*\s)")
+    words = {_SPECIAL_TOKEN.sub("", opener) for opener in own.openers} - {"", *own.openers}
+    patterns += [rf"\A{re.escape(word)}(?=\n|[A-Z])" for word in words]
+    matches = (re.search(pattern, text) for pattern in dict.fromkeys(patterns))
+    return next((found[0].strip() for found in matches if found), None)

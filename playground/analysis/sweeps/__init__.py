@@ -1,0 +1,1 @@
+"""Testing parsers: chunk sweeps, shrinking and conformance."""

@@ -1,0 +1,79 @@
+"""The outputs that the conformance table runs: shipped ones with real token IDs, and seeded variations."""
+
+import json
+import random
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from playground.engines.drivers.common import stand_in_backend
+from playground.engines.tokenizer import with_tokens
+from playground.parsing.format import Format, Messages
+from playground.parsing.lane import Boundary
+from playground.parsing.reader import read_with
+from playground.sources.attach import supply
+from playground.trace import Token, Trace
+from playground.vocabulary import Vocabulary
+
+SHIPPED = Path(__file__).parent / "data" / "conformance.json"
+_REASONING, _ANSWER = "Twelve eggs in a dozen, so three dozen make 36.", "There are 36 eggs."
+
+
+@cache
+def shipped_cases() -> dict[str, list[Trace]]:
+    """By format. The file holds just the pieces that its cases use, so they run with no download."""
+    families: dict[str, list[Trace]] = {}
+    for name, family in json.loads(SHIPPED.read_bytes()).items():
+        vocabulary = Vocabulary(stand_in_backend(family["vocabulary"]), None, family["end_of_turn"])
+        for title, (prompt, output) in family["cases"].items():
+            trace = Trace(origin="constructed", title=title, parser=name, undecoded_ids=output)
+            supply(trace, prompt, vocabulary)
+            families.setdefault(name, []).append(trace)
+    return families
+
+
+def cases_for(format: Format, variations: int, seed: int) -> list[Trace]:
+    cases = shipped_cases().get(format.name) or [_plain_case(format)]
+    choices = random.Random(seed)
+    return [*cases, *(_vary(cases[0], format, number, choices) for number in range(variations))]
+
+
+def _plain_case(format: Format) -> Trace:
+    """One healthy output, written from the format's own markers."""
+    if format.messages:
+        header = format.messages.header_openers[0]
+        prompt = f"{header}assistant" if format.messages.recipient_prefix else header
+        opening = _reasoning_header(format.messages)
+    else:
+        opener = "".join(f"{marker}\n" for marker in format.openers[:1])
+        prefilled = format.start == "open" or (format.switch and "<think>" in format.openers)
+        prompt, opening = (opener, "") if prefilled else ("", opener)
+    way_out = format.exit_text or ""
+    answer_opener = format.answer_openers[-1] if format.answer_openers else ""
+    way_out += answer_opener * (answer_opener not in way_out)
+    text = f"{opening}{_REASONING}{way_out}{_ANSWER}{format.wrappers[-1] if answer_opener else ''}"
+    thinking = True if format.switch else None
+    return with_tokens(Trace("constructed", "plain", prompt=prompt, thinking=thinking, untokenised_text=text))
+
+
+def _reasoning_header(messages: Messages) -> str:
+    body = next(iter(messages.body_openers))
+    headers = {f"{messages.channel_prefix}{name}{body}": pane for name, pane in messages.channels.items()}
+    headers |= {f" {messages.recipient_prefix}{name}{body}": pane for name, pane in messages.recipients.items()}
+    return next((header for header, pane in headers.items() if pane == "reasoning"), body)
+
+
+def _vary(case: Trace, format: Format, number: int, choices: random.Random) -> Trace:
+    """In turn: cut off, a marker doubled, a marker moved into the text, and a stretch of the output repeated."""
+    tokens = case.tokens or []
+    markers = [mark for mark in read_with(format, case).split.boundaries if mark.kind != "end_of_turn"]
+    place, other = sorted(choices.sample(range(1, len(tokens)), 2))
+    mark = choices.choice(markers) if markers else Boundary("opener", "", 0, 0, 0, 0)
+    marker: list[Token] = tokens[mark.token_start : mark.token_end]
+    title, varied = [
+        ("cut off", tokens[:other]),
+        ("doubled marker", tokens[: mark.token_end] + marker + tokens[mark.token_end :]),
+        ("stray marker", tokens[:other] + marker + tokens[other:]),
+        ("repeated stretch", tokens[:other] + tokens[place:]),
+    ][number % 4]
+    return replace(case, title=f"generated {number}: {title}", tokens=varied)

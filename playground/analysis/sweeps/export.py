@@ -1,0 +1,106 @@
+"""A disagreement as one pytest file, which carries the driver that showed it."""
+
+import ast
+import os
+from dataclasses import replace
+from pathlib import Path
+from pprint import pformat
+
+from playground.analysis.sweeps.checks import Trial
+from playground.engines import drivers
+from playground.engines.lane import EngineParser
+from playground.engines.run import Chunks
+from playground.parsing.matching import squeeze
+from playground.trace import Trace
+
+# Whatever comes from a trace enters as a Python literal, never as code or inside a docstring.
+_FILE = '''"""A reproduction made with Reasoning Playground. It needs the engine and pytest, and no GPU or weights."""
+
+{imports}
+
+{constants}
+
+
+def returned(cuts):
+    """Each field as a client would join it. With no cuts, the output is not streamed."""
+    tokenizer = load_tokenizer(TOKENIZER)
+    prompt = tokenizer.encode(PROMPT, add_special_tokens=False) if isinstance(PROMPT, str) else PROMPT
+    deltas = list(replay(Request(NAME, tokenizer, prompt, TEMPLATE_KWARGS), IDS, cuts, STOPPED))
+    reasoning, answer, calls = zip(*deltas)
+    return {{
+        "reasoning": "".join(reasoning).strip(),
+        "answer": "".join(answer).strip(),
+        "tool_calls": max(map(len, calls)),
+    }}
+
+
+{test}
+
+
+# The rest calls the engine as its server does.
+
+{driver}
+'''
+_CRASH = """def test_the_parser_does_not_raise():
+    returned(CUTS)"""
+_DIFFERS = """def test_the_stream_equals_the_whole():
+    assert returned(CUTS) == returned(None), REASON"""
+_FAULT = """def test_no_text_is_lost_doubled_or_leaked():
+    fields = returned(CUTS)
+    assert sum("".join(fields[name].split()).count(TEXT) for name in ("reasoning", "answer")) == TIMES, REASON"""
+_POLICY = """def test_the_split_is_what_the_model_meant():
+    assert "".join(returned(CUTS)[FIELD].split()) == EXPECTED, REASON"""
+
+
+def pytest_for(trace: Trace, name: str, chunks: Chunks, reason: str) -> str:
+    trial = Trial(trace, name)
+    in_folder = os.path.isdir(trace.tokenizer or "")
+    # Nobody else has this folder, so the file carries a stand-in wherever that shows the same.
+    if in_folder and (portable := Trial(replace(trace, tokenizer=None), name)).cell(chunks) == trial.cell(chunks):
+        trial = portable
+    parser = trial.parser
+    if not isinstance(parser, EngineParser):
+        raise ValueError(f"{name} is not an engine's parser, so there is no engine to write a test for.")
+    spec = parser.tokenizer.spec
+    on_hub = isinstance(spec, str) and not in_folder
+    test, expected = _assertion(trial, chunks)
+    constants: dict[str, object] = {
+        "seen_in": parser.version,
+        "reason": reason,
+        "tokens": [token.text for token in trace.tokens or ()],
+    }
+    constants |= parser.job(trace, chunks) | expected | {"tokenizer": trace.tokenizer if on_hub else spec}
+    imports, driver = _driver_source(parser.engine)
+    lines = (f"{key.upper()} = {pformat(value, width=100, compact=True)}" for key, value in constants.items())
+    return _FILE.format(imports=imports, constants="\n".join(lines), test=test, driver=driver)
+
+
+def _assertion(trial: Trial, chunks: Chunks) -> tuple[str, dict[str, object]]:
+    cell, ours = trial.cell(chunks), trial.aligner.ours.split
+    if cell.status == "crash":
+        return _CRASH, {}
+    if cell.status == "differs":
+        return _DIFFERS, {}
+    theirs = trial.run(chunks).split("")
+    for text in (squeeze(fault.text) for fault in cell.faults):
+        times = _count(text, ours.reasoning, ours.answer, *ours.tool_calls)
+        # A count cannot show an engine that took a spelled marker for the real one, and leaked that in its place.
+        if times != _count(text, theirs.reasoning, theirs.answer):
+            return _FAULT, {"text": text, "times": times}
+    field = "answer" if squeeze(theirs.reasoning) == squeeze(ours.reasoning) else "reasoning"
+    return _POLICY, {"field": field, "expected": squeeze(getattr(ours, field))}
+
+
+def _count(text: str, *fields: str) -> int:
+    return sum(squeeze(field).count(text) for field in fields)
+
+
+def _driver_source(engine: str) -> tuple[str, str]:
+    """The imports and the rest of an engine's driver, joined with the module that the drivers share."""
+    imports, bodies = set(), []
+    for module in ("common", f"{engine}_driver"):
+        source = Path(drivers.__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
+        nodes = [node for node in ast.parse(source).body if isinstance(node, ast.Import | ast.ImportFrom)]
+        imports |= {ast.unparse(node) for node in nodes if not getattr(node, "level", 0)}
+        bodies.append("\n".join(source.splitlines()[nodes[-1].end_lineno :]).strip())
+    return "\n".join(sorted(imports, key=lambda line: (line.startswith("from"), line))), "\n\n\n".join(bodies)

@@ -1,0 +1,136 @@
+"""Reducing a disagreement to the fewest tokens that still show it."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from playground import limits
+from playground.analysis.sweeps.checks import Status, Trial
+from playground.analysis.sweeps.export import pytest_for
+from playground.analysis.sweeps.sweep import chunks_at, sweep, sweepable
+from playground.engines.run import Chunks
+from playground.parsing.lane import TokenIndex
+from playground.parsing.registry import turns
+from playground.trace import Token, Trace, text_of
+from playground.wording import counted
+
+Units = list[range]  # runs of token positions; the tokens of a split character stay together
+_WORST_FIRST: tuple[Status, ...] = ("crash", "lost", "differs", "doubled", "invented", "leaked", "policy")
+_PROMPT = ("prompt", "prompt_tokens", "thinking")
+_VOCABULARY = ("tokenizer", "added_tokens", "special_ids", "end_of_turn", "retokenised", "stand_in_vocabulary")
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    trace: Trace
+    reason: str
+    parser: str
+    chunks: Chunks
+    minimal: bool  # no one token can go; False where time ran out first
+
+
+def shrink(trace: Trace, parser: str, column: int) -> Shrunk:
+    """The same symptom on a shorter trace. Raises `ValueError` where the cell has none."""
+    trace = sweepable(trace)
+    chunks, first = chunks_at(trace, column), Trial(trace, parser)
+    cell = first.cell(chunks)
+    if cell.status in ("unavailable", "hang"):
+        raise ValueError(cell.detail)
+    if cell.status == "same":  # a stream that equals the whole may still share its disagreement with our parser
+        chunks = None
+    wanted = _symptom(first, chunks)
+    if wanted[0] == "same":
+        raise ValueError(f"{parser} agrees there with its whole and with our parser, so there is nothing to shrink.")
+
+    def cut(units: Units) -> Chunks:
+        return [sum(len(unit) for unit in units if unit.start < chunks[0])] if isinstance(chunks, list) else chunks
+
+    def trial(units: Units, prompted: Trace) -> Trial:
+        return Trial(_excerpt(prompted, units), first.parser)
+
+    deadline = time.monotonic() + limits.SHRINK_SECONDS
+    units, short = _units(trace.tokens or []), _with_last_turn(trace)
+    base = short if _symptom(trial(units, short), cut(units)) == wanted else trace
+    stride = chunks if isinstance(chunks, int) else 1
+    units, minimal = _reduce(units, lambda kept: _symptom(trial(kept, base), cut(kept)) == wanted, stride, deadline)
+
+    last = trial(units, base)
+    reason = f"{_describe(cut(units))}: {last.cell(cut(units)).detail}"
+    last.trace.title, last.trace.note = f"Shrunk for {first.parser.name}", reason
+    last.trace.parser, last.trace.lanes = last.aligner.format.name, [first.parser.name]
+    return Shrunk(last.trace, reason, first.parser.name, cut(units), minimal)
+
+
+def worst_column(trace: Trace, parser: str) -> int:
+    statuses = [cell.status for cell in sweep(trace, [parser]).rows[parser]]
+    return next((statuses.index(status) for status in _WORST_FIRST if status in statuses), 0)
+
+
+def pytest_source(shrunk: Shrunk) -> str:
+    """A test file that needs only the engine and the tokenizer, and fails for the shrunk trace's reason."""
+    return pytest_for(shrunk.trace, shrunk.parser, shrunk.chunks, shrunk.reason)
+
+
+def _describe(chunks: Chunks) -> str:
+    if isinstance(chunks, list):
+        return f"In two deltas, cut at token {chunks[0]}"
+    return "Unstreamed" if chunks is None else f"At {counted(chunks, 'token')} a delta"
+
+
+def _symptom(trial: Trial, chunks: Chunks) -> tuple[object, ...]:
+    """What must stay the same, so that shrinking does not wander to another bug."""
+    cell = trial.cell(chunks)
+    if cell.status in ("crash", "hang", "unavailable", "same"):
+        return cell.status, cell.detail.partition(": ")[0]  # the exception, and its line
+    ours = trial.aligner.ours.split
+    splits = [run.split("") for run in (trial.whole, trial.run(chunks))]
+    harms = {(fault.kind, fault.text if fault.kind == "leaked" else "") for fault in cell.faults}
+    surplus = [(len(split.reasoning) > len(ours.reasoning), trial.against_ours(split) is None) for split in splits]
+    return cell.status, harms, surplus
+
+
+def _reduce(units: Units, shows: Callable[[Units], bool], stride: int, deadline: float) -> tuple[Units, bool]:
+    """Drop ever shorter runs. Dropping whole deltas comes first, since it leaves the other cuts where they were."""
+    while True:
+        before = len(units)
+        halves = [stride << power for power in range((before // stride).bit_length())]
+        for size in [*reversed(halves), *range(stride - 1, 0, -1)]:
+            start = 0
+            while start < len(units):
+                if time.monotonic() > deadline:
+                    return units, False
+                rest = units[:start] + units[start + size :]
+                if rest and shows(rest):
+                    units = rest
+                else:
+                    start += 1 if size <= stride else size
+        if len(units) == before:
+            return units, True
+
+
+def _units(tokens: list[Token]) -> Units:
+    ends = [number for number, token in enumerate(tokens, 1) if not token.partial or number == len(tokens)]
+    return [range(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _excerpt(trace: Trace, units: Units) -> Trace:
+    """Only what a parser reads: a report carries no messages, settings or probabilities."""
+    tokens = trace.tokens or []
+    kept = (tokens[position] for unit in units for position in unit)
+    return Trace(
+        origin="constructed",
+        tokens=[Token(token.id, token.piece, token.text, token.partial) for token in kept],
+        **{field: getattr(trace, field) for field in ("model", *_PROMPT, *_VOCABULARY)},
+    )
+
+
+def _with_last_turn(trace: Trace) -> Trace:
+    """The prompt from where the model's turn opens, which leaves the user's words out of a report."""
+    prompt, tokens = trace.prompt or "", trace.prompt_tokens
+    start = max(prompt.rfind(opener) for opener in turns().assistant_openers)
+    if start <= 0:
+        return trace
+    if tokens is None:
+        return replace(trace, prompt=prompt[start:])
+    tokens = tokens[TokenIndex(tokens).first_at(start) :]
+    return replace(trace, prompt=text_of(tokens), prompt_tokens=tokens)

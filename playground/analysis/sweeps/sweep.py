@@ -1,0 +1,124 @@
+"""The chunk sweep: one trace through each parser, whole and cut into deltas in many ways."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from playground import limits
+from playground.analysis.sweeps.checks import Cell, Trial
+from playground.engines.environments import all_installs, lane_name
+from playground.engines.run import Chunks, cuts_of
+from playground.engines.tokenizer import known_tags, with_tokens
+from playground.lanes import is_engine_lane
+from playground.parsing.custom import find_format
+from playground.parsing.lane import TokenIndex
+from playground.parsing.matching import squeeze
+from playground.parsing.native import NATIVE
+from playground.parsing.reader import read_with
+from playground.parsing.segments import TAG, format_in
+from playground.trace import Trace
+
+SIZES = (1, 2, 3, 5, 8)
+_REACH = 1  # tokens on either side of a marker
+
+
+@dataclass(frozen=True)
+class Sweep:
+    columns: list[str]
+    rows: dict[str, list[Cell]]
+    versions: dict[str, str]  # of the engines' rows
+    notes: dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Step:
+    """One delta: what went in, and what came out."""
+
+    text: str
+    ids: list[int]
+    reasoning: str = ""
+    answer: str = ""
+    tool_call: str = ""
+    error: str | None = None
+
+
+def columns_of(trace: Trace) -> dict[str, Chunks]:
+    """`cut N` is two deltas, the second of which begins at token N."""
+    columns: dict[str, Chunks] = {"whole": None} | {str(size): size for size in SIZES}
+    return columns | {f"cut {cut}": [cut] for cut in _cuts_near_markers(trace)}
+
+
+def _cuts_near_markers(trace: Trace) -> list[int]:
+    """Those around real markers come first, then those around quoted ones."""
+    tokens, format = trace.tokens or [], format_in(trace)
+    marks = [(mark.start, mark.end) for mark in read_with(format, trace).split.boundaries]
+    known = {*known_tags(), *trace.added_tokens}
+    marks += [tag.span() for tag in TAG.finditer(trace.text or "") if tag[0] in known]
+    index, cuts = TokenIndex(tokens), dict[int, None]()
+    for start, end in marks:
+        first, last = index.first_at(start) - _REACH, index.first_after(end) + _REACH
+        cuts |= dict.fromkeys(range(max(first, 1), min(last + 1, len(tokens))))
+    return sorted(list(cuts)[: limits.SWEEP_CUTS])
+
+
+def chunks_at(trace: Trace, column: int) -> Chunks:
+    columns = list(columns_of(trace).values())
+    if not 0 <= column < len(columns):
+        raise ValueError(f"This sweep has columns 0 to {len(columns) - 1}, and no column {column}.")
+    return columns[column]
+
+
+def column_named(trace: Trace, name: str) -> int:
+    columns = list(columns_of(sweepable(trace)))
+    keys = [squeeze(column) for column in columns]
+    if squeeze(name.lower()) not in keys:
+        raise ValueError(f"This sweep has no column {name!r:.40}. It has {', '.join(columns)}.")
+    return keys.index(squeeze(name.lower()))
+
+
+def counterparts(trace: Trace, parser: str) -> list[str]:
+    """One of our parsers, and each installed engine's parser for the same models."""
+    if is_engine_lane(parser):
+        return [parser]
+    format = format_in(trace) if parser == NATIVE else find_format(parser, trace)
+    names = {"vllm": format.vllm, "sglang": format.sglang, "transformers": (format.name,)}
+    return [
+        format.name,
+        *(
+            lane_name(found, name)
+            for found in all_installs()
+            for name in names[found.engine][:1]
+            if name in found.names
+        ),
+    ]
+
+
+def sweepable(trace: Trace) -> Trace:
+    """The trace with tokens to cut between."""
+    trace = with_tokens(trace)
+    if trace.tokens is None:
+        raise ValueError(read_with(format_in(trace), trace).error)
+    return trace
+
+
+def sweep(trace: Trace, parsers: list[str]) -> Sweep:
+    trace = sweepable(trace)
+    columns, trials = columns_of(trace), {parser: Trial(trace, parser) for parser in parsers}
+    rows = {parser: trial.row(list(columns.values())) for parser, trial in trials.items()}
+    versions = {parser: version for parser, trial in trials.items() if (version := trial.parser.version)}
+    return Sweep(list(columns), rows, versions, {parser: trials[parser].parser.notes for parser in versions})
+
+
+def sweep_deltas(trace: Trace, parser: str, column: int) -> list[Step]:
+    """One cell, delta by delta, up to the one that failed. Text alone has no IDs to show."""
+    has_ids, trace = trace.tokens is not None, sweepable(trace)
+    tokens, chunks = trace.tokens or [], chunks_at(trace, column)
+    run = Trial(trace, parser).parser.run(trace, chunks)
+    steps: list[Step] = []
+    for number, (start, end) in enumerate(pairwise([0, *(cuts_of(chunks, len(tokens)) or ()), len(tokens)])):
+        text = "".join(token.text for token in tokens[start:end])
+        ids = [token.id for token in tokens[start:end] if has_ids]
+        if number == len(run.deltas):
+            return [*steps, Step(text, ids, error=run.error)]
+        reasoning, answer, calls = run.deltas[number]
+        steps.append(Step(text, ids, reasoning, answer, "".join(calls)))
+    return steps

@@ -1,0 +1,1 @@
+"""From a job to a growing trace: prompts, turns and the decode loop."""

@@ -1,0 +1,1 @@
+"""What steers a row, token by token: its budget, stops and grammar. None touches a model."""

@@ -1,0 +1,102 @@
+"""Structured output: a JSON schema, enforced from where the lead parser says that content starts."""
+
+import json
+from functools import lru_cache
+
+import torch
+from llguidance import LLMatcher, LLTokenizer
+
+from playground.generation.controls.transcript import Transcript
+from playground.generation.prompt import encode_continuation
+from playground.generation.settings import Settings
+from playground.generation.turns import whole_turn
+from playground.models.profile import Profile
+from playground.trace import Trace, text_of
+from playground.validation import parse_json
+
+# Whitespace is bounded, or a model that would rather write prose can pad the JSON for ever.
+_OPTIONS = {"x-guidance": {"whitespace_pattern": r"[ \n\t]{1,32}"}}
+_AFTER_BLANK_LINE = "start: /[ \\n]{1,2}/? value\nvalue: %json "
+
+
+def compile_schema(text: str) -> str:
+    """An llguidance grammar. A schema that cannot be enforced in full is refused."""
+    schema = parse_json(text, "The schema")
+    if not isinstance(schema, dict):
+        raise ValueError('A JSON schema is an object, such as {"type": "integer"}.')
+    source = json.dumps(schema | _OPTIONS)
+    try:
+        fault = LLMatcher.validate_grammar(LLMatcher.grammar_from_json_schema(source))
+    except ValueError as error:
+        fault = str(error)
+    if fault:
+        raise ValueError(f"The JSON schema cannot be enforced: {fault.splitlines()[0][:300]}.")
+    return _AFTER_BLANK_LINE + source
+
+
+class Grammar:
+    def __init__(self, transcript: Transcript, settings: Settings, profile: Profile) -> None:
+        self._transcript, self._eos_ids = transcript, profile.eos_ids
+        self._from_start = settings.enforce_from_start
+        self.start: int | None = None  # the token at which enforcement began
+        self._matcher = None
+        if settings.json_schema is not None:
+            self._matcher = LLMatcher(llguidance_tokenizer(profile), compile_schema(settings.json_schema), log_level=0)
+
+    def begin_if_due(self, candidate: int | None = None) -> bool:
+        """Where the model may yet open a block or answer at once, only its `candidate` token tells which."""
+        transcript = self._transcript
+        if self._matcher is None or self.start is not None:
+            return False
+        if self._from_start:
+            return self._begin(self._matcher, 0, transcript.trace.prefill, first=0)
+        content_start = transcript.reader.content_start
+        if transcript.in_reasoning or transcript.reader.machine.has_called:  # a tool call is no answer
+            return False
+        if content_start is None and not (candidate is not None and self._answers(candidate)):
+            return False
+        first = transcript.answer_start
+        if first is None:  # text that was waiting to become a marker now never will
+            assert transcript.reader.index
+            first = transcript.reader.index.first_at(transcript.reader.machine.position)
+        start = first if content_start is None else content_start
+        return self._begin(self._matcher, start, _prefilled_answer(transcript.trace), first)
+
+    def restrict(self, logits: torch.Tensor) -> torch.Tensor:
+        if self._matcher is None or self.start is None:
+            return logits
+        allowed = torch.frombuffer(bytearray(self._matcher.compute_logit_bias()), dtype=torch.uint8)
+        if self._matcher.is_error():
+            raise ValueError(f"The JSON schema cannot be enforced here: {self._matcher.get_error().splitlines()[0]}.")
+        padded = torch.nn.functional.pad(allowed, (0, len(logits) - len(allowed)))
+        return logits.masked_fill(padded == 0, -torch.inf)
+
+    def accept(self, token_id: int) -> None:
+        if self._matcher is not None and self.start is not None:
+            self._matcher.consume_token(token_id)
+
+    def _answers(self, candidate: int) -> bool:
+        if candidate in self._eos_ids:  # an empty answer fits no schema
+            return self._transcript.in_answer or not self._transcript.tokens
+        return self._transcript.would_answer(candidate)
+
+    def _begin(self, matcher: LLMatcher, start: int, prefilled: str, first: int) -> bool:
+        """Catch up with what is already written: a prefill, a branch's prefix or typed text."""
+        written = [*self._transcript.vocabulary.encode(prefilled), *self._transcript.tokens[first:]]
+        if not written:  # blank lines count too, so that a run that resumes among them is held as one that never paused
+            text = text_of(self._transcript.tokens)
+            matcher.try_consume_tokens(encode_continuation(self._transcript.vocabulary, text[len(text.rstrip()) :]))
+        elif not matcher.consume_tokens([token.id for token in written]):
+            raise ValueError("The answer so far does not fit the JSON schema. Change it, or remove the schema.")
+        self.start = start
+        return True
+
+
+def _prefilled_answer(trace: Trace) -> str:
+    opening = Trace(prompt=trace.prompt, prefill=trace.prefill, parser=trace.parser, formats=trace.formats, tokens=[])
+    return whole_turn(opening).split.answer
+
+
+@lru_cache(maxsize=2)
+def llguidance_tokenizer(profile: Profile) -> LLTokenizer:
+    return LLTokenizer(profile.vocabulary.tokenizer.to_str(), eos_token=list(profile.eos_ids) or None)

@@ -1,0 +1,75 @@
+"""The output so far, as the lead parser sees it. Every control learns of the boundary here."""
+
+from bisect import bisect_right
+from dataclasses import replace
+from itertools import accumulate
+
+from playground.parsing.format import Format
+from playground.parsing.reader import Reader
+from playground.trace import Token, Trace, text_of
+from playground.vocabulary import Decoder, Vocabulary
+
+
+class Transcript:
+    def __init__(self, format: Format, trace: Trace, vocabulary: Vocabulary) -> None:
+        self.format, self.trace, self.vocabulary = format, trace, vocabulary
+        self.reader = Reader(format, trace)
+        self._decoder = Decoder(vocabulary)
+        self.tokens: list[Token] = []
+        self.reasoning_tokens = _tokens_from(self.reader.start.open_at, trace.prompt_tokens or [])
+        self.answer_start: int | None = None  # the first token that showed in the answer pane
+        self.new_answer = ""  # what the last token added to that pane
+        for token in trace.tokens or ():
+            self.append(token.id)
+
+    def append(self, token_id: int) -> Token:
+        [token] = self._decoder.decode([token_id])
+        was_reasoning = self.in_reasoning
+        self.new_answer = self.reader.feed_tokens([token]).answer
+        if self.new_answer and self.answer_start is None:
+            self.answer_start = len(self.tokens)
+        # An opener's last token counts too where it runs on into the block.
+        if self.in_reasoning and (was_reasoning or self.reader.machine.spans(-1)[0].role == "reasoning"):
+            self.reasoning_tokens += 1
+        self.tokens.append(token)
+        return token
+
+    @property
+    def in_reasoning(self) -> bool:
+        return self.reader.in_reasoning
+
+    @property
+    def in_answer(self) -> bool:
+        """Text written now would be answer, unless it is a marker."""
+        return self.reader.machine.state.role == "answer"
+
+    @property
+    def inside_character(self) -> bool:
+        return bool(self.tokens) and self.tokens[-1].partial
+
+    def runs_into_reasoning(self, token_id: int) -> bool:
+        """Whether this token would end an opener and go on inside its block, as Hunyuan's ">\\n" does."""
+        machine, index = self.reader.machine, self.reader.index
+        if not (index and (held := index.length - machine.position)):
+            return False
+        text = text_of(self.tokens[-held:])[-held:] + self.vocabulary.label(token_id)
+        openers = (marker for marker, move in machine.state.moves.items() if move.kind == "opener")
+        return any(text.startswith(opener) and text != opener for opener in openers)
+
+    def would_answer(self, token_id: int) -> bool:
+        """Whether this token would write to the answer pane. A spare reader tries it, after any text that is held."""
+        machine, index = self.reader.machine, self.reader.index
+        assert index
+        held = []
+        if index.length > machine.position:
+            first = index.first_at(machine.position)
+            token, *rest = self.tokens[first:]
+            held = [replace(token, text=token.text[machine.position - index.starts[first] :]), *rest]
+        spare = Reader(self.format, self.trace, self.reader.start._replace(state=machine.state.name))
+        return bool(spare.feed_tokens([*held, *self.vocabulary.decode([token_id])]).answer)
+
+
+def _tokens_from(position: int | None, tokens: list[Token]) -> int:
+    """How many tokens hold text from `position` on."""
+    ends = list(accumulate(len(token.text) for token in tokens))
+    return 0 if position is None else len(ends) - bisect_right(ends, position)

@@ -1,0 +1,97 @@
+"""What a user asks a model to do: start afresh, branch from a token, or take the next turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from playground.generation.settings import Settings, settings_of
+from playground.generation.turns import Message, assistant_message, tool_messages
+from playground.models.catalogue import Precision
+from playground.trace import Trace
+
+
+@dataclass(frozen=True)
+class Job:
+    model: str
+    precision: Precision = "auto"
+    messages: list[Message] = field(default_factory=list)
+    tools: list[dict[str, Any]] | None = None
+    prefill: str = ""  # the start of the assistant's turn; it joins the prompt
+    raw_prompt: str | None = None  # read in place of the messages, with no template
+    settings: Settings = field(default_factory=Settings)
+    formats: list[dict[str, Any]] = field(default_factory=list)
+
+    parent: Trace | None = None
+    fork: int | None = None  # a branch keeps the parent's prompt, and its tokens before this one
+    forced: int | str = ""  # the token ID or the text that a branch begins with
+
+
+def branch_job(
+    trace: Trace,
+    index: int,
+    *,
+    token_id: int | None = None,
+    text: str | None = None,
+    model: str | None = None,
+    precision: Precision = "auto",
+    settings: Settings | None = None,
+) -> Job:
+    """Write `token_id` or `text` in place of token `index`, and go on. With neither, the model chooses again."""
+    if trace.tokens is None:
+        raise ValueError("This trace has no token IDs to branch from. Name its tokenizer first.")
+    if not trace.prompt:
+        raise ValueError("This trace has no prompt, so a model cannot continue it.")
+    if not 0 <= index <= len(trace.tokens):
+        raise ValueError(f"There is no token {index} to branch from: the trace has {len(trace.tokens):,} tokens.")
+    if token_id is not None and text:
+        raise ValueError("A branch begins with a token ID or with text, not both.")
+    return Job(
+        model=_model_of(trace, model),
+        precision=precision,
+        messages=trace.messages,
+        tools=trace.tools,
+        prefill=trace.prefill,
+        settings=settings or recorded_settings(trace),
+        formats=trace.formats,
+        parent=trace,
+        fork=index,
+        forced=(text or "") if token_id is None else token_id,
+    )
+
+
+def next_turn_job(
+    trace: Trace,
+    message: str | None = None,
+    tool_results: str | Sequence[str] | None = None,
+    *,
+    model: str | None = None,
+    precision: Precision = "auto",
+    settings: Settings | None = None,
+) -> Job:
+    """Reply to a trace with a message, with one result for each of its tool calls, or with both."""
+    if not trace.messages:
+        raise ValueError("This trace has no messages, so there is no conversation to continue.")
+    if not message and not tool_results:
+        raise ValueError("The next turn needs a message or a tool result.")
+    said = assistant_message(trace)
+    results = [tool_results] if isinstance(tool_results, str) else list(tool_results or ())
+    replies = tool_messages(said, results) + ([{"role": "user", "content": message}] if message else [])
+    return Job(
+        model=_model_of(trace, model),
+        precision=precision,
+        messages=[*trace.messages, said, *replies],
+        tools=trace.tools,
+        settings=settings or recorded_settings(trace),
+        formats=trace.formats,
+        parent=trace,
+    )
+
+
+def recorded_settings(trace: Trace) -> Settings:
+    return settings_of({"parser": trace.parser, "thinking": trace.thinking} | trace.settings)
+
+
+def _model_of(trace: Trace, chosen: str | None) -> str:
+    if model := chosen or trace.model:
+        return model
+    raise ValueError("This trace does not say which model wrote it. Choose a model to continue with.")

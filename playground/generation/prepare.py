@@ -1,0 +1,64 @@
+"""From a job to a request, refusing all that can be known to fail before any weights load."""
+
+from playground import limits
+from playground.generation.controls.grammar import Grammar
+from playground.generation.controls.transcript import Transcript
+from playground.generation.job import Job
+from playground.generation.prompt import begin_trace, encode_continuation
+from playground.generation.request import Request
+from playground.generation.settings import Settings
+from playground.lanes import is_engine_lane, resolve_parser
+from playground.models.profile import Profile
+from playground.parsing.custom import find_format
+from playground.parsing.format import Format
+from playground.parsing.native import NATIVE
+from playground.trace import Trace
+
+
+def prepare(job: Job, profile: Profile) -> Request:
+    trace, vocabulary = begin_trace(job, profile), profile.vocabulary
+    format = _lead_format(trace, job.settings, profile)
+    settings = job.settings.updated(parser=trace.parser).resolved(profile.sampling_defaults, _room(trace, profile))
+    new_tokens, kept = settings.max_new_tokens or 0, len(trace.tokens or ())
+    trace.settings = settings.model_dump(exclude_defaults=True)
+
+    forced_ids = [job.forced] if isinstance(job.forced, int) else encode_continuation(vocabulary, job.forced)
+    vocabulary.decode(settings.stop_ids)  # refuses an ID outside the vocabulary
+    transcript = Transcript(format, trace, vocabulary)
+    for token_id in forced_ids:
+        transcript.append(token_id)
+    Grammar(transcript, settings, profile).begin_if_due()
+    _check_budget(settings, format, kept + new_tokens)
+    return Request(profile.name, trace, format, settings, kept + new_tokens, tuple(forced_ids))
+
+
+def _lead_format(trace: Trace, settings: Settings, profile: Profile) -> Format:
+    """The format that steers. The trace gets its canonical name."""
+    name = trace.parser = resolve_parser(trace.parser or profile.parser, trace)
+    if not is_engine_lane(name) and name != NATIVE:
+        return find_format(name, trace)
+    if settings.thinking_budget is not None or settings.json_schema or settings.stop_scope == "answer":
+        raise ValueError(f"{name} reads finished traces, and cannot steer one. Let a built-in parser lead.")
+    return find_format(profile.parser)
+
+
+def _room(trace: Trace, profile: Profile) -> int:
+    length, context = len(trace.prompt_tokens or ()) + len(trace.tokens or ()), profile.context_length
+    if context and length >= context:
+        what = "prompt and the output so far take" if trace.tokens else "prompt takes"
+        raise ValueError(f"The {what} {length:,} tokens, and the context of {profile.name} holds only {context:,}.")
+    return context - length if context else limits.NEW_TOKENS
+
+
+def _check_budget(settings: Settings, format: Format, limit: int) -> None:
+    if (budget := settings.thinking_budget) is None:
+        return
+    if settings.schema_binds_reasoning:
+        raise ValueError("A thinking budget cannot leave reasoning under a schema enforced from the first token.")
+    if budget > limit:
+        raise ValueError(
+            f"The thinking budget of {budget:,} is above the token limit of {limit:,}, so no answer could follow it. "
+            "Lower the budget or raise the limit."
+        )
+    if not format.exit_text:
+        raise ValueError(f"A thinking budget needs a way out of reasoning, which the parser {format.name!r} lacks.")

@@ -1,0 +1,80 @@
+"""The trace that a job begins with: its prompt, and for a branch the tokens that it keeps."""
+
+from playground import limits
+from playground.generation.job import Job
+from playground.generation.turns import for_template
+from playground.models.profile import Profile
+from playground.parsing.registry import builtin_format
+from playground.trace import Token, Trace, text_of
+from playground.vocabulary import Vocabulary
+
+_ANCHOR = "\x02"  # merges with nothing
+
+
+def begin_trace(job: Job, profile: Profile) -> Trace:
+    vocabulary = profile.vocabulary
+    trace = Trace(
+        origin="generated",
+        model=profile.name,
+        parser=job.settings.parser or profile.parser,
+        formats=list(job.formats),
+        messages=list(job.messages) if job.raw_prompt is None else [],
+        tools=job.tools,
+        prefill=job.prefill,
+        thinking=job.settings.thinking,
+        tokens=[],
+    )
+    vocabulary.stamp(trace)
+    if job.parent is not None and job.fork is not None:
+        _inherit(trace, job.parent, job.fork, vocabulary)
+    else:
+        trace.prompt = _render(job, profile) + job.prefill
+    trace.prompt_tokens = trace.prompt_tokens or _encode(vocabulary, trace.prompt or "")
+    if not trace.prompt_tokens:
+        raise ValueError("The prompt is empty.")
+    return trace
+
+
+def encode_continuation(vocabulary: Vocabulary, text: str) -> list[int]:
+    """The IDs of text in the middle of an output, without the space that SentencePiece puts before a first word."""
+    tokens = vocabulary.decode(token.id for token in _encode(vocabulary, text))
+    if text_of(tokens) == f" {text}":
+        tokens = vocabulary.encode(_ANCHOR + text)[len(vocabulary.encode(_ANCHOR)) :]
+    return [token.id for token in tokens]
+
+
+def _encode(vocabulary: Vocabulary, text: str) -> list[Token]:
+    if len(text) > limits.PROMPT_CHARACTERS:
+        raise ValueError(f"The prompt is longer than the limit of {limits.PROMPT_CHARACTERS:,} characters.")
+    return vocabulary.encode(text)
+
+
+def _render(job: Job, profile: Profile) -> str:
+    if job.raw_prompt is not None:
+        return job.raw_prompt
+    if not job.messages:
+        raise ValueError("There is no message to answer.")
+    format = builtin_format(profile.parser)
+    messages = [for_template(message, profile.template or "", format) for message in job.messages]
+    return profile.render(messages, job.settings.thinking, job.tools)
+
+
+def _inherit(trace: Trace, parent: Trace, fork: int, vocabulary: Vocabulary) -> None:
+    trace.prompt, trace.lanes = parent.prompt, list(parent.lanes)
+    trace.prompt_tokens, trace.tokens = parent.prompt_tokens, (parent.tokens or [])[:fork]
+    trace.token_seconds = (parent.token_seconds + [0.0] * fork)[:fork]
+    trace.retokenised = parent.retokenised
+    for token in [*(parent.prompt_tokens or ()), *(parent.tokens or ())]:
+        if not _is_in(vocabulary, token):
+            raise ValueError(
+                f"{trace.model} has another vocabulary than this trace, in which ID {token.id} is {token.piece!r:.40}. "
+                "Continue with the model that wrote it."
+            )
+
+
+def _is_in(vocabulary: Vocabulary, token: Token) -> bool:
+    """A server reports a token's text, and not how the vocabulary spells it."""
+    try:
+        return vocabulary.lookup(token.id)[0] == token.piece or vocabulary.label(token.id) in (token.text, token.piece)
+    except ValueError:
+        return False

@@ -1,0 +1,1 @@
+"""Quicker bf16 for CPUs that lack it."""

@@ -1,0 +1,230 @@
+"""The one parsing engine: a state machine over characters, with constant work for each."""
+
+from typing import NamedTuple
+
+from playground.parsing.format import Format
+from playground.parsing.lane import Kind, Role, Span
+from playground.parsing.panes import Delta, PaneText
+from playground.parsing.spelling import Spelling
+from playground.parsing.states import ANSWER, BETWEEN, CALL, HEADER, REASONING, Move, State, route
+
+_WHY: dict[Kind, str] = {
+    "opener": "opens reasoning",
+    "closer": "closes reasoning",
+    "wrapper": "frames the answer",
+    "tool_opener": "opens a tool call",
+    "tool_closer": "closes a tool call",
+    "message_end": "ends a message",
+    "end_of_turn": "ends the turn",
+}
+
+
+# Kind, text and start. A plain tuple, which the garbage collector stops visiting, so that many cost no more than few.
+Mark = tuple[Kind, str, int]
+
+
+class ContentEdge(NamedTuple):
+    position: int
+    after_marker: bool  # content starts with the next whole token, not with the one that overlaps `position`
+
+
+class StateMachine:
+    def __init__(self, format: Format, spelling: Spelling, states: dict[str, State], start: str, header: str = ""):
+        """`header` is the part of a message header that the prompt already wrote."""
+        self._format, self._spelling, self._states = format, spelling, states
+        self.state = states[start]
+        self.position = 0  # characters that have a role so far
+        self.marks: list[Mark] = []
+        self.content: ContentEdge | None = None
+        self.reasoning, self.answer = PaneText(), PaneText(format.answer_prefix)
+        self.added_at: dict[int, str] = {}  # added tokens by position; the caller notes them before feeding
+        self.header = [header]
+
+        self._call = PaneText() if self.state.role == CALL else None
+        self._earlier_calls: list[str] = []
+        self._runs: list[tuple[Role, int, str, bool]] = []
+        self._held = ""  # may be the start of a marker
+        self._flowing: PaneText | None = None  # where text with no candidate marker goes, once its span is open
+        self._sent: dict[Role, list[str]] = {"reasoning": [], "answer": [], "tool_call": []}
+        self._new_block = True
+        self._content_settled = False
+        self._header_start = 0
+        self._call_depth = 1 if self._call else 0
+        self._after_call = ANSWER
+        if start == ANSWER or self._call:
+            self._settle_content(0)
+
+    def feed(self, text: str) -> Delta:
+        # Most tokens cannot begin a marker, and only lengthen the span that is open.
+        pane = self._flowing
+        if pane is None or self.state.find_candidate(text):
+            return self._scan(self._held + text, final=False)
+        self.position += len(text)
+        if pane is self.reasoning:
+            return Delta(pane.write(text), "", "")
+        return Delta("", pane.write(text), "") if pane is self.answer else Delta("", "", pane.write(text))
+
+    def finish(self, text: str = "") -> Delta:
+        # A cut-off header is never answer. With no message before it, a held word is only a word.
+        if self.state.name == BETWEEN and self._held and (self.marks or not self._held.isalpha()):
+            self._begin_header()
+        delta = self._scan(self._held + text, final=True)
+        if self.state.name == HEADER:
+            self._end_header()
+        elif self.state.role == "answer":
+            self._settle_content(0)
+        return delta
+
+    @property
+    def has_called(self) -> bool:
+        return self._call is not None
+
+    def calls(self, first: int = 0) -> list[str]:
+        """The text so far of each call, from number `first` on."""
+        latest = [self._call.text] if self._call and first <= len(self._earlier_calls) else []
+        return self._earlier_calls[first:] + latest
+
+    def spans(self, first: int = 0) -> list[Span]:
+        runs = self._runs[first:]
+        ends = [*(run[1] for run in runs[1:]), self.position]
+        return [Span(role, start, end, why, new) for (role, start, why, new), end in zip(runs, ends, strict=False)]
+
+    def _scan(self, text: str, final: bool) -> Delta:
+        """Give roles to text, from one candidate marker to the next. An end that may become a marker is held."""
+        self._held = ""
+        written = cursor = 0
+        base = self.position
+        while found := self.state.find_candidate(text, cursor):
+            state, cursor = self.state, found.start()
+            if not final and len(text) - cursor < state.longest_marker and text[cursor:] in state.prefixes:
+                self._held = text[cursor:]
+                break
+            marker = self._marker_at(text, cursor, base + cursor)
+            if marker or state.on_text:
+                self._write(text[written:cursor])
+                if marker:
+                    self._take(marker, state.moves[marker])
+                elif state.on_text:
+                    self._leave_blank_state(state.on_text)
+                written = cursor = cursor + len(marker)
+            else:
+                cursor += 1
+        self._write(text[written : len(text) - len(self._held)])
+        if self._held:
+            self._flowing = None
+        sent = self._sent
+        delta = Delta("".join(sent["reasoning"]), "".join(sent["answer"]), "".join(sent["tool_call"]))
+        for parts in sent.values():
+            parts.clear()
+        return delta
+
+    def _marker_at(self, text: str, cursor: int, position: int) -> str:
+        for marker in self.state.by_initial.get(text[cursor], ()):
+            if text.startswith(marker, cursor) and self._spelling.stands_at(marker, position, self.added_at):
+                return marker
+        return ""
+
+    def _write(self, text: str) -> None:
+        """Give text the role of the current state."""
+        if not text:
+            return
+        state, role = self.state, self.state.role
+        if role == "marker":
+            self._advance(role, text, state.why)
+            self.header.append(text)
+            return
+        pane = self.reasoning if role == "reasoning" else self.answer if role == "answer" else self._call
+        assert pane
+        if self._new_block and pane.parts:
+            pane.write("\n")
+        self._advance(role, text, state.why, self._new_block)
+        self._sent[role].append(pane.write(text))
+        self._new_block, self._flowing = False, pane
+
+    def _advance(self, role: Role, text: str, why: str, new: bool = False) -> None:
+        if new or not self._runs or self._runs[-1][0] != role or self._runs[-1][2] != why:
+            self._runs.append((role, self.position, why, new))
+        self.position += len(text)
+
+    def _enter(self, name: str) -> None:
+        self.state, self._flowing = self._states[name], None
+
+    def _leave_blank_state(self, name: str) -> None:
+        if name == ANSWER:
+            self._settle_content(self.position if self.state.name == BETWEEN and self.marks else 0)
+        self._enter(name)
+
+    def _settle_content(self, position: int, after_marker: bool = False) -> None:
+        """From here on no closer moves the start of content, and no opener takes it back."""
+        self.content = self.content or ContentEdge(position, after_marker)
+        self._content_settled = True
+
+    def _take(self, marker: str, move: Move) -> None:
+        if move.kind == "header":
+            self._take_header(marker, move)
+        elif self._nests(move):
+            self._write(marker)
+        else:
+            self._take_boundary(marker, move)
+
+    def _take_boundary(self, marker: str, move: Move) -> None:
+        if self.state.name == HEADER:
+            self._end_header()
+        start, was_reasoning = self.position, self.state.role == "reasoning"
+        self.marks.append((move.kind, marker, start))
+        self._advance("end_of_turn" if move.kind == "end_of_turn" else "marker", marker, _WHY[move.kind], new=True)
+        following = move.to or self.state.name
+
+        if move.kind in ("opener", "closer"):
+            self._new_block |= was_reasoning != (move.kind == "opener")
+            if not self._content_settled:
+                self.content = ContentEdge(self.position, True) if move.kind == "closer" else None
+        elif move.kind in ("wrapper", "tool_opener") and move.then != REASONING:
+            self._settle_content(start if was_reasoning else 0)
+        if move.kind == "tool_opener":
+            self._after_call, self._call_depth, self._new_block = move.then, 1, True
+            self._begin_call()
+        elif move.kind == "tool_closer":
+            following, self._new_block = self._after_call, False
+        elif following == BETWEEN:
+            self._new_block = True
+        self._enter(following)
+
+    def _nests(self, move: Move) -> bool:
+        """Track call markers inside a call, which are part of its text."""
+        if move.kind == "tool_closer":
+            self._call_depth -= 1
+            return self._call_depth > 0
+        if move.kind == "tool_opener" and self.state.role == CALL and self.state.has_tool_closer:
+            self._call_depth += 1
+            return True
+        return False
+
+    def _begin_call(self) -> None:
+        if self._call:
+            self._earlier_calls.append(self._call.text)
+        self._call = PaneText()
+
+    def _take_header(self, marker: str, move: Move) -> None:
+        if self.state.name != HEADER:
+            self._begin_header()
+        self._write(marker)
+        if move.to == HEADER:
+            return
+        assert self._format.messages
+        pane = route(self._format.messages, "".join(self.header), marker)
+        self._end_header()
+        if pane != REASONING:
+            self._settle_content(self.position, after_marker=True)
+        if pane == CALL:
+            self._begin_call()
+        self._enter(pane)
+
+    def _begin_header(self) -> None:
+        self.header, self._header_start, self._new_block = [""], self.position, True
+        self._enter(HEADER)
+
+    def _end_header(self) -> None:
+        """A header is one boundary, however many tokens it takes. Its first part came from the prompt."""
+        if text := "".join(self.header[1:]):
+            self.marks.append(("header", text, self._header_start))

@@ -1,0 +1,1 @@
+"""Unwrapping pasted text, down to the data or the output in it."""

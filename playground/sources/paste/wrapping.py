@@ -1,0 +1,142 @@
+"""What gets wrapped around an output on its way through a log, an issue or a REPL."""
+
+import json
+import re
+import textwrap
+
+from playground.sources.paste.commands import below_commands
+from playground.sources.paste.ids import read_ids
+from playground.sources.paste.literals import STRING, read_string
+from playground.sources.suggest import markers_in_use
+
+_MOST_WRAPPINGS = 6
+_FENCE = re.compile(r"\s*(?P<fence>`{3,}(?!`)|~{3,}(?!~))[^`\n]*\n")
+_FENCE_LABEL = re.compile(r"\s*[#* ]{0,9}(?:\w{1,20} ){0,3}(?:output|response|ids|tokens)[*: ]{0,9}\n", re.IGNORECASE)
+_INLINE_CODE = re.compile(r"(`{1,3})([^`]+)\1")
+_QUOTED = re.compile(rf"""(?P<lead>\[\s*|["']?[\w ]{{1,30}}["']? ?[:=] ?)?(?P<literal>b?(?:{STRING}))(?:\s*\]|,)?""")
+_BYTES_LINES = re.compile(rf"^b(?:{STRING})$", re.MULTILINE)
+_PRINTER = re.compile(
+    r"\s*(?:(?:>>> .*\n)+|(?:In \[\d+\]: .*\n+)?Out\[\d+\]:"
+    r"|[^\n'\"<]{0,80}\d\d:\d\d:\d\d[\d.,]*(?:[ :-]+(?:[A-Z]{4,7}|\[[^]\n]{1,80}\]))*[]: -]+"  # a log's time and place
+    rf"|Prompt: (?:{STRING}),\s)"  # as vLLM's examples print
+)
+_ESCAPES = re.compile(r"""(?:\\(?:[nrt"\\/]|u[0-9a-fA-F]{4}))+|\\'""")
+_DATA = re.compile(r"""\w=['"]|\{\s?["']\w+["']:""")  # JSON and reprs undo their own escapes
+_OLLAMA_PRINT = re.compile(r"^model='[^'\n]*' created_at=.*", re.MULTILINE)
+_BETWEEN_FIELDS = re.compile(rf"""({STRING}|["'].*)|(?<!,) (?=\w+=)""")
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def unwrap(text: str) -> tuple[str, list[str]]:
+    """The text inside, and words for each wrapping that came off it."""
+    wrappings = {
+        "indented": _indent,
+        "in a code fence": _fence,
+        "below a label": _label,
+        "in backticks": _backticks,
+        "in a block quote": _block_quote,
+        "below a command that was not kept": below_commands,
+        "printed by a log or a REPL": _printer,
+        "printed by Ollama's client": _ollama_print,
+        "in quotes": _quotes,
+        "with escaped newlines": _escapes,
+        "with terminal colours": _colours,
+    }
+    removed: list[str] = []
+    while len(removed) < _MOST_WRAPPINGS:
+        attempts = ((words, remove(text)) for words, remove in wrappings.items())
+        if not (outermost := next((attempt for attempt in attempts if attempt[1] != text), None)):
+            break
+        removed.append(outermost[0])
+        text = outermost[1]
+    return text, removed
+
+
+def _indent(text: str) -> str:
+    """One space is left alone: completions often begin with it."""
+    return textwrap.dedent(text) if text.strip() and not re.search(r"^ ?\S", text, re.MULTILINE) else text
+
+
+def _fence(text: str) -> str:
+    opening = _FENCE.match(text)
+    if opening is None:
+        return text
+    body = text[opening.end() :]
+    fences = list(re.finditer(rf"^[ \t]*{opening['fence']}", body, re.MULTILINE))
+    if not fences:
+        return body
+    # A fence inside the fence belongs to an answer if reasoning came before it. Otherwise this is several blocks.
+    is_one_block = len(fences) == 1 or markers_in_use().search(body, 0, fences[0].start())
+    is_last = not body[fences[-1].end() :].lstrip("`~").strip()
+    return body[: fences[-1].start()].removesuffix("\n") if is_one_block and is_last else text
+
+
+def _label(text: str) -> str:
+    """`Output:` above a fence. An answer may have that shape too, so the fence must hold a raw output."""
+    label = _FENCE_LABEL.match(text)
+    block = text[label.end() :] if label else ""
+    return block if _fence(block) != block and _is_raw_output(_fence(block)) else text
+
+
+def _backticks(text: str) -> str:
+    inline = _INLINE_CODE.fullmatch(text.strip())
+    return inline[2] if inline and _is_raw_output(inline[2]) else text
+
+
+def _is_raw_output(text: str) -> bool:
+    """Token IDs, or a marker among other text. A marker alone is only being named."""
+    return bool(read_ids(text) or (markers_in_use().search(text) and not markers_in_use().fullmatch(text.strip())))
+
+
+def _block_quote(text: str) -> str:
+    if re.search(r"^[^>\n]", text, re.MULTILINE):
+        return text
+    inner = re.sub(r"^> ?", "", text, flags=re.MULTILINE)
+    return inner if markers_in_use().search(inner) or "{" in inner else text
+
+
+def _printer(text: str) -> str:
+    """What stands before one printed string or list of IDs. Responses are found among other text by `Scan`."""
+    before = _PRINTER.match(text)
+    rest = text[before.end() :].strip() if before else ""
+    return rest if rest and (_quotes(rest) != rest or read_ids(rest)) else text
+
+
+def _ollama_print(text: str) -> str:
+    """`print(response)` gives a repr's fields with no class around them, and no commas between them."""
+
+    def as_repr(line: re.Match[str]) -> str:
+        return f"Response({_BETWEEN_FIELDS.sub(lambda found: found[1] or ', ', line[0])})"
+
+    return _OLLAMA_PRINT.sub(as_repr, text) if _OLLAMA_PRINT.match(text.lstrip()) else text
+
+
+def _quotes(text: str) -> str:
+    """An answer may be a quotation, so a string loses its quotes only with markers, or alone with escapes or data."""
+    try:
+        if text.startswith(("b'data:", "b'{")):  # as printed from `iter_lines`
+            return _BYTES_LINES.sub(lambda line: read_string(line[0]), text)
+        quoted = _QUOTED.fullmatch(text.strip())
+        is_encoded = quoted and not quoted["lead"] and ("\\" in text or "'{\"" in quoted["literal"][:4])
+        if quoted and (is_encoded or markers_in_use().search(text)):
+            return read_string(quoted["literal"])
+    except ValueError:
+        return text
+    inner = quoted["literal"][1:-1] if quoted and not quoted["lead"] else ""
+    return inner if read_ids(inner) else text
+
+
+def _escapes(text: str) -> str:
+    r"""`\n` also begins `\neq`, so it counts as a newline only in one line that has it doubled or beside a marker."""
+    line = text.strip()
+    if "\n" in line or _DATA.search(line.partition("\\n")[0]):
+        return text
+    edges = (line[max(found.start() - 2, 0) : found.end() + 2] for found in markers_in_use().finditer(line))
+    if not any("\\n" in edge for edge in edges) and not re.search(r"""(?<![`'"])\\n\\n""", line):
+        return text
+    return _ESCAPES.sub(lambda run: "'" if run[0] == "\\'" else json.loads(f'"{run[0]}"'), line.lstrip("\"'"))
+
+
+def _colours(text: str) -> str:
+    """As `jq -C` and rich print data. In a model's own text, escapes stay."""
+    return _TERMINAL_COLOUR.sub("", text) if re.match(r"\s*(?:\x1b\[[0-9;]*m)+[\[{]", text) else text

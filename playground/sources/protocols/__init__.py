@@ -1,0 +1,1 @@
+"""What servers send, whole or streamed, pasted or live."""

@@ -1,0 +1,58 @@
+"""The token IDs and logprobs of one reply, and whether they are all there."""
+
+from playground.sources.protocols.wire import Logprob, Update
+from playground.trace import Trace
+from playground.trace.server import Score
+
+
+class Sampled:
+    """llama.cpp sends no ID inside a split character, nor in a chat stream for a token that its parser swallows.
+
+    So IDs that come in a stream, or from logprobs, are held against the server's own count of tokens.
+    """
+
+    def __init__(self) -> None:
+        self.ids: list[int] = []
+        self.logprobs: list[Logprob] = []
+        self.has_gaps = False
+        self.may_skip = False  # the IDs come from llama.cpp's logprobs
+        self._total: int | None = None
+        self._in_step = False  # the count was right when the last ID came
+        self._one_list = False
+
+    def add(self, update: Update, streamed: bool) -> int:
+        """Returns how many IDs the update brought."""
+        ids = update.ids or [token_id for entry in update.logprobs if (token_id := entry.token_id) is not None]
+        self.ids += ids
+        self.logprobs += update.logprobs
+        self._total = update.token_total or self._total
+        if ids:
+            self._one_list = bool(update.ids) and not streamed
+            self._in_step = len(self.ids) == update.token_total
+            self.may_skip = not update.ids and update.api == "chat" and update.logprobs[0].id is not None
+            self.has_gaps |= not self._one_list and len(self.ids) < (update.token_total or 0)
+        return len(ids)
+
+    @property
+    def missing(self) -> int:
+        return 0 if self._one_list else max((self._total or 0) - len(self.ids), 0)
+
+    def are_whole(self, trace: Trace) -> bool:
+        if self.has_gaps or (self.may_skip and self._total is None):
+            return False
+        return not self.missing or (self.missing == 1 and self._in_step and trace.finish_reason == "stop")
+
+    def scores(self, start: int = 0) -> list[Score]:
+        return [_score(entry) for entry in self.logprobs[start:]] if len(self.logprobs) == len(self.ids) else []
+
+    def spelled_text(self) -> str | None:
+        """Logprobs spell every token, markers included, even where the server has split the text."""
+        if len(self.logprobs) != self._total:
+            return None
+        pieces = (bytes(entry.bytes or (entry.token or "").encode(errors="replace")) for entry in self.logprobs)
+        return b"".join(pieces).decode(errors="replace")
+
+
+def _score(entry: Logprob) -> Score:
+    others = ((other.token_id, other.probability) for other in entry.top_logprobs or ())
+    return Score(entry.probability, tuple((i, chance) for i, chance in others if i is not None and chance is not None))

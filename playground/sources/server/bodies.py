@@ -1,0 +1,53 @@
+"""What to send each engine, so that it returns token IDs and obeys the thinking switch."""
+
+from typing import Any
+
+from playground.parsing.registry import builtin_format, builtin_formats
+from playground.sources.server.endpoint import ServerRequest
+from playground.sources.suggest import suggest_parser
+from playground.trace import Trace
+
+Body = dict[str, Any]
+
+_ALTERNATIVES = 5
+
+
+def base_body(request: ServerRequest, model: str, engine: str | None) -> Body:
+    body = {name: value for name, value in request.options.items() if value is not None}
+    thinking = body.pop("thinking", None)
+    body |= {"model": model, "stream": True, "n": 1}
+    if request.raw_prompt is not None:
+        return body | {"prompt": request.raw_prompt}
+    switch = {} if thinking is None else _thinking_fields(model, engine, thinking)
+    if "chat_template_kwargs" in switch:
+        switch["chat_template_kwargs"] |= body.get("chat_template_kwargs", {})
+    return body | switch | {"messages": request.messages}
+
+
+def extensions(engine: str | None, chat: bool) -> list[Body]:
+    """Fields that ask for IDs, best first. A server that refuses one set gets the next, and in the end none."""
+    counted: Body = {"stream_options": {"include_usage": True}}
+    logprobs = {"logprobs": True, "top_logprobs": _ALTERNATIVES} if chat else {"logprobs": _ALTERNATIVES}
+    ids: Body = counted | {"return_token_ids": True} | ({} if chat else {"skip_special_tokens": False})
+    if engine == "vllm":
+        prompt = {"return_prompt_text": True} if chat else {}
+        return [ids | logprobs | prompt | {"return_tokens_as_token_ids": True}, ids, {}]
+    if engine == "sglang" and chat:  # it refuses return_token_ids in a chat stream
+        return [counted | {"return_input_ids_in_sglext": True, "return_output_ids_in_sglext": True}, {}]
+    if engine == "llama.cpp" and chat:
+        return [counted | logprobs | {"timings_per_token": True}, {}]
+    if engine == "llama.cpp":
+        markers = sorted({marker for format in builtin_formats() for marker in format.reasoning_markers})
+        return [{"return_tokens": True, "n_probs": _ALTERNATIVES, "preserved_tokens": markers}, {}]
+    return [{}] if engine == "ollama" else [ids, {}]
+
+
+def _thinking_fields(model: str, engine: str | None, thinking: bool) -> Body:
+    if engine == "ollama":
+        return {"reasoning_effort": "medium" if thinking else "none"}
+    keywords: Body = {"enable_thinking": thinking, "thinking": thinking}
+    if switch := builtin_format(suggest_parser(Trace(model=model))).switch:
+        keywords |= dict.fromkeys(switch.keywords, switch.on if thinking else switch.off)
+    # Harmony models have no template on vLLM, which reads their effort from the request itself.
+    effort = keywords.get("reasoning_effort")
+    return {"chat_template_kwargs": keywords} | ({"reasoning_effort": effort} if effort in ("low", "medium") else {})

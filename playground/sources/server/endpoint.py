@@ -1,0 +1,60 @@
+"""A request to an OpenAI-compatible server, and where it goes. Its secrets reach the wire and nothing else."""
+
+import base64
+import re
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from playground import limits
+from playground.sources.paste.commands import HIDDEN
+
+BAD_URL = "The server's URL must look like http://localhost:8000/v1."
+
+_ROUTE = re.compile(r"(?:/chat/completions|/completions?|/models)?/*$")
+
+
+@dataclass(frozen=True)
+class ServerRequest:
+    url: str = field(repr=False)
+    key: str | None = field(default=None, repr=False)
+    model: str | None = None  # by default, the first that the server lists
+    messages: list[dict[str, Any]] = field(default_factory=list)
+    options: dict[str, Any] = field(default_factory=dict)  # OpenAI's sampling fields, and `thinking`
+    raw_prompt: str | None = None  # goes to the completion endpoint, in place of the messages
+    # llama.cpp gives either its own split or every ID. This has it render the messages, and then asks for the IDs.
+    prefer_ids: bool = False
+
+
+class Endpoint:
+    """A URL as people write it: with or without its scheme, `/v1` or a whole route."""
+
+    def __init__(self, url: str, key: str | None) -> None:
+        url, key = url.strip(), (key or "").strip()
+        try:
+            parts = urlsplit(url if "://" in url else f"http://{url}")
+            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable or not url.isprintable() or " " in url:
+            raise ValueError(BAD_URL)
+        if not (key.isascii() and key.isprintable()):
+            raise ValueError("The key holds a line break or a character outside ASCII. Copy it again.")
+
+        self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+        path = _ROUTE.sub("", parts.path, count=1)
+        is_base = re.search(r"/v\d", path) or parts.path.rstrip("/").endswith("/completions")
+        self.api_path, self.root_path = path if is_base else f"{path}/v1", path.removesuffix("/v1")
+        self.query = parts.query
+        user, password = unquote(parts.username or ""), unquote(parts.password or "")
+        login = base64.b64encode(f"{user}:{password}".encode()).decode() if user or password else ""
+        self.headers = {"Authorization": f"Bearer {key}" if key else f"Basic {login}"} if key or login else {}
+        secrets = {key, login, user, password, parts.query, *(value for _, value in parse_qsl(parts.query))}
+        self._secrets = sorted(filter(None, secrets), key=len, reverse=True)
+
+    def safe(self, message: str) -> str:
+        """A server may repeat a key in its error."""
+        for secret in self._secrets:
+            word = re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)"
+            message = re.sub(word, HIDDEN, message)
+        return "".join(filter(str.isprintable, " ".join(message.split())))[: limits.ERROR_CHARACTERS]

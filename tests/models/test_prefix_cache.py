@@ -1,0 +1,76 @@
+import pytest
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from playground.generation.job import branch_job
+from playground.generation.runtime import Runtime
+from playground.models.loading import LoadedModel
+from playground.models.runners import prefix_cache
+from playground.models.runners.context import Context
+from playground.trace import Token, Trace
+from tests.support.running import finish, job_for
+from tests.support.tiny_models import FAMILIES
+
+SYSTEM = {"role": "system", "content": "Be brief, and be kind to everyone who asks. " * 30}
+
+
+def question(family, text, precision="bf16"):
+    messages = [SYSTEM, {"role": "user", "content": text}]
+    return job_for(family, messages=messages, precision=precision, temperature=2, seed=5, max_new_tokens=6)
+
+
+def reused_and_trace(runtime, job):
+    run = runtime.start(job)
+    reused = min(progress.done for progress in run if progress and progress.stage == "prefill")
+    return reused, run.trace
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_second_question_reuses_the_shared_prefix_and_changes_not_a_bit(family):
+    runtime, job = Runtime(), question(family, "What is two plus two, then?")
+    reused, alone = reused_and_trace(runtime, job)
+    assert reused == 0
+
+    runtime.pool.loaded.scratch.clear()
+    other = finish(question(family, "What is the longest river in the world, please?"), runtime)
+    finish(branch_job(other, 3, text="Well", precision="bf16"), runtime)
+    for _ in range(2):  # after another's question, then after its own
+        reused, again = reused_and_trace(runtime, job)
+        assert 300 < reused < len(alone.prompt_ids)
+        assert again.tokens == alone.tokens
+
+
+@pytest.mark.parametrize(
+    "kind, shape",
+    [
+        ("gpt2", {"n_head": 2}),
+        ("openai-gpt", {"n_head": 2}),  # has no cache
+        ("falcon_mamba", {}),
+        ("mistral", {"intermediate_size": 32, "num_attention_heads": 8, "sliding_window": 16}),
+        ("qwen3_5_text", FAMILIES["qwen3_5"].config | {"intermediate_size": 32}),
+    ],
+)
+def test_reading_in_pieces_gives_the_scores_of_one_pass_for_every_kind_of_cache(kind, shape):
+    config = AutoConfig.for_model(kind, vocab_size=100, hidden_size=32, num_hidden_layers=2, **shape)
+    model, ids = AutoModelForCausalLM.from_config(config).eval(), [number * 7 % 100 for number in range(270)]
+    context = Context(LoadedModel(model, None, "cpu", "fp32", 0))
+    with torch.inference_mode():
+        list(context.prefill(Trace(prompt_tokens=[Token(i, "", "") for i in ids[:260]], tokens=[])))
+        scores = torch.stack([*context.feed(ids[260:261]), *context.feed(ids[261:])])
+        torch.testing.assert_close(scores, model(torch.tensor([ids])).logits[0, 260:], rtol=0, atol=1e-5)
+
+
+def test_prompts_are_cut_at_turns_and_at_the_longest_piece():
+    prompt = [9] + [0] * 299 + [9, 0, 9] + [0] * 40 + [9, 0, 9]
+    assert prefix_cache.piece_edges(prompt, {9}, 256) == [256, 300, len(prompt)]
+
+
+def test_the_store_is_bounded_and_hands_over_a_cache_too_large_to_copy():
+    store = prefix_cache.CacheStore()
+    for number in range(50):
+        store.keep(prefix_cache.Snapshot([number] * 3000, [3000], [number]))
+    assert [store.take([number] * 3001, [3000])[1] for number in (49, 48, 47)] == [3000, 3000, 0]
+
+    store.keep(prefix_cache.Snapshot([7] * 9000, [9000], large := []))
+    assert store.take([7] * 9001, [9000])[0] is large
+    assert store.take([7] * 9001, [9000]) == (None, 0)

@@ -49,7 +49,7 @@ class LiveDrawing:
                 self._extend_pane("answer", delta.answer)
 
         lead = self._readers[self._lead]
-        self._draw_calls(lead.engine.calls(self._first_call))
+        self._draw_calls(lead.machine.calls(self._first_call))
         ledger.set(
             lanes=[self._summary(number, name) for number, name in enumerate(self._names)],
             lead=self._lead,

@@ -1,7 +1,7 @@
 import { firstWhere } from "./search.js";
-import { codePoints, visible } from "./text.js";
+import { visible } from "./text.js";
 
-// A list of tokens, and the characters that each one overlaps.
+// A list of tokens, and the characters that each one overlaps, as the server counted them.
 export class Cells {
   items = [];
   #length = 0;
@@ -9,11 +9,10 @@ export class Cells {
   splice(first, rows) {
     if (first < this.items.length) this.#length = this.items[first].start;
     this.items.length = first;
-    for (const [text, id, piece, forced, probability, entropy, closer] of rows) {
+    for (const [text, advance, extent, id, piece, forced, probability, entropy, closer] of rows) {
       const start = this.#length;
-      this.#length += codePoints(text);
-      // A token that ends inside a character overlaps that character too.
-      const end = this.#length + (piece == null ? 0 : 1);
+      const end = start + extent;
+      this.#length += advance;
       this.items.push({ text, id, piece, forced, probability, entropy, closer, start, end, columns: 0 });
     }
   }
@@ -24,7 +23,7 @@ export class Cells {
 
   at(position) {
     return Math.min(
-      firstWhere(this.count, (index) => this.items[index].end > position),
+      firstWhere(this.count, (index) => !position || this.items[index].end > position),
       this.count - 1,
     );
   }
@@ -42,8 +41,9 @@ export class Cells {
 
   // Widens a range to all the tokens of any character that it cuts through.
   whole([first, end]) {
-    while (this.items[first - 1]?.piece != null) first--;
-    while (end < this.count && this.items[end - 1].piece != null) end++;
+    const joined = (index) => this.items[index - 1]?.end > this.items[index]?.start;
+    while (joined(first)) first--;
+    while (joined(end)) end++;
     return [first, end];
   }
 

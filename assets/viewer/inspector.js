@@ -62,7 +62,7 @@ function inspect(store, host, cell, verdicts, form) {
     ["ID", cell.id],
     ["Probability", cell.probability != null && percent(cell.probability)],
     ["Entropy", cell.entropy != null && `${cell.entropy.toFixed(2)} bits`],
-    ["Forced", cell.forced && "not the model's choice"],
+    ["Forced", cell.forced > 0 && "not the model's choice"],
   ];
   const table = h("dl.facts", null, facts.filter(([, value]) => value || value === 0).map(pair));
   const further = h("div");

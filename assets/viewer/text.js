@@ -3,9 +3,6 @@ const escaped = (letter) => `\\u{${letter.codePointAt(0).toString(16)}}`;
 
 export const visible = (text) => text.replace(/[\s\p{Cc}\p{Cf}]/gu, (letter) => SIGNS[letter] ?? escaped(letter));
 
-// The server counts code points, and JavaScript UTF-16 units.
-export const codePoints = (text) => (/[\ud800-\udfff]/.test(text) ? [...text].length : text.length);
-
 export const number = (value) => value.toLocaleString("en-US");
 
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;

@@ -8,7 +8,7 @@ from playground.parsing.lane import Boundary, Lane, Span, TokenIndex
 from playground.parsing.native import shown_text
 from playground.trace import Trace
 from playground.view.blocks import blocks_of
-from playground.view.cells import Cell, cells_of, token_cell
+from playground.view.cells import cells_of, token_cells
 from playground.view.counts import Counts
 from playground.view.describe import earlier_reasoning, family_labels, heading_of
 from playground.view.patches import Json, Ledger
@@ -18,7 +18,7 @@ def draw_frame(ledger: Ledger, trace: Trace) -> None:
     """All that does not depend on a parser."""
     unit, cells = cells_of(trace)
     ledger.splice("cells", 0, cells)
-    ledger.splice("prompt", 0, [Cell(*token_cell(token)[:3]) for token in trace.prompt_tokens or ()])
+    ledger.splice("prompt", 0, token_cells(trace.prompt_tokens or ()))
     ledger.splice("undecodedIds", 0, list(trace.undecoded_ids or ()))  # a server's grow on another thread
     ledger.set(
         heading=heading_of(trace),

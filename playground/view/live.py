@@ -6,7 +6,7 @@ from playground import limits
 from playground.parsing.reader import Reader
 from playground.trace import Trace
 from playground.view.blocks import Blocks
-from playground.view.cells import token_cell
+from playground.view.cells import token_cells
 from playground.view.counts import Counts
 from playground.view.drawing import draw_marks
 from playground.view.patches import Json, Ledger
@@ -31,8 +31,11 @@ class LiveDrawing:
                 draw_marks(ledger, number, [], [])
 
     def update(self) -> None:
-        ledger, tokens = self._ledger, (self._trace.tokens or [])[self._drawn :]
-        ledger.splice("cells", self._drawn, [token_cell(token) for token in tokens])
+        # A token's place depends on its neighbours, so the last cell is drawn again, with the one before as context.
+        context, redrawn = max(self._drawn - 2, 0), max(self._drawn - 1, 0)
+        ledger, recent = self._ledger, (self._trace.tokens or [])[context:]
+        ledger.splice("cells", redrawn, token_cells(recent)[redrawn - context :])
+        tokens = recent[self._drawn - context :]
         self._drawn += len(tokens)
         for number, reader in self._readers.items():
             delta = reader.feed_tokens(tokens)

@@ -16,6 +16,7 @@ from playwright.sync_api import Browser, expect
 from benchmarks.row import Row
 from playground import read_trace
 from playground.trace import Trace
+from playground.trace.file import dump_trace
 from playground.view.assets import viewer_module
 from playground.view.markdown import render
 from playground.view.screen import Screen
@@ -140,7 +141,7 @@ def rows() -> Iterator[Row]:
 
         paths = {length: Path(folder, f"{length}.json") for length in (128_000, 12_800)}
         for length, path in paths.items():
-            replace(long_trace(length), lanes=LANES).save(path)
+            path.write_text(dump_trace(long_trace(length), LANES))
         yield Row("Longest task while 128k tokens stream", longest_task(browser, paths[128_000]), 100, "ms", at_most=1)
 
         costs = [[opening_cost(browser, path) for _ in range(3)] for path in paths.values()]

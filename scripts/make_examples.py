@@ -24,7 +24,9 @@ def harmony(question):
 def tokenised(family, prompt, output, lanes=(), finish_reason="stop"):
     trace = read_trace(str(encode(family, output)), encode(family, prompt), tokenizer_folder(family))
     trace.tokenizer, trace.stand_in_vocabulary = None, bool(FAMILIES[family][1])
-    trace.parser, trace.lanes, trace.finish_reason = family, list(lanes), finish_reason
+    trace.parser, trace.finish_reason = family, finish_reason
+    if lanes:
+        trace.trace_set.saved_lanes[0] = list(lanes)
     spare = re.compile("reserved|place▁holder")
     trace.added_tokens = {text: number for text, number in trace.added_tokens.items() if not spare.search(text)}
     trace.special_ids = [number for number in trace.special_ids if number in trace.added_tokens.values()]

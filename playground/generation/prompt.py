@@ -60,7 +60,7 @@ def _render(job: Job, profile: Profile) -> str:
 
 
 def _inherit(trace: Trace, parent: Trace, fork: int, vocabulary: Vocabulary) -> None:
-    trace.prompt, trace.lanes = parent.prompt, list(parent.lanes)
+    trace.prompt = parent.prompt
     trace.prompt_tokens, trace.tokens = parent.prompt_tokens, (parent.tokens or [])[:fork]
     trace.token_seconds = (parent.token_seconds + [0.0] * fork)[:fork]
     trace.retokenised = parent.retokenised

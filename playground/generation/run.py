@@ -41,9 +41,9 @@ class Run:
             return next(self._updates)
 
     def adopt(self) -> None:
-        """Join the parent's family, as a branch or as its next turn."""
+        """Join the parent's set, as a branch or as its next turn."""
         if self._job.parent is not None and self.trace.parent is None:
-            self._job.parent.adopt(self.trace, self._job.fork)
+            self._job.parent.trace_set.add(self.trace, parent=self._job.parent, fork=self._job.fork)
 
     def answer_now(self) -> None:
         """Leave reasoning as a spent budget would. It changes nothing once the answer has begun."""

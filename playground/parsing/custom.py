@@ -47,7 +47,7 @@ def check_saved(trace: Trace) -> None:
     """A saved trace carries its formats, so that opening it reads no other file."""
     for data in trace.formats:
         _validated(data, "The trace file is damaged in a format")
-    if any(map(is_format_path, (trace.parser or "", *trace.lanes))):
+    if any(map(is_format_path, (trace.parser or "", *trace.trace_set.saved_lanes.get(trace.index, ())))):
         raise ValueError("The trace file is damaged: a parser in it cannot be a path.")
 
 

@@ -83,8 +83,6 @@ class Actions:
         if index >= len(shown.family):
             raise ValueError("There is no such branch or turn.")
         member = shown.family[index]
-        if self._visitor.chose_parsers:  # branches are for comparing, under the same lanes
-            member.lanes = self._screen.parsers
         self._visitor.show(member, self._screen.engine)
 
     def show_earlier_run(self) -> None:
@@ -99,7 +97,7 @@ class Actions:
         return in_bytes(size) if size else None
 
     def trace_file(self) -> str:
-        return dump_trace(self._screen.trace)
+        return dump_trace(self._screen.trace, self._screen.parsers)
 
     def exported(self, kind: Literal["html", "markdown"], include_prompt: bool) -> str:
         write, parsers = export_html, self._screen.parsers

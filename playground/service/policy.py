@@ -73,7 +73,8 @@ class Policy:
     def trace(self, trace: Trace) -> Trace:
         """A file names things too: its parsers, and the tokenizer that an engine's lane would load."""
         for member in trace.family:
-            for name in (member.parser or "", *member.lanes, *(str(data.get("name")) for data in member.formats)):
+            lanes = trace.trace_set.saved_lanes.get(member.index, ())
+            for name in (member.parser or "", *lanes, *(str(data.get("name")) for data in member.formats)):
                 self.parser(name)
             if self.public and member.tokenizer not in self._options.models:
                 member.tokenizer = None

@@ -16,7 +16,7 @@ def replay(original: Trace) -> Stream:
     if not original.tokens:
         raise ValueError("Only a trace with tokens can be replayed.")
     tokens: list[Token] = []
-    played = replace(original, tokens=tokens, token_seconds=[], server=None, parent=None, fork=None, error=None)
+    played = replace(original, tokens=tokens, token_seconds=[], server=None, error=None)
     played.finish_reason = played.stop_reason = None
     rate = min(max(len(original.tokens) / _USUAL_SECONDS, _SLOWEST), _FASTEST)
     started = time.monotonic()
@@ -29,6 +29,6 @@ def replay(original: Trace) -> Stream:
             time.sleep(_STEP_SECONDS)
     except GeneratorExit:
         played.finish_reason = "stopped"
-        original.adopt(played, len(tokens))
+        original.trace_set.add(played, parent=original, fork=len(tokens))
         raise
     yield original

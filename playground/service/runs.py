@@ -6,13 +6,13 @@ from playground.trace import Trace
 
 class KeptRuns:
     def __init__(self) -> None:
-        self._runs: list[Trace] = []  # oldest first, one of each family
+        self._runs: list[Trace] = []  # oldest first, one of each set
 
     def keep(self, trace: Trace) -> None:
-        others = [run for run in self._runs if run.family is not trace.family]
+        others = [run for run in self._runs if run.trace_set is not trace.trace_set]
         self._runs = [*others, trace][-limits.KEPT_RUNS :]
 
     def before(self, shown: Trace) -> Trace | None:
         """The run before `shown`, going round, or the latest if that is not one of them."""
-        place = next((number for number, run in enumerate(self._runs) if run.family is shown.family), 0)
-        return self._runs[place - 1] if self._runs and self._runs[place - 1].family is not shown.family else None
+        place = next((number for number, run in enumerate(self._runs) if run.trace_set is shown.trace_set), 0)
+        return self._runs[place - 1] if self._runs and self._runs[place - 1].trace_set is not shown.trace_set else None

@@ -58,7 +58,9 @@ class Visitor:
         """The lanes that the visitor chose carry over to a trace of the same kind."""
         shown = self.screen.trace
         same_source = trace.origin == shown.origin == "pasted" or (trace.model and trace.model == shown.model)
-        return self.chose_parsers and not trace.lanes and bool(same_source or trace.parser == shown.parser)
+        has_lanes = trace.trace_set is not shown.trace_set and trace.trace_set.lanes_of(trace.index)
+        same_source = same_source or trace.trace_set is shown.trace_set
+        return self.chose_parsers and not has_lanes and bool(same_source or trace.parser == shown.parser)
 
     def parsers_for(self, trace: Trace) -> list[str]:
         """Custom formats on screen always carry over, and join the trace."""

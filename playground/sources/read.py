@@ -12,7 +12,7 @@ from playground.sources.paste.classify import read_paste
 from playground.sources.paste.ids import read_ids
 from playground.sources.paste.wrapping import unwrap
 from playground.sources.suggest import suggest_parser
-from playground.trace import Trace
+from playground.trace import Trace, TraceSet
 
 
 def read_trace(source: str | Path, prompt: str | Iterable[int] | None = None, tokenizer: object = None) -> Trace:
@@ -21,7 +21,8 @@ def read_trace(source: str | Path, prompt: str | Iterable[int] | None = None, to
     supplied = Supplied(prompt, tokenizer)
     for trace in traces:
         supplied.complete(trace)
-        trace.family = traces if len(traces) > 1 else trace.family
+    if len(traces) > 1:
+        TraceSet(*traces)
     return traces[0]
 
 

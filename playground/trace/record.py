@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from playground.files import write_text
+from playground.trace.file import dump_trace
 from playground.trace.server import ServerReply
-from playground.trace.values import Amount, EndsOfTurn, Flag, Probability, StopReason, Whole
+from playground.trace.trace_set import TraceSet
+from playground.trace.values import Amount, EndsOfTurn, Flag, Ordinal, Probability, StopReason, Whole
 
 REPLACEMENT = "\ufffd"
 
@@ -47,9 +50,10 @@ class Trace:
     title: str | None = None
     note: str | None = None
     model: str | None = None
+    runner: str | None = None  # the decoder that ran it, such as "CUDA graph"
+    sample: Ordinal | None = None  # its number among the samples of one prompt
     parser: str | None = None
-    lanes: list[str] = field(default_factory=list)
-    formats: list[dict[str, Any]] = field(default_factory=list)
+    formats: list[dict[str, Any]] = field(default_factory=list)  # the custom ones that it was made or saved with
 
     messages: list[dict[str, Any]] = field(default_factory=list)
     tools: list[dict[str, Any]] | None = None
@@ -78,12 +82,10 @@ class Trace:
     grammar_start: Whole | None = None
     token_seconds: list[Amount] = field(default_factory=list)
 
-    parent: Whole | None = None
-    fork: Whole | None = None
-
     def __post_init__(self) -> None:
-        # Every trace of one file shares this list, and `parent` indexes it.
-        self.family: list[Trace] = [self]
+        # A new trace, or a copy, is alone in a set until it joins another.
+        self.index = 0
+        self.trace_set: TraceSet[Trace] = TraceSet(self)
 
     @property
     def text(self) -> str | None:
@@ -99,19 +101,19 @@ class Trace:
         return self.undecoded_prompt_ids if self.prompt_tokens is None else [token.id for token in self.prompt_tokens]
 
     @property
-    def index(self) -> int:
-        return next(number for number, member in enumerate(self.family) if member is self)
+    def family(self) -> list["Trace"]:
+        return self.trace_set.traces
 
-    def adopt(self, child: "Trace", fork: int | None = None) -> None:
-        """Add a branch that leaves this trace at token `fork`, or with no fork, the next turn."""
-        child.parent, child.fork, child.family = self.index, fork, self.family
-        self.family.append(child)
+    @property
+    def parent(self) -> int | None:
+        return self.trace_set.links[self.index].parent
+
+    @property
+    def fork(self) -> int | None:
+        return self.trace_set.links[self.index].fork
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write this trace, with its branches and turns, to a file that opens with no model or network."""
-        from playground.files import write_text
-        from playground.trace.file import dump_trace
-
+        """Write this trace, with the rest of its set, to a file that opens with no model or network."""
         if not isinstance(path, str | os.PathLike):
             raise ValueError(f"save takes a path, not {type(path).__name__}.")
         write_text(Path(path), dump_trace(self))

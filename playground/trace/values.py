@@ -8,6 +8,7 @@ from playground import limits
 
 Flag = Annotated[bool, Field(strict=True)]
 Whole = Annotated[int, Field(strict=True, ge=0, lt=2**32)]  # a token's ID, a position or a count
+Ordinal = Annotated[int, Field(strict=True, ge=1, lt=2**32)]
 Amount = Annotated[float, Field(strict=True, ge=0, lt=2**32)]
 Probability = Annotated[float, Field(strict=True, ge=0, le=1)]
 StopReason = str | Annotated[int, Field(strict=True)]

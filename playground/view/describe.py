@@ -10,6 +10,8 @@ _ENDINGS = {"stop": "", "tool_calls": "", "length": "cut off at the token limit"
 
 def heading_of(trace: Trace) -> Json:
     labels = [_ORIGINS.get(trace.origin, trace.origin)]
+    if trace.runner:
+        labels.append(trace.runner)
     if trace.stand_in_vocabulary:
         labels.append("stand-in vocabulary")
     if trace.retokenised:
@@ -36,13 +38,14 @@ def _ending(trace: Trace) -> str:
 def family_labels(trace: Trace) -> list[str]:
     labels: list[str] = []
     turns: list[int] = []
-    for number, member in enumerate(trace.family):
+    for number, member in enumerate(trace.family, 1):
         turns.append(1 if member.parent is None else turns[member.parent] + (member.fork is None))
+        words = [f"Sample {member.sample}"] if member.sample else []
         if member.parent is not None and member.fork is not None:
-            label = f"branch of {member.parent + 1} at token {member.fork}"
-        else:
-            label = (member.parent is None and member.title) or f"turn {turns[-1]}"
-        labels.append(f"{number + 1}. {label}")
+            words.append(f"branch of {member.parent + 1} at token {member.fork}")
+        elif member.parent is not None or not words:
+            words.append((member.parent is None and member.title) or f"turn {turns[-1]}")
+        labels.append(("" if member.sample == number else f"{number}. ") + ", ".join(words))
     return labels
 
 

@@ -45,15 +45,13 @@ class Screen:
                 if self.parsers:  # a new screen has nothing to go back to
                     self._redraw()
                 raise
-            if parsers != default_parsers(trace):
-                trace.lanes = parsers
             if not trace.tokens or trace.tokens != before[0].tokens:  # the end of a replay keeps its place
                 self._shown += 1
             self._ledger.set(shown=self._shown, notice=None)
 
     def finish(self, refit_parsers: bool = False) -> None:
         with self.lock:
-            if refit_parsers and not self.trace.lanes:
+            if refit_parsers:
                 self.parsers = default_parsers(self.trace)
             self.running = False
             self._redraw()
@@ -61,7 +59,7 @@ class Screen:
     def choose(self, parsers: list[str]) -> None:
         """Read the same trace with these parsers. The first leads."""
         with self.lock:
-            self.parsers = self.trace.lanes = _resolved(parsers, self.trace)
+            self.parsers = _resolved(parsers, self.trace)
             self._lanes = {name: lane for name, lane in self._lanes.items() if is_engine_lane(name)}
             self._draw(self._steady_trace())
 
@@ -156,8 +154,8 @@ class Screen:
 
 
 def default_parsers(trace: Trace) -> list[str]:
-    if trace.lanes:
-        return trace.lanes
+    if saved := trace.trace_set.lanes_of(trace.index):
+        return saved
     parser = trace.parser or "none"
     has_own_split = trace.server is not None and trace.server.api == "chat"
     if not has_own_split:

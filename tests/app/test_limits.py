@@ -55,7 +55,7 @@ def preview(job):
     return Runtime().preview(job)
 def reply_to(turns):
     trace = read_trace("a")
-    trace.family *= turns
+    trace.trace_set.add(*(Trace() for _ in range(turns - 1)))
     return public.job(Job("m", parent=trace))
 """
 # Each takes `size`, which is tried at the limit and one past it.

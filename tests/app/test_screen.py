@@ -13,7 +13,7 @@ from playground.view.examples import example_groups
 from playground.view.export import export_html
 from playground.view.patches import Ledger
 from playground.view.screen import Screen
-from tests.support.cases import each_case, load_cases
+from tests.support.cases import ROOT, each_case, load_cases
 from tests.support.vocabularies import encode, tokenizer_folder
 
 EXAMPLES = {title: path for group in example_groups().values() for title, path in group.items()}
@@ -145,6 +145,15 @@ def test_the_ids_of_a_servers_stream_reach_the_viewer_once_each():
     trace.undecoded_ids.append(2)
     (patch,) = screen.since(cursor["id"], cursor["revision"])["patches"]
     assert patch == {"splices": [["undecodedIds", 1, [2]]], "values": {}}
+
+
+def test_the_picker_names_samples_and_the_heading_their_runner():
+    screen = Screen()
+    screen.show(read_trace(ROOT / "tests" / "cases" / "trace-v2.json"))
+    values = screen.since(None, 0)["patches"][0]["values"]
+    branches = [f"{number + 2}. Sample {number}, branch of 2 at token 1" for number in (1, 2)]
+    assert values["family"] == {"labels": ["Sample 1", "Sample 2", *branches], "selected": 1}
+    assert values["heading"]["labels"] == ["constructed", "CUDA graph"]
 
 
 def test_an_export_names_a_local_model_without_its_folders():

@@ -12,6 +12,8 @@ from playground.service.policy import Policy
 from playground.service.queue import Line
 from playground.service.visitors import Visitors
 from playground.trace import Trace
+from playground.trace.file import KIND
+from playground.trace.load import load_trace
 from playground.view.examples import opening_example
 from tests.support.cases import ROOT
 
@@ -109,4 +111,4 @@ def test_importing_the_library_loads_nothing_heavy():
 @pytest.mark.parametrize("names", [{"parser": "a/b"}, {"lanes": ["a.json"]}, {"formats": [{"name": "~/a.json"}]}])
 def test_an_upload_can_name_no_path(names):
     with pytest.raises(ValueError, match="cannot be a path"):
-        Policy(Options()).trace(Trace(**names))
+        Policy(Options()).trace(load_trace({"kind": KIND, "version": 1, "selected": 0, "traces": [names]}))

@@ -40,7 +40,7 @@ def test_every_example_opens_with_its_split(visit):
     for title, path in (example for group in example_groups().values() for example in group.items()):
         trace = read_trace(path)
         visit.example(title)
-        split = parse(trace, (trace.lanes or [trace.parser])[0])
+        split = parse(trace, (trace.trace_set.lanes_of(trace.index) or [trace.parser])[0])
         assert (visit.reasoning.text_content(), visit.answer.text_content()) == (split.reasoning, split.answer)
         expect(visit.about).to_contain_text(trace.origin)
 

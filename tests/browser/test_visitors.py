@@ -156,8 +156,7 @@ def test_the_public_page_refuses(public, visit_at, tmp_path):
     visit.click("Branch")
     expect(visit.notice).to_contain_text("only these models")
 
-    trace.lanes = ["biome.json"]
-    visit.paste(dump_trace(trace))
+    visit.paste(dump_trace(trace, ["biome.json"]))
     expect(visit.notice).to_contain_text("cannot be a path")
     (tmp_path / "large.json").write_text(json.dumps("a" * limits.PUBLIC_UPLOAD_BYTES))
     visit.open(tmp_path / "large.json")

@@ -13,7 +13,8 @@ from playground.parsing.registry import builtin_formats
 from playground.sources.attach import supply
 from playground.sources.read import read_trace
 from playground.trace import Trace
-from playground.trace.file import dump_trace, load_trace
+from playground.trace.file import dump_trace
+from playground.trace.load import load_trace
 from tests.support.cases import as_streamed, streamed
 from tests.support.format_vocabularies import format_tokenizer, ids_of, markers_of
 

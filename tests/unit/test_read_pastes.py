@@ -32,7 +32,7 @@ def read(case, source=None):
 
 
 def without_note(trace):
-    return vars(trace) | {"note": None, "family": None}
+    return vars(trace) | {"note": None, "trace_set": None}
 
 
 @each_case(READABLE)

@@ -1,4 +1,4 @@
-"""Files of version 1 open whole in every release, and damaged ones are refused.
+"""Files of every version open whole in every release, and damaged ones are refused.
 
 The files in tests/cases are constructed, and frozen: a new version gets new files beside them.
 """
@@ -15,6 +15,7 @@ from playground import diagnose, parse, read_trace
 from playground.parsing.custom import find_format, format_data
 from playground.trace import Token, Trace
 from playground.trace.file import dump_trace
+from playground.trace.trace_set import Link
 from tests.support.cases import ROOT
 
 CASES = ROOT / "tests" / "cases"
@@ -38,13 +39,36 @@ def test_a_version_1_trace_file_opens_whole():
     assert [(finding.code, finding.token_start) for finding in diagnose(branch)] == [("thinking-budget", 2)]
     assert [chunk.content for chunk in served.server.chunks] == ["", "Adding.", ""]
     assert custom.retokenised
-    assert json.loads(dump_trace(branch))["traces"] == json.loads(SAVED)["traces"]
+    assert {(trace.runner, trace.sample) for trace in branch.family} == {(None, None)}
+
+
+@pytest.mark.parametrize("name", ["trace-v1.json", "trace-v2.json"])
+def test_saving_again_keeps_the_version_the_set_its_selection_lanes_and_formats(name, tmp_path):
+    read_trace(CASES / name).save(tmp_path / name)
+    assert json.loads((tmp_path / name).read_bytes()) == json.loads((CASES / name).read_bytes())
+
+
+def test_a_version_2_trace_file_holds_samples_and_their_runner():
+    traces = read_trace(CASES / "trace-v2.json").family
+    assert [(trace.sample, trace.parent, trace.fork, trace.runner) for trace in traces] == [
+        (1, None, None, "CUDA graph"),
+        (2, None, None, "CUDA graph"),
+        (1, 1, 1, "eager: no GPU"),
+        (2, 1, 1, "eager: no GPU"),
+    ]
+
+
+def test_the_lanes_and_formats_of_a_view_go_into_the_file_and_not_into_the_trace():
+    trace, mine = read_trace("<a>b</a>c"), {"name": "mine", "openers": ["<a>"], "closers": ["</a>"]}
+    before, opened = dump_trace(trace), read_trace(dump_trace(trace, ["mine", "none"], [mine]))
+    assert (opened.trace_set.lanes_of(0), parse(opened, "mine").reasoning) == (["mine", "none"], "b")
+    assert dump_trace(trace) == before
 
 
 def test_the_frozen_trace_file_uses_every_field():
     """Earlier releases refuse a field that they do not know, so a new one needs a new version."""
-    traces = json.loads(SAVED)["traces"]
-    assert set().union(*traces) == {field.name for field in fields(Trace)}
+    traces = json.loads(SAVED)["traces"] + json.loads((CASES / "trace-v2.json").read_bytes())["traces"]
+    assert set().union(*traces) == {field.name for field in (*fields(Trace), *fields(Link))} | {"lanes"}
     assert set().union(*traces[0]["tokens"], *traces[1]["tokens"]) == {field.name for field in fields(Token)}
 
 
@@ -91,6 +115,7 @@ def damaged(place, value):
         ("traces.0.tokens.1.alternatives.0", [-1, "a", 0.5]),
         ("traces.0.tokens.1.alternatives.0", [1, "a", float("nan")]),
         ("traces.0.thinking", 1),
+        ("traces.0.sample", 0),
         ("traces.0.stop_reason", True),
         ("traces.0.token_seconds", [0.1]),
         ("traces.0.token_seconds.0", -1),

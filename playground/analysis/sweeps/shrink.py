@@ -57,7 +57,7 @@ def shrink(trace: Trace, parser: str, column: int) -> Shrunk:
     last = trial(units, base)
     reason = f"{_describe(cut(units))}: {last.cell(cut(units)).detail}"
     last.trace.title, last.trace.note = f"Shrunk for {first.parser.name}", reason
-    last.trace.parser, last.trace.lanes = last.aligner.format.name, [first.parser.name]
+    last.trace.parser, last.trace.trace_set.saved_lanes[0] = last.aligner.format.name, [first.parser.name]
     return Shrunk(last.trace, reason, first.parser.name, cut(units), minimal)
 
 

@@ -12,7 +12,7 @@ from playground.sources.paste.wrapping import unwrap
 from playground.sources.protocols.responses import read_responses
 from playground.sources.protocols.shapes import NoResponse, ServerError
 from playground.sources.suggest import markers_in_use
-from playground.trace import Trace
+from playground.trace import Trace, TraceSet
 from playground.trace.file import is_trace_file
 from playground.wording import counted
 
@@ -79,8 +79,7 @@ def _as_data(text: str, remarks: list[str], paste: str) -> list[Trace]:
         trace.title = ", ".join(filter(None, [f"line {line}", trace.title])) if is_log else trace.title
         trace.note = ", ".join(filter(None, [trace.note, *remarks]))
         trace.error = trace.error and hide_keys(trace.error, paste)[: limits.ERROR_CHARACTERS]
-        trace.parent = trace.fork = None
-        trace.family = [trace]
+        TraceSet(trace)  # a saved trace among other data leaves its own set behind
     return [trace for _, trace in traces]
 
 

@@ -9,7 +9,8 @@ from playground.sources.protocols.reply import Reply
 from playground.sources.protocols.shapes import NoResponse, ServerError, updates_of
 from playground.sources.protocols.wire import Update
 from playground.trace import ServerReply, Trace
-from playground.trace.file import is_trace_file, load_trace
+from playground.trace.file import is_trace_file
+from playground.trace.load import load_trace
 
 Outcome = tuple[int, Trace | ValueError]
 

@@ -1,0 +1,87 @@
+"""Opening a trace file of any version, and refusing a damaged one."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from playground.trace.file import VERSION
+from playground.trace.record import Trace, text_of
+from playground.trace.trace_set import TraceSet
+from playground.trace.values import Whole
+from playground.validation import explain
+
+
+class _Place(BaseModel):
+    """What an entry holds for the set. The rest of it is the trace."""
+
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+    parent: Whole | None = None
+    fork: Whole | None = None
+    lanes: list[str] = []
+
+
+class _Contents(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    kind: str
+    version: int = Field(strict=True, ge=1)
+    selected: Whole
+    traces: list[_Place] = Field(min_length=1)
+
+
+class _Records(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    traces: list[Trace]
+
+
+def load_trace(data: dict[str, Any]) -> Trace:
+    """The selected trace of a parsed file, in its set. Each version so far only adds fields, which have defaults."""
+    version = data.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise ValueError(
+            f"This trace file is version {version!s:.20}, newer than the version {VERSION} that this release reads. "
+            "Upgrade Reasoning Playground."
+        )
+    try:
+        contents = _Contents.model_validate(data)
+        traces = _Records.model_validate({"traces": [place.model_extra for place in contents.traces]}).traces
+    except ValidationError as error:
+        raise ValueError(f"The trace file is damaged at {explain(error)}.") from None
+    if contents.selected >= len(traces):
+        raise ValueError(f"The trace file is damaged: it selects trace {contents.selected}, which it does not hold.")
+    trace_set: TraceSet[Trace] = TraceSet()
+    for number, (trace, place) in enumerate(zip(traces, contents.traces, strict=True)):
+        if fault := next(_contradictions(trace, place, trace_set.traces), None):
+            raise ValueError(f"The trace file is damaged at traces.{number}.{fault}.")
+        trace_set.add(trace, parent=None if place.parent is None else traces[place.parent], fork=place.fork)
+        if place.lanes:
+            trace_set.saved_lanes[number] = place.lanes
+    return traces[contents.selected]
+
+
+def _contradictions(trace: Trace, place: _Place, earlier: list[Trace]) -> Iterator[str]:
+    """Fields that are each of the right type, and cannot all be true."""
+    if place.parent is not None and place.parent >= len(earlier):
+        yield "parent: it is not an earlier trace"
+    if place.fork is not None and (place.parent is None or place.fork > _length(earlier[place.parent])):
+        yield "fork: it is at no token of a parent"
+    if trace.tokens and trace.undecoded_ids:
+        yield "undecoded_ids: the output is also given as tokens"
+    if trace.prompt_tokens and text_of(trace.prompt_tokens) != trace.prompt:
+        yield "prompt_tokens: they do not spell the prompt"
+    if len(trace.token_seconds) not in (0, _length(trace)):
+        yield "token_seconds: there is not one for each token"
+    if trace.server and len(trace.server.scores) not in (0, _length(trace)):
+        yield "server.scores: there is not one for each token"
+    try:
+        json.dumps(trace.settings, allow_nan=False)
+    except ValueError:
+        yield "settings: they hold a number that is not finite"
+
+
+def _length(trace: Trace) -> int:
+    return len(trace.tokens or trace.undecoded_ids or ())

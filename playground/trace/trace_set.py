@@ -1,0 +1,51 @@
+"""Related traces, and how they are related: branches, turns, samples, or the responses of one log."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+from playground.trace.values import Whole
+
+
+@dataclass(frozen=True)
+class Link:
+    """A trace with no parent is a root. With a parent and no fork, it is that parent's next turn."""
+
+    parent: Whole | None = None  # the index of an earlier trace
+    fork: Whole | None = None  # the token at which a branch leaves its parent
+
+
+class Member(Protocol):
+    """A set knows where each trace stands, and nothing of what it records."""
+
+    trace_set: "TraceSet[Any]"
+    index: int
+
+
+M = TypeVar("M", bound=Member)
+
+
+class TraceSet(Generic[M]):
+    """What a trace file holds. Traces join it, and none ever leaves or moves."""
+
+    def __init__(self, *roots: M) -> None:
+        self.traces: list[M] = []
+        self.links: list[Link] = []
+        self.saved_lanes: dict[int, list[str]] = {}  # by index: the lanes that a trace first opens with
+        self.add(*roots)
+
+    def add(self, *traces: M, parent: M | None = None, fork: int | None = None) -> None:
+        """Add siblings: roots, branches that leave `parent` at token `fork`, or with no fork, its next turn."""
+        link = Link(None if parent is None else parent.index, fork)
+        for trace in traces:
+            trace.trace_set, trace.index = self, len(self.traces)
+            self.links.append(link)  # first, since another thread may be reading
+            self.traces.append(trace)
+
+    def lanes_of(self, index: int) -> list[str]:
+        """The saved lanes of a trace. A branch with none of its own has its parent's."""
+        while index not in self.saved_lanes:
+            link = self.links[index]
+            if link.parent is None or link.fork is None:
+                return []
+            index = link.parent
+        return self.saved_lanes[index]

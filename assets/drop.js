@@ -2,13 +2,14 @@
 const holdsFiles = (event) => event.dataTransfer?.types.includes("Files");
 window.addEventListener("dragover", (event) => holdsFiles(event) && event.preventDefault());
 window.addEventListener("drop", async (event) => {
-  if (!holdsFiles(event)) return;
+  if (!event.dataTransfer || !holdsFiles(event)) return;
   event.preventDefault();
   const dropped = new DataTransfer();
   dropped.items.add(event.dataTransfer.files[0]);
-  for (const tab of document.querySelectorAll('button[data-tab-id="paste"]')) tab.click();
-  while (!document.querySelector("#open-file")) await new Promise(requestAnimationFrame);
-  const input = document.querySelector("#open-file").parentElement.querySelector("input[type=file]");
+  for (const tab of document.querySelectorAll("button")) if (tab.dataset.tabId === "paste") tab.click();
+  /** @type {HTMLInputElement | null | undefined} */ let input;
+  while (!(input = document.querySelector("#open-file")?.parentElement?.querySelector("input[type=file]")))
+    await new Promise(requestAnimationFrame);
   input.files = dropped.files;
   input.dispatchEvent(new Event("change", { bubbles: true }));
 });

@@ -4,11 +4,11 @@ function visitorKey() {
   window.playgroundVisitor = crypto.getRandomValues(new BigUint64Array(2)).join("-");
   try {
     // The key is stored only between pages, or a duplicated tab would copy it and share this one's trace.
-    window.playgroundVisitor = sessionStorage.playgroundVisitor ?? window.playgroundVisitor;
+    const key = (window.playgroundVisitor = sessionStorage.playgroundVisitor ?? window.playgroundVisitor);
     const take = () => sessionStorage.removeItem("playgroundVisitor");
     take();
     window.addEventListener("pageshow", take);
-    window.addEventListener("pagehide", () => sessionStorage.setItem("playgroundVisitor", window.playgroundVisitor));
+    window.addEventListener("pagehide", () => sessionStorage.setItem("playgroundVisitor", key));
   } catch {
     // The browser blocks storage, so a reload starts afresh.
   }

@@ -10,6 +10,7 @@ import { number, visible } from "./text.js";
 const STRETCHES = 240;
 
 // One bar for each parser over the whole trace, and the controls that choose parsers.
+/** @param {Store} store @param {Host} host */
 export function Bars(store, host, root) {
   const rows = [];
   const list = h("div.lanes");
@@ -23,7 +24,7 @@ export function Bars(store, host, root) {
     redraw(
       suggestion,
       [store.values.suggested, names()],
-      ([name]) => name && button(`Use ${name}, which fits`, () => host.choose([name, ...names()])),
+      ([name]) => name && button(`Use ${name}, which fits`, () => host.choose?.([name, ...names()])),
     );
   });
 
@@ -40,6 +41,7 @@ export function Bars(store, host, root) {
   return h("section.card.parsers", null, h("header", null, h("h2", null, "Parsers"), actions), list);
 }
 
+/** @param {Store} store @param {ServerHost} host */
 function Picker(store, host, names) {
   const picker = h("select", { ariaLabel: "Add a parser" });
   const add = () => {
@@ -72,6 +74,7 @@ function Picker(store, host, names) {
   return picker;
 }
 
+/** @param {Store} store @param {Host} host */
 function Row(store, host, lane, names) {
   const [name, verdict, notes] = [h("div.name"), h("div.verdict"), h("div.notes")];
   const runs = h("div");
@@ -87,6 +90,7 @@ function Row(store, host, lane, names) {
   return { element, draw };
 }
 
+/** @param {Host} host @param {Lane} lane */
 function nameOf(host, { name, version }, leads, names) {
   const others = () => names().filter((other) => other !== name);
   const label = [name, version && h("span.muted", null, ` ${version}`)];
@@ -104,6 +108,7 @@ function nameOf(host, { name, version }, leads, names) {
 }
 
 // Samples the lane, so that the cost does not grow with the trace. A boundary shows however narrow it is.
+/** @param {Store} store */
 function runsOf(store, lane) {
   const { items, count } = store.cells;
   const stretches = Math.min(count, STRETCHES);
@@ -118,6 +123,7 @@ function runsOf(store, lane) {
   return runs;
 }
 
+/** @param {Store} store @param {Lane} lane */
 function verdictOf(store, { pending, error, differsAt, contentStart }, leads) {
   const { running, unit } = store.values;
   const jump = (text, index, className) =>
@@ -131,6 +137,7 @@ function verdictOf(store, { pending, error, differsAt, contentStart }, leads) {
   return contentStart != null && jump("content from", contentStart, "link");
 }
 
+/** @param {Store} store @param {Lane} lane */
 function notesOf(store, { notes = [], error, faults = [] }) {
   const fault = ([kind, text, start, end]) =>
     button([`${kind} `, h("code", null, visible(text))], () => store.select(store.cells.range(start, end)), {

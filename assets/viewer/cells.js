@@ -3,9 +3,10 @@ import { visible } from "./text.js";
 
 // A list of tokens, and the characters that each one overlaps, as the server counted them.
 export class Cells {
-  items = [];
+  /** @type {Cell[]} */ items = [];
   #length = 0;
 
+  /** @param {number} first @param {CellRow[]} rows */
   splice(first, rows) {
     if (first < this.items.length) this.#length = this.items[first].start;
     this.items.length = first;

@@ -2,6 +2,7 @@ import { h } from "./dom.js";
 import { only } from "./store.js";
 
 // Links an element that spans the whole trace, left to right, to the hovered and selected tokens.
+/** @param {Store} store */
 export function cursorOver(store, element) {
   const under = ({ clientX }) => {
     const { left, width } = element.getBoundingClientRect();

@@ -1,7 +1,8 @@
 // Children are appended as nodes or text, never parsed, so model text stays text.
+/** @type {<Tag extends string>(tag: Tag, properties?: object | null, ...children: unknown[]) => Made<Tag>} */
 export function h(tag, properties, ...children) {
   const [name, ...classes] = tag.split(".");
-  const element = document.createElement(name);
+  /** @type {any} */ const element = document.createElement(name);
   if (classes.length) element.className = classes.join(" ");
   for (const [key, value] of Object.entries(properties ?? {})) {
     if (value == null) continue;
@@ -18,6 +19,7 @@ export function fill(element, ...children) {
 }
 
 // Builds an element's children again only when the data behind them changed, which keeps focus and saves layout.
+/** @type {<const Data>(element: Element & { signature?: string }, data: Data, build: (data: Data) => unknown) => void} */
 export function redraw(element, data, build) {
   const signature = JSON.stringify(data);
   if (element.signature === signature) return;

@@ -2,6 +2,7 @@ import { button, h, redraw } from "./dom.js";
 import { number } from "./text.js";
 
 // Warnings show in full. A note means that the trace is sound, so only its message shows until it is unfolded.
+/** @param {Store} store */
 export function Findings(store) {
   const element = h("div.findings", { id: "findings" });
   const draw = (each) => (each.severity === "warning" ? warning(store, each) : note(store, each));
@@ -14,8 +15,9 @@ export function Findings(store) {
 const warning = (store, finding) => card(store, finding, "⚠", prose(finding.message));
 
 const note = (store, finding) =>
-  h("details", null, h("summary", null, "Note: ", prose(finding.message)), card(store, finding, "ⓘ"));
+  h("details", null, h("summary", null, "Note: ", prose(finding.message)), card(store, finding, "ⓘ", null));
 
+/** @param {Store} store @param {Finding} finding */
 function card(store, { code, severity, fix, start, end }, sign, message) {
   const cells = start != null && store.cells.count > 0 && store.cells.range(start, end);
   const place =

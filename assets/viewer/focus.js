@@ -8,7 +8,7 @@ export function focusKeeper(root) {
   return {
     remember() {
       path = [];
-      for (let each = document.activeElement; root.contains(each); each = each.parentElement) path.push(each);
+      for (let each = document.activeElement; each && root.contains(each); each = each.parentElement) path.push(each);
     },
     restore() {
       const [focused, ...around] = path.splice(0);

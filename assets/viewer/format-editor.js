@@ -3,13 +3,14 @@ import { button, download, h } from "./dom.js";
 const TYPING_PAUSE = 250;
 
 // Opens under the bars, not over them, so that the lane can be watched as it changes.
+/** @param {ServerHost} host */
 export async function openFormatEditor(root, host) {
   if (root.querySelector(".format-editor")) return root.querySelector(".format-editor textarea").focus();
   const opener = document.activeElement;
   const text = h("textarea", { ariaLabel: "Format", spellcheck: false, rows: 12 });
   const verdict = h("p", { role: "status" });
   let accepted; // the last valid format: its name and its file
-  let [timer, latest] = [0, Promise.resolve()];
+  let timer, latest;
 
   const check = async () => {
     const result = await host.tryFormat(text.value, accepted?.name);
@@ -21,7 +22,7 @@ export async function openFormatEditor(root, host) {
     text.ariaInvalid = String(save.disabled);
     return result.file;
   };
-  const queueCheck = () => (latest = latest.then(check));
+  const queueCheck = () => (latest = Promise.resolve(latest).then(check));
   text.oninput = () => {
     clearTimeout(timer);
     timer = setTimeout(queueCheck, TYPING_PAUSE);
@@ -29,7 +30,7 @@ export async function openFormatEditor(root, host) {
 
   const file = h("input", { type: "file", accept: ".json", hidden: true });
   file.onchange = async () => {
-    text.value = await decoded(file.files[0]);
+    text.value = await decoded(file.files?.[0]);
     file.value = "";
     queueCheck();
   };
@@ -39,7 +40,7 @@ export async function openFormatEditor(root, host) {
   });
   const close = () => {
     editor.remove();
-    opener.focus();
+    if (opener instanceof HTMLElement) opener.focus();
   };
   const actions = h(
     "div.actions",

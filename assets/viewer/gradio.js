@@ -42,9 +42,10 @@ export async function start({ element, trigger, props, server, watch, visitor })
 
   async function continueTrace(event, details) {
     const size = await call("download_size");
-    if (!size || confirm(`This runs ${store.values.heading.model}, a download of ${size}.`)) trigger(event, details);
+    if (!size || confirm(`This runs ${store.values.heading?.model}, a download of ${size}.`)) trigger(event, details);
   }
 
+  /** @type {ServerHost} */
   const host = {
     parsers: [],
     details: (index) => call("details", { index }),
@@ -52,7 +53,7 @@ export async function start({ element, trigger, props, server, watch, visitor })
     showMember: (index) => call("show_member", { index }),
     dismiss: () => call("dismiss"),
     stop: () => call("stop"),
-    showsStop: () => [...document.querySelectorAll("#stop, #cancel")].some((button) => button.offsetParent),
+    showsStop: () => [...document.querySelectorAll("#stop, #cancel")].some((button) => button.checkVisibility()),
     showEarlierRun: () => call("show_earlier_run"),
     answerNow: () => call("answer_now"),
     traceFile: () => call("trace_file"),

@@ -2,30 +2,35 @@ import { button, download, h, redraw } from "./dom.js";
 import { openShare } from "./share.js";
 
 // What is on screen and where it came from, what the server is doing, and what went wrong.
+/** @param {Store} store @param {Host} host */
 export function Heading(store, host, root) {
   const [about, family] = [h("div.about"), h("span")];
   const notice = h("div.notice", { id: "notice", role: "alert" });
   const status = h("div.status", { id: "run-status", role: "status" });
-  const replay = host.replay && button("Replay", host.replay, { title: "Play these tokens again as a stream" });
-  const stop = host.stop && button("End stream", host.stop);
-  const back =
-    host.showEarlierRun && button("Earlier run", host.showEarlierRun, { title: "Show the run that this replaced" });
-  const share = button("Share", () => openShare(root, host));
+  const replay = button("Replay", host.replay, { title: "Play these tokens again as a stream" });
+  const stop = button("End stream", host.stop);
+  const back = button("Earlier run", host.showEarlierRun, { title: "Show the run that this replaced" });
+  const share = button("Share", () => host.exported && openShare(root, host));
   const save = async () => {
-    const text = await host.traceFile();
+    const text = await host.traceFile?.();
     if (text) download("trace.json", text, "application/json");
   };
   const actions = host.traceFile && [family, back, replay, stop, button("Download trace", save), share];
 
   store.on("change", () => {
     const { heading, family: members, running, progress, activity } = store.values;
-    redraw(about, heading ?? {}, ({ title, model, labels = [], note }) => [
+    const { title, model, labels = [], note } = heading ?? {};
+    redraw(about, heading ?? {}, () => [
       h("strong", null, title ?? model ?? "Output"),
       title && model && h("span.muted", null, model),
       labels.map((label) => h("span.label", null, label)),
       note && h("p.muted", null, note),
     ]);
-    redraw(family, [members, running], () => members?.labels.length > 1 && familyPicker(host, members, running));
+    redraw(
+      family,
+      [members, running],
+      () => host.showMember && members?.labels[1] && familyPicker(host, members, running),
+    );
     redraw(notice, [store.values.offline, store.values.notice, store.values.error], ([offline, told, error]) => [
       offline ?? told ?? error,
       told && !offline && button(null, host.dismiss, { className: "dismiss", ariaLabel: "Dismiss this message" }),
@@ -36,15 +41,16 @@ export function Heading(store, host, root) {
       () => progress && [h("progress", { ariaLabel: "Progress", value: progress.share }), progress.text],
     );
     root.classList.toggle("waiting", Boolean(progress) && !running);
-    if (!actions) return;
+    if (!host.traceFile) return;
     replay.hidden = Boolean(activity) || store.cells.items[0]?.id == null;
     stop.hidden = !activity || host.showsStop();
     back.hidden = Boolean(activity) || !store.values.hasEarlierRun;
-    share.disabled = running;
+    share.disabled = Boolean(running);
   });
   return h("div.heading", null, notice, status, h("div.line", null, about, h("div.actions", null, actions)));
 }
 
+/** @param {ServerHost} host */
 function familyPicker(host, { labels, selected }, disabled) {
   const options = labels.map((label, value) => h("option", { value, selected: value === selected }, label));
   return h(

@@ -13,8 +13,10 @@ export function inked(element, source, earlier) {
 export class Ink {
   #before = [0]; // the pane's ink before each cell, worked out only as far as the user has pointed
 
+  /** @param {Store} store @param {Role} role */
   constructor(store, role) {
-    Object.assign(this, { store, role });
+    this.store = store;
+    this.role = role;
   }
 
   forget(cell) {
@@ -23,17 +25,17 @@ export class Ink {
 
   #inkOf(cell) {
     const spans = this.store.spansOn(this.store.values.lead ?? 0, cell).filter((span) => span[2] === this.role);
-    const part = ([start, end]) =>
+    const part = (start, end) =>
       start <= cell.start && end >= cell.end
         ? cell.text
         : [...cell.text].slice(Math.max(start - cell.start, 0), end - cell.start).join("");
-    return spans.reduce((total, span) => total + inkIn(part(span)), 0);
+    return spans.reduce((total, [start, end]) => total + inkIn(part(start, end)), 0);
   }
 
   #extend(isEnough) {
     const [before, { items }] = [this.#before, this.store.cells];
     while (before.length <= items.length && !isEnough())
-      before.push(before.at(-1) + this.#inkOf(items[before.length - 1]));
+      before.push(before[before.length - 1] + this.#inkOf(items[before.length - 1]));
   }
 
   before(cell) {
@@ -42,7 +44,7 @@ export class Ink {
   }
 
   cellAt(ink) {
-    this.#extend(() => this.#before.at(-1) > ink);
+    this.#extend(() => this.#before[this.#before.length - 1] > ink);
     const after = firstWhere(this.#before.length, (cell) => this.#before[cell] > ink);
     return after < this.#before.length ? after - 1 : null;
   }

@@ -5,6 +5,7 @@ import { idList, number, percent, visible, words } from "./text.js";
 const ROLES = ["reasoning", "answer", "tool_call", "marker"];
 
 // The selected token: its ID, piece and odds, and what each parser made of it.
+/** @param {Store} store @param {Host} host */
 export function Inspector(store, host) {
   const element = h("div.inspector", {
     role: "group",
@@ -50,14 +51,16 @@ function legend() {
   ];
 }
 
+/** @param {Store} store @param {Lane} lane @param {Cell} cell */
 function verdictOf(store, lane, laneNumber, cell) {
   const spans = store.spansOn(laneNumber, cell).map(([, , role, why]) => `${words(role)}: ${why}`);
-  if (lane.contentStart === store.selected[0]) spans.push("content starts here");
+  if (lane.contentStart === store.selected?.[0]) spans.push("content starts here");
   return [lane.name, spans.join("; ") || "not read yet"];
 }
 
+/** @param {Store} store @param {Host} host @param {Cell} cell */
 function inspect(store, host, cell, verdicts, form) {
-  const [first, end] = store.selected;
+  const [first, end] = store.selected ?? [0, 0];
   const facts = [
     ["ID", cell.id],
     ["Probability", cell.probability != null && percent(cell.probability)],
@@ -84,8 +87,9 @@ function inspect(store, host, cell, verdicts, form) {
   ];
 }
 
-const pair = ([name, value]) => [h("dt", null, name), h("dd", null, value)];
+const pair = (/** @type {unknown[]} */ [name, value]) => [h("dt", null, name), h("dd", null, value)];
 
+/** @param {Host} host @param {Cell} cell @param {Alternative[]} candidates */
 function alternatives(host, index, cell, candidates) {
   const row = ([id, text, probability]) => {
     const content = [h("code", null, visible(text)), h("span.muted", null, id), h("span", null, percent(probability))];
@@ -107,11 +111,12 @@ function alternatives(host, index, cell, candidates) {
   );
 }
 
+/** @param {Store} store @param {ServerHost} host */
 function branchForm(store, host) {
   const text = h("input", { type: "text", placeholder: "Or type what comes here", ariaLabel: "Text to continue with" });
   const onsubmit = (event) => {
     event.preventDefault();
-    host.branch({ index: store.selected[0], text: text.value });
+    if (store.selected) host.branch({ index: store.selected[0], text: text.value });
   };
   return h("form.inline", { onsubmit }, text, h("button", { type: "submit" }, "Branch"));
 }

@@ -5,6 +5,7 @@ import { only } from "./store.js";
 const MOST_BLOCKS = 40;
 
 // Maps between a pane's text on screen and the tokens behind it. `blocks` are the pane's, each with its ink and source.
+/** @param {Store} store */
 export function linkPane(store, role, body, blocks) {
   const ink = new Ink(store, role);
   const words = (block) => (block.words ??= wordsOf(block, block.source));
@@ -29,7 +30,7 @@ export function linkPane(store, role, body, blocks) {
 
   function selection() {
     const chosen = getSelection();
-    if (chosen.isCollapsed) return null;
+    if (!chosen || chosen.isCollapsed) return null;
     const range = chosen.getRangeAt(0);
     const [first, last] = [
       cellAt(range.startContainer, range.startOffset),

@@ -10,10 +10,11 @@ const PAGE = 24;
 const [BLOCKS_A_FRAME, PAGES_A_FRAME] = [8, 3];
 const SHOWN_CALLS = 50;
 
+/** @param {Store} store @param {Host} host */
 export function Panes(store, host) {
   const answerNow = host.answerNow && button("Answer now", host.answerNow, { className: "primary" });
   const reasoning = Pane(store, "reasoning", "Reasoning", answerNow);
-  const answer = Pane(store, "answer", "Answer");
+  const answer = Pane(store, "answer", "Answer", null);
   answer.append(Calls(store, host));
   store.on("change", () => {
     if (answerNow) answerNow.hidden = !(store.values.thinking && store.values.steerable);
@@ -21,6 +22,7 @@ export function Panes(store, host) {
   return h("div.panes", null, reasoning, answer);
 }
 
+/** @param {Store} store @param {"reasoning" | "answer"} role */
 function Pane(store, role, title, action) {
   const blocks = [];
   const body = h("div.body", { id: `${role}-pane`, tabIndex: 0, role: "region", ariaLabel: title });
@@ -30,7 +32,7 @@ function Pane(store, role, title, action) {
 
   function drawFrom(first, toEnd) {
     const pagesKept = Math.ceil(first / PAGE);
-    while (body.children.length > pagesKept) body.lastChild.remove();
+    while (body.children.length > pagesKept) body.lastChild?.remove();
     for (const block of blocks.splice(first).slice(0, PAGE)) block.remove();
     const rows = store.list(role);
     const inSight = toEnd || first < PAGE;
@@ -38,10 +40,10 @@ function Pane(store, role, title, action) {
       // The server rendered and sanitised this HTML from the text; none is ever read from a file.
       const block = html && !raw ? h("div.block.rendered", { innerHTML: html }) : h("div.block.plain", null, source);
       if (blocks.length % PAGE === 0) {
-        body.lastChild?.previousSibling?.classList.add("settled");
+        body.lastElementChild?.previousElementSibling?.classList.add("settled");
         body.append(h("div.page"));
       }
-      body.lastChild.append(block);
+      body.lastElementChild?.append(block);
       blocks.push(inked(block, source, blocks));
     }
     if (toEnd) follower.toEnd();
@@ -51,7 +53,7 @@ function Pane(store, role, title, action) {
   }
 
   store.on("change", (changedFrom) => {
-    const { running, counts: totals = {} } = store.values;
+    const { running = false, counts: totals = {} } = store.values;
     if (changedFrom.has("trace")) follower.restart();
     const follow = running || (wasRunning && !changedFrom.has("trace"));
     wasRunning = running;
@@ -85,11 +87,12 @@ function Pane(store, role, title, action) {
   return h("section.card.pane", null, header, body);
 }
 
+/** @param {Store} store @param {Host} host */
 function Calls(store, host) {
   const element = h("form.calls", { tabIndex: 0, ariaLabel: "Tool calls" });
   element.onsubmit = (event) => {
     event.preventDefault();
-    host.sendResults([...element.querySelectorAll("input")].map((input) => input.value));
+    host.sendResults?.([...element.querySelectorAll("input")].map((input) => input.value));
   };
   const blocks = [];
   const block = (source) => {

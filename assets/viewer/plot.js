@@ -5,6 +5,7 @@ const [POINTS, HEIGHT] = [500, 100];
 const SVG = "http://www.w3.org/2000/svg";
 
 // Entropy and the closer's probability along the trace.
+/** @param {Store} store */
 export function Plot(store) {
   const chart = document.createElementNS(SVG, "svg");
   chart.setAttribute("preserveAspectRatio", "none");

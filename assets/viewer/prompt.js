@@ -6,6 +6,7 @@ import { counted, idList, visible } from "./text.js";
 const [LAST_TOKENS, LAST_CHARACTERS] = [8, 48];
 
 // The rendered prompt. Its end always shows, since that decides the start state.
+/** @param {Store} store */
 export function Prompt(store) {
   const [summary, text, notes] = [
     h("summary"),
@@ -44,6 +45,7 @@ export function Prompt(store) {
   return element;
 }
 
+/** @param {Prompt} prompt @param {Cell[]} cells */
 function ending(prompt, cells) {
   if (prompt.text == null) return [h("span.muted", null, prompt.withheld ? "left out" : "unknown")];
   const chip = (cell) => h("span.chip", null, h("code", null, labelOf(cell)), h("span.muted", null, cell.id));

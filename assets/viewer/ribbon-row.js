@@ -5,6 +5,7 @@ import { stripeElement } from "./stripe.js";
 const [COLUMN, CELL_PADDING, CELL_GAP] = [7.25, 13, 2]; // in pixels, as in ribbon.css
 const WIDEST = 30; // columns
 
+/** @param {Cell} cell */
 function columnsOf(cell) {
   // Most tokens are plain ASCII, and a long trace has too many to build each one's label.
   const width = cell.piece == null && /^[ -~\n]+$/.test(cell.text) ? cell.text.length : labelColumns(labelOf(cell));
@@ -34,6 +35,7 @@ export function fillRow(row, first, cells, looks, laneCount) {
 
 const emptyCell = () => h("div", null, h("div.text", null, new Text()), h("div.id", null, new Text()));
 
+/** @param {Cell} cell */
 function fillCell(element, cell, index, { classes = [], flag, doubt = 0 }) {
   const [width, label] = [widthOf(cell) - CELL_GAP, labelOf(cell)];
   const signature = JSON.stringify([width, label, cell.id, index, classes, flag, doubt]);

@@ -18,8 +18,10 @@ export class Ribbon {
   #rest = 0;
   #edition = 0; // rows drawn in an earlier one may be out of date
 
+  /** @param {Cells} cells */
   constructor(cells, describe, properties) {
-    Object.assign(this, { cells, describe });
+    this.cells = cells;
+    this.describe = describe;
     this.sheet = h("div.sheet");
     this.element = h("div.ribbon", { tabIndex: 0, role: "group", ...properties }, this.sheet);
     this.follower = new Follower(this.element);
@@ -57,7 +59,7 @@ export class Ribbon {
     this.#edition++;
     this.#rowStarts.length = this.#rowOf(from) + 1;
     let used = 0;
-    for (let index = this.#rowStarts.at(-1); index < this.cells.count; index++) {
+    for (let index = this.#rowStarts.at(-1) ?? 0; index < this.cells.count; index++) {
       const width = widthOf(this.cells.items[index]);
       if (used && used + width > this.#width - GUTTER - 8) {
         this.#rowStarts.push(index);
@@ -109,9 +111,11 @@ export class Ribbon {
   }
 
   point(hovered, selected) {
-    Object.assign(this, { hovered, selected });
+    this.hovered = hovered;
+    this.selected = selected;
+    const cells = this.sheet.querySelectorAll(".cell");
     const within = (range, index) => Boolean(range) && index >= range[0] && index < range[1];
-    for (const element of this.sheet.querySelectorAll(".cell")) {
+    for (const element of /** @type {NodeListOf<Element & { index: number }>} */ (cells)) {
       element.classList.toggle("hovered", within(hovered, element.index));
       element.classList.toggle("selected", within(selected, element.index));
     }

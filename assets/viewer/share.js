@@ -1,6 +1,7 @@
 import { button, copyButton, download, h, openDialog } from "./dom.js";
 
 // Exports get published, so the user sees what they hold first.
+/** @param {ServerHost} host */
 export function openShare(root, host) {
   const preview = h("pre.preview", { tabIndex: 0, role: "region", ariaLabel: "Preview of the summary" });
   const withoutPrompt = h("input", { type: "checkbox" });

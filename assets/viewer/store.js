@@ -3,22 +3,24 @@ import { overlapping } from "./search.js";
 
 // The viewer's copy of the server's ledger, and what the user points at. Every part draws from it.
 export class Store {
-  id = null;
+  /** @type {string | null} */ id = null;
   revision = 0;
-  values = {};
+  /** @type {Values} */ values = {};
   cells = new Cells();
   prompt = new Cells();
-  hovered = null; // a range of cells, [first, end)
-  selected = null;
-  #lists = {};
+  /** @type {CellRange | null} */ hovered = null;
+  /** @type {CellRange | null} */ selected = null;
+  /** @type {Record<string, any>} */ #lists = {};
   #changedFrom = new Map();
-  #listeners = { change: [], point: [], reveal: [] };
+  /** @type {Record<string, Function[]>} */ #listeners = { change: [], point: [], reveal: [] };
   #scheduled = false;
 
+  /** @param {"change" | "point" | "reveal"} event */
   on(event, listener) {
     this.#listeners[event].push(listener);
   }
 
+  /** @type {<Name extends keyof Lists>(name: Name) => Lists[Name]} */
   list(name) {
     return (this.#lists[name] ??= []);
   }
@@ -28,6 +30,7 @@ export class Store {
   }
 
   // Returns false where the update does not follow on from this copy.
+  /** @param {Update} update */
   apply({ id, base, revision, patches }) {
     const known = id === this.id;
     if (known && revision <= this.revision) return true;
@@ -51,6 +54,7 @@ export class Store {
   }
 
   // For what only the browser knows, such as a lost connection.
+  /** @param {Values} values */
   tell(values) {
     Object.assign(this.values, values);
     this.#schedule();
@@ -93,10 +97,12 @@ export class Store {
     this.#emit("point");
   }
 
+  /** @param {number} lane @param {Cell} cell */
   spansOn(lane, cell) {
     return overlapping(this.list(`spans${lane}`), cell.start, cell.end);
   }
 
+  /** @param {number} lane @param {Cell} cell */
   boundariesOn(lane, cell) {
     return overlapping(this.list(`boundaries${lane}`), cell.start, cell.end);
   }
@@ -115,4 +121,5 @@ export class Store {
   }
 }
 
+/** @type {(index: number) => CellRange} */
 export const only = (index) => [index, index + 1];

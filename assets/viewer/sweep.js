@@ -2,6 +2,7 @@ import { button, download, fill, h, openDialog } from "./dom.js";
 import { counted, number, visible } from "./text.js";
 
 // Each parser on the whole output and on many chunkings of it. A cell opens delta by delta.
+/** @param {Store} store @param {ServerHost} host */
 export function openSweep(root, store, host) {
   const [grid, detail] = [h("div.sweep"), h("div.cell-detail")];
   const failure = () => h("p.fault", { role: "alert" }, store.values.notice ?? store.values.offline);
@@ -42,6 +43,7 @@ export function openSweep(root, store, host) {
   sweep(false);
 }
 
+/** @param {Sweep} sweep */
 function results({ columns, rows, versions }, open) {
   const cell = (parser) => (result, column) => {
     const [status, explanation] = result;
@@ -60,6 +62,7 @@ function results({ columns, rows, versions }, open) {
   ]);
 }
 
+/** @param {Deltas} found */
 function deltas({ steps, total }) {
   const row = ({ text, ids, reasoning, answer, tool_call: call, error }) =>
     h(
@@ -86,6 +89,7 @@ function deltas({ steps, total }) {
   ];
 }
 
+/** @param {Shrunk} shrunk */
 function report({ reason, text, tokens, trace, test }) {
   const actions = [
     button("Download this trace", () => download("shrunk.json", trace, "application/json")),

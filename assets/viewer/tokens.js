@@ -9,6 +9,7 @@ import { counted, idList } from "./text.js";
 const KEYS = "Arrow keys move between tokens; N and P step between boundaries.";
 
 // The output's ribbon, with its toolbar, plot and inspector.
+/** @param {Store} store @param {Host} host */
 export function Tokens(store, host) {
   const ribbon = new Ribbon(store.cells, (cell, index) => lookOf(store, cell, index), {
     id: "token-ribbon",
@@ -27,15 +28,12 @@ export function Tokens(store, host) {
     plot.show(on);
   });
 
+  let wasRunning;
   store.on("change", (changedFrom) => {
     const { unit, running, counts, heading } = store.values;
     if (changedFrom.has("trace")) ribbon.follower.restart();
-    ribbon.update(
-      changedFrom.get("cells"),
-      store.lanes.length,
-      running || (ribbon.wasRunning && !changedFrom.has("trace")),
-    );
-    ribbon.wasRunning = running;
+    ribbon.update(changedFrom.get("cells"), store.lanes.length, running || (wasRunning && !changedFrom.has("trace")));
+    wasRunning = running;
     const facts = [counted(store.cells.count, unit ?? "token"), idHint(unit, store.list("undecodedIds"))];
     if (counts?.seconds) facts.push(`${counts.seconds} s`, counts.rate && `${counts.rate} tokens/s`);
     summary.textContent = [...facts, heading?.ending].filter(Boolean).join(" · ");
@@ -70,24 +68,30 @@ function cellUnder(event) {
   return index === undefined ? null : only(index);
 }
 
+/** @param {Store} store */
 function clicked(store, event) {
   const range = cellUnder(event);
   if (!range || !event.shiftKey || !store.selected) return range;
   return [Math.min(range[0], store.selected[0]), Math.max(range[1], store.selected[1])];
 }
 
+/** @param {Store} store @param {Cell} cell */
 function lookOf(store, cell, index) {
   const { lead = 0, grammarStart, fork } = store.values;
   const classes = [store.roleOf(lead, cell)];
   if (store.lanes.some((_, lane) => store.boundariesOn(lane, cell).length)) classes.push("boundary");
   if (store.disputed(cell)) classes.push("disputed");
   if (cell.forced) classes.push("forced");
-  const sized = ([start, end, role]) => [role, Math.min(end, cell.end) - Math.max(start, cell.start)];
+  const sized = (/** @type {Span} */ [start, end, role]) => [
+    role,
+    Math.min(end, cell.end) - Math.max(start, cell.start),
+  ];
   const stripes = store.lanes.map((_, lane) => store.spansOn(lane, cell).map(sized));
   const flag = index === grammarStart ? "grammar on" : index === fork ? "branch" : undefined;
   return { classes, stripes, flag, doubt: cell.probability == null ? 0 : 1 - cell.probability };
 }
 
+/** @param {Store} store */
 function step(store, ribbon, event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "Escape") return store.select(null);
@@ -108,6 +112,7 @@ function step(store, ribbon, event) {
   store.select(only(Math.min(Math.max(move(), 0), store.cells.count - 1)));
 }
 
+/** @param {Store} store */
 function nearestBoundary(store, from, direction) {
   const candidates = store.lanes.flatMap((_, lane) => {
     const boundaries = store.list(`boundaries${lane}`);

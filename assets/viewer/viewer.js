@@ -8,6 +8,7 @@ import { Prompt } from "./prompt.js";
 import { Tokens } from "./tokens.js";
 
 // `host` does what needs a server. The viewer offers only the actions that its host has.
+/** @param {Store} store @param {Host} host */
 export function Viewer(store, host) {
   const root = h("div", { id: "viewer" });
   const focus = focusKeeper(root);

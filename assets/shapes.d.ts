@@ -1,0 +1,186 @@
+// What Python sends the viewer, and what the page lends it. Only the type checker reads this file.
+
+type Store = import("./viewer/store.js").Store;
+type Cells = import("./viewer/cells.js").Cells;
+
+// The lists and values of playground/view. Positions are code points of the output, and ranges exclude their end.
+
+type Role = "reasoning" | "answer" | "tool_call" | "marker" | "end_of_turn" | "lost";
+type Span = [start: number, end: number, role: Role, why: string];
+type Boundary = [start: number, end: number, kind: string];
+type Fault = [kind: string, text: string, start: number, end: number];
+type Block = [text: string, html: string | null];
+type CellRow = [
+  text: string,
+  advance: number,
+  extent: number,
+  id: number | null,
+  piece: string | null,
+  forced: 0 | 1,
+  probability: number | null,
+  entropy: number | null,
+  closerProbability: number | null,
+];
+
+interface Lists {
+  reasoning: Block[];
+  answer: Block[];
+  calls: string[];
+  undecodedIds: number[];
+  [lane: `spans${number}`]: Span[];
+  [lane: `boundaries${number}`]: Boundary[];
+}
+
+interface Lane {
+  name: string;
+  pending?: true;
+  version?: string | null;
+  notes?: string[];
+  error?: string | null;
+  contentStart?: number | null;
+  differsAt?: number | null;
+  faults?: Fault[];
+}
+
+interface Finding {
+  code: string;
+  severity: "warning" | "info";
+  message: string;
+  fix: string;
+  start: number | null;
+  end: number | null;
+}
+
+interface Heading {
+  title: string | null;
+  model: string | null;
+  labels: string[];
+  note: string | null;
+  ending: string;
+  continues: boolean;
+  promptOnly: boolean;
+}
+
+interface Prompt {
+  text?: string | null;
+  ids?: number[] | null;
+  notes?: string[];
+  withheld?: true;
+}
+
+interface Counts {
+  seconds?: number | null;
+  reasoning?: number;
+  answer?: number;
+  reasoningSeconds?: number;
+  rate?: number;
+}
+
+// Each is missing until the first update.
+interface Values {
+  shown?: number;
+  heading?: Heading;
+  family?: { labels: string[]; selected: number } | null;
+  prompt?: Prompt;
+  unit?: "token" | "chunk" | "word" | "part";
+  grammarStart?: number | null;
+  fork?: number | null;
+  error?: string | null;
+  lanes?: Lane[];
+  lead?: number;
+  suggested?: string | null;
+  formats?: string[];
+  findings?: Finding[];
+  counts?: Counts;
+  running?: boolean;
+  thinking?: boolean;
+  steerable?: boolean;
+  activity?: string | null;
+  progress?: { text: string; share: number | null } | null;
+  hasEarlierRun?: boolean;
+  notice?: string | null;
+  offline?: string | null; // the only one that the browser sets
+}
+
+interface Update {
+  id: string;
+  base: number | null; // the revision that the patches follow; null where they hold everything
+  revision: number;
+  patches: { splices: [list: string, first: number, rows: unknown[]][]; values: Values }[];
+}
+
+// The results of the actions in playground/service/actions.py.
+
+type Alternative = [id: number, text: string, probability: number];
+type Details = { piece: string; alternatives: Alternative[]; canBranch?: boolean };
+type ParserGroup = { label: string; names: string[]; hint?: string | null };
+type TriedFormat = { fault: string; name?: never; file?: never } | { fault?: never; name: string; file: string };
+type SweepCell = [status: string, explanation: string];
+type Sweep = {
+  columns: string[];
+  rows: Record<string, SweepCell[]>;
+  versions: Record<string, string>;
+  canReload: boolean;
+};
+type Step = { text: string; ids: number[]; reasoning: string; answer: string; tool_call: string; error: string | null };
+type Deltas = { steps: Step[]; total: number };
+type Shrunk = { reason: string; text: string; tokens: number; trace: string; test: string | null };
+
+// An action gives null where it failed.
+interface ServerHost {
+  parsers: ParserGroup[];
+  details(index: number): Promise<Details | null>;
+  choose(parsers: string[]): void;
+  showMember(index: number): void;
+  dismiss(): void;
+  stop(): void;
+  showsStop(): boolean;
+  showEarlierRun(): void;
+  answerNow(): void;
+  traceFile(): Promise<string | null>;
+  exported(kind: "html" | "markdown", includePrompt: boolean): Promise<string | null>;
+  formatDraft(): Promise<string | null>;
+  tryFormat(text: string, replacing?: string): Promise<TriedFormat | null>;
+  sweep(reload: boolean): Promise<Sweep | null>;
+  deltas(parser: string, column: number): Promise<Deltas | null>;
+  shrink(parser: string, column: number): Promise<Shrunk | null>;
+  replay(): void;
+  branch(where: { index: number; token_id?: number; text?: string }): void;
+  sendResults(results: string[]): void;
+}
+
+type FileHost = Pick<ServerHost, "details"> & { [Action in Exclude<keyof ServerHost, "details">]?: undefined };
+type Host = ServerHost | FileHost;
+
+// The viewer's own.
+
+type CellRange = [first: number, end: number];
+
+interface Cell {
+  text: string;
+  id: number | null;
+  piece: string | null;
+  forced: 0 | 1;
+  probability: number | null;
+  entropy: number | null;
+  closer: number | null;
+  start: number;
+  end: number;
+  columns: number;
+}
+
+// The element that `h` makes of "tag.class.class".
+type Made<Tag extends string> = Tag extends `${infer Name}.${string}`
+  ? Made<Name>
+  : Tag extends keyof HTMLElementTagNameMap
+    ? HTMLElementTagNameMap[Tag]
+    : HTMLElement;
+
+// Gradio runs a component's script with these in scope.
+declare const element: HTMLElement;
+declare const props: { value: string };
+declare function watch(name: string, listener: () => void): void;
+
+interface Window {
+  playgroundVisitor?: string;
+}

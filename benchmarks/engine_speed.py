@@ -4,7 +4,7 @@ import subprocess
 
 from benchmarks.row import Unmeasurable
 from playground.engines.environments import find_install, how_to_add
-from playground.engines.lane import EngineParser
+from playground.engines.parser import EngineParser
 from playground.trace import Trace
 
 _IMPORT = """import time
@@ -19,10 +19,10 @@ def seconds_per_token(lane: str, trace: Trace, repeats: int = 3) -> float:
     Only the parser's calls count, not detokenising or the pipe. The stopwatch adds a fraction of a microsecond.
     """
     try:
-        parser = EngineParser(trace, lane)
+        parser = EngineParser(lane, trace)
+        runs = [parser.feed(trace, 1) for _ in range(repeats)]
     except ValueError as missing:
         raise Unmeasurable(missing) from None
-    runs = [parser.run(trace, 1) for _ in range(repeats)]
     if failed := next((run for run in runs if run.failure), None):
         raise ValueError(failed.error)
     return min(run.seconds for run in runs) / len(runs[0].deltas)

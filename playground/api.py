@@ -1,4 +1,4 @@
-"""`parse` and `StreamParser`: the library's way into the engine."""
+"""`parse` and `StreamParser`: the library's way into the parsers."""
 
 import os
 from collections.abc import Iterable
@@ -6,11 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from playground.hub import architectures_of, chat_template, load_vocabulary, model_name
-from playground.lanes import is_engine_lane, lead_lane
-from playground.parsing.custom import find_format, parser_name
+from playground.lanes import find_parser, lead_lane
+from playground.parsing.custom import parser_name
 from playground.parsing.infer import infer_parser
 from playground.parsing.lane import Split
-from playground.parsing.native import NATIVE
 from playground.parsing.panes import Delta
 from playground.parsing.reader import Reader
 from playground.parsing.registry import normalise
@@ -98,9 +97,10 @@ class StreamParser:
         self._trace = Trace(tokens=[] if vocabulary else None)
         supply(self._trace, prompt, vocabulary, thinking)
         parser = _choose(parser, self._trace, tokenizer)
-        if is_engine_lane(parser) or normalise(parser) == NATIVE:
+        format = find_parser(parser, self._trace).stream_format
+        if format is None:
             raise ValueError(f"StreamParser runs built-in and custom formats. Use parse() for {parser}.")
-        self._reader = Reader(find_format(parser), self._trace)
+        self._reader = Reader(format, self._trace)
         self._taking: type | None = None  # str or list, once the first chunk has said which
         self._finished = False
         self._feed_text = self._reader.machine.feed

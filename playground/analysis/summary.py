@@ -23,7 +23,7 @@ def markdown_summary(trace: Trace, parsers: Sequence[str], *, include_prompt: bo
     parsers = list(parsers) or [trace.parser or "none"]
     comparison = compare(trace, parsers)
     lanes = comparison.lanes
-    if trace.server and trace.server.api == "chat" and all(lane.split.parser != NATIVE for lane in lanes):
+    if trace.server and trace.server.api == "chat" and not any(lane.by_server for lane in lanes):
         lanes = [*compare(trace, [NATIVE]).lanes, *lanes]
 
     blocks = ["## Reasoning parser report", _facts(trace), "### Findings", _findings(trace, parsers[0], engine)]

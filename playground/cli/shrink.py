@@ -36,11 +36,13 @@ def shrink(
     if out:
         shrunk.trace.save(out)
     if test:
-        write_text(test, pytest_source(shrunk))
+        if (source_code := pytest_source(shrunk)) is None:
+            raise ValueError(f"{name} is not an engine's parser, so there is no engine to write a test for.")
+        write_text(test, source_code)
     texts = [token.text for token in shrunk.trace.tokens or ()]
     if as_json:
-        found = {"parser": shrunk.parser, "reason": shrunk.reason, "chunks": shrunk.chunks, "minimal": shrunk.minimal}
-        return show_json(found | {"output_ids": shrunk.trace.output_ids, "tokens": texts})
+        found = {"parser": shrunk.parser.name, "reason": shrunk.reason, "chunks": shrunk.chunks}
+        return show_json(found | {"minimal": shrunk.minimal, "output_ids": shrunk.trace.output_ids, "tokens": texts})
     show(styled(shrunk.reason, bold=True))
     show(f"{counted(len(texts), 'token')}: {texts!r}")
     if not shrunk.minimal:

@@ -10,7 +10,7 @@ import typer
 from playground.analysis.quoting import printable
 from playground.cli.display import show_lane
 from playground.cli.terminal import show, show_json, styled
-from playground.lanes import is_engine_lane, lead_lane
+from playground.lanes import find_parser, lead_lane
 from playground.parsing.lane import Lane
 from playground.parsing.panes import Delta
 from playground.parsing.reader import Reader
@@ -54,7 +54,7 @@ def stream(run: "Run", out: Path | None, as_json: bool, tokens: bool) -> None:
     trace, parser = run.trace, run.trace.parser or "none"
     if refusal := lead_lane(trace, parser).error:  # such as an engine that is not installed
         raise ValueError(refusal)
-    panes = None if as_json or is_engine_lane(parser) else Panes(run)  # an engine reads only a finished trace
+    panes = Panes(run) if find_parser(parser, trace).stream_format and not as_json else None
     try:
         with closing(run):
             _follow(run, panes)

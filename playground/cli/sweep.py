@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from playground.analysis.sweeps.checks import HARMLESS
+from playground.analysis.sweeps.row import HARMLESS
 from playground.analysis.sweeps.sweep import Sweep, column_named, counterparts, sweep_deltas
 from playground.analysis.sweeps.sweep import sweep as sweep_trace
 from playground.cli import options

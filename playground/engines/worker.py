@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from playground import limits
 from playground.engines.environments import TITLES, Install
-from playground.engines.run import Failure
+from playground.parsing.parser import Failure
 
 # Makes `drivers` importable on its own, with none of its neighbours on the path.
 _LAUNCH = """import importlib.util, runpy, sys

@@ -7,11 +7,10 @@ from playground.generation.job import Job
 from playground.generation.prompt import begin_trace, encode_continuation
 from playground.generation.request import Request
 from playground.generation.settings import Settings
-from playground.lanes import is_engine_lane, resolve_parser
+from playground.lanes import find_parser, resolve_parser
 from playground.models.profile import Profile
 from playground.parsing.custom import find_format
 from playground.parsing.format import Format
-from playground.parsing.native import NATIVE
 from playground.trace import Trace
 
 
@@ -35,8 +34,8 @@ def prepare(job: Job, profile: Profile) -> Request:
 def _lead_format(trace: Trace, settings: Settings, profile: Profile) -> Format:
     """The format that steers. The trace gets its canonical name."""
     name = trace.parser = resolve_parser(trace.parser or profile.parser, trace)
-    if not is_engine_lane(name) and name != NATIVE:
-        return find_format(name, trace)
+    if format := find_parser(name, trace).stream_format:
+        return format
     if settings.thinking_budget is not None or settings.json_schema or settings.stop_scope == "answer":
         raise ValueError(f"{name} reads finished traces, and cannot steer one. Let a built-in parser lead.")
     return find_format(profile.parser)

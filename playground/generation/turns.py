@@ -7,11 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from playground.lanes import is_engine_lane, lead_lane
-from playground.parsing.custom import find_format
+from playground.lanes import find_parser, lead_lane
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
-from playground.parsing.native import NATIVE
 from playground.parsing.segments import format_in
 from playground.parsing.states import CALL, route
 from playground.trace import Trace
@@ -47,10 +45,9 @@ def assistant_message(trace: Trace) -> Message:
 
 def _called_names(trace: Trace, lane: Lane) -> Iterator[str | None]:
     """The recipient in each call's header. Other headers have recipients too, such as Muse's `to=self`."""
-    parser = lane.split.parser
-    if parser == NATIVE:  # a server's calls name themselves
+    if lane.by_server:  # a server's calls name themselves
         return
-    messages = (format_in(trace) if is_engine_lane(parser) else find_format(parser, trace)).messages
+    messages = (find_parser(lane.split.parser, trace).stream_format or format_in(trace)).messages
     if messages is None:
         return
     for header in (boundary.text for boundary in lane.split.boundaries if boundary.kind == "header"):

@@ -66,6 +66,7 @@ class Lane:
     version: str | None = None
     faults: list[Fault] = field(default_factory=list)
     error: str | None = None  # why this parser could not read the trace
+    by_server: bool = False  # a server made this split
 
 
 class TokenIndex:

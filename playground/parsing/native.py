@@ -1,9 +1,10 @@
-"""A server's own split, as a lane. It keeps the server's faults."""
+"""A server's own split, as a parser. It keeps the server's faults."""
 
 from dataclasses import replace
 
 from playground.parsing.align import align
 from playground.parsing.lane import Lane, Span, Split
+from playground.parsing.parser import Chunks, Parser, ParserOutput
 from playground.trace import ServerReply, Trace
 
 NATIVE = "native"
@@ -17,16 +18,25 @@ def shown_text(trace: Trace) -> str:
     return "".join([server.reasoning, server.content, *server.tool_calls]) if server else ""
 
 
-def native_lane(trace: Trace) -> Lane:
-    server = trace.server
-    if server is None:
-        return Lane(Split(NATIVE), error="This trace does not come from a server, so it has no split of its own.")
-    split = Split(
-        NATIVE, server.reasoning.strip(), server.content.strip(), [call.strip() for call in server.tool_calls]
-    )
-    lane = Lane(split, _field_spans(server)) if trace.text is None else align(trace, split)
-    unclosed = bool(split.reasoning) and not split.answer and not split.tool_calls
-    return replace(lane, unclosed=unclosed, version=server.engine)
+class NativeParser(Parser):
+    reads_output = False
+
+    def __init__(self, trace: Trace) -> None:
+        super().__init__(NATIVE, trace)
+
+    def read(self, chunks: Chunks = None) -> Lane:
+        trace, server = self.trace, self.trace.server
+        if server is None:
+            return Lane(Split(NATIVE), error="This trace does not come from a server, so it has no split of its own.")
+        calls = [call.strip() for call in server.tool_calls]
+        split = Split(NATIVE, server.reasoning.strip(), server.content.strip(), calls)
+        lane = Lane(split, _field_spans(server)) if trace.text is None else align(trace, split)
+        unclosed = bool(split.reasoning) and not split.answer and not calls
+        return replace(lane, unclosed=unclosed, by_server=True, version=server.engine)
+
+    def feed(self, trace: Trace, chunks: Chunks) -> ParserOutput:
+        refusal = "A server's split cannot be replayed. Sweep its engine's lane."
+        return ParserOutput(failure="unavailable", error=refusal)
 
 
 def _field_spans(server: ServerReply) -> list[Span]:

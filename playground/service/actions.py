@@ -10,7 +10,6 @@ from playground.analysis.summary import markdown_summary
 from playground.analysis.sweeps.shrink import pytest_source, shrink
 from playground.analysis.sweeps.sweep import sweep, sweep_deltas
 from playground.engines import engine_hint, engine_parser_names, reload_engines
-from playground.lanes import is_engine_lane
 from playground.models.checkpoint import bytes_to_fetch, list_shards
 from playground.models.progress import in_bytes
 from playground.parsing.custom import find_format, format_data, format_from_json, format_to_json
@@ -102,7 +101,10 @@ class Actions:
     def exported(self, kind: Literal["html", "markdown"], include_prompt: bool) -> str:
         write, parsers = export_html, self._screen.parsers
         if kind == "markdown":  # its findings are those of the first parser, which must be the page's
-            write, parsers = markdown_summary, sorted(parsers, key=lambda name: name == NATIVE)
+            write, parsers = (
+                markdown_summary,
+                sorted(parsers, key=lambda name: not self._screen.parser(name).reads_output),
+            )
         return write(self._finished(), parsers, include_prompt=include_prompt, engine=self._screen.engine)
 
     def format_draft(self) -> str:
@@ -131,8 +133,9 @@ class Actions:
         return {"name": format.name, "file": format_to_json(format)}
 
     def sweep(self, reload: bool = False) -> Json:
-        parsers = [name for name in self._screen.parsers if name != NATIVE] or [self._screen.own_parser]
-        can_reload = not self._policy.public and any(map(is_engine_lane, parsers))
+        screen = self._screen
+        parsers = [name for name in screen.parsers if screen.parser(name).reads_output] or [screen.own_parser]
+        can_reload = not self._policy.public and any(screen.parser(name).runs_in_worker for name in parsers)
         if reload and can_reload:
             reload_engines()
             self._screen.read_engine_lanes(again=True)
@@ -153,7 +156,7 @@ class Actions:
             "text": shrunk.trace.text,
             "tokens": len(shrunk.trace.tokens or ()),
             "trace": dump_trace(shrunk.trace),
-            "test": pytest_source(shrunk) if is_engine_lane(parser) else None,
+            "test": pytest_source(shrunk),
         }
 
     def _finished(self) -> Trace:

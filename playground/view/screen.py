@@ -7,10 +7,10 @@ from typing import Any
 
 from playground import limits
 from playground.analysis.findings.diagnose import diagnose
-from playground.lanes import is_engine_lane, lead_lane, read_lane, resolve_parser
-from playground.parsing.custom import find_format
+from playground.lanes import find_parser, lead_lane, read_lane, resolve_parser
 from playground.parsing.lane import Lane, Split
 from playground.parsing.native import NATIVE
+from playground.parsing.parser import Parser
 from playground.parsing.reader import Reader
 from playground.trace import Trace
 from playground.view.drawing import draw_frame, draw_lanes
@@ -60,14 +60,14 @@ class Screen:
         """Read the same trace with these parsers. The first leads."""
         with self.lock:
             self.parsers = _resolved(parsers, self.trace)
-            self._lanes = {name: lane for name, lane in self._lanes.items() if is_engine_lane(name)}
+            self._lanes = {name: self._lanes[name] for name in self._slow_parsers if name in self._lanes}
             self._draw(self._steady_trace())
 
     def read_engine_lanes(self, again: bool = False) -> None:
         """An engine can take seconds to start, so its lanes are read last, and outside the lock."""
         with self.lock:
             trace, lanes = self.trace, self._lanes
-            waiting = [name for name in self.parsers if is_engine_lane(name) and (again or name not in lanes)]
+            waiting = [name for name in self._slow_parsers if again or name not in lanes]
         if self.running or not waiting:
             return
         read = {name: _lane_or_error(trace, name) for name in waiting}
@@ -98,9 +98,16 @@ class Screen:
 
     @property
     def own_parser(self) -> str:
-        """The first parser that our engine runs. It steers generation, and findings rest on it."""
-        names = (name for name in self.parsers if name != NATIVE and not is_engine_lane(name))
+        """The first parser that can follow a run. It steers generation, and findings rest on it."""
+        names = (name for name in self.parsers if self.parser(name).stream_format)
         return next(names, self.trace.parser or "none")
+
+    def parser(self, name: str) -> Parser:
+        return find_parser(name, self.trace)
+
+    @property
+    def _slow_parsers(self) -> list[str]:
+        return [name for name in self.parsers if self.parser(name).runs_in_worker]
 
     def _redraw(self) -> None:
         self._lanes = {}
@@ -129,7 +136,7 @@ class Screen:
             ledger.set(findings=[])
             return
         for name in self.parsers:
-            if name not in self._lanes and not is_engine_lane(name):
+            if name not in self._lanes and not self.parser(name).runs_in_worker:
                 self._lanes[name] = read_lane(trace, name)
         lanes = {name: self._lanes.get(name) for name in self.parsers}
         readable = (lane for lane in lanes.values() if lane and not lane.error)
@@ -139,14 +146,15 @@ class Screen:
     def _readers(self) -> dict[int, Reader]:
         readers = {}
         for number, name in enumerate(self.parsers):
-            if name != NATIVE and not is_engine_lane(name):
+            if format := self.parser(name).stream_format:
                 with suppress(ValueError):  # a parser that refuses this vocabulary says so at the end
-                    readers[number] = Reader(find_format(name, self.trace), self.trace)
+                    readers[number] = Reader(format, self.trace)
         return readers
 
     def _findings(self) -> list[Json]:
         lead = self._lanes.get(self.parsers[0])
-        parser = self.parsers[0] if is_engine_lane(self.parsers[0]) and lead and not lead.error else self.own_parser
+        has_read = lead and not lead.error and not lead.by_server
+        parser = self.parsers[0] if has_read else self.own_parser
         try:
             return [asdict(finding) for finding in diagnose(self.trace, parser, self.engine)]
         except ValueError:  # the parser cannot read this trace, which its lane already says
@@ -162,7 +170,7 @@ def default_parsers(trace: Trace) -> list[str]:
         return [parser]
     if trace.text is None:
         return [NATIVE]
-    return [NATIVE, parser] if lead_lane(trace, parser).split.parser == NATIVE else [parser, NATIVE]
+    return [NATIVE, parser] if lead_lane(trace, parser).by_server else [parser, NATIVE]
 
 
 def _resolved(parsers: list[str], trace: Trace) -> list[str]:

@@ -13,8 +13,9 @@ from playground.analysis.sweeps.cases import shipped_cases
 from playground.analysis.sweeps.conformance import conformance_row
 from playground.analysis.sweeps.shrink import pytest_source, shrink
 from playground.analysis.sweeps.sweep import counterparts, sweep, sweep_deltas
-from playground.engines import engine_lane, engine_parser_names, reload_engines
+from playground.engines import engine_parser_names, reload_engines
 from playground.engines.installer import RELEASES, adopt
+from playground.lanes import find_parser, read_lane
 from playground.trace import Trace
 from tests.support.cases import ROOT
 from tests.support.conformance_cases import trace_of
@@ -58,7 +59,7 @@ def test_the_sweep_finds_each_known_fault(installed, lane, case_id, column, stat
 @pytest.mark.parametrize("lane", HEALTHY)
 def test_a_healthy_output_reads_as_ours_does(installed, lane, chunks):
     version, trace = installed(engine_of(lane)).version, trace_of(HEALTHY[lane])
-    read = engine_lane(trace, lane, chunks)
+    read = find_parser(lane, trace).read(chunks)
     assert read.split == replace(parse(trace), parser=lane) and version in read.version
 
 
@@ -66,7 +67,7 @@ def test_a_healthy_output_reads_as_ours_does(installed, lane, chunks):
 def test_the_thinking_switch_reaches_the_engine(installed, lane):
     installed(engine_of(lane))
     trace = replace(trace_of("qwen3-thinking-off-cut-off"), thinking=False)
-    assert engine_lane(trace, lane, 1).split.answer == "Fog is a cloud that sits on"
+    assert find_parser(lane, trace).read(1).split.answer == "Fog is a cloud that sits on"
 
 
 @pytest.mark.parametrize("family", ["qwen3", "openai_gptoss", "hunyuan_a13b"])
@@ -78,7 +79,7 @@ def test_a_stand_in_gives_what_the_real_tokenizer_gives(installed, family):
 
 def test_a_parser_with_fixed_ids_refuses_text_alone(installed):
     installed("vllm")
-    assert "Name the tokenizer" in engine_lane(Trace(untokenised_text="<think>a"), "vllm:hunyuan_a13b").error
+    assert "Name the tokenizer" in read_lane(Trace(untokenised_text="<think>a"), "vllm:hunyuan_a13b").error
 
 
 @pytest.mark.parametrize("engine", ["vllm", "sglang"])
@@ -115,7 +116,7 @@ def test_an_exported_leak_fails_though_a_spelled_marker_keeps_the_count_the_same
 def test_the_examples_run_on_stand_ins_for_the_tokenizers_that_they_do_not_name(installed, example):
     installed("vllm")
     trace = read_trace(example)
-    lanes = [engine_lane(trace, name) for name in counterparts(trace, trace.parser)[1:]]
+    lanes = [read_lane(trace, name) for name in counterparts(trace, trace.parser)[1:]]
     assert lanes and all(lane.error is None and lane.split.reasoning for lane in lanes)
 
 
@@ -139,7 +140,7 @@ def edit(checkout):
 
 
 def read(text, lane):
-    return engine_lane(Trace(untokenised_text=f"a</think>{text}"), lane)
+    return read_lane(Trace(untokenised_text=f"a</think>{text}"), lane)
 
 
 def test_a_patch_stands_beside_the_release_and_reloads(checkout):

@@ -12,9 +12,10 @@ from playground.analysis.sweeps.cases import shipped_cases
 from playground.analysis.sweeps.conformance import conformance_row
 from playground.analysis.sweeps.shrink import pytest_source, shrink
 from playground.analysis.sweeps.sweep import sweep, sweep_deltas
-from playground.engines import engine_hint, engine_lane, engine_parser_names, reload_engines
+from playground.engines import engine_hint, engine_parser_names, reload_engines
 from playground.engines.drivers.common import stand_in_backend
 from playground.engines.tokenizer import stand_in
+from playground.lanes import find_parser, read_lane
 from playground.trace import Token, Trace
 from tests.support.conformance_cases import CASES, trace_of
 from tests.support.exported import run_exported
@@ -27,14 +28,14 @@ SECOND_BLOCK = "qwen3-second-block-in-answer"
 @pytest.mark.parametrize("case_id", ["qwen3-plain", "qwen3-opener-in-prompt", "qwen3-split-emoji-at-boundary"])
 def test_a_healthy_output_reads_as_ours_does(case_id, chunks):
     trace = trace_of(case_id)
-    lane = engine_lane(trace, LANE, chunks)
+    lane = find_parser(LANE, trace).read(chunks)
     assert lane.split == replace(parse(trace), parser=LANE)
     assert (lane.faults, lane.notes, lane.error) == ([], [], None)
     assert lane.version.startswith("transformers 5.")
 
 
 def test_a_tool_call_is_placed():
-    lane = engine_lane(trace_of("qwen3-text-then-tool"), LANE, 2)
+    lane = find_parser(LANE, trace_of("qwen3-text-then-tool")).read(2)
     assert (lane.split.tool_calls, lane.faults) == (['{"port": "Oban"}'], [])
     assert "tool_call" in {span.role for span in lane.spans}
 
@@ -80,7 +81,7 @@ def test_a_stand_in_spells_sentencepiece_bytes_and_twins():
 
 
 def test_text_alone_runs_and_says_how():
-    lane = engine_lane(Trace(untokenised_text="<think>\nHm, 北京.\n</think>\n\nYes 🫠"), LANE, 1)
+    lane = find_parser(LANE, Trace(untokenised_text="<think>\nHm, 北京.\n</think>\n\nYes 🫠")).read(1)
     assert (lane.split.reasoning, lane.split.answer, lane.split.content_start) == ("Hm, 北京.", "Yes 🫠", None)
     assert "only text" in lane.notes[0]
 
@@ -89,33 +90,33 @@ def test_only_the_tokenizer_field_leads_to_a_file(monkeypatch):
     trace = trace_of("qwen3-plain")
     trace.model, trace.tokenizer = trace.tokenizer, None
     monkeypatch.setattr(hub, "model_file", lambda *_: pytest.fail("a file was looked for"))
-    lane = engine_lane(trace, LANE)
+    lane = read_lane(trace, LANE)
     assert lane.split.answer == "They have 24 legs." and "stand-in" in lane.notes[0]
 
 
 def test_another_models_tokenizer_is_not_used():
     trace = replace(trace_of("qwen3-plain"), tokenizer=trace_of("gpt-oss-plain").tokenizer)
-    lane = engine_lane(trace, LANE)
+    lane = read_lane(trace, LANE)
     assert lane.split.answer == "They have 24 legs." and "does not match" in lane.notes[0]
 
 
 @pytest.mark.parametrize("chunks", [None, 1])
 def test_an_empty_output(chunks):
-    lane = engine_lane(Trace(untokenised_text=""), LANE, chunks)
+    lane = find_parser(LANE, Trace(untokenised_text="")).read(chunks)
     assert (lane.error, lane.spans, lane.split.answer) == (None, [], "")
 
 
 def test_an_absurd_id_is_refused():
-    assert "token IDs from 0" in engine_lane(Trace(tokens=[Token(2**31, "a", "a")]), LANE).error
+    assert "token IDs from 0" in read_lane(Trace(tokens=[Token(2**31, "a", "a")]), LANE).error
 
 
 def test_ids_with_no_tokenizer_say_so():
-    assert "tokenizer" in engine_lane(Trace(undecoded_ids=[1, 2]), LANE).error
+    assert "tokenizer" in read_lane(Trace(undecoded_ids=[1, 2]), LANE).error
 
 
 def test_threads_get_their_own_answers_and_a_reload_harms_none_later():
     def answer(number):
-        return engine_lane(Trace(untokenised_text=f"<think>a</think>{number}"), LANE, 1).split.answer
+        return find_parser(LANE, Trace(untokenised_text=f"<think>a</think>{number}")).read(1).split.answer
 
     reload_engines()
     with ThreadPoolExecutor(6) as pool:
@@ -124,11 +125,11 @@ def test_threads_get_their_own_answers_and_a_reload_harms_none_later():
 
 def test_an_unknown_name_suggests_near_ones():
     with pytest.raises(ValueError, match="Did you mean transformers:qwen3"):
-        engine_lane(Trace(untokenised_text="a"), "transformers:qwen33")
+        read_lane(Trace(untokenised_text="a"), "transformers:qwen33")
 
 
 def test_without_engines_the_lane_says_how_to_add_them(empty_cache):
-    assert "engines install vllm" in engine_lane(Trace(untokenised_text="a"), "vllm:qwen3").error
+    assert "engines install vllm" in read_lane(Trace(untokenised_text="a"), "vllm:qwen3").error
     assert "engines install sglang" in engine_hint()
     assert LANE in engine_parser_names() and "vllm:qwen3" not in engine_parser_names()
 

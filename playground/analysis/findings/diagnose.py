@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
-from playground.analysis.findings.fixes import engine_named, known_engine
+from playground.analysis.findings.fixes import known_engine
 from playground.analysis.findings.rules import answer, calls, ending, markers, prompt, transport
-from playground.lanes import is_engine_lane
+from playground.lanes import find_parser
 from playground.parsing.custom import parser_name
 from playground.trace import Trace
 
@@ -51,12 +51,11 @@ def diagnose(trace: Trace, parser: str | os.PathLike[str] | None = None, engine:
     """
     if not isinstance(trace, Trace):
         raise ValueError(f"diagnose takes a trace, not {type(trace).__name__}. Make one with read_trace().")
-    parser = trace.parser or "none" if parser is None else parser_name(parser)
-    source = parser if is_engine_lane(parser) else trace.server and trace.server.engine
-    engine = engine_named(source or "") if engine is None else known_engine(str(engine))
+    name = trace.parser or "none" if parser is None else parser_name(parser)
+    engine = None if engine is None else known_engine(str(engine))
     if _has_not_begun(trace):
         return []
-    seen = Evidence(trace, parser, engine)
+    seen = Evidence(find_parser(name, trace), engine)
     findings: list[Finding] = []
     for rule, explained_by in RULES.items():
         explained = any(found.severity == "warning" and found.code in explained_by for found in findings)

@@ -5,19 +5,17 @@ from functools import cached_property
 from typing import Protocol
 
 from playground.analysis.findings.finding import Finding, Severity
-from playground.analysis.findings.fixes import Fixes
+from playground.analysis.findings.fixes import Fixes, engine_named
 from playground.analysis.findings.marker_search import Sighting, find_sightings, markers_of, sound_twin
 from playground.analysis.quoting import code
-from playground.lanes import is_engine_lane, lead_lane
-from playground.parsing.custom import find_format
-from playground.parsing.format import Format
+from playground.lanes import find_parser
 from playground.parsing.lane import Boundary, Kind, Lane, Role, Span, TokenIndex
-from playground.parsing.native import NATIVE, shown_text
+from playground.parsing.native import shown_text
+from playground.parsing.parser import Parser
 from playground.parsing.reader import read_with
-from playground.parsing.registry import builtin_format, is_builtin, normalise
+from playground.parsing.registry import builtin_format
 from playground.parsing.spelling import Spelling
 from playground.parsing.start import start_of
-from playground.trace import Trace
 
 PANES: tuple[Role, ...] = ("reasoning", "answer")
 
@@ -30,15 +28,18 @@ class Place(Protocol):
 
 
 class Evidence:
-    def __init__(self, trace: Trace, parser: str, engine: str | None) -> None:
-        self.trace, self.parser, self.text = trace, parser, shown_text(trace)
-        self.format = _format_behind(parser, trace)
+    def __init__(self, parser: Parser, engine: str | None) -> None:
+        self.trace = trace = parser.trace
+        self.parser, self.text = parser, shown_text(trace)
+        # The sound format that says what the lane's markers mean.
+        format = parser.format or find_parser(trace.parser or "none", trace).format
+        self.format = sound_twin(format or builtin_format("none"))
+        engine = engine or parser.engine or engine_named(trace.server.engine or "" if trace.server else "")
         self.fixes = Fixes(engine, self.format)
         self.start = start_of(self.format, trace)
-        self.lane = lead_lane(trace, parser)
+        self.lane = parser.lead()
         if self.lane.error:
             raise ValueError(self.lane.error)
-        self.is_native = self.lane.split.parser == NATIVE
         # The split that the model meant; None where a server kept the raw output to itself.
         self.meant: Lane | None = None
         if trace.text is not None:
@@ -53,7 +54,7 @@ class Evidence:
     @property
     def reader(self) -> str:
         """Who made the split, in the middle of a sentence."""
-        return "the server" if self.is_native else code(self.lane.split.parser)
+        return "the server" if self.lane.by_server else code(self.lane.split.parser)
 
     @cached_property
     def misread(self) -> bool:
@@ -98,7 +99,7 @@ class Evidence:
     @cached_property
     def assumed(self) -> bool:
         """Only the format's default says where the output started."""
-        return self.start.assumed and not self.is_native and not self.boundaries("opener")
+        return self.start.assumed and not self.lane.by_server and not self.boundaries("opener")
 
     def boundaries(self, *kinds: Kind) -> list[Boundary]:
         return [boundary for boundary in self.meant.split.boundaries if boundary.kind in kinds] if self.meant else []
@@ -138,20 +139,3 @@ class Evidence:
         if not tokens or own_id is None:
             return False
         return tokens[min(self.index.first_at(position + len(marker) - 1), len(tokens) - 1)].id != own_id
-
-
-def _format_behind(parser: str, trace: Trace) -> Format:
-    """The sound format that says what a lane's markers mean."""
-    if is_engine_lane(parser):
-        engine, _, name = normalise(parser).partition(":")
-        name = name.partition("@")[0].strip()  # what follows picks an install
-        known = [candidate for candidate in (f"{name}@{engine}", name) if is_builtin(candidate)]
-        return builtin_format(known[0]) if known else _format_of(trace)
-    if normalise(parser) == NATIVE:
-        return _format_of(trace)
-    return sound_twin(find_format(parser, trace))
-
-
-def _format_of(trace: Trace) -> Format:
-    parser = trace.parser or "none"
-    return _format_behind("none" if is_engine_lane(parser) or normalise(parser) == NATIVE else parser, trace)

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from playground.analysis.sweeps.cases import cases_for
-from playground.analysis.sweeps.checks import Cell, Trial
+from playground.analysis.sweeps.row import Cell, SweepRow
 from playground.analysis.sweeps.sweep import columns_of
-from playground.engines.lane import EngineParser
+from playground.engines.parser import EngineParser
 from playground.parsing.registry import builtin_format
 from playground.trace import Trace
 
@@ -39,15 +39,15 @@ class Row:
 
 
 def conformance_row(name: str, variations: int, seed: int) -> Row:
-    parser = EngineParser(Trace(), name)
+    parser = EngineParser(name, Trace())
     if parser.install is None:
-        raise ValueError(parser.run(Trace(), None).error)
+        raise ValueError(parser.read().error)
     format = parser.format or builtin_format("qwen3")
     row = Row(parser.name, ours=format.name)
     for case in cases_for(format, variations, seed):
-        trial, columns = Trial(case, name), columns_of(case)
-        cells = dict(zip(columns, trial.row(list(columns.values())), strict=True))
-        row.version = trial.parser.version
+        parser, columns = EngineParser(name, case), columns_of(case)
+        cells = dict(zip(columns, SweepRow(parser).cells(list(columns.values())), strict=True))
+        row.version = parser.version
         if cells["whole"].status == "unavailable":
             row.lacks = cells["whole"].detail
             break

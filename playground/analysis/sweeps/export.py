@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from pprint import pformat
 
-from playground.analysis.sweeps.checks import Trial
+from playground.analysis.sweeps.row import SweepRow
 from playground.engines import drivers
-from playground.engines.lane import EngineParser
-from playground.engines.run import Chunks
+from playground.engines.parser import EngineParser
 from playground.parsing.matching import squeeze
+from playground.parsing.parser import Chunks
 from playground.trace import Trace
 
 # Whatever comes from a trace enters as a Python literal, never as code or inside a docstring.
@@ -53,17 +53,15 @@ _POLICY = """def test_the_split_is_what_the_model_meant():
 
 
 def pytest_for(trace: Trace, name: str, chunks: Chunks, reason: str) -> str:
-    trial = Trial(trace, name)
-    in_folder = os.path.isdir(trace.tokenizer or "")
+    parser = EngineParser(name, trace)
+    row, in_folder = SweepRow(parser), os.path.isdir(trace.tokenizer or "")
     # Nobody else has this folder, so the file carries a stand-in wherever that shows the same.
-    if in_folder and (portable := Trial(replace(trace, tokenizer=None), name)).cell(chunks) == trial.cell(chunks):
-        trial = portable
-    parser = trial.parser
-    if not isinstance(parser, EngineParser):
-        raise ValueError(f"{name} is not an engine's parser, so there is no engine to write a test for.")
+    portable = EngineParser(name, replace(trace, tokenizer=None))
+    if in_folder and SweepRow(portable).cell(chunks) == row.cell(chunks):
+        parser, row = portable, SweepRow(portable)
     spec = parser.tokenizer.spec
     on_hub = isinstance(spec, str) and not in_folder
-    test, expected = _assertion(trial, chunks)
+    test, expected = _assertion(row, chunks)
     constants: dict[str, object] = {
         "seen_in": parser.version,
         "reason": reason,
@@ -75,13 +73,13 @@ def pytest_for(trace: Trace, name: str, chunks: Chunks, reason: str) -> str:
     return _FILE.format(imports=imports, constants="\n".join(lines), test=test, driver=driver)
 
 
-def _assertion(trial: Trial, chunks: Chunks) -> tuple[str, dict[str, object]]:
-    cell, ours = trial.cell(chunks), trial.aligner.ours.split
+def _assertion(row: SweepRow, chunks: Chunks) -> tuple[str, dict[str, object]]:
+    cell, ours = row.cell(chunks), row.aligner.ours.split
     if cell.status == "crash":
         return _CRASH, {}
     if cell.status == "differs":
         return _DIFFERS, {}
-    theirs = trial.run(chunks).split("")
+    theirs = row.output(chunks).split("")
     for text in (squeeze(fault.text) for fault in cell.faults):
         times = _count(text, ours.reasoning, ours.answer, *ours.tool_calls)
         # A count cannot show an engine that took a spelled marker for the real one, and leaked that in its place.

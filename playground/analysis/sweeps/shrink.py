@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from playground import limits
-from playground.analysis.sweeps.checks import Status, Trial
 from playground.analysis.sweeps.export import pytest_for
+from playground.analysis.sweeps.row import Status, SweepRow
 from playground.analysis.sweeps.sweep import chunks_at, sweep, sweepable
-from playground.engines.run import Chunks
+from playground.lanes import find_parser
 from playground.parsing.lane import TokenIndex
+from playground.parsing.parser import Chunks, Parser
 from playground.parsing.registry import turns
 from playground.trace import Token, Trace, text_of
 from playground.wording import counted
@@ -24,7 +25,7 @@ _VOCABULARY = ("tokenizer", "added_tokens", "special_ids", "end_of_turn", "retok
 class Shrunk:
     trace: Trace
     reason: str
-    parser: str
+    parser: Parser
     chunks: Chunks
     minimal: bool  # no one token can go; False where time ran out first
 
@@ -32,7 +33,7 @@ class Shrunk:
 def shrink(trace: Trace, parser: str, column: int) -> Shrunk:
     """The same symptom on a shorter trace. Raises `ValueError` where the cell has none."""
     trace = sweepable(trace)
-    chunks, first = chunks_at(trace, column), Trial(trace, parser)
+    chunks, first = chunks_at(trace, column), SweepRow(find_parser(parser, trace))
     cell = first.cell(chunks)
     if cell.status in ("unavailable", "hang"):
         raise ValueError(cell.detail)
@@ -45,20 +46,20 @@ def shrink(trace: Trace, parser: str, column: int) -> Shrunk:
     def cut(units: Units) -> Chunks:
         return [sum(len(unit) for unit in units if unit.start < chunks[0])] if isinstance(chunks, list) else chunks
 
-    def trial(units: Units, prompted: Trace) -> Trial:
-        return Trial(_excerpt(prompted, units), first.parser)
+    def row(units: Units, prompted: Trace) -> SweepRow:
+        return SweepRow(first.parser, _excerpt(prompted, units))
 
     deadline = time.monotonic() + limits.SHRINK_SECONDS
     units, short = _units(trace.tokens or []), _with_last_turn(trace)
-    base = short if _symptom(trial(units, short), cut(units)) == wanted else trace
+    base = short if _symptom(row(units, short), cut(units)) == wanted else trace
     stride = chunks if isinstance(chunks, int) else 1
-    units, minimal = _reduce(units, lambda kept: _symptom(trial(kept, base), cut(kept)) == wanted, stride, deadline)
+    units, minimal = _reduce(units, lambda kept: _symptom(row(kept, base), cut(kept)) == wanted, stride, deadline)
 
-    last = trial(units, base)
+    last = row(units, base)
     reason = f"{_describe(cut(units))}: {last.cell(cut(units)).detail}"
     last.trace.title, last.trace.note = f"Shrunk for {first.parser.name}", reason
     last.trace.parser, last.trace.trace_set.saved_lanes[0] = last.aligner.format.name, [first.parser.name]
-    return Shrunk(last.trace, reason, first.parser.name, cut(units), minimal)
+    return Shrunk(last.trace, reason, first.parser, cut(units), minimal)
 
 
 def worst_column(trace: Trace, parser: str) -> int:
@@ -66,9 +67,9 @@ def worst_column(trace: Trace, parser: str) -> int:
     return next((statuses.index(status) for status in _WORST_FIRST if status in statuses), 0)
 
 
-def pytest_source(shrunk: Shrunk) -> str:
-    """A test file that needs only the engine and the tokenizer, and fails for the shrunk trace's reason."""
-    return pytest_for(shrunk.trace, shrunk.parser, shrunk.chunks, shrunk.reason)
+def pytest_source(shrunk: Shrunk) -> str | None:
+    """A test file that needs only the engine and the tokenizer; None where no engine's code is at fault."""
+    return shrunk.parser.engine and pytest_for(shrunk.trace, shrunk.parser.name, shrunk.chunks, shrunk.reason)
 
 
 def _describe(chunks: Chunks) -> str:
@@ -77,15 +78,15 @@ def _describe(chunks: Chunks) -> str:
     return "Unstreamed" if chunks is None else f"At {counted(chunks, 'token')} a delta"
 
 
-def _symptom(trial: Trial, chunks: Chunks) -> tuple[object, ...]:
+def _symptom(row: SweepRow, chunks: Chunks) -> tuple[object, ...]:
     """What must stay the same, so that shrinking does not wander to another bug."""
-    cell = trial.cell(chunks)
+    cell = row.cell(chunks)
     if cell.status in ("crash", "hang", "unavailable", "same"):
         return cell.status, cell.detail.partition(": ")[0]  # the exception, and its line
-    ours = trial.aligner.ours.split
-    splits = [run.split("") for run in (trial.whole, trial.run(chunks))]
+    ours = row.aligner.ours.split
+    splits = [output.split("") for output in (row.whole, row.output(chunks))]
     harms = {(fault.kind, fault.text if fault.kind == "leaked" else "") for fault in cell.faults}
-    surplus = [(len(split.reasoning) > len(ours.reasoning), trial.against_ours(split) is None) for split in splits]
+    surplus = [(len(split.reasoning) > len(ours.reasoning), row.against_ours(split) is None) for split in splits]
     return cell.status, harms, surplus
 
 

@@ -4,15 +4,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from playground import limits
-from playground.analysis.sweeps.checks import Cell, Trial
+from playground.analysis.sweeps.row import Cell, SweepRow
 from playground.engines.environments import all_installs, lane_name
-from playground.engines.run import Chunks, cuts_of
 from playground.engines.tokenizer import known_tags, with_tokens
-from playground.lanes import is_engine_lane
-from playground.parsing.custom import find_format
+from playground.lanes import find_parser
 from playground.parsing.lane import TokenIndex
 from playground.parsing.matching import squeeze
-from playground.parsing.native import NATIVE
+from playground.parsing.parser import Chunks, edges_of
 from playground.parsing.reader import read_with
 from playground.parsing.segments import TAG, format_in
 from playground.trace import Trace
@@ -77,9 +75,10 @@ def column_named(trace: Trace, name: str) -> int:
 
 def counterparts(trace: Trace, parser: str) -> list[str]:
     """One of our parsers, and each installed engine's parser for the same models."""
-    if is_engine_lane(parser):
+    chosen = find_parser(parser, trace)
+    if chosen.engine:
         return [parser]
-    format = format_in(trace) if parser == NATIVE else find_format(parser, trace)
+    format = chosen.format or format_in(trace)
     names = {"vllm": format.vllm, "sglang": format.sglang, "transformers": (format.name,)}
     return [
         format.name,
@@ -102,23 +101,23 @@ def sweepable(trace: Trace) -> Trace:
 
 def sweep(trace: Trace, parsers: list[str]) -> Sweep:
     trace = sweepable(trace)
-    columns, trials = columns_of(trace), {parser: Trial(trace, parser) for parser in parsers}
-    rows = {parser: trial.row(list(columns.values())) for parser, trial in trials.items()}
-    versions = {parser: version for parser, trial in trials.items() if (version := trial.parser.version)}
-    return Sweep(list(columns), rows, versions, {parser: trials[parser].parser.notes for parser in versions})
+    columns, found = columns_of(trace), {name: find_parser(name, trace) for name in parsers}
+    rows = {name: SweepRow(parser).cells(list(columns.values())) for name, parser in found.items()}
+    versions = {name: version for name, parser in found.items() if (version := parser.version)}
+    return Sweep(list(columns), rows, versions, {name: found[name].notes for name in versions})
 
 
 def sweep_deltas(trace: Trace, parser: str, column: int) -> list[Step]:
     """One cell, delta by delta, up to the one that failed. Text alone has no IDs to show."""
     has_ids, trace = trace.tokens is not None, sweepable(trace)
     tokens, chunks = trace.tokens or [], chunks_at(trace, column)
-    run = Trial(trace, parser).parser.run(trace, chunks)
+    output = find_parser(parser, trace).feed(trace, chunks)
     steps: list[Step] = []
-    for number, (start, end) in enumerate(pairwise([0, *(cuts_of(chunks, len(tokens)) or ()), len(tokens)])):
+    for number, (start, end) in enumerate(pairwise(edges_of(chunks, len(tokens)))):
         text = "".join(token.text for token in tokens[start:end])
         ids = [token.id for token in tokens[start:end] if has_ids]
-        if number == len(run.deltas):
-            return [*steps, Step(text, ids, error=run.error)]
-        reasoning, answer, calls = run.deltas[number]
+        if number == len(output.deltas):
+            return [*steps, Step(text, ids, error=output.error)]
+        reasoning, answer, calls = output.deltas[number]
         steps.append(Step(text, ids, reasoning, answer, "".join(calls)))
     return steps

@@ -10,7 +10,6 @@ from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import KEEP_SPECIAL_TOKENS, ONE_TOKEN_A_DELTA, WHOLE_RESPONSE
 from playground.analysis.findings.marker_search import markers_of, sound_formats
 from playground.analysis.quoting import code, listed
-from playground.lanes import is_engine_lane
 from playground.parsing.format import Format
 from playground.parsing.lane import Span
 from playground.wording import counted
@@ -53,12 +52,8 @@ def _chunk_edges(seen: Evidence) -> Iterator[int]:
 
 
 def stream_differs(seen: Evidence) -> Finding | None:
-    if not is_engine_lane(seen.parser):
-        return None
-    from playground.engines import engine_lane
-
-    for size in _CHUNK_SIZES:
-        streamed = engine_lane(seen.trace, seen.parser, size)
+    for size in _CHUNK_SIZES if seen.parser.needs_checking else ():
+        streamed = seen.parser.read(size)
         if (position := first_difference(seen.lane, streamed, seen.text)) is not None:
             effect = f"fails with {code(streamed.error)}" if streamed.error else "splits otherwise than on the whole"
             message = f"At {counted(size, 'token')} a delta, {seen.reader} {effect}."

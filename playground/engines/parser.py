@@ -1,4 +1,4 @@
-"""An engine's own parser, as a lane."""
+"""An engine's own code, as a parser."""
 
 import difflib
 import json
@@ -8,13 +8,12 @@ from functools import cached_property
 from typing import Any
 
 from playground import limits
-from playground.engines.environments import TITLES, Install, find_install, how_to_add, lane_name
-from playground.engines.run import Chunks, Run, cuts_of
+from playground.engines.environments import Install, find_install, how_to_add, lane_name
 from playground.engines.tokenizer import EngineTokenizer, folder_of, has_invented_ids, tokenizer_for, with_tokens
 from playground.engines.worker import WorkerError, stop_workers, worker_of
 from playground.parsing.align import align
-from playground.parsing.format import Format
 from playground.parsing.lane import Lane, Split
+from playground.parsing.parser import Chunks, Parser, ParserOutput, edges_of
 from playground.parsing.reader import read_with
 from playground.parsing.registry import builtin_format, is_builtin, normalise, turns
 from playground.trace import Trace
@@ -23,30 +22,44 @@ from playground.trace import Trace
 _FIXED_IDS = ("vllm:hunyuan_a13b", "vllm:openai_gptoss")
 
 
-class EngineParser:
-    """One registered parser of one install, set up for a trace's vocabulary."""
+class EngineParser(Parser):
+    """One registered parser in one of an engine's environments."""
 
-    def __init__(self, trace: Trace, name: str) -> None:
+    engine: str
+    runs_in_worker = needs_checking = True
+
+    def __init__(self, name: str, trace: Trace) -> None:
         engine, _, rest = name.partition(":")
         parser, _, self._tag = (part.strip() for part in rest.partition("@"))
-        self.engine, self._trace = normalise(engine), trace
-        if self.engine not in TITLES:
-            raise ValueError(f"Unknown engine {engine!r:.60}. The engines are {', '.join(TITLES)}.")
+        self.engine = normalise(engine)
         self.install = find_install(self.engine, self._tag)
-        self.parser = _registered_name(self.install, parser) if self.install else parser
-        self.name = f"{self.engine}:{self.parser}" + (self._tag and f"@{self._tag}")
+        self._parser = _spelled_as_in(self.install.names if self.install else [], parser) or parser
+        super().__init__(f"{self.engine}:{self._parser}" + (self._tag and f"@{self._tag}"), trace)
+        ours = [f"{parser}@{self.engine}", parser, *["qwen3"] * self._parser.startswith("qwen")]
+        self.format = next(map(builtin_format, filter(is_builtin, ours)), None)
+
+    def read(self, chunks: Chunks = None) -> Lane:
+        """A name that the engine lacks raises. A missing engine or tokenizer, a crash or a hang sets `error`."""
+        output = self.feed(self._tokenised, chunks)
+        if output.failure:
+            return Lane(Split(self.name), version=self.version, error=output.error)
+        lane, notes = align(self.trace, output.split(self.name), self.format), self.notes
+        tools = self.format.tools if self.format and self.engine != "transformers" else ()
+        if any(tool.opener in lane.split.answer for tool in tools):
+            notes.append("Only the reasoning parser runs, so a tool call stays in the content.")
+        return replace(lane, version=self.version, notes=notes)
 
     @cached_property
-    def format(self) -> Format | None:
-        """Our parser for the same models."""
-        names = [f"{self.parser}@{self.engine}"]
-        if self.engine == "transformers":
-            names = [self.parser, "qwen3"] if self.parser.startswith("qwen") else [self.parser]
-        return next((builtin_format(name) for name in names if is_builtin(name)), None)
+    def _tokenised(self) -> Trace:
+        return with_tokens(self.trace)
+
+    @cached_property
+    def _registered(self) -> str:
+        return _registered_name(self.install, self._parser) if self.install else self._parser
 
     @cached_property
     def tokenizer(self) -> EngineTokenizer:
-        return tokenizer_for(self._trace)
+        return tokenizer_for(self._tokenised)
 
     @cached_property
     def _tokenizer_json(self) -> str:
@@ -56,12 +69,13 @@ class EngineParser:
         """What a driver needs to replay the trace, but for the tokenizer."""
         tokens = trace.tokens or []
         enders = [*trace.end_of_turn, *turns().end_of_turn, *(self.format.end_of_turn if self.format else ())]
+        whole = chunks is None and tokens  # no server parses an empty whole
         return {
-            "name": self.parser,
+            "name": self._registered,
             "prompt": self.tokenizer.ids(trace.prompt_tokens) if trace.prompt_tokens else trace.prompt or "",
             "template_kwargs": self._template_kwargs(trace.thinking),
             "ids": self.tokenizer.ids(tokens),
-            "cuts": cuts_of(chunks, len(tokens)) if tokens else [],  # no server parses an empty whole
+            "cuts": None if whole else edges_of(chunks, len(tokens))[1:-1],
             "stopped": bool(tokens) and tokens[-1].piece in enders,
         }
 
@@ -72,22 +86,23 @@ class EngineParser:
             return dict.fromkeys(switch.keywords, switch.on if thinking else switch.off)
         return {"enable_thinking": thinking}
 
-    def run(self, trace: Trace, chunks: Chunks) -> Run:
-        """`trace` holds no token that the first one lacked."""
+    def feed(self, trace: Trace, chunks: Chunks) -> ParserOutput:
         if obstacle := self._obstacle(trace):
-            return Run(failure="unavailable", error=obstacle)
+            return ParserOutput(failure="unavailable", error=obstacle)
         assert self.install
         try:
             reply = worker_of(self.install).ask(self.job(trace, chunks) | {"tokenizer": self._tokenizer_json})
         except WorkerError as error:
             repair = "Mend it, and reload the engines." if self.install.own else "Install the engine again."
-            return Run(failure=error.kind, error=f"{error} {repair}" if error.kind == "unavailable" else str(error))
+            return ParserOutput(
+                failure=error.kind, error=f"{error} {repair}" if error.kind == "unavailable" else str(error)
+            )
         deltas = reply.get("deltas", [])
         if "failure" not in reply:
-            return Run(deltas, seconds=reply["seconds"])
+            return ParserOutput(deltas, seconds=reply["seconds"])
         kind, cause = reply["failure"]
         if kind == "crash":
-            return Run(deltas, kind, f"{self.name} raised {cause}")
+            return ParserOutput(deltas, kind, f"{self.name} raised {cause}")
         repair = "Name the tokenizer of a model that this parser is for."
         if cause.startswith(("ImportError", "ModuleNotFoundError")):
             repair = "Add that package to the environment that `engines list` shows."
@@ -95,25 +110,25 @@ class EngineParser:
             repair = "This release's interface differs from that of the tested one, which `engines install` builds."
         elif cause.startswith("KeyError"):
             repair = f"The vocabulary lacks that token. {repair}"
-        return Run(deltas, kind, f"{self.name} cannot run: {cause.rstrip('.')}. {repair}")
+        return ParserOutput(deltas, kind, f"{self.name} cannot run: {cause.rstrip('.')}. {repair}")
 
     def _obstacle(self, trace: Trace) -> str | None:
         if self.install is None:
             return how_to_add(self.engine, self._tag)
+        has_fixed_ids = f"{self.engine}:{self._registered}" in _FIXED_IDS
         if trace.tokens is None:
             return read_with(builtin_format("none"), trace).error
         ids = [*(trace.output_ids or ()), *(trace.prompt_ids or ()), *trace.added_tokens.values()]
         if not 0 <= min(ids, default=0) <= max(ids, default=0) < limits.ENGINE_VOCABULARY:
             return f"An engine's lane takes token IDs from 0 to {limits.ENGINE_VOCABULARY - 1:,}."
-        if has_invented_ids(trace) and f"{self.engine}:{self.parser}" in _FIXED_IDS:
+        if has_invented_ids(trace) and has_fixed_ids:
             return f"{self.name} reads its model's own token IDs, and this trace has only text. Name the tokenizer."
         return None
 
     @property
     def notes(self) -> list[str]:
-        """Where the replay is less than what a server would have had."""
         notes = [self.tokenizer.note] if self.tokenizer.note else []
-        if self._trace.prompt is None:
+        if self.trace.prompt is None:
             notes.append("The prompt is unknown, so the engine was given an empty one.")
         return notes
 
@@ -125,6 +140,10 @@ class EngineParser:
         return replace(self.install, **worker_of(self.install).greeting).title
 
 
+def _spelled_as_in(names: list[str], parser: str) -> str | None:
+    return next((name for name in names if normalise(name) == normalise(parser)), None)
+
+
 def _registered_name(install: Install, parser: str) -> str:
     names = install.names
     if install.own:  # a patch may have added a parser
@@ -132,31 +151,13 @@ def _registered_name(install: Install, parser: str) -> str:
             names = worker_of(install).start()["names"]
         except WorkerError:
             return parser
-    if found := next((name for name in names if normalise(name) == normalise(parser)), None):
-        return str(found)
+    if found := _spelled_as_in(names, parser):
+        return found
     aliases = getattr(builtin_format(parser), install.engine, ()) if is_builtin(parser) else ()
     near = [*aliases[:1], *difflib.get_close_matches(parser[:64].lower(), names, n=3, cutoff=0.5)]
     options = " or ".join(lane_name(install, name) for name in dict.fromkeys(near) if name in names)
     advice = f"Did you mean {options}?" if options else "`reasoning-playground engines list` shows its names."
     raise ValueError(f"{install.title} has no parser {parser!r:.80}. {advice}")
-
-
-def engine_lane(trace: Trace, name: str, chunks: Chunks = None) -> Lane:
-    """An unknown name raises. A missing engine or tokenizer, a crash or a hang sets the lane's `error`."""
-    tokenised = with_tokens(trace)
-    parser = EngineParser(tokenised, name)
-    run = parser.run(tokenised, chunks)
-    if run.failure:
-        return Lane(Split(parser.name), version=parser.version, error=run.error)
-    lane = align(trace, run.split(parser.name), parser.format)
-    notes = parser.notes
-    if parser.engine != "transformers" and _holds_call(lane, parser.format):
-        notes.append("Only the reasoning parser runs, so a tool call stays in the content.")
-    return replace(lane, version=parser.version, notes=notes)
-
-
-def _holds_call(lane: Lane, format: Format | None) -> bool:
-    return format is not None and any(tool.opener in lane.split.answer for tool in format.tools)
 
 
 def reload_engines() -> None:

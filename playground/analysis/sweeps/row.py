@@ -1,22 +1,13 @@
-"""Judging one parser on one trace: a stream against the whole, and the whole against our own reading."""
+"""One row of a sweep: a parser's streams held against its whole, and its whole against our own reading."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 from typing import Literal
 
-from playground.engines.drivers.common import Panes
-from playground.engines.lane import EngineParser
-from playground.engines.run import Chunks, Run, cuts_of
-from playground.lanes import is_engine_lane
 from playground.parsing.align import Aligner
-from playground.parsing.custom import find_format
 from playground.parsing.lane import Fault, Split
 from playground.parsing.matching import squeeze
-from playground.parsing.native import NATIVE
-from playground.parsing.panes import Delta
-from playground.parsing.reader import Reader
-from playground.parsing.registry import normalise
+from playground.parsing.parser import Chunks, Parser, ParserOutput
 from playground.trace import Trace
 
 Status = Literal["same", "policy", "differs", "lost", "doubled", "leaked", "invented", "crash", "hang", "unavailable"]
@@ -33,67 +24,36 @@ class Cell:
     faults: list[Fault] = field(default_factory=list)
 
 
-class BuiltinParser:
-    """One of our own parsers, behind the same two calls as an engine's."""
-
-    version = None
-    notes: list[str] = []
-
-    def __init__(self, trace: Trace, name: str) -> None:
-        self.name = name
-        self.format = None if normalise(name) == NATIVE else find_format(name, trace)
-
-    def run(self, trace: Trace, chunks: Chunks) -> Run:
-        if self.format is None:
-            return Run(failure="unavailable", error="A server's split cannot be replayed. Sweep its engine's lane.")
-        try:
-            reader = Reader(self.format, trace)
-        except ValueError as refusal:
-            return Run(failure="unavailable", error=str(refusal))
-        tokens = trace.tokens or []
-        edges = [0, *(cuts_of(chunks, len(tokens)) or ()), len(tokens)]
-        deltas = [_panes(reader.feed_tokens(tokens[start:end])) for start, end in pairwise(edges[:-1])]
-        return Run([*deltas, _panes(reader.feed_tokens(tokens[edges[-2] :]), reader.finish())])
-
-
-def _panes(first: Delta, rest: Delta | None = None) -> Panes:
-    rest = rest or Delta()
-    call = first.tool_call + rest.tool_call
-    return first.reasoning + rest.reasoning, first.answer + rest.answer, [call] if call else []
-
-
-class Trial:
-    def __init__(self, trace: Trace, parser: "str | EngineParser | BuiltinParser") -> None:
-        if isinstance(parser, str):
-            parser = EngineParser(trace, parser) if is_engine_lane(parser) else BuiltinParser(trace, parser)
-        self.trace, self.parser = trace, parser
+class SweepRow:
+    def __init__(self, parser: Parser, excerpt: Trace | None = None) -> None:
+        self.parser, self.trace = parser, excerpt or parser.trace
         self._known_faults: dict[tuple[str, str, int], list[Fault]] = {}
 
     @cached_property
-    def whole(self) -> Run:
-        return self.parser.run(self.trace, None)
+    def whole(self) -> ParserOutput:
+        return self.parser.feed(self.trace, None)
 
     @cached_property
     def aligner(self) -> Aligner:
         return Aligner(self.trace, self.parser.format)
 
-    def row(self, columns: list[Chunks]) -> list[Cell]:
+    def cells(self, columns: list[Chunks]) -> list[Cell]:
         cells: list[Cell] = []
         for chunks in columns:
             hung = any(cell.status == "hang" for cell in cells)
             cells.append(Cell("unavailable", "Not tried, after a hang.") if hung else self.cell(chunks))
         return cells
 
-    def run(self, chunks: Chunks) -> Run:
-        return (
-            self.whole if chunks is None or self.whole.failure == "unavailable" else self.parser.run(self.trace, chunks)
-        )
+    def output(self, chunks: Chunks) -> ParserOutput:
+        if chunks is None or self.whole.failure == "unavailable":
+            return self.whole
+        return self.parser.feed(self.trace, chunks)
 
     def cell(self, chunks: Chunks) -> Cell:
-        run = self.run(chunks)
-        if run.failure:
-            return Cell(run.failure, run.error)
-        split = run.split(self.parser.name)
+        output = self.output(chunks)
+        if output.failure:
+            return Cell(output.failure, output.error)
+        split = output.split(self.parser.name)
         faults = self._faults(split)
         harm = "; ".join(f"{fault.kind} {_excerpt(fault.text)}" for fault in faults[:3])
         if not self.whole.failure and (change := _difference(split, self.whole.split(self.parser.name))):
@@ -105,7 +65,7 @@ class Trial:
         return Cell("same")
 
     def _faults(self, split: Split) -> list[Fault]:
-        if isinstance(self.parser, BuiltinParser):
+        if not self.parser.needs_checking:
             return []
         key = split.reasoning, split.answer, len(split.tool_calls)
         if key not in self._known_faults:
@@ -114,7 +74,7 @@ class Trial:
 
     def against_ours(self, split: Split) -> str | None:
         """Whitespace does not count, nor does a call that the engine leaves in the content for its tool parser."""
-        if isinstance(self.parser, BuiltinParser):
+        if not self.parser.needs_checking:
             return None
         ours = self.aligner.ours.split
         for pane in ("reasoning",) if ours.tool_calls and not split.tool_calls else ("reasoning", "answer"):

@@ -1,0 +1,77 @@
+"""The one interface of all parsers: a format, a server's own split, and an engine's code."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Literal
+
+from playground.parsing.format import Format
+from playground.parsing.lane import Lane, Split
+from playground.trace import Trace
+
+Panes = tuple[str, str, list[str]]  # what a delta adds to the reasoning, the answer and each call
+Chunks = int | list[int] | None  # tokens a delta, the tokens at which deltas begin, or the whole
+Failure = Literal["crash", "hang", "unavailable"]
+
+
+@dataclass(frozen=True)
+class ParserOutput:
+    """What a parser returned for one output, delta by delta."""
+
+    deltas: list[Panes] = field(default_factory=list)  # those that came before any failure
+    failure: Failure | None = None
+    error: str = ""
+    seconds: float = 0.0  # inside the parser's own calls
+
+    def split(self, parser: str) -> Split:
+        calls = zip_longest(*(delta[2] for delta in self.deltas if delta[2]), fillvalue="")
+        return Split(
+            parser,
+            "".join(delta[0] for delta in self.deltas).strip(),
+            "".join(delta[1] for delta in self.deltas).strip(),
+            ["".join(parts).strip() for parts in calls],
+        )
+
+
+class Parser(ABC):
+    """A parser, set up for one trace. Callers ask what it can do, and never which kind it is."""
+
+    format: Format | None = None  # ours for the same models, where one is known
+    stream_format: Format | None = None  # follows and steers a run; None if only a finished trace can be read
+    engine: str | None = None  # whose code runs
+    reads_output = True  # it splits the raw output itself, so it can be fed that output again
+    runs_in_worker = False  # it may take seconds to start, and can be reloaded
+    needs_checking = False  # it may lose text, or split a stream otherwise than the whole
+
+    def __init__(self, name: str, trace: Trace) -> None:
+        self.name, self.trace = name, trace
+
+    @abstractmethod
+    def read(self, chunks: Chunks = None) -> Lane:
+        """Its own reading. Where it cannot read this trace, the lane's `error` says why."""
+
+    def lead(self) -> Lane:
+        """What fills the panes when this parser leads."""
+        return self.read()
+
+    @abstractmethod
+    def feed(self, trace: Trace, chunks: Chunks) -> ParserOutput:
+        """Stream the tokens of `trace`, which is the parser's own trace or an excerpt of it."""
+
+    @property
+    def version(self) -> str | None:
+        return None
+
+    @property
+    def notes(self) -> list[str]:
+        """Where `feed` has less to go on than a server would have."""
+        return []
+
+
+def edges_of(chunks: Chunks, length: int) -> list[int]:
+    """The token at which each delta begins, and the end of the last."""
+    if isinstance(chunks, int):
+        if chunks < 1:
+            raise ValueError(f"A delta holds at least one token, not {chunks}.")
+        return [0, *range(chunks, length, chunks), length]
+    return [0, *sorted({cut for cut in chunks or () if 0 < cut < length}), length]

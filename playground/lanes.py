@@ -1,6 +1,7 @@
 """From a name to its parser and its lane. Only this module knows which kinds of parser there are."""
 
 from playground.parsing.custom import find_format, format_data, is_format_path
+from playground.parsing.format import Format
 from playground.parsing.format_parser import FormatParser
 from playground.parsing.lane import Lane
 from playground.parsing.native import NATIVE, NativeParser
@@ -11,8 +12,10 @@ from playground.trace import Trace
 _ENGINE_PREFIXES = ("vllm:", "sglang:", "transformers:")
 
 
-def find_parser(name: str, trace: Trace) -> Parser:
+def find_parser(name: str | Format, trace: Trace) -> Parser:
     """Starts no engine, so a name that an engine lacks raises only when that parser is asked to read."""
+    if isinstance(name, Format):
+        return FormatParser(name, trace)
     if normalise(name) == NATIVE:
         return NativeParser(trace)
     if normalise(name).startswith(_ENGINE_PREFIXES):
@@ -33,9 +36,9 @@ def resolve_parser(name: str, trace: Trace | None = None) -> str:
     return parser.name
 
 
-def read_lane(trace: Trace, parser: str) -> Lane:
+def read_lane(trace: Trace, parser: str | Format) -> Lane:
     return find_parser(parser, trace).read()
 
 
-def lead_lane(trace: Trace, parser: str) -> Lane:
+def lead_lane(trace: Trace, parser: str | Format) -> Lane:
     return find_parser(parser, trace).lead()

@@ -1,7 +1,7 @@
 import { Cells } from "./cells.js";
 import { overlapping } from "./search.js";
 
-// The viewer's copy of the server's ledger, and what the user points at. Every part draws from it.
+// The viewer's copy of the server's ViewerData, and what the user points at. Every part draws from it.
 export class Store {
   /** @type {string | null} */ id = null;
   revision = 0;

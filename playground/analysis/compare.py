@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from playground import limits
 from playground.lanes import read_lane
+from playground.parsing.format import Format
 from playground.parsing.lane import Lane, Role, TokenIndex
 from playground.parsing.native import shown_text
 from playground.trace import Trace
@@ -24,7 +25,7 @@ class Comparison:
         return f"character {self.character}" + ("" if self.token is None else f", in token {self.token}")
 
 
-def compare(trace: Trace, parsers: Sequence[str]) -> Comparison:
+def compare(trace: Trace, parsers: Sequence[str | Format]) -> Comparison:
     """A parser that could not read the trace agrees with none."""
     if len(parsers) > limits.LANES:
         raise ValueError(f"At most {limits.LANES} parsers can be compared at once.")

@@ -8,6 +8,7 @@ from playground.analysis.compare import Comparison, compare
 from playground.analysis.findings.diagnose import diagnose
 from playground.analysis.findings.finding import Finding
 from playground.analysis.quoting import code, printable, without_folders
+from playground.parsing.format import Format
 from playground.parsing.lane import Lane
 from playground.parsing.native import NATIVE
 from playground.trace import Trace
@@ -18,7 +19,9 @@ _PANE_CHARACTERS = 800
 _IDS = 1_000
 
 
-def markdown_summary(trace: Trace, parsers: Sequence[str], *, include_prompt: bool, engine: str | None = None) -> str:
+def markdown_summary(
+    trace: Trace, parsers: Sequence[str | Format], *, include_prompt: bool, engine: str | None = None
+) -> str:
     """The first parser leads, and a server's own split is always shown. Text from the trace appears only as code."""
     parsers = list(parsers) or [trace.parser or "none"]
     comparison = compare(trace, parsers)
@@ -55,7 +58,7 @@ def _own_version() -> str | None:
         return None
 
 
-def _findings(trace: Trace, parser: str, engine: str | None) -> str:
+def _findings(trace: Trace, parser: str | Format, engine: str | None) -> str:
     try:
         findings = diagnose(trace, parser, engine)
     except ValueError as error:

@@ -76,7 +76,7 @@ def _show_deltas(trace: Trace, grid: Sweep, column: int, as_json: bool) -> None:
         cell = grid.rows[parser][column]
         show(styled(parser, bold=True), "  ", styled(cell.status, _COLOURS.get(cell.status, "red")), "  ", cell.detail)
         for step in deltas:
-            text, ids = step.pop("text"), step.pop("ids")
+            text, ids, sign = step.pop("text"), step.pop("ids"), "✗" if step.pop("wrong") else " "
             results = ", ".join(f"{field} {value!r}" for field, value in step.items() if value)
-            show(f"  {text!r} ", styled(f"{ids} " if ids else "", dim=True), "→ ", results or "nothing")
+            show(f"{sign} {text!r} ", styled(f"{ids} " if ids else "", dim=True), "→ ", results or "nothing")
     return None

@@ -109,6 +109,9 @@ class Format(_Data):
             raise ValueError(f"the marker {twice} has two meanings")
         return self
 
+    def __str__(self) -> str:
+        return self.name
+
     @property
     def reasoning_markers(self) -> tuple[str, ...]:
         """The markers that separate reasoning from answer."""

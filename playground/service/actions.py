@@ -32,7 +32,7 @@ class Actions:
 
     def __init__(self, visitor: Visitor, backend: Backend) -> None:
         self._visitor, self._screen = visitor, visitor.screen
-        self._policy, self._line = backend.policy, backend.analysis_line
+        self._policy, self._queue = backend.policy, backend.analysis_queue
 
     def perform(self, action: str, details: Json) -> object:
         if action.startswith("_") or action == "perform" or action not in vars(Actions):
@@ -139,7 +139,7 @@ class Actions:
         if reload and can_reload:
             reload_engines()
             self._screen.read_engine_lanes(again=True)
-        with self._line.turn():
+        with self._queue.turn():
             found = sweep(self._finished(), parsers)
         rows = {name: [(cell.status, cell.detail) for cell in cells] for name, cells in found.rows.items()}
         return {"columns": found.columns, "rows": rows, "versions": found.versions, "canReload": can_reload}
@@ -149,7 +149,7 @@ class Actions:
         return {"steps": [asdict(step) for step in steps[:_SHOWN_DELTAS]], "total": len(steps)}
 
     def shrink(self, parser: str, column: NonNegativeInt) -> Json:
-        with self._line.turn():
+        with self._queue.turn():
             shrunk = shrink(self._finished(), self._policy.parser(parser), column)
         return {
             "reason": shrunk.reason,

@@ -12,7 +12,7 @@ from playground.models.progress import Progress
 from playground.service.activity import Activity, Stream
 from playground.service.options import Options
 from playground.service.policy import Policy
-from playground.service.queue import Line
+from playground.service.queue import Queue
 from playground.service.visitor import Visitor
 from playground.service.visitors import Visitors
 from playground.sources.server.live import ServerRequest, ServerRun
@@ -26,8 +26,8 @@ class Backend:
         self.policy = Policy(options)
         self.visitors = Visitors()
         self.runtime = Runtime(options.trust_remote_code, gpu)
-        self._line = Line(options.concurrency)
-        self.analysis_line = Line(concurrency=1)  # sweeps and shrinks keep a core, or an engine, busy
+        self._queue = Queue(options.concurrency)
+        self.analysis_queue = Queue(concurrency=1)  # sweeps and shrinks keep a core, or an engine, busy
         for model in options.models if gpu else ():
             self.runtime.pool.pin(model, options.precision)
 
@@ -42,10 +42,10 @@ class Backend:
         yield Progress("check", detail=f"Reading the tokenizer and template of {job.model}")
         if visitor:
             job = self._led_by_visitor(job, activity, visitor)
-        with self._line.join() as ticket, closing(self.runtime.start(job)) as run:
-            activity.answer_now = run.answer_now
-            yield from self._line.wait(ticket)
-            for progress in run:
+        run = self.runtime.start(job)
+        activity.answer_now = run.answer_now
+        with closing(self._queue.serve(run)) as events:
+            for progress in events:
                 if progress is None:
                     run.adopt()
                 yield progress or run.trace
@@ -62,8 +62,8 @@ class Backend:
     def ask_server(self, make_request: Callable[[], ServerRequest], tokenizer: str | None) -> Stream:
         request = make_request()
         yield (waiting := Progress("wait", detail="Waiting for the server"))
-        with self._line.join() as ticket, closing(ServerRun(request, self.policy.tokenizer(tokenizer))) as run:
-            yield from self._line.wait(ticket)
-            for _ in run:
+        run = ServerRun(request, self.policy.tokenizer(tokenizer))
+        with closing(self._queue.serve(run)) as events:
+            for progress in events:
                 has_output = run.trace.server is not None and bool(run.trace.server.chunks)
-                yield run.trace if has_output else waiting
+                yield progress or (run.trace if has_output else waiting)

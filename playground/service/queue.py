@@ -1,14 +1,22 @@
-"""The bounded queue for the model."""
+"""The bounded queue in which runs, and sweeps, wait for their turn."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from typing import Protocol, TypeVar
 
 from playground import limits
 from playground.models.progress import Progress
 
+Event = TypeVar("Event", covariant=True)
 
-class Line:
+
+class Work(Protocol[Event]):
+    def __iter__(self) -> Iterator[Event]: ...
+    def close(self) -> None: ...
+
+
+class Queue:
     def __init__(self, concurrency: int) -> None:
         self._concurrency = concurrency
         self._tickets: list[object] = []
@@ -27,14 +35,20 @@ class Line:
                 self._tickets.remove(ticket)
                 self._moved.notify_all()
 
+    def serve(self, work: Work[Event]) -> Generator[Progress | Event, None, None]:
+        """Its position while it waits, then its own events. It is closed before its place is given up."""
+        with self.join() as ticket, closing(work):
+            yield from self._wait(ticket)
+            yield from work
+
     @contextmanager
     def turn(self) -> Iterator[None]:
         with self.join() as ticket:
-            for _ in self.wait(ticket):
+            for _ in self._wait(ticket):
                 pass
             yield
 
-    def wait(self, ticket: object) -> Iterator[Progress]:
+    def _wait(self, ticket: object) -> Iterator[Progress]:
         """Ends at the ticket's turn."""
         while position := self.position(ticket):
             yield Progress("wait", detail=f"Waiting in the queue, at position {position}")

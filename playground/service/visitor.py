@@ -82,7 +82,7 @@ class Visitor:
         except Exception as error:
             self.screen.tell(notice=explain_failure(error))
 
-    def since(self, ledger_id: str | None, revision: int) -> Json:
+    def since(self, data_id: str | None, revision: int) -> Json:
         with self.screen.lock:
             activity = self.busy
             self.screen.tell(
@@ -91,7 +91,7 @@ class Visitor:
                 steerable=bool(activity and activity.answer_now),
                 hasEarlierRun=self.runs.before(self.screen.trace) is not None,
             )
-            return self.screen.since(ledger_id, revision)
+            return self.screen.since(data_id, revision)
 
     def stream(self, kind: Kind, begin: Callable[[Activity], Stream]) -> Generator[Json, None, None]:
         """Start an activity, and yield updates until it ends. Closing this, as a closed tab does, stops it."""

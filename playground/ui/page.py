@@ -45,7 +45,7 @@ def build_page(backend: Backend) -> gr.Blocks:
         viewer.component.render()
         viewer.stream_on([viewer.component.play], {}, "replay", _replay)
         add_routes(backend)
-    # Runs wait in our own line, which can say their position. Gradio's only bounds the rest.
+    # Runs wait in our own queue, which can say their position. Gradio's only bounds the rest.
     page.queue(max_size=4 * limits.QUEUE_LENGTH, default_concurrency_limit=None, api_open=False)
     # Gradio polls its queue a thousand times a second, and on a CPU each poll interrupts a thread of the model.
     page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.025, 0.25

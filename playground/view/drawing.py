@@ -1,4 +1,4 @@
-"""Writing a trace and its lanes into the ledger."""
+"""Writing a trace and its lanes into the viewer's data."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,16 +11,16 @@ from playground.view.blocks import blocks_of
 from playground.view.cells import cells_of, token_cells
 from playground.view.counts import Counts
 from playground.view.describe import earlier_reasoning, family_labels, heading_of
-from playground.view.patches import Json, Ledger
+from playground.view.patches import Json, ViewerData
 
 
-def draw_frame(ledger: Ledger, trace: Trace) -> None:
+def draw_frame(data: ViewerData, trace: Trace) -> None:
     """All that does not depend on a parser."""
     unit, cells = cells_of(trace)
-    ledger.splice("cells", 0, cells)
-    ledger.splice("prompt", 0, token_cells(trace.prompt_tokens or ()))
-    ledger.splice("undecodedIds", 0, list(trace.undecoded_ids or ()))  # a server's grow on another thread
-    ledger.set(
+    data.splice("cells", 0, cells)
+    data.splice("prompt", 0, token_cells(trace.prompt_tokens or ()))
+    data.splice("undecodedIds", 0, list(trace.undecoded_ids or ()))  # a server's grow on another thread
+    data.set(
         heading=heading_of(trace),
         family={"labels": family_labels(trace), "selected": trace.index},
         prompt={"text": trace.prompt, "ids": trace.undecoded_prompt_ids, "notes": earlier_reasoning(trace)},
@@ -31,19 +31,19 @@ def draw_frame(ledger: Ledger, trace: Trace) -> None:
     )
 
 
-def draw_lanes(ledger: Ledger, trace: Trace, lanes: Mapping[str, Lane | None], lead: Lane) -> None:
+def draw_lanes(data: ViewerData, trace: Trace, lanes: Mapping[str, Lane | None], lead: Lane) -> None:
     """A lane that is None has not been read yet."""
     text = shown_text(trace)
     summaries = []
     for number, (name, lane) in enumerate(lanes.items()):
-        draw_marks(ledger, number, lane.spans if lane else [], lane.split.boundaries if lane else [])
+        draw_marks(data, number, lane.spans if lane else [], lane.split.boundaries if lane else [])
         summaries.append(_summary(name, lane, lead, text) if lane else {"name": name, "pending": True})
     for number in range(len(lanes), limits.LANES):
-        draw_marks(ledger, number, [], [])
-    ledger.splice("reasoning", 0, blocks_of(lead.split.reasoning))
-    ledger.splice("answer", 0, blocks_of(lead.split.answer))
-    ledger.splice("calls", 0, lead.split.tool_calls)
-    ledger.set(
+        draw_marks(data, number, [], [])
+    data.splice("reasoning", 0, blocks_of(lead.split.reasoning))
+    data.splice("answer", 0, blocks_of(lead.split.answer))
+    data.splice("calls", 0, lead.split.tool_calls)
+    data.set(
         lanes=summaries,
         lead=next((number for number, lane in enumerate(lanes.values()) if lane is lead), 0),
         thinking=False,
@@ -65,7 +65,11 @@ def _summary(name: str, lane: Lane, lead: Lane, text: str) -> Json:
 
 
 def draw_marks(
-    ledger: Ledger, number: int, spans: Sequence[Span], boundaries: Sequence[Boundary], first: tuple[int, int] = (0, 0)
+    data: ViewerData,
+    number: int,
+    spans: Sequence[Span],
+    boundaries: Sequence[Boundary],
+    first: tuple[int, int] = (0, 0),
 ) -> None:
-    ledger.splice(f"spans{number}", first[0], [(span.start, span.end, span.role, span.why) for span in spans])
-    ledger.splice(f"boundaries{number}", first[1], [(found.start, found.end, found.kind) for found in boundaries])
+    data.splice(f"spans{number}", first[0], [(span.start, span.end, span.role, span.why) for span in spans])
+    data.splice(f"boundaries{number}", first[1], [(found.start, found.end, found.kind) for found in boundaries])

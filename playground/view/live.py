@@ -9,16 +9,16 @@ from playground.view.blocks import Blocks
 from playground.view.cells import token_cells
 from playground.view.counts import Counts
 from playground.view.drawing import draw_marks
-from playground.view.patches import Json, Ledger
+from playground.view.patches import Json, ViewerData
 
 # A call is sent and laid out afresh each time that it grows, so text past this much waits for the end of the stream.
 _LIVE_CALL_CHARACTERS = 20_000
 
 
 class LiveDrawing:
-    def __init__(self, ledger: Ledger, trace: Trace, parsers: Sequence[str], readers: dict[int, Reader]) -> None:
+    def __init__(self, data: ViewerData, trace: Trace, parsers: Sequence[str], readers: dict[int, Reader]) -> None:
         """`readers` holds the lanes, by number, that can follow a stream. The others wait for the end."""
-        self._ledger, self._trace, self._names, self._readers = ledger, trace, parsers, readers
+        self._data, self._trace, self._names, self._readers = data, trace, parsers, readers
         self._lead = min(self._readers)
         self._panes = {"reasoning": Blocks(), "answer": Blocks()}
         self._counts = Counts(trace, readers[self._lead].index)
@@ -28,32 +28,32 @@ class LiveDrawing:
         self._first_call, self._call_room = 0, _LIVE_CALL_CHARACTERS
         for number in range(limits.LANES):
             if number not in readers:
-                draw_marks(ledger, number, [], [])
+                draw_marks(data, number, [], [])
 
     def update(self) -> None:
         # A token's place depends on its neighbours, so the last cell is drawn again, with the one before as context.
         context, redrawn = max(self._drawn - 2, 0), max(self._drawn - 1, 0)
-        ledger, recent = self._ledger, (self._trace.tokens or [])[context:]
-        ledger.splice("cells", redrawn, token_cells(recent)[redrawn - context :])
+        data, recent = self._data, (self._trace.tokens or [])[context:]
+        data.splice("cells", redrawn, token_cells(recent)[redrawn - context :])
         tokens = recent[self._drawn - context :]
         self._drawn += len(tokens)
         for number, reader in self._readers.items():
             delta = reader.feed_tokens(tokens)
             first = self._first_marks.get(number, (0, 0))
             spans = reader.machine.spans(first[0])
-            draw_marks(ledger, number, spans, reader.boundaries(first[1]), first)
+            draw_marks(data, number, spans, reader.boundaries(first[1]), first)
             self._first_marks[number] = (
-                max(ledger.length(f"spans{number}") - 1, 0),
-                ledger.length(f"boundaries{number}"),
+                max(data.length(f"spans{number}") - 1, 0),
+                data.length(f"boundaries{number}"),
             )
             if number == self._lead:
-                ledger.set(counts=self._counts.update(spans))
+                data.set(counts=self._counts.update(spans))
                 self._extend_pane("reasoning", delta.reasoning)
                 self._extend_pane("answer", delta.answer)
 
         lead = self._readers[self._lead]
         self._draw_calls(lead.machine.calls(self._first_call))
-        ledger.set(
+        data.set(
             lanes=[self._summary(number, name) for number, name in enumerate(self._names)],
             lead=self._lead,
             thinking=lead.in_reasoning,
@@ -64,7 +64,7 @@ class LiveDrawing:
         blocks = self._panes[name]
         first = len(blocks.finished)
         blocks.extend(text)
-        self._ledger.splice(name, first, blocks.rows(first, final=False))
+        self._data.splice(name, first, blocks.rows(first, final=False))
 
     def _draw_calls(self, calls: list[str]) -> None:
         """`calls` begin with the last one that was drawn."""
@@ -72,8 +72,8 @@ class LiveDrawing:
         for call in calls:
             rows.append(call if len(call) <= room else f"{call[:room]}…")
             self._call_room, room = room, max(room - len(call), 0)
-        self._ledger.splice("calls", self._first_call, rows)
-        self._first_call = max(self._ledger.length("calls") - 1, 0)
+        self._data.splice("calls", self._first_call, rows)
+        self._first_call = max(self._data.length("calls") - 1, 0)
 
     def _summary(self, number: int, name: str) -> Json:
         reader = self._readers.get(number)

@@ -11,7 +11,7 @@ _KEPT_PATCHES = 200
 _LARGE_PATCH_ROWS = 2_000
 
 
-class Ledger:
+class ViewerData:
     def __init__(self) -> None:
         self.id = secrets.token_hex(8)
         self.revision = 0
@@ -38,11 +38,11 @@ class Ledger:
         self.values |= changed
         self._draft["values"] |= changed
 
-    def since(self, ledger_id: str | None, revision: int) -> Json:
-        """The patches that a copy at `revision` lacks; everything, where it is too far behind or of another ledger."""
+    def since(self, data_id: str | None, revision: int) -> Json:
+        """The patches that a copy at `revision` lacks; everything, where it is too far behind or of other data."""
         self._commit()
         behind = self.revision - revision
-        if ledger_id == self.id and 0 <= behind <= len(self._history):
+        if data_id == self.id and 0 <= behind <= len(self._history):
             base, patches = revision, list(self._history)[len(self._history) - behind :]
         else:
             splices = [[name, 0, list(rows)] for name, rows in self.lists.items()]

@@ -1,4 +1,4 @@
-"""What one viewer shows: a trace, the parsers chosen for it, and the ledger that they are drawn in."""
+"""What one viewer shows: a trace, the parsers chosen for it, and the data that they are drawn in."""
 
 import threading
 from contextlib import suppress
@@ -15,7 +15,7 @@ from playground.parsing.reader import Reader
 from playground.trace import Trace
 from playground.view.drawing import draw_frame, draw_lanes
 from playground.view.live import LiveDrawing
-from playground.view.patches import Json, Ledger
+from playground.view.patches import Json, ViewerData
 
 
 class Screen:
@@ -25,7 +25,7 @@ class Screen:
         self.engine: str | None = None  # whose settings the findings name
         self.running = False
         self.lock = threading.RLock()
-        self._ledger = Ledger()
+        self._data = ViewerData()
         self._lanes: dict[str, Lane] = {}
         self._live: LiveDrawing | None = None
         self._shown = 0
@@ -47,7 +47,7 @@ class Screen:
                 raise
             if not trace.tokens or trace.tokens != before[0].tokens:  # the end of a replay keeps its place
                 self._shown += 1
-            self._ledger.set(shown=self._shown, notice=None)
+            self._data.set(shown=self._shown, notice=None)
 
     def finish(self, refit_parsers: bool = False) -> None:
         with self.lock:
@@ -78,23 +78,23 @@ class Screen:
 
     def tell(self, **values: Any) -> None:
         with self.lock:
-            self._ledger.set(**values)
+            self._data.set(**values)
 
-    def since(self, ledger_id: str | None, revision: int) -> Json:
+    def since(self, data_id: str | None, revision: int) -> Json:
         with self.lock:
             if self._live:
                 self._live.update()
             elif self.running:  # a server may fill its fields in any order, so its trace is drawn afresh
                 self._redraw()
-            return self._ledger.since(ledger_id, revision)
+            return self._data.since(data_id, revision)
 
     @property
     def size(self) -> int:
-        return self._ledger.length("cells")
+        return self._data.length("cells")
 
     @property
     def cursor(self) -> tuple[str, int]:
-        return self._ledger.id, self._ledger.revision
+        return self._data.id, self._data.revision
 
     @property
     def own_parser(self) -> str:
@@ -112,7 +112,7 @@ class Screen:
     def _redraw(self) -> None:
         self._lanes = {}
         trace = self._steady_trace()
-        draw_frame(self._ledger, trace)
+        draw_frame(self._data, trace)
         self._draw(trace)
 
     def _steady_trace(self) -> Trace:
@@ -125,23 +125,21 @@ class Screen:
         return steady
 
     def _draw(self, trace: Trace) -> None:
-        ledger = self._ledger
+        data = self._data
         readers = self._readers() if self.running and trace.server is None and trace.tokens is not None else {}
-        self._live = LiveDrawing(ledger, trace, self.parsers, readers) if readers else None
-        ledger.set(
-            running=self.running, suggested=None if trace.parser in self.parsers or trace.server else trace.parser
-        )
-        ledger.set(formats=[data.get("name") for data in trace.formats])
+        self._live = LiveDrawing(data, trace, self.parsers, readers) if readers else None
+        data.set(running=self.running, suggested=None if trace.parser in self.parsers or trace.server else trace.parser)
+        data.set(formats=[data.get("name") for data in trace.formats])
         if self._live:
-            ledger.set(findings=[])
+            data.set(findings=[])
             return
         for name in self.parsers:
             if name not in self._lanes and not self.parser(name).runs_in_worker:
                 self._lanes[name] = read_lane(trace, name)
         lanes = {name: self._lanes.get(name) for name in self.parsers}
         readable = (lane for lane in lanes.values() if lane and not lane.error)
-        draw_lanes(ledger, trace, lanes, next(readable, None) or lead_lane(trace, self.own_parser))
-        ledger.set(findings=[] if self.running else self._findings())
+        draw_lanes(data, trace, lanes, next(readable, None) or lead_lane(trace, self.own_parser))
+        data.set(findings=[] if self.running else self._findings())
 
     def _readers(self) -> dict[int, Reader]:
         readers = {}

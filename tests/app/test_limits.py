@@ -119,11 +119,11 @@ assert len(refusal(lambda: read_trace(error))) == ERROR_CHARACTERS
 assert len(error_after(lambda _: [f"data: {error}\\n\\n"])) == ERROR_CHARACTERS
 """,
     "QUEUE_LENGTH": """
-from playground.service.queue import Line
-line = Line(concurrency=1)
-tickets = [line.join() for _ in range(1 + QUEUE_LENGTH)]
-assert [line.position(ticket.__enter__(), 0) for ticket in tickets][-1] == QUEUE_LENGTH
-assert "queue is full" in refusal(line.join().__enter__)
+from playground.service.queue import Queue
+queue = Queue(concurrency=1)
+tickets = [queue.join() for _ in range(1 + QUEUE_LENGTH)]
+assert [queue.position(ticket.__enter__(), 0) for ticket in tickets][-1] == QUEUE_LENGTH
+assert "queue is full" in refusal(queue.join().__enter__)
 """,
     "SESSIONS": """
 kept = [visitors[f"{number:16}"] for number in range(SESSIONS + 1)]

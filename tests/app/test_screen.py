@@ -11,7 +11,7 @@ from playground.trace import ServerReply, Token, Trace
 from playground.view.cells import cells_of
 from playground.view.examples import example_groups
 from playground.view.export import export_html
-from playground.view.patches import Ledger
+from playground.view.patches import ViewerData
 from playground.view.screen import Screen
 from tests.support.cases import ROOT, each_case, load_cases
 from tests.support.vocabularies import encode, tokenizer_folder
@@ -66,16 +66,16 @@ def streamed(whole, parser, step):
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.lists(st.integers(0, 2), max_size=5), st.booleans()), max_size=30))
 def test_a_copy_that_misses_updates_catches_up(steps):
-    ledger, copy, revision, expected = Ledger(), {}, 0, []
+    data, copy, revision, expected = ViewerData(), {}, 0, []
     for start, rows, heard in steps:
         start = min(start, len(expected))
         expected[start:] = rows
-        ledger.splice("rows", start, rows)
-        update = ledger.since(ledger.id, revision)
+        data.splice("rows", start, rows)
+        update = data.since(data.id, revision)
         if heard:
             copy, revision = applied(copy, update), update["revision"]
-    assert applied(copy, ledger.since(ledger.id, revision)).get("rows", []) == expected
-    assert applied({}, ledger.since(None, 0)).get("rows", []) == expected
+    assert applied(copy, data.since(data.id, revision)).get("rows", []) == expected
+    assert applied({}, data.since(None, 0)).get("rows", []) == expected
 
 
 @each_case(load_cases("splits.jsonl"))

@@ -9,7 +9,7 @@ from playground import limits
 from playground.service.activity import Activity
 from playground.service.options import Options
 from playground.service.policy import Policy
-from playground.service.queue import Line
+from playground.service.queue import Queue
 from playground.service.visitors import Visitors
 from playground.trace import Trace
 from playground.trace.file import KIND
@@ -49,14 +49,14 @@ def test_the_operators_key_goes_only_to_the_operators_server():
 
 
 def test_the_queue_is_bounded_and_moves_up():
-    line = Line(concurrency=1)
+    queue = Queue(concurrency=1)
     with ExitStack() as waiting:
-        with line.join():
-            tickets = [waiting.enter_context(line.join()) for _ in range(limits.QUEUE_LENGTH)]
-            assert [line.position(ticket, 0) for ticket in tickets[:2]] == [1, 2]
-            with pytest.raises(ValueError, match="queue is full"), line.join():
+        with queue.join():
+            tickets = [waiting.enter_context(queue.join()) for _ in range(limits.QUEUE_LENGTH)]
+            assert [queue.position(ticket, 0) for ticket in tickets[:2]] == [1, 2]
+            with pytest.raises(ValueError, match="queue is full"), queue.join():
                 pass
-        assert [line.position(ticket, 0) for ticket in tickets[:2]] == [0, 1]
+        assert [queue.position(ticket, 0) for ticket in tickets[:2]] == [0, 1]
 
 
 def test_a_trace_expires_only_once_its_visitor_has_been_away():

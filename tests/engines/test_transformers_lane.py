@@ -19,6 +19,7 @@ from playground.lanes import find_parser, read_lane
 from playground.trace import Token, Trace
 from tests.support.conformance_cases import CASES, trace_of
 from tests.support.exported import run_exported
+from tests.support.vocabularies import tokenizer_folder
 
 LANE = "transformers:qwen3"
 SECOND_BLOCK = "qwen3-second-block-in-answer"
@@ -58,6 +59,13 @@ def test_a_cell_opens_delta_by_delta(parser):
     steps = sweep_deltas(trace, parser, 3)
     assert [step.ids for step in steps] == [trace.output_ids[i : i + 3] for i in range(0, len(trace.tokens), 3)]
     assert "".join(step.answer for step in steps).strip() == "They have 24 legs."
+    assert not any(step.wrong for step in steps)
+
+
+@pytest.mark.parametrize(("column", "text"), [(0, "<think>One.</think>A<think>Two.</think>B"), (1, "One")])
+def test_the_delta_at_which_a_cell_first_goes_wrong_is_marked(column, text):
+    trace = read_trace("<think>One.</think>A<think>Two.</think>B", tokenizer=tokenizer_folder("qwen3"))
+    assert [step.text for step in sweep_deltas(trace, LANE, column) if step.wrong] == [text]
 
 
 def test_a_stand_in_gives_what_the_real_tokenizer_gives():

@@ -9,6 +9,7 @@ from playground.analysis.findings.fixes import known_engine
 from playground.analysis.findings.rules import answer, calls, ending, markers, prompt, transport
 from playground.lanes import find_parser
 from playground.parsing.custom import parser_name
+from playground.parsing.format import Format
 from playground.trace import Trace
 
 Rule = Callable[[Evidence], Finding | None]
@@ -43,7 +44,9 @@ RULES: dict[Rule, set[str]] = {
 }
 
 
-def diagnose(trace: Trace, parser: str | os.PathLike[str] | None = None, engine: str | None = None) -> list[Finding]:
+def diagnose(
+    trace: Trace, parser: str | os.PathLike[str] | Format | None = None, engine: str | None = None
+) -> list[Finding]:
     """The findings of one parser's reading, warnings first. A parser that cannot read the trace raises `ValueError`.
 
     `parser` is by default the trace's own. Fixes are worded for `engine`: by default that of an engine's lane or of
@@ -51,11 +54,12 @@ def diagnose(trace: Trace, parser: str | os.PathLike[str] | None = None, engine:
     """
     if not isinstance(trace, Trace):
         raise ValueError(f"diagnose takes a trace, not {type(trace).__name__}. Make one with read_trace().")
-    name = trace.parser or "none" if parser is None else parser_name(parser)
+    if not isinstance(parser, Format):
+        parser = trace.parser or "none" if parser is None else parser_name(parser)
     engine = None if engine is None else known_engine(str(engine))
     if _has_not_begun(trace):
         return []
-    seen = Evidence(find_parser(name, trace), engine)
+    seen = Evidence(find_parser(parser, trace), engine)
     findings: list[Finding] = []
     for rule, explained_by in RULES.items():
         explained = any(found.severity == "warning" and found.code in explained_by for found in findings)

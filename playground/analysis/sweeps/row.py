@@ -1,13 +1,15 @@
 """One row of a sweep: a parser's streams held against its whole, and its whole against our own reading."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from typing import Literal
 
 from playground.parsing.align import Aligner
-from playground.parsing.lane import Fault, Split
+from playground.parsing.lane import Fault, Split, TokenIndex
 from playground.parsing.matching import squeeze
-from playground.parsing.parser import Chunks, Parser, ParserOutput
+from playground.parsing.parser import Chunks, Parser, ParserOutput, edges_of
 from playground.trace import Trace
 
 Status = Literal["same", "policy", "differs", "lost", "doubled", "leaked", "invented", "crash", "hang", "unavailable"]
@@ -64,6 +66,27 @@ class SweepRow:
             return Cell("policy", change)
         return Cell("same")
 
+    def first_wrong_delta(self, output: ParserOutput, chunks: Chunks) -> int | None:
+        """Where a stream that did not crash leaves the whole, or else first harms the text."""
+        if output.failure:
+            return None
+        split = output.split(self.parser.name)
+        whole = split if self.whole.failure else self.whole.split(self.parser.name)
+        places = []
+        for pane, name in enumerate(("reasoning", "answer")):
+            if (text := getattr(split, name)) != getattr(whole, name):
+                parts = [str(delta[pane]) for delta in output.deltas]
+                blank = len(joined := "".join(parts)) - len(joined.lstrip())
+                shared = blank + _shared_length(text, getattr(whole, name))
+                ends = list(accumulate(map(len, parts)))
+                # A pane that only stops short went wrong just after its last text.
+                places.append(bisect_right(ends, shared) if shared < len(joined) else bisect_left(ends, shared) + 1)
+        if not places and (faults := self._faults(split)):
+            tokens = self.trace.tokens or []
+            token = TokenIndex(tokens).first_at(faults[0].start)
+            places.append(bisect_right(edges_of(chunks, len(tokens)), token) - 1)
+        return min(*places, len(output.deltas) - 1) if places else None
+
     def _faults(self, split: Split) -> list[Fault]:
         if not self.parser.needs_checking:
             return []
@@ -92,10 +115,13 @@ def _difference(split: Split, whole: Split) -> str | None:
     return None
 
 
-def _contrast(pane: str, text: str, other: str, owner: str) -> str:
+def _shared_length(text: str, other: str) -> int:
     pairs = enumerate(zip(text, other, strict=False))
-    shared = next((position for position, (one, two) in pairs if one != two), min(len(text), len(other)))
-    start = max(shared - _EXCERPT // 2, 0)
+    return next((position for position, (one, two) in pairs if one != two), min(len(text), len(other)))
+
+
+def _contrast(pane: str, text: str, other: str, owner: str) -> str:
+    start = max(_shared_length(text, other) - _EXCERPT // 2, 0)
     return f"{pane} is {_excerpt(text, start)}, but {owner} gives {_excerpt(other, start)}"
 
 

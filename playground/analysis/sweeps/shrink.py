@@ -9,6 +9,7 @@ from playground.analysis.sweeps.export import pytest_for
 from playground.analysis.sweeps.row import Status, SweepRow
 from playground.analysis.sweeps.sweep import chunks_at, sweep, sweepable
 from playground.lanes import find_parser
+from playground.parsing.format import Format
 from playground.parsing.lane import TokenIndex
 from playground.parsing.parser import Chunks, Parser
 from playground.parsing.registry import turns
@@ -30,7 +31,7 @@ class Shrunk:
     minimal: bool  # no one token can go; False where time ran out first
 
 
-def shrink(trace: Trace, parser: str, column: int) -> Shrunk:
+def shrink(trace: Trace, parser: str | Format, column: int) -> Shrunk:
     """The same symptom on a shorter trace. Raises `ValueError` where the cell has none."""
     trace = sweepable(trace)
     chunks, first = chunks_at(trace, column), SweepRow(find_parser(parser, trace))

@@ -1,5 +1,6 @@
 """The chunk sweep: one trace through each parser, whole and cut into deltas in many ways."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,6 +9,7 @@ from playground.analysis.sweeps.row import Cell, SweepRow
 from playground.engines.environments import all_installs, lane_name
 from playground.engines.tokenizer import known_tags, with_tokens
 from playground.lanes import find_parser
+from playground.parsing.format import Format
 from playground.parsing.lane import TokenIndex
 from playground.parsing.matching import squeeze
 from playground.parsing.parser import Chunks, edges_of
@@ -37,6 +39,7 @@ class Step:
     answer: str = ""
     tool_call: str = ""
     error: str | None = None
+    wrong: bool = False  # the cell's failure first shows here
 
 
 def columns_of(trace: Trace) -> dict[str, Chunks]:
@@ -99,25 +102,27 @@ def sweepable(trace: Trace) -> Trace:
     return trace
 
 
-def sweep(trace: Trace, parsers: list[str]) -> Sweep:
+def sweep(trace: Trace, parsers: Sequence[str | Format]) -> Sweep:
     trace = sweepable(trace)
-    columns, found = columns_of(trace), {name: find_parser(name, trace) for name in parsers}
+    columns, found = columns_of(trace), {str(name): find_parser(name, trace) for name in parsers}
     rows = {name: SweepRow(parser).cells(list(columns.values())) for name, parser in found.items()}
     versions = {name: version for name, parser in found.items() if (version := parser.version)}
     return Sweep(list(columns), rows, versions, {name: found[name].notes for name in versions})
 
 
-def sweep_deltas(trace: Trace, parser: str, column: int) -> list[Step]:
+def sweep_deltas(trace: Trace, parser: str | Format, column: int) -> list[Step]:
     """One cell, delta by delta, up to the one that failed. Text alone has no IDs to show."""
     has_ids, trace = trace.tokens is not None, sweepable(trace)
     tokens, chunks = trace.tokens or [], chunks_at(trace, column)
-    output = find_parser(parser, trace).feed(trace, chunks)
+    row = SweepRow(find_parser(parser, trace))
+    output = row.output(chunks)
+    wrong = row.first_wrong_delta(output, chunks)
     steps: list[Step] = []
     for number, (start, end) in enumerate(pairwise(edges_of(chunks, len(tokens)))):
         text = "".join(token.text for token in tokens[start:end])
         ids = [token.id for token in tokens[start:end] if has_ids]
         if number == len(output.deltas):
-            return [*steps, Step(text, ids, error=output.error)]
+            return [*steps, Step(text, ids, error=output.error, wrong=True)]
         reasoning, answer, calls = output.deltas[number]
-        steps.append(Step(text, ids, reasoning, answer, "".join(calls)))
+        steps.append(Step(text, ids, reasoning, answer, "".join(calls), wrong=number == wrong))
     return steps

@@ -1,8 +1,24 @@
 """Reasoning Playground: find the boundary between a model's reasoning and its answer."""
 
 from playground.analysis.findings.diagnose import diagnose
+from playground.analysis.findings.finding import Finding
 from playground.api import StreamParser, parse
+from playground.parsing.lane import Boundary, Split
+from playground.parsing.panes import Delta
 from playground.parsing.registry import parser_names
 from playground.sources.read import read_trace
+from playground.trace import ToolCall, Trace
 
-__all__ = ["StreamParser", "diagnose", "parse", "parser_names", "read_trace"]
+__all__ = [
+    "Boundary",
+    "Delta",
+    "Finding",
+    "Split",
+    "StreamParser",
+    "ToolCall",
+    "Trace",
+    "diagnose",
+    "parse",
+    "parser_names",
+    "read_trace",
+]

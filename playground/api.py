@@ -36,8 +36,10 @@ def parse(
         trace = Trace(undecoded_ids=as_ids(output))
     supply(trace, prompt, tokenizer, thinking)
     parser = _choose(parser, trace, tokenizer)
-    if native_reasoning is not None:
-        trace = _as_server_content(trace, native_reasoning, parser)
+    return _split(trace, parser) if native_reasoning is None else _split_beside(native_reasoning, trace, parser)
+
+
+def _split(trace: Trace, parser: str) -> Split:
     lane = lead_lane(trace, parser)
     if lane.error:
         raise ValueError(lane.error)
@@ -64,21 +66,21 @@ def _infer(trace: Trace, tokenizer: object) -> str:
     return infer_parser(architectures, trace.added_tokens, str(template or ""))
 
 
-def _as_server_content(trace: Trace, reasoning: str, parser: str) -> Trace:
+def _split_beside(reasoning: str, trace: Trace, parser: str) -> Split:
     """Beside a server's reasoning channel, text is that server's `content`, and IDs are its whole output."""
     if trace.server and trace.server.api == "chat":
-        return replace(trace, server=replace(trace.server, reasoning=reasoning))
+        return _split(replace(trace, server=replace(trace.server, reasoning=reasoning)), parser)
     if not reasoning.strip():
-        return replace(trace, server=ServerReply(content=trace.text or ""))
+        return _split(replace(trace, server=ServerReply(content=trace.text or "")), parser)
     if normalise(parser) == "disabled":  # it drops the channel, which leaves only the output to read
-        return trace
-    reply = ServerReply(reasoning=reasoning, content=trace.untokenised_text or "")
+        return _split(trace, parser)
+    own = Split(parser, answer=trace.untokenised_text or "")
     if trace.untokenised_text is None:
-        split = parse(trace, parser)
-        if all(boundary.kind == "end_of_turn" for boundary in split.boundaries):
-            split = parse(trace, "none")
-        reply = replace(reply, content=split.answer, tool_calls=split.tool_calls)
-    return Trace(server=reply, formats=trace.formats)
+        own = _split(trace, parser)
+        if all(boundary.kind == "end_of_turn" for boundary in own.boundaries):
+            own = _split(trace, "none")
+    reply = ServerReply(reasoning=reasoning, content=own.answer, tool_calls=own.tool_calls)
+    return replace(_split(Trace(server=reply, formats=trace.formats), parser), calls=own.calls)
 
 
 class StreamParser:

@@ -99,7 +99,7 @@ class EngineParser(Parser):
             )
         deltas = reply.get("deltas", [])
         if "failure" not in reply:
-            return ParserOutput(deltas, seconds=reply["seconds"])
+            return ParserOutput(deltas, seconds=reply["seconds"], call_names=reply["call_names"])
         kind, cause = reply["failure"]
         if kind == "crash":
             return ParserOutput(deltas, kind, f"{self.name} raised {cause}")

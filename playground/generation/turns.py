@@ -2,22 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from playground.lanes import find_parser, lead_lane
+from playground.lanes import lead_lane
+from playground.parsing.call_syntax import decode_calls
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
-from playground.parsing.segments import format_in
-from playground.parsing.states import CALL, route
-from playground.trace import Trace
+from playground.trace import ToolCall, Trace
 
 Message = dict[str, Any]
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking", "thoughts")
-_CALLED_NAME = re.compile(r"to=(?:functions\.)?([\w.-]+)")
 
 
 def whole_turn(trace: Trace) -> Lane:
@@ -36,37 +33,16 @@ def assistant_message(trace: Trace) -> Message:
     message: Message = {"role": "assistant", "content": lane.split.answer}
     if lane.split.reasoning:
         message["reasoning_content"] = lane.split.reasoning
-    names = _called_names(trace, lane)
-    calls = [call for text in lane.split.tool_calls for call in _calls_in(text, next(names, None))]
-    if calls:  # Mistral's templates insist on IDs of nine characters
-        message["tool_calls"] = [{"id": f"call{number:05}", **call} for number, call in enumerate(calls)]
+    if calls := lane.split.calls:  # Mistral's templates insist on IDs of nine characters
+        message["tool_calls"] = [{"id": f"call{number:05}", **_in_message(call)} for number, call in enumerate(calls)]
     return message
 
 
-def _called_names(trace: Trace, lane: Lane) -> Iterator[str | None]:
-    """The recipient in each call's header. Other headers have recipients too, such as Muse's `to=self`."""
-    if lane.by_server:  # a server's calls name themselves
-        return
-    messages = (find_parser(lane.split.parser, trace).stream_format or format_in(trace)).messages
-    if messages is None:
-        return
-    for header in (boundary.text for boundary in lane.split.boundaries if boundary.kind == "header"):
-        body_opener = max(filter(header.endswith, messages.body_openers), key=len, default=None)
-        if body_opener and route(messages, header, body_opener) == CALL:
-            yield next(reversed(_CALLED_NAME.findall(header)), None)
-
-
-def _calls_in(text: str, name: str | None) -> Iterator[Message]:
-    """`name` comes from a message header; without one, the call names itself."""
-    data: Any = text
-    with suppress(ValueError, RecursionError):
-        data = json.loads(text)
-    entries = [{"name": name, "arguments": data}] if name else data if isinstance(data, list) else [data]
-    for entry in entries:
-        if isinstance(entry, dict) and "name" in entry:
-            yield {"type": "function", "function": {"name": entry["name"], "arguments": entry.get("arguments", {})}}
-        else:
-            yield {"text": entry if isinstance(entry, str) else json.dumps(entry, ensure_ascii=False)}
+def _in_message(call: ToolCall) -> Message:
+    if call.arguments is None and decode_calls(call.text) == [call]:  # no header says more than its text does
+        return {"text": call.text}
+    arguments = call.text if call.arguments is None else call.arguments
+    return {"type": "function", "function": {"name": call.name, "arguments": arguments}}
 
 
 def tool_messages(said: Message, results: list[str]) -> list[Message]:

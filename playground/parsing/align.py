@@ -40,8 +40,8 @@ class Aligner:
     def lane(self, split: Split) -> Lane:
         ours = self.ours
         if _contents(split) == _contents(ours.split):
-            placed = replace(ours.split, parser=split.parser, reasoning=split.reasoning, answer=split.answer)
-            return Lane(replace(placed, tool_calls=split.tool_calls), ours.spans, unclosed=ours.unclosed)
+            placed = {name: getattr(ours.split, name) for name in ("reasoning_tokens", "content_start", "boundaries")}
+            return Lane(replace(split, **placed), ours.spans, unclosed=ours.unclosed)
 
         returned = replace(split, answer=split.answer.removeprefix(self.format.answer_prefix))
         pieces, extras = match(self._text, list(segments_of(self._text, ours)), returned)

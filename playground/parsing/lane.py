@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from playground.trace import Token
+from playground.trace import Token, ToolCall
 from playground.trace.record import REPLACEMENT
 
 # Only an engine's or a server's lane has "lost" text: ours give every character a place.
@@ -44,6 +44,7 @@ class Split:
     reasoning_tokens: int | None = None
     content_start: int | None = None
     boundaries: list[Boundary] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)  # `tool_calls` decoded; one text there may list several
 
 
 class Fault(NamedTuple):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from playground.parsing.align import align
+from playground.parsing.call_syntax import decode_calls
 from playground.parsing.lane import Lane, Span, Split
 from playground.parsing.parser import Chunks, Parser, ParserOutput
 from playground.trace import ServerReply, Trace
@@ -28,8 +29,9 @@ class NativeParser(Parser):
         trace, server = self.trace, self.trace.server
         if server is None:
             return Lane(Split(NATIVE), error="This trace does not come from a server, so it has no split of its own.")
-        calls = [call.strip() for call in server.tool_calls]
-        split = Split(NATIVE, server.reasoning.strip(), server.content.strip(), calls)
+        texts = [text.strip() for text in server.tool_calls]
+        calls = [call for text in texts for call in decode_calls(text)]
+        split = Split(NATIVE, server.reasoning.strip(), server.content.strip(), texts, calls=calls)
         lane = Lane(split, _field_spans(server)) if trace.text is None else align(trace, split)
         unclosed = bool(split.reasoning) and not split.answer and not calls
         return replace(lane, unclosed=unclosed, by_server=True, version=server.engine)

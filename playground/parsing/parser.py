@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import chain, repeat, zip_longest
 from typing import Literal
 
+from playground.parsing.call_syntax import decode_calls
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane, Split
 from playground.trace import Trace
@@ -22,14 +23,18 @@ class ParserOutput:
     failure: Failure | None = None
     error: str = ""
     seconds: float = 0.0  # inside the parser's own calls
+    call_names: list[str] = field(default_factory=list)  # an engine returns these apart from the arguments
 
     def split(self, parser: str) -> Split:
-        calls = zip_longest(*(delta[2] for delta in self.deltas if delta[2]), fillvalue="")
+        parts_of_calls = zip_longest(*(delta[2] for delta in self.deltas if delta[2]), fillvalue="")
+        texts = ["".join(parts).strip() for parts in parts_of_calls]
+        names = chain(self.call_names, repeat(None))
         return Split(
             parser,
             "".join(delta[0] for delta in self.deltas).strip(),
             "".join(delta[1] for delta in self.deltas).strip(),
-            ["".join(parts).strip() for parts in calls],
+            texts,
+            calls=[call for text, name in zip(texts, names, strict=False) for call in decode_calls(text, name)],
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from playground.parsing.call_syntax import decode_calls
 from playground.parsing.format import Format
 from playground.parsing.lane import Boundary, Lane, Split, TokenIndex
 from playground.parsing.panes import Delta
@@ -9,7 +10,7 @@ from playground.parsing.registry import builtin_format, is_builtin, meaning_note
 from playground.parsing.spelling import Spelling
 from playground.parsing.start import Start, start_of
 from playground.parsing.state_machine import Mark, StateMachine
-from playground.parsing.states import BETWEEN, SILENT, build_states
+from playground.parsing.states import BETWEEN, SILENT, build_states, recipient_of
 from playground.trace import Token, Trace
 from playground.trace.record import REPLACEMENT
 
@@ -67,17 +68,23 @@ class Reader:
         return Boundary(kind, text, start, end, *tokens)
 
     def lane(self) -> Lane:
-        engine, spans = self.machine, self.machine.spans()
+        machine, spans = self.machine, self.machine.spans()
+        texts, names = machine.calls(), map(self._called_name, machine.call_headers)
         split = Split(
             parser=self.format.name,
-            reasoning=engine.reasoning.text,
-            answer=engine.answer.text,
-            tool_calls=engine.calls(),
+            reasoning=machine.reasoning.text,
+            answer=machine.answer.text,
+            tool_calls=texts,
             reasoning_tokens=self.index.count(spans, "reasoning") if self.index else None,
             content_start=self.content_start,
             boundaries=self.boundaries(),
+            calls=[call for text, name in zip(texts, names, strict=True) for call in decode_calls(text, name)],
         )
         return Lane(split, spans, self.start.block, self.start.assumed, self.in_reasoning, self.notes)
+
+    def _called_name(self, header: str) -> str | None:
+        recipient = recipient_of(self.format.messages, header) if self.format.messages else None
+        return recipient and recipient.removeprefix("functions.")
 
 
 def read_with(format: Format, trace: Trace) -> Lane:

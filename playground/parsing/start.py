@@ -15,7 +15,7 @@ class Start(NamedTuple):
     state: str
     block: Literal["open", "closed", "silent"]
     assumed: bool = False
-    header: str = ""  # a message header that the prompt left unfinished
+    header: str = ""  # a message header that the prompt left unfinished, or that of a call which it began
     open_at: int | None = None  # where in the prompt the text of its open block begins
 
 
@@ -66,16 +66,16 @@ class _Prompt:
 def _after_prompt(format: Format, prompt: _Prompt) -> Start:
     turn = _last_turn(format, prompt)
     first = BETWEEN if format.messages else OPEN if format.always_thinks else SILENT
-    engine = StateMachine(format, prompt.spelling, build_states(format, prompt.spelling), first)
-    engine.added_at = {position - turn: piece for position, piece in prompt.added_at.items()}
-    engine.finish(prompt.text[turn:])
+    machine = StateMachine(format, prompt.spelling, build_states(format, prompt.spelling), first)
+    machine.added_at = {position - turn: piece for position, piece in prompt.added_at.items()}
+    machine.finish(prompt.text[turn:])
 
-    state, marks = engine.state, engine.marks
+    state, marks = machine.state, machine.marks
     if state.role == "reasoning":
         open_at = turn + max((start + len(text) for _, text, start in marks), default=0)
         return Start(state.name if format.messages else OPEN, "open" if marks else "silent", open_at=open_at)
     if format.messages:
-        header = "".join(engine.header) if state.name == HEADER else ""
+        header = "".join(machine.header) if state.name in (HEADER, CALL) else ""
         return Start(state.name, "silent" if state.role == "marker" else "closed", header=header)
     closed = bool(marks) or prompt.last(format.closers)[0] >= turn
     return Start(state.name if state.role == CALL else SILENT, "closed" if closed else "silent")

@@ -1,4 +1,4 @@
-"""The one parsing engine: a state machine over characters, with constant work for each."""
+"""The one state machine that reads every format: it runs over characters, with constant work for each."""
 
 from typing import NamedTuple
 
@@ -39,6 +39,7 @@ class StateMachine:
         self.reasoning, self.answer = PaneText(), PaneText(format.answer_prefix)
         self.added_at: dict[int, str] = {}  # added tokens by position; the caller notes them before feeding
         self.header = [header]
+        self.call_headers = [header] if self.state.role == CALL else []  # one for each call, empty if it had none
 
         self._call = PaneText() if self.state.role == CALL else None
         self._earlier_calls: list[str] = []
@@ -201,6 +202,7 @@ class StateMachine:
         return False
 
     def _begin_call(self) -> None:
+        self.call_headers.append("".join(self.header))
         if self._call:
             self._earlier_calls.append(self._call.text)
         self._call = PaneText()

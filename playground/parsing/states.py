@@ -113,9 +113,13 @@ def route(messages: Messages, header: str, body_opener: str) -> str:
     """The pane that a complete header sends its body to."""
     if pane := messages.body_openers[body_opener]:
         return pane
-    if (recipient := _word_after(messages.recipient_prefix, header, r"[\w.-]*")) is not None:
+    if (recipient := recipient_of(messages, header)) is not None:
         return messages.recipients.get(recipient, CALL)
     return messages.channels.get(_word_after(messages.channel_prefix, header, r"\w*") or "", messages.otherwise)
+
+
+def recipient_of(messages: Messages, header: str) -> str | None:
+    return _word_after(messages.recipient_prefix, header, r"[\w.-]*")
 
 
 def _word_after(prefix: str | None, header: str, word: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from playground.trace.record import Alternative, Origin, Token, Trace, text_of
 from playground.trace.server import Chunk, ServerReply
+from playground.trace.tool_call import ToolCall
 from playground.trace.trace_set import TraceSet
 
-__all__ = ["Alternative", "Chunk", "Origin", "ServerReply", "Token", "Trace", "TraceSet", "text_of"]
+__all__ = ["Alternative", "Chunk", "Origin", "ServerReply", "Token", "ToolCall", "Trace", "TraceSet", "text_of"]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from playground import hub, parse, read_trace
+from playground import ToolCall, hub, parse, read_trace
 from playground.analysis.compare import compare
 from playground.analysis.sweeps.cases import shipped_cases
 from playground.analysis.sweeps.conformance import conformance_row
@@ -38,6 +38,8 @@ def test_a_healthy_output_reads_as_ours_does(case_id, chunks):
 def test_a_tool_call_is_placed():
     lane = find_parser(LANE, trace_of("qwen3-text-then-tool")).read(2)
     assert (lane.split.tool_calls, lane.faults) == (['{"port": "Oban"}'], [])
+    assert lane.split.calls == [ToolCall("tide_times", {"port": "Oban"}, '{"port": "Oban"}')]
+    assert read_lane(trace_of("qwen3-text-then-tool"), LANE).split.calls == lane.split.calls
     assert "tool_call" in {span.role for span in lane.spans}
 
 

@@ -1,4 +1,4 @@
-from playground import parse
+from playground import ToolCall, parse
 from tests.support.cases import as_streamed, chunked, each_case, load_cases, streamed
 from tests.support.vocabularies import encode, tokenizer_folder
 
@@ -8,7 +8,8 @@ CASES = load_cases("splits.jsonl")
 def check(case, output, **options):
     split = parse(output, case["parser"], **options)
     assert (split.reasoning, split.answer) == (case["reasoning"], case["answer"])
-    assert bool(split.tool_calls) == case["tool_call"]
+    assert split.calls == [ToolCall(**call) for call in case["calls"]]
+    assert split.tool_calls == [call["text"] for call in case["calls"]]
     for size in range(1, len(output) + 1):
         assert streamed(chunked(output, size), case["parser"], **options) == as_streamed(split)
 

@@ -40,7 +40,7 @@ def _serve(driver: Any, job: dict[str, Any]) -> dict[str, Any]:
     except Exception as error:
         kind = "unavailable" if isinstance(error, ImportError | NotImplementedError) else "crash"
         return {"deltas": deltas, "failure": [kind, _describe(error)]}
-    return {"deltas": deltas, "seconds": request.seconds}
+    return {"deltas": deltas, "seconds": request.seconds, "call_names": request.call_names}
 
 
 def _listen(jobs: "queue.SimpleQueue[str]") -> None:

@@ -1,4 +1,4 @@
-"""What every engine's driver needs: a tokenizer, a stopwatch, and the loop that feeds deltas."""
+"""What every engine's driver needs: a tokenizer, a base for its request, and the loop that feeds deltas."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -31,10 +31,11 @@ def load_tokenizer(spec: str | dict[str, Any]) -> Any:
     return PreTrainedTokenizerFast(tokenizer_object=stand_in_backend(spec))
 
 
-class Stopwatch:
-    """Counts the time inside the parser's own calls."""
+class BaseRequest:
+    """Notes what deltas do not show."""
 
-    seconds = 0.0
+    seconds = 0.0  # inside the parser's own calls
+    call_names: tuple[str, ...] = ()
 
     def timed(self, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         began = time.perf_counter()

@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from .common import Panes, Stopwatch
+from .common import BaseRequest, Panes
 
 _SERVER_RULES = ("_get_reasoning_from_request", "_patch_reasoning_skip_special_tokens")
 
@@ -61,7 +61,7 @@ class _Server(types.SimpleNamespace):
         return None
 
 
-class Request(Stopwatch):
+class Request(BaseRequest):
     def __init__(self, name: str, tokenizer: Any, prompt_ids: list[int], template_kwargs: dict[str, Any]) -> None:
         from sglang.srt.entrypoints.openai.protocol import ChatCompletionRequest
         from sglang.srt.parser.reasoning_parser import ReasoningParser

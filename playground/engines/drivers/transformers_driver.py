@@ -6,7 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from .common import Panes, Stopwatch
+from .common import BaseRequest, Panes
 
 OWN_TEMPLATE = "response_template"
 
@@ -26,7 +26,7 @@ def names() -> list[str]:
     return [OWN_TEMPLATE]
 
 
-class Request(Stopwatch):
+class Request(BaseRequest):
     def __init__(self, name: str, tokenizer: Any, prompt_ids: list[int], template_kwargs: dict[str, Any]) -> None:
         from transformers.cli.serving import utils
 
@@ -42,6 +42,7 @@ class Request(Stopwatch):
     def whole(self, ids: list[int], stopped: bool) -> Panes:
         parse = self.serve.parse_assistant_message
         content, reasoning, calls = self.timed(parse, self.tokenizer, self.config, ids, self.prompt_ids)
+        self.call_names = tuple(call.name for call in calls or ())
         return reasoning or "", content, [call.arguments for call in calls or ()]
 
     def delta(self, ids: list[int], last: bool, stopped: bool) -> Panes:
@@ -56,6 +57,7 @@ class Request(Stopwatch):
                 answer += item
             else:
                 calls.append(item.arguments)
+                self.call_names += (item.name,)
         earlier, self.calls = self.calls, self.calls + len(calls)
         return reasoning, answer, [""] * earlier + calls if calls else []
 

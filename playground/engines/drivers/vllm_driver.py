@@ -4,7 +4,7 @@ from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
-from .common import Panes, Stopwatch
+from .common import BaseRequest, Panes
 
 
 def version() -> str:
@@ -26,7 +26,7 @@ def _as_served(tokenizer: Any) -> Any:
     return get_cached_tokenizer(tokenizer)
 
 
-class Request(Stopwatch):
+class Request(BaseRequest):
     def __init__(self, name: str, tokenizer: Any, prompt_ids: list[int], template_kwargs: dict[str, Any]) -> None:
         from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
         from vllm.parser import ParserManager
@@ -59,6 +59,7 @@ class Request(Stopwatch):
         reasoning, content, calls = self.timed(
             self.parser.parse, text, self.request, enable_auto_tools=self.harmony, model_output_token_ids=ids
         )
+        self.call_names = tuple(call.name for call in calls or ())
         return reasoning or "", content or "", [call.arguments for call in calls or ()]
 
     def delta(self, ids: list[int], last: bool, stopped: bool) -> Panes:
@@ -71,4 +72,6 @@ class Request(Stopwatch):
         calls = [""] * max((call.index + 1 for call in message.tool_calls), default=0)
         for call in message.tool_calls:
             calls[call.index] += (call.function and call.function.arguments) or ""
+            if call.function and call.function.name:
+                self.call_names += (call.function.name,)
         return message.reasoning or "", message.content or "", calls

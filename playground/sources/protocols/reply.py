@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 from playground.sources.protocols.sampled import Sampled
-from playground.sources.protocols.wire import Call, Update
+from playground.sources.protocols.wire import CallPart, Update
 from playground.trace import Chunk, ServerReply, Trace
 from playground.trace.server import ENGINE_TITLES
 from playground.wording import counted
@@ -106,7 +106,7 @@ class Reply:
         empty = dict.fromkeys([*server.empty_reasoning_fields, *update.empty_fields])
         server.empty_reasoning_fields = [name for name in empty if name != server.reasoning_field]
 
-    def _add_call(self, call: Call) -> str:
+    def _add_call(self, call: CallPart) -> str:
         """A call reads as `{"name": ..., "arguments": ...}`, and grows as its arguments arrive."""
         index = call.index if call.index is not None else len(self._open_calls) - (not call.name)
         text = call.arguments or ""

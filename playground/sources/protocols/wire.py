@@ -43,7 +43,9 @@ def _json_text(arguments: object) -> object:
     return json.dumps(arguments, ensure_ascii=False, default=str) if isinstance(arguments, dict) else arguments
 
 
-class Call(_Wire):
+class CallPart(_Wire):
+    """A whole call, or the part of one that a chunk brings."""
+
     index: int | None = None
     name: str | None = Field(None, validation_alias=_either("function.name", "name"))
     arguments: Annotated[str | None, BeforeValidator(_json_text)] = Field(
@@ -67,7 +69,7 @@ class Update(_Wire):
     content: str = Field("", validation_alias=_either("content", "text", "response", "generated_text"))
     reasoning: str = Field("", validation_alias=_either(*REASONING_FIELDS))
     reasoning_field: str | None = None
-    tool_calls: tuple[Call, ...] = ()
+    tool_calls: tuple[CallPart, ...] = ()
     ids: list[Whole] = Field(
         default_factory=list, validation_alias=_either("token_ids", "response_token_ids", "output_ids", "tokens")
     )

@@ -3,7 +3,7 @@
 import subprocess
 
 from benchmarks.row import Unmeasurable
-from playground.engines.environments import find_install, how_to_add
+from playground.engines.environments import find_environment, how_to_add
 from playground.engines.parser import EngineParser
 from playground.trace import Trace
 
@@ -30,9 +30,9 @@ def seconds_per_token(lane: str, trace: Trace, repeats: int = 3) -> float:
 
 def sglang_import_seconds(repeats: int = 3) -> float:
     """The best of `repeats` fresh interpreters, not counting their own start."""
-    install = find_install("sglang", "")
-    if install is None:
+    environment = find_environment("sglang", "")
+    if environment is None:
         raise Unmeasurable(how_to_add("sglang", ""))
-    command = [install.python, "-c", _IMPORT]
+    command = [environment.python, "-c", _IMPORT]
     outputs = (subprocess.check_output(command, text=True, stderr=subprocess.PIPE) for _ in range(repeats))
     return min(float(output.split()[-1]) for output in outputs)

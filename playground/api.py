@@ -13,7 +13,7 @@ from playground.parsing.lane import Split
 from playground.parsing.panes import Delta
 from playground.parsing.reader import Reader
 from playground.parsing.registry import normalise
-from playground.sources.attach import as_ids, supply
+from playground.sources.attach import as_ids, attach
 from playground.trace import ServerReply, Trace
 from playground.vocabulary import Decoder
 
@@ -34,7 +34,7 @@ def parse(
         trace = Trace(untokenised_text=output)
     else:
         trace = Trace(undecoded_ids=as_ids(output))
-    supply(trace, prompt, tokenizer, thinking)
+    attach(trace, prompt, tokenizer, thinking)
     parser = _choose(parser, trace, tokenizer)
     return _split(trace, parser) if native_reasoning is None else _split_beside(native_reasoning, trace, parser)
 
@@ -97,7 +97,7 @@ class StreamParser:
         vocabulary = None if tokenizer is None else load_vocabulary(tokenizer)
         self._decoder = Decoder(vocabulary) if vocabulary else None
         self._trace = Trace(tokens=[] if vocabulary else None)
-        supply(self._trace, prompt, vocabulary, thinking)
+        attach(self._trace, prompt, vocabulary, thinking)
         parser = _choose(parser, self._trace, tokenizer)
         format = find_parser(parser, self._trace).stream_format
         if format is None:

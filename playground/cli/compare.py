@@ -14,7 +14,7 @@ from playground.parsing.native import shown_text
 from playground.trace import Trace
 
 _PANE_CHARACTERS = 600
-_CONTEXT = 30
+_CHARACTERS_AROUND = 30
 
 Parsers = Annotated[list[str], typer.Option("--parser", metavar="NAME", help="A parser to compare. Give two or more.")]
 
@@ -56,4 +56,4 @@ def _show(trace: Trace, comparison: Comparison) -> None:
     token = trace.tokens[comparison.token] if trace.tokens and comparison.token is not None else None
     show(styled(f"The parsers first differ at {comparison.place}", "yellow", bold=True), end="")
     show(f" (ID {token.id}):" if token else ":")
-    show("  ", styled(repr(text[max(at - _CONTEXT, 0) : at]), dim=True), " ▶ ", repr(text[at : at + _CONTEXT]))
+    show("  ", styled(repr(text[:at][-_CHARACTERS_AROUND:]), dim=True), " ▶ ", repr(text[at:][:_CHARACTERS_AROUND]))

@@ -22,7 +22,7 @@ from playground.cli.display import show_finding, show_source
 from playground.cli.terminal import show, show_json, styled
 from playground.hub import load_vocabulary
 from playground.lanes import resolve_parser
-from playground.sources.attach import supply
+from playground.sources.attach import attach
 from playground.sources.datasets.log import log_lines, peek_at_log, read_log
 from playground.trace import Trace
 from playground.wording import counted
@@ -54,7 +54,7 @@ def diagnose(
         vocabulary = None if tokenizer is None else load_vocabulary(tokenizer)
 
         def find_in(trace: Trace) -> list[Finding]:
-            supply(trace, thinking=options.is_on(thinking))
+            attach(trace, thinking=options.is_on(thinking))
             return find(trace, parser, engine)
 
         watched = _with_progress(lines, path if is_file else None)

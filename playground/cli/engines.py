@@ -45,11 +45,11 @@ def install(
 @engines.command("list")
 def list_engines(as_json: options.AsJson = False) -> None:
     """Show each engine, its version and its lanes."""
-    from playground.engines.environments import all_installs, engine_hint
+    from playground.engines.environments import all_environments, engine_hint
 
     if as_json:
-        return show_json({"engines": [found.summary for found in all_installs()], "hint": engine_hint()})
-    for found in all_installs():
+        return show_json({"engines": [found.summary for found in all_environments()], "hint": engine_hint()})
+    for found in all_environments():
         show(styled(found.title, bold=True), "  ", styled(found.checkout or found.python, dim=True))
         names = " ".join(found.lanes)
         show(textwrap.fill(names, 100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False))
@@ -61,6 +61,6 @@ def list_engines(as_json: options.AsJson = False) -> None:
 @engines.command()
 def remove(name: Annotated[str, typer.Argument(metavar="ENGINE[@TAG]", help="Such as vllm, or vllm@patch.")]) -> None:
     """Delete a release's environment. Your own environment is only forgotten."""
-    from playground.engines.installer import remove_install
+    from playground.engines.installer import remove_environment
 
-    show(f"Removed {remove_install(name).title}.")
+    show(f"Removed {remove_environment(name).title}.")

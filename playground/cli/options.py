@@ -9,7 +9,7 @@ import typer
 from playground import limits
 from playground.files import decode_text, read_text
 from playground.lanes import resolve_parser
-from playground.sources.attach import supply
+from playground.sources.attach import attach
 from playground.sources.read import read_trace
 from playground.trace import Trace
 
@@ -59,7 +59,7 @@ def open_trace(source: str, tokenizer: str | None, prompt: Path | None, thinking
 
 def trace_from(source: str | Path, tokenizer: str | None, prompt: Path | None, thinking: Switch | None) -> Trace:
     trace = read_trace(source, read_prompt(prompt), tokenizer)
-    supply(trace, thinking=is_on(thinking))
+    attach(trace, thinking=is_on(thinking))
     return trace
 
 

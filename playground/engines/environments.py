@@ -16,7 +16,7 @@ _SETUP = "reasoning-playground engines install"
 
 
 @dataclass(frozen=True)
-class Install:
+class Environment:
     engine: str
     tag: str  # what follows `@` in a lane's name: a release's version, or the user's label
     python: str
@@ -51,48 +51,50 @@ def home() -> Path:
 
 
 @cache
-def _transformers() -> Install:
+def _transformers() -> Environment:
     from playground.engines.drivers import transformers_driver as driver
 
-    return Install("transformers", driver.version(), sys.executable, version=driver.version(), names=driver.names())
+    return Environment("transformers", driver.version(), sys.executable, version=driver.version(), names=driver.names())
 
 
-def installs_of(engine: str) -> list[Install]:
+def environments_of(engine: str) -> list[Environment]:
     """The first answers to a name with no tag: the release installed last, or failing that the user's own."""
     if engine == "transformers":
         return [_transformers()]
     records = sorted(home().glob(f"{engine}@*.json"), key=lambda path: -path.stat().st_mtime_ns)
-    return sorted(filter(None, map(_read_record, records)), key=lambda install: install.own)
+    return sorted(filter(None, map(_read_record, records)), key=lambda environment: environment.own)
 
 
-def _read_record(path: Path) -> Install | None:
+def _read_record(path: Path) -> Environment | None:
     """A damaged one counts as not installed, so that the page still opens, and installing again mends it."""
     try:
-        return Install(**json.loads(path.read_bytes()))
+        return Environment(**json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError):
         return None
 
 
-def find_install(engine: str, tag: str) -> Install | None:
-    return next((install for install in installs_of(engine) if tag.lower() in ("", install.tag)), None)
+def find_environment(engine: str, tag: str) -> Environment | None:
+    return next((environment for environment in environments_of(engine) if tag.lower() in ("", environment.tag)), None)
 
 
-def all_installs() -> list[Install]:
-    return [install for engine in TITLES for install in installs_of(engine)]
+def all_environments() -> list[Environment]:
+    return [environment for engine in TITLES for environment in environments_of(engine)]
 
 
-def lane_name(install: Install, parser: str) -> str:
-    return f"{install.engine}:{parser}" + ("" if install == installs_of(install.engine)[0] else f"@{install.tag}")
+def lane_name(environment: Environment, parser: str) -> str:
+    return f"{environment.engine}:{parser}" + (
+        "" if environment == environments_of(environment.engine)[0] else f"@{environment.tag}"
+    )
 
 
 def engine_parser_names() -> list[str]:
     """Every engine lane that is available. Starts no worker."""
-    return [lane for install in all_installs() for lane in install.lanes]
+    return [lane for environment in all_environments() for lane in environment.lanes]
 
 
 def engine_hint() -> str | None:
     """How to add the engines that are missing."""
-    missing = [engine for engine in INSTALLABLE if not installs_of(engine)]
+    missing = [engine for engine in INSTALLABLE if not environments_of(engine)]
     if not missing:
         return None
     commands = " and ".join(f"`{_SETUP} {engine}`" for engine in missing)
@@ -105,4 +107,4 @@ def how_to_add(engine: str, tag: str) -> str:
     if engine not in INSTALLABLE:
         return f"The transformers lanes use the app's own version. Leave out @{tag:.40}."
     option = f"--version {tag:.40}" if tag[0].isdigit() else f"--python PATH --label {tag:.40}"
-    return f"{TITLES[engine]} has no install named {tag:.40}. Run `{_SETUP} {engine} {option}`."
+    return f"{TITLES[engine]} has no environment named {tag:.40}. Run `{_SETUP} {engine} {option}`."

@@ -10,7 +10,7 @@ from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
-from playground.engines.environments import INSTALLABLE, TITLES, Install, find_install, home, installs_of
+from playground.engines.environments import INSTALLABLE, TITLES, Environment, environments_of, find_environment, home
 from playground.engines.worker import Worker, WorkerError
 
 RELEASES = {"vllm": "0.35.0", "sglang": "1.0.1"}
@@ -27,28 +27,28 @@ _TORCH = "torch==2.13.0"  # only imported, so it need not be the release's own
 Progress = Callable[[str], None]
 
 
-def install_release(engine: str, version: str | None, progress: Progress) -> Install:
+def install_release(engine: str, version: str | None, progress: Progress) -> Environment:
     """Build an environment that holds one release and only what its parsers need. A failure leaves nothing behind."""
     _check_engine(engine)
     version = version or RELEASES[engine]
     if not re.fullmatch(r"\d[0-9a-z.+]{0,39}", version):
         raise ValueError(f"{version!r:.60} is not a version, such as {RELEASES[engine]}.")
     folder = _folder(engine, version)
-    install = Install(engine, version, str(_interpreter(folder)))
-    if install.record.exists():
+    environment = Environment(engine, version, str(_interpreter(folder)))
+    if environment.record.exists():
         progress("Checking the existing environment")
         try:
-            return _register(install)
+            return _register(environment)
         except ValueError:
-            install.record.unlink()
+            environment.record.unlink()
     try:
-        return _build(install, folder, progress)
+        return _build(environment, folder, progress)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
 
 
-def adopt(engine: str, path: Path, label: str) -> Install:
+def adopt(engine: str, path: Path, label: str) -> Environment:
     """Use an interpreter, an environment or a checkout. A checkout with no `.venv` borrows the release's packages."""
     _check_engine(engine)
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", label):
@@ -57,25 +57,25 @@ def adopt(engine: str, path: Path, label: str) -> Install:
     checkout = next((root for root in (path, path / "python") if (root / engine / "__init__.py").is_file()), None)
     pythons = [path, _interpreter(path), _interpreter(path / ".venv")]
     if checkout:
-        pythons += [Path(release.python) for release in installs_of(engine) if not release.own]
+        pythons += [Path(release.python) for release in environments_of(engine) if not release.own]
     python = next((candidate for candidate in pythons if candidate.is_file()), None)
     if python is None and checkout:
         raise ValueError(f"{path} has no .venv. Run `engines install {engine}` first, and it will use those packages.")
     if python is None:
         raise ValueError(f"{path} is not a Python interpreter, an environment or a checkout of {TITLES[engine]}.")
-    return _register(Install(engine, label, str(python), str(checkout) if checkout else None, own=True))
+    return _register(Environment(engine, label, str(python), str(checkout) if checkout else None, own=True))
 
 
-def remove_install(name: str) -> Install:
+def remove_environment(name: str) -> Environment:
     engine, _, tag = name.strip().lower().partition("@")
     _check_engine(engine)
-    install = find_install(engine, tag)
-    if install is None:
+    environment = find_environment(engine, tag)
+    if environment is None:
         raise ValueError(f"{name!r:.60} is not installed. `engines list` shows what is.")
-    install.record.unlink()
-    if not install.own:
-        shutil.rmtree(_folder(engine, install.tag), ignore_errors=True)
-    return install
+    environment.record.unlink()
+    if not environment.own:
+        shutil.rmtree(_folder(engine, environment.tag), ignore_errors=True)
+    return environment
 
 
 def _folder(engine: str, version: str) -> Path:
@@ -87,31 +87,31 @@ def _check_engine(engine: str) -> None:
         raise ValueError(f"{engine!r:.60} is not an engine to install. Name vllm or sglang; transformers is built in.")
 
 
-def _interpreter(environment: Path) -> Path:
-    return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+def _interpreter(folder: Path) -> Path:
+    return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
-def _register(install: Install) -> Install:
-    worker = Worker(install)
+def _register(environment: Environment) -> Environment:
+    worker = Worker(environment)
     try:
-        install = replace(install, **worker.start())
+        environment = replace(environment, **worker.start())
         home().mkdir(parents=True, exist_ok=True)
     except (WorkerError, OSError) as error:
         raise ValueError(str(error)) from None
     finally:
         worker.stop()
-    install.save()
-    return install
+    environment.save()
+    return environment
 
 
-def _build(install: Install, folder: Path, progress: Progress) -> Install:
+def _build(environment: Environment, folder: Path, progress: Progress) -> Environment:
     def pip(*arguments: str) -> None:
-        _run([install.python, "-m", "pip", "install", "--no-input", "--no-compile", *arguments], progress)
+        _run([environment.python, "-m", "pip", "install", "--no-input", "--no-compile", *arguments], progress)
 
-    engine = install.engine
+    engine = environment.engine
     progress(f"Creating {folder}")
     _run([sys.executable, "-m", "venv", "--clear", str(folder)], progress)
-    pip("--no-deps", "--only-binary", engine, f"{engine}=={install.tag}")
+    pip("--no-deps", "--only-binary", engine, f"{engine}=={environment.tag}")
     declared = _declared(metadata.Distribution.at(next(folder.glob(f"**/site-packages/{engine}-*.dist-info"))))
     declared["torch"] = _TORCH
     pip(*(declared.pop(package, package) for package in _NEEDED[engine].split()))
@@ -120,7 +120,7 @@ def _build(install: Install, folder: Path, progress: Progress) -> Install:
     while True:
         progress("Starting the engine")
         try:
-            return _register(install)
+            return _register(environment)
         except ValueError as error:  # another release may import more of what it declares
             missing = re.search(r"No module named '(\w+)", str(error))
             if not missing or (package := _normal(missing[1])) not in declared:

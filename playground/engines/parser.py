@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from playground import limits
-from playground.engines.environments import Install, find_install, how_to_add, lane_name
+from playground.engines.environments import Environment, find_environment, how_to_add, lane_name
 from playground.engines.tokenizer import EngineTokenizer, folder_of, has_invented_ids, tokenizer_for, with_tokens
 from playground.engines.worker import WorkerError, stop_workers, worker_of
 from playground.parsing.align import align
@@ -32,8 +32,8 @@ class EngineParser(Parser):
         engine, _, rest = name.partition(":")
         parser, _, self._tag = (part.strip() for part in rest.partition("@"))
         self.engine = normalise(engine)
-        self.install = find_install(self.engine, self._tag)
-        self._parser = _spelled_as_in(self.install.names if self.install else [], parser) or parser
+        self.environment = find_environment(self.engine, self._tag)
+        self._parser = _spelled_as_in(self.environment.names if self.environment else [], parser) or parser
         super().__init__(f"{self.engine}:{self._parser}" + (self._tag and f"@{self._tag}"), trace)
         ours = [f"{parser}@{self.engine}", parser, *["qwen3"] * self._parser.startswith("qwen")]
         self.format = next(map(builtin_format, filter(is_builtin, ours)), None)
@@ -55,7 +55,7 @@ class EngineParser(Parser):
 
     @cached_property
     def _registered(self) -> str:
-        return _registered_name(self.install, self._parser) if self.install else self._parser
+        return _registered_name(self.environment, self._parser) if self.environment else self._parser
 
     @cached_property
     def tokenizer(self) -> EngineTokenizer:
@@ -89,11 +89,11 @@ class EngineParser(Parser):
     def feed(self, trace: Trace, chunks: Chunks) -> ParserOutput:
         if obstacle := self._obstacle(trace):
             return ParserOutput(failure="unavailable", error=obstacle)
-        assert self.install
+        assert self.environment
         try:
-            reply = worker_of(self.install).ask(self.job(trace, chunks) | {"tokenizer": self._tokenizer_json})
+            reply = worker_of(self.environment).ask(self.job(trace, chunks) | {"tokenizer": self._tokenizer_json})
         except WorkerError as error:
-            repair = "Mend it, and reload the engines." if self.install.own else "Install the engine again."
+            repair = "Mend it, and reload the engines." if self.environment.own else "Install the engine again."
             return ParserOutput(
                 failure=error.kind, error=f"{error} {repair}" if error.kind == "unavailable" else str(error)
             )
@@ -113,7 +113,7 @@ class EngineParser(Parser):
         return ParserOutput(deltas, kind, f"{self.name} cannot run: {cause.rstrip('.')}. {repair}")
 
     def _obstacle(self, trace: Trace) -> str | None:
-        if self.install is None:
+        if self.environment is None:
             return how_to_add(self.engine, self._tag)
         has_fixed_ids = f"{self.engine}:{self._registered}" in _FIXED_IDS
         if trace.tokens is None:
@@ -135,29 +135,29 @@ class EngineParser(Parser):
     @property
     def version(self) -> str | None:
         """As the running worker reports it, since an environment can change after it was registered."""
-        if self.install is None:
+        if self.environment is None:
             return None
-        return replace(self.install, **worker_of(self.install).greeting).title
+        return replace(self.environment, **worker_of(self.environment).greeting).title
 
 
 def _spelled_as_in(names: list[str], parser: str) -> str | None:
     return next((name for name in names if normalise(name) == normalise(parser)), None)
 
 
-def _registered_name(install: Install, parser: str) -> str:
-    names = install.names
-    if install.own:  # a patch may have added a parser
+def _registered_name(environment: Environment, parser: str) -> str:
+    names = environment.names
+    if environment.own:  # a patch may have added a parser
         try:
-            names = worker_of(install).start()["names"]
+            names = worker_of(environment).start()["names"]
         except WorkerError:
             return parser
     if found := _spelled_as_in(names, parser):
         return found
-    aliases = getattr(builtin_format(parser), install.engine, ()) if is_builtin(parser) else ()
+    aliases = getattr(builtin_format(parser), environment.engine, ()) if is_builtin(parser) else ()
     near = [*aliases[:1], *difflib.get_close_matches(parser[:64].lower(), names, n=3, cutoff=0.5)]
-    options = " or ".join(lane_name(install, name) for name in dict.fromkeys(near) if name in names)
+    options = " or ".join(lane_name(environment, name) for name in dict.fromkeys(near) if name in names)
     advice = f"Did you mean {options}?" if options else "`reasoning-playground engines list` shows its names."
-    raise ValueError(f"{install.title} has no parser {parser!r:.80}. {advice}")
+    raise ValueError(f"{environment.title} has no parser {parser!r:.80}. {advice}")
 
 
 def reload_engines() -> None:

@@ -1,4 +1,4 @@
-"""A long-lived process for each install, so that an engine's imports, crashes and hangs stay out of the app."""
+"""A long-lived process for each environment, so that an engine's imports, crashes and hangs stay out of the app."""
 
 import atexit
 import contextlib
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from playground import limits
-from playground.engines.environments import TITLES, Install
+from playground.engines.environments import TITLES, Environment
 from playground.parsing.parser import Failure
 
 # Makes `drivers` importable on its own, with none of its neighbours on the path.
@@ -22,7 +22,7 @@ spec = importlib.util.spec_from_file_location("drivers", sys.argv.pop(1))
 sys.modules["drivers"] = importlib.util.module_from_spec(spec)
 runpy.run_module("drivers.__main__")"""
 _DRIVERS = Path(__file__).parent / "drivers" / "__init__.py"
-_ENVIRONMENT = {"HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": "", "TOKENIZERS_PARALLELISM": "false"}
+_VARIABLES = {"HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": "", "TOKENIZERS_PARALLELISM": "false"}
 
 
 class WorkerError(Exception):
@@ -32,12 +32,19 @@ class WorkerError(Exception):
 
 
 class _Process:
-    def __init__(self, install: Install) -> None:
-        self._title = TITLES[install.engine]
-        command = [install.python, "-c", _LAUNCH, str(_DRIVERS), install.engine, *filter(None, [install.checkout])]
+    def __init__(self, environment: Environment) -> None:
+        self._title = TITLES[environment.engine]
+        command = [
+            environment.python,
+            "-c",
+            _LAUNCH,
+            str(_DRIVERS),
+            environment.engine,
+            *filter(None, [environment.checkout]),
+        ]
         pipe = subprocess.PIPE
         self._child = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=pipe, env=os.environ | _ENVIRONMENT, start_new_session=True
+            command, stdin=pipe, stdout=pipe, stderr=pipe, env=os.environ | _VARIABLES, start_new_session=True
         )
         self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._log: deque[bytes] = deque([b""], maxlen=1)
@@ -86,8 +93,8 @@ class _Process:
 class Worker:
     """Starts on first use and after any failure. One job runs at a time."""
 
-    def __init__(self, install: Install) -> None:
-        self._install = install
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
         self._lock = threading.RLock()
         self._process: _Process | None = None
         self.greeting: dict[str, Any] = {}
@@ -98,10 +105,10 @@ class Worker:
             if not (self._process and self._process.alive):
                 self.stop()
                 try:
-                    self._process = _Process(self._install)
+                    self._process = _Process(self._environment)
                     self.greeting = self._receive(self._process, limits.ENGINE_START_SECONDS)
                 except (OSError, WorkerError) as error:
-                    title = TITLES[self._install.engine]
+                    title = TITLES[self._environment.engine]
                     raise WorkerError("unavailable", f"{title} did not start. {error}") from None
             return self.greeting
 
@@ -128,11 +135,11 @@ class Worker:
             process.stop()
 
 
-_workers: dict[Install, Worker] = {}
+_workers: dict[Environment, Worker] = {}
 
 
-def worker_of(install: Install) -> Worker:
-    return _workers.setdefault(install, Worker(install))
+def worker_of(environment: Environment) -> Worker:
+    return _workers.setdefault(environment, Worker(environment))
 
 
 @atexit.register

@@ -1,1 +1,1 @@
-"""Formats as data, the one engine that reads them, and the lanes that it produces."""
+"""Formats as data, the one state machine that reads them, and the lanes that it produces."""

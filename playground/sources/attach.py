@@ -26,7 +26,7 @@ def as_ids(values: Any) -> list[int]:
     return [as_id(value) for value in values]
 
 
-def supply(
+def attach(
     trace: Trace, prompt: str | Iterable[int] | None = None, tokenizer: object = None, thinking: bool | None = None
 ) -> None:
     if thinking is not None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from playground import limits
 from playground.files import read_text
 from playground.hub import load_vocabulary
-from playground.sources.attach import as_ids, supply
+from playground.sources.attach import as_ids, attach
 from playground.sources.paste.classify import read_paste
 from playground.sources.paste.ids import read_ids
 from playground.sources.paste.wrapping import unwrap
@@ -18,23 +18,23 @@ from playground.trace import Trace, TraceSet
 def read_trace(source: str | Path, prompt: str | Iterable[int] | None = None, tokenizer: object = None) -> Trace:
     """A `str` is pasted text, and a `Path` a file. Further responses or choices are in the trace's `family`."""
     traces = read_paste(_text_of(source))
-    supplied = Supplied(prompt, tokenizer)
+    attachments = Attachments(prompt, tokenizer)
     for trace in traces:
-        supplied.complete(trace)
+        attachments.apply_to(trace)
     if len(traces) > 1:
         TraceSet(*traces)
     return traces[0]
 
 
-class Supplied:
+class Attachments:
     """A prompt and a tokenizer, read once for any number of traces."""
 
     def __init__(self, prompt: str | Iterable[int] | None, tokenizer: object) -> None:
         self._prompt = None if prompt is None else _pasted_prompt(prompt) if isinstance(prompt, str) else as_ids(prompt)
         self._vocabulary = None if tokenizer is None else load_vocabulary(tokenizer)
 
-    def complete(self, trace: Trace) -> Trace:
-        supply(trace, self._prompt, self._vocabulary)
+    def apply_to(self, trace: Trace) -> Trace:
+        attach(trace, self._prompt, self._vocabulary)
         trace.parser = trace.parser or suggest_parser(trace)
         return trace
 

@@ -110,7 +110,7 @@ def test_a_models_escapes_never_reach_the_terminal(generate):
         (["Hi", "--messages", "request.json"], "needs a role"),
         (["Hi", "--parser", "native"], "server"),
         (["Hi", "--parser", "transformers:qwen"], "has no parser"),
-        (["Hi", "--parser", "vllm:qwen3@nowhere"], "no install named"),
+        (["Hi", "--parser", "vllm:qwen3@nowhere"], "no environment named"),
         (["Hi", "--out", "missing/trace.json"], "Cannot write"),
         (["Hi", "--branch-at", "1"], "needs --continue"),
         (["Hi", "--raw", "--system", "Be brief."], "--raw leaves out"),

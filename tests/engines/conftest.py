@@ -4,15 +4,17 @@ from pathlib import Path
 import pytest
 
 from playground.engines import reload_engines
-from playground.engines.environments import find_install
+from playground.engines.environments import find_environment
 
 
 @pytest.fixture(scope="session")
 def installed():
-    """Gives an engine's install, or skips the test."""
+    """Gives an engine's environment, or skips the test."""
 
     def find(engine):
-        return find_install(engine, "") or pytest.skip(f"Run `reasoning-playground engines install {engine}` first.")
+        return find_environment(engine, "") or pytest.skip(
+            f"Run `reasoning-playground engines install {engine}` first."
+        )
 
     return find
 

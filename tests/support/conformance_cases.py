@@ -5,7 +5,7 @@ import json
 from playground.analysis.sweeps.cases import SHIPPED
 from playground.engines.tokenizer import known_tags
 from playground.hub import load_vocabulary
-from playground.sources.attach import supply
+from playground.sources.attach import attach
 from playground.trace import Trace
 from tests.support.cases import load_cases
 from tests.support.vocabularies import FAMILIES, encode, tokenizer_folder
@@ -18,7 +18,7 @@ def trace_of(case_id):
     case = CASES[case_id]
     family = case["parser"]
     trace = Trace(undecoded_ids=encode(family, case["output"]), parser=family)
-    supply(trace, case["prompt"] and encode(family, case["prompt"]), tokenizer_folder(family))
+    attach(trace, case["prompt"] and encode(family, case["prompt"]), tokenizer_folder(family))
     return trace
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from playground import parse
 from playground.lanes import read_lane
 from playground.parsing.registry import builtin_formats
-from playground.sources.attach import supply
+from playground.sources.attach import attach
 from playground.sources.read import read_trace
 from playground.trace import Trace
 from playground.trace.file import dump_trace
@@ -65,7 +65,7 @@ def test_any_chunking_equals_the_whole_and_no_character_is_lost(format, as_ids, 
         assert streamed([output[a:b] for a, b in pairwise(edges)], format.name, **options) == whole
 
     trace = Trace(undecoded_ids=output) if as_ids else Trace(untokenised_text=output)
-    supply(trace, **options)
+    attach(trace, **options)
     lane = read_lane(trace, format.name)
     check_spans(trace, lane)
     reopened = load_trace(json.loads(dump_trace(trace)))
@@ -77,7 +77,7 @@ def test_any_chunking_equals_the_whole_and_no_character_is_lost(format, as_ids, 
 def saved(tmp_path):
     tokenizer = format_tokenizer("qwen3")
     trace = Trace(undecoded_ids=ids_of(tokenizer, "<think>🫠</think>b"), parser="qwen3")
-    supply(trace, "<|im_start|>assistant\n", tokenizer)
+    attach(trace, "<|im_start|>assistant\n", tokenizer)
     trace.save(tmp_path / "trace.json")
     assert read_trace(tmp_path / "trace.json") == trace
     return tmp_path / "trace.json"

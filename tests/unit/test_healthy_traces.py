@@ -14,7 +14,7 @@ from tests.support.vocabularies import encode, tokenizer_folder
 
 SPLITS = load_cases("splits.jsonl")
 HEALTHY = [
-    case for case in SPLITS if (case["answer"] or case["tool_call"]) and case["id"] != "qwen3-second-block-in-answer"
+    case for case in SPLITS if (case["answer"] or case["calls"]) and case["id"] != "qwen3-second-block-in-answer"
 ]
 FORMATS = [format for format in sound_formats() if format.reasoning_markers]
 each_format = pytest.mark.parametrize("format", FORMATS, ids=[format.name for format in FORMATS])

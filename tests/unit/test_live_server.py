@@ -4,6 +4,7 @@ import json
 import logging
 import socket
 import threading
+from base64 import b64encode
 from itertools import islice
 
 import pytest
@@ -182,8 +183,15 @@ def test_a_silent_server_yields_and_close_hangs_up(from_another_thread):
     assert (run.trace.server.reasoning, run.trace.finish_reason, run.trace.error) == ("So far", "stopped", None)
 
 
-@pytest.mark.parametrize("url", ["http://{host}", "http://ann:{key}@{host}", "http://{host}/v1?key={key}"])
-def test_secrets_reach_the_server_and_nothing_else(url, caplog):
+@pytest.mark.parametrize(
+    ("url", "authorization", "query"),
+    [
+        ("http://{host}", f"Bearer {KEY}", ""),
+        ("http://ann:{key}@{host}", "Basic " + b64encode(f"ann:{KEY}".encode()).decode(), ""),
+        ("http://{host}/v1?key={key}", None, f"key={KEY}"),
+    ],
+)
+def test_secrets_reach_the_server_and_nothing_else(url, authorization, query, caplog):
     caplog.set_level(logging.INFO)
     echo = {"error": {"message": f"Wrong key {KEY}."}}
     replies = iter([(200, [BEGUN, sse(echo)]), (401, [json.dumps(echo)])])
@@ -193,6 +201,7 @@ def test_secrets_reach_the_server_and_nothing_else(url, caplog):
         trace = ask(url, key)
         with pytest.raises(ValueError, match="Wrong key") as refusal:
             ask(url, key)
-    assert server.requests[-1].headers["Authorization"] or server.requests[-1].path.endswith(f"?key={KEY}")
+    sent = {(request.headers["Authorization"], request.path.partition("?")[2]) for request in server.requests}
+    assert sent == {(authorization, query)}
     assert "Wrong key" in trace.error
     assert KEY not in f"{dump_trace(trace)} {refusal.value} {ServerRequest(url, key)} {caplog.text}"

@@ -4,7 +4,7 @@ import pytest
 
 from playground import StreamParser, parse
 from playground.lanes import read_lane
-from playground.sources.attach import supply
+from playground.sources.attach import attach
 from playground.trace import ServerReply, Trace
 from tests.support.cases import as_streamed, chunked, streamed
 from tests.support.format_vocabularies import byte_tokenizer
@@ -127,7 +127,7 @@ def test_thinking_sets_the_start_unless_there_is_a_prompt(parser):
 
 def test_a_lane_says_what_it_assumed():
     trace = Trace(untokenised_text="x")
-    supply(trace, tokenizer=tokenizer_folder("hunyuan_a13b"))
+    attach(trace, tokenizer=tokenizer_folder("hunyuan_a13b"))
     assert read_lane(trace, "qwen3").notes == [
         "The prompt is unknown, so the output is assumed to start inside reasoning.",
         "This vocabulary has no token for <think> or </think>, so such markers are matched as text.",

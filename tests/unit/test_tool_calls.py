@@ -29,7 +29,7 @@ def calls_in(text):
         ('{"name": "time"}', "time", {}),
         ('{"name": "add", "parameters": {"a": 2}}', "add", None),
         ('{"name": "add", "arguments": [2]}', "add", None),
-        ('{"name": "a\\"b", "arguments": {"a": ', 'a"b', None),
+        ('{"name": "a\\"b", "arguments": {"a":', 'a"b', None),
         ('{"name": "add", "arguments": {"a": NaN}}', "add", None),
         ('{"name": "add", "arguments": {"a": 1e999}}', "add", None),
         ('{"name": "add", "arguments": {"a": "\ud800"}}', "add", None),

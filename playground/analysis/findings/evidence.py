@@ -6,7 +6,7 @@ from typing import Protocol
 
 from playground.analysis.findings.finding import Finding, Severity
 from playground.analysis.findings.fixes import Fixes, engine_named
-from playground.analysis.findings.marker_search import Sighting, find_sightings, markers_of, sound_twin
+from playground.analysis.findings.marker_search import MarkerMatch, find_markers, markers_of, sound_twin
 from playground.analysis.quoting import code
 from playground.lanes import find_parser
 from playground.parsing.lane import Boundary, Kind, Lane, Role, Span, TokenIndex
@@ -108,12 +108,12 @@ class Evidence:
         return [span for span in self.lane.spans if span.role == role]
 
     @cached_property
-    def sightings(self) -> list[Sighting]:
-        return find_sightings(self.text, self.lane.spans, self.markers | markers_of(self.format), self._is_spelled)
+    def matches(self) -> list[MarkerMatch]:
+        return find_markers(self.text, self.lane.spans, self.markers | markers_of(self.format), self._is_spelled)
 
-    def strays(self, markers: Collection[str], *roles: Role) -> list[Sighting]:
+    def strays(self, markers: Collection[str], *roles: Role) -> list[MarkerMatch]:
         """Where the model used one of `markers`, and the lane left it in a pane."""
-        return [s for s in self.sightings if s.marker in markers and s.role in (roles or PANES) and not s.literal]
+        return [m for m in self.matches if m.marker in markers and m.role in (roles or PANES) and not m.literal]
 
     @cached_property
     def index(self) -> TokenIndex:

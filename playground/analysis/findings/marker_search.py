@@ -18,7 +18,7 @@ _AFTER_WORDS = re.compile(r"[^\s.!?] ")
 _BEFORE_WORDS = re.compile(r" [a-z]|[,;.] |[，。、；）](?s:.?)")
 
 
-class Sighting(NamedTuple):
+class MarkerMatch(NamedTuple):
     marker: str
     start: int
     end: int
@@ -60,26 +60,26 @@ def _builtin_markers() -> frozenset[str]:
     return frozenset(marker for format in sound_formats() for marker in markers_of(format))
 
 
-def find_sightings(
+def find_markers(
     text: str, spans: Iterable[Span], own_markers: Iterable[str], is_spelled: Callable[[str, int], bool]
-) -> list[Sighting]:
+) -> list[MarkerMatch]:
     """In order, and only the first few of each kind, however many the output holds."""
     markers = sorted(_builtin_markers().union(own_markers), key=lambda marker: (-len(marker), marker))
     pattern = re.compile("|".join(map(re.escape, markers)))
     seen: Counter[tuple[object, ...]] = Counter()
     kept = []
     for span in spans:
-        for sighting in _in_span(text, span, pattern, is_spelled):
-            kind = (sighting.marker, sighting.role, sighting.literal, sighting.spelled)
+        for match in _in_span(text, span, pattern, is_spelled):
+            kind = (match.marker, match.role, match.literal, match.spelled)
             seen[kind] += 1
             if seen[kind] <= _KEPT_OF_A_KIND:
-                kept.append(sighting)
+                kept.append(match)
     return kept
 
 
 def _in_span(
     text: str, span: Span, pattern: re.Pattern[str], is_spelled: Callable[[str, int], bool]
-) -> Iterator[Sighting]:
+) -> Iterator[MarkerMatch]:
     if not pattern.search(text, span.start, span.end):
         return
     code_edges = [edge for code in _CODE.finditer(text, span.start, span.end) for edge in code.span()]
@@ -91,7 +91,7 @@ def _in_span(
         mentioned = not is_prose(marker) and _is_mid_sentence(text[max(start - 2, 0) : start], text[end : end + 2])
         mentioned |= partner is not None and partner[0] == marker and text.find("\n", partner[1], start) < 0
         partner = (f"{marker[0]}/{marker[1:]}", end) if mentioned else None
-        yield Sighting(marker, start, end, span.role, start == first, quoted, mentioned, is_spelled(marker, start))
+        yield MarkerMatch(marker, start, end, span.role, start == first, quoted, mentioned, is_spelled(marker, start))
 
 
 def is_between_quotes(text: str, start: int, end: int) -> bool:

@@ -11,7 +11,7 @@ from playground.engines.tokenizer import with_tokens
 from playground.parsing.format import Format, Messages
 from playground.parsing.lane import Boundary
 from playground.parsing.reader import read_with
-from playground.sources.attach import supply
+from playground.sources.attach import attach
 from playground.trace import Token, Trace
 from playground.vocabulary import Vocabulary
 
@@ -27,7 +27,7 @@ def shipped_cases() -> dict[str, list[Trace]]:
         vocabulary = Vocabulary(stand_in_backend(family["vocabulary"]), None, family["end_of_turn"])
         for title, (prompt, output) in family["cases"].items():
             trace = Trace(origin="constructed", title=title, parser=name, undecoded_ids=output)
-            supply(trace, prompt, vocabulary)
+            attach(trace, prompt, vocabulary)
             families.setdefault(name, []).append(trace)
     return families
 

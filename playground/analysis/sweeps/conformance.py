@@ -40,7 +40,7 @@ class Row:
 
 def conformance_row(name: str, variations: int, seed: int) -> Row:
     parser = EngineParser(name, Trace())
-    if parser.install is None:
+    if parser.environment is None:
         raise ValueError(parser.read().error)
     format = parser.format or builtin_format("qwen3")
     row = Row(parser.name, ours=format.name)

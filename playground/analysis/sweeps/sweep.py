@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from playground import limits
 from playground.analysis.sweeps.row import Cell, SweepRow
-from playground.engines.environments import all_installs, lane_name
+from playground.engines.environments import all_environments, lane_name
 from playground.engines.tokenizer import known_tags, with_tokens
 from playground.lanes import find_parser
 from playground.parsing.format import Format
@@ -87,7 +87,7 @@ def counterparts(trace: Trace, parser: str) -> list[str]:
         format.name,
         *(
             lane_name(found, name)
-            for found in all_installs()
+            for found in all_environments()
             for name in names[found.engine][:1]
             if name in found.names
         ),

@@ -12,7 +12,7 @@ from playground.sources.paste.commands import without_commands
 from playground.sources.paste.scan import Found, Scan
 from playground.sources.protocols.responses import Outcome, read_responses
 from playground.sources.protocols.shapes import NoResponse, ServerError
-from playground.sources.read import Supplied
+from playground.sources.read import Attachments
 from playground.sources.suggest import markers_in_use
 from playground.trace import Trace
 
@@ -25,10 +25,10 @@ def read_log(
     lines: Iterable[str], prompt: str | Iterable[int] | None = None, tokenizer: object = None
 ) -> Iterator[Outcome]:
     """Each response's trace, or what is wrong with a line. A stream counts once, at its first line."""
-    supplied = Supplied(prompt, tokenizer)
+    attachments = Attachments(prompt, tokenizer)
     for line, item in read_responses(_data(lines)):
         try:
-            outcome = supplied.complete(item) if isinstance(item, Trace) else item
+            outcome = attachments.apply_to(item) if isinstance(item, Trace) else item
         except ValueError as error:
             outcome = error
         yield line, outcome

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 
 from playground.hub import load_vocabulary
-from playground.sources.attach import decode_prompt, supply, with_scores
+from playground.sources.attach import attach, decode_prompt, with_scores
 from playground.sources.protocols.reply import Reply
 from playground.sources.protocols.shapes import NoResponse, ServerError, updates_of
 from playground.sources.server.client import DONE, Opening, converse
@@ -138,7 +138,7 @@ class ServerRun:
         if trace.undecoded_ids is None or not any(chunk.token_count for chunk in self._reply.server.chunks):
             trace.token_seconds = []
         try:
-            supply(trace, tokenizer=self._vocabulary)
+            attach(trace, tokenizer=self._vocabulary)
         except ValueError as misfit:
             trace.tokenizer, trace.added_tokens, trace.special_ids, trace.end_of_turn = None, {}, [], []
             trace.note = f"{trace.note}. {misfit}"

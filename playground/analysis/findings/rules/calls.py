@@ -60,7 +60,7 @@ def harmony_header(seen: Evidence) -> Finding | None:
     # With no raw output, any header that shows is one that the server left in a field.
     reading = seen.meant or read_with(seen.format, Trace(untokenised_text=seen.text))
     body_ends = {span.end for span in reading.spans if span.role in ("reasoning", "answer", "tool_call")}
-    quoted = {sighting.start for sighting in seen.sightings if sighting.literal}
+    quoted = {match.start for match in seen.matches if match.literal}
     unusual = None
     for header in reading.split.boundaries:
         if header.kind != "header" or (seen.meant is None and header.start in quoted):

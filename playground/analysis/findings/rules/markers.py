@@ -6,7 +6,7 @@ from playground.analysis.findings.evidence import PANES, Evidence, Place
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import RAW_OUTPUT
 from playground.analysis.findings.marker_search import (
-    Sighting,
+    MarkerMatch,
     is_between_quotes,
     is_prose,
     markers_of,
@@ -23,7 +23,7 @@ _BY_ID = "A parser that matches token IDs can tell a marker from its letters; on
 def wrong_parser(seen: Evidence) -> Finding | None:
     if seen.format.answer_prefix:  # it leaves the block in the answer on purpose
         return None
-    strays = [s for s in seen.sightings if s.role in PANES and not s.literal and s.marker not in seen.markers]
+    strays = [m for m in seen.matches if m.role in PANES and not m.literal and m.marker not in seen.markers]
     was_split = bool(seen.lane.split.reasoning) and not seen.lane.unclosed
     signs = {format.name: _sign_of(format, strays, was_split) for format in sound_formats()} if strays else {}
     fitting = _best_first(seen, [format for format in sound_formats() if signs.get(format.name)])
@@ -34,7 +34,7 @@ def wrong_parser(seen: Evidence) -> Finding | None:
     return seen.finding("wrong-parser", message + "did not split at.", fix, sign, warn=True)
 
 
-def _sign_of(format: Format, strays: list[Sighting], was_split: bool) -> Sighting | None:
+def _sign_of(format: Format, strays: list[MarkerMatch], was_split: bool) -> MarkerMatch | None:
     """A pane that begins with the format's opener, or its closer where nothing else ended reasoning."""
     openers = format.messages.header_openers if format.messages else format.openers
     closers = format.messages.body_openers if format.messages else format.closers
@@ -47,7 +47,7 @@ def _sign_of(format: Format, strays: list[Sighting], was_split: bool) -> Sightin
 
 def _best_first(seen: Evidence, formats: list[Format]) -> list[Format]:
     """Those that explain the most markers, less those that split reasoning otherwise than the best does."""
-    used = {sighting.marker for sighting in seen.sightings if not sighting.literal}
+    used = {match.marker for match in seen.matches if not match.literal}
     ranked = sorted(formats, key=lambda format: (-len(used & markers_of(format)), format.name != seen.trace.parser))
     return [format for format in ranked if format.reasoning_markers == ranked[0].reasoning_markers]
 
@@ -66,7 +66,7 @@ def answer_wrapper(seen: Evidence) -> Finding | None:
     """Tags in the middle of an answer are its own, as in HTML."""
     families = [format for format in (seen.format, *sound_formats()) if wrappers_of(format)]
     wrappers = {wrapper for format in families for wrapper in wrappers_of(format)}
-    first = next((s for s in seen.sightings if s.marker in wrappers and s.role == "answer" and not s.quoted), None)
+    first = next((m for m in seen.matches if m.marker in wrappers and m.role == "answer" and not m.quoted), None)
     if first is None or first.spelled or not _frames_answer(seen, first, tuple(wrappers)):
         return None
     wrapper = first.marker
@@ -82,7 +82,7 @@ def answer_wrapper(seen: Evidence) -> Finding | None:
     return seen.finding("answer-wrapper", message, fix, first, warn=is_own or not (asked_for or is_xml))
 
 
-def _frames_answer(seen: Evidence, stray: Sighting, wrappers: tuple[str, ...]) -> bool:
+def _frames_answer(seen: Evidence, stray: MarkerMatch, wrappers: tuple[str, ...]) -> bool:
     answer = seen.lane.split.answer
     if stray.leading:
         return not stray.mentioned or answer.endswith(wrappers)
@@ -105,7 +105,7 @@ def _quoted_closer(seen: Evidence) -> Place | None:
     if not seen.closers:
         return None
     closes_again = seen.strays(seen.closers, "answer")
-    taken = next((s for s in seen.sightings if s.marker in seen.closers and s.role not in PANES), None)
+    taken = next((m for m in seen.matches if m.marker in seen.closers and m.role not in PANES), None)
     if taken and seen.lane.split.reasoning:
         return taken if taken.quoted or taken.spelled or (taken.mentioned and closes_again) else None
     if seen.meant is None and seen.chat and seen.chat.reasoning:
@@ -116,10 +116,10 @@ def _quoted_closer(seen: Evidence) -> Place | None:
 
 
 def literal_marker(seen: Evidence) -> Finding | None:
-    found = [s for s in seen.sightings if s.marker in seen.markers and s.literal and s.role in (*PANES, "lost")]
+    found = [m for m in seen.matches if m.marker in seen.markers and m.literal and m.role in (*PANES, "lost")]
     if not found:
         return None
-    closers = [s for s in found if s.marker in seen.closers and s.spelled and not (s.quoted or s.mentioned)]
+    closers = [m for m in found if m.marker in seen.closers and m.spelled and not (m.quoted or m.mentioned)]
     if closers and seen.ends_in_reasoning:
         message = f"The model spelled {code(closers[0].marker)} in ordinary tokens, so the block never closed."
         fix = f"{_BY_ID} Check that the tokenizer is the model's own, and that no logit bias bans the marker's token."

@@ -24,7 +24,7 @@ def marker_across_chunks(seen: Evidence) -> Finding | None:
     edges = set(_chunk_edges(seen))
     if not edges:
         return None
-    used: list[Place] = [s for s in seen.sightings if s.marker in markers and not s.literal]
+    used: list[Place] = [m for m in seen.matches if m.marker in markers and not m.literal]
     for at in (*used, *_closers_across_fields(seen)):
         if cuts := [edge for edge in range(at.start + 1, at.end) if edge in edges]:
             pieces = listed([code(seen.text[start:end]) for start, end in pairwise([at.start, *cuts, at.end])])

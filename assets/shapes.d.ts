@@ -90,6 +90,9 @@ interface Values {
   lead?: number;
   suggested?: string | null;
   formats?: string[];
+  editor?: { name: string; file: string; edition: number } | null;
+  given?: string[];
+  engine?: string | null;
   findings?: Finding[];
   counts?: Counts;
   running?: boolean;
@@ -114,7 +117,6 @@ interface Update {
 type Alternative = [id: number, text: string, probability: number];
 type Details = { piece: string; alternatives: Alternative[]; canBranch?: boolean };
 type ParserGroup = { label: string; names: string[]; hint?: string | null };
-type TriedFormat = { fault: string; name?: never; file?: never } | { fault?: never; name: string; file: string };
 type SweepCell = [status: string, explanation: string];
 type Sweep = {
   columns: string[];
@@ -122,8 +124,16 @@ type Sweep = {
   versions: Record<string, string>;
   canReload: boolean;
 };
-type Step = { text: string; ids: number[]; reasoning: string; answer: string; tool_call: string; error: string | null };
-type Deltas = { steps: Step[]; total: number };
+type Step = {
+  text: string;
+  ids: number[];
+  reasoning: string;
+  answer: string;
+  tool_call: string;
+  error: string | null;
+  wrong: boolean;
+};
+type Deltas = { steps: Step[]; first: number; total: number };
 type Shrunk = { reason: string; text: string; tokens: number; trace: string; test: string | null };
 
 // An action gives null where it failed.
@@ -139,8 +149,10 @@ interface ServerHost {
   answerNow(): void;
   traceFile(): Promise<string | null>;
   exported(kind: "html" | "markdown", includePrompt: boolean): Promise<string | null>;
-  formatDraft(): Promise<string | null>;
-  tryFormat(text: string, replacing?: string): Promise<TriedFormat | null>;
+  newFormat(text?: string): void;
+  editFormat(name: string | null): void;
+  typeFormat(text: string, edition: number): Promise<{ fault: string | null } | null>;
+  deleteFormat(): void;
   sweep(reload: boolean): Promise<Sweep | null>;
   deltas(parser: string, column: number): Promise<Deltas | null>;
   shrink(parser: string, column: number): Promise<Shrunk | null>;

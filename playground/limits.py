@@ -15,6 +15,7 @@ STOPS = 64
 STOP_CHARACTERS = 1_024
 BUDGET_MESSAGE_CHARACTERS = 4_096
 LANES = 8
+OWN_FORMATS = 16
 ENGINE_SECONDS = 60
 ENGINE_START_SECONDS = 300
 ENGINE_VOCABULARY = 1 << 20  # a stand-in tokenizer takes time and memory for every ID below its highest

@@ -1,6 +1,6 @@
 import { cursorOver } from "./cursor.js";
 import { button, h, redraw } from "./dom.js";
-import { openFormatEditor } from "./format-editor.js";
+import { FormatEditor } from "./format-editor.js";
 import { overlapping } from "./search.js";
 import { only } from "./store.js";
 import { stripeElement } from "./stripe.js";
@@ -28,6 +28,7 @@ export function Bars(store, host, root) {
     );
   });
 
+  const editor = host.choose && FormatEditor(store, host);
   const actions =
     host.choose &&
     h(
@@ -35,10 +36,10 @@ export function Bars(store, host, root) {
       null,
       suggestion,
       Picker(store, host, names),
-      button("Your own format", () => openFormatEditor(root, host)),
+      button("Your own format", editor?.open),
       button("Chunk sweep", () => openSweep(root, store, host)),
     );
-  return h("section.card.parsers", null, h("header", null, h("h2", null, "Parsers"), actions), list);
+  return h("section.card.parsers", null, h("header", null, h("h2", null, "Parsers"), actions), list, editor?.element);
 }
 
 /** @param {Store} store @param {ServerHost} host */
@@ -127,7 +128,7 @@ function runsOf(store, lane) {
 function verdictOf(store, { pending, error, differsAt, contentStart }, leads) {
   const { running, unit } = store.values;
   const jump = (text, index, className) =>
-    button(`${text} ${unit} ${number(index)}`, () => store.select(only(Math.min(index, store.cells.count - 1))), {
+    button(`${text} ${unit} ${number(index)}`, () => store.jumpTo(only(Math.min(index, store.cells.count - 1))), {
       className,
     });
   if (pending) return running ? "reads at the end" : "reading…";
@@ -140,7 +141,7 @@ function verdictOf(store, { pending, error, differsAt, contentStart }, leads) {
 /** @param {Store} store @param {Lane} lane */
 function notesOf(store, { notes = [], error, faults = [] }) {
   const fault = ([kind, text, start, end]) =>
-    button([`${kind} `, h("code", null, visible(text))], () => store.select(store.cells.range(start, end)), {
+    button([`${kind} `, h("code", null, visible(text))], () => store.jumpTo(store.cells.range(start, end)), {
       className: "link differs",
     });
   return [[error, ...notes].filter(Boolean).join(" "), faults.map(fault)];

@@ -21,7 +21,7 @@ const note = (store, finding) =>
 function card(store, { code, severity, fix, start, end }, sign, message) {
   const cells = start != null && store.cells.count > 0 && store.cells.range(start, end);
   const place =
-    cells && button(`${store.values.unit} ${number(cells[0])}`, () => store.select(cells), { className: "link" });
+    cells && button(`${store.values.unit} ${number(cells[0])}`, () => store.jumpTo(cells), { className: "link" });
   return h(
     `div.finding.${severity}`,
     { onpointerenter: () => cells && store.hover(cells), onpointerleave: () => store.hover(null) },

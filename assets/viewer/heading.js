@@ -7,6 +7,7 @@ export function Heading(store, host, root) {
   const [about, family] = [h("div.about"), h("span")];
   const notice = h("div.notice", { id: "notice", role: "alert" });
   const status = h("div.status", { id: "run-status", role: "status" });
+  const messages = h("div.messages", null, notice, status);
   const replay = button("Replay", host.replay, { title: "Play these tokens again as a stream" });
   const stop = button("End stream", host.stop);
   const back = button("Earlier run", host.showEarlierRun, { title: "Show the run that this replaced" });
@@ -18,18 +19,20 @@ export function Heading(store, host, root) {
   const actions = host.traceFile && [family, back, replay, stop, button("Download trace", save), share];
 
   store.on("change", () => {
-    const { heading, family: members, running, progress, activity } = store.values;
+    const { heading, family: members, running, progress, activity, given = [], engine } = store.values;
+    const growing = running && activity !== "replay";
     const { title, model, labels = [], note } = heading ?? {};
-    redraw(about, heading ?? {}, () => [
+    redraw(about, [heading, given, engine], () => [
       h("strong", null, title ?? model ?? "Output"),
       title && model && h("span.muted", null, model),
       labels.map((label) => h("span.label", null, label)),
+      [...given, engine && `fixes for ${engine}`].map((label) => label && h("span.label.given", null, label)),
       note && h("p.muted", null, note),
     ]);
     redraw(
       family,
-      [members, running],
-      () => host.showMember && members?.labels[1] && familyPicker(host, members, running),
+      [members, growing],
+      () => host.showMember && members?.labels[1] && familyPicker(host, members, growing),
     );
     redraw(notice, [store.values.offline, store.values.notice, store.values.error], ([offline, told, error]) => [
       offline ?? told ?? error,
@@ -40,14 +43,20 @@ export function Heading(store, host, root) {
       [progress],
       () => progress && [h("progress", { ariaLabel: "Progress", value: progress.share }), progress.text],
     );
+    // Where its place is out of sight, the answer to an action is pinned to the window.
+    messages.classList.remove("pinned");
+    if (store.values.notice || store.values.offline || progress) {
+      const { top, bottom } = messages.getBoundingClientRect();
+      messages.classList.toggle("pinned", top < 0 || bottom > innerHeight);
+    }
     root.classList.toggle("waiting", Boolean(progress) && !running);
     if (!host.traceFile) return;
     replay.hidden = Boolean(activity) || store.cells.items[0]?.id == null;
     stop.hidden = !activity || host.showsStop();
     back.hidden = Boolean(activity) || !store.values.hasEarlierRun;
-    share.disabled = Boolean(running);
+    share.disabled = Boolean(growing);
   });
-  return h("div.heading", null, notice, status, h("div.line", null, about, h("div.actions", null, actions)));
+  return h("div.heading", null, messages, h("div.line", null, about, h("div.actions", null, actions)));
 }
 
 /** @param {ServerHost} host */

@@ -97,6 +97,11 @@ export class Store {
     this.#emit("point");
   }
 
+  // For a link to a token, which the page must bring into view.
+  jumpTo(range) {
+    this.select(range, "link");
+  }
+
   /** @param {number} lane @param {Cell} cell */
   spansOn(lane, cell) {
     return overlapping(this.list(`spans${lane}`), cell.start, cell.end);

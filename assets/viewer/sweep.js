@@ -31,6 +31,7 @@ export function openSweep(root, store, host) {
       h("div.actions", null, button("Shrink to a minimal trace", shrink, { className: "primary" }));
     fill(detail, h("div.line", null, summary, actions), shrunk, found ? deltas(found) : failure());
     summary.scrollIntoView({ block: "center" });
+    detail.querySelector("tr.wrong")?.scrollIntoView({ block: "center" });
   }
 
   const reloadButton = button("Reload the engines' code", () => sweep(true), { hidden: true });
@@ -63,11 +64,12 @@ function results({ columns, rows, versions }, open) {
 }
 
 /** @param {Deltas} found */
-function deltas({ steps, total }) {
-  const row = ({ text, ids, reasoning, answer, tool_call: call, error }) =>
+function deltas({ steps, first, total }) {
+  const row = ({ text, ids, reasoning, answer, tool_call: call, error, wrong }, offset) =>
     h(
       "tr",
-      null,
+      wrong ? { className: "wrong", ariaCurrent: "true" } : null,
+      h("td.muted.ids", null, number(first + offset), wrong && h("b.fault", null, " ⚠ goes wrong")),
       h("td", null, visible(text)),
       h("td.muted.ids", null, ids.join(" ")),
       error
@@ -77,7 +79,7 @@ function deltas({ steps, total }) {
   const head = h(
     "tr",
     null,
-    ["Delta", "IDs", "Reasoning", "Answer", "Tool call"].map((name) => h("th", null, name)),
+    ["Number", "Delta", "IDs", "Reasoning", "Answer", "Tool call"].map((name) => h("th", null, name)),
   );
   return [
     h(
@@ -85,7 +87,7 @@ function deltas({ steps, total }) {
       { tabIndex: 0, role: "region", ariaLabel: "Deltas" },
       h("table.deltas", null, head, steps.map(row)),
     ),
-    steps.length < total && h("p.muted", null, `The first ${number(steps.length)} of ${counted(total, "delta")}.`),
+    steps.length < total && h("p.muted", null, `${number(steps.length)} of ${counted(total, "delta")}.`),
   ];
 }
 

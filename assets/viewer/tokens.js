@@ -36,13 +36,16 @@ export function Tokens(store, host) {
     wasRunning = running;
     const facts = [counted(store.cells.count, unit ?? "token"), idHint(unit, store.list("undecodedIds"))];
     if (counts?.seconds) facts.push(`${counts.seconds} s`, counts.rate && `${counts.rate} tokens/s`);
-    summary.textContent = [...facts, heading?.ending].filter(Boolean).join(" · ");
+    summary.textContent = [...facts, !running && heading?.ending].filter(Boolean).join(" · ");
     copy.hidden = store.cells.items[0]?.id == null && !store.list("undecodedIds").length;
     hesitation.hidden = !store.cells.items.slice(-500).some((cell) => cell.probability != null);
     if (hesitation.hidden && hesitation.ariaPressed === "true") hesitation.click();
   });
   store.on("point", () => ribbon.point(store.hovered, store.selected));
-  store.on("reveal", (index, origin) => origin !== ribbon && ribbon.reveal(index));
+  store.on("reveal", (index, origin) => {
+    if (origin !== ribbon) ribbon.reveal(index);
+    if (origin === "link") ribbon.element.scrollIntoView({ block: "nearest" });
+  });
 
   const toolbar = h("header", null, h("h2", null, "Tokens"), summary, h("div.actions", null, hesitation, copy));
   return h(

@@ -5,24 +5,23 @@ from typing import Literal
 
 from pydantic import NonNegativeInt, ValidationError, validate_call
 
-from playground import limits
 from playground.analysis.summary import markdown_summary
 from playground.analysis.sweeps.shrink import pytest_source, shrink
 from playground.analysis.sweeps.sweep import sweep, sweep_deltas
 from playground.engines import engine_hint, engine_parser_names, reload_engines
 from playground.models.checkpoint import bytes_to_fetch, list_shards
 from playground.models.progress import in_bytes
-from playground.parsing.custom import find_format, format_data, format_from_json, format_to_json
+from playground.parsing.custom import format_from_json
 from playground.parsing.native import NATIVE
-from playground.parsing.registry import builtin_formats, is_builtin, parser_names
+from playground.parsing.registry import builtin_formats, parser_names
 from playground.service.backend import Backend
 from playground.service.visitor import Visitor
-from playground.trace import Trace
 from playground.trace.file import dump_trace
 from playground.validation import explain
 from playground.view.cells import details_of
 from playground.view.export import export_html
 from playground.view.patches import Json
+from playground.view.state import View
 
 _SHOWN_DELTAS = 2_000
 
@@ -71,18 +70,16 @@ class Actions:
 
     def choose(self, parsers: list[str]) -> None:
         self._screen.tell(notice=None)
-        self._screen.choose([self._policy.parser(name) for name in parsers])
-        self._visitor.chose_parsers = True
+        self._visitor.lanes.choose([self._policy.parser(name) for name in parsers])
 
     def read_engine_lanes(self) -> None:
         self._screen.read_engine_lanes()
 
     def show_member(self, index: NonNegativeInt) -> None:
-        shown = self._screen.trace
-        if index >= len(shown.family):
+        view = self._screen.view
+        if index >= len(view.trace.family):
             raise ValueError("There is no such branch or turn.")
-        member = shown.family[index]
-        self._visitor.show(member, self._screen.engine)
+        self._visitor.show(view.trace.family[index], engine=view.engine, labels=view.labels)
 
     def show_earlier_run(self) -> None:
         if run := self._visitor.runs.before(self._screen.trace):
@@ -96,70 +93,65 @@ class Actions:
         return in_bytes(size) if size else None
 
     def trace_file(self) -> str:
-        return dump_trace(self._screen.trace, self._screen.parsers)
+        view = self._screen.view
+        return dump_trace(view.trace, view.parsers, view.custom_formats)
 
     def exported(self, kind: Literal["html", "markdown"], include_prompt: bool) -> str:
-        write, parsers = export_html, self._screen.parsers
-        if kind == "markdown":  # its findings are those of the first parser, which must be the page's
-            write, parsers = (
-                markdown_summary,
-                sorted(parsers, key=lambda name: not self._screen.parser(name).reads_output),
-            )
-        return write(self._finished(), parsers, include_prompt=include_prompt, engine=self._screen.engine)
+        view = self._finished()
+        if kind == "html":
+            return export_html(view, include_prompt=include_prompt)
+        parsers = [*map(view.definition, view.parsers)]
+        return markdown_summary(view.trace, parsers, include_prompt=include_prompt, engine=view.engine)
 
-    def format_draft(self) -> str:
-        """The visitor's latest format, or a copy of the lead parser's to start from."""
-        trace = self._screen.trace
-        format = find_format(str(trace.formats[-1]["name"]) if trace.formats else self._screen.own_parser, trace)
-        if is_builtin(format.name):
-            if not format.reasoning_markers:  # `none` would leave nothing to edit
-                format = find_format("qwen3")
-            format = format.model_copy(update={"name": "my_format", "description": f"Based on {format.name}."})
-        return format_to_json(format)
+    def new_format(self, text: str | None = None) -> None:
+        with self._screen.lock:
+            self._visitor.formats.add(None if text is None else format_from_json(text))
 
-    def try_format(self, text: str, replacing: str | None = None) -> Json:
-        try:
-            format = format_from_json(text)
-        except ValueError as error:
-            return {"fault": str(error)}
-        trace = self._screen.trace
-        parsers = [format.name if name == replacing else name for name in self._screen.parsers]
-        parsers = list(dict.fromkeys([*parsers, format.name]))
-        if len(parsers) > limits.LANES:
-            return {"fault": f"At most {limits.LANES} parsers fit. Remove one to see this format."}
-        others = [data for data in trace.formats if data.get("name") not in (replacing, format.name)]
-        trace.formats = [*others[-limits.LANES :], format_data(format)]
-        self._screen.choose(parsers)
-        return {"name": format.name, "file": format_to_json(format)}
+    def edit_format(self, name: str | None) -> None:
+        with self._screen.lock:
+            self._visitor.formats.edit(name)
+
+    def type_format(self, text: str, edition: int) -> Json | None:
+        with self._screen.lock:
+            return self._visitor.formats.typed(text, edition)
+
+    def delete_format(self) -> None:
+        with self._screen.lock:
+            self._visitor.formats.delete()
 
     def sweep(self, reload: bool = False) -> Json:
-        screen = self._screen
-        parsers = [name for name in screen.parsers if screen.parser(name).reads_output] or [screen.own_parser]
-        can_reload = not self._policy.public and any(screen.parser(name).runs_in_worker for name in parsers)
+        view = self._finished()
+        parsers = [name for name in view.parsers if view.parser(name).reads_output] or [view.steering_parser]
+        can_reload = not self._policy.public and any(view.parser(name).runs_in_worker for name in parsers)
         if reload and can_reload:
             reload_engines()
             self._screen.read_engine_lanes(again=True)
         with self._queue.turn():
-            found = sweep(self._finished(), parsers)
+            found = sweep(view.trace, [*map(view.definition, parsers)])
         rows = {name: [(cell.status, cell.detail) for cell in cells] for name, cells in found.rows.items()}
         return {"columns": found.columns, "rows": rows, "versions": found.versions, "canReload": can_reload}
 
     def deltas(self, parser: str, column: NonNegativeInt) -> Json:
-        steps = sweep_deltas(self._finished(), self._policy.parser(parser), column)
-        return {"steps": [asdict(step) for step in steps[:_SHOWN_DELTAS]], "total": len(steps)}
+        """Of a long stream, those around the one that went wrong."""
+        view = self._finished()
+        steps = sweep_deltas(view.trace, view.definition(self._policy.parser(parser)), column)
+        wrong = next((number for number, step in enumerate(steps) if step.wrong), 0)
+        first = max(min(wrong - _SHOWN_DELTAS // 2, len(steps) - _SHOWN_DELTAS), 0)
+        return {"steps": [*map(asdict, steps[first : first + _SHOWN_DELTAS])], "first": first, "total": len(steps)}
 
     def shrink(self, parser: str, column: NonNegativeInt) -> Json:
+        view = self._finished()
         with self._queue.turn():
-            shrunk = shrink(self._finished(), self._policy.parser(parser), column)
+            shrunk = shrink(view.trace, view.definition(self._policy.parser(parser)), column)
         return {
             "reason": shrunk.reason,
             "text": shrunk.trace.text,
             "tokens": len(shrunk.trace.tokens or ()),
-            "trace": dump_trace(shrunk.trace),
+            "trace": dump_trace(shrunk.trace, formats=view.custom_formats),
             "test": pytest_source(shrunk),
         }
 
-    def _finished(self) -> Trace:
-        if self._screen.running:
+    def _finished(self) -> View:
+        if self._screen.view.running:
             raise ValueError("The trace is still growing. Wait for its end, or press Stop.")
-        return self._screen.trace
+        return self._screen.view

@@ -12,8 +12,11 @@ from playground.trace import Trace
 from playground.view.patches import Json
 
 Kind = Literal["model", "server", "replay"]
-# A stream yields its progress, and then its trace each time that has grown.
-Stream = Generator[Progress | Trace, None, None]
+# A stream yields its progress, and then each of its traces whenever that has grown. A replay yields None.
+Stream = Generator[Progress | Trace | None, None, None]
+
+_SLOWEST, _FASTEST = 30, 2_000  # tokens a second in a replay
+_USUAL_REPLAY_SECONDS = 20
 
 _log = logging.getLogger(__name__)
 
@@ -24,13 +27,15 @@ class Activity:
     progress: Progress | None = None
     answer_now: Callable[[], None] | None = None
     parsers: list[str] | None = None  # the lanes to show its trace with
+    traces: list[Trace] = field(default_factory=list)  # those that it appends to
+    replayed: int | None = None  # the tokens that a replay has reached
     pressed_again: bool = False
     began: float = field(default_factory=time.monotonic)
     stopping: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
 
     def status(self) -> Json | None:
-        """The line above the trace, and the share of its progress bar."""
+        """The text above the trace, and the share of its progress bar."""
         if self.stopping.is_set():
             return {"text": "Stopping", "share": None}
         if (progress := self.progress) is None:
@@ -38,6 +43,17 @@ class Activity:
         # On a CPU one step can take many seconds, and the clock shows that the run is alive.
         text = f"{progress.detail.removesuffix('.')} · {time.monotonic() - self.began:.0f} s"
         return {"text": text, "share": round(progress.done / progress.total, 3) if progress.total else None}
+
+
+def replay(trace: Trace, activity: Activity) -> Stream:
+    """Only a position moves, so the trace is whole throughout."""
+    if not trace.tokens:
+        raise ValueError("Only a trace with tokens can be replayed.")
+    rate = min(max(len(trace.tokens) / _USUAL_REPLAY_SECONDS, _SLOWEST), _FASTEST)
+    while (due := int((time.monotonic() - activity.began) * rate) + 1) <= len(trace.tokens):
+        activity.replayed = due
+        yield None
+        time.sleep(0.02)
 
 
 def explain_failure(error: Exception) -> str:

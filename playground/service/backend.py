@@ -37,8 +37,8 @@ class Backend:
     def preview(self, job: Job) -> Trace:
         return self.runtime.preview(self.policy.job(job))
 
-    def generate(self, make_job: Callable[[], Job], activity: Activity, visitor: Visitor | None = None) -> Stream:
-        job = self.policy.job(make_job())
+    def generate(self, job: Job, activity: Activity, visitor: Visitor | None = None) -> Stream:
+        job = self.policy.job(job)
         yield Progress("check", detail=f"Reading the tokenizer and template of {job.model}")
         if visitor:
             job = self._led_by_visitor(job, activity, visitor)
@@ -54,13 +54,14 @@ class Backend:
         """Where the visitor's lanes carry over, the first of them tells the controls where reasoning ends."""
         profile = self.profile(job.model)
         coming = Trace(origin="generated", model=profile.name, parser=profile.parser, formats=job.formats)
-        if not visitor.keeps_parsers_for(coming):
+        if not visitor.lanes.stays_for(coming):
             return job
-        activity.parsers = visitor.parsers_for(coming)
-        return replace(job, settings=job.settings.updated(parser=visitor.screen.own_parser), formats=coming.formats)
+        activity.parsers = visitor.lanes.for_trace(coming)
+        view = replace(visitor.screen.view, parsers=activity.parsers)
+        formats = {data["name"]: data for data in [*job.formats, *view.custom_formats]}
+        return replace(job, settings=job.settings.updated(parser=view.steering_parser), formats=[*formats.values()])
 
-    def ask_server(self, make_request: Callable[[], ServerRequest], tokenizer: str | None) -> Stream:
-        request = make_request()
+    def ask_server(self, request: ServerRequest, tokenizer: str | None) -> Stream:
         yield (waiting := Progress("wait", detail="Waiting for the server"))
         run = ServerRun(request, self.policy.tokenizer(tokenizer))
         with closing(self._queue.serve(run)) as events:

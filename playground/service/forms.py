@@ -1,72 +1,123 @@
-"""The page's fields, as people fill them in, turned into jobs and requests."""
+"""The page's forms, as people fill them in, and the jobs and requests that they ask for."""
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
-from playground.generation.job import Job, next_turn_job
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from playground.generation.job import Job, branch_job, next_turn_job
 from playground.generation.settings import Settings, make_settings
+from playground.models.catalogue import Precision
 from playground.service.policy import Policy
 from playground.sources.server.live import ServerRequest
 from playground.trace import Trace
-from playground.validation import parse_objects
-
-Form = Mapping[str, Any]
+from playground.validation import explain, parse_objects
 
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\\\": "\\"}
 
 
-def job_from(form: Form) -> Job:
-    raw = bool(form.get("raw"))
-    return Job(
-        model=form["model"],
-        precision=form.get("precision") or "auto",
-        messages=[] if raw else _messages(form),
-        raw_prompt=form["message"] if raw else None,
-        tools=_tools(form.get("tools") or ""),
-        prefill=form.get("prefill") or "",
-        settings=settings_from(form),
-    )
+class Form(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-def reply_from(form: Form, trace: Trace) -> Job:
-    if trace.tokens == []:
-        raise ValueError("Only a prompt is on screen. Press Run, or go back with Earlier run to reply to that.")
-    return next_turn_job(
-        trace, form["message"], model=form["model"], precision=form["precision"], settings=settings_from(form)
-    )
+F = TypeVar("F", bound=Form)
 
 
-def settings_from(form: Form) -> Settings:
-    values = {name: form[name] for name in Settings.model_fields if str(form.get(name, "")).strip()}
-    values["stop"] = [_unescaped(line) for line in (form.get("stop") or "").splitlines() if line]
-    values["stop_ids"] = re.findall(r"[^\s,\[\]]+", form.get("stop_ids") or "")
+def read_form(kind: type[F], fields: Mapping[str, Any]) -> F:
+    """A field that is hidden or empty has its default. Those named as in `Settings` become the form's `settings`."""
+    values = {name: value for name, value in fields.items() if value not in (None, "")}
+    if "settings" in kind.model_fields:
+        values["settings"] = _settings(values)
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        raise ValueError(f"Bad request: {explain(error)}.") from None
+
+
+class PasteForm(Form):
+    text: str = ""
+    file: str = ""
+    prompt: str = ""
+    tokenizer: str = ""
+    thinking: bool | None = None
+    engine: str | None = None
+
+
+class ChatForm(Form):
+    model: str = ""
+    message: str = ""
+    system: str = ""
+    settings: Settings
+
+    def messages(self) -> list[dict[str, Any]]:
+        if not self.message.strip():
+            raise ValueError("Type a message first.")
+        system = [{"role": "system", "content": self.system}] if self.system.strip() else []
+        return [*system, {"role": "user", "content": self.message}]
+
+
+class GenerateForm(ChatForm):
+    precision: Precision = "auto"
+    raw: bool = False
+    tools: str = ""
+    prefill: str = ""
+
+    def job(self, shown: Trace) -> Job:
+        """`shown` is the trace on screen, which the other forms continue."""
+        return Job(
+            model=self.model,
+            precision=self.precision,
+            messages=[] if self.raw else self.messages(),
+            raw_prompt=self.message if self.raw else None,
+            tools=parse_objects(self.tools, "The tools field") if self.tools.strip() else None,
+            prefill=self.prefill,
+            settings=self.settings,
+        )
+
+
+class ReplyForm(GenerateForm):
+    def job(self, shown: Trace) -> Job:
+        if shown.tokens == []:
+            raise ValueError("Only a prompt is on screen. Press Run, or go back with Earlier run to reply to that.")
+        return next_turn_job(shown, self.message, model=self.model, precision=self.precision, settings=self.settings)
+
+
+class BranchForm(GenerateForm):
+    index: int
+    token_id: int | None = None
+    text: str | None = None
+
+    def job(self, shown: Trace) -> Job:
+        return branch_job(shown, self.index, token_id=self.token_id, text=self.text, precision=self.precision)
+
+
+class ToolResultsForm(GenerateForm):
+    results: list[str]
+
+    def job(self, shown: Trace) -> Job:
+        return next_turn_job(shown, tool_results=self.results, precision=self.precision)
+
+
+class ServerForm(ChatForm):
+    url: str = ""
+    key: str = ""
+    tokenizer: str = ""
+    prefer_ids: bool = False
+
+    def request(self, policy: Policy) -> ServerRequest:
+        url, key = policy.server(self.url, self.key)
+        if policy.public and self.model:
+            raise ValueError("This app is public, so it uses the model that its operator's server offers.")
+        policy.prompt(messages := self.messages())
+        options = self.settings.model_dump(include={"temperature", "thinking"})
+        options["max_tokens"] = policy.new_tokens(self.settings.max_new_tokens)
+        return ServerRequest(url, key, self.model.strip() or None, messages, options, prefer_ids=self.prefer_ids)
+
+
+def _settings(fields: Mapping[str, Any]) -> Settings:
+    values = {name: fields[name] for name in Settings.model_fields if str(fields.get(name, "")).strip()}
+    stops = filter(None, fields.get("stop", "").splitlines())
+    values["stop"] = [re.sub(r"\\[nt\\]", lambda found: _ESCAPES[found[0]], stop) for stop in stops]
+    values["stop_ids"] = re.findall(r"[^\s,\[\]]+", fields.get("stop_ids", ""))
     return make_settings(**values)
-
-
-def server_request_from(form: Form, policy: Policy) -> ServerRequest:
-    url, key = policy.server(form["url"] or "", form["key"] or "")
-    if policy.public and form["model"]:
-        raise ValueError("This app is public, so it uses the model that its operator's server offers.")
-    messages = _messages(form)
-    policy.prompt(messages)
-    settings = settings_from(form)
-    options = settings.model_dump(include={"temperature", "thinking"})
-    options["max_tokens"] = policy.new_tokens(settings.max_new_tokens)
-    model = form["model"].strip() or None
-    return ServerRequest(url, key, model, messages, options, prefer_ids=form["prefer_ids"])
-
-
-def _messages(form: Form) -> list[dict[str, Any]]:
-    if not (form.get("message") or "").strip():
-        raise ValueError("Type a message first.")
-    system = [{"role": "system", "content": form["system"]}] if (form.get("system") or "").strip() else []
-    return [*system, {"role": "user", "content": form["message"]}]
-
-
-def _tools(text: str) -> list[dict[str, Any]] | None:
-    return parse_objects(text, "The tools field") if text.strip() else None
-
-
-def _unescaped(line: str) -> str:
-    return re.sub(r"\\[nt\\]", lambda found: _ESCAPES[found[0]], line)

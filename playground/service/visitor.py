@@ -8,14 +8,17 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from playground import limits
 from playground.models.progress import Progress
 from playground.service.activity import Activity, Kind, Stream, explain_failure
+from playground.service.forms import PasteForm
+from playground.service.lane_choice import LaneChoice
+from playground.service.own_formats import OwnFormats
 from playground.service.runs import KeptRuns
 from playground.trace import Trace
 from playground.view.patches import Json
-from playground.view.screen import Screen, default_parsers
+from playground.view.screen import Screen
 
 _UPDATE_SECONDS = 0.08
 # On two cores, each update that the server sends and a browser draws stalls one of the model's threads.
@@ -27,56 +30,40 @@ _REST_FACTOR = 5  # drawing takes at most a sixth of the time, however slow it i
 class Visitor:
     def __init__(self) -> None:
         self.screen = Screen()
+        self.lanes = LaneChoice(self.screen)
+        self.formats = OwnFormats(self.screen)
+        self.runs = KeptRuns()
         self.activity: Activity | None = None
         self.seen = 0.0
-        self.chose_parsers = False
         self.pasted: str | Path | None = None  # what is on screen, to read again with a prompt or a tokenizer
-        self.runs = KeptRuns()
+        self.paste_details = PasteForm()
 
     @property
     def busy(self) -> Activity | None:
         activity = self.activity
         return activity if activity and not activity.ended.is_set() else None
 
-    def show(self, trace: Trace, engine: str | None = None) -> None:
-        """Replace the trace on screen, and stop any stream into it. `engine` is whose settings the fixes name."""
+    def show(self, trace: Trace, parsers: list[str] | None = None, **state: Any) -> None:
+        """Replace the trace on screen, which stops a stream into any other set. `state` is the rest of its `View`."""
         with self.screen.lock:
-            self._put(trace, self.parsers_for(trace), engine)
-            self.stop()
-
-    def _put(self, trace: Trace, parsers: list[str], engine: str | None = None, running: bool = False) -> None:
-        chosen = self.screen.parsers
-        self.screen.show(trace, parsers, running, engine)
-        self.chose_parsers &= parsers == chosen
-        self.pasted = None
+            growing = self.busy.traces if self.busy else []
+            renamed = self.formats.make_way_for(trace)
+            running = any(trace is each for each in growing)
+            parsers = parsers or self.lanes.for_trace(trace)
+            self.lanes.show(trace, parsers, formats=self.screen.view.formats, running=running, **state)
+            self.formats.follow_trace()
+            self.screen.tell(notice=renamed)
+            self.pasted = None
+            if not any(trace.trace_set is each.trace_set for each in growing):
+                self.stop()
 
     def stop(self) -> None:
         if activity := self.busy:
             activity.stopping.set()
 
-    def keeps_parsers_for(self, trace: Trace) -> bool:
-        """The lanes that the visitor chose carry over to a trace of the same kind."""
-        shown = self.screen.trace
-        same_source = trace.origin == shown.origin == "pasted" or (trace.model and trace.model == shown.model)
-        has_lanes = trace.trace_set is not shown.trace_set and trace.trace_set.lanes_of(trace.index)
-        same_source = same_source or trace.trace_set is shown.trace_set
-        return self.chose_parsers and not has_lanes and bool(same_source or trace.parser == shown.parser)
-
-    def parsers_for(self, trace: Trace) -> list[str]:
-        """Custom formats on screen always carry over, and join the trace."""
-        shown, parsers = self.screen.trace, self.screen.parsers
-        known = [data.get("name") for data in trace.formats]
-        carried = [data for data in shown.formats if data.get("name") in parsers and data.get("name") not in known]
-        trace.formats = [*trace.formats, *carried]
-        if self.keeps_parsers_for(trace):
-            return parsers
-        own = [data["name"] for data in carried]
-        still_leads = parsers[:1] if trace.origin == "pasted" and set(parsers[:1]) & set(own) else []
-        return list(dict.fromkeys([*still_leads, *default_parsers(trace), *own]))[: limits.LANES]
-
     @contextmanager
     def telling_faults(self) -> Iterator[None]:
-        """Bad input becomes a notice above the trace, which stays."""
+        """Bad input becomes a notice, and the trace stays."""
         try:
             yield
         except Exception as error:
@@ -85,6 +72,7 @@ class Visitor:
     def since(self, data_id: str | None, revision: int) -> Json:
         with self.screen.lock:
             activity = self.busy
+            self.screen.replay_to(activity.replayed if activity and not activity.stopping.is_set() else None)
             self.screen.tell(
                 activity=activity and activity.kind,
                 progress=activity and activity.status(),
@@ -122,32 +110,29 @@ class Visitor:
             self.stop()
             self.screen.tell(notice=None)
             self.activity = activity = Activity(kind)
-            # ZeroGPU reads the visitor's request, and so their quota, from the context.
-            follow = partial(contextvars.copy_context().run, self._follow, activity, begin(activity))
+            # ZeroGPU reads the visitor's request, and so their quota, from context variables.
+            follow = partial(contextvars.copy_context().run, self._follow, activity, begin)
             threading.Thread(target=follow, name="activity", daemon=True).start()
             return activity
 
-    def _follow(self, activity: Activity, stream: Stream) -> None:
+    def _follow(self, activity: Activity, begin: Callable[[Activity], Stream]) -> None:
         """The trace on screen stays until the new one has output, so a run that fails to start costs nothing."""
-        shown: Trace | None = None
-        with self.telling_faults(), closing(stream):
+        with self.telling_faults(), closing(begin(activity)) as stream:
             for event in stream:
                 activity.progress = event if isinstance(event, Progress) else None
-                if isinstance(event, Trace) and event is not shown:
-                    self._show_stream(activity, shown := event)
+                if isinstance(event, Trace) and not any(event is each for each in activity.traces):
+                    self._join(activity, event)
                 if activity.stopping.is_set():
                     break
         with self.screen.lock, self.telling_faults():
             activity.ended.set()
-            if shown is self.screen.trace:
-                # Only the whole of a server's reply tells which parser fits it.
-                refit = activity.kind == "server" and not self.chose_parsers
-                self.screen.finish(refit)
+            if any(self.screen.trace is each for each in activity.traces):
+                self.lanes.finish(refit=activity.kind == "server")  # only a whole reply tells which parser fits
 
-    def _show_stream(self, activity: Activity, trace: Trace) -> None:
+    def _join(self, activity: Activity, trace: Trace) -> None:
+        """A stream's first trace takes the screen, unless something else already has."""
         with self.screen.lock:
-            if activity.stopping.is_set():  # something else has taken the screen
-                return
-            self._put(trace, activity.parsers or self.parsers_for(trace), running=True)
-            if activity.kind != "replay":
+            activity.traces.append(trace)
+            if len(activity.traces) == 1 and not activity.stopping.is_set():
+                self.show(trace, activity.parsers)
                 self.runs.keep(trace)

@@ -45,4 +45,5 @@ class Visitors:
 
 def _is_full(others: Collection[Visitor]) -> bool:
     """Whether these leave no room for the visitor who asks."""
-    return len(others) >= limits.SESSIONS or sum(other.screen.size for other in others) > limits.SESSION_TOKENS
+    cells = sum(other.screen.data.length("cells") for other in others)
+    return len(others) >= limits.SESSIONS or cells > limits.SESSION_TOKENS

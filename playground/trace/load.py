@@ -54,6 +54,7 @@ def load_trace(data: dict[str, Any]) -> Trace:
     if contents.selected >= len(traces):
         raise ValueError(f"The trace file is damaged: it selects trace {contents.selected}, which it does not hold.")
     trace_set: TraceSet[Trace] = TraceSet()
+    trace_set.from_file = True
     for number, (trace, place) in enumerate(zip(traces, contents.traces, strict=True)):
         if fault := next(_contradictions(trace, place, trace_set.traces), None):
             raise ValueError(f"The trace file is damaged at traces.{number}.{fault}.")

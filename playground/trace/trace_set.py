@@ -31,6 +31,7 @@ class TraceSet(Generic[M]):
         self.traces: list[M] = []
         self.links: list[Link] = []
         self.saved_lanes: dict[int, list[str]] = {}  # by index: the lanes that a trace first opens with
+        self.from_file = False  # it was opened from a trace file
         self.add(*roots)
 
     def add(self, *traces: M, parent: M | None = None, fork: int | None = None) -> None:

@@ -18,7 +18,7 @@ def examples_panel(viewer: Viewer) -> None:
         with gr.Row(elem_classes=["controls", "examples"]):
             plain_text(group, elem_classes="group")
             for title, path in examples.items():
-                viewer.on([gr.Button(title, size="sm").click], {}, partial(_show, path))
+                viewer.on([gr.Button(title, size="sm").click], partial(_show, path), Form)
 
 
 def _show(path: Path, visitor: Visitor, _: Form) -> None:

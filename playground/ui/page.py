@@ -3,11 +3,9 @@
 import gradio as gr
 
 from playground import limits
-from playground.service.activity import Activity, Stream
+from playground.service.activity import replay
 from playground.service.backend import Backend
 from playground.service.forms import Form
-from playground.service.replay import replay
-from playground.service.visitor import Visitor
 from playground.ui.check_panel import check_panel
 from playground.ui.examples_panel import examples_panel
 from playground.ui.generate_panel import generate_panel
@@ -34,24 +32,21 @@ def build_page(backend: Backend) -> gr.Blocks:
             with gr.Tab("Generate"):
                 generate_panel(page, backend, viewer)
             with gr.Tab("Paste or open", id="paste"):
-                paste_panel(backend, viewer)
+                paste_panel(page, backend, viewer)
             with gr.Tab("Examples"):
                 examples_panel(viewer)
             if options.server_url or not options.public:
                 with gr.Tab("Server"):
-                    server_panel(backend, viewer)
+                    server_panel(page, backend, viewer)
             with gr.Tab("Check a model"):
                 check_panel(backend)
         viewer.component.render()
-        viewer.stream_on([viewer.component.play], {}, "replay", _replay)
+        viewer.stream_on(
+            [viewer.component.play], "replay", lambda visitor, _, activity: replay(visitor.screen.trace, activity), Form
+        )
         add_routes(backend)
     # Runs wait in our own queue, which can say their position. Gradio's only bounds the rest.
     page.queue(max_size=4 * limits.QUEUE_LENGTH, default_concurrency_limit=None, api_open=False)
     # Gradio polls its queue a thousand times a second, and on a CPU each poll interrupts a thread of the model.
     page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.025, 0.25
     return page
-
-
-def _replay(visitor: Visitor, _: Form, activity: Activity) -> Stream:
-    activity.parsers = visitor.screen.parsers
-    return replay(visitor.screen.trace)

@@ -39,7 +39,7 @@ def add_routes(backend: Backend) -> None:
             )
             job = Job(model or backend.options.models[0], backend.options.precision, messages, settings=chosen)
             trace = Trace()
-            with closing(backend.generate(lambda: job, Activity("model"))) as stream:
+            with closing(backend.generate(job, Activity("model"))) as stream:
                 for event in stream:
                     trace = event if isinstance(event, Trace) else trace
                     yield {}  # only at a yield does Gradio notice a caller who has gone

@@ -2,15 +2,14 @@
 
 import gradio as gr
 
-from playground.service.activity import Activity, Stream
 from playground.service.backend import Backend
-from playground.service.forms import Form, server_request_from
-from playground.service.visitor import Visitor
+from playground.service.forms import Form, ServerForm
+from playground.ui.fields import keep_across_reloads, name_set_fields
 from playground.ui.viewer import Viewer
-from playground.ui.widgets import model_picker, number_box, picked_thinking, thinking_picker
+from playground.ui.widgets import model_picker, number_box, thinking_picker
 
 
-def server_panel(backend: Backend, viewer: Viewer) -> None:
+def server_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
     options = backend.options
     example = (
         "Server URL: empty for the one set at start-up"
@@ -27,7 +26,7 @@ def server_panel(backend: Backend, viewer: Viewer) -> None:
         )
         send = gr.Button("Send", variant="primary")
         cancel = gr.Button("Cancel", elem_id="cancel")
-    with gr.Accordion("Request", open=False, elem_classes="fold"), gr.Row():
+    with gr.Accordion("Request", open=False, elem_classes="fold") as fold, gr.Row():
         fields = {
             "system": gr.Textbox(label="System message", elem_classes="wide"),
             "temperature": number_box("temperature", "server's default"),
@@ -36,11 +35,14 @@ def server_panel(backend: Backend, viewer: Viewer) -> None:
             "tokenizer": model_picker(options, "Tokenizer, to show its IDs", None, bare=False),
             "prefer_ids": gr.Checkbox(label="llama.cpp: ask for IDs in place of its own split"),
         }
+    name_set_fields(fold, fields)
+    keep_across_reloads(page, "server", fields | {"message": message})  # not the URL, which may hold a password
 
-    def begin(visitor: Visitor, form: Form, _: Activity) -> Stream:
-        form = {**form, "thinking": picked_thinking(form["thinking"])}
-        return backend.ask_server(lambda: server_request_from(form, backend.policy), form["tokenizer"])
-
-    fields |= {"url": url, "key": key, "model": model, "message": message}
-    viewer.stream_on([send.click, message.submit], fields, "server", begin)
-    viewer.on([cancel.click], {}, lambda visitor, _: visitor.stop())
+    viewer.stream_on(
+        [send.click, message.submit],
+        "server",
+        lambda _, form, __: backend.ask_server(form.request(backend.policy), form.tokenizer),
+        ServerForm,
+        **fields | {"url": url, "key": key, "model": model, "message": message},
+    )
+    viewer.on([cancel.click], lambda visitor, _: visitor.stop(), Form)

@@ -6,7 +6,7 @@ import gradio as gr
 
 from playground.models.catalogue import Precision
 from playground.service.options import Options
-from playground.ui.viewer import Fields
+from playground.ui.fields import Fields
 from playground.ui.widgets import code_box, number_box
 
 

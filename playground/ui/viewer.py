@@ -1,23 +1,22 @@
 """The viewer as a Gradio component, and the wiring from any control to it."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
 import gradio as gr
-from gradio.components.base import Component
 from gradio.events import Dependency
 
 from playground.service.actions import Actions
 from playground.service.activity import Activity, Kind, Stream
 from playground.service.backend import Backend
-from playground.service.forms import Form
+from playground.service.forms import F, read_form
 from playground.service.visitor import Visitor
+from playground.ui.fields import Fields
 from playground.view.assets import read_asset, viewer_module
 from playground.view.patches import Json, is_large
 
-Fields = Mapping[str, Component]
 Trigger = Callable[..., Dependency]
 
 _compact = json.JSONEncoder(separators=(",", ":")).encode
@@ -48,14 +47,16 @@ class Viewer:
 
         return call
 
-    def on(self, triggers: Sequence[Trigger], fields: Fields, act: Callable[[Visitor, Form], None]) -> Dependency:
-        """Run `act` on the visitor's screen. Where events come faster than it runs, the last one wins."""
+    def on(
+        self, triggers: Sequence[Trigger], act: Callable[[Visitor, F], None], form: type[F], /, **fields: Any
+    ) -> Dependency:
+        """Run `act` with the form that the fields fill. Where events come faster than it runs, the last one wins."""
 
         def handle(key: str, *values: Any) -> str:
             visitor = self.backend.visitors[key]
             cursor = visitor.screen.cursor
             with visitor.telling_faults():
-                act(visitor, dict(zip(fields, values, strict=True)))
+                act(visitor, read_form(form, dict(zip(fields, values, strict=True))))
             return _pushed(visitor.since(*cursor))
 
         return self._wire(triggers, fields, handle, "always_last")
@@ -63,16 +64,19 @@ class Viewer:
     def stream_on(
         self,
         triggers: Sequence[Trigger],
-        fields: Fields,
         kind: Kind,
-        begin: Callable[[Visitor, Form, Activity], Stream],
+        begin: Callable[[Visitor, F, Activity], Stream],
+        form: type[F],
+        /,
+        **fields: Any,
     ) -> Dependency:
-        """Stream an activity to the visitor. What the viewer sends with an event of its own is `form["event"]`."""
+        """Stream an activity to the visitor. What the viewer sends with an event of its own joins the form."""
 
         def handle(event: gr.EventData, key: str, *values: Any) -> Iterator[str]:
             visitor = self.backend.visitors[key]
-            form = dict(zip(fields, values, strict=True), event=event._data)
-            with closing(visitor.stream(kind, lambda activity: begin(visitor, form, activity))) as updates:
+            filled = dict(zip(fields, values, strict=True)) | (event._data if isinstance(event._data, dict) else {})
+            updates = visitor.stream(kind, lambda activity: begin(visitor, read_form(form, filled), activity))
+            with closing(updates):
                 yield from map(_pushed, updates)
 
         return self._wire(triggers, fields, handle, "multiple")

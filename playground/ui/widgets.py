@@ -25,11 +25,7 @@ def model_picker(options: Options, label: str, value: str | None, *, bare: bool 
 
 
 def thinking_picker(unset: str) -> gr.Dropdown:
-    return gr.Dropdown([unset, "on", "off"], label="Thinking", min_width=120)
-
-
-def picked_thinking(choice: str) -> bool | None:
-    return {"on": True, "off": False}.get(choice)
+    return gr.Dropdown([(unset, ""), "on", "off"], label="Thinking", min_width=120)
 
 
 def number_box(label: str, placeholder: str = "model's default") -> gr.Textbox:

@@ -14,16 +14,16 @@ class Counts:
         self._trace, self._index = trace, index
         self._reasoning, self._answer = _Tally("reasoning"), _Tally("answer")
 
-    def update(self, spans: Sequence[Span]) -> Json:
+    def update(self, spans: Sequence[Span], replayed: int | None = None) -> Json:
         """`spans` begin with the last one that was given before, which may have grown."""
         seconds, index = self._trace.token_seconds, self._index
-        counts: Json = {"seconds": round(seconds[-1], 1) if seconds else None}
+        first, last = self._trace.fork or 0, min(len(seconds), replayed or len(seconds)) - 1
+        counts: Json = {"seconds": round(seconds[last], 1) if last >= 0 else None}
         if index is None:
             return counts
         counts |= {"reasoning": self._reasoning.update(spans, index), "answer": self._answer.update(spans, index)}
         if 0 < (thought := index.first_after(self._reasoning.end)) <= len(seconds):
             counts["reasoningSeconds"] = round(seconds[thought - 1] - seconds[0], 1)  # without reading the prompt
-        first, last = self._trace.fork or 0, len(seconds) - 1
         if first < last and seconds[first] < seconds[last]:
             counts["rate"] = round((last - first) / (seconds[last] - seconds[first]), 1)
         return counts

@@ -38,7 +38,7 @@ def draw_lanes(data: ViewerData, trace: Trace, lanes: Mapping[str, Lane | None],
     for number, (name, lane) in enumerate(lanes.items()):
         draw_marks(data, number, lane.spans if lane else [], lane.split.boundaries if lane else [])
         summaries.append(_summary(name, lane, lead, text) if lane else {"name": name, "pending": True})
-    for number in range(len(lanes), limits.LANES):
+    for number in range(len(lanes), limits.LANES + 1):
         draw_marks(data, number, [], [])
     data.splice("reasoning", 0, blocks_of(lead.split.reasoning))
     data.splice("answer", 0, blocks_of(lead.split.answer))

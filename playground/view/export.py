@@ -3,18 +3,18 @@
 from string import Template
 
 from playground.analysis.quoting import without_folders
-from playground.trace import Trace
 from playground.view.assets import read_asset, script_json, viewer_module
 from playground.view.cells import details_of
 from playground.view.screen import Screen
+from playground.view.state import View
 
 
-def export_html(trace: Trace, parsers: list[str], *, include_prompt: bool, engine: str | None = None) -> str:
+def export_html(view: View, *, include_prompt: bool) -> str:
     """Lanes are read with the prompt either way, so leaving it out moves no boundary."""
-    screen = Screen()
-    screen.show(trace, parsers, engine=engine)
+    trace, screen = view.trace, Screen()
+    screen.show(trace, [*view.parsers], formats=view.formats, engine=view.engine)
     screen.read_engine_lanes()
-    screen.tell(family=None, suggested=None)
+    screen.tell(family=None, suggested=None, formats=None)
     update = screen.since(None, 0)
     (patch,) = update["patches"]
     patch["values"]["heading"]["model"] = trace.model and without_folders(trace.model)

@@ -1,41 +1,45 @@
 """Drawing a trace while its tokens arrive, at a cost that follows only what is new."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from playground import limits
 from playground.parsing.reader import Reader
-from playground.trace import Trace
 from playground.view.blocks import Blocks
 from playground.view.cells import token_cells
 from playground.view.counts import Counts
 from playground.view.drawing import draw_marks
 from playground.view.patches import Json, ViewerData
+from playground.view.state import View
 
 # A call is sent and laid out afresh each time that it grows, so text past this much waits for the end of the stream.
 _LIVE_CALL_CHARACTERS = 20_000
 
 
 class LiveDrawing:
-    def __init__(self, data: ViewerData, trace: Trace, parsers: Sequence[str], readers: dict[int, Reader]) -> None:
-        """`readers` holds the lanes, by number, that can follow a stream. The others wait for the end."""
-        self._data, self._trace, self._names, self._readers = data, trace, parsers, readers
-        self._lead = min(self._readers)
+    def __init__(self, data: ViewerData, view: View) -> None:
+        self._data, self._trace, self._names = data, view.trace, view.parsers
+        # By number, the lanes that can follow a stream. Where none can, one past the last fills the panes.
+        self._readers = readers = dict(_readers(view, view.parsers))
+        if not readers:
+            readers[len(view.parsers)] = next(_readers(view, [view.trace.parser or "none", "none"]))[1]
+        self._lead = min(readers)
         self._panes = {"reasoning": Blocks(), "answer": Blocks()}
-        self._counts = Counts(trace, readers[self._lead].index)
+        self._counts = Counts(view.trace, readers[self._lead].index)
         self._drawn = 0
         # Where each list can still change. Nothing is cleared first, so rows that the viewer has are not sent again.
         self._first_marks: dict[int, tuple[int, int]] = {}
         self._first_call, self._call_room = 0, _LIVE_CALL_CHARACTERS
-        for number in range(limits.LANES):
+        for number in range(limits.LANES + 1):
             if number not in readers:
                 draw_marks(data, number, [], [])
 
-    def update(self) -> None:
-        # A token's place depends on its neighbours, so the last cell is drawn again, with the one before as context.
-        context, redrawn = max(self._drawn - 2, 0), max(self._drawn - 1, 0)
-        data, recent = self._data, (self._trace.tokens or [])[context:]
-        data.splice("cells", redrawn, token_cells(recent)[redrawn - context :])
-        tokens = recent[self._drawn - context :]
+    def update(self, replayed: int | None) -> None:
+        # A token's place depends on its neighbours, so the last cell is drawn again, after the one before it.
+        start, redrawn = max(self._drawn - 2, 0), max(self._drawn - 1, 0)
+        data, recent = self._data, (self._trace.tokens or [])[start:replayed]
+        data.splice("cells", redrawn, token_cells(recent)[redrawn - start :])
+        tokens = recent[self._drawn - start :]
         self._drawn += len(tokens)
         for number, reader in self._readers.items():
             delta = reader.feed_tokens(tokens)
@@ -47,7 +51,7 @@ class LiveDrawing:
                 data.length(f"boundaries{number}"),
             )
             if number == self._lead:
-                data.set(counts=self._counts.update(spans))
+                data.set(counts=self._counts.update(spans, replayed))
                 self._extend_pane("reasoning", delta.reasoning)
                 self._extend_pane("answer", delta.answer)
 
@@ -80,3 +84,10 @@ class LiveDrawing:
         if reader is None:
             return {"name": name, "pending": True}
         return {"name": name, "notes": reader.notes, "contentStart": reader.content_start}
+
+
+def _readers(view: View, names: Sequence[str]) -> Iterator[tuple[int, Reader]]:
+    for number, name in enumerate(names):
+        with suppress(ValueError):  # a parser that refuses this vocabulary says so at the end
+            if format := view.parser(name).stream_format:
+                yield number, Reader(format, view.trace)

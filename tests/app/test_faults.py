@@ -33,7 +33,7 @@ def shown_after(visitor, kind, begin):
 
 def generate(backend, visitor, **values):
     job = job_for("qwen3", **values)
-    return shown_after(visitor, "model", lambda activity: backend.generate(lambda: job, activity, visitor))
+    return shown_after(visitor, "model", lambda activity: backend.generate(job, activity, visitor))
 
 
 def test_a_model_that_raises_mid_run(backend):
@@ -75,9 +75,7 @@ def test_a_server_that_drops_the_connection_mid_stream(backend):
     replies = iter([[begun, DROP], [begun, sse(chunk({"content": "Yes."}, "stop"))]])
     with mock_server(lambda _: (200, next(replies))) as server:
         request = ServerRequest(server.url, None, None, [{"role": "user", "content": "Is 7 prime?"}], {})
-        dropped, whole = (
-            shown_after(visitor, "server", lambda _: backend.ask_server(lambda: request, None)) for _ in range(2)
-        )
+        dropped, whole = (shown_after(visitor, "server", lambda _: backend.ask_server(request, None)) for _ in range(2))
     assert dropped["reasoning"] == "So far"
     assert "dropped the connection" in dropped["error"]
     assert (whole["answer"], whole["error"]) == ("Yes.", None)

@@ -68,6 +68,7 @@ CALLS = {
     "MARKER_CHARACTERS": "format_with(['x' * size])",
     "MARKERS_PER_LIST": "format_with([f'<{number}>' for number in range(size)])",
     "LANES": "compare(read_trace('a'), parser_names()[:size])",
+    "OWN_FORMATS": "[formats.add() for formats in [visitors[f'{size:16}'].formats] * size]",
     "ENGINE_VOCABULARY": "parse(Trace(tokens=[Token(size - 1, 'a', 'a')]), 'transformers:qwen3')",
     "PROMPT_CHARACTERS": f"preview(Job({SMOLLM2!r}, raw_prompt=('question ' * size)[:size]))",
     "NEW_TOKENS": "make_settings(max_new_tokens=size)",

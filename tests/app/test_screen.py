@@ -13,6 +13,7 @@ from playground.view.examples import example_groups
 from playground.view.export import export_html
 from playground.view.patches import ViewerData
 from playground.view.screen import Screen
+from playground.view.state import View
 from tests.support.cases import ROOT, each_case, load_cases
 from tests.support.vocabularies import encode, tokenizer_folder
 
@@ -60,7 +61,7 @@ def streamed(whole, parser, step):
     for start in range(0, len(whole.tokens), step):
         growing.tokens += whole.tokens[start : start + step]
         yield drawn()
-    screen.finish()
+    screen.change(running=False)
     yield drawn()
 
 
@@ -90,7 +91,7 @@ def test_a_live_drawing_only_ever_shows_the_start_of_the_final_one(case):
         assert [cell.id for cell in live["cells"]] == growing.output_ids
         for pane in ("reasoning", "answer"):
             assert case[pane].startswith("".join(block.text for block in live[pane]))
-    screen.finish()
+    screen.change(running=False)
     final = applied({}, screen.since(None, 0))
     assert ["".join(block.text for block in final[pane]) for pane in ("reasoning", "answer")] == [
         case["reasoning"],
@@ -158,13 +159,13 @@ def test_the_picker_names_samples_and_the_heading_their_runner():
 
 def test_an_export_names_a_local_model_without_its_folders():
     trace = Trace(model="/private/folder/my-model", untokenised_text="<think>a</think>b")
-    page = export_html(trace, ["qwen3"], include_prompt=True)
+    page = export_html(View(trace, ["qwen3"]), include_prompt=True)
     assert '"model":"my-model"' in page
     assert "/private" not in page
 
 
 def test_a_failure_to_draw_the_first_trace_keeps_its_own_error(monkeypatch):
-    monkeypatch.setattr("playground.view.screen.read_lane", Mock(side_effect=MemoryError))
+    monkeypatch.setattr("playground.view.screen.draw_lanes", Mock(side_effect=MemoryError))
     with pytest.raises(MemoryError):
         Screen().show(Trace(untokenised_text="a"))
 

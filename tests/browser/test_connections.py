@@ -68,5 +68,6 @@ def test_a_connection_dropped_mid_stream_loses_nothing(app, visit_at):
         expect(visit.notice).to_be_empty()
         assert seen <= visit.token_count() == len(visit.output_ids()) < 4000
         assert drawn and drawn.items() <= dict(enumerate(visit.output_ids())).items()
+        visit.set("Sampling", {"Temperature": 0})
         visit.ask(QUESTION)
         expect(visit.answer).to_have_text(ANSWER)

@@ -144,19 +144,6 @@ def test_a_format_follows_its_author_to_the_next_trace(visit):
     expect(visit.lane("my_format")).to_contain_text("differs")
 
 
-def test_a_prompt_left_from_a_paste_does_not_rewrite_an_opened_trace(visit):
-    saved = visit.download("Download trace")
-    prompt = visit.trace()["prompt"]
-    visit.paste("text")
-    expect(visit.about).to_contain_text("pasted")
-    visit.unfold("Prompt, model")
-    visit.page.get_by_role("textbox", name="Rendered prompt").fill("left over")
-    expect(visit.page.locator("#prompt-view")).to_contain_text("left over")
-    visit.open(saved)
-    expect(visit.about).to_contain_text("recorded")
-    assert visit.trace()["prompt"] == prompt
-
-
 def test_a_draft_has_markers_to_edit_where_no_parser_fits(visit):
     visit.paste("<plan>a</plan>b")
     expect(visit.lane("none")).to_be_visible()

@@ -102,10 +102,7 @@ def test_a_downloaded_trace_opens_again(visit):
 
 
 def test_a_file_can_be_dropped_on_any_tab(visit):
-    files = visit.page.evaluate_handle(
-        "() => { const t = new DataTransfer(); t.items.add(new File(['<think>a</think>dropped'], 'x.txt')); return t; }"
-    )
-    visit.ribbon.dispatch_event("drop", {"dataTransfer": files})
+    visit.drop("x.txt", "<think>a</think>dropped")
     expect(visit.answer).to_have_text("dropped")
 
 

@@ -54,8 +54,11 @@ class Visit:
         self.field(label).fill(value)
         self.field(label).press("Enter")
 
+    def fold(self, name):
+        return self.page.locator("button.label-wrap", has_text=name)
+
     def unfold(self, name):
-        fold = self.page.locator("button.label-wrap", has_text=name)
+        fold = self.fold(name)
         if "open" not in fold.get_attribute("class").split():
             fold.click()
 
@@ -101,6 +104,10 @@ class Visit:
         with self.page.expect_file_chooser() as chooser:
             self.click("Open a file")
         chooser.value.set_files(path)
+
+    def drop(self, name, text):
+        script = "([name, text]) => { const t = new DataTransfer(); t.items.add(new File([text], name)); return t; }"
+        self.ribbon.dispatch_event("drop", {"dataTransfer": self.page.evaluate_handle(script, [name, text])})
 
     def add_parser(self, name):
         self.field("Add a parser").select_option(name)

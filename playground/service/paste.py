@@ -1,0 +1,63 @@
+"""Opening a paste or a file, with the prompt, tokenizer and thinking switch that are given beside it."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from playground import limits
+from playground.analysis.quoting import without_folders
+from playground.files import read_text
+from playground.parsing.custom import KIND, format_from_json
+from playground.parsing.format import Format
+from playground.service.forms import PasteForm
+from playground.service.policy import Policy
+from playground.service.visitor import Visitor
+from playground.sources.read import read_trace
+
+_MARKER_FIELDS = {"openers", "closers", "wrappers", "messages", "extends"}
+
+
+def open_paste(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
+    visitor.screen.tell(notice=None)
+    if form.file and (format := _format_in(Path(form.file))):
+        with visitor.screen.lock:
+            visitor.formats.add(format)
+    elif form.file or form.text.strip():
+        _show(policy, visitor, form, Path(form.file) if form.file else policy.paste(form.text), edited=False)
+
+
+def change_details(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
+    """A reload fills the same fields in again, which changes nothing."""
+    before, visitor.paste_details = visitor.paste_details, form
+    if visitor.pasted and form.model_copy(update={"engine": before.engine}) != before:
+        _show(policy, visitor, form, visitor.pasted, edited=True)
+    elif form.engine != before.engine:
+        visitor.screen.change(engine=form.engine)
+
+
+def _show(policy: Policy, visitor: Visitor, form: PasteForm, source: str | Path, edited: bool) -> None:
+    """Fields may be left from an earlier paste, so until one is edited they add only what an output lacks."""
+    visitor.pasted = source  # even if it is refused, since another tokenizer may read it
+    visitor.paste_details = form.model_copy(update={"text": "", "file": ""})
+    trace, labels = read_trace(source), []
+    if edited or not trace.trace_set.from_file:
+        policy.prompt(form.prompt)
+        prompt = form.prompt if form.prompt and (edited or trace.prompt is None) else None
+        if (tokenizer := policy.tokenizer(form.tokenizer)) or prompt:
+            trace = read_trace(source, prompt, tokenizer)
+            labels += ["with your prompt"] * bool(prompt)
+            labels += [f"tokenizer {without_folders(tokenizer)}"] if tokenizer else []
+        if form.thinking is not None:
+            trace.thinking = form.thinking
+            labels.append(f"thinking {'on' if form.thinking else 'off'}")
+    visitor.show(policy.trace(trace), engine=form.engine, labels=labels)
+    visitor.pasted = source
+
+
+def _format_in(path: Path) -> Format | None:
+    """A format file says its kind, or is a bare object with a name and markers."""
+    text, data = "", None
+    with suppress(ValueError, RecursionError):
+        data = json.loads(text := read_text(path, limits.FORMAT_FILE_BYTES))
+    is_bare = isinstance(data, dict) and "name" in data and not _MARKER_FIELDS.isdisjoint(data)
+    return format_from_json(text) if is_bare or (text.lstrip().startswith("{") and f'"{KIND}"' in text) else None

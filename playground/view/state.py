@@ -1,0 +1,57 @@
+"""View state: what a visitor looks at. It points at a trace, and never edits or copies it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from playground.lanes import find_parser, lead_lane
+from playground.parsing.custom import find_format, format_data
+from playground.parsing.format import Format
+from playground.parsing.native import NATIVE
+from playground.parsing.parser import Parser
+from playground.trace import Trace
+
+
+@dataclass(frozen=True)
+class View:
+    trace: Trace
+    parsers: Sequence[str] = ()  # one for each lane; the first leads
+    formats: Mapping[str, Format] = field(default_factory=dict)  # the visitor's own, by name
+    engine: str | None = None  # whose settings the fixes name
+    labels: Sequence[str] = ()  # what the visitor gave beside a paste
+    running: bool = False  # the trace is still being appended to
+    replayed: int | None = None  # the tokens that a replay has reached
+
+    @cached_property
+    def carriers(self) -> dict[str, Trace]:
+        """For each format that came with the set, the trace that holds it."""
+        return {str(data.get("name")): trace for trace in [*self.trace.family, self.trace] for data in trace.formats}
+
+    def definition(self, name: str) -> str | Format:
+        """A custom format itself. Any other parser is known by its name."""
+        return self.formats.get(name) or (find_format(name, self.carriers[name]) if name in self.carriers else name)
+
+    def parser(self, name: str) -> Parser:
+        return find_parser(self.definition(name), self.trace)
+
+    @property
+    def custom_formats(self) -> list[dict[str, Any]]:
+        """Those of the lanes, as a file or a job holds them."""
+        return [format_data(each) for each in map(self.definition, self.parsers) if isinstance(each, Format)]
+
+    @property
+    def steering_parser(self) -> str:
+        """The first parser that can follow a run."""
+        return next((name for name in self.parsers if self.parser(name).stream_format), self.trace.parser or "none")
+
+
+def default_parsers(trace: Trace) -> list[str]:
+    if saved := trace.trace_set.lanes_of(trace.index):
+        return saved
+    parser = trace.parser or "none"
+    if trace.server is None or trace.server.api != "chat":
+        return [parser]
+    if trace.text is None:
+        return [NATIVE]
+    return [NATIVE, parser] if lead_lane(trace, parser).by_server else [parser, NATIVE]

@@ -149,7 +149,7 @@ def test_fields_that_apply_to_a_paste_are_named_above_it(page):
     assert page.shown["given"] == []
 
 
-@pytest.mark.parametrize("name", [name for name, text in PASTES.items()  if '"message"' in text or '"delta"' in text])
+@pytest.mark.parametrize("name", [name for name, text in PASTES.items() if '"message"' in text or '"delta"' in text])
 def test_a_parser_added_earlier_changes_nothing_of_a_servers_response(page, name):
     page.paste(PASTES[name])
     lanes, findings = page.lanes, page.shown["findings"]

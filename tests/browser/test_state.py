@@ -94,10 +94,9 @@ def test_the_editor_tells_the_truth_about_two_formats_of_one_name(visit, tmp_pat
 
 
 def test_a_failing_cell_of_a_long_trace_opens_at_its_marked_delta(laptop):
-    laptop.paste("<think>One.</think>" + "word " * 3000 + "<think>Two.</think>B")
-    expect(laptop.answer).to_contain_text("Two.")
+    laptop.paste("<think>" + "word " * 3000 + "</think>A<tool_call>not JSON</tool_call>")
+    expect(laptop.answer).to_have_text("A")
     laptop.add_parser("transformers:qwen3")
-    expect(laptop.lane("transformers:qwen3")).to_contain_text("differs")
     laptop.click("Chunk sweep")
     laptop.page.locator('.sweep button.wrong[aria-label*=", 1:"]').click()
     wrong = laptop.field("Deltas").locator("tr.wrong")

@@ -16,8 +16,8 @@ from playground.generation.request import Event, Finish, Request, Step
 from playground.generation.run import Connection, Decoding, Run
 from playground.hub import first_line
 from playground.models.dtype_lock import TORCH_DEFAULTS
-from playground.models.loading import LoadedModel
-from playground.models.memory import is_out_of_memory, out_of_memory_advice, release_memory
+from playground.models.loading import LoadedModel, out_of_memory_advice
+from playground.models.memory import is_out_of_memory, release_memory
 from playground.models.pool import Lease, ModelPool
 from playground.models.profile import load_profile
 from playground.trace import Trace

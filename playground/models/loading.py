@@ -17,7 +17,7 @@ from playground.models.estimate import footprint_of
 from playground.models.memory import is_out_of_memory, release_memory
 from playground.models.plan import LoadPlan
 from playground.models.profile import Profile
-from playground.models.progress import Progress, Report
+from playground.models.progress import Progress, Report, in_bytes
 
 # In int8 it warns of a cast at every layer of every token.
 logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
@@ -55,6 +55,15 @@ def load(plan: LoadPlan, trust_remote_code: bool, report: Report) -> LoadedModel
         cause = advice if is_out_of_memory(error) else first_line(error)
     release_memory()  # only here, since the error's traceback held the half-loaded model
     raise ValueError(f"The weights of {name} did not load in {plan.precision} on {plan.device}: {cause}.")
+
+
+def out_of_memory_advice(loaded: LoadedModel) -> str:
+    smaller = {"fp32": "bf16", "bf16": "int8 or nf4", "fp16": "int8 or nf4", "int8": "nf4"}.get(loaded.precision)
+    choice = f"a smaller precision ({smaller}) or model" if smaller else "a smaller model"
+    return (
+        f"Out of memory on {loaded.device}, where the weights take {in_bytes(loaded.memory_bytes)} in "
+        f"{loaded.precision}. Shorten the prompt, lower the token limit, or choose {choice}."
+    )
 
 
 def _from_pretrained(plan: LoadPlan, trust_remote_code: bool, report: Report) -> Any:

@@ -3,15 +3,10 @@
 import gc
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import psutil
 import torch
-
-from playground.models.progress import in_bytes
-
-if TYPE_CHECKING:
-    from playground.models.loading import LoadedModel
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory", "alloc_failed", "invalid buffer size")
@@ -62,12 +57,3 @@ def is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, MemoryError | torch.OutOfMemoryError):
         return True
     return isinstance(error, RuntimeError) and any(words in str(error).lower() for words in _OUT_OF_MEMORY)
-
-
-def out_of_memory_advice(loaded: "LoadedModel") -> str:
-    smaller = {"fp32": "bf16", "bf16": "int8 or nf4", "fp16": "int8 or nf4", "int8": "nf4"}.get(loaded.precision)
-    choice = f"a smaller precision ({smaller}) or model" if smaller else "a smaller model"
-    return (
-        f"Out of memory on {loaded.device}, where the weights take {in_bytes(loaded.memory_bytes)} in "
-        f"{loaded.precision}. Shorten the prompt, lower the token limit, or choose {choice}."
-    )

@@ -7,7 +7,8 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForImageTextToText
 
-from playground.models.memory import is_out_of_memory, out_of_memory_advice
+from playground.models.loading import out_of_memory_advice
+from playground.models.memory import is_out_of_memory
 from playground.models.plan import plan_load
 from playground.models.pool import ModelPool
 from tests.support import tiny_models

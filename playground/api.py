@@ -40,10 +40,7 @@ def parse(
 
 
 def _split(trace: Trace, parser: str) -> Split:
-    lane = lead_lane(trace, parser)
-    if lane.error:
-        raise ValueError(lane.error)
-    return lane.split
+    return lead_lane(trace, parser).or_raise().split
 
 
 def _check_types(**arguments: tuple[object, type]) -> None:

@@ -19,18 +19,12 @@ _CHARACTERS_AROUND = 30
 Parsers = Annotated[list[str], typer.Option("--parser", metavar="NAME", help="A parser to compare. Give two or more.")]
 
 
-def compare(
-    source: options.Source,
-    parsers: Parsers,
-    tokenizer: options.Tokenizer = None,
-    prompt: options.Prompt = None,
-    thinking: options.Thinking = None,
-    as_json: options.AsJson = False,
-) -> None:
+@options.takes_input
+def compare(given: options.Input, parsers: Parsers, as_json: options.AsJson = False) -> None:
     """Show each parser's split and where they first differ. Exits 1 on disagreement."""
     if len(parsers) < 2:
         raise ValueError("compare needs two or more parsers: --parser A --parser B.")
-    trace = options.open_trace(source, tokenizer, prompt, thinking)
+    trace = given.trace()
     comparison = compare_lanes(trace, [options.parser_for(trace, parser) for parser in parsers])
     for lane in comparison.lanes:
         if lane.error:

@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
+from playground.analysis.sweeps.conformance import as_markdown, conformance_row
 from playground.cli import options
 from playground.cli.terminal import show, show_json, styled
+from playground.engines import engine_hint, engine_parser_names
 from playground.files import write_text
 
 Parsers = Annotated[
@@ -26,9 +28,6 @@ def conformance(
     as_json: options.AsJson = False,
 ) -> None:
     """Count each engine parser's crashes, lost text and stream faults, apart from differences of policy."""
-    from playground.analysis.sweeps.conformance import as_markdown, conformance_row
-    from playground.engines import engine_hint, engine_parser_names
-
     names, rows = parsers or engine_parser_names(), []
     for number, name in enumerate(names, 1):
         rows.append(conformance_row(name, variations, seed))

@@ -34,34 +34,28 @@ Engine = Annotated[
 ]
 
 
+@options.takes_input
 def diagnose(
-    source: options.Source,
-    parser: options.Parser = None,
-    tokenizer: options.Tokenizer = None,
-    prompt: options.Prompt = None,
-    thinking: options.Thinking = None,
-    engine: Engine = None,
-    as_json: options.AsJson = False,
+    given: options.Input, parser: options.Parser = None, engine: Engine = None, as_json: options.AsJson = False
 ) -> None:
     """Say what went wrong and how to fix it; on a JSONL log, total the findings. Exits 1 on a warning."""
     engine = engine if engine is None else known_engine(engine)
-    path = None if source == options.STDIN else Path(source)
+    path = None if given.source == options.STDIN else Path(given.source)
     is_log, lines = peek_at_log(log_lines(path) if path else _stdin_lines())
     is_file = path is not None and path.is_file()  # unlike a pipe, it can be read again
 
     if is_log:
         parser = parser if parser is None else resolve_parser(parser)
-        vocabulary = None if tokenizer is None else load_vocabulary(tokenizer)
+        vocabulary = None if given.tokenizer is None else load_vocabulary(given.tokenizer)
 
         def find_in(trace: Trace) -> list[Finding]:
-            attach(trace, thinking=options.is_on(thinking))
+            attach(trace, thinking=options.is_on(given.thinking))
             return find(trace, parser, engine)
 
-        watched = _with_progress(lines, path if is_file else None)
-        warned = _report_log(total_log(read_log(watched, options.read_prompt(prompt), vocabulary), find_in), as_json)
+        log = read_log(_with_progress(lines, path if is_file else None), options.read_prompt(given.prompt), vocabulary)
+        warned = _report_log(total_log(log, find_in), as_json)
     else:
-        whole = path if path and is_file else _joined(lines)
-        trace = options.trace_from(whole, tokenizer, prompt, thinking)
+        trace = given.trace(None if is_file else _joined(lines))
         warned = _report(trace, options.parser_for(trace, parser), engine, as_json)
     raise typer.Exit(1 if warned else 0)
 

@@ -8,6 +8,8 @@ import typer
 
 from playground.cli import options
 from playground.cli.terminal import show, show_json, styled
+from playground.engines.environments import all_environments, engine_hint, lane_name
+from playground.engines.installer import adopt, install_release, remove_environment
 
 engines = typer.Typer(help="Add vLLM's and SGLang's own parsers as lanes.")
 
@@ -24,9 +26,6 @@ def install(
     engine: Engine, version: Version = None, python: Python = None, label: Label = None, as_json: options.AsJson = False
 ) -> None:
     """Build an environment for one engine in your cache, or register your own."""
-    from playground.engines.environments import lane_name
-    from playground.engines.installer import adopt, install_release
-
     if python and version:
         raise ValueError("Give --version or --python, not both: your own environment has its version already.")
     if label and not python:
@@ -45,8 +44,6 @@ def install(
 @engines.command("list")
 def list_engines(as_json: options.AsJson = False) -> None:
     """Show each engine, its version and its lanes."""
-    from playground.engines.environments import all_environments, engine_hint
-
     if as_json:
         return show_json({"engines": [found.summary for found in all_environments()], "hint": engine_hint()})
     for found in all_environments():
@@ -61,6 +58,4 @@ def list_engines(as_json: options.AsJson = False) -> None:
 @engines.command()
 def remove(name: Annotated[str, typer.Argument(metavar="ENGINE[@TAG]", help="Such as vllm, or vllm@patch.")]) -> None:
     """Delete a release's environment. Your own environment is only forgotten."""
-    from playground.engines.installer import remove_environment
-
     show(f"Removed {remove_environment(name).title}.")

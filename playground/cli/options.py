@@ -1,8 +1,12 @@
 """The arguments that commands share, and the trace that they name."""
 
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -53,14 +57,33 @@ def read_stdin() -> str:
     return decode_input(sys.stdin.buffer.read(limits.TRACE_FILE_BYTES + 1))
 
 
-def open_trace(source: str, tokenizer: str | None, prompt: Path | None, thinking: Switch | None) -> Trace:
-    return trace_from(read_stdin() if source == STDIN else Path(source), tokenizer, prompt, thinking)
+@dataclass(frozen=True)
+class Input:
+    """The arguments of every command that reads a trace."""
+
+    source: Source
+    tokenizer: Tokenizer = None
+    prompt: Prompt = None
+    thinking: Thinking = None
+
+    def trace(self, text: str | None = None) -> Trace:
+        """`text` is the source, where the command has already read it."""
+        source = text if text is not None else read_stdin() if self.source == STDIN else Path(self.source)
+        trace = read_trace(source, read_prompt(self.prompt), self.tokenizer)
+        attach(trace, thinking=is_on(self.thinking))
+        return trace
 
 
-def trace_from(source: str | Path, tokenizer: str | None, prompt: Path | None, thinking: Switch | None) -> Trace:
-    trace = read_trace(source, read_prompt(prompt), tokenizer)
-    attach(trace, thinking=is_on(thinking))
-    return trace
+def takes_input(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no groups of options, so this shows it a command's first parameter as the fields of `Input`."""
+    shared, (_, *own) = signature(Input).parameters, signature(command).parameters.values()
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        command(Input(**{name: arguments.pop(name) for name in shared}), **arguments)
+
+    run.__signature__ = Signature([p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())])  # type: ignore[attr-defined]
+    return run
 
 
 def parser_for(trace: Trace, parser: str | None) -> str:

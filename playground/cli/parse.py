@@ -11,19 +11,11 @@ from playground.parsing.lane import Boundary
 _BOUNDARIES_SHOWN = 40
 
 
-def parse(
-    source: options.Source,
-    parser: options.Parser = None,
-    tokenizer: options.Tokenizer = None,
-    prompt: options.Prompt = None,
-    thinking: options.Thinking = None,
-    as_json: options.AsJson = False,
-) -> None:
+@options.takes_input
+def parse(given: options.Input, parser: options.Parser = None, as_json: options.AsJson = False) -> None:
     """Split an output into reasoning, answer and tool calls."""
-    trace = options.open_trace(source, tokenizer, prompt, thinking)
-    lane = lead_lane(trace, options.parser_for(trace, parser))
-    if lane.error:
-        raise ValueError(lane.error)
+    trace = given.trace()
+    lane = lead_lane(trace, options.parser_for(trace, parser)).or_raise()
     if as_json:
         show_json(asdict(lane.split))
         return

@@ -18,19 +18,17 @@ Out = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Save th
 Test = Annotated[Path | None, typer.Option("--test", metavar="FILE", help="Write a standalone pytest file.")]
 
 
+@options.takes_input
 def shrink(
-    source: options.Source,
+    given: options.Input,
     parser: Parser,
     column: options.Column = None,
     out: Out = None,
     test: Test = None,
-    tokenizer: options.Tokenizer = None,
-    prompt: options.Prompt = None,
-    thinking: options.Thinking = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Reduce a cell of the sweep, by default the worst, to the fewest tokens that still show its fault."""
-    trace = options.open_trace(source, tokenizer, prompt, thinking)
+    trace = given.trace()
     name = options.parser_for(trace, parser)
     shrunk = shrink_trace(trace, name, worst_column(trace, name) if column is None else column_named(trace, column))
     if out:

@@ -20,17 +20,12 @@ Parsers = Annotated[
 _COLOURS = {"same": "green", "policy": "yellow", "unavailable": None}
 
 
+@options.takes_input
 def sweep(
-    source: options.Source,
-    parsers: Parsers = None,
-    column: options.Column = None,
-    tokenizer: options.Tokenizer = None,
-    prompt: options.Prompt = None,
-    thinking: options.Thinking = None,
-    as_json: options.AsJson = False,
+    given: options.Input, parsers: Parsers = None, column: options.Column = None, as_json: options.AsJson = False
 ) -> None:
     """Parse whole and in deltas of many sizes; --column opens cells delta by delta. Exits 1 on a fault."""
-    trace = options.open_trace(source, tokenizer, prompt, thinking)
+    trace = given.trace()
     names = [options.parser_for(trace, parser) for parser in parsers or ()]
     grid = sweep_trace(trace, names or counterparts(trace, options.parser_for(trace, None)))
     for name in names:

@@ -69,6 +69,11 @@ class Lane:
     error: str | None = None  # why this parser could not read the trace
     by_server: bool = False  # a server made this split
 
+    def or_raise(self) -> "Lane":
+        if self.error:
+            raise ValueError(self.error)
+        return self
+
 
 class TokenIndex:
     """Token positions from character positions. Every token of a split character overlaps that character."""
@@ -106,3 +111,9 @@ class TokenIndex:
                 total += max(last - first, 0)
                 counted = last
         return total
+
+
+def boundary_at(kind: Kind, text: str, start: int, index: TokenIndex | None) -> Boundary:
+    end = start + len(text)
+    tokens = (index.first_at(start), index.first_after(end)) if index else (None, None)
+    return Boundary(kind, text, start, end, *tokens)

@@ -82,9 +82,8 @@ def all_environments() -> list[Environment]:
 
 
 def lane_name(environment: Environment, parser: str) -> str:
-    return f"{environment.engine}:{parser}" + (
-        "" if environment == environments_of(environment.engine)[0] else f"@{environment.tag}"
-    )
+    tag = "" if environment == environments_of(environment.engine)[0] else f"@{environment.tag}"
+    return f"{environment.engine}:{parser}{tag}"
 
 
 def engine_parser_names() -> list[str]:

@@ -94,9 +94,7 @@ class EngineParser(Parser):
             reply = worker_of(self.environment).ask(self.job(trace, chunks) | {"tokenizer": self._tokenizer_json})
         except WorkerError as error:
             repair = "Mend it, and reload the engines." if self.environment.own else "Install the engine again."
-            return ParserOutput(
-                failure=error.kind, error=f"{error} {repair}" if error.kind == "unavailable" else str(error)
-            )
+            return ParserOutput([], error.kind, f"{error} {repair}" if error.kind == "unavailable" else str(error))
         deltas = reply.get("deltas", [])
         if "failure" not in reply:
             return ParserOutput(deltas, seconds=reply["seconds"], call_names=reply["call_names"])

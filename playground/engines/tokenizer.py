@@ -91,21 +91,16 @@ def _fits(folder: str, trace: Trace) -> bool:
 
 
 def stand_in(trace: Trace, note: str | None = None) -> EngineTokenizer:
-    added_ids = set(trace.added_tokens.values())
+    added, added_ids = trace.added_tokens, set(trace.added_tokens.values())
     spellings = _spellings(trace.prompt_tokens or []) | _spellings(trace.tokens or [])
     pieces: dict[str, int] = {}
     twins = {}
     for token_id, spelling in spellings.items():
         if token_id not in added_ids:
-            kept = (
-                trace.added_tokens[spelling]
-                if spelling in trace.added_tokens
-                else pieces.setdefault(spelling, token_id)
-            )
+            kept = added[spelling] if spelling in added else pieces.setdefault(spelling, token_id)
             if kept != token_id:
                 twins[token_id] = kept
-    spec = {"pieces": pieces, "added": trace.added_tokens, "special": trace.special_ids}
-    return EngineTokenizer(spec, note, twins)
+    return EngineTokenizer({"pieces": pieces, "added": added, "special": trace.special_ids}, note, twins)
 
 
 def _spellings(tokens: list[Token]) -> dict[int, str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from playground.parsing.format import Format
-from playground.parsing.lane import Boundary, Fault, Kind, Lane, Role, Span, Split, TokenIndex
+from playground.parsing.lane import Boundary, Fault, Kind, Lane, Role, Span, Split, TokenIndex, boundary_at
 from playground.parsing.matching import Extra, Piece, match, squeeze
 from playground.parsing.reader import read_with
 from playground.parsing.segments import format_in, segments_of
@@ -98,11 +98,9 @@ class Aligner:
         for marker, group in groupby(zip(pieces, roles, strict=True), marker_of):
             if marker:
                 parts = [piece for piece, _ in group]
-                start, end = parts[0].start, parts[-1].end
-                text = self._text[start:end]
+                text = self._text[parts[0].start : parts[-1].end]
                 kind = marker.kind if isinstance(marker, Boundary) else self._kind_of(text)
-                tokens = (index.first_at(start), index.first_after(end)) if index else (None, None)
-                yield Boundary(kind, text, start, end, *tokens)
+                yield boundary_at(kind, text, parts[0].start, index)
 
     def _kind_of(self, tag: str) -> Kind:
         return "opener" if tag in self.format.openers else "closer" if tag in self.format.closers else "wrapper"

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 
 from playground.parsing.format import Format
-from playground.parsing.registry import builtin_formats
+from playground.parsing.registry import sound_formats
 
 
 def infer_parser(architectures: Sequence[str] = (), added_tokens: Collection[str] = (), template: str = "") -> str:
     """From the model's architecture, vocabulary and chat template; `none` where they show no reasoning format."""
-    formats = [format for format in builtin_formats() if not format.known_fault]
+    formats = sound_formats()
     vocabulary = "\n".join(added_tokens)
     chat = template or vocabulary
     signed = [format for format in formats if format.signs and all(sign in chat for sign in format.signs)]

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from playground.parsing.call_syntax import decode_calls
 from playground.parsing.format import Format
-from playground.parsing.lane import Boundary, Lane, Split, TokenIndex
+from playground.parsing.lane import Boundary, Lane, Split, TokenIndex, boundary_at
 from playground.parsing.panes import Delta
 from playground.parsing.registry import builtin_format, is_builtin, meaning_note
 from playground.parsing.spelling import Spelling
 from playground.parsing.start import Start, start_of
-from playground.parsing.state_machine import Mark, StateMachine
+from playground.parsing.state_machine import StateMachine
 from playground.parsing.states import BETWEEN, SILENT, build_states, recipient_of
 from playground.trace import Token, Trace
 from playground.trace.record import REPLACEMENT
@@ -59,13 +59,7 @@ class Reader:
         return no_block_ahead and self.machine.state.name == self.start.state
 
     def boundaries(self, first: int = 0) -> list[Boundary]:
-        return [self._boundary(mark) for mark in self.machine.marks[first:]]
-
-    def _boundary(self, mark: Mark) -> Boundary:
-        kind, text, start = mark
-        end, index = start + len(text), self.index
-        tokens = (index.first_at(start), index.first_after(end)) if index else (None, None)
-        return Boundary(kind, text, start, end, *tokens)
+        return [boundary_at(*mark, self.index) for mark in self.machine.marks[first:]]
 
     def lane(self) -> Lane:
         machine, spans = self.machine, self.machine.spans()

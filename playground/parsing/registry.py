@@ -65,6 +65,12 @@ def builtin_formats() -> list[Format]:
     return [_format(name) for name in _entries()]
 
 
+@cache
+def sound_formats() -> list[Format]:
+    """Without those that are there to demonstrate a fault."""
+    return [format for format in builtin_formats() if not format.known_fault]
+
+
 def parser_names() -> list[str]:
     """Every built-in parser's canonical name, and its aliases."""
     aliases = {alias for entry in _entries().values() for alias in (*entry.get("vllm", ()), *entry.get("sglang", ()))}

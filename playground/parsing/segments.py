@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from playground.parsing.format import Format
 from playground.parsing.lane import Boundary, Lane, Role
-from playground.parsing.registry import builtin_format, builtin_formats, is_builtin
+from playground.parsing.registry import builtin_format, is_builtin, sound_formats
 from playground.trace import Trace
 
 TAG = re.compile(r"<[^<>\s][^<>\n]{0,62}>|\[/?[A-Z_]{3,32}\]|◁/?\w{1,32}▷")
@@ -27,7 +27,7 @@ def format_in(trace: Trace, expected: Format | None = None) -> Format:
     if expected is None and trace.parser and is_builtin(trace.parser):
         named = builtin_format(trace.parser)
         expected = named if named.reasoning_markers else None
-    formats = [format for format in builtin_formats() if not format.known_fault]
+    formats = sound_formats()
     markers = {marker for format in (*formats, *filter(None, [expected])) for marker in format.reasoning_markers}
     present = {marker for marker in markers if marker in text}
     if expected and (not present or not expected.reasoning_markers or present & set(expected.reasoning_markers)):

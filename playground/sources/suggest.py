@@ -3,10 +3,9 @@
 import re
 from functools import cache, lru_cache
 
-from playground.parsing.format import Format
 from playground.parsing.infer import infer_parser
 from playground.parsing.native import shown_text
-from playground.parsing.registry import builtin_formats
+from playground.parsing.registry import sound_formats
 from playground.trace import Trace
 
 _PROMPT_TAIL = 200  # the part of a prompt in which a template opens or closes the block
@@ -32,14 +31,9 @@ def suggest_parser(trace: Trace) -> str:
 @cache
 def markers_in_use() -> re.Pattern[str]:
     """Finds any format's reasoning markers, except where backticks quote them."""
-    markers = {marker for format in _formats() for marker in format.reasoning_markers}
+    markers = {marker for format in sound_formats() for marker in format.reasoning_markers}
     longest_first = sorted(markers, key=lambda marker: (-len(marker), marker))
     return re.compile("|".join(f"{re.escape(marker)}(?<!`{re.escape(marker)})" for marker in longest_first))
-
-
-@cache
-def _formats() -> list[Format]:
-    return [format for format in builtin_formats() if format.reasoning_markers and not format.known_fault]
 
 
 @cache
@@ -47,7 +41,7 @@ def _formats_with(marker: str) -> dict[str, set[str]]:
     """Each format that has this reasoning marker, with all of its markers."""
     return {
         format.name: {*format.reasoning_markers, *format.wrappers, *(tool.opener for tool in format.tools)}
-        for format in _formats()
+        for format in sound_formats()
         if marker in format.reasoning_markers
     }
 
@@ -62,7 +56,8 @@ def _name_matches(model: str) -> dict[str, int]:
         squashed = "".join(_words(name))
         return len(squashed) if any(tail.startswith(squashed) for tail in tails) else 0
 
-    return {f.name: max(map(match, (f.name, *f.vllm, *f.sglang, *f.architectures))) for f in _formats()}
+    formats = (format for format in sound_formats() if format.reasoning_markers)
+    return {f.name: max(map(match, (f.name, *f.vllm, *f.sglang, *f.architectures))) for f in formats}
 
 
 def _words(name: str) -> list[str]:

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from playground import diagnose, parse, read_trace
-from playground.analysis.findings.marker_search import markers_of, sound_formats
+from playground.analysis.findings.marker_search import markers_of
 from playground.parsing.native import shown_text
-from playground.parsing.registry import builtin_formats
+from playground.parsing.registry import builtin_formats, sound_formats
 from playground.trace import Chunk, ServerReply, Trace
 from tests.support.cases import each_case, load_cases
 from tests.support.vocabularies import encode, tokenizer_folder

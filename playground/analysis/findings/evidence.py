@@ -37,9 +37,7 @@ class Evidence:
         engine = engine or parser.engine or engine_named(trace.server.engine or "" if trace.server else "")
         self.fixes = Fixes(engine, self.format)
         self.start = start_of(self.format, trace)
-        self.lane = parser.lead()
-        if self.lane.error:
-            raise ValueError(self.lane.error)
+        self.lane = parser.lead().or_raise()
         # The split that the model meant; None where a server kept the raw output to itself.
         self.meant: Lane | None = None
         if trace.text is not None:

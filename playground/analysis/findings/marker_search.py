@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from playground.parsing.format import Format
 from playground.parsing.lane import Role, Span
-from playground.parsing.registry import builtin_formats
+from playground.parsing.registry import sound_formats
 
 _KEPT_OF_A_KIND = 4
 _CODE = re.compile(r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|`{1,2}[^`\n]+`{1,2}|<code>[^\n]{1,200}?</code>", re.DOTALL)
@@ -31,11 +31,6 @@ class MarkerMatch(NamedTuple):
     @property
     def literal(self) -> bool:
         return self.quoted or self.mentioned or self.spelled
-
-
-@cache
-def sound_formats() -> list[Format]:
-    return [format for format in builtin_formats() if not format.known_fault]
 
 
 def sound_twin(format: Format) -> Format:

@@ -83,15 +83,8 @@ def counterparts(trace: Trace, parser: str) -> list[str]:
         return [parser]
     format = chosen.format or format_in(trace)
     names = {"vllm": format.vllm, "sglang": format.sglang, "transformers": (format.name,)}
-    return [
-        format.name,
-        *(
-            lane_name(found, name)
-            for found in all_environments()
-            for name in names[found.engine][:1]
-            if name in found.names
-        ),
-    ]
+    wanted = ((found, name) for found in all_environments() for name in names[found.engine][:1])
+    return [format.name, *(lane_name(found, name) for found, name in wanted if name in found.names)]
 
 
 def sweepable(trace: Trace) -> Trace:

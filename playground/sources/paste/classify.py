@@ -64,10 +64,7 @@ def _as_data(text: str, remarks: list[str], paste: str) -> list[Trace]:
     if other_lines and len(traces) < 2 and not any(_names_its_source(trace) for _, trace in traces):
         traces = []  # prose that shows a message
     if not traces:
-        if fault := _reason_to_refuse(
-            faults, amid_prose=bool(other_lines), has_command=without_commands(paste) != paste
-        ):
-            raise fault
+        _refuse_if_no_output(faults, amid_prose=bool(other_lines), has_command=without_commands(paste) != paste)
         return []
 
     is_log = traces[0][0] != traces[-1][0]
@@ -83,13 +80,12 @@ def _as_data(text: str, remarks: list[str], paste: str) -> list[Trace]:
     return [trace for _, trace in traces]
 
 
-def _reason_to_refuse(faults: list[ValueError], amid_prose: bool, has_command: bool) -> ValueError | None:
+def _refuse_if_no_output(faults: list[ValueError], amid_prose: bool, has_command: bool) -> None:
     """An error object may be a model's answer, or an example in one. Beside a command, it is the server's."""
     for fault in faults:
         may_be_output = isinstance(fault, NoResponse) or (isinstance(fault, ServerError) and amid_prose)
         if not may_be_output or (isinstance(fault, ServerError) and has_command):
-            return fault
-    return None
+            raise fault
 
 
 def _uses_markers(lines: list[str]) -> bool:

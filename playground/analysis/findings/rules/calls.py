@@ -4,11 +4,11 @@ import re
 
 from playground.analysis.findings.evidence import Evidence, Place
 from playground.analysis.findings.finding import Finding
-from playground.analysis.findings.marker_search import sound_formats, sound_twin
+from playground.analysis.findings.marker_search import sound_twin
 from playground.analysis.quoting import code, listed
 from playground.parsing.format import Format, Messages
 from playground.parsing.reader import read_with
-from playground.parsing.registry import builtin_formats
+from playground.parsing.registry import builtin_formats, sound_formats
 from playground.trace import Trace
 
 

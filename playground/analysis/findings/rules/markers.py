@@ -5,17 +5,11 @@ from itertools import pairwise
 from playground.analysis.findings.evidence import PANES, Evidence, Place
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import RAW_OUTPUT
-from playground.analysis.findings.marker_search import (
-    MarkerMatch,
-    is_between_quotes,
-    is_prose,
-    markers_of,
-    sound_formats,
-    wrappers_of,
-)
+from playground.analysis.findings.marker_search import MarkerMatch, is_between_quotes, is_prose, markers_of, wrappers_of
 from playground.analysis.quoting import code
 from playground.parsing.format import Format
 from playground.parsing.lane import Span
+from playground.parsing.registry import sound_formats
 
 _BY_ID = "A parser that matches token IDs can tell a marker from its letters; one that matches text cannot."
 

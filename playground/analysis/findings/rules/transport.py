@@ -8,10 +8,11 @@ from playground.analysis.compare import first_difference
 from playground.analysis.findings.evidence import Evidence, Place
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import KEEP_SPECIAL_TOKENS, ONE_TOKEN_A_DELTA, WHOLE_RESPONSE
-from playground.analysis.findings.marker_search import markers_of, sound_formats
+from playground.analysis.findings.marker_search import markers_of
 from playground.analysis.quoting import code, listed
 from playground.parsing.format import Format
 from playground.parsing.lane import Span
+from playground.parsing.registry import sound_formats
 from playground.wording import counted
 
 _CHUNK_SIZES = (1, 2, 3, 5)

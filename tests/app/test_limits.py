@@ -1,5 +1,6 @@
 """Input at and past each limit, and a full disk. Each runs in a process whose memory and CPU time are capped."""
 
+import re
 import subprocess
 import sys
 
@@ -162,11 +163,13 @@ for size in ({limit}, {limit} + 1):
     try:
         {CALLS[limit]}
         print("read")
-    except ValueError:
-        print("refused")
+    except ValueError as refused:
+        print(refused)
 """
     printed, error = capped(code, tmp_path / "input.json")
-    assert printed.split() == ["read", "refused"], error
+    most = getattr(limits, limit) - (limit == "ENGINE_VOCABULARY")  # its message gives the last ID
+    names_it = rf"(limit of|limit is|[Aa]t most|or equal to|from 0 to) ({most}|{most:,})\b"
+    assert re.fullmatch(rf"read\n.*{names_it}.*\n", printed), printed + error
 
 
 @pytest.mark.parametrize("limit", BOUNDS)

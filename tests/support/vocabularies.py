@@ -9,7 +9,8 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
+import pytest
+from huggingface_hub import hf_hub_download, is_offline_mode, try_to_load_from_cache
 from tokenizers import Tokenizer
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "reasoning-playground-tests"
@@ -36,6 +37,18 @@ FAMILIES = {
 }
 
 
+def skip_if_offline():
+    if is_offline_mode():
+        pytest.skip("It needs a real tokenizer, which `scripts/test tests/unit` downloads.")
+
+
+def on_hub(model):
+    """A model whose tokenizer a test reads by its Hub ID."""
+    if not try_to_load_from_cache(model, "tokenizer.json"):
+        skip_if_offline()
+    return model
+
+
 def npm_files(package, version):
     """The files of a package on npm, by base name."""
     npm = shutil.which("npm")
@@ -60,6 +73,7 @@ def _respell(data, spellings):
 def tokenizer_folder(family):
     folder = CACHE / "tokenizers" / family
     if not (folder / "tokenizer_config.json").exists():
+        skip_if_offline()
         source, spellings, eos = FAMILIES[family]
         if source == SMOLLM3:
             files = {"tokenizer.json": Path(hf_hub_download(source, "tokenizer.json")).read_bytes()}

@@ -7,7 +7,7 @@ import pytest
 from playground import StreamParser, parse
 from playground.parsing.infer import infer_parser
 from tests.support.format_vocabularies import byte_tokenizer
-from tests.support.vocabularies import SMOLLM2, SMOLLM3, tokenizer_folder
+from tests.support.vocabularies import SMOLLM2, SMOLLM3, on_hub, tokenizer_folder
 
 THINK = ["<think>", "</think>"]
 CHATML = "<|im_start|>assistant"
@@ -52,9 +52,9 @@ def test_parse_infers_from_a_tokenizer(family):
 
 
 def test_real_models_and_no_model():
-    assert parse("a", tokenizer=SMOLLM3).parser == "qwen3"
+    assert parse("a", tokenizer=on_hub(SMOLLM3)).parser == "qwen3"
     assert StreamParser(tokenizer=SMOLLM3).feed([128002, 64, 128003]).reasoning == "a"
-    assert parse("a", tokenizer=SMOLLM2).parser == parse("a").parser == "none"
+    assert parse("a", tokenizer=on_hub(SMOLLM2)).parser == parse("a").parser == "none"
 
 
 @pytest.mark.parametrize(

@@ -60,9 +60,10 @@ def test_vllm_streams_tokens_and_its_own_split():
 
 @pytest.mark.parametrize("family", [None, "openai_gptoss", "hunyuan_a13b"])
 def test_ids_stay_undecoded_with_no_tokenizer_or_a_wrong_one(family):
+    ids = encode("qwen3", OUTPUT)
     with mock_server(vllm_stream) as server:
         trace = ask(server.url, family=family)
-    assert (trace.tokens, trace.added_tokens, trace.output_ids) == (None, {}, encode("qwen3", OUTPUT))
+    assert (trace.tokens, trace.added_tokens, trace.output_ids) == (None, {}, ids)
     assert ("does not fit" in trace.note or "is outside" in trace.note) == bool(family)
 
 

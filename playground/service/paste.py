@@ -28,6 +28,7 @@ def open_paste(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
 
 def change_details(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
     """A reload fills the same fields in again, which changes nothing."""
+    policy.prompt(form.prompt)
     before, visitor.paste_details = visitor.paste_details, form
     if visitor.pasted and form.model_copy(update={"engine": before.engine}) != before:
         _show(policy, visitor, form, visitor.pasted, edited=True)
@@ -37,19 +38,22 @@ def change_details(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
 
 def _show(policy: Policy, visitor: Visitor, form: PasteForm, source: str | Path, edited: bool) -> None:
     """Fields may be left from an earlier paste, so until one is edited they add only what an output lacks."""
+    policy.prompt(form.prompt)
     visitor.pasted = source  # even if it is refused, since another tokenizer may read it
     visitor.paste_details = form.model_copy(update={"text": "", "file": ""})
     trace, labels = read_trace(source), []
     if edited or not trace.trace_set.from_file:
-        policy.prompt(form.prompt)
         prompt = form.prompt if form.prompt and (edited or trace.prompt is None) else None
         if (tokenizer := policy.tokenizer(form.tokenizer)) or prompt:
             trace = read_trace(source, prompt, tokenizer)
             labels += ["with your prompt"] * bool(prompt)
             labels += [f"tokenizer {without_folders(tokenizer)}"] if tokenizer else []
         if form.thinking is not None:
-            trace.thinking = form.thinking
+            for member in trace.family:
+                member.thinking = form.thinking
             labels.append(f"thinking {'on' if form.thinking else 'off'}")
+    if edited and visitor.screen.trace.index < len(trace.family):
+        trace = trace.family[visitor.screen.trace.index]
     visitor.show(policy.trace(trace), engine=form.engine, labels=labels)
     visitor.pasted = source
 

@@ -46,14 +46,15 @@ class Visitor:
     def show(self, trace: Trace, parsers: list[str] | None = None, **state: Any) -> None:
         """Replace the trace on screen, which stops a stream into any other set. `state` is the rest of its `View`."""
         with self.screen.lock:
-            growing = self.busy.traces if self.busy else []
+            growing = activity.traces if (activity := self.busy) else []
+            pasted = self.pasted if trace.trace_set is self.screen.trace.trace_set and not growing else None
             renamed = self.formats.make_way_for(trace)
             running = any(trace is each for each in growing)
             parsers = parsers or self.lanes.for_trace(trace)
             self.lanes.show(trace, parsers, formats=self.screen.view.formats, running=running, **state)
             self.formats.follow_trace()
             self.screen.tell(notice=renamed)
-            self.pasted = None
+            self.pasted = pasted
             if not any(trace.trace_set is each.trace_set for each in growing):
                 self.stop()
 

@@ -76,9 +76,9 @@ class Screen:
 
     def _switch(self, view: View) -> None:
         """A view that cannot be drawn leaves the last one on screen."""
-        if not 1 <= len(view.parsers) <= limits.LANES:
-            raise ValueError(f"Choose from 1 to {limits.LANES} parsers.")
-        view = replace(view, parsers=list(dict.fromkeys(view.parser(name).name for name in view.parsers)))
+        if not 1 <= len(set(view.parsers)) <= limits.LANES:
+            raise ValueError(f"The page shows from 1 to {limits.LANES} parsers. Remove one to add another.")
+        view = replace(view, parsers=[*dict.fromkeys(view.parser(name).name for name in dict.fromkeys(view.parsers))])
         before, self.view = self.view, view
         same = view.trace is before.trace
         self._worker_lanes = {name: lane for name, lane in self._worker_lanes.items() if same and name in view.parsers}

@@ -149,6 +149,13 @@ def test_fields_that_apply_to_a_paste_are_named_above_it(page):
     assert page.shown["given"] == []
 
 
+def test_a_prompt_typed_for_a_log_applies_to_the_response_on_screen(page):
+    page.paste("\n".join(json.dumps({"choices": [{"text": f"a</think>{answer}"}]}) for answer in "bc"))
+    page.do("show_member", index=1)
+    page.set(prompt=OPEN_PROMPT)
+    assert (page.shown["answer"], page.shown["prompt"]["text"]) == ("c", OPEN_PROMPT)
+
+
 @pytest.mark.parametrize("name", [name for name, text in PASTES.items() if '"message"' in text or '"delta"' in text])
 def test_a_parser_added_earlier_changes_nothing_of_a_servers_response(page, name):
     page.paste(PASTES[name])

@@ -68,8 +68,8 @@ function deltas({ steps, first, total }) {
   const row = ({ text, ids, reasoning, answer, tool_call: call, error, wrong }, offset) =>
     h(
       "tr",
-      wrong ? { className: "wrong", ariaCurrent: "true" } : null,
-      h("td.muted.ids", null, number(first + offset), wrong && h("b.fault", null, " ⚠ goes wrong")),
+      wrong ? { className: "wrong", title: "The first delta that goes wrong" } : null,
+      h("td.muted.ids", null, number(first + offset), wrong && h("b.fault", null, " ⚠")),
       h("td", null, visible(text)),
       h("td.muted.ids", null, ids.join(" ")),
       error
@@ -79,7 +79,7 @@ function deltas({ steps, first, total }) {
   const head = h(
     "tr",
     null,
-    ["Number", "Delta", "IDs", "Reasoning", "Answer", "Tool call"].map((name) => h("th", null, name)),
+    ["#", "Delta", "IDs", "Reasoning", "Answer", "Tool call"].map((name) => h("th", null, name)),
   );
   return [
     h(

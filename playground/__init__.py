@@ -6,6 +6,7 @@ from playground.api import StreamParser, parse
 from playground.parsing.lane import Boundary, Split
 from playground.parsing.panes import Delta
 from playground.parsing.registry import parser_names
+from playground.sources.datasets.read import read_traces
 from playground.sources.read import read_trace
 from playground.trace import ToolCall, Trace
 
@@ -21,4 +22,5 @@ __all__ = [
     "parse",
     "parser_names",
     "read_trace",
+    "read_traces",
 ]

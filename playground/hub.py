@@ -51,7 +51,7 @@ def raise_unless_absent(model: str, filename: str, error: Exception) -> None:
 
     if isinstance(error, errors.RemoteEntryNotFoundError):
         return
-    if _status(error) == 404:  # a mirror does not say whether it lacks the file or the whole model
+    if status_of(error) == 404:  # a mirror does not say whether it lacks the file or the whole model
         with suppress(errors.HfHubHTTPError):
             model_info(model)
             return
@@ -60,7 +60,7 @@ def raise_unless_absent(model: str, filename: str, error: Exception) -> None:
     raise ValueError(_explain(model, error)) from None
 
 
-def _status(error: BaseException) -> int | None:
+def status_of(error: BaseException) -> int | None:
     responses = (getattr(link, "response", None) for link in (error, error.__cause__))
     return next((int(response.status_code) for response in responses if response is not None), None)
 
@@ -73,11 +73,11 @@ def _explain(model: str, error: BaseException) -> str:
         return f"{model} is gated. Accept its terms on the Hub, then log in with `hf auth login` or set HF_TOKEN."
     if isinstance(error, errors.HFValidationError):
         return f"{model!r:.120} is neither a folder nor a Hub ID of the form owner/name."
-    if isinstance(error, errors.RepositoryNotFoundError) or _status(error) == 404:
+    if isinstance(error, errors.RepositoryNotFoundError) or status_of(error) == 404:
         return f"{model} is neither a folder nor a model on the Hub. Check the ID; a private model needs HF_TOKEN."
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS):
         return f"Cannot write {model} to the Hub's cache: {error.strerror}. Set HF_HOME to another folder."
-    if status := _status(error):
+    if status := status_of(error):
         return f"{model} is not a folder, and the Hub answered {status} for it. Check the ID and HF_TOKEN."
     if isinstance(error, errors.LocalEntryNotFoundError | errors.OfflineModeIsEnabled):
         return f"{model} is not a folder or wholly in the cache, and the Hub cannot be reached."

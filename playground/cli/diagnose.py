@@ -1,9 +1,7 @@
-"""`diagnose`: the findings of one output, or the totals of a log."""
+"""`diagnose`: the findings of one output, or the totals of many."""
 
-import io
-import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -11,19 +9,19 @@ from typing import Annotated
 
 import typer
 
-from playground import limits
 from playground.analysis.findings.diagnose import diagnose as find
-from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import ENGINES, known_engine
-from playground.analysis.findings.totals import Totals, total_log
 from playground.analysis.quoting import listed
+from playground.analysis.table.rows import Reading, Row
+from playground.analysis.table.totals import Totals, total_rows
+from playground.analysis.table.workers import read_batches
 from playground.cli import options
 from playground.cli.display import show_finding, show_source
 from playground.cli.terminal import show, show_json, styled
-from playground.hub import load_vocabulary
-from playground.lanes import resolve_parser
-from playground.sources.attach import attach
-from playground.sources.datasets.log import log_lines, peek_at_log, read_log
+from playground.parsing.custom import find_format, is_format_path
+from playground.sources.datasets.dataset import Dataset
+from playground.sources.datasets.hub_dataset import address_unless_path, open_hub_dataset
+from playground.sources.datasets.read import open_pipe, open_source
 from playground.trace import Trace
 from playground.wording import counted
 
@@ -38,51 +36,43 @@ Engine = Annotated[
 def diagnose(
     given: options.Input, parser: options.Parser = None, engine: Engine = None, as_json: options.AsJson = False
 ) -> None:
-    """Say what went wrong and how to fix it; on a JSONL log, total the findings. Exits 1 on a warning."""
+    """Say what went wrong and how to fix it. Exits 1 on a warning.
+
+    On a log, a JSON array, a Parquet file or a Hub dataset's ID, total the findings of every response.
+    """
     engine = engine if engine is None else known_engine(engine)
-    path = None if given.source == options.STDIN else Path(given.source)
-    is_log, lines = peek_at_log(log_lines(path) if path else _stdin_lines())
-    is_file = path is not None and path.is_file()  # unlike a pipe, it can be read again
-
-    if is_log:
-        parser = parser if parser is None else resolve_parser(parser)
-        vocabulary = None if given.tokenizer is None else load_vocabulary(given.tokenizer)
-
-        def find_in(trace: Trace) -> list[Finding]:
-            attach(trace, thinking=options.is_on(given.thinking))
-            return find(trace, parser, engine)
-
-        log = read_log(_with_progress(lines, path if is_file else None), options.read_prompt(given.prompt), vocabulary)
-        warned = _report_log(total_log(log, find_in), as_json)
+    source = _open(given.source)
+    if isinstance(source, Dataset):
+        lead = find_format(parser) if parser is not None and is_format_path(parser) else parser
+        prompt, thinking = options.read_prompt(given.prompt), options.is_on(given.thinking)
+        reading = Reading(lead, prompt, given.tokenizer, thinking, engine)
+        reading.check()
+        warned = _report_totals(total_rows(_rows(source, reading)), source, as_json)
     else:
-        trace = given.trace(None if is_file else _joined(lines))
+        trace = given.trace(source if isinstance(source, str) else None)
         warned = _report(trace, options.parser_for(trace, parser), engine, as_json)
     raise typer.Exit(1 if warned else 0)
 
 
-def _stdin_lines() -> Iterator[str]:
-    """Bytes that do not decode are carried along, so that they spoil only their own line of a log."""
-    stdin = io.BufferedReader(sys.stdin.buffer)  # type: ignore[type-var]
-    return io.TextIOWrapper(stdin, json.detect_encoding(stdin.peek(4)), errors="surrogateescape")
+def _open(source: str) -> Dataset | str | Path:
+    if source == options.STDIN:
+        return open_pipe(sys.stdin.buffer, "The input")
+    address = address_unless_path(source)
+    return open_hub_dataset(address) if address else open_source(Path(source))
 
 
-def _joined(lines: Iterable[str]) -> str:
-    data = bytearray()
-    for line in lines:
-        data += line.encode(errors="surrogateescape")
-        if len(data) > limits.TRACE_FILE_BYTES:
-            break
-    return options.decode_input(bytes(data))
-
-
-def _with_progress(lines: Iterable[str], path: Path | None) -> Iterable[str]:
-    if not sys.stderr.isatty():
-        return lines
+def _rows(dataset: Dataset, reading: Reading) -> Iterator[Row]:
     from rich.console import Console
-    from rich.progress import track
+    from rich.progress import Progress
 
-    count = sum(1 for _ in log_lines(path)) if path else None
-    return track(lines, "Diagnosing", total=count, console=Console(stderr=True), transient=True)
+    responses = 0
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+        task = progress.add_task("Diagnosing", total=None)
+        for batch, rows in read_batches(dataset.batches(), reading):
+            responses += len(rows)
+            total = None if batch.share is None else 1
+            progress.update(task, description=counted(responses, "response"), total=total, completed=batch.share)
+            yield from rows
 
 
 def _report(trace: Trace, parser: str, engine: str | None, as_json: bool) -> bool:
@@ -101,25 +91,25 @@ def _report(trace: Trace, parser: str, engine: str | None, as_json: bool) -> boo
     return bool(warnings)
 
 
-def _report_log(totals: Totals, as_json: bool) -> bool:
+def _report_totals(totals: Totals, dataset: Dataset, as_json: bool) -> bool:
+    unit = dataset.unit
     if not totals.responses:
-        line, cause = next(iter(totals.bad_lines.items()))
-        raise ValueError(f"No line of the log could be diagnosed. Line {line}: {cause}")
+        raise dataset.refusal(next(iter(totals.bad_lines.items()), None))
     if as_json:
-        show_json(_log_data(totals))
+        show_json(_totals_data(totals))
         return bool(totals.responses_with_warnings)
     for kind in totals.kinds:
         lines = listed([str(line) for line in kind.lines], _LINES_SHOWN)
-        show_finding(kind.example, f"{counted(len(kind.lines), 'time')} · line{'s' * (len(kind.lines) > 1)} {lines}")
+        show_finding(kind.example, f"{counted(len(kind.lines), 'time')} · {unit}{'s' * (len(kind.lines) > 1)} {lines}")
     for line, cause in islice(totals.bad_lines.items(), _LINES_SHOWN):
-        show(styled(f"skipped line {line}", "red"), f": {cause}")
+        show(styled(f"skipped {unit} {line}", "red"), f": {cause}")
     counts = f"{counted(totals.responses, 'response')}, {totals.responses_with_warnings:,} with a warning"
-    skipped = f"; {counted(len(totals.bad_lines), 'line')} skipped" if totals.bad_lines else ""
-    _show_verdict(f"{counts}{skipped}.", totals.responses_with_warnings)
+    skipped = f"; {counted(len(totals.bad_lines), unit)} skipped" if totals.bad_lines else ""
+    _show_verdict(f"{counts}{skipped}.", totals.responses_with_warnings + len(totals.bad_lines))
     return bool(totals.responses_with_warnings)
 
 
-def _log_data(totals: Totals) -> dict[str, object]:
+def _totals_data(totals: Totals) -> dict[str, object]:
     findings = [
         {name: getattr(kind.example, name) for name in ("code", "severity", "message", "fix")}
         | {"count": len(kind.lines), "lines": kind.lines}

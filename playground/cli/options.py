@@ -47,14 +47,11 @@ def read_prompt(prompt: Path | None) -> str | None:
     return None if prompt is None else read_text(prompt, limits.PASTE_CHARACTERS).replace("\r\n", "\n")
 
 
-def decode_input(data: bytes) -> str:
+def read_stdin() -> str:
+    data = sys.stdin.buffer.read(limits.TRACE_FILE_BYTES + 1)
     if len(data) > limits.TRACE_FILE_BYTES:
         raise ValueError(f"The input is larger than the limit of {limits.TRACE_FILE_BYTES:,} bytes.")
     return decode_text(data, "The input")
-
-
-def read_stdin() -> str:
-    return decode_input(sys.stdin.buffer.read(limits.TRACE_FILE_BYTES + 1))
 
 
 @dataclass(frozen=True)

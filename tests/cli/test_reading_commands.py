@@ -12,7 +12,9 @@ import pytest
 from playground import parse
 from playground.cli import main
 from tests.support.cases import ROOT
-from tests.support.responses import chunk, sse
+from tests.support.datasets import LAYOUTS, logged, saved
+from tests.support.mock_hub import mock_hub
+from tests.support.responses import chunk, jsonl, sse
 from tests.support.vocabularies import encode, tokenizer_folder
 
 SOUND = "<think>\nHm, é.\n</think>\n\nFour."
@@ -158,6 +160,45 @@ def test_closed_pipe_is_no_traceback():
     assert (done.returncode, done.stderr) == (141, b"")
 
 
-def test_diagnose_says_so_when_it_reads_one_of_several_responses(run):
-    code, _, err = run("diagnose", f"[{response('Hm.', 'Four.')}, {response('Let me', None, 'length')}]", "--json")
+def test_diagnose_says_so_when_it_reads_one_of_several_choices(run):
+    choices = [json.loads(response("Hm.", answer))["choices"][0] for answer in ("Four.", None)]
+    code, _, err = run("diagnose", json.dumps({"choices": choices}), "--json")
     assert code == 0 and "Only trace 1 of 2" in err
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_of_a_dataset_is_totalled(run, layout, tmp_path):
+    data = saved(tmp_path, layout, [logged(number) for number in range(1, 12)]).read_bytes()
+    code, out, _ = run("diagnose", data, "--json")
+    totals = json.loads(out)
+    assert (code, totals["responses"], totals["findings"][0]["lines"], totals["bad_lines"]) == (1, 11, [5, 10], [])
+    assert layout == "rows.parquet" or run("diagnose", data, "--json", piped=True)[1] == out
+
+
+def test_the_parser_and_the_thinking_switch_apply_to_every_row(run):
+    rows = jsonl(*[{"problem": "?", "generations": ["Let me"], "finish_reasons": ["length"]}] * 100)
+    options = ["--parser", "qwen3", "--json", "--thinking"]
+    warned = [json.loads(run("diagnose", rows, *options, on)[1])["responses_with_warnings"] for on in ("on", "off")]
+    assert warned == [100, 0]
+    assert "Unknown parser" in run("diagnose", rows, "--parser", "qwen")[2]
+
+
+def test_a_long_log_gives_the_same_totals_from_worker_processes(tmp_path):
+    path = saved(tmp_path, "rows.jsonl", [logged(number, 2_000) for number in range(1, 2_501)])
+    done = subprocess.run([*COMMAND, "diagnose", path, "--json"], cwd=ROOT, capture_output=True)
+    totals = json.loads(done.stdout)
+    assert (done.returncode, done.stderr, totals["responses"]) == (1, b"", 2_500)
+    assert totals["findings"][0]["lines"] == list(range(5, 2_501, 5))
+
+
+def test_a_hub_dataset_is_diagnosed_and_a_mistyped_path_is_not_sent_there(capsys, tmp_path):
+    (tmp_path / "set").mkdir()
+    saved(tmp_path / "set", "rows.parquet", [logged(number) for number in range(1, 7)])
+    with mock_hub(tmp_path / "cache") as hub:
+        hub.datasets["some/log"] = (tmp_path / "set", None)
+        with pytest.raises(SystemExit, match="2"):
+            main(["diagnose", "some/log.jsonl"])
+        assert "Cannot read" in capsys.readouterr().err and hub.requests == []
+        with pytest.raises(SystemExit, match="1"):
+            main(["diagnose", "some/log"])
+    assert "row 5" in capsys.readouterr().out

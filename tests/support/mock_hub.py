@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Event, Thread
+from urllib.parse import unquote
 
 import pytest
 from huggingface_hub import constants, set_client_factory
@@ -20,6 +21,9 @@ class MockHub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.models = {}  # ID: folder
+        self.datasets = {}  # ID: folder, and the `configs` of its card
+        self.dataset_bytes = 0  # sent so far
+        self.requests = []
         self.fetched = []  # the names of the files whose contents were asked for
         self.cut_off = set()  # files whose transfer breaks half-way, and cannot be resumed
         self.dropped = set()  # files for which the connection closes with no answer
@@ -30,6 +34,10 @@ class MockHub(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        self.server.requests.append(self.path)
+        if found := re.match(r"(/api)?/datasets/([^/]+/[^/?]+)(?:/resolve/\w+/([^?]*))?", self.path):
+            self._dataset(found[2], None if found[1] else unquote(found[3]))
+            return
         owner, name, rest = re.match(r"(?:/api/models)?/([^/]+)/([^/?]+)/?([^?]*)", self.path).groups()
         folder = self.server.models.get(f"{owner}/{name}")
         if rest.rpartition("/")[2] in self.server.dropped:
@@ -49,6 +57,28 @@ class _Handler(BaseHTTPRequestHandler):
             self._refuse(404, "EntryNotFound")
 
     do_HEAD = do_GET
+
+    def _dataset(self, repo, path):
+        if repo not in self.server.datasets:
+            self._refuse(*((403, "GatedRepo") if repo.endswith("/gated") else (404, "RepoNotFound")))
+            return
+        folder, configs = self.server.datasets[repo]
+        sizes = {str(file.relative_to(folder)): file.stat().st_size for file in folder.rglob("*") if file.is_file()}
+        if tree := re.search(r"/tree/\w+/?([^?]*)", self.path):
+            inside = [name for name in sizes if name.rpartition("/")[0] == unquote(tree[1])]
+            self._send(json.dumps([{"type": "file", "path": n, "size": sizes[n], "oid": "0"} for n in inside]).encode())
+        elif path is None:
+            listed = [{"rfilename": name, "size": size} for name, size in sizes.items()]
+            card = {"cardData": {"configs": configs}} if configs else {}
+            self._send(json.dumps({"id": repo, "sha": _COMMIT, "siblings": listed, **card}).encode())
+        elif path in self.server.cut_off:
+            self._refuse(403, "Refused")
+        else:
+            first, last = map(int, re.findall(r"\d+", self.headers["Range"]))
+            part = (folder / path).read_bytes()[first : last + 1]
+            self.server.dataset_bytes += len(part)
+            self._head(206, {"Content-Length": len(part)})
+            self.wfile.write(part)
 
     def _refuse(self, status, code):
         named = {"X-Error-Code": code, "X-Repo-Commit": _COMMIT} if self.server.names_its_errors else {}

@@ -1,12 +1,18 @@
 import json
 from itertools import count, islice
+from unittest.mock import patch
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from playground import limits, read_trace
-from playground.sources.datasets.log import is_log, log_lines, read_log
+from playground.sources.datasets import dataset
+from playground.sources.datasets.dataset import Dataset
+from playground.sources.datasets.log import is_log, read_log
+from playground.sources.datasets.read import open_source
 from tests.support.cases import each_case, load_cases
-from tests.support.responses import chat, chunk, jsonl, sse
+from tests.support.responses import chat, chunk, closing_chunk, jsonl, sse
 
 OLLAMA = [{"response": "a", "done": False}, {"response": "b", "done": True}]
 LOG = jsonl(
@@ -22,7 +28,11 @@ LOG = jsonl(
 
 
 def texts(lines):
-    return [(line, None if isinstance(item, ValueError) else item.text) for line, item in read_log(lines)]
+    return [(line, None if isinstance(item, ValueError) else item.text) for line, _, item, _ in read_log(lines)]
+
+
+def log_lines(path):
+    return open_source(path).lines
 
 
 def test_each_response_and_bad_line_comes_with_its_number():
@@ -45,7 +55,7 @@ def test_a_stream_that_was_logged_twice_is_two_responses():
 
 def test_a_log_is_read_lazily():
     endless = (json.dumps(chat({"content": str(number)})) for number in count())
-    assert [trace.text for _, trace in islice(read_log(endless), 3)] == ["0", "1", "2"]
+    assert [entry.item.text for entry in islice(read_log(endless), 3)] == ["0", "1", "2"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
@@ -81,4 +91,29 @@ def test_a_log_is_told_from_one_response(text):
 
 @each_case(load_cases("pastes.jsonl"))
 def test_no_single_paste_is_a_log(case):
-    assert not is_log(case["text"].splitlines())
+    assert open_source(case["text"]) == case["text"]
+
+
+def test_a_request_above_its_response_is_no_log():
+    assert not is_log(jsonl({"model": "m", "messages": [{"role": "user", "content": "?"}]}, chat({})).splitlines())
+
+
+PARTS = [
+    jsonl(chat({"content": "whole"})),
+    jsonl(*OLLAMA),
+    sse(*[chunk({"content": "a"})] * 3, chunk({}, "stop"), closing_chunk(usage={"completion_tokens": 4})),
+    sse(*(chunk({"content": "b"}, end, {"index": index}, id="2") for end in (None, "stop") for index in (0, 1))),
+    jsonl({"question": "?", "generations": ["c", "d"]}),
+    "not JSON\n",
+    "\n",
+]
+
+
+@given(st.lists(st.sampled_from(PARTS), max_size=12), st.integers(1, 5))
+def test_batches_read_apart_as_the_log_does_whole(parts, size):
+    lines = "".join(part.replace('"id": "2"', f'"id": "{place}"') for place, part in enumerate(parts)).splitlines()
+    with patch.object(dataset, "_BATCH_LINES", size):
+        batches = list(Dataset("log", "line", iter(lines)).batches())
+    assert [line for batch in batches for line in batch.lines] == lines
+    apart = [(batch.first + line - 1, text) for batch in batches for line, text in texts(batch.lines)]
+    assert apart == texts(lines)

@@ -1,0 +1,113 @@
+"""One row for each response of a batch: its findings and lengths, or why it could not be read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from playground import limits
+from playground.analysis.findings.diagnose import diagnose
+from playground.analysis.findings.finding import Finding
+from playground.hub import load_vocabulary
+from playground.lanes import find_parser
+from playground.parsing.format import Format
+from playground.parsing.lane import Lane, TokenIndex
+from playground.sources.datasets.dataset import Batch
+from playground.sources.datasets.log import Entry, read_log
+from playground.sources.read import Attachments
+from playground.trace import Trace
+
+
+class Row(NamedTuple):
+    line: int
+    # The lines that hold it, without their end. Responses of one line, or choices of one stream, share them.
+    start: int
+    end: int
+    title: str | None = None  # tells those apart
+    findings: tuple[Finding, ...] = ()
+    fault: str | None = None  # why it could not be read
+    reasoning: int | None = None  # tokens where a tokenizer is given, or else characters
+    answer: int | None = None
+    finish_reason: str | None = None
+    model: str | None = None
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What applies to every row. It is pickled for the workers."""
+
+    parser: str | Format | None = None  # by default, the one that fits each row
+    prompt: str | None = None
+    tokenizer: str | None = None
+    thinking: bool | None = None
+    engine: str | None = None
+    keeps_text: bool = False
+    admit: Callable[[Trace], object] | None = None  # raises for a trace that may not be read
+
+    def check(self) -> None:
+        """What would fail in every row fails here, once."""
+        self._trace_maker()
+        if self.parser is not None:
+            find_parser(self.parser, Trace())
+
+    @property
+    def starts_engine(self) -> bool:
+        return self.parser is not None and find_parser(self.parser, Trace()).runs_in_worker
+
+    def rows(self, batch: Batch) -> list[Row]:
+        make_trace, rows = self._trace_maker(), []
+        start = end = batch.first
+        for entry in read_log(batch.lines, batch.first):
+            start, end = (end if entry.line >= end else start), entry.end
+            try:
+                rows.append(self._row(make_trace(entry), entry.line, start, end))
+            except ValueError as error:
+                fault = str(error)[: limits.ERROR_CHARACTERS]
+                text = batch.lines[entry.line - batch.first] if self.keeps_text else ""
+                rows.append(Row(entry.line, start, end, fault=fault, text=text))
+        return rows
+
+    def trace(self, batch: Batch, place: int) -> Trace:
+        """The trace of `rows(batch)[place]`."""
+        return self._trace_maker()(next(islice(read_log(batch.lines, batch.first), place, None)))
+
+    def _trace_maker(self) -> Callable[[Entry], Trace]:
+        attachments = Attachments(self.prompt, self.tokenizer)
+
+        def make(entry: Entry) -> Trace:
+            if isinstance(entry.item, ValueError):
+                raise entry.item
+            if self.admit:  # first, so that nothing over a limit is tokenised
+                self.admit(entry.item)
+            trace = attachments.apply_to(entry.item)
+            trace.thinking = trace.thinking if self.thinking is None else self.thinking
+            return trace
+
+        return make
+
+    def _row(self, trace: Trace, line: int, start: int, end: int) -> Row:
+        parser = self.parser or trace.parser or "none"
+        findings = tuple(diagnose(trace, parser, self.engine))
+        lane = find_parser(parser, trace).lead()
+        text = _text(trace, lane) if self.keeps_text else ""
+        lengths = self._lengths(trace, lane)
+        return Row(line, start, end, trace.title, findings, None, *lengths, trace.finish_reason, trace.model, text)
+
+    def _lengths(self, trace: Trace, lane: Lane) -> tuple[int, int]:
+        reasoning, answer = lane.split.reasoning, lane.split.answer
+        if self.tokenizer is None:
+            return len(reasoning), len(answer)
+        if trace.tokens is not None:
+            index = TokenIndex(trace.tokens)
+            return index.count(lane.spans, "reasoning"), index.count(lane.spans, "answer")
+        encode = load_vocabulary(self.tokenizer).encode  # a server sent only its own split
+        return len(encode(reasoning)), len(encode(answer))
+
+
+def _text(trace: Trace, lane: Lane) -> str:
+    """What a search looks through. Its start stands for the row, so what best tells rows apart comes first."""
+    asked = (message.get("content") for message in reversed(trace.messages) if message.get("role") == "user")
+    question, split = next(asked, None), lane.split
+    parts = [question if isinstance(question, str) else "", split.answer, *split.tool_calls, split.reasoning]
+    return "\n".join(filter(None, parts))

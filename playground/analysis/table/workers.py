@@ -1,0 +1,67 @@
+"""Reading batches on every core, in order, with only a few of them in memory."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+
+from playground.analysis.table.rows import Reading, Row
+from playground.sources.datasets.dataset import Batch
+
+Read = Generator[tuple[Batch, list[Row]], None, None]
+
+_BATCHES_ALONE = 6  # an input this small is done before a worker would have started
+_BATCHES_FOR_A_WORKER = 2
+
+
+def read_batches(batches: Iterable[Batch], reading: Reading, cores: int | None = None) -> Read:
+    """`cores` is by default all that this process may use. An engine is too large to start once for each."""
+    batches = iter(batches)
+    for count, batch in enumerate(batches, 1):
+        yield batch, reading.rows(batch)
+        if count == _BATCHES_ALONE and not reading.starts_engine and (workers := cores or _usable_cores()) > 1:
+            yield from _in_workers(batches, reading, workers)
+
+
+def _usable_cores() -> int:
+    import joblib  # it knows a container's share
+
+    return int(joblib.cpu_count())
+
+
+def _in_workers(batches: Iterator[Batch], reading: Reading, cores: int) -> Read:
+    """Workers are spawned, since a fork of the app would inherit its threads' locks."""
+    pool = ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), _end_with_parent)
+    sent: deque[tuple[Batch, Future[list[Row]]]] = deque()
+
+    def finished(left: int) -> Read:
+        while len(sent) > left or (sent and sent[0][1].done()):
+            batch, rows = sent.popleft()
+            yield batch, rows.result()
+
+    try:
+        try:
+            for batch in batches:
+                sent.append((batch, pool.submit(reading.rows, batch)))
+                yield from finished(_BATCHES_FOR_A_WORKER * cores)
+        except ValueError:  # the source failed, and what came before still counts
+            yield from finished(0)
+            raise
+        yield from finished(0)
+    except BrokenExecutor:
+        raise ValueError("A worker process was killed while it read rows. The machine may be out of memory.") from None
+    finally:
+        pool.shutdown(wait=not sent, cancel_futures=True)
+
+
+def _end_with_parent() -> None:
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=wait, daemon=True).start()

@@ -1,0 +1,70 @@
+"""JSON laid out over any number of lines, as one line for each item: an array, or objects one after another."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import TextIO
+
+from playground import limits
+
+_OPENING = re.compile(r"\s*(?:(?P<array>\[)\s*(?=(?:\[\s*)?\{)|(?=\{[ \t]*\r?\n))")
+_BETWEEN = re.compile(r"[\s,\]]*")
+_FIRST_KEY = re.compile(r'[\s\[{]{1,200}"[^"\n]{0,100}"')
+_LINE_BREAK = re.compile(r"\n\s*")
+_LONGEST_WORD = 16  # an error this near the end of what has been read may be a word or an escape that goes on
+_decode = json.JSONDecoder().raw_decode
+
+
+def is_laid_out(head: str) -> bool:
+    """Whether a text that begins so needs `items`. One with a whole array on each line is a log as it is."""
+    first, _, rest = head.strip().partition("\n")
+    return bool(_OPENING.match(head)) and not (rest and first.rstrip().endswith("]"))
+
+
+def items(text: TextIO) -> Iterator[str]:
+    """A damaged item comes as it is, up to where the next seems to begin."""
+    held = text.read(limits.MIB)
+    start = opening.end() if (opening := _OPENING.match(held)) else 0
+    next_item = _start_like(held, start)
+    is_all = False
+    while True:
+        start = _BETWEEN.match(held, start).end()  # type: ignore[union-attr]
+        end = _end_of_item(held, start, next_item)
+        if end is None and not is_all:
+            if len(held) - start > limits.PASTE_CHARACTERS:
+                raise ValueError(f"An item is over the limit of {limits.PASTE_CHARACTERS:,} characters.")
+            more = text.read(max(len(held) - start, limits.MIB))
+            held, start, is_all = held[start:] + more, 0, not more
+        elif start == len(held):
+            return
+        else:
+            yield _LINE_BREAK.sub("", held[start:end]).rstrip(", \t")
+            start = end or len(held)
+
+
+def _start_like(text: str, start: int) -> re.Pattern[str]:
+    """Finds an item that begins as the one at `start` does: at the same indent, or else with the same key."""
+    indent = text[text.rfind("\n", 0, start) + 1 : start]
+    if not indent.strip():
+        return re.compile(rf"\n{indent}(?=[\[{{])")
+    key = _FIRST_KEY.match(text, start)
+    return re.compile(rf",\s{{0,200}}(?={re.escape(key[0] if key else '{')})")
+
+
+def _end_of_item(text: str, start: int, next_item: re.Pattern[str]) -> int | None:
+    """None where the text ends first. An error counts lines from the start of its text, so that text is kept short."""
+    size = 1024
+    while True:
+        part = text[start : start + size]
+        try:
+            return start + _decode(part)[1]
+        except json.JSONDecodeError as error:
+            if error.pos < len(part) - _LONGEST_WORD and not error.msg.startswith("Unterminated"):
+                break
+        except (ValueError, RecursionError):
+            break
+        if start + size >= len(text):
+            return None
+        size *= 8
+    following = next_item.search(text, start + 1)
+    return following.start() if following else None

@@ -1,12 +1,13 @@
 """`parse` and `StreamParser`: the library's way into the parsers."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from playground.hub import architectures_of, chat_template, load_vocabulary, model_name
 from playground.lanes import find_parser, lead_lane
+from playground.parsing.calls.tools import checked_tools
 from playground.parsing.custom import parser_name
 from playground.parsing.infer import infer_parser
 from playground.parsing.lane import Split
@@ -25,6 +26,7 @@ def parse(
     tokenizer: object = None,
     thinking: bool | None = None,
     native_reasoning: str | None = None,
+    tools: Iterable[Mapping[str, Any]] | None = None,
 ) -> Split:
     """Split a whole output: text, token IDs or a trace. Bad input raises `ValueError`."""
     _check_types(thinking=(thinking, bool), native_reasoning=(native_reasoning, str))
@@ -35,6 +37,8 @@ def parse(
     else:
         trace = Trace(undecoded_ids=as_ids(output))
     attach(trace, prompt, tokenizer, thinking)
+    if tools is not None:
+        trace.tools = checked_tools(tools, "tools")
     parser = _choose(parser, trace, tokenizer)
     return _split(trace, parser) if native_reasoning is None else _split_beside(native_reasoning, trace, parser)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from playground import limits
 from playground.lanes import read_lane
+from playground.parsing.calls.pairing import identity
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane, Role, TokenIndex
 from playground.parsing.native import shown_text
@@ -44,7 +45,7 @@ def first_difference(a: Lane, b: Lane, text: str | None = None) -> int | None:
 
     With the output's `text`, whitespace is passed over, since panes are stripped of it.
     """
-    first, second = ((lane.split.reasoning, lane.split.answer, lane.split.tool_calls) for lane in (a, b))
+    first, second = ((lane.split.reasoning, lane.split.answer, [*map(identity, lane.split.calls)]) for lane in (a, b))
     if first == second and not (a.error or b.error):
         return None
     disputed = list(_disputed(a, b))
@@ -59,9 +60,8 @@ def first_difference(a: Lane, b: Lane, text: str | None = None) -> int | None:
 
 
 def _first_unlike_call(a: Lane, b: Lane) -> int:
-    starts = (span.start for span in a.spans if span.role == "tool_call" and span.new_block)
-    calls = zip(starts, a.split.tool_calls, b.split.tool_calls, strict=False)
-    return next((start for start, first, second in calls if first != second), 0)
+    pairs = zip(a.calls, b.calls, strict=False)
+    return next((first.start for first, second in pairs if identity(first.call) != identity(second.call)), 0)
 
 
 def _disputed(a: Lane, b: Lane) -> Iterator[tuple[int, int]]:

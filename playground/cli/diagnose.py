@@ -45,7 +45,7 @@ def diagnose(
     if isinstance(source, Dataset):
         lead = find_format(parser) if parser is not None and is_format_path(parser) else parser
         prompt, thinking = options.read_prompt(given.prompt), options.is_on(given.thinking)
-        reading = Reading(lead, prompt, given.tokenizer, thinking, engine)
+        reading = Reading(lead, prompt, given.tokenizer, thinking, engine, tools=options.read_tools(given.tools))
         reading.check()
         warned = _report_totals(total_rows(_rows(source, reading)), source, as_json)
     else:

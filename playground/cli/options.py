@@ -13,9 +13,11 @@ import typer
 from playground import limits
 from playground.files import decode_text, read_text
 from playground.lanes import resolve_parser
+from playground.parsing.calls.tools import checked_tools
 from playground.sources.attach import attach
 from playground.sources.read import read_trace
 from playground.trace import Trace
+from playground.validation import parse_json
 
 STDIN = "-"
 
@@ -35,6 +37,9 @@ Prompt = Annotated[
     Path | None, typer.Option("--prompt", metavar="FILE", help="The rendered prompt, which sets the start state.")
 ]
 Thinking = Annotated[Switch | None, typer.Option("--thinking", help="Whether the request had thinking on.")]
+Tools = Annotated[
+    Path | None, typer.Option("--tools", metavar="FILE", help="The request's tools, as a JSON list, or the request.")
+]
 Column = Annotated[str | None, typer.Option("--column", metavar="C", help="whole, a delta's size, or cut N.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -45,6 +50,12 @@ def is_on(switch: Switch | None) -> bool | None:
 
 def read_prompt(prompt: Path | None) -> str | None:
     return None if prompt is None else read_text(prompt, limits.PASTE_CHARACTERS).replace("\r\n", "\n")
+
+
+def read_tools(path: Path | None) -> list[dict[str, Any]] | None:
+    if path is None:
+        return None
+    return checked_tools(parse_json(read_text(path, limits.PASTE_CHARACTERS), str(path)), str(path))
 
 
 def read_stdin() -> str:
@@ -62,12 +73,14 @@ class Input:
     tokenizer: Tokenizer = None
     prompt: Prompt = None
     thinking: Thinking = None
+    tools: Tools = None
 
     def trace(self, text: str | None = None) -> Trace:
         """`text` is the source, where the command has already read it."""
         source = text if text is not None else read_stdin() if self.source == STDIN else Path(self.source)
         trace = read_trace(source, read_prompt(self.prompt), self.tokenizer)
         attach(trace, thinking=is_on(self.thinking))
+        trace.tools = read_tools(self.tools) or trace.tools
         return trace
 
 

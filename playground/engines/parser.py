@@ -97,7 +97,10 @@ class EngineParser(Parser):
             return ParserOutput([], error.kind, f"{error} {repair}" if error.kind == "unavailable" else str(error))
         deltas = reply.get("deltas", [])
         if "failure" not in reply:
-            return ParserOutput(deltas, seconds=reply["seconds"], call_names=reply["call_names"])
+            headed = bool(self.format and self.format.messages and self.format.messages.channel_prefix)
+            return ParserOutput(
+                deltas, seconds=reply["seconds"], call_names=reply["call_names"], named_by_header=headed
+            )
         kind, cause = reply["failure"]
         if kind == "crash":
             return ParserOutput(deltas, kind, f"{self.name} raised {cause}")

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from playground.lanes import lead_lane
-from playground.parsing.call_syntax import decode_calls
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
 from playground.trace import ToolCall, Trace
@@ -26,7 +25,7 @@ def whole_turn(trace: Trace) -> Lane:
 
 
 def assistant_message(trace: Trace) -> Message:
-    """A trace's turn in the shape of the OpenAI API. A call that is not JSON is kept as `text`."""
+    """A trace's turn in the shape of the OpenAI API. A call that does not decode is kept as `text`."""
     lane = whole_turn(trace)
     if lane.error:
         raise ValueError(lane.error)
@@ -34,12 +33,13 @@ def assistant_message(trace: Trace) -> Message:
     if lane.split.reasoning:
         message["reasoning_content"] = lane.split.reasoning
     if calls := lane.split.calls:  # Mistral's templates insist on IDs of nine characters
-        message["tool_calls"] = [{"id": f"call{number:05}", **_in_message(call)} for number, call in enumerate(calls)]
+        headed = not lane.by_server and all(mark.kind != "tool_opener" for mark in lane.split.boundaries)
+        message["tool_calls"] = [{"id": f"call{n:05}", **_in_message(call, headed)} for n, call in enumerate(calls)]
     return message
 
 
-def _in_message(call: ToolCall) -> Message:
-    if call.arguments is None and decode_calls(call.text) == [call]:  # no header says more than its text does
+def _in_message(call: ToolCall, headed: bool) -> Message:
+    if call.arguments is None and not (headed and call.name):  # no header says more than its text does
         return {"text": call.text}
     arguments = call.text if call.arguments is None else call.arguments
     return {"type": "function", "function": {"name": call.name, "arguments": arguments}}

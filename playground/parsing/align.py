@@ -1,16 +1,18 @@
 """Positions for a split that came with none, as an engine's or a server's does."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
+from playground.parsing.calls.decode import DecodedCall, decode_returned
+from playground.parsing.calls.pairing import change_in, identity, pair_calls
 from playground.parsing.format import Format
-from playground.parsing.lane import Boundary, Fault, Kind, Lane, Role, Span, Split, TokenIndex, boundary_at
+from playground.parsing.lane import Boundary, CallFault, Fault, Kind, Lane, Role, Span, Split, TokenIndex, boundary_at
 from playground.parsing.matching import Extra, Piece, match, squeeze
 from playground.parsing.reader import read_with
 from playground.parsing.segments import format_in, segments_of
-from playground.trace import Trace
+from playground.trace import ToolCall, Trace
 
 _FIELDS = ("reasoning", "answer", "tool_call")
 _WHY: dict[Role, str] = {
@@ -24,28 +26,68 @@ _WHY: dict[Role, str] = {
 _NEARBY = 256  # characters around a repeat in which its original is looked for
 
 
-def align(trace: Trace, split: Split, expected: Format | None = None) -> Lane:
+def align(trace: Trace, split: Split, expected: Format | None = None, parses_calls: bool = False) -> Lane:
     """Find the split's strings in the trace's raw output, and name what was lost, doubled, leaked or invented."""
-    return Aligner(trace, expected).lane(split)
+    return Aligner(trace, expected, parses_calls).lane(split)
 
 
 class Aligner:
     """Our own reading of the output says what is a marker, and settles ties between equal texts."""
 
-    def __init__(self, trace: Trace, expected: Format | None = None) -> None:
+    def __init__(self, trace: Trace, expected: Format | None = None, parses_calls: bool = False) -> None:
+        self._parses_calls = parses_calls
         self.format = format_in(trace, expected).model_copy(update={"requires_tokens": False})
         self.ours = read_with(self.format, trace)
         self._trace, self._text = trace, trace.text or ""
 
     def lane(self, split: Split) -> Lane:
+        pairs = pair_calls(self.ours.split.calls, split.calls)
+        lane = self._lane_of_text(split, [self.ours.calls[number] for number in pairs.values()])
+        of_calls = list(self._call_faults(split.calls, pairs, lane.spans))
+        starts = sorted(fault.start for fault in of_calls if fault.kind == "lost")
+        # The text of a lost call is not reported again.
+        of_text = [
+            f for f in lane.faults if f.kind != "lost" or bisect_left(starts, f.start) == bisect_left(starts, f.end)
+        ]
+        calls = [_explained(call).at(*self._place(pairs.get(number))) for number, call in enumerate(split.calls)]
+        return replace(lane, faults=sorted([*of_text, *of_calls], key=lambda fault: fault.start), calls=calls)
+
+    def _place(self, number: int | None) -> tuple[int, int]:
+        written = None if number is None else self.ours.calls[number]
+        return (written.start, written.end) if written else (len(self._text), len(self._text))
+
+    def _call_faults(self, returned: list[ToolCall], pairs: dict[int, int], spans: list[Span]) -> Iterator[Fault]:
+        """What a parser makes of a call that does not decode, or that we do not see, is its own policy."""
+        written = self.ours.split.calls
+        numbers = {identity(call): number for number, call in enumerate(written)}
+        all_decode = bool(written) and all(call.arguments is not None for call in written)
+        for number, call in enumerate(returned):
+            if number not in pairs:
+                original = numbers.get(identity(call))
+                if original is not None or all_decode:
+                    yield CallFault("invented" if original is None else "doubled", call.text, *self._place(original))
+            elif (meant := written[pairs[number]]).arguments is not None and meant.name != call.name:
+                yield CallFault("renamed", f"{meant.name} to {call.name or 'nothing'}", *self._place(pairs[number]))
+            elif change := change_in(meant, call, self._parses_calls or bool(self._trace.tools)):
+                yield CallFault("changed", change, *self._place(pairs[number]))
+        paired = {*pairs.values()}
+        for number, decoded in enumerate(self.ours.calls):
+            if number not in paired and decoded.call.arguments is not None:
+                role = spans[bisect_right(spans, decoded.start, key=lambda span: span.start) - 1].role
+                if self._parses_calls or returned or role == "lost":
+                    yield CallFault("leaked" if role == "answer" else "lost", decoded.call.text, *self._place(number))
+
+    def _lane_of_text(self, split: Split, returned_calls: list[DecodedCall]) -> Lane:
         ours = self.ours
         if _contents(split) == _contents(ours.split):
             placed = {name: getattr(ours.split, name) for name in ("reasoning_tokens", "content_start", "boundaries")}
             return Lane(replace(split, **placed), ours.spans, unclosed=ours.unclosed)
 
         returned = replace(split, answer=split.answer.removeprefix(self.format.answer_prefix))
-        pieces, extras = match(self._text, list(segments_of(self._text, ours)), returned)
-        roles = self._roles(pieces, len(split.tool_calls))
+        segments = list(segments_of(self._text, ours))
+        pieces, extras = match(self._text, segments, returned)
+        firsts = (bisect_right(segments, call.start, key=lambda segment: segment.start) for call in returned_calls)
+        roles = self._roles(pieces, {segments[first - 1].call for first in firsts}, bool(split.tool_calls))
         index = None if self._trace.tokens is None else TokenIndex(self._trace.tokens)
         spans, boundaries = list(_spans(pieces, roles)), list(self._boundaries(pieces, roles, index))
         split = replace(split, boundaries=boundaries)
@@ -56,9 +98,9 @@ class Aligner:
         unclosed = bool(split.reasoning) and not split.answer and not split.tool_calls and ours.unclosed
         return Lane(split, spans, unclosed=unclosed, faults=sorted(faults, key=lambda fault: fault.start))
 
-    def _roles(self, pieces: list[Piece], calls: int) -> list[Role]:
+    def _roles(self, pieces: list[Piece], calls: set[int], has_calls: bool) -> list[Role]:
         """Text settles first, since what a dropped tag or a blank was depends on the text around it."""
-        settled = [self._role_of_text(piece, calls) for piece in pieces]
+        settled = [self._role_of_text(piece, calls, has_calls) for piece in pieces]
         texts: list[Role | None] = [role if role not in ("marker", "end_of_turn") else None for role in settled]
         before = [None, *_carried(texts)]
         after = _carried(texts[::-1])[::-1]
@@ -76,16 +118,16 @@ class Aligner:
             return tag not in self.format.reasoning_markers
         return before is None or (before != after and not (before == "reasoning" and tag in self.format.openers))
 
-    def _role_of_text(self, piece: Piece, calls: int) -> Role | None:
+    def _role_of_text(self, piece: Piece, calls: set[int], has_calls: bool) -> Role | None:
         hint = piece.segment.hint
         if piece.role or hint not in _FIELDS:
             return piece.role or hint
-        # A call comes back rewritten as JSON, so it is placed by count, not by its text.
-        if hint == "tool_call" and piece.segment.call <= calls:
+        # A call comes back rewritten as JSON, so it is placed by the call of ours that it is paired with.
+        if hint == "tool_call" and piece.segment.call in calls:
             return "tool_call"
         if piece.segment.tag or self._raw(piece).isspace():
             return None
-        return "tool_call" if calls and hint == "answer" and not self.ours.split.tool_calls else "lost"
+        return "tool_call" if has_calls and hint == "answer" and not self.ours.split.tool_calls else "lost"
 
     def _raw(self, piece: Piece | Span) -> str:
         return self._text[piece.start : piece.end]
@@ -145,6 +187,11 @@ class Aligner:
         return Fault("doubled" if from_prompt and not low else "invented", text, position, position)
 
 
+def _explained(call: ToolCall) -> DecodedCall:
+    whole = decode_returned(call.text)
+    return whole if whole.call == call else decode_returned(call.text, call.name)
+
+
 def _carried(roles: list[Role | None]) -> list[Role | None]:
     """Each gap filled with the last role before it."""
     last: Role | None = None
@@ -152,7 +199,7 @@ def _carried(roles: list[Role | None]) -> list[Role | None]:
 
 
 def _contents(split: Split) -> tuple[str, str, int]:
-    return squeeze(split.reasoning), squeeze(split.answer), len(split.tool_calls)
+    return squeeze(split.reasoning), squeeze(split.answer), len(split.calls)
 
 
 def _spans(pieces: list[Piece], roles: list[Role]) -> Iterator[Span]:

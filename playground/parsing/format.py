@@ -32,8 +32,13 @@ class _Data(BaseModel):
 class ToolMarkers(_Data):
     opener: Marker
     closer: Marker | None = None  # with none, a call runs to the next call or the end
-    # What the opener does inside reasoning: nothing, end it, or interrupt it until the closer.
-    in_reasoning: Literal["text", "ends", "interrupts"] = "text"
+    ends_with_arguments: bool = False  # or, with no closer, only to the end of its JSON
+    # What the opener does inside reasoning: nothing, end it, end it unless the thought goes on, or interrupt it.
+    in_reasoning: Literal["text", "ends", "ends_unless_mentioned", "interrupts"] = "text"
+
+    @property
+    def ends_reasoning(self) -> bool:
+        return self.in_reasoning in ("ends", "ends_unless_mentioned")
 
 
 class Switch(_Data):
@@ -123,7 +128,7 @@ class Format(_Data):
     def exit_text(self) -> str | None:
         """A `way_out` that holds no marker to end reasoning, as after `extends` with new closers, is passed over."""
         exits = [*(self.reasoning_markers if self.messages else self.closers), *self.answer_openers]
-        exits += [tool.opener for tool in self.tools if tool.in_reasoning == "ends"]
+        exits += [tool.opener for tool in self.tools if tool.ends_reasoning]
         if self.way_out and any(marker in self.way_out for marker in exits):
             return self.way_out
         return self.closers[0] if self.closers else None

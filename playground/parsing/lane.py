@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from playground.parsing.calls.decode import DecodedCall
 from playground.trace import Token, ToolCall
 from playground.trace.record import REPLACEMENT
 
@@ -50,10 +51,14 @@ class Split:
 class Fault(NamedTuple):
     """Text that an engine or a server mishandled, and where in the output."""
 
-    kind: Literal["lost", "doubled", "leaked", "invented"]
+    kind: Literal["lost", "doubled", "leaked", "invented", "renamed", "changed"]
     text: str
     start: int
     end: int
+
+
+class CallFault(Fault):
+    """A call that an engine or a server did not return as the model wrote it."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,7 @@ class Lane:
     faults: list[Fault] = field(default_factory=list)
     error: str | None = None  # why this parser could not read the trace
     by_server: bool = False  # a server made this split
+    calls: list[DecodedCall] = field(default_factory=list)  # those of the split, each with its place in the output
 
     def or_raise(self) -> "Lane":
         if self.error:

@@ -1,9 +1,10 @@
 """A server's own split, as a parser. It keeps the server's faults."""
 
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 from playground.parsing.align import align
-from playground.parsing.call_syntax import decode_calls
+from playground.parsing.calls.decode import DecodedCall, decode_returned
 from playground.parsing.lane import Lane, Span, Split
 from playground.parsing.parser import Chunks, Parser, ParserOutput
 from playground.trace import ServerReply, Trace
@@ -30,15 +31,23 @@ class NativeParser(Parser):
         if server is None:
             return Lane(Split(NATIVE), error="This trace does not come from a server, so it has no split of its own.")
         texts = [text.strip() for text in server.tool_calls]
-        calls = [call for text in texts for call in decode_calls(text)]
-        split = Split(NATIVE, server.reasoning.strip(), server.content.strip(), texts, calls=calls)
-        lane = Lane(split, _field_spans(server)) if trace.text is None else align(trace, split)
+        calls = [decode_returned(text) for text in texts]
+        split = Split(NATIVE, server.reasoning.strip(), server.content.strip(), texts, calls=[c.call for c in calls])
+        if trace.text is None:
+            lane = Lane(split, _field_spans(server), calls=_in_fields(server, calls))
+        else:
+            lane = align(trace, split)
         unclosed = bool(split.reasoning) and not split.answer and not calls
         return replace(lane, unclosed=unclosed, by_server=True, version=server.engine)
 
     def feed(self, trace: Trace, chunks: Chunks) -> ParserOutput:
         refusal = "A server's split cannot be replayed. Sweep its engine's lane."
         return ParserOutput(failure="unavailable", error=refusal)
+
+
+def _in_fields(server: ServerReply, calls: list[DecodedCall]) -> list[DecodedCall]:
+    edges = accumulate(map(len, server.tool_calls), initial=len(server.reasoning) + len(server.content))
+    return [call.at(start, end) for call, (start, end) in zip(calls, pairwise(edges), strict=True)]
 
 
 def _field_spans(server: ServerReply) -> list[Span]:

@@ -1,11 +1,12 @@
 """The one interface of all parsers: a format, a server's own split, and an engine's code."""
 
+import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from itertools import chain, repeat, zip_longest
+from itertools import zip_longest
 from typing import Literal
 
-from playground.parsing.call_syntax import decode_calls
+from playground.parsing.calls.decode import decode_returned
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane, Split
 from playground.trace import Trace
@@ -24,18 +25,25 @@ class ParserOutput:
     error: str = ""
     seconds: float = 0.0  # inside the parser's own calls
     call_names: list[str] = field(default_factory=list)  # an engine returns these apart from the arguments
+    named_by_header: bool = False  # as in Harmony, where a call's text is only its arguments
 
     def split(self, parser: str) -> Split:
         parts_of_calls = zip_longest(*(delta[2] for delta in self.deltas if delta[2]), fillvalue="")
         texts = ["".join(parts).strip() for parts in parts_of_calls]
-        names = chain(self.call_names, repeat(None))
+        names = self.call_names if self.named_by_header else []
+        if self.call_names and not names:
+            texts = [_whole_call(name, text) for name, text in zip_longest(self.call_names, texts, fillvalue="")]
         return Split(
             parser,
             "".join(delta[0] for delta in self.deltas).strip(),
             "".join(delta[1] for delta in self.deltas).strip(),
             texts,
-            calls=[call for text, name in zip(texts, names, strict=False) for call in decode_calls(text, name)],
+            calls=[decode_returned(text, name).call for text, name in zip_longest(texts, names, fillvalue="")],
         )
+
+
+def _whole_call(name: str, arguments: str) -> str:
+    return f'{{"name": {json.dumps(name, ensure_ascii=False)}, "arguments": {arguments}}}'
 
 
 class Parser(ABC):
@@ -46,6 +54,7 @@ class Parser(ABC):
     engine: str | None = None  # whose code runs
     reads_output = True  # it splits the raw output itself, so it can be fed that output again
     runs_in_worker = False  # it may take seconds to start, and can be reloaded
+    parses_calls = False  # a call that it leaves in the content is its fault
     needs_checking = False  # it may lose text, or split a stream otherwise than the whole
 
     def __init__(self, name: str, trace: Trace) -> None:

@@ -1,8 +1,11 @@
 """Reading a trace with a format, a chunk at a time. Reading it whole is one chunk and a finish."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from playground.parsing.call_syntax import decode_calls
+from playground.parsing.calls.decode import DecodedCall, decode_calls
+from playground.parsing.calls.syntax import ARGUMENTS, OBJECT, OBJECTS, syntaxes_after
+from playground.parsing.calls.tools import schemas_of
 from playground.parsing.format import Format
 from playground.parsing.lane import Boundary, Lane, Split, TokenIndex, boundary_at
 from playground.parsing.panes import Delta
@@ -22,6 +25,7 @@ class Reader:
         self.format = format
         self.start = start or start_of(format, trace)
         self.index = None if trace.tokens is None else TokenIndex()
+        self._schemas = schemas_of(trace.tools)
         self._added_ids = set(trace.added_tokens.values())
         spelling = Spelling(format, trace.added_tokens, trace.end_of_turn, by_id=self.index is not None)
         self.notes = _notes(format, self.start, spelling)
@@ -63,22 +67,31 @@ class Reader:
 
     def lane(self) -> Lane:
         machine, spans = self.machine, self.machine.spans()
-        texts, names = machine.calls(), map(self._called_name, machine.call_headers)
+        calls = list(self._decoded_calls())
         split = Split(
             parser=self.format.name,
             reasoning=machine.reasoning.text,
             answer=machine.answer.text,
-            tool_calls=texts,
+            tool_calls=[call.pane.text for call in machine.calls],
             reasoning_tokens=self.index.count(spans, "reasoning") if self.index else None,
             content_start=self.content_start,
             boundaries=self.boundaries(),
-            calls=[call for text, name in zip(texts, names, strict=True) for call in decode_calls(text, name)],
+            calls=[decoded.call for decoded in calls],
         )
-        return Lane(split, spans, self.start.block, self.start.assumed, self.in_reasoning, self.notes)
+        return Lane(split, spans, self.start.block, self.start.assumed, self.in_reasoning, self.notes, calls=calls)
 
-    def _called_name(self, header: str) -> str | None:
-        recipient = recipient_of(self.format.messages, header) if self.format.messages else None
-        return recipient and recipient.removeprefix("functions.")
+    def _decoded_calls(self) -> Iterator[DecodedCall]:
+        machine, messages = self.machine, self.format.messages
+        for raw in machine.calls:
+            recipient = (messages and recipient_of(messages, raw.header)) or ""
+            name, known = recipient.removeprefix("functions."), syntaxes_after(raw.opener, self.format.name)
+            syntaxes = [*known, ARGUMENTS] if name else [*known, OBJECT, OBJECTS]
+            closed = raw is not machine.calls[-1] or machine.state.role != "tool_call"
+            # A built-in tool such as Harmony's `python` takes free text, and so may a format of the user's own.
+            may_be_free = name == recipient if messages else not known
+            for decoded in decode_calls(raw.pane.text, syntaxes, self._schemas, name or None, closed):
+                placed = decoded.at(raw.start + decoded.start, raw.start + decoded.end)
+                yield replace(placed, stops_at=None) if may_be_free and decoded.syntax is None else placed
 
 
 def read_with(format: Format, trace: Trace) -> Lane:

@@ -1,12 +1,15 @@
 """The one state machine that reads every format: it runs over characters, with constant work for each."""
 
+import math
+import re
 from typing import NamedTuple
 
+from playground.parsing.calls.quoting import CallScanner, Lookahead, Verdict
 from playground.parsing.format import Format
 from playground.parsing.lane import Kind, Role, Span
 from playground.parsing.panes import Delta, PaneText
 from playground.parsing.spelling import Spelling
-from playground.parsing.states import ANSWER, BETWEEN, CALL, HEADER, REASONING, Move, State, route
+from playground.parsing.states import AFTER_CALL, ANSWER, BETWEEN, BRACKET, CALL, HEADER, REASONING, Move, State, route
 
 _WHY: dict[Kind, str] = {
     "opener": "opens reasoning",
@@ -17,7 +20,7 @@ _WHY: dict[Kind, str] = {
     "message_end": "ends a message",
     "end_of_turn": "ends the turn",
 }
-
+_NEVER_TEXT = Verdict(False, math.inf)  # the output ended with no evidence
 
 # Kind, text and start. A plain tuple, which the garbage collector stops visiting, so that many cost no more than few.
 Mark = tuple[Kind, str, int]
@@ -26,6 +29,16 @@ Mark = tuple[Kind, str, int]
 class ContentEdge(NamedTuple):
     position: int
     after_marker: bool  # content starts with the next whole token, not with the one that overlaps `position`
+
+
+class RawCall:
+    """The text between a call's markers, or after its header."""
+
+    def __init__(self, opener: str | None, header: str) -> None:
+        self.opener, self.header = opener, header
+        self.start = 0  # of its first visible character
+        self.pane = PaneText()
+        self.scanner = CallScanner(self.pane.parts)
 
 
 class StateMachine:
@@ -39,20 +52,20 @@ class StateMachine:
         self.reasoning, self.answer = PaneText(), PaneText(format.answer_prefix)
         self.added_at: dict[int, str] = {}  # added tokens by position; the caller notes them before feeding
         self.header = [header]
-        self.call_headers = [header] if self.state.role == CALL else []  # one for each call, empty if it had none
+        self.calls = [RawCall(self.state.opener, header)] if self.state.role == CALL else []
 
-        self._call = PaneText() if self.state.role == CALL else None
-        self._earlier_calls: list[str] = []
         self._runs: list[tuple[Role, int, str, bool]] = []
         self._held = ""  # may be the start of a marker
+        self._lookahead: Lookahead | None = None  # holds the text from a marker that may be only quoted
+        self._verdicts: dict[re.Pattern[str], Verdict] = {}
         self._flowing: PaneText | None = None  # where text with no candidate marker goes, once its span is open
         self._sent: dict[Role, list[str]] = {"reasoning": [], "answer": [], "tool_call": []}
         self._new_block = True
         self._content_settled = False
         self._header_start = 0
-        self._call_depth = 1 if self._call else 0
-        self._after_call = ANSWER
-        if start == ANSWER or self._call:
+        self._call_depth = len(self.calls)
+        self._after_call = AFTER_CALL
+        if start == ANSWER or self.calls:
             self._settle_content(0)
 
     def feed(self, text: str) -> Delta:
@@ -78,12 +91,7 @@ class StateMachine:
 
     @property
     def has_called(self) -> bool:
-        return self._call is not None
-
-    def calls(self, first: int = 0) -> list[str]:
-        """The text so far of each call, from number `first` on."""
-        latest = [self._call.text] if self._call and first <= len(self._earlier_calls) else []
-        return self._earlier_calls[first:] + latest
+        return bool(self.calls)
 
     def spans(self, first: int = 0) -> list[Span]:
         runs = self._runs[first:]
@@ -92,6 +100,12 @@ class StateMachine:
 
     def _scan(self, text: str, final: bool) -> Delta:
         """Give roles to text, from one candidate marker to the next. An end that may become a marker is held."""
+        if lookahead := self._lookahead:
+            verdict = lookahead.feed(text)
+            if not (verdict or final):
+                return Delta()
+            self._lookahead, self._verdicts[lookahead.evidence] = None, verdict or _NEVER_TEXT
+            text = "".join(lookahead.held) + (text if verdict else "")
         self._held = ""
         written = cursor = 0
         base = self.position
@@ -103,15 +117,19 @@ class StateMachine:
             marker = self._marker_at(text, cursor, base + cursor)
             if marker or state.on_text:
                 self._write(text[written:cursor])
-                if marker:
-                    self._take(marker, state.moves[marker])
-                elif state.on_text:
-                    self._leave_blank_state(state.on_text)
+                written = cursor
+            if marker and not self._may_be_text(state.moves[marker], text, cursor, final):
+                self._take(marker, state.moves[marker])
                 written = cursor = cursor + len(marker)
+            elif self._lookahead:
+                written = len(text)
+                break
             else:
-                cursor += 1
+                if state.on_text:
+                    self._leave_blank_state(state.on_text)
+                cursor += len(marker) or not state.on_text
         self._write(text[written : len(text) - len(self._held)])
-        if self._held:
+        if self._held or self._lookahead:
             self._flowing = None
         sent = self._sent
         delta = Delta("".join(sent["reasoning"]), "".join(sent["answer"]), "".join(sent["tool_call"]))
@@ -125,6 +143,20 @@ class StateMachine:
                 return marker
         return ""
 
+    def _may_be_text(self, move: Move, text: str, cursor: int, final: bool) -> bool:
+        """Whether the marker is quoted or mentioned. Where `text` cannot tell yet, a lookahead takes the rest of it."""
+        in_call = self.state.role == CALL and move is not BRACKET
+        if not (evidence := self.calls[-1].scanner.evidence if in_call else move.unless):
+            return False
+        verdict = self._verdicts.get(evidence)
+        if verdict is None or verdict.until <= self.position:
+            lookahead = Lookahead(evidence, self.position)
+            if not (verdict := lookahead.feed(text, cursor)) and not final:
+                self._lookahead = lookahead
+                return True
+            self._verdicts[evidence] = verdict = verdict or _NEVER_TEXT
+        return verdict.is_text
+
     def _write(self, text: str) -> None:
         """Give text the role of the current state."""
         if not text:
@@ -134,13 +166,14 @@ class StateMachine:
             self._advance(role, text, state.why)
             self.header.append(text)
             return
-        pane = self.reasoning if role == "reasoning" else self.answer if role == "answer" else self._call
-        assert pane
+        pane = self.reasoning if role == "reasoning" else self.answer if role == "answer" else self.calls[-1].pane
+        if role == CALL and not pane.parts:
+            self.calls[-1].start = self.position + len(text) - len(text.lstrip())
         if self._new_block and pane.parts:
             pane.write("\n")
         self._advance(role, text, state.why, self._new_block)
         self._sent[role].append(pane.write(text))
-        self._new_block, self._flowing = False, pane
+        self._new_block, self._flowing = False, pane if pane.parts or role != CALL else None
 
     def _advance(self, role: Role, text: str, why: str, new: bool = False) -> None:
         if new or not self._runs or self._runs[-1][0] != role or self._runs[-1][2] != why:
@@ -163,6 +196,10 @@ class StateMachine:
     def _take(self, marker: str, move: Move) -> None:
         if move.kind == "header":
             self._take_header(marker, move)
+        elif move is BRACKET:
+            self._write(marker)
+            if self.calls[-1].scanner.complete:
+                self._enter(self._after_call)
         elif self._nests(move):
             self._write(marker)
         else:
@@ -184,7 +221,7 @@ class StateMachine:
             self._settle_content(start if was_reasoning else 0)
         if move.kind == "tool_opener":
             self._after_call, self._call_depth, self._new_block = move.then, 1, True
-            self._begin_call()
+            self.calls.append(RawCall(self._states[following].opener, ""))
         elif move.kind == "tool_closer":
             following, self._new_block = self._after_call, False
         elif following == BETWEEN:
@@ -201,12 +238,6 @@ class StateMachine:
             return True
         return False
 
-    def _begin_call(self) -> None:
-        self.call_headers.append("".join(self.header))
-        if self._call:
-            self._earlier_calls.append(self._call.text)
-        self._call = PaneText()
-
     def _take_header(self, marker: str, move: Move) -> None:
         if self.state.name != HEADER:
             self._begin_header()
@@ -219,7 +250,7 @@ class StateMachine:
         if pane != REASONING:
             self._settle_content(self.position, after_marker=True)
         if pane == CALL:
-            self._begin_call()
+            self.calls.append(RawCall(None, "".join(self.header)))
         self._enter(pane)
 
     def _begin_header(self) -> None:

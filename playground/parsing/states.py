@@ -5,12 +5,13 @@ from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from playground.parsing.calls.quoting import mention_evidence
 from playground.parsing.format import Format, Messages, ToolMarkers
 from playground.parsing.lane import Kind, Role
 from playground.parsing.spelling import Spelling
 
 # "Blank" states have seen nothing but whitespace since they were entered.
-OPEN, SILENT, CLOSED, CALLED, BETWEEN = "open", "silent", "closed", "called", "between"
+OPEN, SILENT, CLOSED, CALLED, AFTER_CALL, BETWEEN = "open", "silent", "closed", "called", "after call", "between"
 REASONING, ANSWER, HEADER, CALL, NEITHER = "reasoning", "answer", "header", "tool_call", "neither"
 
 _Search = Callable[..., re.Match[str] | None]
@@ -19,10 +20,16 @@ _Search = Callable[..., re.Match[str] | None]
 class Move(NamedTuple):
     kind: Kind
     to: str | None  # None stays, or for a tool closer returns
-    then: str = ANSWER  # where a call returns to
+    then: str = AFTER_CALL  # where a call returns to
+    unless: re.Pattern[str] | None = None  # evidence, further on, that the marker was only mentioned
+
+
+BRACKET = Move("tool_closer", CALL)  # no marker, but it may complete a call's JSON
 
 
 class State:
+    opener: str | None = None  # of the call that it reads
+
     def __init__(
         self, name: str, role: Role, why: str, moves: dict[str, Move], spelling: Spelling, on_text: str | None = None
     ) -> None:
@@ -32,7 +39,7 @@ class State:
         # A marker that is one token arrives whole, so no text need wait for the rest of it.
         self.prefixes = _prefixes(tuple(marker for marker in self.moves if not spelling.is_token(marker)))
         self.longest_marker = max(map(len, self.moves), default=0)
-        self.has_tool_closer = any(move.kind == "tool_closer" for move in moves.values())
+        self.has_tool_closer = any(move.kind == "tool_closer" and move is not BRACKET for move in moves.values())
 
 
 @lru_cache(maxsize=256)
@@ -67,8 +74,12 @@ def _block_states(format: Format, spelling: Spelling) -> Iterable[State]:
 
     in_reasoning = ends | closes | _moves(format.answer_openers, "wrapper", ANSWER)
     for tool in format.tools:
-        if then := {"ends": CALLED, "interrupts": REASONING}.get(tool.in_reasoning):
-            in_reasoning[tool.opener] = calls[tool.opener]._replace(then=then)
+        if tool.in_reasoning != "text":
+            doubted = tool.in_reasoning == "ends_unless_mentioned"
+            in_reasoning[tool.opener] = calls[tool.opener]._replace(
+                then=CALLED if tool.ends_reasoning else REASONING,
+                unless=mention_evidence(tool.opener, format.closers) if doubted else None,
+            )
     in_answer = ends | calls | _moves((*format.wrappers, *format.answer_openers), "wrapper", ANSWER)
     if format.repeats:
         in_reasoning |= opens
@@ -79,9 +90,11 @@ def _block_states(format: Format, spelling: Spelling) -> Iterable[State]:
     yield State(SILENT, "answer", "no reasoning block is open", in_answer | opens | closes, spelling, ANSWER)
     yield State(CLOSED, "answer", "no reasoning block is open", in_answer | closes, spelling, ANSWER)
     yield State(ANSWER, "answer", "no reasoning block is open", in_answer, spelling)
+    after_call = _moves([tool.closer for tool in format.tools if tool.closer], "tool_closer", None) | in_answer
+    yield State(AFTER_CALL, "answer", "no reasoning block is open", after_call, spelling, ANSWER)
     # A block that a call ended may still get its closer, after that call and any others.
     more_calls = {opener: move._replace(then=CALLED) for opener, move in calls.items()}
-    yield State(CALLED, "answer", "no reasoning block is open", in_answer | closes | more_calls, spelling, ANSWER)
+    yield State(CALLED, "answer", "no reasoning block is open", after_call | closes | more_calls, spelling, ANSWER)
     for tool in format.tools:
         yield _call_state(tool, ends | {tool.opener: calls[tool.opener]}, spelling)
 
@@ -89,7 +102,11 @@ def _block_states(format: Format, spelling: Spelling) -> Iterable[State]:
 def _call_state(tool: ToolMarkers, moves: dict[str, Move], spelling: Spelling) -> State:
     if tool.closer:
         moves = moves | {tool.closer: Move("tool_closer", None)}
-    return State(f"{CALL} {tool.opener}", "tool_call", "inside a tool call", moves, spelling)
+    elif tool.ends_with_arguments:
+        moves = moves | dict.fromkeys("}]", BRACKET)
+    state = State(f"{CALL} {tool.opener}", "tool_call", "inside a tool call", moves, spelling)
+    state.opener = tool.opener
+    return state
 
 
 def _message_states(messages: Messages, spelling: Spelling) -> Iterable[State]:

@@ -56,7 +56,7 @@ class LiveDrawing:
                 self._extend_pane("answer", delta.answer)
 
         lead = self._readers[self._lead]
-        self._draw_calls(lead.machine.calls(self._first_call))
+        self._draw_calls([call.pane.text for call in lead.machine.calls[self._first_call :]])
         data.set(
             lanes=[self._summary(number, name) for number, name in enumerate(self._names)],
             lead=self._lead,

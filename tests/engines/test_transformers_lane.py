@@ -37,8 +37,9 @@ def test_a_healthy_output_reads_as_ours_does(case_id, chunks):
 
 def test_a_tool_call_is_placed():
     lane = find_parser(LANE, trace_of("qwen3-text-then-tool")).read(2)
-    assert (lane.split.tool_calls, lane.faults) == (['{"port": "Oban"}'], [])
-    assert lane.split.calls == [ToolCall("tide_times", {"port": "Oban"}, '{"port": "Oban"}')]
+    whole = '{"name": "tide_times", "arguments": {"port": "Oban"}}'
+    assert (lane.split.tool_calls, lane.faults) == ([whole], [])
+    assert lane.split.calls == [ToolCall("tide_times", {"port": "Oban"}, whole)]
     assert read_lane(trace_of("qwen3-text-then-tool"), LANE).split.calls == lane.split.calls
     assert "tool_call" in {span.role for span in lane.spans}
 
@@ -175,6 +176,6 @@ def test_conformance_keeps_lost_text_apart_from_policy():
     assert row == conformance_row(LANE, 4, 0) and 0 < row.clean < row.cases
 
 
-def test_lanes_that_differ_only_in_a_rewritten_call_part_at_that_call():
-    text = '<think>Hm.</think>So.<tool_call>{"name": "a", "arguments": {"x": 1}}</tool_call>'
-    assert compare(read_trace(text), ["qwen3", "transformers:qwen3"]).character == text.index("{")
+def test_a_call_that_is_only_respelled_agrees():
+    text = '<think>Hm.</think>So.<tool_call>{"name":"a","arguments":{"x":1}}</tool_call>'
+    assert compare(read_trace(text), ["qwen3", "transformers:qwen3"]).agree

@@ -81,8 +81,8 @@ def test_smollm3s_template_reads_no_fields_so_calls_go_in_the_content():
     assert f"{QWEN_CALL}<|im_end|>" in next_prompt(scripted("qwen3", QWEN_CALL), None, "4", model=SMOLLM3)
 
 
-def test_a_call_that_is_not_json_goes_back_as_it_was_written():
-    call = "<tool_call>\n<function=add>\n</function>\n</tool_call>"
+def test_a_call_that_does_not_decode_goes_back_as_it_was_written():
+    call = "<tool_call>\n<function=add>\n</tool_call>"
     assert call in next_prompt(scripted("qwen3", call), None, "4")
 
 

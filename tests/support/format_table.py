@@ -6,7 +6,12 @@ from tests.support.cases import ROOT
 PAGE = ROOT / "docs" / "formats.md"
 _BEGIN, _END = "<!-- generated table -->\n", "<!-- end of generated table -->"
 _HEADINGS = ["Parser", "For", "Markers", "Tool calls", "Start", "Switch", "vLLM", "SGLang"]
-_IN_REASONING = {"text": "", "ends": " (ends)", "interrupts": " (interrupts)"}
+_IN_REASONING = {
+    "text": "",
+    "ends": " (ends)",
+    "ends_unless_mentioned": " (ends, unless mentioned)",
+    "interrupts": " (interrupts)",
+}
 
 
 def _code(markers, between=" "):

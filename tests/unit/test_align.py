@@ -1,21 +1,26 @@
+import json
 import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from playground import parse
+from playground import ToolCall, parse
 from playground.parsing.align import align
-from playground.parsing.lane import Split
+from playground.parsing.parser import ParserOutput
 from playground.trace import Trace
 from tests.support.conformance_cases import CASES, trace_of
 
 HARMONY = "<|start|>assistant<|channel|>{}<|message|>{}<|end|>"
 
 
-def aligned(text, reasoning="", answer="", calls=()):
+def aligned(text, reasoning="", answer="", calls=(), parses_calls=False):
     trace = text if isinstance(text, Trace) else Trace(untokenised_text=text)
-    lane = align(trace, Split("engine", reasoning, answer, list(calls)))
+    texts = [
+        call if isinstance(call, str) else json.dumps({"name": call.name, "arguments": call.arguments})
+        for call in calls
+    ]
+    lane = align(trace, ParserOutput([(reasoning, answer, texts)]).split("engine"), parses_calls=parses_calls)
     edges = [0, *(span.end for span in lane.spans)]
     assert [span.start for span in lane.spans] == edges[:-1] and edges[-1] == len(trace.text)
     assert all(span.start < span.end for span in lane.spans)
@@ -34,7 +39,7 @@ def faults(lane):
 def test_a_right_split_gets_our_positions(case_id):
     trace = trace_of(case_id)
     ours = parse(trace)
-    lane = aligned(trace, ours.reasoning, ours.answer, ours.tool_calls)
+    lane = aligned(trace, ours.reasoning, ours.answer, ours.calls)
     assert (lane.split.boundaries, lane.split.content_start) == (ours.boundaries, ours.content_start)
     assert (lane.split.reasoning_tokens, lane.faults) == (ours.reasoning_tokens, [])
 
@@ -43,7 +48,7 @@ def test_a_right_split_gets_our_positions(case_id):
 def test_a_fault_at_the_end_moves_no_boundary(case_id):
     trace = trace_of(case_id)
     ours = parse(trace)
-    lane = aligned(trace, ours.reasoning, ours.answer + " ЖЖЖ", ours.tool_calls)
+    lane = aligned(trace, ours.reasoning, ours.answer + " ЖЖЖ", ours.calls)
     assert (lane.split.boundaries, lane.split.content_start) == (ours.boundaries, ours.content_start)
     assert (lane.split.reasoning_tokens, faults(lane)) == (ours.reasoning_tokens, [("invented", "ЖЖЖ")])
 
@@ -92,9 +97,32 @@ def test_interleaved_messages_of_equal_text_keep_their_channels():
 
 def test_a_call_is_placed_though_it_was_rewritten_and_a_dropped_one_is_lost():
     text = 'a</think><tool_call>{"name":"f","arguments":{"x":1}}</tool_call><tool_call>{"name":"g"}</tool_call>'
-    lane = aligned(text, "a", "", ['{"x": 1}'])
+    lane = aligned(text, "a", "", [ToolCall("f", {"x": 1}, "")])
     assert texts(text, lane, "tool_call") == ['{"name":"f","arguments":{"x":1}}']
     assert faults(lane) == [("lost", '{"name":"g"}')]
+
+
+@pytest.mark.parametrize(
+    ("returned", "expected"),
+    [
+        ([("g", {}), ("f", {"x": 1.0})], []),
+        ([("g", {})], [("lost", '{"name":"f","arguments":{"x":1}}')]),
+        ([("f", {"x": 1}), ("g", {}), ("g", {})], [("doubled", '{"name": "g", "arguments": {}}')]),
+        ([("f<", {"x": 1}), ("g", {})], [("renamed", "f to f<")]),
+        ([("f", {"x": True}), ("g", {})], [("changed", "x from 1 to true")]),
+        ([("f", {"x": "1"}), ("g", {"y": 2})], [("changed", 'x from 1 to "1"'), ("changed", "y, which was added")]),
+        ([("f", None), ("g", {})], [("changed", "the arguments of f, which came back as invalid JSON")]),
+        ([("f", {"x": 1}), ("g", {}), ("h", {})], [("invented", '{"name": "h", "arguments": {}}')]),
+    ],
+)
+def test_each_way_to_mishandle_a_call_has_its_fault(returned, expected):
+    text = 'a</think><tool_call>{"name":"f","arguments":{"x":1}}</tool_call><tool_call>{"name":"g"}</tool_call>'
+    assert faults(aligned(text, "a", "", [ToolCall(*call, "") for call in returned], parses_calls=True)) == expected
+
+
+def test_a_call_that_a_tool_parser_leaves_in_the_content_is_leaked():
+    call = '<tool_call>{"name":"f"}</tool_call>'
+    assert faults(aligned(f"a</think>{call}", "a", call, parses_calls=True)) == [("leaked", '{"name":"f"}')]
 
 
 def test_a_call_left_for_the_tool_parser_is_no_leak():

@@ -19,6 +19,7 @@ from tests.support.cases import as_streamed, streamed
 from tests.support.format_vocabularies import format_tokenizer, ids_of, markers_of
 
 WORDS = ["a", "b c", " ", "\n", "\u2003", "é", "🫠", "<", "<|im_end|>", "analysis", "final", " to=self", " to=f"]
+WORDS += ['{"a": "', '"}', '"', "\\", "f{}", "<parameter=a>", "</parameter>", '<|"|>']  # a call's quotes
 each_format = pytest.mark.parametrize("format", builtin_formats(), ids=lambda format: format.name)
 
 

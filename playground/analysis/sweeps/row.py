@@ -12,7 +12,20 @@ from playground.parsing.matching import squeeze
 from playground.parsing.parser import Chunks, Parser, ParserOutput, edges_of
 from playground.trace import Trace
 
-Status = Literal["same", "policy", "differs", "lost", "doubled", "leaked", "invented", "crash", "hang", "unavailable"]
+Status = Literal[
+    "same",
+    "policy",
+    "differs",
+    "lost",
+    "doubled",
+    "leaked",
+    "invented",
+    "renamed",
+    "changed",
+    "crash",
+    "hang",
+    "unavailable",
+]
 HARMLESS: tuple[Status, ...] = ("same", "policy", "unavailable")
 _EXCERPT = 40
 

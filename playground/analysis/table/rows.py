@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from playground import limits
 from playground.analysis.findings.diagnose import diagnose
@@ -44,6 +44,7 @@ class Reading:
     engine: str | None = None
     keeps_text: bool = False
     admit: Callable[[Trace], object] | None = None  # raises for a trace that may not be read
+    tools: list[dict[str, Any]] | None = None
 
     def check(self) -> None:
         """What would fail in every row fails here, once."""
@@ -82,6 +83,7 @@ class Reading:
                 self.admit(entry.item)
             trace = attachments.apply_to(entry.item)
             trace.thinking = trace.thinking if self.thinking is None else self.thinking
+            trace.tools = self.tools or trace.tools
             return trace
 
         return make

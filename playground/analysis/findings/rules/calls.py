@@ -41,7 +41,7 @@ def tool_in_reasoning(seen: Evidence) -> Finding | None:
 
 
 def _call_that_ends_reasoning(seen: Evidence) -> Place | None:
-    ending = {tool.opener for tool in seen.format.tools if tool.in_reasoning == "ends"}
+    ending = {tool.opener for tool in seen.format.tools if tool.ends_reasoning}
     first = next(iter(seen.boundaries("closer", "wrapper", "tool_opener")), None)
     if first is None or first.text not in ending or seen.meant is None:
         return None

@@ -1,0 +1,254 @@
+"""From the text between a call's markers to its name and arguments. What does not decode is None, never a guess."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
+
+from pydantic_core import from_json
+
+from playground import limits
+from playground.parsing.calls.literals import Cursor, Member, Stop, as_dict
+from playground.parsing.calls.syntax import ARGUMENTS, OBJECT, CallSyntax, Template
+from playground.parsing.calls.tools import Schemas, part_of, typed, types_in
+from playground.trace import ToolCall
+
+_BROKEN_CALLS = 64  # after so many in one section, the rest of it counts as one
+_OPTIONAL_NEWLINE = re.compile(r"(?:\r?\n)?")
+
+
+@dataclass(frozen=True)
+class DecodedCall:
+    """A call, and how its text gave it. `stops_at` and `arguments` count from the start of that text."""
+
+    call: ToolCall
+    syntax: CallSyntax | None  # None: the text begins like no call that we know
+    start: int  # in the output, which spells the call otherwise if an engine or a server rewrote it
+    end: int
+    stops_at: int | None = None
+    why: str = ""
+    arguments: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+    def at(self, start: int, end: int) -> "DecodedCall":
+        return replace(self, start=start, end=end)
+
+
+def decode_returned(text: str, name: str | None = None) -> DecodedCall:
+    """One call from a server or an engine: `{"name": ..., "arguments": ...}`, or with a `name`, only arguments."""
+    return decode_calls(text, [ARGUMENTS if name else OBJECT], {}, name)[0]
+
+
+def decode_calls(
+    text: str, syntaxes: Sequence[CallSyntax], schemas: Schemas, name: str | None = None, closed: bool = True
+) -> list[DecodedCall]:
+    """By the first syntax that reads all of `text`, or else the one that reads furthest. A header may give `name`."""
+    unknown = DecodedCall(ToolCall(name, None, text), None, 0, len(text), 0, "it begins like no call that we know")
+    best, furthest = [unknown], 0
+    for syntax in syntaxes:
+        found = list(_Section(text, syntax, schemas, name, closed).calls())
+        reach = next((each.start + each.stops_at for each in found if each.stops_at is not None), None)
+        if found and reach is None:
+            return found
+        if found and (reach or 0) > furthest:
+            best, furthest = found, reach or 0
+    return best
+
+
+class _Section:
+    """The calls between one pair of markers, read in one syntax."""
+
+    def __init__(self, text: str, syntax: CallSyntax, schemas: Schemas, name: str | None, closed: bool) -> None:
+        self._text, self._syntax, self._schemas, self._closed = text, syntax, schemas, closed
+        self._given_name = self._name = name
+        self._cursor = Cursor(text, quote=syntax.quote)
+
+    def calls(self) -> Iterator[DecodedCall]:
+        cursor, syntax, broken = self._cursor, self._syntax, 0
+        if syntax.bracketed and (not cursor.take("[") or cursor.take("]")):
+            return
+        while True:
+            start = cursor.skip_space()
+            try:
+                members, end = self._furthest(start), cursor.at
+                more = self._has_more()
+                arguments = _storable(as_dict(members), members[0].start if members else start)
+            except Stop as stop:
+                broken += 1
+                cursor.at = self._next_call(max(stop.at, start + 1)) if broken < _BROKEN_CALLS else len(self._text)
+                text = self._text[start : cursor.at].rstrip()
+                text = text.removesuffix("]") if syntax.bracketed and stop.at < len(self._text) - 1 else text
+                call, at = ToolCall(self._name, None, text), min(stop.at - start, len(text))
+                yield DecodedCall(call, syntax, start, start + len(text), at, stop.why)
+                more = not cursor.at_end
+            else:
+                places = {member.key: (member.start - start, member.end - start) for member in members}
+                call = ToolCall(self._name, arguments, self._text[start:end].rstrip())
+                yield DecodedCall(call, syntax, start, start + len(call.text), arguments=places)
+            if not more:
+                return
+
+    def _has_more(self) -> bool:
+        cursor, syntax = self._cursor, self._syntax
+        if syntax.bracketed:
+            separated = cursor.take(",")
+            if not cursor.take("]"):
+                if separated:
+                    return True
+                raise cursor.lacks("`,` or `]`")
+        elif syntax.between is not None:
+            return not cursor.at_end
+        if not cursor.at_end:
+            raise Stop(cursor.at, "text follows the end of the call")
+        return False
+
+    def _next_call(self, at: int) -> int:
+        lead = self._syntax.calls[0].lead
+        found = self._text.find(lead, at) if lead.startswith(("<", "]")) and self._syntax.between is not None else -1
+        return found if found >= 0 else len(self._text)
+
+    def _furthest(self, start: int) -> list[Member]:
+        failures = []
+        for template in self._syntax.calls:
+            self._cursor.at, self._name = start, self._given_name
+            try:
+                return self._call(template)
+            except Stop as stop:
+                failures.append((stop, self._name))
+        furthest, self._name = max(failures, key=lambda failure: failure[0].at)
+        raise furthest
+
+    def _call(self, template: Template) -> list[Member]:
+        cursor = self._cursor
+        if not (head := cursor.match(template.head)):
+            lead = template.lead
+            raise cursor.lacks(f"`{lead}`" if lead and not cursor.take(lead) else "a tool's name and arguments")
+        if "name" in head.groupdict() and head.end("name") == len(self._text) and not self._closed:
+            raise cursor.lacks("its name is complete")
+        self._name = head.groupdict().get("name") or self._name
+        if template.body == "object":
+            members = self._object()
+        elif template.body == "json":
+            members = self._json_members()
+        elif template.body == "tags":
+            members = self._tags(self._schemas.get(self._name or ""), 0)
+        else:
+            members = cursor.members(*(("(", "=") if template.body == "keywords" else ("{", ":")), cursor.literal)
+        if template.closer:
+            cursor.skip_space()
+            if not cursor.match(template.tail):
+                raise cursor.lacks(f"`{template.closer}`")
+        elif template.body == "tags" and not self._closed and cursor.at_end:  # more tags could have followed
+            raise cursor.lacks("its closer")
+        if not self._name:
+            raise Stop(head.start(), "it names no tool")
+        return members
+
+    def _json_members(self) -> list[Member]:
+        cursor = self._cursor
+        if not self._text.startswith("{", start := cursor.skip_space()):
+            raise cursor.lacks("a JSON object")
+        cursor.json()  # it is stricter than the reading below, and says why
+        cursor.at = start
+        return cursor.members("{", ":", cursor.json)
+
+    def _object(self) -> list[Member]:
+        """`{"name": ..., "arguments": ...}`. One that is cut off or broken may still have begun with its name."""
+        cursor, syntax, start = self._cursor, self._syntax, self._cursor.skip_space()
+        if begun := _leading_name(syntax.name_key, syntax.id_key).match(self._text, start):
+            self._name = Cursor(begun[1]).json() or None
+        members = {member.key: member for member in self._json_members()}
+        name = members.pop(syntax.name_key, None)
+        if name is None or not isinstance(name.value, str) or not name.value:
+            raise Stop(name.value_start if name else start + 1, f'`"{syntax.name_key}"` should name the tool')
+        self._name, end = name.value, cursor.at
+        given = next((members[key] for key in syntax.keys_of_arguments if key in members), None)
+        if given is None:
+            if other := next((members[key] for key in members if key not in (syntax.id_key, "id", "type")), None):
+                raise Stop(other.start, f'`"{syntax.keys_of_arguments[0]}"` should stand here')
+            return []
+        if isinstance(given.value, str):  # a string of JSON, as in the OpenAI API
+            return [Member(key, value, *given[2:]) for key, value in _object_in(given).items()]
+        cursor.at = given.value_start
+        arguments, cursor.at = self._json_members(), end
+        return arguments
+
+    def _tags(self, schema: object, depth: int) -> list[Member]:
+        cursor, members = self._cursor, list[Member]()
+        while True:
+            start = cursor.skip_space()
+            heads = ((form, head) for form in self._syntax.arguments if (head := cursor.match(form.head)))
+            if not (found := next(heads, None)):
+                return members
+            form, head = found
+            words = head.groupdict()
+            value = self._tagged_value(form, words, part_of(schema, words["key"]), depth)
+            members.append(Member(words["key"], value, start, head.end(), cursor.at))
+
+    def _tagged_value(self, form: Template, words: dict[str, str], schema: object, depth: int) -> Any:
+        cursor, item_key, closer = self._cursor, self._syntax.item_key, form.closer.replace("{key}", words["key"])
+        if form.before.endswith("\n"):
+            cursor.match(_OPTIONAL_NEWLINE)
+        start = cursor.at
+        if item_key and depth < limits.NESTING_DEPTH and (children := self._tags(schema, depth + 1)):
+            cursor.expect(closer)
+            is_list = all(child.key == item_key for child in children) and types_in(schema) != {"object"}
+            return [child.value for child in children] if is_list else as_dict(children)
+        end = self._end_of_value(start, form, closer)
+        text, cursor.at = self._text[start:end], end + len(closer)
+        if form.after.startswith("\n") and text.endswith("\n"):
+            text = text[:-1].removesuffix("\r" if self._text[start - 2] == "\r" else "")
+        types = types_in(schema)
+        if declared := words.get("type") or words.get("is_string"):
+            types = {"string"} if declared in ("string", "true") else {"any other"}
+        if item_key and not text and types in ({"array"}, {"object"}):
+            return [] if "array" in types else {}
+        return typed(text, types)
+
+    def _end_of_value(self, start: int, form: Template, closer: str) -> int:
+        """A value has no escapes, so a closer counts only before another tag, and after any pair that it quotes."""
+        depth, opened = 0, None
+        for found in _value_edges(form.lead if not self._syntax.item_key else "", closer).finditer(self._text, start):
+            if found.lastgroup == "opener":
+                if form.head.match(self._text, found.start()):
+                    depth, opened = depth + 1, opened or found.start()
+            elif depth:
+                depth -= 1
+            elif found.lastgroup == "last":
+                return found.start()
+        if opened:
+            raise Stop(opened, f"`{closer}` should stand here")
+        if (first := self._text.find(closer, start)) >= 0:
+            return first
+        raise Stop(len(self._text), f"it ends before `{closer}`")
+
+
+@lru_cache(maxsize=256)
+def _value_edges(opener: str, closer: str) -> re.Pattern[str]:
+    last = rf"(?P<last>{re.escape(closer)}(?=\s*(?:{re.escape(closer[0])}|\Z)))|(?P<quoted>{re.escape(closer)})"
+    return re.compile(f"{last}|(?P<opener>{re.escape(opener)})" if opener else last)
+
+
+@lru_cache
+def _leading_name(name_key: str, id_key: str | None) -> re.Pattern[str]:
+    string = r'"[^"\\\x00-\x1f]*(?:\\["\\/][^"\\\x00-\x1f]*)*"'
+    return re.compile(rf'\{{\s*(?:"{id_key or "id"}"\s*:\s*{string}\s*,\s*)?"{name_key}"\s*:\s*({string})')
+
+
+def _object_in(string: Member) -> dict[str, Any]:
+    try:
+        if isinstance(value := json.loads(string.value), dict):
+            return value
+    except (ValueError, RecursionError):
+        pass
+    raise Stop(string.value_start, "this string should hold a JSON object")
+
+
+def _storable(arguments: dict[str, Any], at: int) -> dict[str, Any]:
+    """Only what can be written as JSON and read again."""
+    try:
+        from_json(json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode())
+    except (ValueError, RecursionError):
+        raise Stop(at, "JSON cannot hold these arguments: infinity, half a character or too deep a nesting") from None
+    return arguments

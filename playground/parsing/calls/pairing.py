@@ -1,0 +1,60 @@
+"""The calls that an engine or a server returned, paired with those that the model wrote."""
+
+import json
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
+
+from playground.parsing.calls.tools import typed
+from playground.trace import ToolCall
+
+
+def identity(call: ToolCall) -> tuple[str | None, str]:
+    """Equal for calls that a tool could not tell apart, however they are spelled."""
+    return call.name, "".join(call.text.split()) if call.arguments is None else canonical(call.arguments)
+
+
+def canonical(value: object) -> str:
+    """Python holds `true` equal to 1, and JSON text holds 2.0 unequal to 2."""
+    whole = json.loads(json.dumps(value), parse_float=lambda text: int(n) if (n := float(text)).is_integer() else n)
+    return json.dumps(whole, sort_keys=True, ensure_ascii=False)
+
+
+# The same call; the same name; the same arguments; and failing those, the next in order.
+_LIKENESSES: list[Callable[[ToolCall], Hashable]] = [
+    identity,
+    lambda call: call.name,
+    lambda call: identity(call)[1],
+    lambda call: None,
+]
+
+
+def pair_calls(written: Sequence[ToolCall], returned: Sequence[ToolCall]) -> dict[int, int]:
+    """For each returned call that has one, the number of the written call that it stands for."""
+    pairs: dict[int, int] = {}
+    known = {*map(identity, written)}
+    for likeness in _LIKENESSES:
+        taken, free = {*pairs.values()}, defaultdict[Hashable, deque[int]](deque)
+        for number, call in enumerate(written):
+            if number not in taken:
+                free[likeness(call)].append(number)
+        for number, call in enumerate(returned):
+            is_repeat = likeness is not identity and identity(call) in known
+            if number not in pairs and not is_repeat and (alike := free[likeness(call)]):
+                pairs[number] = alike.popleft()
+    return pairs
+
+
+def change_in(written: ToolCall, returned: ToolCall, types_known: bool) -> str | None:
+    """The first argument that differs, in words. With no schema, a bare 2 may as well be a number as a string."""
+    if written.arguments is None:
+        return None
+    if returned.arguments is None:
+        return f"the arguments of {written.name}, which came back as invalid JSON"
+    for key in written.arguments | returned.arguments:
+        sides = [side[key] for side in (written.arguments, returned.arguments) if key in side]
+        if len(sides) < 2:
+            return f"{key}, which was {'dropped' if key in written.arguments else 'added'}"
+        alike = sides if types_known else [typed(side, set()) if isinstance(side, str) else side for side in sides]
+        if canonical(alike[0]) != canonical(alike[1]):
+            return f"{key} from {canonical(sides[0]):.60} to {canonical(sides[1]):.60}"
+    return None

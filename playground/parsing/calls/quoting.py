@@ -1,0 +1,109 @@
+"""Markers that may be only text: one inside a call's argument, or a call's opener that a thought merely mentions.
+
+Only what follows can tell, so the state machine holds the text from such a marker on until a `Lookahead` has a verdict.
+"""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from playground import limits
+from playground.parsing.calls.syntax import call_syntaxes
+
+_REACH = 2 * limits.MARKER_CHARACTERS  # no evidence is longer
+
+
+class Verdict(NamedTuple):
+    is_text: bool
+    until: float  # it holds for like markers before this position
+
+
+class Lookahead:
+    """Finds the first match of `evidence`, whose group is `text`, `marker`, or none for one to pass over."""
+
+    def __init__(self, evidence: re.Pattern[str], position: int) -> None:
+        self.evidence, self.held = evidence, list[str]()
+        self._window, self._position = "", position
+
+    def feed(self, text: str, start: int = 0) -> Verdict | None:
+        window, passed = self._window + text if self._window else text, start
+        self._position -= start
+        for found in self.evidence.finditer(window, start):
+            if found.lastgroup:
+                return Verdict(found.lastgroup == "text", self._position + found.end())
+            passed = found.end()
+        kept = max(passed, len(window) - _REACH)
+        self._window, self._position = window[kept:], self._position + kept
+        self.held.append(text[start:])
+        return None
+
+
+@cache
+def mention_evidence(opener: str, closers: tuple[str, ...]) -> re.Pattern[str]:
+    """The block closes after all, or prose follows the opener in place of a name and arguments."""
+    prose = re.escape(opener) + r"[\w.-]{0,64}(?:\s{1,8}[^\s\[{<]|[^\s\w.\-\[{<])"
+    return re.compile(f"(?P<text>{'|'.join([*map(re.escape, closers), prose])})")
+
+
+class _Quote(NamedTuple):
+    end: re.Pattern[str]  # its group `end` ends the quote
+    evidence: re.Pattern[str]
+
+
+def _string(quote: str, escape: str = "") -> _Quote:
+    """A string that was left open would end at the next one's start, where no JSON punctuation follows."""
+    end, punctuation = re.escape(quote), r",:)\]}"
+    evidence = rf"(?P<text>{end}\s{{0,64}}[{punctuation}])|(?P<marker>{end}(?:\s{{0,64}}[^\s{punctuation}]|\s{{65}}))"
+    return _Quote(re.compile(f"{escape}(?P<end>{end})", re.DOTALL), re.compile(escape + evidence, re.DOTALL))
+
+
+def _tagged(opener: str, closer: str) -> _Quote:
+    end = rf"(?P<end>{re.escape(closer)}(?=\s*(?:<|\Z)))"
+    return _Quote(re.compile(end), re.compile(f"(?P<text>{re.escape(closer)})|(?P<marker>{re.escape(opener)})"))
+
+
+@cache
+def _quotes() -> tuple[dict[str, _Quote], re.Pattern[str]]:
+    """Every syntax's quotes by their openers, which never clash; and a search for those and for brackets."""
+    quotes = {quote: _string(quote, r"\\.|") for quote in "\"'"}
+    for syntax in call_syntaxes():
+        if syntax.quote:
+            quotes[syntax.quote] = _string(syntax.quote)
+        if syntax.arguments and not syntax.item_key:
+            quotes[syntax.arguments[0].lead] = _tagged(syntax.arguments[0].lead, syntax.arguments[0].closer)
+    return quotes, re.compile("|".join([*map(re.escape, sorted(quotes, key=len, reverse=True)), r"[][{}]"]))
+
+
+class CallScanner:
+    """Follows the quotes and brackets of one call. It reads only when asked, so most tokens cost nothing."""
+
+    def __init__(self, parts: list[str]) -> None:
+        """`parts` is the call's text, which grows."""
+        self._parts, self._read = parts, 0
+        self._quote: _Quote | None = None
+        self._depth, self._has_object = 0, False
+
+    @property
+    def evidence(self) -> re.Pattern[str] | None:
+        """What would show that a marker here is quoted; None outside quotes."""
+        self._catch_up()
+        return self._quote.evidence if self._quote else None
+
+    @property
+    def complete(self) -> bool:
+        """The call's JSON has closed."""
+        self._catch_up()
+        return self._has_object and not self._depth and not self._quote
+
+    def _catch_up(self) -> None:
+        text, at, (quotes, openers) = "".join(self._parts[self._read :]), 0, _quotes()
+        self._read = len(self._parts)
+        while found := (self._quote.end if self._quote else openers).search(text, at):
+            at = found.end()
+            if self._quote:
+                self._quote = None if found.lastgroup else self._quote
+            elif found[0] in quotes:
+                self._quote = quotes[found[0]]
+            else:
+                self._depth += 1 if found[0] in "[{" else -1
+                self._has_object |= found[0] == "{"

@@ -1,0 +1,131 @@
+"""How each family writes a call. A syntax is data: literal text with placeholders, which both reads and writes."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+from playground.parsing.format import Format, ToolMarkers
+from playground.parsing.registry import DATA, normalise
+
+_WORDS = {
+    "name": r"(?P<name>[^\s<>\"'(){}\[\],]{1,256})",
+    "key": r"(?P<key>[^\s<>\"/](?:[^<>\"\n]{0,254}[^\s<>\"])?)",
+    "id": r"[\w-]{1,64}",
+    "type": r"(?P<type>[^<>\"\n]{1,64})",
+    "is_string": r"(?P<is_string>true|false)",
+}
+_PLACEHOLDER = re.compile(rf"\{{({'|'.join(_WORDS)})\}}")
+_BODY = re.compile(r"\{(object|json|tags|keywords|braces|value)\}")
+# They tie a syntax to models and engines, so no other inherits them.
+_OWN_FIELDS = ("formats", "vllm", "sglang")
+
+
+class Template:
+    """Text before and after a body, such as a call's arguments or an argument's value."""
+
+    def __init__(self, text: str) -> None:
+        self.before, self.body, self.after = _BODY.split(text)
+        self.lead = _PLACEHOLDER.split(self.before)[0].strip()  # the literal text that it begins with
+        self.closer = self.after.strip()
+
+    @cached_property
+    def head(self) -> re.Pattern[str]:
+        # With nothing after it, any word would pass for a name.
+        ahead = r"(?=\s*(?:[<{(]|\Z))" if self.before.rstrip().endswith("{name}") else ""
+        return re.compile(_pattern(self.before) + ahead)
+
+    @cached_property
+    def tail(self) -> re.Pattern[str]:
+        return re.compile(_pattern(self.after))
+
+    def fill(self, body: str, **words: str) -> str:
+        before, after = (_PLACEHOLDER.sub(lambda found: words[found[1]], part) for part in (self.before, self.after))
+        return before + body + after
+
+
+def _pattern(template: str) -> str:
+    """Models vary the whitespace between tags and words, so it is optional there."""
+    parts = re.split(r"(\{\w+\})|\s+|(?<=>)|(?=<)", template)
+    return r"\s*".join(
+        _WORDS.get(part[1:-1], re.escape(part)) if part[0] == "{" else re.escape(part) for part in parts if part
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class CallSyntax:
+    """docs/calls.md describes the fields."""
+
+    name: str
+    title: str
+    call: list[str]
+    argument: list[str] | None = None
+    opener: str | None = None
+    header: str | None = None
+    closer: str | None = None
+    between: str | None = None
+    bracketed: bool = False
+    name_key: str = "name"
+    arguments_keys: list[str] | None = None
+    id_key: str | None = None
+    item_key: str | None = None
+    quote: str | None = None
+    formats: tuple[str, ...] = ()
+    vllm: tuple[str, ...] = ()
+    sglang: tuple[str, ...] = ()
+
+    @cached_property
+    def calls(self) -> list[Template]:
+        return [*map(Template, self.call)]
+
+    @cached_property
+    def arguments(self) -> list[Template]:
+        return [*map(Template, self.argument or ())]
+
+    @property
+    def keys_of_arguments(self) -> list[str]:
+        return self.arguments_keys or ["arguments"]
+
+    def added_to(self, format: Format) -> Format:
+        """The format with this syntax's markers, if it lacks them and can take them."""
+        if self.opener is None or format.messages or any(tool.opener == self.opener for tool in format.tools):
+            return format
+        markers = ToolMarkers(opener=self.opener, closer=self.closer, ends_with_arguments=self.closer is None)
+        return format.model_copy(update={"tools": (*format.tools, markers)})
+
+    def tool_parsers(self, engine: str) -> tuple[str, ...]:
+        return {"vllm": self.vllm, "sglang": self.sglang}.get(engine, ())
+
+
+# How servers return a call, and what a format of the user's own may hold.
+OBJECT = CallSyntax("object", "JSON", ["{object}"])
+OBJECTS = CallSyntax("objects", "a JSON list", ["{object}"], between=", ", bracketed=True)
+ARGUMENTS = CallSyntax("arguments", "JSON", ["{json}"])
+
+
+@cache
+def call_syntaxes() -> list[CallSyntax]:
+    entries: dict[str, dict[str, Any]] = {}
+    for entry in json.loads((DATA / "calls.json").read_bytes()):
+        base = entries[entry.pop("extends")] if "extends" in entry else {}
+        entries[entry["name"]] = base | entry | {field: tuple(entry.get(field, ())) for field in _OWN_FIELDS}
+    return [CallSyntax(**entry) for entry in entries.values()]
+
+
+def syntaxes_of(format: str) -> list[CallSyntax]:
+    """Those that a format's models write."""
+    return [syntax for syntax in call_syntaxes() if format.partition("@")[0] in syntax.formats]
+
+
+@cache
+def syntaxes_after(opener: str | None, format: str = "") -> list[CallSyntax]:
+    """Those that can follow an opener, or with None, a header. The format's own come first."""
+    fitting = [syntax for syntax in call_syntaxes() if syntax.opener == opener]
+    own = [syntax for syntax in syntaxes_of(format) if syntax in fitting]
+    return list(dict.fromkeys(own + fitting)) if opener else own
+
+
+def syntax_read_by(engine: str, tool_parser: str) -> CallSyntax | None:
+    reading = (s for s in call_syntaxes() if normalise(tool_parser) in map(normalise, s.tool_parsers(engine)))
+    return next(reading, None)

@@ -1,0 +1,100 @@
+"""The tools that a request offered, and the types that their schemas give to arguments."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from playground.parsing.calls.literals import literal_in
+from playground.trace import ToolCall
+
+Schemas = Mapping[str, dict[str, Any]]  # each tool's parameters, by its name
+
+_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+
+
+def checked_tools(tools: object, name: str) -> list[dict[str, Any]]:
+    """A caller's tools: a list of them, one alone, or a request that holds them. `name` begins the message."""
+    if isinstance(tools, Mapping):
+        tools = tools.get("tools", [tools])
+    listed: list[Any] = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str) else [None]
+    if not all(isinstance(tool, Mapping) for tool in listed) or (listed and not schemas_of(listed)):
+        example = '[{"type": "function", "function": {"name": "add", "parameters": {…}}}]'
+        raise ValueError(f"{name} should hold a list of tools, each with a name, as in {example}.")
+    return [dict(tool) for tool in listed]
+
+
+def schemas_of(tools: Iterable[Mapping[str, Any]] | None) -> Schemas:
+    """From tools as the chat, Responses and Messages APIs, or MCP, define them. A built-in tool has no name."""
+    schemas: dict[str, dict[str, Any]] = {}
+    for tool in tools or ():
+        function = tool["function"] if isinstance(tool.get("function"), dict) else tool
+        if isinstance(function.get("name"), str):
+            given = (function[key] for key in _SCHEMA_KEYS if isinstance(function.get(key), dict))
+            schemas[function["name"]] = next(given, {})
+    return schemas
+
+
+def as_chat_tools(schemas: Schemas) -> list[dict[str, Any]]:
+    return [{"type": "function", "function": {"name": name, "parameters": schema}} for name, schema in schemas.items()]
+
+
+def schemas_implied_by(calls: Iterable[ToolCall]) -> Schemas:
+    """Each argument has the types of the values that it was given."""
+    values: dict[str, list[dict[str, Any]]] = {}
+    for call in calls:
+        if call.name:
+            values.setdefault(call.name, []).append(call.arguments or {})
+    return {name: _schema_of(given) for name, given in values.items()}
+
+
+def _schema_of(values: list[Any]) -> dict[str, Any]:
+    types = sorted({type_of(value) for value in values})
+    schema: dict[str, Any] = {"type": types[0] if len(types) == 1 else types}
+    if objects := [value for value in values if isinstance(value, dict)]:
+        members: dict[str, list[Any]] = {}
+        for key, value in (member for each in objects for member in each.items()):
+            members.setdefault(key, []).append(value)
+        schema["properties"] = {key: _schema_of(given) for key, given in members.items()}
+    if items := [item for value in values if isinstance(value, list) for item in value]:
+        schema["items"] = _schema_of(items)
+    return schema
+
+
+def type_of(value: object) -> str:
+    return _TYPES.get(type(value), "null")
+
+
+def part_of(schema: object, key: str) -> object:
+    """The schema of an object's member, or of an array's items."""
+    if not isinstance(schema, dict):
+        return None
+    properties = schema.get("properties")
+    return properties.get(key) if isinstance(properties, dict) else schema.get("items")
+
+
+def types_in(schema: object) -> set[str]:
+    """Empty where the schema does not say."""
+    if not isinstance(schema, dict):
+        return set()
+    choices = [schema, *(each for key in ("anyOf", "oneOf") for each in _listed(schema.get(key)))]
+    named = (name for choice in choices if isinstance(choice, dict) for name in _listed(choice.get("type")))
+    types = {name for name in named if isinstance(name, str)} or {*map(type_of, _listed(schema.get("enum")))}
+    return types | {"integer"} if "number" in types else types
+
+
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def typed(text: str, types: set[str]) -> Any:
+    """A value that stands bare between tags, where only the schema tells the number 2 from the string."""
+    if types == {"string"}:
+        return text
+    value = literal_in(text)
+    if types and "string" not in types:
+        return value
+    if isinstance(value, str) or (types and type_of(value) not in types) or text.lstrip().startswith("("):
+        return text
+    # As a number, version 1.10 would lose a digit.
+    return text if type(value) in (int, float) and json.dumps(value) != text.strip() else value

@@ -42,6 +42,7 @@ class PasteForm(Form):
     tokenizer: str = ""
     thinking: bool | None = None
     engine: str | None = None
+    sent_at: float = 0  # by the browser's clock, since a busy server can start two events in either order
 
 
 class ChatForm(Form):

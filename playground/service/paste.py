@@ -15,6 +15,7 @@ from playground.service.visitor import Visitor
 from playground.sources.read import read_trace
 
 _MARKER_FIELDS = {"openers", "closers", "wrappers", "messages", "extends"}
+_READ_WITH = {"prompt", "tokenizer", "thinking"}
 
 
 def open_paste(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
@@ -23,17 +24,25 @@ def open_paste(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
         with visitor.screen.lock:
             visitor.formats.add(format)
     elif form.file or form.text.strip():
-        _show(policy, visitor, form, Path(form.file) if form.file else policy.paste(form.text), edited=False)
+        source = Path(form.file) if form.file else policy.paste(form.text)
+        with visitor.paste_lock:
+            _show(policy, visitor, _later(form, visitor.paste_details), source, edited=False)
 
 
 def change_details(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
     """A reload fills the same fields in again, which changes nothing."""
     policy.prompt(form.prompt)
-    before, visitor.paste_details = visitor.paste_details, form
-    if visitor.pasted and form.model_copy(update={"engine": before.engine}) != before:
-        _show(policy, visitor, form, visitor.pasted, edited=True)
-    elif form.engine != before.engine:
-        visitor.screen.change(engine=form.engine)
+    with visitor.paste_lock:
+        before = visitor.paste_details
+        form = visitor.paste_details = _later(form, before)
+        if visitor.pasted and form.model_dump(include=_READ_WITH) != before.model_dump(include=_READ_WITH):
+            _show(policy, visitor, form, visitor.pasted, edited=True)
+        elif form.engine != before.engine:
+            visitor.screen.change(engine=form.engine)
+
+
+def _later(form: PasteForm, known: PasteForm) -> PasteForm:
+    return known if known.sent_at > form.sent_at else form
 
 
 def _show(policy: Policy, visitor: Visitor, form: PasteForm, source: str | Path, edited: bool) -> None:

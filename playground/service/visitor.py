@@ -37,6 +37,7 @@ class Visitor:
         self.seen = 0.0
         self.pasted: str | Path | None = None  # what is on screen, to read again with a prompt or a tokenizer
         self.paste_details = PasteForm()
+        self.paste_lock = threading.Lock()  # or a slow reading would land on top of a later one
 
     @property
     def busy(self) -> Activity | None:

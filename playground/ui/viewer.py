@@ -25,7 +25,7 @@ _compact = json.JSONEncoder(separators=(",", ":")).encode
 class Viewer:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
-        self._key = gr.Textbox(visible=False)
+        self._key, self._sent_at = gr.Textbox(visible=False), gr.Number(visible=False)
         start = "viewer.start({ element, trigger, props, server, watch, visitor: visitorKey() })"
         self.component = gr.HTML(
             "{}",  # the value is a JSON string, since Gradio's own diffing corrupts lists that shrink
@@ -56,7 +56,7 @@ class Viewer:
             visitor = self.backend.visitors[key]
             cursor = visitor.screen.cursor
             with visitor.telling_faults():
-                act(visitor, read_form(form, dict(zip(fields, values, strict=True))))
+                act(visitor, read_form(form, dict(zip(["sent_at", *fields], values, strict=True))))
             return _pushed(visitor.since(*cursor))
 
         return self._wire(triggers, fields, handle, "always_last")
@@ -72,7 +72,7 @@ class Viewer:
     ) -> Dependency:
         """Stream an activity to the visitor. What the viewer sends with an event of its own joins the form."""
 
-        def handle(event: gr.EventData, key: str, *values: Any) -> Iterator[str]:
+        def handle(event: gr.EventData, key: str, _sent_at: float, *values: Any) -> Iterator[str]:
             visitor = self.backend.visitors[key]
             filled = dict(zip(fields, values, strict=True)) | (event._data if isinstance(event._data, dict) else {})
             updates = visitor.stream(kind, lambda activity: begin(visitor, read_form(form, filled), activity))
@@ -85,9 +85,9 @@ class Viewer:
         event: Dependency = gr.on(
             triggers,
             handle,
-            inputs=[self._key, *fields.values()],
+            inputs=[self._key, self._sent_at, *fields.values()],
             outputs=self.component,
-            js=f"(_, ...values) => {{ {read_asset('visitor.js')}\nreturn [visitorKey(), ...values]; }}",
+            js=f"(_, __, ...values) => {{ {read_asset('visitor.js')}\nreturn [visitorKey(), Date.now(), ...values]; }}",
             trigger_mode=mode,
             show_progress="hidden",
             api_visibility="private",

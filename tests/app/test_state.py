@@ -1,6 +1,8 @@
 """The page's state: a trace is never changed by looking at it, and nothing hidden changes what is shown."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -147,6 +149,34 @@ def test_fields_that_apply_to_a_paste_are_named_above_it(page):
     assert [label.split()[0] for label in page.shown["given"]] == ["with", "tokenizer", "thinking"]
     page.visitor.show(opening_example())
     assert page.shown["given"] == []
+
+
+def test_the_fields_that_were_sent_last_apply_in_whichever_order_they_arrive(page):
+    page.set(prompt=OPEN_PROMPT, sent_at=2)
+    page.paste("a</think>b", sent_at=1)
+    assert page.shown["prompt"]["text"] == OPEN_PROMPT
+    page.paste("c</think>d", prompt="Last", sent_at=4)
+    page.set(prompt="Earlier", sent_at=3)
+    assert page.shown["prompt"]["text"] == "Last"
+
+
+def test_a_slow_reading_does_not_replace_a_later_paste(page, monkeypatch):
+    loading, loaded = threading.Event(), threading.Event()
+
+    def slow_tokenizer(name):
+        if name:
+            loading.set()
+            loaded.wait(0.5)
+        return name or None
+
+    monkeypatch.setattr(page.backend.policy, "tokenizer", slow_tokenizer)
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(page.paste, "first", tokenizer=tokenizer_folder("qwen3"))
+        assert loading.wait(30)
+        page.paste("second")
+        loaded.set()
+        first.result()
+    assert page.shown["answer"] == "second"
 
 
 def test_a_prompt_typed_for_a_log_applies_to_the_response_on_screen(page):

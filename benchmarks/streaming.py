@@ -1,14 +1,13 @@
 """Tokens a second that reach the browser with three lanes, against bare `generate()` in the same precision."""
 
-import time
 from collections.abc import Iterator
 from statistics import median
-from typing import Any
 
 from playwright.sync_api import expect
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.row import Row
+from benchmarks.stopwatch import Stopwatch
 from playground.models.plan import plan_load
 from tests.support.app import running_app
 from tests.support.browser import Visit, chromium
@@ -22,19 +21,6 @@ WATCH_COUNT = """() => {
   const note = () => arrivals.push([parseInt(summary.textContent), performance.now() / 1000]);
   new MutationObserver(note).observe(summary, { childList: true });
 }"""
-
-
-class Stopwatch:
-    """A streamer for `generate()`, which hands it the prompt and then each token."""
-
-    def __init__(self) -> None:
-        self.times: list[float] = []
-
-    def put(self, _: Any) -> None:
-        self.times.append(time.perf_counter())
-
-    def end(self) -> None:
-        self.rate = (len(self.times) - 2) / (self.times[-1] - self.times[1])
 
 
 def page_rate(visit: Visit, tokens: int) -> float:

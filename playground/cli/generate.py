@@ -1,6 +1,7 @@
 """`generate`: ask a local model, steer it, and split what it writes."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -8,7 +9,7 @@ import typer
 
 from playground import limits
 from playground.cli.options import STDIN, AsJson, Parser, Switch, is_on, read_stdin
-from playground.cli.streaming import stream
+from playground.cli.streaming import Output, stream
 from playground.cli.terminal import show, show_json
 from playground.files import read_text
 from playground.hub import model_name
@@ -49,6 +50,7 @@ def generate(
     repetition_penalty: Annotated[float | None, _option(_SAMPLING, "1 is none.")] = None,
     presence_penalty: Annotated[float | None, _option(_SAMPLING, "0 is none.")] = None,
     seed: Annotated[int | None, _option(_SAMPLING, "By default, one is drawn and recorded.")] = None,
+    samples: Annotated[int | None, _option(_SAMPLING, "Run it this many times at once, each with a seed.")] = None,
     max_new_tokens: Annotated[int | None, _option(_SAMPLING, "The token limit.")] = None,
     thinking_budget: Annotated[int | None, _option(_STEERING, "Leave reasoning after this many tokens.")] = None,
     budget_message: Annotated[str | None, _option(_STEERING, "A sentence to write before leaving.")] = None,
@@ -120,7 +122,8 @@ def generate(
         else:
             index = len(parent.tokens or ()) if branch_at is None else branch_at
             job = branch_job(parent, index, token_id=branch_id, text=branch_text, **overrides)
-    _carry_out(job, trust_remote_code, show_prompt, out, as_json, tokens)
+    job = job if samples is None else replace(job, samples=samples)
+    _carry_out(job, trust_remote_code, show_prompt, out, Output(as_json, tokens, samples is not None))
 
 
 def _refuse(flags: dict[str, Any], why: str) -> None:
@@ -132,7 +135,7 @@ def _read_objects(path: Path | None) -> list[dict[str, Any]]:
     return [] if path is None else parse_objects(read_text(path, limits.PASTE_CHARACTERS), str(path))
 
 
-def _carry_out(job: "Job", trust_code: bool, only_prompt: bool, out: Path | None, as_json: bool, tokens: bool) -> None:
+def _carry_out(job: "Job", trust_code: bool, only_prompt: bool, out: Path | None, output: Output) -> None:
     if out and (out.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK)):
         raise ValueError(f"Cannot write {out}: it is a folder, or its folder is missing or read-only.")
 
@@ -141,8 +144,8 @@ def _carry_out(job: "Job", trust_code: bool, only_prompt: bool, out: Path | None
 
     runtime = Runtime(trust_code)
     if not only_prompt:
-        stream(runtime.start(job), out, as_json, tokens)
-    elif as_json:
+        stream(runtime.start(job), out, output)
+    elif output.as_json:
         trace = runtime.preview(job)
         show_json({"prompt": trace.prompt, "prompt_ids": trace.prompt_ids})
     else:

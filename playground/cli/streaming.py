@@ -3,7 +3,7 @@
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import typer
 
@@ -11,6 +11,7 @@ from playground.analysis.quoting import printable
 from playground.cli.display import show_lane
 from playground.cli.terminal import show, show_json, styled
 from playground.lanes import find_parser, lead_lane
+from playground.parsing.format import Format
 from playground.parsing.lane import Lane
 from playground.parsing.panes import Delta
 from playground.parsing.reader import Reader
@@ -23,14 +24,22 @@ _INTERRUPTED = 130
 _HEADINGS = ("Reasoning", "Answer", "Tool call")  # in the order of a delta's fields
 
 
+class Output(NamedTuple):
+    as_json: bool
+    tokens: bool
+    lists_samples: bool
+
+
 class Panes:
-    def __init__(self, run: "Run") -> None:
-        self._trace, self._reader = run.trace, Reader(run.format, run.trace)
+    def __init__(self, format: Format, trace: Trace) -> None:
+        self._trace, self._reader = trace, Reader(format, trace)
         self._shown = 0
         self._heading: str | None = None
 
     def catch_up(self) -> None:
         for token in (self._trace.tokens or [])[self._shown :]:
+            if not self._shown:
+                _show_sample_number(self._trace)
             self._shown += 1
             self._print(self._reader.feed_tokens([token]))
 
@@ -49,51 +58,64 @@ class Panes:
                 show(styled(text, dim=heading == "Reasoning"), end="")
 
 
-def stream(run: "Run", out: Path | None, as_json: bool, tokens: bool) -> None:
-    """Show the run, and save it to `out` however it ends."""
+def stream(run: "Run", out: Path | None, output: Output) -> None:
+    """Show the run, and save it to `out` however it ends. Of several samples, the first shows as it arrives."""
     trace, parser = run.trace, run.trace.parser or "none"
     if refusal := lead_lane(trace, parser).error:  # such as an engine that is not installed
         raise ValueError(refusal)
-    panes = Panes(run) if find_parser(parser, trace).stream_format and not as_json else None
+    panes = None
+    if find_parser(parser, trace).stream_format and not output.as_json:
+        panes = Panes(run.format, trace)
     try:
         with closing(run):
             _follow(run, panes)
     except KeyboardInterrupt:
-        trace.finish_reason = trace.finish_reason or "stopped"
+        run.close()  # again, in case a second Ctrl-C cut the closing short
     except typer.Exit:  # whoever read the output has gone
         _save(run, out)
         raise
     try:
-        lane = lead_lane(trace, parser)
-        if as_json:
-            show_json(_result(trace, lane, tokens))
+        lanes = [lead_lane(each, parser) for each in run.traces]
+        if output.as_json:
+            results = [_result(each, lane, output.tokens) for each, lane in zip(run.traces, lanes, strict=True)]
+            show_json(results[0] | ({"samples": results} if output.lists_samples else {}))
         else:
-            if panes:
-                panes.finish()
-            else:
-                show_lane(lane)
-            if tokens:
-                _show_tokens(trace)
-            _show_ending(trace)
+            for each, lane in zip(run.traces, lanes, strict=True):
+                _show_rest(each, lane, panes if each is trace else panes and Panes(run.format, each), output.tokens)
     finally:
         _save(run, out)
-    if error := trace.error or lane.error:
+    errors = [each.error for each in run.traces] + [lane.error for lane in lanes]
+    if error := next(filter(None, errors), None):
         show("error: ", error, err=True)
         raise typer.Exit(1)
-    if trace.finish_reason == "stopped":
+    if any(each.finish_reason == "stopped" for each in run.traces):
         raise typer.Exit(_INTERRUPTED)
+
+
+def _show_rest(trace: Trace, lane: Lane, panes: Panes | None, tokens: bool) -> None:
+    if panes:
+        panes.finish()
+    else:
+        _show_sample_number(trace)
+        show_lane(lane)
+    if tokens:
+        _show_tokens(trace)
+    _show_ending(trace)
+
+
+def _show_sample_number(trace: Trace) -> None:
+    if trace.sample:
+        show("\n" * (trace.sample > 1), styled(f"Sample {trace.sample}", "cyan", bold=True))
 
 
 def _save(run: "Run", out: Path | None) -> None:
     if out is None:
         return
     run.adopt()
-    trace = run.trace
-    wrote_nothing = len(trace.tokens or ()) <= (trace.fork or 0) and trace.finish_reason not in ("stop", "length")
-    if wrote_nothing and out.is_file():
+    if not run.written and out.is_file():
         show(f"The run wrote no token, so {out} is left as it was.", err=True)
     else:
-        trace.save(out)
+        run.trace.save(out)
 
 
 def _result(trace: Trace, lane: Lane, tokens: bool) -> dict[str, Any]:
@@ -127,6 +149,8 @@ def _show_ending(trace: Trace) -> None:
         f"finish: {trace.finish_reason}" + ("" if trace.stop_reason is None else f" at {trace.stop_reason!r}"),
         f"seed {trace.settings['seed']}",
     ]
+    if trace.runner:
+        facts.append(f"runner: {trace.runner}")
     if trace.settings.get("json_schema"):
         began = trace.grammar_start
         facts.append("schema never enforced" if began is None else f"schema enforced from token {began:,}")

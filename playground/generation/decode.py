@@ -1,29 +1,66 @@
 """The decode loop."""
 
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing
 
 import torch
 
 from playground.generation.controls.steering import Steering
-from playground.generation.request import Event, Request
+from playground.generation.request import Event, Request, Row, Steps
 from playground.models.loading import LoadedModel
-from playground.models.runners.context import Context
-from playground.models.runners.token_statistics import Belief
+from playground.models.runners.eager import EagerRunner
+from playground.models.runners.graph import quickest_runner
+from playground.models.runners.runner import Prefix, Runner
+from playground.models.runners.sampler import Choice, Sampler, Sampling
 
 
 @torch.inference_mode()  # as a decorator it ends at each yield, so any thread may resume the loop
-def decode(request: Request, loaded: LoadedModel) -> Generator[Event, None, None]:
-    steering, vocabulary = Steering(request, loaded.profile), loaded.profile.vocabulary
-    with closing(Context(loaded)) as context:
-        logits = yield from context.prefill(request.trace)
-        belief = Belief(logits, vocabulary)
-        while True:
-            ids, forced = steering.choose(belief)
-            following = context.feed(ids)  # lazy, so a token shows before the model has read it
-            for token_id in ids:
-                step = steering.write(token_id, forced, belief)
-                yield step
-                if step.finish:
-                    return
-                belief = Belief(next(following), vocabulary)
+def decode(request: Request, loaded: LoadedModel, concurrency: int = 1) -> Generator[Event, None, None]:
+    """Rows that would not fit in this run's share of memory together go in waves."""
+    rows = request.rows
+    read = max(len(_prefix(row).ids) for row in rows)
+    size = loaded.room.rows_at_once(read, max(row.length for row in rows), concurrency)
+    for first in range(0, len(rows), size):
+        yield from _decode_wave(request, rows[first : first + size], first, loaded)
+
+
+def _decode_wave(
+    request: Request, rows: Sequence[Row], first: int, loaded: LoadedModel
+) -> Generator[Event, None, None]:
+    running = {number: Steering(row, request.format, loaded.profile) for number, row in enumerate(rows)}
+    prefixes = [*map(_prefix, rows)]
+    sampling = Sampling(**request.rows[0].settings.model_dump(include=set(Sampling._fields)))
+    with ExitStack() as runners:
+        eager = runners.enter_context(closing(EagerRunner(loaded, prefixes, set(rows[0].trace.special_ids))))
+        yield from eager.prefill()
+        runner: Runner = eager
+        sampler, is_first_step = Sampler(sampling, prefixes, loaded.profile.vocabulary, eager.scores()), True
+        while running:
+            choices = _choose(running, sampler, runner.scores())
+            tokens = {number: running[number].coming(choice.id) for number, choice in choices.items()}
+            runner.feed(tokens)  # a GPU works on these while Python does all the rest
+            sampler.note({number: choice.id for number, choice in choices.items()})
+            steps = {number: running[number].write(choice) for number, choice in choices.items()}
+            for number in [number for number, step in steps.items() if step.finish]:
+                del running[number], tokens[number]
+                runner.drop(number)
+            yield Steps({first + number: step for number, step in steps.items()}, runner.name)
+            if is_first_step and running:  # only now, so that no capture delays the first token
+                is_first_step = False
+                runner = quickest_runner(loaded, eager, tokens, max(row.length for row in rows))
+                if runner is not eager:
+                    runners.callback(runner.close)
+                    sampler.capture()
+                loaded.runner = runner.name
+
+
+def _choose(running: dict[int, Steering], sampler: Sampler, scores: torch.Tensor) -> dict[int, Choice]:
+    choices: dict[int, Choice] = {}
+    while running:
+        choices |= sampler.choose(scores, {number: steering.draw() for number, steering in running.items()})
+        running = {number: steering for number, steering in running.items() if not steering.accepts(choices[number].id)}
+    return choices
+
+
+def _prefix(row: Row) -> Prefix:
+    return Prefix(tuple(row.trace.prompt_ids or ()), tuple(row.trace.output_ids or ()))

@@ -1,13 +1,14 @@
 """What a user asks a model to do: start afresh, branch from a token, or take the next turn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from playground.generation.settings import Settings, settings_of
 from playground.generation.turns import Message, assistant_message, tool_messages
 from playground.models.catalogue import Precision
 from playground.trace import Trace
+from playground.trace.record import is_cut_off
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,19 @@ class Job:
     raw_prompt: str | None = None  # read in place of the messages, with no template
     settings: Settings = field(default_factory=Settings)
     formats: list[dict[str, Any]] = field(default_factory=list)
+    samples: int = 1  # each is a row, with the seed after the one before
 
     parent: Trace | None = None
     fork: int | None = None  # a branch keeps the parent's prompt, and its tokens before this one
     forced: int | str = ""  # the token ID or the text that a branch begins with
+    goes_on: bool = False  # it branches from the parent's end, and adds to the parent itself where it can
+
+    def extends(self, trace: Trace) -> bool:
+        """A trace has one model and one set of settings, so going on with others makes a branch."""
+        if not (self.goes_on and self.parent and self.samples == 1):
+            return False
+        ours, theirs = (recorded_settings(each).updated(max_new_tokens=None) for each in (trace, self.parent))
+        return self.parent.origin == "generated" and (trace.model, ours) == (self.parent.model, theirs)
 
 
 def branch_job(
@@ -57,6 +67,13 @@ def branch_job(
         fork=index,
         forced=(text or "") if token_id is None else token_id,
     )
+
+
+def continue_job(trace: Trace, *, precision: Precision = "auto", settings: Settings | None = None) -> Job:
+    """Go on where a stop, a limit or a failure cut the output off."""
+    if not is_cut_off(trace):
+        raise ValueError("The model ended this trace itself, so there is nothing to continue. Reply, or branch.")
+    return replace(branch_job(trace, len(trace.tokens or ()), precision=precision, settings=settings), goes_on=True)
 
 
 def next_turn_job(

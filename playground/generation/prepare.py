@@ -1,11 +1,13 @@
 """From a job to a request, refusing all that can be known to fail before any weights load."""
 
+from dataclasses import replace
+
 from playground import limits
 from playground.generation.controls.grammar import Grammar
 from playground.generation.controls.transcript import Transcript
 from playground.generation.job import Job
 from playground.generation.prompt import begin_trace, encode_continuation
-from playground.generation.request import Request
+from playground.generation.request import Request, Row
 from playground.generation.settings import Settings
 from playground.lanes import find_parser, resolve_parser
 from playground.models.profile import Profile
@@ -15,6 +17,8 @@ from playground.trace import Trace
 
 
 def prepare(job: Job, profile: Profile) -> Request:
+    if not 1 <= job.samples <= limits.SAMPLES:
+        raise ValueError(f"Ask for at least 1 sample, and at most {limits.SAMPLES}.")
     trace, vocabulary = begin_trace(job, profile), profile.vocabulary
     format = _lead_format(trace, job.settings, profile)
     settings = job.settings.updated(parser=trace.parser).resolved(profile.sampling_defaults, _room(trace, profile))
@@ -28,7 +32,16 @@ def prepare(job: Job, profile: Profile) -> Request:
         transcript.append(token_id)
     Grammar(transcript, settings, profile).begin_if_due()
     _check_budget(settings, format, kept + new_tokens)
-    return Request(profile.name, trace, format, settings, kept + new_tokens, tuple(forced_ids))
+    row = Row(trace, settings, kept + new_tokens, tuple(forced_ids))
+    rows = [row] if job.samples == 1 else [_sample(row, number) for number in range(1, job.samples + 1)]
+    return Request(profile.name, format, tuple(rows))
+
+
+def _sample(row: Row, number: int) -> Row:
+    trace, seed = row.trace, (row.settings.seed or 0) + number - 1
+    own = {"tokens": list(trace.tokens or ()), "token_seconds": list(trace.token_seconds)}
+    trace = replace(trace, sample=number, settings=trace.settings | {"seed": seed}, **own)  # type: ignore[arg-type]
+    return replace(row, trace=trace, settings=row.settings.updated(seed=seed))
 
 
 def _lead_format(trace: Trace, settings: Settings, profile: Profile) -> Format:

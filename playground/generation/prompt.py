@@ -1,11 +1,16 @@
 """The trace that a job begins with: its prompt, and for a branch the tokens that it keeps."""
 
+import re
+import secrets
+
 from playground import limits
 from playground.generation.job import Job
-from playground.generation.turns import for_template
+from playground.generation.turns import Message, for_template
+from playground.lanes import find_parser, resolve_parser
 from playground.models.profile import Profile
 from playground.parsing.registry import builtin_format
 from playground.trace import Token, Trace, text_of
+from playground.trace.record import ReasoningFate
 from playground.vocabulary import Vocabulary
 
 _ANCHOR = "\x02"  # merges with nothing
@@ -28,7 +33,8 @@ def begin_trace(job: Job, profile: Profile) -> Trace:
     if job.parent is not None and job.fork is not None:
         _inherit(trace, job.parent, job.fork, vocabulary)
     else:
-        trace.prompt = _render(job, profile) + job.prefill
+        trace.prompt = _render(job, trace, profile) + job.prefill
+        trace.earlier_reasoning = _fate_of_reasoning(job, trace, profile)
     trace.prompt_tokens = trace.prompt_tokens or _encode(vocabulary, trace.prompt or "")
     if not trace.prompt_tokens:
         raise ValueError("The prompt is empty.")
@@ -49,21 +55,50 @@ def _encode(vocabulary: Vocabulary, text: str) -> list[Token]:
     return vocabulary.encode(text)
 
 
-def _render(job: Job, profile: Profile) -> str:
+def _render(job: Job, trace: Trace, profile: Profile) -> str:
     if job.raw_prompt is not None:
         return job.raw_prompt
     if not job.messages:
         raise ValueError("There is no message to answer.")
+    return profile.render(_fitted(job.messages, trace, profile), job.settings.thinking, job.tools)
+
+
+def _fitted(messages: list[Message], trace: Trace, profile: Profile) -> list[Message]:
+    """Where the model has no format of its own, reasoning goes back between the markers that it was found in."""
     format = builtin_format(profile.parser)
-    messages = [for_template(message, profile.template or "", format) for message in job.messages]
-    return profile.render(messages, job.settings.thinking, job.tools)
+    if not format.reasoning_markers:
+        format = find_parser(resolve_parser(trace.parser or profile.parser, trace), trace).stream_format or format
+    return [for_template(message, profile.template or "", format) for message in messages]
+
+
+def _fate_of_reasoning(job: Job, trace: Trace, profile: Profile) -> list[ReasoningFate]:
+    """Renders again with a word of its own for each thought, since a real one may be in the prompt by chance."""
+    words = {
+        number: f"thought{secrets.token_hex(8)}" if message.get("reasoning_content") else None
+        for number, message in enumerate(trace.messages)
+        if message["role"] == "assistant"
+    }
+    if not any(words.values()):
+        return []
+    marked = [
+        message | {"reasoning_content": words[number]} if words.get(number) else message
+        for number, message in enumerate(trace.messages)
+    ]
+    sent = _fitted(marked, trace, profile)
+    kept = set(re.findall("thought[0-9a-f]{16}", profile.render(sent, job.settings.thinking, job.tools)))
+    return [
+        "none" if word is None else "kept" if word in kept else "dropped" if word in str(sent[number]) else "unsent"
+        for number, word in words.items()
+    ]
 
 
 def _inherit(trace: Trace, parent: Trace, fork: int, vocabulary: Vocabulary) -> None:
-    trace.prompt = parent.prompt
+    trace.prompt, trace.earlier_reasoning = parent.prompt, parent.earlier_reasoning
     trace.prompt_tokens, trace.tokens = parent.prompt_tokens, (parent.tokens or [])[:fork]
     trace.token_seconds = (parent.token_seconds + [0.0] * fork)[:fork]
     trace.retokenised = parent.retokenised
+    if parent.answer_now_at is not None and parent.answer_now_at < fork:
+        trace.answer_now_at = parent.answer_now_at
     for token in [*(parent.prompt_tokens or ()), *(parent.tokens or ())]:
         if not _is_in(vocabulary, token):
             raise ValueError(

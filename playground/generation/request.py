@@ -10,17 +10,31 @@ from playground.trace import Token, Trace
 
 
 @dataclass(frozen=True)
-class Request:
-    model: str
-    trace: Trace  # the prompt and the output so far, with no family
-    format: Format  # the lead parser's
+class Row:
+    """A prefix with its own seed and controls."""
+
+    trace: Trace  # the prompt and the output so far
     settings: Settings  # resolved: no default is left open
     limit: int  # the length at which the output is cut off
     forced_ids: tuple[int, ...] = ()
     answer_now: bool = False
 
+    @property
+    def length(self) -> int:
+        """The most tokens that its cache will hold."""
+        return len(self.trace.prompt_tokens or ()) + self.limit
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    format: Format  # the lead parser's
+    rows: tuple[Row, ...]  # they share the first one's temperature, penalties and other sampling settings
+
 
 class Finish(NamedTuple):
+    """As an event of its own, it ends every row that is still going."""
+
     reason: str
     stop_reason: str | int | None = None
     error: str | None = None
@@ -30,6 +44,19 @@ class Step(NamedTuple):
     token: Token
     grammar_start: int | None = None
     finish: Finish | None = None  # it travels with the last token, so that no new request can come between them
+    more_forced: bool = False
 
 
-Event = Progress | Step | Finish
+class Steps(NamedTuple):
+    """The next token of each row that is running."""
+
+    rows: dict[int, Step]
+    runner: str
+
+    @property
+    def can_pause(self) -> bool:
+        """A new request would not know the rest of what was being forced."""
+        return not any(step.more_forced for step in self.rows.values())
+
+
+Event = Progress | Steps | Finish

@@ -12,11 +12,11 @@ from playground.generation.decode import decode
 from playground.generation.job import Job
 from playground.generation.prepare import prepare
 from playground.generation.prompt import begin_trace
-from playground.generation.request import Event, Finish, Request, Step
+from playground.generation.request import Event, Finish, Request, Steps
 from playground.generation.run import Connection, Decoding, Run
 from playground.hub import first_line
 from playground.models.dtype_lock import TORCH_DEFAULTS
-from playground.models.loading import LoadedModel, out_of_memory_advice
+from playground.models.loading import LoadedModel
 from playground.models.memory import is_out_of_memory, release_memory
 from playground.models.pool import Lease, ModelPool
 from playground.models.profile import load_profile
@@ -30,8 +30,11 @@ _log = logging.getLogger(__name__)
 
 
 class Runtime:
-    def __init__(self, trust_remote_code: bool = False, gpu: Callable[..., Any] | None = None) -> None:
+    def __init__(
+        self, trust_remote_code: bool = False, gpu: Callable[..., Any] | None = None, concurrency: int = 1
+    ) -> None:
         """`gpu` is `spaces.GPU`. With it, only models pinned in `pool` before the first run can be used."""
+        self._concurrency = concurrency  # how many runs share the memory
         self.pool = ModelPool(trust_remote_code)
         self._trust_remote_code = trust_remote_code
         self._on_gpu: Decoding | None = gpu(duration=gpu_seconds)(self._decode_pinned) if gpu else None
@@ -51,33 +54,31 @@ class Runtime:
         if self._on_gpu:
             self.pool.pinned(request.model)  # refuse an unknown model before it costs the visitor any quota
             return nullcontext(self._on_gpu)
-        tokens = len(request.trace.prompt_tokens or ()) + request.limit
+        tokens = max(row.length for row in request.rows)
         return self._decoding_here((yield from self.pool.acquire(request.model, precision, tokens)))
 
     @contextmanager
     def _decoding_here(self, lease: Lease) -> Iterator[Decoding]:
         with lease:
-            yield lambda request: self._on_model_thread(_guarded(request, lease.loaded))
+            yield lambda request: self._on_model_thread(_guarded(request, lease.loaded, self._concurrency))
 
     def _on_model_thread(self, events: Generator[Event, None, None]) -> Generator[Event, None, None]:
-        with closing(events):
-            while True:
-                step = self._model_thread.submit(_next_event, events)
-                try:
-                    event = step.result()
-                finally:
-                    wait([step])  # after Ctrl-C, the loop cannot be closed until its pass has ended
-                if event is None:
-                    return
+        step = None
+        try:
+            while (event := (step := self._model_thread.submit(_next_event, events)).result()) is not None:
                 yield event
+        finally:
+            wait([step] if step else [])  # after Ctrl-C, the loop cannot be closed until its pass has ended
+            with TORCH_DEFAULTS:  # nor may it free memory while another run's graph is being captured
+                events.close()
 
     def _decode_pinned(self, request: Request) -> Generator[Event, None, None]:
         """Ends before the booking does, since ZeroGPU kills a worker that outstays it."""
         deadline = time.monotonic() + gpu_seconds(request) - _SPARE_SECONDS
-        with closing(_guarded(request, self.pool.pinned(request.model))) as events:
+        with closing(_guarded(request, self.pool.pinned(request.model), self._concurrency)) as events:
             for event in events:
                 yield event
-                if isinstance(event, Step) and not event.token.forced and time.monotonic() > deadline:
+                if isinstance(event, Steps) and event.can_pause and time.monotonic() > deadline:
                     return
 
 
@@ -88,27 +89,27 @@ def _next_event(events: Iterator[Event]) -> Event | None:
 
 def gpu_seconds(request: Request) -> int:
     """How long to book a GPU for. A run that needs longer books again."""
-    written = len(request.trace.tokens or ())
-    read = len(request.trace.prompt_tokens or ()) + written
-    return min(math.ceil(10 + read / 4000 + (request.limit - written) / 40), _LONGEST_BOOKING)
+    left = max(row.limit - len(row.trace.tokens or ()) for row in request.rows)
+    read = max(row.length for row in request.rows) - left
+    return min(math.ceil(10 + read / 4000 + left / 40), _LONGEST_BOOKING)
 
 
-def _advice(error: Exception, loaded: LoadedModel) -> str:
+def _advice(error: Exception, loaded: LoadedModel, rows: int) -> str:
     if is_out_of_memory(error):
-        return out_of_memory_advice(loaded)
+        return loaded.out_of_memory_advice(rows)
     if isinstance(error, ValueError):
         return f"{first_line(error)}."
     return f"The model failed with {type(error).__name__}: {first_line(error)}."
 
 
-def _guarded(request: Request, loaded: LoadedModel) -> Generator[Event, None, None]:
+def _guarded(request: Request, loaded: LoadedModel, concurrency: int) -> Generator[Event, None, None]:
     """A failure is an event: from a forked worker, an exception arrives as nothing but the name of its class."""
     try:
-        yield from decode(request, loaded)
+        yield from decode(request, loaded, concurrency)
         return
     except Exception as error:  # a model is a program, and may raise anything
         _log.debug("The model failed.", exc_info=True)
-        advice = _advice(error, loaded)
+        advice = _advice(error, loaded, len(request.rows))
     # Only now has the traceback let go of the tensors of the pass that failed.
     loaded.scratch.clear()
     release_memory()

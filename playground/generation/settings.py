@@ -10,10 +10,10 @@ from playground import limits
 from playground.validation import explain
 
 DEFAULT_NEW_TOKENS = 4096
-_NEUTRAL = {
+_GENERATE_DEFAULTS = {  # those of transformers, for what a model's generation_config.json leaves out
     "temperature": 1.0,
     "top_p": 1.0,
-    "top_k": 0,
+    "top_k": 50,
     "min_p": 0.0,
     "repetition_penalty": 1.0,
     "presence_penalty": 0.0,
@@ -60,7 +60,7 @@ class Settings(BaseModel):
 
     def resolved(self, model_defaults: Mapping[str, Any], room: int) -> "Settings":
         """The values that a run really uses. `room` is how many tokens the context has left."""
-        defaults = _NEUTRAL | {name: model_defaults[name] for name in _NEUTRAL if name in model_defaults}
+        defaults = {name: model_defaults.get(name, value) for name, value in _GENERATE_DEFAULTS.items()}
         if not model_defaults.get("do_sample"):
             defaults["temperature"] = 0.0
         defaults["seed"] = secrets.randbelow(2**31)

@@ -6,16 +6,17 @@ from functools import lru_cache
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM
 from transformers.pytorch_utils import Conv1D
 
 from playground.hub import first_line
 from playground.models.dtype_lock import TORCH_DEFAULTS
-from playground.models.profile import Profile, load_config
+from playground.models.profile import Profile, auto_class, load_config
 
 FLOAT_TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 # Bytes for each weight. NF4 adds one fp32 scale to every block of 64.
 QUANTISED_BYTES = {"int8": 1.0, "nf4": 0.5 + 4 / 64}
+_SAMPLING_BYTES = 96  # for each token of the vocabulary, in each row: its scores, in every form that sampling needs
+_MOST_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Footprint:
     kept_layers: tuple[str, ...]  # the linear layers that must not be quantised
     layers: int
     head: int  # the output layer's weights, unless it shares the embeddings'
+    vocabulary: int
     cache_width: int  # the numbers that one layer caches for one token
     windows: tuple[int | None, ...]  # for each layer that caches tokens, the most that it keeps
 
@@ -37,12 +39,30 @@ class Footprint:
         return sum(min(tokens, window or tokens) for window in self.windows) * self.cache_width * dtype.itemsize
 
 
+@dataclass(frozen=True)
+class CacheRoom:
+    """The memory that the plan left beside the weights.
+
+    What is free at the moment plays no part: the size of a batch changes its rounding, and so a seeded run.
+    """
+
+    spare_bytes: int
+    footprint: Footprint
+    dtype: torch.dtype
+
+    def rows_at_once(self, read: int, length: int, concurrency: int) -> int:
+        """Rows begin with `read` tokens and grow to `length`. Moving them to their batch holds the former twice."""
+        caches = sum(self.footprint.cache_bytes(tokens, self.dtype) for tokens in (read, length))
+        row_bytes = caches + self.footprint.vocabulary * _SAMPLING_BYTES
+        return min(max(self.spare_bytes // concurrency // row_bytes, 1), _MOST_ROWS)
+
+
 @lru_cache(maxsize=8)
 def footprint_of(profile: Profile, trust_remote_code: bool = False) -> Footprint:
     config = copy.deepcopy(profile.config or load_config(profile.name, trust_remote_code))
     try:
         with TORCH_DEFAULTS, torch.device("meta"):
-            skeleton = AutoModelForCausalLM.from_config(config, trust_remote_code=trust_remote_code)
+            skeleton = auto_class(config).from_config(config, trust_remote_code=trust_remote_code)
     except Exception as error:  # each architecture validates in its own way
         raise ValueError(
             f"{profile.name} ({config.model_type}) cannot be built as a causal language model: {first_line(error)}."
@@ -58,6 +78,7 @@ def footprint_of(profile: Profile, trust_remote_code: bool = False) -> Footprint
         kept_layers=tuple(sorted(kept)),
         layers=getattr(text, "num_hidden_layers", None) or 1,
         head=head.weight.numel() if has_own_head else 0,
+        vocabulary=len(skeleton.get_input_embeddings().weight),
         cache_width=_cache_width(text),
         windows=_windows(text),
     )

@@ -6,17 +6,18 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import joblib
 import torch
-from transformers import AutoModelForCausalLM, BitsAndBytesConfig
+from transformers import BitsAndBytesConfig
 from transformers.utils.logging import set_tqdm_hook
 
 from playground.hub import first_line
 from playground.models.cpu.packing import gains_from_packing, pack
 from playground.models.dtype_lock import TORCH_DEFAULTS
-from playground.models.estimate import footprint_of
+from playground.models.estimate import CacheRoom, footprint_of
 from playground.models.memory import is_out_of_memory, release_memory
 from playground.models.plan import LoadPlan
-from playground.models.profile import Profile
+from playground.models.profile import Profile, auto_class
 from playground.models.progress import Progress, Report, in_bytes
 
 # In int8 it warns of a cast at every layer of every token.
@@ -32,7 +33,9 @@ class LoadedModel:
     device: str  # where inputs go
     precision: str
     memory_bytes: int  # of the weights, measured
+    room: CacheRoom
     offloaded: bool = False
+    runner: str | None = None  # that of the latest run
     scratch: dict[str, Any] = field(default_factory=dict)  # for caches that must die with the model
 
     def free(self) -> None:
@@ -41,29 +44,31 @@ class LoadedModel:
         self.scratch.clear()
         release_memory()
 
+    def out_of_memory_advice(self, rows: int = 1) -> str:
+        smaller = {"fp32": "bf16", "bf16": "int8 or nf4", "fp16": "int8 or nf4", "int8": "nf4"}.get(self.precision)
+        choice = f"a smaller precision ({smaller}) or model" if smaller else "a smaller model"
+        return (
+            f"Out of memory on {self.device}, where the weights take {in_bytes(self.memory_bytes)} in "
+            f"{self.precision}. {'Ask for fewer samples, shorten' if rows > 1 else 'Shorten'} the prompt, "
+            f"lower the token limit, or choose {choice}."
+        )
+
 
 def load(plan: LoadPlan, trust_remote_code: bool, report: Report) -> LoadedModel:
     name = plan.profile.name
+    torch.set_num_threads(min(torch.get_num_threads(), joblib.cpu_count()))  # in a container, torch counts the host's
     try:
         with TORCH_DEFAULTS:
             model = _from_pretrained(plan, trust_remote_code, report)
         device = _first_device(model) if plan.max_memory else plan.device
         offloaded = any(weight.is_meta for weight in model.parameters())
-        return LoadedModel(model, plan.profile, device, plan.precision, _weight_bytes(model), offloaded)
+        room = CacheRoom(plan.spare_bytes, footprint_of(plan.profile, trust_remote_code), plan.dtype)
+        return LoadedModel(model, plan.profile, device, plan.precision, _weight_bytes(model), room, offloaded)
     except Exception as error:  # a damaged checkpoint raises anything
         advice = "out of memory. Choose a smaller precision or model"
         cause = advice if is_out_of_memory(error) else first_line(error)
     release_memory()  # only here, since the error's traceback held the half-loaded model
     raise ValueError(f"The weights of {name} did not load in {plan.precision} on {plan.device}: {cause}.")
-
-
-def out_of_memory_advice(loaded: LoadedModel) -> str:
-    smaller = {"fp32": "bf16", "bf16": "int8 or nf4", "fp16": "int8 or nf4", "int8": "nf4"}.get(loaded.precision)
-    choice = f"a smaller precision ({smaller}) or model" if smaller else "a smaller model"
-    return (
-        f"Out of memory on {loaded.device}, where the weights take {in_bytes(loaded.memory_bytes)} in "
-        f"{loaded.precision}. Shorten the prompt, lower the token limit, or choose {choice}."
-    )
 
 
 def _from_pretrained(plan: LoadPlan, trust_remote_code: bool, report: Report) -> Any:
@@ -77,7 +82,7 @@ def _from_pretrained(plan: LoadPlan, trust_remote_code: bool, report: Report) ->
 
     previous_hook = set_tqdm_hook(bar)
     try:
-        result: Any = AutoModelForCausalLM.from_pretrained(
+        result: Any = auto_class(plan.profile.config).from_pretrained(
             plan.profile.name,
             config=plan.profile.config,
             dtype=plan.dtype,

@@ -36,6 +36,7 @@ class LoadPlan:
     download_bytes: int  # still to fetch
     device: str = "cpu"  # or "mps", "cuda", "cuda:1"
     max_memory: dict[int | str, int] | None = None  # for the weights on each device, where they span several
+    spare_bytes: int = 0  # beside the weights, for the caches of all rows
 
     @property
     def offloaded(self) -> bool:
@@ -141,16 +142,17 @@ class _Planner:
         needed = plan.weight_bytes + plan.cache_bytes
         if needed <= max(rooms):
             roomiest = rooms.index(max(rooms))
-            return replace(plan, device=f"{kind}:{roomiest}" if len(rooms) > 1 else kind)
+            device = f"{kind}:{roomiest}" if len(rooms) > 1 else kind
+            return replace(plan, device=device, spare_bytes=max(rooms) - plan.weight_bytes)
         fits = self._spread_bytes(plan) + plan.cache_bytes <= sum(rooms)
-        return replace(plan, device=kind, max_memory=self._gpu_shares(plan)) if fits else None
+        return self._spread(plan, {}) if fits else None
 
     def _offloaded(self, plan: LoadPlan) -> LoadPlan | None:
         """The cache stays on the GPUs. Quantised layers cannot leave them."""
         left, ram = sum(self.machine.rooms) - plan.cache_bytes, self.machine.spare_ram
         if plan.precision not in FLOAT_TYPES or not ram or left <= 0 or self._spread_bytes(plan) > left + ram:
             return None
-        return replace(plan, device=self.machine.kind, max_memory=self._gpu_shares(plan) | {"cpu": ram})
+        return self._spread(plan, {"cpu": ram})
 
     def _spread_bytes(self, plan: LoadPlan) -> float:
         """The room that weights take on several devices. Layers stay whole, and the first keeps space for one more."""
@@ -158,9 +160,11 @@ class _Planner:
         room = plan.weight_bytes + max(layer, head) + layer * (len(self.machine.rooms) - 1)
         return room if plan.precision in FLOAT_TYPES else room / _QUANTISED_SHARE
 
-    def _gpu_shares(self, plan: LoadPlan) -> dict[int | str, int]:
+    def _spread(self, plan: LoadPlan, beyond_gpus: dict[int | str, int]) -> LoadPlan:
+        """The weights fill each GPU in turn, but for its share of the planned cache."""
         for_weights = 1 - plan.cache_bytes / sum(self.machine.rooms)
-        return {gpu: int(room * for_weights) for gpu, room in enumerate(self.machine.rooms)}
+        shares: dict[int | str, int] = {gpu: int(room * for_weights) for gpu, room in enumerate(self.machine.rooms)}
+        return replace(plan, device=self.machine.kind, max_memory=shares | beyond_gpus, spare_bytes=plan.cache_bytes)
 
 
 def _quantised_as(profile: Profile) -> str | None:

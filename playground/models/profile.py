@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from transformers import AutoConfig
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 from transformers.models.auto.configuration_auto import CONFIG_MAPPING
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
 
 from playground.hub import (
     architectures_of,
@@ -115,6 +116,13 @@ def load_config(model: str, trust_remote_code: bool = False) -> Any:
     vars(config).pop("transformers_weights", None)  # it can name a pickle, whatever use_safetensors says
     config._attn_implementation = None  # and this, a kernel on the Hub
     return config
+
+
+def auto_class(config: Any) -> Any:
+    """Some checkpoints with a vision tower have no class for text alone. They load whole, and are given only text."""
+    kind = type(config)
+    needs_tower = kind not in MODEL_FOR_CAUSAL_LM_MAPPING and kind in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    return AutoModelForImageTextToText if needs_tower and not config.is_encoder_decoder else AutoModelForCausalLM
 
 
 @lru_cache(maxsize=8)

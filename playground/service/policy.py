@@ -60,7 +60,9 @@ class Policy:
         if not self.public:
             return job
         self.prompt(job.messages, job.tools, job.prefill, job.raw_prompt, job.forced)
-        if job.parent and len(job.parent.family) >= limits.PUBLIC_TRACES_PER_VISITOR:
+        if job.samples > limits.PUBLIC_SAMPLES:
+            raise ValueError(f"This app's limit is {limits.PUBLIC_SAMPLES} samples a run.")
+        if job.parent and len(job.parent.family) + job.samples > limits.PUBLIC_TRACES_PER_VISITOR:
             raise ValueError(f"This app keeps at most {limits.PUBLIC_TRACES_PER_VISITOR} branches and turns of a run.")
         if job.parent and job.fork is not None:  # a branch reads its parent's tokens, which may come from an upload
             kept = [*(job.parent.prompt_tokens or ()), *(job.parent.tokens or ())[: job.fork]]

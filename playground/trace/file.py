@@ -10,8 +10,8 @@ from pydantic import TypeAdapter
 from playground.trace.trace_set import Member
 
 KIND = "reasoning-playground-trace"
-VERSION = 2
-_SINCE_VERSION = {"runner": 2, "sample": 2}
+VERSION = 3
+_SINCE_VERSION = {"runner": 2, "sample": 2, "answer_now_at": 3, "earlier_reasoning": 3}
 
 _adapter = cache(TypeAdapter)
 

@@ -15,6 +15,7 @@ from playground.trace.values import Amount, EndsOfTurn, Flag, Ordinal, Probabili
 REPLACEMENT = "\ufffd"
 
 Origin = Literal["generated", "recorded", "constructed", "pasted", "server"]
+ReasoningFate = Literal["none", "kept", "dropped", "unsent"]
 
 
 class Alternative(NamedTuple):
@@ -62,6 +63,7 @@ class Trace:
     thinking: Flag | None = None
     prompt: str | None = None
     prompt_tokens: list[Token] | None = None
+    earlier_reasoning: list[ReasoningFate] = field(default_factory=list)  # in the prompt, for each assistant's turn
 
     tokens: list[Token] | None = None
     untokenised_text: str | None = None
@@ -80,6 +82,7 @@ class Trace:
     stop_reason: StopReason | None = None
     error: str | None = None
     grammar_start: Whole | None = None
+    answer_now_at: Whole | None = None  # the first token that Answer now forced
     token_seconds: list[Amount] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -117,3 +120,8 @@ class Trace:
         if not isinstance(path, str | os.PathLike):
             raise ValueError(f"save takes a path, not {type(path).__name__}.")
         write_text(Path(path), dump_trace(self))
+
+
+def is_cut_off(trace: Trace) -> bool:
+    """Whether a limit, a stop or a failure ended the output, and not the model."""
+    return trace.finish_reason in ("length", "stopped", "error") or trace.stop_reason is not None

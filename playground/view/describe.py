@@ -1,29 +1,36 @@
 """The viewer's words about a trace: where it came from, how it ended, and its place among branches and turns."""
 
-from playground.lanes import lead_lane
 from playground.trace import Trace
+from playground.trace.record import is_cut_off
 from playground.view.patches import Json
 
 _ORIGINS = {"server": "from a server"}
 _ENDINGS = {"stop": "", "tool_calls": "", "length": "cut off at the token limit", "error": "ended by an error"}
+_FATES = {
+    "kept": "The template kept the reasoning of turn {}.",
+    "dropped": "The template dropped the reasoning of turn {}.",
+    "unsent": "The reasoning of turn {} was left out: the template reads no field for it, and no marker opens it.",
+}
 
 
 def heading_of(trace: Trace) -> Json:
     labels = [_ORIGINS.get(trace.origin, trace.origin)]
     if trace.runner:
-        labels.append(trace.runner)
+        labels.append(f"runner: {trace.runner}")
     if trace.stand_in_vocabulary:
         labels.append("stand-in vocabulary")
     if trace.retokenised:
         labels.append("re-tokenised")
+    is_ours = bool(trace.model) and trace.origin in ("generated", "recorded")
     return {
         "title": trace.title,
         "model": trace.model,
         "labels": labels,
         "note": trace.note,
         "ending": _ending(trace),
-        "continues": bool(trace.messages and trace.model) and trace.origin in ("generated", "recorded"),
-        "promptOnly": trace.tokens == [] and trace.finish_reason is None,
+        "continues": is_ours and bool(trace.messages),
+        "canContinue": is_ours and is_cut_off(trace),
+        "promptOnly": trace.tokens == [] and trace.finish_reason is None and trace.sample is None,
     }
 
 
@@ -50,16 +57,4 @@ def family_labels(trace: Trace) -> list[str]:
 
 
 def earlier_reasoning(trace: Trace) -> list[str]:
-    """What the chat template did with each earlier turn's reasoning."""
-    turns: list[Trace] = []
-    member = trace
-    while member.parent is not None:
-        is_turn, member = member.fork is None, trace.family[member.parent]
-        if is_turn:
-            turns.insert(0, member)
-    thoughts = [lead_lane(turn, turn.parser or "none").split.reasoning for turn in turns] if trace.prompt else []
-    return [
-        f"The template {'kept' if thought in (trace.prompt or '') else 'dropped'} the reasoning of turn {number}."
-        for number, thought in enumerate(thoughts, 1)
-        if thought
-    ]
+    return [_FATES[fate].format(turn) for turn, fate in enumerate(trace.earlier_reasoning, 1) if fate in _FATES]

@@ -51,9 +51,9 @@ def response_with(value):
     return '{"choices": [{"text": "a"}], "x": ' + value + '}'
 def format_with(closers):
     return format_from_json(json.dumps({"name": "mine", "closers": closers}))
-def preview(job):
+def runtime():
     from playground.generation.runtime import Runtime
-    return Runtime().preview(job)
+    return Runtime()
 def reply_to(turns):
     trace = read_trace("a")
     trace.trace_set.add(*(Trace() for _ in range(turns - 1)))
@@ -71,14 +71,16 @@ CALLS = {
     "LANES": "compare(read_trace('a'), parser_names()[:size])",
     "OWN_FORMATS": "[formats.add() for formats in [visitors[f'{size:16}'].formats] * size]",
     "ENGINE_VOCABULARY": "parse(Trace(tokens=[Token(size - 1, 'a', 'a')]), 'transformers:qwen3')",
-    "PROMPT_CHARACTERS": f"preview(Job({SMOLLM2!r}, raw_prompt=('question ' * size)[:size]))",
+    "PROMPT_CHARACTERS": f"runtime().preview(Job({SMOLLM2!r}, raw_prompt=('question ' * size)[:size]))",
     "NEW_TOKENS": "make_settings(max_new_tokens=size)",
+    "SAMPLES": f"runtime().start(Job({SMOLLM2!r}, raw_prompt='a', samples=size))",
     "SCHEMA_BYTES": "make_settings(json_schema='{}'.ljust(size))",
     "STOPS": "make_settings(stop=[str(number) for number in range(size)])",
     "STOP_CHARACTERS": "make_settings(stop=['x' * size])",
     "BUDGET_MESSAGE_CHARACTERS": "make_settings(budget_message='x' * size)",
     "PUBLIC_PROMPT_CHARACTERS": "public.job(Job('m', raw_prompt='x' * size))",
     "PUBLIC_NEW_TOKENS": "public.job(Job('m', settings=make_settings(max_new_tokens=size)))",
+    "PUBLIC_SAMPLES": "public.job(Job('m', samples=size))",
     "PUBLIC_UPLOAD_BYTES": "diagnose(read_trace(public.paste('x ' * (size // 2) + 'x' * (size % 2))))",
     "PUBLIC_OUTPUT_CHARACTERS": "Screen().show(public.trace(read_trace('.' * size)))",
     "PUBLIC_TRACES_PER_VISITOR": "reply_to(size - 1)",

@@ -187,3 +187,19 @@ def test_ctrl_c_before_the_first_token_spares_an_earlier_file(generate, monkeypa
     assert "left as it was" in err
     generate(QUESTION, "--out", "trace.json")
     assert parse(read_trace(tmp_path / "trace.json")).answer == ANSWER
+
+
+def test_samples_are_listed_printed_in_turn_and_saved_as_one_set(generate, tmp_path):
+    options = [QUESTION, "--temperature", "9", "--seed", "5", "--max-new-tokens", "6"]
+    result = json.loads(generate(*options, "--samples", "3", "--json", "--out", "trace.json")[1])
+    samples = result.pop("samples")
+    alone = [json.loads(generate(*options, "--seed", seed, "--json")[1]) for seed in "567"]
+    assert samples == alone and result == alone[0] != alone[1]
+    saved = read_trace(tmp_path / "trace.json").trace_set.traces
+    assert [trace.output_ids for trace in saved] == [sample["output_ids"] for sample in samples]
+
+    code, out, err = generate(QUESTION, "--samples", "2", "--seed", "5")
+    panes = f"Reasoning\n{REASONING}\n\nAnswer\n{ANSWER}\n"
+    assert (code, out) == (0, f"Sample 1\n{panes}\nSample 2\n{panes}")
+    assert re.findall(r"seed (\d+) · runner: (.*)", err) == [("5", "eager"), ("6", "eager")]
+    assert generate(QUESTION, "--samples", "0") == (2, "", "error: Ask for at least 1 sample, and at most 256.\n")

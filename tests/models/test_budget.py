@@ -1,8 +1,9 @@
 import pytest
 
-from playground import parse, read_trace
+from playground import diagnose, parse, read_trace
+from playground.generation.job import branch_job
 from playground.trace import text_of
-from tests.support.running import advance, ask, free_reasoning_tokens, job_for, runtime_for, scripted
+from tests.support.running import advance, ask, finish, free_reasoning_tokens, job_for, runtime_for, scripted
 from tests.support.tiny_models import ANSWER, FAMILIES, taught_output
 
 
@@ -100,3 +101,17 @@ def test_a_way_out_inherited_from_other_markers_gives_way_to_the_formats_own_clo
     path.write_text('{"name": "plan", "extends": "qwen3", "openers": ["<plan>"], "closers": ["</plan>"]}')
     trace = scripted("qwen3", "<plan>¦One two three¦Four.", parser=str(path), thinking_budget=2)
     assert (forced_text(trace), parse(trace).answer, trace.finish_reason) == ("</plan>", "Four.", "stop")
+
+
+def test_a_forced_closer_is_put_down_to_what_forced_it():
+    def message(trace):
+        return next(finding.message for finding in diagnose(trace) if finding.code == "thinking-budget")
+
+    job = job_for("qwen3", thinking_budget=50)
+    run = advance(runtime_for(job.model).start(job), 4)
+    run.answer_now()
+    list(run)
+    assert message(run.trace).endswith(": Answer now ended the reasoning.")
+    typed = finish(branch_job(run.trace, 3, text="\n</think>\n\n", precision="fp32"))
+    assert message(typed).endswith(": the branch begins with it.")
+    assert message(ask("qwen3", thinking_budget=3)).endswith("with a thinking budget of 3 tokens.")

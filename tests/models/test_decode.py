@@ -11,7 +11,8 @@ from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 from playground import parse
 from playground.generation.job import Job
 from playground.generation.settings import make_settings
-from playground.models.cpu.kernels import QuickKernels
+from playground.models.cpu.kernels import quick_kernels
+from playground.models.overrides import overriding
 from tests.support.loading import altered, greedy_ids
 from tests.support.running import ask, finish, job_for, runtime_for
 from tests.support.tiny_models import ANSWER, FAMILIES, REASONING, taught_output, tiny_model
@@ -130,7 +131,7 @@ def test_the_token_limit_shrinks_to_what_the_context_holds():
 def test_quick_linear_layers_round_once_and_leave_the_model_as_it_was(monkeypatch, rows, bias):
     monkeypatch.setattr("playground.models.cpu.kernels.has_native_bf16", lambda: False)
     layer, inputs = torch.nn.Linear(96, 1100, bias, dtype=torch.bfloat16), torch.randn(1, rows, 96).bfloat16()
-    with torch.inference_mode(), QuickKernels(layer).installed():
+    with torch.inference_mode(), overriding(quick_kernels(layer)):
         assert "forward" in vars(layer)
         outputs = layer(inputs)
     exact = torch.nn.functional.linear(inputs.double(), layer.weight.double(), layer.bias.double() if bias else None)
@@ -142,10 +143,10 @@ def test_quick_linear_layers_round_once_and_leave_the_model_as_it_was(monkeypatc
 def test_quick_attention_scores_each_token_as_the_model_itself_does(monkeypatch, family):
     monkeypatch.setattr("playground.models.cpu.kernels.has_native_bf16", lambda: False)
     model = AutoModelForCausalLM.from_pretrained(tiny_model(family))
-    kernels = QuickKernels(torch.nn.Linear(1, 1, dtype=torch.bfloat16))  # the model stays in fp32, for a close match
+    kernels = quick_kernels(torch.nn.Linear(1, 1, dtype=torch.bfloat16))  # the model stays in fp32, for a close match
     ids = torch.tensor([ask(family).prompt_ids])
     with torch.inference_mode():
-        with kernels.installed():
+        with overriding(kernels):
             assert ALL_ATTENTION_FUNCTIONS["sdpa"] is not sdpa_attention_forward
             cache = model(ids[:, :-1], use_cache=True).past_key_values
             quick = model(ids[:, -1:], cache=cache).logits[0, -1]

@@ -79,7 +79,7 @@ def test_a_candidate_is_tried_after_the_text_that_may_be_a_marker(held, token, a
     job = job_for("hunyuan")
     profile = load_profile(job.model)
     request = prepare(job, profile)
-    transcript = Transcript(request.format, request.trace, profile.vocabulary)
+    transcript = Transcript(request.format, request.rows[0].trace, profile.vocabulary)
     for written in profile.vocabulary.encode(f"\n{held}"):
         transcript.append(written.id)
     assert transcript.would_answer(profile.vocabulary.encode(token)[0].id) is answers
@@ -128,3 +128,12 @@ def test_a_schema_from_the_first_token_refuses_a_budget_and_outlasts_answer_now(
     run.answer_now()
     list(run)
     assert (run.trace.output_ids, run.trace.error) == (ask("qwen3_5", **trapped).output_ids, None)
+
+
+@pytest.mark.parametrize(
+    "prefill, begun", [("<think>", ""), ("<think>\nLet me see. ", ""), ('<think>\n{"sum":', '{"sum":')]
+)
+def test_a_schema_from_the_first_token_fills_a_block_that_the_prefill_opened(prefill, begun):
+    trace = ask("qwen3", prefill=prefill, json_schema=SUM_TEXT, enforce_from_start=True, max_new_tokens=300)
+    assert (trace.grammar_start, parse(trace).answer) == (0, "")
+    validate(begun + parse(trace).reasoning)

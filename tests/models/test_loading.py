@@ -7,12 +7,14 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForImageTextToText
 
-from playground.models.loading import out_of_memory_advice
+from playground.generation.runtime import Runtime
 from playground.models.memory import is_out_of_memory
 from playground.models.plan import plan_load
 from playground.models.pool import ModelPool
 from tests.support import tiny_models
 from tests.support.loading import altered, greedy_ids, greedy_reply, load_once
+from tests.support.random_models import save_tokenizer
+from tests.support.running import finish_all, job_for
 from tests.support.tiny_models import FAMILIES, QUESTION, taught_output, tiny_model
 from tests.support.vocabularies import SMOLLM2
 
@@ -73,6 +75,45 @@ def test_a_checkpoint_with_a_vision_tower_loads_as_text_only(tmp_path):
     assert (loaded.profile.parser, loaded.profile.context_length) == ("qwen3", 4096)
     assert plan_load(str(tmp_path), "nf4").weight_bytes == pytest.approx(loaded.memory_bytes, rel=0.02)
     assert greedy_reply(loaded, QUESTION).startswith(taught_output("qwen3_5"))
+
+
+TOWER = {"hidden_size": 32, "intermediate_size": 32}
+DEEP = TOWER | {"num_hidden_layers": 1, "num_attention_heads": 2}
+SHALLOW = TOWER | {"depth": 1, "num_heads": 2, "out_hidden_size": 64}
+SECTIONS = {"rope_type": "default", "rope_theta": 10000.0, "mrope_section": [2, 3, 3]}
+LATENT = {"num_key_value_heads": 4, "kv_lora_rank": 16, "q_lora_rank": 16, "qk_rope_head_dim": 16, "v_head_dim": 16}
+
+
+@pytest.mark.parametrize(
+    "kind, text, vision",
+    [
+        ("mistral3", {}, DEEP),
+        ("qwen3_vl", {"rope_parameters": SECTIONS}, SHALLOW | {"deepstack_visual_indexes": [0]}),
+        ("glm4v", {"rope_parameters": SECTIONS}, SHALLOW),
+        ("kimi_k25", LATENT, DEEP),
+    ],
+)
+def test_a_checkpoint_with_no_class_for_text_alone_decodes_as_generate_does(kind, text, vision, tmp_path):
+    shape = {"vocab_size": 512, "hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2, "head_dim": 16}
+    shape |= {"num_attention_heads": 4, "num_key_value_heads": 2, "initializer_range": 0.2, "eos_token_id": None}
+    config = AutoConfig.for_model(kind, text_config=shape | text, vision_config=vision)
+    AutoModelForImageTextToText.from_config(config).save_pretrained(tmp_path)
+    save_tokenizer(tmp_path, 512)
+    runtime = Runtime()
+    traces = finish_all(job_for("qwen3", model=str(tmp_path), samples=2, max_new_tokens=8), runtime)
+    loaded = runtime.pool.loaded
+    assert [trace.output_ids for trace in traces] == [greedy_ids(loaded, traces[0].prompt_ids, 8)] * 2
+    assert plan_load(str(tmp_path), "fp32").weight_bytes == pytest.approx(loaded.memory_bytes, rel=0.02)
+
+
+def test_torch_uses_no_more_threads_than_the_containers_share(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib takes the least of this, the affinity and the cgroup's quota
+    before, runtime = torch.get_num_threads(), Runtime()
+    try:
+        finish_all(job_for("qwen3", max_new_tokens=1), runtime)
+        assert runtime._model_thread.submit(torch.get_num_threads).result() == 1
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_a_models_own_code_runs_only_with_the_flag(tmp_path, monkeypatch):
@@ -141,5 +182,5 @@ def test_running_out_of_memory_is_told_from_other_errors():
         greedy_ids(loaded, [10**7], 1)
     assert is_out_of_memory(too_large.value)
     assert not is_out_of_memory(other.value)
-    assert "39 MB in bf16" in out_of_memory_advice(loaded)
-    assert "int8 or nf4" in out_of_memory_advice(loaded)
+    assert "39 MB in bf16" in loaded.out_of_memory_advice()
+    assert "int8 or nf4" in loaded.out_of_memory_advice()

@@ -33,7 +33,7 @@ loaded = ModelPool().pin(sys.argv[1], "fp32")  # the emulation leaves `is_cpu` t
 job = job_for("qwen3", temperature=1, seed=0, repetition_penalty=1.1, thinking_budget=0, json_schema='{"const": 7}')
 with torch.no_grad():  # in place of inference mode, which the emulation does not follow
     *_, last = decode.__wrapped__(prepare(job, loaded.profile), loaded)
-print(last.finish.reason)
+print(last.rows[0].finish.reason)
 """
 
 

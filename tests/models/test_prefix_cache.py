@@ -6,8 +6,8 @@ from playground.generation.job import branch_job
 from playground.generation.runtime import Runtime
 from playground.models.loading import LoadedModel
 from playground.models.runners import prefix_cache
-from playground.models.runners.context import Context
-from playground.trace import Token, Trace
+from playground.models.runners.eager import EagerRunner
+from playground.models.runners.runner import Prefix
 from tests.support.running import finish, job_for
 from tests.support.tiny_models import FAMILIES
 
@@ -50,14 +50,24 @@ def test_a_second_question_reuses_the_shared_prefix_and_changes_not_a_bit(family
         ("qwen3_5_text", FAMILIES["qwen3_5"].config | {"intermediate_size": 32}),
     ],
 )
-def test_reading_in_pieces_gives_the_scores_of_one_pass_for_every_kind_of_cache(kind, shape):
+@pytest.mark.parametrize("starts", [[260], [260, 260, 260], [260, 203, 231, 203]], ids=["one", "samples", "branches"])
+def test_rows_read_in_pieces_get_the_scores_of_one_pass_for_every_kind_of_cache(kind, shape, starts):
     config = AutoConfig.for_model(kind, vocab_size=100, hidden_size=32, num_hidden_layers=2, **shape)
     model, ids = AutoModelForCausalLM.from_config(config).eval(), [number * 7 % 100 for number in range(270)]
-    context = Context(LoadedModel(model, None, "cpu", "fp32", 0))
+    prefixes = [Prefix(tuple(ids[:200]), tuple(ids[200:start])) for start in starts]
+    runner = EagerRunner(LoadedModel(model, None, "cpu", "fp32", 0, None), prefixes, ())
+    rows = dict(enumerate(starts))
     with torch.inference_mode():
-        list(context.prefill(Trace(prompt_tokens=[Token(i, "", "") for i in ids[:260]], tokens=[])))
-        scores = torch.stack([*context.feed(ids[260:261]), *context.feed(ids[261:])])
-        torch.testing.assert_close(scores, model(torch.tensor([ids])).logits[0, 260:], rtol=0, atol=1e-5)
+        expected = model(torch.tensor([ids])).logits[0]
+        list(runner.prefill())
+        for step in range(10):
+            for row, start in rows.items():
+                torch.testing.assert_close(runner.scores()[row], expected[start + step - 1], rtol=0, atol=1e-5)
+            ahead = 1 if step == 0 else 4 - step % 4  # as forced tokens are given
+            runner.feed({row: ids[start + step :][:ahead] for row, start in rows.items()})
+            if step == 5 and len(rows) > 1:
+                runner.drop(0)
+                del rows[0]
 
 
 def test_prompts_are_cut_at_turns_and_at_the_longest_piece():
@@ -66,7 +76,7 @@ def test_prompts_are_cut_at_turns_and_at_the_longest_piece():
 
 
 def test_the_store_is_bounded_and_hands_over_a_cache_too_large_to_copy():
-    store = prefix_cache.CacheStore()
+    store = prefix_cache.PrefixCache()
     for number in range(50):
         store.keep(prefix_cache.Snapshot([number] * 3000, [3000], [number]))
     assert [store.take([number] * 3001, [3000])[1] for number in (49, 48, 47)] == [3000, 3000, 0]

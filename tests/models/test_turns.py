@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from playground.generation.job import next_turn_job
+from playground.generation.job import branch_job, next_turn_job
 from playground.generation.turns import assistant_message
 from playground.trace import ServerReply, Trace
 from tests.support.loading import altered
 from tests.support.running import ask, finish, job_for, runtime_for, scripted
 from tests.support.tiny_models import ANSWER, FAMILIES, REASONING, tiny_model
-from tests.support.vocabularies import SMOLLM3, tokenizer_folder
+from tests.support.vocabularies import SMOLLM2, SMOLLM3, tokenizer_folder
 
 TOOLS = [{"type": "function", "function": {"name": "add", "description": "Adds.", "parameters": {"type": "object"}}}]
 CALL = '{"name": "add", "arguments": {"a": 2}}'
@@ -113,3 +113,20 @@ def test_content_may_be_a_list_of_text_parts_and_of_nothing_else():
     assert prompt([{"type": "text", "text": "One"}, {"type": "text", "text": "Two"}]) == prompt("One\nTwo")
     with pytest.raises(ValueError, match="not text"):
         prompt([{"type": "image_url", "image_url": {"url": "cat.png"}}])
+
+
+@pytest.mark.parametrize("family, fate", [("qwen3", "dropped"), ("hunyuan", "kept")])
+def test_what_became_of_earlier_reasoning_does_not_depend_on_its_words(family, fate):
+    said = [{"role": "assistant", "content": "4", "reasoning_content": thought} for thought in ("4", "", "Hm.")]
+    messages = [message for reply in said for message in ({"role": "user", "content": "Hm."}, reply)]
+    trace = ask(family, messages=[*messages, messages[0]], max_new_tokens=1)
+    assert trace.earlier_reasoning == [fate, "none", fate]
+    assert finish(branch_job(trace, 0, precision="fp32")).earlier_reasoning == trace.earlier_reasoning
+
+
+@pytest.mark.parametrize("parser, fate", [("qwen3", "kept"), ("none", "unsent")])
+def test_a_template_that_prints_history_verbatim_is_not_blamed(parser, fate):
+    said = {"role": "assistant", "content": "4", "reasoning_content": "Two and two."}
+    messages = [{"role": "user", "content": "2+2?"}, said, {"role": "user", "content": "Sure?"}]
+    trace = runtime_for("nothing").preview(job_for("qwen3", model=SMOLLM2, messages=messages, parser=parser))
+    assert (trace.earlier_reasoning, "<think>\nTwo and two." in trace.prompt) == ([fate], fate == "kept")

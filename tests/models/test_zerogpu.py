@@ -67,7 +67,8 @@ def test_a_run_that_outlasts_its_booking_books_again_and_gives_the_same_trace(ru
     steered = {"temperature": 1, "seed": 4, "thinking_budget": 3, "json_schema": '{"type": "boolean"}'}
     trace, local = finish(job_for("qwen3", **steered), runtime), ask("qwen3", **steered)
     assert (trace.output_ids, trace.grammar_start) == (local.output_ids, local.grammar_start)
-    assert (trace.finish_reason, scheduler.schedule.call_count) == ("stop", sum(not t.forced for t in trace.tokens))
+    bookings = sum(not token.forced for token in trace.tokens) + 1  # the forced tokens share one
+    assert (trace.finish_reason, scheduler.schedule.call_count) == ("stop", bookings)
 
 
 def test_answer_now_is_a_new_request_and_stop_keeps_the_trace(runtime, scheduler):

@@ -9,10 +9,12 @@ from playground import parse
 from playground.generation.controls.steering import Steering
 from playground.generation.job import Job
 from playground.generation.prepare import prepare
+from playground.generation.run import Run
 from playground.generation.runtime import Runtime
 from playground.generation.settings import make_settings
 from playground.models.profile import load_profile
-from playground.models.runners.token_statistics import Belief
+from playground.models.runners.runner import Prefix
+from playground.models.runners.sampler import Sampler, Sampling
 from tests.support.tiny_models import QUESTION, tiny_model
 
 
@@ -30,11 +32,25 @@ def job_for(family, question=QUESTION, **values):
     return Job(**{"model": tiny_model(family)} | fields, settings=settings)
 
 
-def finish(job, runtime=None):
+def finish_all(job, runtime=None):
     run = (runtime or runtime_for(job.model)).start(job)
     run.adopt()
     list(run)
-    return run.trace
+    return run.traces
+
+
+def finish(job, runtime=None):
+    [trace] = finish_all(job, runtime)
+    return trace
+
+
+def together(jobs, runtime):
+    """The traces of several jobs, as the rows of one."""
+    requests = [prepare(job, load_profile(job.model)) for job in jobs]
+    request = replace(requests[0], rows=tuple(row for each in requests for row in each.rows))
+    run = Run(jobs[0], request, runtime._connect(request, jobs[0].precision))
+    list(run)
+    return run.traces
 
 
 def ask(family, question=QUESTION, **values):
@@ -59,19 +75,20 @@ def scripted(family, text, **values):
     job = job_for(family, **values)
     profile = load_profile(job.model)
     request = prepare(job, profile)
-    steering, trace = Steering(request, profile), request.trace
+    [row] = request.rows
+    steering, trace, scores = Steering(row, request.format, profile), row.trace, torch.zeros(1, len(profile.tokenizer))
+    sampler = Sampler(Sampling(temperature=0), [Prefix(())], profile.vocabulary, scores)
     wishes = iter(token.id for piece in text.split("¦") for token in profile.vocabulary.encode(piece))
+    step = None
     while trace.finish_reason is None:
-        logits = torch.zeros(len(profile.tokenizer))
-        logits[profile.vocabulary.encode(".")[0].id] = 10
-        logits[next(wishes, profile.eos_ids[0])] = 20
-        belief = Belief(logits, profile.vocabulary)
-        ids, forced = steering.choose(belief)
-        for token_id in ids:
-            step = steering.write(token_id, forced, belief)
-            trace.tokens.append(step.token)
-            trace.grammar_start = step.grammar_start
-            if step.finish:
-                trace.finish_reason, trace.stop_reason, _ = step.finish
-                break
+        if not (step and step.more_forced):
+            scores.zero_()[0, profile.vocabulary.encode(".")[0].id] = 10
+            scores[0, next(wishes, profile.eos_ids[0])] = 20
+        while not steering.accepts((choice := sampler.choose(scores, {0: steering.draw()})[0]).id):
+            pass
+        step = steering.write(choice)
+        trace.tokens.append(step.token)
+        trace.grammar_start = step.grammar_start
+        if step.finish:
+            trace.finish_reason, trace.stop_reason, _ = step.finish
     return trace

@@ -3,16 +3,16 @@
 import json
 from functools import lru_cache
 
-import torch
 from llguidance import LLMatcher, LLTokenizer
 
+from playground.generation.controls.schema import read_schema
 from playground.generation.controls.transcript import Transcript
 from playground.generation.prompt import encode_continuation
 from playground.generation.settings import Settings
 from playground.generation.turns import whole_turn
 from playground.models.profile import Profile
+from playground.parsing.lane import Split
 from playground.trace import Trace, text_of
-from playground.validation import parse_json
 
 # Whitespace is bounded, or a model that would rather write prose can pad the JSON for ever.
 _OPTIONS = {"x-guidance": {"whitespace_pattern": r"[ \n\t]{1,32}"}}
@@ -21,10 +21,7 @@ _AFTER_BLANK_LINE = "start: /[ \\n]{1,2}/? value\nvalue: %json "
 
 def compile_schema(text: str) -> str:
     """An llguidance grammar. A schema that cannot be enforced in full is refused."""
-    schema = parse_json(text, "The schema")
-    if not isinstance(schema, dict):
-        raise ValueError('A JSON schema is an object, such as {"type": "integer"}.')
-    source = json.dumps(schema | _OPTIONS)
+    source = json.dumps(read_schema(text) | _OPTIONS)
     try:
         fault = LLMatcher.validate_grammar(LLMatcher.grammar_from_json_schema(source))
     except ValueError as error:
@@ -49,7 +46,9 @@ class Grammar:
         if self._matcher is None or self.start is not None:
             return False
         if self._from_start:
-            return self._begin(self._matcher, 0, transcript.trace.prefill, first=0)
+            prefilled = _prefilled(transcript.trace)
+            begun_in_block = prefilled.reasoning if prefilled.reasoning.startswith(("{", "[")) else ""
+            return self._begin(self._matcher, 0, prefilled.answer or begun_in_block, first=0)
         content_start = transcript.reader.content_start
         if transcript.in_reasoning or transcript.reader.machine.has_called:  # a tool call is no answer
             return False
@@ -60,16 +59,16 @@ class Grammar:
             assert transcript.reader.index
             first = transcript.reader.index.first_at(transcript.reader.machine.position)
         start = first if content_start is None else content_start
-        return self._begin(self._matcher, start, _prefilled_answer(transcript.trace), first)
+        return self._begin(self._matcher, start, _prefilled(transcript.trace).answer, first)
 
-    def restrict(self, logits: torch.Tensor) -> torch.Tensor:
+    def allowed(self) -> bytes | None:
+        """A byte for each ID, which is 0 where the schema forbids it now."""
         if self._matcher is None or self.start is None:
-            return logits
-        allowed = torch.frombuffer(bytearray(self._matcher.compute_logit_bias()), dtype=torch.uint8)
+            return None
+        allowed = self._matcher.compute_logit_bias()
         if self._matcher.is_error():
             raise ValueError(f"The JSON schema cannot be enforced here: {self._matcher.get_error().splitlines()[0]}.")
-        padded = torch.nn.functional.pad(allowed, (0, len(logits) - len(allowed)))
-        return logits.masked_fill(padded == 0, -torch.inf)
+        return allowed
 
     def accept(self, token_id: int) -> None:
         if self._matcher is not None and self.start is not None:
@@ -92,9 +91,9 @@ class Grammar:
         return True
 
 
-def _prefilled_answer(trace: Trace) -> str:
+def _prefilled(trace: Trace) -> Split:
     opening = Trace(prompt=trace.prompt, prefill=trace.prefill, parser=trace.parser, formats=trace.formats, tokens=[])
-    return whole_turn(opening).split.answer
+    return whole_turn(opening).split
 
 
 @lru_cache(maxsize=2)

@@ -1,59 +1,87 @@
-"""The controls of one run, in the order in which they act on each token."""
+"""The controls of one row, in the order in which they act on each token."""
 
-import torch
+import random
 
 from playground.generation.controls.budget import Budget
 from playground.generation.controls.grammar import Grammar
-from playground.generation.controls.sampling import Sampler
 from playground.generation.controls.stops import Stops
 from playground.generation.controls.transcript import Transcript
-from playground.generation.request import Finish, Request, Step
+from playground.generation.request import Finish, Row, Step
 from playground.models.profile import Profile
-from playground.models.runners.token_statistics import Belief
+from playground.models.runners.sampler import Choice, Draw
+from playground.parsing.format import Format
+from playground.trace import Alternative, Token
 
 
 class Steering:
-    def __init__(self, request: Request, profile: Profile) -> None:
-        settings, trace = request.settings, request.trace
-        self._limit, self._forced = request.limit, list(request.forced_ids)
-        self._transcript = transcript = Transcript(request.format, trace, profile.vocabulary)
-        self._budget = Budget(
-            transcript, 0 if request.answer_now else settings.thinking_budget, settings.budget_message
-        )
+    """For each token: `draw` until it `accepts` the choice, and then `write` that."""
+
+    def __init__(self, row: Row, format: Format, profile: Profile) -> None:
+        settings = row.settings
+        self._seed, self._limit = settings.seed, row.limit
+        self._forced = list(row.forced_ids)
+        self._banned: list[int] = []
+        self._transcript = transcript = Transcript(format, row.trace, profile.vocabulary)
+        self._budget = Budget(transcript, 0 if row.answer_now else settings.thinking_budget, settings.budget_message)
         self._grammar = Grammar(transcript, settings, profile)
-        self._sampler = Sampler(settings, trace.prompt_ids or (), trace.output_ids or ())
         self._stops = Stops(transcript, settings, profile.eos_ids)
 
-    def choose(self, belief: Belief) -> tuple[list[int], bool]:
-        """The next IDs, and whether they are forced. Only forced ones come several at a time."""
-        if forced := self._forced:
-            self._forced = []
-            return forced, True
-        if self._budget.is_spent():
-            return self._budget.way_out(), True
+    def draw(self) -> Draw:
+        """Chance depends only on the seed and the position, so no state is shared between rows or lost in a pause."""
+        if not self._forced and self._budget.is_spent():
+            self._forced = self._budget.way_out()
+        if self._forced:
+            return Draw(0.0, self._forced[0], self._closer_id)
         self._grammar.begin_if_due()
-        token_id = self._sample(belief.logits)
+        chance = random.Random(f"{self._seed} {len(self._transcript.tokens)}").random()
+        return Draw(chance, None, self._closer_id, self._grammar.allowed(), self._banned)
+
+    def accepts(self, token_id: int) -> bool:
+        """Some controls can tell only from the model's choice that they must act. They do so in the next draw."""
+        if self._forced:
+            return True
         if self._grammar.begin_if_due(token_id):
-            token_id = self._sample(belief.logits)
-        if forced := self._budget.empty_block(token_id):
-            return forced, True
-        while self._budget.is_overrun_by(token_id):
-            if not self._transcript.inside_character:
-                return self._budget.way_out(), True
-            belief.logits[token_id] = -torch.inf  # finish this character without beginning another
-            token_id = self._sample(belief.logits)
-        self._grammar.accept(token_id)
-        return [token_id], False
+            return False
+        self._forced = self._budget.empty_block(token_id)
+        if not self._forced and self._budget.is_overrun_by(token_id):
+            if self._transcript.inside_character:
+                self._banned.append(token_id)  # finish this character without beginning another
+                return False
+            self._forced = self._budget.way_out()
+        return not self._forced
 
-    def write(self, token_id: int, forced: bool, belief: Belief) -> Step:
-        was_reasoning = self._transcript.in_reasoning
-        closer_id = next(iter(self._budget.closer_ids), None) if was_reasoning else None
-        token = self._transcript.append(token_id)
-        self._sampler.note(token_id)
-        finish = self._stops.check(token, was_reasoning)
-        if finish is None and len(self._transcript.tokens) >= self._limit:
+    def coming(self, token_id: int) -> list[int]:
+        """An accepted token, and those that are sure to follow it."""
+        return [token_id, *self._forced[1:]]
+
+    def write(self, choice: Choice) -> Step:
+        transcript, closer_id, was_reasoning = self._transcript, self._closer_id, self._transcript.in_reasoning
+        forced, self._forced, self._banned = bool(self._forced), self._forced[1:], []
+        if not forced:
+            self._grammar.accept(choice.id)
+        bare = transcript.append(choice.id)
+        finish = self._stops.check(bare, was_reasoning)
+        if finish is None and len(transcript.tokens) >= self._limit:
             finish = Finish("length")
-        return Step(belief.describe(token, forced, closer_id), self._grammar.start, finish)
+        label = transcript.vocabulary.label
+        token = Token(
+            bare.id,
+            bare.piece,
+            bare.text,
+            bare.partial,
+            probability=_rounded(choice.probability),
+            alternatives=tuple([Alternative(i, label(i), _rounded(share)) for i, share in choice.alternatives]),
+            entropy=round(choice.entropy, 4),
+            closer_probability=None if closer_id is None else _rounded(choice.watched_probability),
+            forced=forced,
+        )
+        return Step(token, self._grammar.start, finish, bool(self._forced))
 
-    def _sample(self, logits: torch.Tensor) -> int:
-        return self._sampler.choose(self._grammar.restrict(logits), len(self._transcript.tokens))
+    @property
+    def _closer_id(self) -> int | None:
+        return next(iter(self._budget.closer_ids), None) if self._transcript.in_reasoning else None
+
+
+def _rounded(probability: float) -> float:
+    """Six significant digits are all that float32 holds, and they halve the size of a trace file."""
+    return float(f"{probability:.6g}")

@@ -1,7 +1,5 @@
 """Quicker bf16 linear layers and attention, for CPUs that can only emulate bf16."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, TypeGuard
 
@@ -10,28 +8,17 @@ from torch import nn
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
+from playground.models.overrides import Override
+
 _TILE_ROWS_PER_THREAD = 128  # about what a core's L2 cache holds
 _UNGROUPED = nn.Module()  # given a model's own layer, transformers would repeat the keys for each head
 
 
-class QuickKernels:
-    """Replaces attention and each layer's `forward` for the length of one pass, and leaves the model as it was."""
-
-    def __init__(self, model: nn.Module) -> None:
-        layers = [] if has_native_bf16() else [layer for layer in model.modules() if is_plain_bf16(layer)]
-        self._overrides: list[tuple[Any, str, Any]] = [
-            (vars(layer), "forward", partial(quick_linear, layer.weight, layer.bias)) for layer in layers
-        ]
-        if layers:  # a packed model too, by its output layer
-            self._overrides.append((ALL_ATTENTION_FUNCTIONS, "sdpa", _attention))
-
-    @contextmanager
-    def installed(self) -> Iterator[None]:
-        with ExitStack() as undo:
-            for table, name, function in self._overrides:
-                table[name] = function
-                undo.callback(table.pop, name)
-            yield
+def quick_kernels(model: nn.Module) -> list[Override]:
+    layers = [] if has_native_bf16() else [layer for layer in model.modules() if is_plain_bf16(layer)]
+    linear = [(vars(layer), "forward", partial(quick_linear, layer.weight, layer.bias)) for layer in layers]
+    # A packed model gets the attention too, since its output layer stays plain.
+    return [*linear, (ALL_ATTENTION_FUNCTIONS, "sdpa", _attention)] if layers else []
 
 
 def has_native_bf16() -> bool:

@@ -10,6 +10,7 @@ from playground.models.cpu.kernels import is_plain_bf16, quick_linear, tile_rows
 from playground.models.progress import Progress, Report
 
 _BLOCK = 64  # outputs whose fp32 sums fit in the vector registers
+_FEW_ROWS = 12  # for more, it is quicker to widen the weights and multiply matrices
 _PROJECTIONS = {f"{name}_proj" for name in ("q", "k", "v", "qkv", "o", "gate", "up", "gate_up", "down")}
 
 
@@ -54,16 +55,16 @@ class PackedLinear(nn.Module):
         if not self.blocks.is_contiguous():  # unpacked
             return quick_linear(self.weight, self.bias, inputs)
         rows = inputs.reshape(-1, self.in_features)
-        outputs = self._one_row(rows[0]) if len(rows) == 1 else self._many_rows(rows)
+        outputs = self._few_rows(rows) if 0 < len(rows) <= _FEW_ROWS else self._many_rows(rows)
         outputs = outputs if self.bias is None else outputs + self.bias
         return outputs.to(inputs.dtype).view(*inputs.shape[:-1], self.out_features)
 
-    def _one_row(self, row: torch.Tensor) -> torch.Tensor:
+    def _few_rows(self, rows: torch.Tensor) -> torch.Tensor:
         """A block's outputs are a weighted sum of its lines, which is what `embedding_bag` has a quick kernel for."""
-        lines, starts = _bags(len(self.blocks), self.in_features)
-        scales = row.repeat(len(self.blocks))
-        table = self.blocks.view(-1, _BLOCK)
-        return nn.functional.embedding_bag(lines, table, starts, mode="sum", per_sample_weights=scales).view(1, -1)
+        lines, starts = _bags(len(self.blocks), len(rows), self.in_features)
+        table, scales = self.blocks.view(-1, _BLOCK), rows.flatten().repeat(len(self.blocks))
+        sums = nn.functional.embedding_bag(lines, table, starts, mode="sum", per_sample_weights=scales)
+        return sums.view(-1, len(rows), _BLOCK).transpose(0, 1).reshape(len(rows), -1)
 
     def _many_rows(self, rows: torch.Tensor) -> torch.Tensor:
         size = tile_rows() // _BLOCK
@@ -72,7 +73,8 @@ class PackedLinear(nn.Module):
         return torch.cat([rows @ tile.flatten(1) for tile in tiles], dim=1)
 
 
-@lru_cache(maxsize=16)
-def _bags(count: int, size: int) -> tuple[torch.Tensor, torch.Tensor]:
-    lines = torch.arange(count * size, dtype=torch.int32)
-    return lines, lines[::size].clone()
+@lru_cache(maxsize=8)
+def _bags(blocks: int, rows: int, size: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Every row sums a block in turn, while that block is in the CPU's cache."""
+    lines = torch.arange(blocks * size, dtype=torch.int32).view(blocks, 1, size).expand(-1, rows, -1).flatten()
+    return lines, torch.arange(0, len(lines), size, dtype=torch.int32)

@@ -6,10 +6,15 @@ whole pieces are reused: a seeded run gives the same IDs whatever ran before it.
 
 import copy
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
-from transformers.cache_utils import DynamicLayer
+import torch
+from transformers.cache_utils import DynamicCache, DynamicLayer
+
+States = list[tuple[torch.Tensor, torch.Tensor]]  # one row's keys and values in each layer: [heads, tokens, width]
 
 _SHORTEST_PIECE = 32
 _SHORTEST_TAIL = 8
@@ -28,15 +33,15 @@ def piece_edges(prompt: Sequence[int], special_ids: Collection[int], longest: in
     return [*edges[1:], len(prompt)]
 
 
+def is_plain(cache: Any) -> bool:
+    """It holds keys and values for every token in every layer. Sliding windows and recurrent states forget."""
+    return type(cache) is DynamicCache and all(type(x) is DynamicLayer and x.keys is not None for x in cache.layers)
+
+
 class Snapshot(NamedTuple):
     ids: list[int]  # the tokens that the cache holds
     edges: list[int]  # of its prompt's pieces
     cache: Any
-
-    @property
-    def can_shrink(self) -> bool:
-        """Sliding windows and recurrent states forget what came before their end."""
-        return all(type(layer) is DynamicLayer for layer in getattr(self.cache, "layers", [None]))
 
     def usable_for(self, ids: list[int], edges: list[int]) -> int:
         """How many tokens need not be read again. The last always is, for its scores."""
@@ -49,23 +54,24 @@ class Snapshot(NamedTuple):
                     break
                 shared = ours
             same = shared
-        return same if self.can_shrink or same == len(self.ids) else 0
+        return same if is_plain(self.cache) or same == len(self.ids) else 0
 
 
-class CacheStore:
+class PrefixCache:
     """The caches of one model's latest runs, newest first."""
 
     def __init__(self) -> None:
         self._snapshots: list[Snapshot] = []
         self._lock = threading.RLock()  # a run is closed, and its cache kept, on its visitor's thread
 
-    def take(self, ids: list[int], edges: list[int]) -> tuple[Any, int]:
-        """A cache for as many of `ids` as possible, and their number."""
+    def take(self, ids: list[int], edges: list[int], own: Sequence[Snapshot] = ()) -> tuple[Any, int]:
+        """A cache for as many of `ids` as possible, and their number. A job's `own` other rows may serve too."""
         with self._lock:
-            offers = [(snapshot.usable_for(ids, edges), snapshot) for snapshot in self._snapshots]
+            held = [snapshot for snapshot in (*own, *self._snapshots) if snapshot.cache is not None]
+            offers = [(snapshot.usable_for(ids, edges), snapshot) for snapshot in held]
             length, best = max(offers, key=lambda offer: offer[0], default=(0, None))
             self._trim(spare_newest=False)
-            stays = any(best is kept for kept in self._snapshots)
+            stays = any(best is kept for kept in (*own, *self._snapshots))
         if best is None or not length:
             return None, 0
         # One that is too large to stay is handed over, so that memory never holds it twice.
@@ -76,7 +82,7 @@ class CacheStore:
 
     def checkpoint(self, snapshot: Snapshot) -> None:
         """Copy a cache that is still in use, if it could not be cut back to this length later."""
-        if not snapshot.can_shrink and len(snapshot.ids) <= _KEPT_TOKENS:
+        if not is_plain(snapshot.cache) and len(snapshot.ids) <= _KEPT_TOKENS:
             self.keep(snapshot._replace(cache=copy.deepcopy(snapshot.cache)))
 
     def keep(self, snapshot: Snapshot) -> None:
@@ -84,6 +90,12 @@ class CacheStore:
             with self._lock:
                 self._snapshots.insert(0, snapshot)
                 self._trim(spare_newest=True)
+
+    def keep_rows(self, rows: Iterable[tuple[list[int], list[int], States]]) -> None:
+        """Copy the first few rows out of a larger cache, each with its IDs and edges, where memory allows."""
+        with suppress(torch.OutOfMemoryError):
+            for ids, edges, states in reversed([*islice(rows, _KEPT_SNAPSHOTS)]):
+                self.keep(Snapshot(ids, edges, DynamicCache((keys[None], values[None]) for keys, values in states)))
 
     def _trim(self, spare_newest: bool) -> None:
         kept, room = self._snapshots[:spare_newest], _KEPT_TOKENS

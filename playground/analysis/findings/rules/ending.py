@@ -7,7 +7,8 @@ from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import BUDGET, GRAMMAR_AFTER_REASONING, MORE_TOKENS, NO_STOP
 from playground.analysis.quoting import code
-from playground.parsing.lane import Span
+from playground.parsing.lane import Boundary, Span
+from playground.trace import Trace
 
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*(?:[\[{"]|-?[\d.]+\s*,)')
 _JSON_LINE = re.compile(r'^\{\s*"', re.MULTILINE)
@@ -78,12 +79,14 @@ def thinking_budget(seen: Evidence) -> Finding | None:
     budget = budget if isinstance(budget, int) and budget >= 0 else None
     spans = [span for span in (seen.meant or seen.lane).spans if span.role == "reasoning"]
     ends = seen.boundaries("closer", "message_end")
-    if forced := next((end for end in ends if any(t.forced for t in tokens[end.token_start : end.token_end])), None):
-        cause = "" if budget is None else f", with a thinking budget of {budget:,} tokens"
-        message = f"{code(forced.text)} was forced, not chosen by the model{cause}."
-        fix = seen.fixes.advise("If the answer suffered, allow a larger budget.", BUDGET)
-        return seen.finding("thinking-budget", message, fix, forced, warn=False)
     used = (seen.meant or seen.lane).split.reasoning_tokens
+    if forced := next((end for end in ends if any(t.forced for t in tokens[end.token_start : end.token_end])), None):
+        fix = seen.fixes.advise("If the answer suffered, allow a larger budget.", BUDGET)
+        cause = "" if budget is None else f", with a thinking budget of {budget:,} tokens"
+        if by_hand := _forced_by_hand(seen.trace, forced, is_spent=budget is not None and (used or 0) >= budget):
+            cause, fix = f": {by_hand}", "If the answer suffered, let the model think for longer."
+        message = f"{code(forced.text)} was forced, not chosen by the model{cause}."
+        return seen.finding("thinking-budget", message, fix, forced, warn=False)
     if budget is not None and used and used > budget + _SPLIT_CHARACTER:
         message = f"Reasoning took {used:,} tokens, past its budget of {budget:,}."
         fix = seen.fixes.advise("Check that the budget is enforced.", BUDGET)
@@ -94,6 +97,15 @@ def thinking_budget(seen: Evidence) -> Finding | None:
         at = Span("reasoning", max(spans[-1].start, spans[-1].end - _LAST_SENTENCE), spans[-1].end, "")
         return seen.finding("thinking-budget", message, fix, at, warn=False)
     return None
+
+
+def _forced_by_hand(trace: Trace, closer: Boundary, is_spent: bool) -> str | None:
+    end = closer.token_end or 0
+    if trace.answer_now_at is not None and trace.answer_now_at < end:
+        return "Answer now ended the reasoning"
+    since_fork = [] if trace.fork is None else (trace.tokens or [])[trace.fork : end]
+    is_typed = since_fork and all(token.forced for token in since_fork) and not is_spent
+    return "the branch begins with it" if is_typed else None
 
 
 def out_of_tokens(seen: Evidence) -> Finding | None:

@@ -1,0 +1,63 @@
+"""A JSON schema as people write it. The standard ignores unknown keys, so a slip would silently constrain nothing."""
+
+import json
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any
+
+from playground.validation import parse_json
+
+_TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
+_NAMED_SCHEMAS = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
+_SCHEMAS = {"items", "prefixItems", "additionalItems", "additionalProperties", "propertyNames", "contains"}
+_SCHEMAS |= {"anyOf", "oneOf", "allOf", "not", "if", "then", "else", "unevaluatedItems", "unevaluatedProperties"}
+_CONSTRAINTS = _NAMED_SCHEMAS | _SCHEMAS | {"type", "enum", "const", "$ref", "required", "dependentRequired"}
+_CONSTRAINTS |= {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "pattern", "format"}
+_CONSTRAINTS |= {bound + what for bound in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")}
+_CONSTRAINTS |= {"uniqueItems", "dependencies"}
+_ANNOTATIONS = {"title", "description", "default", "example", "examples", "deprecated", "readOnly", "writeOnly"}
+
+
+def read_schema(text: str) -> dict[str, Any]:
+    schema = parse_json(text, "The schema")
+    if not isinstance(schema, dict):
+        raise ValueError('A JSON schema is an object, such as {"type": "integer"}.')
+    schema = _unwrapped(schema)
+    for part in _parts(schema):
+        for key in sorted(part.keys() - _CONSTRAINTS - _ANNOTATIONS):
+            if advice := _advice(key, part):
+                raise ValueError(f"{key[:60]!r} is no keyword of JSON Schema, so it would constrain nothing. {advice}")
+    return schema
+
+
+def _unwrapped(schema: dict[str, Any]) -> dict[str, Any]:
+    """OpenAI's `response_format`, from any of its levels."""
+    for wrapper in ("response_format", "json_schema", "schema"):
+        if isinstance(schema.get(wrapper), dict) and schema.get("type") in (None, "json_schema", "json_object"):
+            schema = schema[wrapper]
+    return {"type": "object"} if schema == {"type": "json_object"} else schema
+
+
+def _parts(schema: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    waiting: list[Any] = [schema]
+    while waiting:
+        if isinstance(part := waiting.pop(), list):
+            waiting += part
+        elif isinstance(part, dict):
+            yield part
+            waiting += [value for key, value in part.items() if key in _SCHEMAS]
+            waiting += [[*each.values()] for key, each in part.items() if key in _NAMED_SCHEMAS and type(each) is dict]
+
+
+def _advice(key: str, part: dict[str, Any]) -> str | None:
+    """None for a key that other tools add on purpose, such as `x-order` or `discriminator`."""
+    if key.startswith(("x-", "$")):
+        return None
+    if meant := get_close_matches(key[:60], _CONSTRAINTS, n=1, cutoff=0.75):
+        return f"Did you mean {meant[0]!r}?"
+    kind = part[key].get("type") if isinstance(part[key], dict) else part[key]
+    if kind not in _TYPES and part.keys() & _CONSTRAINTS:
+        return None
+    name = key[:60]
+    example = {"type": "object", "properties": {name: {"type": kind if kind in _TYPES else "string"}}}
+    return f"For an object with that key, write {json.dumps(example | {'required': [name]}, ensure_ascii=False)}"

@@ -1,0 +1,50 @@
+"""Writing one row's steps into its trace."""
+
+from dataclasses import replace
+
+from playground import limits
+from playground.generation.request import Finish, Row, Step
+from playground.trace import Trace
+
+
+class Recording:
+    def __init__(self, row: Row, trace: Trace) -> None:
+        """`trace` is the row's own, or an earlier one that the row extends. That is untouched until a token comes."""
+        assert trace.tokens is not None
+        self.trace, self._row, self._tokens = trace, row, trace.tokens
+        self._earlier_seconds = max(trace.token_seconds, default=0)
+        self.written = 0
+        self.ended = False
+
+    def rest(self, answer_now: bool) -> Row:
+        """The row as a new request takes it up."""
+        so_far = replace(self._row.trace, tokens=list(self._tokens))
+        forced_ids = () if self.written else self._row.forced_ids
+        return replace(self._row, trace=so_far, forced_ids=forced_ids, answer_now=answer_now)
+
+    def add(self, step: Step, runner: str, seconds: float, hurried: bool) -> None:
+        trace = self.trace
+        if not self.written and trace is not self._row.trace:
+            self._reopen()
+        if trace.grammar_start is None:
+            trace.grammar_start = step.grammar_start
+        if hurried and step.token.forced and self.written >= len(self._row.forced_ids) and trace.answer_now_at is None:
+            trace.answer_now_at = len(self._tokens)
+        trace.runner = runner
+        trace.token_seconds.append(round(self._earlier_seconds + seconds, 4))
+        self._tokens.append(step.token)
+        self.written += 1
+        if step.finish:  # at once, so that closing the run now does not call it stopped
+            self.end(step.finish)
+
+    def end(self, finish: Finish) -> None:
+        if not self.ended and (self.written or self.trace is self._row.trace):
+            self.trace.finish_reason, self.trace.stop_reason, self.trace.error = finish
+        self.ended = True
+
+    def _reopen(self) -> None:
+        trace = self.trace
+        trace.finish_reason = trace.stop_reason = trace.error = None
+        trace.token_seconds = list(self._row.trace.token_seconds)
+        limit = min(self._row.limit - (trace.fork or 0), limits.NEW_TOKENS)
+        trace.settings = trace.settings | {"max_new_tokens": limit}

@@ -1,0 +1,105 @@
+"""Attention for one new token in each row, at a cost that follows the tokens cached and not the room reserved.
+
+A row's cache is cut into parts, so that one long row keeps the whole GPU busy. One kernel attends within each part. A
+second joins the parts with the new token, and stores that token. This module needs Triton, and so CUDA.
+"""
+
+from typing import Any
+
+import torch
+import triton
+import triton.language as tl
+
+_BLOCK = 64  # tokens read at once
+_PROGRAMS = 512  # enough to fill a large GPU
+_FEWEST_PARTS, _MOST_PARTS = 4, 64
+
+
+def attend(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    keys: torch.Tensor,
+    values: torch.Tensor,
+    positions: torch.Tensor,
+    lengths: torch.Tensor,
+    scale: float,
+) -> torch.Tensor:
+    """The new token's [rows, heads, width] attend to themselves and to `lengths` tokens, and go to `positions`."""
+    query, key, value = query.contiguous(), key.contiguous(), value.contiguous()
+    rows, heads, width = query.shape
+    groups, room = keys.shape[1:3]
+    parts = max(min(triton.next_power_of_2(_PROGRAMS // (rows * groups) or 1), _MOST_PARTS), _FEWEST_PARTS)
+    sums = query.new_empty(rows * heads, parts, width, dtype=torch.float32)
+    log_weights = query.new_empty(rows * heads, parts, dtype=torch.float32)
+    output = torch.empty_like(query)
+    shape = {"GROUPS": groups, "GROUP": heads // groups, "WIDTH": width}
+    shape["WIDE"] = max(triton.next_power_of_2(width), 16)
+    tall = max(triton.next_power_of_2(heads // groups), 16)  # the least that a tensor core multiplies
+    block = _BLOCK if query.element_size() * width <= 256 else _BLOCK // 2  # to fit a smaller GPU's shared memory
+    shared = (query, keys, values, sums, log_weights, room, parts, scale)
+    _attend_in_parts[rows * groups, parts](*shared, lengths, TALL=tall, BLOCK=block, num_stages=2, **shape)
+    _join_parts[(rows * heads,)](*shared, key, value, positions, output, MOST_PARTS=_MOST_PARTS, **shape)
+    return output
+
+
+# These change from run to run, and Triton would compile anew whenever one was aligned otherwise.
+@triton.jit(do_not_specialize=["room", "parts", "lengths"])
+def _attend_in_parts(
+    query: Any, keys: Any, values: Any, sums: Any, log_weights: Any, room: Any, parts: Any, scale: Any, lengths: Any,
+    GROUPS: tl.constexpr, GROUP: tl.constexpr, WIDTH: tl.constexpr, WIDE: tl.constexpr, TALL: tl.constexpr,
+    BLOCK: tl.constexpr,
+) -> None:  # fmt: skip
+    group, part = tl.program_id(0), tl.program_id(1)
+    length = tl.load(lengths + group // GROUPS).to(tl.int32)
+    size = tl.cdiv(tl.cdiv(length, parts), BLOCK) * BLOCK
+    end = tl.minimum((part + 1) * size, length)
+    members, columns = tl.arange(0, TALL), tl.arange(0, WIDE)[None, :]
+    heads, is_real = group * GROUP + members, (members < GROUP)[:, None] & (columns < WIDTH)
+    queries = tl.load(query + heads[:, None] * WIDTH + columns, is_real, 0.0)
+    first = group.to(tl.int64) * room * WIDTH
+
+    highest = tl.full([TALL], -1e30, tl.float32)
+    weight = tl.zeros([TALL], tl.float32)
+    total = tl.zeros([TALL, WIDE], tl.float32)
+    for start in range(part * size, end, BLOCK):
+        tokens = start + tl.arange(0, BLOCK)
+        places, is_cached = first + tokens[:, None] * WIDTH + columns, (tokens < end)[:, None] & (columns < WIDTH)
+        scores = tl.dot(queries, tl.trans(tl.load(keys + places, is_cached, 0.0)), input_precision="ieee") * scale
+        scores = tl.where((tokens < end)[None, :], scores, -1e30)
+        higher = tl.maximum(highest, tl.max(scores, 1))
+        shares, fading = tl.exp(scores - higher[:, None]), tl.exp(highest - higher)
+        block = tl.load(values + places, is_cached, 0.0)
+        total = total * fading[:, None] + tl.dot(shares.to(block.dtype), block, input_precision="ieee")
+        weight, highest = weight * fading + tl.sum(shares, 1), higher
+
+    weight = tl.maximum(weight, 1e-30)  # an empty part
+    slots = heads * parts + part
+    tl.store(sums + slots[:, None] * WIDTH + columns, total / weight[:, None], is_real)
+    tl.store(log_weights + slots, highest + tl.log(weight), members < GROUP)
+
+
+@triton.jit(do_not_specialize=["room", "parts", "positions"])
+def _join_parts(
+    query: Any, keys: Any, values: Any, sums: Any, log_weights: Any, room: Any, parts: Any, scale: Any, key: Any,
+    value: Any, positions: Any, output: Any,
+    GROUPS: tl.constexpr, GROUP: tl.constexpr, WIDTH: tl.constexpr, WIDE: tl.constexpr, MOST_PARTS: tl.constexpr,
+) -> None:  # fmt: skip
+    head, columns, each = tl.program_id(0), tl.arange(0, WIDE), tl.arange(0, MOST_PARTS)
+    group, is_real, slots = head // GROUP, columns < WIDTH, head * parts + each
+    new_query = tl.load(query + head * WIDTH + columns, is_real, 0.0)
+    new_key = tl.load(key + group * WIDTH + columns, is_real, 0.0)
+    new_value = tl.load(value + group * WIDTH + columns, is_real, 0.0)
+    logs = tl.load(log_weights + slots, each < parts, -1e30)
+    means = tl.load(sums + slots[:, None] * WIDTH + columns[None, :], (each < parts)[:, None] & is_real[None, :], 0.0)
+
+    own = tl.sum(new_query.to(tl.float32) * new_key.to(tl.float32)) * scale
+    highest = tl.maximum(tl.max(logs), own)
+    shares, own_share = tl.exp(logs - highest), tl.exp(own - highest)
+    total = tl.sum(means * shares[:, None], 0) + own_share * new_value.to(tl.float32)
+    tl.store(output + head * WIDTH + columns, total / (tl.sum(shares) + own_share), is_real)
+
+    if head % GROUP == 0:
+        places = (group.to(tl.int64) * room + tl.load(positions + group // GROUPS)) * WIDTH + columns
+        tl.store(keys + places, new_key, is_real)
+        tl.store(values + places, new_value, is_real)

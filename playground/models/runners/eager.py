@@ -1,0 +1,107 @@
+"""The eager runner: ordinary forward passes, on any device and with any kind of cache."""
+
+from collections import deque
+from collections.abc import Collection, Generator, Mapping, Sequence
+
+import torch
+
+from playground.models.loading import LoadedModel
+from playground.models.progress import Progress
+from playground.models.runners.batch import Batch, Forward, batches_of
+from playground.models.runners.prefix_cache import PrefixCache, Snapshot, States, is_plain, piece_edges
+from playground.models.runners.runner import Prefix
+
+_CPU_PIECE, _GPU_PIECE = 256, 2048
+_SCORED_TOKENS = 32  # forced tokens are read together, but each needs a row of scores as wide as the vocabulary
+
+
+class EagerRunner:
+    """A pass waits until its scores are wanted, so that a token shows before the model has read it."""
+
+    def __init__(self, loaded: LoadedModel, prefixes: Sequence[Prefix], turn_ids: Collection[int]) -> None:
+        self.name = "eager"
+        self.forward, self.prefixes = Forward(loaded), prefixes
+        self.prefix_cache: PrefixCache = loaded.scratch.setdefault("prefix_cache", PrefixCache())
+        size = _CPU_PIECE if self.forward.device.type == "cpu" else _GPU_PIECE
+        if not self.forward.reads_pieces:
+            size, turn_ids = max(len(prefix.ids) for prefix in prefixes), ()
+        edges = {prompt: piece_edges(prompt, turn_ids, size) for prompt in {prefix.prompt for prefix in prefixes}}
+        self._piece_size, self.edges = size, [edges[prefix.prompt] for prefix in prefixes]
+        self._starts: dict[int, Snapshot] = {}  # until the first step puts the rows into batches
+        self._batches: list[Batch] = []
+        self._unread: dict[int, Sequence[int]] = {}
+        self._scores = [deque[torch.Tensor]() for _ in prefixes]  # the current ones, then any read ahead
+
+    def prefill(self) -> Generator[Progress, None, None]:
+        """Read each distinct prefix, shortest first, so that each goes on from what it shares with an earlier one."""
+        read: list[Snapshot] = []
+        for prefix in sorted(dict.fromkeys(self.prefixes), key=lambda prefix: len(prefix.ids)):
+            rows = [row for row, other in enumerate(self.prefixes) if other == prefix]
+            scores = yield from self._read(rows[0], read)
+            read.append(start := Snapshot(prefix.ids, self.edges[rows[0]], self._batches.pop().cache))
+            for row in rows:
+                self._starts[row] = start
+                self._scores[row].append(scores)
+
+    def scores(self) -> torch.Tensor:
+        if self._unread:
+            if self._starts:
+                starts, self._starts = {row: self._starts[row] for row in self._unread}, {}
+                self._batches = batches_of(self.forward, starts)
+            self._batches = [batch for batch in self._batches if self._unread.keys() & batch.ids]
+            for batch in self._batches:
+                self._advance(batch)
+            self._unread = {}
+        return torch.stack([scores[0] for scores in self._scores])
+
+    def feed(self, tokens: Mapping[int, Sequence[int]]) -> None:
+        self._unread = dict(tokens)
+
+    def drop(self, row: int) -> None:
+        self._unread.pop(row, None)
+
+    @property
+    def has_plain_cache(self) -> bool:
+        return all(is_plain(batch.cache) for batch in self._batches)
+
+    def states(self) -> dict[int, States]:
+        """Each row's keys and values, where the cache is plain."""
+        return {row: batch.states(row) for batch in self._batches for row in batch.ids}
+
+    def close(self) -> None:
+        for start in {id(start): start for start in self._starts.values()}.values():
+            self.prefix_cache.keep(start)
+        for batch in self._batches:
+            row, ids = next(iter(batch.ids.items()))
+            if len(self.prefixes) == 1 or (len(batch.ids) == 1 and not is_plain(batch.cache)):
+                self.prefix_cache.keep(Snapshot(ids, self.edges[row], batch.cache))
+            elif is_plain(batch.cache):
+                self.prefix_cache.keep_rows((ids, self.edges[row], batch.states(row)) for row, ids in batch.ids.items())
+        self.discard()
+
+    def discard(self) -> None:
+        self._starts, self._batches = {}, []
+
+    def _read(self, row: int, earlier: list[Snapshot]) -> Generator[Progress, None, torch.Tensor]:
+        prefix, edges, size = self.prefixes[row], self.edges[row], self._piece_size
+        ids = prefix.ids
+        cache, done = self.prefix_cache.take(ids, edges, earlier)
+        self._batches.append(batch := Batch(self.forward, {row: ids[:done]}, cache))
+        ends = [edge for edge in edges if edge > done]
+        ends += [min(start + size, len(ids)) for start in range(max(done, len(prefix.prompt)), len(ids), size)]
+        for end in ends:
+            yield Progress("prefill", done, len(ids), f"Reading the prompt: {done:,} of {len(ids):,} tokens.")
+            logits, done = batch.read({row: ids[done:end]}, scored=1), end
+            if end in edges[-3:]:  # where the next question or a branch is likely to part
+                self.prefix_cache.checkpoint(Snapshot(ids[:end], edges, batch.cache))
+        return logits[0, 0]
+
+    def _advance(self, batch: Batch) -> None:
+        batch.keep_only(rows := [row for row in batch.ids if row in self._unread])
+        if len(self._scores[rows[0]]) == 1:
+            size = min(max(_SCORED_TOKENS // len(rows), 1), *(len(self._unread[row]) for row in rows))
+            logits = batch.read({row: self._unread[row][:size] for row in rows}, scored=size)
+            for row, scores in zip(rows, logits, strict=True):
+                self._scores[row].extend(scores)
+        for row in rows:
+            self._scores[row].popleft()

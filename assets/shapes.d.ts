@@ -58,6 +58,7 @@ interface Heading {
   note: string | null;
   ending: string;
   continues: boolean;
+  canContinue: boolean;
   promptOnly: boolean;
 }
 
@@ -99,6 +100,7 @@ interface Values {
   thinking?: boolean;
   steerable?: boolean;
   activity?: string | null;
+  speed?: number | null;
   progress?: { text: string; share: number | null } | null;
   hasEarlierRun?: boolean;
   notice?: string | null;
@@ -157,6 +159,7 @@ interface ServerHost {
   deltas(parser: string, column: number): Promise<Deltas | null>;
   shrink(parser: string, column: number): Promise<Shrunk | null>;
   replay(): void;
+  goOn(): void;
   branch(where: { index: number; token_id?: number; text?: string }): void;
   sendResults(results: string[]): void;
 }

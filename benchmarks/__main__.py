@@ -1,4 +1,4 @@
-"""Print the table of docs/benchmarks.md: python -m benchmarks [parsers] [command] [viewer] [streaming] [first_token]"""
+"""Print the table of docs/benchmarks.md: python -m benchmarks [PART ...]"""
 
 import importlib
 import os
@@ -6,7 +6,7 @@ import sys
 
 from benchmarks.row import Unmeasurable
 
-PARTS = ["parsers", "command", "viewer", "streaming", "first_token"]
+PARTS = ["parsers", "command", "viewer", "streaming", "lag", "first_token", "samples", "gpu"]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):

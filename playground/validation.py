@@ -1,7 +1,7 @@
 """The errors of JSON and of pydantic, as the one-line messages that users see."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic import ValidationError
@@ -26,9 +26,10 @@ def parse_objects(text: str, name: str) -> list[dict[str, Any]]:
     return objects
 
 
-def explain(error: ValidationError) -> str:
+def explain(error: ValidationError, labels: Mapping[str, str] | None = None) -> str:
     """Name the first wrong field and its fault, without echoing the input, which may be huge or secret."""
     first = error.errors(include_url=False, include_input=False)[0]
-    place = ".".join(str(step) for step in first["loc"])
+    steps = [str(step) for step in first["loc"]]
+    place = next(filter(None, map((labels or {}).get, reversed(steps))), ".".join(steps))
     fault = first["msg"].removeprefix("Value error, ")
     return f"{place}: {fault}" if place else fault

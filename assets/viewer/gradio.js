@@ -66,10 +66,16 @@ export async function start({ element, trigger, props, server, watch, visitor })
     deltas: (parser, column) => call("deltas", { parser, column }),
     shrink: (parser, column) => call("shrink", { parser, column }),
     replay: () => trigger("play"),
+    goOn: () => continueTrace("retry", {}),
     branch: (where) => continueTrace("select", where),
     sendResults: (results) => continueTrace("submit", { results }),
   };
   element.append(Viewer(store, host));
+  store.on("change", () => {
+    // For the look of the page's own Run and Stop buttons. Writing it restyles them, so only a change is written.
+    const activity = store.values.activity ?? "";
+    if (document.body.dataset.activity !== activity) document.body.dataset.activity = activity;
+  });
   watch("value", () => receive(JSON.parse(props.value)));
   document.addEventListener("visibilitychange", catchUp);
   setInterval(() => {

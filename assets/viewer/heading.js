@@ -1,14 +1,16 @@
 import { button, download, h, redraw } from "./dom.js";
 import { openShare } from "./share.js";
+import { number } from "./text.js";
 
 // What is on screen and where it came from, what the server is doing, and what went wrong.
 /** @param {Store} store @param {Host} host */
 export function Heading(store, host, root) {
-  const [about, family] = [h("div.about"), h("span")];
+  const [about, family, pace] = [h("div.about"), h("span"), h("span.pace")];
   const notice = h("div.notice", { id: "notice", role: "alert" });
   const status = h("div.status", { id: "run-status", role: "status" });
   const messages = h("div.messages", null, notice, status);
   const replay = button("Replay", host.replay, { title: "Play these tokens again as a stream" });
+  const goOn = button("Continue", host.goOn, { title: "Let the model go on from the last token" });
   const stop = button("End stream", host.stop);
   const back = button("Earlier run", host.showEarlierRun, { title: "Show the run that this replaced" });
   const share = button("Share", () => host.exported && openShare(root, host));
@@ -16,10 +18,10 @@ export function Heading(store, host, root) {
     const text = await host.traceFile?.();
     if (text) download("trace.json", text, "application/json");
   };
-  const actions = host.traceFile && [family, back, replay, stop, button("Download trace", save), share];
+  const actions = host.traceFile && [pace, family, goOn, back, replay, stop, button("Download trace", save), share];
 
   store.on("change", () => {
-    const { heading, family: members, running, progress, activity, given = [], engine } = store.values;
+    const { heading, family: members, running, progress, activity, speed, given = [], engine } = store.values;
     const growing = running && activity !== "replay";
     const { title, model, labels = [], note } = heading ?? {};
     redraw(about, [heading, given, engine], () => [
@@ -29,11 +31,8 @@ export function Heading(store, host, root) {
       [...given, engine && `fixes for ${engine}`].map((label) => label && h("span.label.given", null, label)),
       note && h("p.muted", null, note),
     ]);
-    redraw(
-      family,
-      [members, growing],
-      () => host.showMember && members?.labels[1] && familyPicker(host, members, growing),
-    );
+    redraw(family, [members], () => host.showMember && members?.labels[1] && familyPicker(host, members));
+    redraw(pace, [activity, speed], () => activity === "model" && ["Running", speed && ` · ${number(speed)} tokens/s`]);
     redraw(notice, [store.values.offline, store.values.notice, store.values.error], ([offline, told, error]) => [
       offline ?? told ?? error,
       told && !offline && button(null, host.dismiss, { className: "dismiss", ariaLabel: "Dismiss this message" }),
@@ -52,6 +51,7 @@ export function Heading(store, host, root) {
     root.classList.toggle("waiting", Boolean(progress) && !running);
     if (!host.traceFile) return;
     replay.hidden = Boolean(activity) || store.cells.items[0]?.id == null;
+    goOn.hidden = Boolean(activity) || !heading?.canContinue;
     stop.hidden = !activity || host.showsStop();
     back.hidden = Boolean(activity) || !store.values.hasEarlierRun;
     share.disabled = Boolean(growing);
@@ -60,11 +60,11 @@ export function Heading(store, host, root) {
 }
 
 /** @param {ServerHost} host */
-function familyPicker(host, { labels, selected }, disabled) {
+function familyPicker(host, { labels, selected }) {
   const options = labels.map((label, value) => h("option", { value, selected: value === selected }, label));
   return h(
     "select",
-    { ariaLabel: "Branch or turn", disabled, onchange: (event) => host.showMember(Number(event.target.value)) },
+    { ariaLabel: "Sample, branch or turn", onchange: (event) => host.showMember(Number(event.target.value)) },
     options,
   );
 }

@@ -12,8 +12,8 @@ from playground.trace import Trace
 from playground.view.patches import Json
 
 Kind = Literal["model", "server", "replay"]
-# A stream yields its progress, and then each of its traces whenever that has grown. A replay yields None.
-Stream = Generator[Progress | Trace | None, None, None]
+# A stream yields its progress, and then its traces whenever they have grown. A replay yields None.
+Stream = Generator[Progress | list[Trace] | None, None, None]
 
 _SLOWEST, _FASTEST = 30, 2_000  # tokens a second in a replay
 _USUAL_REPLAY_SECONDS = 20
@@ -29,10 +29,15 @@ class Activity:
     parsers: list[str] | None = None  # the lanes to show its trace with
     traces: list[Trace] = field(default_factory=list)  # those that it appends to
     replayed: int | None = None  # the tokens that a replay has reached
+    speed: float | None = None  # tokens a second, in all its traces together
     pressed_again: bool = False
     began: float = field(default_factory=time.monotonic)
     stopping: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
+
+    def is_writing(self, trace: Trace) -> bool:
+        """One sample may end before the others. A server may still send more after its finish reason."""
+        return any(trace is each for each in self.traces) and (self.kind == "server" or not trace.finish_reason)
 
     def status(self) -> Json | None:
         """The text above the trace, and the share of its progress bar."""

@@ -25,7 +25,7 @@ class Backend:
         self.options = options
         self.policy = Policy(options)
         self.visitors = Visitors()
-        self.runtime = Runtime(options.trust_remote_code, gpu)
+        self.runtime = Runtime(options.trust_remote_code, gpu, options.concurrency)
         self._queue = Queue(options.concurrency)
         self.analysis_queue = Queue(concurrency=1)  # sweeps and shrinks keep a core, or an engine, busy
         for model in options.models if gpu else ():
@@ -48,7 +48,8 @@ class Backend:
             for progress in events:
                 if progress is None:
                     run.adopt()
-                yield progress or run.trace
+                    activity.speed = run.speed
+                yield progress or run.traces
 
     def _led_by_visitor(self, job: Job, activity: Activity, visitor: Visitor) -> Job:
         """Where the visitor's lanes carry over, the first of them tells the controls where reasoning ends."""
@@ -67,4 +68,4 @@ class Backend:
         with closing(self._queue.serve(run)) as events:
             for progress in events:
                 has_output = run.trace.server is not None and bool(run.trace.server.chunks)
-                yield progress or (run.trace if has_output else waiting)
+                yield progress or ([run.trace] if has_output else waiting)

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from playground.generation.job import Job, branch_job, next_turn_job
-from playground.generation.settings import Settings, make_settings
+from playground.generation.job import Job, branch_job, continue_job, next_turn_job, recorded_settings
+from playground.generation.settings import Settings
 from playground.models.catalogue import Precision
 from playground.service.policy import Policy
 from playground.sources.server.live import ServerRequest
@@ -15,6 +16,7 @@ from playground.trace import Trace
 from playground.validation import explain, parse_objects
 
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\\\": "\\"}
+_NUMBERS = {name: field.annotation for name, field in Settings.model_fields.items()} | {"samples": int | None}
 
 
 class Form(BaseModel):
@@ -24,15 +26,15 @@ class Form(BaseModel):
 F = TypeVar("F", bound=Form)
 
 
-def read_form(kind: type[F], fields: Mapping[str, Any]) -> F:
+def read_form(kind: type[F], fields: Mapping[str, Any], labels: Mapping[str, str] | None = None) -> F:
     """A field that is hidden or empty has its default. Those named as in `Settings` become the form's `settings`."""
-    values = {name: value for name, value in fields.items() if value not in (None, "")}
+    values = {name: _as_python(name, value) for name, value in fields.items() if value not in (None, "")}
     if "settings" in kind.model_fields:
         values["settings"] = _settings(values)
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        raise ValueError(f"Bad request: {explain(error)}.") from None
+        raise ValueError(f"{explain(error, labels)}.") from None
 
 
 class PasteForm(Form):
@@ -63,12 +65,15 @@ class GenerateForm(ChatForm):
     raw: bool = False
     tools: str = ""
     prefill: str = ""
+    samples: int = 1
 
     def job(self, shown: Trace) -> Job:
         """`shown` is the trace on screen, which the other forms continue."""
+        return replace(self._job(shown), precision=self.precision, samples=self.samples)
+
+    def _job(self, shown: Trace) -> Job:
         return Job(
             model=self.model,
-            precision=self.precision,
             messages=[] if self.raw else self.messages(),
             raw_prompt=self.message if self.raw else None,
             tools=parse_objects(self.tools, "The tools field") if self.tools.strip() else None,
@@ -76,12 +81,16 @@ class GenerateForm(ChatForm):
             settings=self.settings,
         )
 
+    def _settings_for(self, shown: Trace) -> Settings:
+        """The thinking switch is part of a prompt that is already written."""
+        return self.settings.updated(**recorded_settings(shown).model_dump(include={"parser", "thinking"}))
+
 
 class ReplyForm(GenerateForm):
-    def job(self, shown: Trace) -> Job:
+    def _job(self, shown: Trace) -> Job:
         if shown.tokens == []:
             raise ValueError("Only a prompt is on screen. Press Run, or go back with Earlier run to reply to that.")
-        return next_turn_job(shown, self.message, model=self.model, precision=self.precision, settings=self.settings)
+        return next_turn_job(shown, self.message, model=self.model, settings=self.settings)
 
 
 class BranchForm(GenerateForm):
@@ -89,15 +98,22 @@ class BranchForm(GenerateForm):
     token_id: int | None = None
     text: str | None = None
 
+    def _job(self, shown: Trace) -> Job:
+        return branch_job(shown, self.index, token_id=self.token_id, text=self.text, settings=self._settings_for(shown))
+
+
+class ContinueForm(GenerateForm):
     def job(self, shown: Trace) -> Job:
-        return branch_job(shown, self.index, token_id=self.token_id, text=self.text, precision=self.precision)
+        """One trace goes on, with its own seed."""
+        settings = self._settings_for(shown).updated(seed=recorded_settings(shown).seed)
+        return continue_job(shown, precision=self.precision, settings=settings)
 
 
 class ToolResultsForm(GenerateForm):
     results: list[str]
 
-    def job(self, shown: Trace) -> Job:
-        return next_turn_job(shown, tool_results=self.results, precision=self.precision)
+    def _job(self, shown: Trace) -> Job:
+        return next_turn_job(shown, tool_results=self.results, settings=self._settings_for(shown))
 
 
 class ServerForm(ChatForm):
@@ -116,9 +132,16 @@ class ServerForm(ChatForm):
         return ServerRequest(url, key, self.model.strip() or None, messages, options, prefer_ids=self.prefer_ids)
 
 
-def _settings(fields: Mapping[str, Any]) -> Settings:
+def _as_python(name: str, value: Any) -> Any:
+    """People type 4,096 or 4 096 for a whole number, and 0,7 for a fraction."""
+    if isinstance(value, str) and _NUMBERS.get(name) == int | None:
+        return re.sub(r"(?<=\d)[,\s'](?=\d{3}\b)", "", value)
+    return value.replace(",", ".") if isinstance(value, str) and _NUMBERS.get(name) == float | None else value
+
+
+def _settings(fields: Mapping[str, Any]) -> dict[str, Any]:
     values = {name: fields[name] for name in Settings.model_fields if str(fields.get(name, "")).strip()}
     stops = filter(None, fields.get("stop", "").splitlines())
     values["stop"] = [re.sub(r"\\[nt\\]", lambda found: _ESCAPES[found[0]], stop) for stop in stops]
     values["stop_ids"] = re.findall(r"[^\s,\[\]]+", fields.get("stop_ids", ""))
-    return make_settings(**values)
+    return values

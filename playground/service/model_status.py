@@ -20,7 +20,8 @@ def model_status(backend: Backend, model: str, precision: str) -> str:
     loaded = backend.runtime.pool.pinned(model) if on_zero_gpu() else backend.runtime.pool.loaded
     if loaded and loaded.profile.name == model and precision in ("auto", loaded.precision):
         facts = [loaded.device, loaded.precision, f"{in_bytes(loaded.memory_bytes)} loaded"]
-        return " · ".join(facts + ["partly in RAM"] * loaded.offloaded)
+        facts += ["partly in RAM"] * loaded.offloaded
+        return " · ".join(facts + [f"runner: {loaded.runner}"] * bool(loaded.runner))
     if (entry := catalogue_entry(model)) and not _was_used(model):
         return f"{'GPU' if has_gpu() else 'cpu'} · Run downloads {in_bytes(entry.size_bytes)}"
     plan = plan_load(model, precision, trust_remote_code=backend.options.trust_remote_code)

@@ -1,7 +1,6 @@
 """One visitor's screen, and the stream into it."""
 
 import contextvars
-import os
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -9,6 +8,8 @@ from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import joblib
 
 from playground.models.progress import Progress
 from playground.service.activity import Activity, Kind, Stream, explain_failure
@@ -21,8 +22,9 @@ from playground.view.patches import Json
 from playground.view.screen import Screen
 
 _UPDATE_SECONDS = 0.08
-# On two cores, each update that the server sends and a browser draws stalls one of the model's threads.
-_MODEL_UPDATE_SECONDS = _UPDATE_SECONDS if (os.cpu_count() or 1) > 2 else 0.5
+# On two cores, each update that the server sends and a browser draws stalls one of a slow model's threads.
+_SLOW_UPDATE_SECONDS = _UPDATE_SECONDS if joblib.cpu_count() > 2 else 0.5
+_SLOW_TOKENS_A_SECOND = 100
 _QUIET_SECONDS = 0.75  # Gradio notices a closed tab only at a yield
 _REST_FACTOR = 5  # drawing takes at most a sixth of the time, however slow it is
 
@@ -50,7 +52,7 @@ class Visitor:
             growing = activity.traces if (activity := self.busy) else []
             pasted = self.pasted if trace.trace_set is self.screen.trace.trace_set and not growing else None
             renamed = self.formats.make_way_for(trace)
-            running = any(trace is each for each in growing)
+            running = self.busy is not None and self.busy.is_writing(trace)
             parsers = parsers or self.lanes.for_trace(trace)
             self.lanes.show(trace, parsers, formats=self.screen.view.formats, running=running, **state)
             self.formats.follow_trace()
@@ -75,8 +77,11 @@ class Visitor:
         with self.screen.lock:
             activity = self.busy
             self.screen.replay_to(activity.replayed if activity and not activity.stopping.is_set() else None)
+            if activity and self.screen.view.running and not activity.is_writing(self.screen.trace):
+                self.lanes.finish(refit=False)
             self.screen.tell(
                 activity=activity and activity.kind,
+                speed=activity and activity.speed and float(f"{activity.speed:.2g}"),
                 progress=activity and activity.status(),
                 steerable=bool(activity and activity.answer_now),
                 hasEarlierRun=self.runs.before(self.screen.trace) is not None,
@@ -87,7 +92,6 @@ class Visitor:
         """Start an activity, and yield updates until it ends. Closing this, as a closed tab does, stops it."""
         update = self.since(*self.screen.cursor)
         activity, sent = self._begin(kind, begin), 0.0
-        pause = _MODEL_UPDATE_SECONDS if kind == "model" else _UPDATE_SECONDS
         try:
             while activity:
                 started = time.monotonic()
@@ -96,7 +100,8 @@ class Visitor:
                 if update["patches"] or started - sent > _QUIET_SECONDS:
                     sent = started
                     yield update
-                if activity.ended.wait(max(pause, _REST_FACTOR * cost)):
+                is_slow = kind == "model" and (activity.speed or 0) < _SLOW_TOKENS_A_SECOND
+                if activity.ended.wait(max(_SLOW_UPDATE_SECONDS if is_slow else _UPDATE_SECONDS, _REST_FACTOR * cost)):
                     break
         finally:
             if activity:
@@ -122,7 +127,7 @@ class Visitor:
         with self.telling_faults(), closing(begin(activity)) as stream:
             for event in stream:
                 activity.progress = event if isinstance(event, Progress) else None
-                if isinstance(event, Trace) and not any(event is each for each in activity.traces):
+                if isinstance(event, list) and not activity.traces:
                     self._join(activity, event)
                 if activity.stopping.is_set():
                     break
@@ -131,10 +136,10 @@ class Visitor:
             if any(self.screen.trace is each for each in activity.traces):
                 self.lanes.finish(refit=activity.kind == "server")  # only a whole reply tells which parser fits
 
-    def _join(self, activity: Activity, trace: Trace) -> None:
+    def _join(self, activity: Activity, traces: list[Trace]) -> None:
         """A stream's first trace takes the screen, unless something else already has."""
         with self.screen.lock:
-            activity.traces.append(trace)
-            if len(activity.traces) == 1 and not activity.stopping.is_set():
-                self.show(trace, activity.parsers)
-                self.runs.keep(trace)
+            activity.traces = traces
+            if not activity.stopping.is_set():
+                self.show(traces[0], activity.parsers)
+                self.runs.keep(traces[0])

@@ -7,7 +7,7 @@ import gradio as gr
 from playground.models.catalogue import SMALL_MODEL
 from playground.service.activity import Activity, Stream
 from playground.service.backend import Backend
-from playground.service.forms import BranchForm, Form, GenerateForm, ReplyForm, ToolResultsForm
+from playground.service.forms import BranchForm, ContinueForm, Form, GenerateForm, ReplyForm, ToolResultsForm
 from playground.service.model_status import model_status, thinks_by_default, will_be_slow
 from playground.service.visitor import Visitor
 from playground.ui.fields import Fields, keep_across_reloads, name_set_fields
@@ -29,7 +29,7 @@ def generate_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
         message = gr.Textbox(
             label="Message", placeholder="Ask the model something", container=False, max_lines=8, elem_classes="wide"
         )
-        run = gr.Button("Run", variant="primary")
+        run = gr.Button("Run", variant="primary", elem_id="run")
         stop = gr.Button("Stop", elem_id="stop")
         reply = gr.Button("Reply")
     with gr.Accordion("Settings", open=False, elem_classes="fold") as fold:
@@ -71,10 +71,10 @@ def generate_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
     def show_prompt(visitor: Visitor, form: GenerateForm) -> None:
         visitor.show(backend.preview(form.job(visitor.screen.trace)))
 
-    precision = {"precision": settings["precision"]}
     generate_on([run.click, message.submit], GenerateForm, fields)
     generate_on([reply.click], ReplyForm, fields)
-    generate_on([viewer.component.select], BranchForm, precision)
-    generate_on([viewer.component.submit], ToolResultsForm, precision)
+    generate_on([viewer.component.select], BranchForm, settings)
+    generate_on([viewer.component.retry], ContinueForm, settings)
+    generate_on([viewer.component.submit], ToolResultsForm, settings)
     viewer.on([stop.click], lambda visitor, _: visitor.stop(), Form)
     viewer.on([preview.click], show_prompt, GenerateForm, **fields)

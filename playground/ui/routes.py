@@ -41,7 +41,7 @@ def add_routes(backend: Backend) -> None:
             trace = Trace()
             with closing(backend.generate(job, Activity("model"))) as stream:
                 for event in stream:
-                    trace = event if isinstance(event, Trace) else trace
+                    trace = event[0] if isinstance(event, list) else trace
                     yield {}  # only at a yield does Gradio notice a caller who has gone
             outcome = {"prompt_ids": trace.prompt_ids, "output_ids": trace.output_ids, "error": trace.error}
             yield asdict(parse_output(trace)) | outcome | {"finish_reason": trace.finish_reason}

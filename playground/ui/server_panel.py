@@ -24,7 +24,7 @@ def server_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
         message = gr.Textbox(
             label="Question", placeholder="Ask the server something", container=False, max_lines=8, elem_classes="wide"
         )
-        send = gr.Button("Send", variant="primary")
+        send = gr.Button("Send", variant="primary", elem_id="send")
         cancel = gr.Button("Cancel", elem_id="cancel")
     with gr.Accordion("Request", open=False, elem_classes="fold") as fold, gr.Row():
         fields = {

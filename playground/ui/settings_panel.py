@@ -7,7 +7,7 @@ import gradio as gr
 from playground.models.catalogue import Precision
 from playground.service.options import Options
 from playground.ui.fields import Fields
-from playground.ui.widgets import code_box, number_box
+from playground.ui.widgets import code_box, number_box, plain_text
 
 
 def settings_panel(options: Options) -> Fields:
@@ -33,6 +33,7 @@ def _sampling(options: Options) -> Fields:
     with gr.Row():
         return {
             "max_new_tokens": number_box("Token limit", f"{options.default_new_tokens:,}"),
+            "samples": number_box("Samples", "1"),
             "temperature": number_box("Temperature"),
             "top_p": number_box("Top-p"),
             "top_k": number_box("Top-k"),
@@ -48,6 +49,7 @@ def _sampling(options: Options) -> Fields:
 
 
 def _prompt() -> Fields:
+    plain_text("These are for Run. Reply, Branch and Continue keep the prompt of their trace.", elem_classes="hint")
     with gr.Row():
         fields: dict[str, Any] = {
             "system": gr.Textbox(label="System prompt", lines=3, max_lines=10, elem_classes="wide"),

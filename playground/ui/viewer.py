@@ -56,7 +56,7 @@ class Viewer:
             visitor = self.backend.visitors[key]
             cursor = visitor.screen.cursor
             with visitor.telling_faults():
-                act(visitor, read_form(form, dict(zip(["sent_at", *fields], values, strict=True))))
+                act(visitor, read_form(form, dict(zip(["sent_at", *fields], values, strict=True)), _labels(fields)))
             return _pushed(visitor.since(*cursor))
 
         return self._wire(triggers, fields, handle, "always_last")
@@ -75,7 +75,8 @@ class Viewer:
         def handle(event: gr.EventData, key: str, _sent_at: float, *values: Any) -> Iterator[str]:
             visitor = self.backend.visitors[key]
             filled = dict(zip(fields, values, strict=True)) | (event._data if isinstance(event._data, dict) else {})
-            updates = visitor.stream(kind, lambda activity: begin(visitor, read_form(form, filled), activity))
+            labels = _labels(fields)
+            updates = visitor.stream(kind, lambda activity: begin(visitor, read_form(form, filled, labels), activity))
             with closing(updates):
                 yield from map(_pushed, updates)
 
@@ -93,6 +94,10 @@ class Viewer:
             api_visibility="private",
         )
         return event
+
+
+def _labels(fields: Fields) -> dict[str, str]:
+    return {name: field.label for name, field in fields.items()}
 
 
 def _pushed(update: Json) -> str:

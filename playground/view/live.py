@@ -8,6 +8,7 @@ from playground.parsing.reader import Reader
 from playground.view.blocks import Blocks
 from playground.view.cells import token_cells
 from playground.view.counts import Counts
+from playground.view.describe import heading_of
 from playground.view.drawing import draw_marks
 from playground.view.patches import Json, ViewerData
 from playground.view.state import View
@@ -61,6 +62,7 @@ class LiveDrawing:
             lanes=[self._summary(number, name) for number, name in enumerate(self._names)],
             lead=self._lead,
             thinking=lead.in_reasoning,
+            heading=heading_of(self._trace),  # a graph takes over only after the first token
             grammarStart=self._trace.grammar_start,
         )
 

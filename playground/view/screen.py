@@ -80,10 +80,10 @@ class Screen:
             raise ValueError(f"The page shows from 1 to {limits.LANES} parsers. Remove one to add another.")
         view = replace(view, parsers=[*dict.fromkeys(view.parser(name).name for name in dict.fromkeys(view.parsers))])
         before, self.view = self.view, view
-        same = view.trace is before.trace
+        same = view.trace is before.trace and not view.running and not before.running
         self._worker_lanes = {name: lane for name, lane in self._worker_lanes.items() if same and name in view.parsers}
         try:
-            self._draw(with_frame=not same or before.running or before.replayed is not None)
+            self._draw(with_frame=not same or before.replayed is not None)
         except Exception:
             self.view = before
             self._draw()

@@ -1,4 +1,5 @@
 import html
+import json
 import re
 
 import pytest
@@ -73,3 +74,18 @@ def test_a_fence_with_blank_lines_is_one_block_and_a_long_one_stays_code():
     long = blocks_of("```\n" + "# comment\n" * 1000)
     assert len(long) > 2
     assert all(block.html.startswith("<pre>") for block in long)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("frame", ["{}", "{}\n", "Here it is:\n{}", "Here it is:\n\n{}"])
+@pytest.mark.parametrize("repeats", [1, 400])
+def test_json_is_shown_verbatim(indent, frame, repeats):
+    tricky = 'a "b" \\ *c* $d_1$ `e` ' * repeats
+    for value in ({"key": tricky}, [{"key": [tricky]}, 1], [tricky]):
+        assert (text := json.dumps(value, indent=indent)) in shown(frame.format(text))
+    assert shown(json.dumps(tricky)) == json.dumps(tricky)
+
+
+def test_markdown_goes_on_after_json_and_around_a_fenced_copy():
+    assert shown('{"a": "\\\\",\n\n"b": "\\\\"}\n\n**Done**').strip() == '{"a": "\\\\",\n\n"b": "\\\\"}\n\nDone'
+    assert shown('**So**:\n```json\n{"a": "\\\\"}\n```').split() == ["So:", '{"a":', '"\\\\"}']

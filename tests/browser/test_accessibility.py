@@ -111,7 +111,7 @@ def test_the_focus_stays_in_the_inspector_when_a_branch_starts(visit):
     visit.wait_for_end()
     visit.cell(4).click()
     visit.inspector.locator("button.alternative:not(.taken)").first.press("Enter")
-    expect(visit.field("Branch or turn")).to_be_enabled()
+    visit.wait_for_members(2)
     expect(visit.inspector).to_be_focused()
 
 

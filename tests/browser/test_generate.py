@@ -34,7 +34,7 @@ def test_a_run_fills_both_panes_and_marks_the_boundaries(visit):
     assert visit.boundary_ids() == [151667, 151668, 151645]
     assert list(map(int, visit.ribbon.locator(".id").all_text_contents())) == encode("qwen3", taught_output("qwen3"))
     expect(visit.summary).to_contain_text("tokens/s")
-    expect(visit.page.locator("#model-status")).to_have_text(re.compile(r"\w+ · \w+ · \d+ MB loaded"))
+    expect(visit.page.locator("#model-status")).to_have_text(re.compile(r"\w+ · \w+ · \d+ MB loaded · runner: \w+"))
     expect(visit.findings).to_be_empty()
 
 
@@ -135,7 +135,7 @@ def test_a_hidden_tab_catches_up(visit):
         (tokenizer_folder("hunyuan_a13b"), QUESTION, None, {}, "no chat template"),
         (None, "word " * 5000, None, {}, "context"),
         (None, " ", None, {}, "Type a message"),
-        (None, QUESTION, "Sampling", {"Temperature": "warm"}, "temperature"),
+        (None, QUESTION, "Sampling", {"Temperature": "warm"}, "Temperature: Input should be a valid number"),
         (None, QUESTION, "Structured output", {"JSON schema": '{"type": '}, "schema"),
         (None, QUESTION, "Prompt", {"Tool definitions": "[1]"}, "list of objects"),
         (None, QUESTION, "Budget and stops", {"Thinking budget": 100_000}, "budget"),

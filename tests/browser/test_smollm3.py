@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from playground import read_trace
 from tests.support.app import running_app
 
 # The example turn makes the model think in one sentence, and the override keeps today's date out of the prompt.
@@ -29,7 +30,18 @@ def test_the_default_model_thinks_and_answers_token_by_token(visit_at):
         expect(visit.status).to_contain_text("Reading the prompt", timeout=900_000)
         expect(visit.about).to_contain_text("generated", timeout=900_000)
         expect(visit.button("Replay")).to_be_visible(timeout=900_000)
+        assert_one_row_streamed(visit)
 
+        visit.set("Sampling", {"Temperature": 1.5, "Token limit": 6, "Samples": 8, "Seed": 1})
+        visit.click("Run")
+        expect(visit.picker.locator("option")).to_have_count(8, timeout=900_000)
+        expect(visit.button("Replay")).to_be_visible(timeout=900_000)
+        samples = read_trace(visit.download("Download trace")).family
+    assert {(sample.output_ids[0], len(sample.output_ids)) for sample in samples} == {(128002, 6)}
+    assert len({sample.text for sample in samples}) > 1
+
+
+def assert_one_row_streamed(visit):
     expect(visit.reasoning).to_have_text("Okay, 2+2 is 4.")
     expect(visit.answer).to_have_text("4")
     assert visit.boundary_ids() == [128002, 128003, 128012]

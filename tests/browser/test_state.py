@@ -59,7 +59,7 @@ def test_the_model_settings_tokenizer_and_engine_survive_a_reload(visit):
     expect(visit.fold("Settings")).to_contain_text("in use: Token limit, Seed")
     expect(visit.page.locator("#model-status")).to_contain_text("loaded")
     visit.click("Reply")
-    expect(visit.field("Branch or turn")).to_be_enabled()
+    visit.wait_for_members(2)
     trace = visit.trace()
     assert (trace["model"], trace["settings"]["seed"], trace["thinking"]) == (model, 5, False)
     visit.paste("<think>a</think>b")

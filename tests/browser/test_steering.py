@@ -29,17 +29,17 @@ def test_a_branch_leaves_the_original_and_both_are_saved(visit):
     alternative = visit.inspector.locator("button.alternative:not(.taken)").first
     chosen = int(alternative.locator(".muted").text_content())
     alternative.click()
-    expect(visit.field("Branch or turn")).to_be_enabled()
+    visit.wait_for_members(2)
     assert visit.output_ids()[:5] == [*original[:4], chosen]
     expect(visit.cell(4)).to_have_attribute("data-flag", "branch")
 
-    visit.field("Branch or turn").select_option(index=0)
+    visit.picker.select_option(index=0)
     expect(visit.cell(4).locator(".id")).to_have_text(str(original[4]))
     visit.cell(3).click()
     visit.field("Text to continue with").fill(" hmm")
     visit.click("Branch")
     expect(visit.reasoning).to_contain_text("Okay hmm")
-    expect(visit.field("Branch or turn")).to_be_enabled()
+    visit.wait_for_members(3)
     saved = read_trace(visit.download("Download trace"))
     assert [(member.parent, member.fork) for member in saved.family] == [(None, None), (0, 4), (0, 3)]
     assert saved.family[0].output_ids == original
@@ -49,7 +49,7 @@ def test_a_second_turn_shows_what_the_template_did_with_earlier_reasoning(visit)
     visit.ask(QUESTION)
     visit.wait_for_end()
     visit.ask(QUESTION, "Reply")
-    expect(visit.field("Branch or turn")).to_be_enabled()
+    visit.wait_for_members(2)
     expect(visit.answer).to_have_text(ANSWER)
     assert [message["role"] for message in visit.trace()["messages"]] == ["user", "assistant", "user"]
     visit.page.locator("#prompt-view summary").click()
@@ -68,21 +68,21 @@ def test_a_typed_tool_result_starts_the_next_turn(visit):
     visit.click("Branch")
     visit.field("Result of call 1").fill("four")
     visit.click("Send results")
-    expect(visit.field("Branch or turn")).to_contain_text("3. turn 2")
+    expect(visit.picker).to_contain_text("3. turn 2")
     assert "four" in visit.trace()["prompt"]
 
 
 def test_the_ribbon_shows_where_the_grammar_began(visit):
     schema = {
         "type": "object",
-        "properties": {"sum": {"enum": [4]}},
+        "properties": {"sum": {"enum": ['"4" \\ *four*']}},
         "required": ["sum"],
         "additionalProperties": False,
     }
     visit.set("Structured output", {"JSON schema": json.dumps(schema)})
     visit.ask(QUESTION)
     visit.wait_for_end()
-    assert json.loads(visit.answer.text_content()) == {"sum": 4}
+    assert json.loads(visit.answer.text_content()) == {"sum": '"4" \\ *four*'}
     flagged = int(visit.ribbon.locator('[data-flag="grammar on"]').get_attribute("data-index"))
     assert visit.output_ids()[flagged - 1] == 151668
 

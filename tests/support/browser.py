@@ -35,6 +35,7 @@ class Visit:
         self.status, self.findings = page.locator("#run-status"), page.locator("#findings")
         self.about, self.summary = page.locator(".about"), page.locator(".tokens > header")
         self.inspector = page.get_by_role("group", name="Token inspector")
+        self.picker, self.pace = self.field("Sample, branch or turn"), page.locator(".pace")
         page.goto(url)
         expect(self.ribbon.locator(".cell").first).to_be_visible()
 
@@ -78,6 +79,10 @@ class Visit:
 
     def wait_for_end(self):
         expect(self.about).to_contain_text("generated")
+        expect(self.button("Replay")).to_be_visible()
+
+    def wait_for_members(self, count):
+        expect(self.picker.locator("option")).to_have_count(count)
         expect(self.button("Replay")).to_be_visible()
 
     def wait_for_tokens(self, count):

@@ -1,15 +1,13 @@
-"""The attention kernels against plain torch."""
-
 import pytest
 import torch
 
-from tests.support.static_step import plain_attend
+from tests.support.attention import assert_each_row_attends_to_its_own_tokens_and_stores_the_new_one
 
 pytestmark = pytest.mark.gpu
 
 
 @pytest.mark.parametrize(
-    ("dtype", "heads", "groups", "width", "lengths"),
+    "shape",
     [
         (torch.bfloat16, 16, 4, 128, [30_000]),
         (torch.bfloat16, 16, 4, 128, [0, 1, 63, 64, 65, 4097] * 6),
@@ -18,18 +16,5 @@ pytestmark = pytest.mark.gpu
         (torch.bfloat16, 32, 1, 256, [300, 17]),
     ],
 )
-def test_each_row_attends_to_its_own_tokens_and_stores_the_new_one(dtype, heads, groups, width, lengths):
-    from playground.models.runners.attention import attend
-
-    torch.manual_seed(0)
-    rows, room = len(lengths), max(lengths) + 3
-    new = [torch.randn(rows, count, width, dtype=dtype, device="cuda") for count in (heads, groups, groups)]
-    caches = torch.randn(2, rows, groups, room, width, dtype=dtype, device="cuda")
-    for row, length in enumerate(lengths):
-        caches[:, row, :, length:] = torch.nan  # the reserved room is never cleared
-    plain_caches, places = caches.clone(), torch.tensor(lengths, device="cuda")
-    scale = 3 * width**-0.5  # so that a few tokens weigh most, and missing one shows
-    expected = plain_attend(*new, *plain_caches, places, places, scale)
-    tolerance = 1e-4 if dtype == torch.float32 else 0.02
-    torch.testing.assert_close(attend(*new, *caches, places, places, scale), expected, atol=tolerance, rtol=tolerance)
-    torch.testing.assert_close(caches, plain_caches, atol=0, rtol=0, equal_nan=True)
+def test_the_kernels_equal_plain_torch(shape):
+    assert_each_row_attends_to_its_own_tokens_and_stores_the_new_one("cuda", *shape)

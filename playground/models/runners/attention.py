@@ -4,8 +4,6 @@ A row's cache is cut into parts, so that one long row keeps the whole GPU busy. 
 second joins the parts with the new token, and stores that token. This module needs Triton, and so CUDA.
 """
 
-from typing import Any
-
 import torch
 import triton
 import triton.language as tl
@@ -46,9 +44,9 @@ def attend(
 # These change from run to run, and Triton would compile anew whenever one was aligned otherwise.
 @triton.jit(do_not_specialize=["room", "parts", "lengths"])
 def _attend_in_parts(
-    query: Any, keys: Any, values: Any, sums: Any, log_weights: Any, room: Any, parts: Any, scale: Any, lengths: Any,
-    GROUPS: tl.constexpr, GROUP: tl.constexpr, WIDTH: tl.constexpr, WIDE: tl.constexpr, TALL: tl.constexpr,
-    BLOCK: tl.constexpr,
+    query: tl.tensor, keys: tl.tensor, values: tl.tensor, sums: tl.tensor, log_weights: tl.tensor, room: tl.tensor,
+    parts: tl.tensor, scale: tl.tensor, lengths: tl.tensor, GROUPS: tl.constexpr, GROUP: tl.constexpr,
+    WIDTH: tl.constexpr, WIDE: tl.constexpr, TALL: tl.constexpr, BLOCK: tl.constexpr,
 ) -> None:  # fmt: skip
     group, part = tl.program_id(0), tl.program_id(1)
     length = tl.load(lengths + group // GROUPS).to(tl.int32)
@@ -81,8 +79,8 @@ def _attend_in_parts(
 
 @triton.jit(do_not_specialize=["room", "parts", "positions"])
 def _join_parts(
-    query: Any, keys: Any, values: Any, sums: Any, log_weights: Any, room: Any, parts: Any, scale: Any, key: Any,
-    value: Any, positions: Any, output: Any,
+    query: tl.tensor, keys: tl.tensor, values: tl.tensor, sums: tl.tensor, log_weights: tl.tensor, room: tl.tensor,
+    parts: tl.tensor, scale: tl.tensor, key: tl.tensor, value: tl.tensor, positions: tl.tensor, output: tl.tensor,
     GROUPS: tl.constexpr, GROUP: tl.constexpr, WIDTH: tl.constexpr, WIDE: tl.constexpr, MOST_PARTS: tl.constexpr,
 ) -> None:  # fmt: skip
     head, columns, each = tl.program_id(0), tl.arange(0, WIDE), tl.arange(0, MOST_PARTS)

@@ -30,7 +30,7 @@ def settings_panel(options: Options) -> Fields:
 
 
 def _sampling(options: Options) -> Fields:
-    with gr.Row():
+    with gr.Row(elem_id="sampling"):
         return {
             "max_new_tokens": number_box("Token limit", f"{options.default_new_tokens:,}"),
             "samples": number_box("Samples", "1"),
@@ -42,10 +42,9 @@ def _sampling(options: Options) -> Fields:
             "presence_penalty": number_box("Presence penalty"),
             "seed": number_box("Seed", "random"),
             "precision": gr.Dropdown(
-                list(get_args(Precision)), value=options.precision, label="Precision", min_width=140,
-                interactive=not options.public,
+                list(get_args(Precision)), value=options.precision, label="Precision", interactive=not options.public
             ),
-        }  # fmt: skip
+        }
 
 
 def _prompt() -> Fields:

@@ -51,7 +51,17 @@ interface Finding {
   end: number | null;
 }
 
+interface Verdict {
+  state: "clear" | "unsure" | "warning";
+  headline: string;
+  read_as: string;
+  checked: string;
+  unknown: string;
+  advice: string;
+}
+
 interface Heading {
+  field: string | null;
   title: string | null;
   model: string | null;
   labels: string[];
@@ -95,6 +105,7 @@ interface Values {
   given?: string[];
   engine?: string | null;
   findings?: Finding[];
+  verdict?: Verdict | null;
   counts?: Counts;
   running?: boolean;
   thinking?: boolean;

@@ -6,6 +6,7 @@ TRACE_FILE_BYTES = 128 * MIB
 PASTE_CHARACTERS = 64 * MIB
 NESTING_DEPTH = 64
 ROW_RESPONSES = 1_024
+MENDED_PIECES = 100_000  # the strings, numbers and brackets of one value that does not parse as it is
 FORMAT_FILE_BYTES = 64 * 1024
 MARKER_CHARACTERS = 128
 MARKERS_PER_LIST = 32

@@ -71,3 +71,8 @@ export function openDialog(root, title, ...content) {
   dialog.showModal();
   return dialog;
 }
+
+// One of our own sentences, with code in backticks.
+/** @param {string} text */
+export const prose = (text) =>
+  text.split(/`([^`]+)`/).map((part, number) => (number % 2 ? h("code", null, part) : part));

@@ -1,4 +1,4 @@
-import { button, h, redraw } from "./dom.js";
+import { button, h, prose, redraw } from "./dom.js";
 import { number } from "./text.js";
 
 // Warnings show in full. A note means that the trace is sound, so only its message shows until it is unfolded.
@@ -7,10 +7,22 @@ export function Findings(store) {
   const element = h("div.findings", { id: "findings" });
   const draw = (each) => (each.severity === "warning" ? warning(store, each) : note(store, each));
   store.on("change", () =>
-    redraw(element, [store.values.findings ?? [], store.values.shown], ([findings]) => findings.map(draw)),
+    redraw(element, [store.values.findings ?? [], store.values.verdict, store.values.shown], ([findings, verdict]) => [
+      findings.map(draw),
+      verdict && verdictLine(verdict),
+    ]),
   );
   return element;
 }
+
+/** @param {Verdict} verdict */
+const verdictLine = ({ headline, read_as, checked, unknown, advice }) =>
+  h(
+    "details.overall",
+    { id: "verdict" },
+    h("summary", null, h("b", null, headline), " ", unknown),
+    [read_as, checked, advice].map((line) => line && h("p", null, prose(line))),
+  );
 
 const warning = (store, finding) => card(store, finding, "⚠", prose(finding.message));
 
@@ -34,5 +46,3 @@ function card(store, { code, severity, fix, start, end }, sign, message) {
     ),
   );
 }
-
-const prose = (text) => text.split(/`([^`]+)`/).map((part, number) => (number % 2 ? h("code", null, part) : part));

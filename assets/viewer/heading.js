@@ -1,4 +1,4 @@
-import { button, download, h, redraw } from "./dom.js";
+import { button, download, h, prose, redraw } from "./dom.js";
 import { openShare } from "./share.js";
 import { number } from "./text.js";
 
@@ -23,13 +23,13 @@ export function Heading(store, host, root) {
   store.on("change", () => {
     const { heading, family: members, running, progress, activity, speed, given = [], engine } = store.values;
     const growing = running && activity !== "replay";
-    const { title, model, labels = [], note } = heading ?? {};
+    const { title, model, labels = [], note, field } = heading ?? {};
     redraw(about, [heading, given, engine], () => [
       h("strong", null, title ?? model ?? "Output"),
       title && model && h("span.muted", null, model),
       labels.map((label) => h("span.label", null, label)),
       [...given, engine && `fixes for ${engine}`].map((label) => label && h("span.label.given", null, label)),
-      note && h("p.muted", null, note),
+      (note || field) && h("p.muted", null, note, note && field && " · ", field && prose(field)),
     ]);
     redraw(family, [members], () => host.showMember && members?.labels[1] && familyPicker(host, members));
     redraw(pace, [activity, speed], () => activity === "model" && ["Running", speed && ` · ${number(speed)} tokens/s`]);

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from playground.analysis.findings.diagnose import diagnose as find
+from playground.analysis.findings.diagnose import diagnose_with_verdict
 from playground.analysis.findings.fixes import ENGINES, known_engine
 from playground.analysis.quoting import listed
 from playground.analysis.table.rows import Reading, Row
@@ -76,19 +76,22 @@ def _rows(dataset: Dataset, reading: Reading) -> Iterator[Row]:
 
 
 def _report(trace: Trace, parser: str, engine: str | None, as_json: bool) -> bool:
-    findings = find(trace, parser, engine)
-    warnings = sum(finding.severity == "warning" for finding in findings)
+    findings, verdict = diagnose_with_verdict(trace, parser, engine)
     if as_json:
         show_json([asdict(finding) for finding in findings])
     else:
-        show_source(trace, parser)
+        show_source(trace, parser, with_note=False)
         for finding in findings:
             show_finding(finding, finding.place)
-        _show_verdict(f"{counted(warnings, 'warning')}." if warnings else "No warnings.", warnings)
+        _show_verdict(
+            verdict.headline if verdict else "There is no output yet.", not verdict or verdict.state != "clear"
+        )
+        for line in verdict.details if verdict else ():
+            show(styled(line, dim=True))
     if len(trace.family) > 1 and trace.origin == "pasted":
         which = f"trace {trace.index + 1} of {len(trace.family):,}"
         show(f"Only {which} was diagnosed. A log with one response on each line is diagnosed whole.", err=True)
-    return bool(warnings)
+    return any(finding.severity == "warning" for finding in findings)
 
 
 def _report_totals(totals: Totals, dataset: Dataset, as_json: bool) -> bool:

@@ -8,10 +8,11 @@ from playground.trace import Trace
 _COLOURS = {"warning": "yellow", "info": "cyan"}
 
 
-def show_source(trace: Trace, parser: str | None = None) -> None:
+def show_source(trace: Trace, parser: str | None = None, with_note: bool = True) -> None:
     """What the input was recognised as."""
     others = f"{trace.index + 1} of {len(trace.family)} traces" if len(trace.family) > 1 else None
-    facts = [trace.note, trace.model, others, trace.retokenised and "re-tokenised", parser and f"parser {parser}"]
+    note = trace.note if with_note else None
+    facts = [note, trace.model, others, trace.retokenised and "re-tokenised", parser and f"parser {parser}"]
     if line := " · ".join(fact for fact in facts if fact):
         show(styled(" ".join(line.split()), dim=True), end="\n\n")
     if trace.error:

@@ -8,16 +8,21 @@ from playground import limits
 from playground.files import read_text
 from playground.hub import load_vocabulary
 from playground.sources.attach import as_ids, attach
-from playground.sources.paste.classify import read_paste
+from playground.sources.paste.classify import read_data, read_paste
 from playground.sources.paste.ids import read_ids
+from playground.sources.paste.objects import plain_data
 from playground.sources.paste.wrapping import unwrap
 from playground.sources.suggest import suggest_parser
+from playground.sources.transcript import split_off_prompt
 from playground.trace import Trace, TraceSet
 
 
-def read_trace(source: str | Path, prompt: str | Iterable[int] | None = None, tokenizer: object = None) -> Trace:
-    """A `str` is pasted text, and a `Path` a file. Further responses or choices are in the trace's `family`."""
-    traces = read_paste(_text_of(source))
+def read_trace(source: object, prompt: str | Iterable[int] | None = None, tokenizer: object = None) -> Trace:
+    """A `str` is pasted text, and a `Path` a file. It also takes a dict, what a client returns, or token IDs.
+
+    Further responses or choices are in the trace's `family`.
+    """
+    traces = _traces_in(source)
     attachments = Attachments(prompt, tokenizer)
     for trace in traces:
         attachments.apply_to(trace)
@@ -35,6 +40,8 @@ class Attachments:
 
     def apply_to(self, trace: Trace) -> Trace:
         attach(trace, self._prompt, self._vocabulary)
+        if trace.origin == "pasted":
+            split_off_prompt(trace)
         trace.parser = trace.parser or suggest_parser(trace)
         return trace
 
@@ -48,11 +55,18 @@ def _pasted_prompt(text: str) -> str | list[int]:
     return rows[0] if rows else text
 
 
-def _text_of(source: str | Path) -> str:
+def _traces_in(source: object) -> list[Trace]:
     if isinstance(source, os.PathLike):
-        return read_text(Path(source), limits.TRACE_FILE_BYTES)
-    if not isinstance(source, str):
-        raise ValueError(f"Expected pasted text or a Path, not {type(source).__name__}.")
-    if len(source) > limits.PASTE_CHARACTERS:
-        raise ValueError(f"The paste is longer than the limit of {limits.PASTE_CHARACTERS:,} characters.")
-    return source
+        return read_paste(read_text(Path(source), limits.TRACE_FILE_BYTES))
+    if hasattr(source, "status_code"):  # of httpx or requests
+        source = getattr(source, "text", None)
+    if isinstance(source, str):
+        if len(source) > limits.PASTE_CHARACTERS:
+            raise ValueError(f"The paste is longer than the limit of {limits.PASTE_CHARACTERS:,} characters.")
+        return read_paste(source)
+    data = plain_data(source)
+    if not isinstance(data, dict | list):
+        raise ValueError(f"Expected pasted text, a Path or a response, not {type(source).__name__}.")
+    ids = data.get("sequences", data) if isinstance(data, dict) else data  # as `generate` returns them
+    are_ids = isinstance(ids, list) and ids and isinstance(ids[0], int | list)
+    return read_paste(str(ids)) if are_ids and read_ids(str(ids)) else read_data(data)

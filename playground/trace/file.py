@@ -10,8 +10,8 @@ from pydantic import TypeAdapter
 from playground.trace.trace_set import Member
 
 KIND = "reasoning-playground-trace"
-VERSION = 3
-_SINCE_VERSION = {"runner": 2, "sample": 2, "answer_now_at": 3, "earlier_reasoning": 3}
+VERSION = 4
+_SINCE_VERSION = {"runner": 2, "sample": 2, "answer_now_at": 3, "earlier_reasoning": 3, "unread": 4, "protocol": 4}
 
 _adapter = cache(TypeAdapter)
 
@@ -29,7 +29,8 @@ def dump_trace(selected: Member, lanes: Sequence[str] = (), formats: Sequence[di
     if formats:
         entry["formats"] = list({data["name"]: data for data in [*entry.get("formats", ()), *formats]}.values())
     # The lowest version that holds these fields, so that as many releases as possible open the file.
-    version = max((_SINCE_VERSION.get(field, 1) for entry in entries for field in entry), default=1)
+    fields = (field for entry in entries for field in (*entry, *entry.get("server", ())))
+    version = max((_SINCE_VERSION.get(field, 1) for field in fields), default=1)
     contents = {"kind": KIND, "version": version, "selected": selected.index, "traces": entries}
     return json.dumps(contents, separators=(",", ":")) + "\n"
 

@@ -10,6 +10,7 @@ from playground.files import write_text
 from playground.trace.file import dump_trace
 from playground.trace.server import ServerReply
 from playground.trace.trace_set import TraceSet
+from playground.trace.unread import Unread
 from playground.trace.values import Amount, EndsOfTurn, Flag, Ordinal, Probability, StopReason, Whole
 
 REPLACEMENT = "\ufffd"
@@ -70,6 +71,7 @@ class Trace:
     undecoded_ids: list[Whole] | None = None
     undecoded_prompt_ids: list[Whole] | None = None
     server: ServerReply | None = None
+    unread: list[Unread] = field(default_factory=list)
 
     tokenizer: str | None = None
     added_tokens: dict[str, Whole] = field(default_factory=dict)

@@ -12,6 +12,15 @@ ENGINE_TITLES = {
     "ollama": "Ollama",
     "transformers": "transformers",
 }
+# Chat and text completions, and the engines' own routes, go by their engine's title.
+PROTOCOL_TITLES = {
+    "responses": "Responses API",
+    "messages": "Messages API",
+    "gemini": "Gemini",
+    "bedrock": "Bedrock Converse",
+    "cohere": "Cohere",
+    "langchain": "LangChain",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +46,7 @@ class ServerReply:
     # A chat endpoint may have split or trimmed the output; a completion endpoint returns it raw.
     api: Literal["chat", "completion"] = "chat"
     engine: str | None = None
+    protocol: str | None = None
     reasoning: str = ""
     content: str = ""
     tool_calls: list[str] = field(default_factory=list)

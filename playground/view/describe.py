@@ -1,5 +1,6 @@
 """The viewer's words about a trace: where it came from, how it ended, and its place among branches and turns."""
 
+from playground.analysis.findings.verdict import where_reasoning_is
 from playground.trace import Trace
 from playground.trace.record import is_cut_off
 from playground.view.patches import Json
@@ -27,6 +28,7 @@ def heading_of(trace: Trace) -> Json:
         "model": trace.model,
         "labels": labels,
         "note": trace.note,
+        "field": where_reasoning_is(trace),
         "ending": _ending(trace),
         "continues": is_ours and bool(trace.messages),
         "canContinue": is_ours and is_cut_off(trace),

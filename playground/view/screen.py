@@ -6,13 +6,16 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from playground import limits
-from playground.analysis.findings.diagnose import diagnose
+from playground.analysis.findings.controls import PAGE
+from playground.analysis.findings.diagnose import diagnose_with_verdict
 from playground.parsing.lane import Lane, Split
 from playground.trace import Trace
 from playground.view.drawing import draw_frame, draw_lanes
 from playground.view.live import LiveDrawing
 from playground.view.patches import Json, ViewerData
 from playground.view.state import View, default_parsers
+
+_NO_DIAGNOSIS: Json = {"findings": [], "verdict": None}
 
 
 class Screen:
@@ -99,13 +102,13 @@ class Screen:
         follows = view.replayed is not None or (view.running and trace.server is None and trace.tokens is not None)
         self._live = LiveDrawing(data, view) if follows else None
         if self._live:
-            data.set(findings=[])
+            data.set(**_NO_DIAGNOSIS)
             return
         parsers = {name: view.parser(name) for name in view.parsers}
         lanes = {n: self._worker_lanes.get(n) if one.runs_in_worker else one.read() for n, one in parsers.items()}
         readable = (lane for lane in lanes.values() if lane and not lane.error)
         draw_lanes(data, trace, lanes, next(readable, None) or view.parser(view.steering_parser).lead())
-        data.set(findings=[] if streaming else _findings(view, lanes[view.parsers[0]]))
+        data.set(**(_NO_DIAGNOSIS if streaming else _diagnosis(view, lanes[view.parsers[0]])))
 
 
 def _steady(view: View) -> View:
@@ -117,11 +120,16 @@ def _steady(view: View) -> View:
     return replace(view, trace=replace(trace, server=server, tokens=trace.tokens and list(trace.tokens)))
 
 
-def _findings(view: View, lead: Lane | None) -> list[Json]:
+def _diagnosis(view: View, lead: Lane | None) -> Json:
+    """Of a run of our own nothing is unknown, so it gets no verdict. The heading says which field holds reasoning."""
     name = view.parsers[0] if lead and not lead.error else view.steering_parser
     with suppress(ValueError):  # the parser cannot read this trace, which its lane already says
-        return [asdict(finding) for finding in diagnose(view.trace, view.definition(name), view.engine)]
-    return []
+        findings, verdict = diagnose_with_verdict(view.trace, view.definition(name), view.engine, PAGE)
+        return {
+            "findings": [asdict(finding) for finding in findings if finding.code != "field-name"],
+            "verdict": verdict._asdict() if verdict and view.trace.origin in ("pasted", "server") else None,
+        }
+    return _NO_DIAGNOSIS
 
 
 def _lane_or_error(view: View, name: str) -> Lane:

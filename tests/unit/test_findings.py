@@ -20,6 +20,7 @@ CLOSED = SILENT + "<think>\n\n</think>\n\n"
 ANALYSIS = "<|channel|>analysis<|message|>Easy.<|end|><|start|>assistant"
 FINAL = "<|channel|>final<|message|>Four."
 CONSTRAINED = "<|channel|>final <|constrain|>json<|message|>"
+THOUGHT = "Two and two make four, as they always have."
 CALL = '<tool_call>{"name": "look"}</tool_call>'
 
 
@@ -103,6 +104,18 @@ FAULTS = [
     ("answer-wrapper", "hunyuan_a13b", chat("Hm.", "<answer> four </answer>"), "<answer>"),
     ("answer-wrapper", "hunyuan_a13b", chat("Hm.", "It is 4 </answer>"), "</answer>"),
     ("special-tokens-stripped", "none", text("analysis用户问。assistantfinal**四**"), "assistantfinal"),
+    ("reasoning-in-content", "qwen3", chat("", "<think>Hm.</think>Four."), "<think>"),
+    ("reasoning-in-content", "none", chat("", "<thinking>Hm.</thinking>Four."), "<thinking>"),
+    ("reasoning-in-content", "none", text("<|begin_of_thought|>Hm.<|end_of_thought|>Four."), "begin_of"),
+    ("reasoning-in-content", "none", chat("", "Hm.\n</thought>\nFour."), "</thought>"),
+    ("reasoning-in-content", "qwen3", chat("", "Okay, the user wants a rhyme", finish="length"), "the user"),
+    ("reasoning-in-content", "deepseek_r1", chat("", "Two and two", finish="length"), "two"),
+    ("duplicated-reasoning", "qwen3", chat("The ferry leaves at noon.", "The ferry leaves at noon.\n"), "ferry"),
+    ("duplicated-reasoning", "qwen3", chat(THOUGHT, f"<think>{THOUGHT}</think>Four."), THOUGHT),
+    ("literal-marker", "none", chat("It cuts at `", "` and keeps the rest."), "``"),
+    ("literal-marker", "qwen3", chat('It ends with "', '", so I say that.'), '""'),
+    ("literal-marker", "qwen3", chat("They ask what", " is for.</think>It ends a thought."), "t "),
+    ("unclosed-reasoning", "qwen3", chat("[1, 3] is the input, so", "", finish="length"), "so"),
     ("empty-answer", "qwen3", text("<|im_end|>", finish="stop"), "<|im_end|>"),
     ("empty-answer", "qwen3", chat("Four.", ""), "Four."),
     ("empty-answer", "qwen3", text("<think>Hm.</think>\n", finish="length"), "</think>"),
@@ -129,7 +142,9 @@ def test_fault_on_text_alone(code, parser, trace, pointed_at):
         ("prompt-opened", text("Hm.</think>Four.")),
         ("unclosed-reasoning", text("<think>Let me", finish="stopped")),
         ("thinking-budget", text("<think>Four walls of the</think>About 90.")),
-        ("wrong-parser", chat("", "<think>Hm.</think>Four.")),
+        ("reasoning-in-content", chat("", "The sea is", finish="length")),
+        ("reasoning-in-content", text("<scratchpad>Hm.</scratchpad>4", CLOSED.replace("Hi", "Use <scratchpad>."))),
+        ("duplicated-reasoning", chat("Yes.", "Yes.")),
         ("answer-wrapper", text("<answer>4</answer>", CLOSED.replace("Hi", "Reply in <answer> tags."))),
     ],
 )

@@ -86,8 +86,11 @@ def test_a_response_reads_the_same_however_it_was_printed(case):
 )
 def test_a_cut_off_response_says_so(case):
     for end in range(150, len(case["text"].rstrip()), 13):
-        with pytest.raises(ValueError, match="cut off"):
-            read(case, case["text"][:end])
+        try:
+            said = read(case, case["text"][:end]).note
+        except ValueError as refusal:
+            said = str(refusal)
+        assert "cut off" in said
 
 
 def test_a_stream_cut_anywhere_keeps_its_whole_chunks():
@@ -234,7 +237,6 @@ def test_each_row_of_a_batch_is_a_trace():
         ('curl localhost:11434/api/chat\n{"error":"model not found"}', "model not found"),
         ('{"choices": [{"message": {"content": 5}}]}', "malformed at content"),
         ('{"choices": [{"text": "a", "finish_reason": "stop", "token_ids": [1.5]}]}', "malformed at token_ids"),
-        ('{"object": "response", "output": []}', "/v1/responses"),
         ('{"kind": "reasoning-playground-trace", "version": 99}', "newer"),
         ('{"kind": "reasoning-playground-trace", "version": 1, "traces": [{"tok', "cut off"),
         ('{"version": 1, "traces": []}', "damaged"),

@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from playground import parse, read_trace
+from playground import diagnose, parse, read_trace
 from playground.trace import Chunk
 from tests.support.responses import MODEL, chat, chunk, closing_chunk, jsonl, sse
 from tests.support.vocabularies import encode, tokenizer, tokenizer_folder
@@ -62,9 +62,14 @@ def test_a_stream_reads_the_same_in_any_framing():
 
 
 @pytest.mark.parametrize("hole", ["...", 'data: {"id": "chatcmpl-1", "choi'])
-def test_a_stream_with_a_hole_is_refused(hole):
-    with pytest.raises(ValueError, match="line 3"):
-        read(f"{sse(chunk({'content': 'a'}), done=False)}{hole}\n\n{sse(chunk({'content': 'c'}, 'stop'))}")
+def test_a_stream_with_a_hole_says_where_and_gives_no_ids(hole):
+    first, last = (
+        chunk({"content": "a"}, choice={"token_ids": [1]}),
+        chunk({"content": "c"}, "stop", {"token_ids": [3]}),
+    )
+    trace = read(f"{sse(first, done=False)}{hole}\n\n{sse(last)}")
+    assert (trace.text, trace.output_ids) == ("ac", None)
+    assert diagnose(trace)[0].severity == "warning" and "line 3" in diagnose(trace)[0].message
 
 
 def test_an_error_in_a_stream_keeps_what_came_before():
@@ -252,8 +257,8 @@ def test_content_may_be_a_list_of_parts():
         split = parse(read(response))
         assert (split.parser, split.reasoning, split.answer) == ("native", "Hm.", "Four.")
     assert read(chat({"content": [{"type": "text", "text": OUTPUT}]})).text == OUTPUT
-    with pytest.raises(ValueError, match="neither text nor thinking"):
-        read(chat({"content": [{"type": "image_url", "image_url": {}}]}))
+    (finding,) = diagnose(read(chat({"content": [{"type": "image_url", "image_url": {}}]})))
+    assert finding.code == "unread-input" and "`image_url`" in finding.message
 
 
 def test_a_response_as_ollamas_client_prints_it():
@@ -266,8 +271,7 @@ def test_a_response_as_ollamas_client_prints_it():
     for paste in (printed(last, "It's so x=1"), stream):
         trace = read(paste)
         assert (trace.server.engine, trace.server.reasoning, trace.finish_reason) == ("ollama", "It's so x=1", "length")
-    with pytest.raises(ValueError, match="cut off"):
-        read(printed(last, "It is so")[:-40])
+    assert "cut off" in read(printed(last, "It is so")[:-36]).note
 
 
 def test_llama_cpps_error_event_ends_its_stream():

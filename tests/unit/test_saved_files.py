@@ -42,7 +42,7 @@ def test_a_version_1_trace_file_opens_whole():
     assert {(trace.runner, trace.sample) for trace in branch.family} == {(None, None)}
 
 
-@pytest.mark.parametrize("name", ["trace-v1.json", "trace-v2.json"])
+@pytest.mark.parametrize("name", ["trace-v1.json", "trace-v2.json", "trace-v4.json"])
 def test_saving_again_keeps_the_version_the_set_its_selection_lanes_and_formats(name, tmp_path):
     read_trace(CASES / name).save(tmp_path / name)
     assert json.loads((tmp_path / name).read_bytes()) == json.loads((CASES / name).read_bytes())
@@ -67,7 +67,9 @@ def test_the_lanes_and_formats_of_a_view_go_into_the_file_and_not_into_the_trace
 
 def test_the_frozen_trace_file_uses_every_field():
     """Earlier releases refuse a field that they do not know, so a new one needs a new version."""
-    traces = json.loads(SAVED)["traces"] + json.loads((CASES / "trace-v2.json").read_bytes())["traces"]
+    traces = [
+        trace for file in sorted(CASES.glob("trace-v*.json")) for trace in json.loads(file.read_bytes())["traces"]
+    ]
     assert set().union(*traces) == {field.name for field in (*fields(Trace), *fields(Link))} | {"lanes"}
     assert set().union(*traces[0]["tokens"], *traces[1]["tokens"]) == {field.name for field in fields(Token)}
 

@@ -3,10 +3,22 @@
 import os
 from collections.abc import Callable
 
+from playground.analysis.findings.controls import COMMANDS, Controls
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import known_engine
-from playground.analysis.findings.rules import answer, calls, ending, markers, prompt, transport
+from playground.analysis.findings.rules import (
+    answer,
+    calls,
+    content,
+    ending,
+    markers,
+    prompt,
+    repetition,
+    source,
+    transport,
+)
+from playground.analysis.findings.verdict import Verdict, verdict_of
 from playground.lanes import find_parser
 from playground.parsing.custom import parser_name
 from playground.parsing.format import Format
@@ -16,32 +28,42 @@ Rule = Callable[[Evidence], Finding | None]
 
 _MISREAD = {"special-tokens-stripped", "chunk-boundary", "harmony-header", "literal-marker", "wrong-parser"}
 _NO_ANSWER = _MISREAD | {"structured-output", "thinking-switch", "stop-string", "tool-in-reasoning"}
+_NO_ANSWER |= {"server-parse-error", "loop"}
+_IN_CONTENT = {"chunk-boundary", "prompt-opened", "stale-history-marker", "wrong-parser", "special-tokens-stripped"}
 
 # Each rule, and the codes of earlier warnings that would already explain what it sees.
 RULES: dict[Rule, set[str]] = {
+    source.unread_input: set(),
+    source.server_parse_error: set(),
+    repetition.loop: set(),
+    content.duplicated_reasoning: set(),
     transport.special_tokens_stripped: set(),
     transport.marker_across_chunks: set(),
     transport.stream_differs: set(),
     markers.wrong_parser: set(),
     ending.structured_output: set(),
     markers.split_at_quotation: set(),
-    prompt.thinking_switch: set(),
+    prompt.thinking_switch: {"duplicated-reasoning"},
     prompt.prompt_opened: set(),
     prompt.stale_history_marker: set(),
     calls.harmony_header: set(),
     calls.tool_in_reasoning: set(),
     markers.literal_marker: {"literal-marker"},
     markers.missed_marker: _MISREAD - {"harmony-header"},
-    markers.repeated_marker: {"literal-marker", "thinking-switch"},
+    markers.repeated_marker: {"literal-marker", "thinking-switch", "duplicated-reasoning"},
     markers.answer_wrapper: set(),
-    transport.unsplit_content: {"chunk-boundary", "prompt-opened", "stale-history-marker", "wrong-parser"},
+    content.block_in_content: _IN_CONTENT,
+    content.unknown_block: _IN_CONTENT,
+    content.thought_without_markers: _IN_CONTENT | {"reasoning-in-content", "loop"},
     ending.stop_string: _NO_ANSWER,
     ending.thinking_budget: set(),
-    ending.out_of_tokens: set(),
+    ending.out_of_tokens: {"loop"},
     ending.unclosed_reasoning: _NO_ANSWER,
     answer.empty_answer: _NO_ANSWER,
     transport.field_name: set(),
 }
+# They would blame the output for what only its copy lacks.
+_NEED_THE_ENDING = {ending.stop_string, ending.out_of_tokens, ending.unclosed_reasoning, answer.empty_answer}
 
 
 def diagnose(
@@ -52,19 +74,38 @@ def diagnose(
     `parser` is by default the trace's own. Fixes are worded for `engine`: by default that of an engine's lane or of
     the trace's server, and failing those, both vLLM and SGLang.
     """
+    seen = _evidence(trace, parser, engine, COMMANDS)
+    return _findings(seen) if seen else []
+
+
+def diagnose_with_verdict(
+    trace: Trace, parser: str | Format | None, engine: str | None, controls: Controls = COMMANDS
+) -> tuple[list[Finding], Verdict | None]:
+    """There is no verdict on an output that has not begun."""
+    seen = _evidence(trace, parser, engine, controls)
+    findings = _findings(seen) if seen else []
+    return findings, verdict_of(seen, findings) if seen else None
+
+
+def _evidence(
+    trace: Trace, parser: str | os.PathLike[str] | Format | None, engine: str | None, controls: Controls
+) -> Evidence | None:
     if not isinstance(trace, Trace):
         raise ValueError(f"diagnose takes a trace, not {type(trace).__name__}. Make one with read_trace().")
     if not isinstance(parser, Format):
         parser = trace.parser or "none" if parser is None else parser_name(parser)
     engine = None if engine is None else known_engine(str(engine))
-    if _has_not_begun(trace):
-        return []
-    seen = Evidence(find_parser(parser, trace), engine)
+    return None if _has_not_begun(trace) else Evidence(find_parser(parser, trace), engine, controls)
+
+
+def _findings(seen: Evidence) -> list[Finding]:
     findings: list[Finding] = []
+    warned: set[str] = set()
+    skipped = RULES.keys() - {source.unread_input} if seen.is_unread else _NEED_THE_ENDING if seen.lacks_ending else ()
     for rule, explained_by in RULES.items():
-        explained = any(found.severity == "warning" and found.code in explained_by for found in findings)
-        if not explained and (finding := rule(seen)):
+        if rule not in skipped and warned.isdisjoint(explained_by) and (finding := rule(seen)):
             findings.append(finding)
+            warned.update([finding.code] * (finding.severity == "warning"))
     return sorted(findings, key=lambda finding: finding.severity != "warning")
 
 

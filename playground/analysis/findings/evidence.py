@@ -4,6 +4,7 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Protocol
 
+from playground.analysis.findings.controls import COMMANDS, Controls
 from playground.analysis.findings.finding import Finding, Severity
 from playground.analysis.findings.fixes import Fixes, engine_named
 from playground.analysis.findings.marker_search import MarkerMatch, find_markers, markers_of, sound_twin
@@ -28,14 +29,14 @@ class Place(Protocol):
 
 
 class Evidence:
-    def __init__(self, parser: Parser, engine: str | None) -> None:
+    def __init__(self, parser: Parser, engine: str | None, controls: Controls = COMMANDS) -> None:
         self.trace = trace = parser.trace
         self.parser, self.text = parser, shown_text(trace)
         # The sound format that says what the lane's markers mean.
         format = parser.format or find_parser(trace.parser or "none", trace).format
         self.format = sound_twin(format or builtin_format("none"))
         engine = engine or parser.engine or engine_named(trace.server.engine or "" if trace.server else "")
-        self.fixes = Fixes(engine, self.format)
+        self.fixes = Fixes(engine, self.format, trace.server.protocol if trace.server else None, controls)
         self.start = start_of(self.format, trace)
         self.lane = parser.lead().or_raise()
         # The split that the model meant; None where a server kept the raw output to itself.
@@ -78,6 +79,16 @@ class Evidence:
         if self.meant:
             return self.meant.unclosed and bool(self.meant.split.reasoning or not self.assumed)
         return self.lane.unclosed and self.trace.finish_reason not in ("stop", "tool_calls")
+
+    @property
+    def is_unread(self) -> bool:
+        """The text is some program's structure, and no model's words."""
+        return any(unread.extent == "all" and unread.certain for unread in self.trace.unread)
+
+    @property
+    def lacks_ending(self) -> bool:
+        """The copy stops short of the output, so that how it ends says nothing of how the output did."""
+        return any(unread.extent == "answer" for unread in self.trace.unread)
 
     @property
     def interrupted(self) -> bool:

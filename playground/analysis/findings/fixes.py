@@ -2,15 +2,19 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from playground.analysis.quoting import code
+from playground.analysis.findings.controls import COMMANDS, Controls
+from playground.analysis.quoting import code, listed
 from playground.parsing.format import Format
 from playground.parsing.registry import builtin_format
-from playground.trace.server import ENGINE_TITLES
+from playground.trace.server import ENGINE_TITLES, PROTOCOL_TITLES
 
 ENGINES = ENGINE_TITLES  # every remedy is worded for each
 _USUAL = ("vllm", "sglang")
+_HOSTED = ("gemini", "bedrock", "cohere")  # protocols that no engine of ours serves
 
+# By engine. Where a protocol has a step of its own, that one is given instead.
 Remedy = dict[str, str]
 
 MORE_TOKENS: Remedy = {
@@ -19,6 +23,11 @@ MORE_TOKENS: Remedy = {
     "llama.cpp": "raise `n_predict` or `max_tokens`, or start with `--reasoning-budget N`",
     "ollama": "raise `num_predict` and `num_ctx` in `options`, or on the `/v1` routes, `max_tokens`",
     "transformers": "raise `max_new_tokens`",
+    "responses": "raise `max_output_tokens`, or lower `reasoning.effort`",
+    "messages": "raise `max_tokens`, or lower `thinking.budget_tokens`",
+    "gemini": "raise `maxOutputTokens`, or lower `thinkingConfig.thinkingBudget`",
+    "bedrock": "raise `inferenceConfig.maxTokens`",
+    "cohere": "raise `max_tokens`, or lower `thinking.token_budget`",
 }
 BUDGET: Remedy = {
     "vllm": "`thinking_token_budget` in the request sets it, and needs `--reasoning-parser`",
@@ -43,6 +52,16 @@ RAW_OUTPUT: Remedy = {
     "ollama": 'call `/api/generate` with `"raw": true` and the rendered prompt',
     "transformers": "keep the IDs that `generate` returns, and decode with `skip_special_tokens=False`",
 }
+# A chat request would run the parser that failed again.
+UNPARSED_OUTPUT: Remedy = RAW_OUTPUT | {
+    "llama.cpp": 'get the prompt from `/apply-template`, and send it to `/completion` with `"return_tokens": true`',
+    **dict.fromkeys(_USUAL, 'send the rendered prompt to `/v1/completions` with `"skip_special_tokens": false`'),
+}
+SAMPLING: Remedy = dict.fromkeys(_USUAL, "send the card's `temperature`, `top_p`, `top_k` and `presence_penalty`") | {
+    "llama.cpp": "send the card's `temperature`, `top_p`, `top_k` and `presence_penalty`, or set `dry_multiplier`",
+    "ollama": "put the card's `temperature`, `top_p` and `top_k` in `options`, and check that `num_ctx` holds it all",
+    "transformers": "pass `do_sample=True` with the card's `temperature`, `top_p` and `top_k`",
+}
 WHOLE_RESPONSE: Remedy = dict.fromkeys(ENGINES, 'send `"stream": false`') | {
     "transformers": "call `tokenizer.parse_response` on the whole output"
 }
@@ -61,10 +80,6 @@ _PARSER_FROM_TEMPLATE: Remedy = {
     "ollama": 'send `"think": true`, with the model\'s own template',
     "transformers": "call `tokenizer.parse_response` with the prompt as `prefix`",
 }
-# A server that split the output under an alias, as with `--served-model-name`, shows neither markers nor a model.
-_PARSER_OF_UNKNOWN_FORMAT: Remedy = dict.fromkeys(
-    _USUAL, "start with the `--reasoning-parser` that `reasoning-playground check MODEL` names"
-)
 
 
 def engine_named(name: str) -> str | None:
@@ -83,29 +98,40 @@ def _names_in(engine: str, format: Format) -> tuple[str, ...]:
     return {"vllm": format.vllm, "sglang": format.sglang}.get(engine, ())
 
 
+@dataclass(frozen=True)
 class Fixes:
     """Words a fix for the user's engine, or with none known, for vLLM and SGLang."""
 
-    def __init__(self, engine: str | None, format: Format) -> None:
-        self.engines = (engine,) if engine else _USUAL
-        self._format = format
+    engine: str | None
+    format: Format
+    protocol: str | None = None
+    controls: Controls = COMMANDS
+
+    def for_engine(self, engine: str | None) -> "Fixes":
+        return replace(self, engine=self.engine or engine)
 
     def advise(self, advice: str, *remedies: Remedy) -> str:
-        steps: dict[str, list[str]] = {}
-        for engine in self.engines:
-            steps.setdefault("; ".join(remedy[engine] for remedy in remedies), []).append(ENGINES[engine])
-        return " ".join([advice, *(f"{' and '.join(engines)}: {step}." for step, engines in steps.items())])
+        protocol = self.protocol if self.protocol in PROTOCOL_TITLES else ""
+        own = [remedy[protocol] for remedy in remedies if protocol in remedy]
+        others = [remedy for remedy in remedies if protocol not in remedy]
+        steps: dict[str, list[str]] = {"; ".join(own): [PROTOCOL_TITLES[protocol]]} if own else {}
+        engines = (self.engine,) if self.engine else () if protocol in _HOSTED else _USUAL
+        for engine in engines if others else ():
+            steps.setdefault("; ".join(remedy[engine] for remedy in others), []).append(ENGINES[engine])
+        return " ".join([advice, *(f"{' and '.join(titles)}: {step}." for step, titles in steps.items())])
 
     def parser(self, formats: Sequence[Format] = (), exact: bool = False) -> Remedy:
         """Select the first of `formats` that the engine has; by default, the trace's own.
 
         An engine's parser for the same family may differ in details, which `exact` does not allow.
         """
-        if not formats and not self._format.reasoning_markers:
-            return _PARSER_FROM_TEMPLATE | _PARSER_OF_UNKNOWN_FORMAT
+        if not formats and not self.format.reasoning_markers:
+            # A server that split the output under an alias shows neither markers nor a model.
+            step = f"start with the `--reasoning-parser` that {self.controls.model_check} names"
+            return _PARSER_FROM_TEMPLATE | dict.fromkeys(_USUAL, step)
         remedy = dict(_PARSER_FROM_TEMPLATE)
         for engine in _USUAL:
-            names = [name for format in formats or [self._format] for name in _names_in(engine, format)]
+            names = [name for format in formats or [self.format] for name in _names_in(engine, format)]
             names = [name for name in names if not exact or builtin_format(f"{name}@{engine}") in formats]
             lacking = "no built-in parser does this, so split the raw output in the client"
             remedy[engine] = f"start with {code('--reasoning-parser ' + names[0])}" if names else lacking
@@ -113,13 +139,15 @@ class Fixes:
 
     def comparison(self) -> str:
         """How to see what the engines' own parsers do."""
-        lanes = [f"--parser {e}:{name}" for e in _USUAL for name in _names_in(e, self._format)[:1]]
-        return f" To see what the engines do, run `compare` with {code(' '.join(lanes))}." if lanes else ""
+        lanes = [f"{engine}:{name}" for engine in _USUAL for name in _names_in(engine, self.format)[:1]]
+        flags, names = code(" ".join(f"--parser {lane}" for lane in lanes)), listed([code(lane) for lane in lanes])
+        how = self.controls.comparison.format(flags=flags, names=names)
+        return f" To see what the engines do, {how}." if lanes else ""
 
     def thinking_off(self) -> Remedy:
-        switch = self._format.switch
-        if not self._format.reasoning_markers:
-            return dict.fromkeys(ENGINES, "use the thinking switch that `reasoning-playground check MODEL` names")
+        switch = self.format.switch
+        if not self.format.reasoning_markers:
+            return dict.fromkeys(ENGINES, f"use the thinking switch that {self.controls.model_check} names")
         if switch is None:
             return dict.fromkeys(ENGINES, "this format has no thinking switch, so leave thinking on")
         setting = {switch.keywords[0]: switch.off}

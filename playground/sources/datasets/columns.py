@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from playground import limits
+from playground.sources.exchanges.gather import read_responses
 from playground.sources.paste.scan import Found
-from playground.sources.protocols.responses import read_responses
 from playground.sources.suggest import markers_in_use
 from playground.trace import ServerReply, Trace
 

@@ -8,11 +8,12 @@ from typing import NamedTuple, TextIO
 
 from playground import limits
 from playground.sources.datasets.columns import row_responses
+from playground.sources.exchanges.gather import Outcome, read_responses
 from playground.sources.paste.commands import without_commands
 from playground.sources.paste.literals import read_value
+from playground.sources.paste.mending import Damage
 from playground.sources.paste.scan import Found, Scan
-from playground.sources.protocols.responses import Outcome, read_responses
-from playground.sources.protocols.shapes import NoResponse, ServerError
+from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.suggest import markers_in_use
 from playground.trace import Trace
 
@@ -20,6 +21,7 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _MID_STREAM = re.compile(
     r"""["'](?:finish_reason|done|stop)["']: ?(?:null|None|[Ff]alse)|"type": ?"[\w.-]*delta"|^event:"""
 )
+_BROKEN = ~Damage.TRIMMED  # a program wrote the log, so a line that needs more mending than that is damaged
 _LINES_TO_RECOGNISE = 200
 
 
@@ -110,4 +112,5 @@ def _data(line: str, number: int) -> list[Found]:
             if end == len(line) and (isinstance(value, dict) or row_responses(value)):
                 return [Found(number, value)]
     scan = Scan(line, number)
-    return list(scan) or [Found(number, NoResponse("The line is not a JSON object."))] * bool(scan.other_lines)
+    found = [Found(number, each.fault) if each.fault and each.damage & _BROKEN else each for each in scan]
+    return found or [Found(number, NoResponse("The line is not a JSON object."))] * bool(scan.other_lines)

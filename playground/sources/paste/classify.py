@@ -1,22 +1,32 @@
 """Deciding what a paste is: token IDs, responses or a saved trace, or else the model's own text."""
 
 import re
+from collections.abc import Iterable
 from itertools import chain
 
 from playground import limits
-from playground.sources.paste.commands import hide_keys, without_commands
+from playground.sources.exchanges.gather import LoneRequest, Outcome, read_responses, trace_of_failure
+from playground.sources.exchanges.reply import finish_reason_of
+from playground.sources.exchanges.request import read_request
+from playground.sources.paste.commands import bodies_sent, hide_keys, without_commands
 from playground.sources.paste.ids import read_ids
 from playground.sources.paste.literals import TooDeep
-from playground.sources.paste.scan import Scan
+from playground.sources.paste.printed import finish_reason_in, read_printed
+from playground.sources.paste.scan import FIELD_OF_A_RESPONSE, Found, Scan
+from playground.sources.paste.structure import is_models_text, parser_failure_in, unread_structure
 from playground.sources.paste.wrapping import unwrap
-from playground.sources.protocols.responses import read_responses
-from playground.sources.protocols.shapes import NoResponse, ServerError
+from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.suggest import markers_in_use
 from playground.trace import Trace, TraceSet
 from playground.trace.file import is_trace_file
+from playground.trace.unread import Unread
 from playground.wording import counted
 
 _TOO_DEEP = re.compile(rf"(?:\s*[\[{{(]){{{limits.NESTING_DEPTH + 1}}}")
+_REMNANT = re.compile(r"\.\.\.|…|\}$")
+_LACKS_START = Unread("part", "The copy may lack the start of the stream.", certain=False)
+_LONE_REQUEST = Unread("all", "This is a request, with no response after it.", certain=False)
+_MORE_BESIDE = Unread("part", "The text beside the response has more fields of one, which were not read.", False)
 
 
 def read_paste(paste: str) -> list[Trace]:
@@ -27,9 +37,24 @@ def read_paste(paste: str) -> list[Trace]:
     if _TOO_DEEP.match(text):
         raise TooDeep
     try:
-        return _as_ids(text, wrappings) or _as_data(text, wrappings, paste) or [_as_text(text, wrappings, paste)]
+        traces = _as_ids(text, wrappings) or _as_data(text, wrappings, paste) or _as_text(text, wrappings, paste)
     except ServerError as error:
         raise ValueError(hide_keys(str(error), paste)[: limits.ERROR_CHARACTERS]) from None
+    for trace in traces:
+        trace.error = trace.error and hide_keys(trace.error, paste)[: limits.ERROR_CHARACTERS]
+    return traces
+
+
+def read_data(value: object) -> list[Trace]:
+    """Data that was passed as such is no model's text, so what cannot be read of it is refused."""
+    outcomes = list(read_responses(Found(1, item) for item in (value if isinstance(value, list) else [value])))
+    traces = [item for _, item in outcomes if isinstance(item, Trace)]
+    faults = [item for _, item in outcomes if isinstance(item, ValueError)]
+    if traces:
+        return traces if is_trace_file(value) else _noted([(1, trace) for trace in traces], [], len(faults))
+    keys = f" Its keys are {', '.join(value):.200}." if isinstance(value, dict) and value else ""
+    fault = faults[0] if faults else NoResponse("There is no output here.")
+    raise ValueError(f"{fault}{keys * (type(fault) is NoResponse)}"[: limits.ERROR_CHARACTERS])
 
 
 def _as_ids(text: str, remarks: list[str]) -> list[Trace]:
@@ -44,40 +69,79 @@ def _as_ids(text: str, remarks: list[str]) -> list[Trace]:
     ]
 
 
-def _as_text(text: str, remarks: list[str], paste: str) -> Trace:
+def _as_text(text: str, remarks: list[str], paste: str) -> list[Trace]:
     safe = hide_keys(text, paste)
-    return Trace(untokenised_text=safe, note=", ".join(["Plain text", *remarks, *["a key removed"] * (safe != text)]))
+    if failure := parser_failure_in(safe):
+        return [trace_of_failure(failure)]
+    unread = unread_structure(text)
+    shape = "Unrecognised input" if any(each.certain for each in unread) else "Plain text"
+    note = ", ".join([shape, *remarks, *["a key removed"] * (safe != text)])
+    return [Trace(untokenised_text=safe, note=note, unread=unread)]
 
 
 def _as_data(text: str, remarks: list[str], paste: str) -> list[Trace]:
     scan = Scan(without_commands(text))
     data = iter(scan)
-    if (first := next(data, None)) is None:
-        return []
-    outcomes = list(read_responses(chain([first], data)))
-    if _uses_markers(other_lines := scan.other_lines):
-        return []
-    traces = [(line, item) for line, item in outcomes if isinstance(item, Trace)]
+    first = next(data, None)
+    outcomes = list(read_responses(chain([first], data))) if first else []
+    other_lines, traces = scan.other_lines, _traces(outcomes)
     faults = [item for _, item in outcomes if isinstance(item, ValueError)]
-    if is_trace_file(first.value) and len(outcomes) == len(traces) == 1:
+
+    is_named = any(_names_its_source(trace) for _, trace in traces)
+    if other_lines and not is_named and (printed := _traces(read_responses(read_printed(text)))):
+        return _noted(printed, ["printed a field at a time", *remarks])
+    if not outcomes or is_models_text("\n".join(other_lines)):
+        return []
+    if first and is_trace_file(first.value) and len(outcomes) == len(traces) == 1:
         return [traces[0][1]]  # a saved trace keeps its own note
-    if other_lines and len(traces) < 2 and not any(_names_its_source(trace) for _, trace in traces):
-        traces = []  # prose that shows a message
+    if other_lines and len(traces) == 1 and _is_only_an_example(traces[0][1]):
+        traces = []
     if not traces:
         _refuse_if_no_output(faults, amid_prose=bool(other_lines), has_command=without_commands(paste) != paste)
+        if any(isinstance(fault, LoneRequest) for fault in faults) and not other_lines:
+            return [Trace(untokenised_text=hide_keys(text, paste), note="Plain text", unread=[_LONE_REQUEST])]
         return []
 
-    is_log = traces[0][0] != traces[-1][0]
-    bad_lines = len(faults) + (len(other_lines) if is_log else 0)
+    _add_requests(traces, paste)
+    if traces[0][0] != traces[-1][0]:
+        return _noted(traces, remarks, len(faults) + len(other_lines))
+    if other_lines:
+        _add_what_stands_beside(traces[0][1], other_lines)
+    return _noted(traces, [*remarks, *["other text left out"] * bool(other_lines)], len(faults))
+
+
+def _traces(outcomes: Iterable[Outcome]) -> list[tuple[int, Trace]]:
+    return [(line, item) for line, item in outcomes if isinstance(item, Trace)]
+
+
+def _noted(traces: list[tuple[int, Trace]], remarks: list[str], bad_lines: int = 0) -> list[Trace]:
     remarks = [f"one of {len(traces):,}"] * (len(traces) > 1) + remarks
     remarks += [f"{counted(bad_lines, 'bad line')} skipped"] * bool(bad_lines)
-    remarks += ["other text left out"] * bool(other_lines and not is_log)
     for line, trace in traces:
-        trace.title = ", ".join(filter(None, [f"line {line}", trace.title])) if is_log else trace.title
+        if traces[0][0] != traces[-1][0]:
+            trace.title = ", ".join(filter(None, [f"line {line}", trace.title]))
         trace.note = ", ".join(filter(None, [trace.note, *remarks]))
-        trace.error = trace.error and hide_keys(trace.error, paste)[: limits.ERROR_CHARACTERS]
         TraceSet(trace)  # a saved trace among other data leaves its own set behind
     return [trace for _, trace in traces]
+
+
+def _add_requests(traces: list[tuple[int, Trace]], paste: str) -> None:
+    """What the commands sent, where there is one for each response."""
+    values = (found.value for body in bodies_sent(paste) for found in Scan(hide_keys(body, paste)))
+    requests, lines = list(filter(None, map(read_request, values))), sorted({line for line, _ in traces})
+    by_line = dict(zip(lines, requests, strict=True)) if len(requests) == len(lines) else {}
+    for line, trace in traces:
+        if line in by_line and not trace.messages:
+            by_line[line].apply_to(trace)
+
+
+def _add_what_stands_beside(trace: Trace, lines: list[str]) -> None:
+    if trace.finish_reason is None and (finish := finish_reason_in(lines)):
+        trace.finish_reason = finish_reason_of(finish)
+    elif any(FIELD_OF_A_RESPONSE.search(line) for line in lines):
+        trace.unread.append(_MORE_BESIDE)
+    elif trace.server and trace.server.chunks and any(map(_REMNANT.search, lines)):
+        trace.unread.append(_LACKS_START)
 
 
 def _refuse_if_no_output(faults: list[ValueError], amid_prose: bool, has_command: bool) -> None:
@@ -88,11 +152,11 @@ def _refuse_if_no_output(faults: list[ValueError], amid_prose: bool, has_command
             raise fault
 
 
-def _uses_markers(lines: list[str]) -> bool:
-    """Whether the text around some data is a model's output. A bug report only mentions markers, as words."""
-    markers = (marker for line in lines for marker in markers_in_use().finditer(line))
-    return any(marker.string[marker.start() - 1 : marker.start()] not in (" ", '"', "'") for marker in markers)
+def _is_only_an_example(trace: Trace) -> bool:
+    """An answer may show a message. Nobody reports one that holds nothing but plain words."""
+    return bool(trace.text) and not _names_its_source(trace) and not markers_in_use().search(trace.text or "")
 
 
 def _names_its_source(trace: Trace) -> bool:
-    return bool(trace.model or (trace.server and (trace.server.engine or trace.server.chunks or trace.finish_reason)))
+    server = trace.server
+    return bool(trace.model or (server and (server.engine or server.protocol or server.chunks or trace.finish_reason)))

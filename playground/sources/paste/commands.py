@@ -1,4 +1,4 @@
-"""The command that a user pastes beside its output. It may hold a key, so no part of it is kept."""
+"""The command that a user pastes beside its output. It may hold a key, so only the body that it sends is read."""
 
 import re
 
@@ -25,6 +25,12 @@ _COMMAND_ANYWHERE = re.compile(rf"(?<!\w)(?:{_CLIENT}|{_SETS_KEY}){_ARGUMENTS}")
 _HEADERS = re.compile(
     r"\n*(?:\* +(?:Host|Trying|Connected).*\n(?:[*<>{}](?: .*)?\n)*|HTTP/\d.*\n(?:[\w-]+: .*\n)*\n*)?"
 )
+_BODY = re.compile(
+    r"""\s(?:-d|--data(?:-raw|-binary)?|--json|-Body)[\s=]{0,9}\$?(?:'(?P<single>\s*\{.*\}\s*)'|"(?P<double>\{.*\})")""",
+    re.DOTALL,
+)
+_QUOTE_IN_QUOTES = re.compile(r"""'\\''|'"'"'""")
+_ESCAPED = re.compile(r'\\(["\\$])')
 _KEY = re.compile(
     r"""(?:authorization["']?\s{0,9}[:=]\s{0,9}["']?(?:(?:bearer|basic|token)\s+)?|bearer\s+"""
     r"""|(?:apikey|[-?&_](?:key|token|auth)|secret|password|cookie|session(?:[-_]?id)?)["']?\s{0,9}[:=]\s{0,9}["']?"""
@@ -47,6 +53,16 @@ def below_commands(text: str) -> str:
 def without_commands(text: str) -> str:
     """Lines keep their numbers."""
     return _COMMAND.sub(lambda command: "\n" * command[0].count("\n"), text)
+
+
+def bodies_sent(text: str) -> list[str]:
+    """The JSON that each command sends, out of the shell's quotes."""
+    commands = _COMMAND.findall(text) if re.search(_CLIENT, text) else []
+    bodies = filter(None, map(_BODY.search, commands))
+    return [
+        _QUOTE_IN_QUOTES.sub("'", body["single"]) if body["single"] else _ESCAPED.sub(r"\1", body["double"])
+        for body in bodies
+    ]
 
 
 def hide_keys(text: str, paste: str) -> str:

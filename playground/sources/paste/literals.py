@@ -8,13 +8,17 @@ from itertools import accumulate
 from typing import Any
 
 from playground import limits
+from playground.sources.protocols.update import CLASS
 
 STRING = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"""
 
+_TRIPLE_QUOTED = r'"""(?s:.*?)"""'
+_NOT_PYTHON = {"null", "true", "false", "undefined", "+"}
+_ENUM = re.compile(r"<[\w.]+: '([^']*)'>")
 _STEP = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _ALL_BUT_BRACKETS = re.compile(rf"""(?:[^][{{}}"]+|{STRING}|".*){{1,1000}}""")
 _REPR_PIECE = re.compile(
-    rf"""(?P<kept>b?(?:{STRING})|[\s,:=]+|(?:-?(?:0|[1-9]\d{{0,30}})(?:\.\d+)?(?:e[-+]?\d+)?|None|True|False)(?=[\s,:)\]}}]))
+    rf"""(?P<kept>{_TRIPLE_QUOTED}|b?(?:{STRING})|[\s,:=]+|(?:-?(?:0|[1-9]\d{{0,30}})(?:\.\d+)?(?:e[-+]?\d+)?|None|True|False)(?=[\s,:)\]}}]))
     # vLLM prints a stop string with no quotes, whatever it holds.
     |stop_reason=(?!(?:None|\d+)[,)]|['"].*?['"][,)])(?P<stop>(?s:.){{1,{limits.MARKER_CHARACTERS}}}?)(?=\)\s*(?:\]|,\s*Comp|$))
     |(?P<name>[A-Za-z_]\w*(?=[=(]))
@@ -68,6 +72,11 @@ def read_string(literal: str) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
+def word_of(bare: str) -> str:
+    """A word that a repr prints with no quotes, or the value of `<FinishReason.STOP: 'STOP'>`."""
+    return enum[1] if (enum := _ENUM.fullmatch(bare)) else bare
+
+
 def _as_python(text: str) -> tuple[str, int]:
     """A repr is not always Python: quote its bare words, such as `stop` and `<Role.USER: 1>`."""
     pieces, depth, end, previous = [], 0, 0, ""
@@ -78,8 +87,10 @@ def _as_python(text: str) -> tuple[str, int]:
         previous = piece[0].strip() or previous
         if kind == "stop":
             pieces.append(f"stop_reason={piece['stop']!r}")
+        elif kind == "bare" and (piece[0] in _NOT_PYTHON or piece[0].startswith(("..", "…", "//", "#"))):
+            raise ValueError("is damaged")
         else:
-            pieces.append(repr(piece[0]) if kind == "bare" else piece[0])
+            pieces.append(repr(word_of(piece[0])) if kind == "bare" else piece[0])
         if kind == "bracket":
             depth += _STEP[piece[0]]
             if depth > limits.NESTING_DEPTH:
@@ -110,6 +121,6 @@ def _data(node: ast.expr | None) -> Any:
             return {str(_data(key)): _data(value) for key, value in zip(keys, values, strict=True)}
         case ast.Call(args=[*_, last]):  # tensor([1, 2]) or array('l', [1, 2])
             return _data(last)
-        case ast.Call(keywords=fields):
-            return {field.arg: _data(field.value) for field in fields}
+        case ast.Call(func=ast.Name(name), keywords=fields):
+            return {CLASS: name} | {str(field.arg): _data(field.value) for field in fields}
     return None

@@ -5,9 +5,20 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from playground.sources.paste.literals import TooDeep, read_value
+from playground.sources.paste.mending import Damage, mend
+from playground.sources.protocols.errors import NoResponse
 from playground.sources.suggest import markers_in_use
 
-_OPENING = r"""\[?\s{0,200}(?:\{\s{0,200}["']|[A-Z]\w{0,60}\(\s{0,200}\w{1,60}=)"""
+_OPENING = (
+    r"""\[?\s{0,200}(?:\{\s{0,200}(?:["'…]|\.\.\.|//|\w{1,60}: )|[A-Z]\w{0,60}\(\s{0,200}(?:\w{1,60}=|\.\.\.))"""
+    r"""|(?<![^\n ])(?:model|id|role|content)=(?:['"[]|None)"""  # pydantic prints an object as its fields alone
+)
+# Fields that were copied from the middle of a response, with no brace before them.
+_LOOSE_FIELDS = re.compile(
+    r"""^(?P<indent>[ \t]*)(?P<prefix>)(?=["'](?:id|object|model|choices|index|message|delta|role|content|refusal"""
+    r"""|reasoning(?:_content)?|thinking|tool_calls|finish_reason|output|candidates)["']: ?)""",
+    re.MULTILINE,
+)
 _START = re.compile(
     rf"""^(?P<indent>[ \t]*)(?![ \t])(?P<prefix>|[^\n{{"']{{0,200}}?[^\n\w{{"'=(])(?=\S)(?={_OPENING})""", re.MULTILINE
 )
@@ -24,12 +35,24 @@ _SIGNATURE = re.compile(
     r"""|["']choices["']\s*:\s*\[\s*\{\s*["'](?:index|message|delta)"""
     r"""|^\[?\s*(?:(?:ChatCompletion\w*|RequestOutput)\(|\w*Response\(model=|\{\s*"(?:model":[^,]*,\s*"created_at|index":[^,]*,\s*"content))"""
 )
+# Enough to try mending it. If that shows no output, it may still be a model's own text.
+FIELD_OF_A_RESPONSE = re.compile(
+    r"""\b(?:reasoning_content|(?:finish|stop|done)_?[rR]eason|tool_calls|additional_kwargs|response_metadata"""
+    r"""|(?:completion|prompt|output)_tokens|content_block|contentBlock\w+)\\?["']?[ ]?[:=]"""
+    r"""|\brole\\?["']?[ ]?[:=][ ]?\\?["'](?:assistant|model)\b"""
+    r"""|["'](?:delta|candidates|message)\\?["']: ?\[?\s*\{\s*\\?["'](?:role|content|reasoning)"""
+    r"""|["']type["']: ?["'](?:response\.|thinking|reasoning)"""
+)
+_WORTH_MENDING = re.compile(rf"""{FIELD_OF_A_RESPONSE.pattern}|\b(?:messages|content|error)["']?[ ]?[:=]""")
+_HAS_NO_BRACE = re.compile(r"""["']|\w+=""")
 _BARE_TEXT = re.compile(r'\{\s*"(?:text|content)":')
 
 
 class Found(NamedTuple):
     line: int
     value: Any  # a ValueError where the data does not parse
+    damage: Damage = Damage.NONE
+    fault: ValueError | None = None  # for data that had to be mended: what to say if it then shows no output
 
 
 class Scan:
@@ -58,6 +81,11 @@ class Scan:
 
 def _blocks(text: str) -> Iterator[tuple[int, int]]:
     """Each runs from the start of some data to the line on which other data starts."""
+    brace = text.find("{")
+    current = _LOOSE_FIELDS.search(text, 0, len(text) if brace < 0 else brace) if brace else None
+    if current and not _START.search(text, 0, current.start()):
+        yield current.end(), len(text)
+        return
     current = None
     for start in _START.finditer(text):
         if current and _continues(text, current, start):
@@ -74,7 +102,9 @@ def _continues(text: str, current: re.Match[str], start: re.Match[str]) -> bool:
     same_level = len(start["indent"]) <= len(current["indent"]) and text.startswith('{"', start.end())
     if same_level or start["prefix"].startswith("data:"):
         return False
-    return text[max(start.start() - 200, 0) : start.start()].rstrip().endswith((",", "[", "(", "{"))
+    above = text[max(start.start() - 200, 0) : start.start()].rstrip()
+    is_deeper = len(start["indent"]) > len(current["indent"])
+    return above.endswith((",", "[", "(", "{")) or (is_deeper and above.endswith(("...", "…")))
 
 
 def _end_of_damage(block: str, start: int) -> int:
@@ -92,15 +122,43 @@ def _values(block: str, line: int, streamed: bool) -> tuple[list[Found], int]:
     start = 0
     while True:
         try:
-            value, end = read_value(block, start)
+            values, end = _value_at(block, start, line, streamed)
         except TooDeep as error:
             return [*found, Found(line, error)], len(block)
-        except ValueError as error:
-            if not streamed and not _is_meant_as_response(block[start:]):
-                return found, start
-            fault = ValueError(f"The data that starts on line {line} {error}. Paste or save all of it, unedited.")
-            return [*found, Found(line, fault)], _end_of_damage(block, start)
-        found += [Found(line, item) for item in (value if isinstance(value, list) else [value])]
-        if not (following := _NEXT.match(block, end)):
+        found += values
+        if not values or not (following := _NEXT.match(block, end)):
             return found, end
         start = following.end()
+
+
+def _value_at(block: str, start: int, line: int, streamed: bool) -> tuple[list[Found], int]:
+    """Each item of a list comes alone. Mending is slow, so it is tried only where strict reading fails."""
+    try:
+        if _HAS_NO_BRACE.match(block, start):
+            raise ValueError("is damaged")
+        value, end = read_value(block, start)
+        return [Found(line, item) for item in (value if isinstance(value, list) else [value])], end
+    except TooDeep:
+        raise
+    except ValueError as error:
+        cause = error
+    is_response = streamed or _is_meant_as_response(block[start:])
+    if not is_response and not _WORTH_MENDING.search(block, start):
+        return [], start
+
+    def fault(cause: ValueError) -> ValueError:
+        message = f"The data that starts on line {line} {cause}. Paste or save all of it, unedited."
+        return ValueError(message) if is_response else NoResponse(message)
+
+    try:
+        value, end, damage = mend(block, start)
+    except TooDeep:
+        raise
+    except ValueError as too_long:
+        return [Found(line, fault(too_long))], _end_of_damage(block, start)
+    if streamed and damage & (Damage.CUT | Damage.GARBLED):  # a stream keeps only its whole chunks
+        return [Found(line, fault(cause))], _end_of_damage(block, start)
+    *whole, last = (value if isinstance(value, list) else [value]) or [None]
+    earlier = [Found(line, item, damage & ~Damage.CUT) for item in whole]
+    cause = ValueError("is cut off") if Damage.CUT in damage else cause
+    return [*earlier, Found(line, last, damage, fault(cause))], end

@@ -22,8 +22,6 @@ _PRINTER = re.compile(
 )
 _ESCAPES = re.compile(r"""(?:\\(?:[nrt"\\/]|u[0-9a-fA-F]{4}))+|\\'""")
 _DATA = re.compile(r"""\w=['"]|\{\s?["']\w+["']:""")  # JSON and reprs undo their own escapes
-_OLLAMA_PRINT = re.compile(r"^model='[^'\n]*' created_at=.*", re.MULTILINE)
-_BETWEEN_FIELDS = re.compile(rf"""({STRING}|["'].*)|(?<!,) (?=\w+=)""")
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -37,7 +35,6 @@ def unwrap(text: str) -> tuple[str, list[str]]:
         "in a block quote": _block_quote,
         "below a command that was not kept": below_commands,
         "printed by a log or a REPL": _printer,
-        "printed by Ollama's client": _ollama_print,
         "in quotes": _quotes,
         "with escaped newlines": _escapes,
         "with terminal colours": _colours,
@@ -100,15 +97,6 @@ def _printer(text: str) -> str:
     before = _PRINTER.match(text)
     rest = text[before.end() :].strip() if before else ""
     return rest if rest and (_quotes(rest) != rest or read_ids(rest)) else text
-
-
-def _ollama_print(text: str) -> str:
-    """`print(response)` gives a repr's fields with no class around them, and no commas between them."""
-
-    def as_repr(line: re.Match[str]) -> str:
-        return f"Response({_BETWEEN_FIELDS.sub(lambda found: found[1] or ', ', line[0])})"
-
-    return _OLLAMA_PRINT.sub(as_repr, text) if _OLLAMA_PRINT.match(text.lstrip()) else text
 
 
 def _quotes(text: str) -> str:

@@ -1,1 +1,1 @@
-"""What servers send, whole or streamed, pasted or live."""
+"""One adapter for each protocol. It turns a response, or one event of a stream, into updates."""

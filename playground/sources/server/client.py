@@ -11,7 +11,8 @@ import httpx
 
 from playground import limits
 from playground.sources.paste.scan import Scan
-from playground.sources.protocols.shapes import ServerError, updates_of
+from playground.sources.protocols.adapters import updates_of
+from playground.sources.protocols.errors import ServerError
 from playground.sources.server.bodies import Body, base_body, extensions
 from playground.sources.server.endpoint import BAD_URL, Endpoint, ServerRequest
 

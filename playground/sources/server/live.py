@@ -9,8 +9,9 @@ from contextlib import suppress
 
 from playground.hub import load_vocabulary
 from playground.sources.attach import attach, decode_prompt, with_scores
-from playground.sources.protocols.reply import Reply
-from playground.sources.protocols.shapes import NoResponse, ServerError, updates_of
+from playground.sources.exchanges.reply import Reply
+from playground.sources.protocols.adapters import updates_of
+from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.server.client import DONE, Opening, converse
 from playground.sources.server.endpoint import Endpoint, ServerRequest
 from playground.sources.suggest import suggest_parser
@@ -105,7 +106,8 @@ class ServerRun:
             trace.parser = suggest_parser(trace)
             return
         try:
-            reply.add(updates_of(event)[0])
+            for update in updates_of(event)[:1]:
+                reply.add(update)
         except NoResponse as other:  # a keep-alive, unless it is an error
             if isinstance(other, ServerError):
                 raise

@@ -54,7 +54,7 @@ def _likely_causes(seen: Evidence) -> tuple[str, str]:
         )
     advice = f"Likely causes, in order: {causes}."
     if seen.trace.undecoded_ids:
-        return message, f"{advice} The token IDs here will tell: name the model, as with `--tokenizer`, to read them."
+        return message, f"{advice} The token IDs here will tell: {seen.fixes.controls.tokenizer}."
     if seen.trace.tokens and not seen.trace.retokenised:
         return message, advice
     return message, seen.fixes.advise(f"{advice} The raw output and its IDs will tell.", RAW_OUTPUT)

@@ -11,6 +11,8 @@ from playground.parsing.lane import Boundary, Span
 from playground.trace import Trace
 
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*(?:[\[{"]|-?[\d.]+\s*,)')
+_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?', re.DOTALL)
+_WORDS = re.compile(r"[^\W\d_]{2} [^\W\d_]|[^\W\da-zA-Z_]{2}")
 _JSON_LINE = re.compile(r'^\{\s*"', re.MULTILINE)
 # What servers write before a closer that they force, and words that no finished thought ends on.
 _CUT_SHORT = re.compile(
@@ -26,7 +28,7 @@ def structured_output(seen: Evidence) -> Finding | None:
     reasoning, trace = seen.lane.split.reasoning, seen.trace
     if not reasoning or not _never_closed(seen):
         return None
-    is_json = _JSON_START.match(reasoning) and (reasoning.endswith(("}", "]")) or trace.finish_reason != "stop")
+    is_json = _is_json(reasoning, may_be_cut=trace.finish_reason != "stop")
     message = "The JSON is inside a block that never closes, so the answer is empty"
     if is_json or trace.grammar_start is not None:
         message += ": a grammar left no way to close it."
@@ -37,6 +39,13 @@ def structured_output(seen: Evidence) -> Finding | None:
     fix = seen.fixes.advise("Start the grammar where reasoning ends.", seen.fixes.parser(), GRAMMAR_AFTER_REASONING)
     at = next(iter(seen.spans("reasoning")), None)
     return seen.finding("structured-output", message, fix, at, warn=not seen.assumed)
+
+
+def _is_json(text: str, may_be_cut: bool) -> bool:
+    """A thought may begin with the list that it is about. A grammar allows no words outside strings."""
+    if not _JSON_START.match(text) or not (may_be_cut or text.endswith(("}", "]"))):
+        return False
+    return not _WORDS.search(_STRING.sub("", text))
 
 
 def _never_closed(seen: Evidence) -> bool:
@@ -133,6 +142,6 @@ def _unclosed(seen: Evidence, what: str, fix: str) -> Finding:
     message = f"{what}, so there is no answer." if not seen.has_answer else f"{what}."
     if seen.assumed:
         message = f"{what}, if it began there as {code(seen.format.name)} assumes with no prompt."
-        fix = f"Supply the rendered prompt, or say that thinking was off. {fix}"
+        fix = f"To settle that, {seen.fixes.controls.prompt}, or {seen.fixes.controls.thinking_off}. {fix}"
     warn = not (seen.assumed or seen.interrupted)
     return seen.finding("unclosed-reasoning", message, fix, seen.last_word, warn=warn)

@@ -11,6 +11,7 @@ from playground.parsing.format import Format
 from playground.parsing.lane import Span
 from playground.parsing.registry import sound_formats
 
+_LAST_LINE = 2_000
 _BY_ID = "A parser that matches token IDs can tell a marker from its letters; one that matches text cannot."
 
 
@@ -88,7 +89,9 @@ def split_at_quotation(seen: Evidence) -> Finding | None:
     at = _quoted_closer(seen)
     if at is None:
         return None
-    message = f"Reasoning ended at a {code(seen.closers[0])} that the model only quoted, so the rest is in the answer."
+    closer = code(seen.closers[0]) if seen.closers else "closer"
+    ended = "ended" if seen.meant or seen.strays(seen.closers, "answer") else "seems to have ended"
+    message = f"Reasoning {ended} at a {closer} that the model only quoted, so the rest is in the answer."
     fix = seen.fixes.advise(f"{_BY_ID} The IDs show which this was.", RAW_OUTPUT)
     if seen.trace.tokens and not seen.trace.retokenised and not seen.misread:
         fix = "The model quoted it with the marker's own token, so every parser splits here. Keep it out of prompts."
@@ -96,17 +99,27 @@ def split_at_quotation(seen: Evidence) -> Finding | None:
 
 
 def _quoted_closer(seen: Evidence) -> Place | None:
-    if not seen.closers:
-        return None
     closes_again = seen.strays(seen.closers, "answer")
     taken = next((m for m in seen.matches if m.marker in seen.closers and m.role not in PANES), None)
     if taken and seen.lane.split.reasoning:
         return taken if taken.quoted or taken.spelled or (taken.mentioned and closes_again) else None
     if seen.meant is None and seen.chat and seen.chat.reasoning:
         edge = len(seen.chat.reasoning)  # the server removed the closer that stood here
-        if closes_again and is_between_quotes(seen.text, edge, edge):
+        if _splits_a_quotation(seen.chat.reasoning, seen.chat.content, bool(closes_again)):
             return Span("marker", edge - 1, edge + 1, "")
     return None
+
+
+def _splits_a_quotation(reasoning: str, content: str, closes_again: bool) -> bool:
+    """The reasoning's last line leaves a quotation open that the answer then closes, or a sentence that it ends."""
+    before, after = reasoning[-_LAST_LINE:].rstrip().rpartition("\n")[2], content.lstrip()[:2]
+    if not before or not after:
+        return False
+    if after[0] in '`"' and after != "``":
+        return before.count(after[0]) % 2 == 1 and (before[-1] == after[0] or not after[1:].isalnum())
+    if is_between_quotes(before + after, len(before), len(before)):
+        return closes_again or before.endswith(("“", "‘", "«", "「", "(", " '"))
+    return closes_again and before[-1].isalnum() and (after[0].islower() or after[0] in ",.;)")
 
 
 def literal_marker(seen: Evidence) -> Finding | None:

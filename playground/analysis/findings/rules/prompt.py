@@ -45,7 +45,7 @@ def prompt_opened(seen: Evidence) -> Finding | None:
     if not taken and strays and strays[0].marker in seen.closers and not seen.lane.split.reasoning:
         message = f"{code(strays[0].marker)} has no opener before it, so it stayed in the answer with the text it ends."
         if seen.start.assumed and not seen.chat:
-            fix = f"Supply the rendered prompt, which may have opened the block. {fix}"
+            fix = f"The prompt may have opened the block: {seen.fixes.controls.prompt}. {fix}"
         return seen.finding("prompt-opened", message, fix, strays[0], warn=bool(seen.chat) or not seen.start.assumed)
     return None
 

@@ -65,16 +65,6 @@ def stream_differs(seen: Evidence) -> Finding | None:
     return None
 
 
-def unsplit_content(seen: Evidence) -> Finding | None:
-    """Sound, since a server may be meant to run with no parser, but a client will show the reasoning."""
-    if not seen.unsplit:
-        return None
-    at = seen.boundaries("opener", "closer", "header")[0]
-    message = f"The server left {code(at.text)} and the reasoning in `content`, as it does with no reasoning parser."
-    fix = seen.fixes.advise("Turn the server's parser on.", seen.fixes.parser())
-    return seen.finding("wrong-parser", message, fix, at, warn=False)
-
-
 def field_name(seen: Evidence) -> Finding | None:
     server = seen.trace.server
     if server is None or not server.reasoning.strip() or not (field := server.reasoning_field):

@@ -1,6 +1,6 @@
 """The token IDs and logprobs of one reply, and whether they are all there."""
 
-from playground.sources.protocols.wire import Logprob, Update
+from playground.sources.protocols.update import Logprob, Update
 from playground.trace import Trace
 from playground.trace.server import Score
 
@@ -22,14 +22,14 @@ class Sampled:
 
     def add(self, update: Update, streamed: bool) -> int:
         """Returns how many IDs the update brought."""
-        ids = update.ids or [token_id for entry in update.logprobs if (token_id := entry.token_id) is not None]
+        ids = update.token_ids or [token_id for entry in update.logprobs if (token_id := entry.token_id) is not None]
         self.ids += ids
         self.logprobs += update.logprobs
         self._total = update.token_total or self._total
         if ids:
-            self._one_list = bool(update.ids) and not streamed
+            self._one_list = bool(update.token_ids) and not streamed
             self._in_step = len(self.ids) == update.token_total
-            self.may_skip = not update.ids and update.api == "chat" and update.logprobs[0].id is not None
+            self.may_skip = not update.token_ids and update.api == "chat" and update.logprobs[0].id is not None
             self.has_gaps |= not self._one_list and len(self.ids) < (update.token_total or 0)
         return len(ids)
 

@@ -1,0 +1,108 @@
+"""Reasoning in the answer's place."""
+
+import re
+
+from playground.analysis.findings.evidence import Evidence
+from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.fixes import MORE_TOKENS, RAW_OUTPUT
+from playground.analysis.quoting import code
+from playground.parsing.lane import Span
+
+_WORD = r"(?:think(?:ing)?|thoughts?|reason(?:ing)?|reflection|scratch_?pad|analysis|inner_monologue|思考)"
+_OPENER = re.compile(rf"\s*(?P<tag>[<\[]\|?(?:\w{{1,12}}[_:])*{_WORD}(?:_\w{{1,12}})?\|?[>\]])(?!\()", re.IGNORECASE)
+_CLOSER = re.compile(rf"</{_WORD}>(?=[ \t]*\n)")
+# How thoughts begin and answers do not: with a heading of their own, or by speaking of the user.
+_THOUGHT = re.compile(
+    r"\s*(?P<tag>(?:Here's a )?[Tt]hinking [Pp]rocess\b|Thinking\.\.\.\n"
+    r"|(?:(?:Okay|OK|Alright|Hmm|First|So|Well)[,.] (?:so |let's see[,.] )?[Tt]|T)he user(?:'s| is| has| just)? "
+    r"(?:ask|want|sa[iy]|wr[io]t|sent|provid|request|greet|need)\w*"
+    r"|We need to (?:answer|respond|produce|output)|(?:嗯|好的?|首先)，用户)"
+)
+_SAME_BY_CHANCE = 16  # characters, as in "Yes." twice
+_COPIED = 40
+
+
+def block_in_content(seen: Evidence) -> Finding | None:
+    if not seen.unsplit:
+        return None
+    at = seen.boundaries("opener", "closer", "header")[0]
+    has_thought = bool(seen.meant and seen.meant.split.reasoning)
+    left = f"{code(at.text)} and the reasoning" if has_thought else code(at.text)
+    message = f"The server left {left} in `content`, as it does with no reasoning parser."
+    fix = seen.fixes.advise("Turn the server's parser on.", seen.fixes.parser())
+    return seen.finding("reasoning-in-content", message, fix, at, warn=True)
+
+
+def unknown_block(seen: Evidence) -> Finding | None:
+    """Tags that no format has. After reasoning that was split off, they are the answer's own."""
+    answer = _answer_with_no_reasoning(seen)
+    opener = answer and _OPENER.match(seen.text, answer.start, answer.end)
+    found = opener or (answer and _CLOSER.search(seen.text, answer.start, answer.end))
+    if not answer or not found:
+        return None
+    start, end = found.span("tag" if opener else 0)
+    tag, before = seen.text[start:end], seen.text[answer.start : start]
+    if any(match.start == start for match in seen.matches) or f"<{tag[2:]}" in before or "```" in before:
+        return None
+    asked_for = tag in (seen.trace.prompt or "") or tag in str(seen.trace.messages)
+    message = f"The answer holds a block {'that opens' if opener else 'that closes'} with {code(tag)}, "
+    message += "which the prompt asks for." if asked_for else "which looks like reasoning and is in no known format."
+    fix = f"No parser will split it off. Strip it in the client, or {seen.fixes.controls.own_format}."
+    is_sure = not asked_for and (tag[0] == "<" or f"[/{tag[1:]}" in seen.text)
+    return seen.finding("reasoning-in-content", message, fix, Span("answer", start, end, ""), warn=is_sure)
+
+
+def thought_without_markers(seen: Evidence) -> Finding | None:
+    """Where the prompt opens the block, a thought that is cut off holds no marker, and a server may miss it."""
+    answer = _answer_with_no_reasoning(seen)
+    if answer is None or seen.boundaries("opener", "closer", "header"):
+        return None
+    sounds_so = _THOUGHT.match(seen.text, answer.start, answer.end)
+    is_cut = seen.trace.finish_reason == "length"
+    is_open = seen.start.block == "open" and bool(seen.chat)
+    must_think = is_open and (not seen.start.assumed or seen.format.always_thinks)
+    if not (sounds_so or (is_cut and is_open)):
+        return None
+    if is_cut:
+        message = "The answer may be a thought that the token limit cut off before its closer"
+        advice = "Ask again with more tokens: if a reasoning field then appears, the parser misses unfinished thoughts."
+        fix = seen.fixes.advise(advice, MORE_TOKENS, seen.fixes.parser())
+    else:
+        message = "The answer may hold a thought whose markers were dropped or never written"
+        advice = "Likeliest, special tokens were skipped before parsing; or the template opened no block."
+        fix = seen.fixes.advise(f"{advice} The raw output will tell.", RAW_OUTPUT)
+    why = f"{code(seen.format.name)} starts inside reasoning"
+    why = f"it begins {code(sounds_so['tag'].strip())}" if sounds_so else why
+    at = Span("answer", *sounds_so.span("tag"), "") if sounds_so else seen.last_word
+    can_think = bool(seen.format.reasoning_markers) or is_cut or (sounds_so and "rocess" in sounds_so["tag"])
+    warn = bool(sounds_so and can_think) or (is_cut and must_think)
+    return seen.finding("reasoning-in-content", f"{message}: {why}.", fix, at, warn=warn)
+
+
+def _answer_with_no_reasoning(seen: Evidence) -> Span | None:
+    if seen.lane.split.reasoning or not seen.lane.split.answer or seen.format.drops_native_reasoning:
+        return None
+    return next(iter(seen.spans("answer")), None)
+
+
+def duplicated_reasoning(seen: Evidence) -> Finding | None:
+    """A thought may draft the answer, but an answer does not repeat the whole thought."""
+    if seen.chat is None:
+        return None
+    reasoning, content = seen.chat.reasoning.strip(), seen.chat.content.strip()
+    if not reasoning or not (reasoning == content or (len(reasoning) >= _COPIED and reasoning in content)):
+        return None
+    field = code(seen.chat.reasoning_field or "reasoning")
+    if reasoning == content:
+        message = f"{field} and `content` hold the same text."
+        advice = (
+            f"Likeliest, no closer came, and the server copied the output into both: if it is an answer, drop {field}. "
+            "The raw output will tell."
+        )
+    else:
+        message = f"`content` repeats all of {field}."
+        advice = "Drop it from `content`, and look for a proxy or an option that merges the two, before the server."
+    start = seen.text.rfind(reasoning)
+    at = Span("answer", start, start + len(reasoning), "") if start >= 0 else None
+    fix = seen.fixes.advise(advice, RAW_OUTPUT)
+    return seen.finding("duplicated-reasoning", message, fix, at, warn=len(reasoning) > _SAME_BY_CHANCE)

@@ -1,0 +1,69 @@
+"""An output that repeats itself."""
+
+from collections.abc import Iterator
+
+from playground.analysis.findings.evidence import Evidence
+from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.fixes import SAMPLING
+from playground.analysis.quoting import code
+from playground.analysis.thought.loops import Loop, final_counter, final_loops, inner_loops
+from playground.parsing.lane import Span
+
+_PLACES = {"reasoning": "reasoning", "answer": "answer", "tool_call": "tool call"}
+_ADVICE = (
+    "More tokens would only make it longer. Sample as the model's card says: greedy decoding and a low temperature "
+    "cause most loops."
+)
+_BROKEN_WEIGHTS = " One character over and over more often means broken numbers: try another quantisation or dtype."
+
+
+def loop(seen: Evidence) -> Finding | None:
+    found = _final_loop(seen)
+    span, repeated = found or next(_inner_loops(seen), (None, None))
+    if span is None or repeated is None:
+        return None
+    what = f"counts on from {code(repeated.unit.strip())}" if repeated.counts else f"repeats {code(repeated.unit)}"
+    how_often = f"{repeated.repeats:,} times" if found else "for a long stretch"
+    message = f"The {_PLACES[span.role]} {what} {how_often}, and {'never gets out' if found else 'then goes on'}."
+    fix = seen.fixes.advise(_ADVICE + _BROKEN_WEIGHTS * (len(repeated.unit) == 1), SAMPLING)
+    return seen.finding("loop", message, fix, repeated, warn=bool(found))
+
+
+def _final_loop(seen: Evidence) -> tuple[Span, Loop] | None:
+    """A model that ended its answer itself may have been asked to repeat or to count."""
+    spans = (span for span in reversed(seen.lane.spans) if span.role in _PLACES)
+    span = next((span for span in spans if not seen.text[span.start : span.end].isspace()), None)
+    if span is None:
+        return None
+    finish = seen.trace.finish_reason
+    has_ended = span.role != "reasoning" and (finish in ("stop", "tool_calls") or bool(seen.boundaries("end_of_turn")))
+    is_cut = finish == "length" or span.role == "reasoning"
+    loops = [*final_loops(seen.text, span.start, span.end)]
+    if not has_ended and (counter := final_counter(seen.text, span.start, span.end)):
+        loops.append(counter)
+    for each in loops:
+        is_all = each.start <= span.start + 2
+        if _is_long(each) if has_ended and each.has_words else _is_endless(each, is_cut or is_all):
+            return span, each
+    return None
+
+
+def _inner_loops(seen: Evidence) -> Iterator[tuple[Span, Loop]]:
+    for span in seen.lane.spans:
+        if span.role in _PLACES:
+            yield from ((span, each) for each in inner_loops(seen.text, span.start, span.end) if _is_long(each))
+
+
+def _is_long(loop: Loop) -> bool:
+    return loop.repeats >= 5 and loop.size >= 800 and not loop.is_layout
+
+
+def _is_endless(loop: Loop, is_suspect: bool) -> bool:
+    """A thought that checks its work twice says it three times. Less will do where the output was cut short."""
+    if loop.is_layout:
+        return loop.size >= (2_000 if "|" in loop.unit or not is_suspect else 300)
+    if loop.counts:
+        return loop.repeats >= (12 if loop.has_words else 50) and (is_suspect or loop.repeats >= 200)
+    if loop.has_words:
+        return loop.repeats >= 4 and loop.size >= (100 if is_suspect else 400)
+    return loop.size >= (32 if is_suspect and not any(map(str.isdigit, loop.unit)) else 256)

@@ -1,0 +1,1 @@
+"""What a thought does, whatever its format."""

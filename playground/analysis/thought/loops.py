@@ -1,0 +1,103 @@
+"""Where a text repeats itself: a character, a sentence or a counter, in any script, in linear time.
+
+A loop that ends at some place has its last few characters again one period earlier. So one backward search, within
+the longest period, rules out most places.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+_LONGEST_PERIOD = 8_192
+_FIRST_NEEDLE = 8
+_STRIDE = 1_024  # a loop that is twice as long holds a place that is tried
+_TRAILER = 24  # such as the "…" of someone who got tired of copying
+_COUNTED_TAIL = 4_096
+_NUMBER = re.compile(r"\d{1,18}")
+_DRAWING = re.compile(r"[-=_*#~+|:.─-╿\s]*")
+
+
+class Loop(NamedTuple):
+    start: int
+    end: int
+    unit: str
+    repeats: int
+    counts: bool = False  # only a number in it changes
+
+    @property
+    def size(self) -> int:
+        """In bytes, so that a sentence weighs about the same in every script."""
+        return len(self.unit.encode(errors="replace")) * self.repeats
+
+    @property
+    def is_layout(self) -> bool:
+        """Rules, padding and a table's rows, which repeat for good reason."""
+        return bool(_DRAWING.fullmatch(self.unit)) or self.unit.count("|") + self.unit.count("\t") > 1
+
+    @property
+    def has_words(self) -> bool:
+        return len({letter for letter in self.unit if letter.isalpha()}) > 2
+
+
+def final_loops(text: str, start: int, end: int) -> Iterator[Loop]:
+    """Any repetition that lasts to the end of the range, or nearly."""
+    for place in (end, end - _TRAILER):
+        if loop := _loop_ending_at(text, start, place):
+            yield loop
+
+
+def inner_loops(text: str, start: int, end: int) -> Iterator[Loop]:
+    """Long repetitions anywhere in the range, the last first. Each is cut at the place where it was found."""
+    place = end
+    while place > start:
+        if loop := _loop_ending_at(text, start, place):
+            yield loop
+        place = min(place - _STRIDE, loop.start if loop else place)
+
+
+def final_counter(text: str, start: int, end: int) -> Loop | None:
+    """The same words again and again, around numbers that all go up by one. In a table or a search, others vary."""
+    tail = text[max(start, end - _COUNTED_TAIL) : end]
+    if not _NUMBER.search(tail, max(len(tail) - _STRIDE // 4, 0)):
+        return None
+    shape = _NUMBER.sub("0", tail)
+    loop = next(final_loops(shape, 0, len(shape)), None)
+    if loop is None or not (in_unit := loop.unit.count("0")):
+        return None
+    numbers = list(_NUMBER.finditer(tail))[shape.count("0", 0, loop.start) : shape.count("0", 0, loop.end)]
+    values = [int(number[0]) for number in numbers[1:-1]]  # either end may be cut
+    steps = [{after - before for before, after in pairwise(values[offset::in_unit])} for offset in range(in_unit)]
+    if {1} not in steps or any(step not in ({0}, {1}) for step in steps):
+        return None
+    offset = end - len(tail)
+    unit = tail[numbers[1].start() : numbers[1 + in_unit].start()]
+    return Loop(offset + numbers[0].start(), end, unit, loop.repeats, counts=True)
+
+
+def _loop_ending_at(text: str, start: int, end: int) -> Loop | None:
+    """The shortest period that holds three times. Each one that fails at least doubles the needle."""
+    needle = _FIRST_NEEDLE
+    while needle <= min(_LONGEST_PERIOD, end - start):
+        earlier = text.rfind(text[end - needle : end], max(start, end - needle - _LONGEST_PERIOD), end - 1)
+        if earlier < 0:
+            return None
+        period = end - needle - earlier
+        matched = _common_ending(text, start, end - period, end)
+        if matched >= max(2 * period, 3 * _FIRST_NEEDLE):
+            first = end - period - matched
+            return Loop(first, end, text[first : first + period], (end - first) // period)
+        needle = max(2 * needle, matched + 1)
+    return None
+
+
+def _common_ending(text: str, start: int, first_end: int, second_end: int) -> int:
+    """How many characters before two places are equal. It compares slices, which is far quicker than characters."""
+    matched, step = 0, _FIRST_NEEDLE
+    while step := min(step, first_end - matched - start):
+        first, second = first_end - matched, second_end - matched
+        if text[first - step : first] == text[second - step : second]:
+            matched, step = matched + step, step * 2
+        else:
+            step //= 2
+    return matched

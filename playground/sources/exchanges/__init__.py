@@ -1,0 +1,1 @@
+"""From data to traces: a request, the updates of its response, and the files that tools keep them in."""

@@ -1,0 +1,130 @@
+"""The requests and responses inside other data: a line of a log, a HAR file, or what a tracing tool exports."""
+
+import base64
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from playground import limits
+from playground.sources.exchanges.request import Request, read_request
+from playground.sources.paste.scan import Scan
+from playground.sources.protocols.adapters import ADAPTERS, PROTOCOLS, updates_of
+from playground.sources.protocols.errors import NoResponse
+from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of
+
+Part = Request | list[Update] | ValueError
+
+# Under these keys a lone message or an error is the reply. Anywhere else it could be anything.
+_REPLY_KEYS = {"response", "output", "outputs", "completion", "result", "body", "data", "generations", "output.value"}
+_HISTORY_KEYS = {"messages", "contents", "conversations", "history", "tools"}
+_DATA_STARTS = ("{", "[", "data:", "event:")
+
+
+def parts_in(value: object, is_reply: bool = False, depth: int = 0) -> Iterator[Part]:
+    """What is found at any depth, and in strings of JSON, with each request before its response."""
+    if depth > limits.NESTING_DEPTH:
+        return
+    if isinstance(value, str) and value[:40].lstrip().startswith(_DATA_STARTS):
+        value = [found.value for found in Scan(value) if not found.damage]
+    if isinstance(value, list):
+        for item in value:
+            yield from parts_in(item, is_reply, depth + 1)
+    elif isinstance(value, dict):
+        try:
+            yield updates_of(value, ADAPTERS if is_reply else PROTOCOLS)
+        except NoResponse:
+            yield from _parts_of_envelope(value, depth + 1)
+        except ValueError as error:
+            yield from [error] * is_reply
+
+
+def _parts_of_envelope(envelope: Fields, depth: int) -> list[Part]:
+    fields = next(filter(None, (opened(envelope) for opened in _EXPORTS)), envelope)
+    parts: list[Part] = [*filter(None, [read_request(fields)])]
+    for key, value in fields.items():
+        if key not in _HISTORY_KEYS:
+            parts += parts_in(value, key in _REPLY_KEYS, depth)
+    if sum(isinstance(part, Request) for part in parts) == 1:
+        parts.sort(key=lambda part: not isinstance(part, Request))
+    return parts
+
+
+def _har_entry(entry: Fields) -> Fields | None:
+    """Headers and cookies are never looked at."""
+    match entry:
+        case {"request": {"method": _, "url": _} as request, "response": {"content": {"text": str(body)} as content}}:
+            if content.get("encoding") == "base64":
+                with suppress(ValueError):
+                    body = base64.b64decode(body).decode()
+            sent = at(request, "postData", "text")
+            return {"request": sent, "response": body if request["method"] == "POST" else None}
+    return None
+
+
+def _genai_span(span: Fields) -> Fields | None:
+    """OpenTelemetry's conventions for generative AI. Other spans only have their attributes made plain."""
+    listed = span.get("attributes")
+    attributes = fields_of(listed) or _otlp_value({"kvlistValue": {"values": listed}})
+    outputs = [fields_of(message) for message in _decoded(attributes.get("gen_ai.output.messages"))]
+    if not outputs:
+        return {"span": attributes} if attributes and isinstance(listed, list) else None
+    finish = next(iter(items_of(attributes.get("gen_ai.response.finish_reasons"))), None)
+    choices = [
+        {"message": {"content": m.get("parts")}, "finish_reason": m.get("finish_reason", finish)} for m in outputs
+    ]
+    request = {key.removeprefix("gen_ai.request."): value for key, value in attributes.items()}
+    request["messages"] = _decoded(attributes.get("gen_ai.input.messages"))
+    request["tools"] = _decoded(attributes.get("gen_ai.tool.definitions"))
+    model = first(attributes, "gen_ai.response.model", "gen_ai.request.model")
+    return {"request": request if request["messages"] else None, "response": {"model": model, "choices": choices}}
+
+
+def _otlp_value(value: object) -> Any:
+    match value:
+        case {"kvlistValue": {"values": pairs}}:
+            return {str(at(pair, "key")): _otlp_value(at(pair, "value")) for pair in items_of(pairs)}
+        case {"arrayValue": {"values": values}}:
+            return [_otlp_value(item) for item in items_of(values)]
+        case {"intValue": str(digits)} if digits.isdecimal() and len(digits) < 20:
+            return int(digits)
+    return next(iter(fields_of(value).values()), None)
+
+
+def _decoded(value: object) -> list[Any]:
+    return [found.value for found in Scan(value)] if isinstance(value, str) else list(items_of(value))
+
+
+def _langfuse_generation(record: Fields) -> Fields | None:
+    """A trace repeats the input and output of its observations."""
+    match record:
+        case {"observations": [dict(), *_] as observations}:
+            return {"observations": [each for each in observations if at(each, "type") == "GENERATION"]}
+        case {"type": "GENERATION", "output": output} if output is not None:
+            given = _decoded(sent) if isinstance(sent := record.get("input"), str) else sent
+            given = given[0] if isinstance(given, list) and given and at(given[0], "messages") else given
+            request = fields_of(given) or {"messages": given}
+            if not any(isinstance(part, list) for part in parts_in(output, is_reply=True)):
+                output = {"role": "assistant", **(fields_of(output) or {"content": output})}
+            return {"request": {"model": record.get("model")} | fields_of(record.get("modelParameters")) | request} | {
+                "response": output
+            }
+    return None
+
+
+def _inspect_sample(sample: Fields) -> Fields | None:
+    """Its events repeat the output. Its `stop_reason` is a finish reason, and not the stop string that vLLM means."""
+    match sample:
+        case {"epoch": _, "output": {"choices": list(choices)} as output}:
+            renamed = [{"message": at(each, "message"), "finish_reason": at(each, "stop_reason")} for each in choices]
+            request = {"messages": list(items_of(sample.get("messages"))[:-1])}
+            return {"request": request, "response": {"model": output.get("model"), "choices": renamed}}
+    return None
+
+
+# Each gives the fields to look in, for a record of its own tool.
+_EXPORTS: tuple[Callable[[Fields], Fields | None], ...] = (
+    _har_entry,
+    _genai_span,
+    _langfuse_generation,
+    _inspect_sample,
+)

@@ -1,0 +1,100 @@
+"""From data to traces: events are gathered into their stream, and each choice of a response is a trace."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from playground import limits
+from playground.parsing.custom import check_saved
+from playground.sources.exchanges.envelopes import Part, parts_in
+from playground.sources.exchanges.request import Request
+from playground.sources.exchanges.response import Response
+from playground.sources.paste.mending import Damage
+from playground.sources.paste.scan import Found
+from playground.sources.protocols.adapters import updates_of
+from playground.sources.protocols.errors import NoResponse, ServerError, parser_failure_of
+from playground.trace import ServerReply, Trace
+from playground.trace.file import is_trace_file
+from playground.trace.load import load_trace
+
+Outcome = tuple[int, Trace | ValueError]
+
+
+class LoneRequest(NoResponse):
+    def __init__(self) -> None:
+        super().__init__("This is a request, with no response after it.")
+
+
+def read_responses(data: Iterable[Found]) -> Iterator[Outcome]:
+    """Each trace or fault, with the line on which it starts. A request goes to the response that follows it."""
+    waiting: tuple[int, Request] | None = None
+    for line, items in _gathered(data):
+        if isinstance(items, Request):
+            yield from [(waiting[0], LoneRequest())] if waiting and waiting[0] != line else ()
+            waiting = line, items
+            continue
+        for item in items:
+            if waiting and isinstance(item, Trace):
+                waiting[1].apply_to(item)
+            yield line, item
+        if not isinstance(items[0], NoResponse):
+            waiting = None
+    yield from [(waiting[0], LoneRequest())] if waiting else ()
+
+
+def trace_of_failure(message: str) -> Trace:
+    """An error that stands in place of an output is refused, unless it is itself what there is to diagnose."""
+    error = message[: limits.ERROR_CHARACTERS]
+    return Trace(server=ServerReply(), untokenised_text="", finish_reason="error", error=error, note="A server's error")
+
+
+def _gathered(data: Iterable[Found]) -> Iterator[tuple[int, Request | list[Trace | ValueError]]]:
+    response: Response | None = None
+    for found in data:
+        for part in _parts(found):
+            if part == [] or (response and not isinstance(part, Trace | Request) and response.take(found, part)):
+                continue
+            if response:
+                yield response.line, [*response.finish()]
+                response = None
+            if isinstance(part, list):
+                response = Response(found, part)
+            elif isinstance(part, ServerError) and parser_failure_of(str(part)):
+                yield found.line, [trace_of_failure(str(part))]
+            else:
+                yield found.line, part if isinstance(part, Request) else [part]
+    if response:
+        yield response.line, [*response.finish()]
+
+
+def _parts(found: Found) -> list[Part | Trace]:
+    if found.fault and is_trace_file(found.value):  # a saved trace is whole or refused
+        return [found.fault]
+    parts = _read(found.value)
+    if found.fault and not any(_is_worth_reading(part, found.damage) for part in parts):
+        return [found.fault]
+    return parts
+
+
+def _read(value: object) -> list[Part | Trace]:
+    if isinstance(value, ValueError):
+        return [value]
+    try:
+        return [_saved_trace(value) if isinstance(value, dict) and is_trace_file(value) else updates_of(value)]
+    except NoResponse as unknown:
+        return [*parts_in(value)] or [unknown]
+    except ValueError as error:
+        return [error]
+
+
+def _is_worth_reading(part: Part | Trace, damage: Damage) -> bool:
+    """Whether mending left something of the data."""
+    if isinstance(part, list) and damage & (Damage.CUT | Damage.GARBLED):
+        return any(update.reasoning or update.content or update.tool_calls for update in part)
+    return isinstance(part, list | Request | ServerError)
+
+
+def _saved_trace(data: dict[str, Any]) -> Trace:
+    trace = load_trace(data)
+    for member in trace.family:
+        check_saved(member)
+    return trace

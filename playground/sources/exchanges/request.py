@@ -1,0 +1,114 @@
+"""A request that was pasted with its response, in any protocol. Only known fields are kept, so no key can be."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from playground.sources.protocols.message import text_in
+from playground.sources.protocols.update import Fields, at, fields_of, first, items_of
+from playground.trace import Trace
+
+# Each setting under the name that a trace gives it, with its names in other protocols.
+_SETTINGS = {
+    "max_tokens": ("max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens", "num_predict"),
+    "stop": ("stop_sequences", "stopSequences"),
+    "top_p": ("topP",),
+    "top_k": ("topK",),
+    "repetition_penalty": ("repeat_penalty",),
+    "thinking_budget": ("thinking_token_budget", "budget_tokens", "thinkingBudget"),
+    "response_format": ("structured_outputs", "guided_json", "json_schema", "format", "responseSchema"),
+    "reasoning_effort": ("effort",),
+    **dict.fromkeys(("temperature", "min_p", "seed", "presence_penalty", "frequency_penalty", "tool_choice"), ()),
+    **dict.fromkeys(("chat_template_kwargs", "skip_special_tokens", "separate_reasoning", "reasoning_format"), ()),
+}
+_GROUPS = ("extra_body", "options", "sampling_params", "generationConfig", "inferenceConfig", "thinking", "reasoning")
+_SWITCH = {"True": True, "enabled": True, "False": False, "disabled": False}
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str | None
+    prompt: str | None
+    messages: list[Fields]
+    tools: list[Fields] | None  # as the chat API declares them
+    settings: Fields
+    thinking: bool | None
+
+    def apply_to(self, trace: Trace) -> None:
+        trace.messages, trace.tools, trace.thinking = self.messages, self.tools, self.thinking
+        trace.model, trace.settings = trace.model or self.model, dict(self.settings)
+        is_raw = trace.server and trace.server.api == "completion" and trace.server.engine != "ollama"
+        if is_raw and trace.prompt is None and trace.undecoded_prompt_ids is None:
+            trace.prompt = self.prompt  # Ollama alone puts a template around it
+        trace.note = f"{trace.note}, with its request"
+
+
+def read_request(value: object) -> Request | None:
+    body = fields_of(value)
+    if not _is_request(body):
+        return None
+    try:  # a trace is saved as JSON, and a repr may hold what JSON cannot
+        body = json.loads(json.dumps(body, default=str, allow_nan=False))
+    except ValueError:
+        return None
+    fields = _with_groups_opened(body)
+    settings = {name: first(fields, name, *others) for name, others in _SETTINGS.items()}
+    model, prompt = first(body, "model", "modelId"), first(body, "prompt", "text")
+    declared = items_of(body.get("tools") or at(body, "toolConfig", "tools"))
+    return Request(
+        model=model if isinstance(model, str) else None,
+        prompt=prompt if isinstance(prompt, str) else None,
+        messages=_messages(body),
+        tools=[tool for entry in declared for tool in _tools(fields_of(entry))] or None,
+        settings={name: setting for name, setting in settings.items() if setting is not None},
+        thinking=_thinking(fields),
+    )
+
+
+def _is_request(body: Fields) -> bool:
+    match body:
+        case {"messages": [*_, {"role": "assistant"}]}:  # a prefill, or else a conversation with its reply
+            return bool(body.keys() & {"stream", "max_tokens", "temperature", "continue_final_message"})
+        case {"messages": [{"role": _}, *_]} | {"contents": [{"parts": _}, *_]} | {"sampling_params": dict()}:
+            return True
+        case {"model": str(), "messages": list()} | {"model": str(), "input": str() | list()}:
+            return "output" not in body
+        case {"prompt": str()}:
+            return bool(body.keys() & {"model", "n_predict", "max_tokens"})
+    return False
+
+
+def _with_groups_opened(body: Fields) -> Fields:
+    fields = dict(body)
+    for group in (*_GROUPS, "thinkingConfig"):
+        fields |= fields_of(fields.get(group))
+    return fields
+
+
+def _messages(body: Fields) -> list[Fields]:
+    turns = first(body, "messages", "input", "contents")
+    turns = [{"role": "user", "content": turns}] if isinstance(turns, str) else items_of(turns)
+    system = text_in(first(body, "system", "instructions") or at(body, "systemInstruction", "parts"))
+    return [{"role": "system", "content": system}] * bool(system) + [turn for turn in turns if isinstance(turn, dict)]
+
+
+def _tools(entry: Fields) -> Iterator[Fields]:
+    """Gemini's own `parameters` are no JSON Schema, and are left out."""
+    declarations = items_of(first(entry, "functionDeclarations", "function_declarations"))
+    for tool in map(fields_of, declarations or [first(entry, "function", "custom", "toolSpec") or entry]):
+        schema = first(tool, "parametersJsonSchema", "parameters_json_schema", "input_schema")
+        schema = schema or at(tool, "inputSchema", "json") or (None if declarations else tool.get("parameters"))
+        function = {"name": first(tool, "name", "type"), "description": tool.get("description"), "parameters": schema}
+        if isinstance(function["name"], str):
+            yield {"type": "function", "function": {key: part for key, part in function.items() if part is not None}}
+
+
+def _thinking(fields: Fields) -> bool | None:
+    """Only a switch counts. An effort other than none leaves the choice to the model."""
+    keywords = fields_of(fields.get("chat_template_kwargs"))
+    switches: list[Any] = [keywords.get("enable_thinking"), keywords.get("thinking"), fields.get("think")]
+    switches += [fields.get("enable_thinking"), at(fields, "thinking", "type")]
+    if first(fields, "reasoning_effort", "effort") == "none":
+        switches.append(False)
+    return next((_SWITCH[str(switch)] for switch in switches if str(switch) in _SWITCH), None)

@@ -1,0 +1,65 @@
+"""A message that was printed a field at a time, each after its label."""
+
+import re
+
+from playground.sources.paste.literals import STRING, read_string
+from playground.sources.paste.scan import Found, Scan
+from playground.sources.protocols.update import Fields
+
+_NAMES = r"reasoning[ _]content|thinking[ _]content|reasoning|thinking|content|text|tool[ _]calls|finish[ _]reason|role"
+_LABEL = re.compile(
+    rf"^[ \t]*(?:[=*#-]+ ?(?P<heading>{_NAMES}):? ?[=*#-]+[ \t]*$\n?"
+    rf"|(?:[\w.\[\]]{{0,60}}\.|\[\w{{1,9}}\] )?(?P<name>{_NAMES})[ ]?[:=：][ ]?)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_QUOTED = re.compile(STRING)
+_FINISH_REASON = re.compile(r"""\b(?:finish|done)[ _]reason["']? ?[:=] ?["']?(?!None|null)(\w+)""", re.IGNORECASE)
+
+
+def read_printed(text: str) -> list[Found]:
+    """Nothing unless the labels are an API's: a model may write `Reasoning:` and `Answer:` itself.
+
+    Labels that come round again are the deltas of a stream.
+    """
+    labels = list(_LABEL.finditer(text))
+    names = [_field(label) for label in labels]
+    is_apis = "reasoning_content" in names or ("content" in names and {*names} - {"content", "role"})
+    if not is_apis or "<" in text[: labels[0].start()]:
+        return []
+    is_stream = len(names) > 2 * len({*names})
+    messages: list[Fields] = [{}]
+    ends = [*(label.start() for label in labels[1:]), len(text)]
+    for name, label, end in zip(names, labels, ends, strict=True):
+        if name in messages[-1]:
+            messages.append({})
+        messages[-1][name] = _value(name, text[label.end() : end], is_stream)
+    if is_stream:
+        return [Found(1, {"delta": each, "finish_reason": each.get("finish_reason")}) for each in messages]
+    return [Found(1, each | {"role": "assistant"}) for each in messages]
+
+
+def finish_reason_in(lines: list[str]) -> str | None:
+    """One that was printed, or left, beside a message."""
+    reasons = {reason.lower() for line in lines for reason in _FINISH_REASON.findall(line)}
+    return reasons.pop() if len(reasons) == 1 else None
+
+
+def _field(label: re.Match[str]) -> str:
+    name = (label["heading"] or label["name"]).lower().replace(" ", "_")
+    return {"thinking_content": "reasoning_content", "text": "content" if label["heading"] else "text"}.get(name, name)
+
+
+def _value(name: str, printed: str, is_stream: bool) -> object:
+    bare = printed.strip()
+    if bare.partition("\n")[0].rstrip(", ") in ("None", "null"):
+        return None
+    if name == "tool_calls":
+        return [found.value for found in Scan(bare) if isinstance(found.value, dict)]
+    if name == "finish_reason":
+        return bare.partition("\n")[0].strip("'\", ")
+    if _QUOTED.fullmatch(literal := bare.removesuffix(",")):
+        try:
+            return read_string(literal)
+        except ValueError:
+            return bare
+    return printed.removesuffix("\n") if is_stream else bare

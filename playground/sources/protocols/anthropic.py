@@ -1,0 +1,36 @@
+"""`/v1/messages`."""
+
+from functools import partial
+
+from playground.sources.protocols.message import read_blocks, read_message
+from playground.sources.protocols.update import Fields, Update
+
+_update = partial(Update, protocol="messages")
+_event = partial(_update, partial=True)
+
+
+def read(data: Fields) -> list[Update] | None:
+    match data:
+        case {"type": "message", "stop_reason": _} | {"role": "assistant", "content": list(), "stop_reason": _}:
+            return [_update(**read_message(data), **_ending(data), model=data.get("model"))]
+        case {"type": "message_start", "message": dict(message)}:
+            return [_event(**read_message(message), opens=True, model=message.get("model"))]
+        case {"type": "content_block_start", "content_block": {"type": "tool_use"} as block}:
+            whole = block.get("input") or None  # a server that cannot stream a call sends it here
+            call = {"index": data.get("index"), "name": block.get("name"), "arguments": whole, "if_empty": "{}"}
+            return [_event(tool_calls=[call])]
+        case {"type": "content_block_start", "content_block": dict(block)}:
+            return [_event(**read_blocks([block]), new_paragraph="reasoning")]
+        case {"type": "content_block_delta", "delta": {"partial_json": text}}:
+            return [_event(tool_calls=[{"index": data.get("index"), "arguments": text, "may_be_servers": True}])]
+        case {"type": "content_block_delta", "delta": dict(delta)}:
+            return [_event(reasoning=delta.get("thinking") or "", content=delta.get("text") or "")]
+        case {"type": "message_delta", "delta": dict(delta)}:
+            return [_event(**_ending(delta))]
+        case {"type": "content_block_stop" | "message_stop" | "ping"}:
+            return []
+    return None
+
+
+def _ending(fields: Fields) -> Fields:
+    return {"finish_reason": fields.get("stop_reason"), "stop_reason": fields.get("stop_sequence")}

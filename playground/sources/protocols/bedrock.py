@@ -1,0 +1,56 @@
+"""Bedrock's Converse and ConverseStream, as boto3 returns them."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from playground.sources.protocols.message import ENCRYPTED, Blocks, text_in
+from playground.sources.protocols.update import Fields, Update, at, fields_of
+
+_update = partial(Update, protocol="bedrock")
+_event = partial(_update, partial=True)
+
+
+def read(data: Fields) -> list[Update] | None:
+    match data:
+        case {"output": {"message": {"content": list(blocks)}}}:
+            return [_update(**_blocks(blocks), finish_reason=data.get("stopReason"))]
+        case {"messageStart": dict()}:
+            return [_event(opens=True)]
+        case {"contentBlockStart": {"start": {"toolUse": dict(call)}} as event} if not _is_servers(call):
+            opened = {"index": event.get("contentBlockIndex"), "name": call.get("name"), "if_empty": "{}"}
+            return [_event(tool_calls=[opened])]
+        case {"contentBlockDelta": {"delta": {"toolUse": dict(call)}} as event}:
+            more = {"index": event.get("contentBlockIndex"), "arguments": call.get("input"), "may_be_servers": True}
+            return [_event(tool_calls=[more])]
+        case {"contentBlockDelta": {"delta": dict(delta)}}:
+            return [_event(**_blocks([delta]))]
+        case {"contentBlockStop": dict()}:
+            return [_event(new_paragraph="reasoning")]
+        case {"messageStop": dict(event)}:
+            return [_event(finish_reason=event.get("stopReason"))]
+        case {"contentBlockStart": dict()} | {"metadata": {"usage": dict(), "metrics": dict()}}:
+            return []
+    return None
+
+
+def _blocks(blocks: Sequence[Any]) -> Fields:
+    """Each block, or delta of one, has one key, which is its type."""
+    found = Blocks()
+    for block in map(fields_of, blocks):
+        match block:
+            case {"text": text} | {"citationsContent": text}:
+                found.texts.append(text_in(text))
+            case {"reasoningContent": {"redactedContent": _}}:
+                found.remarks.append(ENCRYPTED)
+            case {"reasoningContent": thought}:
+                found.thoughts.append(text_in(at(thought, "reasoningText") or thought))
+            case {"toolUse": dict(call)} if not _is_servers(call):
+                found.calls.append({"name": call.get("name"), "arguments": call.get("input")})
+            case _:
+                found.others += block
+    return found.fields()
+
+
+def _is_servers(call: Fields) -> bool:
+    return call.get("type") == "server_tool_use"

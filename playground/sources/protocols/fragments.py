@@ -1,0 +1,41 @@
+"""What is left when someone keeps only a part of a response: a choice, a message, a delta or the text."""
+
+from playground.sources.protocols.message import MESSAGE_FIELDS, REASONING_FIELDS
+from playground.sources.protocols.openai_chat import read_choice
+from playground.sources.protocols.update import CLASS, Fields, Update, first
+from playground.sources.suggest import markers_in_use
+
+_BESIDE_A_MESSAGE = ("finish_reason", "stop_reason", "matched_stop", "model", "token_ids", "prompt_token_ids")
+
+
+def read(data: Fields) -> list[Update] | None:
+    if str(data.get(CLASS)).endswith(("Delta", "DeltaMessage")):
+        return [read_choice({}, {"delta": data})]
+    if _is_message(data):
+        beside = {key: data[key] for key in _BESIDE_A_MESSAGE if key in data}
+        return [read_choice(beside, {"message": data}).model_copy(update={"remarks": ("only the message",)})]
+    match data:
+        case {"role": str()}:
+            return None
+        case {"message": dict(message)} if _is_message(message) or data.get("finish_reason"):
+            return [read_choice({}, data)]
+        case {"delta": dict(delta)} if "finish_reason" in data or not MESSAGE_FIELDS.isdisjoint(delta):
+            return [read_choice({}, data)]
+        case {"text": str(), "finish_reason": _} | {"token_ids": list()} | {"output_ids": list()}:
+            return [read_choice({}, data)]
+    text = first(data, "text", "content", "response", "generated_text")
+    if isinstance(text, str) and markers_in_use().search(text):
+        return [read_choice({}, data | {"text": text})]
+    return None
+
+
+def _is_message(data: Fields) -> bool:
+    """A model may answer with `reasoning` and `content` too, but hardly with either of them null or empty."""
+    if data.get("role") is not None:
+        return data["role"] == "assistant" and len(data.keys() & MESSAGE_FIELDS) > 1
+    if "reasoning_content" in data:
+        return True
+    if "content" not in data:
+        return False
+    thoughts = [data[name] for name in REASONING_FIELDS if name in data]
+    return "tool_calls" in data or "finish_reason" in data or bool(thoughts and not all([data["content"], *thoughts]))

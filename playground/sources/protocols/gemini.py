@@ -1,0 +1,39 @@
+"""Gemini's `generateContent`. A stream's chunks have the same shape, and its SDK spells the keys in snake case."""
+
+from playground.sources.protocols.message import SUMMARISED, Blocks
+from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of
+
+_OF_NO_CONTENT = {"thought", "thoughtSignature", "thought_signature"}
+
+
+def read(response: Fields) -> list[Update] | None:
+    candidates = [fields_of(candidate) for candidate in items_of(response.get("candidates"))]
+    if any(at(each, "content", "parts") or first(each, "finishReason", "finish_reason") for each in candidates):
+        return [_candidate(response, candidate, number) for number, candidate in enumerate(candidates)]
+    if at(response, "promptFeedback", "blockReason") or at(response, "prompt_feedback", "block_reason"):
+        return [_candidate(response, {"finishReason": "SAFETY"}, 0)]
+    return [] if "usageMetadata" in response else None
+
+
+def _candidate(response: Fields, candidate: Fields, number: int) -> Update:
+    found = Blocks()
+    for part in map(fields_of, items_of(at(candidate, "content", "parts"))):
+        if isinstance(text := part.get("text"), str):
+            (found.thoughts if part.get("thought") else found.texts).append(text)
+        elif call := fields_of(first(part, "functionCall", "function_call")):
+            found.calls.append({"name": call.get("name"), "arguments": call.get("args") or {}})
+        else:
+            found.others += [key for key, value in part.items() if value and key not in _OF_NO_CONTENT]
+    finish = first(candidate, "finishReason", "finish_reason")
+    said = first(candidate, "finishMessage", "finish_message")
+    found.remarks += [SUMMARISED] * bool(found.thoughts)
+    return Update(
+        **found.fields(between_thoughts=""),
+        protocol="gemini",
+        response_id=first(response, "responseId", "response_id"),
+        index=candidate.get("index") or number,
+        model=first(response, "modelVersion", "model_version"),
+        partial=finish is None,
+        finish_reason=finish,
+        error=said if str(finish).startswith("MALFORMED") else None,
+    )

@@ -1,0 +1,117 @@
+"""An assistant's message, which most protocols and clients share: its fields, and its blocks of content."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from playground.sources.protocols.update import Fields, at, fields_of, first, items_of
+from playground.trace.unread import Unread
+
+# The engines' own names come first.
+REASONING_FIELDS = ("reasoning", "reasoning_content", "thinking")
+_ALL_REASONING_FIELDS = (
+    *REASONING_FIELDS,
+    "reasoning_text",
+    "reasoningContent",
+    "thinking_content",
+    "reasoning_details",
+)
+MESSAGE_FIELDS = {"role", "content", "refusal", "tool_calls", "function_call", *_ALL_REASONING_FIELDS}
+_THOUGHT_WORDS = ("think", "thought", "analysis", "reasoning")
+
+PARAGRAPH = "\n\n"
+ENCRYPTED = "with encrypted reasoning"
+SUMMARISED = "with only a summary of its reasoning"
+
+_TEXT_BLOCKS = {"text", "output_text", "refusal"}
+_THOUGHT_BLOCKS = {"thinking", "reasoning", "reasoning_content"}
+_CALL_BLOCKS = {"tool_use", "tool_call", "function_call"}
+_TEXT_KEYS = ("text", "thinking", "reasoning", "reasoning_content", "content", "refusal", "summary")
+
+
+def read_message(message: Fields) -> Fields:
+    """The fields of an `Update` that a message, or a delta of one, fills."""
+    content = first(message, "content", "refusal")
+    read = read_blocks(content) if isinstance(content, list) else {"content": "" if content is None else content}
+    present = [name for name in _ALL_REASONING_FIELDS if name in message]
+    if filled := next((name for name in present if text_in(message[name])), None):
+        read |= {"reasoning": text_in(message[filled]), "reasoning_field": filled}
+    if calls := message.get("tool_calls") or message.get("function_call"):  # the second, as the API first had it
+        read["tool_calls"] = [read_call(call) for call in calls] if isinstance(calls, list) else [read_call(calls)]
+    if not message.keys() <= MESSAGE_FIELDS and not read.get("reasoning"):
+        read["unread"] = [*read.get("unread", ()), *_unread_fields(message)]
+    read["empty_fields"] = [name for name in present if name in REASONING_FIELDS and not message[name]]
+    read["has_content_field"] = "content" in message
+    return read
+
+
+def read_call(call: object) -> object:
+    if not isinstance(call, dict):
+        return call  # which `Update` refuses
+    function = call["function"] if isinstance(call.get("function"), dict) else call
+    arguments = first(function, "arguments", "args", "input")
+    return {"index": call.get("index"), "name": first(function, "name", "function"), "arguments": arguments}
+
+
+@dataclass
+class Blocks:
+    """A message's blocks, sorted by what they hold."""
+
+    thoughts: list[str] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
+    calls: list[object] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)  # the types of images, and of work that the server did itself
+    remarks: list[str] = field(default_factory=list)
+
+    def fields(self, between_thoughts: str = PARAGRAPH, between_texts: str = "") -> Fields:
+        """With no answer beside it, a block that was not read may be the answer."""
+        what = "A block of the type `{}` is neither text, reasoning nor a call, and was not read."
+        extent: Literal["part", "answer"] = "part" if any(self.texts) or self.calls else "answer"
+        return {
+            "reasoning": between_thoughts.join(filter(None, self.thoughts)),
+            "content": between_texts.join(filter(None, self.texts)),
+            "tool_calls": self.calls,
+            "remarks": self.remarks,
+            "unread": [Unread(extent, what.format(_plain(kind)), certain=False) for kind in self.others[:1]],
+        }
+
+
+def read_blocks(blocks: Sequence[Any]) -> Fields:
+    """Blocks that name their `type`, as Anthropic, Mistral, Cohere, LangChain and tracing tools write them."""
+    found = Blocks()
+    for block in blocks:
+        kind = str(block.get("type", "text" if "text" in block else None)) if isinstance(block, dict) else "text"
+        if kind == "redacted_thinking" or at(block, "redacted") is True:
+            found.remarks.append(ENCRYPTED)
+        elif kind in _TEXT_BLOCKS:
+            found.texts.append(text_in(block))
+        elif kind in _THOUGHT_BLOCKS:
+            found.thoughts.append(text_in(block))
+        elif kind in _CALL_BLOCKS:
+            found.calls.append(read_call(block | {"index": None}))
+        else:
+            found.others.append(kind)
+    return found.fields()
+
+
+def text_in(value: object) -> str:
+    """The text of a block, however deep its protocol nests it."""
+    if isinstance(value, dict):
+        return next(filter(None, (text_in(value.get(key)) for key in _TEXT_KEYS)), "")
+    return value if isinstance(value, str) else "".join(map(text_in, items_of(value)))
+
+
+def _plain(name: str) -> str:
+    """A key or a type from the input, fit to stand in one of our sentences."""
+    return "".join(letter if letter.isalnum() or letter in "_.-" else "?" for letter in name[:40]) or "?"
+
+
+def _unread_fields(message: Fields) -> list[Unread]:
+    """A client or a proxy may keep the reasoning under a name of its own."""
+    fields = message | fields_of(message.get("provider_specific_fields"))
+    names = [name for name in fields if any(word in name.lower() for word in _THOUGHT_WORDS)]
+    return [
+        Unread("part", f"The field `{_plain(name)}` may hold reasoning, and was not read.", certain=False)
+        for name in names
+        if " " in text_in(fields[name])
+    ][:1]

@@ -1,0 +1,26 @@
+"""Ollama's `/api/chat` and `/api/generate`."""
+
+from playground.sources.protocols.logprobs import logprob_entries
+from playground.sources.protocols.message import read_message
+from playground.sources.protocols.update import Fields, Update
+
+
+def read(data: Fields) -> list[Update] | None:
+    match data:
+        case {"done": bool(), "message": dict(message)} | {"done_reason": _, "message": dict(message)}:
+            output = read_message(message)
+        case {"done": bool(), "response": str(text)} | {"done_reason": _, "response": str(text)}:
+            thinking = {"thinking": data["thinking"]} if "thinking" in data else {}
+            output = read_message({"content": text, **thinking}) | {"api": "completion"}
+        case _:
+            return None
+    return [
+        Update(
+            **output,
+            engine="ollama",
+            model=data.get("model"),
+            partial=data.get("done") is False,
+            logprobs=logprob_entries(data),
+            finish_reason=data.get("done_reason") or ("stop" if data.get("done") else None),
+        )
+    ]

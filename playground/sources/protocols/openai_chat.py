@@ -1,0 +1,76 @@
+"""`/v1/chat/completions` and `/v1/completions`, with the fields that vLLM, SGLang and llama.cpp add."""
+
+from playground.sources.protocols.logprobs import logprob_entries
+from playground.sources.protocols.message import read_message
+from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of
+
+_ENGINE_FIELDS = {
+    "sglang": {"matched_stop", "meta_info", "sglext"},
+    "llama.cpp": {"timings", "stop_type", "id_slot", "tokens_predicted"},
+    "vllm": {"stop_reason", "prompt_logprobs", "kv_transfer_params", "token_ids", "prompt_token_ids"},
+}
+_FINGERPRINTS = {"vllm": "vllm", "fp_ollama": "ollama"}
+
+
+def read(response: Fields) -> list[Update] | None:
+    choices = response.get("choices")
+    if not isinstance(choices, list):
+        return None
+    if not choices:
+        if response.get("object") == "chat.completion" or not response.keys() & {"object", "usage", "sglext"}:
+            return None
+        # A stream's last chunks have no choices: they bring the count of tokens, or all of SGLang's IDs at once.
+        choices = [{"delta": {}} for _ in items_of(at(response, "sglext", "output_ids")) or [None]]
+    if not all(_is_choice(choice, response) for choice in choices):
+        return None
+    shared = response if len(choices) == 1 else response | {"usage": None}  # it counts all choices together
+    return [read_choice(shared, choice, number) for number, choice in enumerate(choices)]
+
+
+def _is_choice(choice: object, response: Fields) -> bool:
+    match choice:
+        case {"message": dict()} | {"delta": dict()} | {"finish_reason": _}:
+            return True
+        case {"text": str(), **others}:  # a quiz has `choices` with `text` too
+            return bool(response.keys() & {"object", "model", "usage"}) or (len(response) == 1 and not others)
+    return False
+
+
+def read_choice(response: Fields, choice: Fields, number: int = 0) -> Update:
+    fields = response | fields_of(response.get("meta_info")) | choice
+    message, index = first(fields, "delta", "message"), choice.get("index", number)
+    if message is None:
+        text = fields.get("text")
+        output: Fields = {"api": "completion", "content": "" if text is None else text}
+        partial = fields.get("finish_reason", "") is None
+    else:
+        output, partial = read_message(fields_of(message)), fields.get("delta") is not None
+    prompt = first(fields, "prompt_text", "prompt")
+    return Update(
+        **output,
+        engine=_engine(fields),
+        response_id=first(fields, "id", "request_id"),
+        index=index,
+        model=fields.get("model"),
+        partial=partial,
+        token_ids=_ids(fields, index),
+        logprobs=logprob_entries(fields),
+        token_total=at(fields, "usage", "completion_tokens") or at(fields, "timings", "predicted_n"),
+        prompt=prompt if isinstance(prompt, str) else None,
+        prompt_ids=first(response, "prompt_token_ids")
+        or choice.get("prompt_token_ids")
+        or at(fields, "sglext", "input_ids"),
+        finish_reason=fields.get("finish_reason"),
+        stop_reason=first(fields, "stop_reason", "matched_stop"),
+    )
+
+
+def _ids(fields: Fields, index: object) -> list[int] | None:
+    rows = items_of(at(fields, "sglext", "output_ids"))
+    own = rows[index] if isinstance(index, int) and 0 <= index < len(rows) else None
+    return first(fields, "token_ids", "response_token_ids", "output_ids") or own
+
+
+def _engine(fields: Fields) -> str | None:
+    by_fields = (engine for engine, own in _ENGINE_FIELDS.items() if not fields.keys().isdisjoint(own))
+    return _FINGERPRINTS.get(str(fields.get("system_fingerprint")).partition("-")[0]) or next(by_fields, None)

@@ -1,0 +1,97 @@
+"""`/v1/responses`."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from playground.sources.protocols.message import ENCRYPTED, PARAGRAPH, SUMMARISED, Blocks, text_in
+from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of
+from playground.trace.unread import Unread
+
+_NOT_FINISHED = Unread("answer", "The server had not finished this response yet.", certain=False)
+
+_update = partial(Update, protocol="responses")
+_event = partial(_update, partial=True)
+
+
+def read(data: Fields) -> list[Update] | None:
+    match data:
+        case {"type": str(kind)} if kind.startswith("response."):
+            return _read_event(kind.removeprefix("response."), data)
+        case {"object": "response"} | {"output": [{"type": "reasoning" | "message" | "function_call"}, *_]}:
+            return [_update(**_response(data))]
+    return None
+
+
+def _read_event(kind: str, event: Fields) -> list[Update]:
+    response, item, delta = fields_of(event.get("response")), fields_of(event.get("item")), event.get("delta")
+    call = {"index": event.get("output_index")}
+    match kind, item.get("type"):
+        case "created", _:
+            return [_event(opens=True, model=response.get("model"))]
+        case "completed" | "incomplete" | "failed", _:
+            return [_event(**_response({"status": kind} | response), repeats="whole")]
+        case "output_text.delta" | "refusal.delta", _:
+            return [_event(content=delta)]
+        case "reasoning_text.delta" | "reasoning.delta", _:
+            return [_event(reasoning=delta)]
+        case "reasoning_summary_text.delta", _:
+            return [_event(reasoning=delta, remarks=[SUMMARISED])]
+        case ("reasoning_summary_part.added", _) | ("output_item.added", "reasoning"):
+            return [_event(new_paragraph="reasoning")]
+        case "output_item.added", "message":
+            return [_event(new_paragraph="content")]
+        case "output_item.added", "function_call":
+            return [_event(tool_calls=[call | {"name": item.get("name")}])]
+        case "function_call_arguments.delta", _:
+            return [_event(tool_calls=[call | {"arguments": delta}])]
+        case "output_item.done", "reasoning" | "message" | "function_call":
+            return [_event(**_output([item]), repeats="part")]
+        case "output_item.done", _ if _is_call(item):
+            return [_event(**_output([item]))]
+    return []
+
+
+def _response(response: Fields) -> Fields:
+    status, error = response.get("status"), at(response, "error", "message")
+    endings = {"completed": "stop", "failed": "error", "cancelled": "abort"}
+    cut_short = at(response, "incomplete_details", "reason") or ("length" if status == "incomplete" else None)
+    output = _output(items_of(response.get("output")))
+    return output | {
+        "unread": [_NOT_FINISHED] if status in ("queued", "in_progress") else output["unread"],
+        "model": response.get("model"),
+        "has_content_field": "output" in response,
+        "finish_reason": cut_short or endings.get(str(status)),
+        "error": error,
+    }
+
+
+def _output(items: Sequence[Any]) -> Fields:
+    found = Blocks()
+    for item in map(fields_of, items):
+        if item.get("type") == "reasoning":
+            own = text_in(item.get("content"))
+            summary = PARAGRAPH.join(map(text_in, items_of(item.get("summary"))))
+            found.thoughts.append(own or summary)
+            found.remarks += [] if own else [SUMMARISED if summary else ENCRYPTED]
+        elif item.get("type") == "message":
+            found.texts.append(text_in(item.get("content")))
+        elif _is_call(item):
+            found.calls.append(_call(item))
+        else:
+            found.others.append(str(item.get("type")))
+    return found.fields(between_texts=PARAGRAPH)
+
+
+def _is_call(item: Fields) -> bool:
+    """One that the client has to answer has a `call_id`. The server runs the others itself."""
+    kind = str(item.get("type"))
+    return kind == "function_call" or (kind.endswith("_call") and bool(item.get("call_id")))
+
+
+def _call(item: Fields) -> Fields:
+    """A custom tool takes free text, and a built-in one an action. Either is shown as its one argument."""
+    if item["type"] == "function_call":
+        return {"name": item.get("name"), "arguments": item.get("arguments")}
+    given = first(item, "input", "action", "actions", "operation", "arguments")
+    return {"name": item.get("name") or item["type"].removesuffix("_call"), "arguments": {"input": given}}

@@ -1,0 +1,65 @@
+"""A prompt and its output in one piece, as `generate()` returns them: where the output starts."""
+
+import re
+from bisect import bisect_left
+from functools import cache
+from itertools import accumulate
+
+from playground.parsing.registry import turns
+from playground.sources.suggest import markers_in_use
+from playground.trace import Trace, text_of
+
+_START_OR_PADDING = re.compile(r"<[|｜][^<>\s]{1,40}[|｜]>|<(?:s|bos|pad|unk|seed:bos|BOS_TOKEN)>|\[gMASK\]|\]~!b\[")
+# What is left of the turns' openers where special tokens were skipped.
+_BARE_FIRST_TURN = re.compile(r"(?:system|user)\n")
+_BARE_TURN = re.compile(r"\n(?:assistant|model)\n")
+
+
+def split_off_prompt(trace: Trace) -> None:
+    """Move what stands before the last assistant's turn to the prompt. A prompt that the user gave is kept."""
+    text, tokens = trace.text, trace.tokens
+    if not text or trace.server or any(unread.certain for unread in trace.unread):
+        return
+    given = trace.prompt or ""
+    start = len(given) if given and text.startswith(given) and _opens_a_prompt(given) else _output_start(text)
+    if not start:
+        return
+    if not text[start:].strip():
+        raise ValueError("This is a prompt, with no output after it. Paste what the model wrote too.")
+    prompt, prompt_tokens = text[:start], None
+    if tokens:
+        edge = bisect_left([0, *accumulate(len(token.text) for token in tokens)], start)
+        trace.tokens, prompt = tokens[edge:], text_of(tokens[:edge])
+        prompt_tokens = None if trace.retokenised else tokens[:edge]
+    if trace.untokenised_text is not None:
+        trace.untokenised_text = text[len(prompt) :]
+    if given in ("", prompt):
+        trace.prompt, trace.prompt_tokens = prompt, prompt_tokens or trace.prompt_tokens
+    trace.note, trace.unread = f"{trace.note}, the prompt split off", []
+
+
+def _opens_a_prompt(text: str) -> bool:
+    """An output may run on into a turn of its own making, but it does not begin with one."""
+    text = text.lstrip()
+    if turn := _turn_openers().match(text):
+        return turn.lastgroup == "other" or not markers_in_use().match(text)
+    return bool(_BARE_FIRST_TURN.match(text) or (_START_OR_PADDING.match(text) and not markers_in_use().match(text)))
+
+
+def _output_start(text: str) -> int | None:
+    """After the first assistant's opener that follows the last turn of anyone else: Harmony has one a message."""
+    if not _opens_a_prompt(text):
+        return None
+    start, after_other = None, True
+    for turn in _turn_openers().finditer(text):
+        if turn.lastgroup == "assistant" and after_other:
+            start = turn.end()
+        after_other = turn.lastgroup == "other"
+    bare = [turn.end() for turn in _BARE_TURN.finditer(text)] if _BARE_FIRST_TURN.match(text.lstrip()) else []
+    return start or max(bare, default=None)
+
+
+@cache
+def _turn_openers() -> re.Pattern[str]:
+    assistant, other = ("|".join(map(re.escape, each)) for each in (turns().assistant_openers, turns().other_openers))
+    return re.compile(rf"(?P<assistant>(?:{assistant})\n{{0,2}})|(?P<other>{other})")

@@ -42,7 +42,7 @@ def test_a_version_1_trace_file_opens_whole():
     assert {(trace.runner, trace.sample) for trace in branch.family} == {(None, None)}
 
 
-@pytest.mark.parametrize("name", ["trace-v1.json", "trace-v2.json", "trace-v4.json"])
+@pytest.mark.parametrize("name", ["trace-v1.json", "trace-v2.json", "trace-v3.json", "trace-v4.json"])
 def test_saving_again_keeps_the_version_the_set_its_selection_lanes_and_formats(name, tmp_path):
     read_trace(CASES / name).save(tmp_path / name)
     assert json.loads((tmp_path / name).read_bytes()) == json.loads((CASES / name).read_bytes())

@@ -27,6 +27,7 @@ interface Lists {
   answer: Block[];
   calls: string[];
   undecodedIds: number[];
+  chunkEdges: number[];
   [lane: `spans${number}`]: Span[];
   [lane: `boundaries${number}`]: Boundary[];
 }
@@ -103,6 +104,7 @@ interface Values {
   formats?: string[];
   editor?: { name: string; file: string; edition: number } | null;
   given?: string[];
+  opened?: string | null;
   engine?: string | null;
   findings?: Finding[];
   verdict?: Verdict | null;
@@ -113,6 +115,7 @@ interface Values {
   activity?: string | null;
   speed?: number | null;
   progress?: { text: string; share: number | null } | null;
+  table?: TableState | null;
   hasEarlierRun?: boolean;
   notice?: string | null;
   offline?: string | null; // the only one that the browser sets
@@ -149,6 +152,45 @@ type Step = {
 type Deltas = { steps: Step[]; first: number; total: number };
 type Shrunk = { reason: string; text: string; tokens: number; trace: string; test: string | null };
 
+type TableState = { id: string; edition: number; selected: number; parser: string | null };
+type TableQuery = {
+  mark: string;
+  search: string;
+  lengths: [low: number, end: number | null] | null;
+  sort: string;
+  descending: boolean;
+  page: number;
+};
+type TableRow = {
+  id: number;
+  marks: string[];
+  line: number;
+  title: string | null;
+  reasoning: number | null;
+  answer: number | null;
+  finish_reason: string | null;
+  model: string | null;
+  fault: string | null;
+  excerpt: [before: string, hit: string, after: string];
+};
+type Bins = { width: number; bins: [rows: number, warned: number][]; is_open_ended: boolean };
+type TablePage = {
+  name: string;
+  unit: "line" | "item" | "row";
+  lengthUnit: "token" | "character";
+  status: "reading" | "stopped" | "complete";
+  share: number | null;
+  failure: string | null;
+  total: number;
+  totals: Record<string, number>;
+  histogram: Bins;
+  query: TableQuery;
+  count: number;
+  pageRows: number;
+  emptyColumns: string[];
+  rows: TableRow[];
+};
+
 // An action gives null where it failed.
 interface ServerHost {
   parsers: ParserGroup[];
@@ -169,6 +211,12 @@ interface ServerHost {
   sweep(reload: boolean): Promise<Sweep | null>;
   deltas(parser: string, column: number): Promise<Deltas | null>;
   shrink(parser: string, column: number): Promise<Shrunk | null>;
+  tablePage(table: string, query: TableQuery | null): Promise<TablePage | null>;
+  openRow(table: string, row: number): Promise<null>;
+  rowText(table: string, row: number): Promise<string | null>;
+  readTableWith(table: string, parser: string | null): Promise<null>;
+  keepReading(table: string, wanted: boolean): Promise<null>;
+  downloadRows(table: string, query: TableQuery, part: number): Promise<{ text: string | null } | null>;
   replay(): void;
   goOn(): void;
   branch(where: { index: number; token_id?: number; text?: string }): void;

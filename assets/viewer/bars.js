@@ -1,6 +1,7 @@
 import { cursorOver } from "./cursor.js";
 import { button, h, redraw } from "./dom.js";
 import { FormatEditor } from "./format-editor.js";
+import { ParserSelect } from "./parser-select.js";
 import { overlapping } from "./search.js";
 import { only } from "./store.js";
 import { stripeElement } from "./stripe.js";
@@ -44,35 +45,12 @@ export function Bars(store, host, root) {
 
 /** @param {Store} store @param {ServerHost} host */
 function Picker(store, host, names) {
-  const picker = h("select", { ariaLabel: "Add a parser" });
-  const add = () => {
-    if (picker.value) host.choose([...names(), picker.value]);
-    picker.value = "";
-  };
-  // Arrow keys change a closed list's value at once, so from the keyboard the choice waits for Enter.
-  let browsing = false;
-  picker.onkeydown = (event) => {
-    browsing = event.key !== "Enter";
-    if (!browsing) add();
-  };
-  picker.onkeyup = picker.onblur = () => (browsing = false);
-  picker.onchange = () => browsing || add();
-  store.on("change", () =>
-    redraw(picker, [store.values.formats, host.parsers.length], ([own]) => [
-      h("option", { value: "" }, "Add a parser"),
-      [{ label: "Your formats", names: own ?? [] }, ...host.parsers].map(
-        ({ label, names: choices, hint }) =>
-          (choices.length > 0 || hint) &&
-          h(
-            "optgroup",
-            { label },
-            choices.map((name) => h("option", null, name)),
-            hint && h("option", { disabled: true }, hint),
-          ),
-      ),
-    ]),
-  );
-  return picker;
+  const picker = ParserSelect(store, host, "Add a parser", "Add a parser", (name) => {
+    host.choose([...names(), name]);
+    picker.element.value = "";
+  });
+  store.on("change", () => picker.offer(""));
+  return picker.element;
 }
 
 /** @param {Store} store @param {Host} host */

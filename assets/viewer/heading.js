@@ -24,10 +24,12 @@ export function Heading(store, host, root) {
     const { heading, family: members, running, progress, activity, speed, given = [], engine } = store.values;
     const growing = running && activity !== "replay";
     const { title, model, labels = [], note, field } = heading ?? {};
-    redraw(about, [heading, given, engine], () => [
+    const { opened } = store.values;
+    redraw(about, [heading, given, engine, opened], () => [
       h("strong", null, title ?? model ?? "Output"),
       title && model && h("span.muted", null, model),
-      labels.map((label) => h("span.label", null, label)),
+      opened && h("span.label.file", null, opened),
+      labels.map((label) => !(opened && label === "pasted") && h("span.label", null, label)),
       [...given, engine && `fixes for ${engine}`].map((label) => label && h("span.label.given", null, label)),
       (note || field) && h("p.muted", null, note, note && field && " · ", field && prose(field)),
     ]);

@@ -33,15 +33,18 @@ export function fillRow(row, first, cells, looks, laneCount) {
   redraw(stripes, lanes, () => lanes.map(stripeElement));
 }
 
+const tickAt = (share) => `linear-gradient(#6d6af0 0 0) ${100 * share}% 0 / 2px 100% no-repeat`;
+
 const emptyCell = () => h("div", null, h("div.text", null, new Text()), h("div.id", null, new Text()));
 
 /** @param {Cell} cell */
-function fillCell(element, cell, index, { classes = [], flag, doubt = 0 }) {
+function fillCell(element, cell, index, { classes = [], flag, cuts = [], doubt = 0 }) {
   const [width, label] = [widthOf(cell) - CELL_GAP, labelOf(cell)];
-  const signature = JSON.stringify([width, label, cell.id, index, classes, flag, doubt]);
+  const signature = JSON.stringify([width, label, cell.id, index, classes, flag, cuts, doubt]);
   if (element.signature === signature) return;
   Object.assign(element, { signature, index, className: ["cell", ...classes].join(" ") });
   element.style.cssText = `width: ${width}px; --doubt: ${doubt}`;
+  if (cuts.length) element.style.setProperty("--cuts", cuts.map(tickAt).join());
   element.dataset.index = index;
   if (flag) element.dataset.flag = flag;
   else delete element.dataset.flag;

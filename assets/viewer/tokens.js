@@ -35,6 +35,7 @@ export function Tokens(store, host) {
     ribbon.update(changedFrom.get("cells"), store.lanes.length, running || (wasRunning && !changedFrom.has("trace")));
     wasRunning = running;
     const facts = [counted(store.cells.count, unit ?? "token"), idHint(unit, store.list("undecodedIds"))];
+    if (store.list("chunkEdges").length) facts.push("a tick where each of the server's chunks begins");
     if (counts?.seconds) facts.push(`${counts.seconds} s`, counts.rate && `${counts.rate} tokens/s`);
     summary.textContent = [...facts, !running && heading?.ending].filter(Boolean).join(" · ");
     copy.hidden = store.cells.items[0]?.id == null && !store.list("undecodedIds").length;
@@ -91,7 +92,14 @@ function lookOf(store, cell, index) {
   ];
   const stripes = store.lanes.map((_, lane) => store.spansOn(lane, cell).map(sized));
   const flag = index === grammarStart ? "grammar on" : index === fork ? "branch" : undefined;
-  return { classes, stripes, flag, doubt: cell.probability == null ? 0 : 1 - cell.probability };
+  const cuts = cutsIn(store.list("chunkEdges"), cell);
+  return { classes, stripes, flag, cuts, doubt: cell.probability == null ? 0 : 1 - cell.probability };
+}
+
+// Where a server's deltas begin in this cell, as shares of its width.
+function cutsIn(edges, { start, end }) {
+  const [first, last] = [start, end].map((position) => firstWhere(edges.length, (edge) => edges[edge] >= position));
+  return edges.slice(first, last).map((edge) => (edge - start) / (end - start));
 }
 
 /** @param {Store} store */

@@ -5,6 +5,7 @@ import { focusKeeper } from "./focus.js";
 import { Heading } from "./heading.js";
 import { Panes } from "./panes.js";
 import { Prompt } from "./prompt.js";
+import { Table } from "./table.js";
 import { Tokens } from "./tokens.js";
 
 // `host` does what needs a server. The viewer offers only the actions that its host has.
@@ -15,6 +16,7 @@ export function Viewer(store, host) {
   store.on("change", focus.remember); // before any part draws
   fill(
     root,
+    host.tablePage && Table(store, host, root),
     Heading(store, host, root),
     Panes(store, host),
     Findings(store),

@@ -15,6 +15,7 @@ from playground.parsing.custom import format_from_json
 from playground.parsing.native import NATIVE
 from playground.parsing.registry import builtin_formats, parser_names
 from playground.service.backend import Backend
+from playground.service.table_actions import TableActions
 from playground.service.visitor import Visitor
 from playground.trace.file import dump_trace
 from playground.validation import explain
@@ -26,18 +27,19 @@ from playground.view.state import View
 _SHOWN_DELTAS = 2_000
 
 
-class Actions:
+class Actions(TableActions):
     """Every public method but `perform` is an action, and its annotations check what the browser sent."""
 
     def __init__(self, visitor: Visitor, backend: Backend) -> None:
-        self._visitor, self._screen = visitor, visitor.screen
-        self._policy, self._queue = backend.policy, backend.analysis_queue
+        super().__init__(visitor, backend.policy)
+        self._screen, self._queue = visitor.screen, backend.analysis_queue
 
     def perform(self, action: str, details: Json) -> object:
-        if action.startswith("_") or action == "perform" or action not in vars(Actions):
+        if action.startswith("_") or action == "perform" or action not in {*vars(Actions), *vars(TableActions)}:
             raise ValueError(f"There is no action {action!r:.40}.")
         try:
-            return validate_call(getattr(self, action))(**details)
+            with self._table_following_lead():
+                return validate_call(getattr(self, action))(**details)
         except ValidationError as error:
             raise ValueError(f"Bad request: {explain(error)}.") from None
 
@@ -79,7 +81,7 @@ class Actions:
         view = self._screen.view
         if index >= len(view.trace.family):
             raise ValueError("There is no such branch or turn.")
-        self._visitor.show(view.trace.family[index], engine=view.engine, labels=view.labels)
+        self._visitor.show(view.trace.family[index], engine=view.engine, labels=view.labels, opened=view.opened)
 
     def show_earlier_run(self) -> None:
         if run := self._visitor.runs.before(self._screen.trace):

@@ -40,6 +40,7 @@ def read_form(kind: type[F], fields: Mapping[str, Any], labels: Mapping[str, str
 class PasteForm(Form):
     text: str = ""
     file: str = ""
+    dataset: str = ""  # on the Hub
     prompt: str = ""
     tokenizer: str = ""
     thinking: bool | None = None

@@ -1,17 +1,25 @@
-"""Opening a paste or a file, with the prompt, tokenizer and thinking switch that are given beside it."""
+"""Opening a paste, a file or a Hub dataset, with the prompt, tokenizer and thinking switch that are given beside it."""
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from playground import limits
 from playground.analysis.quoting import without_folders
+from playground.analysis.table.rows import Reading
 from playground.files import read_text
+from playground.hub import load_vocabulary
 from playground.parsing.custom import KIND, format_from_json
 from playground.parsing.format import Format
 from playground.service.forms import PasteForm
 from playground.service.policy import Policy
+from playground.service.table import Source, Table
+from playground.service.table_actions import show_row
 from playground.service.visitor import Visitor
+from playground.sources.datasets.dataset import Dataset
+from playground.sources.datasets.hub_dataset import Address, open_hub_dataset
+from playground.sources.datasets.read import open_source
 from playground.sources.read import read_trace
 
 _MARKER_FIELDS = {"openers", "closers", "wrappers", "messages", "extends"}
@@ -23,8 +31,7 @@ def open_paste(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
     if form.file and (format := _format_in(Path(form.file))):
         with visitor.screen.lock:
             visitor.formats.add(format)
-    elif form.file or form.text.strip():
-        source = Path(form.file) if form.file else policy.paste(form.text)
+    elif source := _source(policy, form):
         with visitor.paste_lock:
             _show(policy, visitor, _later(form, visitor.paste_details), source, edited=False)
 
@@ -41,30 +48,70 @@ def change_details(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
             visitor.screen.change(engine=form.engine)
 
 
+def _source(policy: Policy, form: PasteForm) -> Source | None:
+    if form.dataset.strip():
+        return policy.dataset(form.dataset)
+    return Path(form.file) if form.file else policy.paste(form.text) if form.text.strip() else None
+
+
 def _later(form: PasteForm, known: PasteForm) -> PasteForm:
     return known if known.sent_at > form.sent_at else form
 
 
-def _show(policy: Policy, visitor: Visitor, form: PasteForm, source: str | Path, edited: bool) -> None:
-    """Fields may be left from an earlier paste, so until one is edited they add only what an output lacks."""
+def _show(policy: Policy, visitor: Visitor, form: PasteForm, source: Source, edited: bool) -> None:
     policy.prompt(form.prompt)
-    visitor.pasted = source  # even if it is refused, since another tokenizer may read it
-    visitor.paste_details = form.model_copy(update={"text": "", "file": ""})
+    visitor.paste_details = form.model_copy(update={"text": "", "file": "", "dataset": ""})
+    if edited and (table := visitor.table) and table.source is source:
+        reading = _reading(policy, visitor, form, table.reading)
+        show_row(visitor, table, table.selected, reading, engine=form.engine, labels=_labels(form))
+        return
+    with visitor.waiting(f"Opening {source.repo} on the Hub" if isinstance(source, Address) else "Reading"):
+        opened = open_hub_dataset(source) if isinstance(source, Address) else open_source(source, not policy.public)
+        visitor.pasted = source  # even if it is refused, since another tokenizer may read it
+        if isinstance(opened, Dataset):
+            table = Table(source, opened, _reading(policy, visitor, form, Reading()), policy)
+            show_row(visitor, table, table.selected, engine=form.engine, labels=_labels(form))
+            table.read_on()
+        else:
+            _show_one(policy, visitor, form, opened, edited)
+        visitor.pasted = source
+
+
+def _show_one(policy: Policy, visitor: Visitor, form: PasteForm, source: str | Path, edited: bool) -> None:
+    """Fields may be left from an earlier paste, so until one is edited they add only what an output lacks."""
     trace, labels = read_trace(source), []
     if edited or not trace.trace_set.from_file:
-        prompt = form.prompt if form.prompt and (edited or trace.prompt is None) else None
-        if (tokenizer := policy.tokenizer(form.tokenizer)) or prompt:
-            trace = read_trace(source, prompt, tokenizer)
-            labels += ["with your prompt"] * bool(prompt)
-            labels += [f"tokenizer {without_folders(tokenizer)}"] if tokenizer else []
-        if form.thinking is not None:
-            for member in trace.family:
-                member.thinking = form.thinking
-            labels.append(f"thinking {'on' if form.thinking else 'off'}")
+        form = form if edited or trace.prompt is None else form.model_copy(update={"prompt": ""})
+        if (tokenizer := _loaded_tokenizer(policy, visitor, form)) or form.prompt:
+            trace = read_trace(source, form.prompt or None, tokenizer)
+        for member in trace.family if form.thinking is not None else ():
+            member.thinking = form.thinking
+        labels += _labels(form)
     if edited and visitor.screen.trace.index < len(trace.family):
         trace = trace.family[visitor.screen.trace.index]
-    visitor.show(policy.trace(trace), engine=form.engine, labels=labels)
-    visitor.pasted = source
+    visitor.show(
+        policy.trace(trace), engine=form.engine, labels=labels, opened=source.name if isinstance(source, Path) else None
+    )
+
+
+def _reading(policy: Policy, visitor: Visitor, form: PasteForm, before: Reading) -> Reading:
+    tokenizer = _loaded_tokenizer(policy, visitor, form)
+    return replace(before, prompt=form.prompt or None, tokenizer=tokenizer, thinking=form.thinking)
+
+
+def _loaded_tokenizer(policy: Policy, visitor: Visitor, form: PasteForm) -> str | None:
+    if tokenizer := policy.tokenizer(form.tokenizer):
+        text = f"Loading the tokenizer of {without_folders(tokenizer)}"
+        with visitor.waiting(text, surely_slow=tokenizer != visitor.last_tokenizer):
+            load_vocabulary(tokenizer)
+        visitor.last_tokenizer = tokenizer
+    return tokenizer
+
+
+def _labels(form: PasteForm) -> list[str]:
+    labels = ["with your prompt"] * bool(form.prompt)
+    labels += [f"tokenizer {without_folders(form.tokenizer.strip())}"] if form.tokenizer.strip() else []
+    return labels + [f"thinking {'on' if form.thinking else 'off'}"] * (form.thinking is not None)
 
 
 def _format_in(path: Path) -> Format | None:

@@ -1,6 +1,7 @@
 """What a visitor may name and send. Everything from a page or an API route passes through here."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import replace
 
 from playground import limits
@@ -8,6 +9,8 @@ from playground.generation.job import Job
 from playground.parsing.custom import is_format_path
 from playground.parsing.native import shown_text
 from playground.service.options import Options
+from playground.service.queue import Queue
+from playground.sources.datasets.hub_dataset import Address, hub_address
 from playground.trace import Trace
 
 
@@ -15,7 +18,11 @@ class Policy:
     def __init__(self, options: Options) -> None:
         self._options = options
         self.public = options.public
-        self.upload_bytes = limits.PUBLIC_UPLOAD_BYTES if self.public else limits.TRACE_FILE_BYTES
+        self.upload_bytes = limits.PUBLIC_UPLOAD_BYTES if self.public else limits.TABLE_BYTES
+        self.table_rows = limits.PUBLIC_TABLE_ROWS if self.public else limits.TABLE_ROWS
+        # Strangers' tables share one core, a batch of rows at a time.
+        self.table_cores = 1 if self.public else None
+        self.table_turn = Queue(concurrency=1).turn if self.public else nullcontext
 
     def model(self, name: str | None) -> str:
         """For a model, or its tokenizer alone."""
@@ -33,6 +40,13 @@ class Policy:
         if is_format_path(name):
             raise ValueError("A parser cannot be a path here. Open a format file under “Your own format”.")
         return name
+
+    def dataset(self, name: str) -> Address:
+        if self.public:
+            raise ValueError("This app is public, so it opens no dataset on the Hub. Upload some of its rows as JSONL.")
+        if address := hub_address(name):
+            return address
+        raise ValueError("Give a Hub dataset's ID, of the form owner/name, or the address of its page.")
 
     def paste(self, text: str) -> str:
         if self.public and len(text.encode(errors="replace")) > self.upload_bytes:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import joblib
@@ -17,6 +16,7 @@ from playground.service.forms import PasteForm
 from playground.service.lane_choice import LaneChoice
 from playground.service.own_formats import OwnFormats
 from playground.service.runs import KeptRuns
+from playground.service.table import Source, Table
 from playground.trace import Trace
 from playground.view.patches import Json
 from playground.view.screen import Screen
@@ -26,6 +26,7 @@ _UPDATE_SECONDS = 0.08
 _SLOW_UPDATE_SECONDS = _UPDATE_SECONDS if joblib.cpu_count() > 2 else 0.5
 _SLOW_TOKENS_A_SECOND = 100
 _QUIET_SECONDS = 0.75  # Gradio notices a closed tab only at a yield
+_NOTICEABLE_SECONDS = 0.5
 _REST_FACTOR = 5  # drawing takes at most a sixth of the time, however slow it is
 
 
@@ -37,8 +38,11 @@ class Visitor:
         self.runs = KeptRuns()
         self.activity: Activity | None = None
         self.seen = 0.0
-        self.pasted: str | Path | None = None  # what is on screen, to read again with a prompt or a tokenizer
+        self.pasted: Source | None = None  # what is on screen, to read again with a prompt or a tokenizer
+        self.table: Table | None = None  # the trace on screen is one of its rows
+        self._waiting: list[tuple[str, float]] = []  # slow steps, and when each is to show
         self.paste_details = PasteForm()
+        self.last_tokenizer: str | None = None
         self.paste_lock = threading.Lock()  # or a slow reading would land on top of a later one
 
     @property
@@ -46,18 +50,24 @@ class Visitor:
         activity = self.activity
         return activity if activity and not activity.ended.is_set() else None
 
-    def show(self, trace: Trace, parsers: list[str] | None = None, **state: Any) -> None:
-        """Replace the trace on screen, which stops a stream into any other set. `state` is the rest of its `View`."""
+    def show(self, trace: Trace, parsers: list[str] | None = None, table: Table | None = None, **state: Any) -> None:
+        """Replace the trace on screen, which ends a stream into any other set, and any table but `table`.
+
+        `state` is the rest of its `View`.
+        """
         with self.screen.lock:
             growing = activity.traces if (activity := self.busy) else []
             pasted = self.pasted if trace.trace_set is self.screen.trace.trace_set and not growing else None
+            table = table or (self.table if trace.trace_set is self.screen.trace.trace_set else None)
             renamed = self.formats.make_way_for(trace)
             running = self.busy is not None and self.busy.is_writing(trace)
             parsers = parsers or self.lanes.for_trace(trace)
             self.lanes.show(trace, parsers, formats=self.screen.view.formats, running=running, **state)
             self.formats.follow_trace()
             self.screen.tell(notice=renamed)
-            self.pasted = pasted
+            if self.table and self.table is not table:
+                self.table.stop()
+            self.pasted, self.table = table.source if table else pasted, table
             if not any(trace.trace_set is each.trace_set for each in growing):
                 self.stop()
 
@@ -73,6 +83,22 @@ class Visitor:
         except Exception as error:
             self.screen.tell(notice=explain_failure(error))
 
+    @contextmanager
+    def waiting(self, text: str, surely_slow: bool = False) -> Iterator[None]:
+        """Says what a step is doing, once it has taken long enough to notice."""
+        self._waiting.append(step := (text, time.monotonic() + (0 if surely_slow else _NOTICEABLE_SECONDS)))
+        try:
+            if surely_slow:
+                time.sleep(3 * _UPDATE_SECONDS)  # lets the words get out: a library may hold the GIL throughout
+            yield
+        finally:
+            self._waiting.remove(step)
+
+    def _progress(self) -> Json | None:
+        if texts := [text for text, due in self._waiting if due <= time.monotonic()]:
+            return {"text": texts[-1], "share": None}
+        return activity.status() if (activity := self.busy) else None
+
     def since(self, data_id: str | None, revision: int) -> Json:
         with self.screen.lock:
             activity = self.busy
@@ -82,11 +108,30 @@ class Visitor:
             self.screen.tell(
                 activity=activity and activity.kind,
                 speed=activity and activity.speed and float(f"{activity.speed:.2g}"),
-                progress=activity and activity.status(),
+                progress=self._progress(),
+                table=self.table and self.table.state(),
                 steerable=bool(activity and activity.answer_now),
                 hasEarlierRun=self.runs.before(self.screen.trace) is not None,
             )
             return self.screen.since(data_id, revision)
+
+    def updates_during(self, act: Callable[[], None]) -> Iterator[Json]:
+        """Do `act`, and yield an update at its end. If it is slow, also yield those that say what it waits for."""
+
+        def run() -> None:
+            with self.telling_faults():
+                act()
+
+        cursor, thread = self.screen.cursor, threading.Thread(target=run, name="action", daemon=True)
+        thread.start()
+        while True:
+            thread.join(_UPDATE_SECONDS)
+            is_over, update = not thread.is_alive(), self.since(*cursor)
+            cursor = update["id"], update["revision"]
+            if is_over or update["patches"]:
+                yield update
+            if is_over:
+                return
 
     def stream(self, kind: Kind, begin: Callable[[Activity], Stream]) -> Generator[Json, None, None]:
         """Start an activity, and yield updates until it ends. Closing this, as a closed tab does, stops it."""

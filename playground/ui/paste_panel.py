@@ -14,7 +14,7 @@ from playground.ui.widgets import code_box, model_picker, thinking_picker
 
 _PLACEHOLDER = (
     "Paste raw output, token IDs, a server's response or stream, or a Python repr. "
-    "Or drop a file anywhere on the page: a saved trace, a format, a log, a response."
+    "Or drop a file anywhere: a log, a dataset, a saved trace, a format."
 )
 
 
@@ -28,8 +28,17 @@ def paste_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
             container=False,
             elem_classes=["code", "wide"],
         )
-        read_again = gr.Button("Read")
-        upload = gr.UploadButton("Open a file", elem_id="open-file")
+        with gr.Column(elem_classes="openers"):
+            with gr.Row(elem_classes="controls"):
+                read_again = gr.Button("Read")
+                upload = gr.UploadButton("Open a file", elem_id="open-file")
+            dataset = gr.Textbox(
+                label="Hub dataset",
+                placeholder="Hub dataset: owner/name ↵",
+                max_lines=1,
+                container=False,
+                visible=not backend.options.public,
+            )
     with gr.Accordion("Prompt, model and engine", open=False, elem_classes="fold") as fold, gr.Row():
         details: Fields = {
             "prompt": code_box("Rendered prompt", "<|im_start|>assistant\n<think>", lines=2),
@@ -43,4 +52,5 @@ def paste_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
     show = partial(open_paste, backend.policy)
     viewer.on([text.change, read_again.click], show, PasteForm, text=text, **details)
     viewer.on([upload.upload], show, PasteForm, file=upload, **details)
+    viewer.on([dataset.submit], show, PasteForm, dataset=dataset, **details)
     viewer.on([each.change for each in details.values()], partial(change_details, backend.policy), PasteForm, **details)

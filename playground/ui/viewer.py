@@ -52,12 +52,10 @@ class Viewer:
     ) -> Dependency:
         """Run `act` with the form that the fields fill. Where events come faster than it runs, the last one wins."""
 
-        def handle(key: str, *values: Any) -> str:
-            visitor = self.backend.visitors[key]
-            cursor = visitor.screen.cursor
-            with visitor.telling_faults():
-                act(visitor, read_form(form, dict(zip(["sent_at", *fields], values, strict=True)), _labels(fields)))
-            return _pushed(visitor.since(*cursor))
+        def handle(key: str, *values: Any) -> Iterator[str]:
+            visitor, filled = self.backend.visitors[key], dict(zip(["sent_at", *fields], values, strict=True))
+            updates = visitor.updates_during(lambda: act(visitor, read_form(form, filled, _labels(fields))))
+            yield from map(_pushed, updates)
 
         return self._wire(triggers, fields, handle, "always_last")
 

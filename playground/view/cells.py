@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from playground.parsing.lane import TokenIndex
@@ -57,6 +57,21 @@ def cells_of(trace: Trace) -> tuple[str, list[Cell]]:
         return "token", [Cell("", 0, 0, token_id) for token_id in trace.undecoded_ids]
     unit, parts = _parts_of(text, trace)
     return unit, [Cell(part, len(part), len(part)) for part in parts]
+
+
+def chunk_edges(trace: Trace) -> list[int]:
+    """Where among its tokens a server began each delta but the first. With no tokens, the cells are the deltas."""
+    chunks = trace.server.chunks if trace.server and trace.tokens else []
+    counts = [chunk.token_count or 0 for chunk in chunks]
+    if chunks and not trace.retokenised and all(counts):
+        starts = TokenIndex(trace.tokens or ()).starts
+        return [starts[first] for first in accumulate(counts[:-1]) if first < len(starts)]
+    text, edges, position = shown_text(trace) if chunks else "", set(), 0
+    for deltas in ([chunk.reasoning for chunk in chunks], [chunk.content for chunk in chunks]):
+        if (field := "".join(deltas)) and (start := text.find(field, position)) >= 0:
+            edges |= set(accumulate(map(len, deltas), initial=start))
+            position = start + len(field)
+    return sorted(edges - {0, len(text)})
 
 
 def _parts_of(text: str, trace: Trace) -> tuple[str, list[str]]:

@@ -8,7 +8,7 @@ from playground.parsing.lane import Boundary, Lane, Span, TokenIndex
 from playground.parsing.native import shown_text
 from playground.trace import Trace
 from playground.view.blocks import blocks_of
-from playground.view.cells import cells_of, token_cells
+from playground.view.cells import cells_of, chunk_edges, token_cells
 from playground.view.counts import Counts
 from playground.view.describe import earlier_reasoning, family_labels, heading_of
 from playground.view.patches import Json, ViewerData
@@ -18,6 +18,7 @@ def draw_frame(data: ViewerData, trace: Trace) -> None:
     """All that does not depend on a parser."""
     unit, cells = cells_of(trace)
     data.splice("cells", 0, cells)
+    data.splice("chunkEdges", 0, chunk_edges(trace))
     data.splice("prompt", 0, token_cells(trace.prompt_tokens or ()))
     data.splice("undecodedIds", 0, list(trace.undecoded_ids or ()))  # a server's grow on another thread
     data.set(

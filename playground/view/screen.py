@@ -99,6 +99,7 @@ class Screen:
             draw_frame(data, trace)
         data.set(running=streaming, suggested=None if trace.parser in view.parsers or trace.server else trace.parser)
         data.set(formats=list({**view.carriers, **view.formats}), given=[*view.labels], engine=view.engine)
+        data.set(opened=view.opened)
         follows = view.replayed is not None or (view.running and trace.server is None and trace.tokens is not None)
         self._live = LiveDrawing(data, view) if follows else None
         if self._live:

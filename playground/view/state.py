@@ -20,6 +20,7 @@ class View:
     formats: Mapping[str, Format] = field(default_factory=dict)  # the visitor's own, by name
     engine: str | None = None  # whose settings the fixes name
     labels: Sequence[str] = ()  # what the visitor gave beside a paste
+    opened: str | None = None  # the name of the file or dataset that it came from
     running: bool = False  # the trace is still being appended to
     replayed: int | None = None  # the tokens that a replay has reached
 

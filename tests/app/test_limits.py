@@ -54,6 +54,19 @@ def format_with(closers):
 def runtime():
     from playground.generation.runtime import Runtime
     return Runtime()
+def table_of(count, policy=Policy(Options())):
+    import time
+    from playground.analysis.table.rows import Reading
+    from playground.service.table import Table
+    from playground.sources.datasets.dataset import Dataset
+    policy.table_cores = 1
+    rows = iter(['{"generations": ["a"]}', *(json.dumps({"x": f"{n:200}"}) for n in range(count - 1))])
+    (table := Table("", Dataset("rows", "line", rows), Reading(), policy)).read_on()
+    while (page := table.page(None))["status"] == "reading":
+        time.sleep(0.05)
+    if page["failure"]:
+        raise ValueError(page["failure"])
+    assert page["total"] == count
 def reply_to(turns):
     trace = read_trace("a")
     trace.trace_set.add(*(Trace() for _ in range(turns - 1)))
@@ -65,6 +78,7 @@ CALLS = {
     '"selected": 0, "traces": [{}]}\'))',
     "PASTE_CHARACTERS": "diagnose(read_trace(('<think>' + 'Let me see.\\n' * (size // 12)).ljust(size)[:size]))",
     "NESTING_DEPTH": "read_trace(response_with('[' * (size - 1) + ']' * (size - 1)))",
+    "ROW_RESPONSES": "list(read_traces([{'generations': ['a'] * size}]))",
     "FORMAT_FILE_BYTES": "parse('a', str(sized(size, b'{\"name\": \"mine\"}')))",
     "MARKER_CHARACTERS": "format_with(['x' * size])",
     "MARKERS_PER_LIST": "format_with([f'<{number}>' for number in range(size)])",
@@ -84,8 +98,9 @@ CALLS = {
     "PUBLIC_UPLOAD_BYTES": "diagnose(read_trace(public.paste('x ' * (size // 2) + 'x' * (size % 2))))",
     "PUBLIC_OUTPUT_CHARACTERS": "Screen().show(public.trace(read_trace('.' * size)))",
     "PUBLIC_TRACES_PER_VISITOR": "reply_to(size - 1)",
+    "PUBLIC_TABLE_ROWS": "table_of(size, public)",
 }
-# These cut, stop or make room, and refuse nothing. A limit on time is shortened, so that no test waits for it.
+# These cut, stop or make room, and refuse nothing. A limit that a test would have to wait for is lowered.
 BOUNDS = {
     "SWEEP_CUTS": """
 from playground.analysis.sweeps.sweep import sweep
@@ -143,6 +158,15 @@ assert visitors[f"{len(kept) - 1:16}"] is kept[-1] and visitors[f"{0:16}"] is no
 visitors = Visitors(clock=iter([0, 0, SESSION_IDLE_SECONDS + 1, SESSION_IDLE_SECONDS + 1]).__next__)
 assert visitors["k" * 16] is not visitors["k" * 16]
 """,
+    "TABLE_ROWS": """
+limits.TABLE_ROWS = 2_000
+table_of(2_000, Policy(Options()))
+assert "limit of 2,000 rows" in refusal(lambda: table_of(2_001, Policy(Options())))
+""",
+    "TABLE_BYTES": """
+limits.TABLE_BYTES = 200_000
+assert "limit of 200,000 bytes" in refusal(lambda: table_of(2_000))
+""",
     "KEPT_RUNS": """
 from playground.service.runs import KeptRuns
 kept, runs = KeptRuns(), [Trace() for _ in range(KEPT_RUNS + 1)]
@@ -195,3 +219,8 @@ def test_a_full_disk_leaves_the_old_file_whole_and_the_next_save_works(tmp_path)
         read_trace("new").save("/dev/full")
     read_trace("new").save(path)
     assert read_trace(path).text == "new"
+
+
+def test_a_full_disk_ends_a_table_with_its_cause(tmp_path):
+    code = "resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))\nprint(refusal(lambda: table_of(5_000)))"
+    assert capped(code, tmp_path) == ("The rows cannot be kept in the temporary folder: File too large.\n", "")

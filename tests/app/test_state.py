@@ -179,8 +179,8 @@ def test_a_slow_reading_does_not_replace_a_later_paste(page, monkeypatch):
     assert page.shown["answer"] == "second"
 
 
-def test_a_prompt_typed_for_a_log_applies_to_the_response_on_screen(page):
-    page.paste("\n".join(json.dumps({"choices": [{"text": f"a</think>{answer}"}]}) for answer in "bc"))
+def test_a_prompt_typed_for_several_choices_applies_to_the_one_on_screen(page):
+    page.paste(json.dumps({"choices": [{"text": f"a</think>{answer}"} for answer in "bc"]}))
     page.do("show_member", index=1)
     page.set(prompt=OPEN_PROMPT)
     assert (page.shown["answer"], page.shown["prompt"]["text"]) == ("c", OPEN_PROMPT)

@@ -4,6 +4,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.datasets import logged
+from tests.support.responses import jsonl
 from tests.support.tiny_models import QUESTION
 from tests.support.vocabularies import npm_files
 
@@ -48,6 +50,10 @@ def views(visit):
         expect(visit.page.get_by_role("dialog")).to_contain_text(content)
         yield dialog
         visit.page.keyboard.press("Escape")
+    visit.drop("log.jsonl", jsonl(*map(logged, range(1, 60)), "no JSON"))
+    visit.field("Search the rows").fill("the")
+    expect(visit.page.locator("#table mark").first).to_be_attached()
+    yield "a table"
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1440), ("dark", 1440), ("light", 390), ("dark", 390)])

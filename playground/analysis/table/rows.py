@@ -69,9 +69,10 @@ class Reading:
                 rows.append(Row(entry.line, start, end, fault=fault, text=text))
         return rows
 
-    def trace(self, batch: Batch, place: int) -> Trace:
-        """The trace of `rows(batch)[place]`."""
-        return self._trace_maker()(next(islice(read_log(batch.lines, batch.first), place, None)))
+    def trace(self, batch: Batch, place: int) -> tuple[int, Trace]:
+        """The line and the trace of `rows(batch)[place]`."""
+        entry = next(islice(read_log(batch.lines, batch.first), place, None))
+        return entry.line, self._trace_maker()(entry)
 
     def _trace_maker(self) -> Callable[[Entry], Trace]:
         attachments = Attachments(self.prompt, self.tokenizer)
@@ -112,4 +113,4 @@ def _text(trace: Trace, lane: Lane) -> str:
     asked = (message.get("content") for message in reversed(trace.messages) if message.get("role") == "user")
     question, split = next(asked, None), lane.split
     parts = [question if isinstance(question, str) else "", split.answer, *split.tool_calls, split.reasoning]
-    return "\n".join(filter(None, parts))
+    return " · ".join(filter(None, parts))

@@ -1,0 +1,22 @@
+"""Which of a table's rows are asked for, and in what order."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Count = Annotated[int, Field(ge=0, lt=2**53)]
+Column = Literal["line", "findings", "reasoning", "answer", "finish_reason", "model"]
+
+# Every row has exactly one of these marks. It also has one for each finding, as "severity:code".
+CLEAN, WARNED, DAMAGED = "clean", "warned", "damaged"
+
+
+class Query(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    mark: Annotated[str, Field(max_length=100)] = ""
+    search: Annotated[str, Field(max_length=1_000)] = ""
+    lengths: tuple[Count, Count | None] | None = None  # of reasoning, without the end
+    sort: Column = "line"
+    descending: bool = False
+    page: Count = 0

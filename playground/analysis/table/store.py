@@ -1,0 +1,190 @@
+"""A table's rows in a temporary SQLite file, which sorts, filters and searches them in flat memory."""
+
+import re
+import sqlite3
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from typing import Any, NamedTuple
+
+from playground.analysis.table.query import CLEAN, DAMAGED, WARNED, Query
+from playground.analysis.table.rows import Row
+
+_SCHEMA = """
+    PRAGMA journal_mode = OFF;
+    CREATE TABLE rows (
+        id INTEGER PRIMARY KEY, batch, place, first_line, end_line, spoiled, findings, marks,
+        line, title, reasoning, answer, finish_reason, model, fault
+    );
+    CREATE TABLE texts (id INTEGER PRIMARY KEY, text);
+    CREATE TABLE hits (id INTEGER PRIMARY KEY);
+"""
+_LABEL_CHARACTERS = 120
+_EXCERPT_CHARACTERS, _BEFORE_A_HIT = 200, 30
+_MOST_BINS = 32
+
+
+class Listed(NamedTuple):
+    id: int
+    marks: list[str]
+    line: int
+    title: str | None
+    reasoning: int | None
+    answer: int | None
+    finish_reason: str | None
+    model: str | None
+    fault: str | None
+    excerpt: tuple[str, str, str]  # the middle is what the search found
+
+
+class Histogram(NamedTuple):
+    width: int
+    bins: list[tuple[int, int]]  # rows, and those of them with a warning
+    is_open_ended: bool  # the last bin also holds everything longer
+
+
+class RowStore:
+    """Safe for several threads. A row's ID is its place in the dataset, from 0."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("", check_same_thread=False)  # with no name, SQLite deletes the file itself
+        weakref.finalize(self, self._db.close)
+        self._db.executescript(_SCHEMA)
+        self._lock = threading.RLock()
+        self._searched = ("", 0)  # what `hits` holds: a text, sought in so many rows
+        self.rows = self.batches = 0
+        self.totals: Counter[str] = Counter()  # by mark
+        self.empty_columns = ["finish_reason", "model"]  # of those that a dataset may lack
+
+    def add(self, rows: list[Row]) -> None:
+        """The rows of the next batch."""
+        marks = [_marks(row) for row in rows]
+        spoiled = {row.start for row, own in zip(rows, marks, strict=True) if own[0] != CLEAN}
+        ends = {row.start: row.end for row in rows}
+        with self._using() as db:
+            for row_id, place, row, own in zip(count(self.rows), count(), rows, marks):
+                where = (row_id, self.batches, place, row.start, ends[row.start], row.start in spoiled)
+                found = ((CLEAN, WARNED, DAMAGED).index(own[0]) * 1_000 + len(own), f" {' '.join(own)} ")
+                facts = (row.line, _label(row.title), row.reasoning, row.answer, _label(row.finish_reason))
+                rest = (_label(row.model), row.fault and _storable(row.fault))
+                db.execute(f"INSERT INTO rows VALUES ({','.join('?' * 15)})", (*where, *found, *facts, *rest))
+                db.execute("INSERT INTO texts VALUES (?, ?)", (row_id, row.text.encode(errors="replace")))
+            self.rows, self.batches = self.rows + len(rows), self.batches + 1
+            self.empty_columns = [name for name in self.empty_columns if not any(getattr(row, name) for row in rows)]
+            self.totals = self.totals + Counter(mark for own in marks for mark in own)
+
+    def place_of(self, row_id: int) -> tuple[int, int]:
+        """Its batch, and its place among that batch's rows."""
+        with self._using() as db:
+            place = db.execute("SELECT batch, place FROM rows WHERE id = ?", (row_id,)).fetchone()
+        if place is None:
+            raise ValueError("That row has not been read yet.")
+        return place[0], place[1]
+
+    def first_readable(self) -> int | None:
+        with self._using() as db:
+            row_id: int | None = db.execute("SELECT min(id) FROM rows WHERE fault IS NULL").fetchone()[0]
+        return row_id
+
+    def count(self, query: Query) -> int:
+        with self._using() as db:
+            where, values = self._filter(query)
+            return int(db.execute(f"SELECT count(*) FROM rows WHERE {where}", values).fetchone()[0])
+
+    def page(self, query: Query, size: int) -> list[Listed]:
+        order = f"{query.sort} IS NULL, {query.sort} {'DESC' if query.descending else 'ASC'}, id"
+        columns = "id, marks, line, title, reasoning, answer, finish_reason, model, fault"
+        with self._using() as db:
+            where, values = self._filter(query)
+            sql = f"SELECT {columns} FROM rows WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?"
+            found = db.execute(sql, (*values, size, query.page * size)).fetchall()
+            rows = ((id, marks.split(), *facts, _excerpt(self.text(id), query.search)) for id, marks, *facts in found)
+            return [*map(Listed._make, rows)]
+
+    def text(self, row_id: int) -> str:
+        with self._using() as db:
+            return str(db.execute("SELECT text FROM texts WHERE id = ?", (row_id,)).fetchone()[0].decode())
+
+    def histogram(self, query: Query) -> Histogram:
+        """Of reasoning, in the rows that pass the other filters. The axis is that of all rows, less the longest 1%."""
+        with self._using() as db:
+            longest = "SELECT reasoning FROM rows WHERE fault IS NULL ORDER BY reasoning DESC LIMIT ?"
+            lengths = db.execute(longest, (self.rows // 100 + 1,)).fetchall() or [(0,)]
+            width, bins = _bins_up_to(lengths[-1][0])
+            where, values = self._filter(query.model_copy(update={"lengths": None}))
+            sql = f"""SELECT min(reasoning / ?, ?), count(*), sum(instr(marks, ' {WARNED} ') > 0)
+                FROM rows WHERE fault IS NULL AND {where} GROUP BY 1"""
+            counts = {bin: (rows, warned) for bin, rows, warned in db.execute(sql, (width, bins - 1, *values))}
+        return Histogram(width, [counts.get(bin, (0, 0)) for bin in range(bins)], lengths[0][0] >= width * bins)
+
+    def line_ranges(self, query: Query, batches: range) -> list[tuple[int, int, int]]:
+        """The batch and the lines of the filtered rows, in the source's order.
+
+        Lines that hold several responses come once. They count as clean only if all of those are.
+        """
+        with self._using() as db:
+            where, values = self._filter(query)
+            sql = f"""SELECT DISTINCT batch, first_line, end_line FROM rows
+                WHERE batch >= ? AND batch < ? AND NOT (? AND spoiled) AND {where} ORDER BY first_line"""
+            return db.execute(sql, (batches.start, batches.stop, query.mark == CLEAN, *values)).fetchall()
+
+    @contextmanager
+    def _using(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._lock, self._db:
+                yield self._db
+        except sqlite3.OperationalError as error:
+            raise ValueError(f"The rows cannot be kept in the temporary folder: {error}.") from None
+
+    def _filter(self, query: Query) -> tuple[str, list[Any]]:
+        low, high = query.lengths or (None, None)
+        mark = f" {_storable(query.mark)} " if query.mark else None
+        tests = {"instr(marks, ?)": mark, "reasoning >= ?": low, "reasoning < ?": high}
+        used = {test: value for test, value in tests.items() if value is not None}
+        if query.search:
+            self._search(query.search)
+        return " AND ".join(["id IN hits" if query.search else "1", *used]), [*used.values()]
+
+    def _search(self, text: str) -> None:
+        """In any case and any script, which SQLite's own LIKE cannot do. Only rows that are new to it are read."""
+        needle, (before, searched) = text.casefold(), self._searched
+        if needle != before:
+            self._db.execute("DELETE FROM hits")
+            searched = 0
+        self._db.create_function("has_needle", 1, lambda data: needle in data.decode().casefold())
+        self._db.execute("INSERT INTO hits SELECT id FROM texts WHERE id >= ? AND has_needle(text)", (searched,))
+        self._searched = needle, self.rows
+
+
+def _marks(row: Row) -> list[str]:
+    if row.fault is not None:
+        return [DAMAGED]
+    state = WARNED if any(finding.severity == "warning" for finding in row.findings) else CLEAN
+    news = (finding for finding in row.findings if finding.code != "field-name")  # which is true of every response
+    return [state, *dict.fromkeys(f"{finding.severity}:{finding.code}" for finding in news)]
+
+
+def _storable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which SQLite refuses."""
+    return text.encode(errors="replace").decode()
+
+
+def _label(text: str | None) -> str | None:
+    return text and _storable(text[:_LABEL_CHARACTERS])
+
+
+def _excerpt(text: str, search: str) -> tuple[str, str, str]:
+    hit = re.search(re.escape(search), text, re.IGNORECASE) if search else None
+    start, end = hit.span() if hit else (0, 0)
+    before = "…" * (start > _BEFORE_A_HIT) + text[max(start - _BEFORE_A_HIT, 0) : start]
+    return before, text[start:end], text[end : end + _EXCERPT_CHARACTERS]
+
+
+def _bins_up_to(length: int) -> tuple[int, int]:
+    """A round width, and how many bins of it reach past `length`."""
+    widths = (step * 10**power for power in count() for step in (1, 2, 5))
+    width = next(width for width in widths if length < width * _MOST_BINS)
+    return width, length // width + 1

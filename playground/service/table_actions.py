@@ -1,0 +1,79 @@
+"""What the viewer can ask of a table, and how the table and the trace below it keep to one parser."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from playground import limits
+from playground.analysis.table.query import Count, Query
+from playground.analysis.table.rows import Reading
+from playground.parsing.format import Format
+from playground.service.policy import Policy
+from playground.service.table import Table
+from playground.service.visitor import Visitor
+from playground.view.patches import Json
+from playground.view.state import default_parsers
+
+_SHOWN_OF_A_LINE = 20_000
+
+
+def show_row(visitor: Visitor, table: Table, row: int, reading: Reading | None = None, **state: Any) -> None:
+    """With `reading`, every row is then read so. One that this row refuses changes nothing."""
+    trace, parser = table.trace(row, reading), (reading or table.reading).parser
+    with visitor.screen.lock:
+        view, is_open = visitor.screen.view, visitor.table is table
+        lead = [] if parser is None else [parser.name if isinstance(parser, Format) else parser]
+        lanes = [*lead, *default_parsers(trace)]
+        added = [name for name in view.parsers if name in view.formats or (is_open and name not in table.lanes)]
+        state = {"engine": view.engine, "labels": view.labels, "opened": table.file_name} | state
+        visitor.show(trace, [*dict.fromkeys(lanes + added)][: limits.LANES], table, **state)
+        table.selected, table.lanes = row, lanes
+        if reading and reading != table.reading:
+            table.read_again(reading)
+
+
+class TableActions:
+    """Each names its table, since another may have taken its place while the request was on its way."""
+
+    def __init__(self, visitor: Visitor, policy: Policy) -> None:
+        self._visitor, self._policy = visitor, policy
+
+    def table_page(self, table: str, query: Query | None = None) -> Json | None:
+        shown = self._visitor.table
+        return shown.page(query) if shown and shown.id == table else None
+
+    def open_row(self, table: str, row: Count) -> None:
+        show_row(self._visitor, self._table(table), row)
+
+    def row_text(self, table: str, row: Count) -> str:
+        return self._table(table).text(row)[:_SHOWN_OF_A_LINE]
+
+    def read_table_with(self, table: str, parser: str | None) -> None:
+        shown, view = self._table(table), self._visitor.screen.view
+        lead = None if parser is None else view.definition(view.parser(self._policy.parser(parser)).name)
+        show_row(self._visitor, shown, shown.selected, replace(shown.reading, parser=lead))
+
+    def keep_reading(self, table: str, wanted: bool) -> None:
+        shown = self._table(table)
+        shown.read_on() if wanted else shown.stop()
+
+    def download_rows(self, table: str, query: Query, part: Count) -> Json:
+        return {"text": self._table(table).download_part(query, part)}
+
+    def _table(self, table_id: str) -> Table:
+        if (table := self._visitor.table) is None or table.id != table_id:
+            raise ValueError("That table is no longer open.")
+        return table
+
+    @contextmanager
+    def _table_following_lead(self) -> Iterator[None]:
+        """A lane that is made to lead, or a leading format that is edited, reads every row."""
+        before, table = self._visitor.screen.view, self._visitor.table
+        yield
+        with self._visitor.screen.lock:
+            view = self._visitor.screen.view
+            if table and table is self._visitor.table and view.trace is before.trace:
+                lead = view.definition(view.parsers[0])
+                if lead not in (before.definition(before.parsers[0]), table.reading.parser):
+                    table.read_again(replace(table.reading, parser=lead))

@@ -1,0 +1,60 @@
+"""A dataset's batches, kept on disk as they arrive, so that they can be read again."""
+
+import pickle
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from itertools import count
+
+from playground.sources.datasets.dataset import Batch, Dataset
+
+
+class Spool:
+    """Safe for several threads. Its file has no name, and goes when the spool does."""
+
+    def __init__(self, dataset: Dataset, most_bytes: int) -> None:
+        self._source, self._most_bytes = dataset.batches(), most_bytes
+        self._failure: str | None = None
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._edges = [0]  # of each batch in the file
+        self._file_lock, self._source_lock = threading.Lock(), threading.Lock()
+
+    def __getitem__(self, number: int) -> Batch:
+        with self._file_lock:
+            self._file.seek(self._edges[number])
+            batch: Batch = pickle.loads(self._file.read(self._edges[number + 1] - self._edges[number]))
+        return batch
+
+    def batches(self, first: int = 0) -> Iterator[Batch]:
+        """A source that failed fails again at the same place."""
+        for number in count(first):
+            if not self._holds(number) and not self._fetch(number):
+                return
+            yield self[number]
+
+    def _holds(self, number: int) -> bool:
+        return number < len(self._edges) - 1
+
+    def _fetch(self, number: int) -> bool:
+        with self._source_lock:  # the Hub may be slow, and what has arrived can be read meanwhile
+            try:
+                if not self._holds(number) and not self._failure and (batch := next(self._source, None)):
+                    self._keep(batch)
+            except ValueError as error:
+                self._failure = str(error)
+            except OSError as error:
+                self._failure = f"The rows cannot be kept in the temporary folder: {error.strerror}."
+        if self._failure and not self._holds(number):
+            raise ValueError(self._failure)
+        return self._holds(number)
+
+    def _keep(self, batch: Batch) -> None:
+        if self._edges[-1] >= self._most_bytes:
+            raise ValueError(f"The rest is past the limit of {self._most_bytes:,} bytes for a table.")
+        with self._file_lock:
+            self._file.seek(self._edges[-1])
+            with open(self._file.fileno(), "wb", closefd=False) as file:  # its buffer goes with it, if the disk is full
+                pickle.dump(batch, file)
+            self._edges.append(self._file.tell())

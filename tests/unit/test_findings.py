@@ -1,12 +1,14 @@
 """Each code on a trace that shows it. Every trace here is constructed."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
 
 from playground import diagnose, parse, read_trace
-from playground.analysis.findings.diagnose import RULES
+from playground.analysis.findings.controls import PAGE
+from playground.analysis.findings.diagnose import RULES, diagnose_with_verdict
 from playground.analysis.findings.fixes import ENGINES
 from playground.parsing.native import shown_text
 from playground.trace import Chunk, ServerReply, Trace
@@ -110,6 +112,9 @@ FAULTS = [
     ("reasoning-in-content", "none", chat("", "Hm.\n</thought>\nFour."), "</thought>"),
     ("reasoning-in-content", "qwen3", chat("", "Okay, the user wants a rhyme", finish="length"), "the user"),
     ("reasoning-in-content", "deepseek_r1", chat("", "Two and two", finish="length"), "two"),
+    ("answer-wrapper", "none", chat("", "apple<eos>"), "<eos>"),
+    ("answer-wrapper", "glm45", chat("Hm.", "<|begin_of_box|>4<|end_of_box|>"), "<|begin_of_box|>"),
+    ("reasoning-in-content", "glm45", chat("", "用户现在需要一个韵脚。\n月亮。"), "用户"),
     ("duplicated-reasoning", "qwen3", chat("The ferry leaves at noon.", "The ferry leaves at noon.\n"), "ferry"),
     ("duplicated-reasoning", "qwen3", chat(THOUGHT, f"<think>{THOUGHT}</think>Four."), THOUGHT),
     ("literal-marker", "none", chat("It cuts at `", "` and keeps the rest."), "``"),
@@ -317,3 +322,57 @@ def test_the_ids_that_a_fix_asked_for_settle_the_cause(output, stop, code, cause
     trace = read_trace(paste, SILENT, tokenizer_folder("qwen3"))
     assert warnings(trace, "qwen3") == [code] and cause in only(trace, "qwen3", code).message
     assert "return_token_ids" not in diagnose(read_trace(paste), "qwen3")[0].fix
+
+
+def verdict(trace, parser="qwen3"):
+    return diagnose_with_verdict(trace, parser, None)[1]
+
+
+def test_the_verdict_says_what_was_read_checked_and_unknown():
+    said = verdict(read_trace({"choices": [{"message": {"reasoning": "Hm.", "content": "4"}}]}))
+    assert [said.headline, *said.details] == [
+        "No warnings.",
+        "Read as: OpenAI-style chat response; reasoning in `reasoning`.",
+        "Checked: the server's split, stray markers and loops.",
+        "Unknown: the prompt, the finish reason and the raw output.",
+    ]
+    said = verdict(tokens("<think>Hm.</think>4<|im_end|>", SILENT))
+    assert (said.state, said.unknown) == ("clear", "") and "how it ended" in said.checked
+
+
+@pytest.mark.parametrize(
+    ("trace", "doubt"),
+    [
+        (chat("", "Four."), "no reasoning was found"),
+        (text("Four."), "only the prompt can tell"),
+        (chat("Hm.", "The sea is", finish="length"), "token limit"),
+        (chat("Hm.", "The sea is", finish="content_filter"), "the server cut"),
+        (chat("Hm.", "The", finish=None, chunks=[Chunk("Hm.", "The")]), "the stream is cut off"),
+    ],
+)
+def test_no_warning_is_not_always_an_all_clear(trace, doubt):
+    assert verdict(trace).state == "unsure" and doubt in verdict(trace).headline
+
+
+@pytest.mark.parametrize(
+    "trace",
+    [
+        text("Let me see"),
+        text("<think>Is `</think>` one?"),
+        text("<plan_thought>a</plan_thought>b", CLOSED),
+        replace(chat("Hm.", ""), undecoded_ids=[1]),
+        replace(chat("Four.", ""), thinking=False),
+        chat("", "<tool_call>\n{}"),
+    ],
+)
+def test_advice_on_the_page_names_no_command_or_flag_of_ours(trace):
+    for parser in ("qwen3", "none"):
+        findings, said = diagnose_with_verdict(trace, parser, None, PAGE)
+        advice = " ".join([said.advice, *(finding.fix for finding in findings)])
+        assert not re.search(r"reasoning-playground|`compare`|--(?:tokenizer|prompt|parser|thinking)\b", advice)
+
+
+def test_the_controls_that_advice_names_are_on_the_page():
+    files = [*(ROOT / "playground" / "ui").glob("*.py"), *(ROOT / "assets" / "viewer").glob("*.js")]
+    page = "".join(file.read_text(encoding="utf-8") for file in files)
+    assert [label for label in re.findall("“(.+?)”", " ".join(PAGE)) if f'"{label}"' not in page] == []

@@ -42,6 +42,8 @@ def codes(trace, *severities):
         f'      content=Content(parts=[Part(text="""{THOUGHT}""",'
         " thought=True)]),\n      finish_reason=<FinishReason.MAX_TOKENS: 'MAX_TOKENS'>\n    ),\n  ]\n)",
         f"reasoning_content: {THOUGHT}\ncontent: None\nfinish_reason: length",
+        f"# response    : ''\n# thinking    : {THOUGHT!r}\n# done_reason : 'length'\n# completion_tokens: 9",
+        f'{{"choices": [\n{{"message": {MESSAGE},\n"finish_reason": "length"\n}}\n\nThe answer is missing!',
         f"Finish reason: length\nContent: \nReasoning: {THOUGHT!r}",
         f"==== Reasoning ====\n{THOUGHT}\n==== Text ====\nNone\nfinish_reason=length",
         jsonl({"role": "assistant", "content": ""}, {"reasoning": THOUGHT[:9]}, {"reasoning": THOUGHT[9:]})
@@ -59,6 +61,15 @@ def test_a_partial_paste_is_read_to_the_letter(paste):
 def test_a_string_that_was_pasted_with_its_escapes_undone():
     trace = read_trace('{"role": "assistant", "reasoning": "One\nsaid "two" or \\(3\\).", "content": "4"}')
     assert (parse(trace).reasoning, codes(trace, "info")[0]) == ('One\nsaid "two" or \\(3\\).', "unread-input")
+
+
+def test_a_string_as_javascript_prints_it_with_both_quotes():
+    assert read_trace("{ role: 'assistant', content: `It's \"4\".\\n` }").text == 'It\'s "4".\n'
+
+
+@pytest.mark.parametrize("field", ['"content": "{}",', "content='{}'", "content: {}", '{{"content": "{}"}}'])
+def test_a_content_field_alone_is_a_servers(field):
+    assert codes(read_trace(field.format("<think>Hm.</think>4"))) == ["reasoning-in-content"]
 
 
 def test_a_stream_that_was_printed_a_delta_at_a_time():
@@ -122,6 +133,8 @@ def test_structure_that_cannot_be_read_never_gets_an_all_clear(paste, severity):
     [
         '<think>Easy.</think>{"finish_reason": "stop"}',
         "<think>\nA crash.\n</think>\nTraceback (most recent call last):\nmeans that it failed.",
+        "Thinking: two and two.\nResponse: 4",
+        "Ollama says error parsing tool call when the JSON is cut.",
         "Reasoning: two and two.\nAnswer: 4",
         "Your log says:\n```\nINFO 01-02 Started\nERROR 01-02 Failed\n```\nRestart it.",
     ],
@@ -252,6 +265,7 @@ def test_a_prompt_alone_is_refused():
             sse(chunk({"reasoning": "So"}), {"error": {"message": "unexpected tokens remaining in message header"}}),
             "vLLM",
         ),
+        ("[serving_chat.py:9] openai_harmony.HarmonyError: Unknown role: bash", "vLLM"),
         (json.dumps(chat({"content": None}, "MALFORMED_FUNCTION_CALL")), "vLLM"),
     ],
 )

@@ -136,6 +136,10 @@ def test_deltas_that_differ_from_the_final_response_are_a_warning():
     assert (said_in(trace), warnings(trace)) == (Said(), ["unread-input"])
 
 
+def test_geminis_first_sdk_numbers_its_finish_reasons():
+    assert read_trace("Reply(result=glm.Reply({'candidates': [{'finish_reason': 2}]}))").finish_reason == "length"
+
+
 def test_a_tool_that_the_server_runs_is_no_call():
     stream = protocols.messages_stream(Said(arguments={"query": "tides"}))
     trace = read_trace(events(*stream).replace('{"type": "tool_use"', '{"type": "server_tool_use"'))
@@ -216,6 +220,13 @@ def test_a_request_supplies_the_messages_tools_and_settings(name):
 )
 def test_a_requests_switch_shows_thinking_that_was_off(switch):
     assert warnings(read_trace(jsonl(REQUEST | switch, protocols.openai_chat(Said())))) == ["thinking-switch"]
+
+
+def test_the_switch_alone_is_a_request():
+    paste = (
+        f'With {{"chat_template_kwargs": {{"enable_thinking": false}}}}\nI get\n{json.dumps(chat({"reasoning": "4"}))}'
+    )
+    assert warnings(read_trace(paste)) == ["thinking-switch"]
 
 
 def test_each_request_goes_to_its_own_response():

@@ -55,6 +55,7 @@ RULES: dict[Rule, set[str]] = {
     content.block_in_content: _IN_CONTENT,
     content.unknown_block: _IN_CONTENT,
     content.thought_without_markers: _IN_CONTENT | {"reasoning-in-content", "loop"},
+    content.leaked_token: _IN_CONTENT | {"reasoning-in-content", "tool-in-content", "answer-wrapper"},
     ending.stop_string: _NO_ANSWER,
     ending.thinking_budget: set(),
     ending.out_of_tokens: {"loop"},

@@ -72,6 +72,8 @@ def _is_request(body: Fields) -> bool:
             return bool(body.keys() & {"stream", "max_tokens", "temperature", "continue_final_message"})
         case {"messages": [{"role": _}, *_]} | {"contents": [{"parts": _}, *_]} | {"sampling_params": dict()}:
             return True
+        case {"chat_template_kwargs": dict()} | {"extra_body": dict()}:  # only the part that someone changed
+            return True
         case {"model": str(), "messages": list()} | {"model": str(), "input": str() | list()}:
             return "output" not in body
         case {"prompt": str()}:

@@ -23,7 +23,7 @@ class Damage(Flag):
     BARE_QUOTES = auto()
     GARBLED = auto()  # words outside any string were dropped
     CUT = auto()
-    CUT_AFTER_OUTPUT = auto()
+    CUT_IN_OUTPUT = auto()
 
 
 class Mended(NamedTuple):
@@ -39,10 +39,10 @@ _FOLLOWER = (
 )
 _STRING = "|".join(
     rf"{quote}(?P<{name}>(?:[^{quote}\\]+|\\.?|{quote}(?!{_FOLLOWER}))*)(?:{quote}|\Z)"
-    for name, quote in (("double", '"'), ("single", "'"))
+    for name, quote in (("double", '"'), ("single", "'"), ("template", "`"))
 )
 _PIECE = re.compile(
-    rf'''(?P<end>\n[ \t]*(?:```|~~~|</?think|<\|))
+    rf'''(?P<end>\n[ \t]*(?:```|~~~|</?think|<\|)|\n\n(?=[^\s"'{{}}\[\]).…/])(?!\w+[=:(]))
     |(?P<space>[ \t]+|\n)
     |(?P<string>b?(?:"""(?P<triple>.*?)"""|{_STRING}))
     |(?P<elision>(?:\.\.+|…+)(?:[ ]*\([^()\n]*\)|(?:[ ]*[^\s"'{{}}\[\](),=:]+(?![^\s,)\]}}]))*))
@@ -60,7 +60,7 @@ _CLOSING_FENCE = re.compile(r"\n```\s*(?:\n.*)?\Z", re.DOTALL)
 # A part of one of these is worse than none: an ID would be at the wrong place, or a tool unknown.
 _WHOLE_OR_NOTHING = re.compile(r"ids$|^tokens$|logprobs$|probabilities$|^tools$")
 _OUTPUT_LISTS = {"content", "tool_calls", "parts", "output"}
-_AFTER_OUTPUT = re.compile(r"usage|timings|_ids$|logprobs|fingerprint|_tier|params|^(?:id|created|model|object)$", re.I)
+_OUTPUT = {"message", "delta", "text", "response", "thinking", "reasoning", "reasoning_content", *_OUTPUT_LISTS}
 
 
 @dataclass
@@ -87,7 +87,7 @@ class _Skeleton:
         self.is_loose = not re.compile(r"[\[{]|\w+\(").match(text, start)
         self._strings: list[str] = []
         self._open: list[_Container] = []
-        self._key = self._outer_key = ""
+        self._key = ""
         if self.is_loose:
             self._begin("{")
         for piece in _PIECE.finditer(text, start):
@@ -141,11 +141,11 @@ class _Skeleton:
                 self._add_word(text)
 
     def _add_string(self, piece: re.Match[str]) -> None:
-        quote = "'" if piece["single"] is not None else '"'
-        body = next(group for group in piece.group("triple", "double", "single") if group is not None)
+        quote = piece[0].removeprefix("b")[0]
+        body = next(group for group in piece.group("triple", "double", "single", "template") if group is not None)
         if not piece[0].endswith(body + quote) or len(piece[0]) < 2:
             body = _CLOSING_FENCE.sub("", body).rstrip("\n")
-            self._cut()
+            self._cut(self._key if self.pieces[-1:] == [":"] else "")
         if piece["triple"] is None and quote in re.sub(r"\\.", "", body):
             self.damage |= Damage.BARE_QUOTES
         if self.pieces[-1:] == ["+"] and self._strings:  # JavaScript prints a long string a line at a time
@@ -163,7 +163,6 @@ class _Skeleton:
 
     def _add_colon(self) -> None:
         self._key = self._strings[-1] if self.pieces[-1].startswith('"s') else ""
-        self._outer_key = self._key if len(self._open) == 1 else self._outer_key
         self.pieces.append(":")
 
     def _add_word(self, word: str) -> None:
@@ -215,9 +214,10 @@ class _Skeleton:
         elif self._open[-1].closer == "]":
             self._spoil()
 
-    def _cut(self) -> None:
+    def _cut(self, in_key: str = "") -> None:
         self._spoil()
-        self.damage |= Damage.CUT | (Damage.CUT_AFTER_OUTPUT if _AFTER_OUTPUT.search(self._outer_key) else Damage.NONE)
+        is_after = _OUTPUT.isdisjoint([in_key, *(container.key for container in self._open)])
+        self.damage |= Damage.CUT if is_after else Damage.CUT | Damage.CUT_IN_OUTPUT
 
     def _spoil(self) -> bool:
         spoilt = [container for container in self._open if _WHOLE_OR_NOTHING.search(container.key)]

@@ -5,13 +5,15 @@ import re
 from playground.sources.paste.literals import STRING, read_string
 from playground.sources.paste.scan import Found, Scan
 from playground.sources.protocols.update import Fields
+from playground.sources.suggest import markers_in_use
 
-_NAMES = r"reasoning[ _]content|thinking[ _]content|reasoning|thinking|content|text|tool[ _]calls|finish[ _]reason|role"
+_NAMES = r"(?:reasoning|thinking)(?:[ _]content)?|content|text|response|tool[ _]calls|(?:finish|done)[ _]reason|role"
 _LABEL = re.compile(
     rf"^[ \t]*(?:[=*#-]+ ?(?P<heading>{_NAMES}):? ?[=*#-]+[ \t]*$\n?"
-    rf"|(?:[\w.\[\]]{{0,60}}\.|\[\w{{1,9}}\] )?(?P<name>{_NAMES})[ ]?[:=：][ ]?)",
+    rf"|(?:[\w.\[\]]{{0,60}}\.|\[\w{{1,9}}\] |# )?(?P<name>{_NAMES}|\w{{1,20}}_tokens) {{0,20}}[:=：] ?)",
     re.IGNORECASE | re.MULTILINE,
 )
+_SYNONYMS = {"thinking_content": "reasoning_content", "done_reason": "finish_reason"}
 _QUOTED = re.compile(STRING)
 _FINISH_REASON = re.compile(r"""\b(?:finish|done)[ _]reason["']? ?[:=] ?["']?(?!None|null)(\w+)""", re.IGNORECASE)
 
@@ -23,8 +25,10 @@ def read_printed(text: str) -> list[Found]:
     """
     labels = list(_LABEL.finditer(text))
     names = [_field(label) for label in labels]
-    is_apis = "reasoning_content" in names or ("content" in names and {*names} - {"content", "role"})
-    if not is_apis or "<" in text[: labels[0].start()]:
+    if {"finish_reason", "reasoning_content"} & {*names} or any(label["heading"] == "Text" for label in labels):
+        names = ["content" if name in ("text", "response") and "content" not in names else name for name in names]
+    has_content = "content" in names and ({*names} - {"content", "role", "text", "response"} or _is_raw(text, labels))
+    if not ("reasoning_content" in names or has_content) or "<" in text[: labels[0].start()]:
         return []
     is_stream = len(names) > 2 * len({*names})
     messages: list[Fields] = [{}]
@@ -46,7 +50,11 @@ def finish_reason_in(lines: list[str]) -> str | None:
 
 def _field(label: re.Match[str]) -> str:
     name = (label["heading"] or label["name"]).lower().replace(" ", "_")
-    return {"thinking_content": "reasoning_content", "text": "content" if label["heading"] else "text"}.get(name, name)
+    return _SYNONYMS.get(name, name)
+
+
+def _is_raw(text: str, labels: list[re.Match[str]]) -> bool:
+    return not text[: labels[0].start()].strip() and bool(markers_in_use().search(text))
 
 
 def _value(name: str, printed: str, is_stream: bool) -> object:

@@ -126,7 +126,8 @@ def _values(block: str, line: int, streamed: bool) -> tuple[list[Found], int]:
         except TooDeep as error:
             return [*found, Found(line, error)], len(block)
         found += values
-        if not values or not (following := _NEXT.match(block, end)):
+        # Each failure costs a pass over the block, so only one value of a block is mended.
+        if not values or values[-1].fault or not (following := _NEXT.match(block, end)):
             return found, end
         start = following.end()
 
@@ -159,6 +160,6 @@ def _value_at(block: str, start: int, line: int, streamed: bool) -> tuple[list[F
     if streamed and damage & (Damage.CUT | Damage.GARBLED):  # a stream keeps only its whole chunks
         return [Found(line, fault(cause))], _end_of_damage(block, start)
     *whole, last = (value if isinstance(value, list) else [value]) or [None]
-    earlier = [Found(line, item, damage & ~Damage.CUT) for item in whole]
+    earlier = [Found(line, item, damage & ~(Damage.CUT | Damage.CUT_IN_OUTPUT)) for item in whole]
     cause = ValueError("is cut off") if Damage.CUT in damage else cause
     return [*earlier, Found(line, last, damage, fault(cause))], end

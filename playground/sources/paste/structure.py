@@ -15,7 +15,7 @@ _LOG_LINE = (
     r"(?:\W?\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:|\W?(?:INFO|DEBUG|WARNING|ERROR)\b\W|time=\d|(?:srv|slot) +\w+:)"
 )
 _PRINTS_A_STRING = re.compile(rf"\A{_LOG_LINE}|[=:] ?'")
-_SAYS_ERROR = re.compile(r"error|what\(\)|\b500\b", re.IGNORECASE)
+_SAYS_ERROR = re.compile(r"""(?:error|exception)(?: code)?["']?:|what\(\)|\b500\b""", re.IGNORECASE)
 # What each is, and the line that shows it.
 _PROGRAMS = {
     "a stream of events": re.compile(r"^(?:b')?data: ?(?:[\[{].*\n\s*(?:b')?(?:data|event):|\[DONE\])", re.MULTILINE),
@@ -63,5 +63,7 @@ def parser_failure_in(text: str) -> str | None:
     if failure is None:
         return None
     before = text[: failure.start].rpartition("\n")[2].lstrip()
-    is_reported = _SAYS_ERROR.search(before) or any(sign.search(text) for sign in _PROGRAMS.values())
+    is_reported = _SAYS_ERROR.search(before + failure.said[:20]) or any(
+        sign.search(text) for sign in _PROGRAMS.values()
+    )
     return before[-200:] + failure.said if is_reported or not text[: failure.start].strip() else None

@@ -21,7 +21,7 @@ _PRINTER = re.compile(
     rf"|Prompt: (?:{STRING}),\s)"  # as vLLM's examples print
 )
 _ESCAPES = re.compile(r"""(?:\\(?:[nrt"\\/]|u[0-9a-fA-F]{4}))+|\\'""")
-_DATA = re.compile(r"""\w=['"]|\{\s?["']\w+["']:""")  # JSON and reprs undo their own escapes
+_DATA = re.compile(r"""\w=['"]|(?:\{\s?|^)["']\w+["']:|^content: ?["']""")  # JSON and reprs undo their own escapes
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -105,6 +105,8 @@ def _quotes(text: str) -> str:
         if text.startswith(("b'data:", "b'{")):  # as printed from `iter_lines`
             return _BYTES_LINES.sub(lambda line: read_string(line[0]), text)
         quoted = _QUOTED.fullmatch(text.strip())
+        if quoted and "content" in (quoted["lead"] or ""):  # a server's field, and not the raw output
+            return text
         is_encoded = quoted and not quoted["lead"] and ("\\" in text or "'{\"" in quoted["literal"][:4])
         if quoted and (is_encoded or markers_in_use().search(text)):
             return read_string(quoted["literal"])

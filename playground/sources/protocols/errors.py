@@ -9,7 +9,7 @@ from playground.sources.protocols.update import Fields, at
 _PARSER_FAILURES = {
     "llama.cpp": "Failed to parse (?:input at pos|tool call arguments)|output that does not match the expected"
     "|Invalid diff: |Unexpected content at end of input",
-    "ollama": "error parsing tool call|tool call parsing failed|XML syntax error",
+    "ollama": "error parsing tool call|tool call parsing failed|XML syntax error on line",
     # Harmony, in vLLM and SGLang; then Groq, Gemini and Bedrock.
     None: "HarmonyError|Unexpected token \\d+ while expecting|unexpected tokens remaining in message header"
     "|Unexpected EOS while waiting for message header|channel marker present but no channel value"

@@ -25,7 +25,7 @@ def read(data: Fields) -> list[Update] | None:
             return [read_choice({}, data)]
     text = first(data, "text", "content", "response", "generated_text")
     if isinstance(text, str) and markers_in_use().search(text):
-        return [read_choice({}, data | {"text": text})]
+        return [read_choice({}, data | ({"message": {"content": text}} if "content" in data else {"text": text}))]
     return None
 
 

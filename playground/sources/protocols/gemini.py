@@ -3,6 +3,7 @@
 from playground.sources.protocols.message import SUMMARISED, Blocks
 from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of
 
+_NUMBERED_REASONS = {0: None, 1: "STOP", 2: "MAX_TOKENS", 3: "SAFETY", 4: "RECITATION"}  # as its first SDK prints
 _OF_NO_CONTENT = {"thought", "thoughtSignature", "thought_signature"}
 
 
@@ -25,6 +26,7 @@ def _candidate(response: Fields, candidate: Fields, number: int) -> Update:
         else:
             found.others += [key for key, value in part.items() if value and key not in _OF_NO_CONTENT]
     finish = first(candidate, "finishReason", "finish_reason")
+    finish = _NUMBERED_REASONS.get(finish, "OTHER") if isinstance(finish, int) else finish
     said = first(candidate, "finishMessage", "finish_message")
     found.remarks += [SUMMARISED] * bool(found.thoughts)
     return Update(

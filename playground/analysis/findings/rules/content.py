@@ -1,4 +1,4 @@
-"""Reasoning in the answer's place."""
+"""What is in the answer's place, and is no answer."""
 
 import re
 
@@ -16,8 +16,11 @@ _THOUGHT = re.compile(
     r"\s*(?P<tag>(?:Here's a )?[Tt]hinking [Pp]rocess\b|Thinking\.\.\.\n"
     r"|(?:(?:Okay|OK|Alright|Hmm|First|So|Well)[,.] (?:so |let's see[,.] )?[Tt]|T)he user(?:'s| is| has| just)? "
     r"(?:ask|want|sa[iy]|wr[io]t|sent|provid|request|greet|need)\w*"
-    r"|We need to (?:answer|respond|produce|output)|(?:嗯|好的?|首先)，用户)"
+    r"|We need to (?:answer|respond|produce|output)"
+    r"|(?:嗯|好的?|首先)，用户|用户(?:现在)?(?:需要|询问|问|想|说|让|要求))"
 )
+_SPECIAL_TOKEN = re.compile(r"(?P<token><[|｜][\w▁]{2,40}[|｜]>|<\w{2,20}\|>|<(?:eos|bos|pad|end_of_turn|unused\d+)>)")
+_LAST_TOKEN = re.compile(rf"(?<! ){_SPECIAL_TOKEN.pattern}\.?\Z")
 _SAME_BY_CHANCE = 16  # characters, as in "Yes." twice
 _COPIED = 40
 
@@ -77,6 +80,20 @@ def thought_without_markers(seen: Evidence) -> Finding | None:
     can_think = bool(seen.format.reasoning_markers) or is_cut or (sounds_so and "rocess" in sounds_so["tag"])
     warn = bool(sounds_so and can_think) or (is_cut and must_think)
     return seen.finding("reasoning-in-content", f"{message}: {why}.", fix, at, warn=warn)
+
+
+def leaked_token(seen: Evidence) -> Finding | None:
+    """A chat server should have dropped the token that ended the turn, and any other special one."""
+    content = seen.chat.content.strip() if seen.chat else ""
+    found = "<" in content and (_SPECIAL_TOKEN.match(content) or _LAST_TOKEN.search(content, max(len(content) - 80, 0)))
+    if not found or any(match.marker == found["token"] for match in seen.matches):
+        return None
+    start = seen.text.rfind(found["token"])
+    at = Span("answer", start, start + len(found["token"]), "") if start >= 0 else None
+    message = f"The server left {code(found['token'])} in `content`, and it looks like a special token."
+    fix = "Check that the server skips special tokens and knows this model's end of turn, or strip it in the client."
+    asked_for = seen.trace.settings.get("skip_special_tokens") is False
+    return seen.finding("answer-wrapper", message, fix, at, warn=not asked_for)
 
 
 def _answer_with_no_reasoning(seen: Evidence) -> Span | None:

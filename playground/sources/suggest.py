@@ -4,28 +4,37 @@ import re
 from functools import cache, lru_cache
 
 from playground.parsing.infer import infer_parser
+from playground.parsing.marker_set import MarkerSet
 from playground.parsing.native import shown_text
 from playground.parsing.registry import sound_formats
 from playground.trace import Trace
 
 _PROMPT_TAIL = 200  # the part of a prompt in which a template opens or closes the block
 _NAME_CHARACTERS = 200
-_STRIPPED_HARMONY = re.compile(r"\s*analysis\S|.*?assistant(final|commentary)", re.DOTALL)
+_STRIPPED_HARMONY = re.compile(r"\s*analysis\S")
 
 
 def suggest_parser(trace: Trace) -> str:
     """The first marker picks the syntax. The model's name, then the other markers, pick among its formats."""
     text, model = shown_text(trace), trace.model or trace.tokenizer or ""
-    first = markers_in_use().search(text) or markers_in_use().search((trace.prompt or "")[-_PROMPT_TAIL:])
-    named = _name_matches(model.rstrip("/").rpartition("/")[2][:_NAME_CHARACTERS])
+    first = _marker_set().occur_in(text) and markers_in_use().search(text)
+    first = first or markers_in_use().search((trace.prompt or "")[-_PROMPT_TAIL:])
+    named, best_named = _name_matches(model.rstrip("/").rpartition("/")[2][:_NAME_CHARACTERS])
     if first:
         fitting = _formats_with(first[0])
         seen = {marker for marker in set().union(*fitting.values()) if marker in text}
         by_vocabulary = infer_parser(added_tokens=trace.added_tokens) if trace.added_tokens else None
         return max(fitting, key=lambda name: (named[name], len(seen & fitting[name]), name == by_vocabulary))
-    if any(named.values()):
-        return max(named, key=named.__getitem__)
-    return "openai_gptoss" if _STRIPPED_HARMONY.match(text) else infer_parser(added_tokens=trace.added_tokens)
+    if best_named:
+        return best_named
+    if _STRIPPED_HARMONY.match(text) or "assistantfinal" in text or "assistantcommentary" in text:
+        return "openai_gptoss"
+    return infer_parser(added_tokens=trace.added_tokens) if trace.added_tokens else "none"
+
+
+@cache
+def _marker_set() -> MarkerSet:
+    return MarkerSet(frozenset(marker for format in sound_formats() for marker in format.reasoning_markers))
 
 
 @cache
@@ -47,8 +56,8 @@ def _formats_with(marker: str) -> dict[str, set[str]]:
 
 
 @lru_cache(maxsize=64)
-def _name_matches(model: str) -> dict[str, int]:
-    """For each format, the length of its longest name that begins at a word of the model's name."""
+def _name_matches(model: str) -> tuple[dict[str, int], str | None]:
+    """For each format, the length of its longest name that begins at a word of the model's name; and the best."""
     words = _words(model)
     tails = ["".join(words[start:]) for start in range(len(words))]
 
@@ -57,7 +66,8 @@ def _name_matches(model: str) -> dict[str, int]:
         return len(squashed) if any(tail.startswith(squashed) for tail in tails) else 0
 
     formats = (format for format in sound_formats() if format.reasoning_markers)
-    return {f.name: max(map(match, (f.name, *f.vllm, *f.sglang, *f.architectures))) for f in formats}
+    lengths = {f.name: max(map(match, (f.name, *f.vllm, *f.sglang, *f.architectures))) for f in formats}
+    return lengths, max(lengths, key=lengths.__getitem__) if any(lengths.values()) else None
 
 
 def _words(name: str) -> list[str]:

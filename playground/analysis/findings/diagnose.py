@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import cache
 
 from playground.analysis.findings.controls import COMMANDS, Controls
 from playground.analysis.findings.evidence import Evidence
@@ -63,6 +64,11 @@ RULES: dict[Rule, set[str]] = {
     answer.empty_answer: _NO_ANSWER,
     transport.field_name: set(),
 }
+# Most responses hold no marker, and a log has many.
+_NEED_A_MARKER = {
+    *(markers.wrong_parser, markers.literal_marker, markers.missed_marker, markers.repeated_marker),
+    *(markers.answer_wrapper, prompt.prompt_opened, content.block_in_content),
+}
 # They would blame the output for what only its copy lacks.
 _NEED_THE_ENDING = {ending.stop_string, ending.out_of_tokens, ending.unclosed_reasoning, answer.empty_answer}
 
@@ -102,12 +108,17 @@ def _evidence(
 def _findings(seen: Evidence) -> list[Finding]:
     findings: list[Finding] = []
     warned: set[str] = set()
-    skipped = RULES.keys() - {source.unread_input} if seen.is_unread else _NEED_THE_ENDING if seen.lacks_ending else ()
-    for rule, explained_by in RULES.items():
-        if rule not in skipped and warned.isdisjoint(explained_by) and (finding := rule(seen)):
+    for rule, explained_by in _rules(seen.is_unread, seen.lacks_ending, seen.has_markers):
+        if not (warned and warned & explained_by) and (finding := rule(seen)):
             findings.append(finding)
             warned.update([finding.code] * (finding.severity == "warning"))
     return sorted(findings, key=lambda finding: finding.severity != "warning")
+
+
+@cache
+def _rules(is_unread: bool, lacks_ending: bool, has_markers: bool) -> list[tuple[Rule, set[str]]]:
+    skipped = {*(_NEED_THE_ENDING if lacks_ending else ()), *(() if has_markers else _NEED_A_MARKER)}
+    return [(rule, RULES[rule]) for rule in ([source.unread_input] if is_unread else RULES) if rule not in skipped]
 
 
 def _has_not_begun(trace: Trace) -> bool:

@@ -45,9 +45,11 @@ class Evidence:
             self.meant = self.lane if self.lane.split.parser == self.format.name else read_with(self.format, trace)
         self.chat = trace.server if trace.server and trace.server.api == "chat" else None
 
-        spelling = Spelling(self.format, trace.added_tokens, (), by_id=False)
-        self.openers = [form for marker in self.format.openers for form in spelling.forms(marker)]
-        self.closers = [form for marker in self.format.closers for form in spelling.forms(marker)]
+        self.openers, self.closers = list(self.format.openers), list(self.format.closers)
+        if self.format.suffixed:
+            spelling = Spelling(self.format, trace.added_tokens, (), by_id=False)
+            self.openers = [form for marker in self.openers for form in spelling.forms(marker)]
+            self.closers = [form for marker in self.closers for form in spelling.forms(marker)]
         self.markers = {*self.format.reasoning_markers, *self.openers, *self.closers}
 
     @property
@@ -119,6 +121,10 @@ class Evidence:
     @cached_property
     def matches(self) -> list[MarkerMatch]:
         return find_markers(self.text, self.lane.spans, self.markers | markers_of(self.format), self._is_spelled)
+
+    @property
+    def has_markers(self) -> bool:
+        return bool(self.matches or (self.meant and self.meant.split.boundaries))
 
     def strays(self, markers: Collection[str], *roles: Role) -> list[MarkerMatch]:
         """Where the model used one of `markers`, and the lane left it in a pane."""

@@ -4,11 +4,12 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from playground.parsing.format import Format
 from playground.parsing.lane import Role, Span
+from playground.parsing.marker_set import MarkerSet
 from playground.parsing.registry import sound_formats
 
 _KEPT_OF_A_KIND = 4
@@ -50,21 +51,22 @@ def markers_of(format: Format) -> set[str]:
     return {*format.reasoning_markers, *wrappers_of(format), *(tool.opener for tool in format.tools)}
 
 
-@cache
-def _builtin_markers() -> frozenset[str]:
-    return frozenset(marker for format in sound_formats() for marker in markers_of(format))
+@lru_cache(maxsize=256)
+def _with_builtin_markers(own: frozenset[str]) -> MarkerSet:
+    return MarkerSet(own.union(*map(markers_of, sound_formats())))
 
 
 def find_markers(
     text: str, spans: Iterable[Span], own_markers: Iterable[str], is_spelled: Callable[[str, int], bool]
 ) -> list[MarkerMatch]:
     """In order, and only the first few of each kind, however many the output holds."""
-    markers = sorted(_builtin_markers().union(own_markers), key=lambda marker: (-len(marker), marker))
-    pattern = re.compile("|".join(map(re.escape, markers)))
+    markers = _with_builtin_markers(frozenset(own_markers))
+    if not markers.occur_in(text):
+        return []
     seen: Counter[tuple[object, ...]] = Counter()
     kept = []
     for span in spans:
-        for match in _in_span(text, span, pattern, is_spelled):
+        for match in _in_span(text, span, markers, is_spelled):
             kind = (match.marker, match.role, match.literal, match.spelled)
             seen[kind] += 1
             if seen[kind] <= _KEPT_OF_A_KIND:
@@ -73,14 +75,14 @@ def find_markers(
 
 
 def _in_span(
-    text: str, span: Span, pattern: re.Pattern[str], is_spelled: Callable[[str, int], bool]
+    text: str, span: Span, markers: MarkerSet, is_spelled: Callable[[str, int], bool]
 ) -> Iterator[MarkerMatch]:
-    if not pattern.search(text, span.start, span.end):
+    if not any(markers.finditer(text, span.start, span.end)):
         return
     code_edges = [edge for code in _CODE.finditer(text, span.start, span.end) for edge in code.span()]
     first = span.end - len(text[span.start : span.end].lstrip())
     partner = None  # the closing tag of a tag that was just mentioned
-    for found in pattern.finditer(text, span.start, span.end):
+    for found in markers.finditer(text, span.start, span.end):
         marker, (start, end) = found[0], found.span()
         quoted = bisect_left(code_edges, start + 1) % 2 == 1 or is_between_quotes(text, start, end)
         mentioned = not is_prose(marker) and _is_mid_sentence(text[max(start - 2, 0) : start], text[end : end + 2])

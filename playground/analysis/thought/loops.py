@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 _LONGEST_PERIOD = 8_192
-_FIRST_NEEDLE = 8
+_FIRST_NEEDLE = 24
 _STRIDE = 1_024  # a loop that is twice as long holds a place that is tried
 _TRAILER = 24  # such as the "…" of someone who got tired of copying
 _COUNTED_TAIL = 4_096
@@ -84,7 +84,7 @@ def _loop_ending_at(text: str, start: int, end: int) -> Loop | None:
             return None
         period = end - needle - earlier
         matched = _common_ending(text, start, end - period, end)
-        if matched >= max(2 * period, 3 * _FIRST_NEEDLE):
+        if matched >= 2 * period:
             first = end - period - matched
             return Loop(first, end, text[first : first + period], (end - first) // period)
         needle = max(2 * needle, matched + 1)

@@ -15,11 +15,8 @@ _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?', re.DOTALL)
 _WORDS = re.compile(r"[^\W\d_]{2} [^\W\d_]|[^\W\da-zA-Z_]{2}")
 _JSON_LINE = re.compile(r'^\{\s*"', re.MULTILINE)
 # What servers write before a closer that they force, and words that no finished thought ends on.
-_CUT_SHORT = re.compile(
-    r"limited time|out of (?:\w+ )?(?:time|tokens)|(?:thinking|reasoning|token) budget"
-    r"|(?:,|\b(?:the|of|and|to|that|with|because))\Z",
-    re.IGNORECASE,
-)
+_FORCING = re.compile(r"limited time|out of (?:\w+ )?(?:time|tokens)|(?:thinking|reasoning|token) budget")
+_UNFINISHED = (",", " the", " of", " and", " to", " that", " with", " because")
 _LAST_SENTENCE = 120
 _SPLIT_CHARACTER = 3  # a budget waits for a character to finish, which takes up to this many more tokens
 
@@ -100,7 +97,7 @@ def thinking_budget(seen: Evidence) -> Finding | None:
         message = f"Reasoning took {used:,} tokens, past its budget of {budget:,}."
         fix = seen.fixes.advise("Check that the budget is enforced.", BUDGET)
         return seen.finding("thinking-budget", message, fix, spans[-1], warn=not seen.assumed)
-    if spans and seen.has_answer and _CUT_SHORT.search(seen.lane.split.reasoning[-_LAST_SENTENCE:]):
+    if spans and seen.has_answer and _is_cut_short(seen.lane.split.reasoning[-_LAST_SENTENCE:].lower()):
         message = "Reasoning ends the way it does when a thinking budget forces the closer."
         fix = seen.fixes.advise("If the answer suffered, allow a larger budget.", BUDGET)
         at = Span("reasoning", max(spans[-1].start, spans[-1].end - _LAST_SENTENCE), spans[-1].end, "")
@@ -115,6 +112,10 @@ def _forced_by_hand(trace: Trace, closer: Boundary, is_spent: bool) -> str | Non
     since_fork = [] if trace.fork is None else (trace.tokens or [])[trace.fork : end]
     is_typed = since_fork and all(token.forced for token in since_fork) and not is_spent
     return "the branch begins with it" if is_typed else None
+
+
+def _is_cut_short(ending: str) -> bool:
+    return ending.endswith(_UNFINISHED) or bool(_FORCING.search(ending))
 
 
 def out_of_tokens(seen: Evidence) -> Finding | None:

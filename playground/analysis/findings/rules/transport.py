@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import accumulate, pairwise
 
 from playground.analysis.compare import first_difference
@@ -21,10 +22,9 @@ _SPECIAL_TOKEN = re.compile(r"<[^<>]*>")
 
 
 def marker_across_chunks(seen: Evidence) -> Finding | None:
-    markers = seen.markers | markers_of(seen.format)
-    edges = set(_chunk_edges(seen))
-    if not edges:
+    if not (seen.trace.server and seen.trace.server.chunks):
         return None
+    markers, edges = seen.markers | markers_of(seen.format), set(_chunk_edges(seen))
     used: list[Place] = [m for m in seen.matches if m.marker in markers and not m.literal]
     for at in (*used, *_closers_across_fields(seen)):
         if cuts := [edge for edge in range(at.start + 1, at.end) if edge in edges]:
@@ -69,20 +69,25 @@ def field_name(seen: Evidence) -> Finding | None:
     server = seen.trace.server
     if server is None or not server.reasoning.strip() or not (field := server.reasoning_field):
         return None
-    if server.empty_reasoning_fields:
-        others = f"the {listed([code(name) for name in server.empty_reasoning_fields])} beside it is empty"
+    at = next(iter(seen.spans("reasoning")), None)
+    return seen.finding("field-name", *_about_field(field, tuple(server.empty_reasoning_fields)), at, warn=False)
+
+
+@lru_cache(maxsize=32)
+def _about_field(field: str, empty: tuple[str, ...]) -> tuple[str, str]:
+    """A message and its fix, which are the same for every response of a log."""
+    if empty:
+        others = f"the {listed([code(name) for name in empty])} beside it is empty"
     else:
         others = f"a client that reads {' or '.join(code(n) for n in _REASONING_FIELDS if n != field)} gets none"
     habits = "; ".join(f"{code(name)} in {engines}" for name, engines in _REASONING_FIELDS.items())
     fix = f"Read {code(field)}, or the first of these that is not empty: {habits}."
-    at = next(iter(seen.spans("reasoning")), None)
-    return seen.finding("field-name", f"Reasoning is in {code(field)}, and {others}.", fix, at, warn=False)
+    return f"Reasoning is in {code(field)}, and {others}.", fix
 
 
 def special_tokens_stripped(seen: Evidence) -> Finding | None:
     server = seen.trace.server
     returned = server.reasoning + server.content if server else seen.text
-    fix = seen.fixes.advise("Keep special tokens until the output is split.", KEEP_SPECIAL_TOKENS)
     taken = seen.boundaries("opener", "closer", "header")[:2]
     if any(boundary.text in returned for boundary in taken):
         return None
@@ -90,7 +95,7 @@ def special_tokens_stripped(seen: Evidence) -> Finding | None:
         start = seen.text.find(remains)
         message = f"{code(remains)} is what is left of a marker whose special tokens were dropped before parsing."
         at = Span("marker", start, start + len(remains), "") if start >= 0 else None
-        return seen.finding("special-tokens-stripped", message, fix, at, warn=True)
+        return seen.finding("special-tokens-stripped", message, _keep_them(seen), at, warn=True)
 
     closer = next((boundary for boundary in taken if boundary.kind == "closer"), None)
     if server and seen.meant and closer and seen.trace.added_tokens.get(closer.text) in seen.trace.special_ids:
@@ -98,22 +103,35 @@ def special_tokens_stripped(seen: Evidence) -> Finding | None:
         merged = any(meant.reasoning in field and meant.answer in field for field in (server.reasoning, server.content))
         if merged and meant.reasoning and meant.answer and meant.answer not in meant.reasoning:
             message = f"{code(closer.text)} is a special token, and was dropped from the text before it was split."
-            return seen.finding("special-tokens-stripped", message, fix, closer, warn=True)
+            return seen.finding("special-tokens-stripped", message, _keep_them(seen), closer, warn=True)
     return None
+
+
+def _keep_them(seen: Evidence) -> str:
+    return seen.fixes.advise("Keep special tokens until the output is split.", KEEP_SPECIAL_TOKENS)
 
 
 def _remains(own: Format, text: str) -> str | None:
     """The plain words of a marker, run together with the text around them."""
-    patterns = []
-    for format in (own, *sound_formats()):
-        if format.messages and format.messages.channels:
-            channels = "|".join(map(re.escape, format.messages.channels))
-            thinking = "|".join(re.escape(c) for c, pane in format.messages.channels.items() if pane == "reasoning")
-            patterns.append(rf"assistant(?<![`'\">…]assistant)(?:{channels})(?:(?=[\w{{\[#]|\*\*\w)| to=)")
-            patterns.append(rf"assistant(?<=[\w.!?。！？]assistant)(?:{channels})")
-            if first := channels if format is own else thinking:
-                patterns.append(rf"\A\s*(?:assistant)?(?:{first})(?=[A-Z{{][^\s(=]*\s)")
-    words = {_SPECIAL_TOKEN.sub("", opener) for opener in own.openers} - {"", *own.openers}
-    patterns += [rf"\A{re.escape(word)}(?=\n|[A-Z])" for word in words]
-    matches = (re.search(pattern, text) for pattern in dict.fromkeys(patterns))
-    return next((found[0].strip() for found in matches if found), None)
+    anywhere, at_start = _remains_of(own.openers, tuple(own.messages.channels.items()) if own.messages else ())
+    found = (pattern.search(text) for pattern in (anywhere if "assistant" in text else ()))
+    match = next(filter(None, found), None) or at_start.match(text)
+    return match[0].strip() if match else None
+
+
+@lru_cache(maxsize=64)
+def _remains_of(
+    openers: tuple[str, ...], own_channels: tuple[tuple[str, str], ...]
+) -> tuple[list[re.Pattern[str]], re.Pattern[str]]:
+    """Only the trace's own format may begin with another channel than that of reasoning."""
+    known = [channel for format in sound_formats() if format.messages for channel in format.messages.channels.items()]
+    channels = "|".join(dict.fromkeys(re.escape(name) for name, _ in (*own_channels, *known)))
+    first = {name for name, _ in own_channels} | {name for name, pane in known if pane == "reasoning"}
+    words = {_SPECIAL_TOKEN.sub("", opener) for opener in openers} - {"", *openers}
+    anywhere = [
+        rf"assistant(?<![`'\">…]assistant)(?:{channels})(?:(?=[\w{{\[#]|\*\*\w)| to=)",
+        rf"assistant(?<=[\w.!?。！？]assistant)(?:{channels})",
+    ]
+    at_start = [rf"\s*(?:assistant)?{re.escape(name)}(?=[A-Z{{][^\s(=]*\s)" for name in sorted(first)]
+    at_start += [rf"{re.escape(word)}(?=\n|[A-Z])" for word in sorted(words)]
+    return [re.compile(pattern) for pattern in anywhere], re.compile("|".join(at_start))

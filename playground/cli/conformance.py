@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from playground.analysis.sweeps.conformance import as_markdown, conformance_row
+from playground.analysis.sweeps.conformance import as_markdown, conformance_row, tool_lanes
 from playground.cli import options
 from playground.cli.terminal import show, show_json, styled
 from playground.engines import engine_hint, engine_parser_names
@@ -27,8 +27,8 @@ def conformance(
     out: Out = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Count each engine parser's crashes, lost text and stream faults, apart from differences of policy."""
-    names, rows = parsers or engine_parser_names(), []
+    """Count each engine parser's crashes, harm to text and calls, and stream faults, apart from its policy."""
+    names, rows = parsers or [*engine_parser_names(), *tool_lanes()], []
     for number, name in enumerate(names, 1):
         rows.append(conformance_row(name, variations, seed))
         show(styled(f"{number}/{len(names)} {name}", dim=True), err=True)

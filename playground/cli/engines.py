@@ -43,13 +43,15 @@ def install(
 
 @engines.command("list")
 def list_engines(as_json: options.AsJson = False) -> None:
-    """Show each engine, its version and its lanes."""
+    """Show each engine, its version, its lanes, and the tool parsers that can be added to them."""
     if as_json:
         return show_json({"engines": [found.summary for found in all_environments()], "hint": engine_hint()})
     for found in all_environments():
         show(styled(found.title, bold=True), "  ", styled(found.checkout or found.python, dim=True))
-        names = " ".join(found.lanes)
-        show(textwrap.fill(names, 100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False))
+        for names in filter(None, [found.lanes, [f"+{name}" for name in sorted(found.tool_names)]]):
+            show(
+                textwrap.fill(" ".join(names), 100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
+            )
     if hint := engine_hint():
         show(hint)
     return None

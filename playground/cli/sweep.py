@@ -1,36 +1,52 @@
 """`sweep`: one output through several parsers, at every chunking."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import groupby
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from playground.analysis.sweeps.baseline import Baseline, files_in
 from playground.analysis.sweeps.row import HARMLESS
 from playground.analysis.sweeps.sweep import Sweep, column_named, counterparts, sweep_deltas
 from playground.analysis.sweeps.sweep import sweep as sweep_trace
 from playground.cli import options
 from playground.cli.terminal import show, show_json, styled
 from playground.trace import Trace
+from playground.wording import counted
 
 Parsers = Annotated[
     list[str] | None,
     typer.Option("--parser", metavar="NAME", help="A row. By default, the parser that fits, and each engine's own."),
 ]
+BaselineFile = Annotated[Path | None, typer.Option("--baseline", metavar="FILE", help="The faults that are known.")]
+Update = Annotated[bool, typer.Option("--update", help="Write the faults of this sweep to the baseline.")]
 
 _COLOURS = {"same": "green", "policy": "yellow", "unavailable": None}
 
 
 @options.takes_input
 def sweep(
-    given: options.Input, parsers: Parsers = None, column: options.Column = None, as_json: options.AsJson = False
+    given: options.Input,
+    parsers: Parsers = None,
+    column: options.Column = None,
+    baseline: BaselineFile = None,
+    update: Update = False,
+    as_json: options.AsJson = False,
 ) -> None:
-    """Parse whole and in deltas of many sizes; --column opens cells delta by delta. Exits 1 on a fault."""
+    """Parse whole and in deltas of many sizes; --column opens cells delta by delta. Exits 1 on a fault.
+
+    FILE may be a folder of traces. With --baseline, only a fault that it lacks exits 1.
+    """
+    if update and not baseline:
+        raise ValueError("--update writes the baseline, so it needs --baseline FILE.")
+    if baseline or Path(given.source).is_dir():
+        if column is not None:
+            raise ValueError("--column opens the cells of one trace. Give one file, and no --baseline.")
+        raise typer.Exit(_sweep_files(given, parsers or [], baseline, update, as_json))
     trace = given.trace()
-    names = [options.parser_for(trace, parser) for parser in parsers or ()]
-    grid = sweep_trace(trace, names or counterparts(trace, options.parser_for(trace, None)))
-    for name in names:
-        if (cell := grid.rows[name][0]).status == "unavailable":
-            raise ValueError(cell.detail)
+    grid = _grid(trace, parsers or [])
     shown = slice(None)
     if column is not None:
         number = column_named(trace, column)
@@ -41,6 +57,54 @@ def sweep(
     else:
         _show_grid(grid)
     raise typer.Exit(any(cell.status not in HARMLESS for row in grid.rows.values() for cell in row[shown]))
+
+
+def _grid(trace: Trace, parsers: list[str]) -> Sweep:
+    names = [options.parser_for(trace, parser) for parser in parsers]
+    grid = sweep_trace(trace, names or counterparts(trace, options.parser_for(trace, None)))
+    for name in names:
+        if (cell := grid.rows[name][0]).status == "unavailable":
+            raise ValueError(cell.detail)
+    return grid
+
+
+def _sweep_files(given: options.Input, parsers: list[str], path: Path | None, update: bool, as_json: bool) -> bool:
+    """Whether there is a new fault."""
+    baseline = Baseline.read(path) if path and (path.exists() or not update) else Baseline()
+    traces = 0
+    for name, file in files_in(Path(given.source), path):
+        try:
+            family = replace(given, source=str(file)).trace().family
+            for number, trace in enumerate(family, 1):
+                baseline.add(name if number == 1 else f"{name}#{number}", _grid(trace, parsers))
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
+        traces += len(family)
+    if not traces:
+        raise ValueError(f"{given.source} holds no traces.")
+    if baseline.unswept and not parsers and not update:
+        raise ValueError(
+            f"The baseline has {baseline.unswept[0]}, which did not run. Install its engine, or give --parser."
+        )
+    if path and update:
+        baseline.write(path)
+    if as_json:
+        show_json({"traces": traces, "new": [*map(asdict, baseline.new)], "fixed": [*map(asdict, baseline.fixed)]})
+    else:
+        _show_changes(baseline, traces, path if update else None)
+    return bool(baseline.new) and not update
+
+
+def _show_changes(baseline: Baseline, traces: int, written: Path | None) -> None:
+    for title, colour, changes in ("new", "red", baseline.new), ("fixed", "green", baseline.fixed):
+        for (trace, parser), group in groupby(changes, lambda change: (change.trace, change.parser)):
+            cells = list(group)
+            show(styled(title, colour, bold=True), f"  {trace}  {parser}  ", ", ".join(cell.column for cell in cells))
+            show("  ", cells[0].detail or ", ".join(cells[0].faults))
+    faulty, new, fixed = sum(map(bool, baseline.seen.values())), len(baseline.new), len(baseline.fixed)
+    show(f"{counted(traces, 'trace')}, {counted(faulty, 'faulty cell')}: {new:,} new. {fixed:,} fixed.")
+    if written:
+        show(f"Wrote {written}.")
 
 
 def _show_grid(grid: Sweep) -> None:

@@ -8,10 +8,13 @@ from functools import cache
 from pathlib import Path
 
 from playground.files import write_text
+from playground.parsing.calls.syntax import CallSyntax
+from playground.parsing.format import Format
 from playground.trace.server import ENGINE_TITLES
 
 TITLES = {engine: ENGINE_TITLES[engine] for engine in ("vllm", "sglang", "transformers")}
 INSTALLABLE = ("vllm", "sglang")
+NO_PARSER = "none"  # before the + of a tool parser that runs alone
 _SETUP = "reasoning-playground engines install"
 
 
@@ -24,6 +27,7 @@ class Environment:
     own: bool = False  # the user's own environment or checkout, which can change under us
     version: str = field(default="", compare=False)
     names: list[str] = field(default_factory=list, compare=False)
+    tool_names: list[str] = field(default_factory=list, compare=False)
 
     @property
     def title(self) -> str:
@@ -36,7 +40,13 @@ class Environment:
 
     @property
     def summary(self) -> dict[str, object]:
-        return {"engine": self.engine, "version": self.version, "tag": self.tag, "lanes": self.lanes}
+        return {
+            "engine": self.engine,
+            "version": self.version,
+            "tag": self.tag,
+            "lanes": self.lanes,
+            "tool_parsers": sorted(self.tool_names),
+        }
 
     @property
     def record(self) -> Path:
@@ -89,6 +99,18 @@ def lane_name(environment: Environment, parser: str) -> str:
 def engine_parser_names() -> list[str]:
     """Every engine lane that is available. Starts no worker."""
     return [lane for environment in all_environments() for lane in environment.lanes]
+
+
+def engine_lanes(format: Format, syntax: CallSyntax | None = None) -> list[str]:
+    """Each installed engine's lane for a format's models, with its tool parser for `syntax` if it has one."""
+    lanes = []
+    for found in all_environments():
+        names = {"vllm": format.vllm, "sglang": format.sglang, "transformers": (format.name,)}[found.engine]
+        parser = next((name for name in names[:1] if name in found.names), None)
+        if tool_parsers := syntax and syntax.tool_parsers(found.engine):
+            parser = f"{parser or NO_PARSER}+{tool_parsers[0]}"
+        lanes += [lane_name(found, parser)] if parser else []
+    return lanes
 
 
 def engine_hint() -> str | None:

@@ -8,45 +8,62 @@ from functools import cached_property
 from typing import Any
 
 from playground import limits
-from playground.engines.environments import Environment, find_environment, how_to_add, lane_name
+from playground.engines.drivers.common import Setup
+from playground.engines.environments import INSTALLABLE, NO_PARSER, Environment, find_environment, how_to_add, lane_name
 from playground.engines.tokenizer import EngineTokenizer, folder_of, has_invented_ids, tokenizer_for, with_tokens
 from playground.engines.worker import WorkerError, stop_workers, worker_of
 from playground.parsing.align import align
+from playground.parsing.calls.syntax import syntax_read_by
+from playground.parsing.calls.tools import as_chat_tools, schemas_implied_by, schemas_of
 from playground.parsing.lane import Lane, Split
 from playground.parsing.parser import Chunks, Parser, ParserOutput, edges_of
 from playground.parsing.reader import read_with
 from playground.parsing.registry import builtin_format, is_builtin, normalise, turns
+from playground.parsing.segments import format_in
 from playground.trace import Trace
 
-# These compare IDs with numbers in their source, and never ask the tokenizer.
-_FIXED_IDS = ("vllm:hunyuan_a13b", "vllm:openai_gptoss")
+# These of vLLM's compare IDs with numbers in their source, and never ask the tokenizer.
+_FIXED_IDS = {"hunyuan_a13b", "openai_gptoss", "+openai"}
 
 
 class EngineParser(Parser):
-    """One registered parser in one of an engine's environments."""
+    """A reasoning parser, a tool parser or both, as one of an engine's environments registers them."""
 
     engine: str
     runs_in_worker = needs_checking = True
 
     def __init__(self, name: str, trace: Trace) -> None:
         engine, _, rest = name.partition(":")
-        parser, _, self._tag = (part.strip() for part in rest.partition("@"))
+        parsers, _, self._tag = (part.strip() for part in rest.partition("@"))
+        parser, plus, tool_parser = (part.strip() for part in parsers.partition("+"))
         self.engine = normalise(engine)
-        self.environment = find_environment(self.engine, self._tag)
-        self._parser = _spelled_as_in(self.environment.names if self.environment else [], parser) or parser
-        super().__init__(f"{self.engine}:{self._parser}" + (self._tag and f"@{self._tag}"), trace)
+        self.environment = found = find_environment(self.engine, self._tag)
+        self.parses_calls = bool(plus)
+        parser = NO_PARSER if plus and normalise(parser) in ("", NO_PARSER) else parser
+        self._parser = _spelled_as_in(found.names if found else [], parser) or parser
+        self._tool_parser = _spelled_as_in(found.tool_names if found else [], tool_parser) or tool_parser
+        super().__init__(
+            f"{self.engine}:{self._parser}{plus}{self._tool_parser}" + (self._tag and f"@{self._tag}"), trace
+        )
+
+        self.syntax = syntax = syntax_read_by(self.engine, tool_parser)
         ours = [f"{parser}@{self.engine}", parser, *["qwen3"] * self._parser.startswith("qwen")]
-        self.format = next(map(builtin_format, filter(is_builtin, ours)), None)
+        if syntax and syntax.header and parser == NO_PARSER:  # such calls are messages of the format
+            ours = [*syntax.formats]
+        format = next(map(builtin_format, filter(is_builtin, ours)), None)
+        self.format = syntax.added_to(format) if syntax and format else format
 
     def read(self, chunks: Chunks = None) -> Lane:
         """A name that the engine lacks raises. A missing engine or tokenizer, a crash or a hang sets `error`."""
         output = self.feed(self._tokenised, chunks)
         if output.failure:
             return Lane(Split(self.name), version=self.version, error=output.error)
-        lane, notes = align(self.trace, output.split(self.name), self.format), self.notes
-        tools = self.format.tools if self.format and self.engine != "transformers" else ()
+        lane, notes = align(self.trace, output.split(self.name), self.format, self.parses_calls), self.notes
+        tools = self.format.tools if self.format and self.engine != "transformers" and not self.parses_calls else ()
         if any(tool.opener in lane.split.answer for tool in tools):
-            notes.append("Only the reasoning parser runs, so a tool call stays in the content.")
+            notes.append(
+                "Only the reasoning parser runs, so a tool call stays in the content. Add +NAME for a tool parser."
+            )
         return replace(lane, version=self.version, notes=notes)
 
     @cached_property
@@ -54,8 +71,19 @@ class EngineParser(Parser):
         return with_tokens(self.trace)
 
     @cached_property
-    def _registered(self) -> str:
-        return _registered_name(self.environment, self._parser) if self.environment else self._parser
+    def _setup(self) -> Setup:
+        found, thinking = self.environment, self.trace.thinking
+        assert found
+        if self.parses_calls and self.engine == "transformers":
+            raise ValueError("A transformers lane reads calls by itself. Leave out the + and what follows it.")
+        alone = self.parses_calls and self._parser == NO_PARSER
+        parser = None if alone else _registered_name(found, self._parser)
+        tool_parser = _registered_tool_name(found, self._parser, self._tool_parser) if self.parses_calls else None
+        schemas = schemas_of(self.trace.tools) if self.parses_calls or self.engine == "transformers" else {}
+        if self.parses_calls and not schemas:  # with no tool on offer, a server looks for no call
+            ours = read_with(format_in(self.trace, self.format), self.trace)
+            schemas = schemas_implied_by(ours.split.calls) or {"tool": {"type": "object"}}
+        return Setup(parser, tool_parser, as_chat_tools(schemas) or None, self._template_kwargs(thinking))
 
     @cached_property
     def tokenizer(self) -> EngineTokenizer:
@@ -71,9 +99,8 @@ class EngineParser(Parser):
         enders = [*trace.end_of_turn, *turns().end_of_turn, *(self.format.end_of_turn if self.format else ())]
         whole = chunks is None and tokens  # no server parses an empty whole
         return {
-            "name": self._registered,
+            "setup": self._setup._asdict(),
             "prompt": self.tokenizer.ids(trace.prompt_tokens) if trace.prompt_tokens else trace.prompt or "",
-            "template_kwargs": self._template_kwargs(trace.thinking),
             "ids": self.tokenizer.ids(tokens),
             "cuts": None if whole else edges_of(chunks, len(tokens))[1:-1],
             "stopped": bool(tokens) and tokens[-1].piece in enders,
@@ -113,10 +140,16 @@ class EngineParser(Parser):
             repair = f"The vocabulary lacks that token. {repair}"
         return ParserOutput(deltas, kind, f"{self.name} cannot run: {cause.rstrip('.')}. {repair}")
 
+    @property
+    def reads_fixed_ids(self) -> bool:
+        return self.engine == "vllm" and not _FIXED_IDS.isdisjoint(
+            (self._setup.reasoning_parser, f"+{self._setup.tool_parser}")
+        )
+
     def _obstacle(self, trace: Trace) -> str | None:
         if self.environment is None:
             return how_to_add(self.engine, self._tag)
-        has_fixed_ids = f"{self.engine}:{self._registered}" in _FIXED_IDS
+        has_fixed_ids = self.reads_fixed_ids
         if trace.tokens is None:
             return read_with(builtin_format("none"), trace).error
         ids = [*(trace.output_ids or ()), *(trace.prompt_ids or ()), *trace.added_tokens.values()]
@@ -131,6 +164,8 @@ class EngineParser(Parser):
         notes = [self.tokenizer.note] if self.tokenizer.note else []
         if self.trace.prompt is None:
             notes.append("The prompt is unknown, so the engine was given an empty one.")
+        if self.parses_calls and not schemas_of(self.trace.tools):
+            notes.append("The request's tools are unknown, so the engine was given ones derived from the calls.")
         return notes
 
     @property
@@ -156,9 +191,34 @@ def _registered_name(environment: Environment, parser: str) -> str:
         return found
     aliases = getattr(builtin_format(parser), environment.engine, ()) if is_builtin(parser) else ()
     near = [*aliases[:1], *difflib.get_close_matches(parser[:64].lower(), names, n=3, cutoff=0.5)]
-    options = " or ".join(lane_name(environment, name) for name in dict.fromkeys(near) if name in names)
-    advice = f"Did you mean {options}?" if options else "`reasoning-playground engines list` shows its names."
+    advice = _advice([lane_name(environment, name) for name in near if name in names])
     raise ValueError(f"{environment.title} has no parser {parser!r:.80}. {advice}")
+
+
+def tool_parser_names(environment: Environment) -> list[str]:
+    """Only the worker knows those of a patch, or of an install whose record is from an earlier release of ours."""
+    if environment.tool_names and not environment.own:
+        return environment.tool_names
+    try:
+        return list(worker_of(environment).start()["tool_names"])
+    except WorkerError:
+        return []
+
+
+def _registered_tool_name(environment: Environment, parser: str, tool_parser: str) -> str:
+    names = tool_parser_names(environment)
+    if found := _spelled_as_in(names, tool_parser) or (not names and tool_parser):  # with none, the run says why
+        return found
+    syntaxes = filter(None, (syntax_read_by(engine, tool_parser) for engine in INSTALLABLE))
+    near = [name for syntax in syntaxes for name in syntax.tool_parsers(environment.engine)[:1]]
+    near += difflib.get_close_matches(tool_parser[:64].lower(), names, n=3, cutoff=0.5)
+    advice = _advice([lane_name(environment, f"{parser}+{name}") for name in near if name in names])
+    raise ValueError(f"{environment.title} has no tool parser {tool_parser!r:.80}. {advice}")
+
+
+def _advice(lanes: list[str]) -> str:
+    options = " or ".join(dict.fromkeys(lanes))
+    return f"Did you mean {options}?" if options else "`reasoning-playground engines list` shows its names."
 
 
 def reload_engines() -> None:

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from playground import hub
+from playground.parsing.calls.syntax import call_syntaxes
 from playground.parsing.registry import builtin_formats, turns
 from playground.parsing.segments import TAG
 from playground.trace import Token, Trace
@@ -54,7 +55,15 @@ def known_tags() -> list[str]:
     for format in builtin_formats():
         markers += [*format.reasoning_markers, *format.wrappers, *format.answer_openers]
         markers += [marker for tool in format.tools for marker in (tool.opener, tool.closer or "")]
-    return sorted({tag for marker in markers for tag in TAG.findall(marker)})
+    return sorted({tag for marker in markers for tag in TAG.findall(marker)} | _tags_of_calls())
+
+
+def _tags_of_calls() -> set[str]:
+    """A tag with attributes is ordinary text in a vocabulary, and so is its closer."""
+    syntaxes = call_syntaxes()
+    texts = [text or "" for s in syntaxes for text in (s.opener, s.closer, s.quote, *s.call, *(s.argument or ()))]
+    tags = {tag for text in texts for tag in TAG.findall(text) if "{" not in tag}
+    return {tag for tag in tags if tag.replace("</", "<") in tags}
 
 
 def tokenizer_for(trace: Trace) -> EngineTokenizer:

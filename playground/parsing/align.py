@@ -44,11 +44,8 @@ class Aligner:
         pairs = pair_calls(self.ours.split.calls, split.calls)
         lane = self._lane_of_text(split, [self.ours.calls[number] for number in pairs.values()])
         of_calls = list(self._call_faults(split.calls, pairs, lane.spans))
-        starts = sorted(fault.start for fault in of_calls if fault.kind == "lost")
-        # The text of a lost call is not reported again.
-        of_text = [
-            f for f in lane.faults if f.kind != "lost" or bisect_left(starts, f.start) == bisect_left(starts, f.end)
-        ]
+        lost = [fault for fault in of_calls if fault.kind == "lost"]  # in order, and their text is not reported again
+        of_text = [fault for fault in lane.faults if fault.kind != "lost" or not _overlaps(fault, lost)]
         calls = [_explained(call).at(*self._place(pairs.get(number))) for number, call in enumerate(split.calls)]
         return replace(lane, faults=sorted([*of_text, *of_calls], key=lambda fault: fault.start), calls=calls)
 
@@ -74,7 +71,7 @@ class Aligner:
         for number, decoded in enumerate(self.ours.calls):
             if number not in paired and decoded.call.arguments is not None:
                 role = spans[bisect_right(spans, decoded.start, key=lambda span: span.start) - 1].role
-                if self._parses_calls or returned or role == "lost":
+                if self._parses_calls or returned or role not in ("reasoning", "answer"):
                     yield CallFault("leaked" if role == "answer" else "lost", decoded.call.text, *self._place(number))
 
     def _lane_of_text(self, split: Split, returned_calls: list[DecodedCall]) -> Lane:
@@ -185,6 +182,11 @@ class Aligner:
             return Fault("leaked" if in_marker else "doubled", text, start, start + len(text))
         from_prompt = text in (self._trace.prompt or "")[-len(text) - _NEARBY :]
         return Fault("doubled" if from_prompt and not low else "invented", text, position, position)
+
+
+def _overlaps(fault: Fault, others: list[Fault]) -> bool:
+    before = bisect_left(others, fault.end, key=lambda other: other.start)
+    return before > 0 and others[before - 1].end > fault.start
 
 
 def _explained(call: ToolCall) -> DecodedCall:

@@ -34,9 +34,9 @@ class ContentEdge(NamedTuple):
 class RawCall:
     """The text between a call's markers, or after its header."""
 
-    def __init__(self, opener: str | None, header: str) -> None:
+    def __init__(self, opener: str | None, header: str, start: int) -> None:
         self.opener, self.header = opener, header
-        self.start = 0  # of its first visible character
+        self.start = start  # of its first visible character
         self.pane = PaneText()
         self.scanner = CallScanner(self.pane.parts)
 
@@ -52,7 +52,7 @@ class StateMachine:
         self.reasoning, self.answer = PaneText(), PaneText(format.answer_prefix)
         self.added_at: dict[int, str] = {}  # added tokens by position; the caller notes them before feeding
         self.header = [header]
-        self.calls = [RawCall(self.state.opener, header)] if self.state.role == CALL else []
+        self.calls = [RawCall(self.state.opener, header, 0)] if self.state.role == CALL else []
 
         self._runs: list[tuple[Role, int, str, bool]] = []
         self._held = ""  # may be the start of a marker
@@ -221,7 +221,7 @@ class StateMachine:
             self._settle_content(start if was_reasoning else 0)
         if move.kind == "tool_opener":
             self._after_call, self._call_depth, self._new_block = move.then, 1, True
-            self.calls.append(RawCall(self._states[following].opener, ""))
+            self.calls.append(RawCall(self._states[following].opener, "", self.position))
         elif move.kind == "tool_closer":
             following, self._new_block = self._after_call, False
         elif following == BETWEEN:
@@ -250,7 +250,7 @@ class StateMachine:
         if pane != REASONING:
             self._settle_content(self.position, after_marker=True)
         if pane == CALL:
-            self.calls.append(RawCall(None, "".join(self.header)))
+            self.calls.append(RawCall(None, "".join(self.header), self.position))
         self._enter(pane)
 
     def _begin_header(self) -> None:

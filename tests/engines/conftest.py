@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from playground.cli import main
 from playground.engines import reload_engines
 from playground.engines.environments import find_environment
 
@@ -17,6 +18,18 @@ def installed():
         )
 
     return find
+
+
+@pytest.fixture
+def run_in_place(capsys):
+    """Runs a command, and gives its exit code and both outputs."""
+
+    def command(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return (stop.value.code or 0, *capsys.readouterr())
+
+    return command
 
 
 @pytest.fixture

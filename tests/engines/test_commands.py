@@ -4,20 +4,14 @@ import sys
 import pytest
 
 from playground import read_trace
-from playground.cli import main
 from tests.support.conformance_cases import trace_of
 
 LANE = "transformers:qwen3"
 
 
 @pytest.fixture
-def run(capsys, empty_cache):
-    def command(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in arguments])
-        return (stop.value.code or 0, *capsys.readouterr())
-
-    return command
+def run(run_in_place, empty_cache):
+    return run_in_place
 
 
 @pytest.fixture
@@ -36,6 +30,48 @@ def test_sweep_exits_1_on_a_fault_and_picks_its_own_rows(run, faulty):
 def test_sweep_opens_a_column(run, faulty):
     steps = json.loads(run("sweep", faulty, "--column", "cut 2", "--json")[1])["steps"][LANE]
     assert [step["text"] for step in steps] == ["<think>One", ".</think>A<think>Two.</think>B<|im_end|>"]
+
+
+def test_a_baseline_passes_known_faults_and_fails_new_ones(run, faulty, tmp_path):
+    folder, baseline = tmp_path / "traces", tmp_path / "traces" / "baseline.json"
+    (folder / "old").mkdir(parents=True)
+    faulty.rename(folder / "old" / "second-block.json")
+    (folder / "sound.txt").write_text("<think>Hm.</think>Four.")
+    (folder / ".DS_Store").write_bytes(b"\xff\x00")
+    assert run("sweep", folder)[0] == 1
+    assert run("sweep", folder, "--baseline", baseline, "--update")[0] == 0
+    known = json.loads(baseline.read_text())["faults"]
+    assert list(known) == ["old/second-block.json"] and known["old/second-block.json"][LANE]["whole"] == ["lost"]
+    assert run("sweep", folder, "--baseline", baseline)[0] == 0
+
+    (folder / "sound.txt").write_text("<think>One.</think>A<think>Two.</think>B")
+    trace_of("qwen3-text-then-tool").save(folder / "old" / "second-block.json")
+    code, out, _ = run("sweep", folder, "--baseline", baseline, "--json")
+    changes = {kind: {change["trace"] for change in json.loads(out)[kind]} for kind in ("new", "fixed")}
+    assert (code, changes) == (1, {"new": {"sound.txt"}, "fixed": {"old/second-block.json"}})
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [('{"faults": {"a": {"vllm:qwen3": {"1": ["lost"]}}}}', "vllm:qwen3, which did not run"), ("{}", "not a baseline")],
+)
+def test_a_baseline_that_cannot_be_checked_is_no_pass_and_is_kept(run, faulty, tmp_path, content, cause):
+    (baseline := tmp_path / "baseline.json").write_text(content)
+    code, _, err = run("sweep", faulty, "--baseline", baseline)
+    assert code == 2 and cause in err and baseline.read_text() == content
+
+
+def test_tools_come_from_a_list_or_a_request_and_type_the_arguments(run, tmp_path):
+    output, tools = tmp_path / "output.txt", tmp_path / "tools.json"
+    output.write_text("<think>Hm.</think><tool_call><function=f><parameter=a>2</parameter></function></tool_call>")
+    offered = [{"type": "function", "function": {"name": "f", "parameters": {"properties": {"a": {"type": "string"}}}}}]
+    for content in offered, {"messages": [], "tools": offered}:
+        tools.write_text(json.dumps(content), encoding="utf-8-sig")
+        assert json.loads(run("parse", output, "--tools", tools, "--json")[1])["calls"][0]["arguments"] == {"a": "2"}
+    tools.write_text('[{"name": "g"}]')
+    assert run("diagnose", output, "--tools", tools)[0] == 1
+    tools.write_text('["f"]')
+    assert "should hold a list of tools" in run("diagnose", output, "--tools", tools)[2]
 
 
 def test_shrink_writes_a_trace_and_a_test(run, faulty, tmp_path):
@@ -65,6 +101,8 @@ def test_list_says_how_to_add_engines(run):
         (["conformance", "--parser", "vllm:qwen3"], "engines install vllm"),
         (["sweep", "FILE", "--parser", "vllm:qwen3"], "engines install vllm"),
         (["sweep", "FILE", "--column", "7"], "no column '7'"),
+        (["sweep", "FILE", "--update"], "needs --baseline"),
+        (["sweep", "FILE", "--baseline", "no/such.json"], "Add --update"),
         (["shrink", "FILE", "--parser", "qwen3"], "nothing to shrink"),
     ],
 )

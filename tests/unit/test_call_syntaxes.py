@@ -54,6 +54,7 @@ def quoting(format):
         ("gptoss", "openai_gptoss"),
         ("muse_spark", "muse"),
         ("inkling", "inkling"),
+        ("lfm2_2_5_v3", "lfm2"),
         ("olmo3_instruct", "olmo3"),
     ],
 )
@@ -118,7 +119,7 @@ def read(syntax, text, tools=None):
 def test_what_a_syntax_writes_it_reads_and_places(syntax):
     format, _ = read(syntax, "")
     calls = [
-        ("tide", ARGUMENTS | {"digits": "12"} | ({} if syntax.item_key else {"quote": quoting(format)})),
+        ("tide", ARGUMENTS | {"digits": "12", "quote": quoting(format)}),
         ("now", {}),
     ]
     text = write_calls(syntax, calls)

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from playground import diagnose, parse, read_trace
 from playground.analysis.findings.marker_search import markers_of
+from playground.parsing.calls.syntax import syntaxes_after
+from playground.parsing.calls.write import write_calls
 from playground.parsing.native import shown_text
 from playground.parsing.registry import builtin_formats, sound_formats
 from playground.trace import Chunk, ServerReply, Trace
@@ -81,7 +83,11 @@ def test_markdown_html_and_talk_of_markers(answer, parser):
 def test_every_format_when_sound(format):
     thought = f"{opening(format)}Hm.{format.exit_text}"
     assert parse(thought + "Four.", format.name).reasoning == "Hm."
-    calls = [f"{thought}{tool.opener}look(){tool.closer or ''}" for tool in format.tools]
+    calls = [
+        thought + write_calls(syntax, [("look", {"a": 1})])
+        for tool in format.tools
+        for syntax in syntaxes_after(tool.opener)
+    ]
     for output in [thought + "Four.", *calls]:
         assert not warnings(Trace(untokenised_text=output, finish_reason="stop"), format.name)
     assert not warnings(Trace(untokenised_text="Four.", thinking=False, finish_reason="stop"), format.name)

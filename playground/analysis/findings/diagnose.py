@@ -13,6 +13,8 @@ from playground.analysis.findings.rules import (
     calls,
     content,
     ending,
+    headers,
+    malformed_calls,
     markers,
     prompt,
     repetition,
@@ -47,8 +49,11 @@ RULES: dict[Rule, set[str]] = {
     prompt.thinking_switch: {"duplicated-reasoning"},
     prompt.prompt_opened: set(),
     prompt.stale_history_marker: set(),
-    calls.harmony_header: set(),
-    calls.tool_in_reasoning: set(),
+    headers.harmony_header: set(),
+    calls.tool_in_content: set(),
+    calls.tool_in_reasoning: {"tool-in-content"},
+    malformed_calls.malformed_call: set(),
+    malformed_calls.missing_call: {"tool-in-reasoning", "tool-in-content", "malformed-call"},
     markers.literal_marker: {"literal-marker"},
     markers.missed_marker: _MISREAD - {"harmony-header"},
     markers.repeated_marker: {"literal-marker", "thinking-switch", "duplicated-reasoning"},
@@ -62,6 +67,7 @@ RULES: dict[Rule, set[str]] = {
     ending.out_of_tokens: {"loop"},
     ending.unclosed_reasoning: _NO_ANSWER,
     answer.empty_answer: _NO_ANSWER,
+    answer.only_a_call: _NO_ANSWER | {"tool-in-content", "malformed-call"},
     transport.field_name: set(),
 }
 # Most responses hold no marker, and a log has many.
@@ -70,7 +76,13 @@ _NEED_A_MARKER = {
     *(markers.answer_wrapper, prompt.prompt_opened, content.block_in_content),
 }
 # They would blame the output for what only its copy lacks.
-_NEED_THE_ENDING = {ending.stop_string, ending.out_of_tokens, ending.unclosed_reasoning, answer.empty_answer}
+_NEED_THE_ENDING = {
+    ending.stop_string,
+    ending.out_of_tokens,
+    ending.unclosed_reasoning,
+    answer.empty_answer,
+    answer.only_a_call,
+}
 
 
 def diagnose(

@@ -4,14 +4,16 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Protocol
 
+from playground.analysis.findings.call_search import StrayCall, any_sign, bare_call, stray_calls
 from playground.analysis.findings.controls import COMMANDS, Controls
 from playground.analysis.findings.finding import Finding, Severity
 from playground.analysis.findings.fixes import Fixes, engine_named
 from playground.analysis.findings.marker_search import MarkerMatch, find_markers, markers_of, sound_twin
 from playground.analysis.quoting import code
 from playground.lanes import find_parser
+from playground.parsing.calls.tools import Schemas, schemas_of
 from playground.parsing.lane import Boundary, Kind, Lane, Role, Span, TokenIndex
-from playground.parsing.native import shown_text
+from playground.parsing.native import NativeParser, shown_text
 from playground.parsing.parser import Parser
 from playground.parsing.reader import read_with
 from playground.parsing.registry import builtin_format
@@ -129,6 +131,27 @@ class Evidence:
     def strays(self, markers: Collection[str], *roles: Role) -> list[MarkerMatch]:
         """Where the model used one of `markers`, and the lane left it in a pane."""
         return [m for m in self.matches if m.marker in markers and m.role in (roles or PANES) and not m.literal]
+
+    @cached_property
+    def schemas(self) -> Schemas:
+        return schemas_of(self.trace.tools)
+
+    @cached_property
+    def calls_in_reasoning(self) -> list[StrayCall]:
+        return list(stray_calls(self.text, self.spans("reasoning"), self.format, self._is_spelled))
+
+    @cached_property
+    def call_in_answer(self) -> StrayCall | None:
+        """A reasoning parser that runs alone leaves calls there on purpose."""
+        answer = self.chat.content if self.chat else self.lane.split.answer
+        if (self.parser.engine and not self.parser.parses_calls) or not (self.schemas or any_sign().search(answer)):
+            return None
+        lane = NativeParser(self.trace).read() if self.chat and not self.parser.engine else self.lane
+        spans = [span for span in lane.spans if span.role == "answer"]
+        thought = [span for span in self.meant.spans if span.role == "reasoning"] if self.unsplit and self.meant else []
+        strays = stray_calls(self.text, spans, self.format, self._is_spelled)
+        found = next((stray for stray in strays if not any(s.start <= stray.start < s.end for s in thought)), None)
+        return found or (bare_call(self.text, spans[-1], self.schemas) if spans and not lane.calls else None)
 
     @cached_property
     def index(self) -> TokenIndex:

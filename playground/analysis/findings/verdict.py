@@ -95,6 +95,7 @@ def _unknown(seen: Evidence) -> list[str]:
     trace = seen.trace
     facts = {
         "the prompt": trace.prompt is not None,
+        "the request's tools": seen.schemas or not seen.has_call,
         "the finish reason": trace.finish_reason or seen.boundaries("end_of_turn"),
         "the raw output": trace.text is not None and not (seen.chat and not trace.tokens and not seen.unsplit),
     }

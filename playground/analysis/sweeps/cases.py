@@ -8,6 +8,8 @@ from pathlib import Path
 
 from playground.engines.drivers.common import stand_in_backend
 from playground.engines.tokenizer import with_tokens
+from playground.parsing.calls.syntax import CallSyntax
+from playground.parsing.calls.write import Call, write_calls
 from playground.parsing.format import Format, Messages
 from playground.parsing.lane import Boundary
 from playground.parsing.reader import read_with
@@ -17,6 +19,8 @@ from playground.vocabulary import Vocabulary
 
 SHIPPED = Path(__file__).parent / "data" / "conformance.json"
 _REASONING, _ANSWER = "Twelve eggs in a dozen, so three dozen make 36.", "There are 36 eggs."
+_TIDE: Call = "get_tide", {"port": "Oban", "days": 2}
+_NESTED: Call = "book", {"note": 'Café "海"\nSecond line', "party": {"names": ["Ada", "Bo"], "pets": False}, "fee": 2.5}
 
 
 @cache
@@ -38,8 +42,48 @@ def cases_for(format: Format, variations: int, seed: int) -> list[Trace]:
     return [*cases, *(_vary(cases[0], format, number, choices) for number in range(variations))]
 
 
-def _plain_case(format: Format) -> Trace:
-    """One healthy output, written from the format's own markers."""
+def call_cases(format: Format, syntax: CallSyntax, real_ids: bool) -> list[Trace]:
+    """Healthy calls in one syntax. Those with real token IDs are the shipped cases that hold a call."""
+    if real_ids:
+        return [case for case in shipped_cases()[format.name] if read_with(format, case).split.calls]
+    quoted = ("save", {"text": f"End it with {syntax.closer or syntax.opener} as usual."})
+    cases: dict[str, tuple[str, list[Call]]] = {
+        "one call": ("", [_TIDE]),
+        "text before a call": ("Let me look that up.", [_TIDE]),
+        "two calls": ("", [_TIDE, ("get_tide", {"port": "Brest", "days": 1})]),
+        "no arguments": ("", [("get_time", {})]),
+        "nested arguments": ("", [_NESTED]),
+        "quoted marker": ("", [quoted]),
+    }
+    prompt, opening = _opening(format)
+    return [
+        _case(format, title, prompt, opening + _up_to_calls(format) + text + write_calls(syntax, calls))
+        for title, (text, calls) in cases.items()
+        if (syntax.parallel or len(calls) == 1) and not (text and (format.messages or _wrappers(format)))
+    ]
+
+
+def _up_to_calls(format: Format) -> str:
+    """A thought and its end. The wrapper of an answer does not come before a call."""
+    if format.messages:
+        return _REASONING + format.messages.body_closers[0]
+    if not format.closers:
+        return ""
+    way_out = format.exit_text or ""
+    return _REASONING + next((way_out.partition(w)[0] for w in _wrappers(format) if w in way_out), way_out)
+
+
+def _wrappers(format: Format) -> tuple[str, ...]:
+    return (*format.wrappers, *format.answer_openers)
+
+
+def _case(format: Format, title: str, prompt: str, text: str) -> Trace:
+    thinking = True if format.switch else None
+    return with_tokens(Trace("constructed", title, prompt=prompt, thinking=thinking, untokenised_text=text))
+
+
+def _opening(format: Format) -> tuple[str, str]:
+    """The end of the prompt, and what the model writes before its thought."""
     if format.messages:
         header = format.messages.header_openers[0]
         prompt = f"{header}assistant" if format.messages.recipient_prefix else header
@@ -48,12 +92,17 @@ def _plain_case(format: Format) -> Trace:
         opener = "".join(f"{marker}\n" for marker in format.openers[:1])
         prefilled = format.start == "open" or (format.switch and "<think>" in format.openers)
         prompt, opening = (opener, "") if prefilled else ("", opener)
+    return prompt, opening
+
+
+def _plain_case(format: Format) -> Trace:
+    """One healthy output, written from the format's own markers."""
+    prompt, opening = _opening(format)
     way_out = format.exit_text or ""
     answer_opener = format.answer_openers[-1] if format.answer_openers else ""
     way_out += answer_opener * (answer_opener not in way_out)
     text = f"{opening}{_REASONING}{way_out}{_ANSWER}{format.wrappers[-1] if answer_opener else ''}"
-    thinking = True if format.switch else None
-    return with_tokens(Trace("constructed", "plain", prompt=prompt, thinking=thinking, untokenised_text=text))
+    return _case(format, "plain", prompt, text)
 
 
 def _reasoning_header(messages: Messages) -> str:

@@ -1,23 +1,27 @@
 """The conformance table: every parser of every installed engine, swept over the cases of its format."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from playground.analysis.sweeps.cases import cases_for
+from playground.analysis.sweeps.cases import call_cases, cases_for
 from playground.analysis.sweeps.row import Cell, SweepRow
 from playground.analysis.sweeps.sweep import columns_of
-from playground.engines.parser import EngineParser
+from playground.engines.environments import NO_PARSER, all_environments, lane_name
+from playground.engines.parser import EngineParser, tool_parser_names
+from playground.parsing.calls.syntax import syntax_read_by
 from playground.parsing.registry import builtin_format
 from playground.trace import Trace
 
 OUTCOMES = {
     "crash": "The parser raised, or hung",
-    "lost": "Text came back in no field",
-    "leaked": "A marker came back as text, or text came back twice",
+    "lost": "Text or a call came back in no field",
+    "leaked": "A marker or a call came back as text, or text or a call came back twice",
+    "changed": "A call came back with another name or other arguments",
     "differs": "Some stream differs from the same parser's whole",
     "policy": "The whole differs from our parser, but no text is harmed",
 }
-_GROUPED = {"hang": "crash", "doubled": "leaked", "invented": "leaked"}
+_GROUPED = {"hang": "crash", "doubled": "leaked", "invented": "leaked", "renamed": "changed"}
+NO_SYNTAX = "We have no cases in the syntax of this tool parser."
 
 
 @dataclass(frozen=True)
@@ -31,20 +35,51 @@ class Example:
 class Row:
     parser: str
     version: str | None = None
-    ours: str | None = None  # the built-in parser that it is held against
+    ours: str | None = None  # the built-in parser, or the syntax of calls, that it is held against
     cases: int = 0
     clean: int = 0
     lacks: str | None = None  # why it could not run
     outcomes: dict[str, list[Example]] = field(default_factory=lambda: {outcome: [] for outcome in OUTCOMES})
 
 
+def tool_lanes() -> list[str]:
+    """Every installed tool parser, beside its engine's reasoning parser for the same models where there is one."""
+    lanes = []
+    for found in all_environments():
+        for name in sorted(tool_parser_names(found)):
+            syntax = syntax_read_by(found.engine, name)
+            partners = (
+                [p for format in syntax.formats[:1] for p in getattr(builtin_format(format), found.engine)]
+                if syntax
+                else []
+            )
+            lanes.append(lane_name(found, f"{partners[0] if partners else NO_PARSER}+{name}"))
+    return lanes
+
+
 def conformance_row(name: str, variations: int, seed: int) -> Row:
+    """A tool parser runs alone where the reasoning parser beside it needs the model's own vocabulary."""
+    row = _row(name, variations, seed)
+    if row.lacks and "+" in name:
+        alone = _row(f"{name.partition(':')[0]}:+{name.partition('+')[2]}", variations, seed)
+        return row if alone.lacks else alone
+    return row
+
+
+def _row(name: str, variations: int, seed: int) -> Row:
     parser = EngineParser(name, Trace())
     if parser.environment is None:
         raise ValueError(parser.read().error)
     format = parser.format or builtin_format("qwen3")
     row = Row(parser.name, ours=format.name)
-    for case in cases_for(format, variations, seed):
+    if not parser.parses_calls:
+        cases = cases_for(format, variations, seed)
+    elif parser.syntax:
+        real_ids = parser.reads_fixed_ids and bool(format.messages)
+        cases, row.ours = call_cases(format, parser.syntax, real_ids), parser.syntax.name
+    else:
+        return replace(row, version=parser.version, ours=None, lacks=NO_SYNTAX)
+    for case in cases:
         parser, columns = EngineParser(name, case), columns_of(case)
         cells = dict(zip(columns, SweepRow(parser).cells(list(columns.values())), strict=True))
         row.version = parser.version
@@ -83,17 +118,33 @@ def as_markdown(rows: list[Row], variations: int, seed: int) -> str:
         "a related vocabulary). Every other format has one healthy output on stand-in tokens. Each format adds",
         f"{variations} seeded variations: cut off, a doubled marker, a stray marker, a repeated stretch.",
         "Compare rows only where they share a built-in parser.",
+        "",
+        "A tool parser runs beside its engine's reasoning parser for the same models, on healthy calls in",
+        "[its syntax](calls.md): one call, text before a call, two calls, no arguments, nested arguments with",
+        "Unicode and a newline, and the syntax's closer quoted in an argument. They have stand-in tokens.",
+        "vLLM's `openai` reads real token IDs, so it runs on the written gpt-oss cases that hold a call.",
     ]
     for version in dict.fromkeys(row.version for row in rows):
-        ran = [row for row in rows if row.version == version and not row.lacks]
-        cells = (
-            [f"`{row.parser}`", f"`{row.ours}`", row.cases, row.clean, *(len(v) or "" for v in row.outcomes.values())]
-            for row in ran
-        )
-        lines += ["", f"## {version}", "", *_table(["Parser", "Held against", "Cases", "Clean", *OUTCOMES], cells)]
-        if lacking := [(f"`{row.parser}`", _code(row.lacks)) for row in rows if row.version == version and row.lacks]:
-            lines += ["", *_table(["Did not run", "What it says"], lacking)]
+        own = [row for row in rows if row.version == version]
+        lines += ["", f"## {version}", *_section([row for row in own if "+" not in row.parser])]
+        if with_tools := [row for row in own if "+" in row.parser]:
+            lines += ["", f"### Tool parsers of {version}", *_section(with_tools)]
     return "\n".join(lines) + "\n"
+
+
+def _section(rows: list[Row]) -> list[str]:
+    lines = []
+    if cells := [
+        [f"`{row.parser}`", f"`{row.ours}`", row.cases, row.clean, *(len(v) or "" for v in row.outcomes.values())]
+        for row in rows
+        if not row.lacks
+    ]:
+        lines += ["", *_table(["Parser", "Held against", "Cases", "Clean", *OUTCOMES], cells)]
+    if lacking := [(f"`{row.parser}`", _code(row.lacks)) for row in rows if row.lacks and row.lacks != NO_SYNTAX]:
+        lines += ["", *_table(["Did not run", "What it says"], lacking)]
+    if unknown := [f"`{row.parser.partition('+')[2]}`" for row in rows if row.lacks == NO_SYNTAX]:
+        lines += ["", f"Not covered, since we have no cases in their syntax: {', '.join(unknown)}."]
+    return lines
 
 
 def _table(header: list[str], rows: Iterable[Iterable[object]]) -> list[str]:

@@ -6,9 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from pprint import pformat
 
+from playground.analysis.quoting import without_folders
 from playground.analysis.sweeps.row import SweepRow
 from playground.engines import drivers
 from playground.engines.parser import EngineParser
+from playground.parsing.calls.pairing import identity
+from playground.parsing.lane import CallFault
 from playground.parsing.matching import squeeze
 from playground.parsing.parser import Chunks
 from playground.trace import Trace
@@ -23,15 +26,24 @@ _FILE = '''"""A reproduction made with Reasoning Playground. It needs the engine
 
 def returned(cuts):
     """Each field as a client would join it. With no cuts, the output is not streamed."""
-    tokenizer = load_tokenizer(TOKENIZER)
+    tokenizer = load_tokenizer(os.environ.get("TOKENIZER") or TOKENIZER)  # a folder can stand for a name
     prompt = tokenizer.encode(PROMPT, add_special_tokens=False) if isinstance(PROMPT, str) else PROMPT
-    deltas = list(replay(Request(NAME, tokenizer, prompt, TEMPLATE_KWARGS), IDS, cuts, STOPPED))
-    reasoning, answer, calls = zip(*deltas)
+    request = Request(Setup(**SETUP), tokenizer, prompt)
+    reasoning, answer, calls = zip(*replay(request, IDS, cuts, STOPPED))
+    arguments = ["".join(parts) for parts in zip_longest(*calls, fillvalue="")]
     return {{
         "reasoning": "".join(reasoning).strip(),
         "answer": "".join(answer).strip(),
-        "tool_calls": max(map(len, calls)),
+        "tool_calls": list(zip(request.call_names, map(decoded, arguments))),
     }}
+
+
+def decoded(arguments):
+    """In one spelling, which keeps true apart from 1."""
+    try:
+        return json.dumps(json.loads(arguments, parse_int=float), sort_keys=True, ensure_ascii=False)
+    except ValueError:
+        return arguments
 
 
 {test}
@@ -48,26 +60,30 @@ _DIFFERS = """def test_the_stream_equals_the_whole():
 _FAULT = """def test_no_text_is_lost_doubled_or_leaked():
     fields = returned(CUTS)
     assert sum("".join(fields[name].split()).count(TEXT) for name in ("reasoning", "answer")) == TIMES, REASON"""
+_CALLS = """def test_the_calls_are_those_that_the_model_wrote():
+    assert returned(CUTS)["tool_calls"] == [(name, decoded(arguments)) for name, arguments in CALLS], REASON"""
 _POLICY = """def test_the_split_is_what_the_model_meant():
     assert "".join(returned(CUTS)[FIELD].split()) == EXPECTED, REASON"""
 
 
 def pytest_for(trace: Trace, name: str, chunks: Chunks, reason: str) -> str:
     parser = EngineParser(name, trace)
-    row, in_folder = SweepRow(parser), os.path.isdir(trace.tokenizer or "")
-    # Nobody else has this folder, so the file carries a stand-in wherever that shows the same.
+    row, folder = SweepRow(parser), os.path.expanduser(trace.tokenizer or "")
+    in_folder = os.path.isdir(folder)
+    # Nobody else has this folder, so the file carries a stand-in if that shows the same, or else the model's name.
     portable = EngineParser(name, replace(trace, tokenizer=None))
     if in_folder and SweepRow(portable).cell(chunks) == row.cell(chunks):
         parser, row = portable, SweepRow(portable)
     spec = parser.tokenizer.spec
-    on_hub = isinstance(spec, str) and not in_folder
+    if isinstance(spec, str):
+        spec = without_folders(os.path.abspath(folder)) if in_folder else trace.tokenizer or ""
     test, expected = _assertion(row, chunks)
     constants: dict[str, object] = {
         "seen_in": parser.version,
         "reason": reason,
         "tokens": [token.text for token in trace.tokens or ()],
     }
-    constants |= parser.job(trace, chunks) | expected | {"tokenizer": trace.tokenizer if on_hub else spec}
+    constants |= parser.job(trace, chunks) | expected | {"tokenizer": spec}
     imports, driver = _driver_source(parser.engine)
     lines = (f"{key.upper()} = {pformat(value, width=100, compact=True)}" for key, value in constants.items())
     return _FILE.format(imports=imports, constants="\n".join(lines), test=test, driver=driver)
@@ -79,6 +95,8 @@ def _assertion(row: SweepRow, chunks: Chunks) -> tuple[str, dict[str, object]]:
         return _CRASH, {}
     if cell.status == "differs":
         return _DIFFERS, {}
+    if any(isinstance(fault, CallFault) for fault in cell.faults):
+        return _CALLS, {"calls": [identity(call) for call in ours.calls if call.arguments is not None]}
     theirs = row.output(chunks).split("")
     for text in (squeeze(fault.text) for fault in cell.faults):
         times = _count(text, ours.reasoning, ours.answer, *ours.tool_calls)
@@ -95,7 +113,7 @@ def _count(text: str, *fields: str) -> int:
 
 def _driver_source(engine: str) -> tuple[str, str]:
     """The imports and the rest of an engine's driver, joined with the module that the drivers share."""
-    imports, bodies = set(), []
+    imports, bodies = {"import json", "import os", "from itertools import zip_longest"}, []
     for module in ("common", f"{engine}_driver"):
         source = Path(drivers.__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
         nodes = [node for node in ast.parse(source).body if isinstance(node, ast.Import | ast.ImportFrom)]

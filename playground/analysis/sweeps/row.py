@@ -7,7 +7,8 @@ from itertools import accumulate
 from typing import Literal
 
 from playground.parsing.align import Aligner
-from playground.parsing.lane import Fault, Split, TokenIndex
+from playground.parsing.calls.pairing import identity
+from playground.parsing.lane import CallFault, Fault, Split, TokenIndex
 from playground.parsing.matching import squeeze
 from playground.parsing.parser import Chunks, Parser, ParserOutput, edges_of
 from playground.trace import Trace
@@ -42,7 +43,7 @@ class Cell:
 class SweepRow:
     def __init__(self, parser: Parser, excerpt: Trace | None = None) -> None:
         self.parser, self.trace = parser, excerpt or parser.trace
-        self._known_faults: dict[tuple[str, str, int], list[Fault]] = {}
+        self._known_faults: dict[tuple[object, ...], list[Fault]] = {}
 
     @cached_property
     def whole(self) -> ParserOutput:
@@ -50,7 +51,7 @@ class SweepRow:
 
     @cached_property
     def aligner(self) -> Aligner:
-        return Aligner(self.trace, self.parser.format)
+        return Aligner(self.trace, self.parser.format, self.parser.parses_calls)
 
     def cells(self, columns: list[Chunks]) -> list[Cell]:
         cells: list[Cell] = []
@@ -70,7 +71,7 @@ class SweepRow:
             return Cell(output.failure, output.error)
         split = output.split(self.parser.name)
         faults = self._faults(split)
-        harm = "; ".join(f"{fault.kind} {_excerpt(fault.text)}" for fault in faults[:3])
+        harm = "; ".join(map(_in_words, faults[:3]))
         if not self.whole.failure and (change := _difference(split, self.whole.split(self.parser.name))):
             return Cell("differs", f"{change}; {harm}" if harm else change, faults)
         if faults:
@@ -103,7 +104,7 @@ class SweepRow:
     def _faults(self, split: Split) -> list[Fault]:
         if not self.parser.needs_checking:
             return []
-        key = split.reasoning, split.answer, len(split.tool_calls)
+        key = split.reasoning, split.answer, *map(identity, split.calls)
         if key not in self._known_faults:
             self._known_faults[key] = self.aligner.lane(split).faults
         return self._known_faults[key]
@@ -119,12 +120,21 @@ class SweepRow:
         return None
 
 
+def _in_words(fault: Fault) -> str:
+    if fault.kind in ("renamed", "changed"):
+        return f"{fault.kind} {fault.text:.160}"
+    return f"{fault.kind} {'the call ' * isinstance(fault, CallFault)}{_excerpt(fault.text)}"
+
+
 def _difference(split: Split, whole: Split) -> str | None:
     for pane in ("reasoning", "answer"):
         if getattr(split, pane) != getattr(whole, pane):
             return _contrast(pane, getattr(split, pane), getattr(whole, pane), "the whole")
     if len(split.tool_calls) != len(whole.tool_calls):
         return f"{len(split.tool_calls)} tool calls, but the whole gives {len(whole.tool_calls)}"
+    for number, (call, other) in enumerate(zip(split.calls, whole.calls, strict=True), 1):
+        if identity(call) != identity(other):
+            return _contrast(f"call {number}", call.text, other.text, "the whole")
     return None
 
 

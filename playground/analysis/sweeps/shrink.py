@@ -9,15 +9,26 @@ from playground.analysis.sweeps.export import pytest_for
 from playground.analysis.sweeps.row import Status, SweepRow
 from playground.analysis.sweeps.sweep import chunks_at, sweep, sweepable
 from playground.lanes import find_parser
+from playground.parsing.calls.tools import as_chat_tools, schemas_of
 from playground.parsing.format import Format
-from playground.parsing.lane import TokenIndex
+from playground.parsing.lane import CallFault, TokenIndex
 from playground.parsing.parser import Chunks, Parser
 from playground.parsing.registry import turns
 from playground.trace import Token, Trace, text_of
 from playground.wording import counted
 
 Units = list[range]  # runs of token positions; the tokens of a split character stay together
-_WORST_FIRST: tuple[Status, ...] = ("crash", "lost", "differs", "doubled", "invented", "leaked", "policy")
+_WORST_FIRST: tuple[Status, ...] = (
+    "crash",
+    "lost",
+    "renamed",
+    "changed",
+    "differs",
+    "doubled",
+    "invented",
+    "leaked",
+    "policy",
+)
 _PROMPT = ("prompt", "prompt_tokens", "thinking")
 _VOCABULARY = ("tokenizer", "added_tokens", "special_ids", "end_of_turn", "retokenised", "stand_in_vocabulary")
 
@@ -86,9 +97,12 @@ def _symptom(row: SweepRow, chunks: Chunks) -> tuple[object, ...]:
         return cell.status, cell.detail.partition(": ")[0]  # the exception, and its line
     ours = row.aligner.ours.split
     splits = [output.split("") for output in (row.whole, row.output(chunks))]
-    harms = {(fault.kind, fault.text if fault.kind == "leaked" else "") for fault in cell.faults}
+    harms = {
+        (fault.kind, isinstance(fault, CallFault) or (fault.kind == "leaked" and fault.text)) for fault in cell.faults
+    }
     surplus = [(len(split.reasoning) > len(ours.reasoning), row.against_ours(split) is None) for split in splits]
-    return cell.status, harms, surplus
+    sound = all(call.arguments is not None for call in ours.calls)  # what becomes of a broken call is another matter
+    return cell.status, harms, surplus, row.parser.parses_calls and sound
 
 
 def _reduce(units: Units, shows: Callable[[Units], bool], stride: int, deadline: float) -> tuple[Units, bool]:
@@ -116,12 +130,14 @@ def _units(tokens: list[Token]) -> Units:
 
 
 def _excerpt(trace: Trace, units: Units) -> Trace:
-    """Only what a parser reads: a report carries no messages, settings or probabilities."""
+    """Only what a parser reads: a report carries no messages, settings, probabilities or unused tools."""
     tokens = trace.tokens or []
-    kept = (tokens[position] for unit in units for position in unit)
+    kept = [tokens[position] for unit in units for position in unit]
+    text = text_of(kept)
     return Trace(
         origin="constructed",
         tokens=[Token(token.id, token.piece, token.text, token.partial) for token in kept],
+        tools=as_chat_tools({name: schema for name, schema in schemas_of(trace.tools).items() if name in text}) or None,
         **{field: getattr(trace, field) for field in ("model", *_PROMPT, *_VOCABULARY)},
     )
 

@@ -6,9 +6,10 @@ from itertools import pairwise
 
 from playground import limits
 from playground.analysis.sweeps.row import Cell, SweepRow
-from playground.engines.environments import all_environments, lane_name
+from playground.engines.environments import engine_lanes
 from playground.engines.tokenizer import known_tags, with_tokens
 from playground.lanes import find_parser
+from playground.parsing.calls.decode import syntax_in
 from playground.parsing.format import Format
 from playground.parsing.lane import TokenIndex
 from playground.parsing.matching import squeeze
@@ -77,14 +78,12 @@ def column_named(trace: Trace, name: str) -> int:
 
 
 def counterparts(trace: Trace, parser: str) -> list[str]:
-    """One of our parsers, and each installed engine's parser for the same models."""
+    """One of our parsers, and each installed engine's parsers for the same models and the same syntax of calls."""
     chosen = find_parser(parser, trace)
     if chosen.engine:
         return [parser]
     format = chosen.format or format_in(trace)
-    names = {"vllm": format.vllm, "sglang": format.sglang, "transformers": (format.name,)}
-    wanted = ((found, name) for found in all_environments() for name in names[found.engine][:1])
-    return [format.name, *(lane_name(found, name) for found, name in wanted if name in found.names)]
+    return [format.name, *engine_lanes(format, syntax_in(read_with(format, trace).calls))]
 
 
 def sweepable(trace: Trace) -> Trace:

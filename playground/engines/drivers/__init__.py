@@ -1,4 +1,5 @@
 """Code that runs inside an engine's own environment, and inside exported tests. It never imports this package.
 
-Each `<engine>_driver` has `version()`, `names()` and a `Request` that serves one output as the engine's server would.
+Each `<engine>_driver` has `version()`, `names()`, `tool_names()` and a `Request`, which serves one output as the
+engine's server would.
 """

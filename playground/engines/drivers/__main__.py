@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from .common import load_tokenizer, replay
+from .common import Setup, load_tokenizer, replay
 
 
 @lru_cache(maxsize=8)
@@ -31,7 +31,7 @@ def _serve(driver: Any, job: dict[str, Any]) -> dict[str, Any]:
         tokenizer = _tokenizer(job["tokenizer"])
         prompt = job["prompt"]
         prompt_ids = tokenizer.encode(prompt, add_special_tokens=False) if isinstance(prompt, str) else prompt
-        request = driver.Request(job["name"], tokenizer, prompt_ids, job["template_kwargs"])
+        request = driver.Request(Setup(**job["setup"]), tokenizer, prompt_ids)
     except Exception as error:
         return {"failure": ["unavailable", _describe(error)]}
     try:
@@ -41,6 +41,14 @@ def _serve(driver: Any, job: dict[str, Any]) -> dict[str, Any]:
         kind = "unavailable" if isinstance(error, ImportError | NotImplementedError) else "crash"
         return {"deltas": deltas, "failure": [kind, _describe(error)]}
     return {"deltas": deltas, "seconds": request.seconds, "call_names": request.call_names}
+
+
+def _tool_names(driver: Any) -> list[str]:
+    """The reasoning parsers of a release may run where its tool parsers lack a package. Their lanes then name it."""
+    try:
+        return list(driver.tool_names())
+    except ImportError:
+        return []
 
 
 def _listen(jobs: "queue.SimpleQueue[str]") -> None:
@@ -58,7 +66,10 @@ def main(engine: str, *checkout: str) -> None:
     threading.Thread(target=_listen, args=[jobs], daemon=True).start()
     sys.path[:0] = checkout
     driver = importlib.import_module(f"{__package__}.{engine}_driver")
-    print(json.dumps({"version": driver.version(), "names": driver.names()}), file=replies)
+    print(
+        json.dumps({"version": driver.version(), "names": driver.names(), "tool_names": _tool_names(driver)}),
+        file=replies,
+    )
     while True:
         print(json.dumps(_serve(driver, json.loads(jobs.get()))), file=replies)
 

@@ -1,9 +1,9 @@
 """What every engine's driver needs: a tokenizer, a base for its request, and the loop that feeds deltas."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 Panes = tuple[str, str, list[str]]  # reasoning, answer, tool calls
 
@@ -31,11 +31,32 @@ def load_tokenizer(spec: str | dict[str, Any]) -> Any:
     return PreTrainedTokenizerFast(tokenizer_object=stand_in_backend(spec))
 
 
+class Setup(NamedTuple):
+    """The server's flags, and what the client sent."""
+
+    reasoning_parser: str | None
+    tool_parser: str | None
+    tools: list[dict[str, Any]] | None
+    template_kwargs: dict[str, Any]
+
+
 class BaseRequest:
     """Notes what deltas do not show."""
 
-    seconds = 0.0  # inside the parser's own calls
-    call_names: tuple[str, ...] = ()
+    def __init__(self) -> None:
+        self.seconds = 0.0  # inside the parser's own calls
+        self.call_names: list[str] = []
+        self._places: dict[int, int] = {}
+
+    def calls(self, parts: Iterable[tuple[int, str | None, str | None]]) -> list[str]:
+        """What a delta adds to each call's arguments. As in a client, parts of one index are joined, names too."""
+        added: dict[int, str] = {}
+        for index, name, arguments in parts:
+            place = self._places.setdefault(index, len(self._places))
+            self.call_names += [""] * (place == len(self.call_names))
+            self.call_names[place] += name or ""
+            added[place] = added.get(place, "") + (arguments or "")
+        return [added.get(place, "") for place in range(max(added, default=-1) + 1)]
 
     def timed(self, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         began = time.perf_counter()

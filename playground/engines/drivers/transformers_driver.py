@@ -6,7 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from .common import BaseRequest, Panes
+from .common import BaseRequest, Panes, Setup
 
 OWN_TEMPLATE = "response_template"
 
@@ -26,24 +26,30 @@ def names() -> list[str]:
     return [OWN_TEMPLATE]
 
 
+def tool_names() -> list[str]:
+    return []  # a response template reads calls too
+
+
 class Request(BaseRequest):
-    def __init__(self, name: str, tokenizer: Any, prompt_ids: list[int], template_kwargs: dict[str, Any]) -> None:
+    def __init__(self, setup: Setup, tokenizer: Any, prompt_ids: list[int]) -> None:
         from transformers.cli.serving import utils
 
+        super().__init__()
         # An added token that the chat template names cannot be faked by its letters. A stand-in has no template.
         tokenizer.chat_template = tokenizer.chat_template or " ".join(tokenizer.get_added_vocab())
         self.serve: Any = utils
-        self.tokenizer, self.config, self.prompt_ids = tokenizer, SimpleNamespace(model_type=name), prompt_ids
-        self.parser = self.serve.build_response_parser(tokenizer, self.config, prompt_ids)
+        self.tokenizer, self.prompt_ids = tokenizer, prompt_ids
+        self.config = SimpleNamespace(model_type=setup.reasoning_parser)
+        self.tools = {"tools": setup.tools} if setup.tools else {}
+        self.parser = self.serve.build_response_parser(tokenizer, self.config, prompt_ids, **self.tools)
         if self.parser is None:
             raise ValueError("this tokenizer has no response_template")
-        self.events, self.calls = list(self.parser.initial_events), 0
+        self.events = list(self.parser.initial_events)
 
     def whole(self, ids: list[int], stopped: bool) -> Panes:
         parse = self.serve.parse_assistant_message
-        content, reasoning, calls = self.timed(parse, self.tokenizer, self.config, ids, self.prompt_ids)
-        self.call_names = tuple(call.name for call in calls or ())
-        return reasoning or "", content, [call.arguments for call in calls or ()]
+        content, reasoning, calls = self.timed(parse, self.tokenizer, self.config, ids, self.prompt_ids, **self.tools)
+        return reasoning or "", content, self._whole_calls(calls or [])
 
     def delta(self, ids: list[int], last: bool, stopped: bool) -> Panes:
         events, self.events = self.events + self.timed(self.parser.feed, ids), []
@@ -56,10 +62,11 @@ class Request(BaseRequest):
             elif isinstance(item, str):
                 answer += item
             else:
-                calls.append(item.arguments)
-                self.call_names += (item.name,)
-        earlier, self.calls = self.calls, self.calls + len(calls)
-        return reasoning, answer, [""] * earlier + calls if calls else []
+                calls.append(item)
+        return reasoning, answer, self._whole_calls(calls)
+
+    def _whole_calls(self, calls: list[Any]) -> list[str]:
+        return self.calls((n, call.name, call.arguments) for n, call in enumerate(calls, len(self.call_names)))
 
     def _last_events(self) -> list[Any]:
         try:

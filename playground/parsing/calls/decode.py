@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from playground import limits
 from playground.parsing.calls.literals import Cursor, Member, Stop, as_dict
-from playground.parsing.calls.syntax import ARGUMENTS, OBJECT, CallSyntax, Template
+from playground.parsing.calls.syntax import ARGUMENTS, OBJECT, CallSyntax, Template, call_syntaxes
 from playground.parsing.calls.tools import Schemas, part_of, typed, types_in
 from playground.trace import ToolCall
 
@@ -35,6 +35,11 @@ class DecodedCall:
         return replace(self, start=start, end=end)
 
 
+def syntax_in(calls: Sequence[DecodedCall]) -> CallSyntax | None:
+    """The family's syntax that the first of them is written in."""
+    return next((call.syntax for call in calls if call.syntax in call_syntaxes()), None)
+
+
 def decode_returned(text: str, name: str | None = None) -> DecodedCall:
     """One call from a server or an engine: `{"name": ..., "arguments": ...}`, or with a `name`, only arguments."""
     return decode_calls(text, [ARGUMENTS if name else OBJECT], {}, name)[0]
@@ -44,7 +49,8 @@ def decode_calls(
     text: str, syntaxes: Sequence[CallSyntax], schemas: Schemas, name: str | None = None, closed: bool = True
 ) -> list[DecodedCall]:
     """By the first syntax that reads all of `text`, or else the one that reads furthest. A header may give `name`."""
-    unknown = DecodedCall(ToolCall(name, None, text), None, 0, len(text), 0, "it begins like no call that we know")
+    why = "it begins like no call that we know" if text else "it ends before it has begun"
+    unknown = DecodedCall(ToolCall(name, None, text), None, 0, len(text), 0, why)
     best, furthest = [unknown], 0
     for syntax in syntaxes:
         found = list(_Section(text, syntax, schemas, name, closed).calls())

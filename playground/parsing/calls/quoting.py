@@ -58,7 +58,7 @@ def _string(quote: str, escape: str = "") -> _Quote:
 
 
 def _tagged(opener: str, closer: str) -> _Quote:
-    end = rf"(?P<end>{re.escape(closer)}(?=\s*(?:<|\Z)))"
+    end = rf"(?P<end>{re.escape(closer)}(?=\s*(?:{re.escape(closer[0])}|\Z)))"
     return _Quote(re.compile(end), re.compile(f"(?P<text>{re.escape(closer)})|(?P<marker>{re.escape(opener)})"))
 
 
@@ -69,8 +69,9 @@ def _quotes() -> tuple[dict[str, _Quote], re.Pattern[str]]:
     for syntax in call_syntaxes():
         if syntax.quote:
             quotes[syntax.quote] = _string(syntax.quote)
-        if syntax.arguments and not syntax.item_key:
-            quotes[syntax.arguments[0].lead] = _tagged(syntax.arguments[0].lead, syntax.arguments[0].closer)
+        # Where a tag is named for its argument, the whole call counts as one quote.
+        for template in (syntax.calls if syntax.item_key else syntax.arguments)[:1]:
+            quotes[template.lead] = _tagged(template.lead, template.closer)
     return quotes, re.compile("|".join([*map(re.escape, sorted(quotes, key=len, reverse=True)), r"[][{}]"]))
 
 

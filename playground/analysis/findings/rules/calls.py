@@ -1,30 +1,32 @@
-"""Tool calls and message headers."""
-
-import re
+"""Calls that ended up in a pane: in the reasoning, or in the answer."""
 
 from playground.analysis.findings.evidence import Evidence, Place
 from playground.analysis.findings.finding import Finding
-from playground.analysis.findings.marker_search import sound_twin
+from playground.analysis.findings.fixes import KEEP_SPECIAL_TOKENS, RAW_OUTPUT, Remedy
 from playground.analysis.quoting import code, listed
-from playground.parsing.format import Format, Messages
-from playground.parsing.reader import read_with
-from playground.parsing.registry import builtin_formats, sound_formats
-from playground.trace import Trace
+from playground.parsing.calls.syntax import TOOL_FLAGS, CallSyntax
+from playground.parsing.format import Format
+from playground.parsing.registry import sound_formats
 
 
 def tool_in_reasoning(seen: Evidence) -> Finding | None:
-    openers = {tool.opener for format in (seen.format, *sound_formats()) for tool in format.tools}
-    strays = seen.strays(openers, "reasoning")
+    strays = seen.calls_in_reasoning
+    own = seen.strays([tool.opener for tool in seen.format.tools], "reasoning")  # a format of the user's has no syntax
     taken = _call_that_ends_reasoning(seen)
-    at: Place | None = strays[0] if strays else taken
+    at: Place | None = strays[-1] if strays else own[0] if own else taken
     if at is None:
         return None
-    opener = seen.text[at.start : at.end]
-    lost = not seen.has_call and (bool(taken) or not seen.has_answer)
-    if strays or lost:
+    opener = strays[-1].sign if strays else seen.text[at.start : at.end]
+    lost = (not seen.has_call and (bool(taken) or not seen.has_answer)) or _ends_in_a_lost_call(seen)
+    if strays or own or lost:
         message = f"A tool call opens with {code(opener)} inside reasoning, and {seen.reader} did not return it."
+    elif lost := _only_calls_are_inside(seen):
+        message = "The only tool call lies inside the block, which closes after it, and there is no answer."
+        message += " Many servers lose such a call."
     else:
         message = f"A tool call opens with {code(opener)} before the block has closed."
+    if strays and not strays[-1].has_opener:
+        opener = (strays[-1].syntax and strays[-1].syntax.opener) or opener
 
     family = [format for format in (seen.format, *sound_formats()) if format.closers == seen.format.closers]
     if not seen.format.reasoning_markers:  # the opener is the only sign of the model's format
@@ -40,6 +42,23 @@ def tool_in_reasoning(seen: Evidence) -> Finding | None:
     return seen.finding("tool-in-reasoning", message, fix, at, warn=lost and not (seen.assumed or seen.interrupted))
 
 
+def _ends_in_a_lost_call(seen: Evidence) -> bool:
+    """A thought that goes on after a call only drafted it."""
+    if not seen.calls_in_reasoning:
+        return False
+    last, returned = seen.calls_in_reasoning[-1], {call.name for call in seen.lane.split.calls}
+    goes_on = seen.text[last.end : seen.spans("reasoning")[-1].end].strip()
+    return not goes_on and any(
+        each.call.arguments is not None and each.call.name not in returned for each in last.calls
+    )
+
+
+def _only_calls_are_inside(seen: Evidence) -> bool:
+    """In raw output, where no server has shown what it does with them."""
+    kinds = [boundary.kind for boundary in seen.boundaries("tool_opener", "closer")]
+    return seen.lane is seen.meant and not seen.chat and not seen.has_answer and kinds[-1] == "closer"
+
+
 def _call_that_ends_reasoning(seen: Evidence) -> Place | None:
     ending = {tool.opener for tool in seen.format.tools if tool.ends_reasoning}
     first = next(iter(seen.boundaries("closer", "wrapper", "tool_opener")), None)
@@ -53,62 +72,54 @@ def _leaves_reasoning_at(format: Format, opener: str) -> bool:
     return any(tool.opener == opener and tool.in_reasoning != "text" for tool in format.tools)
 
 
-def harmony_header(seen: Evidence) -> Finding | None:
-    messages = seen.format.messages
-    if messages is None or not messages.channel_prefix:
+def tool_in_content(seen: Evidence) -> Finding | None:
+    stray = seen.call_in_answer
+    if stray is None:
         return None
-    # With no raw output, any header that shows is one that the server left in a field.
-    reading = seen.meant or read_with(seen.format, Trace(untokenised_text=seen.text))
-    body_ends = {span.end for span in reading.spans if span.role in ("reasoning", "answer", "tool_call")}
-    quoted = {match.start for match in seen.matches if match.literal}
-    unusual = None
-    for header in reading.split.boundaries:
-        if header.kind != "header" or (seen.meant is None and header.start in quoted):
-            continue
-        text = (seen.start.header if header.start == 0 else "") + header.text
-        cut_off = header.end == len(seen.text) and not text.endswith(tuple(messages.body_openers))
-        if fault := None if cut_off else _fault(messages, text, bool(seen.meant) and header.start in body_ends):
-            return _header_finding(seen, header, text, fault, warn=True)
-        if not unusual and (oddity := "is cut off" if cut_off else _oddity(messages, text, header.start == 0)):
-            unusual = _header_finding(seen, header, text, oddity, warn=seen.misread or seen.meant is None)
-    return unusual
+    names = listed([code(name) for name in dict.fromkeys(each.call.name for each in stray.calls) if name])
+    what = f"a call to {names}" if names else f"{code(stray.sign)}, a piece of a call,"
+    returns_calls = bool(seen.chat) or seen.parser.parses_calls
+    reader = "the server" if seen.chat else seen.reader
+    remedy = tool_parser(seen, stray.syntax)
+    if stray.sign and not stray.has_opener:
+        message = f"{reader} left {what} in the answer, with no opener before it."
+        advice = "The model left the opener out, so no parser sees a call. Check that the prompt lists the tools in "
+        advice += "the model's own template, or make the server constrain the call with `tool_choice`."
+        if seen.chat and (seen.chat.tool_calls or seen.trace.tokens is None):
+            advice = "Either the model left the opener out, or the server's parser took it and let the rest through."
+            return seen.finding(
+                "tool-in-content", message, seen.fixes.advise(advice, remedy, RAW_OUTPUT), stray, warn=True
+            )
+        return seen.finding("tool-in-content", message, advice, stray, warn=True)
+    if not stray.sign:
+        advice = "The model wrote no markers around it, or they were skipped as special tokens."
+        message, fix = f"The answer is {what}, as plain text.", seen.fixes.advise(advice, remedy, KEEP_SPECIAL_TOKENS)
+        return seen.finding("tool-in-content", message, fix, stray, warn=True)
+    written = f" It is written as {stray.syntax.title}." if stray.syntax else ""
+    if returns_calls:
+        fix = seen.fixes.advise("Send `tools` with the request, and use the tool parser for this syntax.", remedy)
+        return seen.finding("tool-in-content", f"{reader} returned {what} as text.{written}", fix, stray, warn=True)
+    readers = [format for format in sound_formats() if any(tool.opener == stray.sign for tool in format.tools)]
+    readers.sort(key=lambda format: not stray.syntax or format.name not in stray.syntax.formats)
+    advice = f"Parse it with {code(readers[0].name)}." if readers else "Add its markers to a format of your own."
+    message = f"The answer holds {what} in markers that {reader} does not know.{written}"
+    return seen.finding(
+        "tool-in-content", message, seen.fixes.advise(advice, remedy), stray, warn=bool(seen.format.tools)
+    )
 
 
-def _channels(messages: Messages, header: str) -> list[str]:
-    return re.findall(rf"{re.escape(messages.channel_prefix or '')}\s*(\w*)", header)
-
-
-def _fault(messages: Messages, header: str, inside_body: bool) -> str | None:
-    channels = _channels(messages, header)
-    if inside_body:
-        return "begins before the last message has ended"
-    if not header.endswith(tuple(messages.body_openers)):
-        return "has no body"
-    if len(channels) != 1:
-        return "names more than one channel" if channels else "names no channel"
-    return None if channels[0] in messages.channels else f"names the unknown channel {code(channels[0])}"
-
-
-def _oddity(messages: Messages, header: str, first: bool) -> str | None:
-    """What is allowed in a header, but is not what a parser that matches one exact form expects."""
-    channel = _channels(messages, header)[0]
-    role, _, rest = header.partition(messages.channel_prefix or "")
-    recipient = messages.recipient_prefix
-    if recipient and recipient in role:
-        return "names its recipient before its channel"
-    if recipient and recipient in rest:
-        return "makes a tool call on the reasoning channel" if messages.channels[channel] == "reasoning" else None
-    if rest.removeprefix(channel) not in messages.body_openers:
-        return "has more than the channel's name before the body"
-    return "comes first, with no reasoning before it" if first and messages.channels[channel] == "answer" else None
-
-
-def _header_finding(seen: Evidence, at: Place, header: str, what: str, warn: bool) -> Finding:
-    advice = "A parser that expects one exact header can lose the answer here, or never start a grammar."
-    if seen.meant:
-        faulty = [format for format in builtin_formats() if format.known_fault and sound_twin(format) is seen.format]
-        missing = [code(f.name) for f in faulty if read_with(f, seen.trace).split.answer != seen.meant.split.answer]
-        advice += f" {listed(missing)} does." if missing else ""
-    advice += f"{seen.fixes.comparison()} Use a release that reads the header as a whole."
-    fix = seen.fixes.advise(advice, seen.fixes.parser())
-    return seen.finding("harmony-header", f"The header {code(header.strip())} {what}.", fix, at, warn=warn)
+def tool_parser(seen: Evidence, syntax: CallSyntax | None) -> Remedy:
+    """Turn on the engine's tool parser for a syntax."""
+    remedy = {
+        "llama.cpp": "start with `--jinja` and the model's own chat template, from which it derives its parser",
+        "ollama": "use a model whose Modelfile has the family's `PARSER`, or a template that renders `.ToolCalls`",
+        "transformers": "call `tokenizer.parse_response` with the prompt as `prefix`",
+    }
+    for engine, flags in TOOL_FLAGS.items():
+        if syntax is None:
+            remedy[engine] = f"start with {code(flags)} and the name that {seen.fixes.controls.model_check} gives"
+        elif names := syntax.tool_parsers(engine):
+            remedy[engine] = f"start with {code(f'{flags} {names[0]}')}"
+        else:
+            remedy[engine] = "no built-in tool parser reads this syntax, so read the raw output in the client"
+    return remedy

@@ -1,0 +1,92 @@
+"""Calls, and pieces of them, that were left in a pane as text."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from playground.analysis.findings.marker_search import MarkerMatch, find_markers
+from playground.parsing.calls.decode import DecodedCall, decode_calls, syntax_in
+from playground.parsing.calls.syntax import CallSyntax, call_syntaxes, syntaxes_after
+from playground.parsing.calls.tools import Schemas
+from playground.parsing.format import Format
+from playground.parsing.lane import Span
+from playground.parsing.reader import read_with
+from playground.trace import Trace
+
+_UNMISTAKABLE = re.compile(r"[|｜]|<arg_|<parameter=")  # `<parameter name=` may be any XML's
+_FENCED = re.compile(r"\s*(?:```\w*\s*)?(.*?)(?:```)?", re.DOTALL)
+
+
+class StrayCall(NamedTuple):
+    start: int
+    end: int
+    sign: str  # the tag that shows it; none for a call whose markers are all gone
+    syntax: CallSyntax | None
+    calls: list[DecodedCall]  # none for a mere piece
+    has_opener: bool = False
+
+
+@cache
+def _signs() -> dict[str, list[CallSyntax]]:
+    """Each tag that begins a call or an argument, or ends a call, with the syntaxes that have it."""
+    signs: dict[str, list[CallSyntax]] = {}
+    for syntax in call_syntaxes():
+        leads = [template.lead for template in (*syntax.calls, *syntax.arguments) if template.lead.startswith("<")]
+        for sign in filter(None, [*leads, syntax.opener, syntax.opener and syntax.closer]):
+            signs.setdefault(sign, []).append(syntax)
+    return signs
+
+
+@cache
+def any_sign() -> re.Pattern[str]:
+    return re.compile("|".join(map(re.escape, _signs())))
+
+
+def stray_calls(
+    text: str, spans: Iterable[Span], format: Format, is_spelled: Callable[[str, int], bool]
+) -> Iterator[StrayCall]:
+    """One in code or between quotes is only shown, and so is a tag in the middle of a sentence that begins no call."""
+    spans, end = [span for span in spans if any_sign().search(text, span.start, span.end)], 0
+    for match in find_markers(text, spans, _signs(), is_spelled) if spans else ():
+        if match.marker in _signs() and not match.quoted and match.start >= end:
+            stray = _read_from(match, text, format)
+            decodes = any(decoded.call.arguments is not None for decoded in stray.calls)
+            is_marker = any(match.marker in (syntax.opener, syntax.closer) for syntax in _signs()[match.marker])
+            if decodes or (not match.mentioned and (is_marker or _UNMISTAKABLE.search(match.marker))):
+                end = stray.end
+                yield stray
+
+
+def _read_from(match: MarkerMatch, text: str, format: Format) -> StrayCall:
+    """As the format would read it from there on, given the opener if that is missing."""
+    own = [syntax for syntax in _signs()[match.marker] if format.name.partition("@")[0] in syntax.formats]
+    has_opener = bool(syntaxes_after(match.marker))
+    fitting = syntaxes_after(match.marker, format.name) if has_opener else own or _signs()[match.marker]
+    syntax = fitting[0]
+    begins = has_opener or any(template.lead == match.marker for template in syntax.calls)
+    if not (begins and syntax.opener):
+        return StrayCall(match.start, match.end, match.marker, syntax if len(fitting) == 1 or own else None, [])
+    supplied = "" if has_opener else syntax.opener
+    reader = syntax.added_to(Format(name=format.name))
+    lane = read_with(reader, Trace(untokenised_text=supplied + text[match.start :]))
+    end = next((mark.end for mark in lane.split.boundaries if mark.kind == "tool_closer"), None)
+    end = end or next((span.end for span in lane.spans if span.role == "tool_call"), len(syntax.opener))
+    shift = match.start - len(supplied)
+    calls = [each.at(each.start + shift, each.end + shift) for each in lane.calls if each.start <= end]
+    return StrayCall(match.start, end + shift, match.marker, syntax_in(calls), calls, has_opener)
+
+
+def bare_call(text: str, span: Span, schemas: Schemas) -> StrayCall | None:
+    """A span that is nothing but calls to tools on offer, with no markers, as when special tokens were skipped."""
+    first = text[span.start : span.end].strip()
+    if not any(name in first[:512] for name in schemas):
+        return None
+    body = found[1].strip() if (found := _FENCED.fullmatch(first)) else first
+    calls = decode_calls(body, [s for s in call_syntaxes() if s.calls[0].body != "tags" and s.opener], schemas)
+    if not all(decoded.call.name in schemas and decoded.call.arguments is not None for decoded in calls):
+        return None
+    start = text.index(body, span.start)
+    return StrayCall(
+        start, start + len(body), "", None, [each.at(start + each.start, start + each.end) for each in calls]
+    )

@@ -1,0 +1,148 @@
+"""Calls that no tool could run, and whether the model or a parser made them so."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from playground.analysis.findings.cutoffs import cutoff_of
+from playground.analysis.findings.evidence import Evidence
+from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.fixes import MORE_TOKENS, RAW_OUTPUT, WHOLE_RESPONSE
+from playground.analysis.findings.rules.calls import tool_parser
+from playground.analysis.findings.schemas import misfit
+from playground.analysis.quoting import code, listed
+from playground.parsing.calls.decode import DecodedCall, syntax_in
+from playground.parsing.calls.pairing import identity
+from playground.parsing.lane import CallFault, Span
+from playground.parsing.segments import TAG
+
+_CHECKED_CALLS = 256
+_EXCERPT = 24
+_NOT_IN_A_NAME = re.compile(r"[^\w.:/@-]")
+# The tags around an argument. A value may quote one, but a parser's slip leaves one at its edge.
+_TAG_OF_CALLS = r"</?(?:parameter|arg_key|arg_value|tool_call|invoke)>|<\|[^<>\s]{1,40}>|</?｜[^<>]{1,40}>"
+_TAG_AT_EDGE = re.compile(rf"\A(?:{_TAG_OF_CALLS})|(?:{_TAG_OF_CALLS})\Z")
+_BUILT_IN = ("python", "browser.", "container.")  # Harmony's, which no request defines
+_MISHANDLED = {"lost": "did not return the call", "doubled": "returned twice the call", "invented": "made up the call"}
+
+
+class _Flaw(NamedTuple):
+    message: str
+    at: tuple[int, int] | None = None  # within the call's text
+    is_cut_off: bool = False
+
+
+def malformed_call(seen: Evidence) -> Finding | None:
+    calls = seen.lane.calls or (seen.call_in_answer.calls if seen.call_in_answer else [])
+    for decoded in calls[:_CHECKED_CALLS]:
+        flaw = next(_flaws(seen, decoded), None)
+        if flaw and not (flaw.is_cut_off and (seen.interrupted or seen.lacks_ending)):
+            return seen.finding(
+                "malformed-call", flaw.message, _fix(seen, decoded, flaw), _place(seen, decoded, flaw), warn=True
+            )
+    return _mishandled(seen) or _unclosed(seen)
+
+
+def missing_call(seen: Evidence) -> Finding | None:
+    if seen.trace.finish_reason != "tool_calls" or seen.has_call or seen.trace.unread:
+        return None
+    advice = "Likely causes, in order: the tool parser is not this model's; the model's call is malformed."
+    fix = seen.fixes.advise(f"{advice} The raw output will tell.", RAW_OUTPUT)
+    message = "The finish reason is `tool_calls`, but the reply holds no call."
+    return seen.finding("malformed-call", message, fix, seen.last_word, warn=True)
+
+
+def _flaws(seen: Evidence, decoded: DecodedCall) -> Iterator[_Flaw]:
+    name, arguments, text = decoded.call.name, decoded.call.arguments, decoded.call.text
+    subject = f"The call to {code(name)}" if name else "A call"
+    if name and (odd := TAG.search(name) or _NOT_IN_A_NAME.search(name)):
+        yield _Flaw(f"The name of the tool {code(name)} holds {code(odd[0])}.")
+    if (at := decoded.stops_at) is not None:
+        where = f" at {code(text[at : at + _EXCERPT])}" if text[at:] else ""
+        at_edge = (at, at + 1) if text[at:] else (max(at - 1, 0), at)
+        yield _Flaw(f"{subject} stops decoding{where}: {decoded.why}.", at_edge, decoded.why.startswith("it ends"))
+    if not name or arguments is None:
+        return
+    for key, value in arguments.items():
+        leaked = isinstance(value, str) and not _is_as_written(seen, decoded) and _tag_left_in(value.strip())
+        if tag := TAG.search(key) or leaked:
+            yield _Flaw(f"{subject} has {code(tag[0])} in its argument {code(key)}.", decoded.arguments.get(key))
+    if seen.schemas and name not in seen.schemas and not (seen.format.messages and name.startswith(_BUILT_IN)):
+        yield _Flaw(f"{subject} names no tool of the request, which offers {listed([*map(code, seen.schemas)])}.")
+    if name in seen.schemas and (wrong := misfit(arguments, seen.schemas[name])):
+        where = f" at {code('.'.join(map(str, wrong.path)))}" if wrong.path else ""
+        place = decoded.arguments.get(str(wrong.path[0])) if wrong.path else None
+        yield _Flaw(f"{subject} does not fit the tool's schema{where}: {code(wrong.why)}.", place)
+
+
+def _tag_left_in(value: str) -> re.Match[str] | None:
+    """A closer whose opener the value also holds is the value's own markup."""
+    tag = _TAG_AT_EDGE.search(value[:64]) if len(value) <= 64 else _TAG_AT_EDGE.search(f"{value[:64]} {value[-64:]}")
+    stem = tag[0].strip("</>") if tag else ""
+    return tag if tag and not (f"<{stem}" in value and f"</{stem}" in value) else None
+
+
+def _is_as_written(seen: Evidence, decoded: DecodedCall) -> bool:
+    written = _written(seen, decoded)
+    return written is not None and identity(written.call) == identity(decoded.call)
+
+
+def _written(seen: Evidence, decoded: DecodedCall) -> DecodedCall | None:
+    """The model's own call that this one stands for, where the raw output is known."""
+    if not seen.lane.calls or (seen.lane is seen.meant):
+        return decoded
+    return next((each for each in seen.meant.calls if each.start == decoded.start), None) if seen.meant else None
+
+
+def _place(seen: Evidence, decoded: DecodedCall, flaw: _Flaw) -> Span:
+    is_verbatim = seen.text.startswith(decoded.call.text, decoded.start)
+    start, end = flaw.at if flaw.at and is_verbatim else (0, decoded.end - decoded.start)
+    # An empty call has only the marker before it to point at.
+    return Span("tool_call", max(decoded.start + start - (start == end), 0), decoded.start + end, "")
+
+
+def _fix(seen: Evidence, decoded: DecodedCall, flaw: _Flaw) -> str:
+    written = _written(seen, decoded)
+    if written and not next(_flaws(seen, written), None):
+        advice = f"The model's own call is sound, so {seen.reader} broke it. Use the tool parser for its syntax."
+        return seen.fixes.advise(advice, tool_parser(seen, syntax_in([written])))
+    if flaw.is_cut_off and seen.trace.finish_reason == "length":
+        return seen.fixes.advise("The token limit cut it off. Allow more tokens.", MORE_TOKENS)
+    if flaw.is_cut_off and (cutoff := cutoff_of(seen)):
+        return f"{cutoff.cause} cut it off. {cutoff.fix}"
+    if written:
+        cause = "The output, or this copy of it, stops short" if flaw.is_cut_off else "The model wrote it so"
+        return (
+            f"{cause}, and no parser can be sure what was meant. Check that the template is the model's own and lists "
+            'the tools, and constrain the call with `"strict": true` on the tool, or with `tool_choice`.'
+        )
+    advice = "Either the model wrote it so, or the server's tool parser broke it. The raw output will tell."
+    if seen.chat and seen.chat.chunks:
+        return seen.fixes.advise(f"{advice} Parsers slip most when they stream.", WHOLE_RESPONSE, RAW_OUTPUT)
+    return seen.fixes.advise(advice, RAW_OUTPUT)
+
+
+def _mishandled(seen: Evidence) -> Finding | None:
+    """The calls are sound, but are not those of the raw output. One left in a pane has a finding of its own."""
+    in_panes = {each.start for stray in seen.calls_in_reasoning for each in stray.calls}
+    faults = (
+        f for f in seen.lane.faults if isinstance(f, CallFault) and f.kind != "leaked" and f.start not in in_panes
+    )
+    # Where nothing at all came back, `empty-answer` says why.
+    if not (fault := next(faults, None)) or seen.meant is None or not (seen.has_answer or seen.has_call):
+        return None
+    message = f"{seen.reader} {_MISHANDLED.get(fault.kind, fault.kind)} {code(fault.text)}."
+    advice = (
+        "The model's own call is sound. Use the tool parser for its syntax, and check that the request offers the tool."
+    )
+    fix = seen.fixes.advise(advice, tool_parser(seen, syntax_in(seen.meant.calls)))
+    return seen.finding("malformed-call", message, fix, fault, warn=True)
+
+
+def _unclosed(seen: Evidence) -> Finding | None:
+    last = seen.boundaries("tool_opener", "tool_closer")[-1:]
+    closer = next((tool.closer for mark in last for tool in seen.format.tools if tool.opener == mark.text), None)
+    if not closer or seen.interrupted:
+        return None
+    fix = "Some parsers drop a call that never closes. Check that no stop string or token limit ends the output there."
+    return seen.finding("malformed-call", f"The last call has no {code(closer)}.", fix, last[0], warn=False)

@@ -1,0 +1,99 @@
+"""Sweeping a folder of traces against the faults that are already known."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from playground import limits
+from playground.analysis.sweeps.row import HARMLESS
+from playground.analysis.sweeps.sweep import Sweep
+from playground.files import read_text, write_text
+from playground.validation import explain, parse_json
+
+Place = tuple[str, str, str]  # a trace, a lane and a column
+
+
+class _File(BaseModel):
+    kind: Literal["reasoning-playground-baseline"] = "reasoning-playground-baseline"
+    version: Literal[1] = 1
+    faults: dict[str, dict[str, dict[str, list[str]]]]  # by trace, lane and column
+
+
+@dataclass(frozen=True)
+class Change:
+    trace: str
+    parser: str
+    column: str
+    faults: list[str]
+    detail: str = ""
+
+
+@dataclass
+class Baseline:
+    """A lane is kept without its `@` tag, so that a patch is held against the release that it patches."""
+
+    known: dict[Place, set[str]] = field(default_factory=dict)
+    seen: dict[Place, set[str]] = field(default_factory=dict)
+    new: list[Change] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, path: Path) -> "Baseline":
+        if not path.exists():
+            raise ValueError(f"There is no baseline {path}. Add --update to write it.")
+        try:
+            faults = _File.model_validate(parse_json(read_text(path, limits.TRACE_FILE_BYTES), str(path))).faults
+        except ValidationError as error:
+            raise ValueError(f"{path} is not a baseline of this release: {explain(error)}.") from None
+        lanes = ((trace, lane, cells) for trace, rows in faults.items() for lane, cells in rows.items())
+        return cls({(trace, lane, column): {*kinds} for trace, lane, cells in lanes for column, kinds in cells.items()})
+
+    def add(self, trace: str, grid: Sweep) -> None:
+        for parser, cells in grid.rows.items():
+            for column, cell in zip(grid.columns, cells, strict=True):
+                place = trace, parser.partition("@")[0], column
+                kinds = set() if cell.status in HARMLESS else {cell.status, *(fault.kind for fault in cell.faults)}
+                if cell.status != "unavailable":
+                    self.seen.setdefault(place, set()).update(kinds)
+                if unknown := kinds - self.known.get(place, set()):
+                    self.new.append(Change(trace, parser, column, sorted(unknown), cell.detail))
+
+    @property
+    def fixed(self) -> list[Change]:
+        gone = ((place, kinds - self.seen[place]) for place, kinds in self.known.items() if place in self.seen)
+        return [Change(*place, sorted(kinds)) for place, kinds in gone if kinds]
+
+    @property
+    def unswept(self) -> list[str]:
+        """The lanes that it knows faults of, and that did not run."""
+        return sorted({lane for _, lane, _ in self.known} - {lane for _, lane, _ in self.seen})
+
+    def write(self, path: Path) -> None:
+        """One cell to a line, for a readable diff."""
+        faults: dict[str, dict[str, dict[str, list[str]]]] = {}
+        for (trace, lane, column), kinds in self.seen.items():
+            if kinds:
+                faults.setdefault(trace, {}).setdefault(lane, {})[column] = sorted(kinds)
+        write_text(path, _laid_out(_File(faults=faults).model_dump(), "") + "\n")
+
+
+def _laid_out(value: object, indent: str) -> str:
+    if not isinstance(value, dict) or not value:
+        return json.dumps(value, ensure_ascii=False)
+    lines = (f"{indent}  {_laid_out(key, '')}: {_laid_out(each, indent + '  ')}" for key, each in value.items())
+    return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+
+
+def files_in(source: Path, baseline: Path | None) -> Iterator[tuple[str, Path]]:
+    """Each file with its name in a baseline. Hidden ones and the baseline itself are passed over."""
+    if not source.is_dir():
+        yield source.name, source
+        return
+    for path in sorted(source.rglob("*")):
+        name = path.relative_to(source)
+        is_hidden = any(part.startswith(".") for part in name.parts)
+        if path.is_file() and not is_hidden and not (baseline and path.resolve() == baseline.resolve()):
+            yield name.as_posix(), path

@@ -145,7 +145,7 @@ class Visitor:
                 if update["patches"] or started - sent > _QUIET_SECONDS:
                     sent = started
                     yield update
-                is_slow = kind == "model" and (activity.speed or 0) < _SLOW_TOKENS_A_SECOND
+                is_slow = activity.speed is not None and activity.speed < _SLOW_TOKENS_A_SECOND
                 if activity.ended.wait(max(_SLOW_UPDATE_SECONDS if is_slow else _UPDATE_SECONDS, _REST_FACTOR * cost)):
                     break
         finally:

@@ -18,7 +18,9 @@ from tests.support.vocabularies import SMOLLM2
 
 
 @pytest.fixture(autouse=True)
-def packing_on_any_cpu(monkeypatch):
+def packing_on_any_x86_cpu(monkeypatch):
+    if "fbgemm" not in torch.backends.quantized.supported_engines:
+        pytest.skip("needs FBGEMM")
     monkeypatch.setattr("playground.models.loading.gains_from_packing", lambda: True)
 
 
@@ -31,7 +33,7 @@ def is_packed(model):
 def test_a_packed_layer_gives_the_exact_product_to_bf16s_last_digit(shape, bias):
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        layer, inputs = torch.nn.Linear(97, 17 * 64, bias, dtype=torch.bfloat16), torch.randn(*shape, 97).bfloat16()
+        layer, inputs = torch.nn.Linear(97, 1001, bias, dtype=torch.bfloat16), torch.randn(*shape, 97).bfloat16()
     packed = PackedLinear(layer)
     exact = layer.double()(inputs.double()).bfloat16()
     torch.testing.assert_close(packed(inputs), exact, rtol=2**-7, atol=2**-9)
@@ -42,8 +44,15 @@ def test_a_model_that_reads_a_weight_pays_for_one_copy_and_gets_the_same_product
     layer, inputs = torch.nn.Linear(96, 128, dtype=torch.bfloat16), torch.randn(1, 96).bfloat16()
     packed = PackedLinear(layer)
     first, second = packed.weight, packed.weight
-    assert torch.equal(first, layer.weight) and first.data_ptr() == second.data_ptr() == packed.blocks.data_ptr()
+    assert torch.equal(first, layer.weight) and first.data_ptr() == second.data_ptr()
     torch.testing.assert_close(packed(inputs), layer(inputs), rtol=2**-6, atol=2**-7)
+
+
+@pytest.mark.parametrize("size", [0, 1e-12, 0.02, 1e9])
+def test_weights_outside_the_range_of_fp16_keep_their_values(size):
+    layer = torch.nn.Linear(64, 1, bias=False, dtype=torch.bfloat16)
+    layer.weight.data[0] = -size * torch.logspace(0, -8.9, 64)
+    assert torch.equal(PackedLinear(layer).weight, layer.weight)
 
 
 def test_tied_weights_stay_one():

@@ -25,11 +25,6 @@ def has_native_bf16() -> bool:
     return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 
-def tile_rows() -> int:
-    """How many rows of a weight to widen to fp32 at once."""
-    return _TILE_ROWS_PER_THREAD * torch.get_num_threads()
-
-
 def is_plain_bf16(layer: nn.Module) -> TypeGuard[nn.Linear]:
     """Not quantised, and not offloaded: accelerate's hooks replace `forward` too."""
     if type(layer) is not nn.Linear or "forward" in vars(layer):
@@ -49,7 +44,7 @@ def quick_linear(weight: torch.Tensor, bias: torch.Tensor | None, inputs: torch.
 
 def _product_in_fp32(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     """Widens the weights a tile at a time, so that no second copy of the model is ever held."""
-    size = tile_rows()
+    size = _TILE_ROWS_PER_THREAD * torch.get_num_threads()
     rows, wide = rows.float(), torch.empty(size, weight.shape[1], dtype=torch.float32)
     return torch.cat([rows @ wide[: len(tile)].copy_(tile).T for tile in weight.split(size)], dim=1)
 

@@ -117,6 +117,10 @@ class Format(_Data):
     def __str__(self) -> str:
         return self.name
 
+    def __hash__(self) -> int:
+        """So that what is worked out from a format can be cached, though some of its fields are dicts."""
+        return hash(self.name)
+
     @property
     def reasoning_markers(self) -> tuple[str, ...]:
         """The markers that separate reasoning from answer."""

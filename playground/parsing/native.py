@@ -33,12 +33,11 @@ class NativeParser(Parser):
         texts = [text.strip() for text in server.tool_calls]
         calls = [decode_returned(text) for text in texts]
         split = Split(NATIVE, server.reasoning.strip(), server.content.strip(), texts, calls=[c.call for c in calls])
-        if trace.text is None:
-            lane = Lane(split, _field_spans(server), calls=_in_fields(server, calls))
-        else:
-            lane = align(trace, split)
         unclosed = bool(split.reasoning) and not split.answer and not calls
-        return replace(lane, unclosed=unclosed, by_server=True, version=server.engine)
+        if trace.text is not None:
+            return replace(align(trace, split), unclosed=unclosed, by_server=True, version=server.engine)
+        spans, placed = _field_spans(server), _in_fields(server, calls)
+        return Lane(split, spans, calls=placed, unclosed=unclosed, by_server=True, version=server.engine)
 
     def feed(self, trace: Trace, chunks: Chunks) -> ParserOutput:
         refusal = "A server's split cannot be replayed. Sweep its engine's lane."

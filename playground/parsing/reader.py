@@ -13,7 +13,7 @@ from playground.parsing.registry import builtin_format, is_builtin, meaning_note
 from playground.parsing.spelling import Spelling
 from playground.parsing.start import Start, start_of
 from playground.parsing.state_machine import StateMachine
-from playground.parsing.states import BETWEEN, SILENT, build_states, recipient_of
+from playground.parsing.states import BETWEEN, SILENT, recipient_of, states_for
 from playground.trace import Token, Trace
 from playground.trace.record import REPLACEMENT
 
@@ -27,11 +27,9 @@ class Reader:
         self.index = None if trace.tokens is None else TokenIndex()
         self._schemas = schemas_of(trace.tools)
         self._added_ids = set(trace.added_tokens.values())
-        spelling = Spelling(format, trace.added_tokens, trace.end_of_turn, by_id=self.index is not None)
+        spelling, states = states_for(format, trace, by_id=self.index is not None)
         self.notes = _notes(format, self.start, spelling)
-        self.machine = StateMachine(
-            format, spelling, build_states(format, spelling), self.start.state, self.start.header
-        )
+        self.machine = StateMachine(format, spelling, states, self.start.state, self.start.header)
 
     def feed_tokens(self, tokens: Sequence[Token]) -> Delta:
         index = self.index

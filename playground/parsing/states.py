@@ -9,6 +9,7 @@ from playground.parsing.calls.quoting import mention_evidence
 from playground.parsing.format import Format, Messages, ToolMarkers
 from playground.parsing.lane import Kind, Role
 from playground.parsing.spelling import Spelling
+from playground.trace import Trace
 
 # "Blank" states have seen nothing but whitespace since they were entered.
 OPEN, SILENT, CLOSED, CALLED, AFTER_CALL, BETWEEN = "open", "silent", "closed", "called", "after call", "between"
@@ -60,6 +61,19 @@ def _prefixes(markers: tuple[str, ...]) -> frozenset[str]:
 def build_states(format: Format, spelling: Spelling) -> dict[str, State]:
     states = _message_states(format.messages, spelling) if format.messages else _block_states(format, spelling)
     return {state.name: state for state in states}
+
+
+def states_for(format: Format, trace: Trace, by_id: bool) -> tuple[Spelling, dict[str, State]]:
+    """The rows of a dataset share theirs, since building them takes longer than reading a row."""
+    return _shared_states(format, tuple(trace.added_tokens.items()), tuple(trace.end_of_turn), by_id)
+
+
+@lru_cache(maxsize=32)
+def _shared_states(
+    format: Format, added: tuple[tuple[str, int], ...], end_of_turn: tuple[str, ...], by_id: bool
+) -> tuple[Spelling, dict[str, State]]:
+    spelling = Spelling(format, dict(added), end_of_turn, by_id)
+    return spelling, build_states(format, spelling)
 
 
 def _moves(markers: Collection[str], kind: Kind, to: str | None) -> dict[str, Move]:

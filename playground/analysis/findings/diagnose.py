@@ -22,9 +22,10 @@ from playground.analysis.findings.rules import (
     transport,
 )
 from playground.analysis.findings.verdict import Verdict, verdict_of
-from playground.lanes import find_parser
+from playground.lanes import find_parser, lead_lane
 from playground.parsing.custom import parser_name
 from playground.parsing.format import Format
+from playground.parsing.lane import Lane
 from playground.trace import Trace
 
 Rule = Callable[[Evidence], Finding | None]
@@ -104,6 +105,12 @@ def diagnose_with_verdict(
     seen = _evidence(trace, parser, engine, controls)
     findings = _findings(seen) if seen else []
     return findings, verdict_of(seen, findings) if seen else None
+
+
+def diagnose_with_lane(trace: Trace, parser: str | Format, engine: str | None) -> tuple[list[Finding], Lane]:
+    """Also the reading that was diagnosed, which need then not be made again."""
+    seen = _evidence(trace, parser, engine, COMMANDS)
+    return (_findings(seen), seen.lane) if seen else ([], lead_lane(trace, parser))
 
 
 def _evidence(

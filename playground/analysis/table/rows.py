@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from playground import limits
-from playground.analysis.findings.diagnose import diagnose
+from playground.analysis.findings.diagnose import diagnose_with_lane
 from playground.analysis.findings.finding import Finding
 from playground.hub import load_vocabulary
 from playground.lanes import find_parser
@@ -90,9 +90,8 @@ class Reading:
         return make
 
     def _row(self, trace: Trace, line: int, start: int, end: int) -> Row:
-        parser = self.parser or trace.parser or "none"
-        findings = tuple(diagnose(trace, parser, self.engine))
-        lane = find_parser(parser, trace).lead()
+        found, lane = diagnose_with_lane(trace, self.parser or trace.parser or "none", self.engine)
+        findings = tuple(found)
         text = _text(trace, lane) if self.keeps_text else ""
         lengths = self._lengths(trace, lane)
         return Row(line, start, end, trace.title, findings, None, *lengths, trace.finish_reason, trace.model, text)

@@ -77,6 +77,7 @@ interface Prompt {
   text?: string | null;
   ids?: number[] | null;
   notes?: string[];
+  question?: string | null; // where only the messages are known
   withheld?: true;
 }
 

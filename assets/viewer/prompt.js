@@ -4,6 +4,8 @@ import { Ribbon } from "./ribbon.js";
 import { counted, idList, visible } from "./text.js";
 
 const [LAST_TOKENS, LAST_CHARACTERS] = [8, 48];
+const NO_PROMPT =
+  "A parser starts from the state that the prompt's last turn leaves. With no prompt, each lane says what it assumed.";
 
 // The rendered prompt. Its end always shows, since that decides the start state.
 /** @param {Store} store */
@@ -31,8 +33,7 @@ export function Prompt(store) {
     const { items, count } = store.prompt;
     redraw(summary, [prompt, count, items.at(-1)?.id], () => [h("h2", null, "Prompt"), ...ending(prompt, items)]);
     text.textContent =
-      prompt.text ??
-      "A parser starts from the state that the prompt's last turn leaves. With no prompt, each lane says what it assumed.";
+      prompt.text ?? (prompt.question ? `${NO_PROMPT}\n\nThe user's message:\n${prompt.question}` : NO_PROMPT);
     ribbon.element.hidden = !count;
     ribbon.update(0, 0, false);
     const ids = store.prompt.ids ?? prompt.ids;
@@ -47,6 +48,8 @@ export function Prompt(store) {
 
 /** @param {Prompt} prompt @param {Cell[]} cells */
 function ending(prompt, cells) {
+  if (prompt.question)
+    return [h("span.muted", null, "unknown. The user asked:"), h("span.question", null, prompt.question.slice(0, 400))];
   if (prompt.text == null) return [h("span.muted", null, prompt.withheld ? "left out" : "unknown")];
   const chip = (cell) => h("span.chip", null, h("code", null, labelOf(cell)), h("span.muted", null, cell.id));
   const last = cells.length

@@ -45,12 +45,12 @@ export function Totals(ask) {
 }
 
 /** @param {Bins} histogram @returns {[number, number | null]} */
-export const rangeOf = ({ width, bins, is_open_ended }, bin) => [
+const rangeOf = ({ width, bins, is_open_ended }, bin) => [
   bin * width,
   is_open_ended && bin === bins.length - 1 ? null : (bin + 1) * width,
 ];
 
-export const rangeText = ([low, high]) =>
+const rangeText = ([low, high]) =>
   high == null ? `${number(low)} or more` : high === low + 1 ? number(low) : `${number(low)}–${number(high - 1)}`;
 
 /** @param {(changes: Partial<TableQuery>) => void} ask */

@@ -152,7 +152,7 @@ export function Table(store, host, root) {
 const isFiltered = ({ mark, search, lengths }) => Boolean(mark || search || lengths);
 
 /** @param {TableQuery} query */
-export function downloadName(name, query) {
+function downloadName(name, query) {
   const stem = name.replace(/(\.(jsonl?|ndjson|parquet|gz|log|txt))+$/i, "").replace(/[\s/]+/g, "-");
   return `${stem}-${query.mark.split(":").at(-1) || (isFiltered(query) ? "filtered" : "all")}.jsonl`;
 }

@@ -21,7 +21,7 @@ from playground.cli.terminal import show, show_json, styled
 from playground.parsing.custom import find_format, is_format_path
 from playground.sources.datasets.dataset import Dataset
 from playground.sources.datasets.hub_dataset import address_unless_path, open_hub_dataset
-from playground.sources.datasets.read import open_pipe, open_source
+from playground.sources.datasets.read import dataset_of, open_pipe, open_source
 from playground.trace import Trace
 from playground.wording import counted
 
@@ -41,7 +41,7 @@ def diagnose(
     On a log, a JSON array, a Parquet file or a Hub dataset's ID, total the findings of every response.
     """
     engine = engine if engine is None else known_engine(engine)
-    source = _open(given.source)
+    source = _open(given)
     if isinstance(source, Dataset):
         lead = find_format(parser) if parser is not None and is_format_path(parser) else parser
         prompt, thinking = options.read_prompt(given.prompt), options.is_on(given.thinking)
@@ -49,16 +49,19 @@ def diagnose(
         reading.check()
         warned = _report_totals(total_rows(_rows(source, reading)), source, as_json)
     else:
-        trace = given.trace(source if isinstance(source, str) else None)
-        warned = _report(trace, options.parser_for(trace, parser), engine, as_json)
+        warned = _report(source, options.parser_for(source, parser), engine, as_json)
     raise typer.Exit(1 if warned else 0)
 
 
-def _open(source: str) -> Dataset | str | Path:
-    if source == options.STDIN:
-        return open_pipe(sys.stdin.buffer, "The input")
-    address = address_unless_path(source)
-    return open_hub_dataset(address) if address else open_source(Path(source))
+def _open(given: options.Input) -> Dataset | Trace:
+    if address := address_unless_path(given.source):
+        return open_hub_dataset(address)
+    is_piped = given.source == options.STDIN
+    opened = open_pipe(sys.stdin.buffer, "The input") if is_piped else open_source(Path(given.source))
+    if isinstance(opened, Dataset):
+        return opened
+    trace = given.trace(opened if isinstance(opened, str) else None)
+    return dataset_of(trace, "The input") or trace
 
 
 def _rows(dataset: Dataset, reading: Reading) -> Iterator[Row]:

@@ -19,8 +19,9 @@ from playground.service.table_actions import show_row
 from playground.service.visitor import Visitor
 from playground.sources.datasets.dataset import Dataset
 from playground.sources.datasets.hub_dataset import Address, open_hub_dataset
-from playground.sources.datasets.read import open_source
+from playground.sources.datasets.read import PASTE, dataset_of, open_source
 from playground.sources.read import read_trace
+from playground.trace import Trace
 
 _MARKER_FIELDS = {"openers", "closers", "wrappers", "messages", "extends"}
 _READ_WITH = {"prompt", "tokenizer", "thinking"}
@@ -69,17 +70,25 @@ def _show(policy: Policy, visitor: Visitor, form: PasteForm, source: Source, edi
         opened = open_hub_dataset(source) if isinstance(source, Address) else open_source(source, not policy.public)
         visitor.pasted = source  # even if it is refused, since another tokenizer may read it
         if isinstance(opened, Dataset):
-            table = Table(source, opened, _reading(policy, visitor, form, Reading()), policy)
-            show_row(visitor, table, table.selected, engine=form.engine, labels=_labels(form))
-            table.read_on()
+            _show_table(policy, visitor, form, source, opened)
+        elif dataset := dataset_of(trace := read_trace(opened), opened.name if isinstance(opened, Path) else PASTE):
+            _show_table(policy, visitor, form, source, dataset)
         else:
-            _show_one(policy, visitor, form, opened, edited)
+            _show_one(policy, visitor, form, opened, trace, edited)
         visitor.pasted = source
 
 
-def _show_one(policy: Policy, visitor: Visitor, form: PasteForm, source: str | Path, edited: bool) -> None:
+def _show_table(policy: Policy, visitor: Visitor, form: PasteForm, source: Source, dataset: Dataset) -> None:
+    table = Table(source, dataset, _reading(policy, visitor, form, Reading()), policy)
+    show_row(visitor, table, table.selected, engine=form.engine, labels=_labels(form))
+    table.read_on()
+
+
+def _show_one(
+    policy: Policy, visitor: Visitor, form: PasteForm, source: str | Path, trace: Trace, edited: bool
+) -> None:
     """Fields may be left from an earlier paste, so until one is edited they add only what an output lacks."""
-    trace, labels = read_trace(source), []
+    labels = []
     if edited or not trace.trace_set.from_file:
         form = form if edited or trace.prompt is None else form.model_copy(update={"prompt": ""})
         if (tokenizer := _loaded_tokenizer(policy, visitor, form)) or form.prompt:

@@ -6,6 +6,7 @@ from playground import limits
 from playground.analysis.compare import first_difference
 from playground.parsing.lane import Boundary, Lane, Span, TokenIndex
 from playground.parsing.native import shown_text
+from playground.sources.exchanges.request import question_of
 from playground.trace import Trace
 from playground.view.blocks import blocks_of
 from playground.view.cells import cells_of, chunk_edges, token_cells
@@ -24,7 +25,12 @@ def draw_frame(data: ViewerData, trace: Trace) -> None:
     data.set(
         heading=heading_of(trace),
         family={"labels": family_labels(trace), "selected": trace.index},
-        prompt={"text": trace.prompt, "ids": trace.undecoded_prompt_ids, "notes": earlier_reasoning(trace)},
+        prompt={
+            "text": trace.prompt,
+            "ids": trace.undecoded_prompt_ids,
+            "notes": earlier_reasoning(trace),
+            "question": question_of(trace) if trace.prompt is None else None,
+        },
         unit=unit,
         grammarStart=trace.grammar_start,
         fork=trace.fork,

@@ -84,6 +84,16 @@ def test_a_file_of_any_layout_is_totalled_and_its_filtered_rows_download(layout,
     assert [*map(json.loads, page.download(mark="clean").splitlines())] == [r for n, r in enumerate(ROWS, 1) if n % 5]
 
 
+def test_the_responses_in_one_document_are_a_table_and_the_choices_of_one_are_not():
+    calls = [{"request": {"messages": [{"role": "user", "content": "Why?"}]}, "response": row} for row in ROWS[:5]]
+    page = Page().open(json.dumps({"calls": calls}, indent=2))
+    assert [marks[0] for marks in page.column("marks")] == ["clean"] * 4 + ["warned"]
+    assert page.shown["prompt"]["question"] == "Why?"
+    assert [trace.finish_reason for trace in read_traces(page.download(mark="warned"))] == ["length"]
+    page.open(json.dumps({"choices": [{"text": "a"}, {"text": "b"}]}))
+    assert page.shown["table"] is None and len(page.shown["family"]["labels"]) == 2
+
+
 def test_a_row_says_what_its_trace_does():
     page = Page().open(jsonl(*ROWS))
     row = page.table(page=1)["rows"][9]

@@ -202,3 +202,8 @@ def test_a_hub_dataset_is_diagnosed_and_a_mistyped_path_is_not_sent_there(capsys
         with pytest.raises(SystemExit, match="1"):
             main(["diagnose", "some/log"])
     assert "row 5" in capsys.readouterr().out
+
+
+def test_every_response_in_one_document_is_diagnosed(run):
+    code, out, _ = run("diagnose", json.dumps({"results": [logged(4), logged(5)]}), "--json")
+    assert (code, json.loads(out)["findings"][0]["lines"]) == (1, [2])

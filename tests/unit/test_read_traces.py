@@ -12,7 +12,7 @@ from playground import diagnose, limits, parse, read_traces
 from playground.sources.datasets.read import open_source
 from tests.support.datasets import LAYOUTS, logged, prose, saved, write_parquet
 from tests.support.mock_hub import TOKEN, mock_hub
-from tests.support.responses import chat, jsonl
+from tests.support.responses import chat, chunk, jsonl, sse
 
 RAW, SPLIT = "<think>\nHm, é.\n</think>\n\nFour.", ("Hm, é.", "Four.")
 USER = {"role": "user", "content": "2+2?"}
@@ -36,6 +36,7 @@ ROWS = {
     "any column with a marker": {"question": "2+2?", "system_prompt": "Use <think>", "r1_solution_1": RAW},
     "two columns": {"Question": "2+2?", "Complex_CoT": "Hm, é.", "Response": "Four."},
     "two with one prefix": {"problem": "2+2?", "solution": "4", "r1_reasoning": "Hm, é.", "r1_solution": "Four."},
+    "a stream as text": {"prompt": "2+2?", "output": sse(chunk({"reasoning": "Hm, é."}), chunk(said("Four."), "stop"))},
     "a response as JSON text": {"prompt": "2+2?", "response": json.dumps(chat(said("Four.", reasoning="Hm, é.")))},
 }
 

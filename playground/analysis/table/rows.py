@@ -14,6 +14,7 @@ from playground.parsing.format import Format
 from playground.parsing.lane import Lane, TokenIndex
 from playground.sources.datasets.dataset import Batch
 from playground.sources.datasets.log import Entry, read_log
+from playground.sources.exchanges.request import question_of
 from playground.sources.read import Attachments
 from playground.trace import Trace
 
@@ -109,7 +110,5 @@ class Reading:
 
 def _text(trace: Trace, lane: Lane) -> str:
     """What a search looks through. Its start stands for the row, so what best tells rows apart comes first."""
-    asked = (message.get("content") for message in reversed(trace.messages) if message.get("role") == "user")
-    question, split = next(asked, None), lane.split
-    parts = [question if isinstance(question, str) else "", split.answer, *split.tool_calls, split.reasoning]
+    parts = [question_of(trace), lane.split.answer, *lane.split.tool_calls, lane.split.reasoning]
     return " · ".join(filter(None, parts))

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from playground import limits
 from playground.sources.exchanges.gather import read_responses
-from playground.sources.paste.scan import Found
+from playground.sources.paste.classify import read_paste
+from playground.sources.paste.scan import FIELD_OF_A_RESPONSE, Found
 from playground.sources.suggest import markers_in_use
 from playground.trace import ServerReply, Trace
 
@@ -29,6 +30,7 @@ _ANSWERS = ("solution", "attempt", "response", "answer", "output", "content")
 _REASONING = re.compile(r"(\w+_)??(?:reasoning|thinking|thought|cot)(?:_(?:content|trace|trajectory|text))?")
 _MODELS = ("model", "model_name", "generator")
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
+_DATA = re.compile(r"\s*(?:[\[{]|data:|event:|[A-Z]\w*\()")
 _SWITCHES = {"on", "off", "low", "medium", "high"}  # a column named `reasoning` may hold a setting
 
 
@@ -47,9 +49,11 @@ class _Columns(NamedTuple):
 def row_responses(value: object) -> list[Response]:
     """Empty where the value is no row of a dataset, and so may be in a server's protocol."""
     row = {"messages": value} if isinstance(value, list) and _asks(_messages(value)) else value
-    if not isinstance(row, dict) or not _WIRE_FIELDS.isdisjoint(row) or _holds_response(row):
+    if not isinstance(row, dict) or not _WIRE_FIELDS.isdisjoint(row) or _is_list_of(dict, row.get("choices")):
         return []
     columns = _columns(tuple(row))
+    if any(isinstance(row[name], dict) for name in columns.outputs):  # a log's record of a request and its response
+        return []
     model = next((row[name] for name in columns.models if isinstance(row[name], str)), None)
     tools = _decoded(row.get("tools"))
     responses: list[Response] = []
@@ -61,10 +65,6 @@ def row_responses(value: object) -> list[Response]:
             response.model = response.model or model
             response.tools = tools if _is_list_of(dict, tools) else None
     return responses
-
-
-def _holds_response(row: Row) -> bool:
-    return isinstance(row.get("response"), dict) or _is_list_of(dict, row.get("choices"))
 
 
 @lru_cache(maxsize=16)
@@ -130,12 +130,16 @@ def _turn(message: Row, asked: list[Row], column: str) -> Response:
     extras = (field for name, field in message.items() if re.search("reasoning|thinking|call", name))
     if isinstance(message.get("content"), str) and not any(extras):
         return _output(message["content"], column, asked, None)
-    return _as_sent({"content": None} | message, column, asked)
+    _, response = next(read_responses([Found(1, {"content": None} | message)]))
+    return _from_column(response, column, asked)
 
 
 def _output(text: str, column: str, asked: list[Row], finish_reason: object) -> Response:
-    if text.startswith("{") and isinstance(response := _decoded(text), dict) and {"choices", "model"} <= set(response):
-        return _as_sent(response, column, asked)
+    if _DATA.match(text) and FIELD_OF_A_RESPONSE.search(text):  # a whole response, kept as text
+        try:
+            return _from_column(read_paste(text)[0], column, asked)
+        except ValueError as error:
+            return error
     reason = finish_reason if isinstance(finish_reason, str) else None
     return Trace(untokenised_text=text, messages=asked, finish_reason=reason, note=_note(column))
 
@@ -146,10 +150,9 @@ def _split(row: Row, reasoning: str, answer: str, asked: list[Row]) -> Trace:
     return Trace(server=server, messages=asked, finish_reason=reason, note=_note(reasoning, answer))
 
 
-def _as_sent(value: Row, column: str, asked: list[Row]) -> Response:
-    _, response = next(read_responses([Found(1, value)]))
+def _from_column(response: Response, column: str, asked: list[Row]) -> Response:
     if isinstance(response, Trace):
-        response.messages, response.note = asked, _note(column)
+        response.messages, response.note = asked or response.messages, _note(column)
     return response
 
 

@@ -2,9 +2,11 @@
 
 import io
 import os
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,7 +20,9 @@ from playground.sources.datasets.hub_dataset import FILE_SUFFIXES, address_unles
 from playground.sources.datasets.log import is_log, read_log
 from playground.sources.read import Attachments, read_trace
 from playground.trace import Trace
+from playground.trace.file import dump_trace
 
+PASTE = "The paste"  # its name
 _LOG_SUFFIXES = (".jsonl", ".ndjson")
 
 
@@ -51,7 +55,7 @@ def open_source(source: str | os.PathLike[str], unpack: bool = True) -> Dataset 
         with suppress(UnicodeError):
             if len(source) <= limits.PASTE_CHARACTERS:
                 data = source.encode()
-                opened = _open(io.BytesIO(data), "The paste", len(data), unpack)
+                opened = _open(io.BytesIO(data), PASTE, len(data), unpack)
                 return opened if isinstance(opened, Dataset) else source
         return source
     path = Path(source)
@@ -59,6 +63,17 @@ def open_source(source: str | os.PathLike[str], unpack: bool = True) -> Dataset 
         if not path.is_file():
             return open_pipe(path.open("rb"), path.name)
         return _open(path.open("rb"), path.name, path.stat().st_size, unpack) or path
+
+
+def dataset_of(trace: Trace, name: str) -> Dataset | None:
+    """The responses that `read_trace` found in one document, such as a HAR file. Each becomes a line as a trace file.
+
+    Choices, a batch of IDs and a saved trace's family belong together, and are no dataset.
+    """
+    firsts = [each for each in trace.family if not re.search(r"^row \d|choice [1-9]", each.title or "")]
+    if len(firsts) < 2 or trace.trace_set.from_file:
+        return None
+    return Dataset(name, "item", (dump_trace(replace(each)).rstrip() for each in trace.family))
 
 
 def open_pipe(pipe: BinaryIO, name: str) -> Dataset | str:

@@ -10,7 +10,7 @@ HANG, DROP = object(), object()
 
 
 @contextmanager
-def mock_server(respond, owner="vllm"):
+def mock_server(respond, owner="vllm", is_stream=True):
     """`respond(body)` gives a status and the pieces of the reply. HANG waits for the client to go; DROP cuts it off."""
     seen = SimpleNamespace(requests=[], hung_up=threading.Event())
 
@@ -28,6 +28,8 @@ def mock_server(respond, owner="vllm"):
 
         def reply(self, status, pieces):
             self.send_response(status)
+            if status == 200 and self.command == "POST" and is_stream:
+                self.send_header("Content-Type", "text/event-stream")
             self.send_header("Transfer-Encoding", "chunked")
             self.send_header("Connection", "close")
             self.send_header("Location", "/elsewhere")

@@ -95,13 +95,20 @@ def test_a_server_that_refuses_the_extensions_is_asked_plainly():
 
 
 def test_done_ends_the_stream_though_the_connection_stays_open():
-    with mock_server(lambda _: (200, [BEGUN, "data: [DONE]\n", HANG])) as server:
+    with mock_server(lambda _: (200, [BEGUN, "data: [DONE]\r\n\r\n", HANG])) as server:
         trace = ask(server.url)
     assert (trace.finish_reason, trace.error) == ("stop", None)
 
 
+def test_a_stream_that_lacks_its_content_type_or_its_blank_lines_is_read_once_it_ends():
+    for reply, is_stream in ((FINISHED, False), (FINISHED.replace("\n\n", "\n"), True)):
+        with mock_server(lambda _, reply=reply: (200, [BEGUN, reply]), is_stream=is_stream) as server:
+            trace = ask(server.url)
+        assert (trace.server.reasoning, trace.server.content, trace.error) == ("So far", "Yes.", None)
+
+
 def test_a_server_that_does_not_stream_is_still_read():
-    with mock_server(lambda _: (200, [json.dumps(chat({"content": "Yes."}), indent=2)])) as server:
+    with mock_server(lambda _: (200, [json.dumps(chat({"content": "Yes."}), indent=2)]), is_stream=False) as server:
         assert ask(server.url).text == "Yes."
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import httpx
+from httpx_sse import EventSource
 
 from playground import limits
 from playground.sources.paste.scan import Scan
@@ -139,23 +140,21 @@ class _Conversation:
 
 
 async def _events(response: httpx.Response) -> AsyncIterator[str]:
-    """The text of each server-sent event; a body that is no stream comes whole.
+    """Each server-sent event, as one line. A body that is no stream comes whole."""
+    headers = {"content-type": response.headers.get("content-type", "")}
+    bounded = httpx.Response(response.status_code, headers=headers, content=_bounded(response))
+    if "text/event-stream" not in headers["content-type"]:
+        yield (await bounded.aread()).decode(errors="replace")
+        return
+    async for event in EventSource(bounded).aiter_sse():
+        yield "data: " + event.data.replace("\n", " ")
 
-    Lines are cut here, since `aiter_lines` also cuts at U+2028, which JSON may hold unescaped.
-    """
-    lines: list[bytes] = []
-    pending, received = bytearray(), 0
+
+async def _bounded(response: httpx.Response) -> AsyncIterator[bytes]:
+    received = 0
     async for data in response.aiter_bytes():
         received += len(data)
         if received > limits.SERVER_REPLY_BYTES:
             raise ValueError(f"The server sent more than the limit of {limits.SERVER_REPLY_BYTES:,} bytes.")
-        *ends, rest = data.split(b"\n")
-        for end in ends:
-            line = bytes(pending + end).rstrip(b"\r")
-            pending.clear()
-            lines.append(line)
-            if not line or (len(lines) == 1 and line.endswith((b"}", DONE.encode()))):
-                yield b"\n".join(lines).decode(errors="replace")
-                lines.clear()
-        pending += rest
-    yield b"\n".join([*lines, pending]).decode(errors="replace")
+        yield data
+    yield b"\n\n"  # which ends the last event, if the server did not

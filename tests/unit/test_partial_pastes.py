@@ -41,6 +41,8 @@ def codes(trace, *severities):
         "GenerateContentResponse(\n  candidates=[\n    Candidate(\n"
         f'      content=Content(parts=[Part(text="""{THOUGHT}""",'
         " thought=True)]),\n      finish_reason=<FinishReason.MAX_TOKENS: 'MAX_TOKENS'>\n    ),\n  ]\n)",
+        f'create_time=None candidates=[Candidate(content=Content(parts=[Part(text="""{THOUGHT}""", thought=True)]),'
+        " finish_reason=<FinishReason.MAX_TOKENS: 'MAX_TOKENS'>)] model_version='g'",
         f"reasoning_content: {THOUGHT}\ncontent: None\nfinish_reason: length",
         f"# response    : ''\n# thinking    : {THOUGHT!r}\n# done_reason : 'length'\n# completion_tokens: 9",
         f'{{"choices": [\n{{"message": {MESSAGE},\n"finish_reason": "length"\n}}\n\nThe answer is missing!',
@@ -86,6 +88,8 @@ def test_a_stream_that_was_printed_a_delta_at_a_time():
         '{"choices": [{"message": {"reasoning": "Let me see.", ...}, "finish_reason": "stop"}]}',
         '{"choices": [{"message": {"reasoning": "Let me see.", "content": ...}, "finish_reason": "stop"}]}',
         '{"role": "assistant", "reasoning": "Let me see.", "content": null, "tool_calls": [...]}',
+        '{"reasoning": "Let me see.", "content": null, "tool_calls": [{"name": "a", "arguments": {"b": ...}}]}',
+        '{"reasoning": "Let me see.", "content": null, "tool_calls": [{"name": "a", "arguments": "{\\"b',
         "reasoning_content: Let me see.",
     ],
 )

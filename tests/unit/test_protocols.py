@@ -83,8 +83,15 @@ def test_the_objects_of_openais_client_and_what_they_print(whole_type, event_typ
     said, protocol = Said(arguments={"port": "Brest"}), PROTOCOLS[name]
     whole = whole_type.model_validate(protocol.whole(said))
     stream = [TypeAdapter(event_type).validate_python(event) for event in protocol.stream(said)]
-    for copy in (whole, repr(whole), whole.model_dump(), iter(stream), "\n".join(map(repr, stream))):
+    for copy in (whole, repr(whole), whole.model_dump(), iter(stream), repr(stream), "\n".join(map(repr, stream))):
         assert said_in(read_trace(copy)) == said, copy
+
+
+def test_the_blocks_or_the_candidate_alone():
+    said = Said(arguments={})
+    blocks, items = protocols.messages(said)["content"], Response.model_validate(protocols.responses(said)).output
+    for part in (blocks, items, protocols.gemini(said)["candidates"][0]):
+        assert said_in(read_trace(part)) == said_in(read_trace(repr(part))) == said
 
 
 def test_the_parts_of_a_clients_objects():

@@ -83,6 +83,8 @@ _NEED_THE_ENDING = {
     ending.unclosed_reasoning,
     answer.empty_answer,
     answer.only_a_call,
+    malformed_calls.malformed_call,
+    malformed_calls.missing_call,
 }
 
 

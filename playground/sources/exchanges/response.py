@@ -73,7 +73,7 @@ class Response:
         """A server may leave out a `content` that is null, but then it says how the output ended."""
         server, finish = reply.server, reply.trace.finish_reason
         if Damage.CUT in self._damage and (finish is None or Damage.CUT_IN_OUTPUT in self._damage):
-            is_empty = self._first.has_content_field and not server.content
+            is_empty = self._first.has_content_field and not (server.content or server.tool_calls)
             yield Unread("part" if is_empty and server.reasoning else "answer", "The copy is cut off before its end.")
         elif not (self._first.has_content_field or reply.streamed or server.tool_calls):
             yield from [_NO_CONTENT] if Damage.TRIMMED in self._damage or finish is None else ()

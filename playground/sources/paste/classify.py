@@ -16,6 +16,7 @@ from playground.sources.paste.scan import FIELD_OF_A_RESPONSE, Found, Scan
 from playground.sources.paste.structure import is_models_text, parser_failure_in, unread_structure
 from playground.sources.paste.wrapping import unwrap
 from playground.sources.protocols.errors import NoResponse, ServerError
+from playground.sources.protocols.fragments import values_in
 from playground.sources.suggest import markers_in_use
 from playground.trace import Trace, TraceSet
 from playground.trace.file import is_trace_file
@@ -47,7 +48,7 @@ def read_paste(paste: str) -> list[Trace]:
 
 def read_data(value: object) -> list[Trace]:
     """Data that was passed as such is no model's text, so what cannot be read of it is refused."""
-    outcomes = list(read_responses(Found(1, item) for item in (value if isinstance(value, list) else [value])))
+    outcomes = list(read_responses(Found(1, item) for item in values_in(value)))
     traces = [item for _, item in outcomes if isinstance(item, Trace)]
     faults = [item for _, item in outcomes if isinstance(item, ValueError)]
     if traces:

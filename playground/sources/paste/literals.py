@@ -87,7 +87,7 @@ def _as_python(text: str) -> tuple[str, int]:
         previous = piece[0].strip() or previous
         if kind == "stop":
             pieces.append(f"stop_reason={piece['stop']!r}")
-        elif kind == "bare" and (piece[0] in _NOT_PYTHON or piece[0].startswith(("..", "…", "//", "#", "`"))):
+        elif kind == "bare" and (piece[0] in _NOT_PYTHON or piece[0].startswith(("..", "<...", "…", "//", "#", "`"))):
             raise ValueError("is damaged")
         else:
             pieces.append(repr(word_of(piece[0])) if kind == "bare" else piece[0])

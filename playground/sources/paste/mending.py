@@ -60,6 +60,7 @@ _CLOSING_FENCE = re.compile(r"\n```\s*(?:\n.*)?\Z", re.DOTALL)
 # A part of one of these is worse than none: an ID would be at the wrong place, or a tool unknown.
 _WHOLE_OR_NOTHING = re.compile(r"ids$|^tokens$|logprobs$|probabilities$|^tools$")
 _OUTPUT_LISTS = {"content", "tool_calls", "parts", "output"}
+_ARGUMENTS = {"arguments", "args", "input"}
 _OUTPUT = {"message", "delta", "text", "response", "thinking", "reasoning", "reasoning_content", *_OUTPUT_LISTS}
 
 
@@ -143,7 +144,7 @@ class _Skeleton:
     def _add_string(self, piece: re.Match[str]) -> None:
         quote = piece[0].removeprefix("b")[0]
         body = next(group for group in piece.group("triple", "double", "single", "template") if group is not None)
-        if not piece[0].endswith(body + quote) or len(piece[0]) < 2:
+        if piece["triple"] is None and (not piece[0].endswith(body + quote) or len(piece[0]) < 2):
             body = _CLOSING_FENCE.sub("", body).rstrip("\n")
             self._cut(self._key if self.pieces[-1:] == [":"] else "")
         if piece["triple"] is None and quote in re.sub(r"\\.", "", body):
@@ -207,6 +208,8 @@ class _Skeleton:
 
     def _elide(self) -> None:
         self.damage |= Damage.TRIMMED
+        if not _ARGUMENTS.isdisjoint([self._key * (self.pieces[-1] == ":"), *(each.key for each in self._open)]):
+            self.damage |= Damage.OUTPUT_TRIMMED
         if self.pieces[-1] == ":":
             self.pieces.append('"?"')
         elif self._open[-1].closer == "]" and self._open[-1].key in _OUTPUT_LISTS:

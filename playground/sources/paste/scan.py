@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from playground.sources.paste.literals import TooDeep, read_value
 from playground.sources.paste.mending import Damage, mend
 from playground.sources.protocols.errors import NoResponse
+from playground.sources.protocols.fragments import values_in
 from playground.sources.suggest import markers_in_use
 
 _OPENING = (
     r"""\[?\s{0,200}(?:\{\s{0,200}(?:["'…]|\.\.\.|//|\w{1,60}: )|[A-Z]\w{0,60}\(\s{0,200}(?:\w{1,60}=|\.\.\.))"""
-    r"""|(?<![^\n ])(?:model|id|role|content)=(?:['"[]|None)"""  # pydantic prints an object as its fields alone
+    # pydantic prints an object as its fields alone
+    r"""|(?:(?<![^\n])[a-z_]{1,40}|(?<= )(?:model|id|role|content))=(?:['"[]|None)"""
 )
 # Fields that were copied from the middle of a response, with no brace before them.
 _LOOSE_FIELDS = re.compile(
@@ -87,7 +90,7 @@ def _blocks(text: str) -> Iterator[tuple[int, int]]:
         yield current.end(), len(text)
         return
     current = None
-    for start in _START.finditer(text):
+    for _, (start, *_) in groupby(_START.finditer(text), re.Match.start):  # an empty match is tried again, longer
         if current and _continues(text, current, start):
             continue
         if current:
@@ -138,7 +141,7 @@ def _value_at(block: str, start: int, line: int, streamed: bool) -> tuple[list[F
         if _HAS_NO_BRACE.match(block, start):
             raise ValueError("is damaged")
         value, end = read_value(block, start)
-        return [Found(line, item) for item in (value if isinstance(value, list) else [value])], end
+        return [Found(line, item) for item in values_in(value)], end
     except TooDeep:
         raise
     except ValueError as error:
@@ -159,7 +162,7 @@ def _value_at(block: str, start: int, line: int, streamed: bool) -> tuple[list[F
         return [Found(line, fault(too_long))], _end_of_damage(block, start)
     if streamed and damage & (Damage.CUT | Damage.GARBLED):  # a stream keeps only its whole chunks
         return [Found(line, fault(cause))], _end_of_damage(block, start)
-    *whole, last = (value if isinstance(value, list) else [value]) or [None]
+    *whole, last = values_in(value) or [None]
     earlier = [Found(line, item, damage & ~(Damage.CUT | Damage.CUT_IN_OUTPUT)) for item in whole]
     cause = ValueError("is cut off") if Damage.CUT in damage else cause
     return [*earlier, Found(line, last, damage, fault(cause))], end

@@ -8,6 +8,16 @@ from playground.sources.suggest import markers_in_use
 _BESIDE_A_MESSAGE = ("finish_reason", "stop_reason", "matched_stop", "model", "token_ids", "prompt_token_ids")
 
 
+def values_in(data: object) -> list[object]:
+    """A list holds responses or events, unless it is the blocks of one message, as `print(reply.content)` shows."""
+    match data:
+        case [{"type": "reasoning", "summary": _}, *_]:
+            return [{"output": data}]
+        case [{"type": "thinking" | "redacted_thinking"}, *_] | [{"type": "text", "citations": _}, *_]:
+            return [{"role": "assistant", "content": data}]
+    return data if isinstance(data, list) else [data]
+
+
 def read(data: Fields) -> list[Update] | None:
     if str(data.get(CLASS)).endswith(("Delta", "DeltaMessage")):
         return [read_choice({}, {"delta": data})]

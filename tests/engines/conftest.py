@@ -1,4 +1,6 @@
 import shutil
+from contextlib import ExitStack, nullcontext
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -6,6 +8,9 @@ import pytest
 from playground.cli import main
 from playground.engines import reload_engines
 from playground.engines.environments import find_environment
+from tests.support.servers.llama_cpp import llama_cpp
+from tests.support.servers.ollama import ollama
+from tests.support.servers.vllm import SOUND_VLLM, vllm
 
 
 @pytest.fixture(scope="session")
@@ -51,3 +56,32 @@ def checkout(installed, tmp_path, monkeypatch):
     release.record.write_bytes(record)
     yield tmp_path / "repo"
     reload_engines()
+
+
+@pytest.fixture(scope="session")
+def ollama_server():
+    with ollama() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def vllm_front_end():
+    with vllm() as front_end:
+        yield front_end
+
+
+@pytest.fixture(scope="session", params=["llama.cpp", "ollama", "vllm"])
+def served_by(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def sound_url(request):
+    """Gives the URL of an engine's sound server, which starts on first use."""
+    start = {
+        "llama.cpp": llama_cpp,
+        "ollama": lambda: nullcontext(request.getfixturevalue("ollama_server").url),
+        "vllm": lambda: request.getfixturevalue("vllm_front_end").serve(*SOUND_VLLM),
+    }
+    with ExitStack() as servers:
+        yield cache(lambda engine: servers.enter_context(start[engine]()))

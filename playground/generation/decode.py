@@ -47,10 +47,9 @@ def _decode_wave(
             yield Steps({first + number: step for number, step in steps.items()}, runner.name)
             if is_first_step and running:  # only now, so that no capture delays the first token
                 is_first_step = False
-                runner = quickest_runner(loaded, eager, tokens, max(row.length for row in rows))
+                runner = quickest_runner(loaded, eager, sampler, tokens, max(row.length for row in rows))
                 if runner is not eager:
                     runners.callback(runner.close)
-                    sampler.capture()
                 loaded.runner = runner.name
 
 

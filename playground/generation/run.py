@@ -110,7 +110,7 @@ class Run:
                     yield None
                     if self._hurried != hurried and event.can_pause:
                         return
-                elif not self.written:
+                elif not self.written or event.total - event.done > 1:  # more than a cached row's last token
                     yield event
 
     def _end(self, finish: Finish) -> None:

@@ -22,4 +22,5 @@ def model(tmp_path_factory):
 def runtime():
     runtime = Runtime()
     yield runtime
-    runtime.pool.loaded.free()
+    if runtime.pool.loaded:
+        runtime.pool.loaded.free()

@@ -1,19 +1,24 @@
 """Capturing a function of fixed buffers as a CUDA graph, which replays all its kernels in one call."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 
 import torch
+
+# A graph uses its stream's cuBLAS workspace, which torch frees with the graph. So no two live graphs share a stream.
+# Older releases never free it, so streams are used again.
+_spare_streams: defaultdict[torch.device, list[torch.cuda.Stream]] = defaultdict(list)
 
 
 class Captured:
     def __init__(self, function: Callable[[], torch.Tensor], device: torch.device) -> None:
         """Runs `function` once first, so it must do no harm to repeat it."""
-        self._device = device
+        self._device, spare = device, _spare_streams[device]
+        self._graph, self._stream = torch.cuda.CUDAGraph(), spare.pop() if spare else torch.cuda.Stream(device)
         with torch.cuda.device(device):
-            self._graph, stream = torch.cuda.CUDAGraph(), _capture_stream(torch.cuda.current_device())
+            stream = self._stream
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
                 with _refusing_to_wait():
@@ -31,11 +36,9 @@ class Captured:
             self._graph.replay()
         return self._output
 
-
-@cache
-def _capture_stream(gpu: int) -> torch.cuda.Stream:
-    """One for good, since cuBLAS keeps a workspace for each stream that it has seen."""
-    return torch.cuda.Stream(gpu)
+    def __del__(self) -> None:
+        if vars(self).pop("_graph", None) is not None:  # freed before its stream serves another
+            _spare_streams[self._device].append(self._stream)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from playground.models.memory import is_out_of_memory
 from playground.models.runners.capture import Captured
 from playground.models.runners.eager import EagerRunner
 from playground.models.runners.runner import Runner
+from playground.models.runners.sampler import Sampler
 from playground.models.runners.static_step import StaticStep
 
 # Of the scores' spread. Rounding alone stays under a third of these, and attending to wrong tokens goes far over.
@@ -63,7 +64,7 @@ class GraphRunner:
 
 
 def quickest_runner(
-    loaded: LoadedModel, eager: EagerRunner, tokens: Mapping[int, Sequence[int]], length: int
+    loaded: LoadedModel, eager: EagerRunner, sampler: Sampler, tokens: Mapping[int, Sequence[int]], length: int
 ) -> Runner:
     """Call once `eager` has been fed its first `tokens`. Where no graph takes over on CUDA, its name says why."""
     if not _is_cuda(eager.forward.device):
@@ -73,6 +74,7 @@ def quickest_runner(
         _refuse_unsuitable(loaded, eager)
         graph = GraphRunner(eager, tokens, length)
         _compare(graph.scores()[rows], expected[rows], loaded.precision)
+        sampler.capture()
     except Exception as error:  # the model, Triton and CUDA each raise their own
         _log.debug("No CUDA graph.", exc_info=True)
         eager.name = f"eager, since {_reason(error)}"

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
+from playground.models.overrides import overriding
 from playground.models.runners.batch import Forward
 from playground.models.runners.fusion import fused_operations
 from playground.models.runners.prefix_cache import States
@@ -31,7 +32,7 @@ class StaticStep:
         # For each row: its token, that token's position, and how many earlier tokens it attends to.
         self.inputs = torch.zeros(3, rows, dtype=torch.long, device=forward.device)
         self._mask = torch.ones(rows, 1, 1, 1, dtype=torch.bool, device=forward.device)  # or the model would build one
-        self._forward.overrides = [(ALL_ATTENTION_FUNCTIONS, "sdpa", self._attention), *fused_operations(forward.model)]
+        self._forward.overrides = fused_operations(forward.model)
         self._updated: tuple[torch.Tensor, torch.Tensor, int] | None = None
         self._attended = 0
 
@@ -41,7 +42,9 @@ class StaticStep:
     def __call__(self) -> torch.Tensor:
         ids, positions, _ = self.inputs[..., None]
         self._attended = 0
-        logits, _ = self._forward(ids, self, 1, position_ids=positions, attention_mask=self._mask)
+        # Kept with the other overrides, this would be a cycle that holds the cache long after its run.
+        with overriding([(ALL_ATTENTION_FUNCTIONS, "sdpa", self._attention)]):
+            logits, _ = self._forward(ids, self, 1, position_ids=positions, attention_mask=self._mask)
         if self._attended != len(self._layers):
             raise ValueError("the model does not use standard attention in every layer")
         return logits[:, 0]

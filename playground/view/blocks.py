@@ -3,13 +3,11 @@
 import re
 from typing import NamedTuple
 
+from playground.view.json_text import JsonFound, find_json
 from playground.view.markdown import render
 
 _LONGEST_BLOCK = 3_000
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,}|\$\$\s*$|\\\[\s*$)")
-_JSON_LINE = re.compile(r"""^[ \t]*(\{\s*"|\[\s*["{])""", re.MULTILINE)
-_JSON_STRING = re.compile(r"""\s*"([^"\\\n]|\\.)*("\s*|\\?)""")  # whole, or as far as one block holds it
-_JSON_END = re.compile(r"""["\]}][ \t\r]*\n\s*\n\Z""")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
@@ -25,8 +23,8 @@ class Blocks:
         self._line = ""
         self._fence = ""  # the opener of the code or maths that we are inside
         self._carried_fence = ""  # a long fence goes on from the block before
+        self._carried_json = ""  # and so does long JSON
         self._after_blank = False
-        self._in_json = False  # it goes on from the block before
 
     def extend(self, text: str) -> None:
         for piece in _LINE.findall(text):
@@ -61,17 +59,15 @@ class Blocks:
     def _end_block(self) -> None:
         if self._text:
             self.finished.append(self._block(self._text))
-            self._in_json = self._is_json(self._text) and not _JSON_END.search(self._text)
+            self._carried_json = self._json_in(self._text).opening
         self._text, self._carried_fence, self._after_blank = "", self._fence, False
 
-    def _is_json(self, text: str) -> bool:
-        """Markdown would eat its backslashes and stars, except inside a code fence."""
-        if self._carried_fence or any(map(_FENCE.match, text.splitlines())):
-            return False
-        return self._in_json or bool(_JSON_LINE.search(text) or _JSON_STRING.fullmatch(text))
+    def _json_in(self, text: str) -> JsonFound:
+        is_fenced = self._carried_fence or any(map(_FENCE.match, text.splitlines()))
+        return JsonFound() if is_fenced else find_json(self._carried_json + text)
 
     def _block(self, text: str) -> Block:
-        if self._is_json(text):
+        if self._json_in(text).has_strings:
             return Block(text, None)
         return Block(text, render(f"{self._carried_fence}\n{text}" if self._carried_fence else text))
 

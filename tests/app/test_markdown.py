@@ -81,11 +81,12 @@ def test_a_fence_with_blank_lines_is_one_block_and_a_long_one_stays_code():
 @pytest.mark.parametrize("repeats", [1, 400])
 def test_json_is_shown_verbatim(indent, frame, repeats):
     tricky = 'a "b" \\ *c* $d_1$ `e` ' * repeats
-    for value in ({"key": tricky}, [{"key": [tricky]}, 1], [tricky]):
+    for value in ({"key": tricky}, [{"key": [tricky]}, 1], [tricky], [[1, None, tricky]]):
         assert (text := json.dumps(value, indent=indent)) in shown(frame.format(text))
     assert shown(json.dumps(tricky)) == json.dumps(tricky)
 
 
 def test_markdown_goes_on_after_json_and_around_a_fenced_copy():
+    assert shown('{"city": "Paris"} and see.\n\n**Done**').endswith("\nDone\n")
     assert shown('{"a": "\\\\",\n\n"b": "\\\\"}\n\n**Done**').strip() == '{"a": "\\\\",\n\n"b": "\\\\"}\n\nDone'
     assert shown('**So**:\n```json\n{"a": "\\\\"}\n```').split() == ["So:", '{"a":', '"\\\\"}']

@@ -1,5 +1,7 @@
 """Many rows in one job, through both runners."""
 
+import gc
+import weakref
 from dataclasses import replace
 
 import pytest
@@ -9,6 +11,7 @@ from playground import parse, read_trace
 from playground.generation.job import Job, branch_job, continue_job, recorded_settings
 from playground.generation.runtime import Runtime
 from playground.generation.settings import make_settings
+from playground.models.runners.sampler import Sampler
 from tests.support.running import advance, ask, finish, finish_all, job_for, runtime_for, together
 from tests.support.static_step import plain_attend, pretend_to_capture
 from tests.support.tiny_models import ANSWER, FAMILIES, taught_output, tiny_model
@@ -156,6 +159,33 @@ def test_a_graph_that_differs_or_fails_gives_way_to_the_eager_runner(monkeypatch
         assert trace.text == taught_output("qwen3") and trace.runner.startswith("eager") and reason in trace.runner
 
 
+def test_a_sampler_that_cannot_be_captured_costs_only_the_graph(monkeypatch):
+    def no_room(_):
+        raise torch.OutOfMemoryError
+
+    pretend_to_capture(monkeypatch)
+    monkeypatch.setattr(Sampler, "capture", no_room)
+    trace = ask("qwen3")
+    assert trace.text == taught_output("qwen3") and trace.runner.startswith("eager, since there is no room")
+
+
+@pytest.mark.parametrize(("missed", "name"), [(0, "CUDA graph"), (1, "eager, since")])
+def test_the_reserved_cache_is_freed_at_once_whether_or_not_the_graph_was_used(missed, name, monkeypatch):
+    caches = []
+
+    def attend(*given):
+        caches.append(weakref.ref(given[3]))
+        return plain_attend(*given[:-2], given[-2] - missed, given[-1])
+
+    pretend_to_capture(monkeypatch, attend)
+    gc.disable()
+    try:
+        assert ask("qwen3").runner.startswith(name)
+        assert {cache() is None for cache in caches} == {True}
+    finally:
+        gc.enable()
+
+
 def test_a_real_model_in_bf16_passes_the_graphs_check_and_a_wrong_cache_does_not(monkeypatch):
     messages = [{"role": "user", "content": "Why is the sky blue?"}]
     job, runtime = Job(SMOLLM2, "bf16", messages, settings=make_settings(temperature=0, max_new_tokens=3)), Runtime()
@@ -183,6 +213,30 @@ def test_continuing_adds_to_the_same_trace(cut, runner):
     assert len(trace.token_seconds) == len(trace.tokens) and trace.token_seconds == sorted(trace.token_seconds)
     with pytest.raises(ValueError, match="nothing to continue"):
         continue_job(trace)
+
+
+@pytest.mark.parametrize("hurried", [False, True])
+@pytest.mark.parametrize("cut", [1, 3, 7])
+def test_continuing_finishes_a_way_out_that_was_cut_off(hurried, cut):
+    def stopped_after(tokens):
+        job = job_for("qwen3", budget_message="Time is up, I answer.", thinking_budget=None if hurried else 3)
+        run = advance(runtime_for(job.model).start(job), 4)
+        if hurried:
+            run.answer_now()
+        advance(run, 4 + tokens).close()
+        return run.trace
+
+    whole, trace = stopped_after(14), stopped_after(cut)
+    assert trace.tokens[-1].forced
+    finish(continue_job(trace, precision="fp32"))
+    assert trace.output_ids[:18] == whole.output_ids
+
+
+def test_more_samples_than_the_cache_keeps_are_read_again_with_progress():
+    job = replace(job_for("qwen3", temperature=50, top_k=0, seed=1, max_new_tokens=8), samples=10)
+    run = advance(runtime_for(job.model).start(job), 4)
+    run.answer_now()
+    assert any(progress and progress.detail.startswith("Reading") for progress in run)
 
 
 def test_continuing_with_other_settings_makes_a_branch_and_a_failed_start_changes_nothing():

@@ -33,6 +33,8 @@ def test_json_mode_is_any_object():
     [
         ({"answer": "integer"}, json.dumps(ANSWER)),
         ({"type": "object", "answer": {"type": "integer"}}, json.dumps(ANSWER)),
+        ({"type": "object", "answer": "int"}, json.dumps(ANSWER)),
+        ({"title": "string", "description": "string"}, '"properties": {"description"'),
         ({"answer": 42}, '"properties": {"answer"'),
         ({"type": "object", "propertes": {}}, "Did you mean 'properties'?"),
         ({"properties": {"a": {"anyOf": [{"type": "string", "max_length": 3}]}}}, "Did you mean 'maxLength'?"),
@@ -56,5 +58,10 @@ def test_keys_that_are_there_on_purpose_are_left_alone():
     class Home(BaseModel):
         pet: Annotated[Cat | Dog, Field(discriminator="kind")]
 
-    for schema in (Home.model_json_schema(), {}, {"properties": {"schema": {"type": "string"}, "name": {}}}):
+    for schema in (
+        Home.model_json_schema(),
+        {},
+        {"title": "Any"},
+        {"properties": {"schema": {"type": "string"}, "name": {}}},
+    ):
         assert read_schema(json.dumps(schema)) == schema

@@ -2,6 +2,7 @@
 
 import codecs
 import math
+from functools import partial
 
 from playground.generation.controls.transcript import Transcript
 from playground.generation.prompt import encode_continuation
@@ -39,12 +40,16 @@ class Budget:
         return encode_continuation(transcript.vocabulary, text + self._closing(text))
 
     def way_out(self) -> list[int]:
-        """The closing sentence and the format's exit, or the rest of a closer that the model has begun."""
-        for begun in range(len(self.closer_ids) - 1, 0, -1):
-            if self._last_ids(begun) == self.closer_ids[:begun]:
-                return self.closer_ids[begun:]
-        tokens = self._transcript.tokens
-        return encode_continuation(self._transcript.vocabulary, self._closing(tokens[-1].text if tokens else ""))
+        """The closing sentence and the format's exit, or the rest where the model or a cut-off run has begun them."""
+        tokens, kept = self._transcript.tokens, self._transcript.trace.tokens or []
+        encode = partial(encode_continuation, self._transcript.vocabulary)
+        was_forcing = len(tokens) == len(kept) > 0 and kept[-1].forced
+        earlier_ways = [encode(self._closing(before)) for before in ("a word", "")] if was_forcing else []
+        for ids in [*earlier_ways, self.closer_ids]:
+            for begun in range(len(ids) - 1, 0, -1):
+                if self._last_ids(begun) == ids[:begun]:
+                    return ids[begun:]
+        return encode(self._closing(tokens[-1].text if tokens else ""))
 
     def _closing(self, before: str) -> str:
         would_run_on = before[-1:].strip() and self._message[:1].strip()

@@ -7,7 +7,8 @@ from typing import Any
 
 from playground.validation import parse_json
 
-_TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
+_TYPES = {name: name for name in ("object", "array", "string", "integer", "number", "boolean", "null")}
+_TYPES |= {"dict": "object", "list": "array", "str": "string", "int": "integer", "float": "number", "bool": "boolean"}
 _NAMED_SCHEMAS = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
 _SCHEMAS = {"items", "prefixItems", "additionalItems", "additionalProperties", "propertyNames", "contains"}
 _SCHEMAS |= {"anyOf", "oneOf", "allOf", "not", "if", "then", "else", "unevaluatedItems", "unevaluatedProperties"}
@@ -24,9 +25,9 @@ def read_schema(text: str) -> dict[str, Any]:
         raise ValueError('A JSON schema is an object, such as {"type": "integer"}.')
     schema = _unwrapped(schema)
     for part in _parts(schema):
-        for key in sorted(part.keys() - _CONSTRAINTS - _ANNOTATIONS):
+        for key in sorted(part.keys() - _CONSTRAINTS):
             if advice := _advice(key, part):
-                raise ValueError(f"{key[:60]!r} is no keyword of JSON Schema, so it would constrain nothing. {advice}")
+                raise ValueError(f"In the schema, the key {key[:60]!r} would constrain nothing. {advice}")
     return schema
 
 
@@ -51,13 +52,14 @@ def _parts(schema: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _advice(key: str, part: dict[str, Any]) -> str | None:
     """None for a key that other tools add on purpose, such as `x-order` or `discriminator`."""
-    if key.startswith(("x-", "$")):
+    kind = _TYPES.get(str(part[key].get("type") if isinstance(part[key], dict) else part[key]))
+    has_constraints = bool(part.keys() & _CONSTRAINTS)
+    if key.startswith(("x-", "$")) or (key in _ANNOTATIONS and (has_constraints or not kind)):
         return None
-    if meant := get_close_matches(key[:60], _CONSTRAINTS, n=1, cutoff=0.75):
+    if key not in _ANNOTATIONS and (meant := get_close_matches(key[:60], _CONSTRAINTS, n=1, cutoff=0.75)):
         return f"Did you mean {meant[0]!r}?"
-    kind = part[key].get("type") if isinstance(part[key], dict) else part[key]
-    if kind not in _TYPES and part.keys() & _CONSTRAINTS:
+    if has_constraints and not kind:
         return None
     name = key[:60]
-    example = {"type": "object", "properties": {name: {"type": kind if kind in _TYPES else "string"}}}
+    example = {"type": "object", "properties": {name: {"type": kind or "string"}}}
     return f"For an object with that key, write {json.dumps(example | {'required': [name]}, ensure_ascii=False)}"

@@ -10,7 +10,7 @@ from playground.generation.request import Finish, Row, Step
 from playground.models.profile import Profile
 from playground.models.runners.sampler import Choice, Draw
 from playground.parsing.format import Format
-from playground.trace import Alternative, Token
+from playground.trace import Alternative, Token, Trace
 
 
 class Steering:
@@ -22,7 +22,8 @@ class Steering:
         self._forced = list(row.forced_ids)
         self._banned: list[int] = []
         self._transcript = transcript = Transcript(format, row.trace, profile.vocabulary)
-        self._budget = Budget(transcript, 0 if row.answer_now else settings.thinking_budget, settings.budget_message)
+        hurried = row.answer_now or (_ends_in_answer_now(row.trace) and not row.forced_ids)
+        self._budget = Budget(transcript, 0 if hurried else settings.thinking_budget, settings.budget_message)
         self._grammar = Grammar(transcript, settings, profile)
         self._stops = Stops(transcript, settings, profile.eos_ids)
 
@@ -80,6 +81,10 @@ class Steering:
     @property
     def _closer_id(self) -> int | None:
         return next(iter(self._budget.closer_ids), None) if self._transcript.in_reasoning else None
+
+
+def _ends_in_answer_now(trace: Trace) -> bool:
+    return trace.answer_now_at is not None and all(each.forced for each in (trace.tokens or [])[trace.answer_now_at :])
 
 
 def _rounded(probability: float) -> float:

@@ -17,19 +17,35 @@ _STRIPPED_HARMONY = re.compile(r"\s*analysis\S")
 def suggest_parser(trace: Trace) -> str:
     """The first marker picks the syntax. The model's name, then the other markers, pick among its formats."""
     text, model = shown_text(trace), trace.model or trace.tokenizer or ""
-    first = _marker_set().occur_in(text) and markers_in_use().search(text)
+    first = markers_in_use().search(text) if _marker_set().occur_in(text) else None
     first = first or markers_in_use().search((trace.prompt or "")[-_PROMPT_TAIL:])
-    named, best_named = _name_matches(model.rstrip("/").rpartition("/")[2][:_NAME_CHARACTERS])
+    model = model.rstrip("/").rpartition("/")[2][:_NAME_CHARACTERS]
     if first:
-        fitting = _formats_with(first[0])
-        seen = {marker for marker in set().union(*fitting.values()) if marker in text}
+        seen = frozenset(found[0] for found in _markers_beside(first[0]).finditer(text, 0, len(text)))
         by_vocabulary = infer_parser(added_tokens=trace.added_tokens) if trace.added_tokens else None
-        return max(fitting, key=lambda name: (named[name], len(seen & fitting[name]), name == by_vocabulary))
+        return _best_fit(first[0], seen, model, by_vocabulary)
+    _, best_named = _name_matches(model)
     if best_named:
         return best_named
     if _STRIPPED_HARMONY.match(text) or "assistantfinal" in text or "assistantcommentary" in text:
         return "openai_gptoss"
     return infer_parser(added_tokens=trace.added_tokens) if trace.added_tokens else "none"
+
+
+@lru_cache(maxsize=256)
+def _best_fit(first: str, seen: frozenset[str], model: str, by_vocabulary: str | None) -> str:
+    fitting, (named, _) = _formats_with(first), _name_matches(model)
+    written = "\0".join(seen)  # one marker may lie inside another
+
+    def fit(name: str) -> tuple[int, int, bool]:
+        return named[name], sum(marker in written for marker in fitting[name]), name == by_vocabulary
+
+    return max(fitting, key=fit)
+
+
+@cache
+def _markers_beside(marker: str) -> MarkerSet:
+    return MarkerSet(frozenset().union(*_formats_with(marker).values()))
 
 
 @cache

@@ -7,14 +7,15 @@ import random
 from tests.support.responses import chat, jsonl
 
 _WORDS = "the pond is full on day so it was half before since doubles let me check that again we need to find a number"
+_ENDINGS = [". ", ". ", ". ", ", so 3 × {}. ", ".\n\n", ".\n\n", " if \\( x < {} \\). ", ":\n\\[ n^2 = {} \\]\n"]
 
 
 def prose(length, seed):
-    """Sentences in paragraphs, none of which repeats."""
+    """Sentences and maths in paragraphs, none of which repeats."""
     choose, words, text = random.Random(seed), _WORDS.split(), ""
     while len(text) < length:
         text += " ".join(choose.choices(words, k=choose.randint(6, 18))).capitalize()
-        text += choose.choice([". ", ". ", f" = {choose.randint(1, 999)}. ", ".\n\n"])
+        text += choose.choice(_ENDINGS).format(choose.randint(1, 999))
     return text[: length - 1] + "."
 
 

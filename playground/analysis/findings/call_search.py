@@ -11,6 +11,7 @@ from playground.parsing.calls.syntax import CallSyntax, call_syntaxes, syntaxes_
 from playground.parsing.calls.tools import Schemas
 from playground.parsing.format import Format
 from playground.parsing.lane import Span
+from playground.parsing.marker_set import MarkerSet
 from playground.parsing.reader import read_with
 from playground.trace import Trace
 
@@ -39,15 +40,15 @@ def _signs() -> dict[str, list[CallSyntax]]:
 
 
 @cache
-def any_sign() -> re.Pattern[str]:
-    return re.compile("|".join(map(re.escape, _signs())))
+def any_sign() -> MarkerSet:
+    return MarkerSet(frozenset(_signs()))
 
 
 def stray_calls(
     text: str, spans: Iterable[Span], format: Format, is_spelled: Callable[[str, int], bool]
 ) -> Iterator[StrayCall]:
     """One in code or between quotes is only shown, and so is a tag in the middle of a sentence that begins no call."""
-    spans, end = [span for span in spans if any_sign().search(text, span.start, span.end)], 0
+    spans, end = [span for span in spans if any(any_sign().finditer(text, span.start, span.end))], 0
     for match in find_markers(text, spans, _signs(), is_spelled) if spans else ():
         if match.marker in _signs() and not match.quoted and match.start >= end:
             stray = _read_from(match, text, format)

@@ -144,7 +144,7 @@ class Evidence:
     def call_in_answer(self) -> StrayCall | None:
         """A reasoning parser that runs alone leaves calls there on purpose."""
         answer = self.chat.content if self.chat else self.lane.split.answer
-        if (self.parser.engine and not self.parser.parses_calls) or not (self.schemas or any_sign().search(answer)):
+        if (self.parser.engine and not self.parser.parses_calls) or not (self.schemas or any_sign().occur_in(answer)):
             return None
         lane = NativeParser(self.trace).read() if self.chat and not self.parser.engine else self.lane
         spans = [span for span in lane.spans if span.role == "answer"]

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from playground.analysis.findings.controls import COMMANDS, Controls
 from playground.analysis.quoting import code, listed
@@ -82,6 +83,7 @@ _PARSER_FROM_TEMPLATE: Remedy = {
 }
 
 
+@lru_cache(maxsize=32)
 def engine_named(name: str) -> str | None:
     """Case, punctuation and a version after the name do not matter."""
     letters = "".join(filter(str.isalpha, name.lower()))

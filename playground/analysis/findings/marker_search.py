@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from playground.parsing.format import Format
@@ -47,8 +48,9 @@ def wrappers_of(format: Format) -> tuple[str, ...]:
     return (*format.wrappers, *format.answer_openers)
 
 
-def markers_of(format: Format) -> set[str]:
-    return {*format.reasoning_markers, *wrappers_of(format), *(tool.opener for tool in format.tools)}
+@lru_cache(maxsize=256)
+def markers_of(format: Format) -> frozenset[str]:
+    return frozenset({*format.reasoning_markers, *wrappers_of(format), *(tool.opener for tool in format.tools)})
 
 
 @lru_cache(maxsize=256)
@@ -77,12 +79,13 @@ def find_markers(
 def _in_span(
     text: str, span: Span, markers: MarkerSet, is_spelled: Callable[[str, int], bool]
 ) -> Iterator[MarkerMatch]:
-    if not any(markers.finditer(text, span.start, span.end)):
+    matches = markers.finditer(text, span.start, span.end)
+    if (first_match := next(matches, None)) is None:
         return
     code_edges = [edge for code in _CODE.finditer(text, span.start, span.end) for edge in code.span()]
     first = span.end - len(text[span.start : span.end].lstrip())
     partner = None  # the closing tag of a tag that was just mentioned
-    for found in markers.finditer(text, span.start, span.end):
+    for found in chain([first_match], matches):
         marker, (start, end) = found[0], found.span()
         quoted = bisect_left(code_edges, start + 1) % 2 == 1 or is_between_quotes(text, start, end)
         mentioned = not is_prose(marker) and _is_mid_sentence(text[max(start - 2, 0) : start], text[end : end + 2])

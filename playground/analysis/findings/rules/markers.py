@@ -19,8 +19,10 @@ def wrong_parser(seen: Evidence) -> Finding | None:
     if seen.format.answer_prefix:  # it leaves the block in the answer on purpose
         return None
     strays = [m for m in seen.matches if m.role in PANES and not m.literal and m.marker not in seen.markers]
+    if not strays:
+        return None
     was_split = bool(seen.lane.split.reasoning) and not seen.lane.unclosed
-    signs = {format.name: _sign_of(format, strays, was_split) for format in sound_formats()} if strays else {}
+    signs = {format.name: _sign_of(format, strays, was_split) for format in sound_formats()}
     fitting = _best_first(seen, [format for format in sound_formats() if signs.get(format.name)])
     if not fitting or not (sign := signs[fitting[0].name]):
         return None
@@ -59,6 +61,8 @@ def missed_marker(seen: Evidence) -> Finding | None:
 
 def answer_wrapper(seen: Evidence) -> Finding | None:
     """Tags in the middle of an answer are its own, as in HTML."""
+    if not any(match.role == "answer" for match in seen.matches):
+        return None
     families = [format for format in (seen.format, *sound_formats()) if wrappers_of(format)]
     wrappers = {wrapper for format in families for wrapper in wrappers_of(format)}
     first = next((m for m in seen.matches if m.marker in wrappers and m.role == "answer" and not m.quoted), None)

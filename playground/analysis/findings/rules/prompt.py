@@ -30,6 +30,8 @@ def thinking_switch(seen: Evidence) -> Finding | None:
 def prompt_opened(seen: Evidence) -> Finding | None:
     taken = seen.boundaries("opener", "closer")
     strays = seen.strays([*seen.openers, *seen.closers], "answer")
+    if (taken[0].kind != "closer") if taken else not strays:
+        return None
     advice = "Use a parser that reads the prompt, or one that starts inside reasoning."
     fix = seen.fixes.advise(advice, seen.fixes.parser())
     if taken and taken[0].kind == "closer" and seen.start.block != "closed":

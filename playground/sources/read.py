@@ -39,8 +39,9 @@ class Attachments:
         self._vocabulary = None if tokenizer is None else load_vocabulary(tokenizer)
 
     def apply_to(self, trace: Trace) -> Trace:
+        is_saved_text = trace.trace_set.from_file and trace.text is not None  # it opens as it was saved
         attach(trace, self._prompt, self._vocabulary)
-        if trace.origin == "pasted":
+        if trace.origin == "pasted" and not is_saved_text:
             split_off_prompt(trace)
         trace.parser = trace.parser or suggest_parser(trace)
         return trace

@@ -124,11 +124,12 @@ def _steady(view: View) -> View:
 def _diagnosis(view: View, lead: Lane | None) -> Json:
     """Of a run of our own nothing is unknown, so it gets no verdict. The heading says which field holds reasoning."""
     name = view.parsers[0] if lead and not lead.error else view.steering_parser
+    is_foreign = view.trace.origin in ("pasted", "server")
     with suppress(ValueError):  # the parser cannot read this trace, which its lane already says
         findings, verdict = diagnose_with_verdict(view.trace, view.definition(name), view.engine, PAGE)
         return {
             "findings": [asdict(finding) for finding in findings if finding.code != "field-name"],
-            "verdict": verdict._asdict() if verdict and view.trace.origin in ("pasted", "server") else None,
+            "verdict": verdict._asdict() if verdict and verdict.checked and is_foreign else None,
         }
     return _NO_DIAGNOSIS
 

@@ -154,3 +154,14 @@ def test_a_draft_has_markers_to_edit_where_no_parser_fits(visit):
     expect(visit.answer).to_have_text("b")
     visit.field("Add a parser").press("Tab")  # passing by must not leave it waiting for Enter
     visit.add_parser("deepseek_r1")
+
+
+def test_the_verdict_follows_the_paste_and_the_field_is_no_finding(visit):
+    verdict = visit.page.locator("#verdict")
+    visit.paste('{"role": "assistant", "reasoning_content": "Hm.", "content": "Four.", ...}')
+    expect(verdict).to_contain_text("No warnings. Unknown: the prompt, the finish reason and the raw output.")
+    expect(visit.about).to_contain_text("trimmed · reasoning in reasoning_content")
+    expect(visit.findings).not_to_contain_text("field-name")
+    visit.paste("Internal Server Error")
+    expect(visit.findings).to_contain_text("Nothing was checked.")
+    expect(verdict).to_be_hidden()

@@ -9,6 +9,8 @@ import pytest
 
 from playground import diagnose, limits, parse, read_trace
 from playground.analysis.findings.diagnose import diagnose_with_verdict
+from playground.trace import Trace
+from playground.trace.file import dump_trace
 from tests.support.protocols import PROTOCOLS, Said
 from tests.support.responses import chat, chunk, jsonl, sse
 from tests.support.vocabularies import encode, tokenizer_folder
@@ -122,6 +124,8 @@ def test_too_much_to_mend_is_refused():
         ("HTTP/1.1 502 Bad Gateway\nserver: nginx", "warning"),
         ("Internal Server Error", "warning"),
         ('{"answer": 4}', "info"),
+        ('{"result": {"error": {"message": "No such city."}}}', "info"),
+        ('{"output": [{"type": "message", "text": "Hi"}]}', "info"),
         ('{"model": "m", "messages": [{"role": "user", "content": "Is <think> a tag?"}]}', "info"),
         ("It stops here:\n```\n<think>\nLet me\n```\nWhy?", "info"),
     ],
@@ -139,6 +143,9 @@ def test_structure_that_cannot_be_read_never_gets_an_all_clear(paste, severity):
         "<think>\nA crash.\n</think>\nTraceback (most recent call last):\nmeans that it failed.",
         "Thinking: two and two.\nResponse: 4",
         "Ollama says error parsing tool call when the JSON is cut.",
+        "Title: Hi\nContent: Some words\nReasoning: because",
+        "2026-01-01 10:00 meeting\n2026-01-02 11:00 call",
+        "INFO: this is a tip.",
         "Reasoning: two and two.\nAnswer: 4",
         "Your log says:\n```\nINFO 01-02 Started\nERROR 01-02 Failed\n```\nRestart it.",
     ],
@@ -245,6 +252,10 @@ def test_the_tensor_from_generate_holds_the_prompt_too(before):
 def test_a_transcript_starts_at_the_last_turn(prompt, output):
     trace = read_trace((prompt or "") + output)
     assert (trace.prompt, trace.text) == (prompt, output)
+
+
+def test_a_saved_transcript_opens_as_it_was_saved():
+    assert read_trace(dump_trace(Trace(untokenised_text=PROMPT + OUTPUT))).text == PROMPT + OUTPUT
 
 
 def test_a_prompt_alone_is_refused():

@@ -147,6 +147,11 @@ def test_geminis_first_sdk_numbers_its_finish_reasons():
     assert read_trace("Reply(result=glm.Reply({'candidates': [{'finish_reason': 2}]}))").finish_reason == "length"
 
 
+def test_a_call_may_leave_its_arguments_out():
+    trace = read_trace(chat({"content": None, "tool_calls": [{"function": {"name": TOOL}}]}, "tool_calls"))
+    assert (said_in(trace).arguments, warnings(trace)) == ({}, [])
+
+
 def test_a_tool_that_the_server_runs_is_no_call():
     stream = protocols.messages_stream(Said(arguments={"query": "tides"}))
     trace = read_trace(events(*stream).replace('{"type": "tool_use"', '{"type": "server_tool_use"'))

@@ -14,13 +14,14 @@ from playground.sources.protocols.update import Fields, Update, at, fields_of, f
 
 Part = Request | list[Update] | ValueError
 
-# Under these keys a lone message or an error is the reply. Anywhere else it could be anything.
-_REPLY_KEYS = {"response", "output", "outputs", "completion", "result", "body", "data", "generations", "output.value"}
+# Under these keys a lone message is the reply. Anywhere else it could be anything, as an error could.
+_BODY_KEYS = {"response", "body"}
+_REPLY_KEYS = {*_BODY_KEYS, "output", "outputs", "completion", "result", "data", "generations", "output.value"}
 _HISTORY_KEYS = {"messages", "contents", "conversations", "history", "tools"}
 _DATA_STARTS = ("{", "[", "data:", "event:")
 
 
-def parts_in(value: object, is_reply: bool = False, depth: int = 0) -> Iterator[Part]:
+def parts_in(value: object, key: str = "", depth: int = 0) -> Iterator[Part]:
     """What is found at any depth, and in strings of JSON, with each request before its response."""
     if depth > limits.NESTING_DEPTH:
         return
@@ -28,14 +29,14 @@ def parts_in(value: object, is_reply: bool = False, depth: int = 0) -> Iterator[
         value = [found.value for found in Scan(value) if not found.damage]
     if isinstance(value, list):
         for item in value:
-            yield from parts_in(item, is_reply, depth + 1)
+            yield from parts_in(item, key, depth + 1)
     elif isinstance(value, dict):
         try:
-            yield updates_of(value, ADAPTERS if is_reply else PROTOCOLS)
+            yield updates_of(value, ADAPTERS if key in _REPLY_KEYS else PROTOCOLS)
         except NoResponse:
             yield from _parts_of_envelope(value, depth + 1)
         except ValueError as error:
-            yield from [error] * is_reply
+            yield from [error] * (key in _BODY_KEYS)
 
 
 def _parts_of_envelope(envelope: Fields, depth: int) -> list[Part]:
@@ -43,7 +44,7 @@ def _parts_of_envelope(envelope: Fields, depth: int) -> list[Part]:
     parts: list[Part] = [*filter(None, [read_request(fields)])]
     for key, value in fields.items():
         if key not in _HISTORY_KEYS:
-            parts += parts_in(value, key in _REPLY_KEYS, depth)
+            parts += parts_in(value, key, depth)
     if sum(isinstance(part, Request) for part in parts) == 1:
         parts.sort(key=lambda part: not isinstance(part, Request))
     return parts
@@ -103,7 +104,7 @@ def _langfuse_generation(record: Fields) -> Fields | None:
             given = _decoded(sent) if isinstance(sent := record.get("input"), str) else sent
             given = given[0] if isinstance(given, list) and given and at(given[0], "messages") else given
             request = fields_of(given) or {"messages": given}
-            if not any(isinstance(part, list) for part in parts_in(output, is_reply=True)):
+            if not any(isinstance(part, list) for part in parts_in(output, "output")):
                 output = {"role": "assistant", **(fields_of(output) or {"content": output})}
             return {"request": {"model": record.get("model")} | fields_of(record.get("modelParameters")) | request} | {
                 "response": output

@@ -27,8 +27,7 @@ def read_printed(text: str) -> list[Found]:
     names = [_field(label) for label in labels]
     if {"finish_reason", "reasoning_content"} & {*names} or any(label["heading"] == "Text" for label in labels):
         names = ["content" if name in ("text", "response") and "content" not in names else name for name in names]
-    has_content = "content" in names and ({*names} - {"content", "role", "text", "response"} or _is_raw(text, labels))
-    if not ("reasoning_content" in names or has_content) or "<" in text[: labels[0].start()]:
+    if not labels or not _are_an_apis(names, text, labels[0].start()):
         return []
     is_stream = len(names) > 2 * len({*names})
     messages: list[Fields] = [{}]
@@ -53,8 +52,14 @@ def _field(label: re.Match[str]) -> str:
     return _SYNONYMS.get(name, name)
 
 
-def _is_raw(text: str, labels: list[re.Match[str]]) -> bool:
-    return not text[: labels[0].start()].strip() and bool(markers_in_use().search(text))
+def _are_an_apis(names: list[str], text: str, start: int) -> bool:
+    """A label that is an ordinary word counts only where the paste begins with it."""
+    if "<" in text[:start]:
+        return False
+    if "reasoning_content" in names or {"content", "finish_reason"} <= {*names}:
+        return True
+    has_more = {*names} - {"content", "role", "text", "response"} or markers_in_use().search(text)
+    return "content" in names and bool(has_more) and not text[:start].strip()
 
 
 def _value(name: str, printed: str, is_stream: bool) -> object:

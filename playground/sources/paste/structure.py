@@ -12,7 +12,7 @@ _DATA = re.compile(r"""\s*(?:\[\s*)*(?:\{\s*["']|[A-Z]\w*\(\w+=|<[\w.]+ object a
 _MEMBERS = re.compile(r"""(?:["']\w{1,40}["']: .{0,200}?,\s{1,40}){2}|["'\]]\s{0,40}[\]}]\s{0,40}\}""")
 _LOG_LINE = (
     r"(?:\(\w+ pid=\d+\) )?"
-    r"(?:\W?\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:|\W?(?:INFO|DEBUG|WARNING|ERROR)\b\W|time=\d|(?:srv|slot) +\w+:)"
+    r"(?:\W?\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d:|\W?(?:INFO|DEBUG|WARNING|ERROR)\b\W|time=\d|(?:srv|slot) +\w+:)"
 )
 _PRINTS_A_STRING = re.compile(rf"\A{_LOG_LINE}|[=:] ?'")
 _SAYS_ERROR = re.compile(r"""(?:error|exception)(?: code)?["']?:|what\(\)|\b500\b""", re.IGNORECASE)
@@ -25,7 +25,7 @@ _PROGRAMS = {
         re.MULTILINE,
     ),
     "an HTTP message": re.compile(r"\A\s*(?:<? ?HTTP/\d|POST /)"),
-    "a log": re.compile(rf"\A\s*{_LOG_LINE}|^{_LOG_LINE}.*\n{_LOG_LINE}", re.MULTILINE),
+    "a log": re.compile(rf"\A\s*(?=.{{0,60}}\d:\d\d:\d){_LOG_LINE}|^{_LOG_LINE}.*\n{_LOG_LINE}", re.MULTILINE),
 }
 
 

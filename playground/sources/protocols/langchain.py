@@ -16,11 +16,8 @@ def read(data: Fields) -> list[Update] | None:
             kind, message = str(first(data, CLASS, "type")), data
         case _:
             return None
-    return (
-        None
-        if kind.lower().startswith(_OTHER_ROLES)
-        else [_message(message, kind.endswith("Chunk") or "tool_call_chunks" in message)]
-    )
+    is_chunk = kind.endswith("Chunk") or "tool_call_chunks" in message
+    return None if kind.lower().startswith(_OTHER_ROLES) else [_message(message, is_chunk)]
 
 
 def _is_ai(data: Fields) -> bool:

@@ -50,7 +50,8 @@ def read_call(call: object) -> object:
         return call  # which `Update` refuses
     function = call["function"] if isinstance(call.get("function"), dict) else call
     arguments = first(function, "arguments", "args", "input")
-    return {"index": call.get("index"), "name": first(function, "name", "function"), "arguments": arguments}
+    name, if_empty = first(function, "name", "function"), "{}" if arguments is None else ""  # left out, not broken
+    return {"index": call.get("index"), "name": name, "arguments": arguments, "if_empty": if_empty}
 
 
 @dataclass

@@ -18,7 +18,9 @@ def read(data: Fields) -> list[Update] | None:
     match data:
         case {"type": str(kind)} if kind.startswith("response."):
             return _read_event(kind.removeprefix("response."), data)
-        case {"object": "response"} | {"output": [{"type": "reasoning" | "message" | "function_call"}, *_]}:
+        case {"object": "response"} | {
+            "output": [{"type": "reasoning" | "function_call"} | {"type": "message", "content": list()}, *_]
+        }:
             return [_update(**_response(data))]
     return None
 

@@ -22,7 +22,7 @@ def loop(seen: Evidence) -> Finding | None:
     span, repeated = found or next(_inner_loops(seen), (None, None))
     if span is None or repeated is None:
         return None
-    what = f"counts on from {code(repeated.unit.strip())}" if repeated.counts else f"repeats {code(repeated.unit)}"
+    what = f"{'counts on from' if repeated.counts else 'repeats'} {code(repeated.unit.strip() or repeated.unit)}"
     how_often = f"{repeated.repeats:,} times" if found else "for a long stretch"
     message = f"The {_PLACES[span.role]} {what} {how_often}, and {'never gets out' if found else 'then goes on'}."
     fix = seen.fixes.advise(_ADVICE + _BROKEN_WEIGHTS * (len(repeated.unit) == 1), SAMPLING)

@@ -28,6 +28,7 @@ SWEEP_CUTS = 48
 SHRINK_SECONDS = 30
 SERVER_SILENCE_SECONDS = 120
 SERVER_REPLY_BYTES = 512 * MIB
+RECORDED_BYTES = 48 * MIB  # with its escapes, a row must still fit a line of a log
 ERROR_CHARACTERS = 600
 
 # Public mode shares one machine between strangers.

@@ -10,7 +10,19 @@ import typer
 from playground.cli.serve import serve
 from playground.cli.terminal import show
 
-_COMMANDS = ("generate", "parse", "diagnose", "compare", "check", "sweep", "shrink", "conformance", "engines", "deploy")
+_COMMANDS = (
+    "generate",
+    "parse",
+    "diagnose",
+    "compare",
+    "record",
+    "check",
+    "sweep",
+    "shrink",
+    "conformance",
+    "engines",
+    "deploy",
+)
 
 
 def _app(first_argument: str | None) -> typer.Typer:

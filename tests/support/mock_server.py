@@ -10,7 +10,7 @@ HANG, DROP = object(), object()
 
 
 @contextmanager
-def mock_server(respond, owner="vllm", is_stream=True):
+def mock_server(respond, owner="vllm", is_stream=True, headers=None):
     """`respond(body)` gives a status and the pieces of the reply. HANG waits for the client to go; DROP cuts it off."""
     seen = SimpleNamespace(requests=[], hung_up=threading.Event())
 
@@ -33,6 +33,8 @@ def mock_server(respond, owner="vllm", is_stream=True):
             self.send_header("Transfer-Encoding", "chunked")
             self.send_header("Connection", "close")
             self.send_header("Location", "/elsewhere")
+            for header in (headers or {}).items():
+                self.send_header(*header)
             self.end_headers()
             with suppress(ConnectionError):
                 for piece in pieces:

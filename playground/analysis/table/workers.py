@@ -32,9 +32,13 @@ def _usable_cores() -> int:
     return int(joblib.cpu_count())
 
 
-def _in_workers(batches: Iterator[Batch], reading: Reading, cores: int) -> Read:
+def worker_pool(cores: int) -> ProcessPoolExecutor:
     """Workers are spawned, since a fork of the app would inherit its threads' locks."""
-    pool = ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), _end_with_parent)
+    return ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), _end_with_parent)
+
+
+def _in_workers(batches: Iterator[Batch], reading: Reading, cores: int) -> Read:
+    pool = worker_pool(cores)
     sent: deque[tuple[Batch, Future[list[Row]]]] = deque()
 
     def finished(left: int) -> Read:

@@ -1,17 +1,20 @@
 """From data to traces: events are gathered into their stream, and each choice of a response is a trace."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from playground import limits
 from playground.parsing.custom import check_saved
 from playground.sources.exchanges.envelopes import Part, parts_in
+from playground.sources.exchanges.recorded import opened_row
 from playground.sources.exchanges.request import Request
 from playground.sources.exchanges.response import Response
 from playground.sources.paste.mending import Damage
 from playground.sources.paste.scan import Found
 from playground.sources.protocols.adapters import updates_of
 from playground.sources.protocols.errors import NoResponse, ServerError, parser_failure_of
+from playground.sources.protocols.update import Update
 from playground.trace import ServerReply, Trace
 from playground.trace.file import is_trace_file
 from playground.trace.load import load_trace
@@ -49,7 +52,7 @@ def trace_of_failure(message: str) -> Trace:
 
 def _gathered(data: Iterable[Found]) -> Iterator[tuple[int, Request | list[Trace | ValueError]]]:
     response: Response | None = None
-    for found in data:
+    for found in chain.from_iterable(map(opened_row, data)):
         for part in _parts(found):
             if part == [] or (response and not isinstance(part, Trace | Request) and response.take(found, part)):
                 continue
@@ -76,8 +79,8 @@ def _parts(found: Found) -> list[Part | Trace]:
 
 
 def _read(value: object) -> list[Part | Trace]:
-    if isinstance(value, ValueError):
-        return [value]
+    if isinstance(value, ValueError | Request | Update):  # it has been read already
+        return [[value] if isinstance(value, Update) else value]
     try:
         return [_saved_trace(value) if isinstance(value, dict) and is_trace_file(value) else updates_of(value)]
     except NoResponse as unknown:

@@ -40,6 +40,7 @@ class NoResponse(ValueError):
 class ServerError(ValueError):
     def __init__(self, message: str) -> None:
         super().__init__(f"The server sent an error: {' '.join(message.split())}")
+        self.said = message
 
 
 class PossibleServerError(ServerError, NoResponse):

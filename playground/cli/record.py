@@ -1,0 +1,128 @@
+"""`record`: stand between a client and its server, log what passes, and print each finding."""
+
+import signal
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+
+import typer
+
+from playground import limits
+from playground.analysis.findings.diagnose import diagnose_with_verdict
+from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.fixes import known_engine
+from playground.analysis.findings.verdict import State
+from playground.analysis.table.workers import worker_pool
+from playground.cli import options
+from playground.cli.diagnose import Engine
+from playground.cli.display import show_finding
+from playground.cli.terminal import show, show_json, styled
+from playground.sources.datasets.log import read_log
+from playground.sources.read import Attachments
+from playground.wording import counted
+
+if TYPE_CHECKING:
+    from playground.sources.recorder.recorder import Entry, Recorder
+
+_COLOURS = {"clear": "green", "unsure": None, "warning": "yellow", "error": "red"}
+
+
+def record(
+    context: typer.Context,
+    upstream: Annotated[str, typer.Option(metavar="URL", help="The server, as the client names it now.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The log, in JSON lines. It is appended to.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1; 0 takes a free one.")] = 7870,
+    engine: Engine = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Pass a client's requests on to its server, log each exchange, and print its findings. Ctrl-C ends it."""
+    from playground.sources.recorder.recorder import Recorder
+    from playground.sources.server.endpoint import Endpoint
+
+    if context.find_root().params.get("public"):
+        raise ValueError("record is not offered in public mode. Run it on the machine of the client.")
+    report = _Report(engine and known_engine(engine), as_json)
+    endpoint = Endpoint(upstream, None)
+    recorder = Recorder(endpoint, out, port)
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: _stop(recorder))
+    show(f"Set the client's base URL to {recorder.url}", err=True)
+    show(styled(f"Forwarding to {endpoint.name} and appending to {out}. Ctrl-C ends it.", dim=True), err=True)
+    for entry in recorder:
+        with suppress(typer.Exit, OSError):  # the client still needs us when nobody reads what we print
+            report.add(entry)
+    show(f"Logged {counted(report.logged, 'request')} in {out}, {report.warned:,} with a warning.", err=True)
+
+
+def _stop(recorder: "Recorder") -> None:
+    if recorder.stop() and (count := recorder.under_way):
+        with suppress(typer.Exit, OSError, RuntimeError):  # the signal may have come in the middle of printing
+            show(f"Waiting for {counted(count, 'response')} under way. Press Ctrl-C again to end now.", err=True)
+
+
+class _Outcome(NamedTuple):
+    """Of one choice of a response."""
+
+    facts: list[str | None]
+    findings: list[Finding]
+    verdict: str
+    state: State | Literal["error"]
+
+
+def _diagnose(line: str, engine: str | None) -> list[_Outcome]:
+    outcomes = []
+    for entry in read_log([line]):
+        if isinstance(entry.item, ValueError):
+            outcomes.append(_Outcome([], [], str(entry.item)[: limits.ERROR_CHARACTERS], "error"))
+            continue
+        trace = Attachments(None, None).apply_to(entry.item)
+        findings, verdict = diagnose_with_verdict(trace, None, engine)
+        codes = ", ".join(finding.code for finding in findings if finding.severity == "warning")
+        said = codes or trace.error or (verdict.headline if verdict else "There is no output.")
+        state = verdict.state if verdict else "unsure"
+        outcomes.append(_Outcome([trace.title, trace.model, trace.finish_reason], findings, said, state))
+    return outcomes
+
+
+class _Report:
+    """Rows are diagnosed in a process of their own, so that no chunk waits for Python's lock."""
+
+    def __init__(self, engine: str | None, as_json: bool) -> None:
+        self._engine, self._as_json = engine, as_json
+        self._pool = worker_pool(1)
+        self._explained: set[tuple[str, str]] = set()
+        self.logged = self.warned = 0
+
+    def add(self, entry: "Entry") -> None:
+        self.logged += entry.number is not None
+        if entry.fault:
+            show(styled(f"Forwarded a request to {entry.route}, but did not log it: {entry.fault}.", "red"), err=True)
+        outcomes = self._outcomes(entry.line) if entry.line else []
+        self.warned += any(outcome.state == "warning" for outcome in outcomes)
+        for outcome in outcomes:
+            if self._as_json:
+                findings = [asdict(finding) for finding in outcome.findings]
+                show_json(
+                    {"line": entry.number, "route": entry.route, "verdict": outcome.verdict, "findings": findings}
+                )
+            else:
+                self._show(entry, outcome)
+
+    def _outcomes(self, line: str) -> list[_Outcome]:
+        try:
+            return self._pool.submit(_diagnose, line, self._engine).result()
+        except Exception as error:  # a fault of ours must not end the client's session
+            self._pool = worker_pool(1) if isinstance(error, BrokenExecutor) else self._pool
+            return [_Outcome([], [], f"It could not be diagnosed: {error!r:.200}", "error")]
+
+    def _show(self, entry: "Entry", outcome: _Outcome) -> None:
+        """An agent repeats a fault at every turn, so a finding is spelled out once, and after that only named."""
+        facts = [f"line {entry.number}" if entry.number else None, entry.route, *outcome.facts]
+        verdict = styled(outcome.verdict, _COLOURS[outcome.state])
+        show(*(" ".join(fact.split()) + " · " for fact in facts if fact), verdict)
+        for finding in outcome.findings:
+            if (kind := (finding.code, finding.severity)) not in self._explained:
+                self._explained.add(kind)
+                show_finding(finding, finding.place)

@@ -1,0 +1,74 @@
+"""A row of the log that `record` writes: one request, its route and its response. docs/record.md has the layout."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from playground.sources.exchanges.request import read_request
+from playground.sources.paste.scan import Found, Scan
+from playground.sources.protocols.adapters import updates_of
+from playground.sources.protocols.errors import ServerError
+from playground.sources.protocols.update import Fields, Update
+
+
+class Recorded(NamedTuple):
+    route: str
+    request: Fields
+    status_code: int | None  # None where the server had not begun to answer
+    body: Any  # the data of a whole response, or the text of anything else
+    failure: str | None = None  # of the connection to the server
+    client_left: bool = False
+
+    def row(self, time: str) -> Fields:
+        response = {"status_code": self.status_code, "body": self.body}
+        response |= {name: value for name in ("failure", "client_left") if (value := getattr(self, name))}
+        return {"time": time, "route": self.route, "request": self.request, "response": response}
+
+
+def recorded_in(row: object) -> Recorded | None:
+    match row:
+        case {"route": str(route), "request": dict(sent), "response": {"status_code": int() | None, "body": _} as got}:
+            failure = str(got["failure"]) if got.get("failure") else None
+            return Recorded(route, sent, got["status_code"], got["body"], failure, bool(got.get("client_left")))
+    return None
+
+
+def opened_row(found: Found) -> Iterator[Found]:
+    """A row as its request, the data of its response, and what cut that short. Any other data is passed on."""
+    recorded = recorded_in(found.value)
+    if recorded is None:
+        yield found
+        return
+    line, body = found.line, recorded.body
+    if request := read_request(recorded.request):
+        yield Found(line, request)
+    latest: dict[int, Update] = {}  # of each choice
+    finished: set[int] = set()
+    for event in Scan(body) if isinstance(body, str) else [Found(line, body, found.damage, found.fault)]:
+        try:
+            updates = updates_of(event.value)
+        except ServerError as error:
+            yield Found(line, ServerError(error.said))  # here it is surely an error, and no model's answer
+            return
+        except ValueError:
+            updates = []
+        latest |= {update.index: update for update in updates}
+        finished |= {update.index for update in updates if update.finish_reason}
+        if latest:
+            yield event._replace(line=line)
+    if not latest:
+        yield Found(line, ValueError(recorded.failure or _why_no_output(recorded)))
+    elif recorded.failure or recorded.client_left:  # many clients hang up at the last event, which cuts nothing
+        cut = (update for index, update in latest.items() if update.partial and index not in finished)
+        yield from (Found(line, _ending(recorded, update)) for update in cut)
+
+
+def _ending(recorded: Recorded, last: Update) -> Update:
+    same = last.model_dump(include={"protocol", "api", "response_id", "index", "partial"})
+    return Update(**same, finish_reason="error" if recorded.failure else "stopped", error=recorded.failure)
+
+
+def _why_no_output(recorded: Recorded) -> str:
+    if recorded.client_left:
+        return "The client hung up before the server had sent any output."
+    said = " ".join(str(recorded.body)[:200].split())
+    return f"The server answered {recorded.status_code} with no output{': ' * bool(said)}{said or '.'}"

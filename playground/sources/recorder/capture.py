@@ -1,0 +1,50 @@
+"""The copy of an exchange that is kept while its bytes pass."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import httpx
+
+from playground import limits
+
+Headers = list[tuple[bytes, bytes]]
+
+
+@dataclass
+class Message:
+    """A request or a response, as it was on the wire."""
+
+    headers: Headers = field(default_factory=list)
+    pieces: list[bytes] = field(default_factory=list)
+    size: int = 0
+
+    def add(self, piece: bytes) -> None:
+        self.size += len(piece)
+        if self.size <= limits.RECORDED_BYTES:
+            self.pieces.append(piece)
+
+    def text(self) -> str:
+        """Uncompressed. Past the limit, it raises `ValueError`."""
+        plain = Message()
+        try:
+            for piece in httpx.Response(200, headers=self.headers, content=iter(self.pieces)).iter_bytes():
+                plain.add(piece)
+                if max(self.size, plain.size) > limits.RECORDED_BYTES:
+                    break
+        except httpx.DecodingError as error:
+            raise ValueError(f"it cannot be uncompressed: {error}") from None
+        if max(self.size, plain.size) > limits.RECORDED_BYTES:
+            raise ValueError(f"it is larger than the limit of {limits.RECORDED_BYTES:,} bytes")
+        return b"".join(plain.pieces).decode("utf-8-sig", errors="replace")
+
+
+@dataclass
+class Capture:
+    route: str
+    query: str
+    request: Message
+    response: Message = field(default_factory=Message)
+    status_code: int | None = None
+    failure: str | None = None
+    client_left: bool = False
+    began: datetime = field(default_factory=lambda: datetime.now().astimezone())

@@ -1,0 +1,78 @@
+"""Appending captured exchanges to a log."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from playground import limits
+from playground.sources.exchanges.recorded import Recorded
+from playground.sources.recorder.capture import Capture
+from playground.sources.recorder.redaction import without_credentials, without_keys
+
+# The routes that generate. Others, such as those that embed or count tokens, take the same requests.
+_GENERATES = re.compile(r"(?:/completions?|/responses|/messages|/chat|/generate|[gG]enerateContent)/*$")
+
+
+def is_logged(capture: Capture) -> bool:
+    return bool(_GENERATES.search(capture.route))
+
+
+def line_of(capture: Capture) -> str:
+    """Raises `ValueError` for an exchange that no row can hold."""
+    request = _data(without_keys(capture.request.text(), capture))
+    if not isinstance(request, dict):
+        raise ValueError("its request is not a JSON object")
+    is_error = not 200 <= (capture.status_code or 0) < 300
+    body = _data(without_keys(capture.response.text(), capture, is_error))
+    route = without_keys(capture.route, capture)
+    recorded = Recorded(
+        route, without_credentials(request), capture.status_code, body, capture.failure, capture.client_left
+    )
+    line = json.dumps(recorded.row(capture.began.isoformat(timespec="seconds")), ensure_ascii=False)
+    if len(line) > limits.PASTE_CHARACTERS:
+        raise ValueError(f"its row is longer than the limit of {limits.PASTE_CHARACTERS:,} characters")
+    return line.encode(errors="backslashreplace").decode()  # half a surrogate pair goes back to being an escape
+
+
+def _data(text: str) -> Any:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    return value if isinstance(value, dict) else text
+
+
+class LogFile:
+    """Only ever appended to. It holds people's prompts, so a new one is readable by its owner alone."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lines, self._is_mid_line = path, 0, False
+        try:
+            self._file = open(path, "ab", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
+            if path.is_file():
+                with path.open("rb") as earlier:
+                    while block := earlier.read(limits.MIB):
+                        self._count(block)
+        except OSError as error:
+            raise ValueError(f"Cannot write {path}: {error.strerror}.") from None
+
+    def append(self, line: str) -> int:
+        """Returns its number. What a crash or a full disk left of the line before spoils only that one."""
+        data = b"\n" * self._is_mid_line + f"{line}\n".encode()
+        try:
+            while data:
+                written = self._file.write(data)
+                self._count(data[:written])
+                data = data[written:]
+        except OSError as error:
+            raise ValueError(f"{self._path} cannot be written: {error.strerror}") from None
+        return self._lines
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _count(self, data: bytes) -> None:
+        self._lines += data.count(b"\n")
+        self._is_mid_line = not data.endswith(b"\n")

@@ -37,7 +37,7 @@ export function Bars(store, host, root) {
       null,
       suggestion,
       Picker(store, host, names),
-      button("Your own format", editor?.open),
+      editor?.opener,
       button("Chunk sweep", () => openSweep(root, store, host)),
     );
   return h("section.card.parsers", null, h("header", null, h("h2", null, "Parsers"), actions), list, editor?.element);

@@ -40,6 +40,10 @@ export function FormatEditor(store, host) {
   const saveFile = ({ editor } = store.values) =>
     editor && !fault && download(`${editor.name}.json`, editor.file, "application/json");
   const save = button("Save file", afterCheck(saveFile));
+  const close = () => {
+    opener.focus();
+    host.editFormat(null);
+  };
   const actions = h(
     "div.actions",
     null,
@@ -49,7 +53,7 @@ export function FormatEditor(store, host) {
     button("Open file", () => file.click()),
     save,
     button("Delete", () => confirm(`Delete ${store.values.editor?.name}?`) && host.deleteFormat()),
-    button("Close", afterCheck(host.editFormat.bind(null, null))),
+    button("Close", afterCheck(close)),
   );
   const hint = h(
     "p.muted",
@@ -86,13 +90,13 @@ export function FormatEditor(store, host) {
     text.ariaInvalid = String(save.disabled);
   });
 
-  const open = () => {
+  const opener = button("Your own format", () => {
     const latest = store.values.formats?.at(-1);
     if (store.values.editor) bringIntoView();
     else if (latest) host.editFormat(latest);
     else host.newFormat();
-  };
-  return { element, open };
+  });
+  return { element, opener };
 }
 
 // As a page's text is decoded: a byte order mark picks the encoding.

@@ -27,6 +27,7 @@ ENGINE_VOCABULARY = 1 << 20  # a stand-in tokenizer takes time and memory for ev
 SWEEP_CUTS = 48
 SHRINK_SECONDS = 30
 SERVER_SILENCE_SECONDS = 120
+SERVER_WHOLE_SECONDS = 600
 SERVER_REPLY_BYTES = 512 * MIB
 RECORDED_BYTES = 48 * MIB  # with its escapes, a row must still fit a line of a log
 ERROR_CHARACTERS = 600

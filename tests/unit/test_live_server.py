@@ -21,6 +21,7 @@ MESSAGES = [{"role": "user", "content": "Is 7 prime?"}]
 PIECES = [("<think>", {}), ("Seven is\u2028prime 🦩", "reasoning"), ("</think>", {}), ("Yes, it is.", "content")]
 OUTPUT = "".join(text for text, _ in PIECES)
 BEGUN = sse(chunk({"reasoning": "So far"}, choice={"token_ids": [4416, 3041]}), done=False)
+DONE = sse()
 FINISHED = sse(chunk({"content": "Yes."}, "stop"))
 
 
@@ -97,7 +98,7 @@ def test_a_server_that_refuses_the_extensions_is_asked_plainly():
 def test_done_ends_the_stream_though_the_connection_stays_open():
     with mock_server(lambda _: (200, [BEGUN, "data: [DONE]\r\n\r\n", HANG])) as server:
         trace = ask(server.url)
-    assert (trace.finish_reason, trace.error) == ("stop", None)
+    assert (trace.finish_reason, trace.error) == (None, None)  # and no finish reason is made up
 
 
 def test_a_stream_that_lacks_its_content_type_or_its_blank_lines_is_read_once_it_ends():
@@ -131,6 +132,13 @@ def test_a_url_is_taken_as_people_write_it(ending, path):
         ([sse({"error": {"message": "Out of memory."}})], "Out of memory"),
         (['data: {"choices": [{"delta": {"content": 5}}]}\n\n', FINISHED], "malformed"),
         (['data: {"id": "chatcmpl-1", "choi'], "cut off"),
+        (["event: error\ndata: The worker died.\n\n", DONE], "The worker died."),
+        (['event: error\ndata: {"reason": "The worker died."}\n\n', DONE], "The worker died."),
+        (["data: upstream connect error\n\n", DONE], "upstream connect error"),
+        ([sse(chunk({}, "stop", error={"message": "Out of memory."}))], "Out of memory"),
+        ([sse(chunk({}, error="Out of memory."))], "Out of memory"),
+        ([sse(closing_chunk(error={"message": "Out of memory."}))], "Out of memory"),
+        ([sse(chunk({}, "stop"), {"error": {"message": "Out of memory."}})], "Out of memory"),
     ],
 )
 def test_a_failure_in_the_stream_keeps_what_arrived(ending, cause, monkeypatch):
@@ -168,6 +176,14 @@ def test_a_port_with_no_server_raises():
 def test_a_bad_url_or_key_is_refused_before_connecting(url, key):
     with pytest.raises(ValueError, match=r"^The (server's URL|key) "):
         start(url, key)
+
+
+def test_a_setting_in_the_query_is_no_secret():
+    said = "Version 1 allows 1 choice."
+    with mock_server(lambda _: (400, [json.dumps({"error": said})])) as server, pytest.raises(ValueError) as refusal:
+        ask(f"{server.url}/v1?api-version=1")
+    assert str(refusal.value).startswith(server.url)
+    assert str(refusal.value).endswith(said)
 
 
 def test_a_reply_past_the_limit_is_cut(monkeypatch):

@@ -16,7 +16,7 @@ class Sampled:
         self.logprobs: list[Logprob] = []
         self.has_gaps = False
         self.may_skip = False  # the IDs come from llama.cpp's logprobs
-        self._total: int | None = None
+        self.total: int | None = None
         self._in_step = False  # the count was right when the last ID came
         self._one_list = False
 
@@ -25,7 +25,7 @@ class Sampled:
         ids = update.token_ids or [token_id for entry in update.logprobs if (token_id := entry.token_id) is not None]
         self.ids += ids
         self.logprobs += update.logprobs
-        self._total = update.token_total or self._total
+        self.total = update.token_total or self.total
         if ids:
             self._one_list = bool(update.token_ids) and not streamed
             self._in_step = len(self.ids) == update.token_total
@@ -35,10 +35,10 @@ class Sampled:
 
     @property
     def missing(self) -> int:
-        return 0 if self._one_list else max((self._total or 0) - len(self.ids), 0)
+        return 0 if self._one_list else max((self.total or 0) - len(self.ids), 0)
 
     def are_whole(self, trace: Trace) -> bool:
-        if self.has_gaps or (self.may_skip and self._total is None):
+        if self.has_gaps or (self.may_skip and self.total is None):
             return False
         return not self.missing or (self.missing == 1 and self._in_step and trace.finish_reason == "stop")
 
@@ -47,7 +47,7 @@ class Sampled:
 
     def spelled_text(self) -> str | None:
         """Logprobs spell every token, markers included, even where the server has split the text."""
-        if len(self.logprobs) != self._total:
+        if len(self.logprobs) != self.total:
             return None
         pieces = (bytes(entry.bytes or (entry.token or "").encode(errors="replace")) for entry in self.logprobs)
         return b"".join(pieces).decode(errors="replace")

@@ -1,5 +1,6 @@
 """`/v1/chat/completions` and `/v1/completions`, with the fields that vLLM, SGLang and llama.cpp add."""
 
+from playground import limits
 from playground.sources.protocols.logprobs import logprob_entries
 from playground.sources.protocols.message import read_message
 from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of
@@ -17,6 +18,8 @@ def read(response: Fields) -> list[Update] | None:
     if not isinstance(choices, list):
         return None
     if not choices:
+        if response.get("error"):
+            return None
         if response.get("object") == "chat.completion" or not response.keys() & {"object", "usage", "sglext"}:
             return None
         # A stream's last chunks have no choices: they bring the count of tokens, or all of SGLang's IDs at once.
@@ -45,7 +48,7 @@ def read_choice(response: Fields, choice: Fields, number: int = 0) -> Update:
         partial = fields.get("finish_reason", "") is None
     else:
         output, partial = read_message(fields_of(message)), fields.get("delta") is not None
-    prompt = first(fields, "prompt_text", "prompt")
+    prompt, error = first(fields, "prompt_text", "prompt"), _error(fields)
     return Update(
         **output,
         engine=_engine(fields),
@@ -60,9 +63,16 @@ def read_choice(response: Fields, choice: Fields, number: int = 0) -> Update:
         prompt_ids=first(response, "prompt_token_ids")
         or choice.get("prompt_token_ids")
         or at(fields, "sglext", "input_ids"),
-        finish_reason=fields.get("finish_reason"),
+        finish_reason="error" if error else fields.get("finish_reason"),
+        error=error,
         stop_reason=first(fields, "stop_reason", "matched_stop"),
     )
+
+
+def _error(fields: Fields) -> str | None:
+    """Gateways report a failure beside the choices, or inside one."""
+    error = fields.get("error")
+    return str(at(error, "message") or error)[: limits.ERROR_CHARACTERS] if error else None
 
 
 def _ids(fields: Fields, index: object) -> list[int] | None:

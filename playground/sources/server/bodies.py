@@ -3,7 +3,9 @@
 from typing import Any
 
 from playground.parsing.registry import builtin_format, builtin_formats
+from playground.sources.protocols.update import fields_of
 from playground.sources.server.endpoint import ServerRequest
+from playground.sources.server.whole_request import WholeRequest
 from playground.sources.suggest import suggest_parser
 from playground.trace import Trace
 
@@ -40,6 +42,33 @@ def extensions(engine: str | None, chat: bool) -> list[Body]:
         markers = sorted({marker for format in builtin_formats() for marker in format.reasoning_markers})
         return [{"return_tokens": True, "n_probs": _ALTERNATIVES, "preserved_tokens": markers}, {}]
     return [{}] if engine == "ollama" else [ids, {}]
+
+
+def observers(engine: str | None, request: WholeRequest) -> list[Body]:
+    """As `extensions`, for a request that is to stay as it is: only fields that change no output."""
+    if request.protocol != "chat" or engine is None:
+        return [{}]
+    counted: Body = {"stream_options": {"include_usage": True}} if request.streams else {}
+    own: dict[str, Body] = {
+        "vllm": {"return_token_ids": True, "return_prompt_text": True},
+        "sglang": {"return_input_ids_in_sglext": True, "return_output_ids_in_sglext": True},
+        "llama.cpp": {} if request.streams else {"logprobs": True, "top_logprobs": _ALTERNATIVES},
+    }
+    return [*filter(None, [counted | own.get(engine, {})]), {}]
+
+
+def with_thinking(request: WholeRequest, engine: str | None, thinking: bool) -> WholeRequest:
+    body = request.body
+    if request.protocol == "ollama":
+        return request.updated(think=thinking)
+    if engine == "ollama" and request.protocol == "messages":
+        return request.updated(thinking={"type": "enabled" if thinking else "disabled"})
+    fields = _thinking_fields(str(body.get("model")), engine, thinking)
+    if "chat_template_kwargs" in fields:
+        fields["chat_template_kwargs"] = fields_of(body.get("chat_template_kwargs")) | fields["chat_template_kwargs"]
+    if request.protocol == "responses" and (effort := fields.pop("reasoning_effort", None)):
+        fields["reasoning"] = fields_of(body.get("reasoning")) | {"effort": effort}
+    return request.updated(**fields)
 
 
 def _thinking_fields(model: str, engine: str | None, thinking: bool) -> Body:

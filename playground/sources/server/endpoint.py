@@ -4,14 +4,17 @@ import base64
 import re
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
 from playground import limits
 from playground.sources.paste.commands import HIDDEN
+from playground.sources.server.whole_request import ROUTES, Protocol, WholeRequest, protocol_of_route
 
 BAD_URL = "The server's URL must look like http://localhost:8000/v1."
 
-_ROUTE = re.compile(r"(?:/chat/completions|/completions?|/models)?/*$")
+_ROUTE = re.compile(rf"(?:{'|'.join(ROUTES.values())}|/completions?|/models)?/*$")
+_SECRET_NAME = re.compile("key|token|secret|pass|auth|sig|code|credential|session", re.IGNORECASE)
+_LONGEST_SETTING = 19  # characters, as in 2025-04-01-preview. A longer value in a query may be a key, by any name.
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class ServerRequest:
     raw_prompt: str | None = None  # goes to the completion endpoint, in place of the messages
     # llama.cpp gives either its own split or every ID. This has it render the messages, and then asks for the IDs.
     prefer_ids: bool = False
+    whole: WholeRequest | None = None  # is sent as it is, in place of the messages and options
 
 
 class Endpoint:
@@ -43,14 +47,27 @@ class Endpoint:
 
         self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
         path = _ROUTE.sub("", parts.path, count=1)
-        is_base = re.search(r"/v\d", path) or parts.path.rstrip("/").endswith("/completions")
+        is_base = re.search(r"/v\d", path) or parts.path.rstrip("/").endswith(("/completions", "/responses"))
         self.api_path, self.root_path = path if is_base else f"{path}/v1", path.removesuffix("/v1")
-        self.query = parts.query
+        self.query, self.protocol = parts.query, protocol_of_route(parts.path)
         user, password = unquote(parts.username or ""), unquote(parts.password or "")
         login = base64.b64encode(f"{user}:{password}".encode()).decode() if user or password else ""
         self.headers = {"Authorization": f"Bearer {key}" if key else f"Basic {login}"} if key or login else {}
-        secrets = {key, login, user, password, parts.query, *(value for _, value in parse_qsl(parts.query))}
+        self._key = key
+        secrets = {key, login, user, password}
+        for name, value in parse_qsl(parts.query, keep_blank_values=True):
+            if _SECRET_NAME.search(name) or len(value or name) > _LONGEST_SETTING:
+                secrets |= {value or name, quote(value, safe=""), quote_plus(value)}
         self._secrets = sorted(filter(None, secrets), key=len, reverse=True)
+
+    def path_for(self, protocol: Protocol) -> str:
+        return (self.root_path if protocol == "ollama" else self.api_path) + ROUTES[protocol]
+
+    def headers_for(self, path: str) -> dict[str, str]:
+        headers = self.headers | {"Content-Type": "application/json"}
+        if path == self.path_for("messages"):
+            headers |= {"anthropic-version": "2023-06-01"} | ({"x-api-key": self._key} if self._key else {})
+        return headers
 
     def safe(self, message: str) -> str:
         """A server may repeat a key in its error."""

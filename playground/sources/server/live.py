@@ -1,35 +1,49 @@
 """A live server as the source of a trace."""
 
-import asyncio
-import queue
 import threading
 import time
-from collections.abc import Generator, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import replace
 
 from playground.hub import load_vocabulary
 from playground.sources.attach import attach, decode_prompt, with_scores
 from playground.sources.exchanges.reply import Reply
+from playground.sources.exchanges.request import read_request
 from playground.sources.protocols.adapters import updates_of
 from playground.sources.protocols.errors import NoResponse, ServerError
-from playground.sources.server.client import DONE, Opening, converse
+from playground.sources.server.bodies import Body, base_body, extensions, observers
+from playground.sources.server.connection import DONE, Connection, Event, Refusal, Waiting
 from playground.sources.server.endpoint import Endpoint, ServerRequest
+from playground.sources.server.identity import Identity, identify
+from playground.sources.server.prompts import llama_prompt, ollama_prompt
+from playground.sources.server.whole_request import WholeRequest
 from playground.sources.suggest import suggest_parser
 from playground.trace import ServerReply, Trace
 from playground.vocabulary import Decoder
 
 __all__ = ["ServerRequest", "ServerRun"]
 
-_HEARTBEAT_SECONDS = 0.25
-_END = object()
+Plan = tuple[str, Body, list[Body]]  # a path, a body, and the sets of fields to try adding
 
 
 class ServerRun:
-    """Iterate to fill `trace`. It yields after each delta, and four times a second while the server is silent."""
+    """Iterate to fill `trace`. It yields after each delta, and four times a second while the server is silent.
 
-    def __init__(self, request: ServerRequest, tokenizer: object = None) -> None:
-        self._request, self._endpoint = request, Endpoint(request.url, request.key)
-        if request.raw_prompt is None and not request.messages:
+    A failure before any output raises `ValueError`. One after it is the trace's `error`.
+    """
+
+    def __init__(
+        self,
+        request: ServerRequest,
+        tokenizer: object = None,
+        connection: Connection | None = None,
+        server: Identity | None = None,
+    ) -> None:
+        """`connection` and `server` are for a caller that sends many requests."""
+        self._request, self._server = request, server
+        self._connection = connection or Connection(Endpoint(request.url, request.key))
+        if request.raw_prompt is None and not request.messages and not request.whole:
             raise ValueError("There is nothing to send: give a message or a raw prompt.")
         self._vocabulary = None if tokenizer is None else load_vocabulary(tokenizer)
         self._decoder = self._vocabulary and Decoder(self._vocabulary)
@@ -37,9 +51,9 @@ class ServerRun:
         self.trace.settings = {name: value for name, value in request.options.items() if value is not None}
         if request.raw_prompt is None:
             self.trace.messages, self.trace.thinking = list(request.messages), request.options.get("thinking")
+        self.failure: ValueError | None = None
         self._reply = Reply(self.trace, ServerReply())
-        self._events: queue.SimpleQueue[tuple[float, object]] = queue.SimpleQueue()
-        self._closed = threading.Event()
+        self._closed, self._has_ended = threading.Event(), False
         self._steps = self._run()
 
     def __iter__(self) -> Iterator[None]:
@@ -51,68 +65,95 @@ class ServerRun:
         with suppress(ValueError):  # another thread is inside the iteration, and ends it at its next step
             self._steps.close()
 
-    def _run(self) -> Generator[None, None, None]:
-        started = time.monotonic()
-        threading.Thread(target=lambda: asyncio.run(self._listen()), daemon=True).start()
+    @property
+    def token_total(self) -> int | None:
+        """By the server's own count."""
+        return self._reply.sampled.total
+
+    def _run(self) -> Waiting[None]:
         try:
-            yield from self._follow(started)
+            with closing(self._converse()) as steps:
+                for _ in steps:
+                    yield
+                    if self._closed.is_set():
+                        return
         except ValueError as failure:
-            message = self._endpoint.safe(str(failure))
-            if self.trace.finish_reason is None:
-                self.trace.finish_reason, self.trace.error = "error", message
+            # Once the output has ended, only what the server itself reports still counts.
+            if self.trace.finish_reason in (None, "error") or isinstance(failure, ServerError):
+                self.failure, self.trace.finish_reason = failure, "error"
+                self.trace.error = self._connection.endpoint.safe(str(failure))
                 if not self._reply.server.chunks:
-                    raise ValueError(message) from None
+                    raise ValueError(self.trace.error) from None
         finally:
-            self._closed.set()
             self._finish()
 
-    async def _listen(self) -> None:
-        """The connection has a thread of its own, so that a silent server never blocks `close`."""
+    def _converse(self) -> Waiting[None]:
+        request, trace, started = self._request, self.trace, time.monotonic()
+        model = request.model or (str(request.whole.body.get("model") or "") if request.whole else None)
+        server = self._server or (yield from identify(self._connection, model))
+        trace.model, self._reply.server.engine = server.model, server.engine
+        plan = self._plan_whole(request.whole, server) if request.whole else self._plan_question(server)
+        path, body, additions = yield from plan
+        trace.parser = suggest_parser(trace)
+        for addition in additions:
+            try:
+                return (yield from self._follow(path, addition | body, started))
+            except Refusal as refusal:
+                if not addition or refusal.status not in (400, 422):
+                    raise
 
-        def send(event: object) -> None:
-            self._events.put((time.monotonic(), event))
+    def _plan_question(self, server: Identity) -> Waiting[Plan]:
+        request, trace, endpoint = self._request, self.trace, self._connection.endpoint
+        trace.prompt, body = request.raw_prompt, base_body(request, server.model, server.engine)
+        if server.engine == "llama.cpp":
+            trace.prompt, trace.undecoded_prompt_ids = yield from llama_prompt(self._connection, body)
+            request = replace(request, raw_prompt=trace.prompt) if request.prefer_ids else request
+        chat = request.raw_prompt is None
+        self._reply.server.api = "chat" if chat else "completion"
+        raw = f"{endpoint.root_path}/completion" if server.engine == "llama.cpp" else f"{endpoint.api_path}/completions"
+        body = base_body(request, server.model, server.engine)
+        return endpoint.path_for("chat") if chat else raw, body, extensions(server.engine, chat)
 
-        conversation = asyncio.create_task(converse(self._request, self._endpoint, send))
-        while not conversation.done() and not self._closed.is_set():
-            await asyncio.wait([conversation], timeout=_HEARTBEAT_SECONDS / 2)
-        failure = conversation.exception() if conversation.done() else None
-        send(_END if failure is None else ValueError(str(failure)))
+    def _plan_whole(self, whole: WholeRequest, server: Identity) -> Waiting[Plan]:
+        trace, whole = self.trace, whole.updated(model=server.model)
+        if known := read_request({"stream": whole.streams} | whole.body):
+            known.apply_to(trace)
+        if server.engine == "llama.cpp" and whole.protocol == "chat":
+            trace.prompt, trace.undecoded_prompt_ids = yield from llama_prompt(self._connection, whole.body)
+        elif server.engine == "ollama" and whole.protocol in ("chat", "ollama"):
+            trace.prompt = yield from ollama_prompt(self._connection, whole)
+        return self._connection.endpoint.path_for(whole.protocol), whole.body, observers(server.engine, whole)
 
-    def _follow(self, started: float) -> Iterator[None]:
-        while not self._closed.is_set():
-            with suppress(queue.Empty):
-                arrived, event = self._events.get(timeout=_HEARTBEAT_SECONDS)
-                if event is _END:
-                    break
-                self._take(event)
-                new_tokens = len(self._reply.sampled.ids) - len(self.trace.token_seconds)
-                self.trace.token_seconds += [round(arrived - started, 4)] * new_tokens
-            yield
-        if not self._closed.is_set() and self.trace.finish_reason is None:
-            name = self._endpoint.name
-            if self._reply.server.chunks:
-                raise ValueError(f"{name} ended the stream before the output was finished.")
+    def _follow(self, path: str, body: Body, started: float) -> Waiting[None]:
+        trace, name, last = self.trace, self._connection.endpoint.name, None
+        with closing(self._connection.events(path, body)) as events:
+            for event in events:
+                if event:
+                    self._take(last := event)
+                    new_tokens = len(self._reply.sampled.ids) - len(trace.token_seconds)
+                    trace.token_seconds += [round(event.arrived - started, 4)] * new_tokens
+                yield
+        if trace.finish_reason is None and not self._reply.server.chunks:
             raise ValueError(f"{name} sent no output. Check that the URL is an OpenAI-compatible API.")
+        if trace.finish_reason is None and self._reply.streamed and not (last and last.data is DONE):
+            raise ValueError(f"{name} ended the stream before the output was finished.")
+        self._has_ended = True
 
-    def _take(self, event: object) -> None:
-        trace, reply = self.trace, self._reply
-        if isinstance(event, ValueError):
-            raise event
-        if event is DONE and reply.server.chunks:
-            trace.finish_reason = trace.finish_reason or "stop"
-        if isinstance(event, Opening):
-            trace.model, trace.prompt, trace.undecoded_prompt_ids = event.model, event.prompt, event.prompt_ids
-            reply.server.engine, reply.server.api = event.engine, "chat" if event.chat else "completion"
-            trace.parser = suggest_parser(trace)
-            return
+    def _take(self, event: Event) -> None:
+        reply = self._reply
         try:
-            for update in updates_of(event)[:1]:
-                reply.add(update)
+            updates = updates_of(event.data)
         except NoResponse as other:  # a keep-alive, unless it is an error
             if isinstance(other, ServerError):
                 raise
+            return
+        for update in updates:
+            if update.index == 0:
+                reply.add(update)
         reply.flush()
         self._show_ids()
+        if self.trace.error:
+            raise ServerError(self.trace.error)
 
     def _show_ids(self) -> None:
         """IDs show as they come, unless they may yet prove incomplete. At a gap, they are taken back."""
@@ -134,7 +175,7 @@ class ServerRun:
 
     def _finish(self) -> None:
         trace = self.trace
-        trace.finish_reason = trace.finish_reason or "stopped"
+        trace.finish_reason = trace.finish_reason or (None if self._has_ended else "stopped")
         trace.tokens = None
         self._reply.finish()
         if trace.undecoded_ids is None or not any(chunk.token_count for chunk in self._reply.server.chunks):

@@ -1,0 +1,195 @@
+"""HTTP to one server. Each request has a thread of its own, so that a silent server never blocks its caller."""
+
+import asyncio
+import json
+import queue
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Generator
+from contextlib import closing, suppress
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import quote
+
+import httpx
+from httpx_sse import EventSource
+
+from playground import limits
+from playground.sources.protocols.errors import ServerError, why_no_response
+from playground.sources.protocols.update import Fields, fields_of
+from playground.sources.server.endpoint import BAD_URL, Endpoint
+
+T = TypeVar("T")
+# It yields four times a second while the server is silent, and closing it hangs up.
+Waiting = Generator[None, None, T]
+
+DONE = "[DONE]"
+
+_HEARTBEAT_SECONDS = 0.25
+_ADVICE = {401: " Check the key.", 403: " Check the key.", 404: " Check the URL and the model's name."}
+_KEEP_ALIVES = ("", "ping", "keep-alive", "keepalive")
+_certificates = cache(httpx.create_ssl_context)  # loading them takes longer than a request to loopback
+
+
+class Event(NamedTuple):
+    arrived: float
+    data: object
+
+
+class Unreachable(ValueError):
+    """No other request would fare better."""
+
+
+class Refusal(ValueError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Connection:
+    def __init__(self, endpoint: Endpoint, patience: float | None = None) -> None:
+        """`patience` is how many seconds the server may be silent, in place of the limits."""
+        self.endpoint, self._patience = endpoint, patience
+
+    def events(self, path: str, body: Fields | None) -> Generator[Event | None, None, None]:
+        """The data of each event up to `DONE`, and None during a silence. A failure raises `ValueError`."""
+        inbox: queue.SimpleQueue[Event | BaseException | None] = queue.SimpleQueue()
+        hung_up = threading.Event()
+
+        async def listen() -> None:
+            task = asyncio.create_task(self._request(path, body, lambda data: inbox.put(Event(time.monotonic(), data))))
+            while not task.done() and not hung_up.is_set():
+                await asyncio.wait([task], timeout=_HEARTBEAT_SECONDS / 2)
+            inbox.put(task.exception() if task.done() else None)
+
+        threading.Thread(target=lambda: asyncio.run(listen()), daemon=True).start()
+        try:
+            while True:
+                try:
+                    received = inbox.get(timeout=_HEARTBEAT_SECONDS)
+                except queue.Empty:
+                    yield None
+                    continue
+                if received is None:
+                    return
+                if isinstance(received, BaseException):
+                    raise received
+                yield received
+        finally:
+            hung_up.set()
+
+    def ask(self, path: str, body: Fields | None = None) -> Waiting[Fields]:
+        with closing(self.events(path, body)) as events:
+            for event in events:
+                if event:
+                    return fields_of(event.data)
+                yield None
+        return {}
+
+    def look_up(self, path: str, body: Fields | None = None) -> Waiting[Fields]:
+        """For a route that a server, or a proxy before it, may lack."""
+        try:
+            return (yield from self.ask(path, body))
+        except Unreachable:
+            raise
+        except ValueError:
+            return {}
+
+    async def _request(self, path: str, body: Fields | None, send: Callable[[object], None]) -> None:
+        endpoint, name = self.endpoint, self.endpoint.name
+        is_whole = body is not None and not body.get("stream")  # then the server is silent until it has finished
+        silence = self._patience or (limits.SERVER_WHOLE_SECONDS if is_whole else limits.SERVER_SILENCE_SECONDS)
+        # httpx logs each URL, so a query, which may hold a key, is added below it.
+        target = {"target": quote(f"{path}?{endpoint.query}", safe="%/?&=+:,;@").encode()} if endpoint.query else {}
+        method, content = ("GET", None) if body is None else ("POST", json.dumps(body))
+        try:
+            async with (
+                httpx.AsyncClient(headers=endpoint.headers_for(path), timeout=silence, verify=_certificates()) as http,
+                http.stream(method, name + path, content=content, extensions=target) as response,
+            ):
+                if not response.is_success:
+                    raise await self._refusal(response)
+                async for data in _data(response):
+                    send(data)
+        except httpx.TimeoutException:
+            raise Unreachable(f"{name} was silent for {silence:g} seconds, which is the limit.") from None
+        except (httpx.ConnectError, httpx.ProxyError) as error:
+            raise Unreachable(f"Cannot connect to {name}: {error}. Check that the server is running.") from None
+        except httpx.InvalidURL:
+            raise Unreachable(BAD_URL) from None
+        except httpx.HTTPError as error:
+            raise ValueError(f"{name} dropped the connection ({type(error).__name__}).") from None
+
+    async def _refusal(self, response: httpx.Response) -> Refusal:
+        status = response.status_code
+        message = f"{self.endpoint.name} answered {status} {httpx.codes.get_reason_phrase(status)}."
+        if 300 <= status < 400:
+            return Refusal(status, f"{message} Redirects are not followed, so that the key goes nowhere else.")
+        said = (await _bounded(response).aread()).decode(errors="replace").strip()
+        words = _error_in(said) if said and not said.startswith("<") else ""
+        return Refusal(status, f"{message}{_ADVICE.get(status, '')} {words}")
+
+
+def _error_in(text: str) -> ServerError:
+    error = why_no_response(fields_of(_json(text)))
+    return error if isinstance(error, ServerError) else ServerError(text or "(no message)")
+
+
+def _json(text: str) -> Any:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return None
+
+
+async def _data(response: httpx.Response) -> AsyncIterator[object]:
+    """What is no JSON is the server's own word on a failure, unless it is a web page or a keep-alive."""
+    async for kind, whole in _texts(_bounded(response)):
+        if kind == "error":
+            raise ServerError(_error_in(whole).said)
+        if isinstance(data := _json(whole), dict):
+            yield data
+            continue
+        for text in _run_together(whole):
+            if text == DONE:
+                yield DONE
+                return
+            if isinstance(data := _json(text), dict):
+                yield data
+            elif text.startswith("{"):
+                raise ValueError(f"The server sent data that is cut off or is not JSON: {text[:200]}")
+            elif kind != "ping" and text.lower() not in _KEEP_ALIVES and not (kind == "body" and text[0] == "<"):
+                raise ServerError(text)
+
+
+def _run_together(text: str) -> list[str]:
+    """The events of a stream that lacks its content type, or its blank lines."""
+    lines = [line for line in text.split("\n") if not line.startswith(("event:", ":"))]
+    are_events = text.startswith(("data:", "event:", ":")) or (lines and _json(lines[0]))
+    return [line.removeprefix("data:").strip() for line in lines] if are_events else [text]
+
+
+async def _texts(response: httpx.Response) -> AsyncIterator[tuple[str, str]]:
+    """Each event's kind and text. A body that is no stream comes whole."""
+    content_type = response.headers["content-type"]
+    if "text/event-stream" in content_type:
+        async for event in EventSource(response).aiter_sse():
+            yield event.event, event.data.strip()
+    elif "ndjson" in content_type:  # Ollama's own routes, which escape every line break
+        async for line in response.aiter_lines():
+            yield "line", line.strip()
+    else:
+        yield "body", (await response.aread()).decode(errors="replace").strip()
+
+
+def _bounded(response: httpx.Response) -> httpx.Response:
+    async def content() -> AsyncIterator[bytes]:
+        received = 0
+        async for data in response.aiter_bytes():
+            received += len(data)
+            if received > limits.SERVER_REPLY_BYTES:
+                raise ValueError(f"The server sent more than the limit of {limits.SERVER_REPLY_BYTES:,} bytes.")
+            yield data
+        yield b"\n\n"  # which ends the last event, if the server did not
+
+    headers = {"content-type": response.headers.get("content-type", "")}
+    return httpx.Response(response.status_code, headers=headers, content=content())

@@ -1,0 +1,78 @@
+"""A request as a client sends it, in one of the engines' protocols, and where each protocol keeps a setting."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from playground.sources.protocols.update import Fields, at, fields_of
+
+Protocol = Literal["chat", "responses", "messages", "ollama"]
+Setting = Literal["max_tokens", "stop", "schema", "seed", "temperature"]
+
+ROUTES: dict[Protocol, str] = {
+    "chat": "/chat/completions",
+    "responses": "/responses",
+    "messages": "/messages",
+    "ollama": "/api/chat",
+}
+# The first place is the usual one.
+_PLACES: dict[Setting, dict[Protocol, str]] = {
+    "max_tokens": {
+        "chat": "max_tokens max_completion_tokens n_predict",
+        "responses": "max_output_tokens",
+        "messages": "max_tokens",
+        "ollama": "options.num_predict",
+    },
+    "stop": {"chat": "stop", "responses": "stop", "messages": "stop_sequences", "ollama": "options.stop"},
+    "schema": {
+        "chat": "response_format structured_outputs guided_json json_schema grammar",
+        "responses": "text.format",
+        "messages": "output_config.format output_format",
+        "ollama": "format",
+    },
+    "seed": {"chat": "seed", "ollama": "options.seed"},
+    "temperature": dict.fromkeys(ROUTES, "temperature") | {"ollama": "options.temperature"},
+}
+
+
+def protocol_of_route(path: str) -> Protocol | None:
+    return next((protocol for protocol, route in ROUTES.items() if path.rstrip("/").endswith(route)), None)
+
+
+@dataclass(frozen=True)
+class WholeRequest:
+    protocol: Protocol
+    body: Fields
+
+    @property
+    def streams(self) -> bool:
+        return bool(self.body.get("stream", self.protocol == "ollama"))
+
+    def takes(self, setting: Setting) -> bool:
+        return bool(self._places(setting))
+
+    def get(self, setting: Setting) -> Any:
+        values = (at(self.body, *place) for place in self._places(setting))
+        return next((value for value in values if value is not None), None)
+
+    def set(self, setting: Setting, value: object) -> "WholeRequest":
+        """Wherever the request has it, or else in the usual place. None takes it out."""
+        places, body = self._places(setting), self.body
+        for place in [place for place in places if at(body, *place) is not None] or places[:1]:
+            body = _with(body, place, value)
+        return replace(self, body=body)
+
+    def updated(self, **fields: object) -> "WholeRequest":
+        """None takes a field out."""
+        body = self.body
+        for name, value in fields.items():
+            body = _with(body, [name], value)
+        return replace(self, body=body)
+
+    def _places(self, setting: Setting) -> list[list[str]]:
+        return [place.split(".") for place in _PLACES[setting].get(self.protocol, "").split()]
+
+
+def _with(fields: Fields, place: list[str], value: object) -> Fields:
+    name, *deeper = place
+    value = (_with(fields_of(fields.get(name)), deeper, value) or None) if deeper else value
+    return {key: kept for key, kept in fields.items() if key != name} if value is None else fields | {name: value}

@@ -43,6 +43,24 @@ interface Lane {
   faults?: Fault[];
 }
 
+type Place = [start: number, end: number];
+
+// A call has either its arguments, or its text up to any place where it stops decoding.
+interface Call {
+  name: string | null;
+  at: Place;
+  arguments?: [key: string, value: string, isString: boolean, at: Place][];
+  more?: number;
+  text?: string;
+  stop?: { rest: string; why: string; at: Place };
+}
+
+interface Fitting {
+  family: string | null;
+  names: string[];
+  engines: [title: string, lane: string][];
+}
+
 interface Finding {
   code: string;
   severity: "warning" | "info";
@@ -101,6 +119,8 @@ interface Values {
   error?: string | null;
   lanes?: Lane[];
   lead?: number;
+  calls?: { rows: Call[]; total: number } | null; // null while they stream
+  fitting?: Fitting;
   suggested?: string | null;
   formats?: string[];
   editor?: { name: string; file: string; edition: number } | null;

@@ -33,7 +33,14 @@ FAMILIES = {
         ["vllm:hunyuan_a13b"],
     ),
 }
-STRESSES = {"prose": PROSE, "markers": "</think>", "near-misses": "</thin <|im_en <tool_cal ", "whitespace": " \n\t \n"}
+CALL = '<tool_call>\n{"name": "save", "arguments": {"text": "%s"}}\n</tool_call>\n'
+STRESSES = {
+    "prose": PROSE,
+    "markers": "</think>",
+    "near-misses": "</thin <|im_en <tool_cal ",
+    "whitespace": " \n\t \n",
+    "calls that quote their closer": CALL % "End a call with </tool_call>, on a line of its own.",
+}
 ROUNDS = 9
 
 
@@ -63,9 +70,15 @@ def rows() -> Iterator[Row]:
             yield Row(f"Parser at 128k against 1k: {name}, as {kind}", long, short, "µs a token", at_most=1.2)
 
     for family, (prompt, framing, *peers) in FAMILIES.items():
-        ids = encode(family, framing.format(PROSE * 18))
-        trace = read_trace(str(ids), encode(family, prompt), tokenizer_folder(family))
-        for (kind, chunks), lanes in zip(inputs(family, ids).items(), peers, strict=True):
-            theirs, fastest = min((1e6 * seconds_per_token(lane, trace, ROUNDS), lane) for lane in lanes)
-            ours = min(microseconds(family, chunks) for _ in range(ROUNDS))
-            yield Row(f"`{fastest}` against `StreamParser`, as {kind}", theirs, ours, "µs a token", at_least=2)
+        yield from _against(family, prompt, framing.format(PROSE * 18), peers)
+    calls = f"<think>\n{PROSE * 9}\n</think>\n\n" + CALL % PROSE.replace("\n", " ") * 9
+    yield from _against("qwen3", FAMILIES["qwen3"][0], calls, [["sglang:qwen3+qwen"], ["vllm:qwen3+hermes"]])
+
+
+def _against(family: str, prompt: str, output: str, peers: Sequence[Sequence[str]]) -> Iterator[Row]:
+    ids = encode(family, output)
+    trace = read_trace(str(ids), encode(family, prompt), tokenizer_folder(family))
+    for (kind, chunks), lanes in zip(inputs(family, ids).items(), peers, strict=True):
+        theirs, fastest = min((1e6 * seconds_per_token(lane, trace, ROUNDS), lane) for lane in lanes)
+        ours = min(microseconds(family, chunks) for _ in range(ROUNDS))
+        yield Row(f"`{fastest}` against `StreamParser`, as {kind}", theirs, ours, "µs a token", at_least=2)

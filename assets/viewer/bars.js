@@ -43,14 +43,23 @@ export function Bars(store, host, root) {
   return h("section.card.parsers", null, h("header", null, h("h2", null, "Parsers"), actions), list, editor?.element);
 }
 
+// The list of parsers to add, and beside it a button for each engine's lane that fits the trace.
 /** @param {Store} store @param {ServerHost} host */
 function Picker(store, host, names) {
   const picker = ParserSelect(store, host, "Add a parser", "Add a parser", (name) => {
     host.choose([...names(), name]);
     picker.element.value = "";
   });
-  store.on("change", () => picker.offer(""));
-  return picker.element;
+  const engines = h("span.engines");
+  store.on("change", () => {
+    picker.offer("");
+    redraw(engines, store.values.fitting?.engines.filter(([, lane]) => !names().includes(lane)) ?? [], (offered) =>
+      offered.map(([title, lane]) =>
+        button(`+ ${title}`, () => host.choose([...names(), lane]), { title: `Add ${lane}, the engine's own code` }),
+      ),
+    );
+  });
+  return [engines, picker.element];
 }
 
 /** @param {Store} store @param {Host} host */

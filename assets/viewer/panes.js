@@ -1,4 +1,5 @@
-import { button, h, redraw, toggle } from "./dom.js";
+import { Calls } from "./calls.js";
+import { button, h, toggle } from "./dom.js";
 import { Follower } from "./follow.js";
 import { inked } from "./ink.js";
 import { linkPane } from "./pane-link.js";
@@ -8,7 +9,6 @@ import { counted } from "./text.js";
 const PAGE = 24;
 // A long pane fills over several frames, so that the page never freezes. Text in sight must be laid out as well.
 const [BLOCKS_A_FRAME, PAGES_A_FRAME] = [8, 3];
-const SHOWN_CALLS = 50;
 
 /** @param {Store} store @param {Host} host */
 export function Panes(store, host) {
@@ -16,10 +16,12 @@ export function Panes(store, host) {
   const reasoning = Pane(store, "reasoning", "Reasoning", answerNow);
   const answer = Pane(store, "answer", "Answer", null);
   answer.append(Calls(store, host));
+  const element = h("div.panes", null, reasoning, answer);
   store.on("change", () => {
+    element.classList.toggle("with-calls", store.list("calls").length > 0);
     if (answerNow) answerNow.hidden = !(store.values.thinking && store.values.steerable);
   });
-  return h("div.panes", null, reasoning, answer);
+  return element;
 }
 
 /** @param {Store} store @param {"reasoning" | "answer"} role */
@@ -85,43 +87,4 @@ function Pane(store, role, title, action) {
     h("div.actions", null, action, rawSwitch),
   );
   return h("section.card.pane", null, header, body);
-}
-
-/** @param {Store} store @param {Host} host */
-function Calls(store, host) {
-  const element = h("form.calls", { tabIndex: 0, ariaLabel: "Tool calls" });
-  element.onsubmit = (event) => {
-    event.preventDefault();
-    host.sendResults?.([...element.querySelectorAll("input")].map((input) => input.value));
-  };
-  const blocks = [];
-  const block = (source) => {
-    blocks.push(inked(h("pre.block", null, source), source, blocks));
-    return blocks.at(-1);
-  };
-  store.on("change", () => {
-    const calls = store.list("calls").slice(0, SHOWN_CALLS);
-    const total = store.list("calls").length;
-    const answerable = Boolean(host.sendResults) && !store.values.running && store.values.heading?.continues;
-    element.hidden = !calls.length;
-    redraw(element, [calls, total, answerable], () => {
-      blocks.length = 0;
-      return [
-        h("h3", null, h("span.stripe", null, h("i.tool_call")), counted(total, "tool call")),
-        total > calls.length && h("p.muted", null, `The first ${calls.length} are shown. The ribbon has them all.`),
-        calls.map((call, number) => [
-          block(call),
-          answerable &&
-            h("input", {
-              type: "text",
-              placeholder: "Type its result; nothing is executed",
-              ariaLabel: `Result of call ${number + 1}`,
-            }),
-        ]),
-        answerable && h("button", { type: "submit" }, "Send results"),
-      ];
-    });
-  });
-  linkPane(store, "tool_call", element, blocks);
-  return element;
 }

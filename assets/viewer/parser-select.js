@@ -16,9 +16,10 @@ export function ParserSelect(store, host, label, unset, choose) {
   element.onchange = () => browsing || pick();
 
   function offer(name) {
-    const groups = [{ label: "Your formats", names: store.values.formats ?? [] }, ...host.parsers];
+    const { formats, fitting } = store.values;
+    const groups = groupsFor(host.parsers, fitting, formats);
     const unlisted = name && !groups.some(({ names }) => names.includes(name)) && name;
-    redraw(element, [store.values.formats, host.parsers.length, unlisted], () => [
+    redraw(element, [formats, fitting, host.parsers.length, unlisted], () => [
       h("option", { value: "" }, unset),
       unlisted && h("option", null, unlisted),
       groups.map(optionGroup),
@@ -26,6 +27,15 @@ export function ParserSelect(store, host, label, unset, choose) {
     if (name !== resting || document.activeElement !== element) element.value = resting = name;
   }
   return { element, offer };
+}
+
+// Those that fit the trace come first, then the rest of their family. A name stands once.
+/** @param {ParserGroup[]} groups @param {Fitting} [fitting] @param {string[]} [own] @returns {ParserGroup[]} */
+function groupsFor(groups, fitting, own = []) {
+  const first = fitting?.names ?? [];
+  const rest = groups.map((group) => ({ ...group, names: group.names.filter((name) => !first.includes(name)) }));
+  rest.sort((a, b) => Number(b.label === fitting?.family) - Number(a.label === fitting?.family));
+  return [{ label: "Fits this trace", names: first }, { label: "Your formats", names: own }, ...rest];
 }
 
 /** @param {ParserGroup} group */

@@ -16,7 +16,7 @@ def check(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Say which parser, thinking switch and engine flags fit a model. Downloads no weights."""
+    """Say which parsers, thinking switch and serve commands fit a model. Downloads no weights."""
     from playground.models.check import check_model
 
     result = check_model(model, trust_remote_code)

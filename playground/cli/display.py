@@ -1,7 +1,10 @@
 """Splits and findings, laid out for a terminal."""
 
+import json
+
 from playground.analysis.findings.finding import Finding
 from playground.cli.terminal import show, styled
+from playground.parsing.calls.decode import DecodedCall
 from playground.parsing.lane import Lane
 from playground.trace import Trace
 
@@ -25,13 +28,23 @@ def show_lane(lane: Lane, most: int | None = None) -> None:
     count = "" if split.reasoning_tokens is None else f" · {split.reasoning_tokens:,} tokens"
     content = "" if split.content_start is None else f" · content starts at token {split.content_start}"
     panes = [(f"Reasoning{count}", "magenta", split.reasoning), (f"Answer{content}", "green", split.answer)]
-    for title, colour, text in [*panes, *(("Tool call", "blue", call) for call in split.tool_calls)]:
+    for title, colour, text in [*panes, *map(_call_pane, lane.calls)]:
         if most and len(text) > most:
             text = f"{text[: most // 2]} … {text[-most // 2 :]}"
         show(styled(title, colour, bold=True))
         show(text or styled("(empty)", dim=True), end="\n\n")
     for note in lane.notes:
         show(styled(f"Note: {note}", dim=True), end="\n\n")
+
+
+def _call_pane(decoded: DecodedCall) -> tuple[str, str, str]:
+    call, at = decoded.call, decoded.stops_at
+    title = "Tool call" + (f" · {call.name}" if call.name else "")
+    if call.arguments is not None:
+        return title, "blue", json.dumps(call.arguments, ensure_ascii=False)
+    if at is None:
+        return title, "blue", call.text
+    return f"{title} · stops decoding at ▸: {decoded.why}", "red", f"{call.text[:at]}▸{call.text[at:]}"
 
 
 def show_finding(finding: Finding, place: str | None) -> None:

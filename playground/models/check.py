@@ -1,11 +1,12 @@
-"""How to serve a model's reasoning, worked out from its tokenizer and chat template alone."""
+"""How to serve a model's reasoning and tool calls, worked out from its tokenizer and chat template alone."""
 
 import json
-import shlex
 from dataclasses import dataclass
 from typing import Any
 
 from playground.models.profile import Profile, load_profile
+from playground.models.serving import llama_cpp_command, ollama_command, serve_command, syntax_of
+from playground.parsing.calls.syntax import CallSyntax, call_syntaxes
 from playground.parsing.format import Format, Switch
 from playground.parsing.registry import builtin_format
 from playground.parsing.spelling import Spelling
@@ -19,7 +20,6 @@ _STARTS = {
     "closed": "closes the block, so the output is answer",
     "silent": "leaves it to the model to open a block",
 }
-_COMMANDS = {"vllm": "vllm serve", "sglang": "python -m sglang.launch_server --model-path"}
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,16 @@ class ModelCheck:
     end_of_turn: dict[str, int | None]
     vllm: str | None  # the command that serves it; None where the engine has no parser that fits
     sglang: str | None
+    llama_cpp: str
+    ollama: str
+    calls: str | None  # the name of its syntax of tool calls
 
     def rows(self) -> list[tuple[str, str]]:
         """Labelled answers in plain text."""
         format = builtin_format(self.parser)
         if not format.reasoning_markers:
-            return [("Model", self.model), ("Parser", "none. Its template and vocabulary show no reasoning format.")]
+            rows = [("Model", self.model), ("Parser", "none. Its template and vocabulary show no reasoning format.")]
+            return rows + self._serving_rows(format) * bool(self.calls)
         ends = (text if token_id is None else f"{text} {token_id}" for text, token_id in self.end_of_turn.items())
         return [
             ("Model", self.model),
@@ -61,8 +65,23 @@ class ModelCheck:
             *((f"Marker {marker.text}", _tokens_answer(marker.token_ids)) for marker in self.markers),
             ("Skipping special tokens", self._skipping_answer()),
             ("End of turn", ", ".join(ends) or "The model names no end-of-turn token."),
-            ("vLLM", self.vllm or "It has no parser for this format."),
-            ("SGLang", self.sglang or "It has no parser for this format."),
+            *self._serving_rows(format),
+        ]
+
+    @property
+    def commands(self) -> dict[str, str | None]:
+        return {"vLLM": self.vllm, "SGLang": self.sglang, "llama.cpp": self.llama_cpp, "Ollama": self.ollama}
+
+    def _serving_rows(self, format: Format) -> list[tuple[str, str]]:
+        syntax = next((syntax for syntax in call_syntaxes() if syntax.name == self.calls), None)
+        calls = (
+            f"They are written as {syntax.title}." if syntax else "Its template shows none in a syntax that we know."
+        )
+        return [
+            ("Tool calls", calls),
+            *((engine, command or "It has no parser for this format.") for engine, command in self.commands.items()),
+            ("GGUF", "The last two commands take a GGUF file of the model. Put in the name of yours."),
+            *_limits(format, syntax, self.commands),
             *_sglang_caveat(format),
         ]
 
@@ -90,6 +109,7 @@ def check_model(model: str, trust_remote_code: bool = False) -> ModelCheck:
     profile = load_profile(model, trust_remote_code)
     format, vocabulary = builtin_format(profile.parser), profile.vocabulary
     modes = () if profile.template is None else (True, False) if profile.switch else (None,)
+    syntax = syntax_of(profile, format)
     return ModelCheck(
         model=profile.name,
         parser=format.name,
@@ -97,8 +117,11 @@ def check_model(model: str, trust_remote_code: bool = False) -> ModelCheck:
         markers=_check_markers(profile, format),
         prompts=[_check_prompt(profile, format, thinking) for thinking in modes],
         end_of_turn={text: vocabulary.tokenizer.token_to_id(text) for text in vocabulary.end_of_turn},
-        vllm=_command("vllm", profile.name, format.vllm),
-        sglang=_command("sglang", profile.name, format.sglang),
+        vllm=serve_command("vllm", profile.name, format, syntax),
+        sglang=serve_command("sglang", profile.name, format, syntax),
+        llama_cpp=llama_cpp_command(profile.name, format),
+        ollama=ollama_command(profile.name, format, syntax),
+        calls=syntax.name if syntax else None,
     )
 
 
@@ -127,8 +150,15 @@ def _check_prompt(profile: Profile, format: Format, thinking: bool | None) -> Pr
     return PromptCheck(thinking, start_of(format, trace).block, prompt[-_PROMPT_TAIL:])
 
 
-def _command(engine: str, model: str, names: tuple[str, ...]) -> str | None:
-    return f"{_COMMANDS[engine]} {shlex.quote(model)} --reasoning-parser {names[0]}" if names else None
+def _limits(format: Format, syntax: CallSyntax | None, commands: dict[str, str | None]) -> list[tuple[str, str]]:
+    """Where a command lacks one of the two parsers."""
+    rows = []
+    for title, reasoning in ("vLLM", format.vllm), ("SGLang", format.sglang):
+        if commands[title] and format.reasoning_markers and not reasoning:
+            rows.append((f"{title}'s limit", "It has no reasoning parser for this format."))
+        elif commands[title] and syntax and not syntax.tool_parsers(title.lower()):
+            rows.append((f"{title}'s tools", "It has no tool parser for this syntax."))
+    return rows
 
 
 def _tokens_answer(ids: list[int]) -> str:

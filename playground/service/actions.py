@@ -8,12 +8,10 @@ from pydantic import NonNegativeInt, ValidationError, validate_call
 from playground.analysis.summary import markdown_summary
 from playground.analysis.sweeps.shrink import pytest_source, shrink
 from playground.analysis.sweeps.sweep import sweep, sweep_deltas
-from playground.engines import engine_hint, engine_parser_names, reload_engines
+from playground.engines import reload_engines
 from playground.models.checkpoint import bytes_to_fetch, list_shards
 from playground.models.progress import in_bytes
 from playground.parsing.custom import format_from_json
-from playground.parsing.native import NATIVE
-from playground.parsing.registry import builtin_formats, parser_names
 from playground.service.backend import Backend
 from playground.service.table_actions import TableActions
 from playground.service.visitor import Visitor
@@ -21,6 +19,7 @@ from playground.trace.file import dump_trace
 from playground.validation import explain
 from playground.view.cells import details_of
 from playground.view.export import export_html
+from playground.view.parser_groups import parser_groups
 from playground.view.patches import Json
 from playground.view.state import View
 
@@ -63,12 +62,7 @@ class Actions(TableActions):
         return details_of((trace.tokens or [])[index]) | {"canBranch": bool(trace.prompt and trace.model)}
 
     def parser_groups(self) -> list[Json]:
-        own = [format.name for format in builtin_formats()]
-        return [
-            {"label": "Built in", "names": sorted([*own, NATIVE])},
-            {"label": "SGLang's names", "names": [name for name in parser_names() if name not in own]},
-            {"label": "The engines' own code", "names": engine_parser_names(), "hint": engine_hint()},
-        ]
+        return parser_groups()
 
     def choose(self, parsers: list[str]) -> None:
         self._screen.tell(notice=None)

@@ -14,7 +14,7 @@ def check_panel(backend: Backend) -> None:
     with gr.Row(elem_classes="controls"):
         model = model_picker(backend.options, "Model to check", backend.options.models[0])
         check = gr.Button("Check", variant="primary")
-    intro = [["", "Finds the parser, thinking switch and engine flags that fit a model. It downloads no weights."]]
+    intro = [["", "Finds the parsers, thinking switch and serve commands that fit a model. It downloads no weights."]]
     answers = gr.HTML(
         json.dumps(intro),
         html_template="",
@@ -25,9 +25,10 @@ def check_panel(backend: Backend) -> None:
 
     def rows(name: str) -> str:
         try:
-            return json.dumps(check_model(backend.policy.model(name), backend.options.trust_remote_code).rows())
+            found = check_model(backend.policy.model(name), backend.options.trust_remote_code)
         except ValueError as error:
             return json.dumps([["Cannot check", str(error)]])
+        return json.dumps([(label, answer, bool(found.commands.get(label))) for label, answer in found.rows()])
 
     waiting = json.dumps([["", "Reading its tokenizer and template…"]])
     check.click(lambda: waiting, None, answers, **PRIVATE).then(rows, model, answers, **PRIVATE)

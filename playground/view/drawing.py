@@ -9,6 +9,7 @@ from playground.parsing.native import shown_text
 from playground.sources.exchanges.request import question_of
 from playground.trace import Trace
 from playground.view.blocks import blocks_of
+from playground.view.calls import call_rows
 from playground.view.cells import cells_of, chunk_edges, token_cells
 from playground.view.counts import Counts
 from playground.view.describe import earlier_reasoning, family_labels, heading_of
@@ -38,7 +39,9 @@ def draw_frame(data: ViewerData, trace: Trace) -> None:
     )
 
 
-def draw_lanes(data: ViewerData, trace: Trace, lanes: Mapping[str, Lane | None], lead: Lane) -> None:
+def draw_lanes(
+    data: ViewerData, trace: Trace, lanes: Mapping[str, Lane | None], lead: Lane, finished: bool = True
+) -> None:
     """A lane that is None has not been read yet."""
     text = shown_text(trace)
     summaries = []
@@ -54,6 +57,7 @@ def draw_lanes(data: ViewerData, trace: Trace, lanes: Mapping[str, Lane | None],
         lanes=summaries,
         lead=next((number for number, lane in enumerate(lanes.values()) if lane is lead), 0),
         thinking=False,
+        calls={"rows": call_rows(lead.calls, text), "total": len(lead.calls)} if finished else None,
         counts=Counts(trace, TokenIndex(trace.tokens) if trace.tokens else None).update(lead.spans),
     )
 

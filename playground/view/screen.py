@@ -12,6 +12,7 @@ from playground.parsing.lane import Lane, Split
 from playground.trace import Trace
 from playground.view.drawing import draw_frame, draw_lanes
 from playground.view.live import LiveDrawing
+from playground.view.parser_groups import fitting_parsers
 from playground.view.patches import Json, ViewerData
 from playground.view.state import View, default_parsers
 
@@ -108,7 +109,9 @@ class Screen:
         parsers = {name: view.parser(name) for name in view.parsers}
         lanes = {n: self._worker_lanes.get(n) if one.runs_in_worker else one.read() for n, one in parsers.items()}
         readable = (lane for lane in lanes.values() if lane and not lane.error)
-        draw_lanes(data, trace, lanes, next(readable, None) or view.parser(view.steering_parser).lead())
+        draw_lanes(data, trace, lanes, next(readable, None) or view.parser(view.steering_parser).lead(), not streaming)
+        if not streaming:
+            data.set(fitting=fitting_parsers(trace, filter(None, lanes.values())))
         data.set(**(_NO_DIAGNOSIS if streaming else _diagnosis(view, lanes[view.parsers[0]])))
 
 

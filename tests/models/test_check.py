@@ -1,10 +1,15 @@
 import json
+import shlex
 import shutil
+import subprocess
 
 import pytest
+from transformers import PreTrainedTokenizerFast
 
 from playground.cli import main
 from playground.models.check import check_model
+from tests.support.chat_templates import chat_template
+from tests.support.format_vocabularies import byte_tokenizer
 from tests.support.tiny_models import tiny_model
 from tests.support.vocabularies import SMOLLM2, SMOLLM3, tokenizer_folder
 
@@ -17,7 +22,38 @@ def test_smollm3():
     assert rows["Skipping special tokens"] == "It erases no marker."
     assert rows["Template, thinking on"].startswith("It leaves it to the model")
     assert rows["Template, thinking off"].startswith("It closes the block")
-    assert rows["vLLM"] == f"vllm serve {SMOLLM3} --reasoning-parser qwen3"
+    assert (
+        rows["vLLM"]
+        == f"vllm serve {SMOLLM3} --reasoning-parser qwen3 --enable-auto-tool-choice --tool-call-parser hermes"
+    )
+    assert rows["SGLang"].endswith("--reasoning-parser qwen3 --tool-call-parser qwen")
+    assert rows["llama.cpp"] == "llama-server -m SmolLM3-3B.gguf --jinja --reasoning-format deepseek"
+
+
+@pytest.mark.parametrize(
+    ("template", "vllm", "sglang", "ollama"),
+    [
+        ("qwen3_5_think", "qwen3_coder", "qwen3_coder", "qwen3.5"),
+        ("qwen3_instruct_2507", "hermes", "qwen", None),
+        ("glm4moe", "glm45", "glm", None),
+        ("glm4_7", "glm47", "glm47", "glm-4.7"),
+        ("deepseekv3", "deepseek_v3", "deepseekv3", None),
+        ("deepseekv3_v5", "deepseek_v31", "deepseekv31", "deepseek3"),
+        ("gptoss", "openai", "gpt-oss", None),
+    ],
+)
+def test_the_tool_parser_follows_from_how_the_template_writes_a_call(tmp_path, template, vllm, sglang, ollama):
+    folder = tmp_path / "it's $(a) model"
+    PreTrainedTokenizerFast(
+        tokenizer_object=byte_tokenizer([]), chat_template=chat_template(template), bos_token="<s>"
+    ).save_pretrained(folder)
+    found = check_model(str(folder))
+    assert shlex.split(found.vllm)[2] == str(folder) and found.vllm.endswith(f"-choice --tool-call-parser {vllm}")
+    assert found.sglang.endswith(f" --tool-call-parser {sglang}")
+    subprocess.run(found.ollama.partition(" && ")[0], shell=True, cwd=tmp_path, check=True)
+    modelfile = (tmp_path / "it-s-a-model.Modelfile").read_text().splitlines()
+    assert modelfile[::2] == ["FROM ./it-s-a-model.gguf", *[f"PARSER {ollama}"] * bool(ollama)]
+    assert set(found.commands.items()) <= set(found.rows())
 
 
 def test_a_model_that_does_not_reason():
@@ -30,7 +66,7 @@ def test_markers_that_skipping_would_erase():
     rows = dict(check_model(str(tiny_model("gpt_oss"))).rows())
     assert rows["Marker <|channel|>"] == "One token, 200005."
     assert "would erase <|start|>, <|channel|>" in rows["Skipping special tokens"]
-    assert rows["SGLang"].endswith("--reasoning-parser gpt-oss")
+    assert rows["SGLang"].endswith("--reasoning-parser gpt-oss --tool-call-parser gpt-oss")
 
 
 def test_markers_of_several_tokens():
@@ -42,14 +78,15 @@ def test_markers_of_several_tokens():
 def test_a_template_that_opens_the_block():
     result = check_model(str(tiny_model("ernie")))
     assert [(prompt.thinking, prompt.start) for prompt in result.prompts] == [(None, "open")]
-    assert (result.switch, result.sglang) == (None, None)
+    assert result.switch is None and "--reasoning-parser" not in result.sglang
+    assert dict(result.rows())["SGLang's limit"] == "It has no reasoning parser for this format."
 
 
 def test_a_tokenizer_with_no_template_in_a_folder_that_needs_quoting(tmp_path):
     folder = shutil.copytree(tokenizer_folder("ernie45"), tmp_path / "my model")
     rows = dict(check_model(str(folder)).rows())
     assert rows["Template"] == "The model has no chat template."
-    assert rows["vLLM"] == f"vllm serve '{folder}' --reasoning-parser ernie45"
+    assert rows["vLLM"].startswith(f"vllm serve '{folder}' --reasoning-parser ernie45 ")
 
 
 def run(capsys, *arguments):

@@ -1,9 +1,13 @@
-"""Writes the table in docs/formats.md from the formats' data: python -m tests.support.format_table"""
+"""Writes the tables in docs/formats.md and docs/calls.md from the data: python -m tests.support.format_table"""
 
+from playground.parsing.calls.syntax import call_syntaxes
+from playground.parsing.calls.write import write_calls
 from playground.parsing.registry import builtin_formats
 from tests.support.cases import ROOT
 
 PAGE = ROOT / "docs" / "formats.md"
+CALLS_PAGE = ROOT / "docs" / "calls.md"
+_CALL_HEADINGS = ["Syntax", "A call, with spaces for newlines", "Formats", "vLLM", "SGLang"]
 _BEGIN, _END = "<!-- generated table -->\n", "<!-- end of generated table -->"
 _HEADINGS = ["Parser", "For", "Markers", "Tool calls", "Start", "Switch", "vLLM", "SGLang"]
 _IN_REASONING = {
@@ -34,12 +38,24 @@ def _cells(format):
     ]
 
 
-def page_with_current_table():
-    rows = [_HEADINGS, ["---"] * len(_HEADINGS), *map(_cells, builtin_formats())]
+def _call_cells(syntax):
+    written = write_calls(syntax, [("f", {"a": "x"})]).replace("\n", " ")
+    names = (_code(names, ", ") for names in (syntax.formats, syntax.vllm, syntax.sglang))
+    return [f"`{syntax.name}`", f"`{written}`", *names]
+
+
+def page_with_current_table(page=PAGE):
+    headings, cells = (
+        (_HEADINGS, map(_cells, builtin_formats()))
+        if page == PAGE
+        else (_CALL_HEADINGS, map(_call_cells, call_syntaxes()))
+    )
+    rows = [headings, ["---"] * len(headings), *cells]
     table = "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |\n" for row in rows)
-    before, _, rest = PAGE.read_text(encoding="utf-8").partition(_BEGIN)
+    before, _, rest = page.read_text(encoding="utf-8").partition(_BEGIN)
     return before + _BEGIN + table + rest[rest.index(_END) :]
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page_with_current_table(), encoding="utf-8")
+    for page in PAGE, CALLS_PAGE:
+        page.write_text(page_with_current_table(page), encoding="utf-8")

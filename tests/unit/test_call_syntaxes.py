@@ -17,6 +17,7 @@ from playground.parsing.registry import builtin_format, builtin_formats
 from playground.trace import ToolCall, Trace
 from tests.support.cases import as_streamed, chunked, streamed
 from tests.support.chat_templates import chat_template
+from tests.support.format_table import CALLS_PAGE, page_with_current_table
 from tests.support.format_vocabularies import format_tokenizer, ids_of, markers_of
 
 ARGUMENTS = {
@@ -155,6 +156,12 @@ def test_a_damaged_call_gives_calls_that_quote_it_at_any_chunking(syntax, data):
         reader.machine.feed(character)
     reader.finish()
     assert reader.lane() == lane
+
+
+def test_the_manual_lists_every_syntax():
+    assert CALLS_PAGE.read_text(encoding="utf-8") == page_with_current_table(CALLS_PAGE), (
+        "Run tests.support.format_table"
+    )
 
 
 def test_every_built_in_call_marker_has_a_syntax():

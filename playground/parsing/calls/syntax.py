@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -124,10 +124,13 @@ def syntaxes_of(format: str) -> list[CallSyntax]:
 
 @cache
 def syntaxes_after(opener: str | None, format: str = "") -> list[CallSyntax]:
-    """Those that can follow an opener, or with None, a header. The format's own come first."""
+    """Those that can follow an opener, or with None, a header. The format's own come first, and hide their twins."""
     fitting = [syntax for syntax in call_syntaxes() if syntax.opener == opener]
     own = [syntax for syntax in syntaxes_of(format) if syntax in fitting]
-    return list(dict.fromkeys(own + fitting)) if opener else own
+    distinct: dict[str, CallSyntax] = {}
+    for syntax in own + fitting if opener else own:
+        distinct.setdefault(repr(replace(syntax, name="", formats=(), vllm=(), sglang=())), syntax)
+    return list(distinct.values())
 
 
 def syntax_read_by(engine: str, tool_parser: str) -> CallSyntax | None:

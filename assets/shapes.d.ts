@@ -119,7 +119,7 @@ interface Values {
   error?: string | null;
   lanes?: Lane[];
   lead?: number;
-  calls?: { rows: Call[]; total: number } | null; // null while they stream
+  decodedCalls?: { rows: Call[]; total: number } | null; // null while they stream
   fitting?: Fitting;
   suggested?: string | null;
   formats?: string[];

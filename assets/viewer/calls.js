@@ -35,7 +35,7 @@ export function Calls(store, host) {
   }
 
   function draw() {
-    const { running, heading, calls } = store.values;
+    const { running, heading, decodedCalls: calls } = store.values;
     const [written, rows] = [store.list("calls"), calls?.rows ?? []];
     const total = calls?.total ?? written.length;
     const answerable = Boolean(host.sendResults) && !running && heading?.continues;

@@ -97,7 +97,10 @@ def read_with(format: Format, trace: Trace) -> Lane:
     if trace.tokens is None and trace.untokenised_text is None:
         return Lane(Split(format.name), error=_why_no_output(trace))
     lane = _read(Reader(format, trace), trace)
-    if lane.unclosed and _is_chat_content(trace) and all(b.kind == "end_of_turn" for b in lane.split.boundaries):
+    # A call is no sign that the text before it was a thought.
+    neutral = ("end_of_turn", "tool_opener", "tool_closer") if lane.assumed_start else ("end_of_turn",)
+    in_doubt = lane.unclosed or (lane.assumed_start and lane.start == "open")
+    if in_doubt and _is_chat_content(trace) and all(b.kind in neutral for b in lane.split.boundaries):
         return _read(Reader(format, trace, Start(BETWEEN if format.messages else SILENT, "silent")), trace)
     return lane
 

@@ -29,6 +29,8 @@ def suggest_parser(trace: Trace) -> str:
         return best_named
     if _STRIPPED_HARMONY.match(text) or "assistantfinal" in text or "assistantcommentary" in text:
         return "openai_gptoss"
+    if by_call := _format_of_call(text):
+        return by_call
     return infer_parser(added_tokens=trace.added_tokens) if trace.added_tokens else "none"
 
 
@@ -46,6 +48,29 @@ def _best_fit(first: str, seen: frozenset[str], model: str, by_vocabulary: str |
 @cache
 def _markers_beside(marker: str) -> MarkerSet:
     return MarkerSet(frozenset().union(*_formats_with(marker).values()))
+
+
+def _format_of_call(text: str) -> str | None:
+    """For a call with no thought before it. Text before the call must not be taken for one."""
+    if not (opener := first_call_opener(text)):
+        return None
+    format = next(format for format in sound_formats() if any(tool.opener == opener[0] for tool in format.tools))
+    return format.name if format.start == "silent" or not text[: opener.start()].strip() else None
+
+
+def first_call_opener(text: str) -> re.Match[str] | None:
+    """One that begins the text or a line, as a model writes it."""
+    found = next(iter(_call_openers().finditer(text, 0, len(text))), None)
+    return (
+        found
+        if found and text[: found.start()].rstrip(" ")[-1:] in ("", "\n") and "```" not in text[: found.start()]
+        else None
+    )
+
+
+@cache
+def _call_openers() -> MarkerSet:
+    return MarkerSet(frozenset(tool.opener for format in sound_formats() for tool in format.tools))
 
 
 @cache

@@ -57,7 +57,7 @@ def draw_lanes(
         lanes=summaries,
         lead=next((number for number, lane in enumerate(lanes.values()) if lane is lead), 0),
         thinking=False,
-        calls={"rows": call_rows(lead.calls, text), "total": len(lead.calls)} if finished else None,
+        decodedCalls={"rows": call_rows(lead.calls, text), "total": len(lead.calls)} if finished else None,
         counts=Counts(trace, TokenIndex(trace.tokens) if trace.tokens else None).update(lead.spans),
     )
 

@@ -61,7 +61,7 @@ class LiveDrawing:
         data.set(
             lanes=[self._summary(number, name) for number, name in enumerate(self._names)],
             lead=self._lead,
-            calls=None,
+            decodedCalls=None,
             thinking=lead.in_reasoning,
             heading=heading_of(self._trace),  # a graph takes over only after the first token
             grammarStart=self._trace.grammar_start,

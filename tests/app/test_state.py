@@ -227,7 +227,7 @@ def test_a_format_outlasts_a_new_name_and_another_format(page):
 
 
 def test_a_format_is_kept_though_no_lane_is_free(page):
-    page.do("choose", parsers=page.do("parser_groups")[0]["names"][: limits.LANES])
+    page.do("choose", parsers=[group["names"][0] for group in page.do("parser_groups")[: limits.LANES]])
     page.do("new_format", text=format_file("mine"))
     assert (page.shown["formats"], page.shown["editor"]["name"]) == (["mine"], "mine")
     assert "mine" not in page.lanes

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from playground import diagnose
+from playground import diagnose, parse, read_trace
 from playground.analysis.findings.fixes import ENGINES
 from playground.parsing.calls.syntax import call_syntaxes
 from playground.parsing.calls.write import write_calls
@@ -55,6 +55,14 @@ FAULTS = [
     (IN_CONTENT, served("Look.", "tide<arg_key>port</arg_key>"), "<arg_key>", "a piece of a call"),
     (IN_CONTENT, served("Look.", f"```json\n{JSON}\n```", tools=TOOLS), JSON, "skip_special_tokens"),
     (IN_CONTENT, served("Look.", "[tide(port='Oban')]", tools=TOOLS), "[tide(port='Oban')]", "as plain text"),
+    (IN_CONTENT, served("Look.", f"One moment.\n<tools>{JSON}</tools>", tools=TOOLS), None, "a call to `tide`"),
+    (IN_CONTENT, served("Look.", 'Wait.functions.tide:0{"port": "Oban"}'), "functions.tide:0{", "as plain text"),
+    (IN_CONTENT, served("Look.", "call:tide{port:Oban}"), "call:tide{", "as plain text"),
+    ("literal-marker", raw(f"{THOUGHT}Write `<tool_call>` first."), "<tool_call>", "only spoke of"),
+    (MALFORMED, served("Look.", "", call(port="Oban</arg_value><arg_key>days")), None, "has `</arg_value>`"),
+    (MALFORMED, served("Look.", "", call("functions.tide:0")), None, "holds `functions.`"),
+    (MALFORMED, served("Look.", "", '{"name": "tide", "arguments": }'), None, "an empty string"),
+    (MALFORMED, served("Look.", "", '{"name": "tide", "arguments": "{}"}'), None, "encoded twice"),
     (IN_CONTENT, raw(f"{THOUGHT}{FUNCTION}\n</tool_call>"), f"{FUNCTION}\n</tool_call>", "left the opener out"),
     (IN_CONTENT, raw(THOUGHT + XML.replace("tool_call", "seed:tool_call")), None, "Parse it with `seed_oss`"),
     (IN_REASONING, raw(f"<think>Look.\n{XML}\n</think>"), "<tool_call>", "Many servers lose"),
@@ -106,6 +114,9 @@ def test_each_fault_is_named_and_placed(code, trace, pointed_at, words):
         ("qwen3", served("Look.", f"Qwen writes this:\n```\n{XML}\n```\nThe <tool_call> tag opens it.")),
         ("qwen3", served("Look.", 'In TestNG:\n<parameter name="browser" value="x"/>')),
         ("qwen3", served("Look.", JSON)),
+        ("qwen3", served("", "Open it with `<tool_call>`, and close it with `</tool_call>`.")),
+        ("qwen3", served("", 'Like so:\n```\n<tool_call>\n{"name": <name>}\n</tool_call>\n```')),
+        ("qwen3", served("Look.", f"The API sends `{JSON}` for that.", tools=TOOLS)),
         ("none", raw(HERMES)),
         ("openai_gptoss", raw(HARMONY.format("python", "print(1)"), tools=TOOLS)),
         ("openai_gptoss", raw(HARMONY.format("browser.search", '{"query": "tide"}'), tools=TOOLS)),
@@ -130,6 +141,23 @@ def test_a_broken_call_is_reported_though_the_parser_does_not_know_its_markers()
 
 def test_a_server_with_neither_parser_gets_a_warning_for_each():
     assert [finding.code for finding in warnings(served("", THOUGHT + XML))] == [IN_CONTENT, "reasoning-in-content"]
+
+
+def test_a_harmony_call_in_the_content_names_its_tool_parser():
+    found = warnings(served("", HARMONY.format("functions.tide", "{}")), "openai_gptoss")[0]
+    assert found.code == IN_CONTENT and "--tool-call-parser openai`" in found.fix
+
+
+@pytest.mark.parametrize("output", [HERMES, XML, 'One moment.\n[TOOL_CALLS]tide[ARGS]{"port": "Oban"}'])
+def test_a_pasted_call_with_no_thought_is_read_as_a_call(output):
+    trace = read_trace(output)
+    assert [(each.name, each.arguments) for each in parse(trace).calls] == [("tide", {"port": "Oban"})]
+    assert {finding.code for finding in diagnose(trace)} <= {"empty-answer"}
+
+
+def test_a_servers_text_before_a_call_that_it_missed_is_answer():
+    split = parse(served("", f"Let me look. {XML}"), "qwen3")
+    assert (split.reasoning, split.answer) == ("", "Let me look.")
 
 
 def test_a_harmony_function_takes_json():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from playground.analysis.findings.marker_search import MarkerMatch, find_markers
@@ -17,6 +18,12 @@ from playground.trace import Trace
 
 _UNMISTAKABLE = re.compile(r"[|｜]|<arg_|<parameter=")  # `<parameter name=` may be any XML's
 _FENCED = re.compile(r"\s*(?:```\w*\s*)?(.*?)(?:```)?", re.DOTALL)
+# What is left of a call in JSON, of Kimi's or Harmony's, and of Gemma's.
+_BARE_HEAD = re.compile(
+    r'\[?\{\s*"name"\s*:\s*"(?P<in_json>[\w.-]{1,64})"\s*,\s*"(?:arguments|parameters)"\s*:'
+    r"|functions\.([\w-]{1,64})(?::\d+| ?json)\s*\{|\bcall:([\w.-]{1,64})\{"
+)
+_HEADS_TRIED = 8
 
 
 class StrayCall(NamedTuple):
@@ -26,6 +33,8 @@ class StrayCall(NamedTuple):
     syntax: CallSyntax | None
     calls: list[DecodedCall]  # none for a mere piece
     has_opener: bool = False
+    names: tuple[str, ...] = ()
+    certain: bool = True  # JSON in the shape of a call may also be the answer that was asked for
 
 
 @cache
@@ -75,19 +84,36 @@ def _read_from(match: MarkerMatch, text: str, format: Format) -> StrayCall:
     end = end or next((span.end for span in lane.spans if span.role == "tool_call"), len(syntax.opener))
     shift = match.start - len(supplied)
     calls = [each.at(each.start + shift, each.end + shift) for each in lane.calls if each.start <= end]
-    return StrayCall(match.start, end + shift, match.marker, syntax_in(calls), calls, has_opener)
+    names = tuple(each.call.name for each in calls if each.call.name)
+    return StrayCall(match.start, end + shift, match.marker, syntax_in(calls), calls, has_opener, names)
 
 
 def bare_call(text: str, span: Span, schemas: Schemas) -> StrayCall | None:
-    """A span that is nothing but calls to tools on offer, with no markers, as when special tokens were skipped."""
-    first = text[span.start : span.end].strip()
-    if not any(name in first[:512] for name in schemas):
-        return None
-    body = found[1].strip() if (found := _FENCED.fullmatch(first)) else first
-    calls = decode_calls(body, [s for s in call_syntaxes() if s.calls[0].body != "tags" and s.opener], schemas)
-    if not all(decoded.call.name in schemas and decoded.call.arguments is not None for decoded in calls):
-        return None
+    """A call with no markers, as when special tokens were skipped. Where the tools are known, it names one of them."""
+    words = text[span.start : span.end].strip()
+    body = found[1].strip() if (found := _FENCED.fullmatch(words)) else words
     start = text.index(body, span.start)
-    return StrayCall(
-        start, start + len(body), "", None, [each.at(start + each.start, start + each.end) for each in calls]
-    )
+    if any(name in body[:512] for name in schemas):
+        calls = decode_calls(body, [s for s in call_syntaxes() if s.calls[0].body != "tags" and s.opener], schemas)
+        if all(decoded.call.name in schemas and decoded.call.arguments is not None for decoded in calls):
+            return StrayCall(
+                start, start + len(body), "", None, [], names=tuple(each.call.name or "" for each in calls)
+            )
+    for head in islice(_BARE_HEAD.finditer(body), _HEADS_TRIED):
+        name, in_code = head[head.lastindex or 0], body.count("`", 0, head.start()) % 2
+        if not in_code and (name in schemas if schemas else head.lastgroup != "in_json" or not head.start()):
+            at = start + head.start(), start + head.end()
+            return StrayCall(*at, "", None, [], names=(name,), certain=bool(schemas) or head.lastgroup != "in_json")
+    return None
+
+
+def may_hold_a_bare_call(text: str) -> bool:
+    return "{" in text and any(word in text for word in ('"arguments"', '"parameters"', "functions.", "call:"))
+
+
+def joined(spans: Iterable[Span]) -> list[Span]:
+    """A server's field is cut wherever we would see a marker in it, but a quotation runs across those cuts."""
+    runs: list[Span] = []
+    for span in spans:
+        runs[-1:] = [runs[-1]._replace(end=span.end)] if runs and runs[-1].end == span.start else [*runs[-1:], span]
+    return runs

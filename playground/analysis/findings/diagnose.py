@@ -51,6 +51,7 @@ RULES: dict[Rule, set[str]] = {
     prompt.prompt_opened: set(),
     prompt.stale_history_marker: set(),
     headers.harmony_header: set(),
+    calls.quoted_opener: {"literal-marker"},
     calls.tool_in_content: set(),
     calls.tool_in_reasoning: {"tool-in-content"},
     malformed_calls.malformed_call: set(),

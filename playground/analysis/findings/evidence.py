@@ -1,14 +1,22 @@
 """What the rules look at: a trace, the split that its user sees, and the split that the model meant."""
 
+from bisect import bisect_left
 from collections.abc import Collection
 from functools import cached_property
 from typing import Protocol
 
-from playground.analysis.findings.call_search import StrayCall, any_sign, bare_call, stray_calls
+from playground.analysis.findings.call_search import (
+    StrayCall,
+    any_sign,
+    bare_call,
+    joined,
+    may_hold_a_bare_call,
+    stray_calls,
+)
 from playground.analysis.findings.controls import COMMANDS, Controls
 from playground.analysis.findings.finding import Finding, Severity
 from playground.analysis.findings.fixes import Fixes, engine_named
-from playground.analysis.findings.marker_search import MarkerMatch, find_markers, markers_of, sound_twin
+from playground.analysis.findings.marker_search import MarkerMatch, find_markers, is_spoken_of, markers_of, sound_twin
 from playground.analysis.quoting import code
 from playground.lanes import find_parser
 from playground.parsing.calls.tools import Schemas, schemas_of
@@ -144,14 +152,29 @@ class Evidence:
     def call_in_answer(self) -> StrayCall | None:
         """A reasoning parser that runs alone leaves calls there on purpose."""
         answer = self.chat.content if self.chat else self.lane.split.answer
-        if (self.parser.engine and not self.parser.parses_calls) or not (self.schemas or any_sign().occur_in(answer)):
+        if self.parser.engine and not self.parser.parses_calls:
+            return None
+        if not (self.schemas or any_sign().occur_in(answer) or may_hold_a_bare_call(answer) or self.format.messages):
             return None
         lane = NativeParser(self.trace).read() if self.chat and not self.parser.engine else self.lane
-        spans = [span for span in lane.spans if span.role == "answer"]
+        spans = joined(span for span in lane.spans if span.role == "answer")
+        if self.unsplit and self.meant and self.format.messages and self.meant.calls and not lane.calls:
+            first, header = self.meant.calls[0], self.boundaries("header")[-1].text
+            return StrayCall(first.start, first.end, header, first.syntax, [first], True, (first.call.name or "",))
         thought = [span for span in self.meant.spans if span.role == "reasoning"] if self.unsplit and self.meant else []
         strays = stray_calls(self.text, spans, self.format, self._is_spelled)
         found = next((stray for stray in strays if not any(s.start <= stray.start < s.end for s in thought)), None)
         return found or (bare_call(self.text, spans[-1], self.schemas) if spans and not lane.calls else None)
+
+    @cached_property
+    def quoted_call_openers(self) -> list[Boundary]:
+        """Those that the model only spoke of, and that were taken to open a call all the same."""
+        calls = self.meant.calls if self.meant else []
+        if not any(call.stops_at is not None for call in calls):
+            return []
+        text, starts = self.text, [call.start for call in calls]
+        following = ((mark, calls[bisect_left(starts, mark.end)]) for mark in self.boundaries("tool_opener"))
+        return [mark for mark, call in following if call.call.name is None and is_spoken_of(text, mark.start, mark.end)]
 
     @cached_property
     def index(self) -> TokenIndex:

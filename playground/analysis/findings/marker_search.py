@@ -98,6 +98,11 @@ def is_between_quotes(text: str, start: int, end: int) -> bool:
     return start > 0 and text[start - 1] + text[end : end + 1] in _QUOTES
 
 
+def is_spoken_of(text: str, start: int, end: int) -> bool:
+    """Between quotes, or in the middle of a sentence."""
+    return is_between_quotes(text, start, end) or _is_mid_sentence(text[max(start - 2, 0) : start], text[end : end + 2])
+
+
 def is_prose(marker: str) -> bool:
     """A marker made of words, which any model may write by chance."""
     return marker[0].isalpha() and " " in marker

@@ -121,7 +121,8 @@ def as_markdown(rows: list[Row], variations: int, seed: int) -> str:
         "",
         "A tool parser runs beside its engine's reasoning parser for the same models, on healthy calls in",
         "[its syntax](calls.md): one call, text before a call, two calls, no arguments, nested arguments with",
-        "Unicode and a newline, and the syntax's closer quoted in an argument. They have stand-in tokens.",
+        "Unicode and a newline, and the syntax's closer quoted in an argument. They have stand-in tokens, so",
+        "that closer is the marker's own token. A `cut` can put a whole call in one delta, which servers seldom do.",
         "vLLM's `openai` reads real token IDs, so it runs on the written gpt-oss cases that hold a call.",
     ]
     for version in dict.fromkeys(row.version for row in rows):

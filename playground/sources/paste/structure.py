@@ -4,7 +4,7 @@ import re
 
 from playground.sources.paste.scan import FIELD_OF_A_RESPONSE
 from playground.sources.protocols.errors import parser_failure_of
-from playground.sources.suggest import markers_in_use
+from playground.sources.suggest import first_call_opener, markers_in_use
 from playground.trace.unread import Unread
 
 _FENCED = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.MULTILINE | re.DOTALL)
@@ -40,7 +40,7 @@ def unread_structure(text: str) -> list[Unread]:
     marker = markers_in_use().search(own_words)
     if FIELD_OF_A_RESPONSE.search(own_words) or (is_data and marker and not is_models_text(own_words)):
         return [Unread("all", "This has parts of a response, in a shape that could not be read.", bool(is_data))]
-    if (is_data and not marker) or _MEMBERS.search(own_words):
+    if (is_data and not marker) or (_MEMBERS.search(own_words) and not first_call_opener(text)):
         return [Unread("all", "This is data of no known shape, and was taken for the model's answer.", False)]
     if own_words != text and (markers_in_use().search(text) or FIELD_OF_A_RESPONSE.search(text)):
         return [Unread("all", "A code block in this text may hold an output, and was taken for a quotation.", False)]

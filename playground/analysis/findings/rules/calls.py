@@ -62,7 +62,7 @@ def _only_calls_are_inside(seen: Evidence) -> bool:
 def _call_that_ends_reasoning(seen: Evidence) -> Place | None:
     ending = {tool.opener for tool in seen.format.tools if tool.ends_reasoning}
     first = next(iter(seen.boundaries("closer", "wrapper", "tool_opener")), None)
-    if first is None or first.text not in ending or seen.meant is None:
+    if first is None or first.text not in ending or seen.meant is None or first in seen.quoted_call_openers:
         return None
     opened = seen.boundaries("opener") or (seen.meant.start == "open" and not seen.meant.assumed_start)
     return first if opened or seen.meant.split.reasoning else None
@@ -72,11 +72,23 @@ def _leaves_reasoning_at(format: Format, opener: str) -> bool:
     return any(tool.opener == opener and tool.in_reasoning != "text" for tool in format.tools)
 
 
+def quoted_opener(seen: Evidence) -> Finding | None:
+    """A chat server that left it in the content did no harm."""
+    if not seen.quoted_call_openers or (seen.chat and seen.lane is seen.meant):
+        return None
+    at = seen.quoted_call_openers[0]
+    if not any(span.start <= at.start < span.end for span in seen.spans("marker")):
+        return None
+    message = f"The model only spoke of {code(at.text)}, and {seen.reader} took the text after it for a call."
+    fix = "A parser that matches token IDs can tell the marker from its letters. Else keep the tag out of prompts."
+    return seen.finding("literal-marker", message, fix, at, warn=True)
+
+
 def tool_in_content(seen: Evidence) -> Finding | None:
     stray = seen.call_in_answer
     if stray is None:
         return None
-    names = listed([code(name) for name in dict.fromkeys(each.call.name for each in stray.calls) if name])
+    names = listed([code(name) for name in dict.fromkeys(stray.names) if name])
     what = f"a call to {names}" if names else f"{code(stray.sign)}, a piece of a call,"
     returns_calls = bool(seen.chat) or seen.parser.parses_calls
     reader = "the server" if seen.chat else seen.reader
@@ -93,8 +105,13 @@ def tool_in_content(seen: Evidence) -> Finding | None:
         return seen.finding("tool-in-content", message, advice, stray, warn=True)
     if not stray.sign:
         advice = "The model wrote no markers around it, or they were skipped as special tokens."
-        message, fix = f"The answer is {what}, as plain text.", seen.fixes.advise(advice, remedy, KEEP_SPECIAL_TOKENS)
-        return seen.finding("tool-in-content", message, fix, stray, warn=True)
+        message, fix = (
+            f"The answer holds {what}, as plain text.",
+            seen.fixes.advise(advice, remedy, KEEP_SPECIAL_TOKENS),
+        )
+        if not stray.certain:
+            message = f"The answer has the shape of {what}. If the request offered that tool, the call was missed."
+        return seen.finding("tool-in-content", message, fix, stray, warn=stray.certain)
     written = f" It is written as {stray.syntax.title}." if stray.syntax else ""
     if returns_calls:
         fix = seen.fixes.advise("Send `tools` with the request, and use the tool parser for this syntax.", remedy)

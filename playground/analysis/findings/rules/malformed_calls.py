@@ -18,10 +18,13 @@ from playground.parsing.segments import TAG
 
 _CHECKED_CALLS = 256
 _EXCERPT = 24
-_NOT_IN_A_NAME = re.compile(r"[^\w.:/@-]")
-# The tags around an argument. A value may quote one, but a parser's slip leaves one at its edge.
-_TAG_OF_CALLS = r"</?(?:parameter|arg_key|arg_value|tool_call|invoke)>|<\|[^<>\s]{1,40}>|</?｜[^<>]{1,40}>"
-_TAG_AT_EDGE = re.compile(rf"\A(?:{_TAG_OF_CALLS})|(?:{_TAG_OF_CALLS})\Z")
+_NOT_IN_A_NAME = re.compile(r"[^\w.:/@-]|\Afunctions\.|:\d+\Z")  # the last two frame a name for Kimi and Harmony
+# A value may quote a call's tag. A parser's slip leaves a special token at its edge, or runs past its closer.
+_SPECIAL = r"<\|[^<>\s]{1,40}>|</?｜[^<>]{1,40}>"
+_LEFT_OVER = re.compile(
+    rf"\A(?:{_SPECIAL})|(?:{_SPECIAL})\Z|</(parameter|arg_key|arg_value|tool_call|invoke)>(?=\s*(?:<|\Z))"
+)
+_SENT_AS = re.compile(r'\{"name": "[^"]*", "arguments": (?:(?P<empty>\}\Z)|")')
 _BUILT_IN = ("python", "browser.", "container.")  # Harmony's, which no request defines
 _MISHANDLED = {"lost": "did not return the call", "doubled": "returned twice the call", "invented": "made up the call"}
 
@@ -33,8 +36,14 @@ class _Flaw(NamedTuple):
 
 
 def malformed_call(seen: Evidence) -> Finding | None:
-    calls = seen.lane.calls or (seen.call_in_answer.calls if seen.call_in_answer else [])
-    for decoded in calls[:_CHECKED_CALLS]:
+    in_content = (
+        bool(seen.chat) and seen.lane is seen.meant
+    )  # our reading of text that the server did not take for calls
+    calls = (not in_content and seen.lane.calls) or (seen.call_in_answer.calls if seen.call_in_answer else [])
+    quoted = {
+        len(seen.text) - len(seen.text[mark.end :].lstrip()) for mark in seen.quoted_call_openers[:_CHECKED_CALLS]
+    }
+    for decoded in (decoded for decoded in calls[:_CHECKED_CALLS] if decoded.start not in quoted):
         flaw = next(_flaws(seen, decoded), None)
         if flaw and not (flaw.is_cut_off and (seen.interrupted or seen.lacks_ending)):
             return seen.finding(
@@ -57,6 +66,10 @@ def _flaws(seen: Evidence, decoded: DecodedCall) -> Iterator[_Flaw]:
     subject = f"The call to {code(name)}" if name else "A call"
     if name and (odd := TAG.search(name) or _NOT_IN_A_NAME.search(name)):
         yield _Flaw(f"The name of the tool {code(name)} holds {code(odd[0])}.")
+    if seen.lane is not seen.meant and (sent := _SENT_AS.match(text)):
+        yield _Flaw(
+            f"{subject} has {'an empty string' if sent['empty'] else 'JSON that is encoded twice'} as arguments."
+        )
     if (at := decoded.stops_at) is not None:
         where = f" at {code(text[at : at + _EXCERPT])}" if text[at:] else ""
         at_edge = (at, at + 1) if text[at:] else (max(at - 1, 0), at)
@@ -76,10 +89,9 @@ def _flaws(seen: Evidence, decoded: DecodedCall) -> Iterator[_Flaw]:
 
 
 def _tag_left_in(value: str) -> re.Match[str] | None:
-    """A closer whose opener the value also holds is the value's own markup."""
-    tag = _TAG_AT_EDGE.search(value[:64]) if len(value) <= 64 else _TAG_AT_EDGE.search(f"{value[:64]} {value[-64:]}")
-    stem = tag[0].strip("</>") if tag else ""
-    return tag if tag and not (f"<{stem}" in value and f"</{stem}" in value) else None
+    """A closer whose opener comes before it is the value's own markup."""
+    tag = _LEFT_OVER.search(value)
+    return None if tag and tag[1] and f"<{tag[1]}" in value[: tag.start()] else tag
 
 
 def _is_as_written(seen: Evidence, decoded: DecodedCall) -> bool:
@@ -142,7 +154,7 @@ def _mishandled(seen: Evidence) -> Finding | None:
 def _unclosed(seen: Evidence) -> Finding | None:
     last = seen.boundaries("tool_opener", "tool_closer")[-1:]
     closer = next((tool.closer for mark in last for tool in seen.format.tools if tool.opener == mark.text), None)
-    if not closer or seen.interrupted:
+    if not closer or seen.interrupted or last[0] in seen.quoted_call_openers:
         return None
     fix = "Some parsers drop a call that never closes. Check that no stop string or token limit ends the output there."
     return seen.finding("malformed-call", f"The last call has no {code(closer)}.", fix, last[0], warn=False)

@@ -45,7 +45,7 @@ export function Table(store, host, root) {
     if (!table) return;
     if (fault) {
       const text = await host.rowText(table.id, id);
-      const preview = h("pre.preview", { tabIndex: 0, role: "region", ariaLabel: "Its text" }, text);
+      const preview = h("pre.preview.fitted", { tabIndex: 0, role: "region", ariaLabel: "Its text" }, text);
       openDialog(root, `Damaged ${page?.unit} ${number(line)}`, h("p.fault", null, fault), preview);
       return;
     }

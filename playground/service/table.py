@@ -35,6 +35,7 @@ class _Pass:
     """One reading of the rows. Another parser or tokenizer makes another."""
 
     reading: Reading
+    until: int | None = None  # the batches to read, where not all
     store: RowStore = field(default_factory=RowStore)
     stopping: threading.Event = field(default_factory=threading.Event)
     thread: threading.Thread | None = None
@@ -67,12 +68,10 @@ class Table:
     def file_name(self) -> str | None:
         return None if isinstance(self.source, str) else self._dataset.name
 
-    def read_on(self, until: int | None = None) -> None:
-        """`until` counts batches."""
+    def read_on(self) -> None:
         if not self._pass.is_reading and not self._pass.failure:
-            self._pass.stopping.clear()
-            self._pass.thread = threading.Thread(target=self._read, args=(self._pass, until), name="table", daemon=True)
-            self._pass.thread.start()
+            self._pass.until = None
+            self._start()
 
     def stop(self) -> None:
         self._pass.stopping.set()
@@ -80,10 +79,10 @@ class Table:
     def read_again(self, reading: Reading) -> None:
         """A table that was stopped is read as far as it had got."""
         before = self._pass
-        until = before.store.batches if before.stopping.is_set() and not before.is_complete else None
+        until = before.store.batches if before.stopping.is_set() and not before.is_complete else before.until
         self.stop()
-        self._pass, self._edition = _Pass(reading), self._edition + 1
-        self.read_on(until)
+        self._pass, self._edition = _Pass(reading, until), self._edition + 1
+        self._start()
 
     def trace(self, row: int, reading: Reading | None = None) -> Trace:
         number, place = self._place_of(row)
@@ -150,16 +149,19 @@ class Table:
             fault = fault or next(((row.line, row.fault or "") for row in rows), None)
         raise self._dataset.refusal(fault)
 
-    def _read(self, current: _Pass, until: int | None) -> None:
+    def _start(self) -> None:
+        self._pass.stopping.clear()
+        self._pass.thread = threading.Thread(target=self._read, args=[self._pass], name="table", daemon=True)
+        self._pass.thread.start()
+
+    def _read(self, current: _Pass) -> None:
         try:
-            with closing(self._rows(current, until)) as read:
+            with closing(self._rows(current, current.until)) as read:
                 for batch, rows in read:
                     self._add(current, batch, rows)
                     if current.stopping.is_set():
                         return
-            current.is_complete = current.store.batches != until
-            if not current.is_complete:
-                current.stopping.set()
+            current.is_complete = current.store.batches != current.until
         except Exception as error:
             current.failure = explain_failure(error)
 

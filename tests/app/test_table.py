@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from playground import diagnose, limits, read_traces
+from playground import diagnose, limits, parse, read_traces
 from playground.analysis.table.rows import Reading
 from playground.service.actions import Actions
 from playground.service.backend import Backend
@@ -18,8 +18,9 @@ from playground.service.paste import change_details, open_paste
 from playground.service.visitor import Visitor
 from playground.sources.datasets import dataset
 from playground.view.examples import opening_example
-from tests.support.datasets import LAYOUTS, logged, saved
+from tests.support.datasets import LAYOUTS, logged, prose, saved
 from tests.support.mock_hub import mock_hub
+from tests.support.protocols import PROTOCOLS, Said
 from tests.support.responses import chat, chunk, jsonl, sse
 from tests.support.vocabularies import encode, tokenizer_folder
 
@@ -92,6 +93,26 @@ def test_the_responses_in_one_document_are_a_table_and_the_choices_of_one_are_no
     assert [trace.finish_reason for trace in read_traces(page.download(mark="warned"))] == ["length"]
     page.open(json.dumps({"choices": [{"text": "a"}, {"text": "b"}]}))
     assert page.shown["table"] is None and len(page.shown["family"]["labels"]) == 2
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("name", PROTOCOLS)
+def test_a_log_in_any_protocol_has_a_row_for_each_response_and_downloads_them_whole(name, streamed):
+    protocol = PROTOCOLS[name]
+    said = [Said(prose(40 + 900 * (number == 0), number), f"Answer {number}.") for number in range(12)]
+    written = (protocol.framed(*protocol.stream(each)) if streamed else jsonl(protocol.whole(each)) for each in said)
+    page = Page().open("\n".join(written))
+    assert page.column("reasoning") == [len(each.reasoning) for each in said]
+    assert page.table()["totals"]["clean"] == 12
+    kept = [parse(trace) for trace in read_traces(page.download(search="Answer 1"))]
+    assert [(split.reasoning, split.answer) for split in kept] == [said[number][:2] for number in (1, 10, 11)]
+
+
+def test_a_request_on_a_line_of_its_own_stays_with_its_response():
+    pairs = [({"model": "m", "messages": [{"role": "user", "content": f"Ask {n}?"}]}, ROWS[n]) for n in range(40)]
+    page = Page().open(jsonl(*(record for pair in pairs for record in pair)))
+    assert [excerpt[2].split(" · ")[0] for excerpt in page.column("excerpt")] == [f"Ask {n}?" for n in range(40)]
+    assert page.download(search="Ask 7?") == jsonl(*pairs[7])
 
 
 def test_a_row_says_what_its_trace_does():
@@ -207,7 +228,8 @@ def test_rows_show_before_the_end_and_reading_can_stop_and_go_on(monkeypatch):
         page.ask("keep_reading", wanted=False)
     stopped = page.table()
     assert stopped["status"] == "stopped" and early["total"] < stopped["total"] < 120
-    page.ask("read_table_with", parser="qwen3")
+    for parser in ("qwen3", "deepseek_r1"):
+        page.ask("read_table_with", parser=parser)
     assert (page.table()["status"], page.table()["total"]) == ("stopped", stopped["total"])
     page.ask("keep_reading", wanted=True)
     assert (page.table()["status"], page.table(search="answer")["count"]) == ("complete", 96)

@@ -102,6 +102,12 @@ CALLS = {
 }
 # These cut, stop or make room, and refuse nothing. A limit that a test would have to wait for is lowered.
 BOUNDS = {
+    "MENDED_PIECES": """
+def with_trailing_comma(numbers):
+    return '{"choices": [{"text": "a", "finish_reason": "stop"}], "x": [' + "1, " * numbers + "]}"
+assert read_trace(with_trailing_comma(MENDED_PIECES // 4)).text == "a"
+assert f"limit of {MENDED_PIECES:,} pieces" in refusal(lambda: read_trace(with_trailing_comma(MENDED_PIECES)))
+""",
     "SWEEP_CUTS": """
 from playground.analysis.sweeps.sweep import sweep
 assert len(sweep(read_trace("one two three four </think>" * 2000), ["qwen3"]).columns) == 6 + SWEEP_CUTS

@@ -34,6 +34,7 @@ def test_a_log_is_filtered_opened_and_downloaded_and_outlasts_a_reload(visit, tm
     kept = visit.download("Download JSONL").read_text().splitlines()
     assert [*map(json.loads, kept)] == [ROWS[number - 1] for number in (11, 111, 112, 113, 114, 116, 117, 118, 119)]
     visit.click("Show all")
+    expect(table).to_contain_text("1–50 of 120")
     table.locator(".bins button:enabled").first.click()
     expect(lines).to_have_count(14)
     visit.example("Qwen3")

@@ -2,17 +2,21 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from playground import limits
 from playground.files import read_text
 from playground.hub import load_vocabulary
 from playground.sources.attach import as_ids, attach
+from playground.sources.datasets.columns import row_responses
 from playground.sources.paste.classify import read_data, read_paste
 from playground.sources.paste.ids import read_ids
+from playground.sources.paste.literals import read_value
 from playground.sources.paste.objects import plain_data
 from playground.sources.paste.wrapping import unwrap
-from playground.sources.suggest import suggest_parser
+from playground.sources.protocols.errors import parser_failure_of
+from playground.sources.suggest import markers_in_use, suggest_parser
 from playground.sources.transcript import split_off_prompt
 from playground.trace import Trace, TraceSet
 
@@ -58,16 +62,51 @@ def _pasted_prompt(text: str) -> str | list[int]:
 
 def _traces_in(source: object) -> list[Trace]:
     if isinstance(source, os.PathLike):
-        return read_paste(read_text(Path(source), limits.TRACE_FILE_BYTES))
+        return _read_text(read_text(Path(source), limits.TRACE_FILE_BYTES))
     if hasattr(source, "status_code"):  # of httpx or requests
-        source = getattr(source, "text", None)
+        return _read_reply(source.status_code, getattr(source, "text", None))
     if isinstance(source, str):
         if len(source) > limits.PASTE_CHARACTERS:
             raise ValueError(f"The paste is longer than the limit of {limits.PASTE_CHARACTERS:,} characters.")
-        return read_paste(source)
+        return _read_text(source)
     data = plain_data(source)
     if not isinstance(data, dict | list):
         raise ValueError(f"Expected pasted text, a Path or a response, not {type(source).__name__}.")
     ids = data.get("sequences", data) if isinstance(data, dict) else data  # as `generate` returns them
     are_ids = isinstance(ids, list) and ids and isinstance(ids[0], int | list)
-    return read_paste(str(ids)) if are_ids and read_ids(str(ids)) else read_data(data)
+    if are_ids and read_ids(str(ids)):
+        return read_paste(str(ids))
+    try:
+        return read_data(data)
+    except ValueError:
+        if row := _traces_of_row(data):
+            return row
+        raise
+
+
+def _read_reply(status: object, body: object) -> list[Trace]:
+    """The body of an HTTP error is no model's output, though it may tell how the server's parser failed on one."""
+    is_error = isinstance(status, int) and status >= 400
+    if is_error and not parser_failure_of(str(body)):
+        raise ValueError(f"The server answered {status}: {' '.join(str(body).split())}"[: limits.ERROR_CHARACTERS])
+    return _traces_in(body)
+
+
+def _read_text(text: str) -> list[Trace]:
+    """One row of a dataset counts only with reasoning in it: a model may answer in such JSON too."""
+    traces = read_paste(text)
+    if traces[0].server or traces[0].trace_set.from_file or not any(each.certain for each in traces[0].unread):
+        return traces
+    with suppress(ValueError):
+        data = (traces[0].text or "").strip()
+        value, end = read_value(data)
+        row = _traces_of_row(value) if end == len(data) else []
+        if any(trace.server or markers_in_use().search(trace.text or "") for trace in row):
+            return row
+    return traces
+
+
+def _traces_of_row(value: object) -> list[Trace]:
+    responses = row_responses(value)
+    traces = [response for response in responses if isinstance(response, Trace)]
+    return traces if len(traces) == len(responses) else []

@@ -16,6 +16,8 @@ _STRIPPED_HARMONY = re.compile(r"\s*analysis\S")
 
 def suggest_parser(trace: Trace) -> str:
     """The first marker picks the syntax. The model's name, then the other markers, pick among its formats."""
+    if any(unread.extent == "all" and unread.certain for unread in trace.unread):
+        return "none"  # a program's structure has no boundary to show
     text, model = shown_text(trace), trace.model or trace.tokenizer or ""
     first = markers_in_use().search(text) if _marker_set().occur_in(text) else None
     first = first or markers_in_use().search((trace.prompt or "")[-_PROMPT_TAIL:])

@@ -55,8 +55,12 @@ def _output_start(text: str) -> int | None:
         if turn.lastgroup == "assistant" and after_other:
             start = turn.end()
         after_other = turn.lastgroup == "other"
-    bare = [turn.end() for turn in _BARE_TURN.finditer(text)] if _BARE_FIRST_TURN.match(text.lstrip()) else []
+    bare = [turn.end() for turn in _BARE_TURN.finditer(text)] if _has_bare_turns(text.lstrip()) else []
     return start or max(bare, default=None)
+
+
+def _has_bare_turns(text: str) -> bool:
+    return bool(_BARE_FIRST_TURN.match(text)) and "\nuser\n" in f"\n{text}"
 
 
 @cache

@@ -5,11 +5,13 @@ from typing import Literal, NamedTuple
 from playground.analysis.findings.cutoffs import cutoff_of
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.marker_search import is_between_quotes
 from playground.analysis.quoting import code, listed, printable
 from playground.trace import Trace
 from playground.wording import counted
 
 State = Literal["clear", "unsure", "warning"]
+_KNOWN_ENDINGS = (None, "stop", "tool_calls", "stopped")
 
 
 class Verdict(NamedTuple):
@@ -51,15 +53,34 @@ def _doubt(seen: Evidence, findings: list[Finding]) -> str | None:
         return "the token limit cut the output short"
     if cutoff_of(seen) and not isinstance(trace.stop_reason, str):
         return "the server cut the output short"
+    if trace.server and trace.finish_reason not in _KNOWN_ENDINGS:
+        return "its unusual finish reason may mean that the output was cut short"
     if trace.finish_reason is None and trace.server and trace.server.chunks:
         return "the stream is cut off"
     if seen.assumed and seen.ends_in_reasoning:
         return "only the prompt can tell whether this is a thought or an answer"
     if not split.reasoning and not seen.boundaries("opener", "closer", "header") and seen.start.block != "closed":
         return "no reasoning was found, so there was no boundary to check"
+    if _may_be_more_than_an_output(seen):
+        return "this may be text about an output, or around one"
+    if len(trace.family) > 1 and trace.origin == "pasted":
+        return f"only one of the {len(trace.family):,} outputs here was checked"
     if any(finding.code in ("reasoning-in-content", "duplicated-reasoning", "loop") for finding in findings):
         return "a note may point at a fault"
     return None
+
+
+def _may_be_more_than_an_output(seen: Evidence) -> bool:
+    """All before a lone closer counts as reasoning: also a banner above the opener, or a question that names both."""
+    if not seen.assumed or seen.trace.server or seen.trace.origin != "pasted":
+        return False
+    closers = [closer.start for closer in seen.boundaries("closer")]
+    return bool(seen.strays(seen.openers, "reasoning")) or any(
+        is_between_quotes(seen.text, match.start, match.end)
+        or (match.mentioned and seen.text[match.end :][:2].islower())
+        for match in seen.matches
+        if match.start in closers
+    )
 
 
 def _read_as(seen: Evidence) -> str:

@@ -33,7 +33,13 @@ class Loop(NamedTuple):
     @property
     def is_layout(self) -> bool:
         """Rules, padding and a table's rows, which repeat for good reason."""
-        return bool(_DRAWING.fullmatch(self.unit)) or self.unit.count("|") + self.unit.count("\t") > 1
+        return self.is_row or bool(_DRAWING.fullmatch(self.unit)) or self.unit.count("\t") > 1
+
+    @property
+    def is_row(self) -> bool:
+        """Of a table, or of a matrix."""
+        is_numbers = "\n" in self.unit and len(_NUMBER.findall(self.unit)) > 2 and not self.has_words
+        return is_numbers or self.unit.count("|") > 1
 
     @property
     def has_words(self) -> bool:

@@ -23,8 +23,9 @@ Outcome = tuple[int, Trace | ValueError]
 
 
 class LoneRequest(NoResponse):
-    def __init__(self) -> None:
+    def __init__(self, request: Request) -> None:
         super().__init__("This is a request, with no response after it.")
+        self.request = request
 
 
 def read_responses(data: Iterable[Found]) -> Iterator[Outcome]:
@@ -32,7 +33,7 @@ def read_responses(data: Iterable[Found]) -> Iterator[Outcome]:
     waiting: tuple[int, Request] | None = None
     for line, items in _gathered(data):
         if isinstance(items, Request):
-            yield from [(waiting[0], LoneRequest())] if waiting and waiting[0] != line else ()
+            yield from [(waiting[0], LoneRequest(waiting[1]))] if waiting and waiting[0] != line else ()
             waiting = line, items
             continue
         for item in items:
@@ -41,7 +42,7 @@ def read_responses(data: Iterable[Found]) -> Iterator[Outcome]:
             yield line, item
         if not isinstance(items[0], NoResponse):
             waiting = None
-    yield from [(waiting[0], LoneRequest())] if waiting else ()
+    yield from [(waiting[0], LoneRequest(waiting[1]))] if waiting else ()
 
 
 def trace_of_failure(message: str) -> Trace:

@@ -8,6 +8,7 @@ from playground import limits
 from playground.sources.exchanges.gather import LoneRequest, Outcome, read_responses, trace_of_failure
 from playground.sources.exchanges.reply import finish_reason_of
 from playground.sources.exchanges.request import read_request
+from playground.sources.paste.client_calls import arguments_sent
 from playground.sources.paste.commands import bodies_sent, hide_keys, without_commands
 from playground.sources.paste.ids import read_ids
 from playground.sources.paste.literals import TooDeep
@@ -89,7 +90,7 @@ def _as_data(text: str, remarks: list[str], paste: str) -> list[Trace]:
     faults = [item for _, item in outcomes if isinstance(item, ValueError)]
 
     is_named = any(_names_its_source(trace) for _, trace in traces)
-    if other_lines and not is_named and (printed := _traces(read_responses(read_printed(text)))):
+    if (other_lines or faults) and not is_named and (printed := _traces(read_responses(read_printed(text)))):
         return _noted(printed, ["printed a field at a time", *remarks])
     if not outcomes or is_models_text("\n".join(other_lines)):
         return []
@@ -104,6 +105,8 @@ def _as_data(text: str, remarks: list[str], paste: str) -> list[Trace]:
         return []
 
     _add_requests(traces, paste)
+    if len(traces) == 1 and not traces[0][1].messages:
+        faults = _add_request_from_below(traces[0][1], faults)
     if traces[0][0] != traces[-1][0]:
         return _noted(traces, remarks, len(faults) + len(other_lines))
     if other_lines:
@@ -127,13 +130,23 @@ def _noted(traces: list[tuple[int, Trace]], remarks: list[str], bad_lines: int =
 
 
 def _add_requests(traces: list[tuple[int, Trace]], paste: str) -> None:
-    """What the commands sent, where there is one for each response."""
-    values = (found.value for body in bodies_sent(paste) for found in Scan(hide_keys(body, paste)))
+    """What the commands or a client's calls sent, where there is one for each response."""
+    values = [found.value for body in bodies_sent(paste) for found in Scan(hide_keys(body, paste))]
+    values = values or arguments_sent(paste)
     requests, lines = list(filter(None, map(read_request, values))), sorted({line for line, _ in traces})
     by_line = dict(zip(lines, requests, strict=True)) if len(requests) == len(lines) else {}
     for line, trace in traces:
         if line in by_line and not trace.messages:
             by_line[line].apply_to(trace)
+
+
+def _add_request_from_below(trace: Trace, faults: list[ValueError]) -> list[ValueError]:
+    """A report may show the response first. A request with an assistant's turn could be the next one."""
+    match [fault for fault in faults if isinstance(fault, LoneRequest)]:
+        case [lone] if all(message.get("role") != "assistant" for message in lone.request.messages):
+            lone.request.apply_to(trace)
+            return [fault for fault in faults if fault is not lone]
+    return faults
 
 
 def _add_what_stands_beside(trace: Trace, lines: list[str]) -> None:

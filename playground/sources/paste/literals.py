@@ -72,6 +72,11 @@ def read_string(literal: str) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
+def read_call(source: str) -> Any:
+    """The keywords of one call in Python's own syntax."""
+    return _data(_parse(source))
+
+
 def word_of(bare: str) -> str:
     """A word that a repr prints with no quotes, or the value of `<FinishReason.STOP: 'STOP'>`."""
     return enum[1] if (enum := _ENUM.fullmatch(bare)) else bare

@@ -10,8 +10,13 @@ from playground.sources.suggest import markers_in_use
 _NAMES = r"(?:reasoning|thinking)(?:[ _]content)?|content|text|response|tool[ _]calls|(?:finish|done)[ _]reason|role"
 _LABEL = re.compile(
     rf"^[ \t]*(?:[=*#-]+ ?(?P<heading>{_NAMES}):? ?[=*#-]+[ \t]*$\n?"
-    rf"|(?:[\w.\[\]]{{0,60}}\.|\[\w{{1,9}}\] |# )?(?P<name>{_NAMES}|\w{{1,20}}_tokens) {{0,20}}[:=：] ?)",
+    rf"|(?:[\w.\[\]]{{0,60}}\.|\[\w{{1,9}}\] |[#*-] )?(?P<bold>\*\*)?(?P<name>{_NAMES}|\w{{1,20}}_tokens)"
+    r"(?(bold)(?::\*\*|\*\*:)| {0,20}[:=：]) ?)",
     re.IGNORECASE | re.MULTILINE,
+)
+# No model writes that its own reasoning is None, so the label after that is the content's.
+_AFTER_NO_REASONING = re.compile(
+    r"\A(\s*(?:reasoning|thinking): ?(?:None|null)\s+)(?:answer|response|output)(?=:)", re.I
 )
 _SYNONYMS = {"thinking_content": "reasoning_content", "done_reason": "finish_reason"}
 _QUOTED = re.compile(STRING)
@@ -23,6 +28,7 @@ def read_printed(text: str) -> list[Found]:
 
     Labels that come round again are the deltas of a stream.
     """
+    text = _AFTER_NO_REASONING.sub(r"\1content", text)
     labels = list(_LABEL.finditer(text))
     names = [_field(label) for label in labels]
     if {"finish_reason", "reasoning_content"} & {*names} or any(label["heading"] == "Text" for label in labels):

@@ -25,6 +25,11 @@ _LOOSE_FIELDS = re.compile(
 _START = re.compile(
     rf"""^(?P<indent>[ \t]*)(?![ \t])(?P<prefix>|[^\n{{"']{{0,200}}?[^\n\w{{"'=(])(?=\S)(?={_OPENING})""", re.MULTILINE
 )
+# A last resort, for a response straight after `=`, a number or a quoted name. Inside a string it would be escaped.
+_START_ANYWHERE = re.compile(
+    r"""^(?:[^\n{"']|'[^\n{"']{0,80}'|"[^\n{"']{0,80}"){1,400}(?=\{\s{0,40}["'](?:id|object|choices|model)["']:)""",
+    re.MULTILINE,
+)
 _NEXT = re.compile(r'[ \t,]*(?:data: ?)?(?=\{")')
 # One event's data may run over several `data:` lines.
 _MORE_DATA = re.compile(r"data:(?<=[^\n]\ndata:)(?! ?(?:\{|\[DONE))")
@@ -38,11 +43,14 @@ _SIGNATURE = re.compile(
     r"""|["']choices["']\s*:\s*\[\s*\{\s*["'](?:index|message|delta)"""
     r"""|^\[?\s*(?:(?:ChatCompletion\w*|RequestOutput)\(|\w*Response\(model=|\{\s*"(?:model":[^,]*,\s*"created_at|index":[^,]*,\s*"content))"""
 )
-# Enough to try mending it. If that shows no output, it may still be a model's own text.
-FIELD_OF_A_RESPONSE = re.compile(
+FIELD_OF_AN_API = re.compile(
     r"""\b(?:reasoning_content|(?:finish|stop|done)_?[rR]eason|tool_calls|additional_kwargs|response_metadata"""
     r"""|(?:completion|prompt|output)_tokens|content_block|contentBlock\w+)\\?["']?[ ]?[:=]"""
     r"""|\brole\\?["']?[ ]?[:=][ ]?\\?["'](?:assistant|model)\b"""
+)
+# Enough to try mending it. If that shows no output, it may still be a model's own text.
+FIELD_OF_A_RESPONSE = re.compile(
+    rf"{FIELD_OF_AN_API.pattern}"
     r"""|["'](?:delta|candidates|message)\\?["']: ?\[?\s*\{\s*\\?["'](?:role|content|reasoning)"""
     r"""|["']type["']: ?["'](?:response\.|thinking|reasoning)"""
 )
@@ -96,6 +104,8 @@ def _blocks(text: str) -> Iterator[tuple[int, int]]:
         if current:
             yield current.end(), start.start()
         current = start
+    if not current and brace > 0 and FIELD_OF_A_RESPONSE.search(text):
+        current = _START_ANYWHERE.search(text)
     if current:
         yield current.end(), len(text)
 

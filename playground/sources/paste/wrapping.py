@@ -7,6 +7,7 @@ import textwrap
 from playground.sources.paste.commands import below_commands
 from playground.sources.paste.ids import read_ids
 from playground.sources.paste.literals import STRING, read_string
+from playground.sources.paste.scan import FIELD_OF_A_RESPONSE
 from playground.sources.suggest import markers_in_use
 
 _MOST_WRAPPINGS = 6
@@ -22,6 +23,16 @@ _PRINTER = re.compile(
 )
 _ESCAPES = re.compile(r"""(?:\\(?:[nrt"\\/]|u[0-9a-fA-F]{4}))+|\\'""")
 _DATA = re.compile(r"""\w=['"]|(?:\{\s?|^)["']\w+["']:|^content: ?["']""")  # JSON and reprs undo their own escapes
+# What Docker Compose, a process manager, a logger, a diff or an editor puts before every line.
+_LINE_PREFIX = re.compile(
+    r"^(?:[\w.-]{1,60} {1,40}\|(?: |$)|\(\w{1,40} pid=\d{1,9}\) ?"
+    r"|(?:[A-Z]{4,7} )?\[?(?:\d{4}-)?\d\d-\d\d[ T]\d\d:\d\d:\d\d[\d.,:Z+]{0,20}\]?(?: \[[^]\n]{1,80}\])? ?){1,3}"
+    r"|^ {0,9}\d{1,6}[ \t|:]|^\+",
+    re.MULTILINE,
+)
+_INDENT_GUIDES = re.compile(r"^(?:│ {1,3})+", re.MULTILINE)
+_OPENS_DATA = re.compile(r"\s*(?:[\[{]|[A-Z]\w{0,60}\()\n")
+_ENCODED_OBJECT = re.compile(r"""b?(?:'\{"|"\{\\")""")
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -33,6 +44,7 @@ def unwrap(text: str) -> tuple[str, list[str]]:
         "below a label": _label,
         "in backticks": _backticks,
         "in a block quote": _block_quote,
+        "with a prefix on every line": _line_prefixes,
         "below a command that was not kept": below_commands,
         "printed by a log or a REPL": _printer,
         "in quotes": _quotes,
@@ -92,6 +104,15 @@ def _block_quote(text: str) -> str:
     return inner if markers_in_use().search(inner) or "{" in inner else text
 
 
+def _line_prefixes(text: str) -> str:
+    """Only from data over several lines: `Scan` finds data that follows a prefix on one line."""
+    if _OPENS_DATA.match(text):
+        return _INDENT_GUIDES.sub(lambda guides: " " * len(guides[0]), text)  # as rich draws them
+    lines = text.strip("\n").split("\n") if _LINE_PREFIX.match(text.lstrip("\n")) else []
+    inner = _LINE_PREFIX.sub("", text) if lines and all(map(_LINE_PREFIX.match, lines)) else ""
+    return inner if re.match(r""".*\{ ?\n\s*["']""", inner) and FIELD_OF_A_RESPONSE.search(inner) else text
+
+
 def _printer(text: str) -> str:
     """What stands before one printed string or list of IDs. Responses are found among other text by `Scan`."""
     before = _PRINTER.match(text)
@@ -108,7 +129,8 @@ def _quotes(text: str) -> str:
         if quoted and "content" in (quoted["lead"] or ""):  # a server's field, and not the raw output
             return text
         is_encoded = quoted and not quoted["lead"] and ("\\" in text or "'{\"" in quoted["literal"][:4])
-        if quoted and (is_encoded or markers_in_use().search(text)):
+        is_response = quoted and _ENCODED_OBJECT.match(quoted["literal"]) and FIELD_OF_A_RESPONSE.search(text)
+        if quoted and (is_encoded or is_response or markers_in_use().search(text)):
             return read_string(quoted["literal"])
     except ValueError:
         return text

@@ -17,6 +17,7 @@ _ALL_REASONING_FIELDS = (
     "reasoning_details",
 )
 MESSAGE_FIELDS = {"role", "content", "refusal", "tool_calls", "function_call", *_ALL_REASONING_FIELDS}
+_MEDIA = ("audio", "images")
 _THOUGHT_WORDS = ("think", "thought", "analysis", "reasoning")
 
 PARAGRAPH = "\n\n"
@@ -40,6 +41,8 @@ def read_message(message: Fields) -> Fields:
         read["tool_calls"] = [read_call(call) for call in calls] if isinstance(calls, list) else [read_call(calls)]
     if not message.keys() <= MESSAGE_FIELDS and not read.get("reasoning"):
         read["unread"] = [*read.get("unread", ()), *_unread_fields(message)]
+    if not content and (medium := next((name for name in _MEDIA if message.get(name)), None)):
+        read["unread"] = [Unread("answer", f"The field `{medium}` may be the answer, and was not read.", certain=False)]
     read["empty_fields"] = [name for name in present if name in REASONING_FIELDS and not message[name]]
     read["has_content_field"] = "content" in message
     return read

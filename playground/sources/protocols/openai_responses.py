@@ -9,6 +9,7 @@ from playground.sources.protocols.update import Fields, Update, at, fields_of, f
 from playground.trace.unread import Unread
 
 _NOT_FINISHED = Unread("answer", "The server had not finished this response yet.", certain=False)
+_ITEM_FIELDS = {"id", "summary", "content", "encrypted_content", "arguments"}
 
 _update = partial(Update, protocol="responses")
 _event = partial(_update, partial=True)
@@ -18,9 +19,9 @@ def read(data: Fields) -> list[Update] | None:
     match data:
         case {"type": str(kind)} if kind.startswith("response."):
             return _read_event(kind.removeprefix("response."), data)
-        case {"object": "response"} | {
-            "output": [{"type": "reasoning" | "function_call"} | {"type": "message", "content": list()}, *_]
-        }:
+        case {"object": "response"} | {"output": [{"type": "message", "content": list()}, *_]}:
+            return [_update(**_response(data))]
+        case {"output": [{"type": "reasoning" | "function_call", **item}, *_]} if item.keys() & _ITEM_FIELDS:
             return [_update(**_response(data))]
     return None
 

@@ -7,7 +7,7 @@ from playground.sources.protocols.update import Fields, Update, at, first
 
 def read(data: Fields) -> list[Update] | None:
     match data:
-        case {"meta_info": dict(facts)}:
+        case {"meta_info": dict(facts)} if "finish_reason" in facts or data.keys() & {"text", "output_ids"}:
             return [_sglang(data | facts)]
         case {"content": str(), "stop": bool()} | {"content": str(), "stop_type": _}:
             return [_llama_cpp(data)]

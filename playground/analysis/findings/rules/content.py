@@ -19,10 +19,17 @@ _THOUGHT = re.compile(
     r"|We need to (?:answer|respond|produce|output)"
     r"|(?:嗯|好的?|首先)，用户|用户(?:现在)?(?:需要|询问|问|想|说|让|要求))"
 )
+# A summary of a chat begins with the user too. A thought also hesitates, or speaks of what it will do.
+_PLANNING = re.compile(
+    r"\A\s*(?:Okay|OK|Alright|Hmm|Well|嗯|好|用户现在)|[Tt]hinking(?: [Pp]rocess|\.\.\.)|[Ll]et(?: me|'s)\b"
+    r"|\bI(?:'ll|'m)?\s|\b[Ww]e (?:should|must|can)\b|We need to (?:answer|respond)|[Tt]he user.*\bWe need|我"
+)
+_SENTENCE_END = re.compile(r"[.!?]\s|[。！？\n].")
 _SPECIAL_TOKEN = re.compile(r"(?P<token><[|｜][\w▁]{2,40}[|｜]>|<\w{2,20}\|>|<(?:eos|bos|pad|end_of_turn|unused\d+)>)")
 _LAST_TOKEN = re.compile(rf"(?<! ){_SPECIAL_TOKEN.pattern}\.?\Z")
 _SAME_BY_CHANCE = 16  # characters, as in "Yes." twice
 _COPIED = 40
+_OPENING = 1_000
 
 
 def block_in_content(seen: Evidence) -> Finding | None:
@@ -78,7 +85,8 @@ def thought_without_markers(seen: Evidence) -> Finding | None:
     why = f"it begins {code(sounds_so['tag'].strip())}" if sounds_so else why
     at = Span("answer", *sounds_so.span("tag"), "") if sounds_so else seen.last_word
     can_think = bool(seen.format.reasoning_markers) or is_cut or (sounds_so and "rocess" in sounds_so["tag"])
-    warn = bool(sounds_so and can_think) or (is_cut and must_think)
+    plans = is_cut or _PLANNING.search(seen.text[answer.start : min(answer.end, answer.start + _OPENING)])
+    warn = bool(sounds_so and can_think and plans) or (is_cut and must_think)
     return seen.finding("reasoning-in-content", f"{message}: {why}.", fix, at, warn=warn)
 
 
@@ -103,7 +111,7 @@ def _answer_with_no_reasoning(seen: Evidence) -> Span | None:
 
 
 def duplicated_reasoning(seen: Evidence) -> Finding | None:
-    """A thought may draft the answer, but an answer does not repeat the whole thought."""
+    """A thought may draft the answer, but an answer does not repeat a whole thought of several sentences."""
     if seen.chat is None:
         return None
     reasoning, content = seen.chat.reasoning.strip(), seen.chat.content.strip()
@@ -122,4 +130,6 @@ def duplicated_reasoning(seen: Evidence) -> Finding | None:
     start = seen.text.rfind(reasoning)
     at = Span("answer", start, start + len(reasoning), "") if start >= 0 else None
     fix = seen.fixes.advise(advice, RAW_OUTPUT)
-    return seen.finding("duplicated-reasoning", message, fix, at, warn=len(reasoning) > _SAME_BY_CHANCE)
+    is_draft = reasoning != content and not _SENTENCE_END.search(reasoning) and not seen.matches
+    warn = len(reasoning) > _SAME_BY_CHANCE and not is_draft
+    return seen.finding("duplicated-reasoning", message, fix, at, warn=warn)

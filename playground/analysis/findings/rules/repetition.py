@@ -24,9 +24,27 @@ def loop(seen: Evidence) -> Finding | None:
         return None
     what = f"{'counts on from' if repeated.counts else 'repeats'} {code(repeated.unit.strip() or repeated.unit)}"
     how_often = f"{repeated.repeats:,} times" if found else "for a long stretch"
-    message = f"The {_PLACES[span.role]} {what} {how_often}, and {'never gets out' if found else 'then goes on'}."
+    may_be_meant = bool(found) and _may_be_asked_for(seen, span, repeated)
+    then = "then goes on" if not found else "may have been asked to" if may_be_meant else "never gets out"
+    message = f"The {_PLACES[span.role]} {what} {how_often}, and {then}."
     fix = seen.fixes.advise(_ADVICE + _BROKEN_WEIGHTS * (len(repeated.unit) == 1), SAMPLING)
-    return seen.finding("loop", message, fix, repeated, warn=bool(found))
+    return seen.finding("loop", message, fix, repeated, warn=bool(found) and not may_be_meant)
+
+
+def _may_be_asked_for(seen: Evidence, span: Span, loop: Loop) -> bool:
+    """Lines or digits in an answer that ended by itself, or a count from 1 that nothing is known to have cut short."""
+    if span.role != "answer" or seen.trace.finish_reason == "length":
+        return False
+    if loop.counts:
+        return (
+            not loop.has_words and seen.text.startswith(("0", "1,", "1 ", "1\n"), loop.start) and loop.repeats <= 1_000
+        )
+    return _has_ended(seen, span) and loop.repeats <= (100 if loop.has_words else 1_000 * loop.unit.isdigit())
+
+
+def _has_ended(seen: Evidence, span: Span) -> bool:
+    is_over = seen.trace.finish_reason in ("stop", "tool_calls") or bool(seen.boundaries("end_of_turn"))
+    return is_over and span.role != "reasoning"
 
 
 def _final_loop(seen: Evidence) -> tuple[Span, Loop] | None:
@@ -35,9 +53,8 @@ def _final_loop(seen: Evidence) -> tuple[Span, Loop] | None:
     span = next((span for span in spans if not seen.text[span.start : span.end].isspace()), None)
     if span is None:
         return None
-    finish = seen.trace.finish_reason
-    has_ended = span.role != "reasoning" and (finish in ("stop", "tool_calls") or bool(seen.boundaries("end_of_turn")))
-    is_cut = finish == "length" or span.role == "reasoning"
+    has_ended = _has_ended(seen, span)
+    is_cut = seen.trace.finish_reason == "length" or span.role == "reasoning"
     loops = [*final_loops(seen.text, span.start, span.end)]
     if not has_ended and (counter := final_counter(seen.text, span.start, span.end)):
         loops.append(counter)
@@ -61,7 +78,7 @@ def _is_long(loop: Loop) -> bool:
 def _is_endless(loop: Loop, is_suspect: bool) -> bool:
     """A thought that checks its work twice says it three times. Less will do where the output was cut short."""
     if loop.is_layout:
-        return loop.size >= (2_000 if "|" in loop.unit or not is_suspect else 300)
+        return loop.size >= (2_000 if loop.is_row or "|" in loop.unit or not is_suspect else 300)
     if loop.counts:
         return loop.repeats >= (12 if loop.has_words else 50) and (is_suspect or loop.repeats >= 200)
     if loop.has_words:

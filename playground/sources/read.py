@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from playground import limits
@@ -12,8 +12,9 @@ from playground.sources.attach import as_ids, attach
 from playground.sources.datasets.columns import row_responses
 from playground.sources.paste.classify import read_data, read_paste
 from playground.sources.paste.ids import read_ids
-from playground.sources.paste.literals import read_value
+from playground.sources.paste.mending import Damage
 from playground.sources.paste.objects import plain_data
+from playground.sources.paste.scan import Scan
 from playground.sources.paste.wrapping import unwrap
 from playground.sources.protocols.errors import parser_failure_of
 from playground.sources.suggest import markers_in_use, suggest_parser
@@ -97,13 +98,9 @@ def _read_text(text: str) -> list[Trace]:
     traces = read_paste(text)
     if traces[0].server or traces[0].trace_set.from_file or not any(each.certain for each in traces[0].unread):
         return traces
-    with suppress(ValueError):
-        data = (traces[0].text or "").strip()
-        value, end = read_value(data)
-        row = _traces_of_row(value) if end == len(data) else []
-        if any(trace.server or markers_in_use().search(trace.text or "") for trace in row):
-            return row
-    return traces
+    data = list(islice(Scan(traces[0].text or ""), 2))
+    row = _traces_of_row(data[0].value) if len(data) == 1 and data[0].damage in Damage.SYNTAX else []
+    return row if any(trace.server or markers_in_use().search(trace.text or "") for trace in row) else traces
 
 
 def _traces_of_row(value: object) -> list[Trace]:

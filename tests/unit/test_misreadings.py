@@ -45,6 +45,8 @@ def on_every_line(prefix):
         f"**reasoning_content:** {THOUGHT}\n**content:** None",
         f"- reasoning_content: {THOUGHT}\n- content: None",
         json.dumps({"conversations": [{"from": "human", "value": "?"}, {"from": "gpt", "value": f"<think>{THOUGHT}"}]}),
+        f"\x1b[32mreasoning_content:\x1b[0m {THOUGHT}\n\x1b[32mcontent:\x1b[0m None",
+        f'{{"messages": [{{"role": "user"}}, {{"role": "assistant", "content": "<think>{THOUGHT}"}},],}}',
         {"problem": "?", "generations": [f"<think>{THOUGHT}"]},
     ],
 )

@@ -150,5 +150,8 @@ def _escapes(text: str) -> str:
 
 
 def _colours(text: str) -> str:
-    """As `jq -C` and rich print data. In a model's own text, escapes stay."""
-    return _TERMINAL_COLOUR.sub("", text) if re.match(r"\s*(?:\x1b\[[0-9;]*m)+[\[{]", text) else text
+    """As `jq -C` and rich print data, and a logger its fields. In a model's own text, escapes stay."""
+    if not _TERMINAL_COLOUR.match(text.lstrip()):
+        return text
+    plain = _TERMINAL_COLOUR.sub("", text)
+    return plain if plain.lstrip().startswith(("[", "{")) or FIELD_OF_A_RESPONSE.search(plain) else text

@@ -99,4 +99,4 @@ def rows() -> Iterator[Row]:
         peaks = map(peak_megabytes, (log, written(Path(folder, "short.jsonl"), from_vllm, RESPONSES // 5)))
         yield Row("`diagnose`'s memory at 50,000 responses against 10,000", *peaks, "MB", at_most=1.2)
         raw = written(log, from_dataset, RESPONSES)
-        yield Row("A dataset of 50,000 raw outputs, against `json.loads`", *against_decoding(raw), "s", at_most=40)
+        yield Row("A dataset of 50,000 raw outputs, against `json.loads`", *against_decoding(raw), "s", at_most=20)

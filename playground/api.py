@@ -15,6 +15,7 @@ from playground.parsing.panes import Delta
 from playground.parsing.reader import Reader
 from playground.parsing.registry import normalise
 from playground.sources.attach import as_ids, attach
+from playground.sources.suggest import markers_in_use
 from playground.trace import ServerReply, Trace
 from playground.vocabulary import Decoder
 
@@ -60,11 +61,14 @@ def _choose(parser: object, trace: Trace, tokenizer: object) -> str:
 
 def _infer(trace: Trace, tokenizer: object) -> str:
     architectures: list[str] = []
-    template = getattr(tokenizer, "chat_template", None)
+    template, model = getattr(tokenizer, "chat_template", None), str(getattr(tokenizer, "name_or_path", ""))
     if isinstance(tokenizer, str | os.PathLike):
         model = model_name(os.fspath(tokenizer))
         architectures, template = architectures_of(model), chat_template(model)
-    return infer_parser(architectures, trace.added_tokens, str(template or ""))
+    parser = infer_parser(architectures, trace.added_tokens, str(template or ""), model)
+    if parser == "none" and markers_in_use().search(trace.text or ""):  # it was taught to think, whatever its template
+        return infer_parser(architectures, trace.added_tokens)
+    return parser
 
 
 def _split_beside(reasoning: str, trace: Trace, parser: str) -> Split:

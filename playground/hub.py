@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -13,10 +14,22 @@ from playground.vocabulary import Vocabulary
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
+# Any page of a model: its card, a folder, a file or a discussion. The oldest IDs have no owner.
+_PAGE = re.compile(
+    r"(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/(?P<id>[^/?#]+(?:/[^/?#]+)??)"
+    r"(?:/(?:tree|blob|resolve|raw|commits?)/(?P<revision>[^/?#]+)[^?#]*|/discussions(?:/\d+)?)?/*(?:[?#].*)?"
+)
+
 
 def model_name(model: str) -> str:
     """A Hub ID or a folder as people paste it: with spaces around it, with `~`, or as the address of its page."""
-    name = os.path.expanduser(model.strip()).removeprefix("https://huggingface.co/")
+    name = os.path.expanduser(model.strip())
+    if (page := _PAGE.fullmatch(name)) and not os.path.exists(name):
+        if page["revision"] not in (None, "main"):
+            raise ValueError(
+                f"Only a model's main branch is read, not {page['revision']!r:.60}. Download it to a folder."
+            )
+        return page["id"]
     if not name:
         raise ValueError("Name a model: a Hub ID of the form owner/name, or a folder.")
     return name.rstrip("/") or name

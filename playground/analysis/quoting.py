@@ -15,9 +15,9 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def code(text: str) -> str:
-    """One short line in single backticks, which the text cannot close."""
-    text = text if len(text) <= _QUOTED_CHARACTERS else text[:_QUOTED_CHARACTERS] + "…"
+def code(text: str, whole: bool = False) -> str:
+    """One line in single backticks, which the text cannot close. It is shortened, unless it is there to be copied."""
+    text = text if whole or len(text) <= _QUOTED_CHARACTERS else text[:_QUOTED_CHARACTERS] + "…"
     return "`" + (printable(text).replace("\n", r"\n").replace("\t", r"\t").replace("`", r"\x60") or " ") + "`"
 
 

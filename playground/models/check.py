@@ -11,10 +11,15 @@ from playground.parsing.format import Format, Switch
 from playground.parsing.registry import builtin_format
 from playground.parsing.spelling import Spelling
 from playground.parsing.start import start_of
+from playground.sources.server.switches import always_thinks, is_effort, switch_of
 from playground.trace import Trace
 
 _QUESTION = [{"role": "user", "content": "Hello"}]
 _PROMPT_TAIL = 48
+_MAY_NOT_THINK = (
+    "Its template does not show that it thinks. If it answers at once, leave out --reasoning-parser, "
+    "or vLLM returns every answer as reasoning."
+)
 _STARTS = {
     "open": "opens the block, so the output has no opener",
     "closed": "closes the block, so the output is answer",
@@ -54,7 +59,10 @@ class ModelCheck:
         """Labelled answers in plain text."""
         format = builtin_format(self.parser)
         if not format.reasoning_markers:
-            rows = [("Model", self.model), ("Parser", "none. Its template and vocabulary show no reasoning format.")]
+            rows = [
+                ("Model", self.model),
+                ("Parser", "none. Nothing shows that this model thinks, so it needs no parser."),
+            ]
             return rows + self._serving_rows(format) * bool(self.calls)
         ends = (text if token_id is None else f"{text} {token_id}" for text, token_id in self.end_of_turn.items())
         return [
@@ -62,6 +70,7 @@ class ModelCheck:
             ("Parser", f"{self.parser}. {format.description}"),
             ("Thinking switch", self._switch_answer()),
             *self._prompt_rows(format),
+            *[("Caution", _MAY_NOT_THINK)] * self._may_not_think(format),
             *((f"Marker {marker.text}", _tokens_answer(marker.token_ids)) for marker in self.markers),
             ("Skipping special tokens", self._skipping_answer()),
             ("End of turn", ", ".join(ends) or "The model names no end-of-turn token."),
@@ -87,10 +96,21 @@ class ModelCheck:
 
     def _switch_answer(self) -> str:
         if self.switch is None:
-            return "The template has none."
-        on, off = (json.dumps({self.switch["keyword"]: self.switch[side]}) for side in ("on", "off"))
+            return "The template has none." if self.prompts else "The model has none that we know of."
+        switch = Switch(keywords=(self.switch["keyword"],), on=self.switch["on"], off=self.switch["off"])
         default = "on" if self.switch["default"] else "off"
-        return f"Set chat_template_kwargs to {on} for on, or {off} for off. It is {default} by default."
+        if not is_effort(switch):
+            on, off = (json.dumps({switch.keywords[0]: value}) for value in (switch.on, switch.off))
+            return f"Set chat_template_kwargs to {on} for on, or {off} for off. It is {default} by default."
+        where = "reasoning_effort in the request (for llama.cpp, in chat_template_kwargs)"
+        if switch.only_lowers:
+            return f'Thinking cannot be turned off. Set {where} to "{switch.off}" to shorten it.'
+        return f'Set {where} to "{switch.on}" for on, or "{switch.off}" for off. It is {default} by default.'
+
+    def _may_not_think(self, format: Format) -> bool:
+        """A template that only keeps earlier thoughts does not tell."""
+        is_silent = [prompt.start for prompt in self.prompts] == ["silent"] and not always_thinks(self.model)
+        return is_silent and format.start == "open" and not (format.always_thinks or format.signs)
 
     def _prompt_rows(self, format: Format) -> list[tuple[str, str]]:
         labels = {None: "Template", True: "Template, thinking on", False: "Template, thinking off"}
@@ -113,7 +133,7 @@ def check_model(model: str, trust_remote_code: bool = False) -> ModelCheck:
     return ModelCheck(
         model=profile.name,
         parser=format.name,
-        switch=_switch_data(profile.switch) if profile.switch else None,
+        switch=_switch_data(profile, format),
         markers=_check_markers(profile, format),
         prompts=[_check_prompt(profile, format, thinking) for thinking in modes],
         end_of_turn={text: vocabulary.tokenizer.token_to_id(text) for text in vocabulary.end_of_turn},
@@ -125,7 +145,11 @@ def check_model(model: str, trust_remote_code: bool = False) -> ModelCheck:
     )
 
 
-def _switch_data(switch: Switch) -> dict[str, Any]:
+def _switch_data(profile: Profile, format: Format) -> dict[str, Any] | None:
+    """For a model with no template, engines have an encoder of their own, which reads the family's switch."""
+    switch = switch_of(format, profile.name) if profile.template is None else profile.switch
+    if switch is None:
+        return None
     return {"keyword": switch.keywords[0], "on": switch.on, "off": switch.off, "default": switch.default}
 
 

@@ -144,5 +144,5 @@ def _profile_of(name: str, trust_remote_code: bool, _last_edit: int) -> Profile:
         config=config,
         template=template,
         sampling_defaults={key: generation[key] for key in _SAMPLING_KEYS if generation.get(key) is not None},
-        parser=entry.parser if entry else infer_parser(architectures, vocabulary.added_tokens, template or ""),
+        parser=entry.parser if entry else infer_parser(architectures, vocabulary.added_tokens, template or "", name),
     )

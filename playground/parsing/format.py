@@ -45,9 +45,14 @@ class Switch(_Data):
     """The chat template's keyword that turns thinking on and off."""
 
     keywords: Annotated[tuple[str, ...], Field(min_length=1)]
-    on: bool | str = True
-    off: bool | str = False
+    on: bool | int | str = True
+    off: bool | int | str = False
     default: bool = True
+
+    @property
+    def only_lowers(self) -> bool:
+        """At its lowest effort, the model still thinks."""
+        return self.off == "low"
 
 
 class Messages(_Data):

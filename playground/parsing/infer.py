@@ -1,27 +1,49 @@
 """The parser that fits a model."""
 
+import re
 from collections.abc import Collection, Sequence
+from pathlib import PureWindowsPath
 
 from playground.parsing.format import Format
 from playground.parsing.registry import sound_formats
 
 
-def infer_parser(architectures: Sequence[str] = (), added_tokens: Collection[str] = (), template: str = "") -> str:
-    """From the model's architecture, vocabulary and chat template; `none` where they show no reasoning format."""
-    formats = sound_formats()
-    vocabulary = "\n".join(added_tokens)
-    chat = template or vocabulary
+def infer_parser(
+    architectures: Sequence[str] = (), added_tokens: Collection[str] = (), template: str = "", model: str = ""
+) -> str:
+    """From the model's architecture, vocabulary, chat template and name; `none` where they show no reasoning format."""
+    format = _fitting(architectures, "\n".join(added_tokens), template)
+    # A model that never thinks may have its family's markers in its vocabulary. A parser that starts inside reasoning
+    # would take every answer of it for a thought.
+    if format is None or (template and format.start == "open" and _never_thinks(format, template, model)):
+        return "none"
+    return format.name
+
+
+def _never_thinks(format: Format, template: str, model: str) -> bool:
+    """Some Instruct models have a thinking sibling's template, less its switch."""
+    words = re.findall("[a-z]+", PureWindowsPath(model).name.lower())
+    is_instruct = "instruct" in words and not {"think", "thinking", "reasoning"} & {*words}
+    has_no_switch = format.switch is not None and not any(keyword in template for keyword in format.switch.keywords)
+    opens_the_block = any(opener in template.rpartition("add_generation_prompt")[2] for opener in format.openers)
+    return "think" not in template.lower() or (is_instruct and has_no_switch and not opens_the_block)
+
+
+def _fitting(architectures: Sequence[str], vocabulary: str, template: str) -> Format | None:
+    formats, chat = sound_formats(), template or vocabulary
     signed = [format for format in formats if format.signs and all(sign in chat for sign in format.signs)]
+    built = [format for format in formats if any(name.startswith(format.architectures) for name in architectures)]
 
     # A distil keeps its base model's architecture and takes its teacher's template, so the template comes first.
     if taught := [format for format in signed if _shows(format, chat)]:
-        return max(taught, key=lambda format: len("".join(format.signs))).name
+        best = max(taught, key=lambda format: len("".join(format.signs)))
+        # It names the family. Within that, the architecture is surer, and some generations come with no template.
+        return next((format for format in built if {*format.signs} & {*best.signs}), best)
     # A family's models that never think share its architecture, but not its markers.
-    for format in formats:
-        built_so = any(name.startswith(format.architectures) for name in architectures)
-        if built_so and (not template or format in signed or _shows(format, template + vocabulary)):
-            return format.name
-    return next((format.name for text in (template, vocabulary) for format in formats if _shows(format, text)), "none")
+    for format in built:
+        if not template or format in signed or _shows(format, template + vocabulary):
+            return format
+    return next((format for text in (template, vocabulary) for format in formats if _shows(format, text)), None)
 
 
 def _shows(format: Format, text: str) -> bool:

@@ -89,6 +89,37 @@ def test_a_tokenizer_with_no_template_in_a_folder_that_needs_quoting(tmp_path):
     assert rows["vLLM"].startswith(f"vllm serve '{folder}' --reasoning-parser ernie45 ")
 
 
+def folder_with(tmp_path, name, template, architecture):
+    """Qwen3's real tokenizer, whose vocabulary has the markers."""
+    folder = shutil.copytree(tokenizer_folder("qwen3"), tmp_path / name)
+    settings = json.loads((folder / "tokenizer_config.json").read_bytes()) | {"chat_template": template}
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    (folder / "config.json").write_text(json.dumps({"architectures": [architecture]}))
+    return str(folder)
+
+
+def test_a_model_that_never_thinks_is_served_with_a_tool_parser_alone(tmp_path):
+    result = check_model(folder_with(tmp_path, "coder", chat_template("qwen3_coder"), "Qwen3MoeForCausalLM"))
+    assert result.parser == "none"
+    assert "--tool-call-parser" in result.vllm and "--reasoning-parser" not in result.vllm + result.sglang
+
+
+def test_a_template_that_does_not_tell_whether_the_model_thinks_draws_a_caution(tmp_path):
+    unsure = folder_with(tmp_path, "a", chat_template("qwen3_instruct_2507_v2"), "Qwen3ForCausalLM")
+    assert "leave out --reasoning-parser" in dict(check_model(unsure).rows())["Caution"]
+    assert "Caution" not in dict(check_model(SMOLLM3).rows())
+
+
+def test_switches_that_are_no_plain_keyword(tmp_path):
+    def answer(model):
+        return dict(check_model(model).rows())["Thinking switch"]
+
+    assert answer(str(tiny_model("gpt_oss"))).startswith("Thinking cannot be turned off. Set reasoning_effort in the")
+    budget = "{{ 'Skip it.' if thinking_budget == 0 }}<seed:think>"
+    assert '{"thinking_budget": 0} for off' in answer(folder_with(tmp_path, "seed", budget, "SeedOssForCausalLM"))
+    assert '{"thinking": true} for on' in answer(folder_with(tmp_path, "v32", None, "DeepseekV32ForCausalLM"))
+
+
 def run(capsys, *arguments):
     with pytest.raises(SystemExit) as stop:
         main(["check", *arguments])

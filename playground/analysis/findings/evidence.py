@@ -46,7 +46,8 @@ class Evidence:
         format = parser.format or find_parser(trace.parser or "none", trace).format
         self.format = sound_twin(format or builtin_format("none"))
         engine = engine or parser.engine or engine_named(trace.server.engine or "" if trace.server else "")
-        self.fixes = Fixes(engine, self.format, trace.server.protocol if trace.server else None, controls)
+        protocol, model = trace.server.protocol if trace.server else None, trace.model or trace.tokenizer
+        self.fixes = Fixes(engine, self.format, protocol, controls, model, from_server=trace.server is not None)
         self.start = start_of(self.format, trace)
         self.lane = parser.lead().or_raise()
         # The split that the model meant; None where a server kept the raw output to itself.

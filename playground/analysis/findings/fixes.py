@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from playground.analysis.findings.budgets import budget_steps
 from playground.analysis.findings.controls import COMMANDS, Controls
 from playground.analysis.quoting import code, listed
 from playground.parsing.format import Format
 from playground.parsing.registry import builtin_format
+from playground.sources.server.switches import WITHOUT_SWITCH, always_thinks, switch_fields, switch_of
 from playground.trace.server import ENGINE_TITLES, PROTOCOL_TITLES
 
 ENGINES = ENGINE_TITLES  # every remedy is worded for each
@@ -17,12 +19,11 @@ _HOSTED = ("gemini", "bedrock", "cohere")  # protocols that no engine of ours se
 
 # By engine. Where a protocol has a step of its own, that one is given instead.
 Remedy = dict[str, str]
+_OLLAMA_V1 = "ollama /v1"  # these routes silently ignore `think` and `options`
 
-MORE_TOKENS: Remedy = {
-    "vllm": "raise `max_tokens`, or set `thinking_token_budget` (it needs `--reasoning-parser`)",
-    "sglang": 'raise `max_tokens`, or send `"custom_params": {"thinking_budget": N}` with `--enable-strict-thinking`',
-    "llama.cpp": "raise `n_predict` or `max_tokens`, or start with `--reasoning-budget N`",
-    "ollama": "raise `num_predict` and `num_ctx` in `options`, or on the `/v1` routes, `max_tokens`",
+_HIGHER_LIMIT: Remedy = dict.fromkeys(ENGINES, "raise `max_tokens`") | {
+    "ollama": "raise `num_predict` and `num_ctx` in `options`",
+    _OLLAMA_V1: "raise `max_tokens`, and the context with `OLLAMA_CONTEXT_LENGTH` or the Modelfile's `num_ctx`",
     "transformers": "raise `max_new_tokens`",
     "responses": "raise `max_output_tokens`, or lower `reasoning.effort`",
     "messages": "raise `max_tokens`, or lower `thinking.budget_tokens`",
@@ -30,15 +31,14 @@ MORE_TOKENS: Remedy = {
     "bedrock": "raise `inferenceConfig.maxTokens`",
     "cohere": "raise `max_tokens`, or lower `thinking.token_budget`",
 }
-BUDGET: Remedy = {
-    "vllm": "`thinking_token_budget` in the request sets it, and needs `--reasoning-parser`",
-    "sglang": '`"custom_params": {"thinking_budget": N}` sets it, and needs `--enable-strict-thinking`',
-    "llama.cpp": "`--reasoning-budget N` sets it, and -1 lifts it",
-    "ollama": "`think` sets a level for models that have levels, and `num_predict` bounds the whole output",
+_NO_BUDGET: Remedy = {
+    "ollama": "there is no budget, but `think` sets a level for models that have levels",
+    _OLLAMA_V1: "there is no budget, but `reasoning_effort` sets a level for models that have levels",
     "transformers": "`max_new_tokens` bounds the whole output, so a budget takes a `LogitsProcessor` of your own",
 }
 NO_STOP: Remedy = dict.fromkeys(ENGINES, "leave `stop` out of the request") | {
     "ollama": "leave `stop` out of `options` and the Modelfile",
+    _OLLAMA_V1: "leave `stop` out of the request and the Modelfile",
     "transformers": "leave out `stop_strings`",
 }
 KEEP_SPECIAL_TOKENS: Remedy = dict.fromkeys(_USUAL, "send `skip_special_tokens=False` with the request") | {
@@ -50,7 +50,7 @@ RAW_OUTPUT: Remedy = {
     "vllm": 'send `"return_token_ids": true`, or call `/v1/completions` with `"skip_special_tokens": false`',
     "sglang": 'send `"separate_reasoning": false` and `"return_token_ids": true`, unstreamed',
     "llama.cpp": 'call `/completion` with `"return_tokens": true`',
-    "ollama": 'call `/api/generate` with `"raw": true` and the rendered prompt',
+    "ollama": 'call `/api/generate` with the rendered prompt, `"raw": true` and `"think": false`',
     "transformers": "keep the IDs that `generate` returns, and decode with `skip_special_tokens=False`",
 }
 # A chat request would run the parser that failed again.
@@ -61,6 +61,7 @@ UNPARSED_OUTPUT: Remedy = RAW_OUTPUT | {
 SAMPLING: Remedy = dict.fromkeys(_USUAL, "send the card's `temperature`, `top_p`, `top_k` and `presence_penalty`") | {
     "llama.cpp": "send the card's `temperature`, `top_p`, `top_k` and `presence_penalty`, or set `dry_multiplier`",
     "ollama": "put the card's `temperature`, `top_p` and `top_k` in `options`, and check that `num_ctx` holds it all",
+    _OLLAMA_V1: "send the card's `temperature` and `top_p`, and set `top_k` and a large `num_ctx` in the Modelfile",
     "transformers": "pass `do_sample=True` with the card's `temperature`, `top_p` and `top_k`",
 }
 WHOLE_RESPONSE: Remedy = dict.fromkeys(ENGINES, 'send `"stream": false`') | {
@@ -74,11 +75,13 @@ GRAMMAR_AFTER_REASONING: Remedy = {
     "sglang": 'on `/generate`, also send `"require_reasoning": true`',
     "llama.cpp": "send `response_format` to the chat endpoint, not a `grammar` or `json_schema` to `/completion`",
     "ollama": 'drop `format`, or send `"think": false` with it',
+    _OLLAMA_V1: 'drop `response_format`, or send `"reasoning_effort": "none"` with it',
     "transformers": "generate up to the closer first, and apply the grammar to a second call",
 }
 _PARSER_FROM_TEMPLATE: Remedy = {
     "llama.cpp": "start with `--jinja --reasoning-format deepseek` and the model's own chat template",
     "ollama": 'send `"think": true`, with the model\'s own template',
+    _OLLAMA_V1: 'send `"reasoning_effort": "medium"`, with the model\'s own template',
     "transformers": "call `tokenizer.parse_response` with the prompt as `prefix`",
 }
 
@@ -108,6 +111,8 @@ class Fixes:
     format: Format
     protocol: str | None = None
     controls: Controls = COMMANDS
+    model: str | None = None
+    from_server: bool = False  # so that no protocol means chat completions, and not that it is unknown
 
     def for_engine(self, engine: str | None) -> "Fixes":
         return replace(self, engine=self.engine or engine)
@@ -119,7 +124,7 @@ class Fixes:
         steps: dict[str, list[str]] = {"; ".join(own): [PROTOCOL_TITLES[protocol]]} if own else {}
         engines = (self.engine,) if self.engine else () if protocol in _HOSTED else _USUAL
         for engine in engines if others else ():
-            steps.setdefault("; ".join(remedy[engine] for remedy in others), []).append(ENGINES[engine])
+            steps.setdefault("; ".join(self._step(remedy, engine) for remedy in others), []).append(ENGINES[engine])
         return " ".join([advice, *(f"{' and '.join(titles)}: {step}." for step, titles in steps.items())])
 
     def parser(self, formats: Sequence[Format] = (), exact: bool = False) -> Remedy:
@@ -146,15 +151,41 @@ class Fixes:
         how = self.controls.comparison.format(flags=flags, names=names)
         return f" To see what the engines do, {how}." if lanes else ""
 
+    def more_tokens(self) -> Remedy:
+        remedy = _HIGHER_LIMIT | {e: f"{_HIGHER_LIMIT[e]}, or {step}" for e, step in budget_steps(self.format).items()}
+        if self.engine in ("sglang", "ollama"):  # they accept `budget_tokens`, and ignore it
+            remedy["messages"] = "raise `max_tokens`"
+        return remedy
+
+    def budget(self) -> Remedy:
+        return _NO_BUDGET | budget_steps(self.format)
+
     def thinking_off(self) -> Remedy:
-        switch = self.format.switch
-        if not self.format.reasoning_markers:
+        switch = switch_of(self.format, self.model)
+        if not self.format.reasoning_markers and not always_thinks(self.model):
             return dict.fromkeys(ENGINES, f"use the thinking switch that {self.controls.model_check} names")
         if switch is None:
-            return dict.fromkeys(ENGINES, "this format has no thinking switch, so leave thinking on")
-        setting = {switch.keywords[0]: switch.off}
-        in_request = "send " + code(f'"chat_template_kwargs": {json.dumps(setting)}')
-        return dict.fromkeys(ENGINES, in_request) | {
-            "ollama": 'send `"think": false`',
+            what = "model" if always_thinks(self.model) else "format"
+            return dict.fromkeys(ENGINES, f"this {what} has no thinking switch, so leave thinking on")
+        lacking = None if self.model else WITHOUT_SWITCH.get(self.format.name.partition("@")[0])
+        caveat = f" (but not with {lacking}, where there is no switch)" if lacking else ""
+        caveat += ", which shortens the thought, since this model cannot skip it" * switch.only_lowers
+
+        def send(engine: str, protocol: str | None) -> str:
+            fields = switch_fields(switch.model_copy(update={"keywords": switch.keywords[:1]}), False, engine, protocol)
+            return f"send {code(json.dumps(fields)[1:-1], whole=True)}"
+
+        own_protocol = None if self.protocol == "ollama" else self.protocol
+        steps = {engine: send(engine, own_protocol) for engine in ENGINES} | {
+            "ollama": send("ollama", "ollama"),
+            _OLLAMA_V1: send("ollama", own_protocol),
             "transformers": f"pass {code(f'{switch.keywords[0]}={switch.off!r}')} to `apply_chat_template`",
         }
+        return {engine: step + caveat for engine, step in steps.items()}
+
+    def _step(self, remedy: Remedy, engine: str) -> str:
+        if engine != "ollama" or _OLLAMA_V1 not in remedy or self.protocol == "ollama":
+            return remedy[engine]
+        return (
+            remedy[_OLLAMA_V1] if self.from_server else f"{remedy[engine]}; on the `/v1` routes, {remedy[_OLLAMA_V1]}"
+        )

@@ -17,6 +17,7 @@ def read(data: Fields) -> list[Update] | None:
     return [
         Update(
             **output,
+            protocol="ollama",
             engine="ollama",
             model=data.get("model"),
             partial=data.get("done") is False,

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from playground.parsing.format import Switch
 from playground.parsing.registry import builtin_format, builtin_formats
 from playground.sources.protocols.update import fields_of
 from playground.sources.server.endpoint import ServerRequest
+from playground.sources.server.switches import always_thinks, is_mistral, switch_fields
 from playground.sources.server.whole_request import WholeRequest
 from playground.sources.suggest import suggest_parser
 from playground.trace import Trace
@@ -12,11 +14,16 @@ from playground.trace import Trace
 Body = dict[str, Any]
 
 _ALTERNATIVES = 5
+# In place of `/v1/completions`, where llama.cpp gives no IDs, and Ollama puts the chat template around the prompt.
+RAW_ROUTES = {"llama.cpp": "/completion", "ollama": "/api/generate"}
 
 
 def base_body(request: ServerRequest, model: str, engine: str | None) -> Body:
     body = {name: value for name, value in request.options.items() if value is not None}
     thinking = body.pop("thinking", None)
+    if request.raw_prompt is not None and engine == "ollama":
+        options = {"num_predict" if name == "max_tokens" else name: value for name, value in body.items()}
+        return {"model": model, "prompt": request.raw_prompt, "raw": True, "think": False, "options": options}
     body |= {"model": model, "stream": True, "n": 1}
     if request.raw_prompt is not None:
         return body | {"prompt": request.raw_prompt}
@@ -58,25 +65,19 @@ def observers(engine: str | None, request: WholeRequest) -> list[Body]:
 
 
 def with_thinking(request: WholeRequest, engine: str | None, thinking: bool) -> WholeRequest:
-    body = request.body
-    if request.protocol == "ollama":
-        return request.updated(think=thinking)
-    if engine == "ollama" and request.protocol == "messages":
-        return request.updated(thinking={"type": "enabled" if thinking else "disabled"})
-    fields = _thinking_fields(str(body.get("model")), engine, thinking)
-    if "chat_template_kwargs" in fields:
-        fields["chat_template_kwargs"] = fields_of(body.get("chat_template_kwargs")) | fields["chat_template_kwargs"]
-    if request.protocol == "responses" and (effort := fields.pop("reasoning_effort", None)):
-        fields["reasoning"] = fields_of(body.get("reasoning")) | {"effort": effort}
+    fields = _thinking_fields(str(request.body.get("model")), engine, thinking, request.protocol)
+    for name in fields.keys() & {"chat_template_kwargs", "reasoning", "output_config"}:  # they hold other settings too
+        fields[name] = fields_of(request.body.get(name)) | fields[name]
     return request.updated(**fields)
 
 
-def _thinking_fields(model: str, engine: str | None, thinking: bool) -> Body:
-    if engine == "ollama":
-        return {"reasoning_effort": "medium" if thinking else "none"}
-    keywords: Body = {"enable_thinking": thinking, "thinking": thinking}
-    if switch := builtin_format(suggest_parser(Trace(model=model))).switch:
-        keywords |= dict.fromkeys(switch.keywords, switch.on if thinking else switch.off)
-    # Harmony models have no template on vLLM, which reads their effort from the request itself.
-    effort = keywords.get("reasoning_effort")
-    return {"chat_template_kwargs": keywords} | ({"reasoning_effort": effort} if effort in ("low", "medium") else {})
+def _thinking_fields(model: str, engine: str | None, thinking: bool, protocol: str | None = None) -> Body:
+    if always_thinks(model) and engine != "ollama":
+        return {}
+    switch = builtin_format("mistral" if is_mistral(model) else suggest_parser(Trace(model=model))).switch
+    # A name may mislead, as a fine-tune's does, and a template ignores a keyword that it does not read.
+    usual = Switch(keywords=("enable_thinking", "thinking"))
+    fields = switch_fields(switch or usual, thinking, engine, protocol)
+    if "chat_template_kwargs" in fields and isinstance((switch or usual).off, bool):
+        fields["chat_template_kwargs"] |= dict.fromkeys(usual.keywords, thinking)
+    return fields

@@ -12,7 +12,7 @@ from playground.sources.exchanges.reply import Reply
 from playground.sources.exchanges.request import read_request
 from playground.sources.protocols.adapters import updates_of
 from playground.sources.protocols.errors import NoResponse, ServerError
-from playground.sources.server.bodies import Body, base_body, extensions, observers
+from playground.sources.server.bodies import RAW_ROUTES, Body, base_body, extensions, observers
 from playground.sources.server.connection import DONE, Connection, Event, Refusal, Waiting
 from playground.sources.server.endpoint import Endpoint, ServerRequest
 from playground.sources.server.identity import Identity, identify
@@ -110,7 +110,8 @@ class ServerRun:
             request = replace(request, raw_prompt=trace.prompt) if request.prefer_ids else request
         chat = request.raw_prompt is None
         self._reply.server.api = "chat" if chat else "completion"
-        raw = f"{endpoint.root_path}/completion" if server.engine == "llama.cpp" else f"{endpoint.api_path}/completions"
+        own_route = RAW_ROUTES.get(server.engine or "")
+        raw = endpoint.root_path + own_route if own_route else f"{endpoint.api_path}/completions"
         body = base_body(request, server.model, server.engine)
         return endpoint.path_for("chat") if chat else raw, body, extensions(server.engine, chat)
 

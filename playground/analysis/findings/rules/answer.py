@@ -3,7 +3,7 @@
 from playground.analysis.findings.cutoffs import cutoff_of
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
-from playground.analysis.findings.fixes import MORE_TOKENS, RAW_OUTPUT
+from playground.analysis.findings.fixes import RAW_OUTPUT
 
 
 def only_a_call(seen: Evidence) -> Finding | None:
@@ -29,7 +29,7 @@ def _known_cause(seen: Evidence) -> tuple[str, str] | None:
     """A message and its fix."""
     reader = "the server" if seen.chat else seen.reader
     if seen.trace.finish_reason == "length":
-        fix = seen.fixes.advise("Allow more tokens, or set a thinking budget.", MORE_TOKENS)
+        fix = seen.fixes.advise("Allow more tokens, or set a thinking budget.", seen.fixes.more_tokens())
         return "The token limit ended the output before the answer began.", fix
     if seen.meant and seen.meant.split.tool_calls:
         fix = "Check that the request offers that tool, that the tool parser is this model's, and the call's syntax."

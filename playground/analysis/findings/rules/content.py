@@ -4,7 +4,7 @@ import re
 
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
-from playground.analysis.findings.fixes import MORE_TOKENS, RAW_OUTPUT
+from playground.analysis.findings.fixes import RAW_OUTPUT
 from playground.analysis.quoting import code
 from playground.parsing.lane import Span
 
@@ -76,7 +76,7 @@ def thought_without_markers(seen: Evidence) -> Finding | None:
     if is_cut:
         message = "The answer may be a thought that the token limit cut off before its closer"
         advice = "Ask again with more tokens: if a reasoning field then appears, the parser misses unfinished thoughts."
-        fix = seen.fixes.advise(advice, MORE_TOKENS, seen.fixes.parser())
+        fix = seen.fixes.advise(advice, seen.fixes.more_tokens(), seen.fixes.parser())
     else:
         message = "The answer may hold a thought whose markers were dropped or never written"
         advice = "Likeliest, special tokens were skipped before parsing; or the template opened no block."

@@ -5,7 +5,7 @@ import re
 from playground.analysis.findings.cutoffs import cutoff_of, matched_stop_string
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
-from playground.analysis.findings.fixes import BUDGET, GRAMMAR_AFTER_REASONING, MORE_TOKENS, NO_STOP
+from playground.analysis.findings.fixes import GRAMMAR_AFTER_REASONING, NO_STOP
 from playground.analysis.quoting import code
 from playground.parsing.lane import Boundary, Span
 from playground.trace import Trace
@@ -87,7 +87,7 @@ def thinking_budget(seen: Evidence) -> Finding | None:
     ends = seen.boundaries("closer", "message_end")
     used = (seen.meant or seen.lane).split.reasoning_tokens
     if forced := next((end for end in ends if any(t.forced for t in tokens[end.token_start : end.token_end])), None):
-        fix = seen.fixes.advise("If the answer suffered, allow a larger budget.", BUDGET)
+        fix = seen.fixes.advise("If the answer suffered, allow a larger budget.", seen.fixes.budget())
         cause = "" if budget is None else f", with a thinking budget of {budget:,} tokens"
         if by_hand := _forced_by_hand(seen.trace, forced, is_spent=budget is not None and (used or 0) >= budget):
             cause, fix = f": {by_hand}", "If the answer suffered, let the model think for longer."
@@ -95,11 +95,11 @@ def thinking_budget(seen: Evidence) -> Finding | None:
         return seen.finding("thinking-budget", message, fix, forced, warn=False)
     if budget is not None and used and used > budget + _SPLIT_CHARACTER:
         message = f"Reasoning took {used:,} tokens, past its budget of {budget:,}."
-        fix = seen.fixes.advise("Check that the budget is enforced.", BUDGET)
+        fix = seen.fixes.advise("Check that the budget is enforced.", seen.fixes.budget())
         return seen.finding("thinking-budget", message, fix, spans[-1], warn=not seen.assumed)
     if spans and seen.has_answer and _is_cut_short(seen.lane.split.reasoning[-_LAST_SENTENCE:].lower()):
         message = "Reasoning ends the way it does when a thinking budget forces the closer."
-        fix = seen.fixes.advise("If the answer suffered, allow a larger budget.", BUDGET)
+        fix = seen.fixes.advise("If the answer suffered, allow a larger budget.", seen.fixes.budget())
         at = Span("reasoning", max(spans[-1].start, spans[-1].end - _LAST_SENTENCE), spans[-1].end, "")
         return seen.finding("thinking-budget", message, fix, at, warn=False)
     return None
@@ -121,7 +121,9 @@ def _is_cut_short(ending: str) -> bool:
 def out_of_tokens(seen: Evidence) -> Finding | None:
     if not seen.ends_in_reasoning or seen.trace.finish_reason != "length":
         return None
-    fix = seen.fixes.advise("Allow more tokens, or set a thinking budget so that an answer still fits.", MORE_TOKENS)
+    fix = seen.fixes.advise(
+        "Allow more tokens, or set a thinking budget so that an answer still fits.", seen.fixes.more_tokens()
+    )
     return _unclosed(seen, "The token limit ended the output inside reasoning", fix)
 
 
@@ -134,9 +136,13 @@ def unclosed_reasoning(seen: Evidence) -> Finding | None:
         return _unclosed(seen, f"{cutoff.cause} ended the output inside reasoning", cutoff.fix)
     if seen.boundaries("end_of_turn") or seen.trace.finish_reason == "stop":
         advice = "Check that the chat template is the model's own, and sample again; a budget can force the closer."
-        return _unclosed(seen, "The model ended its turn inside reasoning", seen.fixes.advise(advice, BUDGET))
+        return _unclosed(
+            seen, "The model ended its turn inside reasoning", seen.fixes.advise(advice, seen.fixes.budget())
+        )
     advice = "If this is the whole output, allow more tokens or set a thinking budget."
-    return _unclosed(seen, "The output breaks off inside reasoning", seen.fixes.advise(advice, MORE_TOKENS))
+    return _unclosed(
+        seen, "The output breaks off inside reasoning", seen.fixes.advise(advice, seen.fixes.more_tokens())
+    )
 
 
 def _unclosed(seen: Evidence, what: str, fix: str) -> Finding:

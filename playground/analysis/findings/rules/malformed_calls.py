@@ -7,7 +7,7 @@ from typing import NamedTuple
 from playground.analysis.findings.cutoffs import cutoff_of
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
-from playground.analysis.findings.fixes import MORE_TOKENS, RAW_OUTPUT, WHOLE_RESPONSE
+from playground.analysis.findings.fixes import RAW_OUTPUT, WHOLE_RESPONSE
 from playground.analysis.findings.rules.calls import tool_parser
 from playground.analysis.findings.schemas import misfit
 from playground.analysis.quoting import code, listed
@@ -119,7 +119,7 @@ def _fix(seen: Evidence, decoded: DecodedCall, flaw: _Flaw) -> str:
         advice = f"The model's own call is sound, so {seen.reader} broke it. Use the tool parser for its syntax."
         return seen.fixes.advise(advice, tool_parser(seen, syntax_in([written])))
     if flaw.is_cut_off and seen.trace.finish_reason == "length":
-        return seen.fixes.advise("The token limit cut it off. Allow more tokens.", MORE_TOKENS)
+        return seen.fixes.advise("The token limit cut it off. Allow more tokens.", seen.fixes.more_tokens())
     if flaw.is_cut_off and (cutoff := cutoff_of(seen)):
         return f"{cutoff.cause} cut it off. {cutoff.fix}"
     if written:

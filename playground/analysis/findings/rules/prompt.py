@@ -9,7 +9,7 @@ from playground.parsing.registry import turns
 def thinking_switch(seen: Evidence) -> Finding | None:
     format = seen.format
     closed = seen.start.block == "closed" and not format.repeats
-    only_lowers_effort = format.switch is not None and format.switch.off == "low"
+    only_lowers_effort = format.switch is not None and format.switch.only_lowers
     off = closed or (seen.trace.thinking is False and not only_lowers_effort)
     closers = seen.strays(seen.closers, "answer")
     if not off or not (seen.lane.split.reasoning or closers):

@@ -17,7 +17,11 @@ from playground.parsing.registry import sound_formats
 from playground.wording import counted
 
 _CHUNK_SIZES = (1, 2, 3, 5)
-_REASONING_FIELDS = {"reasoning": "vLLM", "reasoning_content": "SGLang and llama.cpp", "thinking": "Ollama"}
+_REASONING_FIELDS = {
+    "reasoning": "vLLM and Ollama's `/v1` routes",
+    "reasoning_content": "SGLang and llama.cpp",
+    "thinking": "Ollama's own API",
+}
 _SPECIAL_TOKEN = re.compile(r"<[^<>]*>")
 
 

@@ -1,0 +1,120 @@
+"""The settings that fixes name. tests/engines/test_advice_on_servers.py tries them on the engines."""
+
+import json
+
+import pytest
+
+from playground import diagnose, read_trace
+from playground.analysis.findings.fixes import Fixes
+from playground.hub import model_name
+from playground.parsing.registry import builtin_format
+from playground.sources.server.bodies import base_body
+from playground.sources.server.endpoint import ServerRequest
+from tests.support.protocols import Said, ollama
+from tests.support.responses import chat
+
+
+def thinking_off(parser, engine, model="m", protocol=None):
+    fixes = Fixes(engine, builtin_format(parser), protocol, model=model, from_server=True)
+    return fixes.advise("", fixes.thinking_off())
+
+
+def fix_for(response, code, parser=None, engine=None):
+    return next(each.fix for each in diagnose(read_trace(response), parser, engine) if each.code == code)
+
+
+@pytest.mark.parametrize(
+    ("parser", "engine", "protocol", "setting"),
+    [
+        ("qwen3", "vllm", None, '"chat_template_kwargs": {"enable_thinking": false}'),
+        ("qwen3", "ollama", None, '"reasoning_effort": "none"'),
+        ("qwen3", "ollama", "ollama", '"think": false'),
+        ("qwen3", "ollama", "responses", '"reasoning": {"effort": "none"}'),
+        ("qwen3", "sglang", "messages", '"thinking": {"type": "disabled"}'),
+        ("kimi_k2", "sglang", None, '"chat_template_kwargs": {"thinking": false}'),
+        ("seed_oss", "vllm", None, '"chat_template_kwargs": {"thinking_budget": 0}'),
+        ("hy_v3", "vllm", None, '"chat_template_kwargs": {"reasoning_effort": "no_think"}'),
+        ("mistral", "vllm", None, '"reasoning_effort": "none"'),
+        ("mistral", "llama.cpp", None, '"chat_template_kwargs": {"reasoning_effort": "none"}'),
+        ("gpt-oss", "vllm", None, '"reasoning_effort": "low"'),
+        ("gpt-oss", "vllm", "messages", '"output_config": {"effort": "low"}'),
+        ("gpt-oss", "ollama", None, '"reasoning_effort": "low"'),
+        ("gpt-oss", "ollama", "ollama", '"think": "low"'),
+    ],
+)
+def test_the_switch_is_the_field_that_the_engine_reads(parser, engine, protocol, setting):
+    advice = thinking_off(parser, engine, protocol=protocol)
+    assert f"send `{setting}`" in advice and advice.count("`") == 2
+    assert ("cannot skip" in advice) == (parser == "gpt-oss")
+
+
+@pytest.mark.parametrize(
+    ("parser", "model"),
+    [
+        ("kimi_k2", "moonshotai/Kimi-K2-Thinking"),
+        ("mistral", "mistralai/Ministral-3-14B-Reasoning-2512"),
+        ("mistral", "mistralai/Magistral-Small-2509"),
+        ("qwen3", "Qwen/Qwen3-4B-Thinking-2507"),
+        ("qwen3", "qwq:32b"),
+        ("glm47", "zai-org/GLM-5.3-Flash"),
+    ],
+)
+def test_a_checkpoint_with_no_switch_is_neither_told_nor_sent_one(parser, model):
+    assert "this model has no thinking switch" in thinking_off(parser, "vllm", model)
+    assert sent(model, "vllm") == {}
+    assert "where there is no switch" in thinking_off(parser, "vllm", model=None)
+
+
+def sent(model, engine):
+    body = base_body(ServerRequest("", options={"thinking": False}), model, engine)
+    return {name: value for name, value in body.items() if name not in ("model", "stream", "n", "messages")}
+
+
+@pytest.mark.parametrize(
+    ("model", "engine", "fields"),
+    [
+        ("moonshotai/Kimi-K2.5", "vllm", {"chat_template_kwargs": {"thinking": False, "enable_thinking": False}}),
+        ("thinking-co/an-alias", "vllm", {"chat_template_kwargs": {"enable_thinking": False, "thinking": False}}),
+        ("ByteDance-Seed/Seed-OSS-36B-Instruct", "vllm", {"chat_template_kwargs": {"thinking_budget": 0}}),
+        ("mistralai/Mistral-Medium-3.5-128B", "vllm", {"reasoning_effort": "none"}),
+        ("mistralai/Devstral-Small-2507", "vllm", {"reasoning_effort": "none"}),
+        ("openai/gpt-oss-20b", "vllm", {"reasoning_effort": "low"}),
+        ("gpt-oss:20b", "ollama", {"reasoning_effort": "low"}),
+    ],
+)
+def test_what_we_send_to_turn_thinking_off(model, engine, fields):
+    assert json.dumps(sent(model, engine), sort_keys=True) == json.dumps(fields, sort_keys=True)  # 0 is not false
+
+
+def test_a_budget_comes_with_what_the_engine_needs_for_it():
+    cut = chat({"reasoning": "Halve", "content": None}, "length")
+    assert "SGLANG_MAX_THINK_TOKENS=N" in fix_for(cut, "unclosed-reasoning", "deepseek_r1", "sglang")
+    assert "--reasoning-config" not in fix_for(cut, "unclosed-reasoning", "qwen3", "vllm")
+    for parser, opener in ("gpt-oss", "<|channel|>analysis<|message|>"), ("muse_glimmer", "to=self<|message|>"):
+        config = {"reasoning_start_str": opener, "reasoning_end_str": builtin_format(parser).exit_text}
+        assert f"`--reasoning-config '{json.dumps(config)}'`" in fix_for(cut, "unclosed-reasoning", parser, "vllm")
+
+
+def test_ollama_is_advised_for_the_route_that_was_called():
+    own = fix_for(ollama(Said(answer="", is_cut=True)), "unclosed-reasoning")
+    v1 = chat({"reasoning": "Halve", "content": ""}, "length", system_fingerprint="fp_ollama")
+    assert ("`num_predict`" in own, "`max_tokens`" in own) == (True, False)
+    assert fix_for(v1, "unclosed-reasoning").count("Ollama: raise `max_tokens`") == 1
+    assert "`options`" not in fix_for(v1, "unclosed-reasoning")
+    assert "`reasoning` in vLLM and Ollama's `/v1` routes" in fix_for(v1, "field-name")
+    unknown = fix_for("<think>Halve", "unclosed-reasoning", engine="ollama")
+    assert "`num_predict`" in unknown and "on the `/v1` routes, raise `max_tokens`" in unknown
+
+
+@pytest.mark.parametrize(
+    "page",
+    ["", "/", "/tree/main", "/tree/main/", "/blob/main/config.json", "?library=transformers", "#use", "/discussions/3"],
+)
+@pytest.mark.parametrize("model", ["Qwen/Qwen3-0.6B", "gpt2"])
+def test_the_address_of_any_page_names_its_model(model, page):
+    assert {model_name(f"{site}/{model}{page}") for site in ("https://huggingface.co", "hf.co")} == {model}
+
+
+def test_another_revision_is_not_taken_for_main():
+    with pytest.raises(ValueError, match="main branch is read, not 'v2'"):
+        model_name("https://huggingface.co/Qwen/Qwen3-0.6B/tree/v2")

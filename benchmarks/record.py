@@ -38,6 +38,8 @@ def rows() -> Iterator[Row]:
         mock_server(lambda _: (200, paced())) as server,
         recording(server.url, Path(folder, "log.jsonl")) as recorder,
     ):
+        delays(recorder.root)
+        recorder.printed()  # it has wholly started
         for _ in range(STREAMS):  # each stream through it follows another, which is then being logged and diagnosed
             recorded += delays(recorder.root)
         for _ in range(STREAMS):

@@ -1,7 +1,9 @@
 """`record`: stand between a client and its server, log what passes, and print each finding."""
 
+import os
 import signal
-from concurrent.futures import BrokenExecutor
+import sys
+from concurrent.futures import BrokenExecutor, Executor
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -43,9 +45,8 @@ def record(
 
     if context.find_root().params.get("public"):
         raise ValueError("record is not offered in public mode. Run it on the machine of the client.")
-    report = _Report(engine and known_engine(engine), as_json)
-    endpoint = Endpoint(upstream, None)
-    recorder = Recorder(endpoint, out, port)
+    engine, endpoint = engine and known_engine(engine), Endpoint(upstream, None)
+    recorder, report = Recorder(endpoint, out, port), _Report(engine, as_json)
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: _stop(recorder))
     show(f"Set the client's base URL to {recorder.url}", err=True)
@@ -86,12 +87,24 @@ def _diagnose(line: str, engine: str | None) -> list[_Outcome]:
     return outcomes
 
 
+def _worker() -> Executor:
+    """It starts now, and not in the middle of a stream. Where cores are few, it gives way to forwarding."""
+    pool = worker_pool(1)
+    pool.submit(_give_way)
+    return pool
+
+
+def _give_way() -> None:
+    if sys.platform != "win32":
+        os.nice(5)
+
+
 class _Report:
     """Rows are diagnosed in a process of their own, so that no chunk waits for Python's lock."""
 
     def __init__(self, engine: str | None, as_json: bool) -> None:
         self._engine, self._as_json = engine, as_json
-        self._pool = worker_pool(1)
+        self._pool = _worker()
         self._explained: set[tuple[str, str]] = set()
         self.logged = self.warned = 0
 
@@ -114,7 +127,7 @@ class _Report:
         try:
             return self._pool.submit(_diagnose, line, self._engine).result()
         except Exception as error:  # a fault of ours must not end the client's session
-            self._pool = worker_pool(1) if isinstance(error, BrokenExecutor) else self._pool
+            self._pool = _worker() if isinstance(error, BrokenExecutor) else self._pool
             return [_Outcome([], [], f"It could not be diagnosed: {error!r:.200}", "error")]
 
     def _show(self, entry: "Entry", outcome: _Outcome) -> None:

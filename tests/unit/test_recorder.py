@@ -154,6 +154,24 @@ def test_an_error_passes_and_its_row_gives_the_servers_words(through, status, bo
     assert words in fault_of(through.log)
 
 
+@pytest.mark.parametrize(
+    "event",
+    [
+        "data: Out of memory\n\n",
+        'event: error\ndata: {"cause": "Out of memory"}\n\n',
+        'data: {"error": {"message": "Out of memory"}}\n\n',
+        sse(chunk({}, error={"message": "Out of memory"}), done=False),
+    ],
+)
+@pytest.mark.parametrize("ending", [sse(), sse(chunk({}, "stop"))])
+def test_an_error_inside_a_stream_is_no_clean_finish(through, event, ending):
+    assert through.ask(200, [THOUGHT, event, ending]).text == THOUGHT + event + ending
+    through.next()
+    trace = read_trace(through.log)
+    assert (trace.finish_reason, trace.server.reasoning, len(trace.family)) == ("error", "Halve", 1)
+    assert "Out of memory" in trace.error
+
+
 def test_a_dead_server_is_named_and_the_request_is_kept(tmp_path):
     with mock_server(None) as server:
         pass

@@ -1,13 +1,18 @@
 """A row of the log that `record` writes: one request, its route and its response. docs/record.md has the layout."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from playground import limits
 from playground.sources.exchanges.request import read_request
 from playground.sources.paste.scan import Found, Scan
 from playground.sources.protocols.adapters import updates_of
 from playground.sources.protocols.errors import ServerError
 from playground.sources.protocols.update import Fields, Update
+
+# An error in a stream need not be JSON of any known shape, and the stream may then end as if all were well.
+_COMPLAINT = re.compile(r"^(?:event: ?error\r?\ndata:|data:(?= ?[^\s{\[]))(.+)", re.MULTILINE)
 
 
 class Recorded(NamedTuple):
@@ -55,6 +60,11 @@ def opened_row(found: Found) -> Iterator[Found]:
         finished |= {update.index for update in updates if update.finish_reason}
         if latest:
             yield event._replace(line=line)
+        if any(update.error for update in updates):
+            return
+    if complaint := isinstance(body, str) and _COMPLAINT.search(body):
+        said = complaint[1].strip()[: limits.ERROR_CHARACTERS]
+        recorded, finished = recorded._replace(failure=str(ServerError(said))), set()
     if not latest:
         yield Found(line, ValueError(recorded.failure or _why_no_output(recorded)))
     elif recorded.failure or recorded.client_left:  # many clients hang up at the last event, which cuts nothing

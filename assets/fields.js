@@ -1,8 +1,10 @@
 // For playground/ui/fields.py. Where the browser blocks storage, a reload starts afresh.
 function saveFields(form, names, values) {
+  // A pasted command or request may hold a key.
+  const kept = (value) => (/\bcurl\b|authorization|api[-_]?key/i.test(value) ? "" : value);
   try {
     sessionStorage[`playground-${form}`] = JSON.stringify(
-      Object.fromEntries(names.map((name, n) => [name, values[n]])),
+      Object.fromEntries(names.map((name, n) => [name, kept(values[n])])),
     );
   } catch {}
 }

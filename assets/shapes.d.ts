@@ -107,6 +107,19 @@ interface Counts {
   rate?: number;
 }
 
+type ProbeRow = { change: string; outcome: "fault" | "fixed" | "passed" | "unsure"; detail: string; traces: number[] };
+type ProbeFault = { code: string; culprit: string | null; message: string; remedy: string };
+
+interface ProbeState {
+  server: string;
+  running: boolean;
+  headline: string;
+  rows: ProbeRow[];
+  faults: ProbeFault[];
+  request: { route: string; text: string } | null;
+  markdown: string;
+}
+
 // Each is missing until the first update.
 interface Values {
   shown?: number;
@@ -137,6 +150,7 @@ interface Values {
   speed?: number | null;
   progress?: { text: string; share: number | null } | null;
   table?: TableState | null;
+  probe?: ProbeState | null;
   hasEarlierRun?: boolean;
   notice?: string | null;
   offline?: string | null; // the only one that the browser sets

@@ -6,7 +6,19 @@ import sys
 
 from benchmarks.row import Unmeasurable
 
-PARTS = ["parsers", "command", "logs", "viewer", "streaming", "lag", "record", "first_token", "samples", "gpu"]
+PARTS = [
+    "parsers",
+    "command",
+    "logs",
+    "viewer",
+    "streaming",
+    "lag",
+    "server_stream",
+    "record",
+    "first_token",
+    "samples",
+    "gpu",
+]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -33,7 +33,8 @@ export function Heading(store, host, root) {
       [...given, engine && `fixes for ${engine}`].map((label) => label && h("span.label.given", null, label)),
       (note || field) && h("p.muted", null, note, note && field && " · ", field && prose(field)),
     ]);
-    redraw(family, [members], () => host.showMember && members?.labels[1] && familyPicker(host, members));
+    const picked = store.values.probe ? null : members; // a probe lists its own trials
+    redraw(family, [picked], () => host.showMember && picked?.labels[1] && familyPicker(host, picked));
     redraw(pace, [activity, speed], () => activity === "model" && ["Running", speed && ` · ${number(speed)} tokens/s`]);
     redraw(notice, [store.values.offline, store.values.notice, store.values.error], ([offline, told, error]) => [
       offline ?? told ?? error,
@@ -50,7 +51,7 @@ export function Heading(store, host, root) {
       const { top, bottom } = messages.getBoundingClientRect();
       messages.classList.toggle("pinned", top < 0 || bottom > innerHeight);
     }
-    root.classList.toggle("waiting", Boolean(progress) && !running);
+    root.classList.toggle("waiting", Boolean(progress) && !running && !store.values.probe?.running);
     if (!host.traceFile) return;
     replay.hidden = Boolean(activity) || store.cells.items[0]?.id == null;
     goOn.hidden = Boolean(activity) || !heading?.canContinue;

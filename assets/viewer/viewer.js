@@ -4,6 +4,7 @@ import { Findings } from "./findings.js";
 import { focusKeeper } from "./focus.js";
 import { Heading } from "./heading.js";
 import { Panes } from "./panes.js";
+import { Probe } from "./probe.js";
 import { Prompt } from "./prompt.js";
 import { Table } from "./table.js";
 import { Tokens } from "./tokens.js";
@@ -17,6 +18,7 @@ export function Viewer(store, host) {
   fill(
     root,
     host.tablePage && Table(store, host, root),
+    host.showMember && Probe(store, host),
     Heading(store, host, root),
     Panes(store, host),
     Findings(store),

@@ -16,6 +16,7 @@ _COMMANDS = (
     "diagnose",
     "compare",
     "record",
+    "probe",
     "check",
     "sweep",
     "shrink",

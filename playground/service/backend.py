@@ -3,10 +3,16 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
+from playground.analysis.findings.controls import PAGE
+from playground.analysis.probe.checkup import Checkup
+from playground.analysis.probe.search import Search
 from playground.generation.job import Job
 from playground.generation.runtime import Runtime
+from playground.hub import load_vocabulary
 from playground.models.profile import Profile, load_profile
 from playground.models.progress import Progress
 from playground.service.activity import Activity, Stream
@@ -15,6 +21,8 @@ from playground.service.policy import Policy
 from playground.service.queue import Queue
 from playground.service.visitor import Visitor
 from playground.service.visitors import Visitors
+from playground.sources.server.connection import Connection
+from playground.sources.server.endpoint import Endpoint
 from playground.sources.server.live import ServerRequest, ServerRun
 from playground.trace import Trace
 
@@ -69,3 +77,22 @@ class Backend:
             for progress in events:
                 has_output = run.trace.server is not None and bool(run.trace.server.chunks)
                 yield progress or ([run.trace] if has_output else waiting)
+        yield [run.trace]  # a reply may be empty
+
+    def probe(self, request: ServerRequest, tokenizer: str | None, visitor: Visitor) -> Stream:
+        """Of its whole request, or with none, of the deployment. The first trial to finish takes the screen."""
+        yield Progress("wait", detail="Waiting for the server")
+        connection, name = Connection(Endpoint(request.url, request.key)), self.policy.tokenizer(tokenizer)
+        options: dict[str, Any] = {"controls": PAGE, "most_tokens": self.policy.most_server_tokens}
+        options["tokenizer"] = name and load_vocabulary(name)
+        kind = partial(Search, request.whole, thinking=request.options.get("thinking")) if request.whole else Checkup
+        probe, is_shown = kind(connection, request.model, **options), False
+        with closing(self._queue.serve(probe)) as events:
+            for progress in chain(events, [None]):
+                if probe.trials and not is_shown:
+                    is_shown = True
+                    visitor.runs.keep_probe(probe)
+                    yield [probe.trials[0].shown.trace]
+                yield progress or Progress("wait", detail=probe.progress)
+        if probe.error and not is_shown:
+            raise ValueError(probe.error)

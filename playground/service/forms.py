@@ -11,7 +11,9 @@ from playground.generation.job import Job, branch_job, continue_job, next_turn_j
 from playground.generation.settings import Settings
 from playground.models.catalogue import Precision
 from playground.service.policy import Policy
-from playground.sources.server.live import ServerRequest
+from playground.sources.server.endpoint import Endpoint, ServerRequest
+from playground.sources.server.pasted_request import looks_like_request, requests_in
+from playground.sources.server.whole_request import WholeRequest
 from playground.trace import Trace
 from playground.validation import explain, parse_objects
 
@@ -124,13 +126,39 @@ class ServerForm(ChatForm):
     prefer_ids: bool = False
 
     def request(self, policy: Policy) -> ServerRequest:
-        url, key = policy.server(self.url, self.key)
-        if policy.public and self.model:
-            raise ValueError("This app is public, so it uses the model that its operator's server offers.")
+        """The message is a question, or a whole request."""
+        server = self._server(policy)
+        if looks_like_request(self.message):
+            return self.probed(policy)
         policy.prompt(messages := self.messages())
         options = self.settings.model_dump(include={"temperature", "thinking"})
         options["max_tokens"] = policy.new_tokens(self.settings.max_new_tokens)
-        return ServerRequest(url, key, self.model.strip() or None, messages, options, prefer_ids=self.prefer_ids)
+        return replace(server, messages=messages, options=options, prefer_ids=self.prefer_ids)
+
+    def probed(self, policy: Policy) -> ServerRequest:
+        """With a whole request, unless there is no message. The fields that are filled in override its own."""
+        server, settings = self._server(policy), self.settings
+        if not self.message.strip():
+            return server
+        if not looks_like_request(self.message):
+            whole = WholeRequest("chat", {"messages": self.messages()})
+        elif self.system.strip():
+            raise ValueError("A whole request has its own messages. Clear the system message under “Request”.")
+        else:
+            first, *others = requests_in(policy.paste(self.message), Endpoint(server.url, server.key).protocol)
+            if others:
+                raise ValueError(f"There are {len(others) + 1:,} requests here. Paste the row of one.")
+            whole = first.request
+        whole = whole if settings.temperature is None else whole.set("temperature", settings.temperature)
+        whole = whole if settings.max_new_tokens is None else whole.set("max_tokens", settings.max_new_tokens)
+        return replace(server, whole=policy.whole_request(whole), options={"thinking": settings.thinking})
+
+    def _server(self, policy: Policy) -> ServerRequest:
+        """The address is the URL field's or the operator's, and never that of a pasted command."""
+        url, key = policy.server(self.url, self.key)
+        if policy.public and self.model:
+            raise ValueError("This app is public, so it uses the model that its operator's server offers.")
+        return ServerRequest(url, key, self.model.strip() or None)
 
 
 def _as_python(name: str, value: Any) -> Any:

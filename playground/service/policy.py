@@ -9,8 +9,10 @@ from playground.generation.job import Job
 from playground.parsing.custom import is_format_path
 from playground.parsing.native import shown_text
 from playground.service.options import Options
+from playground.service.public_request import check_public
 from playground.service.queue import Queue
 from playground.sources.datasets.hub_dataset import Address, hub_address
+from playground.sources.server.whole_request import WholeRequest
 from playground.trace import Trace
 
 
@@ -20,6 +22,7 @@ class Policy:
         self.public = options.public
         self.upload_bytes = limits.PUBLIC_UPLOAD_BYTES if self.public else limits.TABLE_BYTES
         self.table_rows = limits.PUBLIC_TABLE_ROWS if self.public else limits.TABLE_ROWS
+        self.most_server_tokens = limits.PUBLIC_NEW_TOKENS if self.public else None
         # Strangers' tables share one core, a batch of rows at a time.
         self.table_cores = 1 if self.public else None
         self.table_turn = Queue(concurrency=1).turn if self.public else nullcontext
@@ -100,6 +103,14 @@ class Policy:
                 f"The output is longer than this app's limit of {limits.PUBLIC_OUTPUT_CHARACTERS:,} characters."
             )
         return trace
+
+    def whole_request(self, request: WholeRequest) -> WholeRequest:
+        """In public it goes to the operator's model, whichever it names."""
+        if not self.public:
+            return request
+        self.prompt(request.body)
+        check_public(request)
+        return request.updated(model=None).set("max_tokens", self.new_tokens(request.get("max_tokens")))
 
     def server(self, url: str, key: str) -> tuple[str, str | None]:
         """The operator's key goes only to the operator's URL."""

@@ -1,16 +1,24 @@
 """A visitor's last few runs. They are costly, so replacing one on screen does not lose it."""
 
 from playground import limits
+from playground.analysis.probe.probe import Probe
 from playground.trace import Trace
 
 
 class KeptRuns:
     def __init__(self) -> None:
         self._runs: list[Trace] = []  # oldest first, one of each set
+        self._probes: list[Probe] = []
 
     def keep(self, trace: Trace) -> None:
         others = [run for run in self._runs if run.trace_set is not trace.trace_set]
         self._runs = [*others, trace][-limits.KEPT_RUNS :]
+
+    def keep_probe(self, probe: Probe) -> None:
+        self._probes = [*self._probes, probe][-limits.KEPT_RUNS :]
+
+    def probe_of(self, trace: Trace) -> Probe | None:
+        return next((probe for probe in self._probes if probe.traces is trace.trace_set), None)
 
     def before(self, shown: Trace) -> Trace | None:
         """The run before `shown`, going round, or the latest if that is not one of them."""

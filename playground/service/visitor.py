@@ -19,6 +19,7 @@ from playground.service.runs import KeptRuns
 from playground.service.table import Source, Table
 from playground.trace import Trace
 from playground.view.patches import Json
+from playground.view.probe import probe_state
 from playground.view.screen import Screen
 
 _UPDATE_SECONDS = 0.08
@@ -110,6 +111,7 @@ class Visitor:
                 speed=activity and activity.speed and float(f"{activity.speed:.2g}"),
                 progress=self._progress(),
                 table=self.table and self.table.state(),
+                probe=(probe := self.runs.probe_of(self.screen.trace)) and probe_state(probe),
                 steerable=bool(activity and activity.answer_now),
                 hasEarlierRun=self.runs.before(self.screen.trace) is not None,
             )

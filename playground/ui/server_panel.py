@@ -1,4 +1,4 @@
-"""The Server tab: stream from any OpenAI-compatible server."""
+"""The Server tab: send a question or a whole request to a server, or probe it."""
 
 import gradio as gr
 
@@ -7,6 +7,8 @@ from playground.service.forms import Form, ServerForm
 from playground.ui.fields import keep_across_reloads, name_set_fields
 from playground.ui.viewer import Viewer
 from playground.ui.widgets import model_picker, number_box, thinking_picker
+
+_PLACEHOLDER = "A question, or a whole request as JSON or curl. With none, Probe checks the server."
 
 
 def server_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
@@ -22,9 +24,10 @@ def server_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
         model = gr.Textbox(label="Served model", placeholder="Model: the server's first", container=False, max_lines=1)
     with gr.Row(elem_classes="controls"):
         message = gr.Textbox(
-            label="Question", placeholder="Ask the server something", container=False, max_lines=8, elem_classes="wide"
+            label="Question", placeholder=_PLACEHOLDER, container=False, max_lines=6, elem_classes="wide"
         )
         send = gr.Button("Send", variant="primary", elem_id="send")
+        probe = gr.Button("Probe", elem_id="start-probe")
         cancel = gr.Button("Cancel", elem_id="cancel")
     with gr.Accordion("Request", open=False, elem_classes="fold") as fold, gr.Row():
         fields = {
@@ -38,11 +41,19 @@ def server_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
     name_set_fields(fold, fields)
     keep_across_reloads(page, "server", fields | {"message": message})  # not the URL, which may hold a password
 
+    fields |= {"url": url, "key": key, "model": model, "message": message}
     viewer.stream_on(
         [send.click, message.submit],
         "server",
         lambda _, form, __: backend.ask_server(form.request(backend.policy), form.tokenizer),
         ServerForm,
-        **fields | {"url": url, "key": key, "model": model, "message": message},
+        **fields,
+    )
+    viewer.stream_on(
+        [probe.click],
+        "probe",
+        lambda visitor, form, _: backend.probe(form.probed(backend.policy), form.tokenizer, visitor),
+        ServerForm,
+        **fields,
     )
     viewer.on([cancel.click], lambda visitor, _: visitor.stop(), Form)

@@ -39,9 +39,7 @@ def draw_frame(data: ViewerData, trace: Trace) -> None:
     )
 
 
-def draw_lanes(
-    data: ViewerData, trace: Trace, lanes: Mapping[str, Lane | None], lead: Lane, finished: bool = True
-) -> None:
+def draw_lanes(data: ViewerData, trace: Trace, lanes: Mapping[str, Lane | None], lead: Lane) -> None:
     """A lane that is None has not been read yet."""
     text = shown_text(trace)
     summaries = []
@@ -57,7 +55,7 @@ def draw_lanes(
         lanes=summaries,
         lead=next((number for number, lane in enumerate(lanes.values()) if lane is lead), 0),
         thinking=False,
-        decodedCalls={"rows": call_rows(lead.calls, text), "total": len(lead.calls)} if finished else None,
+        decodedCalls={"rows": call_rows(lead.calls, text), "total": len(lead.calls)},
         counts=Counts(trace, TokenIndex(trace.tokens) if trace.tokens else None).update(lead.spans),
     )
 

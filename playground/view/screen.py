@@ -12,6 +12,7 @@ from playground.parsing.lane import Lane, Split
 from playground.trace import Trace
 from playground.view.drawing import draw_frame, draw_lanes
 from playground.view.live import LiveDrawing
+from playground.view.live_split import LiveSplit
 from playground.view.parser_groups import fitting_parsers
 from playground.view.patches import Json, ViewerData
 from playground.view.state import View, default_parsers
@@ -25,7 +26,8 @@ class Screen:
         self.lock = threading.RLock()
         self.data = ViewerData()
         self._worker_lanes: dict[str, Lane] = {}
-        self._live: LiveDrawing | None = None
+        self._live: LiveDrawing | LiveSplit | None = None
+        self._shape = _shape(self.trace)
 
     @property
     def trace(self) -> Trace:
@@ -68,10 +70,13 @@ class Screen:
 
     def since(self, data_id: str | None, revision: int) -> Json:
         with self.lock:
+            if self.view.running and self._shape != _shape(self.trace):
+                self._draw()
             if self._live:
                 self._live.update(self.view.replayed)
-            elif self.view.running:  # a server may fill its fields in any order, so its trace is drawn afresh
-                self._draw()
+                ids = self.trace.undecoded_ids or []
+                first = min(self.data.length("undecodedIds"), len(ids))
+                self.data.splice("undecodedIds", first, ids[first:])
             return self.data.since(data_id, revision)
 
     @property
@@ -101,18 +106,23 @@ class Screen:
         data.set(running=streaming, suggested=None if trace.parser in view.parsers or trace.server else trace.parser)
         data.set(formats=list({**view.carriers, **view.formats}), given=[*view.labels], engine=view.engine)
         data.set(opened=view.opened)
-        follows = view.replayed is not None or (view.running and trace.server is None and trace.tokens is not None)
-        self._live = LiveDrawing(data, view) if follows else None
+        self._shape = has_tokens, is_split = _shape(trace)
+        drawing = LiveSplit if is_split and not has_tokens else LiveDrawing
+        self._live = drawing(data, view, self.trace) if streaming else None
         if self._live:
             data.set(**_NO_DIAGNOSIS)
             return
         parsers = {name: view.parser(name) for name in view.parsers}
         lanes = {n: self._worker_lanes.get(n) if one.runs_in_worker else one.read() for n, one in parsers.items()}
         readable = (lane for lane in lanes.values() if lane and not lane.error)
-        draw_lanes(data, trace, lanes, next(readable, None) or view.parser(view.steering_parser).lead(), not streaming)
-        if not streaming:
-            data.set(fitting=fitting_parsers(trace, filter(None, lanes.values())))
-        data.set(**(_NO_DIAGNOSIS if streaming else _diagnosis(view, lanes[view.parsers[0]])))
+        draw_lanes(data, trace, lanes, next(readable, None) or view.parser(view.steering_parser).lead())
+        data.set(fitting=fitting_parsers(trace, filter(None, lanes.values())))
+        data.set(**_diagnosis(view, lanes[view.parsers[0]]))
+
+
+def _shape(trace: Trace) -> tuple[bool, bool]:
+    """A server's stream may begin to split its text, or lose its tokens, half-way. It is then drawn afresh."""
+    return trace.tokens is not None, bool(trace.server and (trace.server.reasoning or trace.server.tool_calls))
 
 
 def _steady(view: View) -> View:

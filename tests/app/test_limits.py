@@ -135,8 +135,27 @@ assert parse("<think>a</think>b", "transformers:qwen3").answer == "b"
 limits.SERVER_SILENCE_SECONDS = 2
 assert "was silent" in error_after(lambda server: [server.HANG])
 """,
+    "SERVER_WHOLE_SECONDS": """
+from playground.sources.server.connection import Connection, Endpoint
+from tests.support.mock_server import HANG, mock_server
+limits.SERVER_WHOLE_SECONDS = 1
+with mock_server(lambda _: (200, [HANG])) as mock:
+    assert "silent for 1 s" in refusal(lambda: list(Connection(Endpoint(mock.url, None)).ask("/", {"stream": False})))
+""",
     "SERVER_REPLY_BYTES": """
 assert "more than the limit" in error_after(lambda _: [b"x" * MIB] * (SERVER_REPLY_BYTES // MIB))
+""",
+    "RECORDED_BYTES": """
+import httpx
+from playground.sources.recorder.recorder import Recorder
+from playground.sources.server.endpoint import Endpoint
+from tests.support.mock_server import mock_server
+limits.RECORDED_BYTES = MIB
+with mock_server(lambda _: (200, [b"x" * MIB] * 2)) as mock:
+    entries = iter(recorder := Recorder(Endpoint(mock.url, None), path, 0))
+    assert len(httpx.post(f"{recorder.url}/chat/completions", json={}, trust_env=False).content) == 2 * MIB
+    assert "larger than the limit" in next(entries).fault
+    recorder.stop()
 """,
     "ERROR_CHARACTERS": """
 error = json.dumps({"error": {"message": "Too long. " * MIB}})

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from playground import diagnose, parse, read_trace
 from playground.parsing.lane import TokenIndex
+from playground.sources.exchanges.reply import Reply
+from playground.sources.protocols.update import Update
 from playground.trace import ServerReply, Token, Trace
 from playground.view.cells import cells_of
 from playground.view.examples import example_groups
@@ -183,3 +185,26 @@ def test_the_time_of_reasoning_leaves_out_the_wait_for_the_first_token():
     screen.show(trace, ["qwen3"])
     counts = screen.since(None, 0)["patches"][0]["values"]["counts"]
     assert (counts["reasoningSeconds"], counts["seconds"]) == (1.0, 63.0)
+
+
+@pytest.mark.parametrize("is_split", [True, False])
+def test_a_servers_stream_is_drawn_from_its_new_chunks_alone(is_split, monkeypatch):
+    reply, screen = Reply(Trace(origin="server", parser="qwen3"), ServerReply()), Screen()
+    thought = [{"reasoning" if is_split else "content": f"Step {number}. "} for number in range(50)]
+    deltas = [*thought, {"content": "Done."}]
+    deltas = deltas if is_split else [{"content": "<think>"}, *thought, {"content": "</think>"}, deltas[-1]]
+    for number, delta in enumerate(deltas):
+        reply.add(Update(**delta, partial=True))
+        reply.flush()
+        if number == 0:
+            screen.show(reply.trace, running=True)
+            monkeypatch.setattr(screen, "_draw", None)
+        screen.since(None, 0)
+    live = {name: list(rows) for name, rows in screen.data.lists.items()}
+    monkeypatch.undo()
+    screen.change(running=False)
+    final = screen.data.lists
+    assert live["cells"] == final["cells"]
+    assert [span[:3] for span in live["spans0"]] == [span[:3] for span in final["spans0"]]
+    for pane in ("reasoning", "answer"):
+        assert [block.text.strip() for block in live[pane]] == [block.text for block in final[pane]]

@@ -18,6 +18,7 @@ from playground.analysis.findings.rules import (
     markers,
     prompt,
     repetition,
+    request,
     source,
     transport,
 )
@@ -39,6 +40,8 @@ _IN_CONTENT = {"chunk-boundary", "prompt-opened", "stale-history-marker", "wrong
 RULES: dict[Rule, set[str]] = {
     source.unread_input: set(),
     source.server_parse_error: set(),
+    request.history_dropped: set(),
+    request.tools_dropped: set(),
     repetition.loop: set(),
     content.duplicated_reasoning: set(),
     transport.special_tokens_stripped: set(),
@@ -70,6 +73,7 @@ RULES: dict[Rule, set[str]] = {
     ending.unclosed_reasoning: _NO_ANSWER,
     answer.empty_answer: _NO_ANSWER,
     answer.only_a_call: _NO_ANSWER | {"tool-in-content", "malformed-call"},
+    request.schema_ignored: _NO_ANSWER | _IN_CONTENT | {"reasoning-in-content", "answer-wrapper", "tool-in-content"},
     transport.field_name: set(),
 }
 # Most responses hold no marker, and a log has many.

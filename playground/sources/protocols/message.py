@@ -9,14 +9,14 @@ from playground.trace.unread import Unread
 
 # The engines' own names come first.
 REASONING_FIELDS = ("reasoning", "reasoning_content", "thinking")
-_ALL_REASONING_FIELDS = (
+ALL_REASONING_FIELDS = (
     *REASONING_FIELDS,
     "reasoning_text",
     "reasoningContent",
     "thinking_content",
     "reasoning_details",
 )
-MESSAGE_FIELDS = {"role", "content", "refusal", "tool_calls", "function_call", *_ALL_REASONING_FIELDS}
+MESSAGE_FIELDS = {"role", "content", "refusal", "tool_calls", "function_call", *ALL_REASONING_FIELDS}
 _MEDIA = ("audio", "images")
 _THOUGHT_WORDS = ("think", "thought", "analysis", "reasoning")
 
@@ -34,7 +34,7 @@ def read_message(message: Fields) -> Fields:
     """The fields of an `Update` that a message, or a delta of one, fills."""
     content = first(message, "content", "refusal")
     read = read_blocks(content) if isinstance(content, list) else {"content": "" if content is None else content}
-    present = [name for name in _ALL_REASONING_FIELDS if name in message]
+    present = [name for name in ALL_REASONING_FIELDS if name in message]
     if filled := next((name for name in present if text_in(message[name])), None):
         read |= {"reasoning": text_in(message[filled]), "reasoning_field": filled}
     if calls := message.get("tool_calls") or message.get("function_call"):  # the second, as the API first had it

@@ -65,6 +65,7 @@ def _response(response: Fields) -> Fields:
         "model": response.get("model"),
         "has_content_field": "output" in response,
         "finish_reason": cut_short or endings.get(str(status)),
+        "token_total": at(response, "usage", "output_tokens"),
         "error": error,
     }
 

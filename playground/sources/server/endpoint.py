@@ -27,7 +27,7 @@ class ServerRequest:
     raw_prompt: str | None = None  # goes to the completion endpoint, in place of the messages
     # llama.cpp gives either its own split or every ID. This has it render the messages, and then asks for the IDs.
     prefer_ids: bool = False
-    whole: WholeRequest | None = None  # is sent as it is, in place of the messages and options
+    whole: WholeRequest | None = None  # is sent as it is, in place of the messages. Only `thinking` applies.
 
 
 class Endpoint:

@@ -12,7 +12,7 @@ from playground.sources.exchanges.reply import Reply
 from playground.sources.exchanges.request import read_request
 from playground.sources.protocols.adapters import updates_of
 from playground.sources.protocols.errors import NoResponse, ServerError
-from playground.sources.server.bodies import RAW_ROUTES, Body, base_body, extensions, observers
+from playground.sources.server.bodies import RAW_ROUTES, Body, base_body, extensions, observers, with_thinking
 from playground.sources.server.connection import DONE, Connection, Event, Refusal, Waiting
 from playground.sources.server.endpoint import Endpoint, ServerRequest
 from playground.sources.server.identity import Identity, identify
@@ -117,6 +117,8 @@ class ServerRun:
 
     def _plan_whole(self, whole: WholeRequest, server: Identity) -> Waiting[Plan]:
         trace, whole = self.trace, whole.updated(model=server.model)
+        if (thinking := self._request.options.get("thinking")) is not None:
+            whole = with_thinking(whole, server.engine, thinking)
         if known := read_request({"stream": whole.streams} | whole.body):
             known.apply_to(trace)
         if server.engine == "llama.cpp" and whole.protocol == "chat":

@@ -8,12 +8,15 @@ from typing import NamedTuple
 from playground import limits
 from playground.sources.paste.commands import bodies_sent
 from playground.sources.paste.scan import Scan
-from playground.sources.paste.wrapping import unwrap
 from playground.sources.protocols.update import Fields, at, fields_of, first, items_of
 from playground.sources.server.whole_request import ROUTES, Protocol, WholeRequest, protocol_of_route
 from playground.validation import parse_json
 
-_LOOKS_LIKE_ONE = re.compile(r"""(?s)\s*(?:```\w*\s*)?[$>]?\s*(?:curl(?:\.exe)?\s.*\s(?:-d|--data|--json)|\{\s*["'])""")
+_LOOKS_LIKE_ONE = re.compile(
+    r"""[\s\ufeff]*(?:```\w*\s*)?(?:[$>]\s*)?"""
+    r"""(?:curl(?:\.exe)?\s.*\s(?:-d|--data|--json)|\{.*["'](?:messages|input)\\?["']\s*:)""",
+    re.DOTALL,
+)
 _ROUTE = re.compile(rf"""(?:{"|".join(ROUTES.values())})(?=[/?\s"'\\]|$)""")
 # What a client's own log keeps beside the body.
 _NOT_SENT = ("extra_body", "extra_headers", "headers", "api_key", "api_base", "base_url", "timeout")
@@ -27,12 +30,12 @@ class PastedRequest(NamedTuple):
 
 def looks_like_request(text: str) -> bool:
     """And not like a question, which may begin with JSON too."""
-    return bool(_LOOKS_LIKE_ONE.match(text)) and bool(re.search(r"""(?:messages|input)\\?["']\s*:|curl""", text))
+    return bool(_LOOKS_LIKE_ONE.match(text))
 
 
 def requests_in(paste: str, protocol: Protocol | None = None) -> list[PastedRequest]:
     """`protocol` is for a request that names no route. Failing both, its fields tell."""
-    text, _ = unwrap(paste.lstrip("\ufeff").replace("\r\n", "\n"))
+    text = paste.lstrip("\ufeff").replace("\r\n", "\n")
     found: list[PastedRequest] = []
     if bodies := bodies_sent(text):
         route = _ROUTE.search(text.replace(bodies[0], ""))

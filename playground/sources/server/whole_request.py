@@ -47,8 +47,9 @@ class WholeRequest:
     def streams(self) -> bool:
         return bool(self.body.get("stream", self.protocol == "ollama"))
 
-    def takes(self, setting: Setting) -> bool:
-        return bool(self._places(setting))
+    @property
+    def route(self) -> str:
+        return ("" if self.protocol == "ollama" else "/v1") + ROUTES[self.protocol]
 
     def get(self, setting: Setting) -> Any:
         values = (at(self.body, *place) for place in self._places(setting))

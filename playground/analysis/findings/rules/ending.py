@@ -48,6 +48,9 @@ def _is_json(text: str, may_be_cut: bool) -> bool:
 def _never_closed(seen: Evidence) -> bool:
     if seen.format.messages and seen.meant:  # there, the end of the turn also ends the message
         return not (seen.has_answer or seen.has_call or seen.boundaries("message_end"))
+    never_opened = "response_format" in seen.trace.settings and seen.start.block == "silent"
+    if never_opened and not seen.boundaries("closer"):  # a server's parser may begin in reasoning all the same
+        return seen.lane.unclosed
     return seen.lane.unclosed and (seen.meant is None or seen.meant.unclosed)
 
 

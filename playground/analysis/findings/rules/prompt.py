@@ -23,6 +23,9 @@ def thinking_switch(seen: Evidence) -> Finding | None:
         cause = "The prompt had already closed the block" if seen.trace.prompt is not None else "Thinking was off"
         message = f"{cause}, but {seen.reader} filed the reply as reasoning."
         advice = "Turn thinking off with the template's own keyword, which the parser reads too, not in the prompt."
+        if closed and seen.chat and seen.trace.thinking is False:  # the keyword was sent, and the template obeyed it
+            fix = seen.fixes.advise("Use a parser that reads the switch.", seen.fixes.parser())
+            return seen.finding("thinking-switch", message, fix, at, warn=True)
     fix = seen.fixes.advise(advice, seen.fixes.thinking_off())
     return seen.finding("thinking-switch", message, fix, at, warn=True)
 

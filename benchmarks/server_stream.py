@@ -1,0 +1,40 @@
+"""The cost of one update of the page while a server streams, late in a long reply against early."""
+
+import time
+from collections.abc import Iterator
+from statistics import median
+
+from benchmarks.row import Row
+from playground.sources.exchanges.reply import Reply
+from playground.sources.protocols.update import Update
+from playground.trace import ServerReply, Trace
+from playground.view.screen import Screen
+
+EARLY, LATE = 2_000, 120_000
+CHUNKS_AN_UPDATE, UPDATES = 8, 200
+WORDS = [Update(reasoning=text, partial=True) for text in [*[" word"] * 39, ".\n\n"]]
+
+
+def milliseconds_an_update(length: int) -> float:
+    reply, screen = Reply(Trace(origin="server"), ServerReply()), Screen()
+
+    def receive(count: int) -> None:
+        for _ in range(count):
+            reply.add(WORDS[len(reply.server.chunks) % len(WORDS)])
+        reply.flush()
+
+    receive(length)
+    screen.show(reply.trace, running=True)
+    screen.since(*screen.cursor)
+    costs = []
+    for _ in range(UPDATES):
+        started = time.perf_counter()
+        receive(CHUNKS_AN_UPDATE)
+        screen.since(*screen.cursor)
+        costs.append(1000 * (time.perf_counter() - started))
+    return median(costs)
+
+
+def rows() -> Iterator[Row]:
+    late, early = milliseconds_an_update(LATE), milliseconds_an_update(EARLY)
+    yield Row("An update of a server's stream, at 120k chunks against 2k", late, early, "ms", at_most=3)

@@ -1,0 +1,95 @@
+"""What a request asked of a server, and the prompt or the answer lacks."""
+
+import json
+from typing import Any
+
+from playground.analysis.findings.evidence import Evidence
+from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.fixes import ENGINES
+from playground.analysis.findings.schemas import misfit
+from playground.analysis.quoting import code, listed
+from playground.sources.protocols.message import ALL_REASONING_FIELDS, text_in
+from playground.sources.protocols.update import at, fields_of
+from playground.trace import Trace
+
+# Where each engine looks for the reasoning of an earlier turn. Ollama's own routes read `thinking` instead.
+HISTORY_FIELDS = {
+    "vllm": ("reasoning", "reasoning_content"),
+    "sglang": ("reasoning_content",),
+    "llama.cpp": ("reasoning_content",),
+    "ollama": ("reasoning", "thinking"),
+}
+_TEMPLATE = {
+    "vllm": "start with the model's own template, or one that renders them, as `--chat-template`",
+    "sglang": "start with the model's own template, or one that renders them, as `--chat-template`",
+    "llama.cpp": "start with `--jinja`, and the model's own template or one in `--chat-template-file`",
+    "ollama": "use the model's own `TEMPLATE` in its Modelfile",
+    "transformers": "use the model's own chat template",
+}
+_SAMPLE = 60  # characters, since a template may trim a text
+
+
+def history_dropped(seen: Evidence) -> Finding | None:
+    """Only since the user last spoke: templates drop the reasoning of earlier turns on purpose."""
+    trace, engine = seen.trace, seen.fixes.engine
+    if not seen.chat or seen.chat.protocol or not trace.messages:
+        return None
+    prompt, read = _whole_prompt(trace), HISTORY_FIELDS.get(engine or "", ())
+    if engine == "ollama" and seen.chat.reasoning_field in read:
+        read = (seen.chat.reasoning_field,)
+    for message in _current_loop(trace.messages):
+        sent = {field: text for field in ALL_REASONING_FIELDS if (text := text_in(message.get(field)).strip())}
+        if not sent or (prompt is not None and any(_shows(prompt, text) for text in sent.values())):
+            continue
+        what = f"The reasoning that was sent back in {listed([*map(code, sent)])}"
+        if read and sent.keys().isdisjoint(read):
+            fate = "never reaches the model" if prompt is None else "is not in the prompt"
+            said = f"{what} {fate}: {ENGINES[str(engine)]} does not read that field."
+            return seen.finding("history-dropped", said, f"Send it back in {code(read[0])}.", warn=True)
+        if prompt is not None:
+            fix = "If the model should see its earlier steps, check the field's name and the chat template."
+            return seen.finding("history-dropped", f"{what} is not in the prompt.", fix, warn=False)
+    return None
+
+
+def tools_dropped(seen: Evidence) -> Finding | None:
+    prompt = _whole_prompt(seen.trace) if seen.chat and seen.schemas else None
+    if prompt is None or seen.trace.settings.get("tool_choice") == "none" or any(n in prompt for n in seen.schemas):
+        return None
+    fix = seen.fixes.advise("The chat template does not render tools.", _TEMPLATE)
+    return seen.finding("tools-dropped", "The request offers tools, but the prompt names none of them.", fix, warn=True)
+
+
+def schema_ignored(seen: Evidence) -> Finding | None:
+    asked = fields_of(seen.trace.settings.get("response_format"))
+    if not seen.chat or asked.get("type") not in ("json_schema", "json_object") or seen.trace.finish_reason != "stop":
+        return None
+    if seen.has_call or seen.trace.unread or not seen.chat.content.strip():
+        return None
+    try:
+        wrong = misfit(json.loads(seen.chat.content), fields_of(at(asked, "json_schema", "schema")))
+        fault = wrong and f"does not fit it: {code(wrong.why)}"
+    except (ValueError, RecursionError):
+        fault = "is not JSON"
+    if not fault:
+        return None
+    fix = "The server did not enforce it. Look in its log for a schema that it could not compile, and simplify that."
+    at_answer = next(iter(seen.spans("answer")), None)
+    return seen.finding(
+        "schema-ignored", f"The request has a schema, but the answer {fault}.", fix, at_answer, warn=True
+    )
+
+
+def _current_loop(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    start = max((number for number, message in enumerate(messages) if message.get("role") == "user"), default=0)
+    return [message for message in messages[start:] if message.get("role") == "assistant"]
+
+
+def _whole_prompt(trace: Trace) -> str | None:
+    """Someone may supply only a prompt's end, and a server may cut off its start."""
+    asked = next((text_in(turn.get("content")) for turn in trace.messages if turn.get("role") == "user"), "")
+    return trace.prompt if trace.prompt is not None and asked.strip() and _shows(trace.prompt, asked) else None
+
+
+def _shows(prompt: str, text: str) -> bool:
+    return text.strip().partition("\n")[0].strip()[:_SAMPLE] in prompt

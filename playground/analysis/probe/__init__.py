@@ -1,0 +1,1 @@
+"""Trying a request, or a whole deployment, on a live server."""

@@ -1,0 +1,139 @@
+"""What a probe has found so far, as data for the terminal and the page, and as Markdown for a bug report."""
+
+import json
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from playground.analysis.findings.finding import Finding
+from playground.analysis.probe.probe import Probe
+from playground.analysis.probe.search import Search
+from playground.analysis.probe.trial import Outcome, Trial, Try
+from playground.analysis.quoting import code, listed, without_folders
+from playground.sources.server.whole_request import WholeRequest
+from playground.wording import counted
+
+_CULPRITS = {
+    "the server's parser": "reasoning-in-content prompt-opened wrong-parser chunk-boundary special-tokens-stripped "
+    "duplicated-reasoning tool-in-content tool-in-reasoning server-parse-error answer-wrapper literal-marker",
+    "the template": "tools-dropped stale-history-marker",
+    "the request": "history-dropped",
+    "a stop string": "stop-string",
+    "the server's grammar": "structured-output schema-ignored",
+    "the model": "loop",
+}
+
+
+class Row(NamedTuple):
+    change: str
+    outcome: Outcome
+    detail: str
+    traces: list[int]  # their places in the set, and first the one to open
+
+
+class Fault(NamedTuple):
+    finding: Finding
+    culprit: str | None
+    cleared_by: str | None  # the change that was seen to clear it
+
+    @property
+    def remedy(self) -> str:
+        """The finding's own fix may need a restart, which no probe can do."""
+        untried = f"Not tried: {self.finding.fix}"
+        if self.cleared_by is None:
+            return untried
+        needs_restart = self.culprit in ("the server's parser", "the server's grammar", "the template")
+        return f"Tried: “{self.cleared_by}” clears it." + f" {untried}" * needs_restart
+
+
+@dataclass(frozen=True)
+class Report:
+    server: str
+    headline: str
+    rows: list[Row]
+    faults: list[Fault]
+    request: WholeRequest | None  # the one that worked
+
+    @property
+    def request_text(self) -> str | None:
+        return json.dumps(self.request.body, indent=2, ensure_ascii=False) if self.request else None
+
+    @property
+    def table(self) -> list[str]:
+        cells = [
+            ("Trial", "Result", "Detail"),
+            *((r.change, r.outcome, r.detail.replace("|", "\\|")) for r in self.rows),
+        ]
+        widths = [max(len(row[column]) for row in cells) for column in range(3)]
+        cells.insert(1, ("-" * widths[0], "-" * widths[1], "-" * widths[2]))
+        return [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells]
+
+    @property
+    def markdown(self) -> str:
+        """It holds neither the server's address nor the request."""
+        faults = [f"- {code(f.finding.code)}: {f.finding.message} {f.remedy}" for f in self.faults]
+        return "\n\n".join(filter(None, [self.server, "\n".join(self.table), "\n".join(faults), self.headline])) + "\n"
+
+
+def report_of(probe: Probe) -> Report:
+    trials, server = list(probe.trials), probe.server
+    about = f"{server.title}, serving {code(without_folders(server.model))}" if server else ""
+    if isinstance(probe, Search):
+        judged, is_fixed = [*trials[:1], *(trial for _, trial in probe.kept)], any(trial.fixed for trial in trials)
+        faults = _faults(judged, [change.title for change, _ in probe.kept])
+        found, request = _found_by_search(probe, trials, faults), probe.best if is_fixed else None
+    else:
+        faults, found, request = _faults(trials, []), _found_by_checkup(trials), None
+    if not probe.is_complete:
+        done = counted(len(trials), "trial")
+        found = f"{'Gave up' if probe.error else 'Stopped'} after {done}. {probe.error or ''}" * probe.has_ended
+    return Report(about, found.strip(), [*map(_row, trials)], faults, request)
+
+
+def _row(trial: Trial) -> Row:
+    tries, failures = len(trial.tries), len(trial.failures)
+    codes = ", ".join(dict.fromkeys(code(finding.code) for each in trial.failures for finding in each.warnings))
+    share = f"in {failures or tries} of {tries} tries" * (tries > 1)
+    places = [trial.shown.trace.index, *(each.trace.index for each in trial.tries)]
+    return Row(trial.change, trial.outcome, f"{codes or trial.doubt} {share}".strip(), list(dict.fromkeys(places)))
+
+
+def _faults(trials: list[Trial], changes: list[str]) -> list[Fault]:
+    """Each once. `changes[n]` is what lies between trial n and the next."""
+    faults: dict[str, Fault] = {}
+    for number, trial in enumerate(trials):
+        for failed in trial.failures:
+            for finding in failed.warnings:
+                later = zip(changes[number:], trials[number + 1 :], strict=False)
+                gone = (change for change, after in later if not any(finding.code in t.codes for t in after.tries))
+                key = finding.message if finding.code == "server-error" else finding.code
+                faults.setdefault(key, Fault(finding, _culprit(finding, failed), next(gone, None)))
+    return list(faults.values())
+
+
+def _culprit(finding: Finding, failed: Try) -> str | None:
+    if culprit := next((name for name, codes in _CULPRITS.items() if finding.code in codes.split()), None):
+        return culprit
+    if finding.code == "thinking-switch" and failed.trace.prompt is not None:
+        return None if failed.trace.server and failed.trace.server.content.strip() else "the server's parser"
+    return "the token limit" if failed.hit_limit else None
+
+
+def _found_by_search(search: Search, trials: list[Trial], faults: list[Fault]) -> str:
+    if not trials:
+        return ""
+    tries, failures = len(trials[0].tries), len(trials[0].failures)
+    if not failures:
+        return f"No fault in {'1 try' if tries == 1 else f'{tries} tries'}, so nothing was changed."
+    changes = listed([f"“{change.title}”" for change, _ in search.kept], most=len(trials))
+    if left := [code(fault.finding.code) for fault in faults if not fault.cleared_by]:
+        partly = f"{changes} helped, but n" if changes else "N"
+        return f"{partly}o change to the request clears {listed(left)}."
+    luck = f"Unchanged, it failed in only {failures} of {tries} tries, so this may be chance." * (failures < tries)
+    return " ".join(filter(None, [f"Fixed by {changes}.", *(change.cost for change, _ in search.kept), luck]))
+
+
+def _found_by_checkup(trials: list[Trial]) -> str:
+    failed, unsure = (sum(trial.outcome == outcome for trial in trials) for outcome in ("fault", "unsure"))
+    if failed:
+        return f"{failed} of {len(trials)} checks failed."
+    return f"No fault, but {unsure} of {len(trials)} checks proved nothing." if unsure else "All checks passed."

@@ -1,0 +1,82 @@
+"""The probe of one request: send it as it is, and then with one change at a time until its faults are gone."""
+
+from typing import Any
+
+from playground.analysis.probe.changes import CHANGES, Change
+from playground.analysis.probe.probe import SEED, Probe
+from playground.analysis.probe.trial import Trial, Try
+from playground.sources.server.bodies import with_thinking
+from playground.sources.server.connection import Connection, Waiting
+from playground.sources.server.identity import Identity
+from playground.sources.server.whole_request import WholeRequest
+
+TRIES = 3  # of a request that samples
+
+
+class Search(Probe):
+    """A change that clears some of the faults is kept, and the search goes on for the rest."""
+
+    def __init__(
+        self,
+        request: WholeRequest,
+        connection: Connection,
+        model: str | None = None,
+        thinking: bool | None = None,
+        **options: Any,
+    ) -> None:
+        """`model` and `thinking` override the request's own."""
+        super().__init__(connection, model or str(request.body.get("model") or ""), **options)
+        self._request, self._thinking = request, thinking
+        self.kept: list[tuple[Change, Trial]] = []
+        self.best: WholeRequest | None = None  # with the kept changes, and no seed of ours
+
+    def _most_tries(self) -> int:
+        """Each change is tried once at most, and may apply only after another."""
+        engine, requests = self.server.engine if self.server else None, [self._request]
+        requests += filter(None, (change.of(self._request, engine) for change in CHANGES))
+        changes = sum(any(change.of(request, engine) for request in requests) for change in CHANGES)
+        return len(self._seeds(self._request)) + changes * TRIES
+
+    def _seeds(self, request: WholeRequest) -> list[int]:
+        own = self._request.get("seed")
+        first = own if type(own) is int and own >= 0 else SEED
+        return [first + offset for offset in range(1 if request.get("temperature") == 0 else TRIES)]
+
+    def _try_all(self, server: Identity) -> Waiting[None]:
+        request, current = self._request.updated(model=server.model), Trial("as it is")
+        if self._thinking is not None:
+            request = with_thinking(request, server.engine, self._thinking)
+        for seed in self._seeds(request):
+            self._keep(current, (yield from self._send(current.change, request.set("seed", seed))))
+            yield
+        untried = list(CHANGES)
+        while current.failures and (step := _next_change(untried, request, current.shown, server.engine)):
+            change, changed = step
+            untried.remove(change)
+            trial = Trial(" + ".join([*(kept.title for kept, _ in self.kept), change.title]))
+            if (yield from self._clears(trial, changed, change, current.shown)):
+                trial.fixed = not trial.failures
+                self.kept.append((change, trial))
+                request = self.best = changed
+                current = trial
+
+    def _clears(self, trial: Trial, request: WholeRequest, change: Change, failed: Try) -> Waiting[bool]:
+        """The seed that failed comes first, and the others only confirm a success."""
+        targets, seeds = change.targets(failed), self._seeds(request)
+        for seed in sorted(seeds, key=lambda seed: seed != failed.request.get("seed")):
+            self._keep(trial, sent := (yield from self._send(trial.change, request.set("seed", seed))))
+            if targets & {"history-dropped"} & {finding.code for finding in sent.findings} - sent.codes:
+                trial.doubt = "The template drops it under this name too."
+            yield
+            if trial.doubt or targets & sent.codes or "server-error" in sent.codes - failed.codes:
+                return False
+            if not change.codes and sent.warnings:  # it may only have traded one symptom for another
+                return not sent.codes - (failed.codes - targets)
+        return True
+
+
+def _next_change(
+    untried: list[Change], request: WholeRequest, failed: Try, engine: str | None
+) -> tuple[Change, WholeRequest] | None:
+    called_for = (change for change in untried if change.targets(failed))
+    return next(((change, changed) for change in called_for if (changed := change.of(request, engine))), None)

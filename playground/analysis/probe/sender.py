@@ -1,0 +1,82 @@
+"""Sending one request of a probe, and judging the reply."""
+
+from contextlib import closing, suppress
+from dataclasses import replace
+
+from playground.analysis.findings.controls import Controls
+from playground.analysis.findings.diagnose import diagnose_with_verdict
+from playground.analysis.findings.finding import Finding
+from playground.analysis.probe.trial import Try
+from playground.analysis.quoting import printable
+from playground.sources.protocols.errors import parser_failure_of
+from playground.sources.server.connection import Connection, Refusal, Unreachable, Waiting
+from playground.sources.server.endpoint import ServerRequest
+from playground.sources.server.identity import Identity
+from playground.sources.server.live import ServerRun
+from playground.sources.server.raw_output import RawOutput
+from playground.sources.server.whole_request import WholeRequest
+
+_OF_THE_REQUEST = (400, 413, 422, 500, 501)  # any other status would meet every trial
+# Words of a server's refusal, and what mends it.
+_MENDS = {
+    "--enable-auto-tool-choice": "Start with `--enable-auto-tool-choice`, and the `--tool-call-parser` that {} names.",
+    "requires --jinja": "Start with `--jinja`.",
+    "does not support tools": "Use a Modelfile whose `TEMPLATE` renders `.Tools` and `.ToolCalls`.",
+    "does not support thinking": "Send no thinking switch, or use a Modelfile whose `TEMPLATE` renders `.Thinking`.",
+}
+_OWN_LIMITS = {
+    "vllm": "`--max-model-len`, or `max_new_tokens` in `--override-generation-config`",
+    "sglang": "`--context-length`",
+    "llama.cpp": "`--n-predict` or `--ctx-size`",
+    "ollama": "`num_predict` or `num_ctx` in the Modelfile",
+}
+_OF_A_LIMIT = ("unclosed-reasoning", "empty-answer", "cut-off")
+_OF_A_CUT = ("unclosed-reasoning", "empty-answer", "loop", "malformed-call")
+_CUT_OFF = Finding("cut-off", "warning", "The token limit ended the output inside the answer.", "Allow more tokens.")
+_HIDDEN_CUT = replace(_CUT_OFF, message="The output used every token allowed, though the server calls it complete.")
+
+
+class Sender:
+    def __init__(
+        self, connection: Connection, server: Identity, tokenizer: object, controls: Controls, most_tokens: int | None
+    ) -> None:
+        self._connection, self._server, self._tokenizer = connection, server, tokenizer
+        self._controls, self._most_tokens = controls, most_tokens
+        self._raw = RawOutput(connection, server)
+        self.run: ServerRun | None = None
+
+    def send(self, request: WholeRequest) -> Waiting[Try]:
+        """A reply that fails is a finding. A server that is gone, or that refuses us, raises `ValueError`."""
+        if self._most_tokens:
+            request = request.set("max_tokens", min(request.get("max_tokens") or self._most_tokens, self._most_tokens))
+        self.run = run = ServerRun(ServerRequest("", whole=request), self._tokenizer, self._connection, self._server)
+        with closing(run), suppress(ValueError):  # it is kept as `run.failure`
+            yield from run
+        failure, trace = run.failure, run.trace
+        if isinstance(failure, Unreachable) or (isinstance(failure, Refusal) and failure.status not in _OF_THE_REQUEST):
+            raise failure
+        if failure is None or parser_failure_of(str(trace.error)):
+            yield from self._raw.add_to(trace, request, run.token_total)
+        findings, _ = diagnose_with_verdict(trace, None, self._server.engine, self._controls)
+        findings = [finding for finding in findings if finding.code != "field-name"]
+        # On the Responses API, llama.cpp and Ollama call an output that they cut off complete.
+        limit = request.get("max_tokens") if request.protocol == "responses" else None
+        is_hidden_cut = trace.finish_reason == "stop" and limit is not None and run.token_total == limit
+        if is_hidden_cut:
+            findings = [_HIDDEN_CUT, *(finding for finding in findings if finding.code not in _OF_A_CUT)]
+        elif failure and not any(finding.code == "server-parse-error" for finding in findings):
+            findings = [self._error(str(trace.error).replace(self._connection.endpoint.name, "It"))]
+        elif trace.finish_reason == "length" and not any(finding.code in _OF_A_CUT for finding in findings):
+            findings = [_CUT_OFF, *findings]
+        if trace.finish_reason == "length" and request.get("max_tokens") is None:
+            findings = [self._of_own_limit(each) if each.code in _OF_A_LIMIT else each for each in findings]
+        return Try(request, trace, findings, is_hidden_cut or trace.finish_reason == "length")
+
+    def _of_own_limit(self, finding: Finding) -> Finding:
+        settings = _OWN_LIMITS.get(self._server.engine or "", "its token limit and its context")
+        return replace(finding, fix=f"The request sets no limit, so this is the server's own. Raise {settings}.")
+
+    def _error(self, said: str) -> Finding:
+        mend = next((mend for words, mend in _MENDS.items() if words in said), "The server's log has the cause.")
+        message = printable(said).replace("`", "'")
+        return Finding("server-error", "warning", message, mend.format(self._controls.model_check))

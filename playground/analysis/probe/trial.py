@@ -1,0 +1,45 @@
+"""A trial: one request, sent once or under several seeds, and what was wrong with each reply."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from playground.analysis.findings.finding import Finding
+from playground.sources.server.whole_request import WholeRequest
+from playground.trace import Trace
+
+Outcome = Literal["fault", "fixed", "passed", "unsure"]
+
+
+class Try(NamedTuple):
+    request: WholeRequest  # with its seed
+    trace: Trace
+    findings: list[Finding]
+    hit_limit: bool
+
+    @property
+    def warnings(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "warning"]
+
+    @property
+    def codes(self) -> set[str]:
+        return {finding.code for finding in self.warnings}
+
+
+@dataclass
+class Trial:
+    change: str
+    tries: list[Try] = field(default_factory=list)
+    fixed: bool = False
+    doubt: str = ""  # why having no fault proves little
+
+    @property
+    def failures(self) -> list[Try]:
+        return [each for each in self.tries if each.warnings]
+
+    @property
+    def shown(self) -> Try:
+        return (self.failures or self.tries)[0]
+
+    @property
+    def outcome(self) -> Outcome:
+        return "fault" if self.failures else "unsure" if self.doubt else "fixed" if self.fixed else "passed"

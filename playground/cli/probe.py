@@ -1,0 +1,145 @@
+"""`probe`: find the change that fixes a request on a live server, or check the whole deployment."""
+
+import os
+import sys
+from contextlib import closing, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from playground import limits
+from playground.analysis.findings.diagnose import diagnose
+from playground.analysis.probe.checkup import Checkup
+from playground.analysis.probe.probe import Probe
+from playground.analysis.probe.report import Report, report_of
+from playground.analysis.probe.search import Search
+from playground.cli import options
+from playground.cli.terminal import show, show_json, styled
+from playground.files import read_text
+from playground.hub import load_vocabulary
+from playground.sources.read import read_trace
+from playground.sources.server.connection import Connection
+from playground.sources.server.endpoint import Endpoint
+from playground.sources.server.pasted_request import requests_in
+from playground.sources.server.whole_request import WholeRequest
+
+_INTERRUPTED = 130
+
+Request = Annotated[
+    str | None, typer.Argument(metavar="[REQUEST]", help="A file with JSON, a curl command or a log; - reads stdin.")
+]
+Url = Annotated[str, typer.Option("--url", metavar="URL", help="The server, such as localhost:8000.")]
+Model = Annotated[
+    str | None, typer.Option("--model", metavar="NAME", help="By default the request's, or the server's first.")
+]
+Key = Annotated[str | None, typer.Option("--key", metavar="KEY", help="By default, PLAYGROUND_SERVER_KEY.")]
+Line = Annotated[
+    int | None, typer.Option("--line", metavar="N", help="A log's line. By default the first with a warning.")
+]
+Timeout = Annotated[
+    float | None, typer.Option("--timeout", metavar="SECONDS", min=0.1, help="How long the server may be silent.")
+]
+Out = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Save the trials as one trace file.")]
+
+
+def probe(
+    request: Request = None,
+    *,
+    url: Url,
+    model: Model = None,
+    key: Key = None,
+    line: Line = None,
+    tokenizer: options.Tokenizer = None,
+    timeout: Timeout = None,
+    out: Out = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Find the change that fixes a request on your server. With no request, check the deployment.
+
+    Exits 1 on a fault. Ctrl-C stops it, and keeps the trials that have finished.
+    """
+    endpoint = Endpoint(url, key or os.environ.get("PLAYGROUND_SERVER_KEY"))
+    connection, vocabulary = Connection(endpoint, timeout), tokenizer and load_vocabulary(tokenizer)
+    if request is None:
+        running: Probe = Checkup(connection, model, tokenizer=vocabulary)
+    else:
+        running = Search(_read_request(request, line, endpoint), connection, model, tokenizer=vocabulary)
+    with suppress(KeyboardInterrupt), closing(running):
+        _follow(running)
+    if running.error and not running.trials:
+        raise ValueError(running.error)
+    report = report_of(running)
+    if as_json:
+        show_json(_data(running, report))
+    else:
+        _show(report)
+    if out and running.trials:
+        running.trials[0].shown.trace.save(out)
+    if running.error:
+        raise ValueError(running.error)
+    raise typer.Exit(_INTERRUPTED if not running.is_complete else 1 if report.faults else 0)
+
+
+def _read_request(source: str, line: int | None, endpoint: Endpoint) -> WholeRequest:
+    text = options.read_stdin() if source == options.STDIN else read_text(Path(source), limits.TRACE_FILE_BYTES)
+    found, lines = requests_in(text, endpoint.protocol), text.split("\n")
+    if line is not None:
+        found = [each for each in found if each.line == line]
+        if not found:
+            raise ValueError(f"No request begins on line {line}.")
+    elif len(found) > 1:
+        chosen = next((each for each in found if _has_warning(lines[each.line - 1])), found[-1])
+        show(f"Taking the request on line {chosen.line:,}, of {len(found):,}. --line chooses another.", err=True)
+        return chosen.request
+    return found[0].request
+
+
+def _has_warning(row: str) -> bool:
+    with suppress(ValueError):
+        warnings = [finding.code for finding in diagnose(read_trace(row)) if finding.severity == "warning"]
+        return bool(warnings)
+    return False
+
+
+def _follow(running: Probe) -> None:
+    announced, finished = False, 0
+    for _ in running:
+        if running.server and not announced:
+            announced = True
+            show(f"Sending at most {running.most_requests} requests that generate. Ctrl-C stops.", err=True)
+        for trace in running.traces.traces[finished:]:
+            finished += 1
+            if sys.stderr.isatty():
+                show(styled(f"{finished}. {trace.title}", dim=True), err=True)
+
+
+def _show(report: Report) -> None:
+    show(report.server, end="\n\n")
+    show("\n".join(report.table), end="\n\n")
+    for fault in report.faults:
+        culprit = styled(f" · at fault: {fault.culprit}", dim=True) if fault.culprit else ""
+        show(styled(f"warning {fault.finding.code}", "yellow", bold=True), culprit)
+        show(f"  {fault.finding.message}\n  {fault.remedy}", end="\n\n")
+    is_well = report.request or not report.faults
+    show(styled(report.headline, "green" if is_well else "yellow", bold=True))
+    if report.request:
+        show(f"\nThis body works at {report.request.route}:\n{report.request_text}")
+
+
+def _data(running: Probe, report: Report) -> dict[str, object]:
+    trials = [
+        {"change": trial.change, "findings": [*map(asdict, trial.shown.findings)], "fixed": trial.fixed}
+        | {"outcome": trial.outcome, "tries": len(trial.tries), "failures": len(trial.failures), "note": trial.doubt}
+        for trial in running.trials
+    ]
+    return (running.server._asdict() if running.server else {}) | {
+        "findings": [asdict(f.finding) | {"culprit": f.culprit, "cleared_by": f.cleared_by} for f in report.faults],
+        "trials": trials,
+        "summary": report.headline,
+        "route": report.request and report.request.route,
+        "request": report.request and report.request.body,
+        "complete": running.is_complete,
+        "error": running.error,
+    }

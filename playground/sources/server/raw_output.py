@@ -1,0 +1,154 @@
+"""The raw output behind a server's split, in whatever way its engine offers, and with no tokenizer of our own."""
+
+import re
+from functools import cache
+
+from playground.parsing.registry import builtin_format, sound_formats
+from playground.sources.protocols.update import Fields, fields_of
+from playground.sources.server.connection import Connection, Waiting
+from playground.sources.server.identity import Identity
+from playground.sources.server.prompts import ids_in
+from playground.sources.server.whole_request import WholeRequest
+from playground.sources.suggest import suggest_parser
+from playground.trace import Token, Trace, text_of
+from playground.trace.record import REPLACEMENT, is_cut_off
+
+_SEPARATOR = "Qz7Qz"
+_SAMPLING = "seed temperature top_p top_k min_p presence_penalty frequency_penalty repeat_penalty stop"
+_TAG = re.compile(r"<[^<>\s]+>")
+
+
+def repeats_generation(engine: str | None) -> bool:
+    """Whether the raw output can cost a second generation."""
+    return engine in ("llama.cpp", "ollama")
+
+
+class RawOutput:
+    def __init__(self, connection: Connection, server: Identity) -> None:
+        self._connection, self._server, self._root = connection, server, connection.endpoint.root_path
+        self._encoded: dict[str, list[int] | None] = {}
+
+    def add_to(self, trace: Trace, request: WholeRequest, token_total: int | None) -> Waiting[None]:
+        """What cannot be had, or does not fit the reply, is left out."""
+        engine = self._server.engine
+        if engine is None or trace.server is None:
+            return
+        if repeats_generation(engine) and trace.prompt is not None and trace.undecoded_ids is None:
+            yield from self._generate_again(trace, request, token_total)
+        if engine == "ollama" and not request.get("stop") and (stops := (yield from self._modelfile_stops())):
+            trace.settings["stop"] = stops
+        if ids := trace.undecoded_prompt_ids:
+            tokens = yield from self._spell(ids)
+            if tokens and trace.prompt in (None, text_of(tokens)):
+                trace.prompt, trace.prompt_tokens, trace.undecoded_prompt_ids = text_of(tokens), tokens, None
+        if trace.undecoded_ids and (tokens := (yield from self._spell(trace.undecoded_ids))):
+            _give_tokens(trace, tokens)
+        trace.parser = suggest_parser(trace)
+        for marker in builtin_format(trace.parser).reasoning_markers if trace.tokens else ():
+            if len(ids := (yield from self._tokenize(marker)) or []) == 1:
+                trace.added_tokens[marker] = ids[0]
+
+    def _generate_again(self, trace: Trace, request: WholeRequest, token_total: int | None) -> Waiting[None]:
+        """With no parser, from the same prompt and seed. It counts only if it holds what the first reply did."""
+        server, model = trace.server, self._server.model
+        assert server
+        given = request.body | fields_of(request.body.get("options"))
+        sampling = {name: given[name] for name in _SAMPLING.split() if given.get(name) is not None}
+        sampling |= {"stop": [stop]} if isinstance(stop := sampling.get("stop"), str) else {}
+        limit, body = request.get("max_tokens"), {"model": model, "prompt": trace.prompt, "stream": False}
+        if self._server.engine == "ollama":
+            options = {"temperature": 1, "top_p": 1} if request.protocol == "chat" else {}  # the defaults of `/v1`
+            options |= fields_of(request.body.get("options")) | sampling | ({"num_predict": limit} if limit else {})
+            asked = body | {"raw": True, "think": False, "options": options}
+            reply = yield from self._connection.look_up(f"{self._root}/api/generate", asked)
+            text, ids, count = reply.get("response"), None, reply.get("eval_count")
+        else:
+            asked = body | sampling | {"return_tokens": True} | ({"n_predict": limit} if limit else {})
+            reply = yield from self._connection.look_up(f"{self._root}/completion", asked)
+            ids, count = ids_in(reply), reply.get("tokens_predicted")
+            text = (yield from self._detokenize(ids)) if ids else None
+        if not isinstance(text, str):
+            return
+        if token_total in (None, count) and server.reasoning.strip() in text and server.content.strip() in text:
+            trace.untokenised_text, trace.undecoded_ids, trace.token_seconds = text, ids, []
+            trace.note = f"{trace.note}, raw output from a second generation with the same seed"
+        else:
+            trace.note = f"{trace.note}, no raw output since a second generation differed"
+
+    def _modelfile_stops(self) -> Waiting[list[str]]:
+        """Those that are words. The others are the template's own tags, which only end a turn."""
+        shown = yield from self._connection.look_up(f"{self._root}/api/show", {"model": self._server.model})
+        stops = re.findall(r'^stop +"(.*)"$', str(shown.get("parameters")), re.MULTILINE)
+        return [stop for stop in stops if not re.fullmatch(r"[<\[].*[>\]]", stop)]
+
+    def _spell(self, ids: list[int]) -> Waiting[list[Token] | None]:
+        """Each distinct ID is decoded between separators, so that a few requests do for any number of tokens."""
+        separator = yield from self._tokenize(_SEPARATOR)
+        if not separator:
+            return None
+        distinct = list(dict.fromkeys(ids))
+        spaced = yield from self._detokenize(separator * 2 + [i for one in distinct for i in (one, *separator)])
+        text, parts = (yield from self._detokenize(ids)), (spaced or "").split(_SEPARATOR)[1:-1]
+        if text is None or len(parts) != len(distinct) + 1:
+            return None
+        padding, *pieces = parts  # SentencePiece puts a space before the separator
+        return _cut(text, ids, {i: piece.removesuffix(padding) for i, piece in zip(distinct, pieces, strict=True)})
+
+    def _tokenize(self, text: str) -> Waiting[list[int] | None]:
+        if text not in self._encoded:
+            field = "content" if self._server.engine == "llama.cpp" else "prompt"
+            asked = {"model": self._server.model, field: text, "add_special_tokens": False}
+            self._encoded[text] = ids_in((yield from self._connection.look_up(f"{self._root}/tokenize", asked)))
+        return self._encoded[text]
+
+    def _detokenize(self, ids: list[int]) -> Waiting[str | None]:
+        asked: Fields = {"model": self._server.model, "tokens": ids, "skip_special_tokens": False}
+        reply = yield from self._connection.look_up(f"{self._root}/detokenize", asked)
+        return next((text for name in ("prompt", "text", "content") if isinstance(text := reply.get(name), str)), None)
+
+
+def _cut(text: str, ids: list[int], pieces: dict[int, str]) -> list[Token] | None:
+    """Tokens that join to `text`. Those that split characters share what lies between their neighbours."""
+    tokens: list[Token] = []
+    position, broken = 0, False
+    for number, token_id in enumerate(ids):
+        piece = pieces[token_id]
+        following = pieces[ids[number + 1]] if number + 1 < len(ids) else None
+        if REPLACEMENT not in piece:
+            own = piece if text.startswith(piece, position) or number else piece.removeprefix(" ")
+            broken = False
+        elif following is not None and REPLACEMENT in following:
+            own, broken = "" if broken else piece.partition(REPLACEMENT)[0], True
+            tokens.append(Token(token_id, piece, own, partial=True))
+            position += len(own)
+            continue
+        else:
+            ending = piece.rpartition(REPLACEMENT)[2]
+            end = len(text) if following is None else text.find(ending + following, position + 1) + len(ending)
+            own, broken = text[position:end], False
+        tokens.append(Token(token_id, piece, own))
+        position += len(own)
+    return tokens if text_of(tokens) == text else None
+
+
+def _give_tokens(trace: Trace, tokens: list[Token]) -> None:
+    """No server lists its added tokens, so a token that is a whole marker, or that ended the turn, counts as one."""
+    assert trace.server
+    if len(scores := trace.server.scores) == len(tokens):
+        tokens = [
+            Token(token.id, token.piece, token.text, token.partial, score.probability)
+            for token, score in zip(tokens, scores, strict=True)
+        ]
+    trace.tokens, trace.undecoded_ids, trace.untokenised_text, trace.server.scores = tokens, None, None, []
+    known = [*(trace.prompt_tokens or ()), *tokens]
+    trace.added_tokens = {token.text: token.id for token in known if token.text in _markers()}
+    last = tokens[-1]
+    if not is_cut_off(trace) and _TAG.fullmatch(last.text) and last.text not in _markers():
+        trace.added_tokens[last.text], trace.end_of_turn = last.id, [last.text]
+
+
+@cache
+def _markers() -> set[str]:
+    formats = sound_formats()
+    tools = {marker for format in formats for tool in format.tools for marker in (tool.opener, tool.closer) if marker}
+    return tools | {marker for format in formats for marker in format.reasoning_markers}

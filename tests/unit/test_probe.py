@@ -1,0 +1,272 @@
+"""`probe` against scripted servers on loopback: those that fail, sample, or are SGLang, laid out as its source says."""
+
+import json
+
+import pytest
+
+from playground import diagnose, read_trace
+from playground.analysis.probe.checkup import Checkup
+from playground.analysis.probe.report import report_of
+from playground.analysis.probe.search import Search
+from playground.cli import main
+from playground.service.forms import ServerForm, read_form
+from playground.service.options import Options
+from playground.service.policy import Policy
+from playground.sources.server.as_chat import as_chat
+from playground.sources.server.connection import Connection
+from playground.sources.server.endpoint import Endpoint
+from playground.sources.server.pasted_request import looks_like_request, requests_in
+from playground.sources.server.whole_request import WholeRequest
+from tests.support.mock_server import DROP, HANG, mock_server
+from tests.support.responses import chat, chunk, jsonl, sse
+from tests.support.vocabularies import encode, tokenizer
+
+ASKED = [{"role": "user", "content": "Is 7 prime?"}]
+BODY = {"model": "Qwen/Qwen3-8B", "messages": ASKED}
+SOUND = chat({"reasoning": "It has no divisor.", "content": "Yes."})
+CUT = chat({"reasoning": "It has no", "content": None}, "length")
+LEAKED = chat({"content": "<think>It has no divisor.</think>Yes."})
+CALL = {"id": "a", "type": "function", "function": {"name": "look", "arguments": '{"n": 7}'}}
+
+
+def whole(response):
+    return 200, [json.dumps(response)]
+
+
+def serving(respond, owner="other"):
+    return mock_server(respond, owner, is_stream=False)
+
+
+def searched(server, **fields):
+    search = Search(WholeRequest("chat", BODY | fields), Connection(Endpoint(server.url, None)))
+    list(search)
+    assert len([each for each in server.requests if each.path.endswith("/completions")]) <= search.most_requests
+    return search, report_of(search)
+
+
+@pytest.fixture
+def command(capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(["probe", *map(str, arguments)])
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_a_fault_of_the_stream_alone_is_fixed_by_not_streaming():
+    def respond(body):
+        deltas = [chunk({"content": text}) for text in ("<think>So.</th", "ink>Yes.")]
+        return (200, [sse(*deltas, chunk({}, "stop"))]) if body["stream"] else whole(SOUND)
+
+    with serving(respond) as server:
+        _, report = searched(server, stream=True, stream_options={"include_usage": True})
+    assert (report.headline, report.request.body) == ("Fixed by “unstreamed”.", BODY | {"stream": False})
+
+
+def test_a_change_that_works_under_one_seed_only_is_no_fix():
+    with serving(lambda body: whole(SOUND if body["max_tokens"] > 9 and body["seed"] == 1 else CUT)) as server:
+        search, report = searched(server, max_tokens=9)
+    assert [(trial.change, len(trial.tries), trial.fixed) for trial in search.trials[:2]] == [
+        ("as it is", 3, False),
+        ("more tokens", 2, False),
+    ]
+    assert (report.request, report.headline) == (None, "No change to the request clears `unclosed-reasoning`.")
+
+
+def test_a_fault_that_comes_now_and_then_is_tried_under_its_own_seed_and_called_uncertain():
+    with serving(lambda body: whole(CUT if (body["max_tokens"], body["seed"]) == (9, 42) else SOUND)) as server:
+        search, report = searched(server, max_tokens=9, seed=41)
+    assert [each.request.body["seed"] for each in search.trials[1].tries] == [42, 41, 43]
+    assert "failed in only 1 of 3 tries" in report.headline
+
+
+def test_a_workaround_states_its_cost_and_the_flag_is_marked_as_not_tried():
+    with serving(lambda body: whole(chat({"content": "Yes."}) if "chat_template_kwargs" in body else LEAKED)) as server:
+        _, report = searched(server, temperature=0)
+    assert report.headline == "Fixed by “thinking off”. The model then answers without thinking."
+    assert "Not tried: " in report.markdown and "--reasoning-parser qwen3" in report.markdown
+    assert "127.0.0.1" not in report.markdown
+
+
+def test_sglang_gives_ids_and_spells_them():
+    prompt, raw = (
+        "<|im_start|>user\nIs 7 prime?<|im_end|>\n<|im_start|>assistant\n",
+        "<think>七 🦩🦩 é</think>Yes.<|im_end|>",
+    )
+
+    def respond(body):
+        if "tokens" in body:
+            return whole({"text": tokenizer("qwen3").decode(body["tokens"], body.get("skip_special_tokens", True))})
+        if "prompt" in body:
+            return whole({"tokens": encode("qwen3", body["prompt"])})
+        assert body["return_input_ids_in_sglext"] and body["return_output_ids_in_sglext"]
+        ids = {"input_ids": encode("qwen3", prompt), "output_ids": [encode("qwen3", raw)]}
+        return whole(chat({"reasoning_content": "七 🦩🦩 é", "content": "Yes."}, sglext=ids))
+
+    with serving(respond, "sglang") as server:
+        search, report = searched(server, temperature=0)
+    [trace] = search.traces.traces
+    assert (trace.prompt, trace.text, trace.output_ids, report.faults) == (prompt, raw, encode("qwen3", raw), [])
+    assert trace.tokens is not None
+
+
+def test_raw_output_from_a_second_generation_that_differs_is_left_out():
+    def respond(body):
+        if body.get("_debug_render_only"):
+            return whole({"_debug_info": {"rendered_template": "Is 7 prime?"}})
+        return whole({"response": "<think>Another thought.</think>Yes."} if body.get("raw") else SOUND)
+
+    with serving(respond, "library") as server:
+        search = Search(WholeRequest("chat", BODY | {"temperature": 0}), Connection(Endpoint(server.url, None)))
+        list(search)
+    [trace] = search.traces.traces
+    assert (trace.prompt, trace.text) == ("Is 7 prime?", None)
+    assert "second generation differed" in trace.note
+
+
+@pytest.mark.parametrize(
+    ("failure", "words"), [((200, [HANG]), "silent for 2 seconds"), ((503, ["Loading model"]), "Loading model")]
+)
+def test_a_server_that_gives_out_keeps_the_finished_trials(command, tmp_path, failure, words):
+    replies = iter([whole(SOUND), (200, [sse(chunk({"reasoning": "So.", "content": "4"}, "stop"))]), failure])
+    with serving(lambda _: next(replies)) as server:
+        code, out, err = command("--url", server.url, "--timeout", 2, "--out", tmp_path / "trials.json")
+    assert code == 2
+    assert "at most 8 requests" in err and words in err and "Gave up after 2 trials" in out
+    assert [trace.title for trace in read_trace(tmp_path / "trials.json").family] == ["thinking on", "streamed"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"), [((500, ['{"error": "No memory for sk-0123456789"}']), "No memory"), ((200, [DROP]), "dropped")]
+)
+def test_a_request_that_fails_is_a_fault_in_the_servers_words(command, reply, words):
+    with serving(lambda _: reply) as server:
+        code, out, _ = command("--url", server.url, "--key", "sk-0123456789")
+    assert code == 1
+    assert words in out and "sk-0123456789" not in out
+
+
+def test_closing_a_probe_hangs_up_and_keeps_its_trials():
+    replies = iter([whole(SOUND), (200, [HANG])])
+    with serving(lambda _: next(replies)) as server:
+        checkup = Checkup(Connection(Endpoint(server.url, None)))
+        next(step for step in checkup if len([each for each in server.requests if each.body]) == 2)
+        checkup.close()
+        assert server.hung_up.wait(30)
+    assert report_of(checkup).headline == "Stopped after 1 trial."
+
+
+def test_a_model_that_neither_thinks_nor_calls_proves_little_but_ignoring_a_schema_is_a_fault():
+    with serving(lambda _: whole(chat({"content": "Four."}))) as server:
+        list(checkup := Checkup(Connection(Endpoint(server.url, None))))
+    outcomes = {trial.change: trial.outcome for trial in checkup.trials}
+    assert [outcomes[check] for check in ("thinking on", "a tool call", "a schema")] == ["unsure", "unsure", "fault"]
+    assert [fault.finding.code for fault in report_of(checkup).faults] == ["schema-ignored"]
+
+
+def test_of_a_log_it_takes_the_first_row_with_a_warning_or_the_line_that_is_named(command, tmp_path):
+    def row(seed, response):
+        request = BODY | {"seed": seed, "temperature": 0}
+        return {"route": "/v1/chat/completions", "request": request, "response": {"status_code": 200, "body": response}}
+
+    (log := tmp_path / "log.jsonl").write_text(jsonl(row(10, SOUND), row(20, CUT), row(30, SOUND)))
+    with serving(lambda _: whole(SOUND)) as server:
+        assert [command(log, "--url", server.url, *flags)[0] for flags in ([], ["--line", 3], ["--line", 9])] == [
+            0,
+            0,
+            2,
+        ]
+    assert [each.body["seed"] for each in server.requests if each.body] == [20, 30]
+
+
+@pytest.mark.parametrize(
+    ("paste", "protocol"),
+    [
+        (json.dumps(BODY, indent=2).replace("\n", "\r\n"), "chat"),
+        (f"\ufeff```json\n{json.dumps(BODY)}\n```", "chat"),
+        (repr(BODY | {"api_key": "sk-1", "extra_body": {}}), "chat"),
+        (f"$ curl localhost:1/v1/messages \\\n  -H 'x-api-key: sk-1' \\\n  -d '{json.dumps(BODY)}'", "messages"),
+        (f"```sh\ncurl localhost:1/api/chat -d '{json.dumps(BODY)}'\n```", "ollama"),
+        (json.dumps({"custom_id": "1", "url": "/v1/messages", "body": BODY}), "messages"),
+    ],
+)
+def test_a_request_is_read_as_people_paste_it(paste, protocol):
+    assert looks_like_request(paste)
+    assert [each.request for each in requests_in(paste)] == [WholeRequest(protocol, BODY)]
+
+
+@pytest.mark.parametrize(
+    ("paste", "cause"), [(json.dumps(BODY)[:-9], "not JSON at line 1"), ("curl a:1 -d @body.json", "no request here")]
+)
+def test_a_damaged_request_is_refused(paste, cause):
+    with pytest.raises(ValueError, match=cause):
+        requests_in(paste)
+
+
+def test_both_other_protocols_become_the_same_chat():
+    use = {"type": "tool_use", "id": "a", "name": "look", "input": {"n": 7}}
+    turns = [
+        {"role": "assistant", "content": [{"type": "thinking", "thinking": "Look."}, use]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "Prime"}]},
+    ]
+    items = [
+        {"type": "reasoning", "content": [{"type": "reasoning_text", "text": "Look."}]},
+        {"type": "function_call", "call_id": "a", **CALL["function"]},
+        {"type": "function_call_output", "call_id": "a", "output": "Prime"},
+    ]
+    called = {"role": "assistant", "content": "", "reasoning": "Look.", "tool_calls": [CALL]}
+    history = [*ASKED, called, {"role": "tool", "tool_call_id": "a", "content": "Prime"}]
+    for request in (
+        WholeRequest("messages", {"messages": ASKED + turns, "max_tokens": 9}),
+        WholeRequest("responses", {"input": ASKED + items, "max_output_tokens": 9}),
+    ):
+        assert as_chat(request, "reasoning").body == {"messages": history, "max_tokens": 9}
+
+
+@pytest.mark.parametrize(
+    ("field", "later", "severities"),
+    [("reasoning", [], ["warning"]), ("reasoning_content", [], []), ("reasoning", ASKED, [])],
+)
+def test_history_dropped_in_a_log_that_has_no_prompt(field, later, severities):
+    called = {"role": "assistant", field: "Look.", "tool_calls": [CALL]}
+    request = {"messages": [*ASKED, called, {"role": "tool", "content": "Prime"}, *later]}
+    trace = read_trace({"request": request, "response": SOUND | {"timings": {}}})
+    assert [finding.severity for finding in diagnose(trace) if finding.code == "history-dropped"] == severities
+
+
+OPERATORS = "http://127.0.0.1:1/v1"
+ELSEWHERE = "http://127.0.0.1:2"
+
+
+def in_public(message, **fields):
+    policy = Policy(Options(force_public=True, server_url=OPERATORS))
+    return read_form(ServerForm, {"message": message, **fields}).request(policy)
+
+
+def test_in_public_a_command_chooses_neither_the_address_nor_the_model():
+    history = [*ASKED, {"role": "assistant", "tool_calls": [CALL]}, {"role": "tool", "content": "Prime"}]
+    request = in_public(f"curl {ELSEWHERE}/v1/chat/completions -d '{json.dumps(BODY | {'messages': history})}'")
+    assert (request.url, request.model, set(request.whole.body)) == (OPERATORS, None, {"messages", "max_tokens"})
+    with pytest.raises(ValueError, match="only its operator"):
+        read_form(ServerForm, {"url": ELSEWHERE}).probed(Policy(Options(force_public=True, server_url=OPERATORS)))
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": ELSEWHERE}}]}]},
+        {"messages": [{"role": "user", "content": [{"image_url": ELSEWHERE}]}]},
+        {"messages": [{"role": "user", "content": "Hi", "images": [ELSEWHERE]}]},
+        {"tools": [{"type": "mcp", "server_url": ELSEWHERE}]},
+        {"response_format": {"type": "json_schema", "json_schema": {"schema": {"$ref": ELSEWHERE}}}},
+        {"kv_transfer_params": {"remote_host": ELSEWHERE}},
+        {"chat_template_kwargs": {"chat_template": "{{ 1 }}"}},
+        {"max_tokens": -1},
+        {"max_tokens": 9, "max_completion_tokens": 10**6},
+        {"n": 100},
+    ],
+)
+def test_in_public_a_request_cannot_send_the_server_elsewhere_or_past_the_limits(fields):
+    with pytest.raises(ValueError, match="This app is public"):
+        in_public(json.dumps(BODY | fields))

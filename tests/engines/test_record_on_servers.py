@@ -1,5 +1,6 @@
 """The `openai` client and a real server, with `record` between them and without."""
 
+import json
 import re
 
 import openai
@@ -41,7 +42,7 @@ def exchanges(url):
         yield 400, refusal.value.response.headers["content-type"], refusal.value.response.content
 
 
-def test_the_client_gets_the_same_bytes_and_the_log_names_the_fault(served_by, sound_url, tmp_path):
+def test_the_client_gets_the_same_bytes_and_the_log_is_read_and_replayed(served_by, sound_url, tmp_path, run_in_place):
     url = f"{sound_url(served_by)}/v1"
     with recording(url, tmp_path / "log.jsonl", "--json") as recorded:
         assert list(exchanges(recorded.url)) == list(exchanges(url))
@@ -56,3 +57,6 @@ def test_the_client_gets_the_same_bytes_and_the_log_names_the_fault(served_by, s
     assert [reply.reasoning.strip() for reply in replies[:4]] == [REASONING] * 4
     assert [reply.content.strip() for reply in replies] == ["".join(ANSWER)] * 2 + ["", "".join(ANSWER), ""]
     assert "Paris" in replies[2].tool_calls[0]
+
+    _, out, _ = run_in_place("probe", recorded.log, "--line", 5, "--url", url, "--json")
+    assert [trial["change"] for trial in json.loads(out)["trials"] if trial["fixed"]] == ["more tokens"]

@@ -150,7 +150,7 @@ def route(messages: Messages, header: str, body_opener: str) -> str:
 
 
 def recipient_of(messages: Messages, header: str) -> str | None:
-    return _word_after(messages.recipient_prefix, header, r"[\w.-]*")
+    return _word_after(messages.recipient_prefix, header, r"[\w.:/@-]*")
 
 
 def _word_after(prefix: str | None, header: str, word: str) -> str | None:

@@ -58,6 +58,12 @@ FAULTS = [
     (IN_CONTENT, served("Look.", f"One moment.\n<tools>{JSON}</tools>", tools=TOOLS), None, "a call to `tide`"),
     (IN_CONTENT, served("Look.", 'Wait.functions.tide:0{"port": "Oban"}'), "functions.tide:0{", "as plain text"),
     (IN_CONTENT, served("Look.", "call:tide{port:Oban}"), "call:tide{", "as plain text"),
+    (IN_CONTENT, served("Look.", f"```xml\n{XML}\n```", tools=TOOLS), XML, "in a block of code"),
+    (IN_CONTENT, served("Look.", f"```\n{FUNCTION}\n```", tools=TOOLS), FUNCTION, "in a block of code"),
+    (MALFORMED, raw(THOUGHT + HERMES.replace('"Oban"', '"Oban", "port": "Ayr"')), '"port": "Ayr"', "more than once"),
+    (MALFORMED, served("Look.", "", call(port='Oban<|"|>')), None, "in its argument"),
+    (MALFORMED, served("Look.", "", call(port="<|im_end|>"), call("a b")), None, "The name of the tool"),
+    (IN_CONTENT, served("Look.", f"```json\n{call(port='```a```')}\n```", tools=TOOLS), None, "a call to `tide`"),
     ("literal-marker", raw(f"{THOUGHT}Write `<tool_call>` first."), "<tool_call>", "only spoke of"),
     (MALFORMED, served("Look.", "", call(port="Oban</arg_value><arg_key>days")), None, "has `</arg_value>`"),
     (MALFORMED, served("Look.", "", call("functions.tide:0")), None, "holds `functions.`"),
@@ -117,6 +123,12 @@ def test_each_fault_is_named_and_placed(code, trace, pointed_at, words):
         ("qwen3", served("", "Open it with `<tool_call>`, and close it with `</tool_call>`.")),
         ("qwen3", served("", 'Like so:\n```\n<tool_call>\n{"name": <name>}\n</tool_call>\n```')),
         ("qwen3", served("Look.", f"The API sends `{JSON}` for that.", tools=TOOLS)),
+        ("qwen3", served("Look.", "", call(port="EOS = <|endoftext|>"))),
+        ("qwen3", served("Look.", "", call("Search Web"), tools=[{"name": "Search Web"}])),
+        ("qwen3", served("Look.", "", call("web_search"), tools=[*TOOLS, {"type": "web_search"}])),
+        ("qwen3", served("Look.", "", call("sql"), tools=[*TOOLS, {"type": "custom", "custom": {"name": "sql"}}])),
+        ("qwen3", served("Look.", "", JSON, tools=[{"type": "namespace", "name": "sea", "tools": TOOLS}])),
+        ("qwen3", served("Look.", json.dumps(TOOLS[0]["function"]), tools=TOOLS)),
         ("none", raw(HERMES)),
         ("openai_gptoss", raw(HARMONY.format("python", "print(1)"), tools=TOOLS)),
         ("openai_gptoss", raw(HARMONY.format("browser.search", '{"query": "tide"}'), tools=TOOLS)),
@@ -158,6 +170,60 @@ def test_a_pasted_call_with_no_thought_is_read_as_a_call(output):
 def test_a_servers_text_before_a_call_that_it_missed_is_answer():
     split = parse(served("", f"Let me look. {XML}"), "qwen3")
     assert (split.reasoning, split.answer) == ("", "Let me look.")
+
+
+def test_a_block_of_code_after_prose_may_be_a_missed_call():
+    found = diagnose(served("Look.", f"I will look.\n```json\n{JSON}\n```", tools=TOOLS), "qwen3")
+    assert [(each.code, each.severity) for each in found] == [(IN_CONTENT, "info")]
+
+
+def test_a_spare_brace_after_a_call_with_no_closer():
+    trace = raw('[THINK]Look.[/THINK][TOOL_CALLS]tide[ARGS]{"port": "Oban"}}')
+    [finding] = warnings(trace, "mistral")
+    assert (finding.code, finding.start) == (MALFORMED, len(shown_text(trace)) - 1)
+
+
+@pytest.mark.parametrize(
+    ("schema", "fits", "misfits"),
+    [
+        ({"type": "string", "enum": ["a"], "nullable": True}, None, "b"),
+        ({"multipleOf": 0.01}, 19.99, 19.995),
+        ({"minimum": 0, "exclusiveMinimum": True}, 1, -1),
+        ({"oneOf": [{"type": "string", "pattern": "^a"}, {"type": "string", "pattern": "^b"}]}, "a", 1),
+        ({"type": "string", "not": {"pattern": "^b"}}, "a", 1),
+        ({"not": {"const": "b"}}, "a", "b"),
+    ],
+)
+def test_a_schema_blames_only_a_value_that_its_author_would(schema, fits, misfits):
+    tools = [{"name": "tide", "parameters": {"properties": {"a": schema}}}]
+    assert [len(warnings(served("Look.", "", call(a=value), tools=tools))) for value in (fits, misfits)] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("tool", "returned", "arguments"),
+    [
+        ({"type": "custom", "custom": {"name": "tide"}}, {"custom": {"name": "tide", "input": "1"}}, {"input": "1"}),
+        (
+            {"type": "namespace", "name": "sea", "tools": [TOOLS[0]["function"]]},
+            {"function": {"name": "tide", "arguments": '{"port": "Oban"}'}},
+            {"port": "Oban"},
+        ),
+    ],
+)
+def test_a_pasted_exchange_with_a_tool_that_is_no_plain_function(tool, returned, arguments):
+    request = {"model": "m", "messages": [{"role": "user", "content": "Tide?"}], "tools": [tool]}
+    choice = {"message": {"role": "assistant", "tool_calls": [returned]}, "finish_reason": "tool_calls"}
+    trace = read_trace(json.dumps({"request": request, "response": {"choices": [choice]}}))
+    assert [(each.name, each.arguments) for each in parse(trace).calls] == [("tide", arguments)]
+    assert trace.tools and warnings(trace) == []
+
+
+def test_a_custom_tools_text_streams_into_one_argument():
+    parts = [{"name": "sql", "input": ""}, {"input": 'select "a'}, {"input": '"\\n'}]
+    events = [{"choices": [{"delta": {"tool_calls": [{"index": 0, "custom": part}]}}]} for part in parts]
+    events.append({"choices": [{"delta": {}, "finish_reason": "tool_calls"}]})
+    [found] = parse(read_trace("".join(f"data: {json.dumps(event)}\n\n" for event in events))).calls
+    assert (found.name, found.arguments) == ("sql", {"input": 'select "a"\\n'})
 
 
 def test_a_harmony_function_takes_json():

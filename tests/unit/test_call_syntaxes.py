@@ -182,6 +182,16 @@ def test_every_built_in_call_marker_has_a_syntax():
         ("None", {"anyOf": [{"type": "string"}, {"type": "null"}]}, None),
         ("12", {"type": ["string", "null"]}, "12"),
         ("12", {"enum": ["12", "24"]}, "12"),
+        ("12", {"$ref": "#/$defs/zip"}, "12"),
+        ("12", {"anyOf": [{"allOf": [{"$ref": "#/$defs/zip"}]}, {"type": "null"}]}, "12"),
+        ("12", {"anyOf": [{"enum": ["12"]}, {"type": "null"}]}, "12"),
+        ("12", {"const": "12"}, "12"),
+        ("12", {"type": "STRING"}, "12"),
+        ("12", {"$ref": "#/properties/a"}, 12),
+        ("null", {"type": "string", "nullable": True}, None),
+        ("NaN", None, "NaN"),
+        ("[-Infinity, 1e999]", None, "[-Infinity, 1e999]"),
+        ("1.", None, "1."),
         ("many", {"type": "integer"}, "many"),
         (" padded\n", None, " padded\n"),
         ("a </parameter> b </tool_call> c", None, "a </parameter> b </tool_call> c"),
@@ -193,10 +203,22 @@ def test_every_built_in_call_marker_has_a_syntax():
     ],
 )
 def test_a_bare_value_takes_its_type_from_the_schema_or_else_its_spelling(value, schema, expected):
-    tools = schema and [{"name": "f", "input_schema": {"properties": {"a": schema}}}]
+    tools = schema and [
+        {"name": "f", "input_schema": {"properties": {"a": schema}, "$defs": {"zip": {"type": "string"}}}}
+    ]
     output = f"<tool_call>\n<function=f>\n<parameter=a>\n{value}\n</parameter>\n</function>\n</tool_call>"
     [call] = parse(output, "qwen3", tools=tools).calls
     assert json.dumps(call.arguments) == json.dumps({"a": expected})
+
+
+def test_python_like_calls_take_pythons_other_literals():
+    output = '<|tool_call_start|>[f(a="""x "y"\nz""", b=.5, c=1., d="", e=\'\'\'it\\\'s\\n\'\'\')]<|tool_call_end|>'
+    assert pairs(parse(output, "lfm2").calls) == [("f", {"a": 'x "y"\nz', "b": 0.5, "c": 1.0, "d": "", "e": "it's\n"})]
+
+
+def test_a_header_gives_a_tools_whole_name():
+    output = "<|channel|>commentary to=functions.files:local/read<|constrain|>json<|message|>{}<|call|>"
+    assert pairs(parse(output, "gpt-oss").calls) == [("files:local/read", {})]
 
 
 def test_a_broken_call_leaves_the_others_of_its_section_whole_and_says_where_it_stops():

@@ -18,9 +18,11 @@ from playground.trace import Trace
 
 _UNMISTAKABLE = re.compile(r"[|｜]|<arg_|<parameter=")  # `<parameter name=` may be any XML's
 _FENCED = re.compile(r"\s*(?:```\w*\s*)?(.*?)(?:```)?", re.DOTALL)
+_DEFINITION = r'\s*\{\s*"type"\s*:\s*"object"'  # a tool's parameters, where a call has its arguments
 # What is left of a call in JSON, of Kimi's or Harmony's, and of Gemma's.
 _BARE_HEAD = re.compile(
     r'\[?\{\s*"name"\s*:\s*"(?P<in_json>[\w.-]{1,64})"\s*,\s*"(?:arguments|parameters)"\s*:'
+    rf"(?!{_DEFINITION})"
     r"|functions\.([\w-]{1,64})(?::\d+| ?json)\s*\{|\bcall:([\w.-]{1,64})\{"
 )
 _HEADS_TRIED = 8
@@ -91,20 +93,33 @@ def _read_from(match: MarkerMatch, text: str, format: Format) -> StrayCall:
 def bare_call(text: str, span: Span, schemas: Schemas) -> StrayCall | None:
     """A call with no markers, as when special tokens were skipped. Where the tools are known, it names one of them."""
     words = text[span.start : span.end].strip()
-    body = found[1].strip() if (found := _FENCED.fullmatch(words)) else words
-    start = text.index(body, span.start)
-    if any(name in body[:512] for name in schemas):
-        calls = decode_calls(body, [s for s in call_syntaxes() if s.calls[0].body != "tags" and s.opener], schemas)
-        if all(decoded.call.name in schemas and decoded.call.arguments is not None for decoded in calls):
-            return StrayCall(
-                start, start + len(body), "", None, [], names=tuple(each.call.name or "" for each in calls)
-            )
+    before = words[:-3].rpartition("\n```")[0] if words.endswith("```") and words[0] != "`" else ""
+    body = found[1].strip() if (found := _FENCED.fullmatch(words, len(before))) else words
+    start = text.rindex(body, span.start, span.end)
+    if any(name in body for name in schemas) and not re.search(f'"parameters"\\s*:{_DEFINITION}', body):
+        calls = _calls_in(body, schemas)
+        if calls and all(decoded.call.name in schemas and decoded.call.arguments is not None for decoded in calls):
+            names = tuple(each.call.name or "" for each in calls)
+            # After prose, a block of code may be an example.
+            return StrayCall(start, start + len(body), "", None, [], names=names, certain=not before)
+    if before:
+        body, start = words, text.index(words, span.start)
     for head in islice(_BARE_HEAD.finditer(body), _HEADS_TRIED):
         name, in_code = head[head.lastindex or 0], body.count("`", 0, head.start()) % 2
         if not in_code and (name in schemas if schemas else head.lastgroup != "in_json" or not head.start()):
             at = start + head.start(), start + head.end()
             return StrayCall(*at, "", None, [], names=(name,), certain=bool(schemas) or head.lastgroup != "in_json")
     return None
+
+
+def _calls_in(body: str, schemas: Schemas) -> list[DecodedCall]:
+    """All of `body` as calls, with their markers or without."""
+    syntaxes = [syntax for syntax in call_syntaxes() if syntax.opener]
+    if marked := next((syntax for syntax in syntaxes if body.startswith(syntax.opener or "")), None):
+        lane = read_with(marked.added_to(Format(name="none")), Trace(untokenised_text=body))
+        return [] if lane.split.answer else lane.calls
+    # Where tags follow a bare name, any word would pass for a call.
+    return decode_calls(body, [s for s in syntaxes if s.calls[0].body != "tags" or s.calls[0].lead], schemas)
 
 
 def may_hold_a_bare_call(text: str) -> bool:

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from playground import limits
 from playground.parsing.calls.literals import Cursor, Member, Stop, as_dict
 from playground.parsing.calls.syntax import ARGUMENTS, OBJECT, CallSyntax, Template, call_syntaxes
-from playground.parsing.calls.tools import Schemas, part_of, typed, types_in
+from playground.parsing.calls.tools import Schemas, Shape, typed
 from playground.trace import ToolCall
 
 _BROKEN_CALLS = 64  # after so many in one section, the rest of it counts as one
@@ -30,6 +30,7 @@ class DecodedCall:
     stops_at: int | None = None
     why: str = ""
     arguments: dict[str, tuple[int, int]] = field(default_factory=dict)
+    repeated: str | None = None  # an argument that is given more than once, of which the last counts
 
     def at(self, start: int, end: int) -> "DecodedCall":
         return replace(self, start=start, end=end)
@@ -91,7 +92,8 @@ class _Section:
             else:
                 places = {member.key: (member.start - start, member.end - start) for member in members}
                 call = ToolCall(self._name, arguments, self._text[start:end].rstrip())
-                yield DecodedCall(call, syntax, start, start + len(call.text), arguments=places)
+                repeated = next((each.key for each in members if places[each.key][0] != each.start - start), None)
+                yield DecodedCall(call, syntax, start, start + len(call.text), arguments=places, repeated=repeated)
             if not more:
                 return
 
@@ -138,7 +140,7 @@ class _Section:
         elif template.body == "json":
             members = self._json_members()
         elif template.body == "tags":
-            members = self._tags(self._schemas.get(self._name or ""), 0)
+            members = self._tags(Shape(self._schemas.get(self._name or "")), 0)
         else:
             members = cursor.members(*(("(", "=") if template.body == "keywords" else ("{", ":")), cursor.literal)
         if template.closer:
@@ -180,7 +182,7 @@ class _Section:
         arguments, cursor.at = self._json_members(), end
         return arguments
 
-    def _tags(self, schema: object, depth: int) -> list[Member]:
+    def _tags(self, shape: Shape, depth: int) -> list[Member]:
         cursor, members = self._cursor, list[Member]()
         while True:
             start = cursor.skip_space()
@@ -189,23 +191,23 @@ class _Section:
                 return members
             form, head = found
             words = head.groupdict()
-            value = self._tagged_value(form, words, part_of(schema, words["key"]), depth)
+            value = self._tagged_value(form, words, shape.part(words["key"]), depth)
             members.append(Member(words["key"], value, start, head.end(), cursor.at))
 
-    def _tagged_value(self, form: Template, words: dict[str, str], schema: object, depth: int) -> Any:
+    def _tagged_value(self, form: Template, words: dict[str, str], shape: Shape, depth: int) -> Any:
         cursor, item_key, closer = self._cursor, self._syntax.item_key, form.closer.replace("{key}", words["key"])
         if form.before.endswith("\n"):
             cursor.match(_OPTIONAL_NEWLINE)
         start = cursor.at
-        if item_key and depth < limits.NESTING_DEPTH and (children := self._tags(schema, depth + 1)):
+        if item_key and depth < limits.NESTING_DEPTH and (children := self._tags(shape, depth + 1)):
             cursor.expect(closer)
-            is_list = all(child.key == item_key for child in children) and types_in(schema) != {"object"}
+            is_list = all(child.key == item_key for child in children) and shape.types != {"object"}
             return [child.value for child in children] if is_list else as_dict(children)
         end = self._end_of_value(start, form, closer)
         text, cursor.at = self._text[start:end], end + len(closer)
         if form.after.startswith("\n") and text.endswith("\n"):
             text = text[:-1].removesuffix("\r" if self._text[start - 2] == "\r" else "")
-        types = types_in(schema)
+        types = shape.types
         if declared := words.get("type") or words.get("is_string"):
             types = {"string"} if declared in ("string", "true") else {"any other"}
         if item_key and not text and types in ({"array"}, {"object"}):

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -11,6 +12,8 @@ from playground import limits
 
 _SPACE = re.compile(r"\s*")
 _STRING = re.compile(r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'""", re.DOTALL)
+_LONG_STRING = re.compile(r"""((["'])\2\2)[^\\]*?(?:\\.[^\\]*?)*?\1""", re.DOTALL)
+_PYTHON_FLOAT = re.compile(r"-?(?:[0-9]+\.|\.[0-9]+)")
 _WORD = re.compile(r"[^\s,:=(){}\[\]<>\"']+")
 _BARE_KEY = re.compile(r"[^\s,:=(){}\[\]<>\"'][^,:=(){}\[\]<>\"'\n]*(?<!\s)")
 _CONSTANTS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
@@ -91,10 +94,13 @@ class Cursor:
         if word in _CONSTANTS:
             return _CONSTANTS[word]
         try:
-            return json.loads(word)
+            number = float(word) if _PYTHON_FLOAT.fullmatch(word) else json.loads(word)
         except ValueError:
+            number = math.nan
+        if isinstance(number, float) and not math.isfinite(number):  # `NaN` and `Infinity` are words
             self.at = start
-            raise self.lacks("a value") from None
+            raise self.lacks("a value")
+        return number
 
     def members(self, opener: str, sign: str, value: Callable[[], Any]) -> list[Member]:
         """Such as `{"a": 1}`, `{a:1}` or `(a=1)`."""
@@ -126,14 +132,16 @@ class Cursor:
                 return self.text[start:end]
         elif not self.text.startswith(("'", '"'), start := self.at):
             return None
+        elif found := self.match(_LONG_STRING):
+            return _unescaped(found[0], start, 3)
         elif found := self.match(_STRING):
-            return _unescaped(found[0], start)
+            return _unescaped(found[0], start, 1)
         raise Stop(len(self.text), "it ends inside a string")
 
 
-def _unescaped(string: str, at: int) -> str:
+def _unescaped(string: str, at: int, quotes: int) -> str:
     if "\\" not in string:
-        return string[1:-1]
+        return string[quotes:-quotes]
     try:
         return str(json.loads(string, strict=False))
     except ValueError:

@@ -27,12 +27,19 @@ def checked_tools(tools: object, name: str) -> list[dict[str, Any]]:
 def schemas_of(tools: Iterable[Mapping[str, Any]] | None) -> Schemas:
     """From tools as the chat, Responses and Messages APIs, or MCP, define them. A built-in tool has no name."""
     schemas: dict[str, dict[str, Any]] = {}
-    for tool in tools or ():
-        function = tool["function"] if isinstance(tool.get("function"), dict) else tool
+    for tool in (member for entry in tools or () for member in members_of(entry)):
+        function = next((tool[key] for key in ("function", "custom") if isinstance(tool.get(key), dict)), tool)
         if isinstance(function.get("name"), str):
             given = (function[key] for key in _SCHEMA_KEYS if isinstance(function.get(key), dict))
             schemas[function["name"]] = next(given, {})
     return schemas
+
+
+def members_of(entry: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """The Responses API may group tools in a namespace."""
+    if entry.get("type") != "namespace":
+        return [entry]
+    return [tool for tool in _listed(entry.get("tools")) if isinstance(tool, dict)]
 
 
 def as_chat_tools(schemas: Schemas) -> list[dict[str, Any]]:
@@ -65,22 +72,48 @@ def type_of(value: object) -> str:
     return _TYPES.get(type(value), "null")
 
 
-def part_of(schema: object, key: str) -> object:
-    """The schema of an object's member, or of an array's items."""
-    if not isinstance(schema, dict):
-        return None
-    properties = schema.get("properties")
-    return properties.get(key) if isinstance(properties, dict) else schema.get("items")
+class Shape:
+    """What a tool's schema says of one value, through its references and alternatives."""
+
+    def __init__(self, root: object, schemas: Iterable[object] | None = None) -> None:
+        self._root, self._choices = root, dict[int, dict[str, Any]]()
+        pending = [root] if schemas is None else [*schemas]
+        while pending:
+            if isinstance(schema := pending.pop(), dict) and id(schema) not in self._choices:
+                self._choices[id(schema)] = schema
+                pending += [each for key in ("anyOf", "oneOf", "allOf") for each in _listed(schema.get(key))]
+                pending.append(self._target(schema.get("$ref")))
+
+    def _target(self, reference: object) -> object:
+        if not isinstance(reference, str) or not reference.startswith("#"):
+            return None
+        found = self._root
+        for step in reference.split("/")[1:]:
+            found = found.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(found, dict) else None
+        return found
+
+    def part(self, key: str) -> "Shape":
+        """Of an object's member, or of an array's items."""
+        return Shape(self._root, (_part_of(choice, key) for choice in self._choices.values()))
+
+    @property
+    def types(self) -> set[str]:
+        """Empty where the schema does not say."""
+        types = {name for choice in self._choices.values() for name in _own_types(choice)}
+        return types | {"integer"} if "number" in types else types
 
 
-def types_in(schema: object) -> set[str]:
-    """Empty where the schema does not say."""
-    if not isinstance(schema, dict):
-        return set()
-    choices = [schema, *(each for key in ("anyOf", "oneOf") for each in _listed(schema.get(key)))]
-    named = (name for choice in choices if isinstance(choice, dict) for name in _listed(choice.get("type")))
-    types = {name for name in named if isinstance(name, str)} or {*map(type_of, _listed(schema.get("enum")))}
-    return types | {"integer"} if "number" in types else types
+def _part_of(schema: dict[str, Any], key: str) -> object:
+    if isinstance(properties := schema.get("properties"), dict) and key in properties:
+        return properties[key]
+    return schema.get("items") or schema.get("additionalProperties")
+
+
+def _own_types(schema: dict[str, Any]) -> set[str]:
+    named = {name.lower() for name in _listed(schema.get("type")) if isinstance(name, str)}
+    values = [schema["const"]] if "const" in schema else _listed(schema.get("enum"))
+    types = named or {*map(type_of, values)}
+    return types | {"null"} if types and schema.get("nullable") is True else types
 
 
 def _listed(value: object) -> list[object]:

@@ -37,6 +37,7 @@ def finish_reason_of(spelled: str | None) -> str | None:
 class _Call:
     pieces: list[str]
     if_empty: str
+    closing: str
 
 
 class Reply:
@@ -170,11 +171,13 @@ class Reply:
         """A call reads as `{"name": ..., "arguments": ...}`, and grows as its arguments arrive."""
         index = part.index if part.index is not None else len(self._open_calls) - (not part.name)
         text = part.arguments or ""
+        opening, closing = ('{"input": "', '"}}') if part.is_free_text else ("", "}")
+        text = json.dumps(text, ensure_ascii=False)[1:-1] if part.is_free_text else text
         if index not in self._open_calls:
             if part.may_be_servers:
                 return ""
-            self._calls.append(self._open_calls.setdefault(index, _Call([], part.if_empty)))
-            text = f'{{"name": {json.dumps(part.name or "", ensure_ascii=False)}, "arguments": {text}'
+            self._calls.append(self._open_calls.setdefault(index, _Call([], part.if_empty, closing)))
+            text = f'{{"name": {json.dumps(part.name or "", ensure_ascii=False)}, "arguments": {opening}{text}'
         call = self._open_calls[index]
         call.pieces.append(text)
         call.if_empty = "" if part.arguments else call.if_empty
@@ -183,5 +186,5 @@ class Reply:
     def _close_calls(self) -> str:
         calls, self._open_calls = self._open_calls.values(), {}
         for call in calls:
-            call.pieces.append(f"{call.if_empty}}}")
+            call.pieces.append(call.if_empty + call.closing)
         return "".join(call.pieces[-1] for call in calls)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from playground.parsing.calls.tools import members_of
 from playground.sources.protocols.message import text_in
 from playground.sources.protocols.update import Fields, at, fields_of, first, items_of
 from playground.trace import Trace
@@ -98,7 +99,8 @@ def _messages(body: Fields) -> list[Fields]:
 def _tools(entry: Fields) -> Iterator[Fields]:
     """Gemini's own `parameters` are no JSON Schema, and are left out."""
     declarations = items_of(first(entry, "functionDeclarations", "function_declarations"))
-    for tool in map(fields_of, declarations or [first(entry, "function", "custom", "toolSpec") or entry]):
+    members = (first(dict(member), "function", "custom", "toolSpec") or member for member in members_of(entry))
+    for tool in map(fields_of, declarations or members):
         schema = first(tool, "parametersJsonSchema", "parameters_json_schema", "input_schema")
         schema = schema or at(tool, "inputSchema", "json") or (None if declarations else tool.get("parameters"))
         function = {"name": first(tool, "name", "type"), "description": tool.get("description"), "parameters": schema}

@@ -51,6 +51,9 @@ def read_message(message: Fields) -> Fields:
 def read_call(call: object) -> object:
     if not isinstance(call, dict):
         return call  # which `Update` refuses
+    if custom := fields_of(call.get("custom")):
+        name, text = custom.get("name"), custom.get("input")
+        return {"index": call.get("index"), "name": name, "arguments": text, "is_free_text": True}
     function = call["function"] if isinstance(call.get("function"), dict) else call
     arguments = first(function, "arguments", "args", "input")
     name, if_empty = first(function, "name", "function"), "{}" if arguments is None else ""  # left out, not broken

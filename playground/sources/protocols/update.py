@@ -49,6 +49,7 @@ class CallPart(_Wire):
     name: str | None = None
     arguments: Annotated[str | None, BeforeValidator(_json_text)] = None
     if_empty: str = ""  # the arguments, should none follow
+    is_free_text: bool = False  # as a custom tool takes. It is shown as one argument
     may_be_servers: bool = False  # unless it goes on with an open call, it is for a tool that the server runs
 
 

@@ -1,5 +1,6 @@
 """Calls that ended up in a pane: in the reasoning, or in the answer."""
 
+from playground.analysis.findings.call_search import any_sign
 from playground.analysis.findings.evidence import Evidence, Place
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import KEEP_SPECIAL_TOKENS, RAW_OUTPUT, Remedy
@@ -105,12 +106,15 @@ def tool_in_content(seen: Evidence) -> Finding | None:
         return seen.finding("tool-in-content", message, advice, stray, warn=True)
     if not stray.sign:
         advice = "The model wrote no markers around it, or they were skipped as special tokens."
+        if any_sign().occur_in(seen.text[stray.start : stray.end]):
+            advice = "The model put it in a block of code. Check that the template is the model's own."
         message, fix = (
             f"The answer holds {what}, as plain text.",
             seen.fixes.advise(advice, remedy, KEEP_SPECIAL_TOKENS),
         )
         if not stray.certain:
-            message = f"The answer has the shape of {what}. If the request offered that tool, the call was missed."
+            doubt = "Unless it is only an example" if seen.schemas else "If the request offered that tool"
+            message = f"The answer has the shape of {what}. {doubt}, the call was missed."
         return seen.finding("tool-in-content", message, fix, stray, warn=stray.certain)
     written = f" It is written as {stray.syntax.title}." if stray.syntax else ""
     if returns_calls:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from playground.analysis.findings.cutoffs import cutoff_of
@@ -13,6 +15,8 @@ from playground.analysis.findings.schemas import misfit
 from playground.analysis.quoting import code, listed
 from playground.parsing.calls.decode import DecodedCall, syntax_in
 from playground.parsing.calls.pairing import identity
+from playground.parsing.calls.syntax import call_syntaxes
+from playground.parsing.calls.tools import schemas_of
 from playground.parsing.lane import CallFault, Span
 from playground.parsing.segments import TAG
 
@@ -33,6 +37,7 @@ class _Flaw(NamedTuple):
     message: str
     at: tuple[int, int] | None = None  # within the call's text
     is_cut_off: bool = False
+    certain: bool = True
 
 
 def malformed_call(seen: Evidence) -> Finding | None:
@@ -43,13 +48,16 @@ def malformed_call(seen: Evidence) -> Finding | None:
     quoted = {
         len(seen.text) - len(seen.text[mark.end :].lstrip()) for mark in seen.quoted_call_openers[:_CHECKED_CALLS]
     }
+    doubt = None
     for decoded in (decoded for decoded in calls[:_CHECKED_CALLS] if decoded.start not in quoted):
-        flaw = next(_flaws(seen, decoded), None)
+        flaw = max(_flaws(seen, decoded), key=lambda flaw: flaw.certain, default=None)
         if flaw and not (flaw.is_cut_off and (seen.interrupted or seen.lacks_ending)):
-            return seen.finding(
-                "malformed-call", flaw.message, _fix(seen, decoded, flaw), _place(seen, decoded, flaw), warn=True
-            )
-    return _mishandled(seen) or _unclosed(seen)
+            fix, place = _fix(seen, decoded, flaw), _place(seen, decoded, flaw)
+            found = seen.finding("malformed-call", flaw.message, fix, place, warn=flaw.certain)
+            if flaw.certain:
+                return found
+            doubt = doubt or found
+    return _mishandled(seen) or doubt or _unclosed(seen)
 
 
 def missing_call(seen: Evidence) -> Finding | None:
@@ -64,7 +72,7 @@ def missing_call(seen: Evidence) -> Finding | None:
 def _flaws(seen: Evidence, decoded: DecodedCall) -> Iterator[_Flaw]:
     name, arguments, text = decoded.call.name, decoded.call.arguments, decoded.call.text
     subject = f"The call to {code(name)}" if name else "A call"
-    if name and (odd := TAG.search(name) or _NOT_IN_A_NAME.search(name)):
+    if name and name not in seen.schemas and (odd := TAG.search(name) or _NOT_IN_A_NAME.search(name)):
         yield _Flaw(f"The name of the tool {code(name)} holds {code(odd[0])}.")
     if seen.lane is not seen.meant and (sent := _SENT_AS.match(text)):
         yield _Flaw(
@@ -76,16 +84,36 @@ def _flaws(seen: Evidence, decoded: DecodedCall) -> Iterator[_Flaw]:
         yield _Flaw(f"{subject} stops decoding{where}: {decoded.why}.", at_edge, decoded.why.startswith("it ends"))
     if not name or arguments is None:
         return
+    if seen.lane is seen.meant and seen.text.startswith("}", decoded.end):  # where a call ends with its JSON
+        yield _Flaw(f"{subject} has one `}}` too many, which became the answer.", (len(text), len(text) + 1))
+    if (key := decoded.repeated) is not None:
+        yield _Flaw(f"{subject} gives {code(key)} more than once, and only the last counts.", decoded.arguments[key])
+    as_written = _is_as_written(seen, decoded)
     for key, value in arguments.items():
-        leaked = isinstance(value, str) and not _is_as_written(seen, decoded) and _tag_left_in(value.strip())
+        leaked = isinstance(value, str) and not as_written and _tag_left_in(value.strip())
         if tag := TAG.search(key) or leaked:
-            yield _Flaw(f"{subject} has {code(tag[0])} in its argument {code(key)}.", decoded.arguments.get(key))
-    if seen.schemas and name not in seen.schemas and not (seen.format.messages and name.startswith(_BUILT_IN)):
+            # An agent that edits a chat template may well write the other special tokens.
+            certain = tag is not leaked or tag[0] in _text_of_syntaxes()
+            message = f"{subject} has {code(tag[0])} in its argument {code(key)}."
+            yield _Flaw(message, decoded.arguments.get(key), certain=certain)
+    if seen.schemas and name not in seen.schemas and not _is_built_in(seen, name):
         yield _Flaw(f"{subject} names no tool of the request, which offers {listed([*map(code, seen.schemas)])}.")
     if name in seen.schemas and (wrong := misfit(arguments, seen.schemas[name])):
         where = f" at {code('.'.join(map(str, wrong.path)))}" if wrong.path else ""
         place = decoded.arguments.get(str(wrong.path[0])) if wrong.path else None
         yield _Flaw(f"{subject} does not fit the tool's schema{where}: {code(wrong.why)}.", place)
+
+
+def _is_built_in(seen: Evidence, name: str) -> bool:
+    """A request gives such a tool a type, and no name."""
+    types = (tool.get("type") for tool in seen.trace.tools or () if not schemas_of([tool]))
+    return name in types or bool(seen.format.messages and name.startswith(_BUILT_IN))
+
+
+@cache
+def _text_of_syntaxes() -> str:
+    parts = ((*s.call, *(s.argument or ()), s.opener, s.header, s.closer, s.quote) for s in call_syntaxes())
+    return " ".join(filter(None, chain.from_iterable(parts)))
 
 
 def _tag_left_in(value: str) -> re.Match[str] | None:

@@ -6,11 +6,13 @@ from functools import cache, lru_cache
 from playground.parsing.infer import infer_parser
 from playground.parsing.marker_set import MarkerSet
 from playground.parsing.native import shown_text
+from playground.parsing.reader import read_with
 from playground.parsing.registry import sound_formats
 from playground.trace import Trace
 
 _PROMPT_TAIL = 200  # the part of a prompt in which a template opens or closes the block
 _NAME_CHARACTERS = 200
+_PROSE = re.compile(r" \w+,? \w|[,.:]")  # after an opener, where a call has a name or a bracket
 _STRIPPED_HARMONY = re.compile(r"\s*analysis\S")
 
 
@@ -57,17 +59,18 @@ def _format_of_call(text: str) -> str | None:
     if not (opener := first_call_opener(text)):
         return None
     format = next(format for format in sound_formats() if any(tool.opener == opener[0] for tool in format.tools))
-    return format.name if format.start == "silent" or not text[: opener.start()].strip() else None
+    if format.start != "silent" and text[: opener.start()].strip():
+        return None
+    return format.name if read_with(format, Trace(untokenised_text=opener[0])).calls else None
 
 
 def first_call_opener(text: str) -> re.Match[str] | None:
     """One that begins the text or a line, as a model writes it."""
     found = next(iter(_call_openers().finditer(text, 0, len(text))), None)
-    return (
-        found
-        if found and text[: found.start()].rstrip(" ")[-1:] in ("", "\n") and "```" not in text[: found.start()]
-        else None
-    )
+    if not found or _PROSE.match(text, found.end()):
+        return None
+    before = text[: found.start()]
+    return found if before.rstrip(" ")[-1:] in ("", "\n") and "```" not in before else None
 
 
 @cache

@@ -167,6 +167,16 @@ def test_a_pasted_call_with_no_thought_is_read_as_a_call(output):
     assert {finding.code for finding in diagnose(trace)} <= {"empty-answer"}
 
 
+@pytest.mark.parametrize(
+    "output",
+    ["<tool_call> is the tag that opens a call.", "[TOOL_CALLS]: a token.", "<function_calls>f()</function_calls>"],
+)
+def test_a_paste_picks_no_format_that_would_misread_its_opener(output):
+    trace = read_trace(output)
+    assert parse(trace).answer == output
+    assert warnings(trace, None) == []
+
+
 def test_a_servers_text_before_a_call_that_it_missed_is_answer():
     split = parse(served("", f"Let me look. {XML}"), "qwen3")
     assert (split.reasoning, split.answer) == ("", "Let me look.")

@@ -41,10 +41,10 @@ class _Flaw(NamedTuple):
 
 
 def malformed_call(seen: Evidence) -> Finding | None:
-    in_content = (
-        bool(seen.chat) and seen.lane is seen.meant
-    )  # our reading of text that the server did not take for calls
-    calls = (not in_content and seen.lane.calls) or (seen.call_in_answer.calls if seen.call_in_answer else [])
+    in_content = bool(seen.chat) and seen.lane is seen.meant  # our reading of what the server left as text
+    calls = [] if in_content else seen.lane.calls
+    if not calls and seen.call_in_answer:  # there, what begins like no call may be none
+        calls = [decoded for decoded in seen.call_in_answer.calls if decoded.syntax]
     quoted = {
         len(seen.text) - len(seen.text[mark.end :].lstrip()) for mark in seen.quoted_call_openers[:_CHECKED_CALLS]
     }

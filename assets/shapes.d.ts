@@ -108,7 +108,7 @@ interface Counts {
 }
 
 type ProbeRow = { change: string; outcome: "fault" | "fixed" | "passed" | "unsure"; detail: string; traces: number[] };
-type ProbeFault = { code: string; culprit: string | null; message: string; remedy: string };
+type ProbeFault = { code: string; culprit: string | null; message: string; remedy: string; isCleared: boolean };
 
 interface ProbeState {
   server: string;

@@ -57,10 +57,10 @@ function trial({ change, outcome, detail, traces }, selected, host) {
 }
 
 /** @param {ProbeFault} fault */
-const fault = ({ code, culprit, message, remedy }) =>
+const fault = ({ code, culprit, message, remedy, isCleared }) =>
   h(
     "details",
-    null,
+    { open: !isCleared }, // then the fix is still to be made
     h("summary", null, h("code", null, code), culprit && ` is down to ${culprit}`),
     h("p", null, prose(message), " ", prose(remedy)),
   );

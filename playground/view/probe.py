@@ -14,7 +14,7 @@ def probe_state(probe: Probe) -> Json:
         "rows": [row._asdict() for row in report.rows],
         "faults": [
             {"code": fault.finding.code, "culprit": fault.culprit, "message": fault.finding.message}
-            | {"remedy": fault.remedy}
+            | {"remedy": fault.remedy, "isCleared": fault.cleared_by is not None}
             for fault in report.faults
         ],
         "request": report.request and {"route": report.request.route, "text": report.request_text},

@@ -7,6 +7,10 @@ import httpx
 import pytest
 
 from playground import diagnose, parse, read_trace
+from playground.analysis.probe.changes import history_field
+from playground.sources.server.as_chat import as_chat
+from playground.sources.server.live import ServerRequest, ServerRun
+from playground.sources.server.whole_request import WholeRequest
 from tests.support.servers.llama_cpp import llama_cpp
 from tests.support.servers.model import ANSWER, END, MODEL, REASONING, THOUGHT, template
 from tests.support.servers.ollama import TEMPLATE
@@ -132,6 +136,27 @@ def test_a_curl_command_in_another_protocol(served_by, sound_url, probe, route, 
     assert (found["route"], found["summary"]) == (route, "Fixed by “more tokens”.")
     assert {trace.server.protocol for trace in traces} == {route.removeprefix("/v1/")}
     assert sent_again(url, found) == []
+
+
+def test_a_request_made_a_chat_has_the_prompt_that_the_server_makes_of_it(served_by, sound_url):
+    def prompt_tokens(request):
+        usage = httpx.post(sound_url(served_by) + request.route, json=request.body, trust_env=False).json()["usage"]
+        return usage.get("prompt_tokens") or usage["input_tokens"] + usage.get("cache_read_input_tokens", 0)
+
+    use = {"type": "tool_use", "id": "a", "name": "get_weather", "input": {"city": "Paris"}}
+    turns = [
+        {"role": "assistant", "content": [{"type": "thinking", "thinking": "Look.", "signature": ""}, use]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "Sunny"}]},
+    ]
+    body = {"model": MODEL, "system": "Be brief.", "messages": ASKED + turns, "max_tokens": 1}
+    request = WholeRequest("messages", body)
+    assert prompt_tokens(as_chat(request, history_field(request, served_by))) == prompt_tokens(request)
+
+
+def test_a_question_streams_the_servers_split(served_by, sound_url):
+    list(run := ServerRun(ServerRequest(sound_url(served_by), None, MODEL, ASKED)))
+    split = parse(run.trace, "native")
+    assert (run.trace.server.engine, split.reasoning, split.answer) == (served_by, REASONING, "".join(ANSWER))
 
 
 def test_ollamas_own_route(sound_url, probe):

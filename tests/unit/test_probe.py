@@ -1,6 +1,10 @@
 """`probe` against scripted servers on loopback: those that fail, sample, or are SGLang, laid out as its source says."""
 
 import json
+import signal
+import subprocess
+import sys
+from functools import partial
 
 import pytest
 
@@ -17,6 +21,7 @@ from playground.sources.server.connection import Connection
 from playground.sources.server.endpoint import Endpoint
 from playground.sources.server.pasted_request import looks_like_request, requests_in
 from playground.sources.server.whole_request import WholeRequest
+from tests.support.cases import ROOT
 from tests.support.mock_server import DROP, HANG, mock_server
 from tests.support.responses import chat, chunk, jsonl, sse
 from tests.support.vocabularies import encode, tokenizer
@@ -87,6 +92,27 @@ def test_a_workaround_states_its_cost_and_the_flag_is_marked_as_not_tried():
     assert report.headline == "Fixed by “thinking off”. The model then answers without thinking."
     assert "Not tried: " in report.markdown and "--reasoning-parser qwen3" in report.markdown
     assert "127.0.0.1" not in report.markdown
+
+
+def test_a_stream_with_no_finish_reason_is_no_all_clear():
+    with serving(lambda _: (200, [sse(chunk({"reasoning": "So.", "content": "Ye"}))])) as server:
+        _, report = searched(server, stream=True)
+    assert [row.outcome for row in report.rows] == ["unsure"]
+    assert "cut off" in report.headline
+
+
+def test_ctrl_c_hangs_up_and_prints_the_finished_trials():
+    def respond(body):
+        if body["stream"]:
+            process.send_signal(signal.SIGINT)
+        return (200, [HANG]) if body["stream"] else whole(SOUND)
+
+    with serving(respond) as server:
+        arguments = [sys.executable, "-m", "playground", "probe", "--url", server.url, "--json"]
+        listen = partial(signal.signal, signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+        process = subprocess.Popen(arguments, cwd=ROOT, stdout=subprocess.PIPE, preexec_fn=listen)
+        found = json.loads(process.communicate(timeout=120)[0])
+    assert (process.returncode, found["complete"], len(found["trials"])) == (130, False, 1)
 
 
 def test_sglang_gives_ids_and_spells_them():

@@ -92,7 +92,7 @@ def report_of(probe: Probe) -> Report:
 def _row(trial: Trial) -> Row:
     tries, failures = len(trial.tries), len(trial.failures)
     codes = ", ".join(dict.fromkeys(code(finding.code) for each in trial.failures for finding in each.warnings))
-    share = f"in {failures or tries} of {tries} tries" * (tries > 1)
+    share = f"in {failures or tries} of {tries} tries" * (tries > 1 and trial.outcome != "unsure")
     places = [trial.shown.trace.index, *(each.trace.index for each in trial.tries)]
     return Row(trial.change, trial.outcome, f"{codes or trial.doubt} {share}".strip(), list(dict.fromkeys(places)))
 
@@ -123,7 +123,7 @@ def _found_by_search(search: Search, trials: list[Trial], faults: list[Fault]) -
         return ""
     tries, failures = len(trials[0].tries), len(trials[0].failures)
     if not failures:
-        return f"No fault in {'1 try' if tries == 1 else f'{tries} tries'}, so nothing was changed."
+        return f"No fault in {'1 try' if tries == 1 else f'{tries} tries'}, so nothing was changed. {trials[0].doubt}"
     changes = listed([f"“{change.title}”" for change, _ in search.kept], most=len(trials))
     if left := [code(fault.finding.code) for fault in faults if not fault.cleared_by]:
         partly = f"{changes} helped, but n" if changes else "N"

@@ -49,6 +49,7 @@ class Search(Probe):
         for seed in self._seeds(request):
             self._keep(current, (yield from self._send(current.change, request.set("seed", seed))))
             yield
+        current.doubt = next((each.doubt for each in current.tries if each.doubt), "")
         untried = list(CHANGES)
         while current.failures and (step := _next_change(untried, request, current.shown, server.engine)):
             change, changed = step

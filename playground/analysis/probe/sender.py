@@ -57,7 +57,7 @@ class Sender:
             raise failure
         if failure is None or parser_failure_of(str(trace.error)):
             yield from self._raw.add_to(trace, request, run.token_total)
-        findings, _ = diagnose_with_verdict(trace, None, self._server.engine, self._controls)
+        findings, verdict = diagnose_with_verdict(trace, None, self._server.engine, self._controls)
         findings = [finding for finding in findings if finding.code != "field-name"]
         # On the Responses API, llama.cpp and Ollama call an output that they cut off complete.
         limit = request.get("max_tokens") if request.protocol == "responses" else None
@@ -70,7 +70,8 @@ class Sender:
             findings = [_CUT_OFF, *findings]
         if trace.finish_reason == "length" and request.get("max_tokens") is None:
             findings = [self._of_own_limit(each) if each.code in _OF_A_LIMIT else each for each in findings]
-        return Try(request, trace, findings, is_hidden_cut or trace.finish_reason == "length")
+        doubt = verdict.headline if verdict and verdict.state == "unsure" else ""
+        return Try(request, trace, findings, is_hidden_cut or trace.finish_reason == "length", doubt)
 
     def _of_own_limit(self, finding: Finding) -> Finding:
         settings = _OWN_LIMITS.get(self._server.engine or "", "its token limit and its context")

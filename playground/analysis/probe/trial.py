@@ -15,6 +15,7 @@ class Try(NamedTuple):
     trace: Trace
     findings: list[Finding]
     hit_limit: bool
+    doubt: str  # the verdict, where having no warning is no all-clear
 
     @property
     def warnings(self) -> list[Finding]:

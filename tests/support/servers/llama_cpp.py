@@ -2,8 +2,9 @@
 
 from contextlib import contextmanager
 
+from tests.support.app import free_port
 from tests.support.servers.model import MODEL, model_folder
-from tests.support.servers.process import free_port, program, running, wait_for
+from tests.support.servers.process import program, running, wait_for
 
 
 @contextmanager

@@ -5,8 +5,9 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.support.app import free_port
 from tests.support.servers.model import END, MODEL, model_folder
-from tests.support.servers.process import free_port, program, running, wait_for
+from tests.support.servers.process import program, running, wait_for
 
 # Constructed, in the shape of Qwen3's. Ollama infers its parsers from what surrounds `.Thinking` and `.ToolCalls`.
 TEMPLATE = """{{- if .Tools }}<|im_start|>system

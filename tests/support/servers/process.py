@@ -1,9 +1,8 @@
-"""Starting a server on a free port of loopback, and ending it."""
+"""Starting a server, waiting for it, and ending it."""
 
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -15,12 +14,6 @@ import pytest
 
 def program(name):
     return shutil.which(name) or pytest.skip(f"{name} is not on PATH")
-
-
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
 
 
 @contextmanager

@@ -11,8 +11,9 @@ import pytest
 from filelock import FileLock
 
 from playground.engines.environments import find_environment
+from tests.support.app import free_port
 from tests.support.servers.model import MODEL, model_folder
-from tests.support.servers.process import free_port, running, wait_for
+from tests.support.servers.process import running, wait_for
 from tests.support.vocabularies import CACHE
 
 VERSION = "0.35.0"  # the stand-in uses private interfaces

@@ -11,6 +11,8 @@ from collections import deque
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
+
 SCRIPT = json.loads(Path(sys.argv[1], "script.json").read_bytes())
 replies = os.fdopen(os.dup(1), "w")
 os.dup2(2, 1)  # vLLM logs to standard output
@@ -18,6 +20,7 @@ os.dup2(2, 1)  # vLLM logs to standard output
 from vllm.entrypoints.launchers.api_server import entry  # noqa: E402
 from vllm.platforms.cpu import CpuPlatform  # noqa: E402
 from vllm.v1.engine import EngineCoreOutput, EngineCoreOutputs, FinishReason, async_llm  # noqa: E402
+from vllm.v1.outputs import LogprobsLists  # noqa: E402
 
 
 def continuation(prompt, has_grammar, waits_for_reasoning):
@@ -32,6 +35,14 @@ def continuation(prompt, has_grammar, waits_for_reasoning):
             token = SCRIPT["next"].get(str(token), SCRIPT["json"])
         ids.append(token)
     return ids
+
+
+def certain(token, sampling):
+    """The chosen token comes first, and then the likeliest, of which it is one."""
+    if sampling.logprobs is None:
+        return None
+    ids = np.array([[token, token, *range(sampling.logprobs)][: sampling.logprobs + 1]])
+    return LogprobsLists(ids, np.where(ids == token, 0.0, -30.0), np.array([1]))
 
 
 class Core:
@@ -49,10 +60,9 @@ class Core:
         sampling = request.sampling_params
         has_grammar = sampling.structured_outputs is not None
         whole = continuation([*map(int, request.prompt_token_ids)], has_grammar, self._waits_for_reasoning)
-        *ids, last = whole[: sampling.max_tokens]
-        reason = FinishReason.STOP if last == SCRIPT["end"] else FinishReason.LENGTH
-        self._steps += [EngineCoreOutput(request.request_id, [token]) for token in ids]
-        self._steps.append(EngineCoreOutput(request.request_id, [last], finish_reason=reason))
+        for token in whole[: sampling.max_tokens]:
+            self._steps.append(EngineCoreOutput(request.request_id, [token], new_logprobs=certain(token, sampling)))
+        self._steps[-1].finish_reason = FinishReason.STOP if token == SCRIPT["end"] else FinishReason.LENGTH
 
     async def get_output_async(self):
         while await asyncio.sleep(0.002 if self._steps else 0.02) or not self._steps:

@@ -134,6 +134,9 @@ def test_a_url_is_taken_as_people_write_it(ending, path):
         (['data: {"id": "chatcmpl-1", "choi'], "cut off"),
         (["event: error\ndata: The worker died.\n\n", DONE], "The worker died."),
         (['event: error\ndata: {"reason": "The worker died."}\n\n', DONE], "The worker died."),
+        (['error: {"code": 500, "message": "Slot unavailable.", "type": "server_error"}\n\n', DONE], "Slot unavail"),
+        (["error: The worker died.\r\n\r\n", DONE], "The worker died."),
+        (['{"error": "The worker died."}\n', DONE], "The worker died."),
         (["data: upstream connect error\n\n", DONE], "upstream connect error"),
         ([sse(chunk({}, "stop", error={"message": "Out of memory."}))], "Out of memory"),
         ([sse(chunk({}, error="Out of memory."))], "Out of memory"),
@@ -229,3 +232,12 @@ def test_secrets_reach_the_server_and_nothing_else(url, authorization, query, ca
     assert sent == {(authorization, query)}
     assert "Wrong key" in trace.error
     assert KEY not in f"{dump_trace(trace)} {refusal.value} {ServerRequest(url, key)} {caplog.text}"
+
+
+@pytest.mark.parametrize("line", ["{}\n", "{}\r\n\r\n", "data: {}\n", "id: 1\nother: 2\ndata:{}\n\n: ping\n\n"])
+def test_a_stream_is_read_however_its_events_are_framed(line):
+    events = [chunk({"reasoning": "So\u2028é"}), chunk({"content": "Yes."}, "stop")]
+    sent = "".join(line.format(json.dumps(event, ensure_ascii=False)) for event in events).encode()
+    with mock_server(lambda _: (200, [bytes([byte]) for byte in sent])) as server:
+        trace = ask(server.url)
+    assert (trace.server.reasoning, trace.server.content, trace.finish_reason) == ("So\u2028é", "Yes.", "stop")

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 
 import httpx
-from httpx_sse import EventSource
 
 from playground import limits
 from playground.sources.protocols.errors import ServerError, why_no_response
@@ -172,13 +171,45 @@ async def _texts(response: httpx.Response) -> AsyncIterator[tuple[str, str]]:
     """Each event's kind and text. A body that is no stream comes whole."""
     content_type = response.headers["content-type"]
     if "text/event-stream" in content_type:
-        async for event in EventSource(response).aiter_sse():
-            yield event.event, event.data.strip()
-    elif "ndjson" in content_type:  # Ollama's own routes, which escape every line break
-        async for line in response.aiter_lines():
+        async for event in _sent_events(_lines(response)):
+            yield event
+    elif "ndjson" in content_type:
+        async for line in _lines(response):
             yield "line", line.strip()
     else:
         yield "body", (await response.aread()).decode(errors="replace").strip()
+
+
+async def _sent_events(lines: AsyncIterator[str]) -> AsyncIterator[tuple[str, str]]:
+    """Also what a reader that keeps to the standard drops: JSON with no `data:`, and llama.cpp's old `error:`."""
+    kind, is_bare = "message", False
+    data: list[str] = []
+    async for line in lines:
+        name, _, value = line.partition(":")
+        if name == "event":
+            kind = value.strip()
+        elif name == "data":
+            data.append(value.removeprefix(" "))
+        elif name != "error" and (is_bare or line.startswith(("{", DONE))):
+            data.append(line)
+            is_bare = True
+        if not line or name == "error" or (is_bare and len(data) == 1 and line.rstrip().endswith(("}", DONE))):
+            if data or kind == "error":
+                yield kind, "\n".join(data).strip()
+            kind, data, is_bare = "message", [], False
+        if name == "error":
+            yield "error", value.strip()
+
+
+async def _lines(response: httpx.Response) -> AsyncIterator[str]:
+    """`aiter_lines` also cuts at U+2028, which JSON may hold unescaped."""
+    pending = bytearray()
+    async for data in response.aiter_bytes():
+        *ends, rest = data.split(b"\n")
+        for end in ends:
+            yield (pending + end).decode("utf-8-sig", errors="replace").removesuffix("\r")
+            pending.clear()
+        pending += rest
 
 
 def _bounded(response: httpx.Response) -> httpx.Response:

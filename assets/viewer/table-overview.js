@@ -4,8 +4,8 @@ import { counted, number } from "./text.js";
 // Above the rows: the totals by finding, and a histogram of reasoning length. Each part of either is a filter.
 // Their buttons last while rows arrive, so that a click or the focus is not lost.
 
-const STATES = { clean: "No warning", warned: "Any warning", damaged: "Damaged" };
-const ORDER = ["clean", "warned", "damaged", "warning", "info"];
+const STATES = { clean: "No warning", warned: "Any warning", failed: "No output", damaged: "Damaged" };
+const ORDER = ["clean", "warned", "failed", "damaged", "warning", "info"];
 const HINTS = { info: "A note: the response is sound, but could trip some parser or client" };
 const SIGNS = { warning: "⚠ ", info: "" };
 

@@ -34,7 +34,7 @@ export function Rows(ask, open) {
     if (!next) return;
     event.preventDefault();
     next.focus();
-    if (!next.closest(".damaged")) next.click();
+    if (!next.closest(".failed, .damaged")) next.click();
   }
 
   /** @param {TablePage} page */

@@ -41,12 +41,13 @@ export function Table(store, host, root) {
   }
 
   /** @param {TableRow} row */
-  async function open({ id, fault, line }) {
+  async function open({ id, fault, line, marks }) {
     if (!table) return;
     if (fault) {
       const text = await host.rowText(table.id, id);
       const preview = h("pre.preview.fitted", { tabIndex: 0, role: "region", ariaLabel: "Its text" }, text);
-      openDialog(root, `Damaged ${page?.unit} ${number(line)}`, h("p.fault", null, fault), preview);
+      const state = marks.includes("failed") ? "No output in" : "Damaged";
+      openDialog(root, `${state} ${page?.unit} ${number(line)}`, h("p.fault", null, fault), preview);
       return;
     }
     await host.openRow(table.id, id);

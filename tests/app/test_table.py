@@ -308,3 +308,14 @@ def test_a_tokenizer_says_that_it_loads_and_keeps_the_chunk_edges():
     assert "Loading the tokenizer of qwen3" in [progress["text"] for progress in told if progress]
     assert (page.shown["progress"], page.shown["unit"]) == (None, "token")
     assert page.visitor.screen.data.lists["chunkEdges"] == [4, 9, 17]
+
+
+def test_a_sound_line_that_holds_a_failed_exchange_is_not_called_damaged(tmp_path):
+    def row(status, body):
+        return {"route": "/v1/chat/completions", "request": {}, "response": {"status_code": status, "body": body}}
+
+    rows = [ROWS[0], row(500, {"error": {"message": "Out of memory."}}), row(502, "Bad Gateway"), '{"choi']
+    (tmp_path / "log.jsonl").write_text(jsonl(*rows))
+    page = Page().open(file=tmp_path / "log.jsonl")
+    assert [row["marks"][0] for row in page.table()["rows"]] == ["clean", "failed", "failed", "damaged"]
+    assert "Out of memory." in page.column("fault")[1]

@@ -54,6 +54,14 @@ def test_a_table_shows_text_as_text_and_a_damaged_line_in_full(visit):
     assert visit.page.locator("#viewer img").count() == 0
 
 
+def test_a_failed_exchange_is_a_row_with_no_output(visit):
+    failed = {"route": "/v1/messages", "request": {}, "response": {"status_code": 502, "body": "Bad Gateway"}}
+    visit.paste(jsonl(ROWS[0], failed, ROWS[1]))
+    expect(visit.page.locator("#table tr.failed")).to_contain_text("No output")
+    visit.page.locator("#table tr.failed").click()
+    expect(visit.page.get_by_role("dialog")).to_contain_text("No output in line 2")
+
+
 def test_each_dropped_file_opens_under_its_name(visit):
     for name, answer in (("one.txt", "One."), ("two.txt", "Two."), ("two.txt", "Three.")):
         visit.drop(name, f"<think>Hm.</think>{answer}")

@@ -158,6 +158,7 @@ def test_an_error_passes_and_its_row_gives_the_servers_words(through, status, bo
     "event",
     [
         "data: Out of memory\n\n",
+        "error: Out of memory\n\n",
         'event: error\ndata: {"cause": "Out of memory"}\n\n',
         'data: {"error": {"message": "Out of memory"}}\n\n',
         sse(chunk({}, error={"message": "Out of memory"}), done=False),

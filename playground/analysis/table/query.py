@@ -8,7 +8,7 @@ Count = Annotated[int, Field(ge=0, lt=2**53)]
 Column = Literal["line", "findings", "reasoning", "answer", "finish_reason", "model"]
 
 # Every row has exactly one of these marks. It also has one for each finding, as "severity:code".
-CLEAN, WARNED, DAMAGED = "clean", "warned", "damaged"
+CLEAN, WARNED, FAILED, DAMAGED = "clean", "warned", "failed", "damaged"
 
 
 class Query(BaseModel):

@@ -15,6 +15,7 @@ from playground.parsing.lane import Lane, TokenIndex
 from playground.sources.datasets.dataset import Batch
 from playground.sources.datasets.log import Entry, read_log
 from playground.sources.exchanges.request import question_of
+from playground.sources.protocols.errors import NoOutput
 from playground.sources.read import Attachments
 from playground.trace import Trace
 
@@ -32,6 +33,7 @@ class Row(NamedTuple):
     finish_reason: str | None = None
     model: str | None = None
     text: str = ""
+    has_failed: bool = False  # the line is sound, and its fault is that of the exchange
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Reading:
             except ValueError as error:
                 fault = str(error)[: limits.ERROR_CHARACTERS]
                 text = batch.lines[entry.line - batch.first] if self.keeps_text else ""
-                rows.append(Row(entry.line, start, end, fault=fault, text=text))
+                rows.append(Row(entry.line, start, end, fault=fault, text=text, has_failed=isinstance(error, NoOutput)))
         return rows
 
     def trace(self, batch: Batch, place: int) -> tuple[int, Trace]:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any, NamedTuple
 
-from playground.analysis.table.query import CLEAN, DAMAGED, WARNED, Query
+from playground.analysis.table.query import CLEAN, DAMAGED, FAILED, WARNED, Query
 from playground.analysis.table.rows import Row
 
 _SCHEMA = """
@@ -67,7 +67,7 @@ class RowStore:
         with self._using() as db:
             for row_id, place, row, own in zip(count(self.rows), count(), rows, marks):
                 where = (row_id, self.batches, place, row.start, ends[row.start], row.start in spoiled)
-                found = ((CLEAN, WARNED, DAMAGED).index(own[0]) * 1_000 + len(own), f" {' '.join(own)} ")
+                found = ((CLEAN, WARNED, FAILED, DAMAGED).index(own[0]) * 1_000 + len(own), f" {' '.join(own)} ")
                 facts = (row.line, _label(row.title), row.reasoning, row.answer, _label(row.finish_reason))
                 rest = (_label(row.model), row.fault and _storable(row.fault))
                 db.execute(f"INSERT INTO rows VALUES ({','.join('?' * 15)})", (*where, *found, *facts, *rest))
@@ -161,7 +161,7 @@ class RowStore:
 
 def _marks(row: Row) -> list[str]:
     if row.fault is not None:
-        return [DAMAGED]
+        return [FAILED if row.has_failed else DAMAGED]
     state = WARNED if any(finding.severity == "warning" for finding in row.findings) else CLEAN
     news = (finding for finding in row.findings if finding.code != "field-name")  # which is true of every response
     return [state, *dict.fromkeys(f"{finding.severity}:{finding.code}" for finding in news)]

@@ -8,11 +8,11 @@ from playground import limits
 from playground.sources.exchanges.request import read_request
 from playground.sources.paste.scan import Found, Scan
 from playground.sources.protocols.adapters import updates_of
-from playground.sources.protocols.errors import ServerError
+from playground.sources.protocols.errors import NoOutput, ServerError
 from playground.sources.protocols.update import Fields, Update
 
 # An error in a stream need not be JSON of any known shape, and the stream may then end as if all were well.
-_COMPLAINT = re.compile(r"^(?:event: ?error\r?\ndata:|data:(?= ?[^\s{\[]))(.+)", re.MULTILINE)
+_COMPLAINT = re.compile(r"^(?:event: ?error\r?\ndata:|error:|data:(?= ?[^\s{\[]))(.+)", re.MULTILINE)
 
 
 class Recorded(NamedTuple):
@@ -66,7 +66,7 @@ def opened_row(found: Found) -> Iterator[Found]:
         said = complaint[1].strip()[: limits.ERROR_CHARACTERS]
         recorded, finished = recorded._replace(failure=str(ServerError(said))), set()
     if not latest:
-        yield Found(line, ValueError(recorded.failure or _why_no_output(recorded)))
+        yield Found(line, NoOutput(recorded.failure or _why_no_output(recorded)))
     elif recorded.failure or recorded.client_left:  # many clients hang up at the last event, which cuts nothing
         cut = (update for index, update in latest.items() if update.partial and index not in finished)
         yield from (Found(line, _ending(recorded, update)) for update in cut)

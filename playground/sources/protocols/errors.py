@@ -37,7 +37,11 @@ class NoResponse(ValueError):
     """The data is sound, and may be anything: a request, or a model's own JSON answer."""
 
 
-class ServerError(ValueError):
+class NoOutput(ValueError):
+    """The data is sound, and tells of an exchange that failed."""
+
+
+class ServerError(NoOutput):
     def __init__(self, message: str) -> None:
         super().__init__(f"The server sent an error: {' '.join(message.split())}")
         self.said = message

@@ -1,6 +1,7 @@
 """`probe`: find the change that fixes a request on a live server, or check the whole deployment."""
 
 import os
+import re
 import sys
 from contextlib import closing, suppress
 from dataclasses import asdict
@@ -19,11 +20,14 @@ from playground.cli import options
 from playground.cli.terminal import show, show_json, styled
 from playground.files import read_text
 from playground.hub import load_vocabulary
-from playground.sources.read import read_trace
+from playground.sources.datasets.log import read_log
+from playground.sources.protocols.errors import NoOutput
 from playground.sources.server.connection import Connection
 from playground.sources.server.endpoint import Endpoint
 from playground.sources.server.pasted_request import requests_in
 from playground.sources.server.whole_request import WholeRequest
+from playground.trace import Trace
+from playground.wording import counted
 
 _INTERRUPTED = 130
 
@@ -84,22 +88,28 @@ def probe(
 
 def _read_request(source: str, line: int | None, endpoint: Endpoint) -> WholeRequest:
     text = options.read_stdin() if source == options.STDIN else read_text(Path(source), limits.TRACE_FILE_BYTES)
-    found, lines = requests_in(text, endpoint.protocol), text.split("\n")
+    found, lines = requests_in(text, endpoint.protocol), re.split(r"\r\n?|\n", text)
     if line is not None:
         found = [each for each in found if each.line == line]
         if not found:
-            raise ValueError(f"No request begins on line {line}.")
-    elif len(found) > 1:
+            raise ValueError(f"No request with `messages` or `input` begins on line {line}.")
+    elif len(found) > 1 or sum(each.startswith("{") for each in lines) > 1:  # a row may be of no use
         chosen = next((each for each in found if _has_warning(lines[each.line - 1])), found[-1])
-        show(f"Taking the request on line {chosen.line:,}, of {len(found):,}. --line chooses another.", err=True)
+        taking = f"Taking that on line {chosen.line:,}" + "; --line chooses another" * (len(found) > 1)
+        show(f"Found {counted(len(found), 'request')}. {taking}.", err=True)
         return chosen.request
     return found[0].request
 
 
 def _has_warning(row: str) -> bool:
+    """Or the server's error in place of an output."""
     with suppress(ValueError):
-        warnings = [finding.code for finding in diagnose(read_trace(row)) if finding.severity == "warning"]
-        return bool(warnings)
+        for entry in read_log([row]):
+            if isinstance(entry.item, Trace):
+                if any(finding.severity == "warning" for finding in diagnose(entry.item)):
+                    return True
+            elif isinstance(entry.item, NoOutput):
+                return True
     return False
 
 

@@ -31,7 +31,7 @@ def exchanges(url):
             chat.create(**CHAT),
             chat.create(**CHAT, stream=True),
             chat.create(**CHAT, stream=True, tools=[{"type": "function", "function": TOOL}]),
-            responses.create(**ASK, input="2+2?", stream=True),
+            responses.create(**ASK, input="2+2?", max_output_tokens=200, stream=True),
             chat.create(**CHAT, stream=True, max_tokens=4),
         ]
         for call in calls:

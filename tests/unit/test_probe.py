@@ -9,6 +9,7 @@ from functools import partial
 import pytest
 
 from playground import diagnose, read_trace
+from playground.analysis.findings.diagnose import diagnose_with_verdict
 from playground.analysis.probe.checkup import Checkup
 from playground.analysis.probe.report import report_of
 from playground.analysis.probe.search import Search
@@ -28,6 +29,8 @@ from tests.support.vocabularies import encode, tokenizer
 
 ASKED = [{"role": "user", "content": "Is 7 prime?"}]
 BODY = {"model": "Qwen/Qwen3-8B", "messages": ASKED}
+SENT = json.dumps(BODY)
+ESCAPED = SENT.replace('"', r"\"")
 SOUND = chat({"reasoning": "It has no divisor.", "content": "Yes."})
 CUT = chat({"reasoning": "It has no", "content": None}, "length")
 LEAKED = chat({"content": "<think>It has no divisor.</think>Yes."})
@@ -215,6 +218,14 @@ def test_of_a_log_it_takes_the_first_row_with_a_warning_or_the_line_that_is_name
         (f"$ curl localhost:1/v1/messages \\\n  -H 'x-api-key: sk-1' \\\n  -d '{json.dumps(BODY)}'", "messages"),
         (f"```sh\ncurl localhost:1/api/chat -d '{json.dumps(BODY)}'\n```", "ollama"),
         (json.dumps({"custom_id": "1", "url": "/v1/messages", "body": BODY}), "messages"),
+        (f"curl -sd '{SENT}' a:1/v1/messages -w '%{{http_code}}' | jq '{{usage}}'", "messages"),
+        (f'curl a:1/v1/messages -d "{ESCAPED}" -H "Authorization: Bearer ${{KEY}}"', "messages"),
+        (f"curl a:1/v1/messages -d @- <<'EOF'\n{SENT}\nEOF", "messages"),
+        (f"curl a:1/v1/messages -d '{{}}'\ncurl a:1/api/chat -d '{SENT}'", "ollama"),
+        (f"curl.exe a:1/v1/messages `\n -d '{ESCAPED}'", "messages"),
+        ("curl 'a:1/v1/messages' --data-raw $'" + SENT.replace("?", r"\x3f") + "'", "messages"),
+        ('curl ^"a:1/v1/messages^" ^\n --data-raw ^"' + SENT.replace('"', r'^\^"') + '^"', "messages"),
+        (json.dumps(BODY | {"apiKey": "1", "extra_query": {"key": "2"}, "extra_body": {"api_key": "3"}}), "chat"),
     ],
 )
 def test_a_request_is_read_as_people_paste_it(paste, protocol):
@@ -223,7 +234,12 @@ def test_a_request_is_read_as_people_paste_it(paste, protocol):
 
 
 @pytest.mark.parametrize(
-    ("paste", "cause"), [(json.dumps(BODY)[:-9], "not JSON at line 1"), ("curl a:1 -d @body.json", "no request here")]
+    ("paste", "cause"),
+    [
+        (json.dumps(BODY)[:-9], "not JSON at line 1"),
+        ("curl a:1 -d @body.json", "no request here"),
+        ("curl a:1 -d '" + SENT.replace("7", "'$NUMBER'") + "'", r"variable \$NUMBER"),
+    ],
 )
 def test_a_damaged_request_is_refused(paste, cause):
     with pytest.raises(ValueError, match=cause):
@@ -296,3 +312,83 @@ def test_in_public_a_command_chooses_neither_the_address_nor_the_model():
 def test_in_public_a_request_cannot_send_the_server_elsewhere_or_past_the_limits(fields):
     with pytest.raises(ValueError, match="This app is public"):
         in_public(json.dumps(BODY | fields))
+
+
+def test_of_a_log_it_takes_a_row_that_the_server_refused_and_counts_requests_apart_from_lines(command, tmp_path):
+    def row(seed, status, body):
+        request = BODY | {"seed": seed, "temperature": 0}
+        return {"route": "/v1/chat/completions", "request": request, "response": {"status_code": status, "body": body}}
+
+    rows = ["{}", "{}", row(10, 500, {"error": {"message": "Out of memory."}}), row(20, 200, SOUND)]
+    (log := tmp_path / "log.jsonl").write_text(jsonl(*rows), newline="\r")
+    with serving(lambda _: whole(SOUND)) as server:
+        assert "Found 2 requests. Taking that on line 3;" in command(log, "--url", server.url)[2]
+    assert [each.body["seed"] for each in server.requests if each.body] == [10]
+
+
+@pytest.mark.parametrize("ending", [None, "abort", "content_filter"])
+def test_a_change_after_which_the_output_breaks_off_is_no_fix(ending):
+    def respond(body):
+        broken_off = [sse(chunk({"reasoning": "So.", "content": "Ye"}, ending))]
+        return whole(CUT) if body["max_tokens"] == 9 else (200, broken_off)
+
+    with serving(respond) as server:
+        _, report = searched(server, max_tokens=9, temperature=0)
+    assert (report.request, report.rows[1].outcome) == (None, "unsure")
+
+
+def test_a_change_after_which_the_tool_is_not_called_is_no_fix():
+    def respond(body):
+        call = '<tool_call>\n{"name": "look", "arguments": {"n": 7}}\n</tool_call>'
+        return whole(chat({"reasoning": "So.", "content": call}) if "stop" in body else SOUND)
+
+    with serving(respond) as server:
+        tools = [{"type": "function", "function": {"name": "look"}}]
+        _, report = searched(server, stop=["x"], temperature=0, tools=tools)
+    assert (report.request, report.rows[1].detail) == (None, "The model no longer calls the tool.")
+
+
+def test_a_fault_that_a_later_change_brings_back_is_not_called_fixed():
+    def respond(body):
+        if body["max_tokens"] == 9 or "chat_template_kwargs" in body:
+            return whole(CUT)
+        return whole(LEAKED)
+
+    with serving(respond) as server:
+        _, report = searched(server, max_tokens=9, temperature=0)
+    assert report.request is None and "no change to the request clears `unclosed-reasoning`" in report.headline
+
+
+def test_the_table_for_a_bug_report_has_no_address_though_the_server_gave_out():
+    with serving(lambda body: whole(CUT) if body["max_tokens"] == 9 else (503, ["Loading"])) as server:
+        _, report = searched(server, max_tokens=9, temperature=0)
+    assert "The server answered 503" in report.markdown and "127.0.0.1" not in report.markdown
+
+
+@pytest.mark.parametrize("response_id", ["resp_zV314wdBqJv9fSEMJJpO0Qn3xZPzm5Mn", "resp_482913"])
+@pytest.mark.parametrize(
+    ("before", "echo", "state", "finish"),
+    [
+        ("", None, "unsure", "stop"),
+        ("", 12, "unsure", "length"),
+        ('{"model": "m", "input": "2+2?", "max_output_tokens": 12}', None, "unsure", "length"),
+        ("""curl a:1 -d '{"model": "m", "input": "2+2?", "max_output_tokens": 12}'""", None, "unsure", "length"),
+        ('{"model": "m", "input": "2+2?", "max_output_tokens": 99}', None, "clear", "stop"),
+    ],
+)
+def test_a_paste_that_a_server_calls_complete_may_be_cut(response_id, before, echo, state, finish):
+    output = [
+        {"type": "reasoning", "content": [{"type": "reasoning_text", "text": "I add them."}]},
+        {"type": "message", "content": [{"type": "output_text", "text": "The"}]},
+    ]
+    response = {"id": response_id, "object": "response", "status": "completed", "output": output}
+    response |= {"usage": {"output_tokens": 12}, "max_output_tokens": echo}
+    trace = read_trace(f"{before}\n{json.dumps(response)}")
+    assert (diagnose_with_verdict(trace, None, None)[1].state, trace.finish_reason) == (state, finish)
+
+
+def test_an_error_that_passes_by_itself_does_not_prove_a_change():
+    failures = iter([(500, ["Out of memory."])])
+    with serving(lambda _: next(failures, whole(SOUND))) as server:
+        _, report = searched(server, temperature=0, stream=True)
+    assert "failed in only 1 of 2 tries, so this may be chance" in report.headline

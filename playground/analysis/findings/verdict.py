@@ -57,6 +57,8 @@ def _doubt(seen: Evidence, findings: list[Finding]) -> str | None:
         return "its unusual finish reason may mean that the output was cut short"
     if trace.finish_reason is None and trace.server and trace.server.chunks:
         return "the stream is cut off"
+    if _may_hide_a_cut(seen):
+        return "on this route, this server calls an output complete even if a token limit cut it"
     if seen.assumed and seen.ends_in_reasoning:
         return "only the prompt can tell whether this is a thought or an answer"
     if not split.reasoning and not seen.boundaries("opener", "closer", "header") and seen.start.block != "closed":
@@ -68,6 +70,14 @@ def _doubt(seen: Evidence, findings: list[Finding]) -> str | None:
     if any(finding.code in ("reasoning-in-content", "duplicated-reasoning", "loop") for finding in findings):
         return "a note may point at a fault"
     return None
+
+
+def _may_hide_a_cut(seen: Evidence) -> bool:
+    """Only the count of tokens beside the request's limit can settle it."""
+    server = seen.trace.server
+    if not server or server.protocol != "responses" or server.engine not in ("llama.cpp", "ollama") or seen.has_call:
+        return False
+    return not (server.token_total and "max_tokens" in seen.trace.settings)
 
 
 def _may_be_more_than_an_output(seen: Evidence) -> bool:

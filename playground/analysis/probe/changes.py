@@ -84,7 +84,7 @@ def _call_required(request: WholeRequest, engine: str | None) -> WholeRequest | 
 
 _NO_ANSWER = "unclosed-reasoning empty-answer"
 _UNSPLIT = "reasoning-in-content prompt-opened stale-history-marker"
-_CALLS = "tool-in-content tool-in-reasoning malformed-call"
+CALLS = "tool-in-content tool-in-reasoning malformed-call"
 
 CHANGES = (
     Change("reasoning sent back in the engine's field", _history_renamed, "history-dropped"),
@@ -94,19 +94,19 @@ CHANGES = (
         f"{_NO_ANSWER} {_UNSPLIT} cut-off malformed-call server-parse-error",
         when=lambda failed: (failed.hit_limit or bool(failed.trace.error)) and "loop" not in failed.codes,
     ),
-    Change("no stop string", _no_stop, f"{_NO_ANSWER} {_CALLS} stop-string schema-ignored server-parse-error"),
+    Change("no stop string", _no_stop, f"{_NO_ANSWER} {CALLS} stop-string schema-ignored server-parse-error"),
     Change("the parser on", _parser_on, f"{_UNSPLIT} duplicated-reasoning"),
-    Change("special tokens kept", _special_tokens_kept, f"special-tokens-stripped {_CALLS}"),
+    Change("special tokens kept", _special_tokens_kept, f"special-tokens-stripped {CALLS}"),
     Change("temperature 0.6", _less_greedy, "loop"),
     Change("unstreamed", _unstreamed),
     Change("as a chat completion", lambda request, engine: as_chat(request, history_field(request, engine))),
     Change(
         "no schema",
         lambda request, _: request.set("schema", None),
-        f"{_NO_ANSWER} {_CALLS} structured-output loop server-error server-parse-error",
+        f"{_NO_ANSWER} {CALLS} structured-output loop server-error server-parse-error",
         "The answer is then held to no schema.",
     ),
-    Change("a call required", _call_required, _CALLS, "The model must then call a tool in every reply."),
+    Change("a call required", _call_required, CALLS, "The model must then call a tool in every reply."),
     Change(
         "thinking on",
         lambda request, engine: with_thinking(request, engine, True),

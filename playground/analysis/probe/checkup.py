@@ -68,7 +68,7 @@ class Checkup(Probe):
         self._note("cut off", *_cut_off((yield from self._send("cut off", usual.set("max_tokens", _FEW_TOKENS)))))
 
     def _note(self, check: str, sent: Try, doubt: str = "") -> None:
-        self._keep(Trial(check, doubt=doubt or (sent.doubt if sent.trace.finish_reason is None else "")), sent)
+        self._keep(Trial(check, doubt=doubt or sent.doubt_of_ending), sent)
 
 
 def _split(sent: Try) -> Split:

@@ -51,6 +51,12 @@ class Probe(ABC):
         return self._most_tries() * (2 if self.server and repeats_generation(self.server.engine) else 1)
 
     @property
+    def error_in_public(self) -> str:
+        """Without the server's address, for a bug report."""
+        error = (self.error or "").replace(self._connection.endpoint.name, "the server")
+        return error[:1].upper() + error[1:]
+
+    @property
     def progress(self) -> str:
         run = self._sender and self._sender.run
         chunks = len(run.trace.server.chunks) if run and run.trace.server else 0

@@ -85,7 +85,7 @@ def report_of(probe: Probe) -> Report:
         faults, found, request = _faults(trials, []), _found_by_checkup(trials), None
     if not probe.is_complete:
         done = counted(len(trials), "trial")
-        found = f"{'Gave up' if probe.error else 'Stopped'} after {done}. {probe.error or ''}" * probe.has_ended
+        found = f"{'Gave up' if probe.error else 'Stopped'} after {done}. {probe.error_in_public}" * probe.has_ended
     return Report(about, found.strip(), [*map(_row, trials)], faults, request)
 
 
@@ -106,7 +106,8 @@ def _faults(trials: list[Trial], changes: list[str]) -> list[Fault]:
                 later = zip(changes[number:], trials[number + 1 :], strict=False)
                 gone = (change for change, after in later if not any(finding.code in t.codes for t in after.tries))
                 key = finding.message if finding.code == "server-error" else finding.code
-                faults.setdefault(key, Fault(finding, _culprit(finding, failed), next(gone, None)))
+                is_back = any(finding.code in each.codes for each in trials[-1].tries)
+                faults.setdefault(key, Fault(finding, _culprit(finding, failed), None if is_back else next(gone, None)))
     return list(faults.values())
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from playground.analysis.probe.changes import CHANGES, Change
+from playground.analysis.probe.changes import CALLS, CHANGES, Change
 from playground.analysis.probe.probe import SEED, Probe
 from playground.analysis.probe.trial import Trial, Try
 from playground.sources.server.bodies import with_thinking
@@ -11,6 +11,7 @@ from playground.sources.server.identity import Identity
 from playground.sources.server.whole_request import WholeRequest
 
 TRIES = 3  # of a request that samples
+_TRIES_OF_AN_ERROR = 2  # it may pass by itself, and any change would then seem to fix it
 
 
 class Search(Probe):
@@ -35,7 +36,7 @@ class Search(Probe):
         engine, requests = self.server.engine if self.server else None, [self._request]
         requests += filter(None, (change.of(self._request, engine) for change in CHANGES))
         changes = sum(any(change.of(request, engine) for request in requests) for change in CHANGES)
-        return len(self._seeds(self._request)) + changes * TRIES
+        return max(len(self._seeds(self._request)), _TRIES_OF_AN_ERROR) + changes * TRIES
 
     def _seeds(self, request: WholeRequest) -> list[int]:
         own = self._request.get("seed")
@@ -48,6 +49,9 @@ class Search(Probe):
             request = with_thinking(request, server.engine, self._thinking)
         for seed in self._seeds(request):
             self._keep(current, (yield from self._send(current.change, request.set("seed", seed))))
+            yield
+        if len(current.tries) < _TRIES_OF_AN_ERROR and "server-error" in current.shown.codes:
+            self._keep(current, (yield from self._send(current.change, current.shown.request)))
             yield
         current.doubt = next((each.doubt for each in current.tries if each.doubt), "")
         untried = list(CHANGES)
@@ -68,12 +72,19 @@ class Search(Probe):
             self._keep(trial, sent := (yield from self._send(trial.change, request.set("seed", seed))))
             if targets & {"history-dropped"} & {finding.code for finding in sent.findings} - sent.codes:
                 trial.doubt = "The template drops it under this name too."
+            elif not sent.warnings:
+                trial.doubt = sent.doubt_of_ending or _doubt_of_call(targets, sent)
             yield
             if trial.doubt or targets & sent.codes or "server-error" in sent.codes - failed.codes:
                 return False
             if not change.codes and sent.warnings:  # it may only have traded one symptom for another
                 return not sent.codes - (failed.codes - targets)
         return True
+
+
+def _doubt_of_call(targets: set[str], sent: Try) -> str:
+    has_call = sent.trace.server and sent.trace.server.tool_calls
+    return "The model no longer calls the tool." if targets & set(CALLS.split()) and not has_call else ""
 
 
 def _next_change(

@@ -33,7 +33,6 @@ _OWN_LIMITS = {
 _OF_A_LIMIT = ("unclosed-reasoning", "empty-answer", "cut-off")
 _OF_A_CUT = ("unclosed-reasoning", "empty-answer", "loop", "malformed-call")
 _CUT_OFF = Finding("cut-off", "warning", "The token limit ended the output inside the answer.", "Allow more tokens.")
-_HIDDEN_CUT = replace(_CUT_OFF, message="The output used every token allowed, though the server calls it complete.")
 
 
 class Sender:
@@ -59,19 +58,14 @@ class Sender:
             yield from self._raw.add_to(trace, request, run.token_total)
         findings, verdict = diagnose_with_verdict(trace, None, self._server.engine, self._controls)
         findings = [finding for finding in findings if finding.code != "field-name"]
-        # On the Responses API, llama.cpp and Ollama call an output that they cut off complete.
-        limit = request.get("max_tokens") if request.protocol == "responses" else None
-        is_hidden_cut = trace.finish_reason == "stop" and limit is not None and run.token_total == limit
-        if is_hidden_cut:
-            findings = [_HIDDEN_CUT, *(finding for finding in findings if finding.code not in _OF_A_CUT)]
-        elif failure and not any(finding.code == "server-parse-error" for finding in findings):
+        if failure and not any(finding.code == "server-parse-error" for finding in findings):
             findings = [self._error(str(trace.error).replace(self._connection.endpoint.name, "It"))]
         elif trace.finish_reason == "length" and not any(finding.code in _OF_A_CUT for finding in findings):
             findings = [_CUT_OFF, *findings]
         if trace.finish_reason == "length" and request.get("max_tokens") is None:
             findings = [self._of_own_limit(each) if each.code in _OF_A_LIMIT else each for each in findings]
         doubt = verdict.headline if verdict and verdict.state == "unsure" else ""
-        return Try(request, trace, findings, is_hidden_cut or trace.finish_reason == "length", doubt)
+        return Try(request, trace, findings, trace.finish_reason == "length", doubt)
 
     def _of_own_limit(self, finding: Finding) -> Finding:
         settings = _OWN_LIMITS.get(self._server.engine or "", "its token limit and its context")

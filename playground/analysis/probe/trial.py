@@ -22,6 +22,11 @@ class Try(NamedTuple):
         return [finding for finding in self.findings if finding.severity == "warning"]
 
     @property
+    def doubt_of_ending(self) -> str:
+        """An output that broke off may lack a fault only because it never got that far."""
+        return "" if self.trace.finish_reason in ("stop", "tool_calls", "length") else self.doubt
+
+    @property
     def codes(self) -> set[str]:
         return {finding.code for finding in self.warnings}
 

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 
+from playground.sources.exchanges.hidden_cut import reveal_cut
 from playground.sources.exchanges.sampled import Sampled
 from playground.sources.protocols.update import CallPart, Update
 from playground.trace import Chunk, ServerReply, Trace
@@ -49,6 +50,7 @@ class Reply:
         self.sampled = Sampled()
         self.streamed = False
         self._updates = 0
+        self._token_limit: int | None = None
         self._previous_content = ""
         self._flushed = 0
         self._begun: set[str] = set()  # the fields that have text
@@ -107,6 +109,9 @@ class Reply:
             trace.unread = [replace(unread, extent="part") for unread in trace.unread]
         server.chunks = server.chunks if self.streamed else []
         trace.note = ", ".join(remarks)
+        if server.protocol == "responses" and sampled.total:
+            server.token_total = max(sampled.total, 0)
+            reveal_cut(trace, self._token_limit or trace.settings.get("max_tokens"))
         return trace
 
     def _shape(self) -> str:
@@ -152,7 +157,7 @@ class Reply:
         trace.model = trace.model or update.model
         trace.prompt = trace.prompt or update.prompt or None
         trace.error = trace.error or update.error
-        server.protocol = update.protocol
+        server.protocol, self._token_limit = update.protocol, update.token_limit or self._token_limit
         if update.prompt_ids and trace.prompt_tokens is None:
             trace.undecoded_prompt_ids = update.prompt_ids
         if update.engine and server.engine in (None, "vllm"):  # the others have taken up some of vLLM's fields

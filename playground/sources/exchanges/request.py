@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from playground.parsing.calls.tools import members_of
+from playground.sources.exchanges.hidden_cut import reveal_cut
 from playground.sources.protocols.message import text_in
 from playground.sources.protocols.update import Fields, at, fields_of, first, items_of
 from playground.trace import Trace
@@ -43,6 +44,7 @@ class Request:
         if is_raw and trace.prompt is None and trace.undecoded_prompt_ids is None:
             trace.prompt = self.prompt  # Ollama alone puts a template around it
         trace.note = f"{trace.note}, with its request"
+        reveal_cut(trace, self.settings.get("max_tokens"))
 
 
 def read_request(value: object) -> Request | None:

@@ -1,6 +1,10 @@
 """The command that a user pastes beside its output. It may hold a key, so only the body that it sends is read."""
 
+import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
 HIDDEN = "[key removed]"
 
@@ -25,12 +29,19 @@ _COMMAND_ANYWHERE = re.compile(rf"(?<!\w)(?:{_CLIENT}|{_SETS_KEY}){_ARGUMENTS}")
 _HEADERS = re.compile(
     r"\n*(?:\* +(?:Host|Trying|Connected).*\n(?:[*<>{}](?: .*)?\n)*|HTTP/\d.*\n(?:[\w-]+: .*\n)*\n*)?"
 )
-_BODY = re.compile(
-    r"""\s(?:-d|--data(?:-raw|-binary)?|--json|-Body)[\s=]{0,9}\$?(?:'(?P<single>\s*\{.*\}\s*)'|"(?P<double>\{.*\})")""",
+_BODY_FLAG = r"""\s(?:-[sSNvikLf]{0,6}d|--data(?:-raw|-binary)?|--json|-Body)(?:[\s=]|\\\n){0,20}"""
+_PIECE = re.compile(
+    r"""\$'(?P<coded>(?:[^'\\]|\\.)*)'|'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*)"|\\(?P<escaped>.)"""
+    r"""|(?P<bare>[^\s'"\\|;&<>])""",
     re.DOTALL,
 )
+_FLAG_BEFORE_QUOTE = re.compile(rf"""{_BODY_FLAG}(?=\$?['"]\s*\{{)""")
+_CODE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrt'\"\\])")
+_VARIABLE = re.compile(r"(?<!\\)\$\{?[A-Z_][A-Z0-9_]+\}?")
+# For a body that no shell would take, as with an apostrophe in it.
+_BODY = re.compile(rf"""{_BODY_FLAG}\$?(?:'(?P<single>\s*\{{.*\}}\s*)'|"(?P<double>\{{.*\}})")""", re.DOTALL)
 _QUOTE_IN_QUOTES = re.compile(r"""'\\''|'"'"'""")
-_ESCAPED = re.compile(r'\\(["\\$])')
+_ESCAPED = re.compile(r'\\(?:(["\\$`])|\n)')
 _KEY = re.compile(
     r"""(?:authorization["']?\s{0,9}[:=]\s{0,9}["']?(?:(?:bearer|basic|token)\s+)?|bearer\s+"""
     r"""|(?:apikey|[-?&_](?:key|token|auth)|secret|password|cookie|session(?:[-_]?id)?)["']?\s{0,9}[:=]\s{0,9}["']?"""
@@ -40,6 +51,13 @@ _KEY = re.compile(
 _KEY_SHAPE = re.compile(r"(?:(?<=-u)|(?<![\w-]))(?:sk-|hf_)(?!your|x)[\w-]{12,}", re.IGNORECASE)
 _WORD = re.compile(r"[\w+/-]+(?:\.[\w+/-]+)*=*")
 _PLACEHOLDER = re.compile(r"[$<{%\[]|your|(?:sk-)?(?:\.\.\.|xxx)", re.IGNORECASE)
+
+
+class Command(NamedTuple):
+    line: int
+    body: str | None  # the JSON that it sends, out of the shell's quotes
+    rest: str
+    variable: str | None = None  # that the shell would have put into the body
 
 
 def below_commands(text: str) -> str:
@@ -55,14 +73,43 @@ def without_commands(text: str) -> str:
     return _COMMAND.sub(lambda command: "\n" * command[0].count("\n"), text)
 
 
+def commands_in(text: str) -> Iterator[Command]:
+    line, counted = 1, 0
+    for found in _COMMAND.finditer(text) if re.search(_CLIENT, text) else ():
+        line, counted = line + text.count("\n", counted, found.start()), found.start()
+        # A browser's "Copy as cURL (cmd)" puts a caret before each sign.
+        command = re.sub(r"\^(.)", r"\1", found[0], flags=re.DOTALL) if ' ^"' in found[0] else found[0]
+        yield _as_a_shell_reads(line, command) or _as_it_was_meant(line, command)
+
+
 def bodies_sent(text: str) -> list[str]:
-    """The JSON that each command sends, out of the shell's quotes."""
-    commands = _COMMAND.findall(text) if re.search(_CLIENT, text) else []
-    bodies = filter(None, map(_BODY.search, commands))
-    return [
-        _QUOTE_IN_QUOTES.sub("'", body["single"]) if body["single"] else _ESCAPED.sub(r"\1", body["double"])
-        for body in bodies
-    ]
+    return [command.body for command in commands_in(text) if command.body]
+
+
+def _as_a_shell_reads(line: int, command: str) -> Command | None:
+    if not (flag := _FLAG_BEFORE_QUOTE.search(command)):
+        return None
+    pieces, expanded, end = [], [], flag.end()
+    while piece := _PIECE.match(command, end):
+        kind, end = str(piece.lastgroup), piece.end()
+        text = piece[kind]
+        expanded.append(text if kind in ("double", "bare") else " ")
+        if kind == "coded":
+            text = _CODE.sub(lambda code: code[0].encode().decode("unicode_escape"), text)
+        pieces.append(_ESCAPED.sub(r"\1", text) if kind == "double" else text)
+    body, variable = "".join(pieces), _VARIABLE.search("".join(expanded))
+    for reading in (body, body.replace('\\"', '"')):  # Windows PowerShell needs its quotes escaped
+        with suppress(ValueError, RecursionError):
+            json.loads(reading)
+            return Command(line, reading, command[: flag.start()] + command[end:], variable[0] if variable else None)
+    return None
+
+
+def _as_it_was_meant(line: int, command: str) -> Command:
+    if not (found := _BODY.search(command)):
+        return Command(line, None, command)
+    body = _QUOTE_IN_QUOTES.sub("'", found["single"]) if found["single"] else _ESCAPED.sub(r"\1", found["double"])
+    return Command(line, body, command[: found.start()] + command[found.end() :])
 
 
 def hide_keys(text: str, paste: str) -> str:

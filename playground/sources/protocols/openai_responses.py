@@ -1,5 +1,6 @@
 """`/v1/responses`."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -9,6 +10,8 @@ from playground.sources.protocols.update import Fields, Update, at, fields_of, f
 from playground.trace.unread import Unread
 
 _NOT_FINISHED = Unread("answer", "The server had not finished this response yet.", certain=False)
+# The others write their IDs in hexadecimal.
+_IDS = {"llama.cpp": re.compile(r"resp_(?=.*[A-Z])[A-Za-z0-9]{32}"), "ollama": re.compile(r"resp_\d{4,6}")}
 _ITEM_FIELDS = {"id", "summary", "content", "encrypted_content", "arguments"}
 
 _update = partial(Update, protocol="responses")
@@ -66,6 +69,8 @@ def _response(response: Fields) -> Fields:
         "has_content_field": "output" in response,
         "finish_reason": cut_short or endings.get(str(status)),
         "token_total": at(response, "usage", "output_tokens"),
+        "token_limit": limit if type(limit := response.get("max_output_tokens")) is int else None,
+        "engine": next((engine for engine, shape in _IDS.items() if shape.fullmatch(str(response.get("id")))), None),
         "error": error,
     }
 

@@ -6,20 +6,21 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from playground import limits
-from playground.sources.paste.commands import bodies_sent
+from playground.sources.paste.commands import Command, commands_in
 from playground.sources.paste.scan import Scan
 from playground.sources.protocols.update import Fields, at, fields_of, first, items_of
+from playground.sources.recorder.redaction import without_credentials
 from playground.sources.server.whole_request import ROUTES, Protocol, WholeRequest, protocol_of_route
 from playground.validation import parse_json
 
 _LOOKS_LIKE_ONE = re.compile(
     r"""[\s\ufeff]*(?:```\w*\s*)?(?:[$>]\s*)?"""
-    r"""(?:curl(?:\.exe)?\s.*\s(?:-d|--data|--json)|\{.*["'](?:messages|input)\\?["']\s*:)""",
+    r"""(?:curl(?:\.exe)?\s(?:.*\s)?(?:-[sSNvikLf]{0,6}d|--data|--json)|\{.*["'](?:messages|input)\\?["']\s*:)""",
     re.DOTALL,
 )
 _ROUTE = re.compile(rf"""(?:{"|".join(ROUTES.values())})(?=[/?\s"'\\]|$)""")
 # What a client's own log keeps beside the body.
-_NOT_SENT = ("extra_body", "extra_headers", "headers", "api_key", "api_base", "base_url", "timeout")
+_NOT_SENT = ("extra_body", "extra_headers", "extra_query", "api_base", "base_url", "timeout")
 _BLOCKS_OF_MESSAGES = ("tool_use", "tool_result", "thinking", "redacted_thinking")
 
 
@@ -35,13 +36,12 @@ def looks_like_request(text: str) -> bool:
 
 def requests_in(paste: str, protocol: Protocol | None = None) -> list[PastedRequest]:
     """`protocol` is for a request that names no route. Failing both, its fields tell."""
-    text = paste.lstrip("\ufeff").replace("\r\n", "\n")
-    found: list[PastedRequest] = []
-    if bodies := bodies_sent(text):
-        route = _ROUTE.search(text.replace(bodies[0], ""))
-        protocol = protocol_of_route(route[0]) if route else protocol
-        found = [PastedRequest(1, each) for each in _inside(parse_json(bodies[0], "The command's body"), protocol)]
-    else:
+    text = re.sub(r"\r\n?", "\n", paste.lstrip("\ufeff"))
+    commands = list(commands_in(text))
+    if any(command.body for command in commands):
+        found = [PastedRequest(command.line, each) for command in commands for each in _sent_by(command, protocol)]
+    else:  # a command may still name the route of a here-document
+        protocol = next(filter(None, (_protocol_named(command.rest) for command in commands)), protocol)
         whole = (data for data in Scan(text) if not data.damage)
         found = [PastedRequest(data.line, each) for data in whole for each in _inside(data.value, protocol)]
     if not found:
@@ -54,18 +54,30 @@ def requests_in(paste: str, protocol: Protocol | None = None) -> list[PastedRequ
     return found
 
 
+def _sent_by(command: Command, protocol: Protocol | None) -> Iterator[WholeRequest]:
+    if command.variable:
+        raise ValueError(f"The command's body uses the shell's variable {command.variable}. Put in its value.")
+    if command.body:
+        yield from _inside(parse_json(command.body, "The command's body"), _protocol_named(command.rest) or protocol)
+
+
+def _protocol_named(text: str) -> Protocol | None:
+    route = _ROUTE.search(text)
+    return protocol_of_route(route[0]) if route else None
+
+
 def _inside(value: object, protocol: Protocol | None, depth: int = 0) -> Iterator[WholeRequest]:
     if isinstance(value, str) and value.startswith("{"):
         value = [data.value for data in Scan(value) if not data.damage]
     fields = fields_of(value)
     if _is_request(fields):
         body = {name: field for name, field in fields.items() if name not in _NOT_SENT}
-        body = json.loads(json.dumps(body | fields_of(fields.get("extra_body")), default=str))
+        body = json.loads(json.dumps(without_credentials(body | fields_of(fields.get("extra_body"))), default=str))
         yield WholeRequest(protocol or _protocol_of(body), body)
     elif depth < limits.NESTING_DEPTH:
-        route = _ROUTE.search(str(first(fields, "route", "path", "url")))
+        protocol = _protocol_named(str(first(fields, "route", "path", "url"))) or protocol
         for inner in [field for name, field in fields.items() if name != "response"] or items_of(value):
-            yield from _inside(inner, protocol_of_route(route[0]) if route else protocol, depth + 1)
+            yield from _inside(inner, protocol, depth + 1)
 
 
 def _is_request(fields: Fields) -> bool:

@@ -39,10 +39,16 @@ def _app(first_argument: str | None) -> typer.Typer:
     return app
 
 
+def _spare_the_last_collection() -> None:
+    """It is a tenth of a short command's time. But Triton would print all that it left as leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Bad input, and a wrong use of a command, exit 2 with one line."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    atexit.register(gc.freeze)  # spares Python a last search for garbage, a tenth of a short command's time
+    atexit.register(_spare_the_last_collection)
     try:
         sys.exit(_app(next(iter(arguments), None))(arguments, prog_name="reasoning-playground", standalone_mode=False))
     except (ValueError, typer.TyperException) as error:

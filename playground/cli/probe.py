@@ -6,28 +6,26 @@ import sys
 from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from playground import limits
 from playground.analysis.findings.diagnose import diagnose
-from playground.analysis.probe.checkup import Checkup
-from playground.analysis.probe.probe import Probe
-from playground.analysis.probe.report import Report, report_of
-from playground.analysis.probe.search import Search
 from playground.cli import options
 from playground.cli.terminal import show, show_json, styled
 from playground.files import read_text
 from playground.hub import load_vocabulary
 from playground.sources.datasets.log import read_log
 from playground.sources.protocols.errors import NoOutput
-from playground.sources.server.connection import Connection
 from playground.sources.server.endpoint import Endpoint
-from playground.sources.server.pasted_request import requests_in
 from playground.sources.server.whole_request import WholeRequest
 from playground.trace import Trace
 from playground.wording import counted
+
+if TYPE_CHECKING:
+    from playground.analysis.probe.probe import Probe
+    from playground.analysis.probe.report import Report
 
 _INTERRUPTED = 130
 
@@ -64,6 +62,12 @@ def probe(
 
     Exits 1 on a fault. Ctrl-C stops it, and keeps the trials that have finished.
     """
+    # These load httpx, which --help should not wait for.
+    from playground.analysis.probe.checkup import Checkup
+    from playground.analysis.probe.report import report_of
+    from playground.analysis.probe.search import Search
+    from playground.sources.server.connection import Connection
+
     endpoint = Endpoint(url, key or os.environ.get("PLAYGROUND_SERVER_KEY"))
     connection, vocabulary = Connection(endpoint, timeout), tokenizer and load_vocabulary(tokenizer)
     if request is None:
@@ -87,6 +91,8 @@ def probe(
 
 
 def _read_request(source: str, line: int | None, endpoint: Endpoint) -> WholeRequest:
+    from playground.sources.server.pasted_request import requests_in
+
     text = options.read_stdin() if source == options.STDIN else read_text(Path(source), limits.TRACE_FILE_BYTES)
     found, lines = requests_in(text, endpoint.protocol), re.split(r"\r\n?|\n", text)
     if line is not None:
@@ -113,7 +119,7 @@ def _has_warning(row: str) -> bool:
     return False
 
 
-def _follow(running: Probe) -> None:
+def _follow(running: "Probe") -> None:
     announced, finished = False, 0
     for _ in running:
         if running.server and not announced:
@@ -125,7 +131,7 @@ def _follow(running: Probe) -> None:
                 show(styled(f"{finished}. {trace.title}", dim=True), err=True)
 
 
-def _show(report: Report) -> None:
+def _show(report: "Report") -> None:
     show(report.server, end="\n\n")
     show("\n".join(report.table), end="\n\n")
     for fault in report.faults:
@@ -138,7 +144,7 @@ def _show(report: Report) -> None:
         show(f"\nThis body works at {report.request.route}:\n{report.request_text}")
 
 
-def _data(running: Probe, report: Report) -> dict[str, object]:
+def _data(running: "Probe", report: "Report") -> dict[str, object]:
     trials = [
         {"change": trial.change, "findings": [*map(asdict, trial.shown.findings)], "fixed": trial.fixed}
         | {"outcome": trial.outcome, "tries": len(trial.tries), "failures": len(trial.failures), "note": trial.doubt}

@@ -10,8 +10,14 @@ from pydantic import TypeAdapter
 from playground.trace.trace_set import Member
 
 KIND = "reasoning-playground-trace"
-VERSION = 4
-_SINCE_VERSION = {"runner": 2, "sample": 2, "answer_now_at": 3, "earlier_reasoning": 3, "unread": 4, "protocol": 4}
+VERSION = 5
+_ADDED_IN = {
+    2: ("runner", "sample"),
+    3: ("answer_now_at", "earlier_reasoning"),
+    4: ("unread", "protocol"),
+    5: ("token_total",),
+}
+_SINCE_VERSION = {field: version for version, fields in _ADDED_IN.items() for field in fields}
 
 _adapter = cache(TypeAdapter)
 

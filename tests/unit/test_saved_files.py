@@ -14,7 +14,8 @@ import pytest
 from playground import diagnose, parse, read_trace
 from playground.parsing.custom import find_format, format_data
 from playground.trace import Token, Trace
-from playground.trace.file import dump_trace
+from playground.trace.file import VERSION, dump_trace
+from playground.trace.server import ServerReply
 from playground.trace.trace_set import Link
 from tests.support.cases import ROOT
 
@@ -42,7 +43,7 @@ def test_a_version_1_trace_file_opens_whole():
     assert {(trace.runner, trace.sample) for trace in branch.family} == {(None, None)}
 
 
-@pytest.mark.parametrize("name", ["trace-v1.json", "trace-v2.json", "trace-v3.json", "trace-v4.json"])
+@pytest.mark.parametrize("name", [f"trace-v{version}.json" for version in range(1, VERSION + 1)])
 def test_saving_again_keeps_the_version_the_set_its_selection_lanes_and_formats(name, tmp_path):
     read_trace(CASES / name).save(tmp_path / name)
     assert json.loads((tmp_path / name).read_bytes()) == json.loads((CASES / name).read_bytes())
@@ -71,6 +72,7 @@ def test_the_frozen_trace_file_uses_every_field():
         trace for file in sorted(CASES.glob("trace-v*.json")) for trace in json.loads(file.read_bytes())["traces"]
     ]
     assert set().union(*traces) == {field.name for field in (*fields(Trace), *fields(Link))} | {"lanes"}
+    assert set().union(*(trace.get("server", ()) for trace in traces)) == {field.name for field in fields(ServerReply)}
     assert set().union(*traces[0]["tokens"], *traces[1]["tokens"]) == {field.name for field in fields(Token)}
 
 

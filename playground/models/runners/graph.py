@@ -14,7 +14,7 @@ from playground.models.runners.runner import Runner
 from playground.models.runners.sampler import Sampler
 from playground.models.runners.static_step import StaticStep
 
-# Of the scores' spread. Rounding alone stays under a third of these, and attending to wrong tokens goes far over.
+# Of the scores' spread. On a CPU, rounding alone stays under these, and attending to wrong tokens goes over.
 _TOLERANCE, _HALF_PRECISION_TOLERANCE = 1e-3, 0.1
 
 _log = logging.getLogger(__name__)

@@ -61,7 +61,7 @@ class Visitor:
             pasted = self.pasted if trace.trace_set is self.screen.trace.trace_set and not growing else None
             table = table or (self.table if trace.trace_set is self.screen.trace.trace_set else None)
             renamed = self.formats.make_way_for(trace)
-            running = self.busy is not None and self.busy.is_writing(trace)
+            running = activity is not None and activity.is_writing(trace)
             parsers = parsers or self.lanes.for_trace(trace)
             self.lanes.show(trace, parsers, formats=self.screen.view.formats, running=running, **state)
             self.formats.follow_trace()

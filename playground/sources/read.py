@@ -10,6 +10,7 @@ from playground.files import read_text
 from playground.hub import load_vocabulary
 from playground.sources.attach import as_ids, attach
 from playground.sources.datasets.columns import row_responses
+from playground.sources.datasets.log import has_reasoning
 from playground.sources.paste.classify import read_data, read_paste
 from playground.sources.paste.ids import read_ids
 from playground.sources.paste.mending import Damage
@@ -17,7 +18,7 @@ from playground.sources.paste.objects import plain_data
 from playground.sources.paste.scan import Scan
 from playground.sources.paste.wrapping import unwrap
 from playground.sources.protocols.errors import parser_failure_of
-from playground.sources.suggest import markers_in_use, suggest_parser
+from playground.sources.suggest import suggest_parser
 from playground.sources.transcript import split_off_prompt
 from playground.trace import Trace, TraceSet
 
@@ -100,7 +101,7 @@ def _read_text(text: str) -> list[Trace]:
         return traces
     data = list(islice(Scan(traces[0].text or ""), 2))
     row = _traces_of_row(data[0].value) if len(data) == 1 and data[0].damage in Damage.SYNTAX else []
-    return row if any(trace.server or markers_in_use().search(trace.text or "") for trace in row) else traces
+    return row if any(map(has_reasoning, row)) else traces
 
 
 def _traces_of_row(value: object) -> list[Trace]:

@@ -44,7 +44,9 @@ class Blocks:
 
     def rows(self, first: int, final: bool) -> list[Block]:
         tail = self._text + self._line
-        return self.finished[first:] + ([self._block(tail) if final else Block(tail, None)] if tail else [])
+        return self.finished[first:] + (
+            [self._block(tail, self._json_in(tail)) if final else Block(tail, None)] if tail else []
+        )
 
     def _add_line(self, line: str) -> None:
         self._text += line
@@ -58,16 +60,17 @@ class Blocks:
 
     def _end_block(self) -> None:
         if self._text:
-            self.finished.append(self._block(self._text))
-            self._carried_json = self._json_in(self._text).opening
+            found = self._json_in(self._text)
+            self.finished.append(self._block(self._text, found))
+            self._carried_json = found.opening
         self._text, self._carried_fence, self._after_blank = "", self._fence, False
 
     def _json_in(self, text: str) -> JsonFound:
         is_fenced = self._carried_fence or any(map(_FENCE.match, text.splitlines()))
         return JsonFound() if is_fenced else find_json(self._carried_json + text)
 
-    def _block(self, text: str) -> Block:
-        if self._json_in(text).has_strings:
+    def _block(self, text: str, found: JsonFound) -> Block:
+        if found.has_strings:
             return Block(text, None)
         return Block(text, render(f"{self._carried_fence}\n{text}" if self._carried_fence else text))
 

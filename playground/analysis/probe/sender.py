@@ -30,7 +30,7 @@ _OWN_LIMITS = {
     "llama.cpp": "`--n-predict` or `--ctx-size`",
     "ollama": "`num_predict` or `num_ctx` in the Modelfile",
 }
-_OF_A_LIMIT = ("unclosed-reasoning", "empty-answer", "cut-off")
+OF_A_LIMIT = ("unclosed-reasoning", "empty-answer", "cut-off")
 _OF_A_CUT = ("unclosed-reasoning", "empty-answer", "loop", "malformed-call")
 _CUT_OFF = Finding("cut-off", "warning", "The token limit ended the output inside the answer.", "Allow more tokens.")
 
@@ -63,7 +63,7 @@ class Sender:
         elif trace.finish_reason == "length" and not any(finding.code in _OF_A_CUT for finding in findings):
             findings = [_CUT_OFF, *findings]
         if trace.finish_reason == "length" and request.get("max_tokens") is None:
-            findings = [self._of_own_limit(each) if each.code in _OF_A_LIMIT else each for each in findings]
+            findings = [self._of_own_limit(each) if each.code in OF_A_LIMIT else each for each in findings]
         doubt = verdict.headline if verdict and verdict.state == "unsure" else ""
         return Try(request, trace, findings, trace.finish_reason == "length", doubt)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from playground.analysis.findings.marker_search import wrappers_of
 from playground.engines.drivers.common import stand_in_backend
 from playground.engines.tokenizer import with_tokens
 from playground.parsing.calls.syntax import CallSyntax
@@ -59,7 +60,7 @@ def call_cases(format: Format, syntax: CallSyntax, real_ids: bool) -> list[Trace
     return [
         _case(format, title, prompt, opening + _up_to_calls(format) + text + write_calls(syntax, calls))
         for title, (text, calls) in cases.items()
-        if (syntax.parallel or len(calls) == 1) and not (text and (format.messages or _wrappers(format)))
+        if (syntax.parallel or len(calls) == 1) and not (text and (format.messages or wrappers_of(format)))
     ]
 
 
@@ -70,11 +71,7 @@ def _up_to_calls(format: Format) -> str:
     if not format.closers:
         return ""
     way_out = format.exit_text or ""
-    return _REASONING + next((way_out.partition(w)[0] for w in _wrappers(format) if w in way_out), way_out)
-
-
-def _wrappers(format: Format) -> tuple[str, ...]:
-    return (*format.wrappers, *format.answer_openers)
+    return _REASONING + next((way_out.partition(w)[0] for w in wrappers_of(format) if w in way_out), way_out)
 
 
 def _case(format: Format, title: str, prompt: str, text: str) -> Trace:

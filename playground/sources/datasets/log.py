@@ -66,7 +66,7 @@ def is_log(lines: Iterable[str], named_so: bool = False) -> bool:
     for line, _, item, in_columns in read_log(head):
         if isinstance(item, Trace | ServerError):
             responses.add(line)
-            is_sure |= not in_columns or (isinstance(item, Trace) and _has_reasoning(item))
+            is_sure |= not in_columns or (isinstance(item, Trace) and has_reasoning(item))
         elif head[line - 1].startswith("{"):
             has_damage |= not isinstance(item, NoResponse) or not head[line - 1].endswith("}")
         if is_sure and len(responses) + has_damage > 1:
@@ -82,7 +82,7 @@ def text_lines(text: TextIO) -> Iterator[str]:
             line = text.readline(limits.MIB)
 
 
-def _has_reasoning(trace: Trace) -> bool:
+def has_reasoning(trace: Trace) -> bool:
     return bool(trace.server or markers_in_use().search(trace.text or ""))
 
 

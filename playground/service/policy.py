@@ -72,7 +72,10 @@ class Policy:
         return self._options.default_new_tokens if asked is None else asked
 
     def job(self, job: Job) -> Job:
-        job = replace(job, model=self.model(job.model))
+        return self.within_limits(replace(job, model=self.model(job.model)))
+
+    def within_limits(self, job: Job) -> Job:
+        """For a job wherever it runs. On a server, its model is the one that the server offers."""
         self.parser(job.settings.parser or "")
         if not self.public:
             return job
@@ -88,6 +91,16 @@ class Policy:
                 raise ValueError(f"A branch here can keep at most {limits.PUBLIC_PROMPT_CHARACTERS:,} tokens.")
         settings = job.settings.updated(max_new_tokens=self.new_tokens(job.settings.max_new_tokens))
         return replace(job, precision=self._options.precision, settings=settings)
+
+    def settle_points(self, trace: Trace, asked: int) -> int:
+        """How many cuts of this trace may be tried. Each reads the prompt, and the thought up to its cut."""
+        if not self.public:
+            return asked
+        self.prompt(trace.prompt)
+        if len(trace.prompt_tokens or ()) + len(trace.tokens or ()) > limits.PUBLIC_SETTLE_TOKENS:
+            limit = limits.PUBLIC_SETTLE_TOKENS
+            raise ValueError(f"This app's limit for finding where an answer settles is {limit:,} tokens.")
+        return min(asked, limits.PUBLIC_SETTLE_POINTS)
 
     def trace(self, trace: Trace) -> Trace:
         """A file names things too: its parsers, and the tokenizer that an engine's lane would load."""

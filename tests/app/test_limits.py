@@ -95,6 +95,7 @@ CALLS = {
     "PUBLIC_PROMPT_CHARACTERS": "public.job(Job('m', raw_prompt='x' * size))",
     "PUBLIC_NEW_TOKENS": "public.job(Job('m', settings=make_settings(max_new_tokens=size)))",
     "PUBLIC_SAMPLES": "public.job(Job('m', samples=size))",
+    "PUBLIC_SETTLE_TOKENS": "public.settle_points(Trace(tokens=[Token(0, 'a', 'a')] * size), 16)",
     "PUBLIC_UPLOAD_BYTES": "diagnose(read_trace(public.paste('x ' * (size // 2) + 'x' * (size % 2))))",
     "PUBLIC_OUTPUT_CHARACTERS": "Screen().show(public.trace(read_trace('.' * size)))",
     "PUBLIC_TRACES_PER_VISITOR": "reply_to(size - 1)",
@@ -107,6 +108,10 @@ def with_trailing_comma(numbers):
     return '{"choices": [{"text": "a", "finish_reason": "stop"}], "x": [' + "1, " * numbers + "]}"
 assert read_trace(with_trailing_comma(MENDED_PIECES // 4)).text == "a"
 assert f"limit of {MENDED_PIECES:,} pieces" in refusal(lambda: read_trace(with_trailing_comma(MENDED_PIECES)))
+""",
+    "PUBLIC_SETTLE_POINTS": """
+assert [public.settle_points(Trace(), asked) for asked in (3, 16)] == [3, PUBLIC_SETTLE_POINTS]
+assert Policy(Options()).settle_points(Trace(), 16) == 16
 """,
     "SWEEP_CUTS": """
 from playground.analysis.sweeps.sweep import sweep

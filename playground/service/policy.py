@@ -99,7 +99,7 @@ class Policy:
         self.prompt(trace.prompt)
         if len(trace.prompt_tokens or ()) + len(trace.tokens or ()) > limits.PUBLIC_SETTLE_TOKENS:
             limit = limits.PUBLIC_SETTLE_TOKENS
-            raise ValueError(f"This app's limit for finding where an answer settles is {limit:,} tokens.")
+            raise ValueError(f"This app's limit is {limit:,} tokens for finding where an answer settles.")
         return min(asked, limits.PUBLIC_SETTLE_POINTS)
 
     def trace(self, trace: Trace) -> Trace:

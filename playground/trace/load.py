@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from playground import limits
 from playground.trace.file import VERSION
 from playground.trace.record import Trace, text_of
 from playground.trace.trace_set import TraceSet
@@ -78,8 +79,14 @@ def _contradictions(trace: Trace, place: _Place, earlier: list[Trace]) -> Iterat
         yield "token_seconds: there is not one for each token"
     if trace.server and len(trace.server.scores) not in (0, _length(trace)):
         yield "server.scores: there is not one for each token"
+    if settling := trace.settling:
+        cuts, answered = settling.cuts, [early.token for early in settling.answers]
+        if not 0 < len(cuts) <= limits.SETTLE_POINTS or cuts != sorted(set(cuts)) or cuts[-1] > len(trace.tokens or ()):
+            yield f"settling.cuts: they are not 1 to {limits.SETTLE_POINTS} of the trace's tokens, in order"
+        if len(set(cuts).intersection(answered)) < len(answered):
+            yield "settling.answers: one is at no cut, or two are at the same"
     try:
-        json.dumps(trace.settings, allow_nan=False)
+        json.dumps([trace.settings, settling and settling.settings], allow_nan=False)
     except ValueError:
         yield "settings: they hold a number that is not finite"
 

@@ -4,38 +4,21 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from playground.files import write_text
 from playground.trace.file import dump_trace
 from playground.trace.server import ServerReply
+from playground.trace.settling import Settling
+from playground.trace.token import Token
 from playground.trace.trace_set import TraceSet
 from playground.trace.unread import Unread
-from playground.trace.values import Amount, EndsOfTurn, Flag, Ordinal, Probability, StopReason, Whole
+from playground.trace.values import Amount, EndsOfTurn, Flag, Ordinal, StopReason, Whole
 
 REPLACEMENT = "\ufffd"
 
 Origin = Literal["generated", "recorded", "constructed", "pasted", "server"]
 ReasoningFate = Literal["none", "kept", "dropped", "unsent"]
-
-
-class Alternative(NamedTuple):
-    id: Whole
-    text: str
-    probability: Probability
-
-
-@dataclass(frozen=True, slots=True)
-class Token:
-    id: Whole
-    piece: str  # as the vocabulary spells it
-    text: str  # the characters that this token completes
-    partial: Flag = False  # it ends inside a character, which a later token completes
-    probability: Probability | None = None
-    alternatives: tuple[Alternative, ...] = ()
-    entropy: Amount | None = None  # in bits
-    closer_probability: Probability | None = None
-    forced: Flag = False
 
 
 def text_of(tokens: Sequence[Token]) -> str:
@@ -86,6 +69,7 @@ class Trace:
     grammar_start: Whole | None = None
     answer_now_at: Whole | None = None  # the first token that Answer now forced
     token_seconds: list[Amount] = field(default_factory=list)
+    settling: Settling | None = None  # the latest that `settle` found
 
     def __post_init__(self) -> None:
         # A new trace, or a copy, is alone in a set until it joins another.

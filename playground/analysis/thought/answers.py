@@ -1,0 +1,218 @@
+"""The final value of an answer, by which answers are compared. Where there is doubt, there is no value."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from playground.analysis.thought.quantities import NUMBER, Quantity, are_equal, formula_worth, number_of
+from playground.parsing.lane import Split
+
+How = Literal["JSON", "boxed", "stated", "whole answer", "opening word", "bold", "only number", "closing number"]
+
+_ENDING = 4_000  # the characters at the end of an answer in which its value is looked for
+_PHRASE_WORDS, _PHRASE_CHARACTERS, _UNSPACED_CHARACTERS = 3, 40, 6
+_YES = ("yes", "true", "oui", "ja", "sí", "sim", "да", "是", "是的", "对", "はい", "네", "예")
+_NO = ("no", "false", "non", "nein", "não", "нет", "否", "不是", "不", "いいえ", "아니요")
+_VERDICTS = dict.fromkeys(_YES, "yes") | dict.fromkeys(_NO, "no")
+_MEASURES = (  # the spellings of each
+    *("mm millimeter millimetre", "cm centimeter centimetre", "m meter metre", "km kilometer kilometre", "mile"),
+    *("inch inches", "ft foot feet", "g gram", "kg kilogram", "lb pound", "ml milliliter", "l liter litre"),
+    *("sec second", "min minute", "h hr hour", "day", "week", "month", "year", "am", "pm", "cent", "$ dollar usd"),
+)
+_UNITS = {spelling: measure for measure in _MEASURES for spelling in measure.split()}
+
+_UNSPACED = "\u0e00-\u0eff\u3040-\u9fff"
+_BOX = re.compile(r"\\(?:boxed|fbox) ?\{")
+_FENCED = re.compile(r"```(?:json)?\s*([\[{].*?)```", re.DOTALL)
+_SENTENCE_END = re.compile(r"(?<!\b[A-J])[.!?](?=[*$]*(?:\s|$))|[。\n]|</answer>")
+_STATEMENT = re.compile(
+    r"(?:<answer>|^#### (?=-?[\d,.]+$)|\b(?:final|the|correct|my) answer is\b:?|(?:答案|答え)(?:是|为|為|は):?"
+    r"|(?:\b(?:answer|antwort|réponse|respuesta|resposta|risposta|ответ)|答案?|答え|정답)\** ?:|final answer\**$)"
+    r"(?:\*\*(?=\s))?\s*(?:(?:\$\$|\\\[)\s*)?",
+    re.IGNORECASE | re.MULTILINE,
+)
+_CHOICE = re.compile(r"(?i:(?:option|choice|选项) ?)?(?:\(([A-Ja-j])\)|([A-J])(?:[).:](?= |$)|$))")
+_BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*(?! ?:)")
+_DOUBT = re.compile(
+    r"\b(?:not|no|never|cannot|or|than|least|most|if|nicht|pas|не)\b|n['’]t\b|[不没或?<>≠≤≥]|ない|ません", re.IGNORECASE
+)
+_NUMBER_IN_PROSE = re.compile(rf"(?<![a-zA-Z\d_.])(?!one\b|一(?![十百千万]))(?:{NUMBER.pattern})", re.IGNORECASE)
+_IS_BESIDE_THE_POINT = re.compile(r"(?:^|\b(?:in|of|on|since|step|number|that)) ?$", re.IGNORECASE)
+_LEADS_TO_RESULT = re.compile(r"(?:[=是为]|等于|\b(?:is|are|equals|be)) ?$")
+
+
+@dataclass(frozen=True)
+class Value:
+    text: str  # what is compared, as the answer wrote it
+    how: How  # where it was found
+    key: Quantity | str
+    unit: str | None = None
+
+    def equals(self, other: "Value") -> bool:
+        if isinstance(self.key, str) or isinstance(other.key, str):
+            return self.key == other.key
+        return are_equal(self.key, other.key) and (self.unit == other.unit or not (self.unit and other.unit))
+
+
+def answer_of(split: Split) -> str:
+    """A turn that calls tools has those calls as its answer."""
+    if not split.calls or any(call.arguments is None for call in split.calls):
+        return "\n".join(split.tool_calls) or split.answer
+    calls = [{"name": call.name, "arguments": call.arguments} for call in split.calls]
+    return json.dumps(calls if calls[1:] else calls[0], ensure_ascii=False)
+
+
+def value_of(answer: str, cut_off: bool = False) -> Value | None:
+    """An answer that was `cut_off` has a value only where it says so outright: the rest might have changed it."""
+    if value := _json_value(answer.strip()):
+        return value
+    text = _normalised(answer.strip()[-_ENDING:])
+    if boxes := _last_boxes(text):
+        return _brief(boxes, "boxed") or _as_text(boxes, "boxed")
+    if statements := [*_STATEMENT.finditer(text)]:
+        sentence, *rest = _SENTENCE_END.split(text[statements[-1].end() :], maxsplit=1)
+        if (rest or not cut_off) and (value := _brief(sentence, "stated")):
+            return value
+    if (word := re.match(r"\W*(\w+)\**[,.!、。]", text)) and word[1].casefold() in _VERDICTS:
+        return _brief(word[1], "opening word")
+    return None if cut_off or _BOX.search(text) else _brief(text, "whole answer") or _from_prose(text)
+
+
+def grouped(values: Iterable[Value | None]) -> tuple[list[Value], list[int | None]]:
+    """The distinct values as they first come, and which of those each one is."""
+    groups: list[list[Value]] = []
+    places: list[int | None] = []
+    for value in values:
+        place = None
+        if value:
+            place = next((n for n, group in enumerate(groups) if all(map(value.equals, group))), len(groups))
+            groups += [[]] * (place == len(groups))
+            groups[place].append(value)
+        places.append(place)
+    return [group[0] for group in groups], places
+
+
+def _json_value(answer: str) -> Value | None:
+    fenced = _FENCED.findall(answer[-_ENDING:])
+    text = fenced[0] if len(fenced) == 1 and answer[:1] not in "[{" else answer
+    try:
+        data = json.loads(text, parse_float=lambda digits: int(n) if (n := float(digits)).is_integer() else n)
+        shown, key = (json.dumps(data, ensure_ascii=False, sort_keys=is_key) for is_key in (False, True))
+    except (ValueError, RecursionError):
+        return None
+    return Value(shown, "JSON", key) if isinstance(data, dict | list) else None
+
+
+def _normalised(text: str) -> str:
+    """Full-width and superscript characters, and LaTeX that only styles or spaces, become plain."""
+    text = re.sub("[⁰¹²³⁴-⁹⁻]+", r"^{\g<0>}", text)
+    text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("⁄", "/").replace("{,}", ",")
+    text = re.sub(r"√(\d+|\w)", r"\\sqrt{\1}", text)
+    text = re.sub(r"\\(?:text(?:bf|rm|it)?|math(?:bf|rm)|mbox)\{([^{}]*)\}", r"\1", text)
+    text = re.sub(r"\\[,;: ]", " ", re.sub(r"\\!|\\displaystyle|\^\{?\\circ\}?|\\(?=[%$])", "", text))
+    return text.replace("\r\n", "\n")
+
+
+def _last_boxes(text: str) -> str | None:
+    """Several on one line are the parts of one answer."""
+    boxes = [*_boxes(text)]
+    if not boxes or boxes[-1][1] is None:
+        return None
+    line = text.rfind("\n", 0, boxes[-1][0])
+    return ", ".join(dict.fromkeys(inside for start, inside in boxes if start > line and inside))
+
+
+def _boxes(text: str) -> Iterator[tuple[int, str | None]]:
+    """Where each begins, and what it holds if it is closed."""
+    position = 0
+    while box := _BOX.search(text, position):
+        depth, position = 1, box.end()
+        while depth and position < len(text):
+            depth += {"{": 1, "}": -1}.get(text[position], 0)
+            position += 1
+        yield box.start(), None if depth else text[box.end() : position - 1].strip()
+
+
+def _bare(text: str) -> str:
+    text = re.sub(r"\*\*(?!\d+$)|^\*\*|`|\\[()\[\]]|\$(?![\d.,]+(?: [a-z]+)?\W*$)|\$(?=.*\$)", "", text.strip())
+    return re.sub(r"(?<!\d)!$", "", text.strip(" \n\"'“”「」*_").rstrip(" .。").rstrip("\"'”」*_$"))
+
+
+def _brief(text: str, how: How) -> Value | None:
+    """The value of a text that is nothing else: a choice, yes or no, a number with its unit, a formula, or a name."""
+    text = _bare(text)
+    if not text or "\n" in text:
+        return None
+    if (choice := _CHOICE.match(text)) and len(_CHOICE.findall(re.sub(r"\B[A-J]", "", text))) <= 1:
+        letter = (choice[1] or choice[2]).upper()
+        return Value(letter, how, letter.casefold())
+    if verdict := _VERDICTS.get(text.casefold()):
+        return Value(text, how, verdict)
+    if re.fullmatch(r"(?:[a-zA-Z] ?|[\d ()+*/×·^.-]+)=[^=]+", text):
+        text = text.partition("=")[2].strip()
+    if (found := NUMBER.match(text)) and _is_label(text[found.end() :], bool(found["digits"])):
+        return _number(found, how)
+    if (worth := formula_worth(text)) is not None:
+        return Value(text, how, worth)
+    longest = _UNSPACED_CHARACTERS if re.search(f"[{_UNSPACED}]", text) else _PHRASE_CHARACTERS
+    is_name = len(text.split()) <= _PHRASE_WORDS and len(text) <= longest and not re.search(r"[?:]$", text)
+    has_number = " " in text and not text[0].isdigit() and _from_prose(text)
+    return _as_text(text, how) if is_name and not has_number else None
+
+
+def _is_label(rest: str, after_digits: bool) -> bool:
+    """Whether what follows a number only says what was counted, as in "3 sisters"."""
+    if not after_digits and re.match(f"[{_UNSPACED}]", rest):
+        return rest[0] in "个個次只本人つ"
+    if _DOUBT.search(rest) or NUMBER.search(rest) or re.search(r"\b(?:is|are|was|and|half|thirds?|pi)\b", rest):
+        return False
+    label = rf"""(?:[%°]|[{_UNSPACED}\uac00-\ud7af]{{1,5}}|(?: ["'‘“]?[^\W\d][\w'’"”/]*){{1,2}})?"""
+    return _unit(rest) is not None or bool(re.fullmatch(label, rest) and not re.fullmatch(" [^\\W\\d]", rest))
+
+
+def _unit(text: str) -> str | None:
+    text = text.strip().casefold()
+    return _UNITS.get(text) or _UNITS.get(text.removesuffix("s") if text[2:] else "")
+
+
+def _number(found: re.Match[str], how: How) -> Value | None:
+    if (number := number_of(found)) is None:
+        return None
+    label = re.match(r" ?[a-zA-Z]+|%|", found.string[found.end() :])
+    after = label[0] if label and (_unit(label[0]) or label[0] == "%") else ""
+    return Value(found[0] + after, how, number, _unit("$" if "$" in found[0] else after))
+
+
+def _as_text(text: str, how: How) -> Value | None:
+    key = re.sub(r"\\left|\\right|(?<=\\)[dt](?=frac)|^the |\s", "", _bare(text).casefold())
+    return Value(_bare(text), how, key) if key.strip(".…?") else None
+
+
+def _from_prose(text: str) -> Value | None:
+    """Only the first and the last sentence are trusted to give the result."""
+    sentences = [sentence.strip() for sentence in _SENTENCE_END.split(text) if re.search(r"\w", sentence)]
+    if not sentences:
+        return None
+    last, bold = sentences[-1], [each for each in _BOLD.findall(text) if not each.endswith(":")]
+    for candidates, sentence in ([each for each in bold if f"**{each}" in last], last), (bold, sentences[0]):
+        distinct, places = grouped(_brief(each, "bold") for each in candidates)
+        if len(distinct) == 1 and None not in places and f"**{candidates[0]}" in sentence:
+            before = sentence.partition("**")[0]
+            is_heading = not re.search(r"\w", before) and len(sentences) > 1 and isinstance(distinct[0].key, str)
+            if not (is_heading or _DOUBT.search(before)):
+                return distinct[0]
+    last = _bare(last)
+    numbers = [] if _DOUBT.search(last) or text.endswith("?") else [*_NUMBER_IN_PROSE.finditer(last)]
+    if not numbers:
+        return None
+    before, after = last[: numbers[-1].start()], last[numbers[-1].end() :]
+    if _LEADS_TO_RESULT.search(before) and _is_label(after, True) and not re.search(r"\band\b", before):
+        return _number(numbers[-1], "closing number")
+    distinct, _ = grouped(_number(found, "only number") for found in _NUMBER_IN_PROSE.finditer(text))
+    is_counted = re.match(rf"[ %{_UNSPACED}\uac00-\ud7af]|$", after) and not re.match(" (?:is|was) | ?[是为は]", after)
+    is_result = len(distinct) == 1 and is_counted and not _IS_BESIDE_THE_POINT.search(before)
+    return distinct[0] if is_result and len(sentences) <= 2 else None

@@ -1,0 +1,175 @@
+"""Where an answer settles: the points at which to cut a thought, and what its early answers show."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from playground.analysis.thought.answers import Value, grouped, value_of
+from playground.analysis.thought.samples import sample_of
+from playground.analysis.thought.steps import steps_of
+from playground.lanes import lead_lane
+from playground.parsing.lane import Lane, TokenIndex
+from playground.trace import Trace
+from playground.trace.settling import Settling
+from playground.wording import counted
+
+
+@dataclass(frozen=True)
+class Point:
+    token: int  # the thought is cut before this token
+    budget: int | None = None  # the thinking budget that cuts it there
+    answer: str | None = None  # None, like the budget, until this point has been run
+    cut_off: bool = False  # the answer reached its token limit
+    value: Value | None = None
+    group: int | None = None  # which of the summary's groups its value is
+
+
+@dataclass(frozen=True)
+class Summary:
+    points: list[Point]
+    groups: list[Value]  # the distinct values. The trace's own is the first, if it has one.
+    own: Value | None
+    own_group: int | None
+    length: int  # the token at which the thought ends
+    settles_at: int | None
+    sentence: str
+    notes: list[str]
+
+
+def why_not(trace: Trace, lane: Lane | None = None) -> str | None:
+    """What keeps a trace from being settled, whatever the model and the prompt."""
+    lane = lane or lead_lane(trace, trace.parser or "none")
+    return lane.error or (None if lane.split.reasoning.strip() else "This trace has no reasoning to cut short.")
+
+
+def cuts_of(trace: Trace, lane: Lane, points: int) -> list[int]:
+    """The step ends that lie nearest to equal shares of the thought. The last is the end of its last step."""
+    tokens = trace.tokens or []
+    steps = steps_of(trace.text or "", lane.spans, TokenIndex(tokens))
+    ends = []
+    for step in steps:
+        end = step.token_end or 0
+        while end > (step.token_start or 0) and tokens[end - 1].partial:  # the output was cut off inside a character
+            end -= 1
+        ends += [end] * (end > (step.token_start or 0))
+    if len(ends) <= points:
+        return ends
+    start, chosen = steps[0].token_start or 0, [-1]
+    for left in range(points, 1, -1):
+        begun = ends[chosen[-1]] if chosen[1:] else start
+        target = max(start + (ends[-1] - start) * (points - left + 1) / points, begun)
+        after = bisect_left(ends, target)
+        nearest = after - (after > 0 and target - ends[after - 1] < ends[after] - target)
+        chosen.append(min(max(nearest, chosen[-1] + 1), len(ends) - left))
+    return [*(ends[place] for place in chosen[1:]), ends[-1]]
+
+
+def coarse_to_fine(cuts: list[int]) -> list[int]:
+    """The last, the middle, the quarters and so on: however few are run, they span the thought."""
+    order, gaps = [len(cuts)], [(0, len(cuts))]
+    for low, high in gaps:
+        if high - low > 1:
+            order.append(middle := (low + high) // 2)
+            gaps += [(low, middle), (middle, high)]
+    return [cuts[place - 1] for place in order]
+
+
+def summarise(trace: Trace, lane: Lane | None = None) -> Summary | None:
+    """None for a trace that was never settled. `lane` is its own parser's reading, where the caller has that."""
+    if (settling := trace.settling) is None:
+        return None
+    lane = lane or lead_lane(trace, trace.parser or "none")
+    sample, answers = sample_of(trace, lane), {early.token: early for early in list(settling.answers)}
+    points = [Point(cut) for cut in settling.cuts]
+    for place, point in enumerate(points):
+        if early := answers.get(point.token):
+            cut_off = early.finish_reason == "length"
+            points[place] = Point(point.token, early.budget, early.answer, cut_off, value_of(early.answer, cut_off))
+    groups, (own_group, *places) = grouped([sample.value, *(point.value for point in points)])
+    points = [replace(point, group=place) for point, place in zip(points, places, strict=True)]
+
+    thought_end = max((span.end for span in lane.spans if span.role == "reasoning"), default=0)
+    length = max(TokenIndex(trace.tokens or ()).first_after(thought_end), settling.cuts[-1])
+    tried = [point for point in points if point.answer is not None]
+    settles_at, sentence = _verdict(tried, own_group, length)
+    notes = _notes(trace, settling, tried, length)
+    if sample.value is None and any(point.value for point in tried):
+        lack = "answer has no final value" if sample.answer else "thought ended with no answer"
+        notes.insert(0, f"The trace's own {lack}, so the early answers are compared with the last of them.")
+    return Summary(points, groups, sample.value, own_group, length, settles_at, sentence, notes)
+
+
+def _verdict(tried: list[Point], own_group: int | None, length: int) -> tuple[int | None, str]:
+    """An answer has settled at a point if that point gave it, and so did every later one that was run."""
+    if not tried:
+        return None, "No early answer has come yet."
+    if not any(point.value for point in tried):
+        return None, "The early answers have no final value to compare, so read their texts."
+    last = tried[-1]
+    if last.value is None:
+        return None, f"It was not seen to settle: at token {last.token:,} of {length:,}, its answer had no final value."
+    if own_group not in (None, last.group):
+        return None, f"It did not settle: cut at token {last.token:,} of {length:,}, it still gave another answer."
+    first = [*takewhile(lambda point: point.group == last.group, reversed(tried))][-1]
+    earlier, which = tried[: tried.index(first)], "its last" if own_group is None else "this"
+    if first is last and own_group is None:
+        return None, f"It was not seen to settle: no point just before token {last.token:,} gave the same answer."
+    sentence = f"It had {which} answer from token {first.token:,} of {length:,}"
+    if not earlier:
+        return first.token, f"{sentence}, the first point tried."
+    if had := next((point for point in earlier if point.group == last.group), None):
+        left = any(point.value and point.group != last.group for point in earlier[earlier.index(had) :])
+        return first.token, f"{sentence}. It also had it at token {had.token:,}" + (", and left it." if left else ".")
+    return first.token, f"{sentence}."
+
+
+def _notes(trace: Trace, settling: Settling, tried: list[Point], length: int) -> list[str]:
+    notes = []
+    if 0 < len(tried) < len(settling.cuts):
+        notes.append(f"This rests on {len(tried)} of {counted(len(settling.cuts), 'point')}. The rest may change it.")
+    if length > settling.cuts[-1] and trace.origin == "generated" and _went_on(trace, settling.cuts[-1], length):
+        notes.append(f"The thought went on after token {settling.cuts[-1]:,}, and that part was not tried.")
+    unknown = [point for point in tried if point.value is None]
+    if cut_off := sum(point.cut_off for point in unknown):
+        notes.append(f"{counted(cut_off, 'early answer')} reached the token limit before giving a value.")
+    if cut_off < len(unknown) < len(tried):
+        notes.append(f"{counted(len(unknown) - cut_off, 'early answer')} gave no final value.")
+    if settling.cue:
+        notes.append(f"Each early answer was made to begin with “{settling.cue}”.")
+    if settling.model != trace.model:
+        notes.append(f"The early answers are those of {settling.model}, which may not be the model that thought this.")
+    return notes
+
+
+def _went_on(trace: Trace, start: int, end: int) -> bool:
+    return any(token.text.strip() for token in (trace.tokens or [])[start:end])
+
+
+def branch_at(trace: Trace, token: int) -> Trace:
+    """The early answer at a point, as a branch in the trace's set. It needs no model, and is added only once."""
+    settling = trace.settling
+    early = next((each for each in settling.answers if each.token == token), None) if settling else None
+    if settling is None or early is None:
+        raise ValueError(f"There is no early answer at token {token:,}.")
+    tokens = [*(trace.tokens or [])[:token], *early.tokens]
+    for other in trace.family:
+        if (other.parent, other.fork, other.model) == (trace.index, token, settling.model) and other.tokens == tokens:
+            return other
+    branch = Trace(
+        origin="recorded" if trace.origin == "recorded" else "generated",
+        model=settling.model,
+        parser=settling.settings.get("parser") or trace.parser,
+        settings=settling.settings | {"thinking_budget": early.budget},
+        tokens=tokens,
+        finish_reason=early.finish_reason,
+        stop_reason=early.stop_reason,
+        **{name: getattr(trace, name) for name in _INHERITED},
+    )
+    trace.trace_set.add(branch, parent=trace, fork=token)
+    return branch
+
+
+_INHERITED = (
+    *("messages", "tools", "prefill", "thinking", "prompt", "prompt_tokens", "earlier_reasoning", "formats"),
+    *("tokenizer", "added_tokens", "special_ids", "end_of_turn", "retokenised"),
+)

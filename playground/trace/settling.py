@@ -1,0 +1,29 @@
+"""A trace's early answers: what a model answered when the thought was cut short."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from playground.trace.token import Token
+from playground.trace.values import Amount, StopReason, Whole
+
+
+@dataclass(frozen=True)
+class EarlyAnswer:
+    """A branch, without the prompt and the tokens that it shares with its trace."""
+
+    token: Whole  # the first token of the trace that it leaves out
+    budget: Whole  # the thinking budget that is spent at that token
+    answer: str
+    tokens: list[Token]  # the way out and the cue, which were forced, and then the model's own
+    finish_reason: str
+    stop_reason: StopReason | None = None
+
+
+@dataclass
+class Settling:
+    model: str
+    settings: dict[str, Any]  # of every early answer, but for its budget
+    cuts: list[Whole]  # the tokens at which the thought was to be cut, in order
+    cue: str = ""  # the forced start of each answer
+    answers: list[EarlyAnswer] = field(default_factory=list)  # as they came. A job that was stopped has too few.
+    seconds: Amount = 0.0

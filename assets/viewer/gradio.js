@@ -76,12 +76,12 @@ export async function start({ element, trigger, props, server, watch, visitor })
     branch: (where) => continueTrace("select", where),
     sendResults: (results) => continueTrace("submit", { results }),
   };
-  element.append(Viewer(store, host));
   store.on("change", () => {
     // For the look of the page's own Run and Stop buttons. Writing it restyles them, so only a change is written.
     const activity = store.values.activity ?? "";
     if (document.body.dataset.activity !== activity) document.body.dataset.activity = activity;
   });
+  element.append(Viewer(store, host)); // after that, since the heading asks whether Stop shows
   watch("value", () => receive(JSON.parse(props.value)));
   document.addEventListener("visibilitychange", catchUp);
   setInterval(() => {

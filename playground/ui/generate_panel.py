@@ -25,13 +25,13 @@ def generate_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
             f"Slow without a GPU: try {SMALL_MODEL.partition('/')[2]}", visible=False, elem_classes="quiet"
         )
         thinking = gr.Checkbox(True, label="Thinking", container=False, elem_classes="snug")
-    with gr.Row(elem_classes="controls"):
+    with gr.Row(elem_classes="controls", elem_id="ask"):
         message = gr.Textbox(
             label="Message", placeholder="Ask the model something", container=False, max_lines=8, elem_classes="wide"
         )
-        run = gr.Button("Run", variant="primary", elem_id="run")
+        reply = gr.Button("Reply", elem_id="reply")
         stop = gr.Button("Stop", elem_id="stop")
-        reply = gr.Button("Reply")
+        run = gr.Button("Run", variant="primary", elem_id="run")
     with gr.Accordion("Settings", open=False, elem_classes="fold") as fold:
         settings = settings_panel(options)
         preview = gr.Button("Show the rendered prompt, without generating", size="sm", elem_classes="snug")

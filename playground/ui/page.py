@@ -17,7 +17,8 @@ from playground.ui.viewer import Viewer
 from playground.view.assets import read_asset
 
 TITLE = "Reasoning Playground"
-_MASTHEAD = f"<h1>{TITLE}</h1><p>See where each parser ends a model's thinking, token by token.</p>"
+_PURPOSE = "Read what a model thought before it answered, and see where it made up its mind."
+_MASTHEAD = f"<h1>{TITLE}</h1><p>{_PURPOSE}</p>"
 
 
 def build_page(backend: Backend) -> gr.Blocks:

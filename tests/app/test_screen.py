@@ -11,15 +11,14 @@ from playground.sources.exchanges.reply import Reply
 from playground.sources.protocols.update import Update
 from playground.trace import ServerReply, Token, Trace
 from playground.view.cells import cells_of
-from playground.view.examples import example_groups
 from playground.view.export import export_html
 from playground.view.patches import ViewerData
 from playground.view.screen import Screen
 from playground.view.state import View
 from tests.support.cases import ROOT, each_case, load_cases
+from tests.support.examples import EXAMPLES
 from tests.support.vocabularies import encode, tokenizer_folder
 
-EXAMPLES = {title: path for group in example_groups().values() for title, path in group.items()}
 SHOWS = {
     "<|constrain|> header": "harmony-header",
     "Opener in the prompt": "prompt-opened",

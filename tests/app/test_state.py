@@ -20,8 +20,9 @@ from playground.service.policy import Policy
 from playground.service.visitor import Visitor
 from playground.trace import Trace
 from playground.trace.file import dump_trace
-from playground.view.examples import example_groups, opening_example
+from playground.view.examples import example_groups
 from tests.support.cases import ROOT, load_cases
+from tests.support.examples import short_example
 from tests.support.tiny_models import QUESTION, tiny_model
 from tests.support.vocabularies import tokenizer_folder
 
@@ -45,7 +46,7 @@ class Page:
 
     def __init__(self):
         self.backend, self.visitor, self.replays = Backend(Options()), Visitor(), []
-        self.visitor.show(opening_example())
+        self.visitor.show(short_example())
 
     def do(self, action, **details):
         return Actions(self.visitor, self.backend).perform(action, details)
@@ -147,7 +148,7 @@ def test_fields_left_from_a_paste_leave_a_saved_trace_as_saved(page, tmp_path, a
 def test_fields_that_apply_to_a_paste_are_named_above_it(page):
     page.paste("a</think>b", prompt=OPEN_PROMPT, tokenizer=tokenizer_folder("qwen3"), thinking=True)
     assert [label.split()[0] for label in page.shown["given"]] == ["with", "tokenizer", "thinking"]
-    page.visitor.show(opening_example())
+    page.visitor.show(short_example())
     assert page.shown["given"] == []
 
 

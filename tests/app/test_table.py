@@ -17,8 +17,8 @@ from playground.service.options import Options
 from playground.service.paste import change_details, open_paste
 from playground.service.visitor import Visitor
 from playground.sources.datasets import dataset
-from playground.view.examples import opening_example
 from tests.support.datasets import LAYOUTS, logged, prose, saved
+from tests.support.examples import short_example
 from tests.support.mock_hub import mock_hub
 from tests.support.protocols import PROTOCOLS, Said
 from tests.support.responses import chat, chunk, jsonl, sse
@@ -31,7 +31,7 @@ RAW = jsonl(*({"problem": "?", "generations": [text]} for text in ["<think>a b</
 class Page:
     def __init__(self, **options):
         self.backend, self.visitor = Backend(Options(**options)), Visitor()
-        self.visitor.show(opening_example())
+        self.visitor.show(short_example())
 
     def open(self, text="", **fields):
         open_paste(self.backend.policy, self.visitor, PasteForm(text=text, **{k: str(v) for k, v in fields.items()}))

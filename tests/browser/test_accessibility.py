@@ -26,6 +26,7 @@ def views(visit):
     """Brings each view on screen in turn. A narrow page folds its last tabs into a menu, so they are opened wide."""
     size = visit.page.viewport_size
     yield "first screen"
+    visit.short_example()
     visit.ribbon.press("n")
     visit.click("Where it hesitated")
     visit.findings.locator("summary").click()
@@ -152,7 +153,7 @@ def test_the_format_editor_saves_the_last_keys_typed_and_gives_the_focus_back(vi
 
 
 def test_a_narrow_sweep_keeps_each_id_on_one_line(app, visit_at):
-    visit = visit_at(app.url, viewport={"width": 390, "height": 600})
+    visit = visit_at(app.url, viewport={"width": 390, "height": 600}).short_example()
     visit.click("Chunk sweep")
     visit.click("qwen3, 1: same")
     opener = visit.field("Deltas").get_by_role("cell", name="128002")

@@ -8,18 +8,13 @@ from playground import read_trace
 from tests.support.tiny_models import ANSWER, QUESTION, taught_output
 
 
-def background(button):
-    return button.evaluate("button => getComputedStyle(button).backgroundColor")
-
-
 def test_the_picker_moves_between_eight_samples_while_they_stream(visit):
-    idle = background(visit.button("Stop"))
+    expect(visit.button("Stop")).to_be_hidden()
     visit.ramble(limit="4,000")
     visit.set("Sampling", {"Samples": 8})
     visit.ask(QUESTION)
     visit.wait_for_tokens(10)
     expect(visit.pace).to_have_text(re.compile(r"Running · [\d,.]+ tokens/s"))
-    expect(visit.button("Stop")).not_to_have_css("background-color", idle)
     first = visit.cell(5).locator(".id").text_content()
     visit.picker.select_option("Sample 6")
     expect(visit.cell(5).locator(".id")).not_to_have_text(first)

@@ -88,6 +88,7 @@ def test_the_ribbon_shows_where_the_grammar_began(visit):
 
 
 def test_the_recorded_example_plots_its_hesitation_linked_to_the_ribbon(visit):
+    visit.short_example()
     visit.click("Where it hesitated")
     chart = visit.page.locator(".chart")
     tokens = visit.trace()["tokens"]

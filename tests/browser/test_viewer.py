@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from playground import parse, read_trace
-from playground.view.examples import example_groups, opening_example
+from tests.support.examples import EXAMPLES, short_example
 from tests.support.long_trace import long_trace
 from tests.support.vocabularies import tokenizer_folder
 
@@ -19,13 +19,13 @@ WATCH_CELLS = """ribbon => {
 
 def test_the_first_screen_shows_a_recorded_trace_and_fetches_nothing_else(app, visit):
     expect(visit.about).to_contain_text("recorded")
-    for part in (visit.field("Message"), visit.reasoning, visit.answer, visit.cell(0)):
+    for part in (visit.field("Message"), visit.reasoning, visit.answer):
         expect(part).to_be_in_viewport(ratio=0.99)
-    expect(visit.cell(0).locator(".id")).to_have_text("128002")
     assert [url for url in visit.requests if not url.startswith((app.url, "blob:", "data:"))] == []
 
 
 def test_replay_streams_the_same_tokens(visit):
+    visit.short_example()
     whole, total = visit.answer.text_content(), visit.token_count()
     visit.click("Replay")
     expect(visit.answer).to_be_empty()
@@ -37,7 +37,7 @@ def test_replay_streams_the_same_tokens(visit):
 def test_every_example_opens_with_its_split(visit):
     visit.click("Raw reasoning")
     visit.click("Raw answer")
-    for title, path in (example for group in example_groups().values() for example in group.items()):
+    for title, path in EXAMPLES.items():
         trace = read_trace(path)
         visit.example(title)
         split = parse(trace, (trace.trace_set.lanes_of(trace.index) or [trace.parser])[0])
@@ -80,7 +80,8 @@ def test_hover_links_the_ribbon_and_the_rendered_panes(visit):
 
 def test_keys_step_between_boundaries_and_ids_copy_as_a_list(app, visit_at):
     visit = visit_at(app.url, permissions=["clipboard-read", "clipboard-write"])
-    trace = opening_example()
+    visit.short_example()
+    trace = short_example()
     for key, expected in (("n", 128002), ("n", 128003), ("p", 128002), ("ArrowRight", trace.output_ids[1])):
         visit.ribbon.press(key)
         expect(visit.ribbon.locator(".selected .id")).to_have_text(str(expected))

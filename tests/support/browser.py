@@ -9,6 +9,8 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.examples import SHORT
+
 expect.set_options(timeout=30_000)
 
 
@@ -99,6 +101,15 @@ class Visit:
         self.tab("Examples")
         self.click(title)
         expect(self.about.locator("strong")).to_have_text(title)
+
+    def short_example(self):
+        """For a test that needs a known trace, whichever one opens the page."""
+        size = self.page.viewport_size
+        self.page.set_viewport_size(size | {"width": 1440})  # a narrow page folds its tabs into a menu
+        self.example(SHORT)
+        self.tab("Generate")
+        self.page.set_viewport_size(size)
+        return self
 
     def paste(self, text):
         self.tab("Paste or open")

@@ -9,6 +9,9 @@ from playground.parsing.registry import parser_names
 from playground.sources.datasets.read import read_traces
 from playground.sources.read import read_trace
 from playground.trace import ToolCall, Trace
+from playground.view.notebook import notebook_html as _notebook_html
+
+Trace._repr_html_ = _notebook_html  # joined here, since a trace knows nothing of the viewer
 
 __all__ = [
     "Boundary",

@@ -1,10 +1,16 @@
 import { Store } from "./store.js";
 import { Viewer } from "./viewer.js";
 
-// The viewer inside an exported file.
+// The viewer inside an exported file, or a notebook.
 export function start() {
   const { update, details } = JSON.parse(document.getElementById("trace")?.textContent ?? "");
-  document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
+  const dark = matchMedia("(prefers-color-scheme: dark)"); // in a notebook, this follows its theme
+  const follow = () => {
+    document.body.classList.toggle("dark", dark.matches);
+    document.documentElement.style.colorScheme = dark.matches ? "dark" : "light";
+  };
+  dark.onchange = follow;
+  follow();
   const store = new Store();
   document.querySelector("main")?.append(Viewer(store, { details: async (index) => details[index] }));
   store.apply(update);

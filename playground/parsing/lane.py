@@ -1,8 +1,9 @@
 """A lane: one parser's reading of a trace."""
 
+import reprlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Literal, NamedTuple
 
 from playground.parsing.calls.decode import DecodedCall
@@ -46,6 +47,12 @@ class Split:
     content_start: int | None = None
     boundaries: list[Boundary] = field(default_factory=list)
     calls: list[ToolCall] = field(default_factory=list)  # `tool_calls` decoded; one text there may list several
+
+    def __repr__(self) -> str:
+        """A long thought, or a long list, is shortened."""
+        short = reprlib.Repr()
+        short.maxstring = short.maxother = 200
+        return f"Split({', '.join(f'{each.name}={short.repr(getattr(self, each.name))}' for each in fields(self))})"
 
 
 class Fault(NamedTuple):

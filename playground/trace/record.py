@@ -1,10 +1,10 @@
 """A trace: one linear generation, which is only ever appended to."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from playground.files import write_text
 from playground.trace.file import dump_trace
@@ -14,6 +14,7 @@ from playground.trace.token import Token
 from playground.trace.trace_set import TraceSet
 from playground.trace.unread import Unread
 from playground.trace.values import Amount, EndsOfTurn, Flag, Ordinal, StopReason, Whole
+from playground.wording import counted
 
 REPLACEMENT = "\ufffd"
 
@@ -70,6 +71,16 @@ class Trace:
     answer_now_at: Whole | None = None  # the first token that Answer now forced
     token_seconds: list[Amount] = field(default_factory=list)
     settling: Settling | None = None  # the latest that `settle` found
+
+    _repr_html_: ClassVar[Callable[["Trace"], str]]  # what a notebook shows
+
+    def __repr__(self) -> str:
+        server, ids = self.server or ServerReply(), self.output_ids
+        text = self.text or "".join([server.reasoning, server.content, *server.tool_calls])
+        facts = [counted(len(text), "character") if ids is None else counted(len(ids), "token"), self.origin]
+        facts += [f"{name}={value[:60]!r}" for name in ("model", "finish_reason") if (value := getattr(self, name))]
+        facts += [f"{self.index + 1} of {len(self.family)} in its set"] * (len(self.family) > 1)
+        return f"<Trace: {', '.join(facts)}>"
 
     def __post_init__(self) -> None:
         # A new trace, or a copy, is alone in a set until it joins another.

@@ -9,8 +9,8 @@ from playground.view.screen import Screen
 from playground.view.state import View
 
 
-def export_html(view: View, *, include_prompt: bool) -> str:
-    """Lanes are read with the prompt either way, so leaving it out moves no boundary."""
+def export_html(view: View, *, include_prompt: bool, inline: bool = False) -> str:
+    """Lanes are read with the prompt either way, so leaving it out moves no boundary. `inline` has no title."""
     trace, screen = view.trace, Screen()
     screen.show(trace, [*view.parsers], formats=view.formats, engine=view.engine)
     screen.read_engine_lanes()
@@ -22,4 +22,5 @@ def export_html(view: View, *, include_prompt: bool) -> str:
         patch["splices"] = [splice for splice in patch["splices"] if splice[0] != "prompt"]
         patch["values"]["prompt"] = {"withheld": True}
     data = {"update": update, "details": [details_of(token) for token in trace.tokens or ()]}
-    return Template(read_asset("export.html")).substitute(data=script_json(data), module=viewer_module("offline.js"))
+    parts = {"data": script_json(data), "module": viewer_module("offline.js"), "kind": "framed" if inline else "file"}
+    return Template(read_asset("export.html")).substitute(parts)

@@ -2,8 +2,9 @@
 function load(sources, styles, entry) {
   document.head.append(Object.assign(document.createElement("style"), { textContent: styles }));
   const urls = {};
-  const link = (source) => source.replace(/from "\.\/([\w.-]+)"/g, (_, name) => `from "${urlOf(name)}"`);
-  const urlOf = (name) =>
-    (urls[name] ??= URL.createObjectURL(new Blob([link(sources[name])], { type: "text/javascript" })));
+  const beside = (name, path) => new URL(path, `file:///${name}`).pathname.slice(1);
+  const link = (name) =>
+    sources[name].replace(/from "(\.[\w./-]+)"/g, (_, path) => `from "${urlOf(beside(name, path))}"`);
+  const urlOf = (name) => (urls[name] ??= URL.createObjectURL(new Blob([link(name)], { type: "text/javascript" })));
   return import(urlOf(entry));
 }

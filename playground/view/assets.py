@@ -20,7 +20,9 @@ def script_json(value: object) -> str:
 @cache
 def viewer_module(entry: str) -> str:
     """A JavaScript expression that loads the viewer from memory, and gives a promise of the module `entry`."""
-    modules = {path.name: path.read_text(encoding="utf-8") for path in sorted(ASSETS.glob("viewer/*.js"))}
-    styles = "\n".join(path.read_text(encoding="utf-8") for path in sorted(ASSETS.glob("viewer/*.css")))
+    root = ASSETS / "viewer"
+    scripts = sorted(root.rglob("*.js"))
+    modules = {path.relative_to(root).as_posix(): path.read_text(encoding="utf-8") for path in scripts}
+    styles = "\n".join(path.read_text(encoding="utf-8") for path in sorted(root.rglob("*.css")))
     arguments = ", ".join(map(script_json, (modules, styles, entry)))
     return f"(() => {{ {read_asset('load.js')}\nreturn load({arguments}); }})()"

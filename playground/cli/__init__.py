@@ -12,6 +12,7 @@ from playground.cli.terminal import show
 
 _COMMANDS = (
     "generate",
+    "settle",
     "parse",
     "diagnose",
     "compare",

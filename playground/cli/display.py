@@ -3,7 +3,8 @@
 import json
 
 from playground.analysis.findings.finding import Finding
-from playground.cli.terminal import show, styled
+from playground.analysis.thought.samples import Tally
+from playground.cli.terminal import one_line, show, styled
 from playground.parsing.calls.decode import DecodedCall
 from playground.parsing.lane import Lane
 from playground.trace import Trace
@@ -45,6 +46,17 @@ def _call_pane(decoded: DecodedCall) -> tuple[str, str, str]:
     if at is None:
         return title, "blue", call.text
     return f"{title} · stops decoding at ▸: {decoded.why}", "red", f"{call.text[:at]}▸{call.text[at:]}"
+
+
+def show_tally(tally: Tally) -> None:
+    """A line for each answer: how often it came, and in which samples, after thoughts of what length."""
+    show("\n", styled(tally.sentence, bold=True))
+    for group in tally.groups:
+        numbers = ", ".join(str(sample.trace.sample) for sample in group.samples)
+        lengths = ", ".join(str(sample.reasoning_tokens or 0) for sample in group.samples)
+        which = f" · sample{'s' * (len(group.samples) > 1)} {numbers} · thought for {lengths} tokens"
+        value = one_line(group.value.text, 60) if group.value else "(no final value)"
+        show(f"{len(group.samples):4} × {value}", styled(which, dim=True))
 
 
 def show_finding(finding: Finding, place: str | None) -> None:

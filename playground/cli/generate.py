@@ -1,6 +1,5 @@
 """`generate`: ask a local model, steer it, and split what it writes."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -9,6 +8,7 @@ import typer
 
 from playground import limits
 from playground.cli.options import STDIN, AsJson, Parser, Switch, is_on, read_stdin
+from playground.cli.running import local_runtime, require_writable, start_run
 from playground.cli.streaming import Output, stream
 from playground.cli.terminal import show, show_json
 from playground.files import read_text
@@ -136,17 +136,12 @@ def _read_objects(path: Path | None) -> list[dict[str, Any]]:
 
 
 def _carry_out(job: "Job", trust_code: bool, only_prompt: bool, out: Path | None, output: Output) -> None:
-    if out and (out.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK)):
-        raise ValueError(f"Cannot write {out}: it is a folder, or its folder is missing or read-only.")
-
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # its advice would bury our own lines
-    from playground.generation.runtime import Runtime
-
-    runtime = Runtime(trust_code)
+    require_writable(out)
     if not only_prompt:
-        stream(runtime.start(job), out, output)
-    elif output.as_json:
-        trace = runtime.preview(job)
+        stream(start_run(job, trust_code), out, output)
+        return
+    trace = local_runtime(trust_code).preview(job)
+    if output.as_json:
         show_json({"prompt": trace.prompt, "prompt_ids": trace.prompt_ids})
     else:
-        show(runtime.preview(job).prompt or "", end="")
+        show(trace.prompt or "", end="")

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import typer
 
 from playground.analysis.quoting import printable
-from playground.cli.display import show_lane
+from playground.analysis.thought.samples import Tally, tally
+from playground.cli.display import show_lane, show_tally
+from playground.cli.running import INTERRUPTED
 from playground.cli.terminal import show, show_json, styled
 from playground.lanes import find_parser, lead_lane
 from playground.parsing.format import Format
@@ -20,7 +22,6 @@ from playground.trace import Trace
 if TYPE_CHECKING:
     from playground.generation.run import Run
 
-_INTERRUPTED = 130
 _HEADINGS = ("Reasoning", "Answer", "Tool call")  # in the order of a delta's fields
 
 
@@ -78,10 +79,13 @@ def stream(run: "Run", out: Path | None, output: Output) -> None:
         lanes = [lead_lane(each, parser) for each in run.traces]
         if output.as_json:
             results = [_result(each, lane, output.tokens) for each, lane in zip(run.traces, lanes, strict=True)]
-            show_json(results[0] | ({"samples": results} if output.lists_samples else {}))
+            listed = {"samples": results, "answers": _groups(tally(run.traces, lanes))} if output.lists_samples else {}
+            show_json(results[0] | listed)
         else:
             for each, lane in zip(run.traces, lanes, strict=True):
                 _show_rest(each, lane, panes if each is trace else panes and Panes(run.format, each), output.tokens)
+            if len(run.traces) > 1:
+                show_tally(tally(run.traces, lanes))
     finally:
         _save(run, out)
     errors = [each.error for each in run.traces] + [lane.error for lane in lanes]
@@ -89,7 +93,14 @@ def stream(run: "Run", out: Path | None, output: Output) -> None:
         show("error: ", error, err=True)
         raise typer.Exit(1)
     if any(each.finish_reason == "stopped" for each in run.traces):
-        raise typer.Exit(_INTERRUPTED)
+        raise typer.Exit(INTERRUPTED)
+
+
+def _groups(found: Tally) -> list[dict[str, Any]]:
+    return [
+        {"value": group.value and group.value.text, "samples": [sample.trace.sample or 1 for sample in group.samples]}
+        for group in found.groups
+    ]
 
 
 def _show_rest(trace: Trace, lane: Lane, panes: Panes | None, tokens: bool) -> None:

@@ -33,6 +33,11 @@ def show(*parts: str, end: str = "\n", err: bool = False) -> None:
         raise typer.Exit(_CLOSED_PIPE) from None
 
 
+def one_line(text: str, most: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"
+
+
 def show_json(data: object) -> None:
     """One line of ASCII, which reads the same in every locale."""
     show(json.dumps(data))

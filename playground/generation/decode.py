@@ -7,9 +7,11 @@ import torch
 
 from playground.generation.controls.steering import Steering
 from playground.generation.request import Event, Request, Row, Steps
+from playground.generation.settle.waves import CPU_ROWS, estimate, read_once
 from playground.models.loading import LoadedModel
 from playground.models.runners.eager import EagerRunner
 from playground.models.runners.graph import quickest_runner
+from playground.models.runners.prefix_cache import Snapshot
 from playground.models.runners.runner import Prefix, Runner
 from playground.models.runners.sampler import Choice, Sampler, Sampling
 
@@ -17,22 +19,30 @@ from playground.models.runners.sampler import Choice, Sampler, Sampling
 @torch.inference_mode()  # as a decorator it ends at each yield, so any thread may resume the loop
 def decode(request: Request, loaded: LoadedModel, concurrency: int = 1) -> Generator[Event, None, None]:
     """Rows that would not fit in this run's share of memory together go in waves."""
-    rows = request.rows
-    read = max(len(_prefix(row).ids) for row in rows)
-    size = loaded.room.rows_at_once(read, max(row.length for row in rows), concurrency)
+    rows, prefixes = request.rows, [*map(_prefix, request.rows)]
+    longest, turn_ids = max(prefixes, key=lambda prefix: len(prefix.ids)), set(rows[0].trace.special_ids)
+    size = room = loaded.room.rows_at_once(len(longest.ids), max(row.length for row in rows), concurrency)
+    shared: list[Snapshot] = []
+    if request.cuts_one_thought:
+        if loaded.device == "cpu":
+            size = min(size, CPU_ROWS, len(rows))
+            yield estimate(loaded, rows, prefixes, size, EagerRunner(loaded, [longest], turn_ids).unread())
+        if size < len(rows):
+            size = max(min(size, room - 1), 1)  # what the waves share takes the room of a row
+            shared = yield from read_once(loaded, prefixes, turn_ids, room_for_all=room >= size + len(rows) / 2)
     for first in range(0, len(rows), size):
-        yield from _decode_wave(request, rows[first : first + size], first, loaded)
+        yield from _decode_wave(request, rows[first : first + size], first, loaded, shared)
 
 
 def _decode_wave(
-    request: Request, rows: Sequence[Row], first: int, loaded: LoadedModel
+    request: Request, rows: Sequence[Row], first: int, loaded: LoadedModel, shared: Sequence[Snapshot]
 ) -> Generator[Event, None, None]:
     running = {number: Steering(row, request.format, loaded.profile) for number, row in enumerate(rows)}
     prefixes = [*map(_prefix, rows)]
     sampling = Sampling(**request.rows[0].settings.model_dump(include=set(Sampling._fields)))
     with ExitStack() as runners:
         eager = runners.enter_context(closing(EagerRunner(loaded, prefixes, set(rows[0].trace.special_ids))))
-        yield from eager.prefill()
+        yield from eager.prefill(shared)
         runner: Runner = eager
         sampler, is_first_step = Sampler(sampling, prefixes, loaded.profile.vocabulary, eager.scores()), True
         while running:

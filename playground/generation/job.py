@@ -1,14 +1,27 @@
-"""What a user asks a model to do: start afresh, branch from a token, or take the next turn."""
+"""What a user asks a model to do: start afresh, branch from a token, take the next turn, or settle."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from playground import limits
+from playground.analysis.thought.settling import why_not
 from playground.generation.settings import Settings, settings_of
 from playground.generation.turns import Message, assistant_message, tool_messages
+from playground.lanes import lead_lane
 from playground.models.catalogue import Precision
 from playground.trace import Trace
 from playground.trace.record import is_cut_off
+
+
+@dataclass(frozen=True)
+class Settle:
+    """Cut the parent's thought short at several points, each a row."""
+
+    points: int = limits.SETTLE_POINTS
+    message: str | None = None  # the question, in place of the trace's own prompt
+    cue: str | None = None  # the forced start of each answer. With None, the trace's own answer decides.
+    answer_tokens: int | None = None
 
 
 @dataclass(frozen=True)
@@ -27,6 +40,7 @@ class Job:
     fork: int | None = None  # a branch keeps the parent's prompt, and its tokens before this one
     forced: int | str = ""  # the token ID or the text that a branch begins with
     goes_on: bool = False  # it branches from the parent's end, and adds to the parent itself where it can
+    settle: Settle | None = None
 
     def extends(self, trace: Trace) -> bool:
         """A trace has one model and one set of settings, so going on with others makes a branch."""
@@ -101,6 +115,40 @@ def next_turn_job(
         settings=settings or recorded_settings(trace),
         formats=trace.formats,
         parent=trace,
+    )
+
+
+def settle_job(
+    trace: Trace,
+    points: int = limits.SETTLE_POINTS,
+    *,
+    model: str | None = None,
+    precision: Precision = "auto",
+    message: str | None = None,
+    cue: str | None = None,
+    answer_tokens: int | None = None,
+    parser: str | None = None,
+) -> Job:
+    """Find the early answers of a trace. It needs a prompt, its messages, or the question as `message`."""
+    if not 1 <= points <= limits.SETTLE_POINTS:
+        raise ValueError(f"Ask for at least 1 point, and at most {limits.SETTLE_POINTS}.")
+    if answer_tokens is not None and not 1 <= answer_tokens <= limits.EARLY_ANSWER_TOKENS:
+        raise ValueError(f"An early answer takes at least 1 token, and at most {limits.EARLY_ANSWER_TOKENS}.")
+    parser = parser or trace.parser or "none"
+    if refusal := why_not(trace, lead_lane(trace, parser)):
+        raise ValueError(refusal)
+    if not (trace.prompt or trace.messages or message):
+        raise ValueError("This trace has no prompt. Give its prompt, or the question that it answers as a message.")
+    return Job(
+        model=_model_of(trace, model or (trace.settling and trace.settling.model) or trace.model or trace.tokenizer),
+        precision=precision,
+        messages=trace.messages,
+        tools=trace.tools,
+        prefill=trace.prefill,
+        settings=recorded_settings(trace).updated(parser=parser),
+        formats=trace.formats,
+        parent=trace,
+        settle=Settle(points, message, cue, answer_tokens),
     )
 
 

@@ -99,12 +99,17 @@ def _inherit(trace: Trace, parent: Trace, fork: int, vocabulary: Vocabulary) -> 
     trace.retokenised = parent.retokenised
     if parent.answer_now_at is not None and parent.answer_now_at < fork:
         trace.answer_now_at = parent.answer_now_at
-    for token in [*(parent.prompt_tokens or ()), *(parent.tokens or ())]:
-        if not _is_in(vocabulary, token):
-            raise ValueError(
-                f"{trace.model} has another vocabulary than this trace, in which ID {token.id} is {token.piece!r:.40}. "
-                "Continue with the model that wrote it."
-            )
+    if token := foreign_token(parent, vocabulary):
+        raise ValueError(
+            f"{trace.model} has another vocabulary than this trace, in which ID {token.id} is {token.piece!r:.40}. "
+            "Continue with the model that wrote it."
+        )
+
+
+def foreign_token(trace: Trace, vocabulary: Vocabulary) -> Token | None:
+    """The first whose ID means something else in this vocabulary."""
+    tokens = [*(trace.prompt_tokens or ()), *(trace.tokens or ())]
+    return next((token for token in tokens if not _is_in(vocabulary, token)), None)
 
 
 def _is_in(vocabulary: Vocabulary, token: Token) -> bool:

@@ -30,6 +30,7 @@ class Request:
     model: str
     format: Format  # the lead parser's
     rows: tuple[Row, ...]  # they share the first one's temperature, penalties and other sampling settings
+    cuts_one_thought: bool = False  # each row begins with a part of the longest, and the first rows matter most
 
 
 class Finish(NamedTuple):

@@ -10,10 +10,10 @@ from typing import Any
 
 from playground.generation.decode import decode
 from playground.generation.job import Job
-from playground.generation.prepare import prepare
 from playground.generation.prompt import begin_trace
 from playground.generation.request import Event, Finish, Request, Steps
 from playground.generation.run import Connection, Decoding, Run
+from playground.generation.start import start
 from playground.hub import first_line
 from playground.models.dtype_lock import TORCH_DEFAULTS
 from playground.models.loading import LoadedModel
@@ -47,8 +47,8 @@ class Runtime:
 
     def start(self, job: Job) -> Run:
         """Weights load only once the run is iterated."""
-        request = prepare(job, load_profile(job.model, self._trust_remote_code))
-        return Run(job, request, self._connect(request, job.precision))
+        profile = load_profile(job.model, self._trust_remote_code)
+        return start(job, profile, lambda request: self._connect(request, job.precision))
 
     def _connect(self, request: Request, precision: str) -> Connection:
         if self._on_gpu:

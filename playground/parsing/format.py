@@ -69,6 +69,14 @@ class Messages(_Data):
     channels: dict[str, Pane] = {}
     otherwise: Pane = "answer"
 
+    @property
+    def reasoning_header(self) -> str:
+        """What a model writes between the opening of its turn and its thought."""
+        body = next(iter(self.body_openers))
+        headers = {f"{self.channel_prefix}{name}{body}": pane for name, pane in self.channels.items()}
+        headers |= {f" {self.recipient_prefix}{name}{body}": pane for name, pane in self.recipients.items()}
+        return next((header for header, pane in headers.items() if pane == "reasoning"), body)
+
 
 class Format(_Data):
     name: Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_printable)]

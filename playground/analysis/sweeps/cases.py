@@ -11,7 +11,7 @@ from playground.engines.drivers.common import stand_in_backend
 from playground.engines.tokenizer import with_tokens
 from playground.parsing.calls.syntax import CallSyntax
 from playground.parsing.calls.write import Call, write_calls
-from playground.parsing.format import Format, Messages
+from playground.parsing.format import Format
 from playground.parsing.lane import Boundary
 from playground.parsing.reader import read_with
 from playground.sources.attach import attach
@@ -84,7 +84,7 @@ def _opening(format: Format) -> tuple[str, str]:
     if format.messages:
         header = format.messages.header_openers[0]
         prompt = f"{header}assistant" if format.messages.recipient_prefix else header
-        opening = _reasoning_header(format.messages)
+        opening = format.messages.reasoning_header
     else:
         opener = "".join(f"{marker}\n" for marker in format.openers[:1])
         prefilled = format.start == "open" or (format.switch and "<think>" in format.openers)
@@ -100,13 +100,6 @@ def _plain_case(format: Format) -> Trace:
     way_out += answer_opener * (answer_opener not in way_out)
     text = f"{opening}{_REASONING}{way_out}{_ANSWER}{format.wrappers[-1] if answer_opener else ''}"
     return _case(format, "plain", prompt, text)
-
-
-def _reasoning_header(messages: Messages) -> str:
-    body = next(iter(messages.body_openers))
-    headers = {f"{messages.channel_prefix}{name}{body}": pane for name, pane in messages.channels.items()}
-    headers |= {f" {messages.recipient_prefix}{name}{body}": pane for name, pane in messages.recipients.items()}
-    return next((header for header, pane in headers.items() if pane == "reasoning"), body)
 
 
 def _vary(case: Trace, format: Format, number: int, choices: random.Random) -> Trace:

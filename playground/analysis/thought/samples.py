@@ -16,6 +16,7 @@ class Sample:
     answer: str
     reasoning_tokens: int | None
     value: Value | None
+    unfinished: bool  # its answer might have gone on
 
 
 @dataclass(frozen=True)
@@ -43,16 +44,11 @@ def samples_of(trace: Trace) -> list[Trace]:
     return samples if any(each is trace for each in samples) else [trace]
 
 
-def is_unfinished(trace: Trace) -> bool:
-    """Its answer might have gone on. Only a generated trace is sure to get a finish reason at its end."""
-    is_running = trace.finish_reason is None and trace.origin == "generated"
-    return is_running or trace.finish_reason in ("length", "stopped", "error")
-
-
 def sample_of(trace: Trace, lane: Lane | None = None) -> Sample:
     split = (lane or lead_lane(trace, trace.parser or "none")).split
-    answer = answer_of(split)
-    return Sample(trace, answer, split.reasoning_tokens, value_of(answer, is_unfinished(trace)))
+    is_running = trace.finish_reason is None and trace.origin == "generated"  # a paste may never get a finish reason
+    answer, unfinished = answer_of(split), is_running or trace.finish_reason in ("length", "stopped", "error")
+    return Sample(trace, answer, split.reasoning_tokens, value_of(answer, unfinished), unfinished)
 
 
 def tally(traces: Sequence[Trace], lanes: Sequence[Lane] | None = None) -> Tally:

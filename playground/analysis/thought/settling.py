@@ -1,12 +1,12 @@
 """Where an answer settles: the points at which to cut a thought, and what its early answers show."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from playground.analysis.thought.answers import Value, grouped, value_of
 from playground.analysis.thought.samples import sample_of
-from playground.analysis.thought.steps import steps_of
+from playground.analysis.thought.steps import reasoning_ranges, steps_of
 from playground.lanes import lead_lane
 from playground.parsing.lane import Lane, TokenIndex
 from playground.trace import Trace
@@ -44,20 +44,20 @@ def why_not(trace: Trace, lane: Lane | None = None) -> str | None:
 
 def cuts_of(trace: Trace, lane: Lane, points: int) -> list[int]:
     """The step ends that lie nearest to equal shares of the thought. The last is the end of its last step."""
-    tokens = trace.tokens or []
-    steps = steps_of(trace.text or "", lane.spans, TokenIndex(tokens))
-    ends = []
+    tokens, ends = trace.tokens or [], []
+    index, closings = TokenIndex(tokens), {end for _, end in reasoning_ranges(lane.spans)}
+    steps = steps_of(trace.text or "", lane.spans, index)
     for step in steps:
-        end = step.token_end or 0
-        while end > (step.token_start or 0) and tokens[end - 1].partial:  # the output was cut off inside a character
+        first, end = step.token_start or 0, step.token_end or 0
+        # A thought's last token may hold the start of its closer, or be cut off inside a character.
+        while end > first and (tokens[end - 1].partial or (step.end in closings and index.ends[end - 1] > step.end)):
             end -= 1
-        ends += [end] * (end > (step.token_start or 0))
+        ends += [end] * (end > first)
     if len(ends) <= points:
         return ends
     start, chosen = steps[0].token_start or 0, [-1]
     for left in range(points, 1, -1):
-        begun = ends[chosen[-1]] if chosen[1:] else start
-        target = max(start + (ends[-1] - start) * (points - left + 1) / points, begun)
+        target = start + (ends[-1] - start) * (points - left + 1) / points
         after = bisect_left(ends, target)
         nearest = after - (after > 0 and target - ends[after - 1] < ends[after] - target)
         chosen.append(min(max(nearest, chosen[-1] + 1), len(ends) - left))
@@ -89,7 +89,7 @@ def summarise(trace: Trace, lane: Lane | None = None) -> Summary | None:
     points = [replace(point, group=place) for point, place in zip(points, places, strict=True)]
 
     thought_end = max((span.end for span in lane.spans if span.role == "reasoning"), default=0)
-    length = max(TokenIndex(trace.tokens or ()).first_after(thought_end), settling.cuts[-1])
+    length = max(bisect_right(TokenIndex(trace.tokens or ()).ends, thought_end), settling.cuts[-1])
     tried = [point for point in points if point.answer is not None]
     settles_at, sentence = _verdict(tried, own_group, length)
     notes = _notes(trace, settling, tried, length)
@@ -127,7 +127,7 @@ def _notes(trace: Trace, settling: Settling, tried: list[Point], length: int) ->
     notes = []
     if 0 < len(tried) < len(settling.cuts):
         notes.append(f"This rests on {len(tried)} of {counted(len(settling.cuts), 'point')}. The rest may change it.")
-    if length > settling.cuts[-1] and trace.origin == "generated" and _went_on(trace, settling.cuts[-1], length):
+    if _went_on(trace, settling.cuts[-1], length):
         notes.append(f"The thought went on after token {settling.cuts[-1]:,}, and that part was not tried.")
     unknown = [point for point in tried if point.value is None]
     if cut_off := sum(point.cut_off for point in unknown):
@@ -142,7 +142,7 @@ def _notes(trace: Trace, settling: Settling, tried: list[Point], length: int) ->
 
 
 def _went_on(trace: Trace, start: int, end: int) -> bool:
-    return any(token.text.strip() for token in (trace.tokens or [])[start:end])
+    return any(character.isalnum() for token in (trace.tokens or [])[start:end] for character in token.text)
 
 
 def branch_at(trace: Trace, token: int) -> Trace:

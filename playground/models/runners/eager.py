@@ -32,9 +32,9 @@ class EagerRunner:
         self._unread: dict[int, Sequence[int]] = {}
         self._scores = [deque[torch.Tensor]() for _ in prefixes]  # the current ones, then any read ahead
 
-    def prefill(self) -> Generator[Progress, None, None]:
+    def prefill(self, earlier: Sequence[Snapshot] = ()) -> Generator[Progress, None, None]:
         """Read each distinct prefix, shortest first, so that each goes on from what it shares with an earlier one."""
-        read: list[Snapshot] = []
+        read = list(earlier)
         for prefix in sorted(dict.fromkeys(self.prefixes), key=lambda prefix: len(prefix.ids)):
             rows = [row for row, other in enumerate(self.prefixes) if other == prefix]
             scores = yield from self._read(rows[0], read)
@@ -42,6 +42,16 @@ class EagerRunner:
             for row in rows:
                 self._starts[row] = start
                 self._scores[row].append(scores)
+
+    def unread(self) -> int:
+        """How many tokens of the first prefix the prefix cache lacks."""
+        ids = self.prefixes[0].ids
+        return len(ids) - self.prefix_cache.usable_for(ids, self.edges[0])
+
+    def hand_over(self) -> list[Snapshot]:
+        """What `prefill` read, which the caller now holds alone."""
+        starts, self._starts = self._starts, {}
+        return [*starts.values()]
 
     def scores(self) -> torch.Tensor:
         if self._unread:

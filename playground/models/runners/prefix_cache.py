@@ -80,6 +80,10 @@ class PrefixCache:
             cache.crop(length - len(best.ids))
         return cache, length
 
+    def usable_for(self, ids: list[int], edges: list[int]) -> int:
+        with self._lock:
+            return max((snapshot.usable_for(ids, edges) for snapshot in self._snapshots), default=0)
+
     def checkpoint(self, snapshot: Snapshot) -> None:
         """Copy a cache that is still in use, if it could not be cut back to this length later."""
         if not is_plain(snapshot.cache) and len(snapshot.ids) <= _KEPT_TOKENS:

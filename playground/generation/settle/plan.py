@@ -1,0 +1,106 @@
+"""From a settle job to its rows. Each is the branch that a thinking budget would make at its point."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from playground import limits
+from playground.analysis.thought.samples import sample_of
+from playground.analysis.thought.settling import coarse_to_fine, cuts_of
+from playground.generation.controls.budget import Budget
+from playground.generation.controls.transcript import Transcript
+from playground.generation.job import Job, Settle
+from playground.generation.prepare import prepare
+from playground.generation.prompt import encode_continuation
+from playground.generation.request import Request, Row
+from playground.generation.settle.subject import subject_of
+from playground.lanes import find_parser
+from playground.models.profile import Profile
+from playground.parsing.format import Format
+from playground.parsing.lane import Lane
+from playground.parsing.reader import read_with
+from playground.trace import Trace, text_of
+from playground.trace.settling import Settling
+
+CUE = "Final answer: \\boxed{"
+_BRIEF_TOKENS = 48  # an answer up to this long needs no cue
+_CUED_TOKENS, _UNCUED_TOKENS = 32, 64
+
+
+class Plan(NamedTuple):
+    subject: Trace
+    settling: Settling  # with the answers that an unfinished job of the same kind left
+    request: Request
+
+
+class _Exit(NamedTuple):
+    budget: int
+    forced_ids: list[int]
+
+
+def plan_settling(job: Job, profile: Profile) -> Plan:
+    assert job.settle is not None
+    subject = subject_of(job, profile)
+    format = find_parser(subject.parser or "none", subject).stream_format
+    assert format is not None
+    lane = read_with(format, subject)
+    cue, answer_tokens = _manner(job, job.settle, subject, lane)
+    exits = _exits(subject, format, cuts_of(subject, lane, job.settle.points), cue, job, profile)
+    if not exits:
+        raise ValueError("This thought has no step to cut at.")
+
+    cuts = [*exits]
+    settings = job.settings.updated(
+        parser=subject.parser,
+        thinking=subject.thinking,
+        temperature=0,
+        seed=job.settings.seed or 0,
+        thinking_budget=0,  # so that `prepare` refuses what no budget can work with
+        max_new_tokens=max(len(each.forced_ids) for each in exits.values()) + answer_tokens,
+        **({"stop": ["\n"], "stop_scope": "answer"} if cue and "\n" not in cue else {}),
+    )
+    request = prepare(replace(job, settings=settings, parent=subject, fork=cuts[-1], settle=None), profile)
+    [longest] = request.rows
+    shared = {name: value for name, value in longest.trace.settings.items() if name != "thinking_budget"}
+    settling = Settling(profile.name, shared, cuts, cue)
+    if (earlier := subject.settling) and len(earlier.answers) < len(cuts):
+        settling = earlier if replace(earlier, answers=[], seconds=0.0) == settling else settling
+    answered = {early.token for early in settling.answers}
+    rows = [_row(longest, cut, exits[cut]) for cut in coarse_to_fine(cuts) if cut not in answered]
+    return Plan(subject, settling, replace(request, rows=tuple(rows), cuts_one_thought=True))
+
+
+def _manner(job: Job, asked: Settle, subject: Trace, lane: Lane) -> tuple[str, int]:
+    """The cue, and the token limit of an answer. A long-winded answer would reach any brief limit before its value."""
+    own = sample_of(subject, lane)
+    start = lane.split.content_start
+    length = 0 if start is None else len(subject.tokens or ()) - start
+    is_data = job.settings.json_schema is not None or (own.value is not None and own.value.how == "JSON")
+    if asked.cue and job.settings.json_schema is not None:
+        raise ValueError("This trace's answer must fit a schema, so it cannot begin with a cue.")
+    is_prose = own.value is None and bool(own.answer) and not own.unfinished
+    is_brief = own.value is not None and length <= _BRIEF_TOKENS
+    cue = asked.cue if asked.cue is not None else "" if is_data or is_prose or is_brief else CUE
+    uncued = min(max(_UNCUED_TOKENS, 2 * length if is_data or is_brief else 0), limits.EARLY_ANSWER_TOKENS)
+    return cue, asked.answer_tokens or (_CUED_TOKENS if cue else uncued)
+
+
+def _exits(subject: Trace, format: Format, cuts: list[int], cue: str, job: Job, profile: Profile) -> dict[int, _Exit]:
+    """What a spent budget would write at each cut, and then the cue."""
+    vocabulary, so_far = profile.vocabulary, replace(subject, tokens=[])
+    transcript, exits = Transcript(format, so_far, vocabulary), {}
+    budget = Budget(transcript, 0, job.settings.budget_message)
+    for cut in cuts:
+        so_far.tokens = (subject.tokens or [])[:cut]
+        for token in so_far.tokens[len(transcript.tokens) :]:
+            transcript.append(token.id)
+        if transcript.in_reasoning:
+            ids = budget.way_out()
+            ids = encode_continuation(vocabulary, text_of(vocabulary.decode(ids)) + cue) if cue else ids
+            exits[cut] = _Exit(transcript.reasoning_tokens, ids)
+    return exits
+
+
+def _row(longest: Row, cut: int, way_out: _Exit) -> Row:
+    trace, settings = longest.trace, longest.settings.updated(thinking_budget=way_out.budget)
+    trace = replace(trace, tokens=(trace.tokens or [])[:cut], token_seconds=trace.token_seconds[:cut])
+    return Row(trace, settings, cut + (settings.max_new_tokens or 0), tuple(way_out.forced_ids))

@@ -1,0 +1,71 @@
+"""The trace whose thought is cut: the user's own, or a copy in the tokens and the format of the model."""
+
+from dataclasses import replace
+
+from playground.analysis.thought.answers import answer_of
+from playground.generation.job import Job
+from playground.generation.prompt import begin_trace, encode_continuation, foreign_token
+from playground.lanes import find_parser, lead_lane
+from playground.models.profile import Profile
+from playground.parsing.format import Format
+from playground.parsing.lane import Lane
+from playground.parsing.reader import Reader, read_with
+from playground.parsing.registry import builtin_format, turns
+from playground.trace import Trace
+
+
+def subject_of(job: Job, profile: Profile) -> Trace:
+    """A copy is not yet in the trace's set."""
+    trace, message = job.parent, job.settle and job.settle.message
+    assert trace is not None
+    parser = job.settings.parser or "none"
+    own_format, is_foreign = find_parser(parser, trace).stream_format, foreign_token(trace, profile.vocabulary)
+    if message or _is_bare_question(trace, profile):
+        job = replace(job, messages=[{"role": "user", "content": message or trace.prompt}], prefill="")
+    elif trace.tokens and trace.prompt and own_format and parser == trace.parser and not is_foreign:
+        return trace
+    elif trace.prompt and not (is_foreign and trace.messages):
+        job = replace(job, raw_prompt=trace.prompt.removesuffix(trace.prefill))
+
+    format = builtin_format(profile.parser)
+    if own_format and (parser != trace.parser or not format.exit_text or (trace.tokens and not is_foreign)):
+        format = own_format
+    if not format.exit_text:
+        raise ValueError(f"{profile.name} has no way out of reasoning that we know. Choose a model that reasons.")
+    settings = job.settings.updated(parser=format.name, thinking=True)
+    copy = begin_trace(replace(job, settings=settings, parent=None), profile)
+    if trace.tokens and not is_foreign and _reads_alike(format, replace(copy, tokens=trace.tokens), trace, parser):
+        copy.tokens, copy.retokenised, change = list(trace.tokens), trace.retokenised, "with a prompt for"
+    else:
+        text, change = trace.text, "in the tokens of"
+        if not _reads_alike(format, replace(copy, tokens=None, untokenised_text=text), trace, parser):
+            text, change = _rewritten(lead_lane(trace, parser), format, copy), "in the tokens and markers of"
+        copy.tokens = profile.vocabulary.decode(encode_continuation(profile.vocabulary, text or ""))
+        copy.retokenised = True
+    copy.origin = "pasted" if trace.origin in ("generated", "recorded") else trace.origin
+    copy.title, copy.note = trace.title, f"A copy {change} {profile.name}"
+    copy.model, copy.settings, copy.messages = trace.model, dict(trace.settings), job.messages
+    copy.finish_reason, copy.error = trace.finish_reason, trace.error
+    return copy
+
+
+def _is_bare_question(trace: Trace, profile: Profile) -> bool:
+    """People give the question as the prompt. No chat template writes a prompt with no marker of any kind."""
+    if not trace.prompt or trace.origin != "pasted" or trace.prompt_tokens or profile.template is None:
+        return False
+    known = turns()
+    markers = [*known.assistant_openers, *known.other_openers, *known.assistant_labels]
+    markers += [*profile.vocabulary.added_tokens, *builtin_format(profile.parser).reasoning_markers]
+    return not any(marker in trace.prompt for marker in markers if marker.strip())
+
+
+def _reads_alike(format: Format, copy: Trace, trace: Trace, parser: str) -> bool:
+    ours, theirs = read_with(format, copy).split, lead_lane(trace, parser).split
+    return (ours.reasoning, answer_of(ours)) == (theirs.reasoning, answer_of(theirs))
+
+
+def _rewritten(lane: Lane, format: Format, copy: Trace) -> str:
+    """The thought and the answer, between the markers that this model writes after this prompt."""
+    opening = format.messages.reasoning_header if format.messages else "".join(f"{o}\n" for o in format.openers[:1])
+    ending = "" if lane.unclosed else f"{format.exit_text}{answer_of(lane.split)}"
+    return ("" if Reader(format, copy).in_reasoning else opening) + lane.split.reasoning + ending

@@ -1,0 +1,86 @@
+"""What the decode loop does for rows that cut one thought: it reads that once, and on a CPU it first says how long."""
+
+import time
+from collections.abc import Callable, Collection, Generator, Sequence
+from contextlib import closing
+
+from transformers import DynamicCache
+
+from playground.generation.request import Row
+from playground.models.loading import LoadedModel
+from playground.models.progress import Progress
+from playground.models.runners.batch import Batch, Forward, batches_of
+from playground.models.runners.eager import EagerRunner
+from playground.models.runners.prefix_cache import Snapshot, is_plain
+from playground.models.runners.runner import Prefix
+
+CPU_ROWS = 4  # in a wave, so that the first answers come early, and span the thought
+_TIMED_TOKENS = 64
+_FEWEST_STEPS = 6  # the passes that a wave takes where every answer is a word or two
+
+
+def read_once(
+    loaded: LoadedModel, prefixes: Sequence[Prefix], turn_ids: Collection[int], room_for_all: bool
+) -> Generator[Progress, None, list[Snapshot]]:
+    """Caches for every wave to start from. A plain one can be cut back, so the longest serves all the rows.
+
+    Any other kind is kept at each cut, if there is room. Each row reads its last token itself, for the scores.
+    """
+    kept: list[Snapshot] = []
+    shortest, *others = sorted(prefixes, key=lambda prefix: len(prefix.ids))
+    coming, total = [shortest, *others], len(max(prefixes, key=lambda prefix: len(prefix.ids)).ids)
+    while coming:
+        prefix = coming.pop(0)
+        with closing(EagerRunner(loaded, [prefix._replace(output=prefix.output[:-1])], turn_ids)) as runner:
+            for progress in runner.prefill(kept[-1:]):
+                yield Progress("prefill", progress.done, total, f"Reading {progress.done:,} of {total:,} tokens.")
+            [snapshot] = runner.hand_over()
+        if is_plain(snapshot.cache):
+            kept, coming = [snapshot], coming[-1:]
+        elif room_for_all:
+            kept.append(snapshot)
+        else:
+            return [snapshot]
+    return kept
+
+
+def estimate(loaded: LoadedModel, rows: Sequence[Row], prefixes: Sequence[Prefix], size: int, unread: int) -> Progress:
+    """Times a short read and one step of a wave, both on a cache as long as the real ones will be."""
+    forward, lengths = Forward(loaded), [len(prefix.ids) for prefix in prefixes]
+    ids = (prefixes[0].ids * _TIMED_TOKENS)[:_TIMED_TOKENS]
+    first = Batch(forward, {0: []}, None)
+    first.read({0: ids[:2]}, scored=1)  # also pays for what only a first pass costs
+
+    def batches(wave: Sequence[int]) -> list[Batch]:
+        if not is_plain(first.cache):
+            return [first] * len(wave)
+        return batches_of(forward, {row: _stretched(first, length) for row, length in enumerate(wave)})
+
+    def step(each: Batch, piece: list[int]) -> Callable[[], object]:
+        return lambda: each.read(dict.fromkeys(each.ids, piece), scored=1)
+
+    reading = 0.0
+    if unread > _TIMED_TOKENS:
+        reading = unread / _TIMED_TOKENS * _seconds(step(batches([max(lengths) - unread // 2])[0], ids))
+    one_step = sum(_seconds(step(each, ids[:1])) for each in batches(lengths[:size]))
+    most_steps = max(row.limit - len(row.trace.tokens or ()) - len(row.forced_ids) for row in rows) + _FEWEST_STEPS
+    least, most = (reading + len(rows) / size * steps * one_step for steps in (_FEWEST_STEPS, most_steps))
+    return Progress("estimate", detail=f"On this CPU it should take {_time_range(least, most)}.")
+
+
+def _stretched(batch: Batch, length: int) -> Snapshot:
+    """A cache of this length, whose contents mean nothing."""
+    states = ([each[None, :, :1].expand(-1, -1, length, -1) for each in layer] for layer in batch.states(0))
+    return Snapshot([0] * length, [], DynamicCache((keys, values) for keys, values in states))
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def _time_range(least: float, most: float) -> str:
+    unit, size = ("s", 1) if most < 120 else ("min", 60)
+    low, high = (max(round(float(f"{seconds / size:.2g}")), 1) for seconds in (least, most))
+    return f"about {high} {unit}" if low == high else f"{low} to {high} {unit}"

@@ -194,6 +194,7 @@ def test_samples_are_listed_printed_in_turn_and_saved_as_one_set(generate, tmp_p
     result = json.loads(generate(*options, "--samples", "3", "--json", "--out", "trace.json")[1])
     samples = result.pop("samples")
     alone = [json.loads(generate(*options, "--seed", seed, "--json")[1]) for seed in "567"]
+    assert result.pop("answers") == [{"value": None, "samples": [1, 2, 3]}]
     assert samples == alone and result == alone[0] != alone[1]
     saved = read_trace(tmp_path / "trace.json").trace_set.traces
     assert [trace.output_ids for trace in saved] == [sample["output_ids"] for sample in samples]

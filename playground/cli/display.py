@@ -1,13 +1,16 @@
 """Splits and findings, laid out for a terminal."""
 
 import json
+from typing import TYPE_CHECKING
 
 from playground.analysis.findings.finding import Finding
-from playground.analysis.thought.samples import Tally
 from playground.cli.terminal import one_line, show, styled
 from playground.parsing.calls.decode import DecodedCall
 from playground.parsing.lane import Lane
 from playground.trace import Trace
+
+if TYPE_CHECKING:
+    from playground.analysis.thought.samples import Tally
 
 _COLOURS = {"warning": "yellow", "info": "cyan"}
 
@@ -48,7 +51,7 @@ def _call_pane(decoded: DecodedCall) -> tuple[str, str, str]:
     return f"{title} · stops decoding at ▸: {decoded.why}", "red", f"{call.text[:at]}▸{call.text[at:]}"
 
 
-def show_tally(tally: Tally) -> None:
+def show_tally(tally: "Tally") -> None:
     """A line for each answer: how often it came, and in which samples, after thoughts of what length."""
     show("\n", styled(tally.sentence, bold=True))
     for group in tally.groups:

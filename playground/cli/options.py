@@ -78,7 +78,25 @@ class Input:
     def trace(self, text: str | None = None) -> Trace:
         """`text` is the source, where the command has already read it."""
         source = text if text is not None else read_stdin() if self.source == STDIN else Path(self.source)
-        trace = read_trace(source, read_prompt(self.prompt), self.tokenizer)
+        return self._completed(read_trace(source, read_prompt(self.prompt), self.tokenizer))
+
+    def one_of_many(self, number: int | None) -> Trace:
+        """A response of a log or a dataset, or a trace of a set, from 1. By default the first, or the selected one."""
+        from playground.sources.datasets.dataset import Dataset
+        from playground.sources.datasets.hub_dataset import address_unless_path
+        from playground.sources.datasets.read import open_source, read_traces
+
+        text, is_on_hub = read_stdin() if self.source == STDIN else None, address_unless_path(self.source)
+        source = text if text is not None else self.source if is_on_hub else Path(self.source)
+        if number is None and not is_on_hub and not isinstance(open_source(source), Dataset):
+            return self.trace(text)
+        count = 0
+        for count, trace in enumerate(read_traces(source, read_prompt(self.prompt), self.tokenizer), 1):
+            if count == (number or 1):
+                return self._completed(trace)
+        raise ValueError(f"There is no trace {number}: the input holds {count:,}.")
+
+    def _completed(self, trace: Trace) -> Trace:
         attach(trace, thinking=is_on(self.thinking))
         trace.tools = read_tools(self.tools) or trace.tools
         return trace

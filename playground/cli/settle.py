@@ -10,6 +10,7 @@ from playground import limits
 from playground.analysis.quoting import printable
 from playground.analysis.thought.answers import Value
 from playground.analysis.thought.settling import Point, Summary, summarise
+from playground.cli.display import show_source
 from playground.cli.options import AsJson, Input, Parser, parser_for, takes_input
 from playground.cli.running import INTERRUPTED, require_writable, start_run
 from playground.cli.terminal import one_line, show, show_json, styled
@@ -33,6 +34,9 @@ def settle(
     points: Annotated[int, typer.Option(help="The most steps to cut at.", metavar="N")] = limits.SETTLE_POINTS,
     model: Annotated[str | None, _option("A Hub ID or a folder. By default, the trace's own.")] = None,
     message: Annotated[str | None, _option("The question, for a trace that has no prompt.")] = None,
+    number: Annotated[
+        int | None, typer.Option("--trace", metavar="N", min=1, help="Which one of a dataset, a log or a set, from 1.")
+    ] = None,
     cue: Annotated[str | None, _option("Force each answer to begin so. By default, only long answers get one.")] = None,
     answer_tokens: Annotated[int | None, _option("The token limit of each answer.", metavar="N")] = None,
     precision: Annotated[Precision, _option("By default, the best that fits.")] = "auto",
@@ -45,7 +49,7 @@ def settle(
     from playground.generation.job import settle_job
 
     require_writable(out)
-    trace = given.trace()
+    trace = given.one_of_many(number)
     job = settle_job(
         trace,
         points,
@@ -120,6 +124,7 @@ def _report(trace: Trace, as_json: bool) -> None:
             }
         )
     else:
+        show_source(trace)
         _show_table(points, summary)
 
 

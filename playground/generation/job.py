@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from playground import limits
-from playground.analysis.thought.settling import why_not
+from playground.analysis.thought.settling import thought_of, why_not
 from playground.generation.settings import Settings, settings_of
 from playground.generation.turns import Message, assistant_message, tool_messages
-from playground.lanes import lead_lane
 from playground.models.catalogue import Precision
 from playground.trace import Trace
 from playground.trace.record import is_cut_off
@@ -135,7 +134,7 @@ def settle_job(
     if answer_tokens is not None and not 1 <= answer_tokens <= limits.EARLY_ANSWER_TOKENS:
         raise ValueError(f"An early answer takes at least 1 token, and at most {limits.EARLY_ANSWER_TOKENS}.")
     parser = parser or trace.parser or "none"
-    if refusal := why_not(trace, lead_lane(trace, parser)):
+    if refusal := why_not(trace, thought_of(trace, parser)):
         raise ValueError(refusal)
     if not (trace.prompt or trace.messages or message):
         raise ValueError("This trace has no prompt. Give its prompt, or the question that it answers as a message.")

@@ -41,6 +41,8 @@ _DOUBT = re.compile(
 )
 _NUMBER_IN_PROSE = re.compile(rf"(?<![a-zA-Z\d_.])(?!one\b|一(?![十百千万]))(?:{NUMBER.pattern})", re.IGNORECASE)
 _IS_BESIDE_THE_POINT = re.compile(r"(?:^|\b(?:in|of|on|since|step|number|that)) ?$", re.IGNORECASE)
+_IS_CLAUSE = re.compile(r"[?:]$|\b(?:is|are|was|it's)\b|[是は]", re.IGNORECASE)
+_SEVERAL_RESULTS = re.compile(r"(?:=|\b(?:is|are)) ?-?\d+(?:\.\d+)?(?: \w+)?(?:,|,? and) ")
 _LEADS_TO_RESULT = re.compile(r"(?:[=是为]|等于|\b(?:is|are|equals|be)) ?$")
 
 
@@ -70,7 +72,8 @@ def value_of(answer: str, cut_off: bool = False) -> Value | None:
     if value := _json_value(answer.strip()):
         return value
     text = _normalised(answer.strip()[-_ENDING:])
-    if boxes := _last_boxes(text):
+    if _BOX.search(text):
+        boxes = _last_boxes(text) or ""
         return _brief(boxes, "boxed") or _as_text(boxes, "boxed")
     if statements := [*_STATEMENT.finditer(text)]:
         sentence, *rest = _SENTENCE_END.split(text[statements[-1].end() :], maxsplit=1)
@@ -78,7 +81,7 @@ def value_of(answer: str, cut_off: bool = False) -> Value | None:
             return value
     if (word := re.match(r"\W*(\w+)\**[,.!、。]", text)) and word[1].casefold() in _VERDICTS:
         return _brief(word[1], "opening word")
-    return None if cut_off or _BOX.search(text) else _brief(text, "whole answer") or _from_prose(text)
+    return None if cut_off else _brief(text, "whole answer") or _from_prose(text)
 
 
 def grouped(values: Iterable[Value | None]) -> tuple[list[Value], list[int | None]]:
@@ -113,8 +116,8 @@ def _normalised(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("⁄", "/").replace("{,}", ",")
     text = re.sub(r"√(\d+|\w)", r"\\sqrt{\1}", text)
     text = re.sub(r"\\(?:text(?:bf|rm|it)?|math(?:bf|rm)|mbox)\{([^{}]*)\}", r"\1", text)
-    text = re.sub(r"\\[,;: ]", " ", re.sub(r"\\!|\\displaystyle|\^\{?\\circ\}?|\\(?=[%$])", "", text))
-    return text.replace("\r\n", "\n")
+    text = re.sub(r"\\[,;: ]", " ", re.sub(r"\\!|\\displaystyle|\^\\circ|\^\{\\circ\}|\\(?=[%$])", "", text))
+    return re.sub(" +", " ", text).replace("\r\n", "\n")
 
 
 def _last_boxes(text: str) -> str | None:
@@ -159,7 +162,7 @@ def _brief(text: str, how: How) -> Value | None:
     if (worth := formula_worth(text)) is not None:
         return Value(text, how, worth)
     longest = _UNSPACED_CHARACTERS if re.search(f"[{_UNSPACED}]", text) else _PHRASE_CHARACTERS
-    is_name = len(text.split()) <= _PHRASE_WORDS and len(text) <= longest and not re.search(r"[?:]$", text)
+    is_name = len(text.split()) <= _PHRASE_WORDS and len(text) <= longest and not _IS_CLAUSE.search(text)
     has_number = " " in text and not text[0].isdigit() and _from_prose(text)
     return _as_text(text, how) if is_name and not has_number else None
 
@@ -195,24 +198,48 @@ def _as_text(text: str, how: How) -> Value | None:
 def _from_prose(text: str) -> Value | None:
     """Only the first and the last sentence are trusted to give the result."""
     sentences = [sentence.strip() for sentence in _SENTENCE_END.split(text) if re.search(r"\w", sentence)]
-    if not sentences:
+    if not sentences or text.endswith("?"):
         return None
-    last, bold = sentences[-1], [each for each in _BOLD.findall(text) if not each.endswith(":")]
-    for candidates, sentence in ([each for each in bold if f"**{each}" in last], last), (bold, sentences[0]):
-        distinct, places = grouped(_brief(each, "bold") for each in candidates)
-        if len(distinct) == 1 and None not in places and f"**{candidates[0]}" in sentence:
+    value = _bold(text, sentences) or _closing_number(_bare(sentences[-1]))
+    if value is None and len(sentences) == 1:
+        value = _only_number(re.sub(r"(?<=[^\W\d])(?<!\bis)(?<!\bare): \D.*", "", _bare(text)))  # less its reason
+    return value
+
+
+def _bold(text: str, sentences: list[str]) -> Value | None:
+    """The one thing in bold in the last sentence, or the one in the whole answer, in its first."""
+    bold = [each for each in _BOLD.findall(text) if not each.endswith(":")]
+    in_last = [each for each in bold if f"**{each}" in sentences[-1]]
+    for candidates, sentence in (in_last, sentences[-1]), (bold, sentences[0]):
+        value = _the_one(_brief(each, "bold") for each in candidates)
+        if value and f"**{candidates[0]}" in sentence:
             before = sentence.partition("**")[0]
-            is_heading = not re.search(r"\w", before) and len(sentences) > 1 and isinstance(distinct[0].key, str)
+            is_heading = not re.search(r"\w", before) and len(sentences) > 1 and isinstance(value.key, str)
             if not (is_heading or _DOUBT.search(before)):
-                return distinct[0]
-    last = _bare(last)
-    numbers = [] if _DOUBT.search(last) or text.endswith("?") else [*_NUMBER_IN_PROSE.finditer(last)]
-    if not numbers:
+                return value
+    return None
+
+
+def _closing_number(sentence: str) -> Value | None:
+    """As in "1 plus 2 is 3"."""
+    if _DOUBT.search(sentence) or not (numbers := [*_NUMBER_IN_PROSE.finditer(sentence)]):
         return None
-    before, after = last[: numbers[-1].start()], last[numbers[-1].end() :]
-    if _LEADS_TO_RESULT.search(before) and _is_label(after, True) and not re.search(r"\band\b", before):
-        return _number(numbers[-1], "closing number")
-    distinct, _ = grouped(_number(found, "only number") for found in _NUMBER_IN_PROSE.finditer(text))
+    before, after = sentence[: numbers[-1].start()], sentence[numbers[-1].end() :]
+    is_result = _LEADS_TO_RESULT.search(before) and not _SEVERAL_RESULTS.search(before)
+    return _number(numbers[-1], "closing number") if is_result and _is_label(after, True) else None
+
+
+def _only_number(sentence: str) -> Value | None:
+    """As in "There are 3 of them", but not where the number is what the sentence is about."""
+    if _DOUBT.search(sentence) or not (numbers := [*_NUMBER_IN_PROSE.finditer(sentence)]):
+        return None
+    before, after = sentence[: numbers[-1].start()], sentence[numbers[-1].end() :]
     is_counted = re.match(rf"[ %{_UNSPACED}\uac00-\ud7af]|$", after) and not re.match(" (?:is|was) | ?[是为は]", after)
-    is_result = len(distinct) == 1 and is_counted and not _IS_BESIDE_THE_POINT.search(before)
-    return distinct[0] if is_result and len(sentences) <= 2 else None
+    if not is_counted or _IS_BESIDE_THE_POINT.search(before):
+        return None
+    return _the_one(_number(found, "only number") for found in numbers)
+
+
+def _the_one(values: Iterable[Value | None]) -> Value | None:
+    first, *others = [*values] or [None]
+    return first if first and all(other and other.equals(first) for other in others) else None

@@ -16,6 +16,7 @@ from xml.etree.ElementTree import Element
 Quantity = Fraction | float  # exact where it was written in digits
 
 _LONGEST = 120
+_LARGEST = 1e12  # above this, floats would take neighbouring whole numbers for one
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _SMALL = [*_UNITS.split(), "seventeen", "eighteen", "nineteen"]
 _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
@@ -75,7 +76,9 @@ def _han_number(text: str) -> int:
 def formula_worth(latex: str) -> float | None:
     """Each letter stands for a number of its own, so x+1 and 1+x are worth the same. None if it is no such formula."""
     bare = re.sub(r"\\(?:[dt]?frac|sqrt|pi|cdot|times|div|left|right)(?![a-zA-Z])", " ", latex)
-    is_plain = re.fullmatch(r"[0-9a-zA-Zπ×·÷ .+*/^(){}\[\]-]+", bare) and not re.search(r"[a-zA-Z]{3}|\d \d", bare)
+    is_plain = re.fullmatch(r"[0-9a-zA-Zπ×·÷ .+*/^(){}\[\]-]+", bare) and not re.search(
+        r"[a-zA-Z]{3}|\d \d|[a-zA-Z]\d", bare
+    )
     if len(latex) > _LONGEST or not is_plain or not re.search(r"[\d\\π+]", latex):
         return None
     from latex2mathml.converter import convert_to_element
@@ -85,7 +88,7 @@ def formula_worth(latex: str) -> float | None:
         worth = _worth(ast.parse(_arithmetic(mathml), mode="eval").body)
     except Exception:  # the converter has an error class for each way to be malformed
         return None
-    return worth if math.isfinite(worth) else None
+    return worth if abs(worth) < _LARGEST else None
 
 
 def _braced(latex: str) -> str:
@@ -127,4 +130,4 @@ def _worth(node: ast.expr) -> float:
 def are_equal(one: Quantity, other: Quantity) -> bool:
     if isinstance(one, Fraction) and isinstance(other, Fraction):
         return one == other
-    return math.isclose(one, other, rel_tol=1e-14)
+    return math.isclose(one, other, rel_tol=1e-13)

@@ -9,6 +9,8 @@ from playground.analysis.thought.samples import sample_of
 from playground.analysis.thought.steps import reasoning_ranges, steps_of
 from playground.lanes import lead_lane
 from playground.parsing.lane import Lane, TokenIndex
+from playground.parsing.registry import turns
+from playground.sources.suggest import markers_in_use
 from playground.trace import Trace
 from playground.trace.settling import Settling
 from playground.wording import counted
@@ -36,9 +38,25 @@ class Summary:
     notes: list[str]
 
 
+def has_bare_question(trace: Trace) -> bool:
+    """People give the question as the prompt. No chat template writes a prompt with no marker of any kind."""
+    if not trace.prompt or trace.origin != "pasted" or trace.prompt_tokens:
+        return False
+    known = turns()
+    markers = [*known.assistant_openers, *known.other_openers, *known.assistant_labels, *trace.added_tokens]
+    return not (markers_in_use().search(trace.prompt) or any(each in trace.prompt for each in markers if each.strip()))
+
+
+def thought_of(trace: Trace, parser: str | None = None) -> Lane:
+    """A bare question says nothing of whether the output starts inside reasoning, so it is left out."""
+    return lead_lane(
+        replace(trace, prompt=None) if has_bare_question(trace) else trace, parser or trace.parser or "none"
+    )
+
+
 def why_not(trace: Trace, lane: Lane | None = None) -> str | None:
     """What keeps a trace from being settled, whatever the model and the prompt."""
-    lane = lane or lead_lane(trace, trace.parser or "none")
+    lane = lane or thought_of(trace)
     return lane.error or (None if lane.split.reasoning.strip() else "This trace has no reasoning to cut short.")
 
 

@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 from playground.analysis.thought.answers import answer_of
+from playground.analysis.thought.settling import has_bare_question, thought_of
 from playground.generation.job import Job
 from playground.generation.prompt import begin_trace, encode_continuation, foreign_token
-from playground.lanes import find_parser, lead_lane
+from playground.lanes import find_parser
 from playground.models.profile import Profile
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
 from playground.parsing.reader import Reader, read_with
-from playground.parsing.registry import builtin_format, turns
+from playground.parsing.registry import builtin_format
 from playground.trace import Trace
 
 
@@ -20,7 +21,7 @@ def subject_of(job: Job, profile: Profile) -> Trace:
     assert trace is not None
     parser = job.settings.parser or "none"
     own_format, is_foreign = find_parser(parser, trace).stream_format, foreign_token(trace, profile.vocabulary)
-    if message or _is_bare_question(trace, profile):
+    if message or (has_bare_question(trace) and profile.template):
         job = replace(job, messages=[{"role": "user", "content": message or trace.prompt}], prefill="")
     elif trace.tokens and trace.prompt and own_format and parser == trace.parser and not is_foreign:
         return trace
@@ -33,13 +34,13 @@ def subject_of(job: Job, profile: Profile) -> Trace:
     if not format.exit_text:
         raise ValueError(f"{profile.name} has no way out of reasoning that we know. Choose a model that reasons.")
     settings = job.settings.updated(parser=format.name, thinking=True)
-    copy = begin_trace(replace(job, settings=settings, parent=None), profile)
-    if trace.tokens and not is_foreign and _reads_alike(format, replace(copy, tokens=trace.tokens), trace, parser):
+    copy, thought = begin_trace(replace(job, settings=settings, parent=None), profile), thought_of(trace, parser)
+    if trace.tokens and not is_foreign and _reads_alike(format, replace(copy, tokens=trace.tokens), thought):
         copy.tokens, copy.retokenised, change = list(trace.tokens), trace.retokenised, "with a prompt for"
     else:
         text, change = trace.text, "in the tokens of"
-        if not _reads_alike(format, replace(copy, tokens=None, untokenised_text=text), trace, parser):
-            text, change = _rewritten(lead_lane(trace, parser), format, copy), "in the tokens and markers of"
+        if not _reads_alike(format, replace(copy, tokens=None, untokenised_text=text), thought):
+            text, change = _rewritten(thought, format, copy), "in the tokens and markers of"
         copy.tokens = profile.vocabulary.decode(encode_continuation(profile.vocabulary, text or ""))
         copy.retokenised = True
     copy.origin = "pasted" if trace.origin in ("generated", "recorded") else trace.origin
@@ -49,19 +50,9 @@ def subject_of(job: Job, profile: Profile) -> Trace:
     return copy
 
 
-def _is_bare_question(trace: Trace, profile: Profile) -> bool:
-    """People give the question as the prompt. No chat template writes a prompt with no marker of any kind."""
-    if not trace.prompt or trace.origin != "pasted" or trace.prompt_tokens or profile.template is None:
-        return False
-    known = turns()
-    markers = [*known.assistant_openers, *known.other_openers, *known.assistant_labels]
-    markers += [*profile.vocabulary.added_tokens, *builtin_format(profile.parser).reasoning_markers]
-    return not any(marker in trace.prompt for marker in markers if marker.strip())
-
-
-def _reads_alike(format: Format, copy: Trace, trace: Trace, parser: str) -> bool:
-    ours, theirs = read_with(format, copy).split, lead_lane(trace, parser).split
-    return (ours.reasoning, answer_of(ours)) == (theirs.reasoning, answer_of(theirs))
+def _reads_alike(format: Format, copy: Trace, thought: Lane) -> bool:
+    split = read_with(format, copy).split
+    return (split.reasoning, answer_of(split)) == (thought.split.reasoning, answer_of(thought.split))
 
 
 def _rewritten(lane: Lane, format: Format, copy: Trace) -> str:

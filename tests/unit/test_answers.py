@@ -1,0 +1,135 @@
+from itertools import combinations
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from playground import parse
+from playground.analysis.thought.answers import answer_of, grouped, value_of
+
+# Constructed. The answers of a list have one value, and no two lists have the same.
+ALIKE = [
+    ["1/2", "0.5", r"\boxed{\frac{1}{2}}", r"$\dfrac12$", ".50", "½", "x = 0.5", "0,5", r"\(2^{-1}\)", "5e-1"],
+    [
+        "1,000",
+        "1000",
+        r"\boxed{1{,}000}",
+        "1 000",
+        "10^3",
+        r"\boxed{1\,000}",
+        "one thousand",
+        "１０００",
+        "一千",
+        "10³",
+    ],
+    [
+        *("3", "three", "Three.", "Each brother has **3** sisters.", "Each brother has three sisters.", "**3**"),
+        *(
+            "The answer is 3.",
+            "Answer: 3 sisters",
+            "**Final answer:** 3",
+            "答案是三个。",
+            "每个兄弟有3个姐妹。",
+            "答案：3",
+        ),
+        *(r"\boxed{3 \text{ sisters}}", "There are 3 r's in strawberry.", "3.0", "<answer>3</answer>", "#### 3"),
+        *("1 + 2 = 3", "So 1 plus 2 is 3.", "Ответ: 3", "答えは3です。", "٣", "**Answer: 3**", "**Final Answer**\n\n3"),
+        "First \\boxed{2}. No, that forgets her.\n\nSo \\boxed{3}.",
+        "Each brother has **three sisters**.\n\nThe girl counts too, and she has 2.",
+        "### Final Answer\n\\[\n3\n\\]",
+        "Each brother has three sisters: the girl and the two others.",
+    ],
+    ["-3", "−3", r"\boxed{-3}", "The result is -3."],
+    ["9.11", "**9.11** is larger."],
+    ["9.9", "The larger one is 9.9."],
+    ["21", "twenty-one", "二十一", "$21", "It costs $21.", r"\boxed{\$21}", "$21$", r"\boxed{21^\circ}"],
+    ["3 million", "3,000,000", "300万", r"3 \times 10^6"],
+    ["12345678901234567890"],
+    ["12345678901234567891"],
+    [r"\boxed{\frac{\sqrt{2}}{2}}", r"\frac{1}{\sqrt2}", "√2/2"],
+    ["0.707"],
+    [r"\boxed{x^2 + 2x + 1}", r"\boxed{(x+1)^2}", r"\boxed{\left(1+x\right)^{2}}"],
+    [r"\boxed{x^2 + 1}"],
+    [r"\boxed{2\pi}", "2π"],
+    [r"\boxed{(1, 2)}", r"\boxed{\left(1,2\right)}"],
+    [r"\boxed{(2, 1)}"],
+    [r"\boxed{2} and \boxed{3}"],
+    ["B", "(B)", "b", "B) Paris", "The answer is B.", "Answer: (b)", r"\boxed{\text{B}}", "**B. Paris**", "Option B"],
+    ["A", "答案：A"],
+    ["Yes", "yes.", "Yes, 17 is prime.", "**Yes**, it is.", "是的，17是质数。", r"\boxed{\text{Yes}}", "True"],
+    ["No.", "No, 391 is 17 times 23.", "Нет."],
+    ["Paris", "paris.", "The capital is **Paris**.", "The answer is Paris."],
+    ["北京", "答案是北京。"],
+    ['{"a": 1, "b": [2]}', '{"b":[2.0],"a":1}', 'Here it is:\n```json\n{"b": [2], "a": 1}\n```'],
+    ['{"a": true, "b": [2]}'],
+    ['{"a": "1", "b": [2]}'],
+]
+NO_VALUE = [
+    *("", "...", "Rain falls on the quiet pond, and the frogs sing.", "It is either 2 or 3.", "It is not 3."),
+    *("9.11 is larger than 9.9.", "17 is a prime number.", "She has 2 sisters and 4 brothers.", "Do you mean 3?"),
+    *("The capital of France in 1900 was Paris.", "One of them is taller.", r"The answer is \boxed{", r"\boxed{}"),
+    *("**Summary**\n\nIt depends on the weather. Ask again later.", "Use **salt** and **pepper** to taste."),
+    *("我们需要更多的信息才能回答。", "The answer is that nobody knows for sure.", "It has at least 3 legs."),
+    *("So x = 2 and y = 3.", "Tom is 4, and Ann is 6.", "It is prime."),
+    "A dog would be the better pet for you.",
+]
+
+
+@pytest.mark.parametrize("answers", ALIKE, ids=lambda answers: answers[0])
+def test_one_value_is_found_however_it_is_written(answers):
+    values, places = grouped(map(value_of, answers))
+    assert dict(zip(answers, places, strict=True)) == dict.fromkeys(answers, 0), values
+
+
+def test_different_values_are_kept_apart():
+    for one, other in combinations([value_of(answers[0]) for answers in ALIKE], 2):
+        assert not one.equals(other)
+    assert grouped(map(value_of, ["5 km", "5", "5 m", "5 kilometres"]))[1] == [0, 0, 1, 0]
+
+
+@pytest.mark.parametrize("answer", NO_VALUE)
+def test_prose_and_doubt_give_no_value(answer):
+    assert value_of(answer) is None
+
+
+@pytest.mark.parametrize(
+    "answer, shown",
+    [
+        ("The answer is 1", None),
+        ("She has 3", None),
+        ("We start from **2** sisters. Then", None),
+        (r"Final answer: \boxed{12", None),
+        (r"Final answer: \boxed{12} because", "12"),
+        ("The answer is 12. To see why", "12"),
+    ],
+)
+def test_an_answer_that_was_cut_off_has_a_value_only_if_it_stated_one(answer, shown):
+    value = value_of(answer, cut_off=True)
+    assert (value and value.text) == shown
+
+
+def test_what_was_compared_is_kept_as_it_was_written():
+    value = value_of(r"So we get $\boxed{\frac{1}{2}}$.")
+    assert (value.text, value.how) == (r"\frac{1}{2}", "boxed")
+
+
+def test_tool_calls_are_the_answer_of_their_turn():
+    calls = ['{"name": "f", "arguments": {"a": 1, "b": 2}}', '{"arguments": {"b": 2, "a": 1}, "name": "f"}']
+    splits = [parse(f"<think>Hm.</think><tool_call>{call}</tool_call>", "qwen3") for call in calls]
+    assert grouped(value_of(answer_of(split)) for split in splits)[1] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    "formula", ["9^9^9^9", "9^{9^{9^9}}", "1e99999999", "1/0", "99999999!", "9" * 3000, "exit(1)", "2^100+1"]
+)
+def test_a_formula_is_never_run_and_one_too_large_compares_as_text(formula):
+    assert isinstance(value_of(rf"\boxed{{{formula}}}").key, str)
+
+
+PIECES = [*"019 .,-/^{}()[]$*=\n:²½٣三万eEx", r"\boxed{", r"\frac", r"\sqrt", "**", "answer is ", "one", "```", "ſix"]
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.characters()).map("".join), st.booleans())
+def test_any_text_gives_a_value_that_equals_itself_or_none(text, cut_off):
+    value = value_of(text, cut_off)
+    assert value is None or (value.text and value.equals(value))

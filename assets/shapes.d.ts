@@ -28,6 +28,7 @@ interface Lists {
   calls: string[];
   undecodedIds: number[];
   chunkEdges: number[];
+  details: Details[]; // only in an exported file
   [lane: `spans${number}`]: Span[];
   [lane: `boundaries${number}`]: Boundary[];
 }
@@ -120,11 +121,59 @@ interface ProbeState {
   markdown: string;
 }
 
+type AnswerValue = { text: string; how: string };
+type SampleGroup = {
+  value: AnswerValue | null;
+  isOriginal: boolean;
+  samples: { member: number; length: number; unit: string; answer: string }[];
+};
+
+interface SampleSummary {
+  sentence: string;
+  notes: string[];
+  groups: SampleGroup[];
+  growing: number[];
+  numbers: Record<number, number>; // of each member, among the samples
+  total: number;
+}
+
+interface Point {
+  token: number;
+  stepStart: number;
+  budget: number | null;
+  answer: string | null; // null until it has been tried
+  cutOff: boolean;
+  value: AnswerValue | null;
+  group: number | null;
+}
+
+interface Strip {
+  sentence: string;
+  notes: string[];
+  settlesAt: number | null;
+  length: number;
+  groups: AnswerValue[];
+  ownGroup: number | null;
+  points: Point[];
+  isPartial: boolean;
+}
+
+type Piece = [start: number, role: Role, text: string, html: string | null];
+type Column = { facts: string[]; prompt: number; tokens: number | null; characters: number; pieces: Piece[] };
+type Parting = [token: number | null, position: number];
+type Pair = { parting: Parting; columns: Column[] };
+
 // Each is missing until the first update.
 interface Values {
   shown?: number;
   heading?: Heading;
-  family?: { labels: string[]; selected: number } | null;
+  members?: string[]; // the labels of the set's traces
+  member?: number;
+  partner?: number | null;
+  samples?: SampleSummary | null;
+  strip?: Strip | null;
+  settleOffer?: { model: string; text: string; needsQuestion: boolean } | null;
+  column?: Omit<Column, "pieces">; // only in an exported file
   prompt?: Prompt;
   unit?: "token" | "chunk" | "word" | "part";
   grammarStart?: number | null;
@@ -161,6 +210,14 @@ interface Update {
   base: number | null; // the revision that the patches follow; null where they hold everything
   revision: number;
   patches: { splices: [list: string, first: number, rows: unknown[]][]; values: Values }[];
+}
+
+// What playground/view/export.py puts in a file.
+interface SavedSet {
+  patches: Update["patches"];
+  selected: number;
+  chains: [order: number[], partings: Parting[]][];
+  branches: Record<number, Record<number, number>>; // for each member, by the token of an early answer
 }
 
 // The results of the actions in playground/service/actions.py.
@@ -232,13 +289,18 @@ interface ServerHost {
   details(index: number): Promise<Details | null>;
   choose(parsers: string[]): void;
   showMember(index: number): void;
+  openPoint(token: number): void;
+  sideBySide(left: number, right: number): Promise<Pair | null>;
+  settle(agreement: { agreed?: string; question?: string }): void;
+  declineSettling(): void;
+  setBudget(budget: number): void;
   dismiss(): void;
   stop(): void;
   showsStop(): boolean;
   showEarlierRun(): void;
   answerNow(): void;
   traceFile(): Promise<string | null>;
-  exported(kind: "html" | "markdown", includePrompt: boolean): Promise<string | null>;
+  exported(kind: "html" | "markdown", includePrompt: boolean, wholeSet: boolean): Promise<string | null>;
   newFormat(text?: string): void;
   editFormat(name: string | null): void;
   typeFormat(text: string, edition: number): Promise<{ fault: string | null } | null>;
@@ -254,11 +316,12 @@ interface ServerHost {
   downloadRows(table: string, query: TableQuery, part: number): Promise<{ text: string | null } | null>;
   replay(): void;
   goOn(): void;
-  branch(where: { index: number; token_id?: number; text?: string }): void;
+  branch(where: { index: number; token_id?: number; text?: string; sampled?: true }): void;
   sendResults(results: string[]): void;
 }
 
-type FileHost = Pick<ServerHost, "details"> & { [Action in Exclude<keyof ServerHost, "details">]?: undefined };
+type Serverless = "details" | "showMember" | "openPoint" | "sideBySide";
+type FileHost = Pick<ServerHost, Serverless> & { [Action in Exclude<keyof ServerHost, Serverless>]?: undefined };
 type Host = ServerHost | FileHost;
 
 // The viewer's own.

@@ -1,4 +1,5 @@
 import { button, download, h, prose, redraw } from "./dom.js";
+import { openSideBySide } from "./family/side-by-side.js";
 import { openShare } from "./share.js";
 import { number } from "./text.js";
 
@@ -13,15 +14,20 @@ export function Heading(store, host, root) {
   const goOn = button("Continue", host.goOn, { title: "Let the model go on from the last token" });
   const stop = button("End stream", host.stop);
   const back = button("Earlier run", host.showEarlierRun, { title: "Show the run that this replaced" });
-  const share = button("Share", () => host.exported && openShare(root, host));
+  const share = button("Share", () => host.exported && openShare(root, host, (store.values.members?.length ?? 1) - 1));
   const save = async () => {
     const text = await host.traceFile?.();
     if (text) download("trace.json", text, "application/json");
   };
-  const actions = host.traceFile && [pace, family, goOn, back, replay, stop, button("Download trace", save), share];
+  const compare = button("Compare", () => openSideBySide(root, store, host), { title: "Two traces side by side" });
+  const settle = button("Find where it settles", () => host.settle?.({}), {
+    title: "Cut the thought short at several points, and see what the model answers at each",
+  });
+  const served = [settle, goOn, back, replay, stop, button("Download trace", save), share];
+  const actions = [pace, family, compare, host.traceFile && served];
 
   store.on("change", () => {
-    const { heading, family: members, running, progress, activity, speed, given = [], engine } = store.values;
+    const { heading, members = [], member, running, progress, activity, speed, given = [], engine } = store.values;
     const growing = running && activity !== "replay";
     const { title, model, labels = [], note, field } = heading ?? {};
     const { opened } = store.values;
@@ -33,8 +39,9 @@ export function Heading(store, host, root) {
       [...given, engine && `fixes for ${engine}`].map((label) => label && h("span.label.given", null, label)),
       (note || field) && h("p.muted", null, note, note && field && " · ", field && prose(field)),
     ]);
-    const picked = store.values.probe ? null : members; // a probe lists its own trials
-    redraw(family, [picked], () => host.showMember && picked?.labels[1] && familyPicker(host, picked));
+    const listed = store.values.probe ? [] : members; // a probe lists its own trials
+    redraw(family, [listed, member], () => listed.length > 1 && familyPicker(host, listed, member));
+    compare.hidden = members.length < 2 || Boolean(growing);
     redraw(pace, [activity, speed], () => activity === "model" && ["Running", speed && ` · ${number(speed)} tokens/s`]);
     redraw(notice, [store.values.offline, store.values.notice, store.values.error], ([offline, told, error]) => [
       offline ?? told ?? error,
@@ -51,10 +58,15 @@ export function Heading(store, host, root) {
       const { top, bottom } = messages.getBoundingClientRect();
       messages.classList.toggle("pinned", top < 0 || bottom > innerHeight);
     }
-    root.classList.toggle("waiting", Boolean(progress) && !running && !store.values.probe?.running);
+    const isFilling = running || store.values.probe?.running || activity === "settle";
+    root.classList.toggle("waiting", Boolean(progress) && !isFilling);
     if (!host.traceFile) return;
     replay.hidden = Boolean(activity) || store.cells.items[0]?.id == null;
     goOn.hidden = Boolean(activity) || !heading?.canContinue;
+    const { strip, settleOffer } = store.values;
+    settle.hidden = Boolean(activity || settleOffer) || !store.list("reasoning").length || strip?.isPartial === false;
+    settle.textContent = strip ? "Try the other points" : "Find where it settles";
+    stop.textContent = activity === "settle" ? "Stop" : "End stream";
     stop.hidden = !activity || host.showsStop();
     back.hidden = Boolean(activity) || !store.values.hasEarlierRun;
     share.disabled = Boolean(growing);
@@ -62,8 +74,8 @@ export function Heading(store, host, root) {
   return h("div.heading", null, messages, h("div.line", null, about, h("div.actions", null, actions)));
 }
 
-/** @param {ServerHost} host */
-function familyPicker(host, { labels, selected }) {
+/** @param {Host} host */
+function familyPicker(host, labels, selected) {
   const options = labels.map((label, value) => h("option", { value, selected: value === selected }, label));
   return h(
     "select",

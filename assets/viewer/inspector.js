@@ -118,5 +118,12 @@ function branchForm(store, host) {
     event.preventDefault();
     if (store.selected) host.branch({ index: store.selected[0], text: text.value });
   };
-  return h("form.inline", { onsubmit }, text, h("button", { type: "submit" }, "Branch"));
+  const sample = () => store.selected && host.branch({ index: store.selected[0], text: text.value, sampled: true });
+  return [
+    h("form.inline", { onsubmit }, text, h("button", { type: "submit" }, "Branch")),
+    button("Sample from here", sample, {
+      className: "sampler",
+      title: "Go on from here several times, and count the answers",
+    }),
+  ];
 }

@@ -1,9 +1,10 @@
+import { savedSetHost } from "./family/saved-set.js";
 import { Store } from "./store.js";
 import { Viewer } from "./viewer.js";
 
 // The viewer inside an exported file, or a notebook.
 export function start() {
-  const { update, details } = JSON.parse(document.getElementById("trace")?.textContent ?? "");
+  const saved = JSON.parse(document.getElementById("trace")?.textContent ?? "");
   const dark = matchMedia("(prefers-color-scheme: dark)"); // in a notebook, this follows its theme
   const follow = () => {
     document.body.classList.toggle("dark", dark.matches);
@@ -12,6 +13,7 @@ export function start() {
   dark.onchange = follow;
   follow();
   const store = new Store();
-  document.querySelector("main")?.append(Viewer(store, { details: async (index) => details[index] }));
-  store.apply(update);
+  const host = savedSetHost(store, saved);
+  document.querySelector("main")?.append(Viewer(store, host));
+  host.showMember(saved.selected);
 }

@@ -9,10 +9,9 @@ export function Probe(store, host) {
   const [header, trials, result] = [h("header"), h("ol.trials"), h("div.result")];
   element.append(header, h("div.columns", null, trials, result));
   store.on("change", () => {
-    const { probe, family } = store.values;
+    const { probe, member: selected = 0 } = store.values;
     element.hidden = !probe;
     if (!probe) return;
-    const selected = family?.selected ?? 0;
     redraw(header, [probe.server, probe.running, !probe.running && probe.markdown], () => [
       h("h2", null, "Probe"),
       h("span.muted", null, prose(probe.server)),

@@ -1,11 +1,13 @@
 import { button, copyButton, download, h, openDialog } from "./dom.js";
+import { counted } from "./text.js";
 
 // Exports get published, so the user sees what they hold first.
-/** @param {ServerHost} host */
-export function openShare(root, host) {
+/** @param {ServerHost} host @param {number} others */
+export function openShare(root, host, others) {
   const preview = h("pre.preview", { tabIndex: 0, role: "region", ariaLabel: "Preview of the summary" });
   const withoutPrompt = h("input", { type: "checkbox" });
-  const exported = (kind) => host.exported(kind, !withoutPrompt.checked);
+  const alone = h("input", { type: "checkbox" });
+  const exported = (kind) => host.exported(kind, !withoutPrompt.checked, !alone.checked);
   const refresh = async () => {
     const asked = withoutPrompt.checked;
     preview.textContent = "";
@@ -26,6 +28,7 @@ export function openShare(root, host) {
       "The summary below is for a bug report. The HTML file holds this viewer with every token and, unless you leave it out, the whole prompt. The model may have quoted the prompt in its output.",
     ),
     h("label", null, withoutPrompt, " Leave out the prompt"),
+    others > 0 && h("label", null, alone, ` Leave the set's ${counted(others, "other trace")} out of the HTML file`),
     preview,
     h(
       "div.actions",

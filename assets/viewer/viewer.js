@@ -1,5 +1,8 @@
 import { Bars } from "./bars.js";
 import { fill, h } from "./dom.js";
+import { SettleOffer } from "./family/offer.js";
+import { Samples } from "./family/samples.js";
+import { Strip } from "./family/strip.js";
 import { Findings } from "./findings.js";
 import { focusKeeper } from "./focus.js";
 import { Heading } from "./heading.js";
@@ -18,8 +21,11 @@ export function Viewer(store, host) {
   fill(
     root,
     host.tablePage && Table(store, host, root),
-    host.showMember && Probe(store, host),
+    host.traceFile && Probe(store, host),
     Heading(store, host, root),
+    host.settle && SettleOffer(store, host),
+    Samples(store, host),
+    Strip(store, host),
     Panes(store, host),
     Findings(store),
     Bars(store, host, root),

@@ -8,17 +8,19 @@ from pydantic import NonNegativeInt, ValidationError, validate_call
 from playground.analysis.summary import markdown_summary
 from playground.analysis.sweeps.shrink import pytest_source, shrink
 from playground.analysis.sweeps.sweep import sweep, sweep_deltas
+from playground.analysis.thought.settling import branch_at
 from playground.engines import reload_engines
-from playground.models.checkpoint import bytes_to_fetch, list_shards
-from playground.models.progress import in_bytes
 from playground.parsing.custom import format_from_json
 from playground.service.backend import Backend
 from playground.service.table_actions import TableActions
 from playground.service.visitor import Visitor
+from playground.trace import Trace
 from playground.trace.file import dump_trace
 from playground.validation import explain
 from playground.view.cells import details_of
 from playground.view.export import export_html
+from playground.view.family.columns import column_of
+from playground.view.family.parting import parting_of
 from playground.view.parser_groups import parser_groups
 from playground.view.patches import Json
 from playground.view.state import View
@@ -31,7 +33,7 @@ class Actions(TableActions):
 
     def __init__(self, visitor: Visitor, backend: Backend) -> None:
         super().__init__(visitor, backend.policy)
-        self._screen, self._queue = visitor.screen, backend.analysis_queue
+        self._backend, self._screen, self._queue = backend, visitor.screen, backend.analysis_queue
 
     def perform(self, action: str, details: Json) -> object:
         if action.startswith("_") or action == "perform" or action not in {*vars(Actions), *vars(TableActions)}:
@@ -72,30 +74,34 @@ class Actions(TableActions):
         self._screen.read_engine_lanes()
 
     def show_member(self, index: NonNegativeInt) -> None:
-        view = self._screen.view
-        if index >= len(view.trace.family):
-            raise ValueError("There is no such branch or turn.")
-        self._visitor.show(view.trace.family[index], engine=view.engine, labels=view.labels, opened=view.opened)
+        self._visitor.show_member(self._member(index))
+
+    def open_point(self, token: NonNegativeInt) -> None:
+        with self._screen.lock:
+            self._visitor.show_member(branch_at(self._screen.trace, token))
+
+    def decline_settling(self) -> None:
+        self._screen.tell(settleOffer=None)
+
+    def side_by_side(self, left: NonNegativeInt, right: NonNegativeInt) -> Json:
+        view, pair = self._screen.view, [self._member(left), self._member(right)]
+        return {"parting": parting_of(*pair), "columns": [column_of(view, each) for each in pair]}
 
     def show_earlier_run(self) -> None:
         if run := self._visitor.runs.before(self._screen.trace):
             self._visitor.show(run)
 
     def download_size(self) -> str | None:
-        """What continuing this trace would download to the visitor's own machine."""
-        if self._policy.public:
-            return None
-        size = bytes_to_fetch(list_shards(self._policy.model(self._screen.trace.model)))
-        return in_bytes(size) if size else None
+        return self._backend.download_size(self._screen.trace.model)
 
     def trace_file(self) -> str:
         view = self._screen.view
         return dump_trace(view.trace, view.parsers, view.custom_formats)
 
-    def exported(self, kind: Literal["html", "markdown"], include_prompt: bool) -> str:
+    def exported(self, kind: Literal["html", "markdown"], include_prompt: bool, whole_set: bool = True) -> str:
         view = self._finished()
         if kind == "html":
-            return export_html(view, include_prompt=include_prompt)
+            return export_html(view, include_prompt=include_prompt, whole_set=whole_set)
         parsers = [*map(view.definition, view.parsers)]
         return markdown_summary(view.trace, parsers, include_prompt=include_prompt, engine=view.engine)
 
@@ -146,6 +152,11 @@ class Actions(TableActions):
             "trace": dump_trace(shrunk.trace, formats=view.custom_formats),
             "test": pytest_source(shrunk),
         }
+
+    def _member(self, index: int) -> Trace:
+        if index >= len(family := self._screen.trace.family):
+            raise ValueError("There is no such branch or turn.")
+        return family[index]
 
     def _finished(self) -> View:
         if self._screen.view.running:

@@ -11,7 +11,7 @@ from playground.models.progress import Progress
 from playground.trace import Trace
 from playground.view.patches import Json
 
-Kind = Literal["model", "server", "probe", "replay"]
+Kind = Literal["model", "server", "probe", "replay", "settle"]
 # A stream yields its progress, and then its traces whenever they have grown. A replay yields None.
 Stream = Generator[Progress | list[Trace] | None, None, None]
 
@@ -37,7 +37,7 @@ class Activity:
 
     def is_writing(self, trace: Trace) -> bool:
         """One sample may end before the others. A server may still send more after its finish reason."""
-        is_open = self.kind == "server" or (self.kind != "probe" and not trace.finish_reason)
+        is_open = self.kind == "server" or (self.kind not in ("probe", "settle") and not trace.finish_reason)
         return is_open and any(trace is each for each in self.traces)
 
     def status(self) -> Json | None:

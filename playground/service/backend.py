@@ -13,8 +13,9 @@ from playground.analysis.probe.search import Search
 from playground.generation.job import Job
 from playground.generation.runtime import Runtime
 from playground.hub import load_vocabulary
+from playground.models.checkpoint import bytes_to_fetch, list_shards
 from playground.models.profile import Profile, load_profile
-from playground.models.progress import Progress
+from playground.models.progress import Progress, in_bytes
 from playground.service.activity import Activity, Stream
 from playground.service.options import Options
 from playground.service.policy import Policy
@@ -42,6 +43,11 @@ class Backend:
     def profile(self, model: str) -> Profile:
         return load_profile(self.policy.model(model), self.options.trust_remote_code)
 
+    def download_size(self, model: str | None) -> str | None:
+        """What running a model would download to the visitor's own machine."""
+        size = 0 if self.policy.public else bytes_to_fetch(list_shards(self.policy.model(model)))
+        return in_bytes(size) if size else None
+
     def preview(self, job: Job) -> Trace:
         return self.runtime.preview(self.policy.job(job))
 
@@ -51,6 +57,8 @@ class Backend:
         if visitor:
             job = self._led_by_visitor(job, activity, visitor)
         run = self.runtime.start(job)
+        if job.settle:
+            self.policy.settle_points(run.trace, job.settle.points)  # a text-only trace has tokens only now
         activity.answer_now = run.answer_now
         with closing(self._queue.serve(run)) as events:
             for progress in events:

@@ -17,6 +17,7 @@ from playground.sources.server.whole_request import WholeRequest
 from playground.trace import Trace
 from playground.validation import explain, parse_objects
 
+_USUAL_SAMPLES = 8
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\\\": "\\"}
 _NUMBERS = {name: field.annotation for name, field in Settings.model_fields.items()} | {"samples": int | None}
 
@@ -100,6 +101,11 @@ class BranchForm(GenerateForm):
     index: int
     token_id: int | None = None
     text: str | None = None
+    sampled: bool = False  # it asks for several samples, though the settings may name none
+
+    def job(self, shown: Trace) -> Job:
+        job = super().job(shown)
+        return replace(job, samples=_USUAL_SAMPLES) if self.sampled and job.samples == 1 else job
 
     def _job(self, shown: Trace) -> Job:
         return branch_job(shown, self.index, token_id=self.token_id, text=self.text, settings=self._settings_for(shown))

@@ -100,6 +100,8 @@ class Policy:
         if len(trace.prompt_tokens or ()) + len(trace.tokens or ()) > limits.PUBLIC_SETTLE_TOKENS:
             limit = limits.PUBLIC_SETTLE_TOKENS
             raise ValueError(f"This app's limit is {limit:,} tokens for finding where an answer settles.")
+        if trace.tokens is None and len(shown_text(trace)) > (limit := limits.PUBLIC_PROMPT_CHARACTERS):
+            raise ValueError(f"This app's limit is {limit:,} characters for finding where an answer settles.")
         return min(asked, limits.PUBLIC_SETTLE_POINTS)
 
     def trace(self, trace: Trace) -> Trace:

@@ -24,3 +24,16 @@ class KeptRuns:
         """The run before `shown`, going round, or the latest if that is not one of them."""
         place = next((number for number, run in enumerate(self._runs) if run.trace_set is shown.trace_set), 0)
         return self._runs[place - 1] if self._runs and self._runs[place - 1].trace_set is not shown.trace_set else None
+
+
+def join_other_switch(traces: list[Trace], shown: Trace) -> None:
+    """A run that only flips the thinking switch of the one on screen joins its set, so that the two can be compared."""
+    new, roots = traces[0], [each for each in shown.family if each.parent is None]
+    if not new.messages or new.thinking is None or len(new.family) > len(traces) or shown.tokens == []:
+        return
+    if all(each.thinking is (not new.thinking) and _asked(each) == _asked(new) for each in roots):
+        shown.trace_set.add(*traces)
+
+
+def _asked(trace: Trace) -> object:
+    return trace.origin == "server", trace.model, trace.messages, trace.tools, trace.prefill

@@ -15,7 +15,7 @@ from playground.service.activity import Activity, Kind, Stream, explain_failure
 from playground.service.forms import PasteForm
 from playground.service.lane_choice import LaneChoice
 from playground.service.own_formats import OwnFormats
-from playground.service.runs import KeptRuns
+from playground.service.runs import KeptRuns, join_other_switch
 from playground.service.table import Source, Table
 from playground.trace import Trace
 from playground.view.patches import Json
@@ -71,6 +71,11 @@ class Visitor:
             self.pasted, self.table = table.source if table else pasted, table
             if not any(trace.trace_set is each.trace_set for each in growing):
                 self.stop()
+
+    def show_member(self, member: Trace, parsers: list[str] | None = None) -> None:
+        """Another trace of the set on screen, which came from the same place."""
+        view = self.screen.view
+        self.show(member, parsers, engine=view.engine, labels=view.labels, opened=view.opened)
 
     def stop(self) -> None:
         if activity := self.busy:
@@ -188,5 +193,6 @@ class Visitor:
         with self.screen.lock:
             activity.traces = traces
             if not activity.stopping.is_set():
+                join_other_switch(traces, self.screen.trace)
                 self.show(traces[0], activity.parsers)
                 self.runs.keep(traces[0])

@@ -1,5 +1,6 @@
 """The Generate tab: choose a model, and ask it something."""
 
+from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -9,6 +10,7 @@ from playground.service.activity import Activity, Stream
 from playground.service.backend import Backend
 from playground.service.forms import BranchForm, ContinueForm, Form, GenerateForm, ReplyForm, ToolResultsForm
 from playground.service.model_status import model_status, thinks_by_default, will_be_slow
+from playground.service.settling import SettleForm, settle
 from playground.service.visitor import Visitor
 from playground.ui.fields import Fields, keep_across_reloads, name_set_fields
 from playground.ui.settings_panel import settings_panel
@@ -68,6 +70,9 @@ def generate_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
     def generate_on(triggers: list[Trigger], form: type[GenerateForm], fields: Fields) -> None:
         viewer.stream_on(triggers, "model", generate, form, **fields).then(**described, **PRIVATE)
 
+    def set_budget(event: gr.EventData) -> str:
+        return str(event.budget)
+
     def show_prompt(visitor: Visitor, form: GenerateForm) -> None:
         visitor.show(backend.preview(form.job(visitor.screen.trace)))
 
@@ -76,5 +81,9 @@ def generate_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
     generate_on([viewer.component.select], BranchForm, settings)
     generate_on([viewer.component.retry], ContinueForm, settings)
     generate_on([viewer.component.submit], ToolResultsForm, settings)
+    chosen = {"model": model, "precision": settings["precision"]}
+    settling = viewer.stream_on([viewer.component.apply], "settle", partial(settle, backend), SettleForm, **chosen)
+    settling.then(**described, **PRIVATE)
+    viewer.component.edit(set_budget, None, settings["thinking_budget"], **PRIVATE)
     viewer.on([stop.click], lambda visitor, _: visitor.stop(), Form)
     viewer.on([preview.click], show_prompt, GenerateForm, **fields)

@@ -47,9 +47,14 @@ def _ending(trace: Trace) -> str:
 def family_labels(trace: Trace) -> list[str]:
     labels: list[str] = []
     turns: list[int] = []
+    switched = {member.thinking for member in trace.family} >= {True, False}
     for number, member in enumerate(trace.family, 1):
         turns.append(1 if member.parent is None else turns[member.parent] + (member.fork is None))
         words = [f"Sample {member.sample}"] if member.sample else []
+        if switched and member.parent is None and member.thinking is not None:
+            words.append(f"thinking {'on' if member.thinking else 'off'}")
+        if member.parent is None and member.settling and member.retokenised and number > 1:
+            words.append("in the model's tokens")
         if member.parent is not None and member.fork is not None:
             words.append(f"branch of {member.parent + 1} at token {member.fork}")
         elif member.parent is not None or not words:

@@ -12,7 +12,7 @@ from playground.view.blocks import blocks_of
 from playground.view.calls import call_rows
 from playground.view.cells import cells_of, chunk_edges, token_cells
 from playground.view.counts import Counts
-from playground.view.describe import earlier_reasoning, family_labels, heading_of
+from playground.view.describe import earlier_reasoning, heading_of
 from playground.view.patches import Json, ViewerData
 
 
@@ -25,7 +25,6 @@ def draw_frame(data: ViewerData, trace: Trace) -> None:
     data.splice("undecodedIds", 0, list(trace.undecoded_ids or ()))  # a server's grow on another thread
     data.set(
         heading=heading_of(trace),
-        family={"labels": family_labels(trace), "selected": trace.index},
         prompt={
             "text": trace.prompt,
             "ids": trace.undecoded_prompt_ids,

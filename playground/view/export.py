@@ -1,26 +1,73 @@
-"""One HTML file that holds a trace and the working viewer, and needs no server."""
+"""One HTML file that holds a set of traces and the working viewer, and needs no server."""
 
+from dataclasses import replace
 from string import Template
 
 from playground.analysis.quoting import without_folders
+from playground.analysis.thought.settling import branch_at
+from playground.parsing.format import Format
+from playground.trace import Trace, TraceSet
+from playground.trace.settling import EarlyAnswer
 from playground.view.assets import read_asset, script_json, viewer_module
 from playground.view.cells import details_of
+from playground.view.family.columns import column_of
+from playground.view.family.parting import chains_of
+from playground.view.patches import Json
 from playground.view.screen import Screen
-from playground.view.state import View
+from playground.view.state import View, default_parsers
 
 
-def export_html(view: View, *, include_prompt: bool, inline: bool = False) -> str:
+def export_html(view: View, *, include_prompt: bool, whole_set: bool = True, inline: bool = False) -> str:
     """Lanes are read with the prompt either way, so leaving it out moves no boundary. `inline` has no title."""
-    trace, screen = view.trace, Screen()
-    screen.show(trace, [*view.parsers], formats=view.formats, engine=view.engine)
-    screen.read_engine_lanes()
-    screen.tell(family=None, suggested=None, formats=None)
-    update = screen.since(None, 0)
-    (patch,) = update["patches"]
-    patch["values"]["heading"]["model"] = trace.model and without_folders(trace.model)
-    if not include_prompt:
-        patch["splices"] = [splice for splice in patch["splices"] if splice[0] != "prompt"]
-        patch["values"]["prompt"] = {"withheld": True}
-    data = {"update": update, "details": [details_of(token) for token in trace.tokens or ()]}
+    trace = _copy_of_set(view.trace) if whole_set else _copy(view.trace)
+    formats = {each.name: each for each in map(view.definition, view.parsers) if isinstance(each, Format)}
+    view = replace(view, trace=trace, parsers=view.parsers or default_parsers(view.trace), formats=formats)
+    branches = {
+        member.index: {early.token: branch_at(member, early.token).index for early in _early_answers(member)}
+        for member in list(trace.family)
+    }
+    screen = Screen()
+    patches = [_patch_for(screen, view, member, include_prompt) for member in trace.family]
+    data = {"patches": patches, "selected": trace.index, "chains": chains_of(trace.family), "branches": branches}
     parts = {"data": script_json(data), "module": viewer_module("offline.js"), "kind": "framed" if inline else "file"}
     return Template(read_asset("export.html")).substitute(parts)
+
+
+def _patch_for(screen: Screen, view: View, member: Trace, include_prompt: bool) -> Json:
+    """What changes on the screen from the member before, so that the tokens which they share are held once."""
+    cursor = screen.cursor
+    screen.show(member, view.parsers_for(member), formats=view.formats, engine=view.engine)
+    screen.read_engine_lanes()
+    screen.tell(suggested=None, formats=None)
+    screen.data.splice("details", 0, [details_of(token) for token in member.tokens or ()])
+    if len(member.family) > 1:
+        column = column_of(view, member)
+        screen.data.splice("pieces", 0, column.pop("pieces"))
+        screen.tell(column=column)
+    (patch,) = screen.since(*cursor if member.index else (None, 0))["patches"]
+    if include_prompt:
+        return dict(patch)
+    splices = [splice for splice in patch["splices"] if splice[0] != "prompt"]
+    return {"splices": splices, "values": patch["values"] | {"prompt": {"withheld": True}}}
+
+
+def _early_answers(trace: Trace) -> list[EarlyAnswer]:
+    return sorted(trace.settling.answers, key=lambda early: early.token) if trace.settling else []
+
+
+def _copy_of_set(selected: Trace) -> Trace:
+    copies: TraceSet[Trace] = TraceSet()
+    copies.saved_lanes = selected.trace_set.saved_lanes
+    for member in list(selected.family):
+        parent = None if member.parent is None else copies.traces[member.parent]
+        copies.add(_copy(member), parent=parent, fork=member.fork)
+    return copies.traces[selected.index]
+
+
+def _copy(trace: Trace) -> Trace:
+    """A run may still be adding to the original, and a model's folders are private."""
+    settling = trace.settling and replace(
+        trace.settling, model=without_folders(trace.settling.model), answers=list(trace.settling.answers)
+    )
+    model, tokens = trace.model and without_folders(trace.model), trace.tokens and list(trace.tokens)
+    return replace(trace, model=model, tokens=tokens, settling=settling)

@@ -5,6 +5,7 @@ import html
 from playground.trace import Trace
 
 _HEIGHT = 720  # pixels. The viewer fits itself to its window, and the frame's corner drags.
+_MOST_TRACES = 64  # a larger set, such as a log, would swell the notebook, so its trace shows alone
 
 
 def notebook_html(trace: Trace) -> str:
@@ -13,7 +14,7 @@ def notebook_html(trace: Trace) -> str:
     from playground.view.export import export_html
     from playground.view.state import View
 
-    page = export_html(View(trace), include_prompt=True, inline=True)
+    page = export_html(View(trace), include_prompt=True, whole_set=len(trace.family) <= _MOST_TRACES, inline=True)
     quoted = page.replace("&", "&amp;").replace("'", "&#39;")  # escaping its double quotes would double its size
     return (
         f'<div style="height: {_HEIGHT}px; min-height: 240px; resize: vertical; overflow: hidden; padding-bottom: 8px">'

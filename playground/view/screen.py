@@ -11,6 +11,7 @@ from playground.analysis.findings.diagnose import diagnose_with_verdict
 from playground.parsing.lane import Lane, Split
 from playground.trace import Trace
 from playground.view.drawing import draw_frame, draw_lanes
+from playground.view.family.drawing import FamilyDrawing
 from playground.view.live import LiveDrawing
 from playground.view.live_split import LiveSplit
 from playground.view.parser_groups import fitting_parsers
@@ -25,6 +26,7 @@ class Screen:
         self.view = View(Trace(), ["none"])
         self.lock = threading.RLock()
         self.data = ViewerData()
+        self._family = FamilyDrawing(self.data)
         self._worker_lanes: dict[str, Lane] = {}
         self._live: LiveDrawing | LiveSplit | None = None
         self._shape = _shape(self.trace)
@@ -40,7 +42,7 @@ class Screen:
             self._switch(View(trace, parsers or default_parsers(trace), **state))
             if not trace.tokens or trace.tokens != before.tokens:  # the same tokens keep their selection
                 self.data.set(shown=self.data.values.get("shown", 0) + 1)
-            self.data.set(notice=None)
+            self.data.set(notice=None, settleOffer=None)
 
     def change(self, **state: Any) -> None:
         """Look at the same trace in another way."""
@@ -77,6 +79,7 @@ class Screen:
                 ids = self.trace.undecoded_ids or []
                 first = min(self.data.length("undecodedIds"), len(ids))
                 self.data.splice("undecodedIds", first, ids[first:])
+            self._family.update(self.view)
             return self.data.since(data_id, revision)
 
     @property

@@ -8,6 +8,7 @@ from typing import Any
 from playground.lanes import find_parser, lead_lane
 from playground.parsing.custom import find_format, format_data
 from playground.parsing.format import Format
+from playground.parsing.lane import Lane
 from playground.parsing.native import NATIVE
 from playground.parsing.parser import Parser
 from playground.trace import Trace
@@ -45,6 +46,17 @@ class View:
     def steering_parser(self) -> str:
         """The first parser that can follow a run."""
         return next((name for name in self.parsers if self.parser(name).stream_format), self.trace.parser or "none")
+
+    def parsers_for(self, member: Trace) -> list[str]:
+        """The lanes for another trace of the set: these, unless it is of another kind."""
+        is_alike = (member.parser, member.server is None) == (self.trace.parser, self.trace.server is None)
+        return [*self.parsers] if is_alike and self.parsers else default_parsers(member)
+
+    def reading_of(self, member: Trace) -> Lane:
+        """By the first of its lanes that can read it with no engine to start."""
+        parsers = (find_parser(self.definition(name), member) for name in self.parsers_for(member))
+        lanes = (parser.read() for parser in parsers if not parser.runs_in_worker)
+        return next((lane for lane in lanes if not lane.error), None) or lead_lane(member, member.parser or "none")
 
 
 def default_parsers(trace: Trace) -> list[str]:

@@ -154,7 +154,7 @@ def test_the_picker_names_samples_and_the_heading_their_runner():
     screen.show(read_trace(ROOT / "tests" / "cases" / "trace-v2.json"))
     values = screen.since(None, 0)["patches"][0]["values"]
     branches = [f"{number + 2}. Sample {number}, branch of 2 at token 1" for number in (1, 2)]
-    assert values["family"] == {"labels": ["Sample 1", "Sample 2", *branches], "selected": 1}
+    assert (values["members"], values["member"]) == (["Sample 1", "Sample 2", *branches], 1)
     assert values["heading"]["labels"] == ["constructed", "runner: CUDA graph"]
 
 

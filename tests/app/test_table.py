@@ -92,7 +92,7 @@ def test_the_responses_in_one_document_are_a_table_and_the_choices_of_one_are_no
     assert page.shown["prompt"]["question"] == "Why?"
     assert [trace.finish_reason for trace in read_traces(page.download(mark="warned"))] == ["length"]
     page.open(json.dumps({"choices": [{"text": "a"}, {"text": "b"}]}))
-    assert page.shown["table"] is None and len(page.shown["family"]["labels"]) == 2
+    assert page.shown["table"] is None and len(page.shown["members"]) == 2
 
 
 @pytest.mark.parametrize("streamed", [False, True])

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from playground.analysis.quoting import without_folders
 from playground.analysis.thought.answers import answer_of
 from playground.analysis.thought.settling import has_bare_question, thought_of
 from playground.generation.job import Job
@@ -44,7 +45,7 @@ def subject_of(job: Job, profile: Profile) -> Trace:
         copy.tokens = profile.vocabulary.decode(encode_continuation(profile.vocabulary, text or ""))
         copy.retokenised = True
     copy.origin = "pasted" if trace.origin in ("generated", "recorded") else trace.origin
-    copy.title, copy.note = trace.title, f"A copy {change} {profile.name}"
+    copy.title, copy.note = trace.title, f"A copy {change} {without_folders(profile.name)}"
     copy.model, copy.settings, copy.messages = trace.model, dict(trace.settings), job.messages
     copy.finish_reason, copy.error = trace.finish_reason, trace.error
     return copy

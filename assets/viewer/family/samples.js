@@ -1,0 +1,68 @@
+import { button, h, redraw } from "../dom.js";
+import { counted, number } from "../text.js";
+import { answerChip, colourOf, whereFound } from "./answers.js";
+
+const MOVES = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
+
+// Which answers the samples gave, how often, and after how long a thought. Each opens below.
+/** @param {Store} store @param {Host} host */
+export function Samples(store, host) {
+  const [header, rows, notes] = [h("header"), h("div.tally", { onkeydown: move }), h("p.notes.muted")];
+  const element = h("section.card.samples", { id: "samples", ariaLabel: "Samples", hidden: true }, header, rows, notes);
+  store.on("change", () => {
+    const { samples, member } = store.values;
+    element.hidden = !samples;
+    if (!samples) return;
+    const unit = samples.groups[0]?.samples[0].unit;
+    redraw(header, [samples.sentence, unit], () => [
+      h("h2", null, "Samples"),
+      h("span", { role: "status" }, samples.sentence),
+      unit && h("span.actions.muted", null, `Each bar is a sample's thought, in ${unit}s`),
+    ]);
+    redraw(rows, [samples, member], () => tally(samples, member, host));
+    notes.textContent = samples.notes.join(" ");
+  });
+  return element;
+}
+
+/** @param {SampleSummary} summary @param {Host} host */
+function tally({ groups, growing, numbers, total }, shown, host) {
+  const longest = Math.max(1, ...groups.flatMap((group) => group.samples.map((sample) => sample.length)));
+  const open = (member, content, about, share = 0) =>
+    button([h("span.muted", null, `#${numbers[member]}`), content], () => host.showMember(member), {
+      className: "sample",
+      ariaLabel: `Sample ${numbers[member]}, ${about}`,
+      ariaPressed: String(member === shown),
+      tabIndex: member === shown ? 0 : -1,
+      style: { "--share": share },
+    });
+  const row = (label, count, group, buttons) =>
+    h(
+      "div.group",
+      { style: colourOf(group) },
+      h("div.value", null, label),
+      h("span.count", null, `${number(count)} of ${number(total)}`),
+      h("div.members", null, buttons),
+    );
+  const groupRow = (/** @type {SampleGroup} */ { value, isOriginal, samples }, place) => {
+    const bar = ({ member, length, unit }) => open(member, number(length), counted(length, unit), length / longest);
+    const withText = (sample) => h("div.said", null, bar(sample), h("bdi.muted", null, sample.answer || "No answer"));
+    if (!value) return row(answerChip(null, "No final value"), samples.length, null, samples.map(withText));
+    const about = isOriginal ? "as the original" : whereFound(value);
+    return row([answerChip(place, value.text), h("span.muted", null, about)], samples.length, place, samples.map(bar));
+  };
+  const unfinished = growing.map((member) => open(member, "…", "not ended"));
+  return [
+    groups.map(groupRow),
+    growing.length > 0 && row(h("span.muted", null, "Not ended"), growing.length, null, unfinished),
+  ];
+}
+
+// The samples are one stop for Tab, and the arrows move among them.
+function move(event) {
+  const buttons = [...event.currentTarget.querySelectorAll("button")];
+  const next = event.key in MOVES && buttons[buttons.indexOf(event.target) + MOVES[event.key]];
+  if (!next) return;
+  event.preventDefault();
+  next.focus();
+}

@@ -1,0 +1,85 @@
+"""Finding where the answer of the trace on screen settles."""
+
+from contextlib import closing
+from dataclasses import replace
+
+from playground import limits
+from playground.analysis.quoting import without_folders
+from playground.generation.job import settle_job
+from playground.models.catalogue import Precision
+from playground.service.activity import Activity, Stream
+from playground.service.backend import Backend
+from playground.service.forms import Form
+from playground.service.visitor import Visitor
+from playground.trace import Trace
+from playground.view.patches import Json
+
+
+class SettleForm(Form):
+    model: str = ""  # the one chosen under Generate
+    precision: Precision = "auto"
+    agreed: str = ""  # the model of the offer that the visitor took
+    question: str = ""
+
+
+def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activity) -> Stream:
+    """The results land on the trace itself, or on a copy in the model's tokens, which then takes the screen."""
+    trace, question = visitor.screen.trace, form.question.strip()
+    points = backend.policy.settle_points(trace, limits.SETTLE_POINTS)
+    backend.policy.prompt(question)
+    own = _own_model(backend, trace)
+    model = own or backend.policy.model(form.model)
+    needs_question = not (trace.prompt or trace.messages)
+    if form.agreed != model or (needs_question and not question):
+        download = backend.download_size(model)
+        if download or needs_question or not own:
+            offer = _offer(model, bool(own), points, download, needs_question)
+            with visitor.screen.lock:
+                visitor.screen.tell(settleOffer=offer if visitor.screen.trace is trace else None)
+            return
+
+    with visitor.screen.lock:
+        visitor.screen.tell(settleOffer=None)
+        if visitor.screen.trace is not trace:
+            return
+        activity.traces = [trace]  # so that moving within its set does not stop the job
+        trace, parser = _with_lead_format(visitor), visitor.screen.view.steering_parser
+    job = settle_job(trace, points, model=model, precision=form.precision, message=question or None, parser=parser)
+    with closing(backend.generate(job, activity)) as events:
+        for event in events:
+            if not isinstance(event, list):
+                yield event
+                continue
+            with visitor.screen.lock:
+                visitor.runs.keep(event[0])
+                is_first, activity.traces = activity.traces[0] is not event[0], event
+                if is_first and visitor.screen.trace is trace:
+                    own_parser = event[0].parser or parser  # a copy may be in the model's markers too
+                    visitor.show_member(event[0], None if own_parser == parser else [own_parser])
+
+
+def _own_model(backend: Backend, trace: Trace) -> str | None:
+    """The model that began these early answers, or wrote the trace here, if this app may run it."""
+    wrote = trace.model if trace.origin in ("generated", "recorded") else None
+    model = trace.settling.model if trace.settling else wrote
+    return model if not backend.policy.public or model in backend.options.models else None
+
+
+def _with_lead_format(visitor: Visitor) -> Trace:
+    """A trace must carry the format that cuts it, so one that the visitor's own format leads is copied."""
+    view = visitor.screen.view
+    if view.steering_parser in view.formats and view.steering_parser != view.trace.parser:
+        copy = replace(view.trace, parser=view.steering_parser, formats=view.custom_formats, settling=None)
+        view.trace.trace_set.add(copy)
+        visitor.show_member(copy)
+    return visitor.screen.trace
+
+
+def _offer(model: str, is_own: bool, points: int, download: str | None, needs_question: bool) -> Json:
+    who = without_folders(model) + ("" if is_own else ", the model chosen under Generate,")
+    sentences = [
+        f"The thought will be cut short at up to {points} points, and {who} will answer at each.",
+        download and f"That downloads {download}.",
+        needs_question and "This trace has no prompt, so give the question that it answers.",
+    ]
+    return {"model": model, "text": " ".join(filter(None, sentences)), "needsQuestion": needs_question}

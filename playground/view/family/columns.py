@@ -1,0 +1,78 @@
+"""A trace as one column of the side by side."""
+
+import re
+from typing import NamedTuple
+
+from playground.analysis.thought.samples import Sample, sample_of
+from playground.parsing.lane import Lane, Role
+from playground.parsing.native import shown_text
+from playground.trace import Trace
+from playground.view.blocks import Block, Blocks
+from playground.view.describe import heading_of
+from playground.view.patches import Json
+from playground.view.state import View
+from playground.wording import counted
+
+_SHOWN_CHARACTERS = 120
+_LONGEST_RENDERED = 100_000  # characters
+_PLAIN_BLOCK = re.compile(r"(?s).{1,3000}(?:\n|\Z)|.{1,3000}")
+
+
+class Piece(NamedTuple):
+    """The pieces of a column join to its whole output."""
+
+    start: int
+    role: Role
+    text: str
+    html: str | None
+
+
+def column_of(view: View, trace: Trace) -> Json:
+    lane = view.reading_of(trace)
+    sample = sample_of(trace, lane)
+    facts = [
+        f"thought for {counted(*length_of(sample, lane))}" if lane.split.reasoning else "no reasoning",
+        sample.value and f"answered {shortened(sample.value.text)}",
+        heading_of(trace)["ending"],
+    ]
+    return {
+        "facts": [*filter(None, facts)],
+        "prompt": next(each.index for each in trace.family if _asked(each) == _asked(trace)),
+        "tokens": None if trace.tokens is None else len(trace.tokens),
+        "characters": len(shown_text(trace)),
+        "pieces": _pieces(shown_text(trace), lane),
+    }
+
+
+def length_of(sample: Sample, lane: Lane) -> tuple[int, str]:
+    """Of the thought, with its unit."""
+    if sample.reasoning_tokens is None:
+        return len(lane.split.reasoning), "character"
+    return sample.reasoning_tokens, "token"
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"
+
+
+def _asked(trace: Trace) -> object:
+    return trace.prompt or (trace.messages, trace.thinking)
+
+
+def _pieces(text: str, lane: Lane) -> list[Piece]:
+    pieces = []
+    for span in lane.spans:
+        start, part = span.start, text[span.start : span.end]
+        for block in _blocks(part) if span.role in ("reasoning", "answer") else [Block(part, None)]:
+            pieces.append(Piece(start, span.role, block.text, block.html))
+            start += len(block.text)
+    return pieces
+
+
+def _blocks(text: str) -> list[Block]:
+    """A very long text stays plain, since rendering it would take seconds."""
+    if len(text) > _LONGEST_RENDERED:
+        return [Block(part, None) for part in _PLAIN_BLOCK.findall(text)]
+    blocks = Blocks()
+    blocks.extend(text)
+    return blocks.rows(0, final=True)

@@ -1,0 +1,70 @@
+"""The summary of a trace's samples: which answers came how often, and how long each thought was."""
+
+from collections.abc import Callable, Sequence
+
+from playground.analysis.thought.answers import Value
+from playground.analysis.thought.samples import Sample, sample_of, samples_of, tally
+from playground.parsing.lane import Lane
+from playground.trace import Trace
+from playground.view.family.columns import length_of, shortened
+from playground.view.patches import Json
+
+Reading = Callable[[Trace], Lane]
+
+
+def alike(trace: Trace) -> list[Trace]:
+    """The samples of its job, or the pasted responses to the very same request."""
+    if trace.origin != "pasted" or not (trace.messages or trace.prompt):
+        return samples_of(trace)
+    return [each for each in trace.family if _request(each) == _request(trace)]
+
+
+def is_growing(trace: Trace) -> bool:
+    return trace.origin in ("generated", "server") and trace.finish_reason is None
+
+
+def samples_summary(traces: Sequence[Trace], read: Reading) -> Json | None:
+    """A sample is read once it has ended."""
+    if len(traces) < 2:
+        return None
+    first, ended = traces[0], [each for each in traces if not is_growing(each)]
+    lanes = {each.index: read(each) for each in ended}
+    counted = tally(ended, [*lanes.values()])
+    source = None if first.parent is None or first.fork is None else first.family[first.parent]
+    original = source and sample_of(source, read(source)).value
+
+    def row(sample: Sample) -> Json:
+        length, unit = length_of(sample, lanes[sample.trace.index])
+        return {"member": sample.trace.index, "length": length, "unit": unit, "answer": shortened(sample.answer)}
+
+    groups: list[Json] = [
+        {
+            "value": group.value and shown_value(group.value),
+            "isOriginal": bool(original and group.value and original.equals(group.value)),
+            "samples": sorted(map(row, group.samples), key=lambda each: each["length"]),
+        }
+        for group in counted.groups
+    ]
+    growing = [each.index for each in traces if each.index not in lanes]
+    notes = []
+    if source and first.fork:
+        gave = f", which answered {shortened(original.text)}" if original else ""
+        notes.append(f"They keep the first {first.fork:,} tokens of trace {source.index + 1}{gave}.")
+    if all(each.settings.get("temperature") == 0 for each in traces):
+        notes.append("At temperature 0, samples repeat each other. Set a temperature to see them vary.")
+    return {
+        "sentence": f"{len(ended):,} of {len(traces):,} samples have ended." if growing else counted.sentence,
+        "notes": notes,
+        "groups": groups,
+        "growing": growing,
+        "numbers": {str(each.index): each.sample or each.index + 1 for each in traces},
+        "total": len(traces),
+    }
+
+
+def shown_value(value: Value) -> Json:
+    return {"text": shortened(value.text), "how": value.how}
+
+
+def _request(trace: Trace) -> object:
+    return trace.origin, trace.model, trace.prompt, trace.messages, trace.tools, trace.thinking, trace.settings

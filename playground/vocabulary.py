@@ -64,7 +64,10 @@ class Vocabulary:
         return self.lookup(token_id)[1].decode(errors="backslashreplace")
 
     def decode(self, ids: Iterable[Any]) -> list[Token]:
-        return Decoder(self).decode(ids)
+        return self.decoder().decode(ids)
+
+    def decoder(self) -> "Decoder":
+        return Decoder(self)
 
     def encode(self, text: str) -> list[Token]:
         """Tokens whose texts join to exactly `text`, even where the tokenizer normalises it."""

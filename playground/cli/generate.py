@@ -1,4 +1,4 @@
-"""`generate`: ask a local model, steer it, and split what it writes."""
+"""`generate`: ask a model, steer it, and split what it writes."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 
 from playground import limits
 from playground.cli.options import STDIN, AsJson, Parser, Switch, is_on, read_stdin
-from playground.cli.running import local_runtime, require_writable, start_run
+from playground.cli.running import Key, Url, local_runtime, require_writable, served_runtime
 from playground.cli.streaming import Output, stream
 from playground.cli.terminal import show, show_json
 from playground.files import read_text
@@ -19,8 +19,11 @@ from playground.validation import parse_objects
 
 if TYPE_CHECKING:
     from playground.generation.job import Job
+    from playground.generation.runtime import Runtime
+    from playground.generation.served.runtime import ServedRuntime
 
 _PROMPT, _SAMPLING, _STEERING, _CONTINUING = "Prompt", "Sampling", "Steering", "Continuing a saved trace"
+_MODEL_HELP = f"A Hub ID or a folder; by default, {DEFAULT_MODEL}. With --url, the name that it is served by."
 
 
 def _option(panel: str | None, help: str, *names: str, metavar: str | None = None) -> Any:
@@ -29,7 +32,9 @@ def _option(panel: str | None, help: str, *names: str, metavar: str | None = Non
 
 def generate(
     message: Annotated[str | None, typer.Argument(help="The user's message; - reads stdin.")] = None,
-    model: Annotated[str | None, _option(None, f"A Hub ID or a folder. By default, {DEFAULT_MODEL}.")] = None,
+    model: Annotated[str | None, _option(None, _MODEL_HELP)] = None,
+    url: Url = None,
+    key: Key = None,
     precision: Annotated[Precision, _option(None, "By default, the best that fits.")] = "auto",
     trust_remote_code: Annotated[bool, _option(None, "Run the model's own code.", "--trust-remote-code")] = False,
     parser: Parser = None,
@@ -69,11 +74,11 @@ def generate(
     branch_id: Annotated[int | None, _option(_CONTINUING, "The ID to write there.")] = None,
     branch_text: Annotated[str | None, _option(_CONTINUING, "The text to write there.")] = None,
 ) -> None:
-    """Run a local model, and split its output as it arrives. Sampling defaults to the model's own."""
+    """Run a model here or on your server, and split its output as it arrives. Sampling defaults to the model's own."""
     from playground.generation.job import Job, branch_job, next_turn_job, recorded_settings
     from playground.generation.settings import Settings
 
-    model = None if model is None else model_name(model)
+    model = model if model is None or url is not None else model_name(model)
     parent = None if saved is None else read_trace(saved)
     flags = {
         "parser": parser,
@@ -103,6 +108,9 @@ def generate(
     message = read_stdin() if message == STDIN else message
     branching = {"--branch-at": branch_at, "--branch-id": branch_id, "--branch-text": branch_text}
     templating = {"--system": system, "--messages": messages, "--tools": tools}
+    require_writable(out)
+    served = served_runtime(url, key, model, parent, precision != "auto" or trust_remote_code)
+    model = served.model if served else model
 
     if parent is None:
         _refuse(branching | {"--tool-result": tool_result}, "needs --continue, to name a saved trace")
@@ -123,7 +131,8 @@ def generate(
             index = len(parent.tokens or ()) if branch_at is None else branch_at
             job = branch_job(parent, index, token_id=branch_id, text=branch_text, **overrides)
     job = job if samples is None else replace(job, samples=samples)
-    _carry_out(job, trust_remote_code, show_prompt, out, Output(as_json, tokens, samples is not None))
+    runtime = served or local_runtime(trust_remote_code)
+    _carry_out(job, runtime, show_prompt, out, Output(as_json, tokens, samples is not None))
 
 
 def _refuse(flags: dict[str, Any], why: str) -> None:
@@ -135,12 +144,13 @@ def _read_objects(path: Path | None) -> list[dict[str, Any]]:
     return [] if path is None else parse_objects(read_text(path, limits.PASTE_CHARACTERS), str(path))
 
 
-def _carry_out(job: "Job", trust_code: bool, only_prompt: bool, out: Path | None, output: Output) -> None:
-    require_writable(out)
+def _carry_out(
+    job: "Job", runtime: "Runtime | ServedRuntime", only_prompt: bool, out: Path | None, output: Output
+) -> None:
     if not only_prompt:
-        stream(start_run(job, trust_code), out, output)
+        stream(runtime.start(job), out, output)
         return
-    trace = local_runtime(trust_code).preview(job)
+    trace = runtime.preview(job)
     if output.as_json:
         show_json({"prompt": trace.prompt, "prompt_ids": trace.prompt_ids})
     else:

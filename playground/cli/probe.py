@@ -1,6 +1,5 @@
 """`probe`: find the change that fixes a request on a live server, or check the whole deployment."""
 
-import os
 import re
 import sys
 from contextlib import closing, suppress
@@ -13,6 +12,7 @@ import typer
 from playground import limits
 from playground.analysis.findings.diagnose import diagnose
 from playground.cli import options
+from playground.cli.running import Key, server_key
 from playground.cli.terminal import show, show_json, styled
 from playground.files import read_text
 from playground.hub import load_vocabulary
@@ -36,7 +36,6 @@ Url = Annotated[str, typer.Option("--url", metavar="URL", help="The server, such
 Model = Annotated[
     str | None, typer.Option("--model", metavar="NAME", help="By default the request's, or the server's first.")
 ]
-Key = Annotated[str | None, typer.Option("--key", metavar="KEY", help="By default, PLAYGROUND_SERVER_KEY.")]
 Line = Annotated[
     int | None, typer.Option("--line", metavar="N", help="A log's line. By default the first with a warning.")
 ]
@@ -68,7 +67,7 @@ def probe(
     from playground.analysis.probe.search import Search
     from playground.sources.server.connection import Connection
 
-    endpoint = Endpoint(url, key or os.environ.get("PLAYGROUND_SERVER_KEY"))
+    endpoint = Endpoint(url, server_key(key))
     connection, vocabulary = Connection(endpoint, timeout), tokenizer and load_vocabulary(tokenizer)
     if request is None:
         running: Probe = Checkup(connection, model, tokenizer=vocabulary)

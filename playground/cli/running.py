@@ -2,14 +2,25 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from playground.trace import Trace
 
 if TYPE_CHECKING:
-    from playground.generation.job import Job
-    from playground.generation.run import Run
     from playground.generation.runtime import Runtime
+    from playground.generation.served.runtime import ServedRuntime
 
 INTERRUPTED = 130
+
+Url = Annotated[
+    str | None,
+    typer.Option("--url", metavar="URL", help="Run on your vLLM, SGLang or llama.cpp server, such as localhost:8000."),
+]
+Key = Annotated[
+    str | None, typer.Option("--key", metavar="KEY", help="The server's key. By default, PLAYGROUND_SERVER_KEY.")
+]
 
 
 def require_writable(out: Path | None) -> None:
@@ -24,5 +35,23 @@ def local_runtime(trust_remote_code: bool) -> "Runtime":
     return Runtime(trust_remote_code)
 
 
-def start_run(job: "Job", trust_remote_code: bool) -> "Run":
-    return local_runtime(trust_remote_code).start(job)
+def served_runtime(
+    url: str | None, key: str | None, model: str | None, trace: Trace | None, has_local_flags: bool
+) -> "ServedRuntime | None":
+    """None with no URL. `trace` is the one that the job will go on from."""
+    if url is None:
+        if key is not None:
+            raise ValueError("--key needs --url, to name the server.")
+        return None
+    if has_local_flags:
+        raise ValueError("--precision and --trust-remote-code are for a local model, and cannot apply with --url.")
+    from playground.generation.served.runtime import ServedRuntime
+
+    runtime = ServedRuntime(url, server_key(key), model, trace and trace.model)
+    if trace:
+        runtime.spell(trace)
+    return runtime
+
+
+def server_key(given: str | None) -> str | None:
+    return given or os.environ.get("PLAYGROUND_SERVER_KEY")

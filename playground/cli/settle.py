@@ -12,7 +12,7 @@ from playground.analysis.thought.answers import Value
 from playground.analysis.thought.settling import Point, Summary, summarise
 from playground.cli.display import show_source
 from playground.cli.options import AsJson, Input, Parser, parser_for, takes_input
-from playground.cli.running import INTERRUPTED, require_writable, start_run
+from playground.cli.running import INTERRUPTED, Key, Url, local_runtime, require_writable, served_runtime
 from playground.cli.terminal import one_line, show, show_json, styled
 from playground.hub import model_name
 from playground.models.catalogue import Precision
@@ -32,7 +32,9 @@ def _option(help: str, *names: str, metavar: str | None = None) -> Any:
 def settle(
     given: Input,
     points: Annotated[int, typer.Option(help="The most steps to cut at.", metavar="N")] = limits.SETTLE_POINTS,
-    model: Annotated[str | None, _option("A Hub ID or a folder. By default, the trace's own.")] = None,
+    model: Annotated[str | None, _option("A Hub ID, a folder or a served name. By default, the trace's own.")] = None,
+    url: Url = None,
+    key: Key = None,
     message: Annotated[str | None, _option("The question, for a trace that has no prompt.")] = None,
     number: Annotated[
         int | None, typer.Option("--trace", metavar="N", min=1, help="Which one of a dataset, a log or a set, from 1.")
@@ -50,17 +52,18 @@ def settle(
 
     require_writable(out)
     trace = given.one_of_many(number)
+    served = served_runtime(url, key, model, trace, precision != "auto" or trust_remote_code)
     job = settle_job(
         trace,
         points,
-        model=None if model is None else model_name(model),
+        model=served.model if served else None if model is None else model_name(model),
         precision=precision,
         message=message,
         cue=cue,
         answer_tokens=answer_tokens,
         parser=parser_for(trace, parser),
     )
-    run, stopped, failure = start_run(job, trust_remote_code), False, None
+    run, stopped, failure = (served or local_runtime(trust_remote_code)).start(job), False, None
     earlier = _answers(run.trace)
     try:
         with closing(run):

@@ -9,11 +9,12 @@ from playground.generation.controls.steering import Steering
 from playground.generation.request import Event, Request, Row, Steps
 from playground.generation.settle.waves import CPU_ROWS, estimate, read_once
 from playground.models.loading import LoadedModel
+from playground.models.runners.choice import Choice
 from playground.models.runners.eager import EagerRunner
 from playground.models.runners.graph import quickest_runner
 from playground.models.runners.prefix_cache import Snapshot
 from playground.models.runners.runner import Prefix, Runner
-from playground.models.runners.sampler import Choice, Sampler, Sampling
+from playground.models.runners.sampler import Sampler, Sampling
 
 
 @torch.inference_mode()  # as a decorator it ends at each yield, so any thread may resume the loop

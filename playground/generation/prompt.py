@@ -10,7 +10,7 @@ from playground.lanes import find_parser, resolve_parser
 from playground.models.profile import Profile
 from playground.parsing.registry import builtin_format
 from playground.trace import Token, Trace, text_of
-from playground.trace.record import ReasoningFate
+from playground.trace.record import REPLACEMENT, ReasoningFate
 from playground.vocabulary import Vocabulary
 
 _ANCHOR = "\x02"  # merges with nothing
@@ -113,8 +113,10 @@ def foreign_token(trace: Trace, vocabulary: Vocabulary) -> Token | None:
 
 
 def _is_in(vocabulary: Vocabulary, token: Token) -> bool:
-    """A server reports a token's text, and not how the vocabulary spells it."""
+    """A server reports a token's text, and not how the vocabulary spells it. It cannot spell part of a character."""
     try:
-        return vocabulary.lookup(token.id)[0] == token.piece or vocabulary.label(token.id) in (token.text, token.piece)
+        spellings = {vocabulary.lookup(token.id)[0], vocabulary.label(token.id)}
+        is_spelled = not spellings.isdisjoint([token.text, token.piece, token.piece.replace("▁", " ")])
+        return is_spelled or REPLACEMENT in "".join([*spellings, token.piece, token.text])
     except ValueError:
         return False

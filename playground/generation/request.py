@@ -60,4 +60,11 @@ class Steps(NamedTuple):
         return not any(step.more_forced for step in self.rows.values())
 
 
-Event = Progress | Steps | Finish
+class Failure(NamedTuple):
+    """It ends one row, and the others go on."""
+
+    row: int
+    error: str
+
+
+Event = Progress | Steps | Finish | Failure

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from playground.generation.job import Job
 from playground.generation.recording import Recording
-from playground.generation.request import Event, Finish, Request, Steps
+from playground.generation.request import Event, Failure, Finish, Request, Steps
 from playground.hub import first_line
 from playground.models.progress import Progress
 
@@ -102,7 +102,11 @@ class Run:
                 self._started = self._started or time.monotonic()  # the clock starts with the first forward pass
                 if isinstance(event, Finish):
                     raise ValueError(event.error)
-                if isinstance(event, Steps):
+                if isinstance(event, Failure):
+                    running[event.row].end(Finish("error", error=event.error))
+                    if not self.written and all(recording.ended for recording in running):
+                        raise ValueError(event.error)
+                elif isinstance(event, Steps):
                     seconds = time.monotonic() - self._started
                     for number, step in event.rows.items():
                         running[number].add(step, event.runner, seconds, hurried)

@@ -18,6 +18,7 @@ _GENERATE_DEFAULTS = {  # those of transformers, for what a model's generation_c
     "repetition_penalty": 1.0,
     "presence_penalty": 0.0,
 }
+SAMPLING = tuple(_GENERATE_DEFAULTS)
 
 _Stop = Annotated[str, Field(min_length=1, max_length=limits.STOP_CHARACTERS)]
 

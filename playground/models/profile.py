@@ -1,14 +1,13 @@
-"""All that is known of a model before its weights download: tokenizer, template, parser and defaults."""
+"""All that is known of a model before its weights download: tokenizer, template, parser and defaults.
+
+transformers is imported late, since it loads torch, which a job on a server does without.
+"""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
-
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
-from transformers.models.auto.configuration_auto import CONFIG_MAPPING
-from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
 
 from playground.hub import (
     architectures_of,
@@ -100,6 +99,8 @@ def load_profile(model: str, trust_remote_code: bool = False) -> Profile:
 
 
 def load_config(model: str, trust_remote_code: bool = False) -> Any:
+    from transformers import CONFIG_MAPPING, AutoConfig
+
     written = model_json(model, "config.json")
     if not written:
         raise ValueError(f"{model} has no config.json, so it is not a model that transformers can load.")
@@ -120,6 +121,13 @@ def load_config(model: str, trust_remote_code: bool = False) -> Any:
 
 def auto_class(config: Any) -> Any:
     """Some checkpoints with a vision tower have no class for text alone. They load whole, and are given only text."""
+    from transformers import (
+        MODEL_FOR_CAUSAL_LM_MAPPING,
+        MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+        AutoModelForCausalLM,
+        AutoModelForImageTextToText,
+    )
+
     kind = type(config)
     needs_tower = kind not in MODEL_FOR_CAUSAL_LM_MAPPING and kind in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
     return AutoModelForImageTextToText if needs_tower and not config.is_encoder_decoder else AutoModelForCausalLM

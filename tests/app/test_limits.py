@@ -136,6 +136,16 @@ assert "gave no answer" in refusal(lambda: parse("a " * 10_000, "transformers:qw
 limits.ENGINE_SECONDS = ENGINE_SECONDS
 assert parse("<think>a</think>b", "transformers:qwen3").answer == "b"
 """,
+    "SERVER_ROWS": """
+from playground.generation.served.runtime import ServedRuntime
+from tests.support.mock_server import HANG
+from tests.support.servers.mock_engine import events, mock_engine
+with mock_engine(lambda _: (200, [*events("Hm", None), HANG])) as mock:
+    run = ServedRuntime(mock.url, None, None).start(Job("listed", raw_prompt="Hi", samples=SERVER_ROWS + 1))
+    next(_ for _ in run if run.written == SERVER_ROWS)
+    next(run), next(run), run.close()
+assert sum(request.path == "/v1/completions" for request in mock.requests) == SERVER_ROWS
+""",
     "SERVER_SILENCE_SECONDS": """
 limits.SERVER_SILENCE_SECONDS = 2
 assert "was silent" in error_after(lambda server: [server.HANG])

@@ -6,8 +6,9 @@ import transformers
 
 from playground.generation.job import recorded_settings
 from playground.generation.settings import Settings
+from playground.models.runners.choice import Draw
 from playground.models.runners.runner import Prefix
-from playground.models.runners.sampler import Draw, Sampler, Sampling
+from playground.models.runners.sampler import Sampler, Sampling
 from playground.vocabulary import Vocabulary
 from tests.support.running import ask
 from tests.support.vocabularies import tokenizer

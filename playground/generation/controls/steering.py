@@ -8,7 +8,7 @@ from playground.generation.controls.stops import Stops
 from playground.generation.controls.transcript import Transcript
 from playground.generation.request import Finish, Row, Step
 from playground.models.profile import Profile
-from playground.models.runners.sampler import Choice, Draw
+from playground.models.runners.choice import Choice, Draw
 from playground.parsing.format import Format
 from playground.trace import Alternative, Token, Trace
 
@@ -64,16 +64,16 @@ class Steering:
         finish = self._stops.check(bare, was_reasoning)
         if finish is None and len(transcript.tokens) >= self._limit:
             finish = Finish("length")
-        label = transcript.vocabulary.label
+        label, watched = transcript.vocabulary.label, choice.watched_probability
         token = Token(
             bare.id,
             bare.piece,
             bare.text,
             bare.partial,
-            probability=_rounded(choice.probability),
+            probability=choice.probability and _rounded(choice.probability),
             alternatives=tuple([Alternative(i, label(i), _rounded(share)) for i, share in choice.alternatives]),
-            entropy=round(choice.entropy, 4),
-            closer_probability=None if closer_id is None else _rounded(choice.watched_probability),
+            entropy=choice.entropy and round(choice.entropy, 4),
+            closer_probability=None if closer_id is None else watched and _rounded(watched),
             forced=forced,
         )
         return Step(token, self._grammar.start, finish, bool(self._forced))

@@ -7,14 +7,14 @@ from itertools import accumulate
 from playground.parsing.format import Format
 from playground.parsing.reader import Reader
 from playground.trace import Token, Trace, text_of
-from playground.vocabulary import Decoder, Vocabulary
+from playground.vocabulary import Vocabulary
 
 
 class Transcript:
     def __init__(self, format: Format, trace: Trace, vocabulary: Vocabulary) -> None:
         self.format, self.trace, self.vocabulary = format, trace, vocabulary
         self.reader = Reader(format, trace)
-        self._decoder = Decoder(vocabulary)
+        self._decoder = vocabulary.decoder()
         self.tokens: list[Token] = []
         self.reasoning_tokens = _tokens_from(self.reader.start.open_at, trace.prompt_tokens or [])
         self.answer_start: int | None = None  # the first token that showed in the answer pane

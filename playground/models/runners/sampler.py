@@ -1,17 +1,17 @@
 """From every row's scores to its token and statistics, on the device that holds the scores."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
 import torch
 
 from playground.models.runners.capture import Captured
+from playground.models.runners.choice import ALTERNATIVES, Choice, Draw
 from playground.models.runners.runner import Prefix
 from playground.vocabulary import Vocabulary
 
-_ALTERNATIVES = 5
 _GREEDY_BELOW = 1e-5
 
 
@@ -24,26 +24,6 @@ class Sampling(NamedTuple):
     min_p: float = 0.0
     repetition_penalty: float = 1.0
     presence_penalty: float = 0.0
-
-
-class Draw(NamedTuple):
-    """What one row's controls ask of its next token."""
-
-    chance: float  # from 0 to 1
-    forced_id: int | None = None
-    watched_id: int | None = None  # a token whose probability is wanted, whichever is chosen
-    allowed: bytes | None = None  # a byte for each ID, which is 0 where a grammar forbids it
-    banned_ids: Collection[int] = ()
-
-
-class Choice(NamedTuple):
-    """The figures are the model's own, from before any setting or control had a say."""
-
-    id: int
-    probability: float
-    entropy: float  # in bits
-    watched_probability: float
-    alternatives: list[tuple[int, float]]
 
 
 class Sampler:
@@ -104,7 +84,7 @@ class Sampler:
         scores = scores.masked_fill(self._unnamed, -torch.inf)
         drawn = self._sample(self._penalised(scores, rows).masked_fill(self._banned[rows], -torch.inf), chance)
         chosen = torch.where(forced < 0, drawn, forced.long())
-        ids = torch.cat([chosen, watched.long(), scores.topk(_ALTERNATIVES).indices], dim=1)
+        ids = torch.cat([chosen, watched.long(), scores.topk(ALTERNATIVES).indices], dim=1)
         return torch.cat([ids.float(), probabilities.gather(1, ids), entropy], dim=1)
 
     def _penalised(self, scores: torch.Tensor, rows: slice | list[int]) -> torch.Tensor:

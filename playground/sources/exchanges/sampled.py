@@ -43,7 +43,7 @@ class Sampled:
         return not self.missing or (self.missing == 1 and self._in_step and trace.finish_reason == "stop")
 
     def scores(self, start: int = 0) -> list[Score]:
-        return [_score(entry) for entry in self.logprobs[start:]] if len(self.logprobs) == len(self.ids) else []
+        return [score_of(entry) for entry in self.logprobs[start:]] if len(self.logprobs) == len(self.ids) else []
 
     def spelled_text(self) -> str | None:
         """Logprobs spell every token, markers included, even where the server has split the text."""
@@ -53,6 +53,6 @@ class Sampled:
         return b"".join(pieces).decode(errors="replace")
 
 
-def _score(entry: Logprob) -> Score:
+def score_of(entry: Logprob) -> Score:
     others = ((other.token_id, other.probability) for other in entry.top_logprobs or ())
     return Score(entry.probability, tuple((i, chance) for i, chance in others if i is not None and chance is not None))

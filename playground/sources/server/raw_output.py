@@ -4,16 +4,16 @@ import re
 from functools import cache
 
 from playground.parsing.registry import builtin_format, sound_formats
-from playground.sources.protocols.update import Fields, fields_of
+from playground.sources.protocols.update import fields_of
 from playground.sources.server.connection import Connection, Waiting
 from playground.sources.server.identity import Identity
 from playground.sources.server.prompts import ids_in
+from playground.sources.server.tokenizer import ServerTokenizer
 from playground.sources.server.whole_request import WholeRequest
 from playground.sources.suggest import suggest_parser
 from playground.trace import Token, Trace, text_of
 from playground.trace.record import REPLACEMENT, is_cut_off
 
-_SEPARATOR = "Qz7Qz"
 _SAMPLING = "seed temperature top_p top_k min_p presence_penalty frequency_penalty repeat_penalty stop"
 _TAG = re.compile(r"<[^<>\s]+>")
 
@@ -26,7 +26,7 @@ def repeats_generation(engine: str | None) -> bool:
 class RawOutput:
     def __init__(self, connection: Connection, server: Identity) -> None:
         self._connection, self._server, self._root = connection, server, connection.endpoint.root_path
-        self._encoded: dict[str, list[int] | None] = {}
+        self._tokenizer = ServerTokenizer(connection.look_up, self._root, server)
 
     def add_to(self, trace: Trace, request: WholeRequest, token_total: int | None) -> Waiting[None]:
         """What cannot be had, or does not fit the reply, is left out."""
@@ -45,7 +45,7 @@ class RawOutput:
             _give_tokens(trace, tokens)
         trace.parser = suggest_parser(trace)
         for marker in builtin_format(trace.parser).reasoning_markers if trace.tokens else ():
-            if len(ids := (yield from self._tokenize(marker)) or []) == 1:
+            if len(ids := (yield from self._tokenizer.tokenize(marker)) or []) == 1:
                 trace.added_tokens[marker] = ids[0]
 
     def _generate_again(self, trace: Trace, request: WholeRequest, token_total: int | None) -> Waiting[None]:
@@ -66,7 +66,7 @@ class RawOutput:
             asked = body | sampling | {"return_tokens": True} | ({"n_predict": limit} if limit else {})
             reply = yield from self._connection.look_up(f"{self._root}/completion", asked)
             ids, count = ids_in(reply), reply.get("tokens_predicted")
-            text = (yield from self._detokenize(ids)) if ids else None
+            text = (yield from self._tokenizer.detokenize(ids)) if ids else None
         if not isinstance(text, str):
             return
         if token_total in (None, count) and server.reasoning.strip() in text and server.content.strip() in text:
@@ -82,29 +82,11 @@ class RawOutput:
         return [stop for stop in stops if not re.fullmatch(r"[<\[].*[>\]]", stop)]
 
     def _spell(self, ids: list[int]) -> Waiting[list[Token] | None]:
-        """Each distinct ID is decoded between separators, so that a few requests do for any number of tokens."""
-        separator = yield from self._tokenize(_SEPARATOR)
-        if not separator:
-            return None
         distinct = list(dict.fromkeys(ids))
-        spaced = yield from self._detokenize(separator * 2 + [i for one in distinct for i in (one, *separator)])
-        text, parts = (yield from self._detokenize(ids)), (spaced or "").split(_SEPARATOR)[1:-1]
-        if text is None or len(parts) != len(distinct) + 1:
+        pieces = yield from self._tokenizer.detokenize_each([[one] for one in distinct])
+        if pieces is None or (text := (yield from self._tokenizer.detokenize(ids))) is None:
             return None
-        padding, *pieces = parts  # SentencePiece puts a space before the separator
-        return _cut(text, ids, {i: piece.removesuffix(padding) for i, piece in zip(distinct, pieces, strict=True)})
-
-    def _tokenize(self, text: str) -> Waiting[list[int] | None]:
-        if text not in self._encoded:
-            field = "content" if self._server.engine == "llama.cpp" else "prompt"
-            asked = {"model": self._server.model, field: text, "add_special_tokens": False}
-            self._encoded[text] = ids_in((yield from self._connection.look_up(f"{self._root}/tokenize", asked)))
-        return self._encoded[text]
-
-    def _detokenize(self, ids: list[int]) -> Waiting[str | None]:
-        asked: Fields = {"model": self._server.model, "tokens": ids, "skip_special_tokens": False}
-        reply = yield from self._connection.look_up(f"{self._root}/detokenize", asked)
-        return next((text for name in ("prompt", "text", "content") if isinstance(text := reply.get(name), str)), None)
+        return _cut(text, ids, dict(zip(distinct, pieces, strict=True)))
 
 
 def _cut(text: str, ids: list[int], pieces: dict[int, str]) -> list[Token] | None:

@@ -8,6 +8,7 @@ attention looks for tools and their results in the prompt.
 import hashlib
 import json
 import shutil
+import string
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -39,7 +40,7 @@ def template():
 
 @cache
 def model_folder():
-    """It holds `model.gguf`, and the small files of a Hub repository."""
+    """It holds `model.gguf`, `random.gguf`, and the small files of a Hub repository."""
     folder = CACHE / "served" / hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:12]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
@@ -49,7 +50,8 @@ def model_folder():
             draft.mkdir()
             tokenizer = _tokenizer()
             _write_small_files(draft, tokenizer)
-            _write_gguf(draft / "model.gguf", tokenizer)
+            _write_gguf(draft / "model.gguf", tokenizer, _weights(tokenizer))
+            _write_gguf(draft / "random.gguf", tokenizer, _random_weights(tokenizer))
             draft.rename(folder)
     return folder
 
@@ -98,7 +100,7 @@ def _write_small_files(folder, tokenizer):
     tokenizer.save(str(folder / "tokenizer.json"))
 
 
-def _write_gguf(path, tokenizer):
+def _write_gguf(path, tokenizer, weights):
     writer, vocabulary = gguf.GGUFWriter(path, "llama"), tokenizer.get_vocab()
     pieces = sorted(vocabulary, key=vocabulary.get)
     kinds = dict.fromkeys(_MARKERS, gguf.TokenType.USER_DEFINED) | dict.fromkeys(_CONTROLS, gguf.TokenType.CONTROL)
@@ -119,7 +121,7 @@ def _write_gguf(path, tokenizer):
     writer.add_head_count_kv(1)
     writer.add_layer_norm_rms_eps(1e-6)
     writer.add_rope_freq_base(1e9)  # so that the last column of a head never turns
-    for name, weight in _weights(tokenizer).items():
+    for name, weight in weights.items():
         writer.add_tensor(f"{name}.weight", weight)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -148,3 +150,15 @@ def _weights(tokenizer):
     layer["attn_output"][_WANTS_CALL, 0] = 1
     norms = dict.fromkeys(("output_norm", "blk.0.attn_norm", "blk.0.ffn_norm"), np.ones(_WIDTH, np.float32))
     return {"token_embd": embedding, "output": output} | norms | {f"blk.0.{name}": w for name, w in layer.items()}
+
+
+def _random_weights(tokenizer):
+    """A model that writes small letters for ever, each of which depends on all the tokens before it."""
+    random = np.random.default_rng(0)
+    weights = {
+        name: weight if weight.ndim == 1 else random.normal(0, 0.2, weight.shape).astype(np.float32)
+        for name, weight in _weights(tokenizer).items()
+    }
+    letters = _ids(tokenizer, *string.ascii_lowercase)
+    is_letter = np.isin(np.arange(len(weights["output"])), letters)
+    return weights | {"output": weights["output"] * 8 * is_letter[:, None]}

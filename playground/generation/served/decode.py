@@ -1,0 +1,130 @@
+"""The decode loop's stand-in: each row is a series of requests, steered here and sampled by the server."""
+
+import logging
+import queue
+import threading
+from collections import deque
+from collections.abc import Generator
+from contextlib import closing, suppress
+from itertools import takewhile, zip_longest
+from typing import NamedTuple
+
+from playground.generation.controls.steering import Steering
+from playground.generation.request import Event, Failure, Finish, Request, Row, Step, Steps
+from playground.generation.served.profile import ServedProfile
+from playground.generation.served.sampling import sample
+from playground.hub import first_line
+from playground.models.progress import TICK_SECONDS, Progress
+from playground.models.runners.choice import Choice
+from playground.parsing.format import Format
+from playground.sources.server.connection import Unreachable
+
+WAITING = Progress("wait", detail="Waiting for the server.")
+
+_log = logging.getLogger(__name__)
+
+
+class _Written(NamedTuple):
+    row: int
+    steps: list[Step]
+
+
+_News = _Written | Failure | None  # None says that a worker has ended
+
+
+def decode_on_server(request: Request, profile: ServedProfile) -> Generator[Event, None, None]:
+    """Rows begin in their order, as the server has room for them. Closing this hangs up on all."""
+    server, closed, has_begun = profile.server, threading.Event(), False
+    waiting, inbox = deque(enumerate(request.rows)), queue.SimpleQueue[_News]()
+    working = min(server.rows_at_once, len(request.rows))
+    for _ in range(working):
+        arguments = (waiting, request.format, profile, inbox, closed)
+        threading.Thread(target=_work, args=arguments, name="served-row", daemon=True).start()
+    try:
+        while working:
+            news: list[_News] = []
+            with suppress(queue.Empty):
+                news = [inbox.get(timeout=TICK_SECONDS), *(inbox.get() for _ in range(inbox.qsize()))]
+            working -= news.count(None)
+            arrived: dict[int, list[Step]] = {}
+            for each in news:
+                if isinstance(each, _Written):
+                    arrived.setdefault(each.row, []).extend(each.steps)
+            # The rows advance in step, so an event that allows a pause allows it for all of them.
+            for steps in zip_longest(*arrived.values()):
+                has_begun = True
+                yield Steps({row: step for row, step in zip(arrived, steps, strict=True) if step}, server.runner)
+            yield from (each for each in news if isinstance(each, Failure))
+            if not news:
+                yield Steps({}, server.runner) if has_begun else WAITING
+    finally:
+        closed.set()
+
+
+def _work(
+    waiting: deque[tuple[int, Row]],
+    format: Format,
+    profile: ServedProfile,
+    inbox: "queue.SimpleQueue[_News]",
+    closed: threading.Event,
+) -> None:
+    unreachable = None  # once it is, no later row waits to find that out again
+    with suppress(IndexError):  # no row is left
+        while not closed.is_set():
+            number, row = waiting.popleft()
+            try:
+                if unreachable:
+                    raise unreachable
+                with closing(_steps(row, format, profile)) as batches:
+                    for steps in takewhile(lambda _: not closed.is_set(), batches):
+                        if steps:
+                            inbox.put(_Written(number, steps))
+            except Exception as error:  # on this thread, nobody else would hear of it
+                _log.debug("A row failed.", exc_info=True)
+                unreachable = error if isinstance(error, Unreachable) else None
+                cause = str(error) if isinstance(error, ValueError) else f"The run failed: {first_line(error)}"
+                inbox.put(Failure(number, profile.server.connection.endpoint.safe(cause)))
+    inbox.put(None)
+
+
+def _steps(row: Row, format: Format, profile: ServedProfile) -> Generator[list[Step], None, None]:
+    """Hanging up applies a control: the request ends, and the next one holds what was forced."""
+    steering, prompt, output = Steering(row, format, profile), row.trace.prompt_ids or [], row.trace.output_ids or []
+    steps: list[Step] = []
+    while True:
+        while (forced_id := steering.draw().forced_id) is not None:
+            steps.append(steering.write(Choice(forced_id)))
+            output.append(forced_id)
+            if steps[-1].finish:
+                yield steps
+                return
+        requested = sample(profile.server, prompt + output, len(output), row.settings, row.limit - len(output))
+        with closing(requested):
+            for choices, finish in requested:
+                others = (token_id for choice in choices for token_id, _ in choice.alternatives)
+                profile.vocabulary.learn([*(choice.id for choice in choices), *others])
+                taken = _take(steering, choices, finish)
+                steps += taken
+                output += [step.token.id for step in taken]
+                if steps and steps[-1].finish:
+                    yield steps
+                    return
+                yield steps
+                steps = []
+                if steering.draw().forced_id is not None:
+                    break
+
+
+def _take(steering: Steering, choices: list[Choice], finish: Finish | None) -> list[Step]:
+    """The steps up to where a control ends the row, or has tokens of its own to write."""
+    steps: list[Step] = []
+    for choice in choices:
+        if steering.draw().forced_id is not None or not steering.accepts(choice.id):
+            break
+        step = steering.write(choice)
+        if finish and len(steps) + 1 == len(choices) and not (step.finish and step.finish.reason == "stop"):
+            step = step._replace(finish=finish)
+        steps.append(step._replace(more_forced=step.token.partial))  # nor could a new request begin in a character
+        if step.finish:
+            break
+    return steps

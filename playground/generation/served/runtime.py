@@ -1,0 +1,54 @@
+"""Runs jobs on a server, as `Runtime` does on local models."""
+
+from contextlib import nullcontext, suppress
+from functools import partial
+
+from playground.generation.job import Job
+from playground.generation.prompt import begin_trace
+from playground.generation.request import Request
+from playground.generation.run import Connection as RunConnection
+from playground.generation.run import Run
+from playground.generation.served.decode import WAITING, decode_on_server
+from playground.generation.served.profile import served_profile
+from playground.generation.served.server import find_server
+from playground.generation.start import start
+from playground.sources.attach import attach, decode_prompt
+from playground.sources.server.connection import Connection, Refusal
+from playground.sources.server.endpoint import Endpoint
+from playground.sources.suggest import suggest_parser
+from playground.trace import Trace
+
+
+class ServedRuntime:
+    def __init__(self, url: str, key: str | None, model: str | None, preferred: str | None = None) -> None:
+        """Asks the server what it is. With no `model`, it is `preferred` if that is served, or else the first."""
+        self.profile = served_profile(find_server(Connection(Endpoint(url, key)), model, preferred))
+        self.model = self.profile.name
+
+    def spell(self, trace: Trace) -> None:
+        """Give tokens to a trace that has only IDs, as naming its tokenizer would."""
+        if trace.undecoded_ids:
+            attach(trace, tokenizer=self.profile.vocabulary)
+            trace.parser = suggest_parser(trace) if trace.parser in (None, "none") else trace.parser
+        decode_prompt(trace, self.profile.vocabulary)
+
+    def preview(self, job: Job) -> Trace:
+        self._learn(job.parent)
+        return begin_trace(job, self.profile)
+
+    def start(self, job: Job) -> Run:
+        if job.settings.json_schema is not None:
+            raise ValueError(
+                "A JSON schema cannot be enforced on a server from where the answer starts. "
+                "Remove the schema, or run the model here."
+            )
+        self._learn(job.parent)
+        return start(job, self.profile, self._connect)
+
+    def _learn(self, parent: Trace | None) -> None:
+        with suppress(Refusal):  # an ID outside its vocabulary, which is found and named later
+            self.profile.vocabulary.learn([*(parent.prompt_ids or ()), *(parent.output_ids or ())] if parent else [])
+
+    def _connect(self, request: Request) -> RunConnection:
+        yield WAITING
+        return nullcontext(partial(decode_on_server, profile=self.profile))

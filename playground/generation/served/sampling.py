@@ -1,0 +1,138 @@
+"""Having a server go on from token IDs, in the way that gives every new ID back."""
+
+import random
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from playground.generation.request import Finish
+from playground.generation.served.server import Server
+from playground.generation.settings import SAMPLING, Settings
+from playground.models.runners.choice import ALTERNATIVES, Choice
+from playground.sources.exchanges.sampled import score_of
+from playground.sources.protocols.adapters import updates_of
+from playground.sources.protocols.errors import NoResponse, ServerError
+from playground.sources.protocols.update import Fields, Logprob, Update
+from playground.sources.server.connection import Refusal
+from playground.trace.record import REPLACEMENT
+
+_STRETCH = 32  # tokens in one request to llama.cpp
+_ENDINGS = {"stop": Finish("stop"), "length": Finish("length")}
+
+
+class Sampled(NamedTuple):
+    """The tokens that have come. There are none while the server is silent."""
+
+    choices: list[Choice]
+    finish: Finish | None = None  # the server ended the output at the last of them
+
+
+def sample(
+    server: Server, ids: list[int], written: int, settings: Settings, most: int
+) -> Generator[Sampled, None, None]:
+    """Up to `most` tokens, or fewer with no finish: then ask again. The last `written` of `ids` are output."""
+    # With one seed for all its requests, a row would make the same draws after every pause.
+    seed = random.Random(f"{settings.seed} {written}").getrandbits(31) if written else (settings.seed or 0) % 2**31
+    body = settings.model_dump(include=set(SAMPLING), exclude_none=True)
+    body |= {"top_k": -1} if body.get("top_k") == 0 else {}  # SGLang refuses 0
+    body |= {"model": server.identity.model, "prompt": ids, "seed": seed}
+    if server.is_llama:
+        yield from _stretch(server, body, most)
+        return
+    body |= {"max_tokens": most, "stream": True, "return_token_ids": True}
+    try:
+        yield from _stream(server, body | {"logprobs": ALTERNATIVES, "return_tokens_as_token_ids": True})
+    except Refusal as refusal:  # it can be started so that it gives no logprobs
+        if refusal.status != 400:
+            raise
+        yield from _stream(server, body)
+
+
+def _stream(server: Server, body: Fields) -> Iterator[Sampled]:
+    """The newest token is held back, since the word that it was the last may come after it."""
+    connection, choices, caught_up = server.connection, list[Choice](), 0.0
+    try:
+        with closing(connection.events(f"{connection.endpoint.api_path}/completions", body)) as events:
+            for event in events:
+                for update in _updates(event.data) if event else ():
+                    choices += _choices(update)
+                    if finish := _ENDINGS.get(update.finish_reason or ""):
+                        yield _ended(choices, finish)
+                        return
+                    if update.finish_reason:
+                        raise ValueError(update.error or f"The server ended the output with {update.finish_reason!r}.")
+                # What came while the caller was busy goes together, so that its new IDs are spelled in one request.
+                if event is None or event.arrived > caught_up:
+                    yield Sampled(choices[:-1])
+                    choices, caught_up = choices[-1:], time.monotonic()
+        raise ValueError(f"{connection.endpoint.name} ended the stream before the output was finished.")
+    except ValueError:
+        if choices:
+            yield Sampled(choices)
+        raise
+
+
+def _stretch(server: Server, body: Fields, most: int) -> Iterator[Sampled]:
+    """llama.cpp's streams leave out the IDs inside a character, and its whole replies do not. Its cache joins them up.
+
+    It cannot begin inside a character either, so a stretch that ends in one is asked for again, longer.
+    """
+    body |= {"repeat_penalty": body.pop("repetition_penalty")} if "repetition_penalty" in body else {}
+    body |= {"return_tokens": True, "n_probs": ALTERNATIVES, "cache_prompt": True}
+    count = min(_STRETCH, most)
+    while True:
+        reply = yield from _whole(server, body | {"n_predict": count})
+        update = next(iter(_updates(reply)), Update())
+        is_last = update.finish_reason != "limit" or reply.get("truncated")
+        if is_last or count == most or not update.content.endswith(REPLACEMENT):
+            break
+        count = min(count + count // 4, most)
+    finish = Finish("length" if update.finish_reason == "limit" else "stop") if is_last else None
+    yield _ended(_choices(update), finish)
+
+
+def _whole(server: Server, body: Fields) -> Generator[Sampled, None, Fields]:
+    connection = server.connection
+    try:
+        with closing(connection.events(f"{connection.endpoint.root_path}/completion", body)) as events:
+            for event in events:
+                if event and isinstance(event.data, dict):
+                    return event.data
+                yield Sampled([])
+    except Refusal as refusal:
+        if "Failed to parse input" not in str(refusal):
+            raise
+        raise ValueError(
+            "llama.cpp refuses to return output that is not whole characters. "
+            "A branch must not begin inside one, and a lower temperature makes stray bytes rarer."
+        ) from None
+    return {}
+
+
+def _ended(choices: list[Choice], finish: Finish | None) -> Sampled:
+    if not choices:
+        raise ValueError("The server ended the output without sending a token.")
+    return Sampled(choices, finish)
+
+
+def _updates(data: object) -> list[Update]:
+    try:
+        return updates_of(data)
+    except NoResponse as other:  # a keep-alive, unless it is an error
+        if isinstance(other, ServerError):
+            raise
+        return []
+
+
+def _choices(update: Update) -> list[Choice]:
+    """llama.cpp scores only the last token of a character, so scores are paired with IDs from the end."""
+    ids, entries = update.token_ids or [], list(update.logprobs)
+    if update.content and update.token_ids is None:
+        raise ValueError("The server sends no token IDs with its output, which a job needs. Upgrade it.")
+    choices = []
+    for token_id in reversed(ids):
+        score = score_of(entries.pop() if entries and entries[-1].token_id in (token_id, None) else Logprob())
+        likeliest = sorted(score.alternatives, key=lambda other: -other[1])[:ALTERNATIVES]
+        choices.append(Choice(token_id, score.probability, alternatives=likeliest))
+    return choices[::-1]

@@ -1,0 +1,83 @@
+"""Finding out what a server is, and what it can hold."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from playground import limits
+from playground.sources.protocols.update import Fields, at, fields_of, items_of
+from playground.sources.server.connection import Connection, Waiting
+from playground.sources.server.identity import Identity, identify
+from playground.trace.server import ENGINE_TITLES
+
+T = TypeVar("T")
+
+_ENGINES = ("vllm", "sglang", "llama.cpp")
+
+
+@dataclass(frozen=True)
+class Server:
+    connection: Connection
+    identity: Identity
+    context_length: int | None
+    rows_at_once: int
+    template: str = ""  # only llama.cpp shows it
+
+    @property
+    def runner(self) -> str:
+        return _runner(self.identity.engine or "")
+
+    @property
+    def is_llama(self) -> bool:
+        return self.identity.engine == "llama.cpp"
+
+    def ask(self, route: str, body: Fields) -> Fields:
+        body = {"model": self.identity.model} | body
+        return answer(self.connection, self.connection.ask(self.connection.endpoint.root_path + route, body))
+
+
+def find_server(connection: Connection, model: str | None, preferred: str | None = None) -> Server:
+    """With no `model`, it is `preferred` if the server lists that, and otherwise its first."""
+    endpoint = connection.endpoint
+    identity = answer(connection, identify(connection, model))
+    if identity.engine not in _ENGINES:
+        kind = "is Ollama, which takes no token IDs" if identity.engine else "does not say which engine it is"
+        raise ValueError(f"{endpoint.name} {kind}. Samples, branches and settle need vLLM, SGLang or llama.cpp.")
+    listing = answer(connection, connection.ask(f"{endpoint.api_path}/models"))
+    listed = {str(at(entry, "id")): fields_of(entry) for entry in items_of(listing.get("data"))}
+    if model and identity.model not in listed:  # some engines would answer with another model, and not say so
+        raise ValueError(endpoint.safe(f"{endpoint.name} has no model {model!r}. It serves {', '.join(listed)}."))
+    if not model and preferred in listed:
+        identity = identity._replace(model=preferred)
+    if identity.engine != "llama.cpp":
+        length = _count(listed[identity.model].get("max_model_len"))
+        # SGLang keeps the last place for itself.
+        return Server(connection, identity, length and length - (identity.engine == "sglang"), limits.SERVER_ROWS)
+    props = answer(connection, connection.look_up(f"{endpoint.root_path}/props"))
+    slots = min(_count(props.get("total_slots")) or 1, limits.SERVER_ROWS)  # more rows would evict each other's caches
+    length = _count(at(props, "default_generation_settings", "n_ctx"))
+    return Server(connection, identity, length, slots, str(props.get("chat_template") or ""))
+
+
+def is_server_runner(runner: str | None) -> bool:
+    return runner in map(_runner, _ENGINES)
+
+
+def answer(connection: Connection, waiting: Waiting[T]) -> T:
+    """Blocks until the server has answered."""
+    try:
+        while True:
+            next(waiting)
+    except StopIteration as end:
+        result: T = end.value
+        return result
+    except ValueError as error:
+        error.args = (connection.endpoint.safe(str(error)),)
+        raise
+
+
+def _runner(engine: str) -> str:
+    return f"{ENGINE_TITLES[engine]} server"
+
+
+def _count(value: object) -> int | None:
+    return value if type(value) is int and value > 0 else None

@@ -1,0 +1,111 @@
+"""A server's vocabulary, learned from its own routes as IDs turn up. So no tokenizer has to be named or downloaded."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import groupby
+from typing import Any, TypeVar
+
+from playground.generation.served.server import Server, answer
+from playground.sources.server.connection import Waiting
+from playground.sources.server.tokenizer import ServerTokenizer
+from playground.trace import Token, text_of
+from playground.trace.record import REPLACEMENT
+from playground.vocabulary import Decoder, Vocabulary
+
+T = TypeVar("T")
+Run = tuple[int, ...]
+
+_CHARACTER_TOKENS = 4  # the most that one character takes
+_LONGEST_RUN = 32  # tokens that each end inside a character. More are taken for bytes that spell nothing.
+_SLACK = 16  # characters by which a tokenizer that normalises may shorten a token
+
+
+class ServedVocabulary(Vocabulary):
+    """A token's piece is its text. Servers show no bytes, so part of a character is spelled U+FFFD."""
+
+    def __init__(self, server: Server) -> None:
+        connection = self._connection = server.connection
+        self._routes = ServerTokenizer(connection.ask, connection.endpoint.root_path, server.identity)
+        self.name, self.end_of_turn, self.added_tokens, self.special_ids, self.whole_tokens = None, [], {}, [], {}
+        self._texts: dict[Run, str] = {}
+        self._encoded: dict[str, list[int]] = {"": []}
+
+    def lookup(self, token_id: int) -> tuple[str, bytes]:
+        piece = self.spelled((token_id,))
+        return piece, piece.encode(errors="replace")
+
+    def decoder(self) -> Decoder:
+        return _RunDecoder(self)
+
+    def encode(self, text: str) -> list[Token]:
+        if text not in self._encoded:
+            self._encoded[text] = self._got(self._routes.tokenize(text), "tokenize")
+        tokens = self.decode(self._encoded[text])
+        return tokens if text_of(tokens) == text else _fitted(tokens, text)
+
+    def text_for(self, ids: list[int]) -> str:
+        """The text of these IDs, which from now on encodes to just them."""
+        text = text_of(self.decode(ids))
+        self._encoded[text] = ids
+        return text
+
+    def learn(self, ids: list[int]) -> None:
+        """Spell them all in two requests at most, where each would otherwise take its own."""
+        self._spell([(token_id,) for token_id in ids])
+        groups = groupby(ids, key=lambda token_id: REPLACEMENT in self._texts[(token_id,)])
+        stretches = [tuple(group) for is_split, group in groups if is_split]
+        sizes = range(2, _CHARACTER_TOKENS + 1)
+        self._spell([each[at : at + size] for each in stretches for at in range(len(each)) for size in sizes])
+
+    def spelled(self, run: Run) -> str:
+        if run not in self._texts:
+            self._spell([run])
+        return self._texts[run]
+
+    def _spell(self, runs: list[Run]) -> None:
+        if new := [run for run in dict.fromkeys(runs) if run not in self._texts]:
+            self._texts.update(zip(new, self._got(self._routes.detokenize_each(new), "detokenize"), strict=True))
+
+    def _got(self, waiting: Waiting[T | None], route: str) -> T:
+        result = answer(self._connection, waiting)
+        if result is None:
+            raise ValueError(f"{self._connection.endpoint.name} gave no usable answer on /{route}, which a job needs.")
+        return result
+
+
+class _RunDecoder(Decoder):
+    """With no bytes to join, it has the server read together the tokens that share a character."""
+
+    def __init__(self, vocabulary: ServedVocabulary) -> None:
+        self._served = vocabulary
+        self._run: Run = ()
+        self._credited = 0  # the characters of the run that its tokens already hold
+
+    def decode(self, ids: Iterable[Any]) -> list[Token]:
+        self._served.learn(ids := list(ids))
+        return [*map(self._next, ids)]
+
+    def _next(self, token_id: int) -> Token:
+        run, credited = (*self._run, token_id), self._credited
+        text = self._served.spelled(run)
+        partial = text.endswith(REPLACEMENT) and len(run) < _LONGEST_RUN
+        text = text.rstrip(REPLACEMENT) if partial else text
+        self._run, self._credited = (run, max(len(text), credited)) if partial else ((), 0)
+        return Token(token_id, self._served.spelled((token_id,)), text[credited:], partial)
+
+
+def _fitted(tokens: list[Token], text: str) -> list[Token]:
+    """Texts that join to `text`, where the tokenizer added a space, as SentencePiece does, or normalised it."""
+    fitted, start = [], 0
+    for number, token in enumerate(tokens, 1):
+        own = next((own for own in (token.text, token.text.removeprefix(" ")) if text.startswith(own, start)), None)
+        if number == len(tokens):
+            token, end = replace(token, partial=False), len(text)
+        elif own is not None:
+            end = start + len(own)
+        else:
+            following = tokens[number].text
+            end = max(text.find(following, start + 1, start + len(token.text + following) + _SLACK), start)
+        fitted.append(replace(token, text=text[start:end]))
+        start = end
+    return fitted

@@ -1,0 +1,26 @@
+"""What passes between a row's controls and whatever samples for it."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+ALTERNATIVES = 5
+
+
+class Draw(NamedTuple):
+    """What one row's controls ask of its next token."""
+
+    chance: float  # from 0 to 1
+    forced_id: int | None = None
+    watched_id: int | None = None  # a token whose probability is wanted, whichever is chosen
+    allowed: bytes | None = None  # a byte for each ID, which is 0 where a grammar forbids it
+    banned_ids: Collection[int] = ()
+
+
+class Choice(NamedTuple):
+    """The figures are the model's own, from before any setting or control had a say. A server gives only some."""
+
+    id: int
+    probability: float | None = None
+    entropy: float | None = None  # in bits
+    watched_probability: float | None = None
+    alternatives: Collection[tuple[int, float]] = ()

@@ -1,0 +1,154 @@
+"""Jobs on a scripted server: faults, Stop and concurrency. `tests/engines/test_jobs.py` has the real servers."""
+
+import json
+import threading
+from contextlib import closing
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from playground import parse, read_trace
+from playground.generation.job import Job, branch_job
+from playground.generation.served.runtime import ServedRuntime
+from playground.generation.served.vocabulary import _fitted
+from playground.generation.settings import Settings
+from playground.trace import Token, text_of
+from playground.trace.file import dump_trace
+from tests.support.mock_server import DROP, HANG, mock_server
+from tests.support.servers.mock_engine import decode, encode, events, mock_engine
+
+OUTPUT = "Hm, 中文 🦩.</think>4<|im_end|>"
+KEY = "sk-hunter2hunter2"
+
+
+def start(server, samples=1, **values):
+    job = Job("listed", messages=[{"role": "user", "content": "2+2?"}], settings=Settings(**values), samples=samples)
+    return ServedRuntime(server.url, KEY, None).start(job)
+
+
+def finished(run):
+    list(run)
+    run.adopt()
+    return run.traces
+
+
+def completions(server):
+    return [request.body for request in server.requests if request.path == "/v1/completions"]
+
+
+def test_a_row_has_the_servers_ids_and_the_text_of_characters_that_they_share():
+    with mock_engine(lambda _: (200, events(OUTPUT))) as server:
+        [trace] = finished(start(server, seed=7, top_k=0))
+    assert (trace.output_ids, trace.text, trace.finish_reason) == (encode(OUTPUT), OUTPUT, "stop")
+    assert [(token.text, token.partial) for token in trace.tokens[4:7]] == [("", True), ("", True), ("中", False)]
+    assert trace.tokens[0].probability == pytest.approx(0.6065, abs=1e-4)
+    assert (parse(trace, trace.parser).answer, trace.runner) == ("4", "SGLang server")
+    [sent] = completions(server)
+    assert (sent["prompt"], sent["seed"], sent["top_k"]) == (trace.prompt_ids, 7, -1)
+    assert "temperature" not in sent and "temperature" not in trace.settings  # the server's own applies
+    saved = dump_trace(trace)
+    assert read_trace(saved).tokens == trace.tokens and KEY not in saved and server.url not in saved
+
+
+def test_samples_are_concurrent_requests_and_one_failure_loses_nothing_else():
+    together = threading.Barrier(4, timeout=30)
+
+    def complete(body):
+        together.wait()
+        refusal = 500, [json.dumps({"error": {"message": f"No room for {KEY}"}})]
+        return {1: refusal, 2: (200, [*events("Hm", None), DROP])}.get(body["seed"], (200, events(OUTPUT)))
+
+    with mock_engine(complete) as server:
+        traces = finished(start(server, samples=4, seed=0))
+    assert [(trace.text, trace.finish_reason) for trace in traces] == [
+        (OUTPUT, "stop"),
+        ("", "error"),
+        ("Hm", "error"),
+        (OUTPUT, "stop"),
+    ]
+    assert "No room for" in traces[1].error and "dropped the connection" in traces[2].error
+    assert KEY not in dump_trace(traces[0])
+
+
+def test_stop_hangs_up_and_keeps_what_came():
+    with mock_engine(lambda _: (200, [*events("Hm, so", None), HANG])) as server:
+        with closing(start(server)) as run:
+            next(_ for _ in run if run.written >= 5)
+        assert server.hung_up.wait(30)
+    assert (run.trace.text, run.trace.finish_reason) == ("Hm, s", "stopped")
+
+
+@pytest.mark.parametrize("hurried", [False, True], ids=["budget", "answer now"])
+def test_leaving_reasoning_hangs_up_and_sends_the_way_out(hurried):
+    def complete(body):
+        is_out = "</think>" in decode(body["prompt"])
+        return 200, events("4<|im_end|>") if is_out else [*events("One 🦩 two", None), HANG]
+
+    with mock_engine(complete) as server:
+        if hurried:
+            run = start(server)
+            next(_ for _ in run if run.written >= 5)
+            run.answer_now()
+        else:
+            run = start(server, thinking_budget=5)
+        [trace] = finished(run)
+        assert server.hung_up.wait(30)
+    split = parse(trace, trace.parser)
+    assert split.reasoning.startswith("One 🦩") and "two" not in split.reasoning and split.answer == "4"
+    assert "".join(token.text for token in trace.tokens if token.forced).strip() == "</think>"
+    assert completions(server)[-1]["prompt"] == trace.prompt_ids + trace.output_ids[:-2]
+
+
+def test_a_stop_string_can_spare_the_reasoning():
+    with mock_engine(lambda _: (200, [*events("a.b</think>c.de", None), HANG])) as server:
+        [trace] = finished(start(server, stop=["."], stop_scope="answer"))
+    assert (trace.text, trace.stop_reason) == ("a.b</think>c.", ".")
+
+
+def test_a_server_that_refuses_logprobs_still_runs_the_job():
+    with mock_engine(lambda body: (400, ["no logprobs"]) if "logprobs" in body else (200, events(OUTPUT))) as server:
+        assert finished(start(server))[0].text == OUTPUT
+
+
+def test_what_cannot_be_done_is_refused_by_name():
+    no_ids = 'data: {"object": "text_completion", "choices": [{"text": "a", "finish_reason": "stop"}]}\n\n'
+    with mock_engine(lambda _: (200, [no_ids])) as server:
+        with pytest.raises(ValueError, match="JSON schema cannot be enforced on a server"):
+            start(server, json_schema="{}")
+        with pytest.raises(ValueError, match="It serves listed"):
+            ServedRuntime(server.url, None, "other")
+        with pytest.raises(ValueError, match="no token IDs"):
+            finished(start(server))
+        foreign = read_trace("<think>a</think>b", prompt="Hi")
+        foreign.tokens = [Token(65, "<think>", "<think>")]
+        with pytest.raises(ValueError, match="another vocabulary"):
+            ServedRuntime(server.url, None, None).start(branch_job(foreign, 1, model="listed"))
+    for owner, words in (("library", "is Ollama"), ("openai", "does not say which engine")):
+        with mock_server(None, owner) as server, pytest.raises(ValueError, match=words):
+            ServedRuntime(server.url, None, None)
+
+
+@pytest.mark.parametrize(
+    ("pieces", "text", "expected"),
+    [
+        (["<s>", " Hi", " you"], "<s>Hi you", ["<s>", "Hi", " you"]),
+        (["caf", "é", " now"], "cafe\u0301 now", ["caf", "e\u0301", " now"]),
+    ],
+    ids=["an added space", "normalised"],
+)
+def test_tokens_spell_the_text_where_the_tokenizer_changed_it(pieces, text, expected):
+    assert [token.text for token in _fitted([Token(0, piece, piece) for piece in pieces], text)] == expected
+
+
+def test_any_bytes_decode_as_python_decodes_them():
+    with mock_engine(None) as server:
+        vocabulary = ServedRuntime(server.url, None, None).profile.vocabulary
+
+        @settings(max_examples=25, deadline=None, derandomize=True)
+        @given(st.lists(st.sampled_from([b"a", "中".encode(), "🦩".encode(), "\ufffd".encode(), b"\xe4", b"\x80"])))
+        def check(parts):
+            ids = list(b"".join([*parts, b"."]))
+            assert text_of(vocabulary.decode(ids)) == decode(ids)
+
+        check()

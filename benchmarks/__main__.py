@@ -17,6 +17,7 @@ PARTS = [
     "record",
     "first_token",
     "samples",
+    "settle",
     "gpu",
 ]
 

@@ -10,6 +10,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from benchmarks.row import Row, Unmeasurable
+from benchmarks.settle import settle_seconds
 from benchmarks.stopwatch import Stopwatch
 from playground.generation.job import Job
 from playground.generation.runtime import Runtime
@@ -100,6 +101,9 @@ def rows() -> Iterator[Row]:
         yield Row("GPU: one row of 4,000 tokens against `generate()`", 4000 / one, bare, "tokens/s", at_least=4)
         many = bench.seconds(bench.job(4000, samples=32))
         yield Row("GPU: 32 samples of 4,000 tokens against one", many, one, "s", at_most=1.6)
+        thought = bench.run(bench.job(4000))
+        early = median(settle_seconds(thought, bench.runtime) for _ in range(ROUNDS))
+        yield Row("GPU: 16 points of 4,000 tokens against the thought", early, one, "s", at_most=0.25)
         long, short = (1000 * bench.token_seconds(prompt) for prompt in (30_000, 1000))
         yield Row("GPU: a token at 30k of context against 1k", long, short, "ms", at_most=1.5)
 

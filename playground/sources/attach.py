@@ -37,6 +37,7 @@ def attach(
         text, ids = (prompt, None) if isinstance(prompt, str) else (None, as_ids(prompt))
         if text is None or text != trace.prompt:
             trace.prompt, trace.prompt_tokens, trace.undecoded_prompt_ids = text, None, ids
+            trace.settling = None  # its early answers were those of another prompt
     if tokenizer is not None:
         _apply_vocabulary(trace, load_vocabulary(tokenizer))
 

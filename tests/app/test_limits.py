@@ -21,7 +21,7 @@ from playground import *
 from playground import limits
 from playground.analysis.compare import compare
 from playground.limits import *
-from playground.generation.job import Job
+from playground.generation.job import Job, settle_job
 from playground.generation.settings import make_settings
 from playground.parsing.custom import format_from_json
 from playground.service.options import Options
@@ -88,6 +88,8 @@ CALLS = {
     "PROMPT_CHARACTERS": f"runtime().preview(Job({SMOLLM2!r}, raw_prompt=('question ' * size)[:size]))",
     "NEW_TOKENS": "make_settings(max_new_tokens=size)",
     "SAMPLES": f"runtime().start(Job({SMOLLM2!r}, raw_prompt='a', samples=size))",
+    "SETTLE_POINTS": "settle_job(read_trace('<think>a'), size, model='m', message='a')",
+    "EARLY_ANSWER_TOKENS": "settle_job(read_trace('<think>a'), model='m', message='a', answer_tokens=size)",
     "SCHEMA_BYTES": "make_settings(json_schema='{}'.ljust(size))",
     "STOPS": "make_settings(stop=[str(number) for number in range(size)])",
     "STOP_CHARACTERS": "make_settings(stop=['x' * size])",

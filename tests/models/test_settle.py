@@ -17,6 +17,7 @@ from playground.models.runners.batch import Batch
 from playground.parsing.registry import builtin_formats
 from playground.trace import text_of
 from tests.support.running import ask, finish, runtime_for
+from tests.support.static_step import pretend_to_capture
 from tests.support.tiny_models import ANSWER, FAMILIES, QUESTION, tiny_model
 
 # Constructed. The models were never taught it, so their scores differ from one cut to the next.
@@ -65,6 +66,16 @@ def test_each_point_gives_what_a_single_branch_with_its_budget_gives(family):
     assert len({early.tokens[0].probability for early in trace.settling.answers}) == 5
     assert_each_point_is_a_single_branch(trace)
     assert parse(branch_at(trace, trace.settling.cuts[-1])).reasoning == THOUGHT
+
+
+def test_the_graph_runner_takes_all_the_points_in_one_wave(monkeypatch):
+    trace = thinking("qwen3")
+    with monkeypatch.context() as patches:
+        pretend_to_capture(patches)
+        patches.setattr("playground.generation.decode.CPU_ROWS", 16)
+        settled(trace, "qwen3")
+        assert runtime_for(trace.model).pool.loaded.runner == "CUDA graph"
+    assert_each_point_is_a_single_branch(trace)
 
 
 @pytest.mark.parametrize("family", ["qwen3", "qwen3_5", "hunyuan"])

@@ -1,11 +1,14 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from playground import parse
-from playground.generation.job import Job
+from playground.analysis.thought.settling import branch_at, summarise
+from playground.generation.job import Job, branch_job, settle_job
 from playground.generation.runtime import Runtime
-from playground.generation.settings import make_settings
+from playground.generation.settings import make_settings, settings_of
+from playground.models.profile import load_profile
 from tests.support.running import finish, free_reasoning_tokens
 from tests.support.vocabularies import SMOLLM3
 
@@ -20,9 +23,12 @@ EXAMPLE = [
 
 
 @pytest.fixture(scope="module")
-def ask():
-    runtime = Runtime()
+def runtime():
+    return Runtime()
 
+
+@pytest.fixture(scope="module")
+def ask(runtime):
     def ask(question, **values):
         messages = [*EXAMPLE, {"role": "user", "content": question}]
         return finish(Job(SMOLLM3, "bf16", messages, settings=make_settings(temperature=0, **values)), runtime)
@@ -48,3 +54,19 @@ def test_reasoning_stops_at_the_budget_and_an_answer_follows(ask, budget):
 def test_the_schema_starts_after_the_closer(ask):
     trace = ask("2+2?", thinking_budget=0, json_schema='{"enum": ["four"]}', max_new_tokens=16)
     assert (json.loads(parse(trace).answer), trace.output_ids[trace.grammar_start - 1]) == ("four", 128003)
+
+
+def test_each_point_of_settle_gives_what_a_single_branch_gives(ask, runtime):
+    thought = "<think>\nOkay, the letter is A. Wait, no. The user said that the letter is B.\n</think>\nB<|im_end|>"
+    trace = ask("The letter is B. Say only the letter.", max_new_tokens=1)
+    trace = replace(trace, tokens=load_profile(SMOLLM3).vocabulary.encode(thought), finish_reason="stop")
+    trace.token_seconds = []
+    finish(settle_job(trace, precision="bf16", answer_tokens=4), runtime)
+    assert len(trace.settling.answers) == 3 and summarise(trace).points[-1].answer == "B"
+    for early in trace.settling.answers:
+        settings = settings_of(trace.settling.settings).updated(thinking_budget=early.budget)
+        single = finish(branch_job(trace, early.token, precision="bf16", settings=settings), runtime)
+        for ours, theirs in zip(branch_at(trace, early.token).tokens, single.tokens, strict=False):
+            if ours.id != theirs.id:
+                assert {each.id: each.probability for each in theirs.alternatives}[ours.id] > 0.75 * theirs.probability
+                break

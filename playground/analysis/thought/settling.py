@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
+from playground.analysis.quoting import without_folders
 from playground.analysis.thought.answers import Value, grouped, value_of
 from playground.analysis.thought.samples import sample_of
 from playground.analysis.thought.steps import reasoning_ranges, steps_of
@@ -109,7 +110,7 @@ def summarise(trace: Trace, lane: Lane | None = None) -> Summary | None:
     thought_end = max((span.end for span in lane.spans if span.role == "reasoning"), default=0)
     length = max(bisect_right(TokenIndex(trace.tokens or ()).ends, thought_end), settling.cuts[-1])
     tried = [point for point in points if point.answer is not None]
-    settles_at, sentence = _verdict(tried, own_group, length)
+    settles_at, sentence = _verdict(tried, own_group, length, settling.cuts[-1])
     notes = _notes(trace, settling, tried, length)
     if sample.value is None and any(point.value for point in tried):
         lack = "answer has no final value" if sample.answer else "thought ended with no answer"
@@ -117,13 +118,17 @@ def summarise(trace: Trace, lane: Lane | None = None) -> Summary | None:
     return Summary(points, groups, sample.value, own_group, length, settles_at, sentence, notes)
 
 
-def _verdict(tried: list[Point], own_group: int | None, length: int) -> tuple[int | None, str]:
+def _verdict(tried: list[Point], own_group: int | None, length: int, last_cut: int) -> tuple[int | None, str]:
     """An answer has settled at a point if that point gave it, and so did every later one that was run."""
     if not tried:
         return None, "No early answer has come yet."
     if not any(point.value for point in tried):
         return None, "The early answers have no final value to compare, so read their texts."
     last = tried[-1]
+    if last.token < last_cut:
+        had = "this answer" if last.group == own_group else "an answer" if own_group is None else "another answer"
+        had = had if last.value else "no final value"
+        return None, f"It had {had} at token {last.token:,} of {length:,}, the latest point tried so far."
     if last.value is None:
         return None, f"It was not seen to settle: at token {last.token:,} of {length:,}, its answer had no final value."
     if own_group not in (None, last.group):
@@ -135,9 +140,9 @@ def _verdict(tried: list[Point], own_group: int | None, length: int) -> tuple[in
     sentence = f"It had {which} answer from token {first.token:,} of {length:,}"
     if not earlier:
         return first.token, f"{sentence}, the first point tried."
-    if had := next((point for point in earlier if point.group == last.group), None):
-        left = any(point.value and point.group != last.group for point in earlier[earlier.index(had) :])
-        return first.token, f"{sentence}. It also had it at token {had.token:,}" + (", and left it." if left else ".")
+    if once := next((point for point in earlier if point.group == last.group), None):
+        left = any(point.value and point.group != last.group for point in earlier[earlier.index(once) :])
+        return first.token, f"{sentence}. It also had it at token {once.token:,}" + (", and left it." if left else ".")
     return first.token, f"{sentence}."
 
 
@@ -155,7 +160,8 @@ def _notes(trace: Trace, settling: Settling, tried: list[Point], length: int) ->
     if settling.cue:
         notes.append(f"Each early answer was made to begin with “{settling.cue}”.")
     if settling.model != trace.model:
-        notes.append(f"The early answers are those of {settling.model}, which may not be the model that thought this.")
+        model = without_folders(settling.model)
+        notes.append(f"The early answers are those of {model}, which may not be the model that thought this.")
     return notes
 
 
@@ -176,7 +182,7 @@ def branch_at(trace: Trace, token: int) -> Trace:
     branch = Trace(
         origin="recorded" if trace.origin == "recorded" else "generated",
         model=settling.model,
-        parser=settling.settings.get("parser") or trace.parser,
+        parser=trace.parser,
         settings=settling.settings | {"thinking_budget": early.budget},
         tokens=tokens,
         finish_reason=early.finish_reason,

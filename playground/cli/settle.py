@@ -129,6 +129,8 @@ def _report(trace: Trace, as_json: bool) -> None:
     else:
         show_source(trace)
         _show_table(points, summary)
+        if not settling.cue and any(point.cut_off and not point.value for point in points) and summary.own:
+            show(styled("Raise --answer-tokens, or force the value to come first, as with --cue 'Answer:'.", dim=True))
 
 
 def _point_json(point: Point) -> dict[str, Any]:

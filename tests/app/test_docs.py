@@ -1,4 +1,5 @@
 import re
+from dataclasses import fields
 
 import pytest
 
@@ -35,6 +36,4 @@ def test_the_table_of_limits_is_current():
 
 def test_every_field_of_a_trace_file_is_described():
     page = (ROOT / "docs" / "trace-file.md").read_text()
-    assert [
-        name for name in (*Trace.__dataclass_fields__, *Token.__dataclass_fields__) if f"`{name}`" not in page
-    ] == []
+    assert [field.name for field in (*fields(Trace), *fields(Token)) if f"`{field.name}`" not in page] == []

@@ -36,6 +36,7 @@ ALIKE = [
         *("1 + 2 = 3", "So 1 plus 2 is 3.", "Ответ: 3", "答えは3です。", "٣", "**Answer: 3**", "**Final Answer**\n\n3"),
         "First \\boxed{2}. No, that forgets her.\n\nSo \\boxed{3}.",
         "Each brother has **three sisters**.\n\nThe girl counts too, and she has 2.",
+        "It is 3.",
         "### Final Answer\n\\[\n3\n\\]",
         "Each brother has three sisters: the girl and the two others.",
     ],
@@ -97,6 +98,8 @@ def test_prose_and_doubt_give_no_value(answer):
     [
         ("The answer is 1", None),
         ("She has 3", None),
+        ("**Solution**\n\nWe start", None),
+        ("He has **3** sisters.\n\nTo see why, count the", "3"),
         ("We start from **2** sisters. Then", None),
         (r"Final answer: \boxed{12", None),
         (r"Final answer: \boxed{12} because", "12"),

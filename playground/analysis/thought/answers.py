@@ -81,7 +81,10 @@ def value_of(answer: str, cut_off: bool = False) -> Value | None:
             return value
     if (word := re.match(r"\W*(\w+)\**[,.!、。]", text)) and word[1].casefold() in _VERDICTS:
         return _brief(word[1], "opening word")
-    return None if cut_off else _brief(text, "whole answer") or _from_prose(text)
+    if cut_off:
+        opening, rest, _ = text.partition("\n\n")
+        return _bold(opening, [opening]) if rest and len(_sentences(opening)) == 1 and opening[0].isalnum() else None
+    return _brief(text, "whole answer") or _from_prose(text)
 
 
 def grouped(values: Iterable[Value | None]) -> tuple[list[Value], list[int | None]]:
@@ -197,13 +200,17 @@ def _as_text(text: str, how: How) -> Value | None:
 
 def _from_prose(text: str) -> Value | None:
     """Only the first and the last sentence are trusted to give the result."""
-    sentences = [sentence.strip() for sentence in _SENTENCE_END.split(text) if re.search(r"\w", sentence)]
+    sentences = _sentences(text)
     if not sentences or text.endswith("?"):
         return None
     value = _bold(text, sentences) or _closing_number(_bare(sentences[-1]))
     if value is None and len(sentences) == 1:
         value = _only_number(re.sub(r"(?<=[^\W\d])(?<!\bis)(?<!\bare): \D.*", "", _bare(text)))  # less its reason
     return value
+
+
+def _sentences(text: str) -> list[str]:
+    return [sentence.strip() for sentence in _SENTENCE_END.split(text) if re.search(r"\w", sentence)]
 
 
 def _bold(text: str, sentences: list[str]) -> Value | None:

@@ -78,7 +78,8 @@ def _manner(job: Job, asked: Settle, subject: Trace, lane: Lane) -> tuple[str, i
     if asked.cue and job.settings.json_schema is not None:
         raise ValueError("This trace's answer must fit a schema, so it cannot begin with a cue.")
     is_prose = own.value is None and bool(own.answer) and not own.unfinished
-    is_brief = own.value is not None and length <= _BRIEF_TOKENS
+    leads_to_box = own.value is not None and own.value.how == "boxed" and "\n" in own.answer  # at any length it likes
+    is_brief = own.value is not None and length <= _BRIEF_TOKENS and not leads_to_box
     cue = asked.cue if asked.cue is not None else "" if is_data or is_prose or is_brief else CUE
     uncued = min(max(_UNCUED_TOKENS, 2 * length if is_data or is_brief else 0), limits.EARLY_ANSWER_TOKENS)
     return cue, asked.answer_tokens or (_CUED_TOKENS if cue else uncued)

@@ -36,10 +36,13 @@ ALIKE = [
         *("1 + 2 = 3", "So 1 plus 2 is 3.", "Ответ: 3", "答えは3です。", "٣", "**Answer: 3**", "**Final Answer**\n\n3"),
         "First \\boxed{2}. No, that forgets her.\n\nSo \\boxed{3}.",
         "Each brother has **three sisters**.\n\nThe girl counts too, and she has 2.",
-        "It is 3.",
+        *("It is 3.", "The answer is 3, because she counts too.", "3.\n\nLet me know if you have other questions!"),
         "### Final Answer\n\\[\n3\n\\]",
         "Each brother has three sisters: the girl and the two others.",
     ],
+    ["1.5", "1 1/2", "1½", r"\boxed{1\frac{1}{2}}", "3/2"],
+    ["2018"],
+    ["2024-01-05"],
     ["-3", "−3", r"\boxed{-3}", "The result is -3."],
     ["9.11", "**9.11** is larger."],
     ["9.9", "The larger one is 9.9."],
@@ -72,6 +75,7 @@ NO_VALUE = [
     *("**Summary**\n\nIt depends on the weather. Ask again later.", "Use **salt** and **pepper** to taste."),
     *("我们需要更多的信息才能回答。", "The answer is that nobody knows for sure.", "It has at least 3 legs."),
     *("So x = 2 and y = 3.", "Tom is 4, and Ann is 6.", "It is prime."),
+    *("The answer is not 3.", "The answer is 3 or 4."),
     "A dog would be the better pet for you.",
 ]
 

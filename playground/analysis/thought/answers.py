@@ -34,6 +34,8 @@ _STATEMENT = re.compile(
     r"(?:\*\*(?=\s))?\s*(?:(?:\$\$|\\\[)\s*)?",
     re.IGNORECASE | re.MULTILINE,
 )
+_REASON = re.compile(r",? (?:because|since)\b|, (?:as|which)\b|,因为")
+_PLEASANTRY = re.compile(r"(?<=[.!\n])\s(?:Let me know|Feel free|(?:I h|H)ope th|Would you like|Do you want)[^\n]*\Z")
 _CHOICE = re.compile(r"(?i:(?:option|choice|选项) ?)?(?:\(([A-Ja-j])\)|([A-J])(?:[).:](?= |$)|$))")
 _BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*(?! ?:)")
 _DOUBT = re.compile(
@@ -41,7 +43,7 @@ _DOUBT = re.compile(
 )
 _NUMBER_IN_PROSE = re.compile(rf"(?<![a-zA-Z\d_.])(?!one\b|一(?![十百千万]))(?:{NUMBER.pattern})", re.IGNORECASE)
 _IS_BESIDE_THE_POINT = re.compile(r"(?:^|\b(?:in|of|on|since|step|number|that)) ?$", re.IGNORECASE)
-_IS_CLAUSE = re.compile(r"[?:]$|\b(?:is|are|was|it's)\b|[是は]", re.IGNORECASE)
+_IS_CLAUSE = re.compile(r"[?:]$|\b(?:is|are|was|it's|not|or)\b|[是は]", re.IGNORECASE)
 _SEVERAL_RESULTS = re.compile(r"(?:=|\b(?:is|are)) ?-?\d+(?:\.\d+)?(?: \w+)?(?:,|,? and) ")
 _LEADS_TO_RESULT = re.compile(r"(?:[=是为]|等于|\b(?:is|are|equals|be)) ?$")
 
@@ -77,10 +79,12 @@ def value_of(answer: str, cut_off: bool = False) -> Value | None:
         return _brief(boxes, "boxed") or _as_text(boxes, "boxed")
     if statements := [*_STATEMENT.finditer(text)]:
         sentence, *rest = _SENTENCE_END.split(text[statements[-1].end() :], maxsplit=1)
-        if (rest or not cut_off) and (value := _brief(sentence, "stated")):
+        claim, *reason = _REASON.split(sentence, maxsplit=1)
+        if (rest or reason or not cut_off) and (value := _brief(claim, "stated")):
             return value
     if (word := re.match(r"\W*(\w+)\**[,.!、。]", text)) and word[1].casefold() in _VERDICTS:
         return _brief(word[1], "opening word")
+    text = _PLEASANTRY.sub("", text)
     if cut_off:
         opening, rest, _ = text.partition("\n\n")
         return _bold(opening, [opening]) if rest and len(_sentences(opening)) == 1 and opening[0].isalnum() else None

@@ -33,6 +33,10 @@ NUMBER = re.compile(
     re.IGNORECASE,
 )
 
+_NO_FORMULA = re.compile(  # words, names such as x1, numbers side by side, and dates or ranges
+    r"[a-zA-Z]{3}|\w [a-zA-Z]{2}|[a-zA-Z]{2} \w|[a-zA-Z]\d|\d \d+(?![\d/])|^\d+(?:-\d+)+$|^\d+/\d+/\d+$"
+)
+_MIXED_NUMBER = re.compile(r"^(-?)(\d+)(?: ?\\[dt]?frac\{| )(\d+)(?:\}\{|/)(\d+)\}?$")
 _SIGNS = {"−": "-", "×": "*", "·": "*", "⋅": "*", "÷": "/", "[": "(", "]": ")"}
 _OPERATIONS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -76,11 +80,10 @@ def _han_number(text: str) -> int:
 def formula_worth(latex: str) -> float | None:
     """Each letter stands for a number of its own, so x+1 and 1+x are worth the same. None if it is no such formula."""
     bare = re.sub(r"\\(?:[dt]?frac|sqrt|pi|cdot|times|div|left|right)(?![a-zA-Z])", " ", latex)
-    is_plain = re.fullmatch(r"[0-9a-zA-Zπ×·÷ .+*/^(){}\[\]-]+", bare) and not re.search(
-        r"[a-zA-Z]{3}|\d \d|[a-zA-Z]\d", bare
-    )
+    is_plain = re.fullmatch(r"[0-9a-zA-Zπ×·÷ .+*/^(){}\[\]-]+", bare) and not _NO_FORMULA.search(bare)
     if len(latex) > _LONGEST or not is_plain or not re.search(r"[\d\\π+]", latex):
         return None
+    latex = _MIXED_NUMBER.sub(r"\1(\2+\3/\4)", latex)
     from latex2mathml.converter import convert_to_element
 
     try:
@@ -108,10 +111,7 @@ def _arithmetic(element: Element) -> str:
     if element.tag in _TEMPLATES:
         return f"({_TEMPLATES[element.tag].format(*parts)})"
     row = ""
-    for before, child, part in zip([None, *element], element, parts, strict=False):
-        is_mixed = before is not None and before.tag == "mn" and child.tag == "mfrac"
-        if is_mixed and not any(each.tag == "mi" for each in child.iter()):
-            raise ValueError("A mixed number or a product: it cannot be told which.")
+    for part in parts:
         row += "*" * bool(re.search(r"[\d)]$", row) and re.match(r"[\d(]", part)) + part
     return f"({row})"
 

@@ -13,14 +13,14 @@ def deploy(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the files, and send nothing.")] = False,
     private: Annotated[bool, typer.Option("--private", help="Create the Space as private.")] = False,
     hardware: Annotated[
-        str | None, typer.Option(help="Ask for this hardware, such as zero-a10g. It may be billed.")
+        str | None, typer.Option(help="The hardware to run on. A free account needs zero-a10g; most others are billed.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Upload the app to Hugging Face Spaces."""
-    from playground.service.space import check_space_id, space_files, upload
+    from playground.service.space import check_space, space_files, upload
 
-    check_space_id(space)
+    check_space(space, hardware)
     files = space_files()
     url = None if dry_run else upload(space, files, private, hardware)
     if as_json:

@@ -1,16 +1,23 @@
 """The files of a Hugging Face Space that runs this release, and their upload."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 
-from playground.hub import first_line
+from playground import limits
+from playground.hub import status_of
 from playground.view.assets import ASSETS
 
 _PACKAGE = Path(__file__).parents[1]
 _SHIPPED = {".py", ".typed", ".json", ".js", ".css", ".html", ".svg", ".txt"}
 _ENTRY_POINT = "from playground.cli import main\n\nmain()\n"
+_OF_THE_MANUAL = {".md", ".png", ".gif", ".webp"}
+_ADVICE = {
+    401: "deploying needs a write token: run `hf auth login`",
+    402: "a free account can host this app only with --hardware zero-a10g",
+}
 
 
 def space_files() -> dict[str, bytes]:
@@ -23,8 +30,9 @@ def space_files() -> dict[str, bytes]:
     }
     checkout = _PACKAGE.parent
     if ASSETS.parent == checkout:
+        manual = [path for path in sorted(checkout.glob("docs/**/*")) if path.suffix in _OF_THE_MANUAL]
         beside = ["app.py", "README.md", "requirements.txt", "LICENSE"]
-        beside += [f"docs/{path.name}" for path in sorted(checkout.glob("docs/*")) if path.suffix in (".md", ".png")]
+        beside += [path.relative_to(checkout).as_posix() for path in manual]
         return files | {name: (checkout / name).read_bytes() for name in beside}
 
     installed = metadata.distribution("reasoning-playground")
@@ -33,7 +41,11 @@ def space_files() -> dict[str, bytes]:
     return files | {name: text.encode() for name, text in texts.items()}
 
 
-def check_space_id(space: str) -> None:
+def check_space(space: str, hardware: str | None) -> None:
+    from huggingface_hub import SpaceHardware
+
+    if hardware and hardware not in (known := [kind.value for kind in SpaceHardware]):
+        raise ValueError(f"Unknown hardware {hardware!r:.40}. Choose one of {', '.join(known)}.")
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", space):
         raise ValueError(f"{space!r:.80} is not a Space's ID, which has the form owner/name.")
 
@@ -42,20 +54,36 @@ def upload(space: str, files: Mapping[str, bytes], private: bool, hardware: str 
     """Create the Space if need be, replace the app's files in one commit, and return its URL."""
     from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, SpaceHardware
 
-    if hardware and hardware not in (known := [kind.value for kind in SpaceHardware]):
-        raise ValueError(f"Unknown hardware {hardware!r:.40}. Choose one of {', '.join(known)}.")
-    api = HfApi()
-    try:
-        url = api.create_repo(space, repo_type="space", space_sdk="gradio", private=private, exist_ok=True)
+    api, kind = HfApi(), SpaceHardware(hardware) if hardware else None
+    with _explained("create the Space"):
+        # Without its hardware, a new Space is on cpu-basic, which a free account may not have.
+        url = api.create_repo(
+            space, repo_type="space", space_sdk="gradio", space_hardware=kind, private=private or None, exist_ok=True
+        )
+        if private and not api.space_info(space).private:
+            raise ValueError(f"{space} exists and is public, so nothing was sent. Make it private in its settings")
+    with _explained("upload the files"):
         held = api.list_repo_files(space, repo_type="space")
         stale = [name for name in held if name.startswith(("playground/", "assets/")) and name not in files]
         added = [CommitOperationAdd(name, content) for name, content in files.items()]
         changes = [*added, *map(CommitOperationDelete, stale)]
         api.create_commit(space, changes, repo_type="space", commit_message="Deploy Reasoning Playground")  # type: ignore[arg-type]
-        if hardware:
-            api.request_space_hardware(space, SpaceHardware(hardware))
-    except Exception as error:  # the client raises errors of its own, and of its HTTP library
-        refused = getattr(getattr(error, "response", None), "status_code", None) in (401, 403)
-        advice = " It needs a write token: run `hf auth login`." if refused else ""
-        raise ValueError(f"The upload failed: {first_line(error)}.{advice}") from None
+    with _explained(f"change the hardware, though the files are now at {url}"):
+        if kind and api.get_space_runtime(space).requested_hardware != kind:  # a Space that existed kept its own
+            api.request_space_hardware(space, kind)
     return str(url)
+
+
+@contextmanager
+def _explained(step: str) -> Iterator[None]:
+    from huggingface_hub import get_token
+
+    try:
+        yield
+    except Exception as error:  # the client raises errors of its own, and of its HTTP library
+        status, said = status_of(error), getattr(error, "server_message", None)
+        # The client's own text for a refusal holds the request's address, which may be a signed one.
+        cause = f"the Hub answered {status}: {said or 'no reason given'}" if hasattr(error, "response") else str(error)
+        cause = " ".join((cause.replace(token, "…") if (token := get_token()) else cause).split())
+        message = f"Cannot {step}: {cause[: limits.ERROR_CHARACTERS].rstrip('.')}"
+        raise ValueError(f"{message} ({_ADVICE[status]})." if status in _ADVICE else f"{message}.") from None

@@ -202,7 +202,8 @@ interface Values {
   probe?: ProbeState | null;
   hasEarlierRun?: boolean;
   notice?: string | null;
-  offline?: string | null; // the only one that the browser sets
+  offline?: string | null; // the browser itself sets this and the next
+  loggedOut?: boolean;
 }
 
 interface Update {

@@ -72,7 +72,7 @@ class Vocabulary:
     def encode(self, text: str) -> list[Token]:
         """Tokens whose texts join to exactly `text`, even where the tokenizer normalises it."""
         try:
-            encoding = self.tokenizer.encode(text, add_special_tokens=False)
+            [encoding] = self.tokenizer.encode_batch([text], add_special_tokens=False)  # `encode` holds the GIL
         except TypeError:
             raise ValueError("The text holds half of a surrogate pair, which no tokenizer can encode.") from None
         tokens = self.decode(encoding.ids)

@@ -3,6 +3,7 @@ import { Viewer } from "./viewer.js";
 
 const [SILENCE, KEEP_ALIVE] = [1000, 60_000];
 const OFFLINE = "The server cannot be reached. What has arrived stays on screen, and the page keeps trying.";
+const LOGGED_OUT = "Your login has ended. The trace is kept for you.";
 
 // The viewer inside the Gradio page. Pushed updates can be lost or reordered, so it also asks for what it lacks.
 export async function start({ element, trigger, props, server, watch, visitor }) {
@@ -12,11 +13,12 @@ export async function start({ element, trigger, props, server, watch, visitor })
   async function call(action, details = {}) {
     try {
       const reply = JSON.parse(await server.call({ visitor, action, details, id: store.id, revision: store.revision }));
-      if (store.values.offline) store.tell({ offline: null });
+      if (store.values.offline) store.tell({ offline: null, loggedOut: false });
       receive(reply.update);
       return reply.result;
     } catch {
-      store.tell({ offline: OFFLINE });
+      const loggedOut = await isLoggedOut();
+      store.tell({ offline: loggedOut ? LOGGED_OUT : OFFLINE, loggedOut });
       return null;
     }
   }
@@ -89,6 +91,12 @@ export async function start({ element, trigger, props, server, watch, visitor })
   element.append(Viewer(store, host)); // after that, since the heading asks whether Stop shows
   watch("value", () => receive(JSON.parse(props.value)));
   document.addEventListener("visibilitychange", catchUp);
+  // Gradio tells a component nothing of a refused event, such as Run once the login has ended. Asking finds the cause.
+  new PerformanceObserver((requests) => {
+    const sent = /** @type {PerformanceResourceTiming[]} */ (requests.getEntries());
+    if (sent.some(({ name, responseStatus }) => /\/(queue\/join|upload)\b/.test(name) && responseStatus !== 200))
+      catchUp();
+  }).observe({ type: "resource" });
   setInterval(() => {
     const { activity, offline } = store.values;
     if (Date.now() - heardAt > (activity || offline ? SILENCE : KEEP_ALIVE)) catchUp();
@@ -97,4 +105,9 @@ export async function start({ element, trigger, props, server, watch, visitor })
   await catchUp();
   host.parsers = (await call("parser_groups")) ?? [];
   store.tell({});
+}
+
+async function isLoggedOut() {
+  const reply = await fetch("gradio_api/login_check").catch(() => null);
+  return reply?.status === 401;
 }

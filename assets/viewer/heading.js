@@ -45,6 +45,7 @@ export function Heading(store, host, root) {
     redraw(pace, [activity, speed], () => activity === "model" && ["Running", speed && ` · ${number(speed)} tokens/s`]);
     redraw(notice, [store.values.offline, store.values.notice, store.values.error], ([offline, told, error]) => [
       offline ?? told ?? error,
+      store.values.loggedOut && button("Log in again", () => location.reload()),
       told && !offline && button(null, host.dismiss, { className: "dismiss", ariaLabel: "Dismiss this message" }),
     ]);
     redraw(

@@ -102,7 +102,7 @@ def _report_totals(totals: Totals, dataset: Dataset, as_json: bool) -> bool:
     if not totals.responses:
         raise dataset.refusal(next(iter(totals.bad_lines.items()), None))
     if as_json:
-        show_json(_totals_data(totals))
+        show_json(totals.as_data())
         return bool(totals.responses_with_warnings)
     for kind in totals.kinds:
         lines = listed([str(line) for line in kind.lines], _LINES_SHOWN)
@@ -113,20 +113,6 @@ def _report_totals(totals: Totals, dataset: Dataset, as_json: bool) -> bool:
     skipped = f"; {counted(len(totals.bad_lines), unit)} skipped" if totals.bad_lines else ""
     _show_verdict(f"{counts}{skipped}.", totals.responses_with_warnings + len(totals.bad_lines))
     return bool(totals.responses_with_warnings)
-
-
-def _totals_data(totals: Totals) -> dict[str, object]:
-    findings = [
-        {name: getattr(kind.example, name) for name in ("code", "severity", "message", "fix")}
-        | {"count": len(kind.lines), "lines": kind.lines}
-        for kind in totals.kinds
-    ]
-    return {
-        "responses": totals.responses,
-        "responses_with_warnings": totals.responses_with_warnings,
-        "findings": findings,
-        "bad_lines": [{"line": line, "error": cause} for line, cause in totals.bad_lines.items()],
-    }
 
 
 def _show_verdict(text: str, warnings: int) -> None:

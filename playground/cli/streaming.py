@@ -1,7 +1,6 @@
 """A run as it looks in a terminal: progress, then the panes one after the other as they fill."""
 
 from contextlib import closing
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,6 +11,7 @@ from playground.analysis.thought.samples import Tally, tally
 from playground.cli.display import show_lane, show_tally
 from playground.cli.running import INTERRUPTED
 from playground.cli.terminal import show, show_json, styled
+from playground.generation.result import result_of
 from playground.lanes import find_parser, lead_lane
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
@@ -78,7 +78,7 @@ def stream(run: "Run", out: Path | None, output: Output) -> None:
     try:
         lanes = [lead_lane(each, parser) for each in run.traces]
         if output.as_json:
-            results = [_result(each, lane, output.tokens) for each, lane in zip(run.traces, lanes, strict=True)]
+            results = [result_of(each, lane, output.tokens) for each, lane in zip(run.traces, lanes, strict=True)]
             listed = {"samples": results, "answers": _groups(tally(run.traces, lanes))} if output.lists_samples else {}
             show_json(results[0] | listed)
         else:
@@ -127,13 +127,6 @@ def _save(run: "Run", out: Path | None) -> None:
         show(f"The run wrote no token, so {out} is left as it was.", err=True)
     else:
         run.trace.save(out)
-
-
-def _result(trace: Trace, lane: Lane, tokens: bool) -> dict[str, Any]:
-    result = asdict(lane.split)
-    for name in ("prompt_ids", "output_ids", "finish_reason", "stop_reason", "grammar_start"):
-        result[name] = getattr(trace, name)
-    return result | ({"tokens": [asdict(token) for token in trace.tokens or ()]} if tokens else {})
 
 
 def _follow(run: "Run", panes: Panes | None) -> None:

@@ -129,14 +129,14 @@ class Actions(TableActions):
             reload_engines()
             self._screen.read_engine_lanes(again=True)
         with self._queue.turn():
-            found = sweep(view.trace, [*map(view.definition, parsers)])
+            found = sweep(self._policy.sweep(view.trace), [*map(view.definition, parsers)])
         rows = {name: [(cell.status, cell.detail) for cell in cells] for name, cells in found.rows.items()}
         return {"columns": found.columns, "rows": rows, "versions": found.versions, "canReload": can_reload}
 
     def deltas(self, parser: str, column: NonNegativeInt) -> Json:
         """Of a long stream, those around the one that went wrong."""
         view = self._finished()
-        steps = sweep_deltas(view.trace, view.definition(self._policy.parser(parser)), column)
+        steps = sweep_deltas(self._policy.sweep(view.trace), view.definition(self._policy.parser(parser)), column)
         wrong = next((number for number, step in enumerate(steps) if step.wrong), 0)
         first = max(min(wrong - _SHOWN_DELTAS // 2, len(steps) - _SHOWN_DELTAS), 0)
         return {"steps": [*map(asdict, steps[first : first + _SHOWN_DELTAS])], "first": first, "total": len(steps)}
@@ -144,7 +144,7 @@ class Actions(TableActions):
     def shrink(self, parser: str, column: NonNegativeInt) -> Json:
         view = self._finished()
         with self._queue.turn():
-            shrunk = shrink(view.trace, view.definition(self._policy.parser(parser)), column)
+            shrunk = shrink(self._policy.sweep(view.trace), view.definition(self._policy.parser(parser)), column)
         return {
             "reason": shrunk.reason,
             "text": shrunk.trace.text,

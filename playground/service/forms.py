@@ -3,10 +3,12 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from playground import limits
 from playground.generation.job import Job, branch_job, continue_job, next_turn_job, recorded_settings
 from playground.generation.settings import Settings
 from playground.models.catalogue import Precision
@@ -176,7 +178,9 @@ def _as_python(name: str, value: Any) -> Any:
 
 def _settings(fields: Mapping[str, Any]) -> dict[str, Any]:
     values = {name: fields[name] for name in Settings.model_fields if str(fields.get(name, "")).strip()}
-    stops = filter(None, fields.get("stop", "").splitlines())
+    one_too_many = limits.STOPS + 1  # enough for `Settings` to refuse them
+    stops = islice(filter(None, fields.get("stop", "").splitlines()), one_too_many)
     values["stop"] = [re.sub(r"\\[nt\\]", lambda found: _ESCAPES[found[0]], stop) for stop in stops]
-    values["stop_ids"] = re.findall(r"[^\s,\[\]]+", fields.get("stop_ids", ""))
+    ids = re.finditer(r"[^\s,\[\]]+", fields.get("stop_ids", ""))
+    values["stop_ids"] = [each[0] for each in islice(ids, one_too_many)]
     return values

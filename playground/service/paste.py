@@ -3,11 +3,13 @@
 import json
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from playground import limits
 from playground.analysis.quoting import without_folders
 from playground.analysis.table.rows import Reading
+from playground.analysis.table.totals import Totals, total_rows
 from playground.files import read_text
 from playground.hub import load_vocabulary
 from playground.parsing.custom import KIND, format_from_json
@@ -49,6 +51,22 @@ def change_details(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
             visitor.screen.change(engine=form.engine)
 
 
+def totals_of_paste(policy: Policy, text: str, reading: Reading) -> Totals | None:
+    """None where it holds only one response."""
+    policy.prompt(reading.prompt)
+    opened = open_source(text, not policy.public)
+    if not (dataset := opened if isinstance(opened, Dataset) else dataset_of(read_trace(text), PASTE)):
+        return None
+    reading = replace(reading, tokenizer=policy.tokenizer(reading.tokenizer), admit=policy.trace)
+    reading.check()
+    rows = [*islice((row for batch in dataset.batches() for row in reading.rows(batch)), policy.table_rows + 1)]
+    if len(rows) > policy.table_rows:
+        raise ValueError(f"The paste is past the limit of {policy.table_rows:,} rows for a table.")
+    if not (totals := total_rows(rows)).responses:
+        raise dataset.refusal(next(iter(totals.bad_lines.items()), None))
+    return totals
+
+
 def _source(policy: Policy, form: PasteForm) -> Source | None:
     if form.dataset.strip():
         return policy.dataset(form.dataset)
@@ -66,7 +84,8 @@ def _show(policy: Policy, visitor: Visitor, form: PasteForm, source: Source, edi
         reading = _reading(policy, visitor, form, table.reading)
         show_row(visitor, table, table.selected, reading, engine=form.engine, labels=_labels(form))
         return
-    with visitor.waiting(f"Opening {source.repo} on the Hub" if isinstance(source, Address) else "Reading"):
+    step = f"Opening {source.repo} on the Hub" if isinstance(source, Address) else "Reading"
+    with visitor.waiting(step), policy.reading_turn(source):
         opened = open_hub_dataset(source) if isinstance(source, Address) else open_source(source, not policy.public)
         visitor.pasted = source  # even if it is refused, since another tokenizer may read it
         if isinstance(opened, Dataset):
@@ -74,7 +93,7 @@ def _show(policy: Policy, visitor: Visitor, form: PasteForm, source: Source, edi
         elif dataset := dataset_of(trace := read_trace(opened), opened.name if isinstance(opened, Path) else PASTE):
             _show_table(policy, visitor, form, source, dataset)
         else:
-            _show_one(policy, visitor, form, opened, trace, edited)
+            _show_one(policy, visitor, form, opened, policy.trace(trace), edited)
         visitor.pasted = source
 
 

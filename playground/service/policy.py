@@ -1,8 +1,9 @@
 """What a visitor may name and send. Everything from a page or an API route passes through here."""
 
 import json
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 from playground import limits
 from playground.generation.job import Job
@@ -12,8 +13,11 @@ from playground.service.options import Options
 from playground.service.public_request import check_public
 from playground.service.queue import Queue
 from playground.sources.datasets.hub_dataset import Address, hub_address
+from playground.sources.read import read_trace
 from playground.sources.server.whole_request import WholeRequest
 from playground.trace import Trace
+
+_SMALL_PASTE = 64 * 1024
 
 
 class Policy:
@@ -26,6 +30,7 @@ class Policy:
         # Strangers' tables share one core, a batch of rows at a time.
         self.table_cores = 1 if self.public else None
         self.table_turn = Queue(concurrency=1).turn if self.public else nullcontext
+        self._large_pastes = Queue(concurrency=1)
 
     def model(self, name: str | None) -> str:
         """For a model, or its tokenizer alone."""
@@ -55,6 +60,24 @@ class Policy:
         if self.public and len(text.encode(errors="replace")) > self.upload_bytes:
             raise ValueError(f"The paste is larger than this app's limit of {self.upload_bytes:,} bytes.")
         return text
+
+    def reading_turn(self, source: str | Path | Address) -> AbstractContextManager[None]:
+        """Strangers' large pastes are read one at a time, and a small one waits for none of them."""
+        size = source.stat().st_size if isinstance(source, Path) else len(source)
+        return self._large_pastes.turn() if self.public and size > _SMALL_PASTE else nullcontext()
+
+    def read(self, source: str | Path, prompt: str | list[int] | None, tokenizer: str | None) -> Trace:
+        """In public it is first read with no tokenizer, so that nothing over a limit is tokenised."""
+        self.prompt(prompt)
+        if (tokenizer := self.tokenizer(tokenizer)) and self.public:
+            self.trace(read_trace(source))
+        return self.trace(read_trace(source, prompt, tokenizer))
+
+    def sweep(self, trace: Trace) -> Trace:
+        """A sweep reads the trace some fifty times for each parser, while the next visitor's waits."""
+        if self.public and len(shown_text(trace)) > limits.PUBLIC_SWEEP_CHARACTERS:
+            raise ValueError(f"This app's limit is {limits.PUBLIC_SWEEP_CHARACTERS:,} characters for a sweep.")
+        return trace
 
     def prompt(self, *parts: object) -> None:
         size = sum(
@@ -112,11 +135,8 @@ class Policy:
                 self.parser(name)
             if self.public and member.tokenizer not in self._options.models:
                 member.tokenizer = None
-        size = sum(max(len(shown_text(member)), len(member.output_ids or ())) for member in trace.family)
-        if self.public and size > limits.PUBLIC_OUTPUT_CHARACTERS:
-            raise ValueError(
-                f"The output is longer than this app's limit of {limits.PUBLIC_OUTPUT_CHARACTERS:,} characters."
-            )
+        if self.public:
+            _check_size(trace)
         return trace
 
     def whole_request(self, request: WholeRequest) -> WholeRequest:
@@ -137,3 +157,17 @@ class Policy:
         if not url:
             raise ValueError("Give the server's URL, such as http://localhost:8000/v1.")
         return url, key.strip() or None
+
+
+def _check_size(trace: Trace) -> None:
+    family, most = trace.family, limits.PUBLIC_OUTPUT_CHARACTERS
+    if len(family) > limits.PUBLIC_PASTED_TRACES:
+        raise ValueError(f"This app's limit is {limits.PUBLIC_PASTED_TRACES:,} samples, choices or branches in a file.")
+    prompts = {(member.prompt or "", len(member.prompt_ids or ())) for member in family}  # samples share one
+    sizes = {
+        "output": sum(max(len(shown_text(member)), len(member.output_ids or ())) for member in family),
+        "prompt": sum(max(len(text), ids) for text, ids in prompts),
+    }
+    for part, size in sizes.items():
+        if size > most:
+            raise ValueError(f"The {part} is longer than this app's limit of {most:,} characters.")

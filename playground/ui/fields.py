@@ -40,6 +40,8 @@ def _script(function: str, *arguments: object) -> str:
 
 
 def _fits(field: Any, value: object) -> bool:
-    """The app may have restarted with other choices."""
+    """The app may have restarted with other choices. Gradio would take an object for a change to the field itself."""
+    if isinstance(value, dict | list):
+        return False
     is_open = not isinstance(field, gr.Dropdown) or field.allow_custom_value
     return is_open or any(value == choice for _, choice in field.choices)

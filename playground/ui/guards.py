@@ -1,44 +1,103 @@
 """Closes the doors that Gradio itself leaves open: it would fetch a URL for anyone, and read a body of any size."""
 
+import re
+from collections.abc import Container
 from typing import Any
 
 import gradio as gr
-from gradio_client.utils import is_file_obj_with_meta, is_http_url_like, traverse
-from starlette.exceptions import HTTPException
-from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from gradio_client.utils import traverse
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-# They serve files and URLs by name, or write a visitor's inputs, a server's key among them, to disk.
-_UNUSED_ROUTES = tuple(f"/gradio_api/{route}" for route in ("file=", "file/", "proxy=", "deep_link"))
-_ESCAPING_FACTOR = 4  # JSON makes text longer, and a text a little over the limit should get our own message
+from playground.ui.routes import ROUTES
+
+# What the page, `gradio_client` and curl ask for. Gradio's other routes serve files and URLs by name, among much else.
+_OF_THE_PAGE = r"|config|login|logout|theme\.css|favicon\.ico|robots\.txt|manifest\.json|(assets|static|svelte)/.+"
+_OF_THE_API = (
+    r"info|openapi\.json|app_id|startup-events|login_check|heartbeat/[^/]+|queue/(join|data)|cancel|reset"
+    rf"|component_server|upload|upload_progress|call/(v2/)?({'|'.join(ROUTES)})(/\w+)?"
+)
+_ALLOWED = re.compile(rf"/({_OF_THE_PAGE}|gradio_api/({_OF_THE_API}))/?")
+_ESCAPING_FACTOR = 4  # JSON makes text longer
 
 
 class Page(gr.Blocks):
+    """Gradio fetches or copies whatever has the shape of a file, at any depth of an argument or a result."""
+
     async def preprocess_data(self, block_fn: Any, inputs: list[Any], *args: Any, **kwargs: Any) -> Any:
-        traverse(inputs, _refuse_url, is_file_obj_with_meta)
-        return await super().preprocess_data(block_fn, inputs, *args, **kwargs)
+        refusal = "This app takes an uploaded file, never a URL or a path."
+        _refuse_files(inputs, refusal, self.upload_file_set)
+        left_out = [None] * (len(block_fn.inputs) - len(inputs))  # as curl may, with optional arguments
+        return await super().preprocess_data(block_fn, [*inputs, *left_out], *args, **kwargs)
+
+    async def postprocess_data(self, block_fn: Any, predictions: Any, *args: Any, **kwargs: Any) -> Any:
+        refusal = "The result cannot be sent, since Gradio would take an object in it for a file to fetch."
+        _refuse_files(predictions, refusal)
+        return await super().postprocess_data(block_fn, predictions, *args, **kwargs)
 
 
-def _refuse_url(file: dict[str, Any]) -> None:
-    if is_http_url_like(file["path"]):
-        raise gr.Error("This app takes an uploaded file, never a URL.", print_exception=False)
+def _refuse_files(data: object, refusal: str, uploaded: Container[str] = ()) -> None:
+    def check(file: dict[str, Any]) -> None:
+        if file["path"] not in uploaded:
+            raise gr.Error(refusal, print_exception=False)
+
+    traverse(data, check, _is_file)
+
+
+def _is_file(value: object) -> bool:
+    """As Gradio tells one. It fails on a `meta` that is no object, so that counts too."""
+    if not isinstance(value, dict) or not isinstance(value.get("path"), str) or "meta" not in value:
+        return False
+    return not isinstance(value["meta"], dict) or value["meta"].get("_type") == "gradio.FileData"
 
 
 class RequestGuard:
     def __init__(self, app: ASGIApp, upload_bytes: int) -> None:
         self._app, self._body_bytes = app, _ESCAPING_FACTOR * upload_bytes
+        self._too_large = f"The request is larger than this app's limit of {upload_bytes:,} bytes."
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and any(route in scope["path"] for route in _UNUSED_ROUTES):
-            return await PlainTextResponse("This app serves no files or URLs by name.", 403)(scope, receive, send)
-        received = 0
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        headers, received, is_refused = Headers(scope=scope), 0, False
 
-        async def receive_within_limit() -> Any:
+        async def refuse(status: int, message: str) -> None:
+            nonlocal is_refused
+            is_refused = True
+            await _refusal(scope, status, message)(scope, receive, send)
+
+        async def receive_within_limit() -> Message:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            if received > self._body_bytes:
-                raise HTTPException(413, f"The request is larger than the limit of {self._body_bytes:,} bytes.")
-            return message
+            return {"type": "http.disconnect"} if received > self._body_bytes else message
 
-        return await self._app(scope, receive_within_limit, send)
+        async def send_unless_refused(message: Message) -> None:
+            if message["type"] == "http.response.start" and received > self._body_bytes:
+                await refuse(413, self._too_large)
+            elif message.get("status") == 401 and scope["method"] == "POST":
+                await refuse(401, "You are not logged in. Log in again.")
+            elif not is_refused:
+                await send(message)
+
+        if not _ALLOWED.fullmatch(scope["path"].removeprefix(scope.get("root_path", "").rstrip("/")) or "/"):
+            await refuse(404, f"This app has no such route. Its API routes are {', '.join(ROUTES)}.")
+        elif int(headers.get("content-length", 0)) > self._body_bytes:
+            await refuse(413, self._too_large)
+        else:
+            try:
+                await self._app(scope, receive_within_limit, send_unless_refused)
+            except TypeError as error:  # how Gradio refuses an unknown or a missing argument that is given by name
+                if "/call/v2/" not in scope["path"]:
+                    raise
+                await refuse(422, str(error))
+
+
+def _refusal(scope: Scope, status: int, message: str) -> JSONResponse:
+    """`gradio_client` shows the words of a failed validation, and of any other refusal only the status."""
+    if Headers(scope=scope).get("x-gradio-user") == "api" and scope["path"].endswith("/queue/join"):
+        fault = {"__type__": "validate", "is_valid": False, "parameter_name": "request", "message": message}
+        return JSONResponse({"detail": [fault]}, 422)
+    return JSONResponse({"detail": message}, status)

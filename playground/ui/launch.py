@@ -1,13 +1,21 @@
 """Starting the web server."""
 
+import os
 from typing import Any
 
 from playground import limits
 from playground.service.options import Options, on_zero_gpu
 
+# Gradio keeps a copy of the page for each session, with its last inputs. We need none, and it is made again on demand.
+_GRADIO_SESSIONS = 64
+# After each event, Gradio would sum up the last 10,000 in pandas, for a dashboard that is switched off.
+_NO_STATISTICS = {"GRADIO_ANALYTICS_MAX_EVENTS": "1", "GRADIO_ANALYTICS_CACHE_FREQUENCY": str(2**62)}
+
 
 def launch(options: Options) -> None:
     gpu = _zero_gpu()  # first, since `spaces` must be imported before torch
+
+    os.environ.update(_NO_STATISTICS)
 
     import gradio as gr
     from starlette.middleware import Middleware
@@ -31,6 +39,7 @@ def launch(options: Options) -> None:
             max_file_size=backend.policy.upload_bytes,
             app_kwargs={"middleware": [Middleware(RequestGuard, backend.policy.upload_bytes)]},
             max_threads=4 * limits.QUEUE_LENGTH + options.concurrency,
+            state_session_capacity=_GRADIO_SESSIONS,
             theme=theme.set(button_primary_background_fill="*primary_600"),  # the default lacks contrast
             head=f"<style>{read_asset('page.css')}</style>",
             favicon_path=ASSETS / "icon.svg",

@@ -1,20 +1,31 @@
 """The API routes. They return whole results, since `gradio_client` keeps only the last of a stream's yields."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict
-from typing import Any
+from typing import Any, get_type_hints
 
 import gradio as gr
 from gradio.events import api
+from pydantic import TypeAdapter, ValidationError
 
+from playground.analysis.findings.diagnose import diagnose as diagnose_trace
+from playground.analysis.findings.fixes import known_engine
+from playground.analysis.table.rows import Reading
 from playground.api import parse as parse_output
 from playground.generation.job import Job
+from playground.generation.result import result_of
 from playground.generation.settings import make_settings
-from playground.service.activity import Activity
+from playground.lanes import lead_lane
+from playground.service.activity import Activity, explain_failure
 from playground.service.backend import Backend
-from playground.sources.read import read_trace
+from playground.service.paste import totals_of_paste
 from playground.trace import Trace
+
+ROUTES = ("generate", "parse", "diagnose")
+
+_YIELD_SECONDS = 0.25  # only at a yield does Gradio notice a caller who has gone
 
 
 def add_routes(backend: Backend) -> None:
@@ -30,42 +41,78 @@ def add_routes(backend: Backend) -> None:
         seed: int | None = None,
         settings: dict[str, Any] | None = None,
     ) -> Iterator[dict[str, Any]]:
-        """Ask a model, and get the split with `prompt_ids`, `output_ids` and `finish_reason`."""
+        """Ask a model, and get what `generate --json` prints."""
         named = {"thinking": thinking, "temperature": temperature, "max_new_tokens": max_new_tokens, "seed": seed}
-        messages = [{"role": role, "content": text} for role, text in (("system", system), ("user", message)) if text]
         with _as_api_errors():
-            chosen = make_settings(
-                **(settings or {}) | {name: value for name, value in named.items() if value is not None}
-            )
-            job = Job(model or backend.options.models[0], backend.options.precision, messages, settings=chosen)
-            trace = Trace()
+            _check(generate, strict=False, message=message, model=model, system=system, settings=settings, **named)
+            turns = [{"role": role, "content": text} for role, text in (("system", system), ("user", message)) if text]
+            if not turns:
+                raise ValueError("Bad argument message: it is empty.")
+            given = (settings or {}) | {name: value for name, value in named.items() if value is not None}
+            options = backend.options
+            job = Job(model or options.models[0], options.precision, turns, settings=make_settings(**given))
+            trace, yielded = Trace(), time.monotonic()
             with closing(backend.generate(job, Activity("model"))) as stream:
                 for event in stream:
                     trace = event[0] if isinstance(event, list) else trace
-                    yield {}  # only at a yield does Gradio notice a caller who has gone
-            outcome = {"prompt_ids": trace.prompt_ids, "output_ids": trace.output_ids, "error": trace.error}
-            yield asdict(parse_output(trace)) | outcome | {"finish_reason": trace.finish_reason}
+                    if time.monotonic() - yielded > _YIELD_SECONDS:
+                        yield {}
+                        yielded = time.monotonic()
+            yield result_of(trace, lead_lane(trace, trace.parser or "none").or_raise()) | {"error": trace.error}
 
     def parse(
-        output: str,
+        output: str | list[Any] | dict[str, Any],
         parser: str | None = None,
-        prompt: str | None = None,
+        prompt: str | list[int] | None = None,
         tokenizer: str | None = None,
         thinking: bool | None = None,
     ) -> dict[str, Any]:
         """Split anything that can be pasted into the page: text, token IDs, a server's response or a saved trace."""
         with _as_api_errors():
-            policy.prompt(prompt)
-            trace = policy.trace(read_trace(policy.paste(str(output)), prompt, policy.tokenizer(tokenizer)))
-            return asdict(parse_output(trace, policy.parser(parser) if parser else None, thinking=thinking))
+            named = {"parser": parser, "prompt": prompt, "tokenizer": tokenizer, "thinking": thinking}
+            _check(parse, strict=True, output=output, **named)
+            text, lead = policy.paste(str(output)), policy.parser(parser) if parser else None
+            with policy.reading_turn(text):
+                return asdict(parse_output(policy.read(text, prompt, tokenizer), lead, thinking=thinking))
 
-    api(generate, api_name="generate")
-    api(parse, api_name="parse")
+    def diagnose(
+        output: str | list[Any] | dict[str, Any],
+        parser: str | None = None,
+        prompt: str | None = None,
+        tokenizer: str | None = None,
+        thinking: bool | None = None,
+        engine: str | None = None,
+    ) -> list[dict[str, Any]] | dict[str, Any]:
+        """Say what went wrong in an output, and how to fix it. For a log of many responses, total their findings."""
+        with _as_api_errors():
+            named = {"parser": parser, "prompt": prompt, "tokenizer": tokenizer, "thinking": thinking, "engine": engine}
+            _check(diagnose, strict=True, output=output, **named)
+            text, lead = policy.paste(str(output)), policy.parser(parser) if parser else None
+            engine = known_engine(engine) if engine else None
+            with policy.reading_turn(text):
+                if totals := totals_of_paste(policy, text, Reading(lead, prompt, tokenizer, thinking, engine)):
+                    return totals.as_data()
+                trace = policy.read(text, prompt, tokenizer)
+                trace.thinking = trace.thinking if thinking is None else thinking
+                return [*map(asdict, diagnose_trace(trace, lead, engine=engine))]
+
+    for name, route in zip(ROUTES, (generate, parse, diagnose), strict=True):
+        api(route, api_name=name)
+
+
+def _check(route: Callable[..., Any], strict: bool, **arguments: object) -> None:
+    """Gradio lists a route's annotations, but hands it whatever was sent. Unless `strict`, "3" is a number too."""
+    kinds = get_type_hints(route)
+    for name, value in arguments.items():
+        try:
+            TypeAdapter(kinds[name]).validate_python(value, strict=strict)
+        except ValidationError as error:
+            raise ValueError(f"Bad argument {name}: {error.errors()[0]['msg']}.") from None
 
 
 @contextmanager
 def _as_api_errors() -> Iterator[None]:
     try:
         yield
-    except ValueError as error:
-        raise gr.Error(str(error), print_exception=False) from None
+    except Exception as error:
+        raise gr.Error(explain_failure(error), print_exception=False) from None

@@ -100,6 +100,8 @@ CALLS = {
     "PUBLIC_SETTLE_TOKENS": "public.settle_points(Trace(tokens=[Token(0, 'a', 'a')] * size), 16)",
     "PUBLIC_UPLOAD_BYTES": "diagnose(read_trace(public.paste('x ' * (size // 2) + 'x' * (size % 2))))",
     "PUBLIC_OUTPUT_CHARACTERS": "Screen().show(public.trace(read_trace('.' * size)))",
+    "PUBLIC_PASTED_TRACES": "public.read(str([[1, 2]] * size), None, None)",
+    "PUBLIC_SWEEP_CHARACTERS": "public.sweep(read_trace('.' * size))",
     "PUBLIC_TRACES_PER_VISITOR": "reply_to(size - 1)",
     "PUBLIC_TABLE_ROWS": "table_of(size, public)",
 }

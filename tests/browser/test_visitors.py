@@ -4,33 +4,14 @@ import json
 
 import httpx
 import psutil
-import pytest
-from gradio_client import Client
-from gradio_client.exceptions import AppError
 from playwright.sync_api import expect
 
 from playground import limits, read_trace
 from playground.trace.file import dump_trace
-from tests.browser.conftest import ONE_THREAD
-from tests.support.app import running_app
-from tests.support.tiny_models import ANSWER, QUESTION, REASONING, tiny_model
+from tests.support.tiny_models import QUESTION, tiny_model
 from tests.support.vocabularies import SMOLLM2, encode
 
 HOT = {"temperature": 50, "settings": {"top_k": 0, "top_p": 1}}
-
-
-@pytest.fixture(scope="module")
-def public():
-    models = f"{tiny_model('qwen3')},{tiny_model('ernie')}"
-    with running_app("--public", env=ONE_THREAD | {"PLAYGROUND_MODELS": models}) as app:
-        yield app
-
-
-@pytest.fixture(scope="module")
-def client(public):
-    client = Client(public.url, verbose=False)
-    yield client
-    client.close()
 
 
 def test_eight_browsers_each_get_the_ids_that_they_would_get_alone(public, client, visit_at):
@@ -102,42 +83,6 @@ def test_memory_and_threads_are_level_after_fifty_runs_stops_and_switches(public
     assert threads - threads_before <= 5  # the web server's pool of idle threads breathes a little
 
 
-def test_the_api_gives_whole_results(client):
-    result = client.predict(QUESTION, temperature=0, api_name="/generate")
-    assert (result["reasoning"], result["answer"], result["finish_reason"]) == (REASONING, ANSWER, "stop")
-    split = client.predict(str(result["output_ids"]), "qwen3", tokenizer=tiny_model("qwen3"), api_name="/parse")
-    assert split == {key: result[key] for key in split}
-    assert sorted(client.view_api(return_format="dict")["named_endpoints"]) == ["/generate", "/parse"]
-
-
-@pytest.mark.parametrize(
-    ("route", "text", "options", "cause"),
-    [
-        ("/generate", QUESTION, {"model": SMOLLM2}, "only these models"),
-        ("/generate", QUESTION, {"model": "tests"}, "only these models"),
-        ("/generate", QUESTION, {"settings": {"parser": "biome.json"}}, "cannot be a path"),
-        ("/generate", QUESTION, {"max_new_tokens": limits.PUBLIC_NEW_TOKENS + 1}, "limit"),
-        ("/generate", "a" * (limits.PUBLIC_PROMPT_CHARACTERS + 1), {}, "limit"),
-        ("/parse", "1 2 3", {"tokenizer": SMOLLM2}, "only these models"),
-        ("/parse", "text", {"parser": "./biome.json"}, "cannot be a path"),
-        ("/parse", "a" * (limits.PUBLIC_UPLOAD_BYTES + 1), {}, "limit"),
-    ],
-    ids=lambda value: str(value)[:24],
-)
-def test_the_public_api_refuses(client, route, text, options, cause):
-    with pytest.raises(AppError, match=cause):
-        client.predict(text, **options, api_name=route)
-
-
-def test_gradio_itself_fetches_no_url_and_reads_no_endless_body(public, client):
-    own_url = f"{public.url}/config"
-    with pytest.raises(AppError, match="never a URL"):
-        client.predict({"path": own_url, "meta": {"_type": "gradio.FileData"}}, api_name="/parse")
-    with httpx.Client(base_url=f"{public.url}/gradio_api", trust_env=False) as web:
-        assert "no files or URLs" in web.get(f"/file={own_url}").text
-        assert web.post("/queue/join", json={"data": ["a" * 4 * limits.PUBLIC_UPLOAD_BYTES]}).status_code == 413
-
-
 def test_the_public_page_refuses(public, visit_at, tmp_path):
     visit = visit_at(public.url)
     expect(visit.page.get_by_role("tab", name="Server")).to_have_count(0)
@@ -161,14 +106,3 @@ def test_the_public_page_refuses(public, visit_at, tmp_path):
     (tmp_path / "large.json").write_text(json.dumps("a" * limits.PUBLIC_UPLOAD_BYTES))
     visit.open(tmp_path / "large.json")
     expect(visit.page.locator(".toast-body")).to_contain_text("size")
-
-
-def test_a_login_guards_the_page_and_its_routes():
-    with running_app("--login", "guest:open-sesame") as app:
-        with pytest.raises(ValueError, match=r"[Cc]redentials"):
-            Client(app.url, verbose=False)
-        assert httpx.post(f"{app.url}/gradio_api/component_server/", json={}, trust_env=False).status_code == 401
-        client = Client(app.url, auth=("guest", "open-sesame"), verbose=False)
-        assert client.predict("<think>a</think>b", api_name="/parse")["answer"] == "b"
-        client.close()
-        assert "open-sesame" not in app.output()

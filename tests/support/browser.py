@@ -1,9 +1,10 @@
-"""The page, driven in Chromium as a user would."""
+"""The page, driven in Chromium or Firefox as a user would."""
 
 import json
 import os
 import re
 import shutil
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,21 +14,26 @@ from tests.support.examples import SHORT
 
 expect.set_options(timeout=30_000)
 
+_FIREFOX_DOWNLOADS = tempfile.TemporaryDirectory()
+
+
+def launch(playwright, name):
+    """The browser that CHROMIUM or FIREFOX names, the one on PATH, or Playwright's own."""
+    path = os.environ.get(name.upper()) or shutil.which(name) or shutil.which(f"{name}-esr")
+    if name == "chromium":
+        return playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+    channel = path and "moz-firefox"  # for a build without Playwright's patches
+    return playwright.firefox.launch(executable_path=path, channel=channel, downloads_path=_FIREFOX_DOWNLOADS.name)
+
 
 @contextmanager
 def chromium():
-    """The browser that CHROMIUM names, the one on PATH, or Playwright's own."""
-    path = os.environ.get("CHROMIUM") or shutil.which("chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
-        try:
-            yield browser
-        finally:
-            browser.close()
+    with sync_playwright() as playwright, launch(playwright, "chromium") as browser:
+        yield browser
 
 
 class Visit:
-    def __init__(self, page, url):
+    def __init__(self, page, url, login=None):
         self.page, self.errors, self.requests = page, [], []
         page.set_default_timeout(30_000)
         page.on("pageerror", lambda error: self.errors.append(error.stack))
@@ -39,7 +45,14 @@ class Visit:
         self.inspector = page.get_by_role("group", name="Token inspector")
         self.picker, self.pace = self.field("Sample, branch or turn"), page.locator(".pace")
         page.goto(url)
+        if login:
+            self.log_in(*login)
         expect(self.ribbon.locator(".cell").first).to_be_visible()
+
+    def log_in(self, user, password):
+        self.page.get_by_label("username").fill(user)
+        self.page.get_by_label("password").fill(password)
+        self.click("Login")
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
@@ -139,9 +152,22 @@ class Visit:
         return [int(text) for text in self.ribbon.locator(".boundary .id").all_text_contents()]
 
     def download(self, button):
+        if self.page.context.browser.browser_type.name == "firefox":
+            return self._saved_by_firefox(button)
         with self.page.expect_download() as download:
             self.click(button)
         return Path(download.value.path())
+
+    def _saved_by_firefox(self, button):
+        """It reports no download from a link, so this watches its folder. A file is empty until it is whole."""
+        folder = Path(_FIREFOX_DOWNLOADS.name)
+        before = set(folder.iterdir())
+        self.click(button)
+        for _ in range(300):
+            if saved := [new for new in set(folder.iterdir()) - before if new.suffix != ".part" and new.stat().st_size]:
+                return saved[0]
+            self.page.wait_for_timeout(100)
+        raise AssertionError(f"{button} saved no file.")
 
     def trace(self):
         """The selected trace of the file that the page downloads."""

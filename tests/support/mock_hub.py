@@ -31,6 +31,11 @@ class MockHub(ThreadingHTTPServer):
         self.flowing.set()
         self.names_its_errors = True  # as the Hub does, and mirrors do not
 
+    def variables(self, home):
+        """For another process, which is then to use this Hub, an empty cache and a made-up token."""
+        places = {"HF_ENDPOINT": f"http://127.0.0.1:{self.server_port}", "HF_HUB_CACHE": str(home)}
+        return places | {"HF_TOKEN": TOKEN, "HF_HUB_OFFLINE": "0"}
+
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
@@ -109,9 +114,19 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
+def serving_hub():
+    with MockHub() as hub:
+        Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield hub
+        finally:
+            hub.flowing.set()
+            hub.shutdown()
+
+
+@contextmanager
 def mock_hub(cache):
     """Sends every request of the Hub's client to the mock, with an empty cache and a made-up token."""
-    hub = MockHub()
 
     def to_loopback(request):
         request.url = request.url.copy_with(scheme="http", host="127.0.0.1", port=hub.server_port)
@@ -121,8 +136,7 @@ def mock_hub(cache):
         client.event_hooks["request"].append(to_loopback)
         return client
 
-    Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
-    with hub, pytest.MonkeyPatch.context() as patch:
+    with serving_hub() as hub, pytest.MonkeyPatch.context() as patch:
         patch.setattr(constants, "HF_HUB_CACHE", str(cache))
         patch.setattr(constants, "HF_HUB_OFFLINE", False)
         patch.setenv("HF_TOKEN", TOKEN)
@@ -131,5 +145,3 @@ def mock_hub(cache):
             yield hub
         finally:
             set_client_factory(default_client_factory)
-            hub.flowing.set()
-            hub.shutdown()

@@ -20,6 +20,20 @@ class Totals:
     kinds: list[Total]  # warnings first, then the commonest
     bad_lines: dict[int, str]
 
+    def as_data(self) -> dict[str, object]:
+        """For `diagnose --json` and the /diagnose route."""
+        findings = [
+            {name: getattr(kind.example, name) for name in ("code", "severity", "message", "fix")}
+            | {"count": len(kind.lines), "lines": kind.lines}
+            for kind in self.kinds
+        ]
+        return {
+            "responses": self.responses,
+            "responses_with_warnings": self.responses_with_warnings,
+            "findings": findings,
+            "bad_lines": [{"line": line, "error": cause} for line, cause in self.bad_lines.items()],
+        }
+
 
 def total_rows(rows: Iterable[Row]) -> Totals:
     totals = Totals(0, 0, [], {})

@@ -9,7 +9,16 @@ type Role = "reasoning" | "answer" | "tool_call" | "marker" | "end_of_turn" | "l
 type Span = [start: number, end: number, role: Role, why: string];
 type Boundary = [start: number, end: number, kind: string];
 type Fault = [kind: string, text: string, start: number, end: number];
-type Block = [text: string, html: string | null];
+type Block = [text: string, html: string | null | false]; // false until the host is asked for it
+type Fold = [firstBlock: number, endBlock: number, repeats: number];
+type Mark = [
+  step: number,
+  kind: "turn" | "doubt" | "loop" | "count",
+  start: number,
+  end: number,
+  repeats: number,
+  fold: number,
+];
 type CellRow = [
   text: string,
   advance: number,
@@ -25,6 +34,9 @@ type CellRow = [
 interface Lists {
   reasoning: Block[];
   answer: Block[];
+  folds: Fold[];
+  steps: Place[];
+  marks: Mark[];
   calls: string[];
   undecodedIds: number[];
   chunkEdges: number[];
@@ -288,6 +300,7 @@ type TablePage = {
 interface ServerHost {
   parsers: ParserGroup[];
   details(index: number): Promise<Details | null>;
+  rendered(pane: "reasoning" | "answer", first: number): Promise<Block[] | null>;
   choose(parsers: string[]): void;
   showMember(index: number): void;
   openPoint(token: number): void;

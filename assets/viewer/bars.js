@@ -2,6 +2,8 @@ import { cursorOver } from "./cursor.js";
 import { button, h, redraw } from "./dom.js";
 import { FormatEditor } from "./format-editor.js";
 import { ParserSelect } from "./parser-select.js";
+import { Ticks } from "./reading/find.js";
+import { pressKey } from "./reading/keys.js";
 import { overlapping } from "./search.js";
 import { only } from "./store.js";
 import { stripeElement } from "./stripe.js";
@@ -66,7 +68,8 @@ function Picker(store, host, names) {
 function Row(store, host, lane, names) {
   const [name, verdict, notes] = [h("div.name"), h("div.verdict"), h("div.notes")];
   const runs = h("div");
-  const element = h("div.lane", null, name, cursorOver(store, h("div.bar", null, runs)), verdict, notes);
+  const bar = h("div.bar", { tabIndex: -1, onkeydown: (event) => pressKey(store, event) }, runs, Ticks(store));
+  const element = h("div.lane", null, name, cursorOver(store, bar), verdict, notes);
   const draw = () => {
     const summary = store.lanes[lane];
     const leads = lane === (store.values.lead ?? 0);

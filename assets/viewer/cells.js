@@ -29,6 +29,7 @@ export class Cells {
     );
   }
 
+  /** @returns {CellRange} */
   range(start, end) {
     const first = this.at(start);
     return [
@@ -41,6 +42,7 @@ export class Cells {
   }
 
   // Widens a range to all the tokens of any character that it cuts through.
+  /** @returns {CellRange} */
   whole([first, end]) {
     const joined = (index) => this.items[index - 1]?.end > this.items[index]?.start;
     while (joined(first)) first--;

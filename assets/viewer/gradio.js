@@ -51,6 +51,7 @@ export async function start({ element, trigger, props, server, watch, visitor })
   const host = {
     parsers: [],
     details: (index) => call("details", { index }),
+    rendered: (pane, first) => call("rendered", { pane, first }),
     choose: (parsers) => call("choose", { parsers }),
     showMember: (index) => call("show_member", { index }),
     openPoint: (token) => call("open_point", { token }),

@@ -2,7 +2,14 @@ import { firstWhere } from "./search.js";
 
 // Panes drop markers and outer whitespace, and Markdown reflows the rest. What survives is the order of the other
 // characters, the "ink": the nth ink character of a pane is the nth in its lane's spans of that role.
-const inkIn = (text) => text.replace(/\s+/g, "").length;
+function inkIn(text) {
+  let ink = 0;
+  for (let at = 0; at < text.length; at++) {
+    const code = text.charCodeAt(at);
+    if ((code > 32 && code < 160) || (code !== 32 && /\S/.test(text[at]))) ink++; // most need no pattern
+  }
+  return ink;
+}
 
 // Notes on a block's element its text, and how much ink the blocks before it hold.
 export function inked(element, source, earlier) {
@@ -34,8 +41,14 @@ export class Ink {
 
   #extend(isEnough) {
     const [before, { items }] = [this.#before, this.store.cells];
-    while (before.length <= items.length && !isEnough())
-      before.push(before[before.length - 1] + this.#inkOf(items[before.length - 1]));
+    /** @type {Span | undefined} */ let span; // nearly every cell lies within that of the one before
+    while (before.length <= items.length && !isEnough()) {
+      const cell = items[before.length - 1];
+      const isWithin = span && cell.end <= span[1];
+      const ink = !isWithin ? this.#inkOf(cell) : span?.[2] === this.role ? inkIn(cell.text) : 0;
+      if (!isWithin) span = this.store.spansOn(this.store.values.lead ?? 0, cell)[0];
+      before.push(before[before.length - 1] + ink);
+    }
   }
 
   before(cell) {

@@ -2,11 +2,13 @@ import { Ink, wordsOf } from "./ink.js";
 import { firstWhere } from "./search.js";
 import { only } from "./store.js";
 
-const MOST_BLOCKS = 40;
+const [MOST_BLOCKS, MOST_HITS] = [40, 300];
+const NEARBY = 8; // letters, since Markdown hides some
+const MARGIN = 64; // pixels: a line, and the step bar that may open under it
 
 // Maps between a pane's text on screen and the tokens behind it. `blocks` are the pane's, each with its ink and source.
-/** @param {Store} store */
-export function linkPane(store, role, body, blocks) {
+/** @param {Store} store @param {import("./reading/pages.js").Pages} [pages] */
+export function linkPane(store, role, body, blocks, pages) {
   const ink = new Ink(store, role);
   const words = (block) => (block.words ??= wordsOf(block, block.source));
   const isText = (word) => word.node.nodeType === Node.TEXT_NODE;
@@ -39,12 +41,13 @@ export function linkPane(store, role, body, blocks) {
     return first === null || last === null ? null : [first, Math.max(first, last) + 1];
   }
 
-  function rangesOf(cells) {
-    if (!cells) return [];
-    const [from, to] = store.cells.whole(cells).map((cell) => ink.before(cell));
-    const first = Math.max(firstWhere(blocks.length, (number) => blocks[number].ink > from) - 1, 0);
+  const blockAt = (place) => Math.max(firstWhere(blocks.length, (number) => blocks[number].ink > place) - 1, 0);
+  /** @type {(cells: CellRange) => any} */
+  const inkOf = (cells) => store.cells.whole(cells).map((cell) => ink.before(cell));
+
+  function rangesOf([from, to], first = blockAt(from)) {
     return blocks
-      .slice(first, first + MOST_BLOCKS)
+      .slice(first, Math.min(first + MOST_BLOCKS, blockAt(to) + 1))
       .filter((block) => from < to && block.ink < to)
       .flatMap((block) => {
         const [start, end] = [from - block.ink, to - block.ink];
@@ -58,22 +61,69 @@ export function linkPane(store, role, body, blocks) {
       });
   }
 
+  // A highlight's name holds for the whole document, so each pane adds and removes only its own ranges.
+  const painted = { found: [], hovered: [], selected: [] };
+  function paint(name, ranges) {
+    if (!CSS.highlights || !(ranges.length || painted[name].length)) return;
+    const shared = CSS.highlights.get(`${role}-${name}`) ?? new Highlight();
+    shared.priority = Object.keys(painted).indexOf(name);
+    for (const range of painted[name]) shared.delete(range);
+    for (const range of ranges) shared.add(range);
+    CSS.highlights.set(`${role}-${name}`, shared);
+    painted[name] = ranges;
+  }
+
+  const inSight = () => (pages ? [pages.at(0)[1], pages.at(1)[1]] : [blocks[0], blocks.at(-1)]);
+
   function highlight() {
-    for (const name of ["hovered", "selected"])
-      CSS.highlights?.set(`${role}-${name}`, new Highlight(...rangesOf(store[name])));
+    paint("hovered", store.hovered ? rangesOf(inkOf(store.hovered)) : []);
+    if (!store.selected) return paint("selected", []);
+    const [from, to] = inkOf(store.selected);
+    const isLong = blockAt(to) - blockAt(from) >= MOST_BLOCKS;
+    paint("selected", rangesOf([from, to], blockAt(isLong ? Math.max(from, inSight()[0].ink) : from)));
+  }
+
+  function highlightHits() {
+    const { hits, cells } = store;
+    const [top, bottom] = hits.count ? inSight() : [];
+    if (!top) return paint("found", []);
+    const hitAt = (place) => hits.before(ink.cellAt(place) ?? cells.count);
+    const [first, end] = [hitAt(top.ink), hitAt(bottom.ink + bottom.source.length)];
+    const shown = Array.from({ length: Math.min(end - first, MOST_HITS) }, (_, offset) => hits.range(first + offset));
+    paint(
+      "found",
+      shown.flatMap((range) => rangesOf(inkOf(range))),
+    );
+  }
+
+  let repaint = 0;
+  function repaintSoon() {
+    cancelAnimationFrame(repaint);
+    repaint = requestAnimationFrame(() => [highlight(), highlightHits()]);
+  }
+
+  // A marker or a space is in no pane, so the pane goes to the letter next to it.
+  function reveal(index) {
+    const [cell, lead] = [store.cells.items[index], store.values.lead ?? 0];
+    if (!cell || !blocks.length) return;
+    const isOwn = store.spansOn(lead, cell).some((span) => span[2] === role);
+    if (!isOwn && !store.lanes.some((_, lane) => store.boundariesOn(lane, cell).length)) return;
+    const [place] = inkOf(only(index));
+    const block = blocks[blockAt(place)];
+    pages?.open(block);
+    const [range] = rangesOf([place, place + NEARBY]);
+    const frame = body.getBoundingClientRect();
+    const { top } = range?.getBoundingClientRect() ?? { top: block.getBoundingClientRect().bottom };
+    if (top < frame.top || top > frame.bottom - MARGIN) body.scrollTop += top - frame.top - frame.height / 3;
   }
 
   body.onpointermove = (event) => store.hover(cellUnder(event));
   body.onpointerleave = () => store.hover(null);
-  body.onclick = (event) => store.select(selection() ?? cellUnder(event), body);
+  body.onclick = (event) => event.target.closest("button") || store.select(selection() ?? cellUnder(event), body);
+  body.addEventListener("scroll", () => (store.selected || store.hits.count) && repaintSoon(), { passive: true });
   store.on("point", highlight);
-  store.on("reveal", (index, origin) => {
-    const [range] = origin === body ? [] : rangesOf(only(index));
-    if (!range) return;
-    const [target, frame] = [range.getBoundingClientRect(), body.getBoundingClientRect()];
-    if (target.top < frame.top || target.bottom > frame.bottom)
-      body.scrollTop += target.top - frame.top - frame.height / 2;
-  });
+  store.on("find", repaintSoon);
+  store.on("reveal", (index, origin) => origin !== body && reveal(index));
 
   let settled = 0; // cells before this one have kept their text and role since the last change
   store.on("change", (changedFrom) => {
@@ -81,7 +131,8 @@ export function linkPane(store, role, body, blocks) {
     const spans = store.list(`spans${lead}`);
     const reread = store.values.running && changedFrom.get(role) !== 0 ? settled : 0;
     ink.forget(Math.min(changedFrom.get("cells") ?? Infinity, reread));
+    if (store.hits.count) repaintSoon();
     settled = Math.max(store.cells.at(spans.at(-1)?.[1] ?? 0), 0);
   });
-  return highlight;
+  return () => [highlight(), highlightHits()];
 }

@@ -10,7 +10,7 @@ export function firstWhere(length, holds) {
 }
 
 // The rows of an ordered list of [start, end, ...] that overlap a range, at most `limit` of them.
-/** @type {<Row extends Span | Boundary>(rows: Row[], start: number, end: number, limit?: number) => Row[]} */
+/** @type {<Row extends Span | Boundary | Fold>(rows: Row[], start: number, end: number, limit?: number) => Row[]} */
 export function overlapping(rows, start, end, limit = 12) {
   const found = [];
   for (let at = firstWhere(rows.length, (row) => rows[row][1] > start); at < rows.length; at++) {

@@ -1,4 +1,5 @@
 import { Cells } from "./cells.js";
+import { Hits } from "./reading/hits.js";
 import { overlapping } from "./search.js";
 
 // The viewer's copy of the server's ViewerData, and what the user points at. Every part draws from it.
@@ -8,14 +9,16 @@ export class Store {
   /** @type {Values} */ values = {};
   cells = new Cells();
   prompt = new Cells();
+  hits = new Hits(this.cells);
   /** @type {CellRange | null} */ hovered = null;
   /** @type {CellRange | null} */ selected = null;
+  /** @type {number | null} */ head = null; // the end of the selection that Shift moved last
   /** @type {Record<string, any>} */ #lists = {};
   #changedFrom = new Map();
-  /** @type {Record<string, Function[]>} */ #listeners = { change: [], point: [], reveal: [] };
+  /** @type {Record<string, Function[]>} */ #listeners = { change: [], point: [], reveal: [], find: [] };
   #scheduled = false;
 
-  /** @param {"change" | "point" | "reveal"} event */
+  /** @param {"change" | "point" | "reveal" | "find"} event */
   on(event, listener) {
     this.#listeners[event].push(listener);
   }
@@ -45,7 +48,7 @@ export class Store {
       Object.assign(this.values, patch.values);
     }
     if (!known || shown !== this.values.shown) {
-      this.hovered = this.selected = null;
+      this.hovered = this.selected = this.head = null;
       this.#changedFrom.set("trace", 0);
     }
     Object.assign(this, { id, revision });
@@ -62,6 +65,7 @@ export class Store {
 
   #splice(name, first, rows) {
     this.#changedFrom.set(name, Math.min(first, this.#changedFrom.get(name) ?? first));
+    if (name === "cells") this.hits.forget(first);
     if (name === "cells" || name === "prompt") return this[name].splice(first, rows);
     const list = this.list(name);
     list.length = first;
@@ -91,10 +95,20 @@ export class Store {
   }
 
   // `origin` is the part that the user is looking at, which must not scroll under them.
-  select(range, origin) {
+  select(range, origin, head) {
+    this.head = head ?? null;
     this.selected = range && this.cells.count ? range : null;
-    if (this.selected) this.#emit("reveal", range[0], origin);
+    if (this.selected) this.#emit("reveal", head ?? range[0], origin);
     this.#emit("point");
+  }
+
+  extend(anchor, head, origin) {
+    this.select([Math.min(anchor, head), Math.max(anchor, head) + 1], origin, head);
+  }
+
+  find(query) {
+    this.hits.search(query);
+    this.#emit("find");
   }
 
   // For a link to a token, which the page must bring into view.

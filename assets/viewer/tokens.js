@@ -1,12 +1,13 @@
 import { copyButton, h, toggle } from "./dom.js";
 import { Inspector } from "./inspector.js";
 import { Plot } from "./plot.js";
+import { pressKey } from "./reading/keys.js";
 import { Ribbon } from "./ribbon.js";
 import { firstWhere } from "./search.js";
 import { only } from "./store.js";
 import { counted, idList } from "./text.js";
 
-const KEYS = "Arrow keys move between tokens; N and P step between boundaries.";
+const KEYS = "Arrow keys move between tokens, and with Shift extend the selection; N and P step between boundaries.";
 
 // The output's ribbon, with its toolbar, plot and inspector.
 /** @param {Store} store @param {Host} host */
@@ -17,7 +18,13 @@ export function Tokens(store, host) {
     onpointerover: (event) => store.hover(cellUnder(event)),
     onpointerleave: () => store.hover(null),
     onclick: (event) => store.select(clicked(store, event), ribbon),
-    onkeydown: (event) => step(store, ribbon, event),
+    onkeydown: (event) =>
+      pressKey(store, event, {
+        ArrowDown: (from) => (from < 0 ? 0 : ribbon.beside(from, 1)),
+        ArrowUp: (from) => (from < 0 ? 0 : ribbon.beside(from, -1)),
+        Home: () => 0,
+        End: () => store.cells.count - 1,
+      }),
   });
   const plot = Plot(store);
   const summary = h("span.muted");
@@ -100,37 +107,4 @@ function lookOf(store, cell, index) {
 function cutsIn(edges, { start, end }) {
   const [first, last] = [start, end].map((position) => firstWhere(edges.length, (edge) => edges[edge] >= position));
   return edges.slice(first, last).map((edge) => (edge - start) / (end - start));
-}
-
-/** @param {Store} store */
-function step(store, ribbon, event) {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.key === "Escape") return store.select(null);
-  const from = store.selected?.[0] ?? -1;
-  const moves = {
-    ArrowRight: () => from + 1,
-    ArrowLeft: () => from - 1,
-    ArrowDown: () => (from < 0 ? 0 : ribbon.beside(from, 1)),
-    ArrowUp: () => (from < 0 ? 0 : ribbon.beside(from, -1)),
-    Home: () => 0,
-    End: () => store.cells.count - 1,
-    n: () => nearestBoundary(store, from, 1),
-    p: () => nearestBoundary(store, from < 0 ? store.cells.count : from, -1),
-  };
-  const move = moves[event.key] ?? moves[event.key.toLowerCase()];
-  if (!move) return;
-  event.preventDefault();
-  store.select(only(Math.min(Math.max(move(), 0), store.cells.count - 1)));
-}
-
-/** @param {Store} store */
-function nearestBoundary(store, from, direction) {
-  const candidates = store.lanes.flatMap((_, lane) => {
-    const boundaries = store.list(`boundaries${lane}`);
-    const cellOf = (number) => store.cells.at(boundaries[number][0]);
-    const after = firstWhere(boundaries.length, (number) => cellOf(number) >= from + (direction > 0));
-    const number = direction > 0 ? after : after - 1;
-    return boundaries[number] ? [cellOf(number)] : [];
-  });
-  return candidates.length ? (direction > 0 ? Math.min : Math.max)(...candidates) : from;
 }

@@ -2,8 +2,10 @@
 
 import reprlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import accumulate
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from playground.parsing.calls.decode import DecodedCall
@@ -96,8 +98,17 @@ class TokenIndex:
         self.ends: list[int] = []
         self.length = 0
         self.partial = False
-        for token in tokens:
-            self.add(token)
+        self.extend(list(tokens))
+
+    def extend(self, tokens: Sequence[Token]) -> None:
+        if len(tokens) < 2 or self.partial or any(map(attrgetter("partial"), tokens)):
+            for token in tokens:
+                self.add(token)
+            return
+        edges = list(accumulate([len(token.text) for token in tokens], initial=self.length))
+        self.starts += edges[:-1]
+        self.ends += edges[1:]
+        self.length = edges[-1]
 
     def add(self, token: Token) -> None:
         start, text = self.length, token.text

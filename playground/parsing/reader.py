@@ -34,10 +34,12 @@ class Reader:
     def feed_tokens(self, tokens: Sequence[Token]) -> Delta:
         index = self.index
         assert index is not None
+        position, added = index.length, self._added_ids
+        index.extend(tokens)
         for token in tokens:
-            index.add(token)
-            if token.id in self._added_ids and (offset := token.text.rfind(token.piece)) >= 0:
-                self.machine.added_at[index.length - len(token.text) + offset] = token.piece
+            if token.id in added and (offset := token.text.rfind(token.piece)) >= 0:
+                self.machine.added_at[position + offset] = token.piece
+            position += len(token.text)
         return self.machine.feed(tokens[0].text if len(tokens) == 1 else "".join([token.text for token in tokens]))
 
     def finish(self) -> Delta:

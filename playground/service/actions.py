@@ -17,15 +17,18 @@ from playground.service.visitor import Visitor
 from playground.trace import Trace
 from playground.trace.file import dump_trace
 from playground.validation import explain
+from playground.view.blocks import Block
 from playground.view.cells import details_of
 from playground.view.export import export_html
 from playground.view.family.columns import column_of
 from playground.view.family.parting import parting_of
+from playground.view.markdown import render
 from playground.view.parser_groups import parser_groups
 from playground.view.patches import Json
 from playground.view.state import View
 
 _SHOWN_DELTAS = 2_000
+_RENDERED_BLOCKS = 24  # a page of a pane
 
 
 class Actions(TableActions):
@@ -62,6 +65,11 @@ class Actions(TableActions):
         if index >= len(trace.tokens or ()):
             return None
         return details_of((trace.tokens or [])[index]) | {"canBranch": bool(trace.prompt and trace.model)}
+
+    def rendered(self, pane: Literal["reasoning", "answer"], first: NonNegativeInt) -> list[Block]:
+        """Some of a long pane's blocks, with their HTML."""
+        blocks = self._screen.data.lists.get(pane, [])[first : first + _RENDERED_BLOCKS]
+        return [Block(text, render(text) if html is False else html) for text, html in blocks]
 
     def parser_groups(self) -> list[Json]:
         return parser_groups()

@@ -1,7 +1,8 @@
 """A pane's text as Markdown blocks. A finished block is rendered once; the unfinished tail is shown as text."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
 
 from playground.view.json_text import JsonFound, find_json
 from playground.view.markdown import render
@@ -13,12 +14,22 @@ _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 class Block(NamedTuple):
     text: str
-    html: str | None
+    html: str | Literal[False] | None  # None where it is best shown as it is, and False until someone looks at it
+
+
+class Fold(NamedTuple):
+    """A loop's later copies, as a range of a pane's characters or of its blocks."""
+
+    start: int
+    end: int
+    repeats: int
 
 
 class Blocks:
-    def __init__(self) -> None:
+    def __init__(self, room: int | None = None, known: Mapping[str, str] | None = None) -> None:
+        """Past `room` characters, only the blocks whose HTML is `known` have any."""
         self.finished: list[Block] = []
+        self._room, self._known = room, known or {}
         self._text = ""  # the whole lines of the block in hand
         self._line = ""
         self._fence = ""  # the opener of the code or maths that we are inside
@@ -42,6 +53,12 @@ class Blocks:
             else:
                 self._line = line[start:]
 
+    def cut(self) -> int:
+        """End the block here, and say how many there are."""
+        self._text, self._line = self._text + self._line, ""
+        self._end_block()
+        return len(self.finished)
+
     def rows(self, first: int, final: bool) -> list[Block]:
         tail = self._text + self._line
         return self.finished[first:] + (
@@ -63,6 +80,7 @@ class Blocks:
             found = self._json_in(self._text)
             self.finished.append(self._block(self._text, found))
             self._carried_json = found.opening
+            self._room = self._room and max(self._room - len(self._text), 0)
         self._text, self._carried_fence, self._after_blank = "", self._fence, False
 
     def _json_in(self, text: str) -> JsonFound:
@@ -72,10 +90,18 @@ class Blocks:
     def _block(self, text: str, found: JsonFound) -> Block:
         if found.has_strings:
             return Block(text, None)
-        return Block(text, render(f"{self._carried_fence}\n{text}" if self._carried_fence else text))
+        if self._carried_fence:
+            return Block(text, render(f"{self._carried_fence}\n{text}"))
+        return Block(text, self._known.get(text, False) if self._room == 0 else render(text))
 
-
-def blocks_of(text: str) -> list[Block]:
-    blocks = Blocks()
-    blocks.extend(text)
-    return blocks.rows(0, final=True)
+    def fold(self, text: str, folds: Iterable[Fold]) -> list[Fold]:
+        """Extend by a whole text, in which each fold gets blocks of its own."""
+        position, placed = 0, []
+        for start, end, repeats in folds:
+            self.extend(text[position:start])
+            first = self.cut()
+            self.extend(text[start:end])
+            placed.append(Fold(first, self.cut(), repeats))
+            position = end
+        self.extend(text[position:])
+        return placed

@@ -1,6 +1,6 @@
 """Writing a trace and its lanes into the viewer's data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from playground import limits
 from playground.analysis.compare import first_difference
@@ -8,11 +8,12 @@ from playground.parsing.lane import Boundary, Lane, Span, TokenIndex
 from playground.parsing.native import shown_text
 from playground.sources.exchanges.request import question_of
 from playground.trace import Trace
-from playground.view.blocks import blocks_of
+from playground.view.blocks import Blocks, Fold
 from playground.view.calls import call_rows
 from playground.view.cells import cells_of, chunk_edges, token_cells
 from playground.view.counts import Counts
 from playground.view.describe import earlier_reasoning, heading_of
+from playground.view.outline import draw_outline, folds_in
 from playground.view.patches import Json, ViewerData
 
 
@@ -38,8 +39,8 @@ def draw_frame(data: ViewerData, trace: Trace) -> None:
     )
 
 
-def draw_lanes(data: ViewerData, trace: Trace, lanes: Mapping[str, Lane | None], lead: Lane) -> None:
-    """A lane that is None has not been read yet."""
+def draw_lanes(data: ViewerData, trace: Trace, lanes: Mapping[str, Lane | None], lead: Lane, room: int | None) -> None:
+    """A lane that is None has not been read yet. `room` is how many of a pane's characters are rendered at once."""
     text = shown_text(trace)
     summaries = []
     for number, (name, lane) in enumerate(lanes.items()):
@@ -47,8 +48,9 @@ def draw_lanes(data: ViewerData, trace: Trace, lanes: Mapping[str, Lane | None],
         summaries.append(_summary(name, lane, lead, text) if lane else {"name": name, "pending": True})
     for number in range(len(lanes), limits.LANES + 1):
         draw_marks(data, number, [], [])
-    data.splice("reasoning", 0, blocks_of(lead.split.reasoning))
-    data.splice("answer", 0, blocks_of(lead.split.answer))
+    loops = folds_in(lead.split.reasoning, text, draw_outline(data, lead.spans))
+    data.splice("folds", 0, _draw_pane(data, "reasoning", lead.split.reasoning, loops, room))
+    _draw_pane(data, "answer", lead.split.answer, (), room)
     data.splice("calls", 0, lead.split.tool_calls)
     data.set(
         lanes=summaries,
@@ -57,6 +59,14 @@ def draw_lanes(data: ViewerData, trace: Trace, lanes: Mapping[str, Lane | None],
         decodedCalls={"rows": call_rows(lead.calls, text), "total": len(lead.calls)},
         counts=Counts(trace, TokenIndex(trace.tokens) if trace.tokens else None).update(lead.spans),
     )
+
+
+def _draw_pane(data: ViewerData, name: str, text: str, folds: Iterable[Fold], room: int | None) -> list[Fold]:
+    """What a stream has rendered stays so, and is not sent again."""
+    blocks = Blocks(room, {block.text: block.html for block in data.lists.get(name, ()) if block.html})
+    placed = blocks.fold(text, folds)
+    data.splice(name, 0, blocks.rows(0, final=True))
+    return placed
 
 
 def _summary(name: str, lane: Lane, lead: Lane, text: str) -> Json:

@@ -26,7 +26,7 @@ def export_html(view: View, *, include_prompt: bool, whole_set: bool = True, inl
         member.index: {early.token: branch_at(member, early.token).index for early in _early_answers(member)}
         for member in list(trace.family)
     }
-    screen = Screen()
+    screen = Screen(renders_all=True)
     patches = [_patch_for(screen, view, member, include_prompt) for member in trace.family]
     data = {"patches": patches, "selected": trace.index, "chains": chains_of(trace.family), "branches": branches}
     parts = {"data": script_json(data), "module": viewer_module("offline.js"), "kind": "framed" if inline else "file"}

@@ -8,21 +8,26 @@ from typing import Any
 from playground import limits
 from playground.analysis.findings.controls import PAGE
 from playground.analysis.findings.diagnose import diagnose_with_verdict
+from playground.collector import collector_paused
 from playground.parsing.lane import Lane, Split
 from playground.trace import Trace
 from playground.view.drawing import draw_frame, draw_lanes
 from playground.view.family.drawing import FamilyDrawing
 from playground.view.live import LiveDrawing
 from playground.view.live_split import LiveSplit
+from playground.view.outline import LiveOutline
 from playground.view.parser_groups import fitting_parsers
 from playground.view.patches import Json, ViewerData
 from playground.view.state import View, default_parsers
 
+_RENDERED_AT_ONCE = 30_000  # characters of each pane
 _NO_DIAGNOSIS: Json = {"findings": [], "verdict": None}
 
 
 class Screen:
-    def __init__(self) -> None:
+    def __init__(self, renders_all: bool = False) -> None:
+        """`renders_all` is for a viewer that has no server to ask for the rest of a long pane."""
+        self._room = None if renders_all else _RENDERED_AT_ONCE
         self.view = View(Trace(), ["none"])
         self.lock = threading.RLock()
         self.data = ViewerData()
@@ -76,6 +81,7 @@ class Screen:
                 self._draw()
             if self._live:
                 self._live.update(self.view.replayed)
+                self._live_outline.update()
                 ids = self.trace.undecoded_ids or []
                 first = min(self.data.length("undecodedIds"), len(ids))
                 self.data.splice("undecodedIds", first, ids[first:])
@@ -101,6 +107,7 @@ class Screen:
             self._draw()
             raise
 
+    @collector_paused()
     def _draw(self, with_frame: bool = True) -> None:
         data, view = self.data, _steady(self.view)
         trace, streaming = view.trace, view.running or view.replayed is not None
@@ -113,12 +120,13 @@ class Screen:
         drawing = LiveSplit if is_split and not has_tokens else LiveDrawing
         self._live = drawing(data, view, self.trace) if streaming else None
         if self._live:
+            self._live_outline = LiveOutline(data)
             data.set(**_NO_DIAGNOSIS)
             return
         parsers = {name: view.parser(name) for name in view.parsers}
         lanes = {n: self._worker_lanes.get(n) if one.runs_in_worker else one.read() for n, one in parsers.items()}
         readable = (lane for lane in lanes.values() if lane and not lane.error)
-        draw_lanes(data, trace, lanes, next(readable, None) or view.parser(view.steering_parser).lead())
+        draw_lanes(data, trace, lanes, next(readable, None) or view.parser(view.steering_parser).lead(), self._room)
         data.set(fitting=fitting_parsers(trace, filter(None, lanes.values())))
         data.set(**_diagnosis(view, lanes[view.parsers[0]]))
 

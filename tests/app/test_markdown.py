@@ -6,10 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from playground.view.blocks import Blocks, blocks_of
+from playground.view.blocks import Blocks
 from playground.view.markdown import render
 
 PIECES = ["word", " ", "\n", "\n\n", "```", "~~~", "$$", "$", "\\[", "\\]", "- ", "|", "**", "</think>", "x" * 900]
+
+
+def blocks_of(text):
+    blocks = Blocks()
+    blocks.extend(text)
+    return blocks.rows(0, final=True)
 
 
 def shown(text):

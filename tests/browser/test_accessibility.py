@@ -125,10 +125,10 @@ def test_the_focus_stays_in_the_inspector_when_a_branch_starts(visit):
 def test_the_model_list_closes_when_tab_leaves_it(visit_at, app):
     visit = visit_at(app.url, viewport={"width": 1440, "height": 500})  # so low that the list scrolls
     visit.field("Model").focus()
-    expect(visit.page.get_by_role("listbox")).to_be_visible()
+    expect(visit.page.locator("#sources").get_by_role("listbox")).to_be_visible()
     visit.page.keyboard.press("Tab")
     visit.field("Message").click(timeout=5000)
-    expect(visit.page.get_by_role("listbox")).to_be_hidden()
+    expect(visit.page.locator("#sources").get_by_role("listbox")).to_be_hidden()
     visit.field("Model").click()
     visit.field("Model").fill("0.6B")
     visit.page.get_by_role("option", name="Qwen/Qwen3-0.6B").click()

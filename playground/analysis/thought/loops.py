@@ -62,6 +62,19 @@ def inner_loops(text: str, start: int, end: int) -> Iterator[Loop]:
         place = min(place - _STRIDE, loop.start if loop else place)
 
 
+def loop_around(text: str, start: int, place: int, end: int) -> Loop | None:
+    """The repetition that has held three times by `place`, followed to its end within the range."""
+    if not (loop := _loop_ending_at(text, start, place)):
+        return None
+    period, step = len(loop.unit), _FIRST_NEEDLE
+    while step := min(step, end - place):
+        if text[place : place + step] == text[place - period : place - period + step]:
+            place, step = place + step, step * 2
+        else:
+            step //= 2
+    return loop._replace(end=place, repeats=(place - loop.start) // period)
+
+
 def final_counter(text: str, start: int, end: int) -> Loop | None:
     """The same words again and again, around numbers that all go up by one. In a table or a search, others vary."""
     tail = text[max(start, end - _COUNTED_TAIL) : end]

@@ -12,8 +12,6 @@ from playground.parsing.lane import Span, TokenIndex
 _LONGEST_MATHS = 2_000
 _LONGEST_PROSE = 600  # text with no punctuation is cut all the same
 _SHORTEST_PHRASE = 40  # Thai and Lao put a space between sentences, but also around names and clauses
-# More text can move only the ends that lie this near to the end of the text so far.
-UNSETTLED = _LONGEST_MATHS + 2 * _LONGEST_PROSE
 
 _CLOSING = r"""["'”’»)\]*_」』）】]{0,4}"""
 _BREAK = r"[ \t\r]{0,80}\n(?:[ \t\r]{0,80}\n){0,80}"
@@ -82,10 +80,7 @@ def reasoning_ranges(spans: Iterable[Span]) -> list[tuple[int, int]]:
 
 
 def step_ends(text: str, start: int, end: int) -> list[int]:
-    """Where each step of the range ends. The last ends with the range, and a range with no word in it has none.
-
-    To follow a stream, keep the ends that lie more than `UNSETTLED` before its end, and go on from the last but one.
-    """
+    """Where each step of the range ends. The last ends with the range, and a range with no word in it has none."""
     ends = [*_ends(text, start, end)]
     if _WORD.search(text, ends[-1] if ends else start, end):
         return [*ends, end]

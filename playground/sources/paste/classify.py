@@ -1,17 +1,22 @@
 """Deciding what a paste is: token IDs, responses or a saved trace, or else the model's own text."""
 
+import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain
 
+from pydantic_core import from_json
+
 from playground import limits
+from playground.collector import collector_paused
 from playground.sources.exchanges.gather import LoneRequest, Outcome, read_responses, trace_of_failure
 from playground.sources.exchanges.reply import finish_reason_of
 from playground.sources.exchanges.request import read_request
 from playground.sources.paste.client_calls import arguments_sent
 from playground.sources.paste.commands import bodies_sent, hide_keys, without_commands
 from playground.sources.paste.ids import read_ids
-from playground.sources.paste.literals import TooDeep
+from playground.sources.paste.literals import TooDeep, check_nesting
 from playground.sources.paste.printed import finish_reason_in, read_printed
 from playground.sources.paste.scan import FIELD_OF_A_RESPONSE, Found, Scan
 from playground.sources.paste.structure import is_models_text, parser_failure_in, unread_structure
@@ -20,11 +25,12 @@ from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.protocols.fragments import values_in
 from playground.sources.suggest import markers_in_use
 from playground.trace import Trace, TraceSet
-from playground.trace.file import is_trace_file
+from playground.trace.file import KIND, is_trace_file
 from playground.trace.unread import Unread
 from playground.wording import counted
 
 _TOO_DEEP = re.compile(rf"(?:\s*[\[{{(]){{{limits.NESTING_DEPTH + 1}}}")
+_SAVED_TRACE = re.compile(rf'\s*\{{\s*"kind":\s*"{KIND}"')
 _REMNANT = re.compile(r"\.\.\.|…|\}$")
 _LACKS_START = Unread("part", "The copy may lack the start of the stream.", certain=False)
 _LONE_REQUEST = Unread("all", "This is a request, with no response after it.", certain=False)
@@ -39,7 +45,8 @@ def read_paste(paste: str) -> list[Trace]:
     if _TOO_DEEP.match(text):
         raise TooDeep
     try:
-        traces = _as_ids(text, wrappings) or _as_data(text, wrappings, paste) or _as_text(text, wrappings, paste)
+        traces = _as_saved(text) or _as_ids(text, wrappings) or _as_data(text, wrappings, paste)
+        traces = traces or _as_text(text, wrappings, paste)
     except ServerError as error:
         raise ValueError(hide_keys(str(error), paste)[: limits.ERROR_CHARACTERS]) from None
     for trace in traces:
@@ -57,6 +64,18 @@ def read_data(value: object) -> list[Trace]:
     keys = f" Its keys are {', '.join(value):.200}." if isinstance(value, dict) and value else ""
     fault = faults[0] if faults else NoResponse("There is no output here.")
     raise ValueError(f"{fault}{keys * (type(fault) is NoResponse)}"[: limits.ERROR_CHARACTERS])
+
+
+@collector_paused()
+def _as_saved(text: str) -> list[Trace]:
+    """A sound trace file needs no search for its data. Any other is left to that search, which names the fault."""
+    with suppress(ValueError):
+        if _SAVED_TRACE.match(text) and is_trace_file(data := from_json(text)):
+            traces = read_data(data)
+            # Tokens are nearly all of a file, and have been checked for their shape.
+            check_nesting(json.dumps({"traces": [entry | {"tokens": None} for entry in data["traces"]]}))
+            return traces
+    return []
 
 
 def _as_ids(text: str, remarks: list[str]) -> list[Trace]:

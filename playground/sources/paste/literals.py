@@ -42,7 +42,7 @@ def read_value(text: str, start: int = 0) -> tuple[Any, int]:
     except RecursionError:
         raise TooDeep from None
     except json.JSONDecodeError as error:
-        _check_nesting(text[start : error.pos])
+        check_nesting(text[start : error.pos])
         is_python = text.count('"', start, error.pos) < 2 or text.startswith(("None", "True", "False"), error.pos)
         if is_python and not start:
             source, end = _as_python(text)
@@ -52,11 +52,11 @@ def read_value(text: str, start: int = 0) -> tuple[Any, int]:
         raise ValueError(f"is damaged at its line {error.lineno}, column {error.colno}") from None
     except ValueError:  # a number with thousands of digits
         raise ValueError("is damaged") from None
-    _check_nesting(text[start:end])
+    check_nesting(text[start:end])
     return value, end
 
 
-def _check_nesting(data: str) -> None:
+def check_nesting(data: str) -> None:
     if data.count("[") + data.count("{") > limits.NESTING_DEPTH:
         depths = accumulate(map(_STEP.__getitem__, _ALL_BUT_BRACKETS.sub("", data)))
         if max(depths, default=0) > limits.NESTING_DEPTH:

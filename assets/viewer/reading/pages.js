@@ -1,0 +1,179 @@
+import { button, h } from "../dom.js";
+import { inked } from "../ink.js";
+import { firstWhere, overlapping } from "../search.js";
+import { number } from "../text.js";
+
+// A page ends at either size. The browser skips the layout of those out of sight.
+const [PAGE_BLOCKS, PAGE_LETTERS] = [24, 4000];
+const BLOCKS_A_FRAME = 5000;
+const [LINE_LETTERS, LINE_HEIGHT] = [90, 22]; // to guess the height of a page that was never in sight
+
+// A pane's whole text, in blocks. Each starts as plain text, and takes its Markdown once its page is nearly in sight.
+export class Pages {
+  /** @type {any[]} */ blocks = [];
+  onRender = () => {};
+  /** @type {any[]} */ #pages = [];
+  /** @type {Fold[]} */ #folds = [];
+  /** @type {any[]} */ #awake = [];
+  #raw = false;
+  #rest = 0;
+  #nearing;
+
+  /** @param {Store} store @param {Host} host @param {"reasoning" | "answer"} role */
+  constructor(store, host, role, body) {
+    this.store = store;
+    this.host = host;
+    this.role = role;
+    this.body = body;
+    const near = (entries) => this.#renderInPlace(entries.flatMap((each) => (each.isIntersecting ? each.target : [])));
+    this.#nearing = new IntersectionObserver(near, { root: body, rootMargin: "100% 0px" });
+  }
+
+  // The first block that these folds would draw differently.
+  /** @param {Fold[]} folds */
+  foldAs(folds) {
+    const [before, after] = [this.#folds, [...folds]];
+    this.#folds = after;
+    let same = 0;
+    while (same < after.length && String(before[same]) === String(after[same])) same++;
+    return Math.min(before[same]?.[0] ?? Infinity, after[same]?.[0] ?? Infinity);
+  }
+
+  drawFrom(first, toEnd) {
+    this.#cutAt(first);
+    const [rows, kept] = [this.store.list(this.role), this.#pages.length];
+    for (const row of rows.slice(this.blocks.length, this.blocks.length + BLOCKS_A_FRAME)) this.#add(row);
+    const touched = this.#pages.slice(Math.max(kept - 1, 0));
+    for (const page of touched) {
+      page.style.containIntrinsicSize = `auto ${LINE_HEIGHT * (page.letters / LINE_LETTERS + page.children.length)}px`;
+      this.#nearing.unobserve(page); // so that it is reported afresh
+      this.#nearing.observe(page);
+    }
+    if (touched[0]) this.#render(touched[0]);
+    if (toEnd && touched[1]) this.#render(touched.at(-1));
+    cancelAnimationFrame(this.#rest);
+    if (this.blocks.length < rows.length) this.#rest = requestAnimationFrame(() => this.drawFrom(Infinity, false));
+  }
+
+  showRaw(raw) {
+    this.#keepingPlace((page) => {
+      this.#raw = raw;
+      this.body.classList.toggle("raw", raw);
+      for (const block of this.blocks) if (block.isRendered) setHtml(block, null);
+      for (const each of this.#pages) this.#nearing.observe(each);
+      if (page) this.#render(page);
+    });
+  }
+
+  // Makes a block ready to be scrolled to. The pages above it take their true height now, or they would push it away.
+  open(block) {
+    const page = block.parentElement;
+    if (page.classList.contains("folded") && !this.#raw) page.opener.click();
+    const wasAwake = this.#awake;
+    this.#awake = [];
+    for (let [at, above] = [this.#pages.indexOf(page), 0]; at >= 0 && above < this.body.clientHeight / 2; at--) {
+      const each = this.#pages[at];
+      if (each.classList.contains("folded") && !this.#raw) continue;
+      each.classList.add("awake");
+      this.#awake.push(each);
+      this.#render(each);
+      above += each === page ? block.getBoundingClientRect().top - page.getBoundingClientRect().top : each.offsetHeight;
+    }
+    for (const each of wasAwake) each.classList.toggle("awake", this.#awake.includes(each));
+  }
+
+  #cutAt(first) {
+    for (const block of this.blocks.splice(first).reverse()) {
+      const page = this.#pages.at(-1);
+      block.remove();
+      block.opener?.remove();
+      page.letters -= block.source.length;
+      if (page.firstChild) continue;
+      this.#nearing.unobserve(page);
+      this.#pages.pop().remove();
+    }
+  }
+
+  /** @param {Block} row */
+  #add(row) {
+    const index = this.blocks.length;
+    const block = Object.assign(inked(h("div.block.plain", null, row[0]), row[0], this.blocks), { row });
+    const [fold] = overlapping(this.#folds, index, index + 1, 1);
+    let page = this.#pages.at(-1);
+    if (fold?.[0] === index) block.opener = this.body.appendChild(this.#opener(fold[2]));
+    const opener = fold && this.blocks[fold[0]]?.opener;
+    const isFull = !page || index - page.first >= PAGE_BLOCKS || page.letters > PAGE_LETTERS;
+    if (isFull || block.opener || page.opener !== opener) {
+      this.#pages.at(-2)?.classList.add("settled");
+      page = h("div.page", { first: index, letters: 0, opener: block.opener ?? opener });
+      page.classList.toggle("folded", page.opener?.ariaExpanded === "false");
+      this.#pages.push(this.body.appendChild(page));
+    }
+    page.letters += row[0].length;
+    this.blocks.push(page.appendChild(block));
+  }
+
+  // Its words are drawn by CSS, so that they are no part of the pane's text.
+  #opener(repeats) {
+    const show = (open) => {
+      opener.ariaExpanded = String(open);
+      opener.ariaLabel = `Said ${number(repeats)} times in a row. ${open ? "Fold" : "Show all"}`;
+      for (const page of this.#pages) if (page.opener === opener) page.classList.toggle("folded", !open);
+    };
+    const opener = button(null, () => show(opener.ariaExpanded === "false"), { className: "copies" });
+    show(false);
+    return opener;
+  }
+
+  #renderInPlace(pages) {
+    for (const page of pages) this.#nearing.unobserve(page);
+    const changes = (page) => [...page.children].some((block) => !block.isRendered && block.row[1] !== null);
+    if (!this.#raw && pages.some(changes)) this.#keepingPlace(() => pages.map((page) => this.#render(page)));
+  }
+
+  #render(page) {
+    if (this.#raw) return;
+    for (const block of page.children) if (block.row[1] && !block.isRendered) setHtml(block, block.row[1]);
+    const waiting = [...page.children].filter((block) => block.row[1] === false && !block.isAskedFor);
+    if (waiting.length) this.#ask(page, waiting);
+  }
+
+  // The trace may have changed by the time of the answer, so blocks are matched by their text.
+  async #ask(page, waiting) {
+    for (const block of waiting) block.isAskedFor = true;
+    const rendered = new Map(await this.host.rendered?.(this.role, page.first));
+    for (const block of waiting) if (rendered.has(block.source)) block.row[1] = rendered.get(block.source);
+    if (page.isConnected) this.#renderInPlace([page]);
+  }
+
+  // The block in the middle of the pane stays where it is, or else the start or the end does.
+  #keepingPlace(change) {
+    const { body } = this;
+    const [atStart, atEnd] = [body.scrollTop === 0, body.scrollHeight - body.scrollTop - body.clientHeight < 8];
+    const [page, block] = this.at(0.5);
+    const top = block?.getBoundingClientRect().top;
+    change(page);
+    if (atEnd && !atStart) body.scrollTop = body.scrollHeight;
+    else if (block?.offsetHeight && !atStart) {
+      const moved = block.getBoundingClientRect().top - top;
+      body.scrollTop += moved;
+    }
+    this.onRender();
+  }
+
+  // The page and the block at a share of the pane's height.
+  at(share) {
+    const { top, height } = this.body.getBoundingClientRect();
+    const isPast = (element) => element.getBoundingClientRect().bottom > top + share * height;
+    const among = (all) => all[firstWhere(all.length - 1, (index) => isPast(all[index]))];
+    const page = among(this.#pages.filter((each) => this.#raw || !each.classList.contains("folded")));
+    return [page, page && among(page.children)];
+  }
+}
+
+// The server rendered and sanitised this HTML from the text; none is ever read from a file.
+function setHtml(block, html) {
+  if (html) block.innerHTML = html;
+  else block.textContent = block.source;
+  Object.assign(block, { isRendered: Boolean(html), words: null, className: `block ${html ? "rendered" : "plain"}` });
+}

@@ -1,0 +1,39 @@
+import { button, h } from "../dom.js";
+import { number } from "../text.js";
+import { moveStep, selectedStep, selectStep } from "./steps.js";
+
+// Under the reasoning, while the selection is in it: its step, and what can be done from that step's start.
+/** @param {Store} store @param {Host} host */
+export function StepBar(store, host) {
+  const firstCell = () => store.cells.range(...store.list("steps")[selectedStep(store)])[0];
+  const name = button("", () => selectStep(store, selectedStep(store)), { title: "Select the whole step" });
+  const previous = button("‹", () => moveStep(store, -1), { ariaLabel: "Previous step", title: "Previous step (K)" });
+  const next = button("›", () => moveStep(store, 1), { ariaLabel: "Next step", title: "Next step (J)" });
+  const actions = h(
+    "div.actions",
+    { hidden: true },
+    button("Branch from here", () => host.branch?.({ index: firstCell() }), {
+      title: "Keep the steps before this one, and let the model go on afresh",
+    }),
+    button("Sample from here", () => host.branch?.({ index: firstCell(), sampled: true }), {
+      title: "Go on from here several times, to see how much this step decided",
+    }),
+  );
+  const element = h("div.step-bar", { hidden: true }, h("span.arrows", null, previous, name, next), actions);
+
+  let askedOf; // whether a trace can branch is asked once
+  store.on("point", async () => {
+    const [step, total] = [selectedStep(store), store.list("steps").length];
+    const label = `Step ${number(step + 1)} of ${number(total)}`;
+    element.hidden = step < 0;
+    if (step < 0) return;
+    if (name.textContent !== label) name.textContent = label;
+    [previous.disabled, next.disabled] = [step === 0, step === total - 1];
+    const trace = JSON.stringify([store.id, store.values.shown, store.values.heading?.model, store.prompt.count]);
+    if (!host.branch || askedOf === trace) return;
+    [askedOf, actions.hidden] = [trace, true];
+    const details = await host.details(firstCell());
+    if (askedOf === trace) actions.hidden = !details?.canBranch;
+  });
+  return element;
+}

@@ -1,0 +1,17 @@
+"""Sparing Python's garbage collector from work that can find nothing."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For making a long trace's million objects. Going over them again and again took twice as long as the rest."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()

@@ -47,7 +47,7 @@ def served_runtime(
         raise ValueError("--precision and --trust-remote-code are for a local model, and cannot apply with --url.")
     from playground.generation.served.runtime import ServedRuntime
 
-    runtime = ServedRuntime(url, server_key(key), model, trace and trace.model)
+    runtime = ServedRuntime(url, server_key(key), model, trace.model if trace else None)
     if trace:
         runtime.spell(trace)
     return runtime

@@ -100,7 +100,7 @@ class Actions(TableActions):
             self._visitor.show(run)
 
     def download_size(self) -> str | None:
-        return self._backend.download_size(self._screen.trace.model)
+        return self._backend.download_size(self._screen.trace.model, self._screen.trace)
 
     def trace_file(self) -> str:
         view = self._screen.view

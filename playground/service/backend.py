@@ -1,7 +1,7 @@
 """The one object behind every page and API route."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -11,15 +11,18 @@ from playground.analysis.findings.controls import PAGE
 from playground.analysis.probe.checkup import Checkup
 from playground.analysis.probe.search import Search
 from playground.generation.job import Job
+from playground.generation.run import Run
 from playground.generation.runtime import Runtime
+from playground.generation.served.decode import WAITING
 from playground.hub import load_vocabulary
 from playground.models.checkpoint import bytes_to_fetch, list_shards
 from playground.models.profile import Profile, load_profile
-from playground.models.progress import Progress, in_bytes
+from playground.models.progress import Progress, in_bytes, watch
 from playground.service.activity import Activity, Stream
 from playground.service.options import Options
 from playground.service.policy import Policy
 from playground.service.queue import Queue
+from playground.service.servers import Servers, connect
 from playground.service.visitor import Visitor
 from playground.service.visitors import Visitors
 from playground.sources.server.connection import Connection
@@ -34,6 +37,7 @@ class Backend:
         self.options = options
         self.policy = Policy(options)
         self.visitors = Visitors()
+        self.servers = Servers(options.public)
         self.runtime = Runtime(options.trust_remote_code, gpu, options.concurrency)
         self._queue = Queue(options.concurrency)
         self.analysis_queue = Queue(concurrency=1)  # sweeps and shrinks keep a core, or an engine, busy
@@ -43,20 +47,40 @@ class Backend:
     def profile(self, model: str) -> Profile:
         return load_profile(self.policy.model(model), self.options.trust_remote_code)
 
-    def download_size(self, model: str | None) -> str | None:
-        """What running a model would download to the visitor's own machine."""
-        size = 0 if self.policy.public else bytes_to_fetch(list_shards(self.policy.model(model)))
+    def download_size(self, model: str | None, trace: Trace) -> str | None:
+        """What running a model on this trace would download to the visitor's own machine."""
+        is_elsewhere = self.policy.public or self.servers.of(trace, model)
+        size = 0 if is_elsewhere else bytes_to_fetch(list_shards(self.policy.model(model)))
         return in_bytes(size) if size else None
 
     def preview(self, job: Job) -> Trace:
         return self.runtime.preview(self.policy.job(job))
 
     def generate(self, job: Job, activity: Activity, visitor: Visitor | None = None) -> Stream:
+        if server := self.servers.of(job.parent, job.model):
+            yield from self.generate_on_server(server, job, activity, visitor)
+            return
         job = self.policy.job(job)
         yield Progress("check", detail=f"Reading the tokenizer and template of {job.model}")
         if visitor:
-            job = self._led_by_visitor(job, activity, visitor)
-        run = self.runtime.start(job)
+            job = self._led_by_visitor(job, self.profile(job.model), activity, visitor)
+        yield from self._follow(job, self.runtime.start(job), activity)
+
+    def generate_on_server(
+        self, server: ServerRequest, job: Job, activity: Activity, visitor: Visitor | None
+    ) -> Stream:
+        if self.policy.public:
+            raise ValueError("This app is public, so it runs no samples, branches or early answers on a server.")
+        job, runtime = self.policy.within_limits(job), (yield from connect(server))
+        job = replace(job, model=runtime.model)
+        if visitor:
+            job = self._led_by_visitor(job, runtime.profile, activity, visitor)
+        run = yield from watch(lambda _: runtime.start(job), WAITING)
+        if job.parent is None:
+            self.servers.note(run.trace, server)
+        yield from self._follow(job, run, activity)
+
+    def _follow(self, job: Job, run: Run, activity: Activity) -> Stream:
         if job.settle:
             self.policy.settle_points(run.trace, job.settle.points)  # a text-only trace has tokens only now
         activity.answer_now = run.answer_now
@@ -67,9 +91,8 @@ class Backend:
                     activity.speed = run.speed
                 yield progress or run.traces
 
-    def _led_by_visitor(self, job: Job, activity: Activity, visitor: Visitor) -> Job:
+    def _led_by_visitor(self, job: Job, profile: Profile, activity: Activity, visitor: Visitor) -> Job:
         """Where the visitor's lanes carry over, the first of them tells the controls where reasoning ends."""
-        profile = self.profile(job.model)
         coming = Trace(origin="generated", model=profile.name, parser=profile.parser, formats=job.formats)
         if not visitor.lanes.stays_for(coming):
             return job
@@ -79,17 +102,23 @@ class Backend:
         return replace(job, settings=job.settings.updated(parser=view.steering_parser), formats=[*formats.values()])
 
     def ask_server(self, request: ServerRequest, tokenizer: str | None) -> Stream:
-        yield (waiting := Progress("wait", detail="Waiting for the server"))
+        yield WAITING
         run = ServerRun(request, self.policy.tokenizer(tokenizer))
         with closing(self._queue.serve(run)) as events:
             for progress in events:
                 has_output = run.trace.server is not None and bool(run.trace.server.chunks)
-                yield progress or ([run.trace] if has_output else waiting)
+                if has_output:
+                    self.servers.note(run.trace, request)
+                yield progress or ([run.trace] if has_output else WAITING)
         yield [run.trace]  # a reply may be empty
+        has_ids = run.trace.undecoded_ids or run.trace.undecoded_prompt_ids
+        if has_ids and not run.trace.error and (server := self.servers.of(run.trace, run.trace.model)):
+            with suppress(ValueError):  # a proxy may hide the tokenizer's routes
+                (yield from connect(server)).spell(run.trace)
 
     def probe(self, request: ServerRequest, tokenizer: str | None, visitor: Visitor) -> Stream:
         """Of its whole request, or with none, of the deployment. The first trial to finish takes the screen."""
-        yield Progress("wait", detail="Waiting for the server")
+        yield WAITING
         connection, name = Connection(Endpoint(request.url, request.key)), self.policy.tokenizer(tokenizer)
         options: dict[str, Any] = {"controls": PAGE, "most_tokens": self.policy.most_server_tokens}
         options["tokenizer"] = name and load_vocabulary(name)
@@ -100,6 +129,7 @@ class Backend:
                 if probe.trials and not is_shown:
                     is_shown = True
                     visitor.runs.keep_probe(probe)
+                    self.servers.note(probe.trials[0].shown.trace, request)
                     yield [probe.trials[0].shown.trace]
                 yield progress or Progress("wait", detail=probe.progress)
         if probe.error and not is_shown:

@@ -132,6 +132,13 @@ class ServerForm(ChatForm):
     key: str = ""
     tokenizer: str = ""
     prefer_ids: bool = False
+    samples: int = 1
+
+    def job(self) -> Job:
+        """For several samples. The server names the model."""
+        if looks_like_request(self.message):
+            raise ValueError("A whole request is sent once, as it is. Type a question, or ask for one sample.")
+        return Job(self.model, messages=self.messages(), settings=self.settings, samples=self.samples)
 
     def request(self, policy: Policy) -> ServerRequest:
         """The message is a question, or a whole request."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from playground import limits
 from playground.analysis.quoting import without_folders
 from playground.generation.job import settle_job
+from playground.generation.served.server import is_server_runner
 from playground.models.catalogue import Precision
 from playground.service.activity import Activity, Stream
 from playground.service.backend import Backend
@@ -31,7 +32,7 @@ def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activ
     model = own or backend.policy.model(form.model)
     needs_question = not (trace.prompt or trace.messages)
     if form.agreed != model or (needs_question and not question):
-        download = backend.download_size(model)
+        download = backend.download_size(model, trace)
         if download or needs_question or not own:
             offer = _offer(model, bool(own), points, download, needs_question)
             with visitor.screen.lock:
@@ -59,7 +60,11 @@ def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activ
 
 
 def _own_model(backend: Backend, trace: Trace) -> str | None:
-    """The model that began these early answers, or wrote the trace here, if this app may run it."""
+    """The model of its server, or the one that began these early answers or wrote it here, if this app may run it."""
+    if backend.servers.of(trace, trace.model):
+        return trace.model
+    if is_server_runner(trace.runner):  # a saved trace does not say where its server is
+        return None
     wrote = trace.model if trace.origin in ("generated", "recorded") else None
     model = trace.settling.model if trace.settling else wrote
     return model if not backend.policy.public or model in backend.options.models else None

@@ -2,8 +2,10 @@
 
 import gradio as gr
 
+from playground.service.activity import Activity, Stream
 from playground.service.backend import Backend
 from playground.service.forms import Form, ServerForm
+from playground.service.visitor import Visitor
 from playground.ui.fields import keep_across_reloads, name_set_fields
 from playground.ui.viewer import Viewer
 from playground.ui.widgets import model_picker, number_box, thinking_picker
@@ -34,6 +36,7 @@ def server_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
             "system": gr.Textbox(label="System message", elem_classes="wide"),
             "temperature": number_box("temperature", "server's default"),
             "max_new_tokens": number_box("max_tokens", "server's default"),
+            "samples": number_box("Number of samples", "1", visible=not options.public),
             "thinking": thinking_picker("server's default"),
             "tokenizer": model_picker(options, "Tokenizer, to show its IDs", None, bare=False),
             "prefer_ids": gr.Checkbox(label="llama.cpp: ask for IDs in place of its own split"),
@@ -42,13 +45,14 @@ def server_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
     keep_across_reloads(page, "server", fields | {"message": message})  # not the URL, which may hold a password
 
     fields |= {"url": url, "key": key, "model": model, "message": message}
-    viewer.stream_on(
-        [send.click, message.submit],
-        "server",
-        lambda _, form, __: backend.ask_server(form.request(backend.policy), form.tokenizer),
-        ServerForm,
-        **fields,
-    )
+
+    def ask(visitor: Visitor, form: ServerForm, activity: Activity) -> Stream:
+        request = form.request(backend.policy)
+        if form.samples == 1:
+            return backend.ask_server(request, form.tokenizer)
+        return backend.generate_on_server(request, form.job(), activity, visitor)
+
+    viewer.stream_on([send.click, message.submit], "server", ask, ServerForm, **fields)
     viewer.stream_on(
         [probe.click],
         "probe",

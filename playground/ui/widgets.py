@@ -28,9 +28,9 @@ def thinking_picker(unset: str) -> gr.Dropdown:
     return gr.Dropdown([(unset, ""), "on", "off"], label="Thinking", min_width=120)
 
 
-def number_box(label: str, placeholder: str = "model's default") -> gr.Textbox:
+def number_box(label: str, placeholder: str = "model's default", visible: bool = True) -> gr.Textbox:
     """`gr.Number` cannot start empty, and empty is what means the default."""
-    return gr.Textbox(label=label, placeholder=placeholder, max_lines=1, min_width=140)
+    return gr.Textbox(label=label, placeholder=placeholder, max_lines=1, min_width=140, visible=visible)
 
 
 def code_box(label: str, placeholder: str, lines: int = 3) -> gr.Textbox:

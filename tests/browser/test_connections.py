@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from tests.support import llama_server as llama
 from tests.support.app import free_port
 from tests.support.proxy import Proxy
+from tests.support.servers.llama_cpp import llama_cpp
 from tests.support.tiny_models import ANSWER, QUESTION
 
 INDEXES_AND_IDS = "cells => cells.map((cell) => [cell.index, +cell.querySelector('.id').textContent])"
@@ -43,6 +44,27 @@ def test_killing_llama_server_mid_stream_keeps_the_partial_trace(visit):
         expect(visit.summary).to_contain_text("ended by an error")
     expect(visit.notice).not_to_be_empty()
     assert "legs" in visit.trace()["server"]["reasoning"]
+
+
+@pytest.mark.engines
+def test_samples_branches_and_early_answers_of_a_servers_trace_run_on_that_server(visit):
+    with llama_cpp("--parallel", 2, "--api-key", "sk-secret-123456") as url:
+        ask_server(visit, url, "sk-secret-123456")
+        expect(visit.answer).to_have_text("The answer is 4.")
+        visit.click("Find where it settles")
+        expect(visit.page.locator("#settle")).to_contain_text("this answer")
+
+        visit.unfold("Request")
+        visit.field("Number of samples").fill("3")
+        visit.click("Send")
+        visit.wait_for_members(3)
+        expect(visit.about).to_contain_text("runner: llama.cpp server")
+        visit.cell(3).click()
+        visit.click("Branch")
+        visit.wait_for_members(4)
+    expect(visit.answer).to_have_text("The answer is 4.")
+    saved = visit.download("Download trace").read_text()
+    assert "sk-secret" not in saved and url.partition("//")[2] not in saved
 
 
 def test_a_server_that_is_not_there_is_explained(visit):

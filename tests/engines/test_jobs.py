@@ -8,7 +8,14 @@ import httpx
 import pytest
 
 from playground import read_trace
+from playground.generation.job import branch_job
 from playground.hub import load_vocabulary
+from playground.service.activity import Activity
+from playground.service.backend import Backend
+from playground.service.forms import ServerForm
+from playground.service.options import Options
+from playground.service.settling import SettleForm, settle
+from playground.service.visitor import Visitor
 from playground.trace import text_of
 from tests.support import llama_server as flamingo
 from tests.support.cases import ROOT
@@ -131,3 +138,23 @@ def test_a_job_on_a_server_imports_no_torch(sound_url):
     command = [sys.executable, "-c", code, "generate", "2+2?", "--url", sound_url("llama.cpp")]
     printed = subprocess.check_output(command, cwd=ROOT, text=True)
     assert "".join(ANSWER) in printed and {"torch", "transformers"}.isdisjoint(printed.split())
+
+
+@pytest.mark.parametrize("public", [False, True], ids=["own", "public"])
+def test_a_reply_on_the_page_branches_on_its_server_unless_the_app_is_public(url, public):
+    backend, visitor = Backend(Options(server_url=url, force_public=public, listed_models=("other",))), Visitor()
+    form = ServerForm(message="2+2?", prefer_ids=True, samples=2, settings={})
+    request = form.request(backend.policy)
+    list(visitor.stream("server", lambda _: backend.ask_server(request, None)))
+    reply = visitor.screen.trace
+    if public:
+        assert reply.server.chunks and backend.servers.of(reply, MODEL) is None
+        with pytest.raises(ValueError, match="This app is public"):
+            list(backend.generate_on_server(request, form.job(), Activity("server"), visitor))
+        return
+    assert backend.download_size(MODEL, reply) is None
+    list(visitor.stream("model", lambda activity: backend.generate(branch_job(reply, 3), activity, visitor)))
+    branch = visitor.screen.trace
+    assert (branch.fork, branch.prompt_ids, branch.output_ids) == (3, reply.prompt_ids, reply.output_ids)
+    list(visitor.stream("settle", lambda activity: settle(backend, visitor, SettleForm(), activity)))
+    assert {early.answer for early in branch.settling.answers} == {"".join(ANSWER)}

@@ -11,7 +11,7 @@ from playground.trace.server import ENGINE_TITLES
 
 T = TypeVar("T")
 
-_ENGINES = ("vllm", "sglang", "llama.cpp")
+JOB_ENGINES = ("vllm", "sglang", "llama.cpp")
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def find_server(connection: Connection, model: str | None, preferred: str | None
     """With no `model`, it is `preferred` if the server lists that, and otherwise its first."""
     endpoint = connection.endpoint
     identity = answer(connection, identify(connection, model))
-    if identity.engine not in _ENGINES:
+    if identity.engine not in JOB_ENGINES:
         kind = "is Ollama, which takes no token IDs" if identity.engine else "does not say which engine it is"
         raise ValueError(f"{endpoint.name} {kind}. Samples, branches and settle need vLLM, SGLang or llama.cpp.")
     listing = answer(connection, connection.ask(f"{endpoint.api_path}/models"))
@@ -59,7 +59,7 @@ def find_server(connection: Connection, model: str | None, preferred: str | None
 
 
 def is_server_runner(runner: str | None) -> bool:
-    return runner in map(_runner, _ENGINES)
+    return runner in [*map(_runner, JOB_ENGINES)]
 
 
 def answer(connection: Connection, waiting: Waiting[T]) -> T:

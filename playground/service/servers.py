@@ -1,0 +1,33 @@
+"""Which server each set of traces came from, so that its branches, samples and early answers run there too."""
+
+from collections.abc import Generator
+from weakref import WeakKeyDictionary
+
+from playground.generation.served.decode import WAITING
+from playground.generation.served.runtime import ServedRuntime
+from playground.generation.served.server import JOB_ENGINES
+from playground.models.progress import Progress, watch
+from playground.sources.server.endpoint import ServerRequest
+from playground.trace import Trace, TraceSet
+
+
+class Servers:
+    """An address and its key live in memory for as long as the set does, and are never read from a trace."""
+
+    def __init__(self, public: bool) -> None:
+        self._public = public
+        self._by_set: WeakKeyDictionary[TraceSet[Trace], ServerRequest] = WeakKeyDictionary()
+
+    def note(self, trace: Trace, request: ServerRequest) -> None:
+        if not self._public and (trace.server is None or trace.server.engine in JOB_ENGINES):
+            self._by_set[trace.trace_set] = ServerRequest(request.url, request.key, trace.model)
+
+    def of(self, trace: Trace | None, model: str | None) -> ServerRequest | None:
+        """A reply by another model joins the same set, and does not go to its server."""
+        request = self._by_set.get(trace.trace_set) if trace else None
+        return request if request and request.model == model else None
+
+
+def connect(request: ServerRequest) -> Generator[Progress, None, ServedRuntime]:
+    """On a thread, so that Stop does not wait for a silent server."""
+    return watch(lambda _: ServedRuntime(request.url, request.key, request.model), WAITING)

@@ -31,7 +31,9 @@ class Recording:
         if hurried and step.token.forced and self.written >= len(self._row.forced_ids) and trace.answer_now_at is None:
             trace.answer_now_at = len(self._tokens)
         trace.runner = runner
-        trace.token_seconds.append(round(self._earlier_seconds + seconds, 4))
+        trace.token_seconds.append(
+            max([round(self._earlier_seconds + seconds - step.age, 4), 0, *trace.token_seconds[-1:]])
+        )
         self._tokens.append(step.token)
         self.written += 1
         if step.finish:  # at once, so that closing the run now does not call it stopped

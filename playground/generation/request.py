@@ -46,6 +46,7 @@ class Step(NamedTuple):
     grammar_start: int | None = None
     finish: Finish | None = None  # it travels with the last token, so that no new request can come between them
     more_forced: bool = False
+    age: float = 0.0  # seconds since it was written, where tokens come in batches
 
 
 class Steps(NamedTuple):

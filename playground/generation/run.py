@@ -110,7 +110,8 @@ class Run:
                     seconds = time.monotonic() - self._started
                     for number, step in event.rows.items():
                         running[number].add(step, event.runner, seconds, hurried)
-                    self._first_step = self._first_step or (time.monotonic(), self.written)
+                    age = max((step.age for step in event.rows.values()), default=0)
+                    self._first_step = self._first_step or (time.monotonic() - age, self.written)
                     yield None
                     if self._hurried != hurried and event.can_pause:
                         return

@@ -38,7 +38,7 @@ def server_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
             "max_new_tokens": number_box("max_tokens", "server's default"),
             "samples": number_box("Number of samples", "1", visible=not options.public),
             "thinking": thinking_picker("server's default"),
-            "tokenizer": model_picker(options, "Tokenizer, to show its IDs", None, bare=False),
+            "tokenizer": model_picker(options, "Tokenizer for IDs", None, bare=False),
             "prefer_ids": gr.Checkbox(label="llama.cpp: ask for IDs in place of its own split"),
         }
     name_set_fields(fold, fields)

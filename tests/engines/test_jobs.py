@@ -123,6 +123,8 @@ def test_llama_cpp_gives_the_ids_inside_a_character(result, run_in_place, tmp_pa
     monkeypatch.setattr("playground.generation.served.sampling._STRETCH", 5)  # which ends inside the flamingo
     with flamingo.llama_server() as server:
         whole = result("generate", "Legs?", "--url", server.url, "--out", tmp_path / "t.json")
+        seconds = read_trace(tmp_path / "t.json").token_seconds
+        assert seconds == sorted(seconds) and len(set(seconds)) > len(seconds) / 2  # they came five at a time
         assert (whole["output_ids"], whole["reasoning"]) == (
             flamingo.encode("qwen3", flamingo.OUTPUT),
             flamingo.REASONING,

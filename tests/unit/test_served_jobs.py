@@ -1,22 +1,27 @@
 """Jobs on a scripted server: faults, Stop and concurrency. `tests/engines/test_jobs.py` has the real servers."""
 
 import json
+import string
 import threading
 from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from playground import parse, read_trace
 from playground.generation.job import Job, branch_job
+from playground.generation.prompt import encode_continuation, foreign_token
 from playground.generation.served.runtime import ServedRuntime
 from playground.generation.served.vocabulary import _fitted
 from playground.generation.settings import Settings
-from playground.trace import Token, text_of
+from playground.trace import Token, Trace, text_of
 from playground.trace.file import dump_trace
+from playground.vocabulary import Vocabulary
 from tests.support.mock_server import DROP, HANG, mock_server
 from tests.support.servers.mock_engine import decode, encode, events, mock_engine
+from tests.support.vocabularies import tokenizer
 
 OUTPUT = "Hm, 中文 🦩.</think>4<|im_end|>"
 KEY = "sk-hunter2hunter2"
@@ -152,3 +157,58 @@ def test_any_bytes_decode_as_python_decodes_them():
             assert text_of(vocabulary.decode(ids)) == decode(ids)
 
         check()
+
+
+def served_from(tokenizer, template):
+    return mock_engine(
+        None,
+        lambda text: tokenizer.encode(text, add_special_tokens=False).ids,
+        lambda ids: tokenizer.decode(ids, skip_special_tokens=False),
+        lambda messages: "".join(template.format(**turn) for turn in messages),
+    )
+
+
+def as_read(tokens):
+    return [(token.id, token.text, token.partial) for token in tokens]
+
+
+@pytest.mark.parametrize(
+    ("family", "template", "parser", "end_of_turn", "markers"),
+    [
+        ("qwen3", "<|im_start|>{role}\n{content}<|im_end|>\n", "qwen3", ["<|im_end|>"], "<think> </think> <tool_call>"),
+        (
+            "openai_gptoss",
+            "<|start|>{role}<|channel|>final<|message|>{content}<|end|>",
+            "openai_gptoss",
+            [],  # <|end|> also ends a thought, so no row may stop at it
+            "<|start|> <|channel|> <|message|> <|end|> <|return|> <|call|> <|constrain|>",
+        ),
+    ],
+    ids=["qwen3", "gpt-oss"],
+)
+def test_a_real_vocabulary_reads_through_a_server_as_it_does_here(family, template, parser, end_of_turn, markers):
+    local = Vocabulary(tokenizer(family))
+    tokens = local.encode(f"Hm 🦩𓀀𓀁, 饕餮 ௐ  x\n\n{markers} नमस्ते")
+    with served_from(tokenizer(family), template) as server:
+        profile = ServedRuntime(server.url, None, None).profile
+        assert as_read(profile.vocabulary.decode(token.id for token in tokens)) == as_read(tokens)
+        assert foreign_token(Trace(tokens=tokens), profile.vocabulary) is None
+        assert foreign_token(Trace(tokens=profile.vocabulary.encode(text_of(tokens))), local) is None
+    assert (profile.parser, profile.vocabulary.end_of_turn) == (parser, end_of_turn)
+    assert {*markers.split()} <= profile.vocabulary.added_tokens.keys()
+    assert profile.vocabulary.added_tokens.items() <= local.added_tokens.items()
+
+
+def test_sentencepiece_through_a_server_keeps_its_spaces_and_its_bytes():
+    pieces = [*(f"<0x{byte:02X}>" for byte in range(256)), *string.ascii_letters, *string.digits, "▁", "▁a", "▁b"]
+    vocab = {piece: number for number, piece in enumerate(pieces)}
+    spaced = Tokenizer(models.BPE(vocab, [("▁", "a"), ("▁", "b")], byte_fallback=True))
+    spaced.pre_tokenizer = pre_tokenizers.Metaspace()
+    steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1, 0)]
+    spaced.decoder = decoders.Sequence(steps)
+    local, text = Vocabulary(spaced), "a b 中🦩a"
+    with served_from(spaced, "{content} ") as server:
+        served = ServedRuntime(server.url, None, None).profile.vocabulary
+        assert as_read(served.encode(text)) == as_read(local.encode(text)) and text_of(served.encode(text)) == text
+        assert encode_continuation(served, text) == encode_continuation(local, text)
+        assert foreign_token(Trace(tokens=local.encode(text)), served) is None

@@ -10,9 +10,9 @@ from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from playground.generation.controls.steering import Steering
-from playground.generation.request import Event, Failure, Finish, Request, Row, Step, Steps
+from playground.generation.request import Event, Failure, Request, Row, Step, Steps
 from playground.generation.served.profile import ServedProfile
-from playground.generation.served.sampling import sample
+from playground.generation.served.sampling import Sampled, sample
 from playground.hub import first_line
 from playground.models.progress import TICK_SECONDS, Progress
 from playground.models.runners.choice import Choice
@@ -35,6 +35,7 @@ _News = _Written | Failure | None  # None says that a worker has ended
 def decode_on_server(request: Request, profile: ServedProfile) -> Generator[Event, None, None]:
     """Rows begin in their order, as the server has room for them. Closing this hangs up on all."""
     server, closed, has_begun = profile.server, threading.Event(), False
+    yield WAITING  # which starts the run's clock
     waiting, inbox = deque(enumerate(request.rows)), queue.SimpleQueue[_News]()
     working = min(server.rows_at_once, len(request.rows))
     for _ in range(working):
@@ -100,10 +101,10 @@ def _steps(row: Row, format: Format, profile: ServedProfile) -> Generator[list[S
                 return
         requested = sample(profile.server, prompt + output, len(output), row.settings, row.limit - len(output))
         with closing(requested):
-            for choices, finish in requested:
-                others = (token_id for choice in choices for token_id, _ in choice.alternatives)
-                profile.vocabulary.learn([*(choice.id for choice in choices), *others])
-                taken = _take(steering, choices, finish)
+            for sampled in requested:
+                others = (token_id for choice in sampled.choices for token_id, _ in choice.alternatives)
+                profile.vocabulary.learn([*(choice.id for choice in sampled.choices), *others])
+                taken = _take(steering, sampled)
                 steps += taken
                 output += [step.token.id for step in taken]
                 if steps and steps[-1].finish:
@@ -115,16 +116,17 @@ def _steps(row: Row, format: Format, profile: ServedProfile) -> Generator[list[S
                     break
 
 
-def _take(steering: Steering, choices: list[Choice], finish: Finish | None) -> list[Step]:
+def _take(steering: Steering, sampled: Sampled) -> list[Step]:
     """The steps up to where a control ends the row, or has tokens of its own to write."""
     steps: list[Step] = []
-    for choice in choices:
+    for number, choice in enumerate(sampled.choices, 1):
         if steering.draw().forced_id is not None or not steering.accepts(choice.id):
             break
-        step = steering.write(choice)
-        if finish and len(steps) + 1 == len(choices) and not (step.finish and step.finish.reason == "stop"):
-            step = step._replace(finish=finish)
-        steps.append(step._replace(more_forced=step.token.partial))  # nor could a new request begin in a character
+        step, later = steering.write(choice), len(sampled.choices) - number
+        if sampled.finish and not later and not (step.finish and step.finish.reason == "stop"):
+            step = step._replace(finish=sampled.finish)
+        # No pause inside a character either, since a new request could not begin there.
+        steps.append(step._replace(more_forced=step.token.partial, age=later * sampled.pace))
         if step.finish:
             break
     return steps

@@ -13,7 +13,7 @@ from playground.models.runners.choice import ALTERNATIVES, Choice
 from playground.sources.exchanges.sampled import score_of
 from playground.sources.protocols.adapters import updates_of
 from playground.sources.protocols.errors import NoResponse, ServerError
-from playground.sources.protocols.update import Fields, Logprob, Update
+from playground.sources.protocols.update import Fields, Logprob, Update, at
 from playground.sources.server.connection import Refusal
 from playground.trace.record import REPLACEMENT
 
@@ -26,6 +26,7 @@ class Sampled(NamedTuple):
 
     choices: list[Choice]
     finish: Finish | None = None  # the server ended the output at the last of them
+    pace: float = 0.0  # the seconds that each took, where they came together
 
 
 def sample(
@@ -89,7 +90,8 @@ def _stretch(server: Server, body: Fields, most: int) -> Iterator[Sampled]:
             break
         count = min(count + count // 4, most)
     finish = Finish("length" if update.finish_reason == "limit" else "stop") if is_last else None
-    yield _ended(_choices(update), finish)
+    pace = at(reply, "timings", "predicted_per_token_ms")
+    yield _ended(_choices(update), finish)._replace(pace=pace / 1000 if isinstance(pace, float) else 0.0)
 
 
 def _whole(server: Server, body: Fields) -> Generator[Sampled, None, Fields]:

@@ -20,6 +20,10 @@ def decode(ids):
     return b"".join(_END_TEXT.encode() if i == END else bytes([i]) for i in ids).decode(errors="replace")
 
 
+def render(messages):
+    return "".join(f"{turn['role']}\n{turn['content']}{_END_TEXT}" for turn in messages) + "assistant\n<think>"
+
+
 def events(text, finish="stop"):
     """A token to an event. Alternatives come by their text, with no ID."""
     ids = encode(text)
@@ -32,16 +36,15 @@ def events(text, finish="stop"):
 
 
 @contextmanager
-def mock_engine(complete):
-    """`complete(body)` gives the status and the pieces of a completion. The template opens the block of reasoning."""
+def mock_engine(complete, encode=encode, decode=decode, render=render):
+    """`complete(body)` gives the status and the pieces of a completion."""
 
     def respond(body):
         match body:
             case {"tokens": ids}:
                 reply = {"text": decode(ids)}
             case {"messages": messages}:
-                turns = "".join(f"{turn['role']}\n{turn['content']}{_END_TEXT}" for turn in messages)
-                reply = {"tokens": encode(f"{turns}assistant\n<think>")}
+                reply = {"tokens": encode(render(messages))}
             case {"prompt": str(text)}:
                 reply = {"tokens": encode(text)}
             case _:

@@ -78,10 +78,12 @@ def settle(
     if stopped and _answers(run.trace) == earlier:
         show("It was stopped before its first answer, so nothing is saved.", err=True)
         raise typer.Exit(INTERRUPTED)
-    if out:
-        run.adopt()
-        run.trace.save(out)
-    _report(run.trace, as_json)
+    try:
+        _report(run.trace, as_json)
+    finally:  # neither a closed pipe nor a full disk loses both the report and the file
+        if out:
+            run.adopt()
+            run.trace.save(out)
     if failure:
         show("error: ", failure, err=True)
     if failure or stopped:

@@ -61,7 +61,8 @@ def estimate(loaded: LoadedModel, rows: Sequence[Row], prefixes: Sequence[Prefix
 
     reading = 0.0
     if unread > _TIMED_TOKENS:
-        reading = unread / _TIMED_TOKENS * _seconds(step(batches([max(lengths) - unread // 2])[0], ids))
+        [half_read] = batches([max(lengths) - max(unread // 2, _TIMED_TOKENS)])
+        reading = unread / _TIMED_TOKENS * _seconds(step(half_read, ids))
     one_step = sum(_seconds(step(each, ids[:1])) for each in batches(lengths[:size]))
     most_steps = max(row.limit - len(row.trace.tokens or ()) - len(row.forced_ids) for row in rows) + _FEWEST_STEPS
     least, most = (reading + len(rows) / size * steps * one_step for steps in (_FEWEST_STEPS, most_steps))

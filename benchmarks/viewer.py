@@ -1,7 +1,10 @@
-"""The viewer on a long trace against a short one."""
+"""The viewer on a long trace against a short one, and against an earlier release."""
 
 import gc
 import json
+import shutil
+import subprocess
+import sys
 import time
 import tracemalloc
 from collections.abc import Iterator
@@ -13,18 +16,19 @@ from typing import Any
 
 from playwright.sync_api import Browser, expect
 
-from benchmarks.row import Row
-from playground import read_trace
+from benchmarks import opening
+from benchmarks.row import Row, Unmeasurable
 from playground.trace import Trace
 from playground.trace.file import dump_trace
-from playground.view.assets import viewer_module
-from playground.view.markdown import render
 from playground.view.screen import Screen
 from tests.support.app import running_app
 from tests.support.browser import Visit, chromium
+from tests.support.cases import ROOT
 from tests.support.long_trace import long_trace
 
 LANES = ["qwen3", "deepseek_r1", "qwen3_strict", "hunyuan_a13b", "none"]
+EARLIER = "df9550c"  # the last commit with no outline, and with every pane rendered whole
+TWO_FRAMES = 33.3  # ms
 UPDATES, TOKENS_AN_UPDATE = 200, 4
 APPLY = """async (updates) => {
   const pages = document.getElementById("reasoning-pane").children;
@@ -34,6 +38,14 @@ APPLY = """async (updates) => {
     do await new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)));
     while (drawnBlocks() < store.list("reasoning").length);
   }
+}"""
+FIND = """async (query) => {
+  const field = document.querySelector(".find input");
+  Object.assign(field, { value: query }).dispatchEvent(new Event("input"));
+  await new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)));
+  const [hit] = CSS.highlights.get("reasoning-selected");
+  const [lit, pane] = [hit, document.getElementById("reasoning-pane")].map((each) => each.getBoundingClientRect());
+  if (lit.top < pane.top || lit.bottom > pane.bottom) throw new Error("The hit is out of sight.");
 }"""
 WATCH_TASKS = """() => {
   window.longest = 0;
@@ -45,14 +57,15 @@ WATCH_TASKS = """() => {
 class BareViewer:
     """The viewer without Gradio, whose own constant cost would flatter the ratios."""
 
-    def __init__(self, browser: Browser) -> None:
+    def __init__(self, browser: Browser, modules: list[str] | None = None) -> None:
+        store, viewer = modules or opening.modules()
         self.page = browser.new_page(viewport={"width": 1440, "height": 1100})
         self.page.evaluate(f"""async () => {{
-          window.store = new (await {viewer_module("store.js")}).Store();
-          document.body.append((await {viewer_module("viewer.js")}).Viewer(store, {{}}));
+          window.store = new (await {store}).Store();
+          document.body.append((await {viewer}).Viewer(store, {{}}));
         }}""")
         self._tools = self.page.context.new_cdp_session(self.page)
-        self._tools.send("Performance.enable")
+        self._tools.send("Performance.enable", {"timeDomain": "threadTicks"})
 
     def metric(self, name: str) -> float:
         return next(
@@ -64,10 +77,13 @@ class BareViewer:
         return self.metric("JSHeapUsedSize")
 
     def seconds_to_apply(self, updates: list[str]) -> float:
-        """All of the main thread's time: script, style, layout and paint."""
+        """All of the main thread's CPU time: script, style, layout and paint."""
         self.page.evaluate("updates => { window.updates = updates; }", updates)
+        return self.seconds_to_run(f"({APPLY})(updates)")
+
+    def seconds_to_run(self, script: str, argument: object = None) -> float:
         before = self.metric("TaskDuration")
-        self.page.evaluate(f"({APPLY})(updates)")
+        self.page.evaluate(script, argument)
         return self.metric("TaskDuration") - before
 
 
@@ -86,21 +102,43 @@ def update_milliseconds(browser: Browser, trace: Trace, length: int) -> float:
     return 1000 * seconds / UPDATES
 
 
-def opened(path: Path) -> str:
-    render.cache_clear()
-    screen = Screen()
-    screen.show(read_trace(path), LANES)
-    return json.dumps(screen.since(None, 0))
+def unpack_earlier(folder: Path) -> Path:
+    archive = folder / "earlier.tar"
+    if subprocess.run(["git", "archive", "-o", archive, EARLIER], cwd=ROOT, capture_output=True).returncode:
+        raise Unmeasurable(f"This checkout lacks commit {EARLIER}.")
+    shutil.unpack_archive(archive, folder / "earlier")
+    return folder / "earlier"
+
+
+def opening_seconds(browser: Browser, checkout: Path, short: Path, long: Path) -> float:
+    """CPU time of a checkout's own server and viewer, under the same script."""
+    command = [sys.executable, "-c", Path(opening.__file__).read_text(), str(short), str(long), *LANES]
+    served = json.loads(subprocess.run(command, cwd=checkout, stdout=subprocess.PIPE, check=True).stdout)
+    viewer = BareViewer(browser, served["modules"])
+    seconds: float = served["seconds"] + viewer.seconds_to_apply([served["update"]])
+    viewer.page.close()
+    return seconds
+
+
+def search_milliseconds(browser: Browser, update: str) -> float:
+    """The first search of a page, from the keystroke to the frame that shows a hit near the thought's end."""
+    viewer = BareViewer(browser)
+    viewer.seconds_to_apply([update])
+    viewer.page.focus(".find input")
+    viewer.page.wait_for_timeout(300)
+    seconds = viewer.seconds_to_run(FIND, "case 1800:")
+    viewer.page.close()
+    return 1000 * seconds
 
 
 def opening_cost(browser: Browser, path: Path) -> tuple[float, float]:
     """Seconds and megabytes, of the server and the browser together."""
     gc.collect()
     began = time.perf_counter()
-    update = opened(path)
+    update = opening.opened(path, LANES)
     seconds = time.perf_counter() - began
     tracemalloc.start()
-    opened(path)
+    opening.opened(path, LANES)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     viewer = BareViewer(browser)
@@ -148,3 +186,12 @@ def rows() -> Iterator[Row]:
         for number, (what, unit) in enumerate((("time", "s"), ("memory", "MB"))):
             long, short = (min(cost[number] for cost in tries) for tries in costs)
             yield Row(f"Opening, diagnosing and drawing 128k against 12.8k: {what}", long, short, unit, at_most=12)
+
+        update = opening.opened(paths[128_000], LANES)
+        found = median(search_milliseconds(browser, update) for _ in range(5))
+        yield Row("The first hit of a search at 128k against two frames", found, TWO_FRAMES, "ms", at_most=1)
+
+        checkouts = ROOT, unpack_earlier(Path(folder))
+        pairs = [[opening_seconds(browser, each, *reversed(paths.values())) for each in checkouts] for _ in range(3)]
+        now, earlier = map(min, zip(*pairs, strict=True))
+        yield Row(f"Opening, diagnosing and drawing 128k against commit {EARLIER}", now, earlier, "s", at_most=0.33)

@@ -97,9 +97,11 @@ export function linkPane(store, role, body, blocks, pages) {
   }
 
   let repaint = 0;
+  const repaintNow = () => [highlight(), highlightHits()];
+  // After the next frame, which has the selected hit to show.
   function repaintSoon() {
     cancelAnimationFrame(repaint);
-    repaint = requestAnimationFrame(() => [highlight(), highlightHits()]);
+    repaint = requestAnimationFrame(() => setTimeout(repaintNow));
   }
 
   // A marker or a space is in no pane, so the pane goes to the letter next to it.
@@ -122,7 +124,10 @@ export function linkPane(store, role, body, blocks, pages) {
   body.onclick = (event) => event.target.closest("button") || store.select(selection() ?? cellUnder(event), body);
   body.addEventListener("scroll", () => (store.selected || store.hits.count) && repaintSoon(), { passive: true });
   store.on("point", highlight);
-  store.on("find", repaintSoon);
+  store.on("find", () => {
+    ink.before(store.cells.count);
+    repaintSoon();
+  });
   store.on("reveal", (index, origin) => origin !== body && reveal(index));
 
   let settled = 0; // cells before this one have kept their text and role since the last change
@@ -134,5 +139,5 @@ export function linkPane(store, role, body, blocks, pages) {
     if (store.hits.count) repaintSoon();
     settled = Math.max(store.cells.at(spans.at(-1)?.[1] ?? 0), 0);
   });
-  return () => [highlight(), highlightHits()];
+  return repaintNow;
 }

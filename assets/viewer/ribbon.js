@@ -16,6 +16,7 @@ export class Ribbon {
   #width = 0;
   #laneCount = 0;
   #rest = 0;
+  #jumped = false;
   #edition = 0; // rows drawn in an earlier one may be out of date
 
   /** @param {Cells} cells */
@@ -73,7 +74,11 @@ export class Ribbon {
 
   #drawSoon() {
     cancelAnimationFrame(this.#rest);
-    this.#rest = requestAnimationFrame(() => this.#draw());
+    this.#rest = requestAnimationFrame(() => {
+      const newRows = this.#jumped ? 0 : NEW_ROWS_A_FRAME; // the frame of a jump is the panes'
+      this.#jumped = false;
+      this.#draw(newRows);
+    });
   }
 
   #draw(newRows = NEW_ROWS_A_FRAME) {
@@ -126,6 +131,7 @@ export class Ribbon {
     const { scrollTop, clientHeight } = this.element;
     if (top < scrollTop || top + this.#rowHeight > scrollTop + clientHeight) {
       this.element.scrollTop = top - this.#rowHeight * Math.floor(clientHeight / this.#rowHeight / 2);
+      this.#jumped = Math.abs(this.element.scrollTop - scrollTop) > clientHeight;
     }
   }
 

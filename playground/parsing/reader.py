@@ -34,12 +34,11 @@ class Reader:
     def feed_tokens(self, tokens: Sequence[Token]) -> Delta:
         index = self.index
         assert index is not None
-        position, added = index.length, self._added_ids
+        first, added = len(index.ends), self._added_ids
         index.extend(tokens)
-        for token in tokens:
+        for number, token in enumerate(tokens, first):
             if token.id in added and (offset := token.text.rfind(token.piece)) >= 0:
-                self.machine.added_at[position + offset] = token.piece
-            position += len(token.text)
+                self.machine.added_at[index.ends[number] - token.partial - len(token.text) + offset] = token.piece
         return self.machine.feed(tokens[0].text if len(tokens) == 1 else "".join([token.text for token in tokens]))
 
     def finish(self) -> Delta:

@@ -20,7 +20,7 @@ from playground.view.parser_groups import fitting_parsers
 from playground.view.patches import Json, ViewerData
 from playground.view.state import View, default_parsers
 
-_RENDERED_AT_ONCE = 30_000  # characters of each pane
+_RENDERED_AT_ONCE = 16_000  # characters of each pane
 _NO_DIAGNOSIS: Json = {"findings": [], "verdict": None}
 
 

@@ -39,6 +39,7 @@ export function Find(store) {
     choose((hit + hits.count) % hits.count);
   }
 
+  field.onfocus = () => store.find(field.value); // a long trace is gone through now, and not at the first key
   field.oninput = () => {
     store.find(field.value);
     if (hits.count) return choose(0);

@@ -39,19 +39,22 @@ _MORE_BESIDE = Unread("part", "The text beside the response has more fields of o
 
 def read_paste(paste: str) -> list[Trace]:
     paste = paste.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    traces = _as_saved(paste) or _as_found(paste)
+    for trace in traces:
+        trace.error = trace.error and hide_keys(trace.error, paste)[: limits.ERROR_CHARACTERS]
+    return traces
+
+
+def _as_found(paste: str) -> list[Trace]:
     text, wrappings = unwrap(paste)
     if not text.strip():
         raise ValueError("There is no output here. Paste what the model or the server sent back.")
     if _TOO_DEEP.match(text):
         raise TooDeep
     try:
-        traces = _as_saved(text) or _as_ids(text, wrappings) or _as_data(text, wrappings, paste)
-        traces = traces or _as_text(text, wrappings, paste)
+        return _as_ids(text, wrappings) or _as_data(text, wrappings, paste) or _as_text(text, wrappings, paste)
     except ServerError as error:
         raise ValueError(hide_keys(str(error), paste)[: limits.ERROR_CHARACTERS]) from None
-    for trace in traces:
-        trace.error = trace.error and hide_keys(trace.error, paste)[: limits.ERROR_CHARACTERS]
-    return traces
 
 
 def read_data(value: object) -> list[Trace]:

@@ -46,7 +46,11 @@ function legend() {
       key("N"),
       " ",
       key("P"),
-      " step between boundaries.",
+      " step between boundaries, and ",
+      key("J"),
+      " ",
+      key("K"),
+      " between the thought's steps.",
     ),
   ];
 }

@@ -43,7 +43,7 @@ export class Store {
       this.values = {};
       for (const name of [...Object.keys(this.#lists), "cells", "prompt"]) this.#splice(name, 0, []);
     }
-    for (const patch of base === null ? patches : patches.slice(this.revision - base)) {
+    for (const patch of patches) {
       for (const splice of patch.splices) this.#splice(...splice);
       Object.assign(this.values, patch.values);
     }

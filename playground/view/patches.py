@@ -3,12 +3,25 @@
 import secrets
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 Json = dict[str, Any]
 
-_KEPT_PATCHES = 200
+_KEPT_REVISIONS = 500
 _LARGE_PATCH_ROWS = 2_000
+
+
+@dataclass
+class _Change:
+    """Only where the data changed. Its rows would keep every long trace alive."""
+
+    starts: dict[str, int] = field(default_factory=dict)
+    values: dict[str, None] = field(default_factory=dict)
+
+    def note(self, name: str, start: int) -> None:
+        self.starts[name] = min(start, self.starts.get(name, start))
 
 
 class ViewerData:
@@ -17,8 +30,8 @@ class ViewerData:
         self.revision = 0
         self.lists: dict[str, list[Any]] = {}
         self.values: Json = {}
-        self._draft: Json = {"splices": [], "values": {}}
-        self._history: deque[Json] = deque(maxlen=_KEPT_PATCHES)
+        self._draft = _Change()
+        self._history: deque[_Change] = deque(maxlen=_KEPT_REVISIONS)
 
     def length(self, name: str) -> int:
         return len(self.lists.get(name, ()))
@@ -31,32 +44,40 @@ class ViewerData:
             same += 1
         if same < len(rows) or start + same < len(held):
             held[start + same :] = rows[same:]
-            self._draft["splices"].append([name, start + same, rows[same:]])
+            self._draft.note(name, start + same)
 
     def set(self, **values: Any) -> None:
         changed = {name: value for name, value in values.items() if self.values.get(name) != value}
         self.values |= changed
-        self._draft["values"] |= changed
+        self._draft.values |= dict.fromkeys(changed)
 
     def since(self, data_id: str | None, revision: int) -> Json:
-        """The patches that a copy at `revision` lacks; everything, where it is too far behind or of other data."""
+        """A patch for any copy at `revision` or later; everything, where it is too far behind or of other data."""
         self._commit()
         behind = self.revision - revision
         if data_id == self.id and 0 <= behind <= len(self._history):
-            base, patches = revision, list(self._history)[len(self._history) - behind :]
+            base, patches = revision, [self._patch(self._last_changes(behind))] if behind else []
         else:
-            splices = [[name, 0, list(rows)] for name, rows in self.lists.items()]
-            base, patches = None, [{"splices": splices, "values": dict(self.values)}]
+            base, patches = None, [self._patch(_Change(dict.fromkeys(self.lists, 0), dict.fromkeys(self.values)))]
         return {"id": self.id, "base": base, "revision": self.revision, "patches": patches}
 
+    def _last_changes(self, count: int) -> _Change:
+        together = _Change()
+        for change in islice(reversed(self._history), count):
+            together.values |= change.values
+            for name, start in change.starts.items():
+                together.note(name, start)
+        return together
+
+    def _patch(self, change: _Change) -> Json:
+        splices = [[name, start, self.lists[name][start:]] for name, start in change.starts.items()]
+        return {"splices": splices, "values": {name: self.values[name] for name in change.values}}
+
     def _commit(self) -> None:
-        if not self._draft["splices"] and not self._draft["values"]:
-            return
-        if is_large([self._draft]):
-            self._history.clear()  # or the history would keep every long trace alive
-        self._history.append(self._draft)
-        self._draft = {"splices": [], "values": {}}
-        self.revision += 1
+        if self._draft.starts or self._draft.values:
+            self._history.append(self._draft)
+            self._draft = _Change()
+            self.revision += 1
 
 
 def is_large(patches: list[Json]) -> bool:

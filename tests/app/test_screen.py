@@ -207,3 +207,13 @@ def test_a_servers_stream_is_drawn_from_its_new_chunks_alone(is_split, monkeypat
     assert [span[:3] for span in live["spans0"]] == [span[:3] for span in final["spans0"]]
     for pane in ("reasoning", "answer"):
         assert [block.text.strip() for block in live[pane]] == [block.text for block in final[pane]]
+
+
+def test_a_viewer_that_falls_behind_is_sent_only_what_it_lacks():
+    data = ViewerData()
+    data.splice("cells", 0, [*range(10)])
+    behind = data.since(None, 0)["revision"]
+    for start in (9, 5_000):
+        data.splice("cells", start, [-1] * 5_000)
+        data.since(data.id, data.revision)
+    assert data.since(data.id, behind)["patches"] == [{"splices": [["cells", 9, [-1] * 9_991]], "values": {}}]

@@ -189,3 +189,9 @@ def test_a_private_file_stays_private_when_it_is_saved_again(tmp_path):
     (path := tmp_path / "trace.json").touch(0o600)
     read_trace("a").save(path)
     assert (path.stat().st_mode & 0o777, read_trace(path).text) == (0o600, "a")
+
+
+def test_a_file_that_is_nested_too_deeply_is_refused_though_it_is_sound():
+    settings = json.loads('{"a":' * 70 + "1" + "}" * 70)
+    with pytest.raises(ValueError, match="nested deeper"):
+        read_trace(dump_trace(Trace(untokenised_text="a", settings=settings)))

@@ -23,10 +23,10 @@ test("an update after a gap, or of another screen, is refused and changes nothin
   assert.deepEqual([store.list("calls"), store.id, store.revision], [["a"], "a", 1]);
 });
 
-test("a late update is passed over, and of one that overlaps only the new patches count", () => {
+test("a late update is passed over, and one that overlaps adds no row twice", () => {
   const store = storeOf({ calls: ["a"] });
   assert.ok(store.apply({ id: "a", base: null, revision: 1, patches: [call("late", 0)] }));
-  assert.ok(store.apply({ id: "a", base: 0, revision: 2, patches: [call("seen", 0), call("b", 1)] }));
+  assert.ok(store.apply({ id: "a", base: 0, revision: 2, patches: [patch({ calls: ["a", "b"] })] }));
   assert.deepEqual(store.list("calls"), ["a", "b"]);
 });
 

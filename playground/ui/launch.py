@@ -9,13 +9,13 @@ from playground.service.options import Options, on_zero_gpu
 # Gradio keeps a copy of the page for each session, with its last inputs. We need none, and it is made again on demand.
 _GRADIO_SESSIONS = 64
 # After each event, Gradio would sum up the last 10,000 in pandas, for a dashboard that is switched off.
-_NO_STATISTICS = {"GRADIO_ANALYTICS_MAX_EVENTS": "1", "GRADIO_ANALYTICS_CACHE_FREQUENCY": str(2**62)}
+NO_STATISTICS = {"GRADIO_ANALYTICS_MAX_EVENTS": "1", "GRADIO_ANALYTICS_CACHE_FREQUENCY": str(2**62)}
 
 
 def launch(options: Options) -> None:
     gpu = _zero_gpu()  # first, since `spaces` must be imported before torch
 
-    os.environ.update(_NO_STATISTICS)
+    os.environ.update(NO_STATISTICS)
 
     import gradio as gr
     from starlette.middleware import Middleware

@@ -161,4 +161,4 @@ def test_a_page_at_rest_asks_for_no_frames(visit):
         if (others := visit.page.evaluate(others_asking)) == 0:
             break
         visit.page.wait_for_timeout(100)
-    assert others == 0
+    assert others == 0, "assets/stray-timer.js no longer ends the timer that Gradio's loading screen leaves running."

@@ -1,0 +1,43 @@
+"""An app with a login, and what its visitors are told once that has ended."""
+
+import httpx
+import pytest
+from gradio_client import Client
+from gradio_client.exceptions import ValidationError
+from playwright.sync_api import expect
+
+from tests.browser.conftest import LOGIN
+from tests.support.tiny_models import QUESTION
+
+
+def test_a_login_guards_the_routes_and_a_client_is_told_when_it_has_ended(with_login):
+    with pytest.raises(ValueError, match=r"[Cc]redentials"):
+        Client(with_login.url, verbose=False)
+    assert httpx.post(f"{with_login.url}/gradio_api/component_server/", json={}, trust_env=False).status_code == 401
+    client = Client(with_login.url, auth=LOGIN, verbose=False)
+    assert client.predict("<think>a</think>b", api_name="/parse")["answer"] == "b"
+    httpx.get(f"{with_login.url}/logout", cookies=client.cookies, trust_env=False)
+    with pytest.raises(ValidationError, match="Log in again"):
+        client.predict("<think>a</think>b", api_name="/parse")
+    client.close()
+    assert LOGIN[1] not in with_login.output()
+
+
+def test_whatever_is_tried_once_the_login_has_ended_offers_to_log_in_again(with_login, visit_at, tmp_path):
+    (tmp_path / "output.txt").write_text("<think>c</think>d")
+    visit = visit_at(with_login.url, LOGIN)
+    visit.paste("<think>a</think>kept")
+    attempts = [
+        lambda: visit.click("Download trace"),
+        lambda: (visit.tab("Generate"), visit.ask(QUESTION)),
+        lambda: visit.open(tmp_path / "output.txt"),
+    ]
+    for attempt in attempts:
+        expect(visit.answer).to_have_text("kept")
+        visit.page.wait_for_load_state("networkidle")
+        visit.page.evaluate("fetch('logout')")
+        attempt()
+        visit.click("Log in again")
+        visit.log_in(*LOGIN)
+    expect(visit.answer).to_have_text("kept")
+    expect(visit.notice).to_be_empty()

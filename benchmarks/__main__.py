@@ -18,6 +18,7 @@ PARTS = [
     "first_token",
     "samples",
     "settle",
+    "visitors",
     "gpu",
 ]
 

@@ -1,7 +1,8 @@
 """What a visitor may name and send. Everything from a page or an API route passes through here."""
 
 import json
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from playground.generation.job import Job
 from playground.parsing.custom import is_format_path
 from playground.parsing.native import shown_text
 from playground.service.options import Options
+from playground.service.public_paste import check_in_own_process, check_size
 from playground.service.public_request import check_public
 from playground.service.queue import Queue
 from playground.sources.datasets.hub_dataset import Address, hub_address
@@ -61,10 +63,17 @@ class Policy:
             raise ValueError(f"The paste is larger than this app's limit of {self.upload_bytes:,} bytes.")
         return text
 
-    def reading_turn(self, source: str | Path | Address) -> AbstractContextManager[None]:
+    @contextmanager
+    def reading_turn(self, source: str | Path | Address) -> Iterator[None]:
         """Strangers' large pastes are read one at a time, and a small one waits for none of them."""
+        if not self.public or isinstance(source, Address):
+            yield
+            return
         size = source.stat().st_size if isinstance(source, Path) else len(source)
-        return self._large_pastes.turn() if self.public and size > _SMALL_PASTE else nullcontext()
+        with self._large_pastes.turn() if size > _SMALL_PASTE else nullcontext():
+            if size > limits.PUBLIC_OUTPUT_CHARACTERS:
+                check_in_own_process(source)
+            yield
 
     def read(self, source: str | Path, prompt: str | list[int] | None, tokenizer: str | None) -> Trace:
         """In public it is first read with no tokenizer, so that nothing over a limit is tokenised."""
@@ -136,7 +145,7 @@ class Policy:
             if self.public and member.tokenizer not in self._options.models:
                 member.tokenizer = None
         if self.public:
-            _check_size(trace)
+            check_size(trace)
         return trace
 
     def whole_request(self, request: WholeRequest) -> WholeRequest:
@@ -157,17 +166,3 @@ class Policy:
         if not url:
             raise ValueError("Give the server's URL, such as http://localhost:8000/v1.")
         return url, key.strip() or None
-
-
-def _check_size(trace: Trace) -> None:
-    family, most = trace.family, limits.PUBLIC_OUTPUT_CHARACTERS
-    if len(family) > limits.PUBLIC_PASTED_TRACES:
-        raise ValueError(f"This app's limit is {limits.PUBLIC_PASTED_TRACES:,} samples, choices or branches in a file.")
-    prompts = {(member.prompt or "", len(member.prompt_ids or ())) for member in family}  # samples share one
-    sizes = {
-        "output": sum(max(len(shown_text(member)), len(member.output_ids or ())) for member in family),
-        "prompt": sum(max(len(text), ids) for text, ids in prompts),
-    }
-    for part, size in sizes.items():
-        if size > most:
-            raise ValueError(f"The {part} is longer than this app's limit of {most:,} characters.")

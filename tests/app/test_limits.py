@@ -117,6 +117,10 @@ assert f"limit of {MENDED_PIECES:,} pieces" in refusal(lambda: read_trace(with_t
 assert [public.settle_points(Trace(), asked) for asked in (3, 16)] == [3, PUBLIC_SETTLE_POINTS]
 assert Policy(Options()).settle_points(Trace(), 16) == 16
 """,
+    "PUBLIC_READING_SECONDS": """
+limits.PUBLIC_READING_SECONDS = 0
+assert "limit of 0 seconds" in refusal(public.reading_turn("a" * (PUBLIC_OUTPUT_CHARACTERS + 1)).__enter__)
+""",
     "SWEEP_CUTS": """
 from playground.analysis.sweeps.sweep import sweep
 assert len(sweep(read_trace("one two three four </think>" * 2000), ["qwen3"]).columns) == 6 + SWEEP_CUTS

@@ -1,0 +1,49 @@
+"""How much a stranger's paste may hold, and finding that out at no cost to the other visitors."""
+
+import multiprocessing
+import os
+from collections import deque
+from pathlib import Path
+
+import psutil
+
+from playground import limits
+from playground.parsing.native import shown_text
+from playground.sources.datasets.dataset import Dataset
+from playground.sources.datasets.log import read_log
+from playground.sources.datasets.read import PASTE, dataset_of, open_source
+from playground.sources.read import read_trace
+from playground.trace import Trace
+
+
+def check_size(trace: Trace) -> None:
+    family, most = trace.family, limits.PUBLIC_OUTPUT_CHARACTERS
+    if len(family) > limits.PUBLIC_PASTED_TRACES:
+        raise ValueError(f"This app's limit is {limits.PUBLIC_PASTED_TRACES:,} samples, choices or branches in a file.")
+    prompts = {(member.prompt or "", len(member.prompt_ids or ())) for member in family}  # samples share one
+    sizes = {
+        "output": sum(max(len(shown_text(member)), len(member.output_ids or ())) for member in family),
+        "prompt": sum(max(len(text), ids) for text, ids in prompts),
+    }
+    for part, size in sizes.items():
+        if size > most:
+            raise ValueError(f"The {part} is longer than this app's limit of {most:,} characters.")
+
+
+def check_in_own_process(source: str | Path) -> None:
+    """Only reading a paste tells what it holds. Here that would hold the GIL for seconds, and could not be ended."""
+    most = limits.PUBLIC_READING_SECONDS
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        reader, checked = psutil.Process(pool.apply(os.getpid)), pool.apply_async(_check, [source])
+        while not checked.ready():
+            if reader.cpu_times().user > most:  # not the clock's, or a busy machine would refuse a sound paste
+                raise ValueError(f"Reading this takes longer than this app's limit of {most} seconds.")
+            checked.wait(0.05)
+        checked.get()
+
+
+def _check(source: str | Path) -> None:
+    if isinstance(opened := open_source(source, unpack=False), Dataset):
+        deque(read_log(opened.lines), maxlen=0)  # for the time alone: each row's size is checked as it is used
+    elif not dataset_of(trace := read_trace(opened), PASTE):
+        check_size(trace)

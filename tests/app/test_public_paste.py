@@ -1,0 +1,43 @@
+"""A stranger's paste is measured before it is tokenised, and holds up no small one."""
+
+import json
+
+import pytest
+
+from playground import limits
+from playground.service.forms import PasteForm
+from playground.service.options import Options
+from playground.service.paste import open_paste
+from playground.service.policy import Policy
+from playground.service.visitor import Visitor
+
+TOO_LONG = "word " * (limits.PUBLIC_OUTPUT_CHARACTERS // 5 + 1)
+UNLOADABLE = "/no/such/tokenizer"  # so that to reach for it is another error
+
+
+@pytest.fixture
+def policy():
+    return Policy(Options(force_public=True, listed_models=(UNLOADABLE,)))
+
+
+@pytest.mark.parametrize(
+    ("text", "part"),
+    [
+        (TOO_LONG, "output"),
+        (f"<|im_start|>user\n{TOO_LONG}<|im_end|>\n<|im_start|>assistant\n<think>a</think>b", "prompt"),
+    ],
+    ids=["output", "transcript"],
+)
+def test_too_long_a_paste_is_refused_before_its_tokenizer_is_touched(policy, text, part):
+    with pytest.raises(ValueError, match=f"The {part} is longer"):
+        policy.read(text, None, UNLOADABLE)
+    with pytest.raises(ValueError, match=f"The {part} is longer"):
+        open_paste(policy, Visitor(), PasteForm(text=text, tokenizer=UNLOADABLE))
+
+
+def test_a_huge_paste_that_holds_little_opens_and_a_small_one_does_not_wait_for_it(policy):
+    huge = json.dumps({"choices": [{"text": "<think>a</think>b", "finish_reason": "stop"}], "padding": TOO_LONG})
+    with policy.reading_turn(huge):
+        open_paste(policy, visitor := Visitor(), PasteForm(text="small"))
+        assert visitor.screen.trace.text == "small"
+        assert policy.read(huge, None, None).text == "<think>a</think>b"

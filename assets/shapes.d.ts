@@ -137,7 +137,7 @@ type AnswerValue = { text: string; how: string };
 type SampleGroup = {
   value: AnswerValue | null;
   isOriginal: boolean;
-  samples: { member: number; length: number; unit: string; answer: string }[];
+  samples: { member: number; length: number; unit: string; value: AnswerValue | null; answer: string }[];
 };
 
 interface SampleSummary {

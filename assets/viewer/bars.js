@@ -55,10 +55,15 @@ function Picker(store, host, names) {
   const engines = h("span.engines");
   store.on("change", () => {
     picker.offer("");
-    redraw(engines, store.values.fitting?.engines.filter(([, lane]) => !names().includes(lane)) ?? [], (offered) =>
-      offered.map(([title, lane]) =>
-        button(`+ ${title}`, () => host.choose([...names(), lane]), { title: `Add ${lane}, the engine's own code` }),
-      ),
+    // A recorded example is there to be read, so its engines stay in the list.
+    const fitting = store.values.heading?.labels.includes("recorded") ? [] : (store.values.fitting?.engines ?? []);
+    redraw(
+      engines,
+      fitting.filter(([, lane]) => !names().includes(lane)),
+      (offered) =>
+        offered.map(([title, lane]) =>
+          button(`+ ${title}`, () => host.choose([...names(), lane]), { title: `Add ${lane}, the engine's own code` }),
+        ),
     );
   });
   return [engines, picker.element];
@@ -85,7 +90,7 @@ function Row(store, host, lane, names) {
 function nameOf(host, { name, version }, leads, names) {
   const others = () => names().filter((other) => other !== name);
   const label = [name, version && h("span.muted", null, ` ${version}`)];
-  if (!host.choose) return h("span.pick", { "data-leads": leads }, label);
+  if (!host.choose || !others().length) return h("span.pick", { "data-leads": leads }, label);
   return [
     button(label, () => host.choose([name, ...others()]), {
       className: "pick",
@@ -93,8 +98,7 @@ function nameOf(host, { name, version }, leads, names) {
       ariaPressed: String(leads),
       title: "Let this parser fill the panes",
     }),
-    others().length > 0 &&
-      button("×", () => host.choose(others()), { className: "remove", ariaLabel: `Remove ${name}` }),
+    button("×", () => host.choose(others()), { className: "remove", ariaLabel: `Remove ${name}` }),
   ];
 }
 

@@ -16,7 +16,7 @@ _FATES = {
 
 def heading_of(trace: Trace) -> Json:
     labels = [_ORIGINS.get(trace.origin, trace.origin)]
-    if trace.runner:
+    if trace.runner and trace.origin != "recorded":
         labels.append(f"runner: {trace.runner}")
     if trace.stand_in_vocabulary:
         labels.append("stand-in vocabulary")

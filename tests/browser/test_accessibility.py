@@ -99,7 +99,7 @@ def test_the_focus_follows_a_lane_that_moves_and_stays_near_one_that_goes(visit)
     expect(visit.button("deepseek_r1")).to_be_focused()
     visit.button("Remove qwen3").press("Enter")
     expect(visit.page.locator(".lane")).to_have_count(1)
-    expect(visit.button("deepseek_r1")).to_be_focused()
+    expect(visit.lane("deepseek_r1").locator(":focus")).to_have_count(1)
 
 
 def test_the_focus_returns_to_replay_past_the_controls_before_it(visit):

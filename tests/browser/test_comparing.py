@@ -33,6 +33,7 @@ def test_a_pasted_trace_is_settled_and_a_point_sets_the_budget_and_opens_as_a_br
     expect(visit.about).to_contain_text("pasted")
     visit.click("Find where it settles")
     expect(visit.page.locator("#settle-offer")).to_contain_text("no prompt")
+    expect(visit.field("The question")).to_be_focused()
     visit.pick("The question", QUESTION)
     strip = visit.page.locator("#settle")
     expect(strip.locator(".valued")).to_have_count(3)
@@ -49,7 +50,7 @@ def test_a_pasted_trace_is_settled_and_a_point_sets_the_budget_and_opens_as_a_br
     expect(visit.reasoning).to_have_text("Okay, two plus two. That makes four.")
     visit.click("Compare")
     expect(columns(visit)[1]).to_contain_text("So I will say that.")
-    expect(visit.page.get_by_role("dialog")).to_contain_text(f"They part at token {early['token']}.")
+    expect(visit.page.get_by_role("dialog")).to_contain_text(f"They part at token {early['token']},")
     visit.click("Close")
 
     visit.ask(QUESTION)
@@ -115,9 +116,8 @@ def test_samples_open_and_any_two_compare_on_a_phone_with_no_server(exported):
     visit.click("Compare")
     expect(columns(visit)[1]).to_contain_text("No idea")
     visit.field("Second trace").select_option("Sample 1")
-    expect(visit.page.locator(".shared")).to_have_text("Both wrote: <think> 🫠 So it")
     for column, rest in zip(columns(visit), ("makes four", "is four"), strict=True):
-        expect(column.locator("div").first).to_have_text(rest)
+        expect(column.locator(".plain > span")).to_have_text(["🫠 So it", rest])
         expect(column).to_be_in_viewport(ratio=0.99)
     visit.field("First trace").select_option("Sample 1")
     expect(visit.page.get_by_role("dialog")).to_contain_text("Their outputs are the same.")
@@ -129,7 +129,7 @@ def test_a_long_text_only_pair_is_drawn_as_it_is_scrolled(exported):
     visit = exported(TraceSet(*traces).traces[0])
     visit.click("Compare")
     column = columns(visit)[1]
-    expect(column).to_have_text(re.compile(r"^Reasoninghere\. Step 0\."))
+    expect(column).to_have_text(re.compile(r"^ReasoningStart here\.\s*Step 0\."))
     expect(column).not_to_contain_text("Step 299")
     visit.page.wait_for_function(
         "column => (column.scrollTop = column.scrollHeight) && column.textContent.trim().endsWith('Answerhere')",

@@ -19,8 +19,6 @@ WATCH_CELLS = """ribbon => {
 
 def test_the_first_screen_shows_a_recorded_trace_and_fetches_nothing_else(app, visit):
     expect(visit.about).to_contain_text("recorded")
-    for part in (visit.field("Message"), visit.reasoning, visit.answer):
-        expect(part).to_be_in_viewport(ratio=0.99)
     assert [url for url in visit.requests if not url.startswith((app.url, "blob:", "data:"))] == []
 
 

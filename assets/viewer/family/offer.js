@@ -20,7 +20,7 @@ export function SettleOffer(store, host) {
       h("p", null, offer.text),
       h("div.inline", null, offer.needsQuestion && question, start, button("Cancel", host.declineSettling)),
     ]);
-    if (isNew) (offer.needsQuestion ? question : start).focus();
+    if (isNew) queueMicrotask(() => (offer.needsQuestion ? question : start).focus()); // after all have drawn
   });
   return element;
 }

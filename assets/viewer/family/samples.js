@@ -33,6 +33,7 @@ function tally({ groups, growing, numbers, total }, shown, host) {
       className: "sample",
       ariaLabel: `Sample ${numbers[member]}, ${about}`,
       ariaPressed: String(member === shown),
+      title: about,
       tabIndex: member === shown ? 0 : -1,
       style: { "--share": share },
     });
@@ -45,11 +46,14 @@ function tally({ groups, growing, numbers, total }, shown, host) {
       h("div.members", null, buttons),
     );
   const groupRow = (/** @type {SampleGroup} */ { value, isOriginal, samples }, place) => {
-    const bar = ({ member, length, unit }) => open(member, number(length), counted(length, unit), length / longest);
+    const bar = ({ member, length, unit, value: own }) => {
+      const found = own ? `${own.text}, from ${whereFound(own)}` : "no final value";
+      return open(member, number(length), `${counted(length, unit)}: ${found}`, length / longest);
+    };
     const withText = (sample) => h("div.said", null, bar(sample), h("bdi.muted", null, sample.answer || "No answer"));
     if (!value) return row(answerChip(null, "No final value"), samples.length, null, samples.map(withText));
-    const about = isOriginal ? "as the original" : whereFound(value);
-    return row([answerChip(place, value.text), h("span.muted", null, about)], samples.length, place, samples.map(bar));
+    const original = isOriginal && h("span.muted", null, "as the original");
+    return row([answerChip(place, value.text), original], samples.length, place, samples.map(bar));
   };
   const unfinished = growing.map((member) => open(member, "…", "not ended"));
   return [

@@ -2,7 +2,7 @@ import { button, h, redraw } from "../dom.js";
 import { number } from "../text.js";
 import { answerChip, colourOf, shapeOf, whereFound } from "./answers.js";
 
-const HINT = "Each block is the answer that it gave when its thought was cut short at that token. Select one.";
+const HINT = "Each block is the model's answer when its thought was cut short at that token.";
 const MOVES = { ArrowRight: 1, ArrowUp: 1, ArrowLeft: -1, ArrowDown: -1, End: Infinity, Home: -Infinity };
 
 // Where the answer settles: the answer at each point along the thought. The whole strip is one control.
@@ -10,7 +10,7 @@ const MOVES = { ArrowRight: 1, ArrowUp: 1, ArrowLeft: -1, ArrowDown: -1, End: In
 export function Strip(store, host) {
   const [header, detail, texts, notes] = [h("header"), h("div.point"), h("dl.texts"), h("p.notes.muted")];
   const track = h("div.track", { tabIndex: 0, role: "slider", ariaLabel: "The answer at each point of the thought" });
-  const parts = [header, track, detail, texts, notes];
+  const parts = [header, track, detail, notes, texts];
   const element = h(
     "section.card.settle",
     { id: "settle", ariaLabel: "Where the answer settles", hidden: true },
@@ -35,10 +35,10 @@ export function Strip(store, host) {
     const inProse = strip.points.every((each) => !each.value);
     redraw(header, [strip.sentence, strip.groups, strip.ownGroup], () => headline(strip));
     redraw(track, [strip.points, strip.settlesAt, chosen], () => blocks(strip, chosen));
-    redraw(detail, [point, activity], () => (point ? about(point, activity, host) : h("p.muted", null, HINT)));
+    redraw(detail, [point, activity], () => point && about(point, activity, host));
     redraw(texts, inProse && !point ? strip.points : [], (all) => all.map(textOf));
     texts.tabIndex = texts.childElementCount ? 0 : -1;
-    notes.textContent = strip.notes.join(" ");
+    notes.textContent = [...(point ? [] : [HINT]), ...strip.notes].join(" ");
     track.ariaValueMax = String(strip.length);
     track.ariaValueNow = String(point?.token ?? 0);
     track.ariaValueText = point ? `Token ${number(point.token)}: ${labelOf(point)}` : strip.sentence;

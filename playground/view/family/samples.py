@@ -35,7 +35,8 @@ def samples_summary(traces: Sequence[Trace], read: Reading) -> Json | None:
 
     def row(sample: Sample) -> Json:
         length, unit = length_of(sample, lanes[sample.trace.index])
-        return {"member": sample.trace.index, "length": length, "unit": unit, "answer": shortened(sample.answer)}
+        found = {"value": sample.value and shown_value(sample.value), "answer": shortened(sample.answer)}
+        return {"member": sample.trace.index, "length": length, "unit": unit, **found}
 
     groups: list[Json] = [
         {

@@ -4,7 +4,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from playground.trace.file import dump_trace
 from tests.support.datasets import logged
+from tests.support.families import constructed, settled
 from tests.support.responses import jsonl
 from tests.support.tiny_models import QUESTION
 from tests.support.vocabularies import npm_files
@@ -51,6 +53,15 @@ def views(visit):
         expect(visit.page.get_by_role("dialog")).to_contain_text(content)
         yield dialog
         visit.page.keyboard.press("Escape")
+    first, second = settled(sample=1), constructed("Who knows?", "It could be anything at all, I think.", sample=2)
+    first.trace_set.add(second)
+    visit.drop("set.json", dump_trace(first))
+    visit.page.locator("#settle").get_by_role("slider").press("End")
+    yield "samples and an early answer"
+    visit.click("Compare")
+    expect(visit.page.get_by_role("dialog")).to_contain_text("They part")
+    yield "side by side"
+    visit.page.keyboard.press("Escape")
     visit.drop("log.jsonl", jsonl(*map(logged, range(1, 60)), "no JSON"))
     visit.field("Search the rows").fill("the")
     expect(visit.page.locator("#table mark").first).to_be_attached()

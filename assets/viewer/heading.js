@@ -19,9 +19,13 @@ export function Heading(store, host, root) {
     const text = await host.traceFile?.();
     if (text) download("trace.json", text, "application/json");
   };
-  const compare = button("Compare", () => openSideBySide(root, store, host), { title: "Two traces side by side" });
+  const compare = button("Compare", () => openSideBySide(root, store, host), {
+    title: "Two traces side by side",
+    hidden: true,
+  });
   const settle = button("Find where it settles", () => host.settle?.({}), {
     title: "Cut the thought short at several points, and see what the model answers at each",
+    hidden: true,
   });
   const served = [settle, goOn, back, replay, stop, button("Download trace", save), share];
   const actions = [pace, family, compare, host.traceFile && served];

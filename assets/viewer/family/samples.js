@@ -29,9 +29,8 @@ export function Samples(store, host) {
 function tally({ groups, growing, numbers, total }, shown, host) {
   const longest = Math.max(1, ...groups.flatMap((group) => group.samples.map((sample) => sample.length)));
   const open = (member, content, about, share = 0) =>
-    button([h("span.muted", null, `#${numbers[member]}`), content], () => host.showMember(member), {
+    button([h("span.muted", null, `#${numbers[member]} `), content], () => host.showMember(member), {
       className: "sample",
-      ariaLabel: `Sample ${numbers[member]}, ${about}`,
       ariaPressed: String(member === shown),
       title: about,
       tabIndex: member === shown ? 0 : -1,

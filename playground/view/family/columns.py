@@ -33,7 +33,7 @@ def column_of(view: View, trace: Trace) -> Json:
     facts = [
         f"thought for {counted(*length_of(sample, lane))}" if lane.split.reasoning else "no reasoning",
         sample.value and f"answered {shortened(sample.value.text)}",
-        heading_of(trace)["ending"],
+        "not ended" if is_growing(trace) else heading_of(trace)["ending"],
     ]
     return {
         "facts": [*filter(None, facts)],
@@ -42,6 +42,10 @@ def column_of(view: View, trace: Trace) -> Json:
         "characters": len(shown_text(trace)),
         "pieces": _pieces(shown_text(trace), lane),
     }
+
+
+def is_growing(trace: Trace) -> bool:
+    return trace.origin in ("generated", "server") and trace.finish_reason is None
 
 
 def length_of(sample: Sample, lane: Lane) -> tuple[int, str]:

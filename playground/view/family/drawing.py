@@ -7,7 +7,8 @@ from playground.lanes import lead_lane
 from playground.parsing.lane import Lane
 from playground.trace import Trace
 from playground.view.describe import family_labels
-from playground.view.family.samples import alike, is_growing, samples_summary
+from playground.view.family.columns import is_growing
+from playground.view.family.samples import alike, samples_summary
 from playground.view.family.strip import step_starts, strip_of
 from playground.view.patches import Json, ViewerData
 from playground.view.state import View

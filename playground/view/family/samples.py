@@ -6,7 +6,7 @@ from playground.analysis.thought.answers import Value
 from playground.analysis.thought.samples import Sample, sample_of, samples_of, tally
 from playground.parsing.lane import Lane
 from playground.trace import Trace
-from playground.view.family.columns import length_of, shortened
+from playground.view.family.columns import is_growing, length_of, shortened
 from playground.view.patches import Json
 
 Reading = Callable[[Trace], Lane]
@@ -17,10 +17,6 @@ def alike(trace: Trace) -> list[Trace]:
     if trace.origin != "pasted" or not (trace.messages or trace.prompt):
         return samples_of(trace)
     return [each for each in trace.family if _request(each) == _request(trace)]
-
-
-def is_growing(trace: Trace) -> bool:
-    return trace.origin in ("generated", "server") and trace.finish_reason is None
 
 
 def samples_summary(traces: Sequence[Trace], read: Reading) -> Json | None:

@@ -18,6 +18,7 @@ def strip_of(trace: Trace, lane: Lane, starts: list[int]) -> Json | None:
     """`starts` are those of the thought's steps. A point lights the last step that its answer had read."""
     if (summary := summarise(trace, lane)) is None:
         return None
+    went_on = trace.origin == "generated" and max(starts, default=0) >= summary.points[-1].token
     points = [
         {
             "token": point.token,
@@ -38,5 +39,5 @@ def strip_of(trace: Trace, lane: Lane, starts: list[int]) -> Json | None:
         "groups": [*map(shown_value, summary.groups)],
         "ownGroup": summary.own_group,
         "points": points,
-        "isPartial": any(point.answer is None for point in summary.points) or summary.points[-1].token in starts,
+        "isPartial": any(point.answer is None for point in summary.points) or went_on,
     }

@@ -86,8 +86,8 @@ def value_of(answer: str, cut_off: bool = False) -> Value | None:
         return _brief(word[1], "opening word")
     text = _PLEASANTRY.sub("", text)
     if cut_off:
-        opening, rest, _ = text.partition("\n\n")
-        return _bold(opening, [opening]) if rest and len(_sentences(opening)) == 1 and opening[0].isalnum() else None
+        opening, gap, _ = text.partition("\n\n")
+        return _bold(opening, [opening]) if gap and len(_sentences(opening)) == 1 and opening[0].isalnum() else None
     return _brief(text, "whole answer") or _from_prose(text)
 
 

@@ -189,6 +189,7 @@ interface Values {
   prompt?: Prompt;
   unit?: "token" | "chunk" | "word" | "part";
   grammarStart?: number | null;
+  outlineEnds?: number | null; // the characters that have steps, where the thought is longer
   fork?: number | null;
   error?: string | null;
   lanes?: Lane[];

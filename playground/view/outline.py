@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
+from playground import limits
 from playground.analysis.thought.outline import Mark, outline_of
 from playground.parsing.lane import Span
 from playground.view.blocks import Fold
@@ -16,10 +17,11 @@ _SHORTEST_REST, _REST_TO_WORK = 0.5, 40
 
 def draw_outline(data: ViewerData, spans: Sequence[Span]) -> list[Mark]:
     """Of the cells that are drawn, so that it is the same for tokens, a server's chunks and a replay."""
-    cells = data.lists.get("cells", [])
+    cells, limit = data.lists.get("cells", []), limits.OUTLINE_CHARACTERS
+    data.set(outlineEnds=limit if any(span.role == "reasoning" and span.end > limit for span in spans) else None)
     outline = outline_of(
         "".join([cell.text for cell in cells]),
-        spans,
+        [span._replace(end=min(span.end, limit)) for span in spans if span.start < limit],
         [0, *accumulate([cell.advance for cell in cells])][:-1],
         [None if cell.forced else cell.probability for cell in cells],
     )

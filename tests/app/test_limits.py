@@ -196,6 +196,13 @@ assert "queue is full" in refusal(queue.join().__enter__)
 kept = [visitors[f"{number:16}"] for number in range(SESSIONS + 1)]
 assert visitors[f"{1:16}"] is kept[1] and visitors[f"{0:16}"] is not kept[0]
 """,
+    "OUTLINE_CHARACTERS": """
+screen = visitors["0" * 16].screen
+for extra, told in ((0, None), (50, OUTLINE_CHARACTERS)):
+    screen.show(read_trace("<think>" + ("It is so, " * 9 + "I think.\\n") * ((OUTLINE_CHARACTERS - 7) // 99 + extra)))
+    assert screen.data.values.get("outlineEnds") == told
+assert screen.data.lists["steps"][-1][1] == OUTLINE_CHARACTERS
+""",
     "SESSION_TOKENS": """
 kept = [visitors[f"{number:16}"] for number in range(SESSION_TOKENS // PUBLIC_OUTPUT_CHARACTERS + 2)]
 for visitor in kept[:-1]:

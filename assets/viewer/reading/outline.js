@@ -25,7 +25,8 @@ export function Outline(store) {
     follow();
   });
   const caveat = h("p.muted", { title: "From wording, repetition and token probabilities" }, "Marks are heuristics.");
-  const element = h("nav.outline", { ariaLabel: "Outline" }, list, h("footer", null, key, caveat, all));
+  const cut = h("p.muted");
+  const element = h("nav.outline", { ariaLabel: "Outline" }, list, h("footer", null, key, cut, caveat, all));
 
   const rowFrom = (step) => firstWhere(rows.length, (row) => rows[row].step >= step);
   const choose = (row) => row && selectStep(store, row.step, placeOf(row));
@@ -46,6 +47,9 @@ export function Outline(store) {
     const [steps, marks] = [store.list("steps"), store.list("marks")];
     rows = rowsOf(steps, marks, showsAll || !marks.length);
     element.hidden = steps.length < FEWEST_STEPS && marks.every((mark) => mark[1] === "doubt");
+    const { outlineEnds } = store.values;
+    cut.hidden = !outlineEnds;
+    cut.textContent = outlineEnds ? `Only the first ${number(outlineEnds)} characters have steps.` : "";
     all.hidden = caveat.hidden = !marks.length;
     sheet.style.setProperty("--digits", String(`${steps.length}`.length));
     sheet.style.height = `${rows.length * ROW}px`;

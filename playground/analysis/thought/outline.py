@@ -15,6 +15,7 @@ from playground.analysis.thought.turns import turns_back
 from playground.parsing.lane import Span
 
 _FEWEST_REPEATS, _SMALLEST_LOOP = 3, 100  # bytes
+_STRIDE = 16  # characters between two searches, however short the steps
 _LONG_STEP = 250  # may hold a loop that has no punctuation
 _MOST_DOUBTS, _STEPS_A_DOUBT = 8, 20
 _DOUBT_OVER_USUAL = 1.25
@@ -57,15 +58,15 @@ def _steps_within(steps: Sequence[Step], start: int, end: int) -> range:
 
 def _loops(text: str, steps: Sequence[Step], start: int, end: int) -> list[Mark]:
     marks: list[Mark] = []
-    limit = end
+    limit, tried = end, end + _STRIDE
     for place in reversed([*_suspect_places(text, (steps[number] for number in _steps_within(steps, start, end)))]):
-        if place <= limit and (loop := loop_around(text, start, place, limit)) and not loop.is_layout:
+        if place > min(limit, tried - _STRIDE):
+            continue
+        if loop := loop_around(text, start, tried := place, limit):
             mark = _loop_mark(text, steps, loop, end)
-            if mark.repeats >= _FEWEST_REPEATS and loop.size >= _SMALLEST_LOOP:
+            if mark.repeats >= _FEWEST_REPEATS and loop.size >= _SMALLEST_LOOP and not loop.is_layout:
                 marks.append(mark)
             limit = mark.start
-        elif place <= limit and loop:
-            limit = loop.start
     counter = None if marks and marks[0].end == end else final_counter(text, start, end)
     if counter and not counter.is_layout and counter.repeats >= (12 if counter.has_words else 50):
         marks.insert(0, Mark(bisect_right(steps, counter.start, key=_start) - 1, "count", counter.start, end))

@@ -85,6 +85,6 @@ def _offer(model: str, is_own: bool, points: int, download: str | None, needs_qu
     sentences = [
         f"The thought will be cut short at up to {points} points, and {who} will answer at each.",
         download and f"That downloads {download}.",
-        needs_question and "This trace has no prompt, so give the question that it answers.",
+        "This trace has no prompt, so give the question that it answers." if needs_question else None,
     ]
     return {"model": model, "text": " ".join(filter(None, sentences)), "needsQuestion": needs_question}

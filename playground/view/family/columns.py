@@ -1,6 +1,5 @@
 """A trace as one column of the side by side."""
 
-import re
 from typing import NamedTuple
 
 from playground.analysis.thought.samples import Sample, sample_of
@@ -14,8 +13,7 @@ from playground.view.state import View
 from playground.wording import counted
 
 _SHOWN_CHARACTERS = 120
-_LONGEST_RENDERED = 100_000  # characters
-_PLAIN_BLOCK = re.compile(r"(?s).{1,3000}(?:\n|\Z)|.{1,3000}")
+_RENDERED_CHARACTERS = 100_000  # the rest stays plain, since rendering it would take seconds
 
 
 class Piece(NamedTuple):
@@ -74,9 +72,6 @@ def _pieces(text: str, lane: Lane) -> list[Piece]:
 
 
 def _blocks(text: str) -> list[Block]:
-    """A very long text stays plain, since rendering it would take seconds."""
-    if len(text) > _LONGEST_RENDERED:
-        return [Block(part, None) for part in _PLAIN_BLOCK.findall(text)]
-    blocks = Blocks()
+    blocks = Blocks(room=_RENDERED_CHARACTERS)
     blocks.extend(text)
     return blocks.rows(0, final=True)

@@ -114,6 +114,8 @@ def _faults(trials: list[Trial], changes: list[str]) -> list[Fault]:
 def _culprit(finding: Finding, failed: Try) -> str | None:
     if culprit := next((name for name, codes in _CULPRITS.items() if finding.code in codes.split()), None):
         return culprit
+    if finding.code == "empty-answer" and failed.lost_a_call and not failed.hit_limit:
+        return "the server's parser"
     if finding.code == "thinking-switch" and failed.trace.prompt is not None:
         return None if failed.trace.server and failed.trace.server.content.strip() else "the server's parser"
     return "the token limit" if failed.hit_limit else None

@@ -73,7 +73,7 @@ class Search(Probe):
             if targets & {"history-dropped"} & {finding.code for finding in sent.findings} - sent.codes:
                 trial.doubt = "The template drops it under this name too."
             elif not sent.warnings:
-                trial.doubt = sent.doubt_of_ending or _doubt_of_call(targets, sent)
+                trial.doubt = sent.doubt_of_ending or _doubt_of_call(targets, failed, sent)
             yield
             if trial.doubt or targets & sent.codes or "server-error" in sent.codes - failed.codes:
                 return False
@@ -82,9 +82,10 @@ class Search(Probe):
         return True
 
 
-def _doubt_of_call(targets: set[str], sent: Try) -> str:
+def _doubt_of_call(targets: set[str], failed: Try, sent: Try) -> str:
     has_call = sent.trace.server and sent.trace.server.tool_calls
-    return "The model no longer calls the tool." if targets & set(CALLS.split()) and not has_call else ""
+    meant_a_call = targets & set(CALLS.split()) or failed.lost_a_call
+    return "The model no longer calls the tool." if meant_a_call and not has_call else ""
 
 
 def _next_change(

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from playground.analysis.findings.finding import Finding
+from playground.lanes import lead_lane
+from playground.parsing.lane import CallFault
 from playground.sources.server.whole_request import WholeRequest
 from playground.trace import Trace
 
@@ -25,6 +27,12 @@ class Try(NamedTuple):
     def doubt_of_ending(self) -> str:
         """An output that broke off may lack a fault only because it never got that far."""
         return "" if self.trace.finish_reason in ("stop", "tool_calls", "length") else self.doubt
+
+    @property
+    def lost_a_call(self) -> bool:
+        """The raw output holds a call that the server did not return."""
+        faults = lead_lane(self.trace, self.trace.parser or "none").faults
+        return any(isinstance(fault, CallFault) and fault.kind == "lost" for fault in faults)
 
     @property
     def codes(self) -> set[str]:

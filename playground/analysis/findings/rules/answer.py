@@ -4,6 +4,8 @@ from playground.analysis.findings.cutoffs import cutoff_of
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import RAW_OUTPUT
+from playground.analysis.findings.rules.calls import tool_parser
+from playground.parsing.calls.decode import syntax_in
 
 
 def only_a_call(seen: Evidence) -> Finding | None:
@@ -32,7 +34,8 @@ def _known_cause(seen: Evidence) -> tuple[str, str] | None:
         fix = seen.fixes.advise("Allow more tokens, or set a thinking budget.", seen.fixes.more_tokens())
         return "The token limit ended the output before the answer began.", fix
     if seen.meant and seen.meant.split.tool_calls:
-        fix = "Check that the request offers that tool, that the tool parser is this model's, and the call's syntax."
+        advice = "Check that the request offers that tool, that the tool parser is this model's, and the call's syntax."
+        fix = seen.fixes.advise(advice, tool_parser(seen, syntax_in(seen.meant.calls)))
         return f"The raw output has a tool call, but {reader} returned none.", fix
     if cutoff := cutoff_of(seen):
         return f"{cutoff.cause} ended the output before the answer began.", cutoff.fix
@@ -60,6 +63,8 @@ def _likely_causes(seen: Evidence) -> tuple[str, str]:
             "thinking was off in the prompt but not for the parser; the parser is not this model's; "
             "a stop string fired; the model never wrote the closer"
         )
+        if seen.trace.tools:
+            causes = f"the tool parser is not this model's, and swallowed a call; {causes}"
     advice = f"Likely causes, in order: {causes}."
     if seen.trace.undecoded_ids:
         return message, f"{advice} The token IDs here will tell: {seen.fixes.controls.tokenizer}."

@@ -86,19 +86,24 @@ class SweepRow:
             return None
         split = output.split(self.parser.name)
         whole = split if self.whole.failure else self.whole.split(self.parser.name)
-        places = []
+        tokens, places = self.trace.tokens or [], []
+        harmed = [
+            bisect_right(edges_of(chunks, len(tokens)), TokenIndex(tokens).first_at(fault.start)) - 1
+            for fault in self._faults(split)[:1]
+        ]
         for pane, name in enumerate(("reasoning", "answer")):
-            if (text := getattr(split, name)) != getattr(whole, name):
+            if (text := getattr(split, name)) == getattr(whole, name):
+                continue
+            if harmed and not text:  # a pane that stayed empty has no text to go by
+                places += harmed
+            else:
                 parts = [str(delta[pane]) for delta in output.deltas]
                 blank = len(joined := "".join(parts)) - len(joined.lstrip())
                 shared = blank + _shared_length(text, getattr(whole, name))
                 ends = list(accumulate(map(len, parts)))
                 # A pane that only stops short went wrong just after its last text.
                 places.append(bisect_right(ends, shared) if shared < len(joined) else bisect_left(ends, shared) + 1)
-        if not places and (faults := self._faults(split)):
-            tokens = self.trace.tokens or []
-            token = TokenIndex(tokens).first_at(faults[0].start)
-            places.append(bisect_right(edges_of(chunks, len(tokens)), token) - 1)
+        places = places or harmed
         return min(*places, len(output.deltas) - 1) if places else None
 
     def _faults(self, split: Split) -> list[Fault]:

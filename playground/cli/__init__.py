@@ -10,21 +10,13 @@ import typer
 from playground.cli.serve import serve
 from playground.cli.terminal import show
 
-_COMMANDS = (
-    "generate",
-    "settle",
-    "parse",
-    "diagnose",
-    "compare",
-    "record",
-    "probe",
-    "check",
-    "sweep",
-    "shrink",
-    "conformance",
-    "engines",
-    "deploy",
-)
+_JOBS = {
+    "Read a model's thought": ("generate", "settle", "parse"),
+    "Fix what a server returns": ("diagnose", "probe", "record", "check"),
+    "Test a parser": ("compare", "sweep", "shrink", "conformance", "engines"),
+    "Share the page": ("deploy",),
+}
+_COMMANDS = {name: job for job, names in _JOBS.items() for name in names}
 
 
 def _app(first_argument: str | None) -> typer.Typer:
@@ -34,9 +26,9 @@ def _app(first_argument: str | None) -> typer.Typer:
     for name in [first_argument] if first_argument in _COMMANDS else _COMMANDS:
         command = getattr(import_module(f"{__name__}.{name}"), name)
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            app.add_typer(command, name=name, rich_help_panel=_COMMANDS[name])
         else:
-            app.command()(command)
+            app.command(rich_help_panel=_COMMANDS[name])(command)
     return app
 
 

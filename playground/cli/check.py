@@ -16,7 +16,10 @@ def check(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Say which parsers, thinking switch and serve commands fit a model. Downloads no weights."""
+    """Say which parsers and server flags fit a model.
+
+    It also says how to switch thinking on and off. It downloads no weights.
+    """
     from playground.models.check import check_model
 
     result = check_model(model, trust_remote_code)

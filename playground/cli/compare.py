@@ -21,7 +21,10 @@ Parsers = Annotated[list[str], typer.Option("--parser", metavar="NAME", help="A 
 
 @options.takes_input
 def compare(given: options.Input, parsers: Parsers, as_json: options.AsJson = False) -> None:
-    """Show each parser's split and where they first differ. Exits 1 on disagreement."""
+    """Show where two parsers split the same output differently.
+
+    Exits 1 if they disagree.
+    """
     if len(parsers) < 2:
         raise ValueError("compare needs two or more parsers: --parser A --parser B.")
     trace = given.trace()

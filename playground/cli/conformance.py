@@ -27,7 +27,10 @@ def conformance(
     out: Out = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Count each engine parser's crashes, harm to text and calls, and stream faults, apart from its policy."""
+    """Run the shipped test cases through the installed parsers, and count their faults.
+
+    A parser that only splits differently from ours, and harms no text, is counted apart.
+    """
     names, rows = parsers or [*engine_parser_names(), *tool_lanes()], []
     for number, name in enumerate(names, 1):
         rows.append(conformance_row(name, variations, seed))

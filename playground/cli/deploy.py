@@ -17,7 +17,7 @@ def deploy(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Upload the app to Hugging Face Spaces."""
+    """Put the page on Hugging Face Spaces."""
     from playground.service.space import check_space, space_files, upload
 
     check_space(space, hardware)

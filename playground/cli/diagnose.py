@@ -36,9 +36,10 @@ Engine = Annotated[
 def diagnose(
     given: options.Input, parser: options.Parser = None, engine: Engine = None, as_json: options.AsJson = False
 ) -> None:
-    """Say what went wrong and how to fix it. Exits 1 on a warning.
+    """Say what is wrong with a response or a log, and how to fix it.
 
-    On a log, a JSON array, a Parquet file or a Hub dataset's ID, total the findings of every response.
+    On a log, a JSON array, a Parquet file or a Hub dataset's ID, it totals the findings of every response.
+    Exits 1 on a warning.
     """
     engine = engine if engine is None else known_engine(engine)
     source = _open(given)

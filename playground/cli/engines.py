@@ -11,14 +11,14 @@ from playground.cli.terminal import show, show_json, styled
 from playground.engines.environments import all_environments, engine_hint, lane_name
 from playground.engines.installer import adopt, install_release, remove_environment
 
-engines = typer.Typer(help="Add vLLM's and SGLang's own parsers as lanes.")
+engines = typer.Typer(help="Install vLLM's or SGLang's own parsers, to run them with no GPU.")
 
 Engine = Annotated[str, typer.Argument(metavar="vllm|sglang")]
 Version = Annotated[str | None, typer.Option(metavar="V", help="The release. By default, the one that is tested.")]
 Python = Annotated[
     Path | None, typer.Option(metavar="PATH", help="Use your own interpreter, environment or checkout instead.")
 ]
-Label = Annotated[str | None, typer.Option(metavar="WORD", help="Names its lanes, as in vllm:qwen3@patch.")]
+Label = Annotated[str | None, typer.Option(metavar="WORD", help="Names its parsers, as in vllm:qwen3@patch.")]
 
 
 @engines.command()
@@ -43,7 +43,7 @@ def install(
 
 @engines.command("list")
 def list_engines(as_json: options.AsJson = False) -> None:
-    """Show each engine, its version, its lanes, and the tool parsers that can be added to them."""
+    """Show each engine, its version, its reasoning parsers, and the tool parsers that can be added to them."""
     if as_json:
         return show_json({"engines": [found.summary for found in all_environments()], "hint": engine_hint()})
     for found in all_environments():

@@ -74,7 +74,10 @@ def generate(
     branch_id: Annotated[int | None, _option(_CONTINUING, "The ID to write there.")] = None,
     branch_text: Annotated[str | None, _option(_CONTINUING, "The text to write there.")] = None,
 ) -> None:
-    """Run a model here or on your server, and split its output as it arrives. Sampling defaults to the model's own."""
+    """Ask a model, and watch its reasoning and answer arrive.
+
+    The model runs here, or with --url on your server. Sampling defaults to the model's own.
+    """
     from playground.generation.job import Job, branch_job, next_turn_job, recorded_settings
     from playground.generation.settings import Settings
 

@@ -2,8 +2,9 @@
 
 from dataclasses import asdict
 
+from playground.analysis.thought.samples import samples_of, tally
 from playground.cli import options
-from playground.cli.display import show_lane, show_source
+from playground.cli.display import show_lane, show_source, show_tally
 from playground.cli.terminal import show, show_json, styled
 from playground.lanes import lead_lane
 from playground.parsing.lane import Boundary
@@ -13,15 +14,18 @@ _BOUNDARIES_SHOWN = 40
 
 @options.takes_input
 def parse(given: options.Input, parser: options.Parser = None, as_json: options.AsJson = False) -> None:
-    """Split an output into reasoning, answer and tool calls."""
+    """Split a model's output into reasoning, answer and tool calls."""
     trace = given.trace()
-    lane = lead_lane(trace, options.parser_for(trace, parser)).or_raise()
+    name = options.parser_for(trace, parser)
+    lane = lead_lane(trace, name).or_raise()
     if as_json:
         show_json(asdict(lane.split))
         return
     show_source(trace, lane.split.parser)
     show_lane(lane)
     _show_boundaries(lane.split.boundaries, trace.output_ids or [])
+    if len(samples := samples_of(trace)) > 1:
+        show_tally(tally(samples, [lead_lane(each, name) for each in samples]))
 
 
 def _show_boundaries(boundaries: list[Boundary], ids: list[int]) -> None:

@@ -57,7 +57,9 @@ def probe(
     out: Out = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Find the change that fixes a request on your server. With no request, check the deployment.
+    """Try fixes for a failing request on your own server.
+
+    With no request, it checks the whole deployment.
 
     Exits 1 on a fault. Ctrl-C stops it, and keeps the trials that have finished.
     """

@@ -39,7 +39,10 @@ def record(
     engine: Engine = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Pass a client's requests on to its server, log each exchange, and print its findings. Ctrl-C ends it."""
+    """Log what an agent and its server send each other, and flag faults.
+
+    It passes each request on unchanged. Ctrl-C ends it.
+    """
     from playground.sources.recorder.recorder import Recorder
     from playground.sources.server.endpoint import Endpoint
 

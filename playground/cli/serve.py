@@ -37,7 +37,10 @@ def serve(
     server_url: Annotated[str | None, _option("An OpenAI-compatible server to offer.", "PLAYGROUND_SERVER_URL")] = None,
     server_key: Annotated[str | None, _option("That server's key.", "PLAYGROUND_SERVER_KEY")] = None,
 ) -> None:
-    """See where each reasoning parser splits a model's tokens. With no command, serves the page."""
+    """Read a model's reasoning, and find out why a server split it wrongly.
+
+    With no command, it serves the web page. The options below are the page's.
+    """
     if context.invoked_subcommand:
         return
     from playground.service.options import Options

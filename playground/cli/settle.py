@@ -45,13 +45,25 @@ def settle(
     trust_remote_code: Annotated[bool, _option("Run the model's own code.", "--trust-remote-code")] = False,
     parser: Parser = None,
     out: Annotated[Path | None, _option("Save the trace with the answers, after Ctrl-C too.", metavar="FILE")] = None,
+    saved: Annotated[bool, _option("Print the answers that the file holds, and run no model.", "--saved")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Cut a thought short at several steps, let the model answer at each, and say where its answer settled."""
-    from playground.generation.job import settle_job
+    """Find how early in its thought a model had its answer.
 
+    It cuts the thought short at several steps, and lets the model answer at each.
+    """
+    if saved and out:
+        raise ValueError("--saved changes nothing, so there is nothing for --out to write.")
     require_writable(out)
     trace = given.one_of_many(number)
+    if saved:
+        if not _answers(trace):
+            raise ValueError("This trace holds no early answers. Leave out --saved to get them from a model.")
+        _report(trace, as_json)
+        return
+
+    from playground.generation.job import settle_job
+
     served = served_runtime(url, key, model, trace, precision != "auto" or trust_remote_code)
     job = settle_job(
         trace,

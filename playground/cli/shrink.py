@@ -27,7 +27,10 @@ def shrink(
     test: Test = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Reduce a cell of the sweep, by default the worst, to the fewest tokens that still show its fault."""
+    """Cut an output down to the fewest tokens that still break a parser.
+
+    It takes one cell of the table that `sweep` prints, by default the worst.
+    """
     trace = given.trace()
     name = options.parser_for(trace, parser)
     shrunk = shrink_trace(trace, name, worst_column(trace, name) if column is None else column_named(trace, column))

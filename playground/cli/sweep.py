@@ -35,7 +35,9 @@ def sweep(
     update: Update = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Parse whole and in deltas of many sizes; --column opens cells delta by delta. Exits 1 on a fault.
+    """Stream an output through parsers in chunks of many sizes, to find faults.
+
+    --column shows one size, chunk by chunk. Exits 1 on a fault.
 
     FILE may be a folder of traces. With --baseline, only a fault that it lacks exits 1.
     """

@@ -48,6 +48,13 @@ def test_the_table_shows_each_value_and_the_sentence(command):
     assert "Its own answer: 4 (stated)\nIt had this answer from token 16 of 16, the first point tried.\n" in out
 
 
+def test_saved_answers_print_again_with_no_model(command, monkeypatch):
+    command("generate", QUESTION, "--temperature", "0", "--out", "trace.json")
+    out = command("settle", "trace.json", "--out", "trace.json")[1]
+    monkeypatch.setattr("playground.generation.runtime.Runtime", None)
+    assert command("settle", "trace.json", "--saved") == (0, out, "")
+
+
 def test_samples_start_from_a_step(command, tmp_path):
     command("generate", QUESTION, "--temperature", "0", "--out", "trace.json")
     branch = ["--continue", "trace.json", "--branch-at", "5", "--out", "trace.json", "--json"]
@@ -89,6 +96,8 @@ def test_ctrl_c_reports_and_saves_the_points_that_are_done(command, monkeypatch,
     "arguments, message",
     [
         ([], "no prompt"),
+        (["--saved"], "holds no early answers"),
+        (["--saved", "--out", "out.json"], "nothing for --out"),
         (["--points", "17"], "at most 16"),
         (["--trace", "3"], "no trace 3: the input holds 1"),
         (["--message", "Hi", "--out", "missing/out.json"], "Cannot write"),

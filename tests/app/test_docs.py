@@ -7,7 +7,7 @@ from playground import limits
 from playground.trace import Token, Trace
 from tests.support.cases import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLES = {
     f"{page.name}-{number}": code
     for page in PAGES
@@ -21,10 +21,30 @@ def test_an_example_runs_and_its_own_assertions_hold(name, tmp_path, monkeypatch
     exec(EXAMPLES[name], {})
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def prose(page):
+    return re.sub(r"^ *```.*?^ *```", "", page.read_text(encoding="utf-8"), flags=re.S | re.M)
+
+
+def links(page):
+    """Each is a path, and an anchor that may be empty."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+    return [((page.parent / name).resolve() if name else page, anchor) for name, anchor in found]
+
+
+def anchors(page):
+    """As GitHub makes them of headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_to_files_and_headings(page):
+    broken = [(path, at) for path, at in links(page) if not path.exists() or (at and at not in anchors(path))]
+    assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    assert set(PAGES[1:]) - {path for path, _ in links(PAGES[0])} == set()
 
 
 def test_the_table_of_limits_is_current():

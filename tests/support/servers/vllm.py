@@ -51,9 +51,9 @@ class FrontEnd:
         self._launcher = launcher
 
     @contextmanager
-    def serve(self, *flags):
+    def serve(self, *flags, port=None):
         """Gives its URL."""
-        port = free_port()
+        port = port or free_port()
         usual = ["--model", model_folder(), "--served-model-name", MODEL, "--host", "127.0.0.1", "--port", port]
         print(json.dumps([*map(str, [*usual, "--disable-log-stats", *flags])]), file=self._launcher.stdin, flush=True)
         pid = self._launcher.stdout.readline()

@@ -1,0 +1,56 @@
+"""Each guide's commands print what the guide says that they do."""
+
+import re
+
+import pytest
+
+from tests.support.app import free_port
+from tests.support.cases import ROOT
+from tests.support.guides import follow, steps_of
+from tests.support.servers.process import program
+from tests.support.servers.vllm import install
+from tests.support.tiny_models import tiny_model
+
+GUIDES = ROOT / "docs" / "guides"
+
+
+def guide(name):
+    """On ports that are free."""
+    text = (GUIDES / f"{name}.md").read_text(encoding="utf-8")
+    for port in re.findall(r"--port (\d+)", text):
+        text = re.sub(rf"(?<=[: ]){port}\b", str(free_port()), text)
+    assert list(steps_of(text))
+    return text
+
+
+@pytest.mark.engines
+def test_empty_content(tmp_path):
+    program("llama-server")
+    follow(guide("empty-content"), tmp_path)
+
+
+@pytest.mark.engines
+def test_vanished_tool_call(tmp_path):
+    install()
+    follow(guide("vanished-tool-call"), tmp_path)
+
+
+@pytest.mark.engines
+def test_maintain_a_parser(installed, tmp_path):
+    installed("sglang")
+    follow(guide("maintain-a-parser"), tmp_path)
+
+
+def test_overthinking(tmp_path):
+    follow(guide("overthinking").replace("--model Qwen/Qwen3-0.6B", f"--model {tiny_model('qwen3')}"), tmp_path)
+
+
+def test_every_guide_is_followed():
+    names = {path.stem for path in GUIDES.glob("*.md")} - {"README"}
+    assert [name for name in names if f"test_{name.replace('-', '_')}" not in globals()] == []
+
+
+@pytest.mark.parametrize("steps", ["$ echo one two\none\n", "$ echo one two\n... three\n", "$ false\n...\n"])
+def test_a_guide_that_is_wrong_fails(steps, tmp_path):
+    with pytest.raises(AssertionError):
+        follow(f"```console\n{steps}```\n", tmp_path)

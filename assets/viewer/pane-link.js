@@ -6,6 +6,17 @@ const [MOST_BLOCKS, MOST_HITS] = [40, 300];
 const NEARBY = 8; // letters, since Markdown hides some
 const MARGIN = 64; // pixels: a line, and the step bar that may open under it
 
+const LAYERS = ["found", "hovered", "selected"];
+
+// A highlight's name holds for the whole document, so each pane adds and removes only its own ranges.
+function sharedHighlight(role, layer) {
+  const name = `${role}-${layer}`;
+  if (!CSS.highlights) return new Set();
+  if (!CSS.highlights.has(name))
+    CSS.highlights.set(name, Object.assign(new Highlight(), { priority: LAYERS.indexOf(layer) }));
+  return CSS.highlights.get(name) ?? new Set();
+}
+
 // Maps between a pane's text on screen and the tokens behind it. `blocks` are the pane's, each with its ink and source.
 /** @param {Store} store @param {import("./reading/pages.js").Pages} [pages] */
 export function linkPane(store, role, body, blocks, pages) {
@@ -61,15 +72,11 @@ export function linkPane(store, role, body, blocks, pages) {
       });
   }
 
-  // A highlight's name holds for the whole document, so each pane adds and removes only its own ranges.
   const painted = { found: [], hovered: [], selected: [] };
   function paint(name, ranges) {
-    if (!CSS.highlights || !(ranges.length || painted[name].length)) return;
-    const shared = CSS.highlights.get(`${role}-${name}`) ?? new Highlight();
-    shared.priority = Object.keys(painted).indexOf(name);
+    const shared = sharedHighlight(role, name);
     for (const range of painted[name]) shared.delete(range);
     for (const range of ranges) shared.add(range);
-    CSS.highlights.set(`${role}-${name}`, shared);
     painted[name] = ranges;
   }
 

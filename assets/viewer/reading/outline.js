@@ -17,7 +17,7 @@ export function Outline(store) {
   /** @type {{ step: number, marks: Mark[] }[]} */ let rows = [];
   let showsAll = false;
   const sheet = h("div.sheet");
-  const list = h("div.marks", { role: "listbox", tabIndex: 0, ariaLabel: "Outline of the reasoning" }, sheet);
+  const list = h("div.step-list", { role: "listbox", tabIndex: 0, ariaLabel: "Outline of the reasoning" }, sheet);
   const key = h("p.signs");
   const all = toggle("All steps", (on) => {
     showsAll = on;

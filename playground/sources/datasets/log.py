@@ -93,7 +93,8 @@ def _head(lines: Iterable[str]) -> list[str]:
     for line in lines:
         size += len(line) + 1
         if line := line.lstrip("\ufeff").strip():
-            chunks_in_a_row = chunks_in_a_row + 1 if _MID_STREAM.search(line) else 0
+            is_chunk = len(line) < limits.MIB and _MID_STREAM.search(line)  # a saved trace is one huge line
+            chunks_in_a_row = chunks_in_a_row + 1 if is_chunk else 0
             head += [line] * (chunks_in_a_row <= _LINES_TO_RECOGNISE // 8)
         if len(head) == _LINES_TO_RECOGNISE or size > limits.TRACE_FILE_BYTES:
             break

@@ -45,8 +45,8 @@ def test_a_long_thought_is_read_by_its_outline_and_searched(visit_at, app, files
     assert visit.reasoning.bounding_box()["height"] > 700
     expect(page.get_by_text("Marks are heuristics.")).to_be_visible()
     expect(marks).to_have_count(8)
-    expect(marks.first).to_have_accessible_name(f"Step 41, least sure: {UNSURE}")
-    expect(marks.last).to_have_accessible_name(f"Step 1,208, loop ×40: {LOOP.strip()}")
+    expect(marks.first).to_have_accessible_name(f"41 least sure {UNSURE}")
+    expect(marks.last).to_have_accessible_name(f"1208 loop {LOOP.strip()} ×40")
 
     marks.nth(5).click()
     page.keyboard.press("ArrowDown")

@@ -56,7 +56,12 @@ export function Outline(store) {
     const kinds = /** @type {Mark[1][]} */ (Object.keys(NAMES)).filter((kind) =>
       marks.some((mark) => mark[1] === kind),
     );
-    fill(key, marks.length ? kinds.map((kind) => h("span", null, Sign(kind), NAMES[kind])) : "The thought's steps");
+    fill(
+      key,
+      marks.length
+        ? kinds.map((kind) => h("span", null, Sign(kind, { ariaHidden: "true" }), NAMES[kind]))
+        : "The thought's steps",
+    );
     draw();
   }
 
@@ -116,7 +121,7 @@ function excerptOf(store, step) {
     .trim();
 }
 
-const Sign = (kind) => h(`b.sign.${kind}`, { ariaHidden: "true" }, SIGNS[kind]);
+const Sign = (kind, aria) => h(`b.sign.${kind}`, aria, SIGNS[kind]);
 
 /** @param {{ step: number, marks: Mark[], text: string }} row */
 function Row({ step, marks, text }, id, place, total, onclick) {
@@ -128,14 +133,13 @@ function Row({ step, marks, text }, id, place, total, onclick) {
       id,
       role: "option",
       title: `${label}: ${text}`,
-      ariaLabel: `${label}: ${text}`,
       ariaPosInSet: place + 1,
       ariaSetSize: total,
       style: { top: `${place * ROW}px` },
       onclick,
     },
     h("span.muted", null, step + 1),
-    marks.map((mark) => Sign(mark[1])),
+    marks.map(([, kind]) => Sign(kind, { role: "img", ariaLabel: NAMES[kind] })),
     h("span.words", { dir: "auto" }, text),
     repeats && h("b.loop", null, repeats),
   );

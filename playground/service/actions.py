@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import NonNegativeInt, ValidationError, validate_call
 
+from playground import limits
 from playground.analysis.summary import markdown_summary
 from playground.analysis.sweeps.shrink import pytest_source, shrink
 from playground.analysis.sweeps.sweep import sweep, sweep_deltas
@@ -76,7 +77,8 @@ class Actions(TableActions):
 
     def choose(self, parsers: list[str]) -> None:
         self._screen.tell(notice=None)
-        self._visitor.lanes.choose([self._policy.parser(name) for name in parsers])
+        names = [*dict.fromkeys(parsers)][: limits.LANES + 1]  # enough for the screen to refuse them
+        self._visitor.lanes.choose([*map(self._policy.parser, names)])
 
     def read_engine_lanes(self) -> None:
         self._screen.read_engine_lanes()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from playground import limits
 from playground.generation.job import Job, branch_job, continue_job, next_turn_job, recorded_settings
@@ -69,7 +69,7 @@ class ChatForm(Form):
 class GenerateForm(ChatForm):
     precision: Precision = "auto"
     raw: bool = False
-    tools: str = ""
+    tools: str = Field(default="", max_length=limits.PROMPT_CHARACTERS)
     prefill: str = ""
     samples: int = 1
 
@@ -160,7 +160,7 @@ class ServerForm(ChatForm):
         elif self.system.strip():
             raise ValueError("A whole request has its own messages. Clear the system message under “Request”.")
         else:
-            first, *others = requests_in(policy.paste(self.message), Endpoint(server.url, server.key).protocol)
+            first, *others = requests_in(self.message, Endpoint(server.url, server.key).protocol)
             if others:
                 raise ValueError(f"There are {len(others) + 1:,} requests here. Paste the row of one.")
             whole = first.request
@@ -170,6 +170,7 @@ class ServerForm(ChatForm):
 
     def _server(self, policy: Policy) -> ServerRequest:
         """The address is the URL field's or the operator's, and never that of a pasted command."""
+        policy.pasted_request(self.message)
         url, key = policy.server(self.url, self.key)
         if policy.public and self.model:
             raise ValueError("This app is public, so it uses the model that its operator's server offers.")

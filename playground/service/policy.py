@@ -28,6 +28,7 @@ class Policy:
         self.public = options.public
         self.upload_bytes = limits.PUBLIC_UPLOAD_BYTES if self.public else limits.TABLE_BYTES
         self.table_rows = limits.PUBLIC_TABLE_ROWS if self.public else limits.TABLE_ROWS
+        self.most_values = limits.PUBLIC_OUTPUT_CHARACTERS if self.public else None  # in a call's lists of IDs
         self.most_server_tokens = limits.PUBLIC_NEW_TOKENS if self.public else None
         # Strangers' tables share one core, a batch of rows at a time.
         self.table_cores = 1 if self.public else None
@@ -147,6 +148,11 @@ class Policy:
         if self.public:
             check_size(trace)
         return trace
+
+    def pasted_request(self, text: str) -> None:
+        """It may come with its response, so it can be longer than a prompt."""
+        if self.public and len(text) > (most := limits.PUBLIC_OUTPUT_CHARACTERS):
+            raise ValueError(f"The request is longer than this app's limit of {most:,} characters.")
 
     def whole_request(self, request: WholeRequest) -> WholeRequest:
         """In public it goes to the operator's model, whichever it names."""

@@ -1,11 +1,10 @@
 """Closes the doors that Gradio itself leaves open: it would fetch a URL for anyone, and read a body of any size."""
 
 import re
-from collections.abc import Container
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NoReturn
 
 import gradio as gr
-from gradio_client.utils import traverse
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -25,24 +24,35 @@ _ESCAPING_FACTOR = 4  # JSON makes text longer
 class Page(gr.Blocks):
     """Gradio fetches or copies whatever has the shape of a file, at any depth of an argument or a result."""
 
+    def __init__(self, most_values: int | None = None, **settings: Any) -> None:
+        """`most_values` bounds an event's arguments, since Gradio walks through them while no one else is served."""
+        super().__init__(**settings)
+        self._most_values = most_values
+
     async def preprocess_data(self, block_fn: Any, inputs: list[Any], *args: Any, **kwargs: Any) -> Any:
-        refusal = "This app takes an uploaded file, never a URL or a path."
-        _refuse_files(inputs, refusal, self.upload_file_set)
+        for count, value in enumerate(_values_in(inputs), -len(inputs)):
+            if self._most_values and count > self._most_values:
+                _refuse(f"The arguments hold more than this app's limit of {self._most_values:,} IDs or other values.")
+            if _is_file(value) and value["path"] not in self.upload_file_set:
+                _refuse("This app takes an uploaded file, never a URL or a path.")
         left_out = [None] * (len(block_fn.inputs) - len(inputs))  # as curl may, with optional arguments
         return await super().preprocess_data(block_fn, [*inputs, *left_out], *args, **kwargs)
 
     async def postprocess_data(self, block_fn: Any, predictions: Any, *args: Any, **kwargs: Any) -> Any:
-        refusal = "The result cannot be sent, since Gradio would take an object in it for a file to fetch."
-        _refuse_files(predictions, refusal)
+        if any(map(_is_file, _values_in(predictions))):
+            _refuse("The result cannot be sent, since Gradio would take an object in it for a file to fetch.")
         return await super().postprocess_data(block_fn, predictions, *args, **kwargs)
 
 
-def _refuse_files(data: object, refusal: str, uploaded: Container[str] = ()) -> None:
-    def check(file: dict[str, Any]) -> None:
-        if file["path"] not in uploaded:
-            raise gr.Error(refusal, print_exception=False)
+def _refuse(message: str) -> NoReturn:
+    raise gr.Error(message, print_exception=False)
 
-    traverse(data, check, _is_file)
+
+def _values_in(data: object) -> Iterator[Any]:
+    waiting = [data]
+    while waiting:
+        yield (value := waiting.pop())
+        waiting += value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
 
 
 def _is_file(value: object) -> bool:

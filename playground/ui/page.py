@@ -24,7 +24,9 @@ _MASTHEAD = f"<h1>{TITLE}</h1><p>{_PURPOSE}</p>"
 def build_page(backend: Backend) -> gr.Blocks:
     options = backend.options
     upload_expiry = (limits.SESSION_IDLE_SECONDS // 6, limits.SESSION_IDLE_SECONDS)
-    page = Page(title=TITLE, analytics_enabled=False, fill_width=True, delete_cache=upload_expiry)
+    page = Page(
+        backend.policy.most_values, title=TITLE, analytics_enabled=False, fill_width=True, delete_cache=upload_expiry
+    )
     with page:
         scripts = read_asset("drop.js") + read_asset("stray-timer.js")
         gr.HTML(_MASTHEAD, elem_id="masthead", js_on_load=scripts, apply_default_css=False)

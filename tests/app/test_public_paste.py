@@ -5,7 +5,8 @@ import json
 import pytest
 
 from playground import limits
-from playground.service.forms import PasteForm
+from playground.generation.settings import Settings
+from playground.service.forms import PasteForm, ServerForm
 from playground.service.options import Options
 from playground.service.paste import open_paste
 from playground.service.policy import Policy
@@ -41,3 +42,10 @@ def test_a_huge_paste_that_holds_little_opens_and_a_small_one_does_not_wait_for_
         open_paste(policy, visitor := Visitor(), PasteForm(text="small"))
         assert visitor.screen.trace.text == "small"
         assert policy.read(huge, None, None).text == "<think>a</think>b"
+
+
+def test_too_long_a_request_is_refused_before_it_is_read():
+    policy = Policy(Options(force_public=True, server_url="http://operator.invalid/v1"))
+    form = ServerForm(message=f'{{"messages": [broken {TOO_LONG}', settings=Settings())
+    with pytest.raises(ValueError, match="The request is longer"):
+        form.request(policy)

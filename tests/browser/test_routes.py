@@ -38,6 +38,7 @@ def test_the_api_gives_whole_results(client):
         ("/parse", "text", {"parser": "./biome.json"}, "cannot be a path"),
         ("/parse", "a" * (limits.PUBLIC_UPLOAD_BYTES + 1), {}, "limit"),
         ("/diagnose", "a" * (limits.PUBLIC_OUTPUT_CHARACTERS + 1), {}, "limit"),
+        ("/parse", [7] * (limits.PUBLIC_OUTPUT_CHARACTERS + 1), {}, "limit of 600,000 IDs"),
         ("/diagnose", LOG, {"tokenizer": SMOLLM2}, "only these models"),
         ("/diagnose", LOG, {"parser": "./biome.json"}, "cannot be a path"),
         ("/diagnose", "text", {"engine": "abacus"}, "abacus"),

@@ -28,6 +28,8 @@ VISITORS = 30
 SECONDS = float(os.environ.get("VISITOR_SECONDS", 600))
 LONGEST_PAUSE = 4  # seconds between one visitor's steps
 STATED_LIMIT = re.compile(r"this app's limit|queue is full", re.IGNORECASE)
+# The server closes an idle connection. A browser then tries again unseen, and httpx does not.
+NO_REUSE = httpx.Limits(max_keepalive_connections=0)
 MARK = re.compile(r"mark-[0-9a-f]{16}")
 
 
@@ -80,7 +82,7 @@ def visit_until(end: float, url: str, model: str, seed: int) -> Counter[str]:
     chance, outcomes = random.Random(seed), Counter[str]()
     while time.monotonic() < end:
         stay = Round(url, model, chance)
-        with httpx.Client(base_url=url, trust_env=False, timeout=120) as web:
+        with httpx.Client(base_url=url, trust_env=False, timeout=120, limits=NO_REUSE) as web:
             (stay.on_the_page if chance.random() < 0.6 else stay.through_the_api)(web)
         outcomes += stay.outcomes
     return outcomes

@@ -3,7 +3,7 @@ import { Viewer } from "./viewer.js";
 
 const [SILENCE, KEEP_ALIVE] = [1000, 60_000];
 const OFFLINE = "The server cannot be reached. What has arrived stays on screen, and the page keeps trying.";
-const LOGGED_OUT = "Your login has ended. The trace is kept for you.";
+const LOGGED_OUT = "Your login has ended.";
 
 // The viewer inside the Gradio page. Pushed updates can be lost or reordered, so it also asks for what it lacks.
 export async function start({ element, trigger, props, server, watch, visitor }) {

@@ -21,9 +21,10 @@ export function Panes(store, host) {
     { title: "Let the panes fill the window" },
   );
   const outline = Outline(store);
+  const stepBar = StepBar(store, host); // first, so that it has taken its room when the pane scrolls to a selection
   const reasoning = Pane(store, host, "reasoning", "Reasoning", [answerNow, Find(store), expand], outline);
   const answer = Pane(store, host, "answer", "Answer", [], null);
-  reasoning.append(StepBar(store, host));
+  reasoning.append(stepBar);
   answer.append(Calls(store, host));
   const element = h("div.panes", null, reasoning, answer);
   element.onkeydown = (event) => {

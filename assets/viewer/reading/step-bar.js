@@ -21,6 +21,8 @@ export function StepBar(store, host) {
   );
   const element = h("div.step-bar", { hidden: true }, h("span.arrows", null, previous, name, next), actions);
 
+  store.on("reveal", () => (element.hidden = selectedStep(store) < 0));
+
   let askedOf; // whether a trace can branch is asked once
   store.on("point", async () => {
     const [step, total] = [selectedStep(store), store.list("steps").length];

@@ -1,6 +1,7 @@
 """Each guide's commands print what the guide says that they do."""
 
 import re
+from contextlib import ExitStack
 
 import pytest
 
@@ -8,7 +9,6 @@ from tests.support.app import free_port
 from tests.support.cases import ROOT
 from tests.support.guides import follow, steps_of
 from tests.support.servers.process import program
-from tests.support.servers.vllm import install
 from tests.support.tiny_models import tiny_model
 
 GUIDES = ROOT / "docs" / "guides"
@@ -30,9 +30,15 @@ def test_empty_content(tmp_path):
 
 
 @pytest.mark.engines
-def test_vanished_tool_call(tmp_path):
-    install()
-    follow(guide("vanished-tool-call"), tmp_path)
+def test_vanished_tool_call(vllm_front_end, tmp_path):
+    """Its servers are forks of the shared one, with the guide's flags, since each would take half a minute to start."""
+    text = guide("vanished-tool-call")
+    with ExitStack() as servers:
+        for command, printed in steps_of(text):
+            if started := re.fullmatch(r"python -m tests.support.servers vllm --port (\d+)(.*)", command or "", re.S):
+                servers.enter_context(vllm_front_end.serve(*started[2].replace("\\\n", "").split(), port=started[1]))
+                text = text.replace(f"$ {command}\n{printed}", "")
+        follow(text, tmp_path)
 
 
 @pytest.mark.engines

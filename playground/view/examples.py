@@ -1,5 +1,6 @@
 """The examples: ordinary trace files, so that they open with no download."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -21,4 +22,10 @@ def example_groups() -> dict[str, dict[str, Path]]:
 
 
 def opening_example() -> Trace:
+    """A copy in a set of its own. It shares its tokens, since it is long, finished, and held for every visitor."""
+    return replace(_first_example())
+
+
+@cache
+def _first_example() -> Trace:
     return read_trace(next(path for group in example_groups().values() for path in group.values()))

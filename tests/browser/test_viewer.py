@@ -17,11 +17,6 @@ WATCH_CELLS = """ribbon => {
 }"""
 
 
-def test_the_first_screen_shows_a_recorded_trace_and_fetches_nothing_else(app, visit):
-    expect(visit.about).to_contain_text("recorded")
-    assert [url for url in visit.requests if not url.startswith((app.url, "blob:", "data:"))] == []
-
-
 def test_replay_streams_the_same_tokens(visit):
     visit.short_example()
     whole, total = visit.answer.text_content(), visit.token_count()

@@ -1,4 +1,4 @@
-import { h, redraw, toggle } from "./dom.js";
+import { h, prose, redraw, toggle } from "./dom.js";
 import { inked } from "./ink.js";
 import { linkPane } from "./pane-link.js";
 import { counted } from "./text.js";
@@ -74,7 +74,6 @@ export function Calls(store, host) {
 function Call({ name, at, arguments: given, more, text, stop }, link) {
   const argument = ([key, value, isString, place]) =>
     link(h("div", null, h("dt", null, key), h(isString ? "dd.string" : "dd", null, value)), place);
-  const why = stop?.why.split("`").map((part, number) => (number % 2 ? h("code", null, part) : part));
   return h(
     "div.call",
     null,
@@ -83,7 +82,7 @@ function Call({ name, at, arguments: given, more, text, stop }, link) {
     Boolean(more) && h("p.muted", null, `${counted(more, "more argument")}. Raw shows them.`),
     text != null &&
       h("pre", null, text, stop && link(h("mark", { ariaLabel: "stops decoding here" }, "▸"), stop.at), stop?.rest),
-    stop && h("p.fault", null, "It stops decoding at ▸: ", why, "."),
+    stop && h("p.fault", null, "It stops decoding at ▸: ", prose(stop.why), "."),
   );
 }
 

@@ -7,7 +7,7 @@ import gradio as gr
 from playground.models.check import check_model
 from playground.service.backend import Backend
 from playground.ui.widgets import PRIVATE, model_picker
-from playground.view.assets import read_asset
+from playground.view.assets import dom_module, read_asset
 
 
 def check_panel(backend: Backend) -> None:
@@ -18,7 +18,7 @@ def check_panel(backend: Backend) -> None:
     answers = gr.HTML(
         json.dumps(intro),
         html_template="",
-        js_on_load=read_asset("table.js"),
+        js_on_load=f"{read_asset('model-check.js')}\n{dom_module()}.then(showCheck);",
         apply_default_css=False,
         elem_id="model-check",
     )

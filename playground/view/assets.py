@@ -24,5 +24,14 @@ def viewer_module(entry: str) -> str:
     scripts = sorted(root.rglob("*.js"))
     modules = {path.relative_to(root).as_posix(): path.read_text(encoding="utf-8") for path in scripts}
     styles = "\n".join(path.read_text(encoding="utf-8") for path in sorted(root.rglob("*.css")))
+    return _loading(modules, styles, entry)
+
+
+def dom_module() -> str:
+    """Likewise for `dom.js` alone, for a component outside the viewer."""
+    return _loading({"dom.js": read_asset("viewer/dom.js")}, "", "dom.js")
+
+
+def _loading(modules: dict[str, str], styles: str, entry: str) -> str:
     arguments = ", ".join(map(script_json, (modules, styles, entry)))
     return f"(() => {{ {read_asset('load.js')}\nreturn load({arguments}); }})()"

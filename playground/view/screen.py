@@ -8,6 +8,7 @@ from typing import Any
 from playground import limits
 from playground.analysis.findings.controls import PAGE
 from playground.analysis.findings.diagnose import diagnose_with_verdict
+from playground.analysis.findings.finding import news_in
 from playground.collector import collector_paused
 from playground.parsing.lane import Lane, Split
 from playground.trace import Trace
@@ -152,7 +153,7 @@ def _diagnosis(view: View, lead: Lane | None) -> Json:
     with suppress(ValueError):  # the parser cannot read this trace, which its lane already says
         findings, verdict = diagnose_with_verdict(view.trace, view.definition(name), view.engine, PAGE)
         return {
-            "findings": [asdict(finding) for finding in findings if finding.code != "field-name"],
+            "findings": [*map(asdict, news_in(findings))],
             "verdict": verdict._asdict() if verdict and verdict.checked and is_foreign else None,
         }
     return _NO_DIAGNOSIS

@@ -1,5 +1,6 @@
 """A finding: what went wrong, where, and the fix."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -29,6 +30,11 @@ class Finding:
         if self.token_start is not None and self.token_end is not None:
             return _range("token", self.token_start, self.token_end)
         return None if self.start is None or self.end is None else _range("character", self.start, self.end)
+
+
+def news_in(findings: Iterable[Finding]) -> list[Finding]:
+    """All but `field-name`, which is true of every response."""
+    return [finding for finding in findings if finding.code != "field-name"]
 
 
 def _range(unit: str, start: int, end: int) -> str:

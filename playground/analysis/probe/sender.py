@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from playground.analysis.findings.controls import Controls
 from playground.analysis.findings.diagnose import diagnose_with_verdict
-from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.finding import Finding, news_in
 from playground.analysis.probe.trial import Try
 from playground.analysis.quoting import printable
 from playground.sources.protocols.errors import parser_failure_of
@@ -57,7 +57,7 @@ class Sender:
         if failure is None or parser_failure_of(str(trace.error)):
             yield from self._raw.add_to(trace, request, run.token_total)
         findings, verdict = diagnose_with_verdict(trace, None, self._server.engine, self._controls)
-        findings = [finding for finding in findings if finding.code != "field-name"]
+        findings = news_in(findings)
         if failure and not any(finding.code == "server-parse-error" for finding in findings):
             findings = [self._error(str(trace.error).replace(self._connection.endpoint.name, "It"))]
         elif trace.finish_reason == "length" and not any(finding.code in _OF_A_CUT for finding in findings):

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any, NamedTuple
 
+from playground.analysis.findings.finding import news_in
 from playground.analysis.table.query import CLEAN, DAMAGED, FAILED, WARNED, Query
 from playground.analysis.table.rows import Row
 
@@ -163,8 +164,7 @@ def _marks(row: Row) -> list[str]:
     if row.fault is not None:
         return [FAILED if row.has_failed else DAMAGED]
     state = WARNED if any(finding.severity == "warning" for finding in row.findings) else CLEAN
-    news = (finding for finding in row.findings if finding.code != "field-name")  # which is true of every response
-    return [state, *dict.fromkeys(f"{finding.severity}:{finding.code}" for finding in news)]
+    return [state, *dict.fromkeys(f"{finding.severity}:{finding.code}" for finding in news_in(row.findings))]
 
 
 def _storable(text: str) -> str:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,6 +18,7 @@ from playground.sources.datasets.dataset import Dataset, kept
 from playground.sources.datasets.hub_dataset import FILE_SUFFIXES, address_unless_path, open_hub_dataset
 from playground.sources.datasets.log import is_log, read_log
 from playground.sources.read import Attachments, read_trace
+from playground.sources.siblings import begins_a_response
 from playground.trace import Trace
 from playground.trace.file import dump_trace
 
@@ -70,7 +70,7 @@ def dataset_of(trace: Trace, name: str) -> Dataset | None:
 
     Choices, a batch of IDs and a saved trace's family belong together, and are no dataset.
     """
-    firsts = [each for each in trace.family if not re.search(r"^row \d|choice [1-9]", each.title or "")]
+    firsts = [each for each in trace.family if begins_a_response(each.title)]
     if len(firsts) < 2 or trace.trace_set.from_file:
         return None
     return Dataset(name, "item", (dump_trace(replace(each)).rstrip() for each in trace.family))

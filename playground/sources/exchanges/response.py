@@ -10,6 +10,7 @@ from playground.sources.protocols.adapters import updates_of
 from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.protocols.message import MESSAGE_FIELDS, text_in
 from playground.sources.protocols.update import Update, fields_of
+from playground.sources.siblings import choice_title
 from playground.trace import ServerReply, Trace
 from playground.trace.unread import Unread
 
@@ -61,7 +62,7 @@ class Response:
         for index, reply in sorted(self._replies.items()):
             reply.sampled.has_gaps |= self._has_hole
             trace = reply.finish()
-            trace.title = f"choice {index}" if len(self._replies) > 1 else None
+            trace.title = choice_title(index) if len(self._replies) > 1 else None
             if self._damage or self._unread or not self._first.has_content_field:
                 remarks = [remark for damage, remark in _REMARKS.items() if damage in self._damage]
                 remarks = [remark for remark in remarks if remark not in str(trace.note)]

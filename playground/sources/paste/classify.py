@@ -23,6 +23,7 @@ from playground.sources.paste.structure import is_models_text, parser_failure_in
 from playground.sources.paste.wrapping import unwrap
 from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.protocols.fragments import values_in
+from playground.sources.siblings import batch_title
 from playground.sources.suggest import markers_in_use
 from playground.trace import Trace, TraceSet
 from playground.trace.file import KIND, is_trace_file
@@ -86,7 +87,7 @@ def _as_ids(text: str, remarks: list[str]) -> list[Trace]:
     return [
         Trace(
             undecoded_ids=row,
-            title=f"row {number}" if len(rows) > 1 else None,
+            title=batch_title(number) if len(rows) > 1 else None,
             note=", ".join([counted(len(row), "token ID"), *remarks]),
         )
         for number, row in enumerate(rows)

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from playground import limits
+from playground.sources.credentials import without_credentials
 from playground.sources.exchanges.recorded import Recorded
 from playground.sources.recorder.capture import Capture
-from playground.sources.recorder.redaction import without_credentials, without_keys
+from playground.sources.recorder.redaction import without_keys
 
 # The routes that generate. Others, such as those that embed or count tokens, take the same requests.
 _GENERATES = re.compile(r"(?:/completions?|/responses|/messages|/chat|/generate|[gG]enerateContent)/*$")

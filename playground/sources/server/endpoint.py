@@ -13,7 +13,8 @@ from playground.sources.server.whole_request import ROUTES, Protocol, WholeReque
 BAD_URL = "The server's URL must look like http://localhost:8000/v1."
 
 _ROUTE = re.compile(rf"(?:{'|'.join(ROUTES.values())}|/completions?|/models)?/*$")
-_SECRET_NAME = re.compile("key|token|secret|pass|auth|sig|code|credential|session", re.IGNORECASE)
+# Wider than `credentials.py`: here a wrong guess only hides a word of an error.
+_MAY_BE_SECRET = re.compile("key|token|secret|pass|auth|sig|code|credential|session", re.IGNORECASE)
 _LONGEST_SETTING = 19  # characters, as in 2025-04-01-preview. A longer value in a query may be a key, by any name.
 
 
@@ -56,7 +57,7 @@ class Endpoint:
         self._key = key
         secrets = {key, login, user, password}
         for name, value in parse_qsl(parts.query, keep_blank_values=True):
-            if _SECRET_NAME.search(name) or len(value or name) > _LONGEST_SETTING:
+            if _MAY_BE_SECRET.search(name) or len(value or name) > _LONGEST_SETTING:
                 secrets |= {value or name, quote(value, safe=""), quote_plus(value)}
         self._secrets = sorted(filter(None, secrets), key=len, reverse=True)
 

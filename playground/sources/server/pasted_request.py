@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from playground import limits
+from playground.sources.credentials import without_credentials
 from playground.sources.paste.commands import Command, commands_in
 from playground.sources.paste.scan import Scan
 from playground.sources.protocols.update import Fields, at, fields_of, first, items_of
-from playground.sources.recorder.redaction import without_credentials
 from playground.sources.server.whole_request import ROUTES, Protocol, WholeRequest, protocol_of_route
 from playground.validation import parse_json
 
@@ -70,7 +70,7 @@ def _inside(value: object, protocol: Protocol | None, depth: int = 0) -> Iterato
     if isinstance(value, str) and value.startswith("{"):
         value = [data.value for data in Scan(value) if not data.damage]
     fields = fields_of(value)
-    if _is_request(fields):
+    if _can_be_sent(fields):
         body = {name: field for name, field in fields.items() if name not in _NOT_SENT}
         body = json.loads(json.dumps(without_credentials(body | fields_of(fields.get("extra_body"))), default=str))
         yield WholeRequest(protocol or _protocol_of(body), body)
@@ -80,7 +80,7 @@ def _inside(value: object, protocol: Protocol | None, depth: int = 0) -> Iterato
             yield from _inside(inner, protocol, depth + 1)
 
 
-def _is_request(fields: Fields) -> bool:
+def _can_be_sent(fields: Fields) -> bool:
     match fields:
         case {"messages": [{"role": _}, *_]}:
             return True

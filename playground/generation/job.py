@@ -144,7 +144,7 @@ def settle_job(
         messages=trace.messages,
         tools=trace.tools,
         prefill=trace.prefill,
-        settings=recorded_settings(trace).updated(parser=parser),
+        settings=recorded_settings(trace).updated(parser=parser, max_new_tokens=None),  # each answer has its own limit
         formats=trace.formats,
         parent=trace,
         settle=Settle(points, message, cue, answer_tokens),

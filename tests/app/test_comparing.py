@@ -248,6 +248,13 @@ def test_public_mode_bounds_the_model_the_points_and_the_length():
     assert f"{limits.PUBLIC_PROMPT_CHARACTERS:,} characters" in public("A step. " * 5000)["notice"]
 
 
+def test_public_mode_settles_a_short_trace_whose_run_was_allowed_more_tokens():
+    model, trace = tiny_model("qwen3"), read_trace("<think>A step. Another.</think>4", PROMPT)
+    trace.settings["max_new_tokens"] = limits.PUBLIC_NEW_TOKENS + 1
+    shown = Page(trace, force_public=True, listed_models=(model,)).settle(agreed=model).shown
+    assert not shown.get("notice") and shown["strip"]["points"]
+
+
 def test_an_export_grows_with_its_samples_and_holds_a_shared_start_once():
     def size(count, shared=""):
         return len(saved_set(samples(*((f"{shared}Case {n}.", str(n)) for n in range(count)))[0]))

@@ -13,18 +13,18 @@ from playground.sources.datasets.dataset import Dataset
 from playground.sources.datasets.log import read_log
 from playground.sources.datasets.read import PASTE, dataset_of, open_source
 from playground.sources.read import read_trace
-from playground.trace import Trace
+from playground.trace import Trace, text_of
 
 
 def check_size(trace: Trace) -> None:
     family, most = trace.family, limits.PUBLIC_OUTPUT_CHARACTERS
-    if len(family) > limits.PUBLIC_PASTED_TRACES:
+    early = [each for member in family if member.settling for each in member.settling.answers]  # each opens as a branch
+    if len(family) + len(early) > limits.PUBLIC_PASTED_TRACES:
         raise ValueError(f"This app's limit is {limits.PUBLIC_PASTED_TRACES:,} samples, choices or branches in a file.")
     prompts = {(member.prompt or "", len(member.prompt_ids or ())) for member in family}  # samples share one
-    sizes = {
-        "output": sum(max(len(shown_text(member)), len(member.output_ids or ())) for member in family),
-        "prompt": sum(max(len(text), ids) for text, ids in prompts),
-    }
+    outputs = [max(len(shown_text(member)), len(member.output_ids or ())) for member in family]
+    outputs += [max(len(each.answer), len(text_of(each.tokens)), len(each.tokens)) for each in early]
+    sizes = {"output": sum(outputs), "prompt": sum(max(len(text), ids) for text, ids in prompts)}
     for part, size in sizes.items():
         if size > most:
             raise ValueError(f"The {part} is longer than this app's limit of {most:,} characters.")

@@ -11,6 +11,9 @@ from playground.service.options import Options
 from playground.service.paste import open_paste
 from playground.service.policy import Policy
 from playground.service.visitor import Visitor
+from playground.trace import Token, Trace, TraceSet
+from playground.trace.file import dump_trace
+from playground.trace.settling import EarlyAnswer, Settling
 
 TOO_LONG = "word " * (limits.PUBLIC_OUTPUT_CHARACTERS // 5 + 1)
 UNLOADABLE = "/no/such/tokenizer"  # so that to reach for it is another error
@@ -34,6 +37,22 @@ def test_too_long_a_paste_is_refused_before_its_tokenizer_is_touched(policy, tex
         policy.read(text, None, UNLOADABLE)
     with pytest.raises(ValueError, match=f"The {part} is longer"):
         open_paste(policy, Visitor(), PasteForm(text=text, tokenizer=UNLOADABLE))
+
+
+@pytest.mark.parametrize(
+    ("count", "answer", "written", "refusal"),
+    [
+        (1, TOO_LONG, "a", "The output is longer"),
+        (1, "a", TOO_LONG, "The output is longer"),
+        (limits.PUBLIC_PASTED_TRACES // 2 + 1, "a", "a", "branches in a file"),
+    ],
+    ids=["answer", "tokens", "count"],
+)
+def test_a_files_early_answers_count_as_the_branches_that_they_open_as(policy, count, answer, written, refusal):
+    settling = Settling("model", {}, [1], answers=[EarlyAnswer(1, 1, answer, [Token(1, "a", written)], "stop")])
+    traces = TraceSet(*(Trace(tokens=[Token(1, "a", "a")], settling=settling) for _ in range(count))).traces
+    with pytest.raises(ValueError, match=refusal):
+        policy.read(dump_trace(traces[0]), None, None)
 
 
 def test_a_huge_paste_that_holds_little_opens_and_a_small_one_does_not_wait_for_it(policy):

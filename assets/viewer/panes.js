@@ -45,7 +45,7 @@ export function Panes(store, host) {
 function Pane(store, host, role, title, actions, outline) {
   const body = h("div.body", { id: `${role}-pane`, tabIndex: 0, role: "region", ariaLabel: title });
   const [follower, pages] = [new Follower(body), new Pages(store, host, role, body)];
-  const counts = h("span.muted");
+  const counts = h("span.muted", { title: "Markers such as <think> are not counted" });
   let wasRunning = false;
 
   store.on("change", (changedFrom) => {

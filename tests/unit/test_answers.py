@@ -43,7 +43,10 @@ ALIKE = [
     ["1.5", "1 1/2", "1½", r"\boxed{1\frac{1}{2}}", "3/2"],
     ["2018"],
     ["2024-01-05"],
-    ["-3", "−3", r"\boxed{-3}", "The result is -3."],
+    ["-3", "−3", r"\boxed{-3}", "The result is -3.", "minus 3", "The answer is negative three."],
+    ["1.2", r"\boxed{1{,}2}"],
+    [r"\boxed{1,2}", r"\boxed{1, 2}"],
+    ["272", "It has **272** pages.\n\nCheck: 9 + 180 + 519 = 708."],
     ["9.11", "**9.11** is larger."],
     ["9.9", "The larger one is 9.9."],
     ["21", "twenty-one", "二十一", "$21", "It costs $21.", r"\boxed{\$21}", "$21$", r"\boxed{21^\circ}"],
@@ -57,7 +60,7 @@ ALIKE = [
     [r"\boxed{2\pi}", "2π"],
     [r"\boxed{(1, 2)}", r"\boxed{\left(1,2\right)}"],
     [r"\boxed{(2, 1)}"],
-    [r"\boxed{2} and \boxed{3}"],
+    [r"\boxed{2} and \boxed{3}", "x = \\boxed{2}\ny = \\boxed{3}"],
     ["B", "(B)", "b", "B) Paris", "The answer is B.", "Answer: (b)", r"\boxed{\text{B}}", "**B. Paris**", "Option B"],
     ["A", "答案：A"],
     ["Yes", "yes.", "Yes, 17 is prime.", "**Yes**, it is.", "是的，17是质数。", r"\boxed{\text{Yes}}", "True"],
@@ -76,6 +79,10 @@ NO_VALUE = [
     *("我们需要更多的信息才能回答。", "The answer is that nobody knows for sure.", "It has at least 3 legs."),
     *("So x = 2 and y = 3.", "Tom is 4, and Ann is 6.", "It is prime."),
     *("The answer is not 3.", "The answer is 3 or 4."),
+    *("The answer is 42. Actually, wait, it's 43.", "Many think the answer is 10 cents. But it is really 5 cents."),
+    *("No, wait. It is 7.", "Yes, I can help! The capital is Paris.", "True, but the total is 14."),
+    *("The book has 272 pages.\n\nCheck: 9 + 180 + 519 = 708.", "Answer:\n1. Boil the water\n2. Add the tea"),
+    *("def f(x):\n    return x == 3", "```python\nx = 3\n```", "The party is March 3."),
     "A dog would be the better pet for you.",
 ]
 
@@ -90,6 +97,14 @@ def test_different_values_are_kept_apart():
     for one, other in combinations([value_of(answers[0]) for answers in ALIKE], 2):
         assert not one.equals(other)
     assert grouped(map(value_of, ["5 km", "5", "5 m", "5 kilometres"]))[1] == [0, 0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    "pair",
+    ["5 GB|5 MB", "€5|£5", "5 mph|5 km/h", "3 BC|3 AD", "3 May|3 June", "May 3|June 3", "5 squared|5", "2 dozen|2"],
+)
+def test_the_words_beside_a_number_keep_two_answers_apart(pair):
+    assert grouped(map(value_of, pair.split("|")))[1] != [0, 0]
 
 
 @pytest.mark.parametrize("answer", NO_VALUE)

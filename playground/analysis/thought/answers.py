@@ -17,10 +17,13 @@ _PHRASE_WORDS, _PHRASE_CHARACTERS, _UNSPACED_CHARACTERS = 3, 40, 6
 _YES = ("yes", "true", "oui", "ja", "sí", "sim", "да", "是", "是的", "对", "はい", "네", "예")
 _NO = ("no", "false", "non", "nein", "não", "нет", "否", "不是", "不", "いいえ", "아니요")
 _VERDICTS = dict.fromkeys(_YES, "yes") | dict.fromkeys(_NO, "no")
+_MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
 _MEASURES = (  # the spellings of each
     *("mm millimeter millimetre", "cm centimeter centimetre", "m meter metre", "km kilometer kilometre", "mile"),
-    *("inch inches", "ft foot feet", "g gram", "kg kilogram", "lb pound", "ml milliliter", "l liter litre"),
+    *("inch inches", "ft foot feet", "g gram", "kg kilogram", "ml milliliter", "l liter litre"),
     *("sec second", "min minute", "h hr hour", "day", "week", "month", "year", "am", "pm", "cent", "$ dollar usd"),
+    *("€ euro eur", "£ gbp lb pound", "¥ yen yuan", "km/h kph kmh", "mph", "m/s", "kb", "mb", "gb", "tb"),
+    *("bc bce", "ad ce", *_MONTHS.split("|")),
 )
 _UNITS = {spelling: measure for measure in _MEASURES for spelling in measure.split()}
 
@@ -42,10 +45,14 @@ _DOUBT = re.compile(
     r"\b(?:not|no|never|cannot|or|than|least|most|if|nicht|pas|не)\b|n['’]t\b|[不没或?<>≠≤≥]|ない|ません", re.IGNORECASE
 )
 _NUMBER_IN_PROSE = re.compile(rf"(?<![a-zA-Z\d_.])(?!one\b|一(?![十百千万]))(?:{NUMBER.pattern})", re.IGNORECASE)
-_IS_BESIDE_THE_POINT = re.compile(r"(?:^|\b(?:in|of|on|since|step|number|that)) ?$", re.IGNORECASE)
+_IS_BESIDE_THE_POINT = re.compile(rf"(?:^|\b(?:in|of|on|since|step|number|that|{_MONTHS})) ?$", re.IGNORECASE)
+_CHANGES_A_NUMBER = re.compile(r"\b(?:is|are|was|and|half|thirds?|pi|squared|cubed|factorial|dozen|below)\b")
+_IS_A_CHECK = re.compile(r"\b(?:check|verif|confirm|for example|note\b)|验[证算]|检验", re.IGNORECASE)
+_SECOND_THOUGHT = re.compile(r"(?:^|[.!\n])\W*(?:wait|but|however|actually|correction)\b[^\n]*\d", re.IGNORECASE)
+_IS_NO_VERDICT = re.compile(r" ?(?:wait\b|but\b|I(?: can|'d| would|'ll| will)\b)", re.IGNORECASE)
 _IS_CLAUSE = re.compile(r"[?:]$|\b(?:is|are|was|it's|not|or)\b|[是は]", re.IGNORECASE)
 _SEVERAL_RESULTS = re.compile(r"(?:=|\b(?:is|are)) ?-?\d+(?:\.\d+)?(?: \w+)?(?:,|,? and) ")
-_LEADS_TO_RESULT = re.compile(r"(?:[=是为]|等于|\b(?:is|are|equals|be)) ?$")
+_LEADS_TO_RESULT = re.compile(r"(?:(?<![=!])=|[是为]|等于|\b(?:is|are|equals|be)) ?$")
 
 
 @dataclass(frozen=True)
@@ -76,14 +83,18 @@ def value_of(answer: str, cut_off: bool = False) -> Value | None:
     text = _normalised(answer.strip()[-_ENDING:])
     if _BOX.search(text):
         boxes = _last_boxes(text) or ""
-        return _brief(boxes, "boxed") or _as_text(boxes, "boxed")
+        is_list = re.fullmatch(r"-?[1-9]\d*,\d\d?", boxes)  # LaTeX writes a decimal comma in braces
+        return (None if is_list else _brief(boxes, "boxed")) or _as_text(boxes, "boxed")
     if statements := [*_STATEMENT.finditer(text)]:
         sentence, *rest = _SENTENCE_END.split(text[statements[-1].end() :], maxsplit=1)
         claim, *reason = _REASON.split(sentence, maxsplit=1)
+        opens_a_list = sentence == "1" and re.search(r"^2\. ", "".join(rest), re.MULTILINE)
+        if opens_a_list or _SECOND_THOUGHT.search("".join(rest)):
+            return None
         if (rest or reason or not cut_off) and (value := _brief(claim, "stated")):
             return value
     if (word := re.match(r"\W*(\w+)\**[,.!、。]", text)) and word[1].casefold() in _VERDICTS:
-        return _brief(word[1], "opening word")
+        return None if _IS_NO_VERDICT.match(text, word.end()) else _brief(word[1], "opening word")
     text = _PLEASANTRY.sub("", text)
     if cut_off:
         opening, gap, _ = text.partition("\n\n")
@@ -120,7 +131,9 @@ def _normalised(text: str) -> str:
     """Full-width and superscript characters, and LaTeX that only styles or spaces, become plain."""
     text = re.sub("[⁰¹²³⁴-⁹⁻]+", r"^{\g<0>}", text)
     text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
-    text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("⁄", "/").replace("{,}", ",")
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("⁄", "/")
+    text = re.sub(r"\{,\}(?=\d{3}(?!\d))", ",", text).replace("{,}", ".")
+    text = re.sub(r"(?i)(^|\b(?:is|are|be) |[:=*] ?)(?:minus|negative) (?=\w)", r"\1-", text)
     text = re.sub(r"√(\d+|\w)", r"\\sqrt{\1}", text)
     text = re.sub(r"\\(?:text(?:bf|rm|it)?|math(?:bf|rm)|mbox)\{([^{}]*)\}", r"\1", text)
     text = re.sub(r"\\[,;: ]", " ", re.sub(r"\\!|\\displaystyle|\^\\circ|\^\{\\circ\}|\\(?=[%$])", "", text))
@@ -128,12 +141,12 @@ def _normalised(text: str) -> str:
 
 
 def _last_boxes(text: str) -> str | None:
-    """Several on one line are the parts of one answer."""
+    """Several in one paragraph are the parts of one answer."""
     boxes = [*_boxes(text)]
     if not boxes or boxes[-1][1] is None:
         return None
-    line = text.rfind("\n", 0, boxes[-1][0])
-    return ", ".join(dict.fromkeys(inside for start, inside in boxes if start > line and inside))
+    paragraph = text.rfind("\n\n", 0, boxes[-1][0])
+    return ", ".join(dict.fromkeys(inside for start, inside in boxes if start > paragraph and inside))
 
 
 def _boxes(text: str) -> Iterator[tuple[int, str | None]]:
@@ -178,7 +191,7 @@ def _is_label(rest: str, after_digits: bool) -> bool:
     """Whether what follows a number only says what was counted, as in "3 sisters"."""
     if not after_digits and re.match(f"[{_UNSPACED}]", rest):
         return rest[0] in "个個次只本人つ"
-    if _DOUBT.search(rest) or NUMBER.search(rest) or re.search(r"\b(?:is|are|was|and|half|thirds?|pi)\b", rest):
+    if _DOUBT.search(rest) or NUMBER.search(rest) or _CHANGES_A_NUMBER.search(rest):
         return False
     label = rf"""(?:[%°]|[{_UNSPACED}\uac00-\ud7af]{{1,5}}|(?: ["'‘“]?[^\W\d][\w'’"”/]*){{1,2}})?"""
     return _unit(rest) is not None or bool(re.fullmatch(label, rest) and not re.fullmatch(" [^\\W\\d]", rest))
@@ -192,9 +205,10 @@ def _unit(text: str) -> str | None:
 def _number(found: re.Match[str], how: How) -> Value | None:
     if (number := number_of(found)) is None:
         return None
-    label = re.match(r" ?[a-zA-Z]+|%|", found.string[found.end() :])
+    label = re.match(r" ?[a-zA-Z]+(?:/[a-z]+)?|%|", found.string[found.end() :])
     after = label[0] if label and (_unit(label[0]) or label[0] == "%") else ""
-    return Value(found[0] + after, how, number, _unit("$" if "$" in found[0] else after))
+    currency = re.search("[$€£¥]", found[0])
+    return Value(found[0] + after, how, number, _unit(currency[0] if currency else after))
 
 
 def _as_text(text: str, how: How) -> Value | None:
@@ -205,8 +219,10 @@ def _as_text(text: str, how: How) -> Value | None:
 def _from_prose(text: str) -> Value | None:
     """Only the first and the last sentence are trusted to give the result."""
     sentences = _sentences(text)
-    if not sentences or text.endswith("?"):
+    if not sentences or text.endswith(("?", "```")):
         return None
+    if sentences[1:] and _IS_A_CHECK.search(sentences[-1]):  # its number is not the result
+        return _bold(text, sentences[:1])
     value = _bold(text, sentences) or _closing_number(_bare(sentences[-1]))
     if value is None and len(sentences) == 1:
         value = _only_number(re.sub(r"(?<=[^\W\d])(?<!\bis)(?<!\bare): \D.*", "", _bare(text)))  # less its reason

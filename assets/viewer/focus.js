@@ -23,7 +23,9 @@ function refocus(root, lost, around) {
   const controlsOf = (part) => (part.matches(CONTROLS) ? [part] : [...part.querySelectorAll(CONTROLS)]);
   const namesakes = controlsOf(root).filter((control) => nameOf(control) === nameOf(lost));
   const beside = [lost.previousElementSibling, lost.nextElementSibling].filter(Boolean);
-  for (const control of [...namesakes, ...[...beside, ...around].flatMap(controlsOf)]) {
+  // Not a field, which would take the next keys as text, and raise a phone's keyboard.
+  const nearest = [...beside, ...around].flatMap(controlsOf).filter((control) => !control.matches("input"));
+  for (const control of [...namesakes, ...nearest]) {
     if (control === lost) continue;
     control.focus({ preventScroll: true });
     if (control === document.activeElement) return;

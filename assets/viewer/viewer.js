@@ -15,7 +15,9 @@ import { Tokens } from "./tokens.js";
 // `host` does what needs a server. The viewer offers only the actions that its host has.
 /** @param {Store} store @param {Host} host */
 export function Viewer(store, host) {
-  const root = h("div", { id: "viewer" });
+  // Until something has come, no part knows which of its controls can be used.
+  const root = h("div", { id: "viewer", style: { visibility: "hidden" } });
+  store.on("change", () => root.style.removeProperty("visibility"));
   const focus = focusKeeper(root);
   store.on("change", focus.remember); // before any part draws
   fill(

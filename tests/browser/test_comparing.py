@@ -78,6 +78,16 @@ def test_thinking_on_and_off_compare_and_samples_start_from_a_token(visit):
     expect(visit.page.locator("#samples .group")).to_contain_text(["as the original8 of 8"])
 
 
+def test_samples_start_from_a_step_and_leave_the_keys_working(visit):
+    visit.ask(QUESTION)
+    visit.wait_for_end()
+    visit.cell(4).click()
+    visit.page.locator(".step-bar").get_by_role("button", name="Sample from here").click()
+    expect(visit.page.locator("#samples")).to_contain_text("They keep the first token of trace 1")
+    expect(visit.page.locator("#samples .group")).to_contain_text(["8 of 8"])
+    expect(visit.field("Find in the trace")).not_to_be_focused()
+
+
 def test_the_strip_works_by_keyboard_with_no_server(exported):
     visit = exported(trace := settled())
     strip, cuts = visit.page.locator("#settle"), trace.settling.cuts

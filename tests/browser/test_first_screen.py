@@ -29,3 +29,11 @@ def test_it_holds_the_input_the_panes_and_the_strip_and_few_controls(app, visit_
     controls = visit.page.evaluate(CONTROLS)
     assert len(controls) <= MOST_CONTROLS, controls
     assert [url for url in visit.requests if not url.startswith((app.url, "blob:", "data:"))] == []
+
+
+def test_the_viewer_offers_nothing_until_its_trace_has_come(app, visit_at):
+    visit = visit_at(app.url)
+    visit.page.route("**/component_server*/**", lambda route: None)  # left waiting
+    visit.page.reload()
+    expect(visit.page.locator("#viewer")).to_be_attached()
+    expect(visit.page.locator("#viewer").get_by_role("button")).to_have_count(0)

@@ -46,7 +46,8 @@ def samples_summary(traces: Sequence[Trace], read: Reading) -> Json | None:
     notes = []
     if source and first.fork:
         gave = f", which answered {shortened(original.text)}" if original else ""
-        notes.append(f"They keep the first {first.fork:,} tokens of trace {source.index + 1}{gave}.")
+        kept = f"{first.fork:,} tokens" if first.fork > 1 else "token"
+        notes.append(f"They keep the first {kept} of trace {source.index + 1}{gave}.")
     if all(each.settings.get("temperature") == 0 for each in traces):
         notes.append("At temperature 0, samples repeat each other. Set a temperature to see them vary.")
     return {

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from playground import read_trace
 from playground.view.assets import ASSETS, viewer_module
-from playground.view.markdown import render
 from playground.view.screen import Screen
+from playground.view.text.markdown import render
 
 
 def opened(path: Path, lanes: list[str]) -> str:

@@ -1,4 +1,3 @@
-import { Bars } from "./bars.js";
 import { fill, h } from "./dom.js";
 import { SettleOffer } from "./family/offer.js";
 import { Samples } from "./family/samples.js";
@@ -6,11 +5,12 @@ import { Strip } from "./family/strip.js";
 import { Findings } from "./findings.js";
 import { focusKeeper } from "./focus.js";
 import { Heading } from "./heading.js";
-import { Panes } from "./panes.js";
+import { Panes } from "./panes/panes.js";
+import { Bars } from "./parsers/bars.js";
 import { Probe } from "./probe.js";
-import { Prompt } from "./prompt.js";
-import { Table } from "./table.js";
-import { Tokens } from "./tokens.js";
+import { Prompt } from "./ribbon/prompt.js";
+import { Tokens } from "./ribbon/tokens.js";
+import { Table } from "./table/table.js";
 
 // `host` does what needs a server. The viewer offers only the actions that its host has.
 /** @param {Store} store @param {Host} host */

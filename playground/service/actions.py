@@ -14,19 +14,19 @@ from playground.engines import reload_engines
 from playground.parsing.custom import format_from_json
 from playground.service.backend import Backend
 from playground.service.table_actions import TableActions
-from playground.service.visitor import Visitor
+from playground.service.visitor.visitor import Visitor
 from playground.trace import Trace
 from playground.trace.file import dump_trace
 from playground.validation import explain
-from playground.view.blocks import Block
-from playground.view.cells import details_of
+from playground.view.drawing.cells import details_of
 from playground.view.export import export_html
 from playground.view.family.columns import column_of
 from playground.view.family.parting import parting_of
-from playground.view.markdown import render
 from playground.view.parser_groups import parser_groups
 from playground.view.patches import Json
 from playground.view.state import View
+from playground.view.text.blocks import Block
+from playground.view.text.markdown import render
 
 _SHOWN_DELTAS = 2_000
 _RENDERED_BLOCKS = 24  # a page of a pane

@@ -18,13 +18,13 @@ from playground.hub import load_vocabulary
 from playground.models.checkpoint import bytes_to_fetch, list_shards
 from playground.models.profile import Profile, load_profile
 from playground.models.progress import Progress, in_bytes, watch
-from playground.service.activity import Activity, Stream
 from playground.service.options import Options
-from playground.service.policy import Policy
+from playground.service.public.policy import Policy
 from playground.service.queue import Queue
 from playground.service.servers import Servers, connect
-from playground.service.visitor import Visitor
-from playground.service.visitors import Visitors
+from playground.service.visitor.activity import Activity, Stream
+from playground.service.visitor.visitor import Visitor
+from playground.service.visitor.visitors import Visitors
 from playground.sources.server.connection import Connection
 from playground.sources.server.endpoint import Endpoint
 from playground.sources.server.live import ServerRequest, ServerRun

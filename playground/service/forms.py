@@ -12,7 +12,7 @@ from playground import limits
 from playground.generation.job import Job, branch_job, continue_job, next_turn_job, recorded_settings
 from playground.generation.settings import Settings
 from playground.models.catalogue import Precision
-from playground.service.policy import Policy
+from playground.service.public.policy import Policy
 from playground.sources.server.endpoint import Endpoint, ServerRequest
 from playground.sources.server.pasted_request import looks_like_request, requests_in
 from playground.sources.server.whole_request import WholeRequest

@@ -15,10 +15,10 @@ from playground.hub import load_vocabulary
 from playground.parsing.custom import KIND, format_from_json
 from playground.parsing.format import Format
 from playground.service.forms import PasteForm
-from playground.service.policy import Policy
-from playground.service.table import Source, Table
+from playground.service.public.policy import Policy
 from playground.service.table_actions import show_row
-from playground.service.visitor import Visitor
+from playground.service.visitor.table import Source, Table
+from playground.service.visitor.visitor import Visitor
 from playground.sources.datasets.dataset import Dataset
 from playground.sources.datasets.hub_dataset import Address, open_hub_dataset
 from playground.sources.datasets.read import PASTE, dataset_of, open_source

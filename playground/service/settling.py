@@ -8,10 +8,10 @@ from playground.analysis.quoting import without_folders
 from playground.generation.job import settle_job
 from playground.generation.served.server import is_server_runner
 from playground.models.catalogue import Precision
-from playground.service.activity import Activity, Stream
 from playground.service.backend import Backend
 from playground.service.forms import Form
-from playground.service.visitor import Visitor
+from playground.service.visitor.activity import Activity, Stream
+from playground.service.visitor.visitor import Visitor
 from playground.trace import Trace
 from playground.view.patches import Json
 

@@ -9,9 +9,9 @@ from playground import limits
 from playground.analysis.table.query import Count, Query
 from playground.analysis.table.rows import Reading
 from playground.parsing.format import Format
-from playground.service.policy import Policy
-from playground.service.table import Table
-from playground.service.visitor import Visitor
+from playground.service.public.policy import Policy
+from playground.service.visitor.table import Table
+from playground.service.visitor.visitor import Visitor
 from playground.view.patches import Json
 from playground.view.state import default_parsers
 

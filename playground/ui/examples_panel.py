@@ -6,7 +6,7 @@ from pathlib import Path
 import gradio as gr
 
 from playground.service.forms import Form
-from playground.service.visitor import Visitor
+from playground.service.visitor.visitor import Visitor
 from playground.sources.read import read_trace
 from playground.ui.viewer import Viewer
 from playground.ui.widgets import plain_text

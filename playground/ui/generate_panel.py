@@ -6,12 +6,12 @@ from typing import Any
 import gradio as gr
 
 from playground.models.catalogue import SMALL_MODEL
-from playground.service.activity import Activity, Stream
 from playground.service.backend import Backend
 from playground.service.forms import BranchForm, ContinueForm, Form, GenerateForm, ReplyForm, ToolResultsForm
 from playground.service.model_status import model_status, thinks_by_default, will_be_slow
 from playground.service.settling import SettleForm, settle
-from playground.service.visitor import Visitor
+from playground.service.visitor.activity import Activity, Stream
+from playground.service.visitor.visitor import Visitor
 from playground.ui.fields import Fields, keep_across_reloads, name_set_fields
 from playground.ui.settings_panel import settings_panel
 from playground.ui.viewer import Trigger, Viewer

@@ -3,9 +3,9 @@
 import gradio as gr
 
 from playground import limits
-from playground.service.activity import replay
 from playground.service.backend import Backend
 from playground.service.forms import Form
+from playground.service.visitor.activity import replay
 from playground.ui.check_panel import check_panel
 from playground.ui.examples_panel import examples_panel
 from playground.ui.generate_panel import generate_panel

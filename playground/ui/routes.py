@@ -18,9 +18,9 @@ from playground.generation.job import Job
 from playground.generation.result import result_of
 from playground.generation.settings import make_settings
 from playground.lanes import lead_lane
-from playground.service.activity import Activity, explain_failure
 from playground.service.backend import Backend
 from playground.service.paste import totals_of_paste
+from playground.service.visitor.activity import Activity, explain_failure
 from playground.trace import Trace
 
 ROUTES = ("generate", "parse", "diagnose")

@@ -2,10 +2,10 @@
 
 import gradio as gr
 
-from playground.service.activity import Activity, Stream
 from playground.service.backend import Backend
 from playground.service.forms import Form, ServerForm
-from playground.service.visitor import Visitor
+from playground.service.visitor.activity import Activity, Stream
+from playground.service.visitor.visitor import Visitor
 from playground.ui.fields import keep_across_reloads, name_set_fields
 from playground.ui.viewer import Viewer
 from playground.ui.widgets import model_picker, number_box, thinking_picker

@@ -9,10 +9,10 @@ import gradio as gr
 from gradio.events import Dependency
 
 from playground.service.actions import Actions
-from playground.service.activity import Activity, Kind, Stream
 from playground.service.backend import Backend
 from playground.service.forms import F, read_form
-from playground.service.visitor import Visitor
+from playground.service.visitor.activity import Activity, Kind, Stream
+from playground.service.visitor.visitor import Visitor
 from playground.ui.fields import Fields
 from playground.view.assets import read_asset, viewer_module
 from playground.view.patches import Json, is_large

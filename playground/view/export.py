@@ -9,7 +9,7 @@ from playground.parsing.format import Format
 from playground.trace import Trace, TraceSet
 from playground.trace.settling import EarlyAnswer
 from playground.view.assets import read_asset, script_json, viewer_module
-from playground.view.cells import details_of
+from playground.view.drawing.cells import details_of
 from playground.view.family.columns import column_of
 from playground.view.family.parting import chains_of
 from playground.view.patches import Json

@@ -12,11 +12,11 @@ from playground.analysis.findings.finding import news_in
 from playground.collector import collector_paused
 from playground.parsing.lane import Lane, Split
 from playground.trace import Trace
-from playground.view.drawing import draw_frame, draw_lanes
+from playground.view.drawing.live import LiveDrawing
+from playground.view.drawing.live_split import LiveSplit
+from playground.view.drawing.outline import LiveOutline
+from playground.view.drawing.whole import draw_frame, draw_lanes
 from playground.view.family.drawing import FamilyDrawing
-from playground.view.live import LiveDrawing
-from playground.view.live_split import LiveSplit
-from playground.view.outline import LiveOutline
 from playground.view.parser_groups import fitting_parsers
 from playground.view.patches import Json, ViewerData
 from playground.view.state import View, default_parsers

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from playground import read_trace
 from playground.parsing.lane import TokenIndex
-from playground.view.cells import cells_of
+from playground.view.drawing.cells import cells_of
 from playground.view.screen import Screen
 from tests.support.vocabularies import encode, tokenizer_folder
 

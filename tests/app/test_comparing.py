@@ -14,7 +14,7 @@ from playground.service.backend import Backend
 from playground.service.forms import BranchForm, GenerateForm, read_form
 from playground.service.options import Options
 from playground.service.settling import SettleForm, settle
-from playground.service.visitor import Visitor
+from playground.service.visitor.visitor import Visitor
 from playground.trace import Token, Trace, TraceSet
 from playground.view.export import export_html
 from playground.view.family.parting import chains_of, parting_of

@@ -7,7 +7,7 @@ import pytest
 
 from playground.service.backend import Backend
 from playground.service.options import Options
-from playground.service.visitor import Visitor
+from playground.service.visitor.visitor import Visitor
 from playground.sources.server.live import ServerRequest
 from tests.support.mock_hub import mock_hub
 from tests.support.mock_server import DROP, mock_server

@@ -8,7 +8,7 @@ from playground import parse
 from playground.service.backend import Backend
 from playground.service.forms import BranchForm, ContinueForm, GenerateForm, ReplyForm, ToolResultsForm, read_form
 from playground.service.options import Options
-from playground.service.visitor import Visitor
+from playground.service.visitor.visitor import Visitor
 from tests.support.tiny_models import QUESTION, tiny_model
 
 RAMBLE = {"temperature": "50", "top_k": "0", "top_p": "1", "seed": "3"}

@@ -25,8 +25,8 @@ from playground.generation.job import Job, settle_job
 from playground.generation.settings import make_settings
 from playground.parsing.custom import format_from_json
 from playground.service.options import Options
-from playground.service.policy import Policy
-from playground.service.visitors import Visitors
+from playground.service.public.policy import Policy
+from playground.service.visitor.visitors import Visitors
 from playground.trace import Token, Trace
 from playground.view.screen import Screen
 path, public = Path(sys.argv[1]), Policy(Options(force_public=True, listed_models=("m",)))
@@ -57,7 +57,7 @@ def runtime():
 def table_of(count, policy=Policy(Options())):
     import time
     from playground.analysis.table.rows import Reading
-    from playground.service.table import Table
+    from playground.service.visitor.table import Table
     from playground.sources.datasets.dataset import Dataset
     policy.table_cores = 1
     rows = iter(['{"generations": ["a"]}', *(json.dumps({"x": f"{n:200}"}) for n in range(count - 1))])
@@ -223,7 +223,7 @@ limits.TABLE_BYTES = 200_000
 assert "limit of 200,000 bytes" in refusal(lambda: table_of(2_000))
 """,
     "KEPT_RUNS": """
-from playground.service.runs import KeptRuns
+from playground.service.visitor.runs import KeptRuns
 kept, runs = KeptRuns(), [Trace() for _ in range(KEPT_RUNS + 1)]
 for run in runs:
     kept.keep(run)

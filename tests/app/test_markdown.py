@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from playground.view.blocks import Blocks
-from playground.view.markdown import render
+from playground.view.text.blocks import Blocks
+from playground.view.text.markdown import render
 
 PIECES = ["word", " ", "\n", "\n\n", "```", "~~~", "$$", "$", "\\[", "\\]", "- ", "|", "**", "</think>", "x" * 900]
 

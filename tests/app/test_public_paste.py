@@ -9,8 +9,8 @@ from playground.generation.settings import Settings
 from playground.service.forms import PasteForm, ServerForm
 from playground.service.options import Options
 from playground.service.paste import open_paste
-from playground.service.policy import Policy
-from playground.service.visitor import Visitor
+from playground.service.public.policy import Policy
+from playground.service.visitor.visitor import Visitor
 from playground.trace import Token, Trace, TraceSet
 from playground.trace.file import dump_trace
 from playground.trace.settling import EarlyAnswer, Settling

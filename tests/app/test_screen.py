@@ -10,7 +10,7 @@ from playground.parsing.lane import TokenIndex
 from playground.sources.exchanges.reply import Reply
 from playground.sources.protocols.update import Update
 from playground.trace import ServerReply, Token, Trace
-from playground.view.cells import cells_of
+from playground.view.drawing.cells import cells_of
 from playground.view.export import export_html
 from playground.view.patches import ViewerData
 from playground.view.screen import Screen

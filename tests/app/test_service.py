@@ -6,11 +6,11 @@ from contextlib import ExitStack
 import pytest
 
 from playground import limits
-from playground.service.activity import Activity
 from playground.service.options import Options
-from playground.service.policy import Policy
+from playground.service.public.policy import Policy
 from playground.service.queue import Queue
-from playground.service.visitors import Visitors
+from playground.service.visitor.activity import Activity
+from playground.service.visitor.visitors import Visitors
 from playground.trace import Trace
 from playground.trace.file import KIND
 from playground.trace.load import load_trace

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 
 from playground import limits, parse, read_trace
 from playground.service.actions import Actions
-from playground.service.activity import replay
 from playground.service.backend import Backend
 from playground.service.forms import GenerateForm, PasteForm, ServerForm, read_form
 from playground.service.options import Options
 from playground.service.paste import change_details, open_paste
-from playground.service.policy import Policy
-from playground.service.visitor import Visitor
+from playground.service.public.policy import Policy
+from playground.service.visitor.activity import replay
+from playground.service.visitor.visitor import Visitor
 from playground.trace import Trace
 from playground.trace.file import dump_trace
 from playground.view.examples import example_groups

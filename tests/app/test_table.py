@@ -15,7 +15,7 @@ from playground.service.backend import Backend
 from playground.service.forms import PasteForm
 from playground.service.options import Options
 from playground.service.paste import change_details, open_paste
-from playground.service.visitor import Visitor
+from playground.service.visitor.visitor import Visitor
 from playground.sources.datasets import dataset
 from tests.support.datasets import LAYOUTS, logged, prose, saved
 from tests.support.examples import short_example

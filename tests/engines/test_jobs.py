@@ -10,12 +10,12 @@ import pytest
 from playground import read_trace
 from playground.generation.job import branch_job
 from playground.hub import load_vocabulary
-from playground.service.activity import Activity
 from playground.service.backend import Backend
 from playground.service.forms import ServerForm
 from playground.service.options import Options
 from playground.service.settling import SettleForm, settle
-from playground.service.visitor import Visitor
+from playground.service.visitor.activity import Activity
+from playground.service.visitor.visitor import Visitor
 from playground.trace import text_of
 from tests.support import llama_server as flamingo
 from tests.support.cases import ROOT

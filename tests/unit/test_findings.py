@@ -373,6 +373,6 @@ def test_advice_on_the_page_names_no_command_or_flag_of_ours(trace):
 
 
 def test_the_controls_that_advice_names_are_on_the_page():
-    files = [*(ROOT / "playground" / "ui").glob("*.py"), *(ROOT / "assets" / "viewer").glob("*.js")]
+    files = [*(ROOT / "playground" / "ui").glob("*.py"), *(ROOT / "assets" / "viewer").rglob("*.js")]
     page = "".join(file.read_text(encoding="utf-8") for file in files)
     assert [label for label in re.findall("“(.+?)”", " ".join(PAGE)) if f'"{label}"' not in page] == []

@@ -16,7 +16,7 @@ from playground.analysis.probe.search import Search
 from playground.cli import main
 from playground.service.forms import ServerForm, read_form
 from playground.service.options import Options
-from playground.service.policy import Policy
+from playground.service.public.policy import Policy
 from playground.sources.server.as_chat import as_chat
 from playground.sources.server.connection import Connection
 from playground.sources.server.endpoint import Endpoint

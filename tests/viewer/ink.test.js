@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Ink, inked } from "../../assets/viewer/ink.js";
+import { Ink, inked } from "../../assets/viewer/panes/ink.js";
 import { patch, row, storeOf } from "./support.js";
 
 // The third cell holds the end of reasoning, the closer and the start of the answer.

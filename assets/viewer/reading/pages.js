@@ -1,5 +1,5 @@
 import { button, h } from "../dom.js";
-import { inked } from "../ink.js";
+import { inked } from "../panes/ink.js";
 import { firstWhere, overlapping } from "../search.js";
 import { number } from "../text.js";
 

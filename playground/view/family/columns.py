@@ -6,10 +6,10 @@ from playground.analysis.thought.samples import Sample, sample_of
 from playground.parsing.lane import Lane, Role
 from playground.parsing.native import shown_text
 from playground.trace import Trace
-from playground.view.blocks import Block, Blocks
 from playground.view.describe import heading_of
 from playground.view.patches import Json
 from playground.view.state import View
+from playground.view.text.blocks import Block, Blocks
 from playground.wording import counted
 
 _SHOWN_CHARACTERS = 120

@@ -1,0 +1,159 @@
+import { button, download, h, openDialog } from "../dom.js";
+import { ParserSelect } from "../parsers/parser-select.js";
+import { counted, number } from "../text.js";
+import { Histogram, Totals } from "./table-overview.js";
+import { Rows } from "./table-rows.js";
+
+const [POLL, TYPING] = [400, 200]; // milliseconds
+
+// Many responses, of which the open one is the trace below. The server sorts and filters, and sends a page at a time.
+/** @param {Store} store @param {ServerHost} host */
+export function Table(store, host, root) {
+  /** @type {TableState | null} */ let table = null;
+  /** @type {TablePage | null} */ let page = null;
+  /** @type {TableQuery | null} */ let query = null; // until the server has said which was last asked
+  let [asking, stale, timer, saving] = [false, false, 0, false];
+
+  // One request at a time, and an answer to an older query is never drawn.
+  async function refresh(wait = 0) {
+    clearTimeout(timer);
+    stale = true;
+    if (wait) timer = setTimeout(refresh, wait);
+    if (wait || asking || !table) return;
+    [asking, stale] = [true, false];
+    const [began, asked] = [Date.now(), query];
+    const found = await host.tablePage(table.id, query);
+    asking = false;
+    if (stale) return refresh();
+    if (found) {
+      if (!asked) search.value = found.query.search;
+      [page, query] = [found, found.query];
+      draw(found);
+    }
+    if (page?.status === "reading" || store.values.offline) refresh(Math.max(POLL, 2 * (Date.now() - began)));
+  }
+
+  /** @param {Partial<TableQuery>} changes */
+  function ask(changes, wait = 0) {
+    if (!query) return;
+    query = { ...query, page: 0, ...changes };
+    refresh(wait);
+  }
+
+  /** @param {TableRow} row */
+  async function open({ id, fault, line, marks }) {
+    if (!table) return;
+    if (fault) {
+      const text = await host.rowText(table.id, id);
+      const preview = h("pre.preview.fitted", { tabIndex: 0, role: "region", ariaLabel: "Its text" }, text);
+      const state = marks.includes("failed") ? "No output in" : "Damaged";
+      openDialog(root, `${state} ${page?.unit} ${number(line)}`, h("p.fault", null, fault), preview);
+      return;
+    }
+    await host.openRow(table.id, id);
+    requestAnimationFrame(() => {
+      for (const part of [".panes", "#findings", ".heading"])
+        root.querySelector(part).scrollIntoView({ block: "nearest" });
+    });
+  }
+
+  async function save() {
+    const [id, asked, name] = [table?.id, query, page?.name];
+    /** @type {Blob[]} */ const parts = [];
+    if (!id || !asked || saving) return;
+    [saving, saveButton.textContent] = [true, "Collecting…"];
+    let part;
+    while ((part = await host.downloadRows(id, asked, parts.length))?.text != null) parts.push(new Blob([part.text]));
+    [saving, saveButton.textContent] = [false, "Download JSONL"];
+    if (part) download(downloadName(name, asked), new Blob(parts), "application/jsonl");
+  }
+
+  const keepReading = async (wanted) => {
+    if (table) await host.keepReading(table.id, wanted);
+    refresh();
+  };
+  const [name, size, failure] = [h("h2"), h("span.muted", { role: "status" }), h("p.fault", { role: "alert" })];
+  const progress = h("progress", { ariaLabel: "Rows read" });
+  const stop = button("Stop reading", () => keepReading(false));
+  const resume = button("Read on", () => keepReading(true));
+  const parser = ParserSelect(store, host, "Parser for every row", "As fits each row", async (chosen) => {
+    if (table) await host.readTableWith(table.id, chosen || null);
+    parser.element.value = store.values.table?.parser ?? ""; // it may have been refused
+  });
+  const search = h("input", {
+    type: "text",
+    placeholder: "Search the text",
+    ariaLabel: "Search the rows",
+    maxLength: 1000,
+    oninput: () => ask({ search: search.value }, TYPING),
+  });
+  const range = h("span.muted");
+  const turn = (sign, label, step) =>
+    button(sign, () => ask({ page: (query?.page ?? 0) + step }), { ariaLabel: label });
+  const [back, forth] = [turn("‹", "Previous rows", -1), turn("›", "Next rows", 1)];
+  const clear = button(
+    "Show all",
+    () => {
+      search.value = "";
+      ask({ mark: "", search: "", lengths: null });
+      search.focus();
+    },
+    { className: "link" },
+  );
+  const saveButton = button("Download JSONL", save, {
+    title: "Save the rows that pass the filters, as they were given",
+  });
+  const [totals, histogram, rows] = [Totals(ask), Histogram(ask), Rows(ask, open)];
+
+  /** @param {TablePage} shown */
+  function draw(shown) {
+    const { status, share, total, count, pageRows } = shown;
+    const first = shown.query.page * pageRows;
+    name.textContent = shown.name;
+    size.textContent = counted(total, "row") + { reading: " so far", stopped: " read, not all", complete: "" }[status];
+    size.ariaBusy = String(status === "reading");
+    failure.textContent = shown.failure;
+    progress.hidden = stop.hidden = status !== "reading";
+    if (share == null) progress.removeAttribute("value");
+    else progress.value = share;
+    resume.hidden = status !== "stopped" || Boolean(shown.failure);
+    range.textContent = count ? `${number(first + 1)}–${number(first + shown.rows.length)} of ${number(count)}` : "";
+    back.hidden = forth.hidden = count <= pageRows;
+    [back.disabled, forth.disabled] = [first === 0, first + pageRows >= count];
+    clear.hidden = !isFiltered(shown.query);
+    saveButton.disabled = status === "reading" || !count;
+    for (const part of [totals, histogram, rows]) part.draw(shown);
+    rows.select(table?.selected);
+    element.hidden = false;
+  }
+
+  store.on("change", () => {
+    const before = table;
+    table = store.values.table ?? null;
+    if (table?.id !== before?.id) [page, query] = [null, null];
+    if (!table) element.hidden = true;
+    if (table?.id !== before?.id || table?.edition !== before?.edition) refresh();
+    parser.offer(table?.parser ?? "");
+    rows.select(table?.selected);
+  });
+
+  const element = h(
+    "section.card.table",
+    { id: "table", ariaLabel: "Responses", hidden: true },
+    h("header", null, name, size, progress, stop, resume, h("label.actions.muted", null, "Parser", parser.element)),
+    failure,
+    h("div.overview", null, totals.element, histogram.element),
+    h("div.line.tools", null, search, clear, h("div.actions", null, range, back, forth, saveButton)),
+    rows.element,
+  );
+  return element;
+}
+
+/** @param {TableQuery} query */
+const isFiltered = ({ mark, search, lengths }) => Boolean(mark || search || lengths);
+
+/** @param {TableQuery} query */
+function downloadName(name, query) {
+  const stem = name.replace(/(\.(jsonl?|ndjson|parquet|gz|log|txt))+$/i, "").replace(/[\s/]+/g, "-");
+  return `${stem}-${query.mark.split(":").at(-1) || (isFiltered(query) ? "filtered" : "all")}.jsonl`;
+}

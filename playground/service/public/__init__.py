@@ -1,0 +1,1 @@
+"""What public mode allows, and the limits on what a stranger sends."""

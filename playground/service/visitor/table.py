@@ -1,0 +1,185 @@
+"""A visitor's table of many responses. A thread of its own reads it, so its rows can be used as they come."""
+
+import threading
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from itertools import groupby, islice
+from operator import itemgetter
+from pathlib import Path
+from secrets import token_hex
+
+from playground import limits
+from playground.analysis.table.query import Query
+from playground.analysis.table.rows import Reading, Row
+from playground.analysis.table.store import RowStore
+from playground.analysis.table.workers import Read, read_batches
+from playground.parsing.format import Format
+from playground.service.public.policy import Policy
+from playground.service.visitor.activity import explain_failure
+from playground.sources.datasets.dataset import Batch, Dataset
+from playground.sources.datasets.hub_dataset import Address
+from playground.sources.datasets.read import title_of
+from playground.sources.datasets.spool import Spool
+from playground.trace import Trace
+from playground.view.patches import Json
+
+Source = str | Path | Address  # a paste, an upload, or a dataset on the Hub
+
+PAGE_ROWS = 50
+_BATCHES_TO_FIND_A_RESPONSE = 5
+_BATCHES_IN_A_DOWNLOAD_PART = 8
+
+
+@dataclass
+class _Pass:
+    """One reading of the rows. Another parser or tokenizer makes another."""
+
+    reading: Reading
+    until: int | None = None  # the batches to read, where not all
+    store: RowStore = field(default_factory=RowStore)
+    stopping: threading.Event = field(default_factory=threading.Event)
+    thread: threading.Thread | None = None
+    share: float | None = None
+    is_complete: bool = False
+    failure: str | None = None
+
+    @property
+    def is_reading(self) -> bool:
+        return self.thread is not None and self.thread.is_alive()
+
+
+class Table:
+    def __init__(self, source: Source, dataset: Dataset, reading: Reading, policy: Policy) -> None:
+        """Reads as far as the first response. `read_on` does the rest."""
+        self.id, self.source, self._dataset, self._policy = token_hex(8), source, dataset, policy
+        self._spool = Spool(dataset, limits.TABLE_BYTES)
+        self._pass = _Pass(replace(reading, keeps_text=True, admit=policy.trace if policy.public else None))
+        self._edition = 0
+        self._last_place: dict[int, tuple[int, int]] = {}
+        self.query = Query()
+        self.lanes: list[str] = []  # those that the open row came with
+        self.selected = self._first_response()
+
+    @property
+    def reading(self) -> Reading:
+        return self._pass.reading
+
+    @property
+    def file_name(self) -> str | None:
+        return None if isinstance(self.source, str) else self._dataset.name
+
+    def read_on(self) -> None:
+        if not self._pass.is_reading and not self._pass.failure:
+            self._pass.until = None
+            self._start()
+
+    def stop(self) -> None:
+        self._pass.stopping.set()
+
+    def read_again(self, reading: Reading) -> None:
+        """A table that was stopped is read as far as it had got."""
+        before = self._pass
+        until = before.store.batches if before.stopping.is_set() and not before.is_complete else before.until
+        self.stop()
+        self._pass, self._edition = _Pass(reading, until), self._edition + 1
+        self._start()
+
+    def trace(self, row: int, reading: Reading | None = None) -> Trace:
+        number, place = self._place_of(row)
+        line, trace = (reading or self.reading).trace(self._spool[number], place)
+        trace.title = title_of(trace, f"{self._dataset.unit} {line:,}")
+        return self._policy.trace(trace)
+
+    def text(self, row: int) -> str:
+        self._pass.store.place_of(row)  # refuses one that is not there
+        return self._pass.store.text(row)
+
+    def state(self) -> Json:
+        """What the viewer must be told of. It asks for the rest."""
+        parser = self.reading.parser
+        name = parser.name if isinstance(parser, Format) else parser
+        return {"id": self.id, "edition": self._edition, "selected": self.selected, "parser": name}
+
+    def page(self, query: Query | None) -> Json:
+        """With no query, the last one, as after a reload."""
+        current, query = self._pass, query or self.query
+        is_reading, store = current.is_reading, current.store  # asked first, so that no last rows are missed
+        count = store.count(query)
+        self.query = query = query.model_copy(update={"page": min(query.page, max(count - 1, 0) // PAGE_ROWS)})
+        return {
+            "name": self._dataset.name,
+            "unit": self._dataset.unit,
+            "lengthUnit": "token" if current.reading.tokenizer else "character",
+            "status": "reading" if is_reading else "complete" if current.is_complete else "stopped",
+            "share": current.share,
+            "failure": current.failure,
+            "total": store.rows,
+            "totals": dict(store.totals.most_common()),
+            "histogram": store.histogram(query)._asdict(),
+            "query": query.model_dump(),
+            "count": count,
+            "pageRows": PAGE_ROWS,
+            "emptyColumns": store.empty_columns,
+            "rows": [row._asdict() for row in store.page(query, PAGE_ROWS)],
+        }
+
+    def download_part(self, query: Query, part: int) -> str | None:
+        """The filtered rows' own lines, a few megabytes at a time. None after the last part."""
+        store, first = self._pass.store, part * _BATCHES_IN_A_DOWNLOAD_PART
+        if first >= store.batches:
+            return None
+        ranges, lines = store.line_ranges(query, range(first, first + _BATCHES_IN_A_DOWNLOAD_PART)), []
+        for number, own in groupby(ranges, itemgetter(0)):
+            batch = self._spool[number]
+            lines += [line for _, start, end in own for line in batch.lines[start - batch.first : end - batch.first]]
+        return "".join(f"{line}\n" for line in lines if line.strip())
+
+    def _place_of(self, row: int) -> tuple[int, int]:
+        """Places are the same in every pass, so the open row stays within reach while a new pass catches up."""
+        if row not in self._last_place:
+            self._last_place = {row: self._pass.store.place_of(row)}
+        return self._last_place[row]
+
+    def _first_response(self) -> int:
+        current, fault = self._pass, None
+        for batch, rows in self._rows(current, _BATCHES_TO_FIND_A_RESPONSE):
+            self._add(current, batch, rows)
+            if (found := current.store.first_readable()) is not None:
+                return found
+            fault = fault or next(((row.line, row.fault or "") for row in rows), None)
+        raise self._dataset.refusal(fault)
+
+    def _start(self) -> None:
+        self._pass.stopping.clear()
+        self._pass.thread = threading.Thread(target=self._read, args=[self._pass], name="table", daemon=True)
+        self._pass.thread.start()
+
+    def _read(self, current: _Pass) -> None:
+        try:
+            with closing(self._rows(current, current.until)) as read:
+                for batch, rows in read:
+                    self._add(current, batch, rows)
+                    if current.stopping.is_set():
+                        return
+            current.is_complete = current.store.batches != current.until
+        except Exception as error:
+            current.failure = explain_failure(error)
+
+    def _rows(self, current: _Pass, until: int | None) -> Read:
+        first = current.store.batches
+        batches = islice(self._spool.batches(first), None if until is None else until - first)
+        with closing(read_batches(batches, current.reading, self._policy.table_cores)) as read:
+            while True:
+                with self._policy.table_turn():
+                    done = next(read, None)
+                if done is None:
+                    return
+                yield done
+
+    def _add(self, current: _Pass, batch: Batch, rows: list[Row]) -> None:
+        most = self._policy.table_rows
+        if len(rows) > (room := most - current.store.rows):
+            current.failure = f"The rest is past the limit of {most:,} rows for a table."
+            current.stopping.set()
+        current.store.add(rows[:room])
+        current.share = batch.share

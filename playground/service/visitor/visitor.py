@@ -1,0 +1,198 @@
+"""One visitor's screen, and the stream into it."""
+
+import contextvars
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any
+
+import joblib
+
+from playground.models.progress import Progress
+from playground.service.forms import PasteForm
+from playground.service.visitor.activity import Activity, Kind, Stream, explain_failure
+from playground.service.visitor.lane_choice import LaneChoice
+from playground.service.visitor.own_formats import OwnFormats
+from playground.service.visitor.runs import KeptRuns, join_other_switch
+from playground.service.visitor.table import Source, Table
+from playground.trace import Trace
+from playground.view.patches import Json
+from playground.view.probe import probe_state
+from playground.view.screen import Screen
+
+_UPDATE_SECONDS = 0.08
+# On two cores, each update that the server sends and a browser draws stalls one of a slow model's threads.
+_SLOW_UPDATE_SECONDS = _UPDATE_SECONDS if joblib.cpu_count() > 2 else 0.5
+_SLOW_TOKENS_A_SECOND = 100
+_QUIET_SECONDS = 0.75  # Gradio notices a closed tab only at a yield
+_NOTICEABLE_SECONDS = 0.5
+_REST_FACTOR = 5  # drawing takes at most a sixth of the time, however slow it is
+
+
+class Visitor:
+    def __init__(self) -> None:
+        self.screen = Screen()
+        self.lanes = LaneChoice(self.screen)
+        self.formats = OwnFormats(self.screen)
+        self.runs = KeptRuns()
+        self.activity: Activity | None = None
+        self.seen = 0.0
+        self.pasted: Source | None = None  # what is on screen, to read again with a prompt or a tokenizer
+        self.table: Table | None = None  # the trace on screen is one of its rows
+        self._waiting: list[tuple[str, float]] = []  # slow steps, and when each is to show
+        self.paste_details = PasteForm()
+        self.last_tokenizer: str | None = None
+        self.paste_lock = threading.Lock()  # or a slow reading would land on top of a later one
+
+    @property
+    def busy(self) -> Activity | None:
+        activity = self.activity
+        return activity if activity and not activity.ended.is_set() else None
+
+    def show(self, trace: Trace, parsers: list[str] | None = None, table: Table | None = None, **state: Any) -> None:
+        """Replace the trace on screen, which ends a stream into any other set, and any table but `table`.
+
+        `state` is the rest of its `View`.
+        """
+        with self.screen.lock:
+            growing = activity.traces if (activity := self.busy) else []
+            pasted = self.pasted if trace.trace_set is self.screen.trace.trace_set and not growing else None
+            table = table or (self.table if trace.trace_set is self.screen.trace.trace_set else None)
+            renamed = self.formats.make_way_for(trace)
+            running = activity is not None and activity.is_writing(trace)
+            parsers = parsers or self.lanes.for_trace(trace)
+            self.lanes.show(trace, parsers, formats=self.screen.view.formats, running=running, **state)
+            self.formats.follow_trace()
+            self.screen.tell(notice=renamed)
+            if self.table and self.table is not table:
+                self.table.stop()
+            self.pasted, self.table = table.source if table else pasted, table
+            if not any(trace.trace_set is each.trace_set for each in growing):
+                self.stop()
+
+    def show_member(self, member: Trace, parsers: list[str] | None = None) -> None:
+        """Another trace of the set on screen, which came from the same place."""
+        view = self.screen.view
+        self.show(member, parsers, engine=view.engine, labels=view.labels, opened=view.opened)
+
+    def stop(self) -> None:
+        if activity := self.busy:
+            activity.stopping.set()
+
+    @contextmanager
+    def telling_faults(self) -> Iterator[None]:
+        """Bad input becomes a notice, and the trace stays."""
+        try:
+            yield
+        except Exception as error:
+            self.screen.tell(notice=explain_failure(error))
+
+    @contextmanager
+    def waiting(self, text: str, surely_slow: bool = False) -> Iterator[None]:
+        """Says what a step is doing, once it has taken long enough to notice."""
+        self._waiting.append(step := (text, time.monotonic() + (0 if surely_slow else _NOTICEABLE_SECONDS)))
+        try:
+            if surely_slow:
+                time.sleep(3 * _UPDATE_SECONDS)  # lets the words get out: a library may hold the GIL throughout
+            yield
+        finally:
+            self._waiting.remove(step)
+
+    def _progress(self) -> Json | None:
+        if texts := [text for text, due in self._waiting if due <= time.monotonic()]:
+            return {"text": texts[-1], "share": None}
+        return activity.status() if (activity := self.busy) else None
+
+    def since(self, data_id: str | None, revision: int) -> Json:
+        with self.screen.lock:
+            activity = self.busy
+            self.screen.replay_to(activity.replayed if activity and not activity.stopping.is_set() else None)
+            if activity and self.screen.view.running and not activity.is_writing(self.screen.trace):
+                self.lanes.finish(refit=False)
+            self.screen.tell(
+                activity=activity and activity.kind,
+                speed=activity and activity.speed and float(f"{activity.speed:.2g}"),
+                progress=self._progress(),
+                table=self.table and self.table.state(),
+                probe=(probe := self.runs.probe_of(self.screen.trace)) and probe_state(probe),
+                steerable=bool(activity and activity.answer_now),
+                hasEarlierRun=self.runs.before(self.screen.trace) is not None,
+            )
+            return self.screen.since(data_id, revision)
+
+    def updates_during(self, act: Callable[[], None]) -> Iterator[Json]:
+        """Do `act`, and yield an update at its end. If it is slow, also yield those that say what it waits for."""
+
+        def run() -> None:
+            with self.telling_faults():
+                act()
+
+        cursor, thread = self.screen.cursor, threading.Thread(target=run, name="action", daemon=True)
+        thread.start()
+        while True:
+            thread.join(_UPDATE_SECONDS)
+            is_over, update = not thread.is_alive(), self.since(*cursor)
+            cursor = update["id"], update["revision"]
+            if is_over or update["patches"]:
+                yield update
+            if is_over:
+                return
+
+    def stream(self, kind: Kind, begin: Callable[[Activity], Stream]) -> Generator[Json, None, None]:
+        """Start an activity, and yield updates until it ends. Closing this, as a closed tab does, stops it."""
+        update = self.since(*self.screen.cursor)
+        activity, sent = self._begin(kind, begin), 0.0
+        try:
+            while activity:
+                started = time.monotonic()
+                update = self.since(update["id"], update["revision"])
+                cost = time.monotonic() - started
+                if update["patches"] or started - sent > _QUIET_SECONDS:
+                    sent = started
+                    yield update
+                is_slow = activity.speed is not None and activity.speed < _SLOW_TOKENS_A_SECOND
+                if activity.ended.wait(max(_SLOW_UPDATE_SECONDS if is_slow else _UPDATE_SECONDS, _REST_FACTOR * cost)):
+                    break
+        finally:
+            if activity:
+                activity.stopping.set()
+        yield self.since(update["id"], update["revision"])
+
+    def _begin(self, kind: Kind, begin: Callable[[Activity], Stream]) -> Activity | None:
+        with self.screen.lock:
+            busy = self.busy
+            if busy and busy.kind != "replay" and not busy.stopping.is_set():
+                busy.pressed_again = True
+                return None
+            self.stop()
+            self.screen.tell(notice=None)
+            self.activity = activity = Activity(kind)
+            # ZeroGPU reads the visitor's request, and so their quota, from context variables.
+            follow = partial(contextvars.copy_context().run, self._follow, activity, begin)
+            threading.Thread(target=follow, name="activity", daemon=True).start()
+            return activity
+
+    def _follow(self, activity: Activity, begin: Callable[[Activity], Stream]) -> None:
+        """The trace on screen stays until the new one has output, so a run that fails to start costs nothing."""
+        with self.telling_faults(), closing(begin(activity)) as stream:
+            for event in stream:
+                activity.progress = event if isinstance(event, Progress) else None
+                if isinstance(event, list) and not activity.traces:
+                    self._join(activity, event)
+                if activity.stopping.is_set():
+                    break
+        with self.screen.lock, self.telling_faults():
+            activity.ended.set()
+            if any(self.screen.trace is each for each in activity.traces):
+                self.lanes.finish(refit=activity.kind == "server")  # only a whole reply tells which parser fits
+
+    def _join(self, activity: Activity, traces: list[Trace]) -> None:
+        """A stream's first trace takes the screen, unless something else already has."""
+        with self.screen.lock:
+            activity.traces = traces
+            if not activity.stopping.is_set():
+                join_other_switch(traces, self.screen.trace)
+                self.show(traces[0], activity.parsers)
+                self.runs.keep(traces[0])

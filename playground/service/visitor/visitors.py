@@ -1,0 +1,49 @@
+"""Each visitor, found by a secret that only their browser tab holds, until they have been away too long."""
+
+import threading
+import time
+from collections.abc import Callable, Collection
+
+from playground import limits
+from playground.service.visitor.visitor import Visitor
+from playground.view.examples import opening_example
+
+
+class Visitors:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._by_key: dict[str, Visitor] = {}  # the longest unseen first
+        self._lock = threading.Lock()
+
+    def __getitem__(self, key: object) -> Visitor:
+        if not isinstance(key, str) or not 16 <= len(key) <= 64:
+            raise ValueError("This request does not come from the page. Reload it.")
+        with self._lock:
+            self._expire()
+            visitor = self._by_key.pop(key, None) or self._welcome()
+            self._make_room()
+            visitor.seen, self._by_key[key] = self._clock(), visitor
+            return visitor
+
+    def _welcome(self) -> Visitor:
+        if _is_full([visitor for visitor in self._by_key.values() if visitor.busy]):
+            raise ValueError("The app has too many visitors. Try again shortly.")
+        visitor = Visitor()
+        visitor.show(opening_example())
+        return visitor
+
+    def _make_room(self) -> None:
+        """At every request, since screens also grow between one newcomer and the next."""
+        idle = [key for key, visitor in self._by_key.items() if not visitor.busy]
+        while idle and _is_full(self._by_key.values()):
+            del self._by_key[idle.pop(0)]
+
+    def _expire(self) -> None:
+        oldest = self._clock() - limits.SESSION_IDLE_SECONDS
+        self._by_key = {key: each for key, each in self._by_key.items() if each.seen > oldest or each.busy}
+
+
+def _is_full(others: Collection[Visitor]) -> bool:
+    """Whether these leave no room for the visitor who asks."""
+    cells = sum(other.screen.data.length("cells") for other in others)
+    return len(others) >= limits.SESSIONS or cells > limits.SESSION_TOKENS

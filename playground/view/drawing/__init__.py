@@ -1,0 +1,1 @@
+"""Writing a trace into the viewer's data, whole or as it arrives."""

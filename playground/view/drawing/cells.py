@@ -1,0 +1,90 @@
+"""The ribbon's cells: a trace's tokens, or where it has none, its stream's chunks or its words."""
+
+import re
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+from playground.parsing.lane import TokenIndex
+from playground.parsing.native import shown_text
+from playground.trace import Token, Trace, text_of
+from playground.view.text.markers import marker_pattern
+
+_LONGEST_IN_WORDS = 1_000_000  # characters
+_PARTS = 250_000
+
+
+class Cell(NamedTuple):
+    """The viewer reads these by position. Places go as distances, which take fewer digits than offsets."""
+
+    text: str
+    advance: int  # code points from its start to the next cell's
+    extent: int  # and to its own end, which is further where the two share a character
+    id: int | None = None
+    piece: str | None = None  # only for a token inside a character, which has no text of its own to show
+    forced: int = 0  # or 1, shorter than a JSON boolean
+    probability: float | None = None
+    entropy: float | None = None
+    closer_probability: float | None = None
+
+
+def token_cells(tokens: Sequence[Token]) -> list[Cell]:
+    """The first and the last can change, where the tokens are cut from a longer list."""
+    index, text = TokenIndex(tokens), text_of(tokens)
+    edges = pairwise([*index.starts, len(text)])
+    return [
+        Cell(
+            text[start:following],
+            following - start,
+            end - start,
+            token.id,
+            token.piece if token.partial else None,
+            int(token.forced),
+            token.probability,
+            token.entropy,
+            token.closer_probability,
+        )
+        for token, (start, following), end in zip(tokens, edges, index.ends, strict=True)
+    ]
+
+
+def cells_of(trace: Trace) -> tuple[str, list[Cell]]:
+    """What one cell is, and the cells. Their texts join to the text that lanes count in."""
+    if trace.tokens is not None:
+        return "token", token_cells(trace.tokens)
+    text = shown_text(trace)
+    if not text and trace.undecoded_ids:
+        return "token", [Cell("", 0, 0, token_id) for token_id in trace.undecoded_ids]
+    unit, parts = _parts_of(text, trace)
+    return unit, [Cell(part, len(part), len(part)) for part in parts]
+
+
+def chunk_edges(trace: Trace) -> list[int]:
+    """Where among its tokens a server began each delta but the first. With no tokens, the cells are the deltas."""
+    chunks = trace.server.chunks if trace.server and trace.tokens else []
+    counts = [chunk.token_count or 0 for chunk in chunks]
+    if chunks and not trace.retokenised and all(counts):
+        starts = TokenIndex(trace.tokens or ()).starts
+        return [starts[first] for first in accumulate(counts[:-1]) if first < len(starts)]
+    text, edges, position = shown_text(trace) if chunks else "", set(), 0
+    for deltas in ([chunk.reasoning for chunk in chunks], [chunk.content for chunk in chunks]):
+        if (field := "".join(deltas)) and (start := text.find(field, position)) >= 0:
+            edges |= set(accumulate(map(len, deltas), initial=start))
+            position = start + len(field)
+    return sorted(edges - {0, len(text)})
+
+
+def _parts_of(text: str, trace: Trace) -> tuple[str, list[str]]:
+    deltas = trace.server.chunks if trace.server else []
+    chunks = [joined for chunk in deltas if (joined := chunk.reasoning + chunk.content + chunk.tool_call)]
+    if chunks and "".join(chunks) == text:
+        return "chunk", chunks
+    if len(text) > _LONGEST_IN_WORDS:  # or a huge paste would send the browser many times its own size
+        size = len(text) // _PARTS
+        return "part", [text[start : start + size] for start in range(0, len(text), size)]
+    return "word", re.findall(rf"(?s){marker_pattern()}|\n{{1,8}}| ?\w{{1,24}}|.", text)
+
+
+def details_of(token: Token) -> dict[str, Any]:
+    """What only the inspector shows of a token."""
+    return {"piece": token.piece, "alternatives": token.alternatives}

@@ -1,0 +1,57 @@
+"""Writing a thought's steps and marks into the viewer's data."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from playground import limits
+from playground.analysis.thought.outline import Mark, outline_of
+from playground.parsing.lane import Span
+from playground.view.patches import ViewerData
+from playground.view.text.blocks import Fold
+
+_NOT_SPACE = re.compile(r"\S")
+_SHORTEST_REST, _REST_TO_WORK = 0.5, 40
+
+
+def draw_outline(data: ViewerData, spans: Sequence[Span]) -> list[Mark]:
+    """Of the cells that are drawn, so that it is the same for tokens, a server's chunks and a replay."""
+    cells, limit = data.lists.get("cells", []), limits.OUTLINE_CHARACTERS
+    data.set(outlineEnds=limit if any(span.role == "reasoning" and span.end > limit for span in spans) else None)
+    outline = outline_of(
+        "".join([cell.text for cell in cells]),
+        [span._replace(end=min(span.end, limit)) for span in spans if span.start < limit],
+        [0, *accumulate([cell.advance for cell in cells])][:-1],
+        [None if cell.forced else cell.probability for cell in cells],
+    )
+    data.splice("steps", 0, [step[:2] for step in outline.steps])
+    data.splice("marks", 0, outline.marks)
+    return outline.marks
+
+
+def folds_in(pane: str, text: str, marks: Sequence[Mark]) -> Iterator[Fold]:
+    """A pane lacks markers and outer whitespace, so each loop is found in it by its text."""
+    position = 0
+    for mark in (mark for mark in marks if mark.fold):
+        loop = text[mark.start : mark.end]
+        later = loop[mark.fold - mark.start :].strip()
+        if later and (start := pane.find(loop.strip(), position)) >= 0:
+            position = start + len(loop.strip())
+            following = _NOT_SPACE.search(pane, position)
+            yield Fold(position - len(later), following.start() if following else len(pane), mark.repeats)
+
+
+class LiveOutline:
+    """Marks depend on the whole thought. So it is read again now and then, for a fixed share of a stream's time."""
+
+    def __init__(self, data: ViewerData) -> None:
+        self._data, self._due = data, 0.0
+        data.splice("folds", 0, [])
+
+    def update(self) -> None:
+        if (began := time.monotonic()) < self._due:
+            return
+        rows = self._data.lists.get(f"spans{self._data.values['lead']}", [])
+        draw_outline(self._data, [Span(role, start, end, why) for start, end, role, why in rows])
+        self._due = began + max(_SHORTEST_REST, _REST_TO_WORK * (time.monotonic() - began))

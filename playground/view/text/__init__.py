@@ -1,0 +1,1 @@
+"""A pane's text: its blocks, Markdown, JSON and markers."""

@@ -1,0 +1,107 @@
+"""A pane's text as Markdown blocks. A finished block is rendered once; the unfinished tail is shown as text."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from playground.view.text.json_text import JsonFound, find_json
+from playground.view.text.markdown import render
+
+_LONGEST_BLOCK = 3_000
+_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,}|\$\$\s*$|\\\[\s*$)")
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+
+
+class Block(NamedTuple):
+    text: str
+    html: str | Literal[False] | None  # None where it is best shown as it is, and False until someone looks at it
+
+
+class Fold(NamedTuple):
+    """A loop's later copies, as a range of a pane's characters or of its blocks."""
+
+    start: int
+    end: int
+    repeats: int
+
+
+class Blocks:
+    def __init__(self, room: int | None = None, known: Mapping[str, str] | None = None) -> None:
+        """Past `room` characters, only the blocks whose HTML is `known` have any."""
+        self.finished: list[Block] = []
+        self._room, self._known = room, known or {}
+        self._text = ""  # the whole lines of the block in hand
+        self._line = ""
+        self._fence = ""  # the opener of the code or maths that we are inside
+        self._carried_fence = ""  # a long fence goes on from the block before
+        self._carried_json = ""  # and so does long JSON
+        self._after_blank = False
+
+    def extend(self, text: str) -> None:
+        for piece in _LINE.findall(text):
+            if self._after_blank and not self._line and not piece[0].isspace():
+                self._end_block()
+            line, self._line = self._line + piece, ""
+            start = 0
+            while len(line) - start > _LONGEST_BLOCK:
+                cut = line.rfind(" ", start, start + _LONGEST_BLOCK) + 1 or start + _LONGEST_BLOCK
+                self._text += line[start:cut]
+                self._end_block()
+                start = cut
+            if line.endswith("\n"):
+                self._add_line(line[start:])
+            else:
+                self._line = line[start:]
+
+    def cut(self) -> int:
+        """End the block here, and say how many there are."""
+        self._text, self._line = self._text + self._line, ""
+        self._end_block()
+        return len(self.finished)
+
+    def rows(self, first: int, final: bool) -> list[Block]:
+        tail = self._text + self._line
+        return self.finished[first:] + (
+            [self._block(tail, self._json_in(tail)) if final else Block(tail, None)] if tail else []
+        )
+
+    def _add_line(self, line: str) -> None:
+        self._text += line
+        if not self._fence:
+            self._fence = opener[1].strip() if (opener := _FENCE.match(line)) else ""
+        elif line.rstrip().endswith(self._fence.replace("[", "]")):
+            self._fence = ""
+        self._after_blank = not self._fence and line.isspace()
+        if len(self._text) > _LONGEST_BLOCK:
+            self._end_block()
+
+    def _end_block(self) -> None:
+        if self._text:
+            found = self._json_in(self._text)
+            self.finished.append(self._block(self._text, found))
+            self._carried_json = found.opening
+            self._room = self._room and max(self._room - len(self._text), 0)
+        self._text, self._carried_fence, self._after_blank = "", self._fence, False
+
+    def _json_in(self, text: str) -> JsonFound:
+        is_fenced = self._carried_fence or any(map(_FENCE.match, text.splitlines()))
+        return JsonFound() if is_fenced else find_json(self._carried_json + text)
+
+    def _block(self, text: str, found: JsonFound) -> Block:
+        if found.has_strings:
+            return Block(text, None)
+        if self._carried_fence:
+            return Block(text, render(f"{self._carried_fence}\n{text}"))
+        return Block(text, self._known.get(text, False) if self._room == 0 else render(text))
+
+    def fold(self, text: str, folds: Iterable[Fold]) -> list[Fold]:
+        """Extend by a whole text, in which each fold gets blocks of its own."""
+        position, placed = 0, []
+        for start, end, repeats in folds:
+            self.extend(text[position:start])
+            first = self.cut()
+            self.extend(text[start:end])
+            placed.append(Fold(first, self.cut(), repeats))
+            position = end
+        self.extend(text[position:])
+        return placed

@@ -7,6 +7,7 @@ import pytest
 
 from playground import diagnose, parse, read_trace
 from playground.analysis.sweeps.conformance import NO_SYNTAX, conformance_row, tool_lanes
+from playground.analysis.sweeps.row import SweepRow
 from playground.analysis.sweeps.shrink import pytest_source, shrink
 from playground.analysis.sweeps.sweep import column_named, counterparts, sweep
 from playground.engines.parser import tool_parser_names
@@ -79,6 +80,15 @@ def test_sglangs_qwen_drops_text_that_shares_a_chunk_with_the_opener(installed):
     lane, trace = "sglang:qwen3+qwen", trace_of(HERMES)
     row = sweep(trace, [lane]).rows[lane]
     assert row[0].status == "same" and "lost 'One moment.'" in row[column_named(trace, "cut 1")].detail
+
+
+def test_shrinking_adds_no_difference_that_the_original_lacks(installed):
+    installed("sglang")
+    lane, trace = "sglang:qwen3+qwen", trace_of(HERMES)
+    shrunk = shrink(trace, lane, column_named(trace, "8"))
+    row = SweepRow(shrunk.parser, shrunk.trace)
+    assert list(row.differences(row.output(shrunk.chunks))) == ["answer"]
+    assert len(shrunk.trace.tokens) < len(trace.tokens)
 
 
 def test_a_patch_that_changes_arguments_is_a_new_fault_and_its_exported_test_fails(checkout, run_in_place, tmp_path):

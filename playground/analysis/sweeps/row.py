@@ -1,6 +1,7 @@
 """One row of a sweep: a parser's streams held against its whole, and its whole against our own reading."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
@@ -72,13 +73,19 @@ class SweepRow:
         split = output.split(self.parser.name)
         faults = self._faults(split)
         harm = "; ".join(map(_in_words, faults[:3]))
-        if not self.whole.failure and (change := _difference(split, self.whole.split(self.parser.name))):
+        if change := next(iter(self.differences(output).values()), None):
             return Cell("differs", f"{change}; {harm}" if harm else change, faults)
         if faults:
             return Cell(faults[0].kind, harm, faults)
         if chunks is None and (change := self.against_ours(split)):
             return Cell("policy", change)
         return Cell("same")
+
+    def differences(self, output: ParserOutput) -> dict[str, str]:
+        """How a stream departs from the whole, in words, for each part of the result in which it does."""
+        if output.failure or self.whole.failure:
+            return {}
+        return dict(_differences(output.split(self.parser.name), self.whole.split(self.parser.name)))
 
     def first_wrong_delta(self, output: ParserOutput, chunks: Chunks) -> int | None:
         """Where a stream that did not crash leaves the whole, or else first harms the text."""
@@ -131,16 +138,17 @@ def _in_words(fault: Fault) -> str:
     return f"{fault.kind} {'the call ' * isinstance(fault, CallFault)}{_excerpt(fault.text)}"
 
 
-def _difference(split: Split, whole: Split) -> str | None:
+def _differences(split: Split, whole: Split) -> Iterator[tuple[str, str]]:
     for pane in ("reasoning", "answer"):
         if getattr(split, pane) != getattr(whole, pane):
-            return _contrast(pane, getattr(split, pane), getattr(whole, pane), "the whole")
+            yield pane, _contrast(pane, getattr(split, pane), getattr(whole, pane), "the whole")
     if len(split.tool_calls) != len(whole.tool_calls):
-        return f"{len(split.tool_calls)} tool calls, but the whole gives {len(whole.tool_calls)}"
+        yield "number of calls", f"{len(split.tool_calls)} tool calls, but the whole gives {len(whole.tool_calls)}"
+        return
     for number, (call, other) in enumerate(zip(split.calls, whole.calls, strict=True), 1):
         if identity(call) != identity(other):
-            return _contrast(f"call {number}", call.text, other.text, "the whole")
-    return None
+            yield "a call", _contrast(f"call {number}", call.text, other.text, "the whole")
+            return
 
 
 def _shared_length(text: str, other: str) -> int:

@@ -51,7 +51,7 @@ def shrink(trace: Trace, parser: str | Format, column: int) -> Shrunk:
         raise ValueError(cell.detail)
     if cell.status == "same":  # a stream that equals the whole may still share its disagreement with our parser
         chunks = None
-    wanted = _symptom(first, chunks)
+    wanted, differing = _symptom(first, chunks), first.differences(first.output(chunks)).keys()
     if wanted[0] == "same":
         raise ValueError(f"{parser} agrees there with its whole and with our parser, so there is nothing to shrink.")
 
@@ -61,11 +61,16 @@ def shrink(trace: Trace, parser: str | Format, column: int) -> Shrunk:
     def row(units: Units, prompted: Trace) -> SweepRow:
         return SweepRow(first.parser, _excerpt(prompted, units))
 
+    def shows(units: Units, prompted: Trace) -> bool:
+        """With a difference that the original lacks, its test would still fail once the fault is fixed."""
+        shorter, cuts = row(units, prompted), cut(units)
+        return _symptom(shorter, cuts) == wanted and shorter.differences(shorter.output(cuts)).keys() <= differing
+
     deadline = time.monotonic() + limits.SHRINK_SECONDS
     units, short = _units(trace.tokens or []), _with_last_turn(trace)
-    base = short if _symptom(row(units, short), cut(units)) == wanted else trace
+    base = short if shows(units, short) else trace
     stride = chunks if isinstance(chunks, int) else 1
-    units, minimal = _reduce(units, lambda kept: _symptom(row(kept, base), cut(kept)) == wanted, stride, deadline)
+    units, minimal = _reduce(units, lambda kept: shows(kept, base), stride, deadline)
 
     last = row(units, base)
     reason = f"{_describe(cut(units))}: {last.cell(cut(units)).detail}"

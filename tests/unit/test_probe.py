@@ -123,6 +123,7 @@ def test_sglang_gives_ids_and_spells_them():
         "<|im_start|>user\nIs 7 prime?<|im_end|>\n<|im_start|>assistant\n",
         "<think>七 🦩🦩 é</think>Yes.<|im_end|>",
     )
+    ids = {"input_ids": encode("qwen3", prompt), "output_ids": [encode("qwen3", raw)]}
 
     def respond(body):
         if "tokens" in body:
@@ -130,7 +131,6 @@ def test_sglang_gives_ids_and_spells_them():
         if "prompt" in body:
             return whole({"tokens": encode("qwen3", body["prompt"])})
         assert body["return_input_ids_in_sglext"] and body["return_output_ids_in_sglext"]
-        ids = {"input_ids": encode("qwen3", prompt), "output_ids": [encode("qwen3", raw)]}
         return whole(chat({"reasoning_content": "七 🦩🦩 é", "content": "Yes."}, sglext=ids))
 
     with serving(respond, "sglang") as server:

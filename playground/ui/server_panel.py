@@ -28,9 +28,9 @@ def server_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
         message = gr.Textbox(
             label="Question", placeholder=_PLACEHOLDER, container=False, max_lines=6, elem_classes="wide"
         )
+        cancel = gr.Button("Cancel", elem_id="cancel")  # first, so that the others stay put when it shows
         send = gr.Button("Send", variant="primary", elem_id="send")
         probe = gr.Button("Probe", elem_id="start-probe")
-        cancel = gr.Button("Cancel", elem_id="cancel")
     with gr.Accordion("Request", open=False, elem_classes="fold") as fold, gr.Row():
         fields = {
             "system": gr.Textbox(label="System message", elem_classes="wide"),

@@ -48,6 +48,7 @@ def test_cancel_keeps_the_finished_trials(visit):
     replies = iter([[json.dumps(chat({"reasoning": "So.", "content": "Four."}))], [HANG]])
     with mock_server(lambda _: (200, next(replies)), "other", is_stream=False) as server:
         probe = fill(visit, server.url)
+        expect(visit.button("Cancel")).to_be_hidden()
         visit.click("Probe")
         expect(visit.status).to_contain_text("“streamed”. At most 8 requests")
         visit.click("Cancel")

@@ -66,6 +66,7 @@ ALIKE = [
     ["Yes", "yes.", "Yes, 17 is prime.", "**Yes**, it is.", "是的，17是质数。", r"\boxed{\text{Yes}}", "True"],
     ["No.", "No, 391 is 17 times 23.", "Нет."],
     ["Paris", "paris.", "The capital is **Paris**.", "The answer is Paris."],
+    ["Negative", "The answer is negative because it complains."],
     ["北京", "答案是北京。"],
     ['{"a": 1, "b": [2]}', '{"b":[2.0],"a":1}', 'Here it is:\n```json\n{"b": [2], "a": 1}\n```'],
     ['{"a": true, "b": [2]}'],

@@ -45,6 +45,7 @@ _DOUBT = re.compile(
     r"\b(?:not|no|never|cannot|or|than|least|most|if|nicht|pas|не)\b|n['’]t\b|[不没或?<>≠≤≥]|ない|ません", re.IGNORECASE
 )
 _NUMBER_IN_PROSE = re.compile(rf"(?<![a-zA-Z\d_.])(?!one\b|一(?![十百千万]))(?:{NUMBER.pattern})", re.IGNORECASE)
+_SIGN_IN_WORDS = re.compile(rf"(^|\b(?:is|are|be) |[:=*] ?)(?:minus|negative) (?={NUMBER.pattern})", re.IGNORECASE)
 _IS_BESIDE_THE_POINT = re.compile(rf"(?:^|\b(?:in|of|on|since|step|number|that|{_MONTHS})) ?$", re.IGNORECASE)
 _CHANGES_A_NUMBER = re.compile(r"\b(?:is|are|was|and|half|thirds?|pi|squared|cubed|factorial|dozen|below)\b")
 _IS_A_CHECK = re.compile(r"\b(?:check|verif|confirm|for example|note\b)|验[证算]|检验", re.IGNORECASE)
@@ -133,7 +134,7 @@ def _normalised(text: str) -> str:
     text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
     text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("⁄", "/")
     text = re.sub(r"\{,\}(?=\d{3}(?!\d))", ",", text).replace("{,}", ".")
-    text = re.sub(r"(?i)(^|\b(?:is|are|be) |[:=*] ?)(?:minus|negative) (?=\w)", r"\1-", text)
+    text = _SIGN_IN_WORDS.sub(r"\1-", text)
     text = re.sub(r"√(\d+|\w)", r"\\sqrt{\1}", text)
     text = re.sub(r"\\(?:text(?:bf|rm|it)?|math(?:bf|rm)|mbox)\{([^{}]*)\}", r"\1", text)
     text = re.sub(r"\\[,;: ]", " ", re.sub(r"\\!|\\displaystyle|\^\\circ|\^\{\\circ\}|\\(?=[%$])", "", text))

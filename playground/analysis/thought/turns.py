@@ -34,7 +34,7 @@ _UNSPACED = (
 )
 _LEAD_IN = (
     "but|oh|ah|hm+|no|so|okay|ok|well|and|pero|mas|ma|mais|aber|но|нет|хотя"
-    "|لكن|लेकिन|但是?|不过|哦|嗯|啊|でも|あっ?|아|แต่"
+    "|و?لكن|लेकिन|但是?|不过|哦|嗯|啊|でも|あっ?|아|แต่"
 )
 _PAUSE = r"\s?(?:[,.!:;…—–，。！、：،।]|-\s|$)"
 _TURN = re.compile(

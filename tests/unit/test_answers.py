@@ -84,7 +84,7 @@ NO_VALUE = [
     *("No, wait. It is 7.", "Yes, I can help! The capital is Paris.", "True, but the total is 14."),
     *("The book has 272 pages.\n\nCheck: 9 + 180 + 519 = 708.", "Answer:\n1. Boil the water\n2. Add the tea"),
     *("def f(x):\n    return x == 3", "```python\nx = 3\n```", "The party is March 3."),
-    "A dog would be the better pet for you.",
+    *("A dog would be the better pet for you.", "I don't know.", "I cannot say.", "The answer is I can’t tell"),
 ]
 
 

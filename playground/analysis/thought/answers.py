@@ -51,7 +51,7 @@ _CHANGES_A_NUMBER = re.compile(r"\b(?:is|are|was|and|half|thirds?|pi|squared|cub
 _IS_A_CHECK = re.compile(r"\b(?:check|verif|confirm|for example|note\b)|验[证算]|检验", re.IGNORECASE)
 _SECOND_THOUGHT = re.compile(r"(?:^|[.!\n])\W*(?:wait|but|however|actually|correction)\b[^\n]*\d", re.IGNORECASE)
 _IS_NO_VERDICT = re.compile(r" ?(?:wait\b|but\b|I(?: can|'d| would|'ll| will)\b)", re.IGNORECASE)
-_IS_CLAUSE = re.compile(r"[?:]$|\b(?:is|are|was|it's|not|or)\b|[是は]", re.IGNORECASE)
+_IS_CLAUSE = re.compile(r"[?:]$|\b(?:is|are|was|it's|not|cannot|or)\b|n['’]t\b|[是は]", re.IGNORECASE)
 _SEVERAL_RESULTS = re.compile(r"(?:=|\b(?:is|are)) ?-?\d+(?:\.\d+)?(?: \w+)?(?:,|,? and) ")
 _LEADS_TO_RESULT = re.compile(r"(?:(?<![=!])=|[是为]|等于|\b(?:is|are|equals|be)) ?$")
 

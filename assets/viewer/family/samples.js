@@ -8,7 +8,13 @@ const MOVES = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
 /** @param {Store} store @param {Host} host */
 export function Samples(store, host) {
   const [header, rows, notes] = [h("header"), h("div.tally", { onkeydown: move }), h("p.notes.muted")];
-  const element = h("section.card.samples", { id: "samples", ariaLabel: "Samples", hidden: true }, header, rows, notes);
+  const element = h(
+    "section.card.samples",
+    { id: "samples", ariaLabel: "Tally of samples", hidden: true },
+    header,
+    rows,
+    notes,
+  );
   store.on("change", () => {
     const { samples, member } = store.values;
     element.hidden = !samples;

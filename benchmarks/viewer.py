@@ -40,12 +40,15 @@ APPLY = """async (updates) => {
   }
 }"""
 FIND = """async (query) => {
-  const field = document.querySelector(".find input");
+  const [field, began] = [document.querySelector(".find input"), performance.now()];
   Object.assign(field, { value: query }).dispatchEvent(new Event("input"));
-  await new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)));
+  // A timer would wait behind the next frame too.
+  await new Promise((drawn) => requestAnimationFrame(() => scheduler.postTask(drawn, { priority: "user-blocking" })));
+  const milliseconds = performance.now() - began;
   const [hit] = CSS.highlights.get("reasoning-selected");
   const [lit, pane] = [hit, document.getElementById("reasoning-pane")].map((each) => each.getBoundingClientRect());
   if (lit.top < pane.top || lit.bottom > pane.bottom) throw new Error("The hit is out of sight.");
+  return milliseconds;
 }"""
 WATCH_TASKS = """() => {
   window.longest = 0;
@@ -79,11 +82,8 @@ class BareViewer:
     def seconds_to_apply(self, updates: list[str]) -> float:
         """All of the main thread's CPU time: script, style, layout and paint."""
         self.page.evaluate("updates => { window.updates = updates; }", updates)
-        return self.seconds_to_run(f"({APPLY})(updates)")
-
-    def seconds_to_run(self, script: str, argument: object = None) -> float:
         before = self.metric("TaskDuration")
-        self.page.evaluate(script, argument)
+        self.page.evaluate(f"({APPLY})(updates)")
         return self.metric("TaskDuration") - before
 
 
@@ -126,9 +126,9 @@ def search_milliseconds(browser: Browser, update: str) -> float:
     viewer.seconds_to_apply([update])
     viewer.page.focus(".find input")
     viewer.page.wait_for_timeout(300)
-    seconds = viewer.seconds_to_run(FIND, "case 1800:")
+    milliseconds: float = viewer.page.evaluate(FIND, "case 1800:")
     viewer.page.close()
-    return 1000 * seconds
+    return milliseconds
 
 
 def opening_cost(browser: Browser, path: Path) -> tuple[float, float]:

@@ -69,15 +69,16 @@ export class Pages {
   open(block) {
     const page = block.parentElement;
     if (page.classList.contains("folded") && !this.#raw) page.opener.click();
-    const wasAwake = this.#awake;
+    const [wasAwake, enough] = [this.#awake, this.body.clientHeight / 2];
     this.#awake = [];
-    for (let [at, above] = [this.#pages.indexOf(page), 0]; at >= 0 && above < this.body.clientHeight / 2; at--) {
+    for (let [at, above] = [this.#pages.indexOf(page), 0]; at >= 0 && above < enough; at--) {
       const each = this.#pages[at];
       if (each.classList.contains("folded") && !this.#raw) continue;
       each.classList.add("awake");
       this.#awake.push(each);
       this.#render(each);
-      above += each === page ? block.getBoundingClientRect().top - page.getBoundingClientRect().top : each.offsetHeight;
+      // At least a line a block. To measure would lay the pane out once for each page.
+      above += LINE_HEIGHT * (each === page ? [...page.children].indexOf(block) : each.children.length);
     }
     for (const each of wasAwake) each.classList.toggle("awake", this.#awake.includes(each));
   }

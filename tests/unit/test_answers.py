@@ -63,6 +63,8 @@ ALIKE = [
     [r"\boxed{2} and \boxed{3}", "x = \\boxed{2}\ny = \\boxed{3}"],
     ["B", "(B)", "b", "B) Paris", "The answer is B.", "Answer: (b)", r"\boxed{\text{B}}", "**B. Paris**", "Option B"],
     ["A", "答案：A"],
+    ["A. A. Milne", "The answer is A. A. Milne."],
+    ["T. S. Eliot", "The answer is T. S. Eliot. He wrote it in 1922 or so."],
     ["Yes", "yes.", "Yes, 17 is prime.", "**Yes**, it is.", "是的，17是质数。", r"\boxed{\text{Yes}}", "True"],
     ["No.", "No, 391 is 17 times 23.", "Нет."],
     ["Paris", "paris.", "The capital is **Paris**.", "The answer is Paris."],

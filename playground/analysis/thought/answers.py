@@ -30,7 +30,8 @@ _UNITS = {spelling: measure for measure in _MEASURES for spelling in measure.spl
 _UNSPACED = "\u0e00-\u0eff\u3040-\u9fff"
 _BOX = re.compile(r"\\(?:boxed|fbox) ?\{")
 _FENCED = re.compile(r"```(?:json)?\s*([\[{].*?)```", re.DOTALL)
-_SENTENCE_END = re.compile(r"(?<!\b[A-J])[.!?](?=[*$]*(?:\s|$))|[。\n]|</answer>")
+_IN_INITIALS = r"(?<=\b[A-Z])\. [A-Z]\.|(?<=\b[A-Z]\. [A-Z])\."
+_SENTENCE_END = re.compile(rf"(?<!\b[A-J])(?!{_IN_INITIALS})[.!?](?=[*$]*(?:\s|$))|[。\n]|</answer>")
 _STATEMENT = re.compile(
     r"(?:<answer>|^#### (?=-?[\d,.]+$)|\b(?:final|the|correct|my) answer is\b:?|(?:答案|答え)(?:是|为|為|は):?"
     r"|(?:\b(?:answer|antwort|réponse|respuesta|resposta|risposta|ответ)|答案?|答え|정답)\** ?:|final answer\**$)"
@@ -39,7 +40,7 @@ _STATEMENT = re.compile(
 )
 _REASON = re.compile(r",? (?:because|since)\b|, (?:as|which)\b|,因为")
 _PLEASANTRY = re.compile(r"(?<=[.!\n])\s(?:Let me know|Feel free|(?:I h|H)ope th|Would you like|Do you want)[^\n]*\Z")
-_CHOICE = re.compile(r"(?i:(?:option|choice|选项) ?)?(?:\(([A-Ja-j])\)|([A-J])(?:[).:](?= |$)|$))")
+_CHOICE = re.compile(rf"(?i:(?:option|choice|选项) ?)?(?:\(([A-Ja-j])\)|([A-J])(?!{_IN_INITIALS})(?:[).:](?= |$)|$))")
 _BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*(?! ?:)")
 _DOUBT = re.compile(
     r"\b(?:not|no|never|cannot|or|than|least|most|if|nicht|pas|не)\b|n['’]t\b|[不没或?<>≠≤≥]|ない|ません", re.IGNORECASE

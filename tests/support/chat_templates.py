@@ -6,20 +6,20 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from tests.support.vocabularies import CACHE, skip_if_offline
+from tests.support.cache import cached_folder
+from tests.support.vocabularies import skip_if_offline
 
 _RELEASE = "trl==1.20.0"
 
 
 def chat_template(name):
-    folder = CACHE / _RELEASE
-    if not folder.exists():
-        skip_if_offline()
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            download = [sys.executable, "-m", "pip", "download", "--no-deps", "--dest", scratch, _RELEASE]
-            subprocess.run(download, check=True, capture_output=True)
-            with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
-                wheel.extractall(scratch, [member for member in wheel.namelist() if member.endswith(".jinja")])
-            Path(scratch, "trl", "chat_templates").rename(folder)
-    return (folder / f"{name}.jinja").read_text(encoding="utf-8")
+    return (cached_folder(_RELEASE, _download) / f"{name}.jinja").read_text(encoding="utf-8")
+
+
+def _download(folder):
+    skip_if_offline()
+    with tempfile.TemporaryDirectory() as scratch:
+        download = [sys.executable, "-m", "pip", "download", "--no-deps", "--dest", scratch, _RELEASE]
+        subprocess.run(download, check=True, capture_output=True)
+        for template in zipfile.Path(next(Path(scratch).glob("*.whl")), "trl/chat_templates/").iterdir():
+            (folder / template.name).write_bytes(template.read_bytes())

@@ -18,7 +18,8 @@ import httpx
 import numpy as np
 import pytest
 
-from tests.support.vocabularies import CACHE, encode, tokenizer, tokenizer_folder
+from tests.support.cache import cached_folder
+from tests.support.vocabularies import encode, tokenizer, tokenizer_folder
 
 REASONING = "Okay, one 🦩 has two legs and stands on half."  # the flamingo takes several tokens
 ANSWER = "It uses a single leg!"
@@ -68,18 +69,18 @@ def _wait_until_healthy(server):
 
 
 def model_file(endless):
-    path = CACHE / "gguf" / f"{MODEL}{'-endless' if endless else ''}.gguf"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        writer = gguf.GGUFWriter(path.with_suffix(".part"), "llama")
+    name = f"{MODEL}{'-endless' if endless else ''}"
+
+    def write(folder):
+        writer = gguf.GGUFWriter(folder / f"{name}.gguf", "llama")
         _add_vocabulary(writer)
         _add_weights(writer, _next_tokens(endless))
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
         writer.close()
-        path.with_suffix(".part").replace(path)
-    return path
+
+    return cached_folder(f"gguf/{name}", write) / f"{name}.gguf"
 
 
 def _next_tokens(endless):

@@ -7,16 +7,15 @@ after reasoning is closed for them at any token.
 import hashlib
 import math
 import random
-import shutil
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from filelock import FileLock
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
-from tests.support.vocabularies import CACHE, tokenizer_folder
+from tests.support.cache import cached_folder
+from tests.support.vocabularies import tokenizer_folder
 
 QUESTION = "What is 2+2?"
 REASONING = "Okay, two plus two makes four, so I will say that."
@@ -100,17 +99,13 @@ def taught_output(family, thinking=True):
 def tiny_model(family):
     """The model's folder. It is trained on first use, and again whenever the recipe changes."""
     recipe = b"".join(path.read_bytes() for path in [Path(__file__), *sorted(_TEMPLATES.iterdir())])
-    folder = CACHE / "models" / hashlib.sha256(recipe).hexdigest()[:12] / family
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            draft = folder.with_suffix(".draft")
-            shutil.rmtree(draft, ignore_errors=True)
-            with torch.random.fork_rng(devices=[]):
-                torch.manual_seed(0)
-                _build(family, draft)
-            draft.rename(folder)
-    return str(folder)
+
+    def train(folder):
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            _build(family, folder)
+
+    return str(cached_folder(f"models/{hashlib.sha256(recipe).hexdigest()[:12]}/{family}", train))
 
 
 def _build(family, folder):

@@ -7,7 +7,6 @@ attention looks for tools and their results in the prompt.
 
 import hashlib
 import json
-import shutil
 import string
 from functools import cache
 from itertools import pairwise
@@ -15,10 +14,10 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from filelock import FileLock
 from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers
 
-from tests.support.vocabularies import CACHE, tokenizer_folder
+from tests.support.cache import cached_folder
+from tests.support.vocabularies import tokenizer_folder
 
 MODEL = "tiny-qwen3"
 END = "<|im_end|>"
@@ -41,19 +40,14 @@ def template():
 @cache
 def model_folder():
     """It holds `model.gguf`, `random.gguf`, and the small files of a Hub repository."""
-    folder = CACHE / "served" / hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:12]
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            draft = folder.with_suffix(".draft")
-            shutil.rmtree(draft, ignore_errors=True)
-            draft.mkdir()
-            tokenizer = _tokenizer()
-            _write_small_files(draft, tokenizer)
-            _write_gguf(draft / "model.gguf", tokenizer, _weights(tokenizer))
-            _write_gguf(draft / "random.gguf", tokenizer, _random_weights(tokenizer))
-            draft.rename(folder)
-    return folder
+    return cached_folder(f"served/{hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:12]}", _write_model)
+
+
+def _write_model(folder):
+    tokenizer = _tokenizer()
+    _write_small_files(folder, tokenizer)
+    _write_gguf(folder / "model.gguf", tokenizer, _weights(tokenizer))
+    _write_gguf(folder / "random.gguf", tokenizer, _random_weights(tokenizer))
 
 
 def _spelled(text):

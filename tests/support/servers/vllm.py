@@ -12,9 +12,9 @@ from filelock import FileLock
 
 from playground.engines.environments import find_environment
 from tests.support.app import free_port
+from tests.support.cache import CACHE
 from tests.support.servers.model import MODEL, model_folder
 from tests.support.servers.process import running, wait_for
-from tests.support.vocabularies import CACHE
 
 VERSION = "0.35.0"  # the stand-in uses private interfaces
 REASONING_PARSER = ("--reasoning-parser", "qwen3")

@@ -15,6 +15,7 @@ class Recording:
         self._earlier_seconds = max(trace.token_seconds, default=0)
         self.written = 0
         self.ended = False
+        self.can_pause = True
 
     def rest(self, answer_now: bool) -> Row:
         """The row as a new request takes it up."""
@@ -36,13 +37,14 @@ class Recording:
         )
         self._tokens.append(step.token)
         self.written += 1
+        self.can_pause = not step.more_forced
         if step.finish:  # at once, so that closing the run now does not call it stopped
             self.end(step.finish)
 
     def end(self, finish: Finish) -> None:
         if not self.ended and (self.written or self.trace is self._row.trace):
             self.trace.finish_reason, self.trace.stop_reason, self.trace.error = finish
-        self.ended = True
+        self.ended = self.can_pause = True
 
     def _reopen(self) -> None:
         trace = self.trace

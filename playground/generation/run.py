@@ -113,7 +113,7 @@ class Run:
                     age = max((step.age for step in event.rows.values()), default=0)
                     self._first_step = self._first_step or (time.monotonic() - age, self.written)
                     yield None
-                    if self._hurried != hurried and event.can_pause:
+                    if self._hurried != hurried and all(recording.can_pause for recording in running):
                         return
                 elif not self.written or event.total - event.done > 1:  # more than a cached row's last token
                     yield event

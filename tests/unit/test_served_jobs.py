@@ -105,6 +105,24 @@ def test_leaving_reasoning_hangs_up_and_sends_the_way_out(hurried):
     assert completions(server)[-1]["prompt"] == trace.prompt_ids + trace.output_ids[:-2]
 
 
+def test_answer_now_waits_for_the_rest_of_a_character_that_is_slow_to_come():
+    pieces, go_on = [*events("One 🦩 two", None)], threading.Event()
+
+    def thought():
+        yield from pieces[:5]
+        go_on.wait(30)
+        yield from [*pieces[5:], HANG]
+
+    with mock_engine(lambda body: (200, events("4") if "</think>" in decode(body["prompt"]) else thought())) as server:
+        run = start(server)
+        next(_ for _ in run if run.written >= 5)
+        run.answer_now()
+        next(run), next(run)  # the server is silent meanwhile
+        go_on.set()
+        [trace] = finished(run)
+    assert (parse(trace, trace.parser).reasoning, len(completions(server))) == ("One 🦩", 2)
+
+
 def test_a_stop_string_can_spare_the_reasoning():
     with mock_engine(lambda _: (200, [*events("a.b</think>c.de", None), HANG])) as server:
         [trace] = finished(start(server, stop=["."], stop_scope="answer"))

@@ -51,7 +51,6 @@ def decode_on_server(request: Request, profile: ServedProfile) -> Generator[Even
             for each in news:
                 if isinstance(each, _Written):
                     arrived.setdefault(each.row, []).extend(each.steps)
-            # The rows advance in step, so an event that allows a pause allows it for all of them.
             for steps in zip_longest(*arrived.values()):
                 has_begun = True
                 yield Steps({row: step for row, step in zip(arrived, steps, strict=True) if step}, server.runner)

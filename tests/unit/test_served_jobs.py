@@ -109,9 +109,9 @@ def test_answer_now_waits_for_the_rest_of_a_character_that_is_slow_to_come():
     pieces, go_on = [*events("One 🦩 two", None)], threading.Event()
 
     def thought():
-        yield from pieces[:5]
+        yield from pieces[:6]  # the newest is held back
         go_on.wait(30)
-        yield from [*pieces[5:], HANG]
+        yield from [*pieces[6:], HANG]
 
     with mock_engine(lambda body: (200, events("4") if "</think>" in decode(body["prompt"]) else thought())) as server:
         run = start(server)

@@ -11,9 +11,10 @@ export async function start({ element, trigger, props, server, watch, visitor })
   let [heardAt, catchingUp, readingEngines] = [0, false, false];
 
   async function call(action, details = {}) {
+    const wasOffline = store.values.offline; // a late reply to an earlier call proves nothing
     try {
       const reply = JSON.parse(await server.call({ visitor, action, details, id: store.id, revision: store.revision }));
-      if (store.values.offline) store.tell({ offline: null, loggedOut: false });
+      if (wasOffline) store.tell({ offline: null, loggedOut: false });
       receive(reply.update);
       return reply.result;
     } catch {
@@ -96,7 +97,7 @@ export async function start({ element, trigger, props, server, watch, visitor })
   new PerformanceObserver((requests) => {
     const sent = /** @type {PerformanceResourceTiming[]} */ (requests.getEntries());
     if (sent.some(({ name, responseStatus }) => /\/(queue\/join|upload)\b/.test(name) && responseStatus !== 200))
-      catchUp();
+      call("catch_up");
   }).observe({ type: "resource" });
   setInterval(() => {
     const { activity, offline } = store.values;

@@ -27,6 +27,8 @@ def test_whatever_is_tried_once_the_login_has_ended_offers_to_log_in_again(with_
     (tmp_path / "output.txt").write_text("<think>c</think>d")
     visit = visit_at(with_login.url, LOGIN)
     visit.paste("<think>a</think>kept")
+    expect(visit.answer).to_have_text("kept")
+    visit.page.reload()  # only a new page can be awaited until it is idle
     attempts = [
         lambda: visit.click("Download trace"),
         lambda: (visit.tab("Generate"), visit.ask(QUESTION)),
@@ -41,3 +43,19 @@ def test_whatever_is_tried_once_the_login_has_ended_offers_to_log_in_again(with_
         visit.log_in(*LOGIN)
     expect(visit.answer).to_have_text("kept")
     expect(visit.notice).to_be_empty()
+
+
+def test_a_late_reply_from_before_the_login_ended_leaves_that_offer(with_login, visit_at):
+    visit, held = visit_at(with_login.url, LOGIN), []
+    visit.page.wait_for_load_state("networkidle")
+    visit.page.route("**/component_server/**", lambda route: held.append((route, route.fetch())), times=1)
+    visit.click("Download trace")
+    while not held:
+        visit.page.wait_for_timeout(50)
+    visit.page.evaluate("fetch('logout')")
+    visit.click("Download trace")
+    expect(visit.button("Log in again")).to_be_visible()
+    [(route, reply)] = held
+    route.fulfill(response=reply)
+    visit.page.wait_for_timeout(1000)
+    assert visit.button("Log in again").is_visible()

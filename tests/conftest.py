@@ -9,7 +9,8 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A folder stays in one process, which starts its servers once. So does SmolLM3, which needs 10 GB each time."""
+    """A group stays in one process: SmolLM3's tests, which need 10 GB, a folder that shares fixtures, or a file."""
     for item in items:
-        group = "smollm3" if item.get_closest_marker("smollm3") else item.path.parent.name
+        shares = item.path.parent if item.path.with_name("conftest.py").exists() else item.path
+        group = "smollm3" if item.get_closest_marker("smollm3") else shares.stem
         item.add_marker(pytest.mark.xdist_group(group))

@@ -7,16 +7,19 @@ import gc
 import json
 import sys
 import time
+from fnmatch import fnmatch
 from pathlib import Path
 
 from playground import read_trace
 from playground.view.assets import ASSETS, viewer_module
 from playground.view.screen import Screen
-from playground.view.text.markdown import render
+
+# Checkouts keep this module in different folders.
+[_MARKDOWN] = [module for name, module in sys.modules.items() if fnmatch(name, "playground.*.markdown")]
 
 
 def opened(path: Path, lanes: list[str]) -> str:
-    render.cache_clear()
+    _MARKDOWN.render.cache_clear()
     screen = Screen()
     screen.show(read_trace(path), lanes)
     return json.dumps(screen.since(None, 0))

@@ -27,6 +27,15 @@ export function redraw(element, data, build) {
   fill(element, build(data));
 }
 
+// A function that asks for `draw` after the next frame, so that it does not hold that frame up. Calls are merged.
+export function afterFrame(draw) {
+  let request = 0;
+  return () => {
+    cancelAnimationFrame(request);
+    request = requestAnimationFrame(() => setTimeout(draw));
+  };
+}
+
 export const button = (label, onclick, properties) => h("button", { type: "button", onclick, ...properties }, label);
 
 export function toggle(label, onchange, properties) {

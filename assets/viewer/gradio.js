@@ -60,7 +60,7 @@ export async function start({ element, trigger, props, server, watch, visitor })
     declineSettling: () => call("decline_settling"),
     dismiss: () => call("dismiss"),
     stop: () => call("stop"),
-    showsStop: () => [...document.querySelectorAll("#stop, #cancel")].some((button) => button.checkVisibility()),
+    showsStop: () => ["stop", "cancel"].some((id) => document.getElementById(id)?.checkVisibility()),
     showEarlierRun: () => call("show_earlier_run"),
     answerNow: () => call("answer_now"),
     traceFile: () => call("trace_file"),

@@ -1,3 +1,4 @@
+import { afterFrame } from "../dom.js";
 import { firstWhere } from "../search.js";
 import { only } from "../store.js";
 import { Ink, wordsOf } from "./ink.js";
@@ -103,13 +104,8 @@ export function linkPane(store, role, body, blocks, pages) {
     );
   }
 
-  let repaint = 0;
   const repaintNow = () => [highlight(), highlightHits()];
-  // After the next frame, which has the selected hit to show.
-  function repaintSoon() {
-    cancelAnimationFrame(repaint);
-    repaint = requestAnimationFrame(() => setTimeout(repaintNow));
-  }
+  const repaintSoon = afterFrame(repaintNow); // the next frame has the selected hit to show
 
   // A marker or a space is in no pane, so the pane goes to the letter next to it.
   function reveal(index) {

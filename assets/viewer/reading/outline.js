@@ -1,4 +1,4 @@
-import { fill, h, redraw, toggle } from "../dom.js";
+import { afterFrame, fill, h, redraw, toggle } from "../dom.js";
 import { firstWhere, overlapping } from "../search.js";
 import { number } from "../text.js";
 import { selectedStep, selectStep } from "./steps.js";
@@ -87,10 +87,11 @@ export function Outline(store) {
     if (["trace", "steps", "marks"].some((name) => changedFrom.has(name))) update();
   });
   let followed = store.selected;
+  const followSoon = afterFrame(follow); // the pane shows the selection first
   store.on("point", () => {
     if (followed === store.selected) return;
     followed = store.selected;
-    follow();
+    followSoon();
   });
   element.hidden = true;
   return element;

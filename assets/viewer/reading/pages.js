@@ -6,6 +6,7 @@ import { number } from "../text.js";
 // A page ends at either size. The browser skips the layout of those out of sight.
 const [PAGE_BLOCKS, PAGE_LETTERS] = [24, 4000];
 const BLOCKS_A_FRAME = 5000;
+const FAR_ABOVE = 3; // windows; the browser still lays out a page that is nearer
 const [LINE_LETTERS, LINE_HEIGHT] = [90, 22]; // to guess the height of a page that was never in sight
 
 // A pane's whole text, in blocks. Each starts as plain text, and takes its Markdown once its page is nearly in sight.
@@ -15,6 +16,7 @@ export class Pages {
   /** @type {any[]} */ #pages = [];
   /** @type {Fold[]} */ #folds = [];
   /** @type {any[]} */ #awake = [];
+  #rendered = new Set(); // the pages that hold Markdown
   #raw = false;
   #rest = 0;
   #nearing;
@@ -40,6 +42,7 @@ export class Pages {
   }
 
   drawFrom(first, toEnd) {
+    if (toEnd) this.#unrenderPassed();
     this.#cutAt(first);
     const [rows, kept] = [this.store.list(this.role), this.#pages.length];
     for (const row of rows.slice(this.blocks.length, this.blocks.length + BLOCKS_A_FRAME)) this.#add(row);
@@ -59,7 +62,7 @@ export class Pages {
     this.#keepingPlace((page) => {
       this.#raw = raw;
       this.body.classList.toggle("raw", raw);
-      for (const block of this.blocks) if (block.isRendered) setHtml(block, null);
+      for (const each of this.#rendered) this.#unrender(each);
       for (const each of this.#pages) this.#nearing.observe(each);
       if (page) this.#render(page);
     });
@@ -91,6 +94,7 @@ export class Pages {
       page.letters -= block.source.length;
       if (page.firstChild) continue;
       this.#nearing.unobserve(page);
+      this.#rendered.delete(page);
       this.#pages.pop().remove();
     }
   }
@@ -134,9 +138,30 @@ export class Pages {
 
   #render(page) {
     if (this.#raw) return;
+    this.#rendered.add(page);
     for (const block of page.children) if (block.row[1] && !block.isRendered) setHtml(block, block.row[1]);
     const waiting = [...page.children].filter((block) => block.row[1] === false && !block.isAskedFor);
     if (waiting.length) this.#ask(page, waiting);
+  }
+
+  #unrender(page) {
+    this.#rendered.delete(page);
+    for (const block of page.children) if (block.isRendered) setHtml(block, null);
+    this.#nearing.observe(page);
+  }
+
+  // Every garbage collection would otherwise go through all that a long stream has shown, and its layout.
+  #unrenderPassed() {
+    const far = this.body.getBoundingClientRect().top - FAR_ABOVE * innerHeight;
+    const passed = [...this.#rendered]
+      .filter((page) => page.classList.contains("settled"))
+      .map((page) => [page, page.getBoundingClientRect()])
+      .filter(([, { height, bottom }]) => !height || bottom < far);
+    for (const [page, { height }] of passed) {
+      if (height) page.style.containIntrinsicSize = `auto ${height}px`;
+      this.body.insertBefore(page, page.nextSibling); // this drops its layout
+      this.#unrender(page);
+    }
   }
 
   // The trace may have changed by the time of the answer, so blocks are matched by their text.

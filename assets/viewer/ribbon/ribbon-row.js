@@ -5,10 +5,13 @@ import { stripeElement } from "../stripe.js";
 const [COLUMN, CELL_PADDING, CELL_GAP] = [7.25, 13, 2]; // in pixels, as in ribbon.css
 const WIDEST = 30; // columns
 
+/** @type {(cell: Cell) => boolean} */
+const isAscii = (cell) => cell.piece == null && /^[ -~\n]+$/.test(cell.text);
+
 /** @param {Cell} cell */
 function columnsOf(cell) {
   // Most tokens are plain ASCII, and a long trace has too many to build each one's label.
-  const width = cell.piece == null && /^[ -~\n]+$/.test(cell.text) ? cell.text.length : labelColumns(labelOf(cell));
+  const width = isAscii(cell) ? cell.text.length : labelColumns(labelOf(cell));
   return Math.min(Math.max(width, String(cell.id ?? "").length * 0.87), WIDEST);
 }
 
@@ -49,6 +52,7 @@ function fillCell(element, cell, index, { classes = [], flag, cuts = [], doubt =
   if (flag) element.dataset.flag = flag;
   else delete element.dataset.flag;
   const [text, id] = element.children;
+  text.classList.toggle("fits", isAscii(cell) && cell.text.length <= WIDEST);
   text.firstChild.data = label;
   id.firstChild.data = cell.id ?? "";
 }

@@ -6,6 +6,7 @@ import { emptyRow, fillRow, widthOf } from "./ribbon-row.js";
 // In pixels, as in ribbon.css. Sizes are computed, not measured, so that only the rows in sight need exist.
 const [GUTTER, ROW_TEXT, STRIPE] = [16, 46, 7];
 const NEW_ROWS_A_FRAME = 2; // a jump fills in over a few frames, so that none is long
+const BETWEEN_LEAPS = 500; // ms
 
 // Rows of tokens with their IDs. `describe` gives a cell's classes and its stripes, one for each lane.
 export class Ribbon {
@@ -17,6 +18,8 @@ export class Ribbon {
   #laneCount = 0;
   #rest = 0;
   #jumped = false;
+  #leaptAt = -Infinity;
+  #nextLeap = 0;
   #edition = 0; // rows drawn in an earlier one may be out of date
 
   /** @param {Cells} cells */
@@ -47,12 +50,28 @@ export class Ribbon {
     this.#draw();
   }
 
-  update(changedFrom, laneCount, follow) {
+  update(changedFrom, laneCount, follow, running) {
     const toEnd = follow && this.follower.holdsEnd();
     this.#laneCount = laneCount;
     this.#wrap(Math.max((changedFrom ?? this.cells.count) - 1, 0));
-    if (toEnd) this.follower.toEnd();
+    clearTimeout(this.#nextLeap);
+    if (toEnd && running) this.#keepUp();
+    else if (toEnd) this.follower.toEnd();
     this.#draw(toEnd ? 1 : NEW_ROWS_A_FRAME); // in a stream, the panes need most of this frame
+  }
+
+  // A stream that would replace the rows before they are drawn is followed in leaps, so that they can be read.
+  #keepUp() {
+    const { scrollTop, scrollHeight, clientHeight } = this.element;
+    if (scrollHeight - scrollTop - clientHeight > clientHeight / 2) {
+      const wait = this.#leaptAt + BETWEEN_LEAPS - performance.now();
+      if (wait > 0) {
+        this.#nextLeap = setTimeout(() => this.follower.holdsEnd() && this.#keepUp(), wait);
+        return;
+      }
+      this.#leaptAt = performance.now();
+    }
+    this.follower.toEnd();
   }
 
   #wrap(from) {
@@ -75,9 +94,10 @@ export class Ribbon {
   #drawSoon() {
     cancelAnimationFrame(this.#rest);
     this.#rest = requestAnimationFrame(() => {
-      const newRows = this.#jumped ? 0 : NEW_ROWS_A_FRAME; // the frame of a jump is the panes'
+      const isPanesFrame = this.#jumped;
       this.#jumped = false;
-      this.#draw(newRows);
+      if (isPanesFrame) this.#drawSoon();
+      else if (this.#wrapped === this.cells.count) this.#draw(); // or else the new cells' update draws, in this frame
     });
   }
 

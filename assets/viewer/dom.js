@@ -29,10 +29,14 @@ export function redraw(element, data, build) {
 
 // A function that asks for `draw` after the next frame, so that it does not hold that frame up. Calls are merged.
 export function afterFrame(draw) {
-  let request = 0;
+  let isDue = false;
+  const drawNow = () => {
+    isDue = false;
+    draw();
+  };
   return () => {
-    cancelAnimationFrame(request);
-    request = requestAnimationFrame(() => setTimeout(draw));
+    if (!isDue) requestAnimationFrame(() => setTimeout(drawNow));
+    isDue = true;
   };
 }
 

@@ -1,4 +1,4 @@
-import { button, h } from "../dom.js";
+import { afterFrame, button, h } from "../dom.js";
 import { number } from "../text.js";
 
 const SVG = "http://www.w3.org/2000/svg";
@@ -79,7 +79,7 @@ export function Ticks(store) {
     element.hidden = !ticks.length;
     path.setAttribute("d", ticks.map((tick) => `M${middle(tick).toFixed(1)} 0v1`).join(""));
   };
-  store.on("find", draw);
+  store.on("find", afterFrame(draw)); // the pane shows the hit first
   draw();
   return element;
 }

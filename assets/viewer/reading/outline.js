@@ -81,7 +81,7 @@ export function Outline(store) {
     choose(rows[row]);
   };
   list.addEventListener("scroll", draw, { passive: true });
-  new ResizeObserver(draw).observe(list);
+  new ResizeObserver(afterFrame(draw)).observe(list);
   store.on("change", (changedFrom) => {
     if (changedFrom.has("trace")) list.scrollTop = 0;
     if (["trace", "steps", "marks"].some((name) => changedFrom.has(name))) update();

@@ -19,6 +19,7 @@ export class Pages {
   #rendered = new Set(); // the pages that hold Markdown
   #raw = false;
   #rest = 0;
+  #height = 0; // to ask for it would cost a layout
   #nearing;
 
   /** @param {Store} store @param {Host} host @param {"reasoning" | "answer"} role */
@@ -29,6 +30,7 @@ export class Pages {
     this.body = body;
     const near = (entries) => this.#renderInPlace(entries.flatMap((each) => (each.isIntersecting ? each.target : [])));
     this.#nearing = new IntersectionObserver(near, { root: body, rootMargin: "100% 0px" });
+    new ResizeObserver(() => (this.#height = body.clientHeight)).observe(body);
   }
 
   // The first block that these folds would draw differently.
@@ -72,7 +74,7 @@ export class Pages {
   open(block) {
     const page = block.parentElement;
     if (page.classList.contains("folded") && !this.#raw) page.opener.click();
-    const [wasAwake, enough] = [this.#awake, this.body.clientHeight / 2];
+    const [wasAwake, enough] = [this.#awake, this.#height / 2];
     this.#awake = [];
     for (let [at, above] = [this.#pages.indexOf(page), 0]; at >= 0 && above < enough; at--) {
       const each = this.#pages[at];

@@ -1,4 +1,4 @@
-import { afterFrame, fill, h, redraw, toggle } from "../dom.js";
+import { afterFrame, h, redraw, toggle } from "../dom.js";
 import { firstWhere, overlapping } from "../search.js";
 import { number } from "../text.js";
 import { selectedStep, selectStep } from "./steps.js";
@@ -35,10 +35,11 @@ export function Outline(store) {
     const [first, chosen] = [Math.floor(list.scrollTop / ROW), selectedStep(store)];
     const inSight = rows.slice(first, first + Math.ceil(list.clientHeight / ROW) + 1);
     const shown = inSight.map((row) => ({ ...row, text: excerptOf(store, row.step) }));
-    redraw(sheet, [shown, first, rows.length], () =>
-      shown.map((row, offset) => Row(row, `${id}-${row.step}`, first + offset, rows.length, () => choose(row))),
+    redraw(sheet, [shown, first], () =>
+      shown.map((row, offset) => Row(row, `${id}-${row.step}`, first + offset, () => choose(row))),
     );
-    for (const [offset, row] of shown.entries()) sheet.children[offset].ariaSelected = String(row.step === chosen);
+    for (const [offset, row] of shown.entries())
+      Object.assign(sheet.children[offset], { ariaSelected: row.step === chosen, ariaSetSize: rows.length });
     if (shown.some((row) => row.step === chosen)) list.setAttribute("aria-activedescendant", `${id}-${chosen}`);
     else list.removeAttribute("aria-activedescendant");
   }
@@ -56,9 +57,8 @@ export function Outline(store) {
     const kinds = /** @type {Mark[1][]} */ (Object.keys(NAMES)).filter((kind) =>
       marks.some((mark) => mark[1] === kind),
     );
-    fill(
-      key,
-      marks.length
+    redraw(key, kinds, () =>
+      kinds.length
         ? kinds.map((kind) => h("span", null, Sign(kind, { ariaHidden: "true" }), NAMES[kind]))
         : "The thought's steps",
     );
@@ -125,7 +125,7 @@ function excerptOf(store, step) {
 const Sign = (kind, aria) => h(`b.sign.${kind}`, aria, SIGNS[kind]);
 
 /** @param {{ step: number, marks: Mark[], text: string }} row */
-function Row({ step, marks, text }, id, place, total, onclick) {
+function Row({ step, marks, text }, id, place, onclick) {
   const repeats = marks[0]?.[4] ? `×${number(marks[0][4])}` : null;
   const label = `${[`Step ${number(step + 1)}`, ...marks.map((mark) => NAMES[mark[1]])].join(", ")}${repeats ? ` ${repeats}` : ""}`;
   return h(
@@ -135,7 +135,6 @@ function Row({ step, marks, text }, id, place, total, onclick) {
       role: "option",
       title: `${label}: ${text}`,
       ariaPosInSet: place + 1,
-      ariaSetSize: total,
       style: { top: `${place * ROW}px` },
       onclick,
     },

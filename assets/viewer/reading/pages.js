@@ -89,15 +89,18 @@ export class Pages {
   }
 
   #cutAt(first) {
-    for (const block of this.blocks.splice(first).reverse()) {
-      const page = this.#pages.at(-1);
-      block.remove();
-      block.opener?.remove();
-      page.letters -= block.source.length;
-      if (page.firstChild) continue;
+    while (this.#pages.at(-1)?.first >= first) {
+      const page = this.#pages.pop();
       this.#nearing.unobserve(page);
       this.#rendered.delete(page);
-      this.#pages.pop().remove();
+      page.remove();
+    }
+    const last = this.#pages.at(-1);
+    for (const block of this.blocks.splice(first)) {
+      block.opener?.remove();
+      if (block.parentElement !== last) continue;
+      block.remove();
+      last.letters -= block.source.length;
     }
   }
 

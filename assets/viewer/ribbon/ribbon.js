@@ -55,23 +55,25 @@ export class Ribbon {
     this.#laneCount = laneCount;
     this.#wrap(Math.max((changedFrom ?? this.cells.count) - 1, 0));
     clearTimeout(this.#nextLeap);
-    if (toEnd && running) this.#keepUp();
-    else if (toEnd) this.follower.toEnd();
+    if (toEnd && running && this.#isOutrun) return this.#leapSoon();
+    if (toEnd) this.follower.toEnd();
     this.#draw(toEnd ? 1 : NEW_ROWS_A_FRAME); // in a stream, the panes need most of this frame
   }
 
-  // A stream that would replace the rows before they are drawn is followed in leaps, so that they can be read.
-  #keepUp() {
+  get #isOutrun() {
     const { scrollTop, scrollHeight, clientHeight } = this.element;
-    if (scrollHeight - scrollTop - clientHeight > clientHeight / 2) {
-      const wait = this.#leaptAt + BETWEEN_LEAPS - performance.now();
-      if (wait > 0) {
-        this.#nextLeap = setTimeout(() => this.follower.holdsEnd() && this.#keepUp(), wait);
-        return;
-      }
+    return scrollHeight - scrollTop - clientHeight > clientHeight / 2;
+  }
+
+  // A stream that would replace the rows before they are drawn is followed in leaps, so that they can be read.
+  #leapSoon() {
+    const leap = () => {
       this.#leaptAt = performance.now();
-    }
-    this.follower.toEnd();
+      if (this.follower.holdsEnd()) this.follower.toEnd();
+      this.#draw();
+    };
+    this.#nextLeap = setTimeout(leap, this.#leaptAt + BETWEEN_LEAPS - performance.now());
+    this.#drawSoon();
   }
 
   #wrap(from) {

@@ -78,19 +78,35 @@ def test_the_ribbon_catches_up_when_a_burst_ends_in_silence(stream):
     assert stream.ribbon.evaluate(TO_END) < 8
 
 
-def test_a_ribbon_that_was_scrolled_up_between_leaps_stays_there(stream):
+@pytest.mark.parametrize(
+    ("act", "token"),
+    [("ribbon.scrollTop = 0", 0), ("store.select([790, 791])", 790), ("store.select([900, 901])", 900)],
+    ids=["scrolling up", "selecting a token in sight", "selecting a later one"],
+)
+def test_what_the_user_does_between_leaps_stops_the_ribbon(stream, act, token):
     stream.grow_to(2 * BURST)
     expect(stream.cell(2 * BURST - 1)).to_be_attached()
-    stream.trace.tokens += stream.tokens[2 * BURST : 3 * BURST]
-    scroll_before_the_leap = """async (ribbon, update) => {
+    stream.trace.tokens += stream.tokens[2 * BURST : 4 * BURST]
+    act_before_the_leap = f"""async (ribbon, update) => {{
       store.apply(update);
       await new Promise(requestAnimationFrame);
-      ribbon.scrollTop = 0;
+      {act};
       await new Promise((leapt) => setTimeout(leapt, 600)); // timers fire in order
-      return ribbon.scrollTop;
-    }"""
-    assert stream.ribbon.evaluate(scroll_before_the_leap, stream.screen.since(*stream.screen.cursor)) == 0
-    expect(stream.cell(0)).to_be_attached()
+    }}"""
+    stream.ribbon.evaluate(act_before_the_leap, stream.screen.since(*stream.screen.cursor))
+    stream.grow_to(5 * BURST)
+    expect(stream.cell(token)).to_be_attached()
+    assert stream.ribbon.evaluate(TO_END) > 1000
+
+
+def test_selected_text_stays_selected_as_the_stream_passes_it(stream):
+    stream.grow_to(2 * BURST)
+    stream.pane.locator("p", has_text="Case 3:").select_text()
+    stream.pane.evaluate("pane => { pane.scrollTop = pane.scrollHeight; }")
+    selected = stream.page.evaluate("getSelection().getRangeAt(0).toString()")
+    stream.grow_to(8000)
+    expect(stream.pane.locator(".block", has_text="Case 30:")).to_contain_text("$x_{30}")
+    assert stream.page.evaluate("getSelection().getRangeAt(0).toString()") == selected != ""
 
 
 def test_the_outline_keeps_its_rows_and_counts_the_new_steps(stream):

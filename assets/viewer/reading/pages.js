@@ -159,11 +159,11 @@ export class Pages {
   #unrenderPassed() {
     const far = this.body.getBoundingClientRect().top - FAR_ABOVE * innerHeight;
     const passed = [...this.#rendered]
-      .filter((page) => page.classList.contains("settled"))
+      .filter((page) => page.classList.contains("settled") && !getSelection()?.containsNode(page, true))
       .map((page) => [page, page.getBoundingClientRect()])
-      .filter(([, { height, bottom }]) => !height || bottom < far);
+      .filter(([, { height, bottom }]) => height && bottom < far);
     for (const [page, { height }] of passed) {
-      if (height) page.style.containIntrinsicSize = `auto ${height}px`;
+      page.style.containIntrinsicSize = `auto ${height}px`;
       this.body.insertBefore(page, page.nextSibling); // this drops its layout
       this.#unrender(page);
     }

@@ -35,7 +35,7 @@ export function Prompt(store) {
     text.textContent =
       prompt.text ?? (prompt.question ? `${NO_PROMPT}\n\nThe user's message:\n${prompt.question}` : NO_PROMPT);
     ribbon.element.hidden = !count;
-    ribbon.update(0, 0, false);
+    ribbon.update(0, 0);
     const ids = store.prompt.ids ?? prompt.ids;
     redraw(notes, [prompt, ids], () => [
       h("span", null, prompt.notes?.join(" ")),

@@ -50,11 +50,11 @@ export class Ribbon {
     this.#draw();
   }
 
-  update(changedFrom, laneCount, follow, running) {
+  update(changedFrom, laneCount, { follow = false, running = false } = {}) {
     const toEnd = follow && this.follower.holdsEnd();
     this.#laneCount = laneCount;
     this.#wrap(Math.max((changedFrom ?? this.cells.count) - 1, 0));
-    clearTimeout(this.#nextLeap);
+    this.#cancelLeap();
     if (toEnd && running && this.#isOutrun) return this.#leapSoon();
     if (toEnd) this.follower.toEnd();
     this.#draw(toEnd ? 1 : NEW_ROWS_A_FRAME); // in a stream, the panes need most of this frame
@@ -68,12 +68,22 @@ export class Ribbon {
   // A stream that would replace the rows before they are drawn is followed in leaps, so that they can be read.
   #leapSoon() {
     const leap = () => {
-      this.#leaptAt = performance.now();
-      if (this.follower.holdsEnd()) this.follower.toEnd();
+      this.#leap();
       this.#draw();
     };
     this.#nextLeap = setTimeout(leap, this.#leaptAt + BETWEEN_LEAPS - performance.now());
     this.#drawSoon();
+  }
+
+  #leap() {
+    this.#cancelLeap();
+    this.#leaptAt = performance.now();
+    if (this.follower.holdsEnd()) this.follower.toEnd();
+  }
+
+  #cancelLeap() {
+    clearTimeout(this.#nextLeap);
+    this.#nextLeap = 0;
   }
 
   #wrap(from) {
@@ -99,7 +109,7 @@ export class Ribbon {
       const isPanesFrame = this.#jumped;
       this.#jumped = false;
       if (isPanesFrame) this.#drawSoon();
-      else if (this.#wrapped === this.cells.count) this.#draw(); // or else the new cells' update draws, in this frame
+      else if (this.#wrapped === this.cells.count) this.#draw(); // or else this frame is an update's
     });
   }
 
@@ -149,6 +159,7 @@ export class Ribbon {
   }
 
   reveal(index) {
+    if (this.#nextLeap) this.#leap(); // it is a move up from the end that stops the following
     const top = this.#rowOf(index) * this.#rowHeight;
     const { scrollTop, clientHeight } = this.element;
     if (top < scrollTop || top + this.#rowHeight > scrollTop + clientHeight) {

@@ -40,7 +40,7 @@ export function Tokens(store, host) {
     const { unit, running, counts, heading } = store.values;
     if (changedFrom.has("trace")) ribbon.follower.restart();
     const follow = running || (wasRunning && !changedFrom.has("trace"));
-    ribbon.update(changedFrom.get("cells"), store.lanes.length, follow, running);
+    ribbon.update(changedFrom.get("cells"), store.lanes.length, { follow, running });
     wasRunning = running;
     const facts = [counted(store.cells.count, unit ?? "token"), idHint(unit, store.list("undecodedIds"))];
     if (store.list("chunkEdges").length) facts.push("a tick where each of the server's chunks begins");

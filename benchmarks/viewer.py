@@ -63,12 +63,20 @@ class BareViewer:
     def __init__(self, browser: Browser, modules: list[str] | None = None) -> None:
         store, viewer = modules or opening.modules()
         self.page = browser.new_page(viewport={"width": 1440, "height": 1100})
+        self._errors: list[Exception] = []
+        self.page.on("pageerror", lambda error: self._errors.append(error))
         self.page.evaluate(f"""async () => {{
           window.store = new (await {store}).Store();
-          document.body.append((await {viewer}).Viewer(store, {{}}));
+          document.body.append((await {viewer}).Viewer(store, {{ details: async () => null }}));
         }}""")
         self._tools = self.page.context.new_cdp_session(self.page)
         self._tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def close(self) -> None:
+        """A script that failed did less than its work, and would flatter the figure."""
+        self.page.close()
+        if self._errors:
+            raise self._errors[0]
 
     def metric(self, name: str) -> float:
         return next(
@@ -98,7 +106,7 @@ def update_milliseconds(browser: Browser, trace: Trace, length: int) -> float:
     viewer = BareViewer(browser)
     viewer.seconds_to_apply([first])
     seconds = viewer.seconds_to_apply(updates)
-    viewer.page.close()
+    viewer.close()
     return 1000 * seconds / UPDATES
 
 
@@ -116,7 +124,7 @@ def opening_seconds(browser: Browser, checkout: Path, short: Path, long: Path) -
     served = json.loads(subprocess.run(command, cwd=checkout, stdout=subprocess.PIPE, check=True).stdout)
     viewer = BareViewer(browser, served["modules"])
     seconds: float = served["seconds"] + viewer.seconds_to_apply([served["update"]])
-    viewer.page.close()
+    viewer.close()
     return seconds
 
 
@@ -127,7 +135,7 @@ def search_milliseconds(browser: Browser, update: str) -> float:
     viewer.page.focus(".find input")
     viewer.page.wait_for_timeout(300)
     milliseconds: float = viewer.page.evaluate(FIND, "case 1800:")
-    viewer.page.close()
+    viewer.close()
     return milliseconds
 
 
@@ -145,7 +153,7 @@ def opening_cost(browser: Browser, path: Path) -> tuple[float, float]:
     empty = viewer.heap()
     seconds += viewer.seconds_to_apply([update])
     heap = viewer.heap() - empty
-    viewer.page.close()
+    viewer.close()
     return seconds, (peak + heap) / 1e6
 
 

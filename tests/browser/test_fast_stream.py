@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from playground import read_trace
 from playground.view.assets import viewer_module
 from playground.view.screen import Screen
+from tests.support.long_thought import LOOP, case
 from tests.support.long_trace import PROMPT, long_trace
 from tests.support.vocabularies import encode, tokenizer_folder
 
@@ -29,7 +30,7 @@ class Stream:
         self.trace = replace(trace, tokens=[])
         page.evaluate(f"""async () => {{
           window.store = new (await {viewer_module("store.js")}).Store();
-          document.body.append((await {viewer_module("viewer.js")}).Viewer(store, {{}}));
+          document.body.append((await {viewer_module("viewer.js")}).Viewer(store, {{ details: async () => null }}));
         }}""")
         self.screen.show(self.trace, ["qwen3"], running=True)
         page.evaluate(APPLY, json.dumps([self.screen.since(None, 0)]))
@@ -116,6 +117,20 @@ def test_the_outline_keeps_its_rows_and_counts_the_new_steps(stream):
     stream.grow_to(4 * BURST)
     assert row.evaluate("row => row.isConnected")
     assert int(row.get_attribute("aria-setsize")) == stream.page.evaluate("store.list('steps').length") > before
+
+
+@pytest.mark.parametrize("name", ["chromium", "firefox"])
+def test_a_stream_that_ends_in_a_long_loop_ends_with_its_fold_in_sight(browsers, name):
+    ids = encode("qwen3", f"<think>\n{''.join(map(case, range(96)))}{LOOP * 250}")
+    with browsers(name).new_page(viewport={"width": 1440, "height": 700}) as page:
+        stream = Stream(page, read_trace(str(ids), PROMPT, tokenizer_folder("qwen3")))
+        page.get_by_role("button", name="Expand").click()
+        stream.grow_to(len(ids))
+        stream.screen.change(running=False)
+        page.evaluate(APPLY, json.dumps([stream.screen.since(*stream.screen.cursor)]))
+        expect(stream.pane.locator(".block", has_text=case(95)[:8]).first).to_have_class("block rendered")
+        page.wait_for_timeout(300)  # for any page that would still change its height
+        expect(stream.pane.locator(".copies")).to_be_in_viewport()
 
 
 def test_no_label_spills_out_of_its_cell(page):

@@ -45,6 +45,7 @@ export class Pages {
 
   drawFrom(first, toEnd) {
     if (toEnd) this.#unrenderPassed();
+    const pagesBefore = this.#pages.length;
     this.#cutAt(first);
     const [rows, kept] = [this.store.list(this.role), this.#pages.length];
     for (const row of rows.slice(this.blocks.length, this.blocks.length + BLOCKS_A_FRAME)) this.#add(row);
@@ -56,6 +57,8 @@ export class Pages {
     }
     if (touched[0]) this.#render(touched[0]);
     if (toEnd && touched[1]) this.#render(touched.at(-1));
+    // A loop that folds brings earlier pages back into sight.
+    if (toEnd && kept && kept < pagesBefore - 1) this.#wakeAbove(this.blocks.at(-1), this.#height);
     cancelAnimationFrame(this.#rest);
     if (this.blocks.length < rows.length) this.#rest = requestAnimationFrame(() => this.drawFrom(Infinity, false));
   }
@@ -70,11 +73,16 @@ export class Pages {
     });
   }
 
-  // Makes a block ready to be scrolled to. The pages above it take their true height now, or they would push it away.
+  // Makes a block ready to be scrolled to.
   open(block) {
     const page = block.parentElement;
     if (page.classList.contains("folded") && !this.#raw) page.opener.click();
-    const [wasAwake, enough] = [this.#awake, this.#height / 2];
+    this.#wakeAbove(block, this.#height / 2);
+  }
+
+  // The pages above a block take their true height now, or they would push it away.
+  #wakeAbove(block, enough) {
+    const [page, wasAwake] = [block.parentElement, this.#awake];
     this.#awake = [];
     for (let [at, above] = [this.#pages.indexOf(page), 0]; at >= 0 && above < enough; at--) {
       const each = this.#pages[at];

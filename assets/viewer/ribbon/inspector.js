@@ -1,5 +1,5 @@
 import { labelOf } from "../cells.js";
-import { button, copyButton, fill, h, redraw } from "../dom.js";
+import { afterFrame, button, copyButton, fill, h, redraw } from "../dom.js";
 import { idList, number, percent, visible, words } from "../text.js";
 
 const ROLES = ["reasoning", "answer", "tool_call", "marker"];
@@ -22,7 +22,8 @@ export function Inspector(store, host) {
       cell ? inspect(store, host, cell, verdicts, form) : legend(),
     );
   };
-  store.on("point", draw);
+  store.on("change", draw);
+  store.on("point", afterFrame(draw)); // the pane shows the selection first
   return element;
 }
 

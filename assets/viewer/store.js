@@ -32,6 +32,11 @@ export class Store {
     return this.values.lanes ?? [];
   }
 
+  // Whether the parts have yet to hear of a change.
+  get isAhead() {
+    return this.#scheduled;
+  }
+
   // Returns false where the update does not follow on from this copy.
   /** @param {Update} update */
   apply({ id, base, revision, patches }) {

@@ -133,6 +133,20 @@ def test_a_stream_that_ends_in_a_long_loop_ends_with_its_fold_in_sight(browsers,
         expect(stream.pane.locator(".copies")).to_be_in_viewport()
 
 
+def test_the_focus_stays_in_the_inspector_when_another_trace_comes_between_frames(stream):
+    stream.grow_to(BURST)
+    stream.page.evaluate("store.select([3, 6])")
+    stream.page.get_by_role("button", name="Copy these IDs").focus()
+    stream.screen.show(replace(stream.trace, tokens=stream.tokens[:50]), ["qwen3"])
+    apply_after_pointing = """async (update) => {
+      store.hover([4, 5]);
+      await new Promise(requestAnimationFrame);
+      store.apply(update);
+    }"""
+    stream.page.evaluate(apply_after_pointing, stream.screen.since(*stream.screen.cursor))
+    expect(stream.page.get_by_role("group", name="Token inspector")).to_be_focused()
+
+
 def test_no_label_spills_out_of_its_cell(page):
     ids = encode("qwen3", f"<think>\nPlain words,\n\n{'-' * 80}\n{' ' * 64}思考 مرحبا 🙂\t</think>")
     stream = Stream(page, read_trace(str(ids), PROMPT, tokenizer_folder("qwen3")))

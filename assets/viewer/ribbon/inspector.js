@@ -23,7 +23,9 @@ export function Inspector(store, host) {
     );
   };
   store.on("change", draw);
-  store.on("point", afterFrame(draw)); // the pane shows the selection first
+  // The pane shows a selection first. A change is drawn only in its own frame, where the focus is kept.
+  const drawSoon = afterFrame(() => store.isAhead || draw());
+  store.on("point", drawSoon);
   return element;
 }
 

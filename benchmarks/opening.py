@@ -25,10 +25,6 @@ def opened(path: Path, lanes: list[str]) -> str:
     return json.dumps(screen.since(None, 0))
 
 
-def modules() -> list[str]:
-    return [viewer_module("store.js"), viewer_module("viewer.js")]
-
-
 if __name__ == "__main__":
     assert ASSETS.parent.samefile("."), "another checkout was imported"
     short, long, *lanes = sys.argv[1:]
@@ -36,4 +32,5 @@ if __name__ == "__main__":
     gc.collect()
     began = time.process_time()
     update = opened(Path(long), lanes)
-    print(json.dumps({"seconds": time.process_time() - began, "update": update, "modules": modules()}))
+    seconds, modules = time.process_time() - began, [viewer_module("store.js"), viewer_module("viewer.js")]
+    print(json.dumps({"seconds": seconds, "update": update, "modules": modules}))

@@ -22,7 +22,7 @@ from playground.trace import Trace
 from playground.trace.file import dump_trace
 from playground.view.screen import Screen
 from tests.support.app import running_app
-from tests.support.browser import Visit, chromium
+from tests.support.browser import Visit, chromium, mount_viewer
 from tests.support.cases import ROOT
 from tests.support.long_trace import long_trace
 
@@ -61,14 +61,10 @@ class BareViewer:
     """The viewer without Gradio, whose own constant cost would flatter the ratios."""
 
     def __init__(self, browser: Browser, modules: list[str] | None = None) -> None:
-        store, viewer = modules or opening.modules()
         self.page = browser.new_page(viewport={"width": 1440, "height": 1100})
         self._errors: list[Exception] = []
         self.page.on("pageerror", lambda error: self._errors.append(error))
-        self.page.evaluate(f"""async () => {{
-          window.store = new (await {store}).Store();
-          document.body.append((await {viewer}).Viewer(store, {{ details: async () => null }}));
-        }}""")
+        mount_viewer(self.page, modules)
         self._tools = self.page.context.new_cdp_session(self.page)
         self._tools.send("Performance.enable", {"timeDomain": "threadTicks"})
 

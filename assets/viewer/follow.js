@@ -1,3 +1,7 @@
+export const pixelsToEnd = ({ scrollTop, scrollHeight, clientHeight }) => scrollHeight - scrollTop - clientHeight;
+
+export const isAtEnd = (element) => pixelsToEnd(element) < 8;
+
 // Keeps a scrolling element at the end of a stream, until the user scrolls away from it.
 export class Follower {
   following = true;
@@ -10,8 +14,8 @@ export class Follower {
   }
 
   #notice() {
-    const { scrollTop, scrollHeight, clientHeight } = this.#element;
-    if (scrollHeight - scrollTop - clientHeight < 8) this.following = true;
+    const { scrollTop } = this.#element;
+    if (isAtEnd(this.#element)) this.following = true;
     else if (scrollTop < this.#lastTop) this.following = false;
     this.#lastTop = scrollTop;
   }

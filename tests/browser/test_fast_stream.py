@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from playground import read_trace
-from playground.view.assets import viewer_module
 from playground.view.screen import Screen
+from tests.support.browser import mount_viewer
 from tests.support.long_thought import LOOP, case
 from tests.support.long_trace import PROMPT, long_trace
 from tests.support.vocabularies import encode, tokenizer_folder
@@ -28,10 +28,7 @@ class Stream:
         self.page, self.tokens, self.screen = page, trace.tokens, Screen()
         self.pane, self.ribbon = page.locator("#reasoning-pane"), page.locator("#token-ribbon")
         self.trace = replace(trace, tokens=[])
-        page.evaluate(f"""async () => {{
-          window.store = new (await {viewer_module("store.js")}).Store();
-          document.body.append((await {viewer_module("viewer.js")}).Viewer(store, {{ details: async () => null }}));
-        }}""")
+        mount_viewer(page)
         self.screen.show(self.trace, ["qwen3"], running=True)
         page.evaluate(APPLY, json.dumps([self.screen.since(None, 0)]))
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
+from playground.view.assets import viewer_module
 from tests.support.examples import SHORT
 
 expect.set_options(timeout=30_000)
@@ -30,6 +31,15 @@ def launch(playwright, name):
 def chromium():
     with sync_playwright() as playwright, launch(playwright, "chromium") as browser:
         yield browser
+
+
+def mount_viewer(page, modules=None):
+    """The viewer with no server, on a `window.store` to feed. `modules` are another checkout's store and viewer."""
+    store, viewer = modules or map(viewer_module, ("store.js", "viewer.js"))
+    page.evaluate(f"""async () => {{
+      window.store = new (await {store}).Store();
+      document.body.append((await {viewer}).Viewer(store, {{ details: async () => null }}));
+    }}""")
 
 
 class Visit:

@@ -1,4 +1,5 @@
 import { button, h } from "../dom.js";
+import { isAtEnd } from "../follow.js";
 import { inked } from "../panes/ink.js";
 import { firstWhere, overlapping } from "../search.js";
 import { number } from "../text.js";
@@ -188,7 +189,7 @@ export class Pages {
   // The block in the middle of the pane stays where it is, or else the start or the end does.
   #keepingPlace(change) {
     const { body } = this;
-    const [atStart, atEnd] = [body.scrollTop === 0, body.scrollHeight - body.scrollTop - body.clientHeight < 8];
+    const [atStart, atEnd] = [body.scrollTop === 0, isAtEnd(body)];
     const [page, block] = this.at(0.5);
     const top = block?.getBoundingClientRect().top;
     change(page);

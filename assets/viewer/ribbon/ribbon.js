@@ -1,5 +1,5 @@
 import { h } from "../dom.js";
-import { Follower } from "../follow.js";
+import { Follower, pixelsToEnd } from "../follow.js";
 import { firstWhere } from "../search.js";
 import { emptyRow, fillRow, widthOf } from "./ribbon-row.js";
 
@@ -61,8 +61,7 @@ export class Ribbon {
   }
 
   get #isOutrun() {
-    const { scrollTop, scrollHeight, clientHeight } = this.element;
-    return scrollHeight - scrollTop - clientHeight > clientHeight / 2;
+    return pixelsToEnd(this.element) > this.element.clientHeight / 2;
   }
 
   // A stream that would replace the rows before they are drawn is followed in leaps, so that they can be read.

@@ -84,11 +84,12 @@ interface Finding {
 }
 
 interface Verdict {
-  state: "clear" | "unsure" | "warning";
+  state: "sound" | "faulty" | "unknown";
   headline: string;
+  siblings: string;
   read_as: string;
   checked: string;
-  unknown: string;
+  unseen: string;
   advice: string;
 }
 
@@ -277,9 +278,10 @@ type TableRow = {
   finish_reason: string | null;
   model: string | null;
   fault: string | null;
+  doubt: string | null;
   excerpt: [before: string, hit: string, after: string];
 };
-type Bins = { width: number; bins: [rows: number, warned: number][]; is_open_ended: boolean };
+type Bins = { width: number; bins: [rows: number, faulty: number][]; is_open_ended: boolean };
 type TablePage = {
   name: string;
   unit: "line" | "item" | "row";

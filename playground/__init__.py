@@ -1,6 +1,6 @@
 """Reasoning Playground: find the boundary between a model's reasoning and its answer."""
 
-from playground.analysis.findings.diagnose import diagnose
+from playground.analysis.findings.diagnose import diagnose, verdict
 from playground.analysis.findings.finding import Finding
 from playground.api import StreamParser, parse
 from playground.parsing.lane import Boundary, Split
@@ -26,4 +26,5 @@ __all__ = [
     "parser_names",
     "read_trace",
     "read_traces",
+    "verdict",
 ]

@@ -1,7 +1,9 @@
 import { button, h, prose, redraw } from "./dom.js";
 import { number } from "./text.js";
 
-// Warnings show in full. A note means that the trace is sound, so only its message shows until it is unfolded.
+const STATES = { sound: "Sound", faulty: "Faulty", unknown: "Unknown" };
+
+// Warnings show in full. Of a note, only the message shows until it is unfolded.
 /** @param {Store} store */
 export function Findings(store) {
   const element = h("div.findings", { id: "findings" });
@@ -16,11 +18,11 @@ export function Findings(store) {
 }
 
 /** @param {Verdict} verdict */
-const verdictLine = ({ headline, read_as, checked, unknown, advice }) =>
+const verdictLine = ({ state, headline, siblings, read_as, checked, unseen, advice }) =>
   h(
     "details.overall",
     { id: "verdict" },
-    h("summary", null, h("b", null, headline), " ", unknown),
+    h("summary", null, h("b", null, STATES[state]), ` · ${[headline, siblings, unseen].filter(Boolean).join(" ")}`),
     [read_as, checked, advice].map((line) => line && h("p", null, prose(line))),
   );
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
 
 from playground.analysis.compare import Comparison, compare
-from playground.analysis.findings.diagnose import diagnose_with_verdict
+from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.findings.finding import Finding
 from playground.analysis.quoting import code, printable, without_folders
 from playground.parsing.format import Format
@@ -60,12 +60,14 @@ def _own_version() -> str | None:
 
 def _findings(trace: Trace, parser: str | Format, engine: str | None) -> str:
     try:
-        findings, verdict = diagnose_with_verdict(trace, parser, engine)
+        diagnosis = diagnosis_of(trace, parser, engine)
     except ValueError as error:
         return f"The trace could not be diagnosed:\n\n{_fenced(str(error))}"
     # What it was read as is left out, since a saved trace may bring any text as its note.
-    summary = " ".join(filter(None, [verdict.headline, verdict.checked, verdict.unknown])) if verdict else "None."
-    return "\n\n".join(filter(None, ["\n".join(map(_finding, findings)), summary]))
+    verdict = f"Verdict: **{diagnosis.verdict.state}**. {diagnosis.verdict.headline}"
+    scope = diagnosis.scope
+    summary = " ".join(filter(None, [verdict, scope.checked, scope.unseen]))
+    return "\n\n".join(filter(None, ["\n".join(map(_finding, diagnosis.findings)), summary]))
 
 
 def _finding(finding: Finding) -> str:

@@ -1,16 +1,17 @@
 """`diagnose`: the findings of one output, or the totals of many."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
-from playground.analysis.findings.diagnose import diagnose_with_verdict
+from playground.analysis.findings.diagnose import Diagnosis, diagnosis_of, findings_as_data
 from playground.analysis.findings.fixes import ENGINES, known_engine
+from playground.analysis.findings.verdict import State
 from playground.analysis.quoting import listed
 from playground.analysis.table.rows import Reading, Row
 from playground.analysis.table.totals import Totals, total_rows
@@ -50,7 +51,7 @@ def diagnose(
         reading.check()
         warned = _report_totals(total_rows(_rows(source, reading)), source, as_json)
     else:
-        warned = _report(source, options.parser_for(source, parser), engine, as_json)
+        warned = _report(source, parser, engine, as_json)
     raise typer.Exit(1 if warned else 0)
 
 
@@ -79,23 +80,31 @@ def _rows(dataset: Dataset, reading: Reading) -> Iterator[Row]:
             yield from rows
 
 
-def _report(trace: Trace, parser: str, engine: str | None, as_json: bool) -> bool:
-    findings, verdict = diagnose_with_verdict(trace, parser, engine)
+def _report(trace: Trace, parser: str | None, engine: str | None, as_json: bool) -> bool:
+    """Every choice of a response is diagnosed, and so is every sample of a saved set."""
+    siblings = trace.trace_set.siblings_of(trace.index)
+    parsers = {each.index: options.parser_for(each, parser) for each in siblings}
+    diagnoses = {each.index: diagnosis_of(each, parsers[each.index], engine) for each in siblings}
     if as_json:
-        show_json([asdict(finding) for finding in findings])
+        show_json(findings_as_data(diagnoses))
     else:
-        show_source(trace, parser, with_note=False)
-        for finding in findings:
-            show_finding(finding, finding.place)
-        _show_verdict(
-            verdict.headline if verdict else "There is no output yet.", not verdict or verdict.state != "clear"
-        )
-        for line in verdict.details if verdict else ():
-            show(styled(line, dim=True))
-    if len(trace.family) > 1 and trace.origin == "pasted":
-        which = f"trace {trace.index + 1} of {len(trace.family):,}"
-        show(f"Only {which} was diagnosed. A log with one response on each line is diagnosed whole.", err=True)
-    return any(finding.severity == "warning" for finding in findings)
+        for each in siblings:
+            show_source(each, parsers[each.index], with_note=False)
+            _show_diagnosis(diagnoses[each.index])
+            if len(siblings) > 1:
+                show("")
+        if len(siblings) > 1:
+            _show_counts(Counter(diagnosis.verdict.state for diagnosis in diagnoses.values()), "output")
+    return any(diagnosis.verdict.warnings for diagnosis in diagnoses.values())
+
+
+def _show_diagnosis(diagnosis: Diagnosis) -> None:
+    for finding in diagnosis.findings:
+        show_finding(finding, finding.place)
+    state = diagnosis.verdict.state
+    show(styled(f"{state} · {diagnosis.verdict.headline}", "green" if state == "sound" else "yellow", bold=True))
+    for line in diagnosis.scope.lines:
+        show(styled(line, dim=True))
 
 
 def _report_totals(totals: Totals, dataset: Dataset, as_json: bool) -> bool:
@@ -106,15 +115,25 @@ def _report_totals(totals: Totals, dataset: Dataset, as_json: bool) -> bool:
         show_json(totals.as_data())
         return bool(totals.responses_with_warnings)
     for kind in totals.kinds:
-        lines = listed([str(line) for line in kind.lines], _LINES_SHOWN)
-        show_finding(kind.example, f"{counted(len(kind.lines), 'time')} · {unit}{'s' * (len(kind.lines) > 1)} {lines}")
+        show_finding(kind.example, _times(kind.lines, unit))
+    for why, lines in totals.doubts.items():
+        show(styled("unknown", bold=True), styled(f" · {_times(lines, unit)}", dim=True))
+        show("  ", why, end="\n\n")
     for line, cause in islice(totals.bad_lines.items(), _LINES_SHOWN):
         show(styled(f"skipped {unit} {line}", "red"), f": {cause}")
-    counts = f"{counted(totals.responses, 'response')}, {totals.responses_with_warnings:,} with a warning"
     skipped = f"; {counted(len(totals.bad_lines), unit)} skipped" if totals.bad_lines else ""
-    _show_verdict(f"{counts}{skipped}.", totals.responses_with_warnings + len(totals.bad_lines))
+    _show_counts(totals.verdicts, "response", skipped)
     return bool(totals.responses_with_warnings)
 
 
-def _show_verdict(text: str, warnings: int) -> None:
-    show(styled(text, "yellow" if warnings else "green", bold=True))
+def _times(lines: list[int], unit: str) -> str:
+    units = f"{unit}s" if len(lines) > 1 else unit
+    return f"{counted(len(lines), 'time')} · {units} {listed([str(line) for line in lines], _LINES_SHOWN)}"
+
+
+def _show_counts(verdicts: Counter[State], noun: str, skipped: str = "") -> None:
+    counts = ", ".join(f"{verdicts[state]:,} {state}" for state in get_args(State))
+    all_sound = verdicts["sound"] == verdicts.total() and not skipped
+    show(
+        styled(f"{counted(verdicts.total(), noun)}: {counts}{skipped}.", "green" if all_sound else "yellow", bold=True)
+    )

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 import typer
 
 from playground import limits
-from playground.analysis.findings.diagnose import diagnose_with_verdict
+from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import known_engine
 from playground.analysis.findings.verdict import State
@@ -28,7 +28,7 @@ from playground.wording import counted
 if TYPE_CHECKING:
     from playground.sources.recorder.recorder import Entry, Recorder
 
-_COLOURS = {"clear": "green", "unsure": None, "warning": "yellow", "error": "red"}
+_COLOURS = {"sound": "green", "unknown": None, "faulty": "yellow", "error": "red"}
 
 
 def record(
@@ -82,11 +82,11 @@ def _diagnose(line: str, engine: str | None) -> list[_Outcome]:
             outcomes.append(_Outcome([], [], str(entry.item)[: limits.ERROR_CHARACTERS], "error"))
             continue
         trace = Attachments(None, None).apply_to(entry.item)
-        findings, verdict = diagnose_with_verdict(trace, None, engine)
-        codes = ", ".join(finding.code for finding in findings if finding.severity == "warning")
-        said = codes or trace.error or (verdict.headline if verdict else "There is no output.")
-        state = verdict.state if verdict else "unsure"
-        outcomes.append(_Outcome([trace.title, trace.model, trace.finish_reason], findings, said, state))
+        diagnosis = diagnosis_of(trace, None, engine)
+        codes = dict.fromkeys(finding.code for finding in diagnosis.findings if finding.severity == "warning")
+        said = ", ".join(codes) or diagnosis.verdict.headline
+        facts = [trace.title, trace.model, trace.finish_reason]
+        outcomes.append(_Outcome(facts, diagnosis.findings, said, diagnosis.verdict.state))
     return outcomes
 
 
@@ -116,13 +116,12 @@ class _Report:
         if entry.fault:
             show(styled(f"Forwarded a request to {entry.route}, but did not log it: {entry.fault}.", "red"), err=True)
         outcomes = self._outcomes(entry.line) if entry.line else []
-        self.warned += any(outcome.state == "warning" for outcome in outcomes)
+        self.warned += any(outcome.state == "faulty" for outcome in outcomes)
         for outcome in outcomes:
             if self._as_json:
                 findings = [asdict(finding) for finding in outcome.findings]
-                show_json(
-                    {"line": entry.number, "route": entry.route, "verdict": outcome.verdict, "findings": findings}
-                )
+                said = {"state": outcome.state, "verdict": outcome.verdict, "findings": findings}
+                show_json({"line": entry.number, "route": entry.route, **said})
             else:
                 self._show(entry, outcome)
 

@@ -42,6 +42,10 @@ class TraceSet(Generic[M]):
             self.links.append(link)  # first, since another thread may be reading
             self.traces.append(trace)
 
+    def siblings_of(self, index: int) -> list[M]:
+        """A trace and those that came with it: a response's choices, a batch's rows or one prompt's samples."""
+        return [trace for trace in self.traces if self.links[trace.index] == self.links[index]]
+
     def lanes_of(self, index: int) -> list[str]:
         """The saved lanes of a trace. A branch with none of its own has its parent's."""
         while index not in self.saved_lanes:

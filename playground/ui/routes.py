@@ -10,7 +10,7 @@ import gradio as gr
 from gradio.events import api
 from pydantic import TypeAdapter, ValidationError
 
-from playground.analysis.findings.diagnose import diagnose as diagnose_trace
+from playground.analysis.findings.diagnose import diagnosis_of, findings_as_data
 from playground.analysis.findings.fixes import known_engine
 from playground.analysis.table.rows import Reading
 from playground.api import parse as parse_output
@@ -93,8 +93,10 @@ def add_routes(backend: Backend) -> None:
                 if totals := totals_of_paste(policy, text, Reading(lead, prompt, tokenizer, thinking, engine)):
                     return totals.as_data()
                 trace = policy.read(text, prompt, tokenizer)
-                trace.thinking = trace.thinking if thinking is None else thinking
-                return [*map(asdict, diagnose_trace(trace, lead, engine=engine))]
+                siblings = trace.trace_set.siblings_of(trace.index)
+                for each in siblings:
+                    each.thinking = each.thinking if thinking is None else thinking
+                return findings_as_data({each.index: diagnosis_of(each, lead, engine) for each in siblings})
 
     for name, route in zip(ROUTES, (generate, parse, diagnose), strict=True):
         api(route, api_name=name)

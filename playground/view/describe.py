@@ -1,6 +1,6 @@
 """The viewer's words about a trace: where it came from, how it ended, and its place among branches and turns."""
 
-from playground.analysis.findings.verdict import where_reasoning_is
+from playground.analysis.findings.scope import where_reasoning_is
 from playground.trace import Trace
 from playground.trace.record import is_cut_off
 from playground.view.patches import Json

@@ -1,17 +1,14 @@
 """One viewer's screen: a view, and the data that it is drawn in."""
 
 import threading
-from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from playground import limits
-from playground.analysis.findings.controls import PAGE
-from playground.analysis.findings.diagnose import diagnose_with_verdict
-from playground.analysis.findings.finding import news_in
 from playground.collector import collector_paused
 from playground.parsing.lane import Lane, Split
 from playground.trace import Trace
+from playground.view.drawing.diagnosis import NO_DIAGNOSIS, DiagnosisDrawing
 from playground.view.drawing.live import LiveDrawing
 from playground.view.drawing.live_split import LiveSplit
 from playground.view.drawing.outline import LiveOutline
@@ -22,7 +19,6 @@ from playground.view.patches import Json, ViewerData
 from playground.view.state import View, default_parsers
 
 _RENDERED_AT_ONCE = 16_000  # characters of each pane
-_NO_DIAGNOSIS: Json = {"findings": [], "verdict": None}
 
 
 class Screen:
@@ -33,6 +29,7 @@ class Screen:
         self.lock = threading.RLock()
         self.data = ViewerData()
         self._family = FamilyDrawing(self.data)
+        self._diagnosis = DiagnosisDrawing()
         self._worker_lanes: dict[str, Lane] = {}
         self._live: LiveDrawing | LiveSplit | None = None
         self._shape = _shape(self.trace)
@@ -122,14 +119,14 @@ class Screen:
         self._live = drawing(data, view, self.trace) if streaming else None
         if self._live:
             self._live_outline = LiveOutline(data)
-            data.set(**_NO_DIAGNOSIS)
+            data.set(**NO_DIAGNOSIS)
             return
         parsers = {name: view.parser(name) for name in view.parsers}
         lanes = {n: self._worker_lanes.get(n) if one.runs_in_worker else one.read() for n, one in parsers.items()}
         readable = (lane for lane in lanes.values() if lane and not lane.error)
         draw_lanes(data, trace, lanes, next(readable, None) or view.parser(view.steering_parser).lead(), self._room)
         data.set(fitting=fitting_parsers(trace, filter(None, lanes.values())))
-        data.set(**_diagnosis(view, lanes[view.parsers[0]]))
+        data.set(**self._diagnosis.of(view, lanes[view.parsers[0]]))
 
 
 def _shape(trace: Trace) -> tuple[bool, bool]:
@@ -144,19 +141,6 @@ def _steady(view: View) -> View:
         return view
     server = replace(trace.server, chunks=list(trace.server.chunks))
     return replace(view, trace=replace(trace, server=server, tokens=trace.tokens and list(trace.tokens)))
-
-
-def _diagnosis(view: View, lead: Lane | None) -> Json:
-    """Of a run of our own nothing is unknown, so it gets no verdict. The heading says which field holds reasoning."""
-    name = view.parsers[0] if lead and not lead.error else view.steering_parser
-    is_foreign = view.trace.origin in ("pasted", "server")
-    with suppress(ValueError):  # the parser cannot read this trace, which its lane already says
-        findings, verdict = diagnose_with_verdict(view.trace, view.definition(name), view.engine, PAGE)
-        return {
-            "findings": [*map(asdict, news_in(findings))],
-            "verdict": verdict._asdict() if verdict and verdict.checked and is_foreign else None,
-        }
-    return _NO_DIAGNOSIS
 
 
 def _lane_or_error(view: View, name: str) -> Lane:

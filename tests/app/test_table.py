@@ -17,6 +17,7 @@ from playground.service.options import Options
 from playground.service.paste import change_details, open_paste
 from playground.service.visitor.visitor import Visitor
 from playground.sources.datasets import dataset
+from tests.support.cases import ROOT
 from tests.support.datasets import LAYOUTS, logged, prose, saved
 from tests.support.examples import short_example
 from tests.support.mock_hub import mock_hub
@@ -81,16 +82,16 @@ def test_a_file_of_any_layout_is_totalled_and_its_filtered_rows_download(layout,
     page = Page().open(file=saved(tmp_path, layout, ROWS))
     table = page.table()
     assert (table["name"], table["status"], table["total"], page.shown["opened"]) == (layout, "complete", 120, layout)
-    assert table["totals"] == {"clean": 96, "warned": 24, "warning:unclosed-reasoning": 24}
-    assert [*map(json.loads, page.download(mark="clean").splitlines())] == [r for n, r in enumerate(ROWS, 1) if n % 5]
+    assert table["totals"] == {"sound": 96, "faulty": 24, "warning:unclosed-reasoning": 24}
+    assert [*map(json.loads, page.download(mark="sound").splitlines())] == [r for n, r in enumerate(ROWS, 1) if n % 5]
 
 
 def test_the_responses_in_one_document_are_a_table_and_the_choices_of_one_are_not():
     calls = [{"request": {"messages": [{"role": "user", "content": "Why?"}]}, "response": row} for row in ROWS[:5]]
     page = Page().open(json.dumps({"calls": calls}, indent=2))
-    assert [marks[0] for marks in page.column("marks")] == ["clean"] * 4 + ["warned"]
+    assert [marks[0] for marks in page.column("marks")] == ["sound"] * 4 + ["faulty"]
     assert page.shown["prompt"]["question"] == "Why?"
-    assert [trace.finish_reason for trace in read_traces(page.download(mark="warned"))] == ["length"]
+    assert [trace.finish_reason for trace in read_traces(page.download(mark="faulty"))] == ["length"]
     page.open(json.dumps({"choices": [{"text": "a"}, {"text": "b"}]}))
     assert page.shown["table"] is None and len(page.shown["members"]) == 2
 
@@ -103,7 +104,7 @@ def test_a_log_in_any_protocol_has_a_row_for_each_response_and_downloads_them_wh
     written = (protocol.framed(*protocol.stream(each)) if streamed else jsonl(protocol.whole(each)) for each in said)
     page = Page().open("\n".join(written))
     assert page.column("reasoning") == [len(each.reasoning) for each in said]
-    assert page.table()["totals"]["clean"] == 12
+    assert page.table()["totals"]["sound"] == 12
     kept = [parse(trace) for trace in read_traces(page.download(search="Answer 1"))]
     assert [(split.reasoning, split.answer) for split in kept] == [said[number][:2] for number in (1, 10, 11)]
 
@@ -122,7 +123,7 @@ def test_a_row_says_what_its_trace_does():
     reasoning = ROWS[59]["choices"][0]["message"]["reasoning"]
     facts = [row[name] for name in ("line", "reasoning", "answer", "finish_reason", "model")]
     assert facts == [60, len(reasoning), 0, "length", "deepseek-ai/DeepSeek-R1"]
-    assert row["marks"] == ["warned", "warning:unclosed-reasoning"]
+    assert row["marks"] == ["faulty", "warning:unclosed-reasoning"]
     assert (page.shown["heading"]["title"], page.shown["table"]["selected"]) == ("line 60", row["id"])
     assert page.visitor.screen.trace.server.reasoning == reasoning
     assert page.shown["findings"][0]["code"] == "unclosed-reasoning"
@@ -132,7 +133,7 @@ def test_filters_and_sorting_work_together_and_outlast_a_reload():
     page = Page().open(jsonl(*ROWS))
     lengths = {number: len(row["choices"][0]["message"]["reasoning"]) for number, row in enumerate(ROWS, 1)}
     wanted = [number for number in lengths if number % 5 and str(number).startswith("1") and lengths[number] >= 50]
-    query = {"mark": "clean", "search": "ANSWER 1", "lengths": [50, None], "sort": "reasoning", "descending": True}
+    query = {"mark": "sound", "search": "ANSWER 1", "lengths": [50, None], "sort": "reasoning", "descending": True}
     assert page.column("line", **query) == sorted(wanted, key=lambda number: -lengths[number])
     again = page.ask("table_page")
     assert (again["query"]["search"], again["count"]) == ("ANSWER 1", len(wanted))
@@ -146,7 +147,7 @@ def test_the_histogram_counts_each_row_in_the_bin_that_filters_to_it():
     assert (width, is_open_ended, [sum(counts) for counts in zip(*bins, strict=True)]) == (5, True, [121, 24])
     for number, (rows, warned) in enumerate(bins):
         lengths = [number * width, (number + 1) * width if number < len(bins) - 1 else None]
-        assert [page.table(lengths=lengths, mark=mark)["count"] for mark in ("", "warned")] == [rows, warned]
+        assert [page.table(lengths=lengths, mark=mark)["count"] for mark in ("", "faulty")] == [rows, warned]
 
 
 @pytest.mark.parametrize(
@@ -164,10 +165,10 @@ def test_a_damaged_line_is_one_marked_row_and_is_left_out_of_a_clean_download(tm
     (tmp_path / "log").write_bytes(jsonl(ROWS[0], cut).encode() + b"\xff\n" + f"{stream}{mixed}".encode())
     page = Page().open(file=tmp_path / "log")
     states = [(row["line"], row["marks"][0]) for row in page.table()["rows"]]
-    assert states == [(1, "clean"), (2, "damaged"), (3, "damaged"), (4, "clean"), (10, "clean"), (10, "warned")]
+    assert states == [(1, "sound"), (2, "damaged"), (3, "damaged"), (4, "sound"), (10, "sound"), (10, "faulty")]
     assert page.ask("row_text", row=1) == cut and "UTF-8" in page.column("fault")[2]
-    assert page.download(mark="clean") == jsonl(ROWS[0]) + stream.replace("\n\n", "\n")
-    assert page.download(mark="warned") == mixed
+    assert page.download(mark="sound") == jsonl(ROWS[0]) + stream.replace("\n\n", "\n")
+    assert page.download(mark="faulty") == mixed
 
 
 def test_the_lead_lane_and_the_table_keep_to_one_parser(tmp_path):
@@ -265,7 +266,7 @@ def test_a_hub_dataset_is_fetched_once_whatever_reads_it(tmp_path):
         page.set(thinking=True)
         page.table()
         page.ask("open_row", row=119)
-        warned = [trace for trace in read_traces(page.download(mark="warned")) if diagnose(trace)]
+        warned = [trace for trace in read_traces(page.download(mark="faulty")) if diagnose(trace)]
         assert (len(warned), hub.requests) == (24, [])
 
 
@@ -317,5 +318,13 @@ def test_a_sound_line_that_holds_a_failed_exchange_is_not_called_damaged(tmp_pat
     rows = [ROWS[0], row(500, {"error": {"message": "Out of memory."}}), row(502, "Bad Gateway"), '{"choi']
     (tmp_path / "log.jsonl").write_text(jsonl(*rows))
     page = Page().open(file=tmp_path / "log.jsonl")
-    assert [row["marks"][0] for row in page.table()["rows"]] == ["clean", "failed", "failed", "damaged"]
+    assert [row["marks"][0] for row in page.table()["rows"]] == ["sound", "failed", "failed", "damaged"]
     assert "Out of memory." in page.column("fault")[1]
+
+
+def test_only_sound_rows_are_downloaded_as_sound():
+    lines = (ROOT / "tests" / "cases" / "ends.jsonl").read_text(encoding="utf-8").splitlines(keepends=True)
+    page = Page().open("".join(lines))
+    assert page.table()["totals"] == {"sound": 2, "faulty": 5, "unknown": 1, "warning:cut-off": 5}
+    assert page.download(mark="sound") == lines[0] + lines[-1]
+    assert [row["doubt"] for row in page.table(mark="unknown")["rows"]] == ["No warnings, but the stream is cut off."]

@@ -146,10 +146,11 @@ def test_the_model_list_closes_when_tab_leaves_it(visit_at, app):
     expect(visit.field("Model")).to_have_value("Qwen/Qwen3-0.6B")
 
 
-def test_a_folded_note_says_why_the_answer_is_empty(visit):
+def test_a_note_is_folded_and_a_sound_call_is_no_empty_answer(visit):
     visit.example("Tool call in reasoning")
-    expect(visit.findings.get_by_text("The reply is a tool call with no answer beside it.")).to_be_visible()
-    expect(visit.findings.get_by_text("empty-answer")).to_be_hidden()
+    expect(visit.findings.get_by_text("Note: A tool call opens with")).to_be_visible()
+    expect(visit.findings.get_by_text("tool-in-reasoning")).to_be_hidden()
+    expect(visit.findings).not_to_contain_text("empty-answer")
 
 
 def test_the_format_editor_saves_the_last_keys_typed_and_gives_the_focus_back(visit):

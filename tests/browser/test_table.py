@@ -26,7 +26,7 @@ def test_a_log_is_filtered_opened_and_downloaded_and_outlasts_a_reload(visit, tm
     visit.page.keyboard.press("ArrowDown")
     expect(visit.about).to_contain_text("line 110")
 
-    visit.click("No warning 96")
+    visit.click("Sound 96")
     visit.field("Search the rows").fill("answer 11")
     expect(table).to_contain_text("1–9 of 9")
     visit.page.reload()

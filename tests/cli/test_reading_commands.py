@@ -98,6 +98,25 @@ def test_log_is_totalled_and_bad_lines_are_skipped(run, bad, piped):
     assert "lines 2 and 5" in out and "skipped line 3" in out
 
 
+def test_a_log_counts_unknown_responses_apart(run):
+    log = (ROOT / "tests" / "cases" / "ends.jsonl").read_bytes()
+    code, out, _ = run("diagnose", log, "--json")
+    data = json.loads(out)
+    assert (code, data["sound"], data["faulty"], data["unknown"]) == (1, 2, 5, 1)
+    assert [doubt["lines"] for doubt in data["doubts"]] == [[6]]
+    assert "8 responses: 2 sound, 5 faulty, 1 unknown." in run("diagnose", log)[1]
+
+
+def test_every_choice_of_a_response_is_diagnosed(run):
+    sound, broken = (json.loads(response("Hm.", "Four.", finish))["choices"][0] for finish in ("stop", "length"))
+    paste = json.dumps({"choices": [sound | {"index": 0}, broken | {"index": 1}]}, indent=1)
+    code, out, _ = run("diagnose", paste, "--json")
+    warnings = [(each["trace"], each["code"]) for each in json.loads(out) if each["severity"] == "warning"]
+    assert (code, warnings) == (1, [(1, "cut-off")])
+    code, out, _ = run("diagnose", paste)
+    assert code == 1 and "2 outputs: 1 sound, 1 faulty, 0 unknown." in out
+
+
 @pytest.mark.parametrize("piped", [False, True])
 def test_a_log_of_long_streams_is_diagnosed_to_its_end(run, piped):
     thought = [chunk({"reasoning": "Hm. "})] * 300
@@ -160,12 +179,6 @@ def test_closed_pipe_is_no_traceback():
     assert (done.returncode, done.stderr) == (141, b"")
 
 
-def test_diagnose_says_so_when_it_reads_one_of_several_choices(run):
-    choices = [json.loads(response("Hm.", answer))["choices"][0] for answer in ("Four.", None)]
-    code, _, err = run("diagnose", json.dumps({"choices": choices}), "--json")
-    assert code == 0 and "Only trace 1 of 2" in err
-
-
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout_of_a_dataset_is_totalled(run, layout, tmp_path):
     data = saved(tmp_path, layout, [logged(number) for number in range(1, 12)]).read_bytes()
@@ -178,8 +191,8 @@ def test_every_layout_of_a_dataset_is_totalled(run, layout, tmp_path):
 def test_the_parser_and_the_thinking_switch_apply_to_every_row(run):
     rows = jsonl(*[{"problem": "?", "generations": ["Let me"], "finish_reasons": ["length"]}] * 100)
     options = ["--parser", "qwen3", "--json", "--thinking"]
-    warned = [json.loads(run("diagnose", rows, *options, on)[1])["responses_with_warnings"] for on in ("on", "off")]
-    assert warned == [100, 0]
+    found = [json.loads(run("diagnose", rows, *options, on)[1])["findings"][0] for on in ("on", "off")]
+    assert [(each["code"], each["count"]) for each in found] == [("unclosed-reasoning", 100), ("cut-off", 100)]
     assert "Unknown parser" in run("diagnose", rows, "--parser", "qwen")[2]
 
 

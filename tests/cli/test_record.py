@@ -40,7 +40,7 @@ def test_findings_are_printed_as_they_happen_and_diagnose_totals_the_log(tmp_pat
     assert printed.count("warning unclosed-reasoning") == 1
     verdicts = [line.split(" · ")[-1] for line in printed.splitlines() if line.startswith("line ")]
     assert verdicts[:2] == ["unclosed-reasoning", "No warnings."]
-    assert verdicts[2].startswith("No warnings, but no reasoning was found")
+    assert verdicts[2].startswith("No warnings, and no reasoning was found")
 
     with pytest.raises(SystemExit):
         main(["diagnose", str(recorded.log), "--json"])

@@ -164,7 +164,7 @@ def test_a_harmony_call_in_the_content_names_its_tool_parser():
 def test_a_pasted_call_with_no_thought_is_read_as_a_call(output):
     trace = read_trace(output)
     assert [(each.name, each.arguments) for each in parse(trace).calls] == [("tide", {"port": "Oban"})]
-    assert {finding.code for finding in diagnose(trace)} <= {"empty-answer"}
+    assert diagnose(trace) == []
 
 
 @pytest.mark.parametrize(

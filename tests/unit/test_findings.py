@@ -8,7 +8,7 @@ import pytest
 
 from playground import diagnose, parse, read_trace
 from playground.analysis.findings.controls import PAGE
-from playground.analysis.findings.diagnose import RULES, diagnose_with_verdict
+from playground.analysis.findings.diagnose import RULES, diagnosis_of
 from playground.analysis.findings.fixes import ENGINES
 from playground.parsing.native import shown_text
 from playground.trace import Chunk, ServerReply, Trace
@@ -123,13 +123,15 @@ FAULTS = [
     ("unclosed-reasoning", "qwen3", chat("[1, 3] is the input, so", "", finish="length"), "so"),
     ("empty-answer", "qwen3", text("<|im_end|>", finish="stop"), "<|im_end|>"),
     ("empty-answer", "qwen3", chat("Four.", ""), "Four."),
+    ("cut-off", "qwen3", chat("Hm.", "The sea", finish="length"), "sea"),
+    ("tool-choice-ignored", "qwen3", replace(chat("Hm.", "Sunny."), settings={"tool_choice": "required"}), "Sunny."),
     ("empty-answer", "qwen3", text("<think>Hm.</think>\n", finish="length"), "</think>"),
 ]
 
 
 @pytest.mark.parametrize(("code", "parser", "trace", "pointed_at"), FAULTS)
 def test_fault_on_text_alone(code, parser, trace, pointed_at):
-    assert warnings(trace, parser) == [code]
+    assert warnings(trace, parser) in ([code], [code, "cut-off"] if trace.finish_reason == "length" else [code])
     finding = diagnose(trace, parser)[0]
     assert pointed_at in shown_text(trace)[finding.start : finding.end]
     assert finding.token_start is None
@@ -155,7 +157,7 @@ def test_fault_on_text_alone(code, parser, trace, pointed_at):
 )
 def test_assumed_or_sound_is_info(code, trace):
     assert only(trace, "qwen3", code).severity == "info"
-    assert not warnings(trace, "qwen3")
+    assert warnings(trace, "qwen3") == (["cut-off"] if trace.finish_reason == "length" else [])
 
 
 def test_finding_points_at_its_tokens():
@@ -249,7 +251,7 @@ def test_a_call_that_is_first_in_its_block_opens_in_reasoning():
     for trace in (text(CALL, OPEN), text(f"<think>{CALL}", SILENT)):
         assert only(trace, "qwen3", "tool-in-reasoning").severity == "info"
     for trace in (text(CALL), text(CALL, SILENT), text(CALL, CLOSED)):
-        assert [finding.code for finding in diagnose(trace, "qwen3")] == ["empty-answer"]
+        assert diagnose(trace, "qwen3") == []
 
 
 def test_the_parser_may_be_a_path_and_no_other_type():
@@ -325,33 +327,34 @@ def test_the_ids_that_a_fix_asked_for_settle_the_cause(output, stop, code, cause
 
 
 def verdict(trace, parser="qwen3"):
-    return diagnose_with_verdict(trace, parser, None)[1]
+    return diagnosis_of(trace, parser).verdict
 
 
 def test_the_verdict_says_what_was_read_checked_and_unknown():
-    said = verdict(read_trace({"choices": [{"message": {"reasoning": "Hm.", "content": "4"}}]}))
-    assert [said.headline, *said.details] == [
+    said = diagnosis_of(read_trace({"choices": [{"message": {"reasoning": "Hm.", "content": "4"}}]}), "qwen3")
+    assert [said.verdict.headline, *said.scope.lines] == [
         "No warnings.",
         "Read as: OpenAI-style chat response; reasoning in `reasoning`.",
         "Checked: the server's split, stray markers and loops.",
-        "Unknown: the prompt, the finish reason and the raw output.",
+        "Not seen: the prompt, the finish reason and the raw output.",
     ]
-    said = verdict(tokens("<think>Hm.</think>4<|im_end|>", SILENT))
-    assert (said.state, said.unknown) == ("clear", "") and "how it ended" in said.checked
+    said = diagnosis_of(tokens("<think>Hm.</think>4<|im_end|>", SILENT), "qwen3")
+    assert (said.verdict.state, said.scope.unseen) == ("sound", "") and "how it ended" in said.scope.checked
 
 
 @pytest.mark.parametrize(
     ("trace", "doubt"),
     [
-        (chat("", "Four."), "no reasoning was found"),
+        (replace(chat("", "Four."), thinking=True), "no reasoning was found"),
+        (chat("", "Four.", finish=None), "no reasoning was found"),
         (text("Four."), "only the prompt can tell"),
-        (chat("Hm.", "The sea is", finish="length"), "token limit"),
-        (chat("Hm.", "The sea is", finish="content_filter"), "the server cut"),
+        (chat("Hm.", "The sea is", finish="stopped"), "the run was stopped"),
+        (text('<think>Hm.</think>{"sea": ["}]", "bl'), "JSON never closes"),
         (chat("Hm.", "The", finish=None, chunks=[Chunk("Hm.", "The")]), "the stream is cut off"),
     ],
 )
 def test_no_warning_is_not_always_an_all_clear(trace, doubt):
-    assert verdict(trace).state == "unsure" and doubt in verdict(trace).headline
+    assert verdict(trace).state == "unknown" and doubt in verdict(trace).headline
 
 
 @pytest.mark.parametrize(
@@ -367,8 +370,8 @@ def test_no_warning_is_not_always_an_all_clear(trace, doubt):
 )
 def test_advice_on_the_page_names_no_command_or_flag_of_ours(trace):
     for parser in ("qwen3", "none"):
-        findings, said = diagnose_with_verdict(trace, parser, None, PAGE)
-        advice = " ".join([said.advice, *(finding.fix for finding in findings)])
+        said = diagnosis_of(trace, parser, None, PAGE)
+        advice = " ".join([said.scope.advice, *(finding.fix for finding in said.findings)])
         assert not re.search(r"reasoning-playground|`compare`|--(?:tokenizer|prompt|parser|thinking)\b", advice)
 
 

@@ -66,9 +66,11 @@ def test_healthy_case(case):
     family, finish = case["parser"], case["finish_reason"]
     as_ids = read_trace(str(encode(family, case["output"])), case["prompt"], tokenizer_folder(family))
     as_ids.finish_reason = finish
-    assert not warnings(as_ids, family)
+    expected = ["cut-off"] if finish == "length" else []
+    assert [finding.code for finding in warnings(as_ids, family)] == expected
     if "¦" not in case["output"]:
-        assert not warnings(Trace(untokenised_text=case["output"], prompt=case["prompt"], finish_reason=finish), family)
+        as_text = Trace(untokenised_text=case["output"], prompt=case["prompt"], finish_reason=finish)
+        assert [finding.code for finding in warnings(as_text, family)] == expected
 
 
 @pytest.mark.parametrize("answer", ANSWERS)

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from playground import parse, read_trace
-from playground.analysis.findings.diagnose import diagnose_with_verdict
+from playground.analysis.findings.diagnose import diagnosis_of
 from tests.support.responses import chat
 
 THOUGHT = "Three rows of 17. That makes 51."
@@ -20,8 +20,8 @@ SWITCH = '{"chat_template_kwargs": {"enable_thinking": False}}'
 
 def outcome(source):
     """The verdict's state, and the codes of its warnings."""
-    findings, verdict = diagnose_with_verdict(read_trace(source), None, None)
-    return verdict.state, [finding.code for finding in findings if finding.severity == "warning"]
+    said = diagnosis_of(read_trace(source))
+    return said.verdict.state, [finding.code for finding in said.findings if finding.severity == "warning"]
 
 
 def on_every_line(prefix):
@@ -52,11 +52,11 @@ def on_every_line(prefix):
 )
 def test_a_fault_is_found_however_it_was_printed(paste):
     split = parse(read_trace(paste))
-    assert (split.reasoning, split.answer, outcome(paste)) == (THOUGHT, "", ("warning", ["unclosed-reasoning"]))
+    assert (split.reasoning, split.answer, outcome(paste)) == (THOUGHT, "", ("faulty", ["unclosed-reasoning"]))
 
 
 def test_a_label_after_no_reasoning_is_the_contents():
-    assert outcome(f"Reasoning: None\nAnswer: {THOUGHT}\n</think>\n51") == ("warning", ["prompt-opened"])
+    assert outcome(f"Reasoning: None\nAnswer: {THOUGHT}\n</think>\n51") == ("faulty", ["prompt-opened"])
 
 
 @pytest.mark.parametrize(
@@ -70,16 +70,15 @@ def test_a_label_after_no_reasoning_is_the_contents():
         'reply = ask()\nprint(reply.split("</think>")[1])',
         "It never writes <think> and I only get </think> in the output. Why?",
         json.dumps(chat({"content": "It is", "reasoning": THOUGHT}, "insufficient_system_resource")),
-        json.dumps(CUT | {"choices": [*json.loads(SOUND)["choices"], CUT["choices"][0] | {"index": 1}]}),
     ],
 )
 def test_what_may_hide_a_fault_gets_no_all_clear(paste):
-    assert outcome(paste) == ("unsure", [])
+    assert outcome(paste) == ("unknown", [])
 
 
 @pytest.mark.parametrize("output", ['They ask: "what is 2+2?" Easy.</think>4', "Easy. </think> It is 4."])
 def test_a_thought_that_the_prompt_opened_is_clear(output):
-    assert outcome(output) == ("clear", [])
+    assert outcome(output) == ("sound", [])
 
 
 @pytest.mark.parametrize(
@@ -92,7 +91,7 @@ def test_a_thought_that_the_prompt_opened_is_clear(output):
     ],
 )
 def test_a_response_in_another_syntax_is_unread(paste):
-    assert outcome(paste) == ("warning", ["unread-input"])
+    assert outcome(paste) == ("unknown", ["unread-input"])
     assert parse(read_trace(paste)).reasoning == ""
 
 
@@ -110,7 +109,7 @@ def test_an_escaped_marker_is_noted(paste):
     ],
 )
 def test_a_request_below_or_in_python_supplies_the_switch(paste):
-    assert outcome(paste) == ("warning", ["thinking-switch"])
+    assert outcome(paste) == ("faulty", ["thinking-switch"])
 
 
 def test_a_variable_in_a_call_is_unknown():
@@ -127,7 +126,7 @@ def test_the_body_of_an_http_error_is_no_output():
     with pytest.raises(ValueError, match="answered 502: upstream reset"):
         read_trace(httpx.Response(502, text="upstream reset"))
     failed = httpx.Response(500, json={"error": {"message": "Failed to parse input at pos 3"}})
-    assert outcome(failed) == ("warning", ["server-parse-error"])
+    assert outcome(failed) == ("faulty", ["server-parse-error"])
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import textwrap
 import pytest
 
 from playground import diagnose, limits, parse, read_trace
-from playground.analysis.findings.diagnose import diagnose_with_verdict
+from playground.analysis.findings.diagnose import diagnosis_of
 from playground.trace import Trace
 from playground.trace.file import dump_trace
 from tests.support.protocols import PROTOCOLS, Said
@@ -131,9 +131,10 @@ def test_too_much_to_mend_is_refused():
     ],
 )
 def test_structure_that_cannot_be_read_never_gets_an_all_clear(paste, severity):
-    findings, verdict = diagnose_with_verdict(read_trace(paste), None, None)
+    said = diagnosis_of(read_trace(paste))
+    findings, verdict = said.findings, said.verdict
     assert (findings[0].code, findings[0].severity) == ("unread-input", severity)
-    assert verdict.state != "clear" and (severity == "info" or len(findings) == 1)
+    assert verdict.state != "sound" and (severity == "info" or len(findings) == 1)
 
 
 @pytest.mark.parametrize(
@@ -210,10 +211,11 @@ def test_a_damaged_fault_keeps_its_finding_or_says_what_was_not_read(name):
         except ValueError as refusal:
             assert re.search("cut off|damaged|left out|no output", str(refusal)), paste
             continue
-        findings, verdict = diagnose_with_verdict(trace, None, None)
+        said = diagnosis_of(trace)
+        findings, verdict = said.findings, said.verdict
         kept += code in codes(trace)
         admits = "unread-input" in [finding.code for finding in findings] or re.search("cut off|trimmed", trace.note)
-        assert code in codes(trace) or (admits and verdict.state != "clear"), paste
+        assert code in codes(trace) or (admits and verdict.state != "sound"), paste
     assert kept > tries / 2
 
 

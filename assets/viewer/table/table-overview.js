@@ -4,9 +4,12 @@ import { counted, number } from "../text.js";
 // Above the rows: the totals by finding, and a histogram of reasoning length. Each part of either is a filter.
 // Their buttons last while rows arrive, so that a click or the focus is not lost.
 
-const STATES = { clean: "No warning", warned: "Any warning", failed: "No output", damaged: "Damaged" };
-const ORDER = ["clean", "warned", "failed", "damaged", "warning", "info"];
-const HINTS = { info: "A note: the response is sound, but could trip some parser or client" };
+const STATES = { sound: "Sound", faulty: "Faulty", unknown: "Unknown", failed: "No output", damaged: "Damaged" };
+const ORDER = [...Object.keys(STATES), "warning", "info"];
+const HINTS = {
+  unknown: "No fault was found, but the row does not show that all is well",
+  info: "A note: no fault, but it could trip some parser or client",
+};
 const SIGNS = { warning: "⚠ ", info: "" };
 
 /** @param {string} mark */
@@ -63,16 +66,16 @@ export function Histogram(ask) {
   function draw({ histogram, query, lengthUnit }) {
     const tallest = Math.max(...histogram.bins.map(([rows]) => rows), 1);
     while (bars.children.length > histogram.bins.length) bars.lastChild?.remove();
-    for (const [bin, [rows, warned]] of histogram.bins.entries()) {
+    for (const [bin, [rows, faulty]] of histogram.bins.entries()) {
       /** @type {any} */ const bar = bars.children[bin] ?? bars.appendChild(button(h("i", null, h("i")), null));
       const lengths = rangeOf(histogram, bin);
       const chosen = String(lengths) === String(query.lengths);
-      const warnings = warned ? `, ${number(warned)} with a warning` : "";
-      bar.title = bar.ariaLabel = `${rangeText(lengths)} ${lengthUnit}s: ${counted(rows, "row")}${warnings}`;
+      const share = faulty ? `, ${number(faulty)} faulty` : "";
+      bar.title = bar.ariaLabel = `${rangeText(lengths)} ${lengthUnit}s: ${counted(rows, "row")}${share}`;
       Object.assign(bar, { ariaPressed: String(chosen), disabled: !rows && !chosen });
       bar.onclick = () => ask({ lengths: chosen ? null : lengths });
       bar.firstChild.style.height = rows ? `max(2px, ${(100 * rows) / tallest}%)` : "0";
-      bar.firstChild.firstChild.style.height = warned ? `max(2px, ${(100 * warned) / rows}%)` : "0";
+      bar.firstChild.firstChild.style.height = faulty ? `max(2px, ${(100 * faulty) / rows}%)` : "0";
     }
     bars.classList.toggle("narrowed", Boolean(query.lengths));
     caption.textContent = `Reasoning, ${query.lengths ? rangeText(query.lengths) : "in"} ${lengthUnit}s`;

@@ -67,7 +67,7 @@ export function Rows(ask, open) {
 
 /** @param {TableRow} row */
 function rowElement(row, unit, emptyColumns, open) {
-  const { id, marks, line, title, reasoning, answer, finish_reason, model, fault, excerpt } = row;
+  const { id, marks, line, title, reasoning, answer, finish_reason, model, fault, doubt, excerpt } = row;
   const [state, ...findings] = marks;
   const place = [number(line), title && h("span.muted", null, ` ${title}`)];
   const name = [`Open ${unit} ${number(line)}`, title].filter(Boolean).join(", ");
@@ -82,7 +82,8 @@ function rowElement(row, unit, emptyColumns, open) {
     : [
         h(
           "td.marks",
-          { title: findings.map((each) => wordsFor(each).label).join("\n") },
+          { title: [doubt, ...findings.map((each) => wordsFor(each).label)].filter(Boolean).join("\n") },
+          doubt && mark(wordsFor(state)),
           findings.map(wordsFor).map(mark),
         ),
         length(reasoning),

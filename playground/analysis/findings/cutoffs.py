@@ -6,6 +6,7 @@ from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.fixes import NO_STOP
 from playground.analysis.quoting import code
 from playground.parsing.registry import turns
+from playground.trace import Trace
 
 _ADVICE_BY_FINISH_REASON = {
     "error": "The server's log has the cause.",
@@ -21,12 +22,24 @@ class Cutoff(NamedTuple):
     fix: str
 
 
-def cutoff_of(seen: Evidence) -> Cutoff | None:
-    trace = seen.trace
+def shows_ending(seen: Evidence) -> bool:
+    return bool(seen.trace.finish_reason or seen.boundaries("end_of_turn"))
+
+
+def failure_of(trace: Trace) -> Cutoff | None:
+    """An ending that nobody asked for."""
     if trace.error:
         return Cutoff("An error", f"Mend its cause, and run again: {code(trace.error)}")
     if advice := _ADVICE_BY_FINISH_REASON.get(finish := trace.finish_reason or ""):
         return Cutoff(f"The finish reason {code(finish)} shows that the server", advice)
+    return None
+
+
+def cutoff_of(seen: Evidence) -> Cutoff | None:
+    """A failure, or one of the request's own stops."""
+    trace = seen.trace
+    if failure := failure_of(trace):
+        return failure
     if matched := matched_stop_string(seen):
         advice = "Look for the string in the client, once the answer has begun."
         return Cutoff(f"The stop string {code(matched)}", seen.fixes.advise(advice, NO_STOP))

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from functools import cache
+from typing import Any
 
 from playground.analysis.findings.controls import COMMANDS, Controls
 from playground.analysis.findings.evidence import Evidence
@@ -22,18 +24,19 @@ from playground.analysis.findings.rules import (
     source,
     transport,
 )
-from playground.analysis.findings.verdict import Verdict, verdict_of
-from playground.lanes import find_parser, lead_lane
+from playground.analysis.findings.scope import Scope, scope_of
+from playground.analysis.findings.verdict import NOT_BEGUN, State, Verdict, verdict_of
+from playground.lanes import find_parser
 from playground.parsing.custom import parser_name
 from playground.parsing.format import Format
-from playground.parsing.lane import Lane
 from playground.trace import Trace
 
-Rule = Callable[[Evidence], Finding | None]
+Rule = Callable[[Evidence], Finding | list[Finding] | None]
 
 _MISREAD = {"special-tokens-stripped", "chunk-boundary", "harmony-header", "literal-marker", "wrong-parser"}
 _NO_ANSWER = _MISREAD | {"structured-output", "thinking-switch", "stop-string", "tool-in-reasoning"}
 _NO_ANSWER |= {"server-parse-error", "loop"}
+_LOST_CALL = {"tool-in-reasoning", "tool-in-content", "malformed-call"}
 _IN_CONTENT = {"chunk-boundary", "prompt-opened", "stale-history-marker", "wrong-parser", "special-tokens-stripped"}
 
 # Each rule, and the codes of earlier warnings that would already explain what it sees.
@@ -57,8 +60,8 @@ RULES: dict[Rule, set[str]] = {
     calls.quoted_opener: {"literal-marker"},
     calls.tool_in_content: set(),
     calls.tool_in_reasoning: {"tool-in-content"},
-    malformed_calls.malformed_call: set(),
-    malformed_calls.missing_call: {"tool-in-reasoning", "tool-in-content", "malformed-call"},
+    malformed_calls.malformed_calls: set(),
+    malformed_calls.missing_call: _LOST_CALL,
     markers.literal_marker: {"literal-marker"},
     markers.missed_marker: _MISREAD - {"harmony-header"},
     markers.repeated_marker: {"literal-marker", "thinking-switch", "duplicated-reasoning"},
@@ -72,7 +75,8 @@ RULES: dict[Rule, set[str]] = {
     ending.out_of_tokens: {"loop"},
     ending.unclosed_reasoning: _NO_ANSWER,
     answer.empty_answer: _NO_ANSWER,
-    answer.only_a_call: _NO_ANSWER | {"tool-in-content", "malformed-call"},
+    ending.cut_off: {"loop", "unclosed-reasoning", "empty-answer", "malformed-call", "server-parse-error"},
+    request.tool_choice_ignored: _LOST_CALL | {"unclosed-reasoning", "cut-off", "loop", "server-parse-error"},
     request.schema_ignored: _NO_ANSWER | _IN_CONTENT | {"reasoning-in-content", "answer-wrapper", "tool-in-content"},
     transport.field_name: set(),
 }
@@ -87,10 +91,22 @@ _NEED_THE_ENDING = {
     ending.out_of_tokens,
     ending.unclosed_reasoning,
     answer.empty_answer,
-    answer.only_a_call,
-    malformed_calls.malformed_call,
+    request.tool_choice_ignored,
+    malformed_calls.malformed_calls,
     malformed_calls.missing_call,
 }
+
+
+@dataclass
+class Diagnosis:
+    findings: list[Finding]
+    verdict: Verdict
+    seen: Evidence | None  # None where the output has not begun
+
+    @property
+    def scope(self) -> Scope:
+        """Worded only when it is asked for, which the rows of a log never do."""
+        return scope_of(self.seen) if self.seen else Scope()
 
 
 def diagnose(
@@ -101,43 +117,51 @@ def diagnose(
     `parser` is by default the trace's own. Fixes are worded for `engine`: by default that of an engine's lane or of
     the trace's server, and failing those, both vLLM and SGLang.
     """
-    seen = _evidence(trace, parser, engine, COMMANDS)
-    return _findings(seen) if seen else []
+    return diagnosis_of(trace, parser, engine).findings
 
 
-def diagnose_with_verdict(
-    trace: Trace, parser: str | Format | None, engine: str | None, controls: Controls = COMMANDS
-) -> tuple[list[Finding], Verdict | None]:
-    """There is no verdict on an output that has not begun."""
-    seen = _evidence(trace, parser, engine, controls)
-    findings = _findings(seen) if seen else []
-    return findings, verdict_of(seen, findings) if seen else None
+def verdict(trace: Trace, parser: str | os.PathLike[str] | Format | None = None) -> State:
+    """Whether one trace is `sound`, `faulty` or `unknown`. Having no warning is not enough to be sound."""
+    return diagnosis_of(trace, parser).verdict.state
 
 
-def diagnose_with_lane(trace: Trace, parser: str | Format, engine: str | None) -> tuple[list[Finding], Lane]:
-    """Also the reading that was diagnosed, which need then not be made again."""
-    seen = _evidence(trace, parser, engine, COMMANDS)
-    return (_findings(seen), seen.lane) if seen else ([], lead_lane(trace, parser))
-
-
-def _evidence(
-    trace: Trace, parser: str | os.PathLike[str] | Format | None, engine: str | None, controls: Controls
-) -> Evidence | None:
+def diagnosis_of(
+    trace: Trace,
+    parser: str | os.PathLike[str] | Format | None = None,
+    engine: str | None = None,
+    controls: Controls = COMMANDS,
+) -> Diagnosis:
     if not isinstance(trace, Trace):
-        raise ValueError(f"diagnose takes a trace, not {type(trace).__name__}. Make one with read_trace().")
+        raise ValueError(f"A diagnosis takes a trace, not {type(trace).__name__}. Make one with read_trace().")
     if not isinstance(parser, Format):
         parser = trace.parser or "none" if parser is None else parser_name(parser)
     engine = None if engine is None else known_engine(str(engine))
-    return None if _has_not_begun(trace) else Evidence(find_parser(parser, trace), engine, controls)
+    if _has_not_begun(trace):
+        return Diagnosis([], NOT_BEGUN, None)
+    seen = Evidence(find_parser(parser, trace), engine, controls)
+    findings = _findings(seen)
+    return Diagnosis(findings, verdict_of(seen, findings), seen)
+
+
+def findings_as_data(diagnoses: dict[int, Diagnosis]) -> list[dict[str, Any]]:
+    """For `diagnose --json` and the /diagnose route. Of several traces, each finding gives the index of its own."""
+    return [
+        asdict(finding) | ({"trace": index} if len(diagnoses) > 1 else {})
+        for index, diagnosis in diagnoses.items()
+        for finding in diagnosis.findings
+    ]
 
 
 def _findings(seen: Evidence) -> list[Finding]:
     findings: list[Finding] = []
     warned: set[str] = set()
     for rule, explained_by in _rules(seen.is_unread, seen.lacks_ending, seen.has_markers):
-        if not (warned and warned & explained_by) and (finding := rule(seen)):
-            findings.append(finding)
-            warned.update([finding.code] * (finding.severity == "warning"))
+        if warned and warned & explained_by:
+            continue
+        if found := rule(seen):
+            found = found if isinstance(found, list) else [found]
+            findings += found
+            warned.update(finding.code for finding in found if finding.severity == "warning")
     return sorted(findings, key=lambda finding: finding.severity != "warning")
 
 

@@ -1,75 +1,103 @@
-"""What a diagnosis adds up to. "No warnings" is a claim too, so it comes with what was checked and what is unknown."""
+"""The one verdict on an output: sound, faulty or unknown. The page, tables, exit codes and `probe` all read it."""
 
+import re
 from typing import Literal, NamedTuple
 
-from playground.analysis.findings.cutoffs import cutoff_of
+from playground import limits
+from playground.analysis.findings.cutoffs import cutoff_of, shows_ending
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.marker_search import is_between_quotes
-from playground.analysis.quoting import code, listed, printable
-from playground.trace import Trace
 from playground.wording import counted
 
-State = Literal["clear", "unsure", "warning"]
-_KNOWN_ENDINGS = (None, "stop", "tool_calls", "stopped")
+State = Literal["sound", "faulty", "unknown"]
+
+_KNOWN_ENDINGS = (None, "stop", "tool_calls", "length")
+_DOUBTFUL_NOTES = ("reasoning-in-content", "duplicated-reasoning", "loop", "tool-in-content", "malformed-call")
+_JSON_START = re.compile(r'(?:```json\s*)?(?:\[\s*)?\{\s*"')
+_JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?', re.DOTALL)
 
 
 class Verdict(NamedTuple):
-    """Sentences, with code in backticks. It is `clear` only if there was a boundary to check and all of it was read."""
+    """`sound` takes more than having no warning: nothing in the input may leave room for a fault."""
 
     state: State
-    headline: str
-    read_as: str
-    checked: str = ""
-    unknown: str = ""
-    advice: str = ""
+    headline: str  # for people; code reads `state`
+    warnings: int = 0
 
-    @property
-    def details(self) -> list[str]:
-        return [line for line in (self.read_as, self.checked, f"{self.unknown} {self.advice}".strip()) if line]
+
+NOT_BEGUN = Verdict("unknown", "There is no output yet.")
+_SOUND = Verdict("sound", "No warnings.")
+_SOUND_WITHOUT_REASONING = Verdict("sound", "No warnings, and no reasoning was found.")
 
 
 def verdict_of(seen: Evidence, findings: list[Finding]) -> Verdict:
-    read_as = f"Read as: {_read_as(seen)}."
-    if seen.is_unread:
-        return Verdict("warning", "Nothing was checked.", read_as)
-    state: State
-    if warnings := sum(finding.severity == "warning" for finding in findings):
-        state, headline = "warning", f"{counted(warnings, 'warning')}."
-    elif doubt := _doubt(seen, findings):
-        state, headline = "unsure", f"No warnings, but {doubt}."
-    else:
-        state, headline = "clear", "No warnings."
-    checked, unknown = listed(_checked(seen), most=8), listed(_unknown(seen))
-    return Verdict(state, headline, read_as, f"Checked: {checked}.", unknown and f"Unknown: {unknown}.", _advice(seen))
+    warnings = [finding for finding in findings if finding.severity == "warning"]
+    # `unread-input` is about the copy that we were given, and says nothing against the output.
+    if any(finding.code != "unread-input" for finding in warnings):
+        return Verdict("faulty", f"{counted(len(warnings), 'warning')}.", len(warnings))
+    if warnings:
+        headline = "Nothing was checked." if seen.is_unread else "Not all of it could be checked."
+        return Verdict("unknown", headline, len(warnings))
+    if doubt := _doubt_of_ending(seen) or _doubt_of_split(seen) or _doubt_of_the_rest(seen, findings):
+        return Verdict("unknown", f"No warnings, but {doubt}.")
+    return _SOUND_WITHOUT_REASONING if _lacks_reasoning(seen) else _SOUND
 
 
-def _doubt(seen: Evidence, findings: list[Finding]) -> str | None:
-    """The first reason why no warning need not mean no fault."""
-    trace, split = seen.trace, seen.lane.split
+def _doubt_of_ending(seen: Evidence) -> str | None:
+    trace = seen.trace
     if trace.unread:
         return "this may not be a model's output" if trace.unread[0].extent == "all" else "not all of it was read"
-    if trace.finish_reason == "length":
-        return "the token limit cut the output short"
-    if cutoff_of(seen) and not isinstance(trace.stop_reason, str):
-        return "the server cut the output short"
-    if trace.server and trace.finish_reason not in _KNOWN_ENDINGS:
+    if seen.interrupted:
+        return "the run was stopped before its end"
+    if trace.finish_reason not in _KNOWN_ENDINGS:
         return "its unusual finish reason may mean that the output was cut short"
+    if isinstance(trace.stop_reason, int) and cutoff_of(seen):
+        return "a stop ID ended the output, and may have cut it short"
     if trace.finish_reason is None and trace.server and trace.server.chunks:
         return "the stream is cut off"
     if _may_hide_a_cut(seen):
         return "on this route, this server calls an output complete even if a token limit cut it"
+    if _is_open_json(seen.lane.split.answer):
+        return "the answer's JSON never closes"
+    return None
+
+
+def _doubt_of_split(seen: Evidence) -> str | None:
     if seen.assumed and seen.ends_in_reasoning:
         return "only the prompt can tell whether this is a thought or an answer"
-    if not split.reasoning and not seen.boundaries("opener", "closer", "header") and seen.start.block != "closed":
+    if _lacks_reasoning(seen) and (_was_to_think(seen) or not shows_ending(seen)):
         return "no reasoning was found, so there was no boundary to check"
     if _may_be_more_than_an_output(seen):
         return "this may be text about an output, or around one"
-    if len(trace.family) > 1 and trace.origin == "pasted":
-        return f"only one of the {len(trace.family):,} outputs here was checked"
-    if any(finding.code in ("reasoning-in-content", "duplicated-reasoning", "loop") for finding in findings):
-        return "a note may point at a fault"
     return None
+
+
+def _doubt_of_the_rest(seen: Evidence, findings: list[Finding]) -> str | None:
+    if any(finding.code in _DOUBTFUL_NOTES for finding in findings):
+        return "a note may point at a fault"
+    if len(seen.lane.calls) > limits.CHECKED_CALLS:
+        return f"only the first {limits.CHECKED_CALLS} calls were checked"
+    return None
+
+
+def _lacks_reasoning(seen: Evidence) -> bool:
+    """There is no thought and no block, and nothing says that thinking was off."""
+    return not (
+        seen.lane.split.reasoning or seen.start.block == "closed" or seen.boundaries("opener", "closer", "header")
+    )
+
+
+def _was_to_think(seen: Evidence) -> bool:
+    opened_by_prompt = seen.start.block == "open" and not seen.start.assumed
+    return bool(seen.trace.thinking or opened_by_prompt or seen.format.always_thinks)
+
+
+def _is_open_json(answer: str) -> bool:
+    if not _JSON_START.match(answer):
+        return False
+    structure = _JSON_STRING.sub("", answer)
+    return structure.count("{") + structure.count("[") > structure.count("}") + structure.count("]")
 
 
 def _may_hide_a_cut(seen: Evidence) -> bool:
@@ -91,50 +119,3 @@ def _may_be_more_than_an_output(seen: Evidence) -> bool:
         for match in seen.matches
         if match.start in closers
     )
-
-
-def _read_as(seen: Evidence) -> str:
-    trace = seen.trace
-    note = " ".join(printable(trace.note or "").replace("`", "'").split()).rstrip(".")
-    return "; ".join(filter(None, [note or f"A {trace.origin} trace", where_reasoning_is(trace)]))
-
-
-def where_reasoning_is(trace: Trace) -> str | None:
-    """The fact behind `field-name`, which is true of every response and so no news on the page."""
-    server = trace.server
-    if not server or not server.reasoning_field or not server.reasoning.strip():
-        return None
-    empty = [code(name) for name in server.empty_reasoning_fields]
-    return f"reasoning in {code(server.reasoning_field)}" + f", and none in {listed(empty)}" * bool(empty)
-
-
-def _checked(seen: Evidence) -> list[str]:
-    trace, split = seen.trace, seen.lane.split
-    checks = {
-        "the server's split" if seen.lane.by_server else f"the split of {code(split.parser)}": True,
-        "where the prompt starts it": trace.prompt is not None,
-        "stray markers": True,
-        "chunk edges": trace.server and trace.server.chunks,
-        "tool calls": seen.has_call,
-        "loops": True,
-        "how it ended": trace.finish_reason or seen.boundaries("end_of_turn"),
-    }
-    return [check for check, was_made in checks.items() if was_made]
-
-
-def _unknown(seen: Evidence) -> list[str]:
-    trace = seen.trace
-    facts = {
-        "the prompt": trace.prompt is not None,
-        "the request's tools": seen.schemas or not seen.has_call,
-        "the finish reason": trace.finish_reason or seen.boundaries("end_of_turn"),
-        "the raw output": trace.text is not None and not (seen.chat and not trace.tokens and not seen.unsplit),
-    }
-    return [fact for fact, is_known in facts.items() if not is_known]
-
-
-def _advice(seen: Evidence) -> str:
-    controls = seen.fixes.controls
-    if seen.trace.undecoded_ids or seen.trace.undecoded_prompt_ids:
-        return f"Its token IDs would tell more: {controls.tokenizer}."
-    return f"To settle where the output starts, {controls.prompt}." if seen.assumed else ""

@@ -4,7 +4,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 from playground.analysis.findings.controls import Controls
-from playground.analysis.findings.diagnose import diagnose_with_verdict
+from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.findings.finding import Finding, news_in
 from playground.analysis.probe.trial import Try
 from playground.analysis.quoting import printable
@@ -31,8 +31,6 @@ _OWN_LIMITS = {
     "ollama": "`num_predict` or `num_ctx` in the Modelfile",
 }
 OF_A_LIMIT = ("unclosed-reasoning", "empty-answer", "cut-off")
-_OF_A_CUT = ("unclosed-reasoning", "empty-answer", "loop", "malformed-call")
-_CUT_OFF = Finding("cut-off", "warning", "The token limit ended the output inside the answer.", "Allow more tokens.")
 
 
 class Sender:
@@ -56,15 +54,13 @@ class Sender:
             raise failure
         if failure is None or parser_failure_of(str(trace.error)):
             yield from self._raw.add_to(trace, request, run.token_total)
-        findings, verdict = diagnose_with_verdict(trace, None, self._server.engine, self._controls)
-        findings = news_in(findings)
+        diagnosis = diagnosis_of(trace, None, self._server.engine, self._controls)
+        findings = news_in(diagnosis.findings)
         if failure and not any(finding.code == "server-parse-error" for finding in findings):
             findings = [self._error(str(trace.error).replace(self._connection.endpoint.name, "It"))]
-        elif trace.finish_reason == "length" and not any(finding.code in _OF_A_CUT for finding in findings):
-            findings = [_CUT_OFF, *findings]
         if trace.finish_reason == "length" and request.get("max_tokens") is None:
             findings = [self._of_own_limit(each) if each.code in OF_A_LIMIT else each for each in findings]
-        doubt = verdict.headline if verdict and verdict.state == "unsure" else ""
+        doubt = diagnosis.verdict.headline if diagnosis.verdict.state == "unknown" else ""
         return Try(request, trace, findings, trace.finish_reason == "length", doubt)
 
     def _of_own_limit(self, finding: Finding) -> Finding:

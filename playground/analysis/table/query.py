@@ -7,8 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 Column = Literal["line", "findings", "reasoning", "answer", "finish_reason", "model"]
 
-# Every row has exactly one of these marks. It also has one for each finding, as "severity:code".
-CLEAN, WARNED, FAILED, DAMAGED = "clean", "warned", "failed", "damaged"
+# Every row has exactly one of these marks: its verdict, or why it has none. Sorting by findings takes this order.
+# It also has one for each finding, as "severity:code".
+STATES = SOUND, UNKNOWN, FAULTY, FAILED, DAMAGED = "sound", "unknown", "faulty", "failed", "damaged"
 
 
 class Query(BaseModel):

@@ -6,10 +6,11 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from playground import limits
-from playground.analysis.findings.diagnose import diagnose_with_lane
+from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.verdict import Verdict
 from playground.hub import load_vocabulary
-from playground.lanes import find_parser
+from playground.lanes import find_parser, lead_lane
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane, TokenIndex
 from playground.sources.datasets.dataset import Batch
@@ -34,6 +35,7 @@ class Row(NamedTuple):
     model: str | None = None
     text: str = ""
     has_failed: bool = False  # the line is sound, and its fault is that of the exchange
+    verdict: Verdict | None = None  # None where there is a fault
 
 
 @dataclass(frozen=True)
@@ -93,11 +95,23 @@ class Reading:
         return make
 
     def _row(self, trace: Trace, line: int, start: int, end: int) -> Row:
-        found, lane = diagnose_with_lane(trace, self.parser or trace.parser or "none", self.engine)
-        findings = tuple(found)
-        text = _text(trace, lane) if self.keeps_text else ""
-        lengths = self._lengths(trace, lane)
-        return Row(line, start, end, trace.title, findings, None, *lengths, trace.finish_reason, trace.model, text)
+        parser = self.parser or trace.parser or "none"
+        diagnosis = diagnosis_of(trace, parser, self.engine)
+        lane = diagnosis.seen.lane if diagnosis.seen else lead_lane(trace, parser)
+        reasoning, answer = self._lengths(trace, lane)
+        return Row(
+            line,
+            start,
+            end,
+            trace.title,
+            findings=tuple(diagnosis.findings),
+            reasoning=reasoning,
+            answer=answer,
+            finish_reason=trace.finish_reason,
+            model=trace.model,
+            text=_text(trace, lane) if self.keeps_text else "",
+            verdict=diagnosis.verdict,
+        )
 
     def _lengths(self, trace: Trace, lane: Lane) -> tuple[int, int]:
         reasoning, answer = lane.split.reasoning, lane.split.answer

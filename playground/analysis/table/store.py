@@ -11,14 +11,14 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from playground.analysis.findings.finding import news_in
-from playground.analysis.table.query import CLEAN, DAMAGED, FAILED, WARNED, Query
+from playground.analysis.table.query import DAMAGED, FAILED, FAULTY, SOUND, STATES, UNKNOWN, Query
 from playground.analysis.table.rows import Row
 
 _SCHEMA = """
     PRAGMA journal_mode = OFF;
     CREATE TABLE rows (
         id INTEGER PRIMARY KEY, batch, place, first_line, end_line, spoiled, findings, marks,
-        line, title, reasoning, answer, finish_reason, model, fault
+        line, title, reasoning, answer, finish_reason, model, fault, doubt
     );
     CREATE TABLE texts (id INTEGER PRIMARY KEY, text);
     CREATE TABLE hits (id INTEGER PRIMARY KEY);
@@ -38,12 +38,13 @@ class Listed(NamedTuple):
     finish_reason: str | None
     model: str | None
     fault: str | None
+    doubt: str | None  # why its verdict is unknown
     excerpt: tuple[str, str, str]  # the middle is what the search found
 
 
 class Histogram(NamedTuple):
     width: int
-    bins: list[tuple[int, int]]  # rows, and those of them with a warning
+    bins: list[tuple[int, int]]  # rows, and those of them that are faulty
     is_open_ended: bool  # the last bin also holds everything longer
 
 
@@ -63,15 +64,16 @@ class RowStore:
     def add(self, rows: list[Row]) -> None:
         """The rows of the next batch."""
         marks = [_marks(row) for row in rows]
-        spoiled = {row.start for row, own in zip(rows, marks, strict=True) if own[0] != CLEAN}
+        spoiled = {row.start for row, own in zip(rows, marks, strict=True) if own[0] != SOUND}
         ends = {row.start: row.end for row in rows}
         with self._using() as db:
             for row_id, place, row, own in zip(count(self.rows), count(), rows, marks):
                 where = (row_id, self.batches, place, row.start, ends[row.start], row.start in spoiled)
-                found = ((CLEAN, WARNED, FAILED, DAMAGED).index(own[0]) * 1_000 + len(own), f" {' '.join(own)} ")
+                found = (STATES.index(own[0]) * 1_000 + len(own), f" {' '.join(own)} ")
                 facts = (row.line, _label(row.title), row.reasoning, row.answer, _label(row.finish_reason))
-                rest = (_label(row.model), row.fault and _storable(row.fault))
-                db.execute(f"INSERT INTO rows VALUES ({','.join('?' * 15)})", (*where, *found, *facts, *rest))
+                doubt = row.verdict.headline if row.verdict and row.verdict.state == UNKNOWN else None
+                rest = (_label(row.model), row.fault and _storable(row.fault), doubt)
+                db.execute(f"INSERT INTO rows VALUES ({','.join('?' * 16)})", (*where, *found, *facts, *rest))
                 db.execute("INSERT INTO texts VALUES (?, ?)", (row_id, row.text.encode(errors="replace")))
             self.rows, self.batches = self.rows + len(rows), self.batches + 1
             self.empty_columns = [name for name in self.empty_columns if not any(getattr(row, name) for row in rows)]
@@ -97,7 +99,7 @@ class RowStore:
 
     def page(self, query: Query, size: int) -> list[Listed]:
         order = f"{query.sort} IS NULL, {query.sort} {'DESC' if query.descending else 'ASC'}, id"
-        columns = "id, marks, line, title, reasoning, answer, finish_reason, model, fault"
+        columns = "id, marks, line, title, reasoning, answer, finish_reason, model, fault, doubt"
         with self._using() as db:
             where, values = self._filter(query)
             sql = f"SELECT {columns} FROM rows WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?"
@@ -116,7 +118,7 @@ class RowStore:
             lengths = db.execute(longest, (self.rows // 100 + 1,)).fetchall() or [(0,)]
             width, bins = _bins_up_to(lengths[-1][0])
             where, values = self._filter(query.model_copy(update={"lengths": None}))
-            sql = f"""SELECT min(reasoning / ?, ?), count(*), sum(instr(marks, ' {WARNED} ') > 0)
+            sql = f"""SELECT min(reasoning / ?, ?), count(*), sum(instr(marks, ' {FAULTY} ') > 0)
                 FROM rows WHERE fault IS NULL AND {where} GROUP BY 1"""
             counts = {bin: (rows, warned) for bin, rows, warned in db.execute(sql, (width, bins - 1, *values))}
         return Histogram(width, [counts.get(bin, (0, 0)) for bin in range(bins)], lengths[0][0] >= width * bins)
@@ -124,13 +126,13 @@ class RowStore:
     def line_ranges(self, query: Query, batches: range) -> list[tuple[int, int, int]]:
         """The batch and the lines of the filtered rows, in the source's order.
 
-        Lines that hold several responses come once. They count as clean only if all of those are.
+        Lines that hold several responses come once. They count as sound only if all of those are.
         """
         with self._using() as db:
             where, values = self._filter(query)
             sql = f"""SELECT DISTINCT batch, first_line, end_line FROM rows
                 WHERE batch >= ? AND batch < ? AND NOT (? AND spoiled) AND {where} ORDER BY first_line"""
-            return db.execute(sql, (batches.start, batches.stop, query.mark == CLEAN, *values)).fetchall()
+            return db.execute(sql, (batches.start, batches.stop, query.mark == SOUND, *values)).fetchall()
 
     @contextmanager
     def _using(self) -> Iterator[sqlite3.Connection]:
@@ -161,10 +163,12 @@ class RowStore:
 
 
 def _marks(row: Row) -> list[str]:
-    if row.fault is not None:
+    if row.verdict is None:
         return [FAILED if row.has_failed else DAMAGED]
-    state = WARNED if any(finding.severity == "warning" for finding in row.findings) else CLEAN
-    return [state, *dict.fromkeys(f"{finding.severity}:{finding.code}" for finding in news_in(row.findings))]
+    return [
+        row.verdict.state,
+        *dict.fromkeys(f"{finding.severity}:{finding.code}" for finding in news_in(row.findings)),
+    ]
 
 
 def _storable(text: str) -> str:

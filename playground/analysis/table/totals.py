@@ -1,9 +1,12 @@
-"""The findings of many responses, counted by kind."""
+"""The verdicts and findings of many responses, counted."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import get_args
 
 from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.verdict import State
 from playground.analysis.table.rows import Row
 
 
@@ -15,10 +18,15 @@ class Total:
 
 @dataclass
 class Totals:
-    responses: int
-    responses_with_warnings: int
-    kinds: list[Total]  # warnings first, then the commonest
-    bad_lines: dict[int, str]
+    verdicts: Counter[State] = field(default_factory=Counter)
+    responses_with_warnings: int = 0
+    kinds: list[Total] = field(default_factory=list)  # warnings first, then the commonest
+    doubts: dict[str, list[int]] = field(default_factory=dict)  # the lines of unknown responses, by the reason
+    bad_lines: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def responses(self) -> int:
+        return self.verdicts.total()
 
     def as_data(self) -> dict[str, object]:
         """For `diagnose --json` and the /diagnose route."""
@@ -29,22 +37,31 @@ class Totals:
         ]
         return {
             "responses": self.responses,
+            **{state: self.verdicts[state] for state in get_args(State)},
             "responses_with_warnings": self.responses_with_warnings,
             "findings": findings,
+            "doubts": [{"message": why, "count": len(lines), "lines": lines} for why, lines in self.doubts.items()],
             "bad_lines": [{"line": line, "error": cause} for line, cause in self.bad_lines.items()],
         }
 
 
 def total_rows(rows: Iterable[Row]) -> Totals:
-    totals = Totals(0, 0, [], {})
+    totals = Totals()
     kinds: dict[tuple[str, str], Total] = {}
     for row in rows:
-        if row.fault is not None:
-            totals.bad_lines[row.line] = row.fault
+        if row.verdict is None:
+            totals.bad_lines[row.line] = row.fault or ""
             continue
-        totals.responses += 1
-        totals.responses_with_warnings += any(finding.severity == "warning" for finding in row.findings)
+        totals.verdicts[row.verdict.state] += 1
+        if row.verdict.warnings:
+            totals.responses_with_warnings += 1
+        if row.verdict.state == "unknown":
+            totals.doubts.setdefault(row.verdict.headline, []).append(row.line)
+        counted = set()  # a response with two broken calls counts once
         for finding in row.findings:
-            kinds.setdefault((finding.severity, finding.code), Total(finding)).lines.append(row.line)
+            kind = finding.severity, finding.code
+            if kind not in counted:
+                counted.add(kind)
+                kinds.setdefault(kind, Total(finding)).lines.append(row.line)
     totals.kinds = sorted(kinds.values(), key=lambda kind: (kind.example.severity != "warning", -len(kind.lines)))
     return totals

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from playground import limits
-from playground.parsing.calls.literals import Cursor, Member, Stop, as_dict
+from playground.parsing.calls.literals import Cursor, CutOff, Member, Stop, as_dict
 from playground.parsing.calls.syntax import ARGUMENTS, OBJECT, CallSyntax, Template, call_syntaxes
 from playground.parsing.calls.tools import Schemas, Shape, typed
 from playground.trace import ToolCall
@@ -31,6 +31,7 @@ class DecodedCall:
     why: str = ""
     arguments: dict[str, tuple[int, int]] = field(default_factory=dict)
     repeated: str | None = None  # an argument that is given more than once, of which the last counts
+    is_cut_off: bool = False  # it stops decoding only because its text ends
 
     def at(self, start: int, end: int) -> "DecodedCall":
         return replace(self, start=start, end=end)
@@ -51,7 +52,7 @@ def decode_calls(
 ) -> list[DecodedCall]:
     """By the first syntax that reads all of `text`, or else the one that reads furthest. A header may give `name`."""
     why = "it begins like no call that we know" if text else "it ends before it has begun"
-    unknown = DecodedCall(ToolCall(name, None, text), None, 0, len(text), 0, why)
+    unknown = DecodedCall(ToolCall(name, None, text), None, 0, len(text), 0, why, is_cut_off=not text)
     best, furthest = [unknown], 0
     for syntax in syntaxes:
         found = list(_Section(text, syntax, schemas, name, closed).calls())
@@ -87,7 +88,9 @@ class _Section:
                 text = self._text[start : cursor.at].rstrip()
                 text = text.removesuffix("]") if syntax.bracketed and stop.at < len(self._text) - 1 else text
                 call, at = ToolCall(self._name, None, text), min(stop.at - start, len(text))
-                yield DecodedCall(call, syntax, start, start + len(text), at, stop.why)
+                yield DecodedCall(
+                    call, syntax, start, start + len(text), at, stop.why, is_cut_off=isinstance(stop, CutOff)
+                )
                 more = not cursor.at_end
             else:
                 places = {member.key: (member.start - start, member.end - start) for member in members}
@@ -229,7 +232,7 @@ class _Section:
             raise Stop(opened, f"`{closer}` should stand here")
         if (first := self._text.find(closer, start)) >= 0:
             return first
-        raise Stop(len(self._text), f"it ends before `{closer}`")
+        raise CutOff(len(self._text), f"it ends before `{closer}`")
 
 
 @lru_cache(maxsize=256)

@@ -28,6 +28,10 @@ class Stop(Exception):
         self.at, self.why = at, why
 
 
+class CutOff(Stop):
+    """The text ends where more had to follow."""
+
+
 class Member(NamedTuple):
     key: str
     value: Any
@@ -65,14 +69,16 @@ class Cursor:
         return self.skip_space() == len(self.text)
 
     def lacks(self, expected: str) -> Stop:
-        return Stop(self.skip_space(), f"it ends before {expected}" if self.at_end else f"{expected} should stand here")
+        if self.at_end:
+            return CutOff(self.skip_space(), f"it ends before {expected}")
+        return Stop(self.skip_space(), f"{expected} should stand here")
 
     def json(self) -> Any:
         try:
             value, self.at = _JSON.raw_decode(self.text, self.skip_space())
         except json.JSONDecodeError as error:
             if error.pos == len(self.text) or error.msg.startswith("Unterminated"):
-                raise Stop(len(self.text), "it ends inside its JSON") from None
+                raise CutOff(len(self.text), "it ends inside its JSON") from None
             cause = error.msg.removesuffix(" at")
             raise Stop(error.pos, f"the JSON is invalid ({cause[0].lower()}{cause[1:]})") from None
         except (RecursionError, ValueError):
@@ -136,7 +142,7 @@ class Cursor:
             return _unescaped(found[0], start, 3)
         elif found := self.match(_STRING):
             return _unescaped(found[0], start, 1)
-        raise Stop(len(self.text), "it ends inside a string")
+        raise CutOff(len(self.text), "it ends inside a string")
 
 
 def _unescaped(string: str, at: int, quotes: int) -> str:

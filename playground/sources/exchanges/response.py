@@ -20,6 +20,7 @@ _UNREAD = {
     Damage.OUTPUT_TRIMMED: Unread("answer", "Some of the message's blocks or calls were left out of the copy."),
     Damage.BARE_QUOTES: Unread("part", "A string holds unescaped quotes, so where it ends is a guess.", certain=False),
 }
+_NO_REASONING = Unread("part", "The copy is trimmed, and may have left out the reasoning.", certain=False)
 _NO_CONTENT = Unread("answer", "The copy lacks the answer's field, so it does not show whether there was an answer.")
 _INTERLEAVED = Unread("answer", "The chunks of several responses seem to be mixed, and were read as one.")
 
@@ -78,6 +79,8 @@ class Response:
             yield Unread("part" if is_empty and server.reasoning else "answer", "The copy is cut off before its end.")
         elif not (self._first.has_content_field or reply.streamed or server.tool_calls):
             yield from [_NO_CONTENT] if Damage.TRIMMED in self._damage or finish is None else ()
+        if Damage.TRIMMED in self._damage and not server.reasoning and server.content:
+            yield _NO_REASONING
         yield from (unread for damage, unread in _UNREAD.items() if damage in self._damage)
 
     def _as_bare_delta(self, value: object) -> list[Update] | None:

@@ -8,20 +8,8 @@ from playground.analysis.findings.rules.calls import tool_parser
 from playground.parsing.calls.decode import syntax_in
 
 
-def only_a_call(seen: Evidence) -> Finding | None:
-    if not (_has_no_answer(seen) and seen.has_call):
-        return None
-    at = next(iter(seen.spans("tool_call")), None)
-    fix = "Nothing is wrong: read `tool_calls`, and expect `content` to be null or empty."
-    return seen.finding("empty-answer", "The reply is a tool call with no answer beside it.", fix, at, warn=False)
-
-
-def _has_no_answer(seen: Evidence) -> bool:
-    return not (seen.has_answer or seen.ends_in_reasoning or seen.interrupted)
-
-
 def empty_answer(seen: Evidence) -> Finding | None:
-    if not _has_no_answer(seen) or seen.has_call:
+    if seen.has_answer or seen.has_call or seen.ends_in_reasoning or seen.interrupted:
         return None
     message, fix = _known_cause(seen) or _likely_causes(seen)
     return seen.finding("empty-answer", message, fix, seen.last_word, warn=True)

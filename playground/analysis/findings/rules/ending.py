@@ -1,8 +1,8 @@
-"""How reasoning ended, or failed to."""
+"""How reasoning and the output ended, or failed to."""
 
 import re
 
-from playground.analysis.findings.cutoffs import cutoff_of, matched_stop_string
+from playground.analysis.findings.cutoffs import cutoff_of, failure_of, matched_stop_string
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import GRAMMAR_AFTER_REASONING, NO_STOP
@@ -146,6 +146,30 @@ def unclosed_reasoning(seen: Evidence) -> Finding | None:
     return _unclosed(
         seen, "The output breaks off inside reasoning", seen.fixes.advise(advice, seen.fixes.more_tokens())
     )
+
+
+def cut_off(seen: Evidence) -> Finding | None:
+    """A stop string or a stop ID ends the output where the request asked, so those are no fault here."""
+    if seen.trace.finish_reason == "length" and not _ends_its_turn(seen):
+        cause = "The token limit"
+        fix = seen.fixes.advise("Allow more tokens.", seen.fixes.more_tokens())
+    elif failure := failure_of(seen.trace):
+        cause, fix = failure
+    else:
+        return None
+    return seen.finding("cut-off", f"{cause} ended the output {_place_of_cut(seen)}.", fix, seen.last_word, warn=True)
+
+
+def _ends_its_turn(seen: Evidence) -> bool:
+    """The last token that the limit allowed may be the one with which the model finished."""
+    ends = seen.boundaries("end_of_turn")
+    return bool(ends) and not seen.text[ends[-1].end :].strip()
+
+
+def _place_of_cut(seen: Evidence) -> str:
+    if seen.has_call or not seen.has_answer or seen.ends_in_reasoning:
+        return "before the model had finished"
+    return "inside the answer"
 
 
 def _unclosed(seen: Evidence, what: str, fix: str) -> Finding:

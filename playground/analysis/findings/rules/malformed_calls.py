@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
+from playground import limits
 from playground.analysis.findings.cutoffs import cutoff_of
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
@@ -19,8 +21,9 @@ from playground.parsing.calls.syntax import call_syntaxes
 from playground.parsing.calls.tools import schemas_of
 from playground.parsing.lane import CallFault, Span
 from playground.parsing.segments import TAG
+from playground.wording import counted
 
-_CHECKED_CALLS = 256
+_REPORTED = 10
 _EXCERPT = 24
 _NOT_IN_A_NAME = re.compile(r"[^\w.:/@-]|\Afunctions\.|:\d+\Z")  # the last two frame a name for Kimi and Harmony
 # A value may quote a call's tag. A parser's slip leaves a special token at its edge, or runs past its closer.
@@ -40,24 +43,34 @@ class _Flaw(NamedTuple):
     certain: bool = True
 
 
-def malformed_call(seen: Evidence) -> Finding | None:
+def malformed_calls(seen: Evidence) -> list[Finding]:
+    """One finding for each broken call."""
     in_content = bool(seen.chat) and seen.lane is seen.meant  # our reading of what the server left as text
     calls = [] if in_content else seen.lane.calls
     if not calls and seen.call_in_answer:  # there, what begins like no call may be none
         calls = [decoded for decoded in seen.call_in_answer.calls if decoded.syntax]
-    quoted = {
-        len(seen.text) - len(seen.text[mark.end :].lstrip()) for mark in seen.quoted_call_openers[:_CHECKED_CALLS]
-    }
-    doubt = None
-    for decoded in (decoded for decoded in calls[:_CHECKED_CALLS] if decoded.start not in quoted):
-        flaw = max(_flaws(seen, decoded), key=lambda flaw: flaw.certain, default=None)
-        if flaw and not (flaw.is_cut_off and (seen.interrupted or seen.lacks_ending)):
-            fix, place = _fix(seen, decoded, flaw), _place(seen, decoded, flaw)
-            found = seen.finding("malformed-call", flaw.message, fix, place, warn=flaw.certain)
-            if flaw.certain:
-                return found
-            doubt = doubt or found
-    return _mishandled(seen) or doubt or _unclosed(seen)
+    openers = seen.quoted_call_openers[: limits.CHECKED_CALLS]
+    quoted = {len(seen.text) - len(seen.text[mark.end :].lstrip()) for mark in openers}
+    found: list[Finding] = []
+    for decoded in calls[: limits.CHECKED_CALLS]:
+        flaws = () if decoded.start in quoted else _flaws(seen, decoded)
+        flaw = max(flaws, key=lambda flaw: flaw.certain, default=None)
+        if flaw is None or (flaw.is_cut_off and (seen.interrupted or seen.lacks_ending)):
+            continue
+        fix = _fix(seen, decoded, flaw)
+        found.append(seen.finding("malformed-call", flaw.message, fix, _place(seen, decoded, flaw), warn=flaw.certain))
+    found = _shortened(found + _mishandled(seen, besides=found))
+    return found or _unclosed(seen)
+
+
+def _shortened(findings: list[Finding]) -> list[Finding]:
+    """A model that loops on a broken call would otherwise fill the page."""
+    findings = sorted(findings, key=lambda finding: finding.severity != "warning")
+    if len(findings) <= _REPORTED:
+        return findings
+    last = findings[_REPORTED - 1]
+    rest = f"Not listed: {counted(len(findings) - _REPORTED, 'further call')} with a fault."
+    return [*findings[: _REPORTED - 1], replace(last, message=f"{last.message} {rest}")]
 
 
 def missing_call(seen: Evidence) -> Finding | None:
@@ -81,7 +94,7 @@ def _flaws(seen: Evidence, decoded: DecodedCall) -> Iterator[_Flaw]:
     if (at := decoded.stops_at) is not None:
         where = f" at {code(text[at : at + _EXCERPT])}" if text[at:] else ""
         at_edge = (at, at + 1) if text[at:] else (max(at - 1, 0), at)
-        yield _Flaw(f"{subject} stops decoding{where}: {decoded.why}.", at_edge, decoded.why.startswith("it ends"))
+        yield _Flaw(f"{subject} stops decoding{where}: {decoded.why}.", at_edge, decoded.is_cut_off)
     if not name or arguments is None:
         return
     if seen.lane is seen.meant and seen.text.startswith("}", decoded.end):  # where a call ends with its JSON
@@ -162,27 +175,30 @@ def _fix(seen: Evidence, decoded: DecodedCall, flaw: _Flaw) -> str:
     return seen.fixes.advise(advice, RAW_OUTPUT)
 
 
-def _mishandled(seen: Evidence) -> Finding | None:
+def _mishandled(seen: Evidence, besides: list[Finding]) -> list[Finding]:
     """The calls are sound, but are not those of the raw output. One left in a pane has a finding of its own."""
-    in_panes = {each.start for stray in seen.calls_in_reasoning for each in stray.calls}
-    faults = (
-        f for f in seen.lane.faults if isinstance(f, CallFault) and f.kind != "leaked" and f.start not in in_panes
-    )
+    faults = [fault for fault in seen.lane.faults if isinstance(fault, CallFault) and fault.kind != "leaked"]
     # Where nothing at all came back, `empty-answer` says why.
-    if not (fault := next(faults, None)) or seen.meant is None or not (seen.has_answer or seen.has_call):
-        return None
-    message = f"{seen.reader} {_MISHANDLED.get(fault.kind, fault.kind)} {code(fault.text)}."
+    if not faults or seen.meant is None or not (seen.has_answer or seen.has_call):
+        return []
+    in_panes = {each.start for stray in seen.calls_in_reasoning for each in stray.calls}
+    reported = [finding.start for finding in besides if finding.severity == "warning" and finding.start is not None]
     advice = (
         "The model's own call is sound. Use the tool parser for its syntax, and check that the request offers the tool."
     )
     fix = seen.fixes.advise(advice, tool_parser(seen, syntax_in(seen.meant.calls)))
-    return seen.finding("malformed-call", message, fix, fault, warn=True)
+    findings = []
+    for fault in faults[: limits.CHECKED_CALLS]:
+        if fault.start not in in_panes and not any(fault.start - 1 <= start <= fault.end for start in reported):
+            message = f"{seen.reader} {_MISHANDLED.get(fault.kind, fault.kind)} {code(fault.text)}."
+            findings.append(seen.finding("malformed-call", message, fix, fault, warn=True))
+    return findings
 
 
-def _unclosed(seen: Evidence) -> Finding | None:
+def _unclosed(seen: Evidence) -> list[Finding]:
     last = seen.boundaries("tool_opener", "tool_closer")[-1:]
     closer = next((tool.closer for mark in last for tool in seen.format.tools if tool.opener == mark.text), None)
     if not closer or seen.interrupted or last[0] in seen.quoted_call_openers:
-        return None
+        return []
     fix = "Some parsers drop a call that never closes. Check that no stop string or token limit ends the output there."
-    return seen.finding("malformed-call", f"The last call has no {code(closer)}.", fix, last[0], warn=False)
+    return [seen.finding("malformed-call", f"The last call has no {code(closer)}.", fix, last[0], warn=False)]

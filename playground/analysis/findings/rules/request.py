@@ -3,13 +3,14 @@
 import json
 from typing import Any
 
+from playground.analysis.findings.cutoffs import shows_ending
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
-from playground.analysis.findings.fixes import ENGINES
+from playground.analysis.findings.fixes import ENGINES, RAW_OUTPUT
 from playground.analysis.findings.schemas import misfit
 from playground.analysis.quoting import code, listed
 from playground.sources.protocols.message import ALL_REASONING_FIELDS, text_in
-from playground.sources.protocols.update import at, fields_of
+from playground.sources.protocols.update import at, fields_of, first
 from playground.trace import Trace
 
 # Where each engine looks for the reasoning of an earlier turn. Ollama's own routes read `thinking` instead.
@@ -25,6 +26,10 @@ _TEMPLATE = {
     "llama.cpp": "start with `--jinja`, and the model's own template or one in `--chat-template-file`",
     "ollama": "use the model's own `TEMPLATE` in its Modelfile",
     "transformers": "use the model's own chat template",
+}
+_TOOL_CHOICE = RAW_OUTPUT | {
+    "ollama": "it does not read `tool_choice`, so offer only the tools that may be called, and ask in the prompt",
+    "llama.cpp": 'it reads only `"auto"`, `"none"` and `"required"`, so offer a forced tool alone',
 }
 _SAMPLE = 60  # characters, since a template may trim a text
 
@@ -78,6 +83,27 @@ def schema_ignored(seen: Evidence) -> Finding | None:
     return seen.finding(
         "schema-ignored", f"The request has a schema, but the answer {fault}.", fix, at_answer, warn=True
     )
+
+
+def tool_choice_ignored(seen: Evidence) -> Finding | None:
+    choice = seen.trace.settings.get("tool_choice")
+    if choice is None or seen.interrupted or seen.trace.unread:
+        return None
+    # A choice is a word, or an object with a type and perhaps a name, as each protocol spells it.
+    mode = at(choice, "allowed_tools", "mode") or first(fields_of(choice), "mode", "type") or choice
+    wanted = at(choice, "function", "name") or at(choice, "custom", "name") or at(choice, "name")
+    others = [call.name for call in seen.lane.split.calls if wanted and call.name and call.name != wanted]
+    may_go_on = seen.chat and seen.chat.chunks and not shows_ending(seen)
+    if others:
+        message = f"The request's `tool_choice` names {code(str(wanted))}, but the reply calls {code(others[0])}."
+    elif str(mode).lower() == "none" and seen.chat and seen.chat.tool_calls:
+        message = "The request's `tool_choice` forbids calls, but the reply holds one."
+    elif (wanted or str(mode).lower() in ("required", "any")) and not (seen.has_call or may_go_on):
+        message = "The request's `tool_choice` demands a call, but the reply holds none."
+    else:
+        return None
+    fix = seen.fixes.advise("The server did not enforce it, or its parser lost the call.", _TOOL_CHOICE)
+    return seen.finding("tool-choice-ignored", message, fix, seen.last_word, warn=True)
 
 
 def _current_loop(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:

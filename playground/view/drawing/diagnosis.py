@@ -1,0 +1,55 @@
+"""The findings and the verdict, as the viewer shows them."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import get_args
+
+from playground.analysis.findings.controls import PAGE
+from playground.analysis.findings.diagnose import diagnosis_of, verdict
+from playground.analysis.findings.finding import news_in
+from playground.analysis.findings.verdict import State
+from playground.parsing.format import Format
+from playground.parsing.lane import Lane
+from playground.trace import Trace
+from playground.view.patches import Json
+from playground.view.state import View
+
+NO_DIAGNOSIS: Json = {"findings": [], "verdict": None}
+
+
+class DiagnosisDrawing:
+    def __init__(self) -> None:
+        # Stepping through a response's choices would otherwise diagnose all of them at every step.
+        self._counted: tuple[object, str] = (None, "")
+
+    def of(self, view: View, lead: Lane | None) -> Json:
+        """A run of our own gets no verdict, since all of it was seen. The heading names the field of reasoning."""
+        name = view.parsers[0] if lead and not lead.error else view.steering_parser
+        try:
+            diagnosis = diagnosis_of(view.trace, view.definition(name), view.engine, PAGE)
+        except ValueError:  # the parser cannot read this trace, which its lane already says
+            return NO_DIAGNOSIS
+        shown = None
+        if diagnosis.seen and view.trace.origin in ("pasted", "server"):
+            siblings = self._of_siblings(view.trace, view.definition(name))
+            shown = diagnosis.verdict._asdict() | diagnosis.scope._asdict() | {"siblings": siblings}
+        return {"findings": [*map(asdict, news_in(diagnosis.findings))], "verdict": shown}
+
+    def _of_siblings(self, trace: Trace, parser: str | Format) -> str:
+        """So that a sound first choice does not pass for the whole response."""
+        siblings = trace.trace_set.siblings_of(trace.index)
+        if len(siblings) < 2 or trace.origin != "pasted":
+            return ""
+        key = (trace.trace_set, siblings[0].index, len(siblings), parser)
+        if self._counted[0] != key:
+            states = Counter(_state(each, parser) for each in siblings)
+            counts = ", ".join(f"{states[state]:,} {state}" for state in get_args(State) if states[state])
+            self._counted = key, f"Of the {len(siblings):,} outputs here: {counts}."
+        return self._counted[1]
+
+
+def _state(trace: Trace, parser: str | Format) -> State:
+    try:
+        return verdict(trace, parser)
+    except ValueError:  # the parser cannot read it
+        return "unknown"

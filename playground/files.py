@@ -41,7 +41,10 @@ def write_text(path: Path, text: str) -> None:
 def _replace(target: Path, text: str) -> None:
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
-        draft.write_text(text, encoding="utf-8", newline="")
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
         with suppress(OSError):  # a private file stays private, where the disk knows of modes
             draft.chmod(target.stat().st_mode)
         os.replace(draft, target)

@@ -3,11 +3,13 @@
 import atexit
 import gc
 import sys
+from contextlib import nullcontext
 from importlib import import_module
 
 import typer
 
 from playground.cli.serve import serve
+from playground.cli.signals import ending_as_ctrl_c
 from playground.cli.terminal import show
 
 _JOBS = {
@@ -42,8 +44,10 @@ def main(arguments: list[str] | None = None) -> None:
     """Bad input, and a wrong use of a command, exit 2 with one line."""
     arguments = sys.argv[1:] if arguments is None else arguments
     atexit.register(_spare_the_last_collection)
+    command = next(iter(arguments), None)
     try:
-        sys.exit(_app(next(iter(arguments), None))(arguments, prog_name="reasoning-playground", standalone_mode=False))
+        with ending_as_ctrl_c() if command in _COMMANDS else nullcontext():  # the page's server has its own way
+            sys.exit(_app(command)(arguments, prog_name="reasoning-playground", standalone_mode=False))
     except (ValueError, typer.TyperException) as error:
         cause = error.format_message() if isinstance(error, typer.TyperException) else str(error)
         show("error: ", " ".join(cause.split()), err=True)

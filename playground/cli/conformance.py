@@ -8,9 +8,9 @@ import typer
 
 from playground.analysis.sweeps.conformance import as_markdown, conformance_row, tool_lanes
 from playground.cli import options
+from playground.cli.destination import TextFile
 from playground.cli.terminal import show, show_json, styled
 from playground.engines import engine_hint, engine_parser_names
-from playground.files import write_text
 
 Parsers = Annotated[
     list[str] | None, typer.Option("--parser", metavar="NAME", help="An engine's lane. By default, all of them.")
@@ -21,6 +21,7 @@ Out = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Write t
 
 
 def conformance(
+    context: typer.Context,
     parsers: Parsers = None,
     variations: Variations = 8,
     seed: Seed = 0,
@@ -31,6 +32,7 @@ def conformance(
 
     A parser that only splits differently from ours, and harms no text, is counted apart.
     """
+    file = TextFile(context, "out") if out else None
     names, rows = parsers or [*engine_parser_names(), *tool_lanes()], []
     for number, name in enumerate(names, 1):
         rows.append(conformance_row(name, variations, seed))
@@ -38,8 +40,8 @@ def conformance(
     if not parsers and (hint := engine_hint()):
         show(hint, err=True)
     table = as_markdown(rows, variations, seed)
-    if out:
-        write_text(out, table)
+    if file:
+        file.save(table)
     if as_json:
         show_json({"variations": variations, "seed": seed, "rows": [asdict(row) for row in rows]})
     elif not out:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from playground import limits
+from playground.cli.destination import TraceFile
 from playground.cli.options import STDIN, AsJson, Parser, Switch, is_on, read_stdin
-from playground.cli.running import Key, Url, local_runtime, require_writable, served_runtime
+from playground.cli.running import Key, Url, agree_to_download, local_runtime, served_runtime
 from playground.cli.streaming import Output, stream
 from playground.cli.terminal import show, show_json
 from playground.files import read_text
@@ -31,6 +32,7 @@ def _option(panel: str | None, help: str, *names: str, metavar: str | None = Non
 
 
 def generate(
+    context: typer.Context,
     message: Annotated[str | None, typer.Argument(help="The user's message; - reads stdin.")] = None,
     model: Annotated[str | None, _option(None, _MODEL_HELP)] = None,
     url: Url = None,
@@ -81,6 +83,7 @@ def generate(
     from playground.generation.job import Job, branch_job, next_turn_job, recorded_settings
     from playground.generation.settings import Settings
 
+    file = TraceFile(context, "out") if out else None
     model = model if model is None or url is not None else model_name(model)
     parent = None if saved is None else read_trace(saved)
     flags = {
@@ -111,7 +114,6 @@ def generate(
     message = read_stdin() if message == STDIN else message
     branching = {"--branch-at": branch_at, "--branch-id": branch_id, "--branch-text": branch_text}
     templating = {"--system": system, "--messages": messages, "--tools": tools}
-    require_writable(out)
     served = served_runtime(url, key, model, parent, precision != "auto" or trust_remote_code)
     model = served.model if served else model
 
@@ -134,8 +136,10 @@ def generate(
             index = len(parent.tokens or ()) if branch_at is None else branch_at
             job = branch_job(parent, index, token_id=branch_id, text=branch_text, **overrides)
     job = job if samples is None else replace(job, samples=samples)
+    if parent and model is None:
+        agree_to_download(job.model)
     runtime = served or local_runtime(trust_remote_code)
-    _carry_out(job, runtime, show_prompt, out, Output(as_json, tokens, samples is not None))
+    _carry_out(job, runtime, show_prompt, file, Output(as_json, tokens, samples is not None))
 
 
 def _refuse(flags: dict[str, Any], why: str) -> None:
@@ -148,7 +152,7 @@ def _read_objects(path: Path | None) -> list[dict[str, Any]]:
 
 
 def _carry_out(
-    job: "Job", runtime: "Runtime | ServedRuntime", only_prompt: bool, out: Path | None, output: Output
+    job: "Job", runtime: "Runtime | ServedRuntime", only_prompt: bool, out: TraceFile | None, output: Output
 ) -> None:
     if not only_prompt:
         stream(runtime.start(job), out, output)

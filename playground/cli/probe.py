@@ -4,6 +4,7 @@ import re
 import sys
 from contextlib import closing, suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +13,9 @@ import typer
 from playground import limits
 from playground.analysis.findings.diagnose import diagnose
 from playground.cli import options
+from playground.cli.destination import TraceFile, save_however_it_ends
 from playground.cli.running import Key, server_key
+from playground.cli.signals import INTERRUPTED
 from playground.cli.terminal import show, show_json, styled
 from playground.files import read_text
 from playground.hub import load_vocabulary
@@ -26,8 +29,6 @@ from playground.wording import counted
 if TYPE_CHECKING:
     from playground.analysis.probe.probe import Probe
     from playground.analysis.probe.report import Report
-
-_INTERRUPTED = 130
 
 Request = Annotated[
     str | None, typer.Argument(metavar="[REQUEST]", help="A file with JSON, a curl command or a log; - reads stdin.")
@@ -46,6 +47,7 @@ Out = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Save th
 
 
 def probe(
+    context: typer.Context,
     request: Request = None,
     *,
     url: Url,
@@ -65,16 +67,26 @@ def probe(
     """
     # These load httpx, which --help should not wait for.
     from playground.analysis.probe.checkup import Checkup
-    from playground.analysis.probe.report import report_of
     from playground.analysis.probe.search import Search
     from playground.sources.server.connection import Connection
 
+    file = TraceFile(context, "out") if out else None
     endpoint = Endpoint(url, server_key(key))
     connection, vocabulary = Connection(endpoint, timeout), tokenizer and load_vocabulary(tokenizer)
     if request is None:
         running: Probe = Checkup(connection, model, tokenizer=vocabulary)
     else:
         running = Search(_read_request(request, line, endpoint), connection, model, tokenizer=vocabulary)
+    save_however_it_ends(file, partial(_show_probe, running, as_json), partial(_result, running))
+
+
+def _result(running: "Probe") -> Trace | None:
+    return running.trials[0].shown.trace if running.trials else None
+
+
+def _show_probe(running: "Probe", as_json: bool) -> None:
+    from playground.analysis.probe.report import report_of
+
     with suppress(KeyboardInterrupt), closing(running):
         _follow(running)
     if running.error and not running.trials:
@@ -84,11 +96,9 @@ def probe(
         show_json(_data(running, report))
     else:
         _show(report)
-    if out and running.trials:
-        running.trials[0].shown.trace.save(out)
     if running.error:
         raise ValueError(running.error)
-    raise typer.Exit(_INTERRUPTED if not running.is_complete else 1 if report.faults else 0)
+    raise typer.Exit(INTERRUPTED if not running.is_complete else 1 if report.faults else 0)
 
 
 def _read_request(source: str, line: int | None, endpoint: Endpoint) -> WholeRequest:

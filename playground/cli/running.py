@@ -1,18 +1,18 @@
 """Where the rows of `generate` and `settle` run, and what is checked before they do."""
 
 import os
-from pathlib import Path
+import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from playground.analysis.quoting import printable
 from playground.trace import Trace
 
 if TYPE_CHECKING:
     from playground.generation.runtime import Runtime
     from playground.generation.served.runtime import ServedRuntime
-
-INTERRUPTED = 130
 
 Url = Annotated[
     str | None,
@@ -23,9 +23,23 @@ Key = Annotated[
 ]
 
 
-def require_writable(out: Path | None) -> None:
-    if out and (out.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK)):
-        raise ValueError(f"Cannot write {out}: it is a folder, or its folder is missing or read-only.")
+def agree_to_download(model: str) -> None:
+    """For a model that the input names, and not the user. Whoever wrote a paste must not choose what is fetched."""
+    from playground.models.checkpoint import bytes_to_fetch, list_shards
+    from playground.models.progress import in_bytes
+
+    try:
+        size = bytes_to_fetch(list_shards(model))
+    except ValueError as error:
+        raise ValueError(f"The input names a model that cannot run here: {error} Choose one with --model.") from None
+    if not size:
+        return
+    fact = f"The input names the model {model}, which is a download of {in_bytes(size)}."
+    can_ask = sys.stdin.isatty() and sys.stderr.isatty()
+    with suppress(typer.Abort):  # Ctrl-C or Ctrl-D at the question
+        if can_ask and typer.confirm(printable(f"{fact} Download it?"), err=True):
+            return
+    raise ValueError(f"{fact} To download it, or to use another, name it with --model.")
 
 
 def local_runtime(trust_remote_code: bool) -> "Runtime":

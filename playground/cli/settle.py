@@ -1,6 +1,7 @@
 """`settle`: cut a thought short at several points, and see from where the answer stays the same."""
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,9 +11,11 @@ from playground import limits
 from playground.analysis.quoting import printable
 from playground.analysis.thought.answers import Value
 from playground.analysis.thought.settling import Point, Summary, summarise
+from playground.cli.destination import TraceFile, save_however_it_ends
 from playground.cli.display import show_source
 from playground.cli.options import AsJson, Input, Parser, parser_for, takes_input
-from playground.cli.running import INTERRUPTED, Key, Url, local_runtime, require_writable, served_runtime
+from playground.cli.running import Key, Url, agree_to_download, local_runtime, served_runtime
+from playground.cli.signals import INTERRUPTED
 from playground.cli.terminal import one_line, show, show_json, styled
 from playground.hub import model_name
 from playground.models.catalogue import Precision
@@ -31,6 +34,7 @@ def _option(help: str, *names: str, metavar: str | None = None) -> Any:
 @takes_input
 def settle(
     given: Input,
+    context: typer.Context,
     points: Annotated[int, typer.Option(help="The most steps to cut at.", metavar="N")] = limits.SETTLE_POINTS,
     model: Annotated[str | None, _option("A Hub ID, a folder or a served name. By default, the trace's own.")] = None,
     url: Url = None,
@@ -54,7 +58,7 @@ def settle(
     """
     if saved and out:
         raise ValueError("--saved changes nothing, so there is nothing for --out to write.")
-    require_writable(out)
+    file = TraceFile(context, "out") if out else None
     trace = given.one_of_many(number)
     if saved:
         if not _answers(trace):
@@ -75,8 +79,16 @@ def settle(
         answer_tokens=answer_tokens,
         parser=parser_for(trace, parser),
     )
-    run, stopped, failure = (served or local_runtime(trust_remote_code)).start(job), False, None
+    if not served and model is None:
+        agree_to_download(job.model)
+    run = (served or local_runtime(trust_remote_code)).start(job)
     earlier = _answers(run.trace)
+    save_however_it_ends(file, partial(_show_run, run, earlier, as_json), partial(_result, run, earlier))
+
+
+def _show_run(run: "Run", earlier: list[int], as_json: bool) -> None:
+    stopped = False
+    failure = None
     try:
         with closing(run):
             _follow(run)
@@ -90,16 +102,19 @@ def settle(
     if stopped and _answers(run.trace) == earlier:
         show("It was stopped before its first answer, so nothing is saved.", err=True)
         raise typer.Exit(INTERRUPTED)
-    try:
-        _report(run.trace, as_json)
-    finally:  # neither a closed pipe nor a full disk loses both the report and the file
-        if out:
-            run.adopt()
-            run.trace.save(out)
+    _report(run.trace, as_json)
     if failure:
         show("error: ", failure, err=True)
     if failure or stopped:
         raise typer.Exit(1 if failure else INTERRUPTED)
+
+
+def _result(run: "Run", earlier: list[int]) -> Trace | None:
+    run.close()
+    if _answers(run.trace) == earlier:
+        return None
+    run.adopt()
+    return run.trace
 
 
 def _answers(trace: Trace) -> list[int]:

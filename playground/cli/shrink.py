@@ -9,8 +9,8 @@ from playground.analysis.sweeps.shrink import pytest_source, worst_column
 from playground.analysis.sweeps.shrink import shrink as shrink_trace
 from playground.analysis.sweeps.sweep import column_named
 from playground.cli import options
+from playground.cli.destination import TextFile, TraceFile
 from playground.cli.terminal import show, show_json, styled
-from playground.files import write_text
 from playground.wording import counted
 
 Parser = Annotated[str, typer.Option("--parser", metavar="NAME", help="An engine's lane, such as vllm:qwen3.")]
@@ -21,6 +21,7 @@ Test = Annotated[Path | None, typer.Option("--test", metavar="FILE", help="Write
 @options.takes_input
 def shrink(
     given: options.Input,
+    context: typer.Context,
     parser: Parser,
     column: options.Column = None,
     out: Out = None,
@@ -31,15 +32,17 @@ def shrink(
 
     It takes one cell of the table that `sweep` prints, by default the worst.
     """
+    trace_file = TraceFile(context, "out") if out else None
+    test_file = TextFile(context, "test") if test else None
     trace = given.trace()
     name = options.parser_for(trace, parser)
     shrunk = shrink_trace(trace, name, worst_column(trace, name) if column is None else column_named(trace, column))
-    if out:
-        shrunk.trace.save(out)
-    if test:
+    if trace_file:
+        trace_file.save(shrunk.trace)
+    if test_file:
         if (source_code := pytest_source(shrunk)) is None:
             raise ValueError(f"{name} is not an engine's parser, so there is no engine to write a test for.")
-        write_text(test, source_code)
+        test_file.save(source_code)
     texts = [token.text for token in shrunk.trace.tokens or ()]
     if as_json:
         found = {"parser": shrunk.parser.name, "reason": shrunk.reason, "chunks": shrunk.chunks}

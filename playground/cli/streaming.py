@@ -1,15 +1,16 @@
 """A run as it looks in a terminal: progress, then the panes one after the other as they fill."""
 
 from contextlib import closing
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import typer
 
 from playground.analysis.quoting import printable
 from playground.analysis.thought.samples import Tally, tally
+from playground.cli.destination import TraceFile, save_however_it_ends
 from playground.cli.display import show_lane, show_tally
-from playground.cli.running import INTERRUPTED
+from playground.cli.signals import INTERRUPTED
 from playground.cli.terminal import show, show_json, styled
 from playground.generation.result import result_of
 from playground.lanes import find_parser, lead_lane
@@ -59,11 +60,16 @@ class Panes:
                 show(styled(text, dim=heading == "Reasoning"), end="")
 
 
-def stream(run: "Run", out: Path | None, output: Output) -> None:
+def stream(run: "Run", out: TraceFile | None, output: Output) -> None:
     """Show the run, and save it to `out` however it ends. Of several samples, the first shows as it arrives."""
-    trace, parser = run.trace, run.trace.parser or "none"
-    if refusal := lead_lane(trace, parser).error:  # such as an engine that is not installed
+    if refusal := lead_lane(run.trace, run.trace.parser or "none").error:  # such as an engine that is not installed
         raise ValueError(refusal)
+    save_however_it_ends(out, partial(_show_run, run, output), partial(_result, run, out))
+
+
+def _show_run(run: "Run", output: Output) -> None:
+    trace = run.trace
+    parser = trace.parser or "none"
     panes = None
     if find_parser(parser, trace).stream_format and not output.as_json:
         panes = Panes(run.format, trace)
@@ -72,22 +78,16 @@ def stream(run: "Run", out: Path | None, output: Output) -> None:
             _follow(run, panes)
     except KeyboardInterrupt:
         run.close()  # again, in case a second Ctrl-C cut the closing short
-    except typer.Exit:  # whoever read the output has gone
-        _save(run, out)
-        raise
-    try:
-        lanes = [lead_lane(each, parser) for each in run.traces]
-        if output.as_json:
-            results = [result_of(each, lane, output.tokens) for each, lane in zip(run.traces, lanes, strict=True)]
-            listed = {"samples": results, "answers": _groups(tally(run.traces, lanes))} if output.lists_samples else {}
-            show_json(results[0] | listed)
-        else:
-            for each, lane in zip(run.traces, lanes, strict=True):
-                _show_rest(each, lane, panes if each is trace else panes and Panes(run.format, each), output.tokens)
-            if len(run.traces) > 1:
-                show_tally(tally(run.traces, lanes))
-    finally:
-        _save(run, out)
+    lanes = [lead_lane(each, parser) for each in run.traces]
+    if output.as_json:
+        results = [result_of(each, lane, output.tokens) for each, lane in zip(run.traces, lanes, strict=True)]
+        listed = {"samples": results, "answers": _groups(tally(run.traces, lanes))} if output.lists_samples else {}
+        show_json(results[0] | listed)
+    else:
+        for each, lane in zip(run.traces, lanes, strict=True):
+            _show_rest(each, lane, panes if each is trace else panes and Panes(run.format, each), output.tokens)
+        if len(run.traces) > 1:
+            show_tally(tally(run.traces, lanes))
     errors = [each.error for each in run.traces] + [lane.error for lane in lanes]
     if error := next(filter(None, errors), None):
         show("error: ", error, err=True)
@@ -119,14 +119,16 @@ def _show_sample_number(trace: Trace) -> None:
         show("\n" * (trace.sample > 1), styled(f"Sample {trace.sample}", "cyan", bold=True))
 
 
-def _save(run: "Run", out: Path | None) -> None:
-    if out is None:
-        return
+def _result(run: "Run", out: TraceFile | None) -> Trace | None:
+    """A run that wrote no token replaces no file."""
+    run.close()
+    if not run.written and any(each.error for each in run.traces):
+        return None
+    if not run.written and out and out.path.is_file():
+        show(f"The run wrote no token, so {out.path} is left as it was.", err=True)
+        return None
     run.adopt()
-    if not run.written and out.is_file():
-        show(f"The run wrote no token, so {out} is left as it was.", err=True)
-    else:
-        run.trace.save(out)
+    return run.trace
 
 
 def _follow(run: "Run", panes: Panes | None) -> None:

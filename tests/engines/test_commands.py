@@ -102,6 +102,7 @@ def test_list_says_how_to_add_engines(run):
         (["sweep", "FILE", "--parser", "vllm:qwen3"], "engines install vllm"),
         (["sweep", "FILE", "--column", "7"], "no column '7'"),
         (["sweep", "FILE", "--update"], "needs --baseline"),
+        (["conformance", "--parser", "qwen3"], "no engine's lane"),
         (["sweep", "FILE", "--baseline", "no/such.json"], "Add --update"),
         (["shrink", "FILE", "--parser", "qwen3"], "nothing to shrink"),
     ],

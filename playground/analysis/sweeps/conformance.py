@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from playground.analysis.sweeps.cases import call_cases, cases_for
 from playground.analysis.sweeps.row import Cell, SweepRow
 from playground.analysis.sweeps.sweep import columns_of
-from playground.engines.environments import NO_PARSER, all_environments, lane_name
+from playground.engines.environments import NO_PARSER, TITLES, all_environments, lane_name
 from playground.engines.parser import EngineParser, tool_parser_names
 from playground.parsing.calls.syntax import syntax_read_by
 from playground.parsing.registry import builtin_format
@@ -68,6 +68,8 @@ def conformance_row(name: str, variations: int, seed: int) -> Row:
 
 def _row(name: str, variations: int, seed: int) -> Row:
     parser = EngineParser(name, Trace())
+    if parser.engine not in TITLES:
+        raise ValueError(f"{name!r:.60} is no engine's lane. Name one such as vllm:qwen3.")
     if parser.environment is None:
         raise ValueError(parser.read().error)
     format = parser.format or builtin_format("qwen3")

@@ -1,0 +1,132 @@
+"""The one writer of the files that commands are asked for. It never replaces an input with less than it held."""
+
+import io
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import typer
+
+from playground.cli.options import STDIN
+from playground.cli.signals import uninterrupted
+from playground.cli.terminal import show
+from playground.files import write_text
+from playground.sources.read import read_trace
+from playground.trace import Trace
+from playground.trace.merge import better_settled, is_half_settled, merge
+
+
+class Destination:
+    """Make it before the work starts and before stdin is read, so that a refusal costs nothing."""
+
+    def __init__(self, context: typer.Context, option: str) -> None:
+        self.path = Path(context.params[option])
+        self._flag = f"--{option}"
+        _require_writable(self.path)
+        self._is_input = _is_input(self.path, context, option)
+
+    def _refusal(self) -> ValueError:
+        return ValueError(f"{self._flag} would replace {self.path}, which this command also uses. Name another file.")
+
+
+class TextFile(Destination):
+    def __init__(self, context: typer.Context, option: str) -> None:
+        super().__init__(context, option)
+        if self._is_input:
+            raise self._refusal()
+
+    def save(self, text: str) -> None:
+        with uninterrupted():
+            write_text(self.path, text)
+
+
+class TraceFile(Destination):
+    """It may be the trace file that the command reads, which then keeps every trace that it had."""
+
+    def __init__(self, context: typer.Context, option: str) -> None:
+        super().__init__(context, option)
+        if self._is_input and self.path.is_file() and self._held() is None:
+            raise self._refusal()
+
+    def save(self, trace: Trace) -> None:
+        with uninterrupted():
+            # The file is read again now, since another command may have added to it meanwhile.
+            held = self._held() if self._is_input or is_half_settled(trace) else None
+            if held is None or not (self._is_input or better_settled(held, trace)):
+                trace.save(self.path)
+                return
+            merged = merge(held, trace)
+            write_text(self.path, merged.text)
+        if merged.selected != merged.index:
+            place = f"These are its trace {merged.index + 1}, which --trace names."
+            show(f"{self.path} still opens with the early answers that it had. {place}", err=True)
+
+    def _held(self) -> Trace | None:
+        """None unless it is a trace file."""
+        if not self.path.is_file():
+            return None
+        try:
+            held = read_trace(self.path)
+        except ValueError:
+            return None
+        return held if held.trace_set.from_file else None
+
+
+def save_however_it_ends(out: TraceFile | None, work: Callable[[], None], result: Callable[[], Trace | None]) -> None:
+    """`result` gives what there is to save so far, if anything. A signal or a closed pipe does not lose it."""
+    is_due = True
+
+    def save() -> None:
+        nonlocal is_due
+        with uninterrupted():
+            if out and is_due:
+                is_due = False
+                if trace := result():
+                    out.save(trace)
+
+    try:
+        try:
+            work()
+        finally:
+            save()
+    finally:
+        save()  # a signal may have come just before the first call could hold it off
+
+
+def _require_writable(path: Path) -> None:
+    folder = Path(os.path.realpath(path)).parent
+    is_device = path.exists() and not path.is_file()  # it is written in place, and any other file by way of a draft
+    needed = [path] if is_device else [folder, path] if path.exists() else [folder]
+    if path.is_dir() or not all(os.access(each, os.W_OK) for each in needed):
+        raise ValueError(f"Cannot write {path}: it is a folder, or it or its folder is missing or read-only.")
+
+
+def _is_input(path: Path, context: typer.Context, option: str) -> bool:
+    """Every other argument counts, so that no flag of any command can be forgotten."""
+    positional = [context.params[each.name] for each in context.command.params if each.param_type_name == "argument"]
+    if STDIN in positional and _is_piped_in(path):
+        return True
+    return any(_names(value, path) for name, value in context.params.items() if name != option)
+
+
+def _names(argument: object, path: Path) -> bool:
+    """Whether one of the command's arguments stands for this file, under any of its names."""
+    if isinstance(argument, list | tuple):
+        return any(_names(each, path) for each in argument)
+    if not isinstance(argument, str | Path):
+        return False
+    with suppress(OSError, ValueError):  # most arguments are no path at all
+        return os.path.realpath(argument) == os.path.realpath(path) or path.samefile(argument)
+    return False
+
+
+def _is_piped_in(path: Path) -> bool:
+    """A pipe does not say where its bytes come from, so those that have arrived are compared with the file's."""
+    if not path.is_file() or not isinstance(sys.stdin.buffer, io.BufferedReader):
+        return False
+    start = sys.stdin.buffer.peek()
+    with suppress(OSError), path.open("rb") as file:
+        return bool(start) and file.read(len(start)) == start
+    return False

@@ -82,6 +82,18 @@ def test_vllm_takes_a_budget_only_with_the_advised_flag(vllm_front_end, sound_ur
             assert ask(url, thinking_token_budget=4).status_code == status
 
 
+def test_llama_cpp_takes_the_advised_budget_in_a_request(sound_url):
+    fields = {
+        "thinking_budget_tokens": {"thinking_budget_tokens": 2},
+        "thinking.budget_tokens": {"thinking": {"type": "enabled", "budget_tokens": 2}},
+    }
+    for protocol in None, "responses", "messages":
+        fixes = Fixes("llama.cpp", builtin_format("qwen3"), protocol, model=MODEL, from_server=True)
+        advised = re.findall("`(.*?)`", fixes.advise("", fixes.budget()))[0]
+        reply = read_trace(ask(sound_url("llama.cpp"), protocol, **fields[advised])).server
+        assert (reply.reasoning.strip(), reply.content) == ("Okay, two", "".join(ANSWER))
+
+
 def test_which_of_vllms_parsers_need_that_flag(installed, tmp_path):
     names = {name for format in builtin_formats() if format.reasoning_markers for name in format.vllm}
     for name in names - {"beam", "olmo3"}:  # they need their model's own tokenizer

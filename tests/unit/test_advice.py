@@ -5,11 +5,14 @@ import json
 import pytest
 
 from playground import diagnose, read_trace
+from playground.analysis.findings.controls import COMMANDS, PAGE
+from playground.analysis.findings.diagnose import diagnose_with_verdict
 from playground.analysis.findings.fixes import Fixes
 from playground.hub import model_name
 from playground.parsing.registry import builtin_format
 from playground.sources.server.bodies import base_body
 from playground.sources.server.endpoint import ServerRequest
+from playground.trace import Trace
 from tests.support.protocols import Said, ollama
 from tests.support.responses import chat
 
@@ -118,3 +121,41 @@ def test_the_address_of_any_page_names_its_model(model, page):
 def test_another_revision_is_not_taken_for_main():
     with pytest.raises(ValueError, match="main branch is read, not 'v2'"):
         model_name("https://huggingface.co/Qwen/Qwen3-0.6B/tree/v2")
+
+
+@pytest.mark.parametrize(
+    ("controls", "names"),
+    [(COMMANDS, ["`--max-new-tokens`", "`--thinking-budget`"]), (PAGE, ["“Token limit”", "“Thinking budget”"])],
+)
+def test_a_run_of_our_own_is_advised_with_our_own_controls(controls, names):
+    trace = Trace(origin="generated", parser="qwen3", untokenised_text="<think>Halve", finish_reason="length")
+    [finding] = diagnose_with_verdict(trace, None, None, controls)[0]
+    assert all(name in finding.fix for name in names) and "vLLM" not in finding.fix
+    assert "vLLM: raise `max_tokens`" in diagnose(trace, engine="vllm")[0].fix
+
+
+@pytest.mark.parametrize(
+    "output", ["<think>Halve", "<think>" + "And again. " * 200, "a</think>b</think>c", "<think>{}"]
+)
+@pytest.mark.parametrize("ending", [{"finish_reason": "length"}, {"finish_reason": "stop", "stop_reason": "lve"}])
+def test_no_fix_for_a_run_of_our_own_names_an_engine(output, ending):
+    findings = diagnose(Trace(origin="generated", parser="qwen3", untokenised_text=output, **ending))
+    assert findings and not any("vLLM" in each.fix or "SGLang" in each.fix for each in findings)
+
+
+LOOK = [{"type": "function", "function": {"name": "look"}}]
+
+
+@pytest.mark.parametrize(
+    ("fields", "advice"),
+    [
+        ({}, "Send `tools`"),
+        ({"tools": LOOK}, "Use the tool parser"),
+        ({"tools": LOOK, "tool_choice": "none"}, "The request turns calls off"),
+        ({"tools": [{"type": "function", "function": {"name": "other"}}]}, "The request does not offer `look`"),
+    ],
+)
+def test_only_a_request_with_no_tools_is_told_to_send_them(fields, advice):
+    request = {"messages": [{"role": "user", "content": "Is 7 prime?"}], **fields}
+    response = chat({"content": '<tool_call>\n{"name": "look", "arguments": {"n": 7}}\n</tool_call>'})
+    assert fix_for({"request": request, "response": response}, "tool-in-content").startswith(advice)

@@ -24,7 +24,7 @@ def budget_steps(format: Format) -> dict[str, str]:
     return {
         "vllm": f"send `thinking_token_budget`, which needs {code(needs, whole=True)}",
         "sglang": _SGLANG,
-        "llama.cpp": "start with `--reasoning-budget N`",
+        "llama.cpp": "send `thinking_budget_tokens`, unless the server's `--reasoning-budget` overrides it",
     }
 
 

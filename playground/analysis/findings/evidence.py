@@ -47,7 +47,8 @@ class Evidence:
         self.format = sound_twin(format or builtin_format("none"))
         engine = engine or parser.engine or engine_named(trace.server.engine or "" if trace.server else "")
         protocol, model = trace.server.protocol if trace.server else None, trace.model or trace.tokenizer
-        self.fixes = Fixes(engine, self.format, protocol, controls, model, from_server=trace.server is not None)
+        is_own_run = trace.origin in ("generated", "recorded")
+        self.fixes = Fixes(engine, self.format, protocol, controls, model, trace.server is not None, is_own_run)
         self.start = start_of(self.format, trace)
         self.lane = parser.lead().or_raise()
         # The split that the model meant; None where a server kept the raw output to itself.

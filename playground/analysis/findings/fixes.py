@@ -20,6 +20,7 @@ _HOSTED = ("gemini", "bedrock", "cohere")  # protocols that no engine of ours se
 # By engine. Where a protocol has a step of its own, that one is given instead.
 Remedy = dict[str, str]
 _OLLAMA_V1 = "ollama /v1"  # these routes silently ignore `think` and `options`
+OWN_RUN = "own run"  # a step for a run that we made, as a template over `Controls`. Most remedies have none.
 
 _HIGHER_LIMIT: Remedy = dict.fromkeys(ENGINES, "raise `max_tokens`") | {
     "ollama": "raise `num_predict` and `num_ctx` in `options`",
@@ -30,16 +31,19 @@ _HIGHER_LIMIT: Remedy = dict.fromkeys(ENGINES, "raise `max_tokens`") | {
     "gemini": "raise `maxOutputTokens`, or lower `thinkingConfig.thinkingBudget`",
     "bedrock": "raise `inferenceConfig.maxTokens`",
     "cohere": "raise `max_tokens`, or lower `thinking.token_budget`",
+    OWN_RUN: "{higher_limit}, or {budget}",
 }
 _NO_BUDGET: Remedy = {
     "ollama": "there is no budget, but `think` sets a level for models that have levels",
     _OLLAMA_V1: "there is no budget, but `reasoning_effort` sets a level for models that have levels",
     "transformers": "`max_new_tokens` bounds the whole output, so a budget takes a `LogitsProcessor` of your own",
+    OWN_RUN: "{budget}",
 }
 NO_STOP: Remedy = dict.fromkeys(ENGINES, "leave `stop` out of the request") | {
     "ollama": "leave `stop` out of `options` and the Modelfile",
     _OLLAMA_V1: "leave `stop` out of the request and the Modelfile",
     "transformers": "leave out `stop_strings`",
+    OWN_RUN: "{stop_in_answer}",
 }
 KEEP_SPECIAL_TOKENS: Remedy = dict.fromkeys(_USUAL, "send `skip_special_tokens=False` with the request") | {
     "llama.cpp": "start with `--special`, or list the markers in `preserved_tokens`",
@@ -63,6 +67,7 @@ SAMPLING: Remedy = dict.fromkeys(_USUAL, "send the card's `temperature`, `top_p`
     "ollama": "put the card's `temperature`, `top_p` and `top_k` in `options`, and check that `num_ctx` holds it all",
     _OLLAMA_V1: "send the card's `temperature` and `top_p`, and set `top_k` and a large `num_ctx` in the Modelfile",
     "transformers": "pass `do_sample=True` with the card's `temperature`, `top_p` and `top_k`",
+    OWN_RUN: "{sampling}",
 }
 WHOLE_RESPONSE: Remedy = dict.fromkeys(ENGINES, 'send `"stream": false`') | {
     "transformers": "call `tokenizer.parse_response` on the whole output"
@@ -77,6 +82,7 @@ GRAMMAR_AFTER_REASONING: Remedy = {
     "ollama": 'drop `format`, or send `"think": false` with it',
     _OLLAMA_V1: 'drop `response_format`, or send `"reasoning_effort": "none"` with it',
     "transformers": "generate up to the closer first, and apply the grammar to a second call",
+    OWN_RUN: "{schema_after_reasoning}",
 }
 _PARSER_FROM_TEMPLATE: Remedy = {
     "llama.cpp": "start with `--jinja --reasoning-format deepseek` and the model's own chat template",
@@ -105,7 +111,7 @@ def _names_in(engine: str, format: Format) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Fixes:
-    """Words a fix for the user's engine, or with none known, for vLLM and SGLang."""
+    """Words a fix for the controls that the user has: ours, their engine's, or with none known, vLLM's and SGLang's."""
 
     engine: str | None
     format: Format
@@ -113,11 +119,14 @@ class Fixes:
     controls: Controls = COMMANDS
     model: str | None = None
     from_server: bool = False  # so that no protocol means chat completions, and not that it is unknown
+    is_own_run: bool = False
 
     def for_engine(self, engine: str | None) -> "Fixes":
         return replace(self, engine=self.engine or engine)
 
     def advise(self, advice: str, *remedies: Remedy) -> str:
+        if self.is_own_run and not self.engine:
+            return self._advise_own_run(advice, remedies)
         protocol = self.protocol if self.protocol in PROTOCOL_TITLES else ""
         own = [remedy[protocol] for remedy in remedies if protocol in remedy]
         others = [remedy for remedy in remedies if protocol not in remedy]
@@ -126,6 +135,10 @@ class Fixes:
         for engine in engines if others else ():
             steps.setdefault("; ".join(self._step(remedy, engine) for remedy in others), []).append(ENGINES[engine])
         return " ".join([advice, *(f"{' and '.join(titles)}: {step}." for step, titles in steps.items())])
+
+    def _advise_own_run(self, advice: str, remedies: Sequence[Remedy]) -> str:
+        steps = [remedy[OWN_RUN].format(**self.controls._asdict()) for remedy in remedies if OWN_RUN in remedy]
+        return f"{advice} Here: {'; '.join(steps)}." if steps else advice
 
     def parser(self, formats: Sequence[Format] = (), exact: bool = False) -> Remedy:
         """Select the first of `formats` that the engine has; by default, the trace's own.
@@ -155,10 +168,15 @@ class Fixes:
         remedy = _HIGHER_LIMIT | {e: f"{_HIGHER_LIMIT[e]}, or {step}" for e, step in budget_steps(self.format).items()}
         if self.engine in ("sglang", "ollama"):  # they accept `budget_tokens`, and ignore it
             remedy["messages"] = "raise `max_tokens`"
+        if not self.format.exit_text:
+            remedy[OWN_RUN] = "{higher_limit}"
         return remedy
 
     def budget(self) -> Remedy:
-        return _NO_BUDGET | budget_steps(self.format)
+        remedy = _NO_BUDGET | budget_steps(self.format)
+        if self.engine == "llama.cpp":  # its Messages API ignores the field of its other routes
+            remedy["messages"] = "send `thinking.budget_tokens`"
+        return remedy
 
     def thinking_off(self) -> Remedy:
         switch = switch_of(self.format, self.model)
@@ -166,7 +184,7 @@ class Fixes:
             return dict.fromkeys(ENGINES, f"use the thinking switch that {self.controls.model_check} names")
         if switch is None:
             what = "model" if always_thinks(self.model) else "format"
-            return dict.fromkeys(ENGINES, f"this {what} has no thinking switch, so leave thinking on")
+            return dict.fromkeys([*ENGINES, OWN_RUN], f"this {what} has no thinking switch, so leave thinking on")
         lacking = None if self.model else WITHOUT_SWITCH.get(self.format.name.partition("@")[0])
         caveat = f" (but not with {lacking}, where there is no switch)" if lacking else ""
         caveat += ", which shortens the thought, since this model cannot skip it" * switch.only_lowers
@@ -180,6 +198,7 @@ class Fixes:
             "ollama": send("ollama", "ollama"),
             _OLLAMA_V1: send("ollama", own_protocol),
             "transformers": f"pass {code(f'{switch.keywords[0]}={switch.off!r}')} to `apply_chat_template`",
+            OWN_RUN: "{run_without_thinking}",
         }
         return {engine: step + caveat for engine, step in steps.items()}
 

@@ -1,5 +1,7 @@
 """Calls that ended up in a pane: in the reasoning, or in the answer."""
 
+from collections.abc import Sequence
+
 from playground.analysis.findings.call_search import any_sign
 from playground.analysis.findings.evidence import Evidence, Place
 from playground.analysis.findings.finding import Finding
@@ -118,7 +120,7 @@ def tool_in_content(seen: Evidence) -> Finding | None:
         return seen.finding("tool-in-content", message, fix, stray, warn=stray.certain)
     written = f" It is written as {stray.syntax.title}." if stray.syntax else ""
     if returns_calls:
-        fix = seen.fixes.advise("Send `tools` with the request, and use the tool parser for this syntax.", remedy)
+        fix = seen.fixes.advise(_advice_on_unparsed_call(seen, stray.names), remedy)
         return seen.finding("tool-in-content", f"{reader} returned {what} as text.{written}", fix, stray, warn=True)
     readers = [format for format in sound_formats() if any(tool.opener == stray.sign for tool in format.tools)]
     readers.sort(key=lambda format: not stray.syntax or format.name not in stray.syntax.formats)
@@ -127,6 +129,19 @@ def tool_in_content(seen: Evidence) -> Finding | None:
     return seen.finding(
         "tool-in-content", message, seen.fixes.advise(advice, remedy), stray, warn=bool(seen.format.tools)
     )
+
+
+def _advice_on_unparsed_call(seen: Evidence, names: Sequence[str]) -> str:
+    """Servers look for calls only where the request offers tools and allows a call."""
+    if not seen.schemas:
+        if seen.trace.messages:
+            return "Send `tools` with the request, and use the tool parser for this syntax."
+        return "Check that the request has `tools`, and use the tool parser for this syntax."
+    if seen.trace.settings.get("tool_choice") == "none":
+        return 'The request turns calls off: leave out `"tool_choice": "none"`. Use the tool parser for this syntax.'
+    if unknown := [code(name) for name in dict.fromkeys(names) if name and name not in seen.schemas]:
+        return f"The request does not offer {listed(unknown)}: add that, and use the tool parser for this syntax."
+    return "Use the tool parser for this syntax."
 
 
 def tool_parser(seen: Evidence, syntax: CallSyntax | None) -> Remedy:

@@ -21,7 +21,8 @@ def prepare(job: Job, profile: Profile) -> Request:
         raise ValueError(f"Ask for at least 1 sample, and at most {limits.SAMPLES}.")
     trace, vocabulary = begin_trace(job, profile), profile.vocabulary
     format = _lead_format(trace, job.settings, profile)
-    settings = job.settings.updated(parser=trace.parser).resolved(profile.sampling_defaults, _room(trace, profile))
+    room = _room(trace, profile)
+    settings = job.settings.updated(parser=trace.parser).resolved(profile.sampling_defaults, room)
     new_tokens, kept = settings.max_new_tokens or 0, len(trace.tokens or ())
     trace.settings = settings.model_dump(exclude_defaults=True)
 
@@ -32,7 +33,8 @@ def prepare(job: Job, profile: Profile) -> Request:
         transcript.append(token_id)
     Grammar(transcript, settings, profile).begin_if_due()
     _check_budget(settings, format, kept + new_tokens)
-    row = Row(trace, settings, kept + new_tokens, tuple(forced_ids))
+    fills_context = bool(profile.context_length) and new_tokens == room
+    row = Row(trace, settings, kept + new_tokens, tuple(forced_ids), fills_context=fills_context)
     rows = [row] if job.samples == 1 else [_sample(row, number) for number in range(1, job.samples + 1)]
     return Request(profile.name, format, tuple(rows))
 

@@ -42,13 +42,18 @@ class Recording:
             self.end(step.finish)
 
     def end(self, finish: Finish) -> None:
-        if not self.ended and (self.written or self.trace is self._row.trace):
+        is_changed = self.written or self.trace is self._row.trace or finish.reason == "stop"
+        if is_changed and not self.ended:
             self.trace.finish_reason, self.trace.stop_reason, self.trace.error = finish
+            # Short of the row's limit, only a server's context ends an output for its length.
+            is_short = len(self._tokens) < self._row.limit
+            self.trace.context_full = finish.reason == "length" and (is_short or self._row.fills_context)
         self.ended = self.can_pause = True
 
     def _reopen(self) -> None:
         trace = self.trace
         trace.finish_reason = trace.stop_reason = trace.error = None
+        trace.retokenised = trace.retokenised or self._row.trace.retokenised
         trace.token_seconds = list(self._row.trace.token_seconds)
         limit = min(self._row.limit - (trace.fork or 0), limits.NEW_TOKENS)
         trace.settings = trace.settings | {"max_new_tokens": limit}

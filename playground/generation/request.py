@@ -18,6 +18,7 @@ class Row:
     limit: int  # the length at which the output is cut off
     forced_ids: tuple[int, ...] = ()
     answer_now: bool = False
+    fills_context: bool = False  # the context set `limit`, and a higher token limit would not raise it
 
     @property
     def length(self) -> int:
@@ -68,4 +69,11 @@ class Failure(NamedTuple):
     error: str
 
 
-Event = Progress | Steps | Finish | Failure
+class Ended(NamedTuple):
+    """A server ended one row, and sent no token with that."""
+
+    row: int
+    finish: Finish
+
+
+Event = Progress | Steps | Finish | Failure | Ended

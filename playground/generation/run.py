@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from playground.generation.job import Job
 from playground.generation.recording import Recording
-from playground.generation.request import Event, Failure, Finish, Request, Steps
+from playground.generation.request import Ended, Event, Failure, Finish, Request, Steps
 from playground.hub import first_line
 from playground.models.progress import Progress
 
@@ -106,6 +106,9 @@ class Run:
                     running[event.row].end(Finish("error", error=event.error))
                     if not self.written and all(recording.ended for recording in running):
                         raise ValueError(event.error)
+                elif isinstance(event, Ended):
+                    running[event.row].end(event.finish)
+                    yield None
                 elif isinstance(event, Steps):
                     seconds = time.monotonic() - self._started
                     for number, step in event.rows.items():

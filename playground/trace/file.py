@@ -10,13 +10,14 @@ from pydantic import TypeAdapter
 from playground.trace.trace_set import Member
 
 KIND = "reasoning-playground-trace"
-VERSION = 6
+VERSION = 7
 _ADDED_IN = {
     2: ("runner", "sample"),
     3: ("answer_now_at", "earlier_reasoning"),
     4: ("unread", "protocol"),
     5: ("token_total",),
     6: ("settling",),
+    7: ("context_full", "prompt_total"),
 }
 _SINCE_VERSION = {field: version for version, fields in _ADDED_IN.items() for field in fields}
 

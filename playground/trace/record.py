@@ -67,6 +67,7 @@ class Trace:
     finish_reason: str | None = None
     stop_reason: StopReason | None = None
     error: str | None = None
+    context_full: Flag = False  # where `finish_reason` is `length`, it is known that the context set that limit
     grammar_start: Whole | None = None
     answer_now_at: Whole | None = None  # the first token that Answer now forced
     token_seconds: list[Amount] = field(default_factory=list)

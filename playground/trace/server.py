@@ -54,4 +54,6 @@ class ServerReply:
     empty_reasoning_fields: list[str] = field(default_factory=list)
     chunks: list[Chunk] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)  # one for each undecoded ID, until a tokenizer makes tokens
-    token_total: Whole | None = None  # kept on the Responses API, where it may be the only sign of a cut
+    # The server's counts. They show which limit cut an output, and on the Responses API that one did.
+    token_total: Whole | None = None
+    prompt_total: Whole | None = None

@@ -22,6 +22,7 @@ _SYNONYMS = {
     "error": "",
     None: "none unknown finish_reason_unspecified",
 }
+_FULL_CONTEXT = ("model_length", "model_context_window_exceeded")
 _FINISH_REASONS = {name: reason for reason, names in _SYNONYMS.items() for name in [str(reason), *names.split()]}
 _DIFFERS = Unread(
     "part",
@@ -32,6 +33,11 @@ _DIFFERS = Unread(
 
 def finish_reason_of(spelled: str | None) -> str | None:
     return (spelled and _FINISH_REASONS.get(spelled.lower(), spelled)) or None
+
+
+def _count(claimed: int) -> int | None:
+    """None for one that a trace file could not hold."""
+    return claimed if 0 < claimed < 2**32 else None
 
 
 @dataclass
@@ -51,6 +57,7 @@ class Reply:
         self.streamed = False
         self._updates = 0
         self._token_limit: int | None = None
+        self._prompt_total = 0
         self._previous_content = ""
         self._flushed = 0
         self._begun: set[str] = set()  # the fields that have text
@@ -77,6 +84,7 @@ class Reply:
             self.server.chunks.append(Chunk(reasoning, content, calls, token_count or None))
         if reason:
             self.trace.finish_reason = reason
+            self.trace.context_full = update.finish_reason in _FULL_CONTEXT
             self.trace.stop_reason = None if update.stop_reason == "" else update.stop_reason
 
     def flush(self) -> None:
@@ -109,8 +117,10 @@ class Reply:
             trace.unread = [replace(unread, extent="part") for unread in trace.unread]
         server.chunks = server.chunks if self.streamed else []
         trace.note = ", ".join(remarks)
-        if server.protocol == "responses" and sampled.total:
-            server.token_total = max(sampled.total, 0)
+        if trace.finish_reason == "length":
+            server.prompt_total = _count(self._prompt_total)
+        if sampled.total and (server.protocol == "responses" or trace.finish_reason == "length"):
+            server.token_total = _count(sampled.total)
             reveal_cut(trace, self._token_limit or trace.settings.get("max_tokens"))
         return trace
 
@@ -158,6 +168,7 @@ class Reply:
         trace.prompt = trace.prompt or update.prompt or None
         trace.error = trace.error or update.error
         server.protocol, self._token_limit = update.protocol, update.token_limit or self._token_limit
+        self._prompt_total = update.prompt_total or self._prompt_total
         if update.prompt_ids and trace.prompt_tokens is None:
             trace.undecoded_prompt_ids = update.prompt_ids
         if update.engine and server.engine in (None, "vllm"):  # the others have taken up some of vLLM's fields

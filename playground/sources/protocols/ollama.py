@@ -22,6 +22,7 @@ def read(data: Fields) -> list[Update] | None:
             model=data.get("model"),
             partial=data.get("done") is False,
             token_total=data.get("eval_count"),
+            prompt_total=data.get("prompt_eval_count"),
             logprobs=logprob_entries(data),
             finish_reason=data.get("done_reason") or ("stop" if data.get("done") else None),
         )

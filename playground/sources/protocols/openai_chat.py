@@ -59,6 +59,7 @@ def read_choice(response: Fields, choice: Fields, number: int = 0) -> Update:
         token_ids=_ids(fields, index),
         logprobs=logprob_entries(fields),
         token_total=at(fields, "usage", "completion_tokens") or at(fields, "timings", "predicted_n"),
+        prompt_total=at(fields, "usage", "prompt_tokens"),
         prompt=prompt if isinstance(prompt, str) else None,
         prompt_ids=first(response, "prompt_token_ids")
         or choice.get("prompt_token_ids")

@@ -79,6 +79,7 @@ class Update(_Wire):
     token_ids: list[Whole] | None = None
     logprobs: tuple[Logprob, ...] = ()
     token_total: int | None = None
+    prompt_total: int | None = None
     token_limit: int | None = None
     prompt: str | None = None
     prompt_ids: list[Whole] | None = None

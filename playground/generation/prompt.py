@@ -4,6 +4,7 @@ import re
 import secrets
 
 from playground import limits
+from playground.analysis.quoting import without_folders
 from playground.generation.job import Job
 from playground.generation.turns import Message, for_template
 from playground.lanes import find_parser, resolve_parser
@@ -60,7 +61,20 @@ def _render(job: Job, trace: Trace, profile: Profile) -> str:
         return job.raw_prompt
     if not job.messages:
         raise ValueError("There is no message to answer.")
+    if job.settings.thinking is False and profile.switch is None:
+        _refuse_thinking_off(trace, profile)
     return profile.render(_fitted(job.messages, trace, profile), job.settings.thinking, job.tools)
+
+
+def _refuse_thinking_off(trace: Trace, profile: Profile) -> None:
+    """Unless the model is not known to think. Then it is only noted that there was nothing to switch."""
+    lack = f"The chat template of {without_folders(profile.name)} has no thinking switch"
+    format = builtin_format(profile.parser)
+    if not format.reasoning_markers:
+        trace.note = f"{lack}, so the prompt is the same as with thinking on."
+        return
+    instead = " A thinking budget of 0 ends its thought at once." if format.exit_text else ""
+    raise ValueError(f"{lack}, so thinking cannot be turned off. Leave it on.{instead}")
 
 
 def _fitted(messages: list[Message], trace: Trace, profile: Profile) -> list[Message]:

@@ -17,6 +17,7 @@ Stream = Generator[Progress | list[Trace] | None, None, None]
 
 _SLOWEST, _FASTEST = 30, 2_000  # tokens a second in a replay
 _USUAL_REPLAY_SECONDS = 20
+_STALL_SECONDS = 3  # with nothing new, after which the page says that it is waiting
 
 _log = logging.getLogger(__name__)
 
@@ -34,6 +35,8 @@ class Activity:
     began: float = field(default_factory=time.monotonic)
     stopping: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
+    _size: int = 0
+    _grew: float = field(default_factory=time.monotonic)
 
     def is_writing(self, trace: Trace) -> bool:
         """One sample may end before the others. A server may still send more after its finish reason."""
@@ -45,10 +48,22 @@ class Activity:
         if self.stopping.is_set():
             return {"text": "Stopping", "share": None}
         if (progress := self.progress) is None:
-            return {"text": "This run must end before another starts.", "share": None} if self.pressed_again else None
+            text = self._stall() or ("This run must end before another starts." if self.pressed_again else None)
+            return {"text": text, "share": None} if text else None
         # On a CPU one step can take many seconds, and the clock shows that the run is alive.
         text = f"{progress.detail.removesuffix('.')} · {time.monotonic() - self.began:.0f} s"
         return {"text": text, "share": round(progress.done / progress.total, 3) if progress.total else None}
+
+    def _stall(self) -> str | None:
+        """A stream that has stopped coming would otherwise look like one that has ended."""
+        size = sum(len(trace.tokens or ()) + len(trace.server.chunks if trace.server else ()) for trace in self.traces)
+        if size != self._size:
+            self._size = size
+            self._grew = time.monotonic()
+        silence = time.monotonic() - self._grew
+        if not size or self.kind not in ("model", "server") or silence < _STALL_SECONDS:
+            return None
+        return f"Waiting for the {self.kind}: nothing new for {silence:.0f} s"
 
 
 def replay(trace: Trace, activity: Activity) -> Stream:

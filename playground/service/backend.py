@@ -122,7 +122,8 @@ class Backend:
         connection, name = Connection(Endpoint(request.url, request.key)), self.policy.tokenizer(tokenizer)
         options: dict[str, Any] = {"controls": PAGE, "most_tokens": self.policy.most_server_tokens}
         options["tokenizer"] = name and load_vocabulary(name)
-        kind = partial(Search, request.whole, thinking=request.options.get("thinking")) if request.whole else Checkup
+        asked: dict[str, Any] = {"thinking": request.options.get("thinking"), "is_question": bool(request.messages)}
+        kind = partial(Search, request.whole, **asked) if request.whole else Checkup
         probe, is_shown = kind(connection, request.model, **options), False
         with closing(self._queue.serve(probe)) as events:
             for progress in chain(events, [None]):

@@ -151,22 +151,27 @@ class ServerForm(ChatForm):
         return replace(server, messages=messages, options=options, prefer_ids=self.prefer_ids)
 
     def probed(self, policy: Policy) -> ServerRequest:
-        """With a whole request, unless there is no message. The fields that are filled in override its own."""
+        """With a whole request, unless there is no message. The settings are for a question, and never change one."""
         server, settings = self._server(policy), self.settings
         if not self.message.strip():
             return server
-        if not looks_like_request(self.message):
-            whole = WholeRequest("chat", {"messages": self.messages()})
-        elif self.system.strip():
-            raise ValueError("A whole request has its own messages. Clear the system message under “Request”.")
-        else:
-            first, *others = requests_in(self.message, Endpoint(server.url, server.key).protocol)
-            if others:
-                raise ValueError(f"There are {len(others) + 1:,} requests here. Paste the row of one.")
-            whole = first.request
-        whole = whole if settings.temperature is None else whole.set("temperature", settings.temperature)
-        whole = whole if settings.max_new_tokens is None else whole.set("max_tokens", settings.max_new_tokens)
-        return replace(server, whole=policy.whole_request(whole), options={"thinking": settings.thinking})
+        if looks_like_request(self.message):
+            return replace(server, whole=policy.whole_request(self._pasted_request(server)))
+        whole = WholeRequest("chat", {"messages": self.messages()})
+        whole = whole.set("temperature", settings.temperature).set("max_tokens", settings.max_new_tokens)
+        options = {"thinking": settings.thinking}
+        return replace(server, messages=self.messages(), whole=policy.whole_request(whole), options=options)
+
+    def _pasted_request(self, server: ServerRequest) -> WholeRequest:
+        protocol = Endpoint(server.url, server.key).protocol
+        try:
+            first, *others = requests_in(self.message, protocol)
+        except ValueError as error:
+            way_out = 'If this is a question, send it as {"messages": [{"role": "user", "content": "…"}]}.'
+            raise ValueError(f"{error} {way_out}") from None
+        if others:
+            raise ValueError(f"There are {len(others) + 1:,} requests here. Paste the row of one.")
+        return first.request
 
     def _server(self, policy: Policy) -> ServerRequest:
         """The address is the URL field's or the operator's, and never that of a pasted command."""

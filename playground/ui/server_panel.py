@@ -8,7 +8,7 @@ from playground.service.visitor.activity import Activity, Stream
 from playground.service.visitor.visitor import Visitor
 from playground.ui.fields import keep_across_reloads, name_set_fields
 from playground.ui.viewer import Viewer
-from playground.ui.widgets import model_picker, number_box, thinking_picker
+from playground.ui.widgets import model_picker, number_box, plain_text, thinking_picker
 
 _PLACEHOLDER = "A question, or a whole request as JSON or curl. With none, Probe checks the server."
 
@@ -31,16 +31,18 @@ def server_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
         cancel = gr.Button("Cancel", elem_id="cancel")  # first, so that the others stay put when it shows
         send = gr.Button("Send", variant="primary", elem_id="send")
         probe = gr.Button("Probe", elem_id="start-probe")
-    with gr.Accordion("Request", open=False, elem_classes="fold") as fold, gr.Row():
-        fields = {
-            "system": gr.Textbox(label="System message", elem_classes="wide"),
-            "temperature": number_box("temperature", "server's default"),
-            "max_new_tokens": number_box("max_tokens", "server's default"),
-            "samples": number_box("Number of samples", "1", visible=not options.public),
-            "thinking": thinking_picker("server's default"),
-            "tokenizer": model_picker(options, "Tokenizer for IDs", None, bare=False),
-            "prefer_ids": gr.Checkbox(label="llama.cpp: ask for IDs in place of its own split"),
-        }
+    with gr.Accordion("Request", open=False, elem_classes="fold") as fold:
+        plain_text("These are for a question. A whole request is sent as it is.", elem_classes="hint")
+        with gr.Row():
+            fields = {
+                "system": gr.Textbox(label="System message", elem_classes="wide"),
+                "temperature": number_box("temperature", "server's default"),
+                "max_new_tokens": number_box("max_tokens", "server's default"),
+                "samples": number_box("Number of samples", "1", visible=not options.public),
+                "thinking": thinking_picker("server's default"),
+                "tokenizer": model_picker(options, "Tokenizer for IDs", None, bare=False),
+                "prefer_ids": gr.Checkbox(label="llama.cpp: ask for IDs in place of its own split"),
+            }
     name_set_fields(fold, fields)
     keep_across_reloads(page, "server", fields | {"message": message})  # not the URL, which may hold a password
 

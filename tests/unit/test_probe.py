@@ -20,8 +20,10 @@ from playground.service.public.policy import Policy
 from playground.sources.server.as_chat import as_chat
 from playground.sources.server.connection import Connection
 from playground.sources.server.endpoint import Endpoint
+from playground.sources.server.live import ServerRequest, ServerRun
 from playground.sources.server.pasted_request import looks_like_request, requests_in
 from playground.sources.server.whole_request import WholeRequest
+from playground.trace.file import dump_trace
 from tests.support.cases import ROOT
 from tests.support.mock_server import DROP, HANG, mock_server
 from tests.support.responses import chat, chunk, jsonl, sse
@@ -225,6 +227,12 @@ def test_of_a_log_it_takes_the_first_row_with_a_warning_or_the_line_that_is_name
         (f"curl.exe a:1/v1/messages `\n -d '{ESCAPED}'", "messages"),
         ("curl 'a:1/v1/messages' --data-raw $'" + SENT.replace("?", r"\x3f") + "'", "messages"),
         ('curl ^"a:1/v1/messages^" ^\n --data-raw ^"' + SENT.replace('"', r'^\^"') + '^"', "messages"),
+        (f"POST /v1/messages HTTP/1.1\r\nHost: a:1\r\nAuthorization: Bearer sk-1\r\n\r\n{SENT}", "messages"),
+        (f"This fails for me:\n\n```json\n{SENT}\n```\nWhy?", "chat"),
+        (f"client.chat.completions.create(\n    model='Qwen/Qwen3-8B',\n    messages={ASKED},\n)", "chat"),
+        (f"```py\nturns = {ASKED}\nprint(c.messages.create(model='Qwen/Qwen3-8B', messages=turns))\n```", "messages"),
+        (f"    r = await litellm.acompletion(**{BODY}, api_key=key, messages={ASKED})", "chat"),
+        (f"url = 'http://a:1/api/chat'\nbody = {BODY}\nrequests.post(url, json=body)", "ollama"),
         (json.dumps(BODY | {"apiKey": "1", "extra_query": {"key": "2"}, "extra_body": {"api_key": "3"}}), "chat"),
     ],
 )
@@ -244,6 +252,76 @@ def test_a_request_is_read_as_people_paste_it(paste, protocol):
 def test_a_damaged_request_is_refused(paste, cause):
     with pytest.raises(ValueError, match=cause):
         requests_in(paste)
+
+
+@pytest.mark.parametrize(
+    ("paste", "cause"),
+    [
+        ('{"model": "m", "prompt": "2+2?", "max_tokens": 9}', "no request here that can be sent"),
+        ('{"prompt": "2+2?"}', "no request here that can be sent"),
+        ('{"contents": [{"parts": [{"text": "2+2?"}]}]}', "no request here that can be sent"),
+        ('{"text": "2+2?", "sampling_params": {}}', "no request here that can be sent"),
+        ("""curl a:1/v1/embeddings -d '{"input": "2+2?"}'""", "is for `/embeddings`"),
+        ('POST /v1/completions HTTP/1.1\n\n{"prompt": "2+2?"}', "is for `/completions`"),
+        ("client.completions.create(model='m', prompt='2+2?')", "no request here that can be sent"),
+        ("client.chat.completions.create(model='m', messages=history)", "depends on `history`"),
+        (f"turns = {ASKED}\nturns.pop()\nclient.chat.completions.create(messages=turns)", "depends on `turns`"),
+        ("const r = await client.chat.completions.create({model: 'm', messages})", "call cannot be read"),
+    ],
+)
+def test_a_request_that_cannot_be_sent_is_never_asked_as_a_question(paste, cause):
+    form = read_form(ServerForm, {"url": OPERATORS, "message": paste})
+    for send in form.request, form.probed:
+        with pytest.raises(ValueError, match=cause):
+            send(Policy(Options()))
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        '{"a": 1} is JSON. Is [1] too?',
+        "What does client.chat.completions.create() do?",
+        "model = load()\ninput = 3\nWhy?",
+    ],
+)
+def test_a_question_about_code_is_a_question(question):
+    assert not looks_like_request(question)
+
+
+def test_the_fields_for_a_question_leave_a_pasted_request_as_it_is():
+    fields = {"url": OPERATORS, "max_new_tokens": "6", "temperature": "2", "thinking": False, "system": "Be brief."}
+    pasted = read_form(ServerForm, fields | {"message": SENT}).request(Policy(Options()))
+    assert (pasted.whole.body, pasted.options) == (BODY, {})
+    assert read_form(ServerForm, fields | {"message": "Hi"}).probed(Policy(Options())).whole.body["max_tokens"] == 6
+
+
+@pytest.mark.parametrize(
+    ("owner", "about"),
+    [("llamacpp", "serving `listed`"), ("other", "asked for `Qwen/Qwen3-8B`, which it does not list")],
+)
+def test_the_requests_model_is_not_taken_for_the_one_served(owner, about):
+    with serving(lambda _: whole(SOUND), owner) as server:
+        assert searched(server, temperature=0)[1].server.endswith(about)
+
+
+@pytest.mark.parametrize(
+    ("url", "said", "shared"),
+    [
+        ("gpu-7.corp:8000", "http://gpu-7.corp:8000 dropped it.", "The server dropped it."),
+        ("https://gpu-7.corp", "No route to GPU-7.corp.", "No route to the server."),
+        ("[::1]:80", "Cannot connect to http://[::1]:80: refused", "Cannot connect to the server: refused"),
+        ("vllm:8000", "vllm failed at vllm:8000", "vllm failed at the server"),
+    ],
+)
+def test_a_message_for_a_trace_has_no_address(url, said, shared):
+    assert Endpoint(url, None).anonymous(said) == shared
+
+
+def test_a_dropped_stream_leaves_no_address_in_its_trace():
+    with mock_server(lambda _: (200, [sse(chunk({"reasoning": "So"}), done=False), DROP])) as server:
+        run = ServerRun(ServerRequest(server.url, messages=ASKED))
+        list(run)
+    assert run.trace.error.startswith("The server dropped") and "127.0.0.1" not in dump_trace(run.trace)
 
 
 def test_both_other_protocols_become_the_same_chat():

@@ -53,8 +53,7 @@ class Probe(ABC):
     @property
     def error_in_public(self) -> str:
         """Without the server's address, for a bug report."""
-        error = (self.error or "").replace(self._connection.endpoint.name, "the server")
-        return error[:1].upper() + error[1:]
+        return self._connection.endpoint.anonymous(self.error or "")
 
     @property
     def progress(self) -> str:

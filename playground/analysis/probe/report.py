@@ -9,6 +9,7 @@ from playground.analysis.probe.probe import Probe
 from playground.analysis.probe.search import Search
 from playground.analysis.probe.trial import Outcome, Trial, Try
 from playground.analysis.quoting import code, listed, without_folders
+from playground.sources.server.identity import Identity
 from playground.sources.server.whole_request import WholeRequest
 from playground.wording import counted
 
@@ -76,17 +77,26 @@ class Report:
 
 def report_of(probe: Probe) -> Report:
     trials, server = list(probe.trials), probe.server
-    about = f"{server.title}, serving {code(without_folders(server.model))}" if server else ""
+    about = _about(server) if server else ""
     if isinstance(probe, Search):
         judged, is_fixed = [*trials[:1], *(trial for _, trial in probe.kept)], any(trial.fixed for trial in trials)
         faults = _faults(judged, [change.title for change, _ in probe.kept])
         found, request = _found_by_search(probe, trials, faults), probe.best if is_fixed else None
     else:
         faults, found, request = _faults(trials, []), _found_by_checkup(trials), None
+    if isinstance(probe, Search) and probe.is_question and found:
+        found = f"Your text was asked as a chat question. {found}"
     if not probe.is_complete:
         done = counted(len(trials), "trial")
         found = f"{'Gave up' if probe.error else 'Stopped'} after {done}. {probe.error_in_public}" * probe.has_ended
     return Report(about, found.strip(), [*map(_row, trials)], faults, request)
+
+
+def _about(server: Identity) -> str:
+    model = code(without_folders(server.model))
+    if server.is_listed:
+        return f"{server.title}, serving {model}"
+    return f"{server.title}, asked for {model}, which it does not list"
 
 
 def _row(trial: Trial) -> Row:

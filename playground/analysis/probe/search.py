@@ -23,11 +23,13 @@ class Search(Probe):
         connection: Connection,
         model: str | None = None,
         thinking: bool | None = None,
+        is_question: bool = False,
         **options: Any,
     ) -> None:
-        """`model` and `thinking` override the request's own."""
+        """`model` and `thinking` override the request's own. `is_question` says that we made it from plain text."""
         super().__init__(connection, model or str(request.body.get("model") or ""), **options)
         self._request, self._thinking = request, thinking
+        self.is_question = is_question
         self.kept: list[tuple[Change, Trial]] = []
         self.best: WholeRequest | None = None  # with the kept changes, and no seed of ours
 
@@ -44,7 +46,7 @@ class Search(Probe):
         return [first + offset for offset in range(1 if request.get("temperature") == 0 else TRIES)]
 
     def _try_all(self, server: Identity) -> Waiting[None]:
-        request, current = self._request.updated(model=server.model), Trial("as it is")
+        request, current = self._request.addressed_to(server.model, server.engine), Trial("as it is")
         if self._thinking is not None:
             request = with_thinking(request, server.engine, self._thinking)
         for seed in self._seeds(request):

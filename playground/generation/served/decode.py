@@ -83,7 +83,7 @@ def _work(
                 _log.debug("A row failed.", exc_info=True)
                 unreachable = error if isinstance(error, Unreachable) else None
                 cause = str(error) if isinstance(error, ValueError) else f"The run failed: {first_line(error)}"
-                inbox.put(Failure(number, profile.server.connection.endpoint.safe(cause)))
+                inbox.put(Failure(number, profile.server.connection.endpoint.anonymous(cause)))
     inbox.put(None)
 
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 from playground import limits
 from playground.sources.protocols.update import Fields, at, fields_of, items_of
 from playground.sources.server.connection import Connection, Waiting
-from playground.sources.server.identity import Identity, identify
+from playground.sources.server.identity import Identity, identify, is_among
 from playground.trace.server import ENGINE_TITLES
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ def find_server(connection: Connection, model: str | None, preferred: str | None
         raise ValueError(f"{endpoint.name} {kind}. Samples, branches and settle need vLLM, SGLang or llama.cpp.")
     listing = answer(connection, connection.ask(f"{endpoint.api_path}/models"))
     listed = {str(at(entry, "id")): fields_of(entry) for entry in items_of(listing.get("data"))}
-    if model and identity.model not in listed:  # some engines would answer with another model, and not say so
+    if model and not is_among(model.strip(), listed):  # some engines would answer with another model, and not say so
         raise ValueError(endpoint.safe(f"{endpoint.name} has no model {model!r}. It serves {', '.join(listed)}."))
     if not model and preferred in listed:
         identity = identity._replace(model=preferred)

@@ -160,7 +160,9 @@ class Policy:
             return request
         self.prompt(request.body)
         check_public(request)
-        return request.updated(model=None).set("max_tokens", self.new_tokens(request.get("max_tokens")))
+        limit = self.new_tokens(request.get("max_tokens"))
+        # The limit moves to its usual place, since not every engine reads the others.
+        return request.updated(model=None).set("max_tokens", None).set("max_tokens", limit)
 
     def server(self, url: str, key: str) -> tuple[str, str | None]:
         """The operator's key goes only to the operator's URL."""

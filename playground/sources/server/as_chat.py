@@ -34,7 +34,7 @@ def as_chat(request: WholeRequest, reasoning_field: str) -> WholeRequest | None:
                 messages.append({"content": ""} | part)
     except _NoCounterpart:
         return None
-    chat = WholeRequest("chat", {name: body[name] for name in _SAME if name in body}).updated(
+    chat = WholeRequest("chat", {name: body[name] for name in _SAME if name in body}, request.engine).updated(
         messages=messages,
         tools=known.tools,
         tool_choice=_tool_choice(body.get("tool_choice")),

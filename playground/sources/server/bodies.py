@@ -48,7 +48,9 @@ def extensions(engine: str | None, chat: bool) -> list[Body]:
     if engine == "llama.cpp":
         markers = sorted({marker for format in builtin_formats() for marker in format.reasoning_markers})
         return [{"return_tokens": True, "n_probs": _ALTERNATIVES, "preserved_tokens": markers}, {}]
-    return [{}] if engine == "ollama" else [ids, {}]
+    if engine == "ollama":  # its own routes always count tokens, and take logprobs as a chat does
+        return [(counted if chat else {}) | {"logprobs": True, "top_logprobs": _ALTERNATIVES}, {}]
+    return [ids, {}]
 
 
 def observers(engine: str | None, request: WholeRequest) -> list[Body]:

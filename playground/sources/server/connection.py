@@ -39,6 +39,10 @@ class Unreachable(ValueError):
     """No other request would fare better."""
 
 
+class Dropped(ValueError):
+    """The reply broke off, and the server gave no reason."""
+
+
 class Refusal(ValueError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -117,7 +121,7 @@ class Connection:
         except httpx.InvalidURL:
             raise Unreachable(BAD_URL) from None
         except httpx.HTTPError as error:
-            raise ValueError(f"{name} dropped the connection ({type(error).__name__}).") from None
+            raise Dropped(f"{name} dropped the connection ({type(error).__name__}).") from None
 
     async def _refusal(self, response: httpx.Response) -> Refusal:
         status = response.status_code
@@ -155,7 +159,7 @@ async def _data(response: httpx.Response) -> AsyncIterator[object]:
             if isinstance(data := _json(text), dict):
                 yield data
             elif text.startswith("{"):
-                raise ValueError(f"The server sent data that is cut off or is not JSON: {text[:200]}")
+                raise Dropped(f"The server sent data that is cut off or is not JSON: {text[:200]}")
             elif kind != "ping" and text.lower() not in _KEEP_ALIVES and not (kind == "body" and text[0] == "<"):
                 raise ServerError(text)
 

@@ -47,6 +47,7 @@ class Endpoint:
             raise ValueError("The key holds a line break or a character outside ASCII. Copy it again.")
 
         self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+        self._host = parts.hostname or ""
         path = _ROUTE.sub("", parts.path, count=1)
         is_base = re.search(r"/v\d", path) or parts.path.rstrip("/").endswith(("/completions", "/responses"))
         self.api_path, self.root_path = path if is_base else f"{path}/v1", path.removesuffix("/v1")
@@ -76,3 +77,13 @@ class Endpoint:
             word = re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)"
             message = re.sub(word, HIDDEN, message)
         return "".join(filter(str.isprintable, " ".join(message.split())))[: limits.ERROR_CHARACTERS]
+
+    def anonymous(self, message: str) -> str:
+        """As `safe`, and with no address: for a trace or a report, which people share."""
+        host = rf"\[?{re.escape(self._host)}\]?"
+        # A name such as `vllm` is also a word, so it counts only in a URL, with a port or in quotes.
+        forms = [rf"https?://{host}(?::\d+)?", rf"{host}:\d+", rf"(?<='){host}(?=')"]
+        if not self._host.isalpha():
+            forms.append(host)
+        address = re.compile(rf"(?<![\w.-])(?:{'|'.join(forms)})(?![\w-]|\.\w)", re.IGNORECASE)
+        return self.safe(address.sub(lambda found: "the server" if found.start() else "The server", message))

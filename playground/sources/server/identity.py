@@ -1,7 +1,9 @@
 """Which engine a server is, and which model to ask."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from playground.sources.protocols.update import at, items_of
 from playground.sources.server.connection import Connection, Refusal, Waiting
 from playground.trace.server import ENGINE_TITLES
 
@@ -12,12 +14,14 @@ _VERSIONS = {
     "llama.cpp": ("/props", "build_info"),
     "ollama": ("/api/version", "version"),
 }
+_IGNORE_THE_NAME = ("llama.cpp", "sglang")  # with one model loaded, they answer with it whichever is asked for
 
 
 class Identity(NamedTuple):
     model: str
     engine: str | None = None
     version: str | None = None
+    is_listed: bool = True  # otherwise `model` is only the name that is asked for
 
     @property
     def title(self) -> str:
@@ -26,23 +30,31 @@ class Identity(NamedTuple):
 
 def identify(connection: Connection, model: str | None) -> Waiting[Identity]:
     """With no model named, it is the first that the server lists."""
-    model, owner = (model or "").strip(), None
+    model = (model or "").strip()
     try:
         listing = yield from connection.ask(f"{connection.endpoint.api_path}/models")
     except Refusal:
         if not model:
             raise
         listing = {}
-    match listing:
-        case {"data": [{"id": str(first)} as entry, *_]}:
-            model, owner = model or first, str(entry.get("owned_by"))
+    entries = [entry for entry in items_of(listing.get("data")) if isinstance(at(entry, "id"), str)]
+    names = [entry["id"] for entry in entries]
+    engine = _OWNERS.get(str(entries[0].get("owned_by"))) if entries else None
+    if names and (not model or (len(names) == 1 and engine in _IGNORE_THE_NAME)):
+        model = names[0]
     if not model:
         raise ValueError(f"{connection.endpoint.name} lists no model. Check the URL, or name the model.")
-    if owner in _OWNERS:
-        return Identity(model, _OWNERS[owner])
+    server = Identity(model, engine, is_listed=is_among(model, names))
+    if engine:
+        return server
     # Ollama gives each model's namespace as its owner.
-    ollama = yield from with_version(connection, Identity(model, "ollama"))
-    return ollama if ollama.version else Identity(model)
+    ollama = yield from with_version(connection, server._replace(engine="ollama"))
+    return ollama if ollama.version else server
+
+
+def is_among(model: str, listed: Iterable[str]) -> bool:
+    """Ollama lists a model that has no tag as `name:latest`."""
+    return any(name in (model, f"{model}:latest") for name in listed)
 
 
 def with_version(connection: Connection, server: Identity) -> Waiting[Identity]:

@@ -13,7 +13,7 @@ from playground.sources.exchanges.request import read_request
 from playground.sources.protocols.adapters import updates_of
 from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.server.bodies import RAW_ROUTES, Body, base_body, extensions, observers, with_thinking
-from playground.sources.server.connection import DONE, Connection, Event, Refusal, Waiting
+from playground.sources.server.connection import DONE, Connection, Dropped, Event, Refusal, Waiting
 from playground.sources.server.endpoint import Endpoint, ServerRequest
 from playground.sources.server.identity import Identity, identify
 from playground.sources.server.prompts import llama_prompt, ollama_prompt
@@ -81,9 +81,9 @@ class ServerRun:
             # Once the output has ended, only what the server itself reports still counts.
             if self.trace.finish_reason in (None, "error") or isinstance(failure, ServerError):
                 self.failure, self.trace.finish_reason = failure, "error"
-                self.trace.error = self._connection.endpoint.safe(str(failure))
+                self.trace.error = self._connection.endpoint.anonymous(str(failure))
                 if not self._reply.server.chunks:
-                    raise ValueError(self.trace.error) from None
+                    raise ValueError(self._connection.endpoint.safe(str(failure))) from None
         finally:
             self._finish()
 
@@ -116,7 +116,7 @@ class ServerRun:
         return endpoint.path_for("chat") if chat else raw, body, extensions(server.engine, chat)
 
     def _plan_whole(self, whole: WholeRequest, server: Identity) -> Waiting[Plan]:
-        trace, whole = self.trace, whole.updated(model=server.model)
+        trace, whole = self.trace, whole.addressed_to(server.model, server.engine)
         if (thinking := self._request.options.get("thinking")) is not None:
             whole = with_thinking(whole, server.engine, thinking)
         if known := read_request({"stream": whole.streams} | whole.body):
@@ -139,7 +139,7 @@ class ServerRun:
         if trace.finish_reason is None and not self._reply.server.chunks:
             raise ValueError(f"{name} sent no output. Check that the URL is an OpenAI-compatible API.")
         if trace.finish_reason is None and self._reply.streamed and not (last and last.data is DONE):
-            raise ValueError(f"{name} ended the stream before the output was finished.")
+            raise Dropped(f"{name} ended the stream before the output was finished.")
         self._has_ended = True
 
     def _take(self, event: Event) -> None:

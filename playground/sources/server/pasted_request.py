@@ -1,4 +1,4 @@
-"""The requests in a paste: JSON, a `curl` command, or rows of a log. Of an address only the route is read."""
+"""The requests in a paste: JSON, `curl`, raw HTTP, Python or rows of a log. Of an address only the route is read."""
 
 import json
 import re
@@ -10,14 +10,24 @@ from playground.sources.credentials import without_credentials
 from playground.sources.paste.commands import Command, commands_in
 from playground.sources.paste.scan import Scan
 from playground.sources.protocols.update import Fields, at, fields_of, first, items_of
+from playground.sources.server.python_call import PythonCall, python_calls
 from playground.sources.server.whole_request import ROUTES, Protocol, WholeRequest, protocol_of_route
 from playground.validation import parse_json
 
-_LOOKS_LIKE_ONE = re.compile(
-    r"""[\s\ufeff]*(?:```\w*\s*)?(?:[$>]\s*)?"""
-    r"""(?:curl(?:\.exe)?\s(?:.*\s)?(?:-[sSNvikLf]{0,6}d|--data|--json)|\{.*["'](?:messages|input)\\?["']\s*:)""",
-    re.DOTALL,
+# The keys that hold what a model is to read, and some that a request has beside them: in JSON, Python or JavaScript.
+_KEY = r"""[{{(,]\s{{0,200}}\\?["']?(?:{})\\?["']?\s{{0,9}}[:=]"""
+_PAYLOAD = re.compile(_KEY.format("messages|inputs?|prompt|contents|input_ids|text"))
+_SETTING = re.compile(_KEY.format("model|role|parts|stream|temperature|max_\\w*tokens|n_predict|sampling_params"))
+_OPENS_WITH_PAYLOAD = re.compile(
+    r"""[\s\ufeff]*(?:```\w*\s*)?\{.*["'](?:messages|inputs?|prompt|contents)\\?["']\s*:""", re.DOTALL
 )
+_CURL = re.compile(
+    r"""[\s\ufeff]*(?:```\w*\s*)?(?:[$>]\s*)?curl(?:\.exe)?\s(?:.*\s)?(?:-[sSNvikLf]{0,6}d|--data|--json)""", re.DOTALL
+)
+_REQUEST_LINE = re.compile(r"^[ \t>\ufeff]{0,9}POST[ \t]+((?:https?:/)?/\S*)", re.MULTILINE)
+_CLIENT_CALL = re.compile(r"\.(?:completions|responses|messages)\.(?:create|parse|stream)\(\s*(?:\w+\s*=|\{|\*\*)")
+_OTHER_ROUTE = re.compile(r"(?<!chat)/(?:completions?|(?:api/)?generate|embeddings?|api/embed)(?![\w/])")
+_SENDABLE = "chat completions, `/v1/responses`, `/v1/messages` and Ollama's `/api/chat`"
 _ROUTE = re.compile(rf"""(?:{"|".join(ROUTES.values())})(?=[/?\s"'\\]|$)""")
 # What a client's own log keeps beside the body.
 _NOT_SENT = ("extra_body", "extra_headers", "extra_query", "api_base", "base_url", "timeout")
@@ -30,8 +40,10 @@ class PastedRequest(NamedTuple):
 
 
 def looks_like_request(text: str) -> bool:
-    """And not like a question, which may begin with JSON too."""
-    return bool(_LOOKS_LIKE_ONE.match(text))
+    """Even one that cannot be read or sent: asked as a question, it would get a reply that says nothing of it."""
+    if _OPENS_WITH_PAYLOAD.match(text) or _CURL.match(text) or _REQUEST_LINE.search(text) or _CLIENT_CALL.search(text):
+        return True
+    return bool(_PAYLOAD.search(text) and _SETTING.search(text))
 
 
 def requests_in(paste: str, protocol: Protocol | None = None) -> list[PastedRequest]:
@@ -40,16 +52,21 @@ def requests_in(paste: str, protocol: Protocol | None = None) -> list[PastedRequ
     commands = list(commands_in(text))
     if any(command.body for command in commands):
         found = [PastedRequest(command.line, each) for command in commands for each in _sent_by(command, protocol)]
+    elif not text.lstrip().startswith(("{", "[")) and (calls := python_calls(text)):
+        found = [PastedRequest(call.line, each) for call in calls for each in _made_by(call, protocol)]
+    elif _CLIENT_CALL.search(text) and not text.lstrip().startswith(("{", "[")):
+        raise ValueError("This call cannot be read. Give it as Python with nothing around it, or give its JSON body.")
     else:  # a command may still name the route of a here-document
-        protocol = next(filter(None, (_protocol_named(command.rest) for command in commands)), protocol)
+        addresses = [*(command.rest for command in commands), *_REQUEST_LINE.findall(text)]
+        protocol = next(filter(None, map(_protocol_addressed, addresses)), protocol)
         whole = (data for data in Scan(text) if not data.damage)
         found = [PastedRequest(data.line, each) for data in whole for each in _inside(data.value, protocol)]
     if not found:
         if text.lstrip().startswith("{"):
             parse_json(text, "The request")
         raise ValueError(
-            "There is no request here. Give JSON with `messages` or `input`, a curl command that holds such a body, "
-            "or a row of a log."
+            f"There is no request here that can be sent. Those of {_SENDABLE} can, with `messages` or `input`: "
+            "as JSON, a curl command, raw HTTP, a Python call or a row of a log."
         )
     return found
 
@@ -58,7 +75,28 @@ def _sent_by(command: Command, protocol: Protocol | None) -> Iterator[WholeReque
     if command.variable:
         raise ValueError(f"The command's body uses the shell's variable {command.variable}. Put in its value.")
     if command.body:
-        yield from _inside(parse_json(command.body, "The command's body"), _protocol_named(command.rest) or protocol)
+        body = parse_json(command.body, "The command's body")
+        yield from _inside(body, _protocol_addressed(command.rest) or protocol)
+
+
+def _made_by(call: PythonCall, protocol: Protocol | None) -> Iterator[WholeRequest]:
+    """The clients of OpenAI and Anthropic name their methods after the routes."""
+    body = call.body
+    named = _protocol_addressed(call.target) or _protocol_addressed("/" + call.target.replace(".", "/") + "/")
+    if call.target == "chat" or call.target.endswith(".chat"):  # Ollama's client, which streams only when asked to
+        named = "ollama"
+        body = {"stream": False} | body
+    elif call.target.endswith(".stream"):
+        body = body | {"stream": True}
+    return _inside(body, named or protocol)
+
+
+def _protocol_addressed(address: str) -> Protocol | None:
+    """Other routes take an `input` too, so one that cannot be sent is refused."""
+    protocol = _protocol_named(address)
+    if protocol is None and (other := _OTHER_ROUTE.search(address)):
+        raise ValueError(f"This request is for `{other[0]}`. Only those of {_SENDABLE} can be sent.")
+    return protocol
 
 
 def _protocol_named(text: str) -> Protocol | None:

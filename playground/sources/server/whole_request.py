@@ -1,6 +1,6 @@
 """A request as a client sends it, in one of the engines' protocols, and where each protocol keeps a setting."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from playground.sources.protocols.update import Fields, at, fields_of
@@ -32,6 +32,8 @@ _PLACES: dict[Setting, dict[Protocol, str]] = {
     "seed": {"chat": "seed", "ollama": "options.seed"},
     "temperature": dict.fromkeys(ROUTES, "temperature") | {"ollama": "options.temperature"},
 }
+# Places in a chat completion that an engine accepts, and does not read.
+_IGNORED = {"ollama": ("max_completion_tokens", "n_predict"), "vllm": ("n_predict",), "sglang": ("n_predict",)}
 
 
 def protocol_of_route(path: str) -> Protocol | None:
@@ -42,6 +44,10 @@ def protocol_of_route(path: str) -> Protocol | None:
 class WholeRequest:
     protocol: Protocol
     body: Fields
+    engine: str | None = field(default=None, compare=False)  # once known, a setting is only where that reads it
+
+    def addressed_to(self, model: str, engine: str | None) -> "WholeRequest":
+        return replace(self.updated(model=model), engine=engine)
 
     @property
     def streams(self) -> bool:
@@ -70,7 +76,8 @@ class WholeRequest:
         return replace(self, body=body)
 
     def _places(self, setting: Setting) -> list[list[str]]:
-        return [place.split(".") for place in _PLACES[setting].get(self.protocol, "").split()]
+        places = _PLACES[setting].get(self.protocol, "").split()
+        return [place.split(".") for place in places if place not in _IGNORED.get(self.engine or "", ())]
 
 
 def _with(fields: Fields, place: list[str], value: object) -> Fields:

@@ -1,0 +1,94 @@
+"""The request that a pasted Python call would send. The code is parsed, and never run."""
+
+import ast
+import re
+import textwrap
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from playground.sources.protocols.update import Fields
+
+_FENCE = re.compile(r"^\s*```.*$", re.MULTILINE)
+_PAYLOADS = {"messages", "input", "prompt", "contents"}
+# A client keeps these to itself, or the server's own stands in for them. So they need not be written out.
+_DISPENSABLE = {"model", "api_key", "api_base", "base_url", "extra_headers", "extra_query", "timeout"}
+
+
+class PythonCall(NamedTuple):
+    line: int
+    target: str  # the function, and for a plain POST its address
+    body: Fields
+
+
+def python_calls(text: str) -> list[PythonCall]:
+    """Empty where the text is not Python. A call whose body cannot be known raises `ValueError`."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # such as for an unknown escape in a string
+            tree = ast.parse(textwrap.dedent(_FENCE.sub("", text)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []
+    return list(_Program(tree).calls())
+
+
+class _Program:
+    def __init__(self, tree: ast.Module) -> None:
+        self._tree = tree
+        uses = Counter(node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
+        # A variable that is set once and read once cannot have been changed in between.
+        self._constants: dict[str, ast.expr] = {}
+        for node in ast.walk(tree):
+            match node:
+                case ast.Assign(targets=[ast.Name(name)], value=value) if uses[name] == 2:
+                    self._constants[name] = value
+
+    def calls(self) -> Iterator[PythonCall]:
+        for node in ast.walk(self._tree):
+            if not isinstance(node, ast.Call):
+                continue
+            function = ast.unparse(node.func)
+            keywords = {keyword.arg: keyword.value for keyword in node.keywords}
+            if function.endswith(".post") and "json" in keywords:
+                address = " ".join(ast.unparse(self._resolved(each)) for each in node.args[:1])
+                yield PythonCall(node.lineno, address, self._body(keywords["json"], "json"))
+            elif keywords.keys() & _PAYLOADS or (function.endswith(".create") and None in keywords):
+                yield PythonCall(node.lineno, function, self._keywords(node))
+
+    def _keywords(self, call: ast.Call) -> Fields:
+        body: Fields = {}
+        for keyword in call.keywords:
+            if keyword.arg is None:
+                body |= self._body(keyword.value, f"**{ast.unparse(keyword.value)}")
+                continue
+            try:
+                body[keyword.arg] = self._value(keyword.value, keyword.arg)
+            except ValueError:
+                if keyword.arg not in _DISPENSABLE:
+                    raise
+        return body
+
+    def _body(self, node: ast.expr, name: str) -> Fields:
+        value = self._value(node, name)
+        return value if isinstance(value, dict) else {}
+
+    def _value(self, node: ast.expr, name: str) -> object:
+        node = self._resolved(node)
+        match node:
+            case ast.List(items) | ast.Tuple(items):
+                return [self._value(item, name) for item in items]
+            case ast.Dict(keys, values) if all(isinstance(key, ast.Constant) for key in keys):
+                pairs = zip(filter(None, keys), values, strict=True)
+                return {str(ast.literal_eval(key)): self._value(value, name) for key, value in pairs}
+        try:
+            return ast.literal_eval(node)
+        except (ValueError, TypeError):
+            unknown = ast.unparse(node)[:40]
+            raise ValueError(f"The call's `{name}` depends on `{unknown}`. Put in its value.") from None
+
+    def _resolved(self, node: ast.expr) -> ast.expr:
+        """A variable is read once, so it is forgotten here, and none can lead back to itself."""
+        while isinstance(node, ast.Name) and node.id in self._constants:
+            node = self._constants.pop(node.id)
+        return node

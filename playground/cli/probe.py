@@ -98,7 +98,7 @@ def _show_probe(running: "Probe", as_json: bool) -> None:
         _show(report)
     if running.error:
         raise ValueError(running.error)
-    raise typer.Exit(INTERRUPTED if not running.is_complete else 1 if report.faults else 0)
+    raise typer.Exit(INTERRUPTED if not running.is_complete else 1 if report.verdict == "faulty" else 0)
 
 
 def _read_request(source: str, line: int | None, endpoint: Endpoint) -> WholeRequest:
@@ -149,7 +149,7 @@ def _show(report: "Report") -> None:
         culprit = styled(f" · at fault: {fault.culprit}", dim=True) if fault.culprit else ""
         show(styled(f"warning {fault.finding.code}", "yellow", bold=True), culprit)
         show(f"  {fault.finding.message}\n  {fault.remedy}", end="\n\n")
-    is_well = report.request or not report.faults
+    is_well = report.request or report.verdict == "sound"
     show(styled(report.headline, "green" if is_well else "yellow", bold=True))
     if report.request:
         show(f"\nThis body works at {report.request.route}:\n{report.request_text}")
@@ -164,6 +164,7 @@ def _data(running: "Probe", report: "Report") -> dict[str, object]:
     return (running.server._asdict() if running.server else {}) | {
         "findings": [asdict(f.finding) | {"culprit": f.culprit, "cleared_by": f.cleared_by} for f in report.faults],
         "trials": trials,
+        "verdict": report.verdict,
         "summary": report.headline,
         "route": report.request and report.request.route,
         "request": report.request and report.request.body,

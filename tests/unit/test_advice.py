@@ -6,7 +6,7 @@ import pytest
 
 from playground import diagnose, read_trace
 from playground.analysis.findings.controls import COMMANDS, PAGE
-from playground.analysis.findings.diagnose import diagnose_with_verdict
+from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.findings.fixes import Fixes
 from playground.hub import model_name
 from playground.parsing.registry import builtin_format
@@ -129,7 +129,7 @@ def test_another_revision_is_not_taken_for_main():
 )
 def test_a_run_of_our_own_is_advised_with_our_own_controls(controls, names):
     trace = Trace(origin="generated", parser="qwen3", untokenised_text="<think>Halve", finish_reason="length")
-    [finding] = diagnose_with_verdict(trace, None, None, controls)[0]
+    [finding] = diagnosis_of(trace, None, None, controls).findings
     assert all(name in finding.fix for name in names) and "vLLM" not in finding.fix
     assert "vLLM: raise `max_tokens`" in diagnose(trace, engine="vllm")[0].fix
 
@@ -159,3 +159,29 @@ def test_only_a_request_with_no_tools_is_told_to_send_them(fields, advice):
     request = {"messages": [{"role": "user", "content": "Is 7 prime?"}], **fields}
     response = chat({"content": '<tool_call>\n{"name": "look", "arguments": {"n": 7}}\n</tool_call>'})
     assert fix_for({"request": request, "response": response}, "tool-in-content").startswith(advice)
+
+
+@pytest.mark.parametrize("message", [{"reasoning": "Halve", "content": None}, {"reasoning": "Halve.", "content": "It"}])
+@pytest.mark.parametrize(
+    ("asked", "read", "written", "setting"),
+    [
+        ({"max_tokens": 4096}, 8000, 192, "--max-model-len"),
+        ({"max_tokens": 192}, 8000, 192, "max_tokens"),
+        ({}, 700, 192, "--max-model-len"),
+        (None, 8001, 191, "--max-model-len"),
+        (None, 700, 191, "max_tokens"),
+        (None, 1024, 1024, "max_tokens"),
+    ],
+)
+def test_the_request_and_the_usage_tell_which_limit_to_raise(message, asked, read, written, setting):
+    response = chat(message, "length", usage={"prompt_tokens": read, "completion_tokens": written})
+    if asked is not None:
+        response = {"request": {"messages": [{"role": "user", "content": "Hi"}], **asked}, "response": response}
+    fix = diagnose(read_trace(response), engine="vllm")[0].fix
+    assert f"vLLM: raise `{setting}`" in fix and ("`max_tokens`" in fix) == (setting == "max_tokens")
+
+
+def test_a_run_that_filled_its_context_is_not_told_to_raise_the_token_limit():
+    trace = Trace("generated", parser="qwen3", untokenised_text="<think>So", finish_reason="length", context_full=True)
+    [finding] = diagnose(trace)
+    assert finding.message.startswith("A full context") and "--max-new-tokens" not in finding.fix

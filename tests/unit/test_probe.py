@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from playground import diagnose, read_trace
-from playground.analysis.findings.diagnose import diagnose_with_verdict
+from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.probe.checkup import Checkup
 from playground.analysis.probe.report import report_of
 from playground.analysis.probe.search import Search
@@ -103,7 +103,7 @@ def test_a_stream_with_no_finish_reason_is_no_all_clear():
     with serving(lambda _: (200, [sse(chunk({"reasoning": "So.", "content": "Ye"}))])) as server:
         _, report = searched(server, stream=True)
     assert [row.outcome for row in report.rows] == ["unsure"]
-    assert "cut off" in report.headline
+    assert "cut off" in report.headline and "No fault" not in report.headline and report.verdict == "unknown"
 
 
 def test_ctrl_c_hangs_up_and_prints_the_finished_trials():
@@ -412,7 +412,30 @@ def test_a_change_after_which_the_output_breaks_off_is_no_fix(ending):
 
     with serving(respond) as server:
         _, report = searched(server, max_tokens=9, temperature=0)
-    assert (report.request, report.rows[1].outcome) == (None, "unsure")
+    assert (report.request, report.rows[1].outcome) == (None, "fault" if ending == "content_filter" else "unsure")
+
+
+@pytest.mark.parametrize("failure", [(200, [sse(chunk({"reasoning": "So"}), done=False), DROP]), (500, ["It died."])])
+def test_a_server_that_gives_out_half_way_says_nothing_of_the_changes(command, tmp_path, failure):
+    (tmp_path / "request.json").write_text(json.dumps(BODY | {"max_tokens": 9, "temperature": 0}))
+    replies = iter([whole(CUT)])
+    with serving(lambda _: next(replies, failure)) as server:
+        code, out, _ = command(tmp_path / "request.json", "--url", server.url, "--json")
+    found = json.loads(out)
+    assert (code, found["complete"], {trial["outcome"] for trial in found["trials"][1:]}) == (2, False, {"unsure"})
+    assert "not known whether a change helps" in found["summary"]
+
+
+def test_a_server_that_drops_every_reply_is_not_said_to_be_past_help():
+    with mock_server(lambda _: (200, [sse(chunk({"reasoning": "So"}), done=False), DROP])) as server:
+        _, report = searched(server, stream=True, temperature=0)
+    assert "not known whether a change helps" in report.headline and "No change" not in report.headline
+
+
+def test_a_change_that_the_server_refuses_was_tried():
+    with serving(lambda body: whole(CUT) if body["max_tokens"] == 9 else (400, ["Too many tokens."])) as server:
+        _, report = searched(server, max_tokens=9, temperature=0)
+    assert report.headline == "No change to the request clears `unclosed-reasoning`."
 
 
 def test_a_change_after_which_the_tool_is_not_called_is_no_fix():
@@ -447,11 +470,11 @@ def test_the_table_for_a_bug_report_has_no_address_though_the_server_gave_out():
 @pytest.mark.parametrize(
     ("before", "echo", "state", "finish"),
     [
-        ("", None, "unsure", "stop"),
-        ("", 12, "unsure", "length"),
-        ('{"model": "m", "input": "2+2?", "max_output_tokens": 12}', None, "unsure", "length"),
-        ("""curl a:1 -d '{"model": "m", "input": "2+2?", "max_output_tokens": 12}'""", None, "unsure", "length"),
-        ('{"model": "m", "input": "2+2?", "max_output_tokens": 99}', None, "clear", "stop"),
+        ("", None, "unknown", "stop"),
+        ("", 12, "faulty", "length"),
+        ('{"model": "m", "input": "2+2?", "max_output_tokens": 12}', None, "faulty", "length"),
+        ("""curl a:1 -d '{"model": "m", "input": "2+2?", "max_output_tokens": 12}'""", None, "faulty", "length"),
+        ('{"model": "m", "input": "2+2?", "max_output_tokens": 99}', None, "sound", "stop"),
     ],
 )
 def test_a_paste_that_a_server_calls_complete_may_be_cut(response_id, before, echo, state, finish):
@@ -462,7 +485,7 @@ def test_a_paste_that_a_server_calls_complete_may_be_cut(response_id, before, ec
     response = {"id": response_id, "object": "response", "status": "completed", "output": output}
     response |= {"usage": {"output_tokens": 12}, "max_output_tokens": echo}
     trace = read_trace(f"{before}\n{json.dumps(response)}")
-    assert (diagnose_with_verdict(trace, None, None)[1].state, trace.finish_reason) == (state, finish)
+    assert (diagnosis_of(trace, None, None).verdict.state, trace.finish_reason) == (state, finish)
 
 
 def test_an_error_that_passes_by_itself_does_not_prove_a_change():

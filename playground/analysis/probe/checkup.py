@@ -5,7 +5,6 @@ import json
 from playground.analysis.findings.finding import Finding
 from playground.analysis.probe.changes import history_field
 from playground.analysis.probe.probe import SEED, Probe
-from playground.analysis.probe.sender import OF_A_LIMIT
 from playground.analysis.probe.trial import Trial, Try
 from playground.parsing.lane import Split
 from playground.parsing.native import NativeParser
@@ -24,6 +23,7 @@ _CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required
 _TOOL = {"name": "get_weather", "description": "Gives the weather in a city now.", "parameters": _CITY}
 _CALL_ID = "call00001"  # Mistral's templates demand nine letters or digits
 _FEW_TOKENS = 6
+_OF_A_LIMIT = ("unclosed-reasoning", "empty-answer", "cut-off")
 _STREAM_DIFFERS = Finding(
     "chunk-boundary",
     "warning",
@@ -68,7 +68,7 @@ class Checkup(Probe):
         self._note("cut off", *_cut_off((yield from self._send("cut off", usual.set("max_tokens", _FEW_TOKENS)))))
 
     def _note(self, check: str, sent: Try, doubt: str = "") -> None:
-        self._keep(Trial(check, doubt=doubt or sent.doubt_of_ending), sent)
+        self._keep(Trial(check, doubt=doubt or sent.doubt), sent)
 
 
 def _split(sent: Try) -> Split:
@@ -131,5 +131,5 @@ def _after_call(call: Try, reasoning_field: str) -> list[Fields]:
 def _cut_off(sent: Try) -> tuple[Try, str]:
     """The thought should stay in its field, and the finish reason say why there is no answer."""
     if sent.trace.finish_reason == "length":
-        return _without(sent, *OF_A_LIMIT), ""
+        return _without(sent, *_OF_A_LIMIT), ""
     return sent, f"It ended by itself within {_FEW_TOKENS} tokens, or the server does not report the cut."

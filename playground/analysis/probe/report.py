@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.verdict import State
 from playground.analysis.probe.probe import Probe
 from playground.analysis.probe.search import Search
 from playground.analysis.probe.trial import Outcome, Trial, Try
@@ -53,6 +54,7 @@ class Report:
     rows: list[Row]
     faults: list[Fault]
     request: WholeRequest | None  # the one that worked
+    verdict: State  # on the request as it was given, or on the deployment
 
     @property
     def request_text(self) -> str | None:
@@ -89,7 +91,14 @@ def report_of(probe: Probe) -> Report:
     if not probe.is_complete:
         done = counted(len(trials), "trial")
         found = f"{'Gave up' if probe.error else 'Stopped'} after {done}. {probe.error_in_public}" * probe.has_ended
-    return Report(about, found.strip(), [*map(_row, trials)], faults, request)
+    return Report(about, found.strip(), [*map(_row, trials)], faults, request, _verdict(probe, faults))
+
+
+def _verdict(probe: Probe, faults: list[Fault]) -> State:
+    if faults:
+        return "faulty"
+    is_proved = probe.is_complete and all(trial.outcome == "passed" for trial in probe.trials)
+    return "sound" if is_proved else "unknown"
 
 
 def _about(server: Identity) -> str:
@@ -104,7 +113,8 @@ def _row(trial: Trial) -> Row:
     codes = ", ".join(dict.fromkeys(code(finding.code) for each in trial.failures for finding in each.warnings))
     share = f"in {failures or tries} of {tries} tries" * (tries > 1 and trial.outcome != "unsure")
     places = [trial.shown.trace.index, *(each.trace.index for each in trial.tries)]
-    return Row(trial.change, trial.outcome, f"{codes or trial.doubt} {share}".strip(), list(dict.fromkeys(places)))
+    detail = trial.doubt if trial.outcome == "unsure" else codes
+    return Row(trial.change, trial.outcome, f"{detail} {share}".strip(), list(dict.fromkeys(places)))
 
 
 def _faults(trials: list[Trial], changes: list[str]) -> list[Fault]:
@@ -136,7 +146,10 @@ def _found_by_search(search: Search, trials: list[Trial], faults: list[Fault]) -
         return ""
     tries, failures = len(trials[0].tries), len(trials[0].failures)
     if not failures:
-        return f"No fault in {'1 try' if tries == 1 else f'{tries} tries'}, so nothing was changed. {trials[0].doubt}"
+        sent = "1 try" if tries == 1 else f"{tries} tries"
+        if trials[0].doubt:
+            return f"After {sent} it is unknown whether this request works. {trials[0].doubt}"
+        return f"No fault in {sent}, so nothing was changed."
     changes = listed([f"“{change.title}”" for change, _ in search.kept], most=len(trials))
     if left := [code(fault.finding.code) for fault in faults if not fault.cleared_by]:
         partly = f"{changes} helped, but n" if changes else "N"

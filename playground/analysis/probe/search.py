@@ -66,22 +66,33 @@ class Search(Probe):
                 self.kept.append((change, trial))
                 request = self.best = changed
                 current = trial
+        if current.failures and (current.shown.was_dropped or any(trial.is_void for trial in self.trials)):
+            raise ValueError("The server broke off its replies, so it is not known whether a change helps.")
 
     def _clears(self, trial: Trial, request: WholeRequest, change: Change, failed: Try) -> Waiting[bool]:
         """The seed that failed comes first, and the others only confirm a success."""
         targets, seeds = change.targets(failed), self._seeds(request)
         for seed in sorted(seeds, key=lambda seed: seed != failed.request.get("seed")):
             self._keep(trial, sent := (yield from self._send(trial.change, request.set("seed", seed))))
-            if targets & {"history-dropped"} & {finding.code for finding in sent.findings} - sent.codes:
+            if _gave_out(sent, failed):
+                trial.is_void = True
+                trial.doubt = sent.trace.error or "The server aborted the reply."
+            elif targets & {"history-dropped"} & {finding.code for finding in sent.findings} - sent.codes:
                 trial.doubt = "The template drops it under this name too."
             elif not sent.warnings:
-                trial.doubt = sent.doubt_of_ending or _doubt_of_call(targets, failed, sent)
+                trial.doubt = sent.doubt or _doubt_of_call(targets, failed, sent)
             yield
             if trial.doubt or targets & sent.codes or "server-error" in sent.codes - failed.codes:
                 return False
             if not change.codes and sent.warnings:  # it may only have traded one symptom for another
                 return not sent.codes - (failed.codes - targets)
         return True
+
+
+def _gave_out(sent: Try, failed: Try) -> bool:
+    """A refusal is the server's answer to the change, and an error that was there before is the fault itself."""
+    is_new_error = "server-error" in sent.codes and not failed.trace.error
+    return sent.was_dropped or (is_new_error and not sent.was_refused)
 
 
 def _doubt_of_call(targets: set[str], failed: Try, sent: Try) -> str:

@@ -1,7 +1,6 @@
 """Sending one request of a probe, and judging the reply."""
 
 from contextlib import closing, suppress
-from dataclasses import replace
 
 from playground.analysis.findings.controls import Controls
 from playground.analysis.findings.diagnose import diagnosis_of
@@ -24,13 +23,6 @@ _MENDS = {
     "does not support tools": "Use a Modelfile whose `TEMPLATE` renders `.Tools` and `.ToolCalls`.",
     "does not support thinking": "Send no thinking switch, or use a Modelfile whose `TEMPLATE` renders `.Thinking`.",
 }
-_OWN_LIMITS = {
-    "vllm": "`--max-model-len`, or `max_new_tokens` in `--override-generation-config`",
-    "sglang": "`--context-length`",
-    "llama.cpp": "`--n-predict` or `--ctx-size`",
-    "ollama": "`num_predict` or `num_ctx` in the Modelfile",
-}
-OF_A_LIMIT = ("unclosed-reasoning", "empty-answer", "cut-off")
 
 
 class Sender:
@@ -57,15 +49,8 @@ class Sender:
         diagnosis = diagnosis_of(trace, None, self._server.engine, self._controls)
         findings = news_in(diagnosis.findings)
         if failure and not any(finding.code == "server-parse-error" for finding in findings):
-            findings = [self._error(str(trace.error).replace(self._connection.endpoint.name, "It"))]
-        if trace.finish_reason == "length" and request.get("max_tokens") is None:
-            findings = [self._of_own_limit(each) if each.code in OF_A_LIMIT else each for each in findings]
-        doubt = diagnosis.verdict.headline if diagnosis.verdict.state == "unknown" else ""
-        return Try(request, trace, findings, trace.finish_reason == "length", doubt)
-
-    def _of_own_limit(self, finding: Finding) -> Finding:
-        settings = _OWN_LIMITS.get(self._server.engine or "", "its token limit and its context")
-        return replace(finding, fix=f"The request sets no limit, so this is the server's own. Raise {settings}.")
+            findings = [self._error(str(trace.error))]
+        return Try(request, trace, findings, diagnosis.verdict, failure)
 
     def _error(self, said: str) -> Finding:
         mend = next((mend for words, mend in _MENDS.items() if words in said), "The server's log has the cause.")

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.verdict import Verdict
 from playground.lanes import lead_lane
 from playground.parsing.lane import CallFault
+from playground.sources.server.connection import Dropped, Refusal
 from playground.sources.server.whole_request import WholeRequest
 from playground.trace import Trace
 
@@ -16,17 +18,30 @@ class Try(NamedTuple):
     request: WholeRequest  # with its seed
     trace: Trace
     findings: list[Finding]
-    hit_limit: bool
-    doubt: str  # the verdict, where having no warning is no all-clear
+    verdict: Verdict
+    failure: ValueError | None
 
     @property
     def warnings(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "warning"]
 
     @property
-    def doubt_of_ending(self) -> str:
-        """An output that broke off may lack a fault only because it never got that far."""
-        return "" if self.trace.finish_reason in ("stop", "tool_calls", "length") else self.doubt
+    def doubt(self) -> str:
+        """Why having no warning is no all-clear."""
+        return self.verdict.headline if self.verdict.state == "unknown" else ""
+
+    @property
+    def hit_limit(self) -> bool:
+        return self.trace.finish_reason == "length"
+
+    @property
+    def was_dropped(self) -> bool:
+        """The server broke off and gave no reason, so this says nothing of the request."""
+        return isinstance(self.failure, Dropped) or self.trace.finish_reason == "abort"
+
+    @property
+    def was_refused(self) -> bool:
+        return isinstance(self.failure, Refusal) and self.failure.status != 500
 
     @property
     def lost_a_call(self) -> bool:
@@ -45,6 +60,7 @@ class Trial:
     tries: list[Try] = field(default_factory=list)
     fixed: bool = False
     doubt: str = ""  # why having no fault proves little
+    is_void: bool = False  # the server gave out, so that the change was never judged
 
     @property
     def failures(self) -> list[Try]:
@@ -52,8 +68,12 @@ class Trial:
 
     @property
     def shown(self) -> Try:
-        return (self.failures or self.tries)[0]
+        return min(self.failures or self.tries, key=lambda each: each.was_dropped)
 
     @property
     def outcome(self) -> Outcome:
-        return "fault" if self.failures else "unsure" if self.doubt else "fixed" if self.fixed else "passed"
+        if self.failures and not self.is_void:
+            return "fault"
+        if self.doubt:
+            return "unsure"
+        return "fixed" if self.fixed else "passed"

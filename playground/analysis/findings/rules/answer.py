@@ -5,6 +5,7 @@ from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import RAW_OUTPUT
 from playground.analysis.findings.rules.calls import tool_parser
+from playground.analysis.findings.token_limits import limit_of
 from playground.parsing.calls.decode import syntax_in
 
 
@@ -19,8 +20,8 @@ def _known_cause(seen: Evidence) -> tuple[str, str] | None:
     """A message and its fix."""
     reader = "the server" if seen.chat else seen.reader
     if seen.trace.finish_reason == "length":
-        fix = seen.fixes.advise("Allow more tokens, or set a thinking budget.", seen.fixes.more_tokens())
-        return "The token limit ended the output before the answer began.", fix
+        limit = limit_of(seen, "Allow more tokens, or set a thinking budget.")
+        return f"{limit.cause} ended the output before the answer began.", limit.fix
     if seen.meant and seen.meant.split.tool_calls:
         advice = "Check that the request offers that tool, that the tool parser is this model's, and the call's syntax."
         fix = seen.fixes.advise(advice, tool_parser(seen, syntax_in(seen.meant.calls)))

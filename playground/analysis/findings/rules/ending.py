@@ -6,6 +6,7 @@ from playground.analysis.findings.cutoffs import cutoff_of, failure_of, matched_
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import GRAMMAR_AFTER_REASONING, NO_STOP
+from playground.analysis.findings.token_limits import limit_of
 from playground.analysis.quoting import code
 from playground.parsing.lane import Boundary, Span
 from playground.trace import Trace
@@ -124,10 +125,8 @@ def _is_cut_short(ending: str) -> bool:
 def out_of_tokens(seen: Evidence) -> Finding | None:
     if not seen.ends_in_reasoning or seen.trace.finish_reason != "length":
         return None
-    fix = seen.fixes.advise(
-        "Allow more tokens, or set a thinking budget so that an answer still fits.", seen.fixes.more_tokens()
-    )
-    return _unclosed(seen, "The token limit ended the output inside reasoning", fix)
+    limit = limit_of(seen, "Allow more tokens, or set a thinking budget so that an answer still fits.")
+    return _unclosed(seen, f"{limit.cause} ended the output inside reasoning", limit.fix)
 
 
 def unclosed_reasoning(seen: Evidence) -> Finding | None:
@@ -151,8 +150,7 @@ def unclosed_reasoning(seen: Evidence) -> Finding | None:
 def cut_off(seen: Evidence) -> Finding | None:
     """A stop string or a stop ID ends the output where the request asked, so those are no fault here."""
     if seen.trace.finish_reason == "length" and not _ends_its_turn(seen):
-        cause = "The token limit"
-        fix = seen.fixes.advise("Allow more tokens.", seen.fixes.more_tokens())
+        cause, fix = limit_of(seen, "Allow more tokens.")
     elif failure := failure_of(seen.trace):
         cause, fix = failure
     else:

@@ -14,6 +14,7 @@ from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import RAW_OUTPUT, WHOLE_RESPONSE
 from playground.analysis.findings.rules.calls import tool_parser
 from playground.analysis.findings.schemas import misfit
+from playground.analysis.findings.token_limits import limit_of
 from playground.analysis.quoting import code, listed
 from playground.parsing.calls.decode import DecodedCall, syntax_in
 from playground.parsing.calls.pairing import identity
@@ -160,7 +161,8 @@ def _fix(seen: Evidence, decoded: DecodedCall, flaw: _Flaw) -> str:
         advice = f"The model's own call is sound, so {seen.reader} broke it. Use the tool parser for its syntax."
         return seen.fixes.advise(advice, tool_parser(seen, syntax_in([written])))
     if flaw.is_cut_off and seen.trace.finish_reason == "length":
-        return seen.fixes.advise("The token limit cut it off. Allow more tokens.", seen.fixes.more_tokens())
+        limit = limit_of(seen, "Allow more tokens.")
+        return f"{limit.cause} cut it off. {limit.fix}"
     if flaw.is_cut_off and (cutoff := cutoff_of(seen)):
         return f"{cutoff.cause} cut it off. {cutoff.fix}"
     if written:

@@ -1,0 +1,57 @@
+"""Which limit ended an output for its length: the request's, the server's own, or the context.
+
+They all have one finish reason, and raising the wrong one does nothing.
+"""
+
+from playground.analysis.findings.cutoffs import Cutoff
+from playground.analysis.findings.evidence import Evidence
+from playground.analysis.findings.fixes import OWN_RUN, Remedy
+from playground.trace.server import ServerReply
+
+_LARGER_CONTEXT: Remedy = {
+    "vllm": "raise `--max-model-len`",
+    "sglang": "raise `--context-length`",
+    "llama.cpp": "raise `--ctx-size`",
+    "ollama": "raise `num_ctx` in the Modelfile, or `OLLAMA_CONTEXT_LENGTH`",
+    "transformers": "use a model with a longer context",
+    OWN_RUN: "{budget}",
+}
+_SERVERS_LIMITS: Remedy = {
+    "vllm": "raise `--max-model-len`, or `max_new_tokens` in `--override-generation-config`",
+    "sglang": "raise `--context-length`",
+    "llama.cpp": "raise `--ctx-size` or `--n-predict`",
+    "ollama": "raise `num_ctx` or `num_predict` in the Modelfile, and on `/v1` send a limit only as `max_tokens`",
+    "transformers": "raise `max_new_tokens` in the generation config",
+}
+_LESS_ROOM = "Shorten the prompt or the thought, or enlarge the context."
+_CONTEXT_UNIT = 1024  # contexts are set to multiples of this
+_SLACK = 2  # tokens by which the engines' counts miss their context
+
+
+def limit_of(seen: Evidence, advice: str) -> Cutoff:
+    """`advice` is for where the request's own limit did it, or nothing shows that another did."""
+    trace, fixes = seen.trace, seen.fixes
+    if trace.context_full:
+        return Cutoff("A full context", fixes.advise(f"No token limit helps. {_LESS_ROOM}", _LARGER_CONTEXT))
+    server = trace.server or ServerReply()
+    allowed = trace.settings.get("max_tokens")
+    written = server.token_total
+    if type(allowed) is int and written and written + _SLACK < allowed:
+        counts = f"The request allows {allowed:,} tokens and got {written:,}, so allowing more does not help."
+        return Cutoff("The context, or a limit of the server's own,", fixes.advise(counts, _SERVERS_LIMITS))
+    if allowed is None and (context := _context_reached(server)):
+        counts = f"The prompt and the output take about {context:,} tokens, which is likely the whole context."
+        return Cutoff("A full context, it seems,", fixes.advise(f"{counts} {_LESS_ROOM}", _LARGER_CONTEXT))
+    if allowed is None and trace.server and trace.messages and server.protocol != "langchain":
+        fix = fixes.advise("The request names no token limit.", _SERVERS_LIMITS)
+        return Cutoff("The context, or a limit of the server's own,", fix)
+    return Cutoff("The token limit", fixes.advise(advice, fixes.more_tokens()))
+
+
+def _context_reached(server: ServerReply) -> int | None:
+    """A limit leaves a round count of output tokens. The context leaves a round count of all tokens."""
+    written, read = server.token_total, server.prompt_total
+    if not written or not read or written % 64 == 0 or written % 50 == 0:
+        return None
+    nearest = round((read + written) / _CONTEXT_UNIT) * _CONTEXT_UNIT
+    return nearest if nearest and abs(read + written - nearest) <= _SLACK else None

@@ -1,4 +1,4 @@
-"""A model's small files, from the Hub or a folder: its tokenizer, template and configuration. Never its weights."""
+"""A model's small files, from the Hub, a folder or a GGUF file: its tokenizer, template and configuration."""
 
 import errno
 import json
@@ -9,6 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from playground.gguf_models.folder import gguf_model
+from playground.gguf_models.source import find_source, ollama_name
 from playground.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -22,8 +24,10 @@ _PAGE = re.compile(
 
 
 def model_name(model: str) -> str:
-    """A Hub ID or a folder as people paste it: with spaces around it, with `~`, or as the address of its page."""
+    """A model as people paste it: with spaces around it, with `~`, or as the address of its page."""
     name = os.path.expanduser(model.strip())
+    if tagged := ollama_name(name):
+        return tagged
     if (page := _PAGE.fullmatch(name)) and not os.path.exists(name):
         if page["revision"] not in (None, "main"):
             raise ValueError(
@@ -31,20 +35,28 @@ def model_name(model: str) -> str:
             )
         return page["id"]
     if not name:
-        raise ValueError("Name a model: a Hub ID of the form owner/name, or a folder.")
+        raise ValueError("Name a model: a Hub ID of the form owner/name, a folder, a GGUF file or a model of Ollama's.")
     return name.rstrip("/") or name
 
 
 def last_edit(model: str) -> int:
-    """Part of a cache key, so that a folder is read again once its files have changed."""
+    """Part of a cache key, so that a local model is read again once its files have changed."""
     with suppress(OSError, ValueError):
+        if source := find_source(model):
+            return max(path.stat().st_mtime_ns for path in source.files)
         return max(path.lstat().st_mtime_ns for path in (Path(model), *Path(model).iterdir()))
     return 0
 
 
+def files_source(model: str) -> str:
+    """The Hub ID or the folder that holds a model's small files. Those of a GGUF file are unpacked into one."""
+    gguf = gguf_model(model)
+    return str(gguf.folder()) if gguf else model
+
+
 def model_file(model: str, filename: str, tqdm_class: Any = None) -> Path | None:
     """None where the model exists and has no such file."""
-    model = model_name(model)
+    model = files_source(model_name(model))
     if os.path.isdir(model):
         path = Path(model, filename)
         return path if os.path.isfile(path) else None
@@ -132,7 +144,7 @@ def chat_template(model: str) -> str:
 
 
 def load_vocabulary(tokenizer: object) -> Vocabulary:
-    """From a Hub ID, a folder, or a loaded tokenizer of transformers or of `tokenizers`."""
+    """From a model's name, or a loaded tokenizer of transformers or of `tokenizers`."""
     from tokenizers import Tokenizer
 
     if isinstance(tokenizer, Vocabulary):
@@ -159,17 +171,27 @@ def load_tokenizer(model: str, trust_remote_code: bool = False) -> Any:
     # tokenizer.json is taken as it stands: the class that the R1 distils name would rebuild it, with wrong IDs.
     loader: Any = PreTrainedTokenizerFast if has_fast_file and not (has_code and trust_remote_code) else AutoTokenizer
     try:
-        tokenizer = loader.from_pretrained(model, trust_remote_code=trust_remote_code)
+        tokenizer = loader.from_pretrained(files_source(model), trust_remote_code=trust_remote_code)
     except Exception as error:  # a damaged file raises anything, down to a bare Exception from Rust
         if has_code and not (has_fast_file or trust_remote_code):
             raise ValueError(f"The tokenizer of {model} is code of its own, which needs --trust-remote-code.") from None
-        cause = f"cannot be read: {first_line(error)}" if has_fast_file or settings else "is missing: no tokenizer.json"
-        raise ValueError(f"The tokenizer of {model} {cause}.") from None
+        if has_fast_file or settings:
+            raise ValueError(f"The tokenizer of {model} cannot be read: {first_line(error)}.") from None
+        raise _missing_tokenizer(model) from None
     tokenizer = _require_fast(tokenizer)
     # Given no files, transformers builds an empty tokenizer of the architecture's class.
     if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
-        raise ValueError(f"The tokenizer of {model} is missing: no tokenizer.json.")
+        raise _missing_tokenizer(model)
     return tokenizer
+
+
+def _missing_tokenizer(model: str) -> ValueError:
+    message = f"The tokenizer of {model} is missing: no tokenizer.json."
+    if first := min(Path(model).glob("*.gguf"), default=None):
+        message += f" To use a GGUF file, name the file itself, such as {first}."
+    elif "gguf" in model.lower() and not os.path.isdir(model):
+        message += f" To use one of its GGUF files, fetch it with `hf download {model} FILE`, and name that file."
+    return ValueError(message)
 
 
 def model_vocabulary(model: str, tokenizer: "Tokenizer", eos_token: object) -> Vocabulary:

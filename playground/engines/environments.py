@@ -1,12 +1,12 @@
 """Which engines this user has, and where. Only the command line adds to the list."""
 
 import json
-import os
 import sys
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 
+from playground.cache import cache_home
 from playground.files import write_text
 from playground.parsing.calls.syntax import CallSyntax
 from playground.parsing.format import Format
@@ -57,7 +57,7 @@ class Environment:
 
 
 def home() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "reasoning-playground" / "engines"
+    return cache_home() / "engines"
 
 
 @cache

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from playground.gguf_models.source import find_source
 from playground.models.profile import Profile, load_profile
 from playground.models.serving import llama_cpp_command, ollama_command, serve_command, syntax_of
 from playground.parsing.calls.syntax import CallSyntax, call_syntaxes
@@ -86,10 +87,11 @@ class ModelCheck:
         calls = (
             f"They are written as {syntax.title}." if syntax else "Its template shows none in a syntax that we know."
         )
+        needs_a_file = [("GGUF", "The last two commands take a GGUF file of the model. Put in the name of yours.")]
         return [
             ("Tool calls", calls),
             *((engine, command or "It has no parser for this format.") for engine, command in self.commands.items()),
-            ("GGUF", "The last two commands take a GGUF file of the model. Put in the name of yours."),
+            *([] if find_source(self.model) else needs_a_file),
             *_limits(format, syntax, self.commands),
             *_sglang_caveat(format),
         ]

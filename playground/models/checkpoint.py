@@ -1,4 +1,4 @@
-"""A model's weight files: which there are, how large, and fetching them. Only ever safetensors."""
+"""A model's weight files: which there are, how large, and fetching or unpacking them. Only safetensors load."""
 
 import os
 import shutil
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from tqdm import tqdm  # type: ignore[import-untyped]
 
+from playground.gguf_models.folder import GgufModel, gguf_model
 from playground.hub import model_file, model_json, raise_unless_absent
 from playground.models.progress import Progress, Report, in_bytes
 
@@ -24,7 +25,9 @@ class Shard(NamedTuple):
 
 
 def list_shards(model: str) -> list[Shard]:
-    """Asks the Hub only about those that are not on disk."""
+    """Asks the Hub only about those that are not on disk. A GGUF file counts at its size once unpacked."""
+    if gguf := gguf_model(model):
+        return [Shard(_WHOLE, gguf.weights_size(), on_disk=True)]
     index = {} if _path_on_disk(model, _WHOLE) else model_json(model, _INDEX)
     files = index.get("weight_map", {"": _WHOLE})
     names = sorted(set(map(str, files.values()))) if isinstance(files, dict) else []
@@ -40,7 +43,9 @@ def bytes_to_fetch(shards: list[Shard]) -> int:
 
 
 def require_disk_space(model: str, size: int) -> None:
-    if size and size > (free := shutil.disk_usage(constants.HF_HUB_CACHE).free):
+    if gguf := gguf_model(model):
+        _require_room_to_unpack(gguf)
+    elif size and size > (free := shutil.disk_usage(constants.HF_HUB_CACHE).free):
         raise ValueError(
             f"{model} is a download of {in_bytes(size)}, and the disk of the Hub's cache has {in_bytes(free)} free. "
             "Make room, or set HF_HOME to another folder."
@@ -71,6 +76,33 @@ def download(model: str, report: Report) -> None:
         model_file(model, shard.name, Bar)
         finished += shard.size
     report_file(0)
+
+
+def weights_source(model: str, report: Report = lambda _: None) -> str:
+    """The Hub ID or the folder to give `from_pretrained`. A GGUF file's weights are unpacked on the first call."""
+    gguf = gguf_model(model)
+    if gguf is None:
+        return model
+    if not gguf.has_weights():
+        _require_room_to_unpack(gguf)
+        total = gguf.weights_size()
+
+        def report_bytes(written: int) -> None:
+            done = min(written, total)
+            report(Progress("unpack", done, total, f"Unpacking {model}, once: {in_bytes(done)} of {in_bytes(total)}"))
+
+        gguf.unpack_weights(report_bytes)
+    return str(gguf.folder())
+
+
+def _require_room_to_unpack(gguf: GgufModel) -> None:
+    size = gguf.weights_size()
+    free = shutil.disk_usage(gguf.folder()).free
+    if size > free and not gguf.has_weights():
+        raise ValueError(
+            f"{gguf.source.name} unpacks to {in_bytes(size)}, and the disk of the cache has {in_bytes(free)} free. "
+            f"Make room, or set XDG_CACHE_HOME to another folder. Or leave it packed: {gguf.source.how_to_serve}"
+        )
 
 
 def _path_on_disk(model: str, filename: str) -> Path | None:

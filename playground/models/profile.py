@@ -9,8 +9,11 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
+from playground.gguf_models.folder import gguf_model
+from playground.gguf_models.source import find_source
 from playground.hub import (
     architectures_of,
+    files_source,
     first_line,
     last_edit,
     load_tokenizer,
@@ -81,6 +84,8 @@ class Profile:
 
     def _render(self, messages: Sequence[Mapping[str, Any]], variables: dict[str, Any]) -> str:
         if self.template is None:
+            if source := find_source(self.name):  # Ollama may have one of its own, in Go
+                raise ValueError(f"{self.name} has no Jinja chat template in its GGUF file. {source.how_to_serve}")
             raise ValueError(f"{self.name} has no chat template. Choose its chat or instruct version.")
         try:
             return str(
@@ -101,6 +106,8 @@ def load_profile(model: str, trust_remote_code: bool = False) -> Profile:
 def load_config(model: str, trust_remote_code: bool = False) -> Any:
     from transformers import CONFIG_MAPPING, AutoConfig
 
+    if gguf := gguf_model(model):
+        gguf.require_loadable()
     written = model_json(model, "config.json")
     if not written:
         raise ValueError(f"{model} has no config.json, so it is not a model that transformers can load.")
@@ -111,7 +118,7 @@ def load_config(model: str, trust_remote_code: bool = False) -> Any:
         if not trust_remote_code:
             raise ValueError(f"{model} is built from code of its own, which needs --trust-remote-code.")
     try:
-        config = AutoConfig.from_pretrained(model, trust_remote_code=trust_remote_code)
+        config = AutoConfig.from_pretrained(files_source(model), trust_remote_code=trust_remote_code)
     except Exception as error:  # each architecture validates in its own way
         raise ValueError(f"config.json of {model} cannot be used: {first_line(error)}.") from None
     vars(config).pop("transformers_weights", None)  # it can name a pickle, whatever use_safetensors says

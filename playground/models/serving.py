@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import PureWindowsPath
 from typing import Any
 
+from playground.gguf_models.source import find_source
 from playground.models.profile import Profile
 from playground.parsing.calls.decode import syntax_in
 from playground.parsing.calls.syntax import TOOL_FLAGS, CallSyntax, call_syntaxes, syntaxes_of
@@ -87,22 +88,35 @@ def serve_command(engine: str, model: str, format: Format, syntax: CallSyntax | 
     reasoning: tuple[str, ...] = getattr(format, engine)
     flags = [f"--reasoning-parser {name}" for name in reasoning[:1]]
     flags += [f"{TOOL_FLAGS[engine]} {name}" for name in (syntax.tool_parsers(engine)[:1] if syntax else ())]
-    return " ".join([_COMMANDS[engine], shlex.quote(model), *flags]) if flags else None
+    return " ".join([_COMMANDS[engine], shlex.quote(_gguf_file(model) or model), *flags]) if flags else None
 
 
 def llama_cpp_command(model: str, format: Format) -> str:
     """It derives both parsers from the chat template."""
     reasoning = " --reasoning-format deepseek" if format.reasoning_markers else ""
-    return f"llama-server -m {_short_name(model)}.gguf --jinja{reasoning}"
+    file = _gguf_file(model) or f"{_short_name(model)}.gguf"
+    return f"llama-server -m {shlex.quote(file)} --jinja{reasoning}"
 
 
 def ollama_command(model: str, format: Format, syntax: CallSyntax | None) -> str:
-    name, built_in = _short_name(model), _OLLAMA.get((format.name, syntax.name if syntax else ""), ())
-    lines = [f"FROM ./{name}.gguf", *map(" ".join, zip(("RENDERER", "PARSER"), built_in, strict=False))]
-    text, file = "".join(rf"{line}\n" for line in lines), f"{name}.Modelfile"
-    return f"printf '{text}' > {file} && ollama create {name.lower()} -f {file} && ollama run {name.lower()}"
+    source = find_source(model)
+    if source and source.manifest:
+        return f"ollama run {model}"
+    name = _short_name(model)
+    built_in = _OLLAMA.get((format.name, syntax.name if syntax else ""), ())
+    weights = _gguf_file(model) or f"./{name}.gguf"
+    for_printf = weights.replace("\\", "\\\\").replace("%", "%%")
+    lines = [f"FROM {for_printf}", *map(" ".join, zip(("RENDERER", "PARSER"), built_in, strict=False))]
+    text = shlex.quote("".join(rf"{line}\n" for line in lines))
+    file = f"{name}.Modelfile"
+    return f"printf {text} > {file} && ollama create {name.lower()} -f {file} && ollama run {name.lower()}"
+
+
+def _gguf_file(model: str) -> str | None:
+    source = find_source(model)
+    return str(source.first_file.absolute()) if source else None
 
 
 def _short_name(model: str) -> str:
     """Safe in a shell as it stands."""
-    return re.sub(r"[^A-Za-z0-9._]+", "-", PureWindowsPath(model).name).strip("-.") or "model"
+    return re.sub(r"[^A-Za-z0-9._]+", "-", PureWindowsPath(model).name.removesuffix(".gguf")).strip("-.") or "model"

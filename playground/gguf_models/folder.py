@@ -1,0 +1,192 @@
+"""The folder in the cache that a GGUF model is unpacked into."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock, Timeout
+
+from playground.cache import cache_home
+from playground.files import write_text
+from playground.gguf_models.header import Header, Unsupported, read_header
+from playground.gguf_models.source import Source, find_source
+
+if TYPE_CHECKING:
+    from playground.gguf_models.weights import Weight
+
+WEIGHTS = "model.safetensors"
+_LAYOUT = 1  # raise it when a file would be unpacked differently, so that old folders are not used
+_LAST_SMALL_FILE = "tokenizer.json"
+# Each name in generation_config.json: the name in a GGUF header, and in an Ollama model's parameters.
+_SAMPLING = {
+    "temperature": ("temp", "temperature"),
+    "top_k": ("top_k", "top_k"),
+    "top_p": ("top_p", "top_p"),
+    "min_p": ("min_p", "min_p"),
+    "repetition_penalty": ("penalty_repeat", "repeat_penalty"),
+    "presence_penalty": (None, "presence_penalty"),
+}
+
+
+class GgufModel:
+    """numpy, gguf and tokenizers are imported late, since the library's import stays light."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        try:
+            stamps = [(file.stat().st_size, file.stat().st_mtime_ns) for file in source.files]
+        except OSError as error:
+            raise ValueError(f"Cannot read {os.path.basename(error.filename)}: {error.strerror}.") from None
+        origin = source.files[0].absolute()
+        label = re.sub(r"[^\w.-]+", "-", "-".join(origin.parts[-2:]) if source.manifest else origin.name)[:60]
+        self._versions = cache_home() / "gguf" / f"{label}-{_digest(str(origin))}"
+        self._folder = self._versions / _digest([_LAYOUT, stamps])
+
+    def folder(self) -> Path:
+        """With the small files. It has no config.json where the weights cannot be loaded."""
+        if not os.path.isfile(self._folder / _LAST_SMALL_FILE):
+            with self._explaining("The tokenizer of {} cannot be read"):
+                files = self._small_files()
+                self._folder.mkdir(parents=True, exist_ok=True)
+                for name, text in files.items():
+                    write_text(self._folder / name, text)
+        return self._folder
+
+    def weights_size(self) -> int:
+        """Once unpacked. Raises where they cannot be loaded."""
+        if self.has_weights():
+            return (self._folder / WEIGHTS).stat().st_size
+        with self._explaining("{} cannot be loaded here"):
+            return sum(weight.size for weight in self._weights)
+
+    def require_loadable(self) -> None:
+        self.weights_size()
+
+    def has_weights(self) -> bool:
+        return os.path.isfile(self._folder / WEIGHTS)
+
+    def unpack_weights(self, report: Callable[[int], None]) -> None:
+        """Reports the bytes written. They take their name only when whole, so nothing broken is left by a stop."""
+        from playground.gguf_models.weights import safetensors_of
+
+        draft = self.folder() / f"{WEIGHTS}.draft"
+        with self._explaining("{} cannot be loaded here"), self._turn(report):
+            if self.has_weights():  # another process had its turn first
+                return
+            for version in self._versions.iterdir():
+                if version != self._folder:  # unpacked from what the file held earlier
+                    shutil.rmtree(version, ignore_errors=True)
+            try:
+                with draft.open("wb") as file:
+                    for piece in safetensors_of(self._weights):
+                        file.write(piece)
+                        report(file.tell())
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(self._folder / WEIGHTS)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def _turn(self, report: Callable[[int], None]) -> Iterator[None]:
+        """It reports while it waits, since a report is where a run can be stopped."""
+        lock = FileLock(self._folder / "unpacking.lock")
+        while not lock.is_locked:
+            report(0)
+            with suppress(Timeout):
+                lock.acquire(timeout=0.2)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def _explaining(self, failure: str) -> Iterator[None]:
+        try:
+            yield
+        except Unsupported as error:
+            raise ValueError(f"{failure.format(self.source.name)}: {error}. {self.source.how_to_serve}") from None
+        except OSError as error:
+            raise ValueError(
+                f"Cannot unpack {self.source.name} into the cache: {error.strerror}. "
+                "Set XDG_CACHE_HOME to another folder."
+            ) from None
+
+    @cached_property
+    def _header(self) -> Header:
+        return read_header(self.source.path)
+
+    @cached_property
+    def _config(self) -> dict[str, Any]:
+        from playground.gguf_models.config import config_of
+
+        if self.source.has_adapter:
+            raise Unsupported("Ollama runs it with an adapter")
+        return config_of(self._header)
+
+    @cached_property
+    def _weights(self) -> "list[Weight]":
+        from playground.gguf_models.weights import list_weights
+
+        return list_weights(self._header, self._config)
+
+    def _small_files(self) -> dict[str, str]:
+        from playground.gguf_models.tokenizer import Tokens
+
+        tokens = Tokens(self._header)
+        named = {f"{role}_token": tokens.named(role) for role in ("bos", "eos")}
+        files = {
+            "tokenizer_config.json": json.dumps({"tokenizer_class": "PreTrainedTokenizerFast"} | named),
+            "generation_config.json": json.dumps({"eos_token_id": tokens.eos_ids} | self._sampling_defaults()),
+        }
+        if template := self._template(tokens.forced_bos):
+            files["chat_template.jinja"] = template
+        with suppress(ValueError):  # the tokenizer is of use alone, and `weights_size` gives the cause
+            files["config.json"] = json.dumps(self._config)
+        return files | {_LAST_SMALL_FILE: tokens.tokenizer().to_str()}
+
+    def _sampling_defaults(self) -> dict[str, Any]:
+        defaults: dict[str, Any] = {}
+        for name, (key, parameter) in _SAMPLING.items():
+            value = self.source.parameters.get(parameter, self._header.metadata.get(f"general.sampling.{key}"))
+            if isinstance(value, int | float):
+                defaults[name] = round(value, 6)  # fp32 holds 0.6 as 0.6000000238
+        if "temperature" in defaults:
+            defaults["do_sample"] = True
+        return defaults
+
+    def _template(self, forced_bos: str | None) -> str:
+        """The file's own, after what its engine would add to the prompt."""
+        template = self._header.get("tokenizer.chat_template", str, "")
+        if not template:
+            return ""
+        additions = ""
+        if forced_bos and "bos_token" not in template and forced_bos not in template:
+            additions += "{{ bos_token }}"
+        system = [{"role": "system", "content": self.source.system}] if self.source.system else []
+        if system or self.source.messages:
+            opening = f"([] if messages[0].role == 'system' else {_literal(system)}) + {_literal(self.source.messages)}"
+            additions += f"{{% set messages = {opening} + messages %}}"
+        return additions + template
+
+
+def gguf_model(model: str) -> GgufModel | None:
+    """None for a folder or a Hub ID."""
+    source = find_source(model)
+    return GgufModel(source) if source else None
+
+
+def _literal(value: object) -> str:
+    """Jinja reads JSON, but for its escapes of surrogate pairs."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]

@@ -10,7 +10,7 @@ from playground.cli.terminal import show, show_json, styled
 
 
 def check(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A Hub ID or a folder.")],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A Hub ID, folder, GGUF file or Ollama name.")],
     trust_remote_code: Annotated[
         bool, typer.Option("--trust-remote-code", help="Run the code that comes with the model's tokenizer.")
     ] = False,

@@ -10,7 +10,7 @@ Result = TypeVar("Result")
 
 
 class Progress(NamedTuple):
-    stage: str  # loading yields "check", "download" (in bytes), "wait" and "load" (in tensors)
+    stage: str  # loading yields "check", "download" and "unpack" (in bytes), "wait" and "load" (in tensors)
     done: int = 0
     total: int = 0  # 0 where it is not known
     detail: str = ""  # a sentence for the user

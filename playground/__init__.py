@@ -6,8 +6,7 @@ from playground.api import StreamParser, parse
 from playground.parsing.lane import Boundary, Split
 from playground.parsing.panes import Delta
 from playground.parsing.registry import parser_names
-from playground.sources.datasets.read import read_traces
-from playground.sources.read import read_trace
+from playground.sources.read import read_trace, read_traces
 from playground.trace import ToolCall, Trace
 from playground.view.notebook import notebook_html as _notebook_html
 

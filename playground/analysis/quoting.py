@@ -3,16 +3,11 @@
 import re
 from pathlib import PureWindowsPath
 
-# Controls, which a terminal would obey; overrides, which reorder a line; and surrogates, which cannot be encoded.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from playground.wording import printable as printable
+
 _QUOTED_CHARACTERS = 100
 _HUB_ID = re.compile(r"(?:hf\.co/)?\w[\w.-]*/[\w.:-]+")
 _HUB_CACHE = re.compile(r"models--([\w.-]{1,96}?)--([\w.-]{1,96})[/\\]snapshots")
-
-
-def printable(text: str) -> str:
-    """Newlines and tabs stay; other controls are spelled as Python spells them."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def code(text: str, whole: bool = False) -> str:

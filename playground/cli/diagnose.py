@@ -4,7 +4,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Annotated, get_args
 
 import typer
@@ -20,9 +19,7 @@ from playground.cli import options
 from playground.cli.display import show_finding, show_source
 from playground.cli.terminal import show, show_json, styled
 from playground.parsing.custom import find_format, is_format_path
-from playground.sources.datasets.dataset import Dataset
-from playground.sources.datasets.hub_dataset import address_unless_path, open_hub_dataset
-from playground.sources.datasets.read import dataset_of, open_pipe, open_source
+from playground.sources.datasets.dataset import Dataset, until_failure
 from playground.trace import Trace
 from playground.wording import counted
 
@@ -39,31 +36,25 @@ def diagnose(
 ) -> None:
     """Say what is wrong with a response or a log, and how to fix it.
 
-    On a log, a JSON array, a Parquet file or a Hub dataset's ID, it totals the findings of every response.
+    On a log, a JSON array, a CSV or Parquet file or a Hub dataset's ID, it totals the findings of every response.
     Exits 1 on a warning.
     """
     engine = engine if engine is None else known_engine(engine)
-    source = _open(given)
-    if isinstance(source, Dataset):
-        lead = find_format(parser) if parser is not None and is_format_path(parser) else parser
-        prompt, thinking = options.read_prompt(given.prompt), options.is_on(given.thinking)
-        reading = Reading(lead, prompt, given.tokenizer, thinking, engine, tools=options.read_tools(given.tools))
-        reading.check()
-        warned = _report_totals(total_rows(_rows(source, reading)), source, as_json)
-    else:
-        warned = _report(source, parser, engine, as_json)
-    raise typer.Exit(1 if warned else 0)
-
-
-def _open(given: options.Input) -> Dataset | Trace:
-    if address := address_unless_path(given.source):
-        return open_hub_dataset(address)
-    is_piped = given.source == options.STDIN
-    opened = open_pipe(sys.stdin.buffer, "The input") if is_piped else open_source(Path(given.source))
-    if isinstance(opened, Dataset):
-        return opened
-    trace = given.trace(opened if isinstance(opened, str) else None)
-    return dataset_of(trace, "The input") or trace
+    dataset = given.opened.table()
+    if dataset is None:
+        raise typer.Exit(1 if _report(given.trace(), parser, engine, as_json) else 0)
+    lead = find_format(parser) if parser is not None and is_format_path(parser) else parser
+    prompt = options.read_prompt(given.prompt)
+    tools = options.read_tools(given.tools)
+    reading = Reading(lead, prompt, given.tokenizer, options.is_on(given.thinking), engine, tools=tools)
+    reading.check()
+    failures: list[ValueError] = []  # a file that is cut off still has totals for what came before
+    totals = total_rows(until_failure(_rows(dataset, reading), failures))
+    if totals.responses or not failures:
+        _report_totals(totals, dataset, as_json)
+    if failures:
+        raise failures[0]
+    raise typer.Exit(1 if totals.responses_with_warnings else 0)
 
 
 def _rows(dataset: Dataset, reading: Reading) -> Iterator[Row]:
@@ -107,13 +98,16 @@ def _show_diagnosis(diagnosis: Diagnosis) -> None:
         show(styled(line, dim=True))
 
 
-def _report_totals(totals: Totals, dataset: Dataset, as_json: bool) -> bool:
+def _report_totals(totals: Totals, dataset: Dataset, as_json: bool) -> None:
     unit = dataset.unit
     if not totals.responses:
         raise dataset.refusal(next(iter(totals.bad_lines.items()), None))
     if as_json:
-        show_json(totals.as_data())
-        return bool(totals.responses_with_warnings)
+        show_json(totals.as_data() | {"output_columns": dataset.columns_read})
+        return
+    if columns := dataset.columns_read:
+        which = f"the column{'s' if len(columns) > 1 else ''} {listed(columns)}"
+        show(styled(f"Outputs are read from {which}. --output-column names another.", dim=True), end="\n\n")
     for kind in totals.kinds:
         show_finding(kind.example, _times(kind.lines, unit))
     for why, lines in totals.doubts.items():
@@ -123,7 +117,6 @@ def _report_totals(totals: Totals, dataset: Dataset, as_json: bool) -> bool:
         show(styled(f"skipped {unit} {line}", "red"), f": {cause}")
     skipped = f"; {counted(len(totals.bad_lines), unit)} skipped" if totals.bad_lines else ""
     _show_counts(totals.verdicts, "response", skipped)
-    return bool(totals.responses_with_warnings)
 
 
 def _times(lines: list[int], unit: str) -> str:

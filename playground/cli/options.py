@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
+from functools import cached_property, wraps
 from inspect import Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,11 +11,15 @@ from typing import Annotated, Any, Literal
 import typer
 
 from playground import limits
-from playground.files import decode_text, read_text
+from playground.cli.terminal import show
 from playground.lanes import resolve_parser
 from playground.parsing.calls.tools import checked_tools
 from playground.sources.attach import attach
-from playground.sources.read import read_trace
+from playground.sources.datasets.dataset import Dataset
+from playground.sources.datasets.hub_dataset import address_unless_path
+from playground.sources.datasets.output_column import UnclearColumn
+from playground.sources.door import Opened, Pipe, open_input
+from playground.sources.read import Attachments, read_trace
 from playground.trace import Trace
 from playground.validation import parse_json
 
@@ -24,7 +28,7 @@ STDIN = "-"
 Switch = Literal["on", "off"]
 
 Source = Annotated[
-    str, typer.Argument(metavar="FILE", help="Text, token IDs, a server's response or a saved trace; - reads stdin.")
+    str, typer.Argument(metavar="FILE", help="Text, token IDs, a response, a saved trace or a dataset; - reads stdin.")
 ]
 Parser = Annotated[
     str | None,
@@ -40,6 +44,13 @@ Thinking = Annotated[Switch | None, typer.Option("--thinking", help="Whether the
 Tools = Annotated[
     Path | None, typer.Option("--tools", metavar="FILE", help="The request's tools, as a JSON list, or the request.")
 ]
+OutputColumn = Annotated[
+    str | None,
+    typer.Option("--output-column", metavar="COL", help="The column of a dataset that holds the output."),
+]
+Number = Annotated[
+    int | None, typer.Option("--trace", metavar="N", min=1, help="Which one of a dataset, a log or a set, from 1.")
+]
 Column = Annotated[str | None, typer.Option("--column", metavar="C", help="whole, a delta's size, or cut N.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -49,20 +60,36 @@ def is_on(switch: Switch | None) -> bool | None:
 
 
 def read_prompt(prompt: Path | None) -> str | None:
-    return None if prompt is None else read_text(prompt, limits.PASTE_CHARACTERS).replace("\r\n", "\n")
+    return None if prompt is None else open_input(prompt).verbatim(limits.PASTE_CHARACTERS).replace("\r\n", "\n")
 
 
 def read_tools(path: Path | None) -> list[dict[str, Any]] | None:
+    """From a list of tools, or from a request in any form that can be pasted."""
     if path is None:
         return None
-    return checked_tools(parse_json(read_text(path, limits.PASTE_CHARACTERS), str(path)), str(path))
+    text = open_input(path).text
+    try:
+        return checked_tools(parse_json(text, str(path)), str(path))
+    except ValueError:
+        from playground.sources.server.pasted_request import looks_like_request, requests_in
+
+        if not looks_like_request(text):
+            raise
+    tools = requests_in(text)[0].request.body.get("tools")
+    if not tools:
+        raise ValueError(f"{path} holds a request with no tools.")
+    return checked_tools(tools, str(path))
+
+
+def open_argument(source: str, output_column: str | None = None) -> Opened:
+    """A command's FILE: a path, - for stdin, or a dataset on the Hub."""
+    if source == STDIN:
+        return open_input(Pipe(sys.stdin.buffer), output_column)
+    return open_input(address_unless_path(source) or Path(source), output_column)
 
 
 def read_stdin() -> str:
-    data = sys.stdin.buffer.read(limits.TRACE_FILE_BYTES + 1)
-    if len(data) > limits.TRACE_FILE_BYTES:
-        raise ValueError(f"The input is larger than the limit of {limits.TRACE_FILE_BYTES:,} bytes.")
-    return decode_text(data, "The input")
+    return open_argument(STDIN).verbatim()
 
 
 @dataclass(frozen=True)
@@ -74,32 +101,55 @@ class Input:
     prompt: Prompt = None
     thinking: Thinking = None
     tools: Tools = None
+    output_column: OutputColumn = None
 
-    def trace(self, text: str | None = None) -> Trace:
-        """`text` is the source, where the command has already read it."""
-        source = text if text is not None else read_stdin() if self.source == STDIN else Path(self.source)
-        return self._completed(read_trace(source, read_prompt(self.prompt), self.tokenizer))
+    @cached_property
+    def opened(self) -> Opened:
+        opened = open_argument(self.source, self.output_column)
+        try:
+            holds = opened.holds
+        except UnclearColumn as question:
+            raise ValueError(f"{question} Name one with --output-column.") from None
+        if holds == "format":
+            raise ValueError(f"{opened.name} is a format file, and holds no output. Give it as --parser.")
+        return opened
 
-    def one_of_many(self, number: int | None) -> Trace:
+    def trace(self, number: int | None = None) -> Trace:
         """A response of a log or a dataset, or a trace of a set, from 1. By default the first, or the selected one."""
-        from playground.sources.datasets.dataset import Dataset
-        from playground.sources.datasets.hub_dataset import address_unless_path
-        from playground.sources.datasets.read import open_source, read_traces
+        if self.opened.rows:
+            return self._completed(self._response(self.opened.rows, number))
+        trace = read_trace(self.opened, read_prompt(self.prompt), self.tokenizer)
+        if number is not None and number > len(trace.family):
+            raise _no_trace(number, len(trace.family))
+        return self._completed(trace if number is None else trace.family[number - 1])
 
-        text, is_on_hub = read_stdin() if self.source == STDIN else None, address_unless_path(self.source)
-        source = text if text is not None else self.source if is_on_hub else Path(self.source)
-        if number is None and not is_on_hub and not isinstance(open_source(source), Dataset):
-            return self.trace(text)
+    one_of_many = trace
+
+    def _response(self, dataset: Dataset, number: int | None) -> Trace:
+        """It is read no further than that response."""
         count = 0
-        for count, trace in enumerate(read_traces(source, read_prompt(self.prompt), self.tokenizer), 1):
+        first_fault = None
+        for line, item in dataset.responses():
+            if isinstance(item, ValueError):
+                first_fault = first_fault or (line, str(item))
+                continue
+            count += 1
             if count == (number or 1):
-                return self._completed(trace)
-        raise ValueError(f"There is no trace {number}: the input holds {count:,}.")
+                if number is None:
+                    show(f"{dataset.name} holds many responses. This is the first, at {item.title}.", err=True)
+                return Attachments(read_prompt(self.prompt), self.tokenizer).apply_to(item)
+        raise _no_trace(number or 1, count) if count else dataset.refusal(first_fault)
 
     def _completed(self, trace: Trace) -> Trace:
-        attach(trace, thinking=is_on(self.thinking))
-        trace.tools = read_tools(self.tools) or trace.tools
+        tools = read_tools(self.tools)
+        for each in trace.family if trace.origin == "pasted" else [trace]:  # the choices of one request
+            attach(each, thinking=is_on(self.thinking))
+            each.tools = tools or each.tools
         return trace
+
+
+def _no_trace(number: int, count: int) -> ValueError:
+    return ValueError(f"There is no trace {number}: the input holds {count:,}.")
 
 
 def takes_input(command: Callable[..., None]) -> Callable[..., None]:

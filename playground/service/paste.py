@@ -1,40 +1,30 @@
 """Opening a paste, a file or a Hub dataset, with the prompt, tokenizer and thinking switch that are given beside it."""
 
-import json
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from playground import limits
 from playground.analysis.quoting import without_folders
 from playground.analysis.table.rows import Reading
 from playground.analysis.table.totals import Totals, total_rows
-from playground.files import read_text
 from playground.hub import load_vocabulary
-from playground.parsing.custom import KIND, format_from_json
-from playground.parsing.format import Format
+from playground.parsing.custom import format_from_json
 from playground.service.forms import PasteForm
 from playground.service.public.policy import Policy
 from playground.service.table_actions import show_row
 from playground.service.visitor.table import Source, Table
 from playground.service.visitor.visitor import Visitor
 from playground.sources.datasets.dataset import Dataset
-from playground.sources.datasets.hub_dataset import Address, open_hub_dataset
-from playground.sources.datasets.read import PASTE, dataset_of, open_source
+from playground.sources.datasets.hub_dataset import Address
+from playground.sources.door import Opened, open_input
 from playground.sources.read import read_trace
-from playground.trace import Trace
 
-_MARKER_FIELDS = {"openers", "closers", "wrappers", "messages", "extends"}
 _READ_WITH = {"prompt", "tokenizer", "thinking"}
 
 
 def open_paste(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
     visitor.screen.tell(notice=None)
-    if form.file and (format := _format_in(Path(form.file))):
-        with visitor.screen.lock:
-            visitor.formats.add(format)
-    elif source := _source(policy, form):
+    if source := _source(policy, form):
         with visitor.paste_lock:
             _show(policy, visitor, _later(form, visitor.paste_details), source, edited=False)
 
@@ -54,8 +44,8 @@ def change_details(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
 def totals_of_paste(policy: Policy, text: str, reading: Reading) -> Totals | None:
     """None where it holds only one response."""
     policy.prompt(reading.prompt)
-    opened = open_source(text, not policy.public)
-    if not (dataset := opened if isinstance(opened, Dataset) else dataset_of(read_trace(text), PASTE)):
+    dataset = open_input(text).table()
+    if dataset is None:
         return None
     reading = replace(reading, tokenizer=policy.tokenizer(reading.tokenizer), admit=policy.trace)
     reading.check()
@@ -86,14 +76,16 @@ def _show(policy: Policy, visitor: Visitor, form: PasteForm, source: Source, edi
         return
     step = f"Opening {source.repo} on the Hub" if isinstance(source, Address) else "Reading"
     with visitor.waiting(step), policy.reading_turn(source):
-        opened = open_hub_dataset(source) if isinstance(source, Address) else open_source(source, not policy.public)
+        opened = open_input(source, may_unpack=not policy.public)
+        if isinstance(source, Path) and opened.holds == "format":
+            with visitor.screen.lock:
+                visitor.formats.add(format_from_json(opened.text))
+            return
         visitor.pasted = source  # even if it is refused, since another tokenizer may read it
-        if isinstance(opened, Dataset):
-            _show_table(policy, visitor, form, source, opened)
-        elif dataset := dataset_of(trace := read_trace(opened), opened.name if isinstance(opened, Path) else PASTE):
+        if dataset := opened.table():
             _show_table(policy, visitor, form, source, dataset)
         else:
-            _show_one(policy, visitor, form, opened, policy.trace(trace), edited)
+            _show_one(policy, visitor, form, source, opened, edited)
         visitor.pasted = source
 
 
@@ -103,15 +95,14 @@ def _show_table(policy: Policy, visitor: Visitor, form: PasteForm, source: Sourc
     table.read_on()
 
 
-def _show_one(
-    policy: Policy, visitor: Visitor, form: PasteForm, source: str | Path, trace: Trace, edited: bool
-) -> None:
+def _show_one(policy: Policy, visitor: Visitor, form: PasteForm, source: Source, opened: Opened, edited: bool) -> None:
     """Fields may be left from an earlier paste, so until one is edited they add only what an output lacks."""
+    trace = policy.trace(read_trace(opened))
     labels = []
     if edited or not trace.trace_set.from_file:
         form = form if edited or trace.prompt is None else form.model_copy(update={"prompt": ""})
         if (tokenizer := _loaded_tokenizer(policy, visitor, form)) or form.prompt:
-            trace = read_trace(source, form.prompt or None, tokenizer)
+            trace = read_trace(opened, form.prompt or None, tokenizer)
         for member in trace.family if form.thinking is not None else ():
             member.thinking = form.thinking
         labels += _labels(form)
@@ -140,12 +131,3 @@ def _labels(form: PasteForm) -> list[str]:
     labels = ["with your prompt"] * bool(form.prompt)
     labels += [f"tokenizer {without_folders(form.tokenizer.strip())}"] if form.tokenizer.strip() else []
     return labels + [f"thinking {'on' if form.thinking else 'off'}"] * (form.thinking is not None)
-
-
-def _format_in(path: Path) -> Format | None:
-    """A format file says its kind, or is a bare object with a name and markers."""
-    text, data = "", None
-    with suppress(ValueError, RecursionError):
-        data = json.loads(text := read_text(path, limits.FORMAT_FILE_BYTES))
-    is_bare = isinstance(data, dict) and "name" in data and not _MARKER_FIELDS.isdisjoint(data)
-    return format_from_json(text) if is_bare or (text.lstrip().startswith("{") and f'"{KIND}"' in text) else None

@@ -1,40 +1,75 @@
-"""`read_trace`: a paste or a file, of any shape, as a trace."""
+"""`read_trace` and `read_traces`: what the door has opened, as traces with their prompt and tokenizer."""
 
 import os
-from collections.abc import Iterable
-from itertools import islice
+import warnings
+from collections.abc import Iterable, Iterator, Sized
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from playground import limits
-from playground.files import read_text
 from playground.hub import load_vocabulary
 from playground.sources.attach import as_ids, attach
-from playground.sources.datasets.columns import row_responses
-from playground.sources.datasets.log import has_reasoning
-from playground.sources.paste.classify import read_data, read_paste
+from playground.sources.datasets.columns import as_row, row_responses
+from playground.sources.datasets.dataset import Dataset
+from playground.sources.datasets.hub_dataset import FILE_SUFFIXES, address_unless_path
+from playground.sources.datasets.output_column import choose_outputs
+from playground.sources.door import open_input, without_keys_in_data
 from playground.sources.paste.ids import read_ids
-from playground.sources.paste.mending import Damage
-from playground.sources.paste.objects import plain_data
-from playground.sources.paste.scan import Scan
 from playground.sources.paste.wrapping import unwrap
-from playground.sources.protocols.errors import parser_failure_of
+from playground.sources.redaction import Redactor
 from playground.sources.suggest import suggest_parser
 from playground.sources.transcript import split_off_prompt
 from playground.trace import Trace, TraceSet
+from playground.wording import counted, printable
+
+_ROWS_TO_CHOOSE_BY = 100
 
 
-def read_trace(source: object, prompt: str | Iterable[int] | None = None, tokenizer: object = None) -> Trace:
+def read_trace(
+    source: object,
+    prompt: str | Iterable[int] | None = None,
+    tokenizer: object = None,
+    output_column: str | None = None,
+) -> Trace:
     """A `str` is pasted text, and a `Path` a file. It also takes a dict, what a client returns, or token IDs.
 
     Further responses or choices are in the trace's `family`.
     """
-    traces = _traces_in(source)
+    opened = open_input(source, output_column)
+    traces = _whole(opened.rows) if opened.rows else opened.traces()
     attachments = Attachments(prompt, tokenizer)
     for trace in traces:
         attachments.apply_to(trace)
     if len(traces) > 1:
         TraceSet(*traces)
     return traces[0]
+
+
+def read_traces(
+    source: str | Path | Iterable[Any],
+    prompt: str | Iterable[int] | None = None,
+    tokenizer: object = None,
+    output_column: str | None = None,
+) -> Iterator[Trace]:
+    """Each response of a log, an array or a dataset, lazily. A damaged line is skipped, with a Python warning.
+
+    A `Path` is a file. A `str` is a Hub dataset's ID, or else pasted text. Any other iterable holds rows or responses.
+    """
+    attachments = Attachments(prompt, tokenizer)
+    if not isinstance(source, str | os.PathLike | bytes | dict) and isinstance(source, Iterable):
+        return map(attachments.apply_to, _traces_of_items(source, output_column))
+    address = None
+    if isinstance(source, str) and len(source.split(maxsplit=1)) == 1:
+        address = address_unless_path(source)
+        if not address and (source.endswith(FILE_SUFFIXES) or os.path.isfile(source)):
+            raise ValueError(
+                f"A str is pasted text or a Hub dataset's ID. To read the file {source:.200}, pass a Path."
+            )
+    opened = open_input(address or source, output_column)
+    if opened.rows:
+        return _warning_of_faults(opened.rows, attachments)
+    return iter(read_trace(opened, prompt, tokenizer).family)
 
 
 class Attachments:
@@ -54,57 +89,63 @@ class Attachments:
 
 
 def _pasted_prompt(text: str) -> str | list[int]:
-    """A prompt is kept to the letter, unless it is token IDs, or ends as only a printed or fenced one does."""
-    text = text.removeprefix("\ufeff")
+    """A prompt is kept to the letter, but for keys, unless it is token IDs, or ends as a printed or fenced one does."""
+    text = open_input(text).text.removeprefix("\ufeff")
     if text.rstrip().endswith(("\\n", "'", '"', "```")):
         text, _ = unwrap(text.replace("\r\n", "\n"))
     rows = read_ids(text)
     return rows[0] if rows else text
 
 
-def _traces_in(source: object) -> list[Trace]:
-    if isinstance(source, os.PathLike):
-        return _read_text(read_text(Path(source), limits.TRACE_FILE_BYTES))
-    if hasattr(source, "status_code"):  # of httpx or requests
-        return _read_reply(source.status_code, getattr(source, "text", None))
-    if isinstance(source, str):
-        if len(source) > limits.PASTE_CHARACTERS:
-            raise ValueError(f"The paste is longer than the limit of {limits.PASTE_CHARACTERS:,} characters.")
-        return _read_text(source)
-    data = plain_data(source)
-    if not isinstance(data, dict | list):
-        raise ValueError(f"Expected pasted text, a Path or a response, not {type(source).__name__}.")
-    ids = data.get("sequences", data) if isinstance(data, dict) else data  # as `generate` returns them
-    are_ids = isinstance(ids, list) and ids and isinstance(ids[0], int | list)
-    if are_ids and read_ids(str(ids)):
-        return read_paste(str(ids))
-    try:
-        return read_data(data)
-    except ValueError:
-        if row := _traces_of_row(data):
-            return row
-        raise
+def _whole(dataset: Dataset) -> list[Trace]:
+    """Every response at once, for a dataset that is small enough."""
+    traces: list[Trace] = []
+    faults: list[tuple[int, str]] = []
+    for line, item in dataset.responses(most_characters=limits.TRACE_FILE_BYTES):
+        if isinstance(item, Trace):
+            traces.append(item)
+        else:
+            faults.append((line, str(item)))
+    if not traces:
+        raise dataset.refusal(faults[0] if faults else None)
+    remarks = [f"one of {len(traces):,}"] if len(traces) > 1 else []
+    if faults:
+        remarks.append(f"{counted(len(faults), f'bad {dataset.unit}')} skipped")
+    for trace in traces:
+        trace.note = ", ".join(filter(None, [trace.note, *remarks]))
+        TraceSet(trace)  # a saved trace among other data leaves its own set behind
+    return traces
 
 
-def _read_reply(status: object, body: object) -> list[Trace]:
-    """The body of an HTTP error is no model's output, though it may tell how the server's parser failed on one."""
-    is_error = isinstance(status, int) and status >= 400
-    if is_error and not parser_failure_of(str(body)):
-        raise ValueError(f"The server answered {status}: {' '.join(str(body).split())}"[: limits.ERROR_CHARACTERS])
-    return _traces_in(body)
+def _warning_of_faults(dataset: Dataset, attachments: Attachments) -> Iterator[Trace]:
+    has_any = False
+    first_fault = None
+    for line, item in dataset.responses():
+        try:
+            if isinstance(item, ValueError):
+                raise item
+            trace = attachments.apply_to(item)
+        except ValueError as error:
+            first_fault = first_fault or (line, str(error))
+            # Python prints a warning as it is, and with the line of the file that it names, so it names none.
+            message = printable(f"Skipped {dataset.unit} {line} of {dataset.name}: {error}"[: limits.ERROR_CHARACTERS])
+            warnings.warn_explicit(message, UserWarning, "<read_traces>", line, __name__, registry={})
+            continue
+        has_any = True
+        yield trace
+    if not has_any:
+        raise dataset.refusal(first_fault)
 
 
-def _read_text(text: str) -> list[Trace]:
-    """One row of a dataset counts only with reasoning in it: a model may answer in such JSON too."""
-    traces = read_paste(text)
-    if traces[0].server or traces[0].trace_set.from_file or not any(each.certain for each in traces[0].unread):
-        return traces
-    data = list(islice(Scan(traces[0].text or ""), 2))
-    row = _traces_of_row(data[0].value) if len(data) == 1 and data[0].damage in Damage.SYNTAX else []
-    return row if any(map(has_reasoning, row)) else traces
-
-
-def _traces_of_row(value: object) -> list[Trace]:
-    responses = row_responses(value)
-    traces = [response for response in responses if isinstance(response, Trace)]
-    return traces if len(traces) == len(responses) else []
+def _traces_of_items(source: Iterable[Any], output_column: str | None) -> Iterator[Trace]:
+    """An iterator may be live, so only its first item is waited for to choose the output column."""
+    redactor = Redactor()
+    items = (without_keys_in_data(item, redactor) if isinstance(item, dict | list) else item for item in source)
+    first = list(islice(items, _ROWS_TO_CHOOSE_BY if isinstance(source, Sized) else 1))
+    rows = [item for item in first if isinstance(item, dict) and (output_column or as_row(item))]
+    choice = choose_outputs(rows, output_column) if first else None
+    for item in chain(first, items):
+        for response in row_responses(item, choice) or read_trace(item).family:
+            if isinstance(response, ValueError):
+                raise response
+            yield response

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from playground import limits, read_trace
 from playground.sources.datasets import dataset
 from playground.sources.datasets.dataset import Dataset
-from playground.sources.datasets.log import is_log, read_log
-from playground.sources.datasets.read import open_source
+from playground.sources.datasets.log import read_log
+from playground.sources.door import open_input
 from tests.support.cases import each_case, load_cases
 from tests.support.responses import chat, chunk, closing_chunk, jsonl, sse
 
@@ -32,7 +32,7 @@ def texts(lines):
 
 
 def log_lines(path):
-    return open_source(path).lines
+    return open_input(path).rows.lines
 
 
 def test_each_response_and_bad_line_comes_with_its_number():
@@ -86,16 +86,16 @@ def test_a_missing_log_names_the_cause(tmp_path):
     ],
 )
 def test_a_log_is_told_from_one_response(text):
-    assert is_log(text.splitlines())
+    assert open_input(text).holds == "rows"
 
 
 @each_case(load_cases("pastes.jsonl"))
 def test_no_single_paste_is_a_log(case):
-    assert open_source(case["text"]) == case["text"]
+    assert open_input(case["text"]).holds == "document"
 
 
 def test_a_request_above_its_response_is_no_log():
-    assert not is_log(jsonl({"model": "m", "messages": [{"role": "user", "content": "?"}]}, chat({})).splitlines())
+    assert not open_input(jsonl({"model": "m", "messages": [{"role": "user", "content": "?"}]}, chat({}))).rows
 
 
 PARTS = [

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playground import limits, parse, read_trace
-from playground.sources.datasets.log import is_log, read_log
+from playground.sources.datasets.log import read_log
 from playground.trace.file import dump_trace
 from tests.support.cases import load_cases
 from tests.support.responses import chat, chunk, sse
@@ -100,7 +100,6 @@ def test_input_past_the_size_limit_is_refused(tmp_path):
 
 def read_or_refuse(paste):
     lines = paste.split("\n")
-    is_log(lines)
     list(read_log(lines))
     with suppress(ValueError):
         trace = read_trace(paste)

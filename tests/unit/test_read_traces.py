@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from playground import diagnose, limits, parse, read_traces
-from playground.sources.datasets.read import open_source
+from playground.sources.door import open_input
 from tests.support.datasets import LAYOUTS, logged, prose, saved, write_parquet
 from tests.support.mock_hub import TOKEN, mock_hub
 from tests.support.responses import chat, chunk, jsonl, sse
@@ -100,7 +100,7 @@ def test_a_damaged_item_of_an_array_spoils_no_other(indent, damage):
     ],
 )
 def test_a_model_s_rows_a_conversation_and_one_response_are_no_dataset(answer):
-    assert open_source(answer) == answer
+    assert open_input(answer).holds == "document"
 
 
 def test_rows_with_no_reasoning_are_a_dataset_in_a_jsonl_file(tmp_path):
@@ -126,7 +126,7 @@ def test_memory_does_not_grow_with_the_file(layout, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:Skipped")
 def test_what_cannot_be_read_names_the_cause(tmp_path):
-    write_parquet(whole := tmp_path / "whole.parquet", [{"image": b"\xff", "label": 3}])
+    write_parquet(whole := tmp_path / "whole.parquet", [{"image": 0.5, "label": 3}])
     (tmp_path / "cut.parquet").write_bytes(whole.read_bytes()[:-20])
     (tmp_path / "cut.gz").write_bytes(gzip.compress(jsonl(*map(logged, range(9))).encode())[:-20])
     causes = {

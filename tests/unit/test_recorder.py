@@ -14,7 +14,7 @@ import pytest
 
 from playground import diagnose, limits, read_trace, read_traces
 from playground.analysis.table.rows import Reading
-from playground.sources.datasets.read import open_source
+from playground.sources.door import open_input
 from playground.sources.exchanges.recorded import recorded_in
 from playground.sources.recorder.recorder import Recorder
 from playground.sources.server.endpoint import Endpoint
@@ -81,7 +81,7 @@ def test_every_protocol_passes_unchanged_and_its_rows_fill_the_table(through):
     traces = list(read_traces(through.log))
     seen = [(t.server.reasoning, t.server.content, len(t.server.tool_calls), t.messages) for t in traces]
     assert seen == [(said.reasoning, said.answer, 1, ASK["messages"])] * 12
-    rows = [row for batch in open_source(through.log).batches() for row in Reading().rows(batch)]
+    rows = [row for batch in open_input(through.log).rows.batches() for row in Reading().rows(batch)]
     assert [(row.line, row.fault, row.answer) for row in rows] == [(n, None, len(said.answer)) for n in range(1, 13)]
 
 

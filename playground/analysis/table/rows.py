@@ -14,7 +14,7 @@ from playground.lanes import find_parser, lead_lane
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane, TokenIndex
 from playground.sources.datasets.dataset import Batch
-from playground.sources.datasets.log import Entry, read_log
+from playground.sources.datasets.log import Entry
 from playground.sources.exchanges.request import question_of
 from playground.sources.protocols.errors import NoOutput
 from playground.sources.read import Attachments
@@ -64,20 +64,21 @@ class Reading:
     def rows(self, batch: Batch) -> list[Row]:
         make_trace, rows = self._trace_maker(), []
         start = end = batch.first
-        for entry in list(read_log(batch.lines, batch.first)):  # one job at a time is a tenth quicker
+        for entry in list(batch.entries()):  # one job at a time is a tenth quicker
             start, end = (end if entry.line >= end else start), entry.end
+            line = batch.number_in_source(entry.line)
             try:
-                rows.append(self._row(make_trace(entry), entry.line, start, end))
+                rows.append(self._row(make_trace(entry), line, start, end))
             except ValueError as error:
                 fault = str(error)[: limits.ERROR_CHARACTERS]
                 text = batch.lines[entry.line - batch.first] if self.keeps_text else ""
-                rows.append(Row(entry.line, start, end, fault=fault, text=text, has_failed=isinstance(error, NoOutput)))
+                rows.append(Row(line, start, end, fault=fault, text=text, has_failed=isinstance(error, NoOutput)))
         return rows
 
     def trace(self, batch: Batch, place: int) -> tuple[int, Trace]:
         """The line and the trace of `rows(batch)[place]`."""
-        entry = next(islice(read_log(batch.lines, batch.first), place, None))
-        return entry.line, self._trace_maker()(entry)
+        entry = next(islice(batch.entries(), place, None))
+        return batch.number_in_source(entry.line), self._trace_maker()(entry)
 
     def _trace_maker(self) -> Callable[[Entry], Trace]:
         attachments = Attachments(self.prompt, self.tokenizer)

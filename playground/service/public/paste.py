@@ -3,15 +3,15 @@
 import multiprocessing
 import os
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from playground import limits
 from playground.parsing.native import shown_text
-from playground.sources.datasets.dataset import Dataset
-from playground.sources.datasets.log import read_log
-from playground.sources.datasets.read import PASTE, dataset_of, open_source
+from playground.sources.datasets.output_column import UnclearColumn
+from playground.sources.door import open_input
 from playground.sources.read import read_trace
 from playground.trace import Trace, text_of
 
@@ -43,7 +43,9 @@ def check_in_own_process(source: str | Path) -> None:
 
 
 def _check(source: str | Path) -> None:
-    if isinstance(opened := open_source(source, unpack=False), Dataset):
-        deque(read_log(opened.lines), maxlen=0)  # for the time alone: each row's size is checked as it is used
-    elif not dataset_of(trace := read_trace(opened), PASTE):
-        check_size(trace)
+    opened = open_input(source, may_unpack=False)
+    with suppress(UnclearColumn):  # it is refused again, with the columns to choose among
+        if opened.rows:
+            deque(opened.rows.responses(), maxlen=0)  # for the time alone: each row's size is checked as it is used
+        elif not opened.table():
+            check_size(read_trace(opened))

@@ -16,9 +16,8 @@ from playground.analysis.table.workers import Read, read_batches
 from playground.parsing.format import Format
 from playground.service.public.policy import Policy
 from playground.service.visitor.activity import explain_failure
-from playground.sources.datasets.dataset import Batch, Dataset
+from playground.sources.datasets.dataset import Batch, Dataset, title_of
 from playground.sources.datasets.hub_dataset import Address
-from playground.sources.datasets.read import title_of
 from playground.sources.datasets.spool import Spool
 from playground.trace import Trace
 from playground.view.patches import Json

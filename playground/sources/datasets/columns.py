@@ -1,6 +1,5 @@
-"""The responses in a row of a dataset, told by the names of its columns."""
+"""The responses in a row of a dataset."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,112 +7,188 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from playground import limits
+from playground.sources.datasets.output_column import (
+    CONVERSATIONS,
+    PREFERENCES,
+    QUESTIONS,
+    Choice,
+    Output,
+    Row,
+    choose_outputs,
+    is_output_name,
+    is_whole_response,
+    plain_name,
+)
 from playground.sources.exchanges.gather import read_responses
+from playground.sources.exchanges.reply import finish_reason_of
 from playground.sources.paste.classify import read_paste
-from playground.sources.paste.scan import FIELD_OF_A_RESPONSE, Found
+from playground.sources.paste.literals import read_value
+from playground.sources.paste.scan import Found
+from playground.sources.protocols.errors import NoOutput
+from playground.sources.protocols.message import REASONING_FIELDS
 from playground.sources.suggest import markers_in_use
 from playground.trace import ServerReply, Trace
 
-Row = dict[str, Any]
 Response = Trace | ValueError
 
 # Only a server's protocol has these.
 _WIRE_FIELDS = {"object", "done", "meta_info", "stop_type", "id_slot", "delta", "role", "token_ids", "output_ids"}
-_CONVERSATIONS = ("messages", "conversations", "conversation", "input", "prompt")
-_QUESTIONS = ("prompt", "problem", "question", "instruction", "query", "input")
-_OUTPUTS = (
-    *("generations", "generation", "responses", "response", "completions", "completion", "outputs", "output"),
-    *("generated_solution", "model_response", "model_output"),
-)
-_PREFERENCES = ("chosen", "rejected")
-_ANSWERS = ("solution", "attempt", "response", "answer", "output", "content")
-_REASONING = re.compile(r"(\w+_)??(?:reasoning|thinking|thought|cot)(?:_(?:content|trace|trajectory|text))?")
 _MODELS = ("model", "model_name", "generator")
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
-_DATA = re.compile(r"\s*(?:[\[{]|data:|event:|[A-Z]\w*\()")
-_SWITCHES = {"on", "off", "low", "medium", "high"}  # a column named `reasoning` may hold a setting
 
 
-class _Columns(NamedTuple):
-    """Those of a row's columns that may hold each thing, the likeliest first."""
+class _Names(NamedTuple):
+    """Those of a row's columns whose names say that they may hold each thing, the likeliest first."""
 
     conversations: list[str]
     questions: list[str]
     outputs: list[str]
     preferences: list[str]
-    splits: list[tuple[str, str]]  # reasoning, and its answer
-    others: list[str]
     models: list[str]
+    spelled: dict[str, str]  # each column, by its plain name
 
 
-def row_responses(value: object) -> list[Response]:
-    """Empty where the value is no row of a dataset, and so may be in a server's protocol."""
+class _Plan(NamedTuple):
+    """How one row is read."""
+
+    row: Row
+    outputs: tuple[Output, ...]
+    asked: list[Row]
+    turns: list[Row] | None = None  # of the conversation that is its output
+
+
+def as_row(value: object) -> Row | None:
+    """None where the value is no row of a dataset, and so may be in a server's protocol."""
     row = {"messages": value} if isinstance(value, list) and _asks(_messages(value)) else value
     if not isinstance(row, dict) or not _WIRE_FIELDS.isdisjoint(row) or _is_list_of(dict, row.get("choices")):
+        return None
+    is_record = any(isinstance(row[name], dict) for name in _names(tuple(row)).outputs)  # of a request and its response
+    return None if is_record else row
+
+
+def row_responses(value: object, choice: Choice | None = None) -> list[Response]:
+    """Empty where there are none in columns. `choice` is the dataset's; a row with other columns makes its own."""
+    plan = _plan(value, choice)
+    if plan is None:
         return []
-    columns = _columns(tuple(row))
-    if any(isinstance(row[name], dict) for name in columns.outputs):  # a log's record of a request and its response
-        return []
-    model = next((row[name] for name in columns.models if isinstance(row[name], str)), None)
-    tools = _decoded(row.get("tools"))
+    row = plan.row
+    names = _names(tuple(row))
+    model = next((row[name] for name in names.models if isinstance(row[name], str)), None)
+    tools = _decoded(_field(row, "tools"))
     responses: list[Response] = []
-    for response in _responses(row, columns):
+    for response in _responses(plan):
         if len(responses) == limits.ROW_RESPONSES:
             return [ValueError(f"The row has more than the limit of {limits.ROW_RESPONSES:,} responses.")]
         responses.append(response)
         if isinstance(response, Trace):
-            response.model = response.model or model
+            response.model = response.model or model or None
             response.tools = tools if _is_list_of(dict, tools) else None
     return responses
 
 
-@lru_cache(maxsize=16)
-def _columns(names: tuple[str, ...]) -> _Columns:
-    spelled = {name.lower(): name for name in names}
-
-    def named(*wanted: str) -> list[str]:
-        return [spelled[name] for name in wanted if name in spelled]
-
-    thoughts = [found for name in spelled if (found := _REASONING.fullmatch(name))]
-    answers = [named(*(f"{found[1] or ''}{end}" for end in _ANSWERS)) or named(*_ANSWERS) for found in thoughts]
-    splits = [(spelled[found[0]], answer[0]) for found, answer in zip(thoughts, answers, strict=True) if answer]
-    others = [name for lowered, name in spelled.items() if not re.search(f"system|{'|'.join(_QUESTIONS)}", lowered)]
-    conversations, questions, outputs = named(*_CONVERSATIONS), named(*_QUESTIONS), named(*_OUTPUTS)
-    return _Columns(conversations, questions, outputs, named(*_PREFERENCES), splits, others, named(*_MODELS))
+def columns_read(value: object, choice: Choice | None) -> list[str]:
+    plan = _plan(value, choice)
+    return [column for output in plan.outputs for column in reversed(output) if column] if plan else []
 
 
-def _responses(row: Row, columns: _Columns) -> Iterator[Response]:
+def _plan(value: object, choice: Choice | None) -> _Plan | None:
     """A dataset often has one output in several forms. The first of these that a row holds is the most complete."""
-    talk, messages = next(
-        ((name, found) for name in columns.conversations if (found := _messages(row[name]))), ("", [])
-    )
-    if not messages:
-        question = next((row[name] for name in columns.questions if isinstance(row[name], str)), None)
-        messages = [] if question is None else [{"role": "user", "content": question}]
+    row = value if choice and choice.is_users and isinstance(value, dict) else as_row(value)
+    if row is None:
+        return None
+    if choice is None or not (choice.is_users or _fits(choice, row)):
+        choice = choose_outputs([row])
+    names = _names(tuple(row))
+    talk, messages = _conversation(row, names)
     is_answered = bool(messages) and messages[-1]["role"] == "assistant"
     asked = messages[:-1] if is_answered else messages
-    outputs = [name for name in columns.outputs if isinstance(row[name], str) or _is_list_of(str, row[name])]
-    marked = [name for name in columns.others if isinstance(row[name], str) and markers_in_use().search(row[name])]
+    values = [row.get(output.column) for output in choice.outputs]
+    if choice.is_users or any(isinstance(each, list) for each in values):
+        return _Plan(row, choice.outputs, asked)
+    if len(names.preferences) == len(PREFERENCES):
+        return _Plan(row, tuple(map(Output, names.preferences)), asked)
+    # Beside a raw output, a conversation with no reasoning holds the reference answer.
+    if is_answered and not (choice.has_markers and any(values) and not _shows_reasoning(messages)):
+        return _Plan(row, (Output(talk),), asked, messages)
+    return _Plan(row, choice.outputs, asked)
 
-    if lists := [name for name in outputs if isinstance(row[name], list)]:
-        yield from _generations(row, lists[0], asked)
-    elif len(columns.preferences) == len(_PREFERENCES):
-        for name in columns.preferences:
-            turns = _messages(row[name]) or [{"role": "assistant", "content": row[name]}]
-            yield _titled(_turn(turns[-1], turns[:-1] or asked, name), name)
-    elif is_answered:
-        yield from _turns(messages, talk)
-    elif splits := [pair for pair in columns.splits if messages and _is_thought(row[pair[0]])]:
-        for reasoning, answer in splits:
-            yield _titled(_split(row, reasoning, answer, asked), reasoning if splits[1:] else None)
+
+def _fits(choice: Choice, row: Row) -> bool:
+    if not choice.outputs:  # what was unclear in the first rows is no clearer in one of them
+        return bool(choice.offered) and all(column in row for column in choice.offered)
+    return any(output.column in row or output.reasoning in row for output in choice.outputs)
+
+
+@lru_cache(maxsize=16)
+def _names(columns: tuple[str, ...]) -> _Names:
+    spelled = {plain_name(str(column)): column for column in columns}
+
+    def named(wanted: tuple[str, ...]) -> list[str]:
+        return [spelled[name] for name in wanted if name in spelled]
+
+    outputs = [column for name, column in spelled.items() if is_output_name(name)]
+    return _Names(named(CONVERSATIONS), named(QUESTIONS), outputs, named(PREFERENCES), named(_MODELS), spelled)
+
+
+def _field(row: Row, name: str) -> Any:
+    return row.get(_names(tuple(row)).spelled.get(name, name))
+
+
+def _responses(plan: _Plan) -> Iterator[Response]:
+    if plan.turns:
+        yield from _turns(plan.turns, plan.outputs[0].column)
+        return
+    for output in plan.outputs:
+        for response in _in_column(plan.row, output, plan.asked):
+            if isinstance(response, Trace) and len(plan.outputs) > 1:
+                response.title = ", ".join(filter(None, [output.reasoning or output.column, response.title]))
+            yield response
+
+
+def _conversation(row: Row, names: _Names) -> tuple[str, list[Row]]:
+    """Its column and its messages. A question alone is the user's message."""
+    for name in names.conversations:
+        if messages := _messages(row[name]):
+            return name, messages
+    for name in names.questions:
+        if isinstance(row[name], str):
+            return name, [{"role": "user", "content": row[name]}]
+    return "", []
+
+
+def _shows_reasoning(messages: list[Row]) -> bool:
+    replies = [message for message in messages if message["role"] == "assistant"]
+    return any(_has_split_fields(reply) or markers_in_use().search(str(reply.get("content"))) for reply in replies)
+
+
+def _in_column(row: Row, output: Output, asked: list[Row]) -> Iterator[Response]:
+    column = output.column
+    value: Any = row.get(column)
+    if plain_name(column).endswith("s"):  # in a column of one answer, a JSON list is that answer
+        value = _decoded(value)
+    calls = _decoded(_field(row, "tool_calls"))
+    if _is_list_of(str, value):
+        yield from _generations(value, _decoded(_field(row, "finish_reasons")), column, asked)
+    elif turns := _messages(value):
+        if plain_name(column) in PREFERENCES:  # the two share their earlier turns
+            yield _turn(turns[-1], turns[:-1] or asked, column)
+        else:
+            yield from _turns(turns if _asks(turns) else [*asked, *turns], column)
+    elif isinstance(value, dict) and value is row[column]:
+        yield _from_column(next(read_responses([Found(1, value)]), (1, _no_output(column)))[1], column, asked)
+    elif output.reasoning or _is_list_of(dict, calls):
+        yield _split(row, output, calls, asked)
+    elif value is None or value == []:
+        yield _no_output(column)
     else:
-        names = [name for name in outputs if name in marked][:1] or (marked if messages else []) or outputs[:1]
-        for name in names:
-            yield _titled(_output(row[name], name, asked, row.get("finish_reason")), name if names[1:] else None)
+        yield _output(str(row[column]), column, asked, _field(row, "finish_reason"))
 
 
-def _generations(row: Row, column: str, asked: list[Row]) -> Iterator[Response]:
-    texts, reasons = row[column], row.get("finish_reasons")
+def _no_output(column: str) -> NoOutput:
+    return NoOutput(f"The row has nothing in its column {column:.60}.")
+
+
+def _generations(texts: list[str], reasons: object, column: str, asked: list[Row]) -> Iterator[Response]:
     reasons = reasons if isinstance(reasons, list) and len(reasons) == len(texts) else [None] * len(texts)
     for number, (text, reason) in enumerate(zip(texts, reasons, strict=True), 1):
         yield _titled(_output(text, column, asked, reason), f"generation {number}" if len(texts) > 1 else None)
@@ -127,27 +202,51 @@ def _turns(messages: list[Row], column: str) -> Iterator[Response]:
 
 def _turn(message: Row, asked: list[Row], column: str) -> Response:
     """Content alone is the raw output. With a field for reasoning or calls, it is read as a server's message is."""
-    extras = (field for name, field in message.items() if re.search("reasoning|thinking|call", name))
-    if isinstance(message.get("content"), str) and not any(extras):
+    if isinstance(message.get("content"), str) and not _has_split_fields(message):
         return _output(message["content"], column, asked, None)
     _, response = next(read_responses([Found(1, {"content": None} | message)]))
     return _from_column(response, column, asked)
 
 
+def _has_split_fields(message: Row) -> bool:
+    return any(field for name, field in message.items() if re.search("reasoning|thinking|call", name))
+
+
 def _output(text: str, column: str, asked: list[Row], finish_reason: object) -> Response:
-    if _DATA.match(text) and FIELD_OF_A_RESPONSE.search(text):  # a whole response, kept as text
+    if is_whole_response(text):
         try:
             return _from_column(read_paste(text)[0], column, asked)
         except ValueError as error:
             return error
-    reason = finish_reason if isinstance(finish_reason, str) else None
-    return Trace(untokenised_text=text, messages=asked, finish_reason=reason, note=_note(column))
+    return Trace(untokenised_text=text, messages=asked, finish_reason=_reason(finish_reason), note=_note(column))
 
 
-def _split(row: Row, reasoning: str, answer: str, asked: list[Row]) -> Trace:
-    server = ServerReply(reasoning=row[reasoning], content="" if row[answer] is None else str(row[answer]))
-    reason = row["finish_reason"] if isinstance(row.get("finish_reason"), str) else None
-    return Trace(server=server, messages=asked, finish_reason=reason, note=_note(reasoning, answer))
+def _split(row: Row, output: Output, calls: object, asked: list[Row]) -> Response:
+    """A row that was split already. One with calls, or with a server's own fields, is that server's message."""
+    thought = row.get(output.reasoning or "")
+    answer = row.get(output.column)
+    answer = None if answer is None else str(answer)
+    reason = _reason(_field(row, "finish_reason"))
+    note = _note(*filter(None, [output.reasoning, output.column]))
+    field = plain_name(output.reasoning or "")
+    is_message = field in REASONING_FIELDS and plain_name(output.column) == "content"
+    if is_message or _is_list_of(dict, calls):
+        message = {"role": "assistant", "content": answer, "tool_calls": calls or None, "finish_reason": reason}
+        if output.reasoning:
+            message[field if field in REASONING_FIELDS else "reasoning"] = thought
+        _, response = next(read_responses([Found(1, message)]))
+        if isinstance(response, Trace):
+            response.messages = asked
+            response.note = note
+        return response
+    if not isinstance(thought, str) or not thought:
+        return _no_output(output.column) if answer is None else _output(answer, output.column, asked, reason)
+    server = ServerReply(reasoning=thought, content=answer or "")
+    return Trace(server=server, messages=asked, finish_reason=reason, note=note)
+
+
+def _reason(value: object) -> str | None:
+    return finish_reason_of(value) if isinstance(value, str) else None
 
 
 def _from_column(response: Response, column: str, asked: list[Row]) -> Response:
@@ -183,17 +282,14 @@ def _asks(messages: list[Row]) -> bool:
     return any(message["role"] == "user" for message in messages)
 
 
-def _is_thought(value: object) -> bool:
-    return isinstance(value, str) and value not in _SWITCHES
-
-
 def _is_list_of(kind: type, value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(item, kind) for item in value)
 
 
 def _decoded(value: object) -> Any:
-    """A column of nested data is often kept as JSON text."""
+    """A column of nested data is often kept as JSON text, or as pandas prints it."""
     if isinstance(value, str) and value.startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
+        with suppress(ValueError):
+            data, end = read_value(value)
+            return value if value[end:].strip() else data
     return value

@@ -1,41 +1,78 @@
-"""One file of any layout, as lines: plain or gzipped text, or Parquet."""
+"""One file of any layout, unpacked and decoded. Only here are a file's first bytes and its suffix looked at."""
 
 import gzip
 import io
 import json
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
-from playground.sources.datasets import array, parquet
+from playground import limits
+from playground.files import decode_text
+from playground.sources.datasets import array, delimited, parquet
 from playground.sources.datasets.dataset import Unit
-from playground.sources.datasets.log import text_lines
+from playground.sources.datasets.lines import text_lines
 
 _GZIP_MAGIC = b"\x1f\x8b"
+# What people try to open, and what they can do about it.
+_NOT_READ = {
+    b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save the sheet as CSV",
+    b"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it, or pack it with gzip",
+    b"\xfd7zXZ\x00": "packed with xz. Unpack it, or pack it with gzip",
+    b"BZh91AY&SY": "packed with bzip2. Unpack it, or pack it with gzip",
+}
+_ROW_SUFFIXES = (".jsonl", ".ndjson")
+_DELIMITED_SUFFIXES = (".csv", ".tsv")
 _HEAD_BYTES = 64 * 1024
 
 
 class DataFile:
-    """Iterate for its lines. The caller closes `file`."""
+    """Iterate for its lines. Until `forget`, the whole text can still be had. The caller closes `file`."""
 
     def __init__(self, file: BinaryIO, name: str, size: int | None) -> None:
-        self._file, self._name, self._size = file, name, size
+        self._file = file
+        self._name = name
+        self._size = size
         self._bytes = _Rewinding(file)
-        magic = self._bytes.head(4)
-        self._parquet = parquet.ParquetLines(file, name) if magic == parquet.MAGIC else None
-        self._is_gzip = magic.startswith(_GZIP_MAGIC)
-        self.is_packed = self._is_gzip or self._parquet is not None
+        with self._explained():
+            magic = self._bytes.head(16)
+        if kind := next((kind for start, kind in _NOT_READ.items() if magic.startswith(start)), None):
+            raise ValueError(f"{name} is {kind}.")
+        self._parquet = parquet.ParquetLines(file, name) if magic.startswith(parquet.MAGIC) else None
+        is_gzip = magic.startswith(_GZIP_MAGIC)
+        self._unpacked = _Rewinding(gzip.GzipFile(fileobj=self._bytes, mode="rb")) if is_gzip else self._bytes
+        self._unpacked.copy = bytearray()
+        self.is_packed = is_gzip or self._parquet is not None
+        self.is_text = self._parquet is None
         self.unit: Unit = "row" if self._parquet else "line"  # known once the first line is
+        self._plain_name = name.lower().removesuffix(".gz")
+
+    @property
+    def is_named_as_rows(self) -> bool:
+        return self._plain_name.endswith(_ROW_SUFFIXES + _DELIMITED_SUFFIXES)
 
     def __iter__(self) -> Iterator[str]:
         if self._parquet and not self._file.seekable():
             raise ValueError("Parquet cannot be read from a pipe. Name the file.")
-        try:
+        with self._explained():
             yield from self._parquet or self._text_lines()
-        except UnicodeError:
-            raise ValueError(f"{self._name} is damaged or cut off inside a character. Save it as UTF-8.") from None
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise ValueError(f"{self._name} is a damaged or cut-off gzip file.") from None
+
+    def whole_text(self, limit: int) -> str:
+        if not self.is_text:
+            raise ValueError(f"{self._name} is a Parquet file, and text is needed here.")
+        is_too_large = not self.is_packed and (self._size or 0) > limit
+        data = self._unpacked.copy
+        with self._explained():
+            while data is not None and not is_too_large and self._unpacked.read(limits.MIB):
+                is_too_large = len(data) > limit
+        if data is None or is_too_large or len(data) > limit:
+            raise ValueError(f"{self._name} is larger than the limit of {limit:,} bytes.")
+        return decode_text(bytes(data), self._name)
+
+    def forget(self) -> None:
+        """For a source that is read a line at a time, in constant memory."""
+        self._unpacked.copy = None
 
     def share(self) -> float | None:
         if self._parquet:
@@ -44,34 +81,69 @@ class DataFile:
 
     def _text_lines(self) -> Iterator[str]:
         """Bytes that are no text are escaped, so that they spoil only their own line."""
-        data = _Rewinding(gzip.GzipFile(fileobj=self._bytes, mode="rb")) if self._is_gzip else self._bytes
-        head = data.head(_HEAD_BYTES)
-        encoding = json.detect_encoding(head)
-        text = io.TextIOWrapper(io.BufferedReader(data, _HEAD_BYTES), encoding, "surrogateescape")
-        if array.is_laid_out(head.decode(encoding, "replace")):
+        start = self._unpacked.head(_HEAD_BYTES)
+        encoding = json.detect_encoding(start)
+        head = start.decode(encoding, "replace")
+        text = io.TextIOWrapper(io.BufferedReader(self._unpacked, _HEAD_BYTES), encoding, "surrogateescape")
+        if array.is_laid_out(head):
             self.unit = "item"
             return array.items(text)
+        if header := delimited.header_in(head, self._plain_name.endswith(_DELIMITED_SUFFIXES)):
+            self.unit = "row"
+            return delimited.rows(text, header)
         return text_lines(text)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError:
+            raise ValueError(f"{self._name} is damaged or cut off inside a character. Save it as UTF-8.") from None
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise ValueError(f"{self._name} is a damaged or cut-off gzip file.") from None
 
 
 class _Rewinding(io.RawIOBase):
     """Lets the start of any stream be looked at before it is read, though it be a pipe."""
 
     def __init__(self, file: Any) -> None:
-        self._file, self._head = file, b""
+        self._head = b""
         self._read = getattr(file, "read1", file.read)  # so that a failure loses nothing that came before it
+        self._failure: Exception | None = None
         self.position = 0
+        self.copy: bytearray | None = None  # of all that was read, while that may be a whole file's text
 
     def head(self, size: int) -> bytes:
-        while len(self._head) < size and (more := self._read(size)):
-            self._head += more
+        try:
+            while len(self._head) < size and (more := self._read(size)):
+                self._head += more
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            self._failure = error  # for when what came before it has been read
         return self._head[:size]
 
     def readable(self) -> bool:
         return True
 
+    def close(self) -> None:
+        """A reader of lines closes its stream as it goes, and the rest of the text may be wanted after that."""
+
     def readinto(self, buffer: Any) -> int:
-        data, self._head = self._head[: len(buffer)] or self._read(len(buffer)), self._head[len(buffer) :]
+        data = self._head[: len(buffer)] or self._more(len(buffer))
+        self._head = self._head[len(buffer) :]
         buffer[: len(data)] = data
         self.position += len(data)
+        if self.copy is not None:
+            self.copy += data
+            if len(self.copy) > 2 * limits.TRACE_FILE_BYTES:
+                self.copy = None
         return len(data)
+
+    def _more(self, size: int) -> bytes:
+        if self._failure:
+            raise self._failure
+        try:
+            data: bytes = self._read(size)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            self._failure = error
+            raise
+        return data

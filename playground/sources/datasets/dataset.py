@@ -1,15 +1,21 @@
 """A source of many responses, and the batches of its lines that can be read apart from each other."""
 
 import json
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain, islice
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from playground import limits
-from playground.sources.datasets.log import read_log
+from playground.sources.datasets.columns import columns_read
+from playground.sources.datasets.lines import MovedLine, kept
+from playground.sources.datasets.log import Entry, read_log
+from playground.sources.datasets.output_column import Choice
 from playground.trace import Trace
+from playground.wording import printable
 
+T = TypeVar("T")
 Unit = Literal["line", "item", "row"]
 
 _FIRST_BATCH_CHARACTERS, _BATCH_CHARACTERS = 64 * 1024, limits.MIB  # the first is small, to show at once
@@ -21,17 +27,40 @@ class Batch(NamedTuple):
     first: int  # the number of its first line
     lines: list[str]
     share: float | None = None  # of the whole source, read by the end of this batch
+    choice: Choice | None = None
+
+    def entries(self) -> Iterator[Entry]:
+        """They count lines as this batch has them."""
+        return read_log(self.lines, self.first, self.choice)
+
+    def number_in_source(self, line: int) -> int:
+        """It differs where interleaved streams were put apart."""
+        text = self.lines[line - self.first]
+        return text.number if isinstance(text, MovedLine) else line
 
 
 class Dataset:
     """It can be read once. `unit` is what its user would call a line, and `share` tells how much has been read."""
 
     def __init__(
-        self, name: str, unit: Unit, lines: Iterator[str], share: Callable[[], float | None] = lambda: None
+        self,
+        name: str,
+        unit: Unit,
+        lines: Iterator[str],
+        share: Callable[[], float | None] = lambda: None,
+        choice: Choice | None = None,
     ) -> None:
-        self.name, self.unit, self.share = name, unit, share
+        self.name = name
+        self.unit = unit
+        self.share = share
+        self.choice = choice
         self._first = [*islice(lines, 1)]
         self.lines = chain(self._first, lines)
+
+    @cached_property
+    def columns_read(self) -> list[str]:
+        """Those that the first row's responses came from; none for a server's log."""
+        return columns_read(self.first_fields, self.choice)
 
     @property
     def first_fields(self) -> dict[str, Any]:
@@ -44,30 +73,44 @@ class Dataset:
         """For when none of it could be read."""
         cause = f" {self.unit.capitalize()} {first_fault[0]}: {first_fault[1]}" if first_fault else ""
         columns = f" Its columns are {', '.join(fields):.400}." if (fields := self.first_fields) else ""
-        return ValueError(f"{self.name} holds no response that can be read.{cause}{columns}")
+        return ValueError(printable(f"{self.name} holds no response that can be read.{cause}{columns}"))
+
+    def responses(self, most_characters: int | None = None) -> Iterator[tuple[int, Trace | ValueError]]:
+        """Each response with its title, or what is wrong with a line, beside the line's number."""
+        size = 0
+        for batch in self.batches():
+            size += sum(map(len, batch.lines))
+            if most_characters and size > most_characters:
+                raise ValueError(
+                    f"{self.name} is larger than the limit of {most_characters:,} bytes for reading it all at once. "
+                    "Use read_traces."
+                )
+            for entry in batch.entries():
+                line = batch.number_in_source(entry.line)
+                if isinstance(entry.item, Trace):
+                    entry.item.title = title_of(entry.item, f"{self.unit} {line:,}")
+                yield line, entry.item
 
     def batches(self) -> Generator[Batch, None, None]:
         """No stream is cut in two. Where the source fails, all that came before is yielded first."""
         failures: list[ValueError] = []
         held: list[str] = []
-        lines, first, goal = _until_failure(self.lines, failures), 1, _FIRST_BATCH_CHARACTERS
+        lines, first, goal = until_failure(self.lines, failures), 1, _FIRST_BATCH_CHARACTERS
         while batch := held + _take(lines, goal):
-            ending, held = _to_end_of_response(lines)
-            yield Batch(first, batch + ending, self.share())
+            ending, held = _to_end_of_response(lines, self.choice)
+            yield Batch(first, batch + ending, self.share(), self.choice)
             first, goal = first + len(batch) + len(ending), min(2 * goal, _BATCH_CHARACTERS)
         if failures:
             raise failures[0]
 
 
-def kept(lines: Iterable[str], copies: list[str]) -> Iterator[str]:
-    for line in lines:
-        copies.append(line)
-        yield line
+def title_of(trace: Trace, place: str) -> str:
+    return ", ".join(filter(None, [place, trace.title]))
 
 
-def _until_failure(lines: Iterator[str], failures: list[ValueError]) -> Iterator[str]:
+def until_failure(items: Iterator[T], failures: list[ValueError]) -> Iterator[T]:
     try:
-        yield from lines
+        yield from items
     except ValueError as error:
         failures.append(error)
 
@@ -82,14 +125,14 @@ def _take(lines: Iterator[str], characters: int) -> list[str]:
     return taken
 
 
-def _to_end_of_response(lines: Iterator[str]) -> tuple[list[str], list[str]]:
+def _to_end_of_response(lines: Iterator[str], choice: Choice | None) -> tuple[list[str], list[str]]:
     """The lines up to the end of a response, and those beyond it that it took to tell.
 
     These lines may begin in the middle of a stream, so only the second response is sure to have been read whole.
     """
     ahead: list[str] = []
     ends: set[int] = set()
-    for count, entry in enumerate(read_log(kept(lines, ahead)), 1):
+    for count, entry in enumerate(read_log(kept(lines, ahead), choice=choice), 1):
         ends |= {entry.end} if isinstance(entry.item, Trace) else set()
         if len(ends) > 1 or count == _FAULTS_IN_A_ROW:
             return ahead[: entry.end - 1], ahead[entry.end - 1 :]

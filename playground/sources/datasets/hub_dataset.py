@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
@@ -11,14 +11,14 @@ from urllib.parse import unquote
 from playground import limits
 from playground.hub import status_of
 from playground.sources.datasets.data_file import DataFile
-from playground.sources.datasets.dataset import Dataset
 
 _ADDRESS = re.compile(
     r"(?:hf://datasets/|(?:https://)?(?:huggingface|hf)\.co/datasets/)?(?P<repo>\w[\w.-]{0,95}/\w[\w.-]{0,95})"
     r"(?:/viewer|/(?:tree|blob|resolve)/(?P<revision>[\w.%-]+))?(?:/(?P<part>[^\s?#]*))?(?:[?#]\S*)?",
     re.ASCII,
 )
-_SUFFIXES = (".parquet", ".jsonl", ".ndjson", ".jsonl.gz", ".json.gz", ".json")  # a repository's first kind is read
+# Of these kinds of file, the first that a repository has is read.
+_SUFFIXES = (".parquet", ".jsonl", ".ndjson", ".jsonl.gz", ".json.gz", ".json", ".csv", ".tsv", ".csv.gz")
 FILE_SUFFIXES = (*_SUFFIXES, ".gz", ".log", ".txt")
 _NOT_DATA = ("dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json", "config.json")
 
@@ -44,7 +44,8 @@ def address_unless_path(text: str) -> Address | None:
     return None if is_path and "/datasets/" not in text.partition(":")[2] else hub_address(text)
 
 
-def open_hub_dataset(address: Address) -> Dataset:
+def open_hub_dataset(address: Address) -> tuple[str, Iterator[str], Callable[[], float | None]]:
+    """Its name, its lines, and what tells the share of it that has been read."""
     from huggingface_hub import HfFileSystem, dataset_info
 
     with _explained(address.repo):
@@ -65,13 +66,14 @@ def open_hub_dataset(address: Address) -> Dataset:
                 hub.open(place, block_size=limits.MIB, cache_type=cache) as file,
             ):
                 current = (DataFile(file, path, sizes[path]), sizes[path])
+                current[0].forget()
                 yield from current[0]
             done, current = done + sizes[path], None
 
     def share() -> float | None:
         return (done + ((current[0].share() or 0) * current[1] if current else 0)) / total if total else None
 
-    return Dataset("/".join(filter(None, [address.repo, label])), "row", lines(), share)
+    return "/".join(filter(None, [address.repo, label])), lines(), share
 
 
 def _chosen(address: Address, files: list[str], configs: object) -> tuple[str, list[str]]:
@@ -86,7 +88,7 @@ def _chosen(address: Address, files: list[str], configs: object) -> tuple[str, l
         if paths := [path for path in wanted if path.endswith(suffix) and not path.endswith(_NOT_DATA)]:
             return (label if label and len(splits) > 1 else "" if label else part), paths
     choices = f" It has {', '.join(list(splits)[:12])}." if splits and not label else ""
-    raise ValueError(f"{address.repo} has no Parquet, JSONL or JSON file{f' in {part!r:.80}' * bool(part)}.{choices}")
+    raise ValueError(f"{address.repo} has no Parquet, JSON or CSV file{f' in {part!r:.80}' * bool(part)}.{choices}")
 
 
 def _splits(configs: Any) -> dict[str, list[str]]:

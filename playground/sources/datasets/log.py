@@ -3,26 +3,32 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple, TextIO
+from typing import NamedTuple
 
 from playground import limits
-from playground.sources.datasets.columns import row_responses
+from playground.sources.datasets.columns import as_row, row_responses
+from playground.sources.datasets.lines import DamagedLine
+from playground.sources.datasets.output_column import Choice, Row, UnclearColumn, choose_outputs
 from playground.sources.exchanges.gather import Outcome, read_responses
-from playground.sources.paste.commands import without_commands
+from playground.sources.paste.commands import bodies_sent, without_commands
 from playground.sources.paste.literals import read_value
 from playground.sources.paste.mending import Damage
 from playground.sources.paste.scan import Found, Scan
-from playground.sources.protocols.errors import NoResponse, ServerError
+from playground.sources.protocols.errors import NoOutput, NoResponse, ServerError
 from playground.sources.suggest import markers_in_use
 from playground.trace import Trace
+from playground.trace.file import is_trace_file
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _MID_STREAM = re.compile(
     r"""["'](?:finish_reason|done|stop)["']: ?(?:null|None|[Ff]alse)|"type": ?"[\w.-]*delta"|^event:"""
 )
 _BROKEN = ~Damage.TRIMMED  # a program wrote the log, so a line that needs more mending than that is damaged
+_LIST_OF_TEXTS = re.compile(r'\{(?!\s*"kind").*?": ?\[ ?"')  # in an object that is no saved trace
 _LINES_TO_RECOGNISE = 200
+_CHARACTERS_TO_RECOGNISE = limits.MIB // 2
 
 
 class Entry(NamedTuple):
@@ -34,15 +40,15 @@ class Entry(NamedTuple):
     in_columns: bool  # it is from a row of a dataset, and in no server's protocol
 
 
-def read_log(lines: Iterable[str], first: int = 1) -> Iterator[Entry]:
-    """The lines of one stream are one response."""
+def read_log(lines: Iterable[str], first: int = 1, choice: Choice | None = None) -> Iterator[Entry]:
+    """The lines of one stream are one response. `choice` says which columns of a row hold its output."""
     reached = first  # a response is known to have ended only once the next has begun
 
     def data() -> Iterator[tuple[Found, list[Trace | ValueError]]]:
         nonlocal reached
         for reached, line in enumerate(lines, first):
             for found in _data(line, reached):
-                yield found, row_responses(found.value)
+                yield found, row_responses(found.value, choice)
         reached += 1
 
     for in_columns, run in groupby(data(), lambda pair: bool(pair[1])):
@@ -51,57 +57,116 @@ def read_log(lines: Iterable[str], first: int = 1) -> Iterator[Entry]:
             yield Entry(line, max(reached, line + 1), item, in_columns)
 
 
-def is_log(lines: Iterable[str], named_so: bool = False) -> bool:
-    """Whether these lines hold several responses, and not one stream, one response or a model's text.
+class Head:
+    """The first lines of a source, and what they show of it."""
 
-    A model may answer in rows of JSON too. So a few rows with no reasoning count only in a file that is `named_so`.
-    """
-    head = _head(lines)
-    if len(head) < 2:
-        return False
-    head = without_commands("\n".join(head)).split("\n")
-    if any(line in ("{", "[") or line.endswith(": [") or markers_in_use().match(line) for line in head):
-        return False
-    responses, has_damage, is_sure = set(), False, named_so or len(head) >= _LINES_TO_RECOGNISE // 2
-    for line, _, item, in_columns in read_log(head):
-        if isinstance(item, Trace | ServerError):
-            responses.add(line)
-            is_sure |= not in_columns or (isinstance(item, Trace) and has_reasoning(item))
-        elif head[line - 1].startswith("{"):
-            has_damage |= not isinstance(item, NoResponse) or not head[line - 1].endswith("}")
-        if is_sure and len(responses) + has_damage > 1:
-            return True
-    return False
+    def __init__(self, lines: Iterable[str], output_column: str | None = None) -> None:
+        self._output_column = output_column
+        self._lines: list[str] = []
+        self.failure: ValueError | None = None  # of the source, before these lines had all come
+        try:
+            self._take(lines)
+        except ValueError as error:
+            self.failure = error
+
+    @cached_property
+    def choice(self) -> Choice:
+        return choose_outputs(self._rows, self._output_column if self._rows else None)
+
+    def is_log(self, named_so: bool = False) -> bool:
+        """Whether the source holds several responses, and not one stream, one response or a model's text.
+
+        A model may answer in rows of JSON too. So a few rows with no reasoning count only in a file that is `named_so`.
+        """
+        if len(self._lines) < 2:
+            return self._is_row_of_generations()
+        text = "\n".join(self._lines)
+        if len(bodies_sent(text)) > 1:  # a session in a terminal, whose commands hold the requests
+            return False
+        lines = without_commands(text).split("\n")
+        if any(map(_is_no_line_of_a_log, lines)):
+            return False
+        if self._is_one_conversation():
+            return False
+        is_sure = named_so or self._output_column is not None or len(lines) >= _LINES_TO_RECOGNISE // 2
+        responses = set()
+        has_damage = False
+        for line, _, item, in_columns in read_log(lines, choice=self.choice):
+            if isinstance(item, Trace | ServerError) or (in_columns and isinstance(item, NoOutput)):
+                responses.add(line)
+                is_sure |= not in_columns or (isinstance(item, Trace) and has_reasoning(item))
+            elif lines[line - 1].startswith("{"):
+                has_damage |= not isinstance(item, NoResponse) or not lines[line - 1].endswith("}")
+            if is_sure and len(responses) + has_damage > 1:
+                return True
+        return is_sure and not responses and len(self._rows) > 1 and bool(self.choice.offered)
+
+    def ask_if_unclear(self, name: str) -> None:
+        """Raises `UnclearColumn` for rows with text in which no column is clearly the output."""
+        offered = self.choice.offered
+        if self._output_column is not None and not self._rows and not self.failure:
+            raise ValueError(f"There is no column {self._output_column:.60}: {name} is no dataset.")
+        if self.choice.outputs or not offered:
+            return
+        if not any(isinstance(entry.item, Trace | NoOutput) for entry in read_log(self._lines, choice=self.choice)):
+            question = f"Which column of {name} holds the model's output? Choose among {', '.join(offered):.400}."
+            raise UnclearColumn(question, offered)
+
+    def _take(self, lines: Iterable[str]) -> None:
+        """Leaves out the middle of any stream, so that the lines reach past it however long it is."""
+        size = 0
+        held = 0
+        chunks_in_a_row = 0
+        for line in lines:
+            size += len(line) + 1
+            if line := line.lstrip("\ufeff").strip():
+                is_chunk = len(line) < limits.MIB and _MID_STREAM.search(line)  # a saved trace is one huge line
+                chunks_in_a_row = chunks_in_a_row + 1 if is_chunk else 0
+                if chunks_in_a_row <= _LINES_TO_RECOGNISE // 8:
+                    self._lines.append(line)
+                    held += len(line)
+            has_enough = held > _CHARACTERS_TO_RECOGNISE and len(self._lines) >= _LINES_TO_RECOGNISE // 8
+            if len(self._lines) == _LINES_TO_RECOGNISE or has_enough or size > limits.TRACE_FILE_BYTES:
+                return
+
+    @cached_property
+    def _values(self) -> list[object]:
+        lines = (line for line in self._lines if line.startswith(("{", "[")))
+        return [found.value for line in lines for found in _data(line, 1)]
+
+    @cached_property
+    def _rows(self) -> list[Row]:
+        if self._output_column is not None:
+            return [value for value in self._values if isinstance(value, dict)]
+        return [row for row in map(as_row, self._values) if row and not is_trace_file(row)]
+
+    def _is_one_conversation(self) -> bool:
+        first = next(iter(self._values), None)
+        return isinstance(first, dict) and first.get("role") in ("system", "developer", "user")
+
+    def _is_row_of_generations(self) -> bool:
+        if not self._lines or not _LIST_OF_TEXTS.match(self._lines[0]):
+            return False
+        if len(self._rows) != 1 or not (self.choice.has_markers or self.choice.is_users):
+            return False
+        columns = [self._rows[0].get(output.column) for output in self.choice.outputs]
+        return any(isinstance(column, list) and len(column) > 1 for column in columns)
 
 
-def text_lines(text: TextIO) -> Iterator[str]:
-    """A line past the limit is cut there, so that it spoils no other."""
-    while line := text.readline(limits.PASTE_CHARACTERS + 1):
-        yield line.removesuffix("\n")
-        while line and not line.endswith("\n"):
-            line = text.readline(limits.MIB)
+def _is_no_line_of_a_log(line: str) -> bool:
+    """It is part of data that runs over several lines, the end of a line that someone cut, or a model's text."""
+    if line in ("{", "[") or line.endswith(": ["):
+        return True
+    return (line.startswith(("...", "…")) and line.endswith("}")) or markers_in_use().match(line) is not None
 
 
 def has_reasoning(trace: Trace) -> bool:
     return bool(trace.server or markers_in_use().search(trace.text or ""))
 
 
-def _head(lines: Iterable[str]) -> list[str]:
-    """The first lines, less the middle of any stream, so that they reach past it however long it is."""
-    head: list[str] = []
-    size = chunks_in_a_row = 0
-    for line in lines:
-        size += len(line) + 1
-        if line := line.lstrip("\ufeff").strip():
-            is_chunk = len(line) < limits.MIB and _MID_STREAM.search(line)  # a saved trace is one huge line
-            chunks_in_a_row = chunks_in_a_row + 1 if is_chunk else 0
-            head += [line] * (chunks_in_a_row <= _LINES_TO_RECOGNISE // 8)
-        if len(head) == _LINES_TO_RECOGNISE or size > limits.TRACE_FILE_BYTES:
-            break
-    return head
-
-
 def _data(line: str, number: int) -> list[Found]:
+    if isinstance(line, DamagedLine):
+        return [Found(number, ValueError(line.cause))]
     if len(line) > limits.PASTE_CHARACTERS:
         return [Found(number, ValueError(f"The line is over the limit of {limits.PASTE_CHARACTERS:,} characters."))]
     if not line.isascii() and _UNDECODED.search(line):

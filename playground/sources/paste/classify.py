@@ -14,7 +14,7 @@ from playground.sources.exchanges.gather import LoneRequest, Outcome, read_respo
 from playground.sources.exchanges.reply import finish_reason_of
 from playground.sources.exchanges.request import read_request
 from playground.sources.paste.client_calls import arguments_sent
-from playground.sources.paste.commands import bodies_sent, hide_keys, without_commands
+from playground.sources.paste.commands import bodies_sent, without_commands
 from playground.sources.paste.ids import read_ids
 from playground.sources.paste.literals import TooDeep, check_nesting
 from playground.sources.paste.printed import finish_reason_in, read_printed
@@ -42,7 +42,7 @@ def read_paste(paste: str) -> list[Trace]:
     paste = paste.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     traces = _as_saved(paste) or _as_found(paste)
     for trace in traces:
-        trace.error = trace.error and hide_keys(trace.error, paste)[: limits.ERROR_CHARACTERS]
+        trace.error = trace.error and trace.error[: limits.ERROR_CHARACTERS]
     return traces
 
 
@@ -53,9 +53,9 @@ def _as_found(paste: str) -> list[Trace]:
     if _TOO_DEEP.match(text):
         raise TooDeep
     try:
-        return _as_ids(text, wrappings) or _as_data(text, wrappings, paste) or _as_text(text, wrappings, paste)
+        return _as_ids(text, wrappings) or _as_data(text, wrappings, paste) or _as_text(text, wrappings)
     except ServerError as error:
-        raise ValueError(hide_keys(str(error), paste)[: limits.ERROR_CHARACTERS]) from None
+        raise ValueError(str(error)[: limits.ERROR_CHARACTERS]) from None
 
 
 def read_data(value: object) -> list[Trace]:
@@ -94,14 +94,13 @@ def _as_ids(text: str, remarks: list[str]) -> list[Trace]:
     ]
 
 
-def _as_text(text: str, remarks: list[str], paste: str) -> list[Trace]:
-    safe = hide_keys(text, paste)
-    if failure := parser_failure_in(safe):
+def _as_text(text: str, remarks: list[str]) -> list[Trace]:
+    if failure := parser_failure_in(text):
         return [trace_of_failure(failure)]
     unread = unread_structure(text)
     shape = "Unrecognised input" if any(each.certain for each in unread) else "Plain text"
-    note = ", ".join([shape, *remarks, *["a key removed"] * (safe != text)])
-    return [Trace(untokenised_text=safe, note=note, unread=unread)]
+    note = ", ".join([shape, *remarks])
+    return [Trace(untokenised_text=text, note=note, unread=unread)]
 
 
 def _as_data(text: str, remarks: list[str], paste: str) -> list[Trace]:
@@ -124,7 +123,7 @@ def _as_data(text: str, remarks: list[str], paste: str) -> list[Trace]:
     if not traces:
         _refuse_if_no_output(faults, amid_prose=bool(other_lines), has_command=without_commands(paste) != paste)
         if any(isinstance(fault, LoneRequest) for fault in faults) and not other_lines:
-            return [Trace(untokenised_text=hide_keys(text, paste), note="Plain text", unread=[_LONE_REQUEST])]
+            return [Trace(untokenised_text=text, note="Plain text", unread=[_LONE_REQUEST])]
         return []
 
     _add_requests(traces, paste)
@@ -154,7 +153,7 @@ def _noted(traces: list[tuple[int, Trace]], remarks: list[str], bad_lines: int =
 
 def _add_requests(traces: list[tuple[int, Trace]], paste: str) -> None:
     """What the commands or a client's calls sent, where there is one for each response."""
-    values = [found.value for body in bodies_sent(paste) for found in Scan(hide_keys(body, paste))]
+    values = [found.value for body in bodies_sent(paste) for found in Scan(body)]
     values = values or arguments_sent(paste)
     requests, lines = list(filter(None, map(read_request, values))), sorted({line for line, _ in traces})
     by_line = dict(zip(lines, requests, strict=True)) if len(requests) == len(lines) else {}

@@ -5,12 +5,12 @@ import os
 import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl
 
 from playground import limits
-from playground.sources.credentials import without_credentials
 from playground.sources.exchanges.recorded import Recorded
 from playground.sources.recorder.capture import Capture
-from playground.sources.recorder.redaction import without_keys
+from playground.sources.redaction import Redactor, is_credential, without_credentials
 
 # The routes that generate. Others, such as those that embed or count tokens, take the same requests.
 _GENERATES = re.compile(r"(?:/completions?|/responses|/messages|/chat|/generate|[gG]enerateContent)/*$")
@@ -22,12 +22,14 @@ def is_logged(capture: Capture) -> bool:
 
 def line_of(capture: Capture) -> str:
     """Raises `ValueError` for an exchange that no row can hold."""
-    request = _data(without_keys(capture.request.text(), capture))
+    redactor = Redactor(_keys_sent(capture))
+    request = _data(redactor.text(capture.request.text()))
     if not isinstance(request, dict):
         raise ValueError("its request is not a JSON object")
     is_error = not 200 <= (capture.status_code or 0) < 300
-    body = _data(without_keys(capture.response.text(), capture, is_error))
-    route = without_keys(capture.route, capture)
+    response = capture.response.text()
+    body = _data(redactor.error(response) if is_error else redactor.text(response))
+    route = redactor.text(capture.route)
     recorded = Recorded(
         route, without_credentials(request), capture.status_code, body, capture.failure, capture.client_left
     )
@@ -35,6 +37,13 @@ def line_of(capture: Capture) -> str:
     if len(line) > limits.PASTE_CHARACTERS:
         raise ValueError(f"its row is longer than the limit of {limits.PASTE_CHARACTERS:,} characters")
     return line.encode(errors="backslashreplace").decode()  # half a surrogate pair goes back to being an escape
+
+
+def _keys_sent(capture: Capture) -> list[str]:
+    """No header is stored, but a body may repeat one."""
+    headers = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in capture.request.headers]
+    values = [value for name, value in (*headers, *parse_qsl(capture.query)) if is_credential(name)]
+    return [key for value in values for key in value.split()[-1:]]  # less "Bearer"
 
 
 def _data(text: str) -> Any:

@@ -7,13 +7,13 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
 from playground import limits
-from playground.sources.paste.commands import HIDDEN
+from playground.sources.redaction import Redactor
 from playground.sources.server.whole_request import ROUTES, Protocol, WholeRequest, protocol_of_route
 
 BAD_URL = "The server's URL must look like http://localhost:8000/v1."
 
 _ROUTE = re.compile(rf"(?:{'|'.join(ROUTES.values())}|/completions?|/models)?/*$")
-# Wider than `credentials.py`: here a wrong guess only hides a word of an error.
+# Wider than `is_credential`: here a wrong guess only hides a word of an error.
 _MAY_BE_SECRET = re.compile("key|token|secret|pass|auth|sig|code|credential|session", re.IGNORECASE)
 _LONGEST_SETTING = 19  # characters, as in 2025-04-01-preview. A longer value in a query may be a key, by any name.
 
@@ -60,7 +60,7 @@ class Endpoint:
         for name, value in parse_qsl(parts.query, keep_blank_values=True):
             if _MAY_BE_SECRET.search(name) or len(value or name) > _LONGEST_SETTING:
                 secrets |= {value or name, quote(value, safe=""), quote_plus(value)}
-        self._secrets = sorted(filter(None, secrets), key=len, reverse=True)
+        self._secrets = frozenset(secrets)
 
     def path_for(self, protocol: Protocol) -> str:
         return (self.root_path if protocol == "ollama" else self.api_path) + ROUTES[protocol]
@@ -73,9 +73,7 @@ class Endpoint:
 
     def safe(self, message: str) -> str:
         """A server may repeat a key in its error."""
-        for secret in self._secrets:
-            word = re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)"
-            message = re.sub(word, HIDDEN, message)
+        message = Redactor(self._secrets).error(message)
         return "".join(filter(str.isprintable, " ".join(message.split())))[: limits.ERROR_CHARACTERS]
 
     def anonymous(self, message: str) -> str:

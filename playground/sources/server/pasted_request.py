@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from playground import limits
-from playground.sources.credentials import without_credentials
+from playground.sources.door import open_input
 from playground.sources.paste.commands import Command, commands_in
 from playground.sources.paste.scan import Scan
 from playground.sources.protocols.update import Fields, at, fields_of, first, items_of
+from playground.sources.redaction import without_credentials
 from playground.sources.server.python_call import PythonCall, python_calls
 from playground.sources.server.whole_request import ROUTES, Protocol, WholeRequest, protocol_of_route
 from playground.validation import parse_json
@@ -48,7 +49,7 @@ def looks_like_request(text: str) -> bool:
 
 def requests_in(paste: str, protocol: Protocol | None = None) -> list[PastedRequest]:
     """`protocol` is for a request that names no route. Failing both, its fields tell."""
-    text = re.sub(r"\r\n?", "\n", paste.lstrip("\ufeff"))
+    text = re.sub(r"\r\n?", "\n", open_input(paste).text.lstrip("\ufeff"))
     commands = list(commands_in(text))
     if any(command.body for command in commands):
         found = [PastedRequest(command.line, each) for command in commands for each in _sent_by(command, protocol)]

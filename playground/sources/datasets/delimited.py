@@ -1,0 +1,77 @@
+"""CSV and its kin, as one line of JSON for each row."""
+
+import csv
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple, TextIO
+
+from playground import limits
+from playground.sources.datasets.lines import DamagedLine
+from playground.sources.datasets.output_column import is_known_name
+from playground.sources.suggest import markers_in_use
+
+_DELIMITERS = ",;\t|"
+_LINES_ABOVE = 10  # a title, comments or empty rows
+_NAME = re.compile(r"[^\n{}<>\"]{0,60}")
+
+
+class Header(NamedTuple):
+    line: int  # from 0
+    delimiter: str
+    names: list[str]
+
+
+def header_in(head: str, named_so: bool) -> Header | None:
+    """A line of names, one of which datasets use. In a file that is `named_so`, any names will do."""
+    lines = re.split(r"\r\n?|\n", head, maxsplit=_LINES_ABOVE)[: _LINES_ABOVE if named_so else 1]
+    headers = []
+    for number, line in enumerate(lines):
+        if line.lstrip().startswith(("{", "[")) or markers_in_use().search(line):
+            break
+        readings = [Header(number, each, _names(line, each)) for each in _DELIMITERS]
+        header = max(readings, key=lambda reading: len(reading.names))
+        if any(header.names) and all(map(_NAME.fullmatch, header.names)):
+            headers.append(header)
+    wide = [header for header in headers if sum(map(bool, header.names)) > 1]
+    known = [header for header in (wide + headers if named_so else wide) if any(map(is_known_name, header.names))]
+    return next(iter(known or (wide if named_so else [])), None)
+
+
+def rows(text: TextIO, header: Header) -> Iterator[str]:
+    """Empty rows are passed over. A row that does not fit the header is damaged."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.PASTE_CHARACTERS))
+    records = csv.reader(islice(text, header.line + 1, None), delimiter=header.delimiter, strict=True)
+    columns = _distinct(header.names)
+    while True:
+        try:
+            cells = next(records, None)
+        except csv.Error as error:
+            yield DamagedLine.of("…", f"The row's quotes are damaged or cut off: {error}.")
+            continue
+        if cells is None:
+            return
+        if not any(cell.strip() for cell in cells) or [cell.strip() for cell in cells] == header.names:
+            continue
+        if any(cells[len(columns) :]):
+            cause = f"The row has {len(cells):,} cells, and the header has {len(columns):,}."
+            yield DamagedLine.of(header.delimiter.join(cells).replace("\n", " "), cause)
+        else:
+            row = dict.fromkeys(columns) | dict(zip(columns, cells, strict=False))
+            yield json.dumps(row, ensure_ascii=False)
+
+
+def _names(line: str, delimiter: str) -> list[str]:
+    try:
+        return [name.strip() for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+    except csv.Error:
+        return []
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A column with no name, or with another's, must not be lost."""
+    columns: dict[str, None] = {}
+    for number, name in enumerate(names, 1):
+        columns[name if name and name not in columns else f"{name or 'column'}_{number}"] = None
+    return list(columns)

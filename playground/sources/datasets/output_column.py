@@ -1,0 +1,182 @@
+"""Which columns of a dataset hold the model's output. Their contents count first, and then their names."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from playground.sources.paste.scan import FIELD_OF_A_RESPONSE
+from playground.sources.suggest import markers_in_use
+
+Row = dict[str, Any]
+
+CONVERSATIONS = ("messages", "conversations", "conversation", "input", "prompt")
+QUESTIONS = ("prompt", "problem", "question", "instruction", "query", "input")
+PREFERENCES = ("chosen", "rejected")
+
+_USUAL_OUTPUTS = (
+    *("generations", "generation", "responses", "response", "completions", "completion", "outputs", "output"),
+    *("generated_solution", "model_response", "model_output"),
+)
+# Matches names such as raw_response, output_text, model_answer and response_2, but not response_id.
+_OUTPUT = re.compile(
+    r"(?:\w+_)?(?:(?:response|output|generation|completion|rollout|prediction|reply)s?"
+    r"|(?:model|llm|generated|predicted)_(?:answer|solution|text))(?:_(?:text|raw|[ab]|\d+))?"
+)
+_GOLD = re.compile(r"(?:^|_)(?:gold|golden|reference|ref|target|expected|correct|truth|gt|label|human)(?:_|$)")
+_ASKING = re.compile(f"system|{'|'.join(QUESTIONS)}")
+_REASONING = re.compile(r"(\w+_)??(?:reasoning|thinking|thought|cot)(?:_(?:content|trace|trajectory|text))?")
+_BESIDE_REASONING = ("solution", "attempt", "response", "answer", "output", "content")
+_OFTEN_GOLD = ("answer", "solution")
+_FACTS = ("id", "model", "model_name", "generator", "finish_reason", "finish_reasons", "tools", "tool_calls")
+_SWITCHES = {"on", "off", "low", "medium", "high"}  # a column named `reasoning` may hold a setting
+_DATA = re.compile(r"\s*(?:[\[{]|data:|event:|[A-Z]\w*\()")
+_TURNS = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content|from)["']""")
+
+
+class Output(NamedTuple):
+    column: str
+    reasoning: str | None = None  # the column of its reasoning, where the two are kept apart
+
+
+class Choice(NamedTuple):
+    """The outputs of every row. With none, a row may still hold a conversation, or a server's response."""
+
+    outputs: tuple[Output, ...] = ()
+    offered: tuple[str, ...] = ()  # the columns that a user could choose instead
+    has_markers: bool = False
+    is_users: bool = False
+
+
+class UnclearColumn(ValueError):
+    """It asks the user, who answers with one of `columns`."""
+
+    def __init__(self, message: str, columns: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.columns = columns
+
+
+def choose_outputs(rows: Sequence[Row], wanted: str | None = None) -> Choice:
+    """From the first rows of a dataset. `wanted` is the user's own choice."""
+    columns = _Columns(rows)
+    offered = tuple(columns.texts | columns.conversations)
+    if wanted is not None:
+        return Choice((columns.as_named(wanted, offered),), offered, is_users=True)
+    if marked := columns.marked():
+        return Choice(tuple(map(Output, marked)), offered, has_markers=True)
+    return Choice(columns.by_name(), offered)
+
+
+def plain_name(column: str) -> str:
+    """As a spreadsheet's "Raw response" would be named in code."""
+    return re.sub(r"[\s.-]+", "_", column.strip().lower())
+
+
+def is_known_name(column: str) -> bool:
+    name = plain_name(column)
+    return name in (*CONVERSATIONS, *QUESTIONS, *PREFERENCES) or is_output_name(name) or is_reasoning_name(name)
+
+
+def is_output_name(column: str) -> bool:
+    name = plain_name(column)
+    return bool(_OUTPUT.fullmatch(name)) and not _GOLD.search(name)
+
+
+def is_reasoning_name(column: str) -> bool:
+    return bool(_REASONING.fullmatch(plain_name(column)))
+
+
+def is_whole_response(text: str) -> bool:
+    return bool(_DATA.match(text) and FIELD_OF_A_RESPONSE.search(text))
+
+
+class _Columns:
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self._spelled = {plain_name(column): column for row in rows for column in row}
+        self._has_question = any(name in self._spelled for name in (*QUESTIONS, *CONVERSATIONS))
+        self.texts: dict[str, list[str]] = {}  # every text of each column that could be an output
+        self.conversations: dict[str, list[str]] = {}
+        self._lists: set[str] = set()
+        for row in rows:
+            for column, value in row.items():
+                self._add(column, value)
+
+    def _add(self, column: str, value: Any) -> None:
+        name = plain_name(column)
+        items = value if isinstance(value, list) else [value]
+        if name in _FACTS or not items:
+            return
+        is_turns = isinstance(value, list) and isinstance(items[0], dict) and bool(items[0].keys() & {"role", "from"})
+        if is_turns or (isinstance(value, str) and _TURNS.match(value)):
+            self.conversations[column] = []
+        elif all(isinstance(item, str) for item in items) and (is_output_name(name) or not _ASKING.search(name)):
+            self.texts.setdefault(column, []).extend(items)
+            if isinstance(value, list):
+                self._lists.add(column)
+
+    def as_named(self, wanted: str, offered: tuple[str, ...]) -> Output:
+        column = wanted if wanted in offered else self._spelled.get(plain_name(wanted))
+        if column is None:
+            names = ", ".join(self._spelled.values())
+            raise UnclearColumn(f"There is no column {wanted:.60}. The columns are {names:.400}.", offered)
+        if column in self.marked():
+            return Output(column)
+        return next((pair for pair in self._pairs() if pair.column == column), Output(column))
+
+    def marked(self) -> list[str]:
+        """A column with a reasoning marker is a raw output, which is the most complete form that a row can have."""
+        taken = {column for pair in self._pairs() if self._is_filled(pair) for column in pair}
+        marked = [
+            column
+            for column, texts in self.texts.items()
+            if column not in taken and self._may_be_raw(column) and any(map(markers_in_use().search, texts))
+        ]
+        named = [column for column in marked if is_output_name(column)]
+        return self._usual(named)[:1] or named or marked
+
+    def by_name(self) -> tuple[Output, ...]:
+        named = [column for column in self.texts if is_output_name(column) and self._may_be_raw(column)]
+        if lists := [column for column in self._usual(named) if column in self._lists]:
+            return (Output(lists[0]),)
+        pairs = self._pairs()
+        if not named or (pairs and all(plain_name(pair.column) not in _OFTEN_GOLD for pair in pairs)):
+            return tuple(pairs)
+        fullest = [column for column in named if all(self._holds(column, other) for other in named)]
+        if not fullest:
+            return ()
+        column = (self._usual(fullest) or fullest)[0]
+        thought = pairs[0].reasoning if pairs else None
+        return (Output(column, None if thought is None or self._holds(column, thought) else thought),)
+
+    def _may_be_raw(self, column: str) -> bool:
+        """With no question beside it, a column may be one field of a server's response, or of a log's record."""
+        name = plain_name(column)
+        if name in _USUAL_OUTPUTS:
+            return True
+        if name in PREFERENCES or _GOLD.search(name):
+            return False
+        return self._has_question or (is_output_name(name) and not any(map(is_whole_response, self.texts[column])))
+
+    def _pairs(self) -> list[Output]:
+        """Each column of reasoning, with the column of its answer."""
+        pairs = []
+        for name, column in self._spelled.items() if self._has_question else ():
+            found = _REASONING.fullmatch(name)
+            if found and not _GOLD.search(name) and set(self.texts.get(column, ())) - _SWITCHES:
+                with_prefix = [f"{found[1]}{end}" for end in _BESIDE_REASONING] if found[1] else []
+                likeliest = sorted(_BESIDE_REASONING, key=lambda end: end in _OFTEN_GOLD)
+                answers = [self._spelled[each] for each in (*with_prefix, *likeliest) if each in self._spelled]
+                pairs += [Output(answer, column) for answer in answers[:1]]
+        return pairs
+
+    def _is_filled(self, pair: Output) -> bool:
+        """Whether its answer is surely the model's. Beside a raw output, `answer` is the right one."""
+        return plain_name(pair.column) not in _OFTEN_GOLD or not any(map(is_output_name, self.texts))
+
+    def _usual(self, columns: list[str]) -> list[str]:
+        usual = [column for column in columns if plain_name(column) in _USUAL_OUTPUTS]
+        return sorted(usual, key=lambda column: (column not in self._lists, _USUAL_OUTPUTS.index(plain_name(column))))
+
+    def _holds(self, column: str, other: str) -> bool:
+        """Whether the other's texts were mostly taken out of this one's, as a final answer is."""
+        pairs = list(zip(self.texts[column], self.texts[other], strict=False))
+        return 2 * sum(part.strip() in whole for whole, part in pairs) > len(pairs)

@@ -1,0 +1,74 @@
+"""The traces of one document, which the door has opened: text of any shape, or data."""
+
+from itertools import islice
+
+from playground.sources.datasets.columns import as_row, row_responses
+from playground.sources.datasets.log import has_reasoning
+from playground.sources.datasets.output_column import choose_outputs
+from playground.sources.paste.classify import read_data, read_paste
+from playground.sources.paste.ids import read_ids
+from playground.sources.paste.mending import Damage
+from playground.sources.paste.scan import Scan
+from playground.trace import Trace
+
+
+def traces_in_text(text: str, output_column: str | None) -> list[Trace]:
+    """One row of a dataset counts only with reasoning in it: a model may answer in such JSON too."""
+    if output_column is not None:
+        return _in_named_column(_only_value(text), output_column)
+    traces = read_paste(text)
+    first = traces[0]
+    if first.server or first.trace_set.from_file:
+        return traces
+    is_unread = any(each.certain for each in first.unread)
+    if not is_unread and not (first.text or "").lstrip().startswith("{"):
+        return traces
+    value = _only_value(first.text or "", alone=not is_unread)
+    row = as_row(value)
+    if row is None or not (is_unread or choose_outputs([row]).has_markers):
+        return traces
+    in_row = _traces_of_row(value)
+    return in_row if any(map(has_reasoning, in_row)) else traces
+
+
+def traces_in_data(data: object, output_column: str | None) -> list[Trace]:
+    if output_column is not None:
+        return _in_named_column(data, output_column)
+    ids = data.get("sequences", data) if isinstance(data, dict) else data  # as `generate` returns them
+    are_ids = isinstance(ids, list) and ids and isinstance(ids[0], int | list)
+    if are_ids and read_ids(str(ids)):
+        return read_paste(str(ids))
+    try:
+        return read_data(data)
+    except ValueError:
+        if row := _traces_of_row(data):
+            return row
+        raise
+
+
+def _only_value(text: str, alone: bool = False) -> object:
+    """With `alone`, no other text may stand beside it."""
+    scan = Scan(text)
+    data = list(islice(scan, 2))
+    if len(data) != 1 or data[0].damage not in Damage.SYNTAX or (alone and scan.other_lines):
+        return None
+    return data[0].value
+
+
+def _traces_of_row(value: object) -> list[Trace]:
+    responses = row_responses(value)
+    traces = [response for response in responses if isinstance(response, Trace)]
+    return traces if len(traces) == len(responses) else []
+
+
+def _in_named_column(row: object, column: str) -> list[Trace]:
+    if not isinstance(row, dict):
+        raise ValueError(f"There is no column {column:.60}: this is no dataset, and no row of one.")
+    traces = []
+    for response in row_responses(row, choose_outputs([row], column)):
+        if isinstance(response, ValueError):
+            raise response
+        traces.append(response)
+    if not traces:
+        raise ValueError(f"The column {column:.60} holds no output.")
+    return traces

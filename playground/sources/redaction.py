@@ -1,0 +1,339 @@
+"""The one redactor. It takes keys out of whatever is opened, recorded, or said by a server.
+
+A model writes about keys too, so how much evidence a value needs depends on where it stands. Above an output, any
+literal that is named as a key goes. In the model's own words, only one that looks as if a provider had issued it.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from pydantic_core import SchemaValidator, ValidationError, core_schema
+
+from playground.parsing.registry import sound_formats
+from playground.sources.suggest import markers_in_use
+
+HIDDEN = "[key removed]"
+
+_REMEMBERED_KEYS = 64
+_NAME_CHARACTERS = 60
+
+# These patterns run in Rust's engine as well as in Python's, so they use no lookaround.
+_QUOTE = r"""\\{0,3}["'`]"""
+_ASSIGNS = (
+    rf"(?:{_QUOTE})?\]?[ \t]{{0,9}}(?:: ?(?:str|string) ?=|:=|=>|[:=])\s{{0,40}}"  # code, JSON, YAML, headers, URLs
+    rf"|{_QUOTE},\s{{0,40}}"  # a pair, or the default of os.getenv
+    r"""|\(|["']?\s{1,40}value: """  # a builder's method, or Kubernetes
+)
+_LEAD = rf"(?:SecretStr\(|\[)?(?:[bfr]?{_QUOTE})?(?:(?i:bearer|basic|token|api-key) )?"
+_VALUE_START = r"[A-Za-z0-9_+/.!@#%^*~:=-]"
+_NAMED = (
+    rf"(?i:(?:api ?|[-_]|secret|access)key|[-_a-z]token|secret|passw(?:or)?d|authorization|cookie)(?:{_ASSIGNS})"
+    r"|(?i:--[a-z-]{0,30}(?:key|token|password|secret)|--user|api key (?:provided|is):?|bearer)(?: |\\\n){1,20}"
+    r"|(?:API_KEY|HF_TOKEN| -u) "
+)
+# A log has "token" and "key" at every turn, so these count only before a long value.
+_VAGUELY_NAMED = rf"(?i:key|token|auth|sig|session(?:[-_]?id)?)(?:{_ASSIGNS})"
+_SHAPES = (
+    r"sk-[A-Za-z0-9_-]{12,}|(?:hf|gsk|gh[opsu]|github_pat|r8|fw|sk|tgp_v1)_[A-Za-z0-9_-]{16,}"
+    r"|(?:xai|nvapi|pplx|csk|glpat|xox[abp])-[A-Za-z0-9_-]{16,}|AIza[A-Za-z0-9_-]{30,}|A[KS]IA[A-Z0-9]{16}"
+)
+_CANDIDATE = (
+    rf"(?P<named>{_NAMED}){_LEAD}(?P<start>{_VALUE_START}{{4}})"
+    rf"|(?P<vague>{_VAGUELY_NAMED}){_LEAD}(?P<long>[A-Za-z0-9_+/.%-]{{16}})"
+    r"""|://[^\s/@:"'\\]{0,80}:(?P<login>[^\s/@"'\\]{1,200})@"""
+    rf"""|auth=\(["'][^\s"']{{1,80}}["'], ?["'](?P<pair>[^\s"']{{1,200}})"""
+    rf"|(?:^|[^A-Za-z0-9]|\\[nrt]|-u|%20)(?P<shaped>{_SHAPES})"
+)
+_QUOTED_VALUE = re.compile(r"""[^\s"'`\\]+""")
+_BARE_VALUE = re.compile(r"""[^\s"'`\\,;&|<>()\[\]{}]*[^\s"'`\\,;&|<>()\[\]{}.:]""")
+
+_END_OF_A_NAME = re.compile(r"[\w-]*\Z")
+_SURE_NAME = re.compile(
+    r"api[-_ ]?key|authorization|bearer|cookie|client[-_]?secret|(?:access|secret|subscription|master)[-_]?key"
+    r"|(?:access|api|auth|hf|hub|refresh|session)[-_]?token|^-u |^--user",
+    re.IGNORECASE,
+)
+_PASSWORD_NAME = re.compile(r"(?i:passw|secret)|[A-Z]_(?:KEY|TOKEN)")
+# Fields of a request that end in "key" or "token", and are settings.
+_SETTING_NAME = re.compile(r"prompt_cache_key|(?:bos|eos|pad|stop|max)_token", re.IGNORECASE)
+_CREDENTIAL_FIELD = re.compile(
+    r"(?:.*[-_])?(?:(?:api)?key|token|secret|password|authorization|headers|sig)", re.IGNORECASE
+)
+_REMOTE_TOOLS = ("tools", "mcp_servers")
+
+_PLACEHOLDER = re.compile(
+    r"^[$<{\[]|^%\w+%$|(?<![a-z0-9])(?:your|insert|replace)|example|placeholder|redacted|x{5}|\*{3}|\.\.\.|…"
+    r"|^(?:sk-)?x+$|^(?:empty|none|null|true|false|dummy|ollama|lm-studio|not-needed|string|bearer|basic)$",
+    re.IGNORECASE,
+)
+# Such as my-api-key, or a variable such as OPENAI_API_KEY or settings.token.
+_ONLY_NAMES_A_KEY = re.compile(r"(?:[a-z_.:-]{0,60}[-_.:]|api)?(?:key|token|secret|pass(?:word)?|here)", re.IGNORECASE)
+_VARIABLE = re.compile(r"[A-Za-z_]+(?:\.[A-Za-z_]+)+|[a-z]+(?:_[a-z]+)+|[A-Z]+(?:_[A-Z]+)+")
+_MADE_UP = re.compile(r"abc|123|xyz|^.{0,9}$|^[a-z_-]+$")  # as in the code block of an answer with no thought
+_RUN = re.compile(r"[A-Za-z0-9]{10,}")
+
+_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
+# The text in a response or a row, and the arguments of a call. An error, an address or a command is no model's.
+_TEXT_IN_DATA = re.compile(
+    rf'"(?!(?:message|error|detail|msg|url|cmd|command|value|traceback)")\w{{1,60}}": ?(?:\[ ?(?:{_STRING}, ?)*)?'
+    rf'(?P<text>{_STRING})|"(?:arguments|args|input)": ?\{{[^{{}}]*\}}'
+    r"|\b(?:content|reasoning|reasoning_content|thinking|text)(?:=|': )"
+    rf"(?:{_STRING}|'[^'\\\n]*(?:\\.[^'\\\n]*)*')"
+)
+_FENCED = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.MULTILINE | re.DOTALL)
+_COMMAND = re.compile(r"\bcurl(?:\.exe)?[ \\](?:[\\`^]\n|\n(?= +-)|.)*")
+_PROGRAM = re.compile(r"Traceback \(most recent call|\wError: |Error code: \d|^(?:POST|GET) \S+ HTTP/", re.MULTILINE)
+
+
+class _Place(Enum):
+    SETUP = auto()  # what the user ran, or what a program printed
+    UNKNOWN = auto()
+    OUTPUT = auto()  # a model's words, or the text of a message
+
+
+class _Candidate(NamedTuple):
+    start: int
+    end: int
+    name: str  # what calls it a key; empty where only its shape does
+
+
+class Redactor:
+    """It remembers the keys that it finds or is given, since a server's error or a later line may repeat one."""
+
+    def __init__(self, keys: Iterable[str] = ()) -> None:
+        self._keys = {key for key in keys if key}
+        self._repeats = _any_of(filter(_is_no_word, self._keys))
+
+    def text(self, text: str) -> str:
+        """`text` with `HIDDEN` for each key. Data stays well formed, and lines keep their numbers."""
+        if _may_hold_a_key(text):
+            text = self._without_new_keys(text)
+        return self._repeats.sub(HIDDEN, text) if self._repeats else text
+
+    def error(self, message: str) -> str:
+        """No model wrote it, so a key goes even if it is a plain word, such as `EMPTY`."""
+        for key in sorted(self._keys, key=len, reverse=True):
+            pattern = re.escape(key) if len(key) >= 8 else rf"(?<![\w\\]){re.escape(key)}(?!\w)"
+            message = re.sub(pattern, HIDDEN, message)
+        return self.text(message)
+
+    def _without_new_keys(self, text: str) -> str:
+        places = _Places(text)
+        keys = [each for each in _candidates(text) if _is_key(text[each.start : each.end], each, places)]
+        pieces = []
+        position = 0
+        for key in keys:
+            pieces += [text[position : key.start], HIDDEN]
+            position = key.end
+            self._remember(text[key.start : key.end].rpartition(":")[2])  # a login is user:password
+        return "".join([*pieces, text[position:]])
+
+    def _remember(self, key: str) -> None:
+        if key not in self._keys and len(self._keys) < _REMEMBERED_KEYS and _is_no_word(key):
+            self._keys.add(key)
+            self._repeats = _any_of(filter(_is_no_word, self._keys))
+
+
+def without_credentials(request: dict[str, Any]) -> dict[str, Any]:
+    """For a request that is sent again or logged. Gateways take a key as a field, and a remote tool takes its own."""
+    kept = _public_fields(request)
+    for name in _REMOTE_TOOLS:
+        if isinstance(tools := kept.get(name), list):
+            kept[name] = [_public_fields(tool) if isinstance(tool, dict) else tool for tool in tools]
+    return kept
+
+
+def _public_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: value for name, value in fields.items() if not (is_credential(name) and isinstance(value, str | dict))
+    }
+
+
+def is_credential(name: str) -> bool:
+    """For a field or a header. The name must match whole, since to drop any other field changes the request."""
+    return bool(_CREDENTIAL_FIELD.fullmatch(name)) and not _SETTING_NAME.fullmatch(name)
+
+
+def _may_hold_a_key(text: str) -> bool:
+    """Every line of a log comes here. Rust's engine, which pydantic has, is many times quicker to say no."""
+    try:
+        _quick_search().validate_python(text)
+    except ValidationError as error:
+        return error.errors(include_input=False)[0]["type"] != "string_pattern_mismatch"  # it refuses surrogates
+    return True
+
+
+@cache
+def _quick_search() -> SchemaValidator:
+    return SchemaValidator(core_schema.str_schema(pattern=_CANDIDATE))
+
+
+def _candidates(text: str) -> Iterator[_Candidate]:
+    search = re.compile(_CANDIDATE).search
+    position = 0
+    while found := search(text, position):
+        group = str(found.lastgroup)
+        start, position = found.span(group)
+        if group == "shaped":
+            yield _Candidate(start, position, "")
+        elif group in ("login", "pair"):
+            yield _Candidate(start, position, "authorization")
+        elif candidate := _named_value(text, found, start):
+            position = candidate.end
+            yield candidate
+        else:
+            position = start  # it may yet have the shape of a key
+
+
+def _named_value(text: str, found: re.Match[str], start: int) -> _Candidate | None:
+    """None for what is no literal, such as a variable or a call."""
+    before = text[max(found.start() - _NAME_CHARACTERS, 0) : found.start()]
+    naming = found["named"] or found["vague"]
+    name = naming.lstrip() if naming.startswith(" ") else _END_OF_A_NAME.findall(before)[0] + naming
+    is_quoted = any(quote in text[found.start() + len(naming) : start] for quote in "\"'`")
+    value = (_QUOTED_VALUE if is_quoted else _BARE_VALUE).match(text, start)
+    if value is None or _SETTING_NAME.match(name):
+        return None
+    if name.startswith(("-u ", "--user")) and ":" not in value[0]:  # as in `python -u run.py`
+        return None
+    if not is_quoted:
+        is_code = text.startswith(("(", "["), value.end()) or naming.rstrip().endswith((",", "("))
+        is_sentence = naming.endswith(" ") and not naming.startswith("-") and _is_a_word(value[0])
+        if is_code or is_sentence or value[0].isdigit() or _VARIABLE.fullmatch(value[0]):
+            return None
+    elif naming.rstrip().endswith(",") and (_is_a_word(value[0]) or _VARIABLE.fullmatch(value[0])):
+        return None  # a list of names, such as ["api_key", "model"]
+    return _Candidate(start, value.end(), name)
+
+
+def _is_key(value: str, candidate: _Candidate, places: "_Places") -> bool:
+    if _PLACEHOLDER.search(value):
+        return False
+    name = candidate.name
+    has_shape = re.match(_SHAPES, value) is not None
+    is_sure = bool(_SURE_NAME.search(name))
+    if _looks_issued(value) and (is_sure or has_shape):
+        return True
+    place = places.at(candidate.start, value)
+    if place is _Place.OUTPUT:
+        return False
+    if _ONLY_NAMES_A_KEY.fullmatch(value) and (place is _Place.UNKNOWN or value.isupper()):
+        return False
+    if place is _Place.UNKNOWN and len(value) < 12 and _is_counting(value):
+        return False
+    if is_sure or (value.startswith("sk-") and not value.replace("-", "").isalpha()):
+        return True
+    if place is _Place.SETUP:
+        return bool(name) and (bool(_PASSWORD_NAME.search(name)) or _looks_issued(value))
+    return _looks_issued(value) and bool(_PASSWORD_NAME.search(name) or "token" in name.lower())
+
+
+def _looks_issued(value: str) -> bool:
+    """It has a long run of random letters and digits."""
+    for run in _RUN.findall(value):
+        has_both = not run.isalpha() and not run.isdigit()
+        has_mixed_case = len(run) >= 20 and 0.2 < sum(map(str.isupper, run)) / len(run) < 0.8
+        if (has_both or has_mixed_case) and not _is_counting(run):
+            return True
+    return False
+
+
+def _is_counting(value: str) -> bool:
+    """People and models make up keys such as abc123def456."""
+    digits = [sign for sign in value if sign.isdigit()]
+    letters = [sign for sign in value.lower() if sign.isalpha()]
+    steps = [ord(second) - ord(first) for signs in (digits, letters) for first, second in pairwise(signs)]
+    return sum(step in (0, 1) for step in steps) >= 0.8 * len(steps)
+
+
+def _is_a_word(value: str) -> bool:
+    return len(value) < 16 and value.replace("-", "").isalpha() and value[1:].islower()
+
+
+def _is_no_word(key: str) -> bool:
+    """A local server's key is often a plain word. To remove that wherever it stands would falsify an output."""
+    if len(key) >= 20:
+        return True
+    return len(key) >= 7 and not key.isdigit() and not _is_a_word(key) and not (key.isalpha() and len(key) < 12)
+
+
+def _any_of(keys: Iterable[str]) -> re.Pattern[str] | None:
+    longest_first = sorted(keys, key=len, reverse=True)
+    return re.compile("|".join(map(re.escape, longest_first))) if longest_first else None
+
+
+class _Spans:
+    def __init__(self, matches: Iterable[re.Match[str]]) -> None:
+        self._matches = list(matches)
+        self._starts = [found.start() for found in self._matches]
+
+    def around(self, position: int) -> re.Match[str] | None:
+        number = bisect_right(self._starts, position) - 1
+        return self._matches[number] if number >= 0 and position < self._matches[number].end() else None
+
+
+class _Places:
+    """Whose words stand where in a text. Few texts need to know, so each part is worked out when it is asked for."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def at(self, position: int, value: str) -> _Place:
+        data = self._data.around(position)
+        if data and data["text"] != f'"{value}"' and not data[0].lower().startswith('"authorization"'):
+            return _Place.OUTPUT
+        is_fenced = self._fences.around(position) is not None
+        if self._commands.around(position) and not is_fenced:
+            return _Place.SETUP
+        marker = self._first_marker
+        if marker and position > marker.start():
+            is_past_output = marker.start() < self._last_traceback < position
+            return _Place.SETUP if is_past_output else _Place.OUTPUT
+        if self._shows_a_program or (marker and marker[0] not in _closers()):
+            return _Place.SETUP
+        is_example = is_fenced and not self._has_several_parts and bool(_MADE_UP.search(value))
+        return _Place.OUTPUT if is_example else _Place.UNKNOWN
+
+    @cached_property
+    def _data(self) -> _Spans:
+        return _Spans(_TEXT_IN_DATA.finditer(self._text))
+
+    @cached_property
+    def _fences(self) -> _Spans:
+        return _Spans(_FENCED.finditer(self._text))
+
+    @cached_property
+    def _commands(self) -> _Spans:
+        return _Spans(_COMMAND.finditer(self._text))
+
+    @cached_property
+    def _first_marker(self) -> re.Match[str] | None:
+        """That a model wrote. Code has one in quotes, and a bug report after a space."""
+        for marker in markers_in_use().finditer(self._text):
+            is_named = self._text[marker.start() - 1 : marker.start()] in (" ", '"', "'")
+            if not is_named and not self._data.around(marker.start()):
+                return marker
+        return None
+
+    @cached_property
+    def _last_traceback(self) -> int:
+        return self._text.rfind("Traceback (most recent call")
+
+    @cached_property
+    def _shows_a_program(self) -> bool:
+        return any(not self._data.around(sign.start()) for sign in _PROGRAM.finditer(self._text))
+
+    @cached_property
+    def _has_several_parts(self) -> bool:
+        """A report fences its code and then the output, where an answer fences only code."""
+        return bool(self._first_marker and self._fences.around(self._first_marker.start()))
+
+
+@cache
+def _closers() -> frozenset[str]:
+    return frozenset(closer for format in sound_formats() for closer in format.closers)

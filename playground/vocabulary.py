@@ -23,6 +23,8 @@ _BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
 
 
 class Vocabulary:
+    infers_ids = False  # a model's output comes as text, and its IDs are only looked up in this
+
     def __init__(self, tokenizer: "Tokenizer", name: str | None = None, end_of_turn: Iterable[str] = ()) -> None:
         if tokenizer.truncation or tokenizer.padding:  # either would falsify `encode`; the caller's is left as it is
             tokenizer = copy.deepcopy(tokenizer)
@@ -87,6 +89,7 @@ class Vocabulary:
     def stamp(self, trace: Trace) -> None:
         """Record what parsers need of this vocabulary, so that the trace opens without it."""
         trace.tokenizer = self.name
+        trace.retokenised = trace.retokenised or self.infers_ids
         trace.added_tokens = dict(self.added_tokens)
         trace.special_ids = list(self.special_ids)
         trace.end_of_turn = list(self.end_of_turn)

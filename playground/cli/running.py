@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from playground.analysis.quoting import printable
+from playground.cli.terminal import show
 from playground.trace import Trace
+from playground.trace.server import ENGINE_TITLES
 
 if TYPE_CHECKING:
     from playground.generation.runtime import Runtime
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 
 Url = Annotated[
     str | None,
-    typer.Option("--url", metavar="URL", help="Run on your vLLM, SGLang or llama.cpp server, such as localhost:8000."),
+    typer.Option("--url", metavar="URL", help="Run on vLLM, SGLang, llama.cpp or Ollama, such as localhost:8000."),
 ]
 Key = Annotated[
     str | None, typer.Option("--key", metavar="KEY", help="The server's key. By default, PLAYGROUND_SERVER_KEY.")
@@ -56,6 +58,8 @@ def served_runtime(
     if url is None:
         if key is not None:
             raise ValueError("--key needs --url, to name the server.")
+        if trace and model is None:
+            _offer_its_server(trace)
         return None
     if has_local_flags:
         raise ValueError("--precision and --trust-remote-code are for a local model, and cannot apply with --url.")
@@ -65,6 +69,19 @@ def served_runtime(
     if trace:
         runtime.spell(trace)
     return runtime
+
+
+def _offer_its_server(trace: Trace) -> None:
+    """No trace holds an address. A pasted reply may name a model that runs here, but the user's own named an alias."""
+    from playground.generation.served.server import USUAL_ADDRESSES, engine_behind
+
+    if (engine := engine_behind(trace)) is None:
+        return
+    example = f"--url {USUAL_ADDRESSES[engine]}"
+    offer = f"This trace came from {ENGINE_TITLES[engine]}. To run there, add its address, such as {example}."
+    if trace.origin != "pasted":
+        raise ValueError(f"{offer} To run a model here instead, name it with --model.")
+    show(offer, err=True)
 
 
 def server_key(given: str | None) -> str | None:

@@ -157,6 +157,10 @@ def _show_ending(trace: Trace) -> None:
     ]
     if trace.runner:
         facts.append(f"runner: {trace.runner}")
+    if trace.retokenised:
+        facts.append("IDs re-tokenised from text")
+    if trace.context_full:
+        facts.append("the context is full")
     if trace.settings.get("json_schema"):
         began = trace.grammar_start
         facts.append("schema never enforced" if began is None else f"schema enforced from token {began:,}")

@@ -110,7 +110,7 @@ def _inherit(trace: Trace, parent: Trace, fork: int, vocabulary: Vocabulary) -> 
     trace.prompt, trace.earlier_reasoning = parent.prompt, parent.earlier_reasoning
     trace.prompt_tokens, trace.tokens = parent.prompt_tokens, (parent.tokens or [])[:fork]
     trace.token_seconds = (parent.token_seconds + [0.0] * fork)[:fork]
-    trace.retokenised = parent.retokenised
+    trace.retokenised = trace.retokenised or parent.retokenised
     if parent.answer_now_at is not None and parent.answer_now_at < fork:
         trace.answer_now_at = parent.answer_now_at
     if token := foreign_token(parent, vocabulary):

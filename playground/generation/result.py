@@ -9,6 +9,6 @@ from playground.trace import Trace
 
 def result_of(trace: Trace, lane: Lane, tokens: bool = False) -> dict[str, Any]:
     result = asdict(lane.split)
-    for name in ("prompt_ids", "output_ids", "finish_reason", "stop_reason", "grammar_start"):
+    for name in ("prompt_ids", "output_ids", "finish_reason", "stop_reason", "grammar_start", "retokenised"):
         result[name] = getattr(trace, name)
     return result | ({"tokens": [asdict(token) for token in trace.tokens or ()]} if tokens else {})

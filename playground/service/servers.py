@@ -20,7 +20,11 @@ class Servers:
 
     def note(self, trace: Trace, request: ServerRequest) -> None:
         if not self._public and (trace.server is None or trace.server.engine in JOB_ENGINES):
-            self._by_set[trace.trace_set] = ServerRequest(request.url, request.key, trace.model)
+            self.choose(trace, ServerRequest(request.url, request.key, trace.model))
+
+    def choose(self, trace: Trace, request: ServerRequest) -> None:
+        """The visitor has named this server and model for the trace."""
+        self._by_set[trace.trace_set] = request
 
     def of(self, trace: Trace | None, model: str | None) -> ServerRequest | None:
         """A reply by another model joins the same set, and does not go to its server."""
@@ -28,6 +32,6 @@ class Servers:
         return request if request and request.model == model else None
 
 
-def connect(request: ServerRequest) -> Generator[Progress, None, ServedRuntime]:
+def connect(request: ServerRequest, preferred: str | None = None) -> Generator[Progress, None, ServedRuntime]:
     """On a thread, so that Stop does not wait for a silent server."""
-    return watch(lambda _: ServedRuntime(request.url, request.key, request.model), WAITING)
+    return watch(lambda _: ServedRuntime(request.url, request.key, request.model, preferred), WAITING)

@@ -1,18 +1,24 @@
 """Finding where the answer of the trace on screen settles."""
 
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
+from typing import Literal
 
 from playground import limits
 from playground.analysis.quoting import without_folders
 from playground.generation.job import settle_job
-from playground.generation.served.server import is_server_runner
+from playground.generation.served.server import USUAL_ADDRESSES, engine_behind
 from playground.models.catalogue import Precision
+from playground.models.progress import Progress
 from playground.service.backend import Backend
 from playground.service.forms import Form
+from playground.service.servers import connect
 from playground.service.visitor.activity import Activity, Stream
 from playground.service.visitor.visitor import Visitor
+from playground.sources.server.endpoint import ServerRequest
 from playground.trace import Trace
+from playground.trace.server import ENGINE_TITLES
 from playground.view.patches import Json
 
 
@@ -21,6 +27,10 @@ class SettleForm(Form):
     precision: Precision = "auto"
     agreed: str = ""  # the model of the offer that the visitor took
     question: str = ""
+    # Where to run a server's trace, once the visitor has said so.
+    place: Literal["server", "here"] | None = None
+    url: str = ""
+    key: str = ""
 
 
 def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activity) -> Stream:
@@ -28,16 +38,21 @@ def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activ
     trace, question = visitor.screen.trace, form.question.strip()
     points = backend.policy.settle_points(trace, limits.SETTLE_POINTS)
     backend.policy.prompt(question)
-    own = _own_model(backend, trace)
-    model = own or backend.policy.model(form.model)
     needs_question = not (trace.prompt or trace.messages)
-    if form.agreed != model or (needs_question and not question):
-        download = backend.download_size(model, trace)
-        if download or needs_question or not own:
-            offer = _offer(model, bool(own), points, download, needs_question)
-            with visitor.screen.lock:
-                visitor.screen.tell(settleOffer=offer if visitor.screen.trace is trace else None)
-            return
+    own = _own_model(backend, trace)
+    engine = None if own or backend.policy.public else engine_behind(trace)
+    if engine and form.place == "server":
+        model = yield from _choose_server(backend, trace, form)
+    elif engine and form.place is None and not form.agreed:
+        _tell(visitor, trace, _offer_of_server(backend, engine, form.model, points, needs_question))
+        return
+    else:
+        model = own or backend.policy.model(form.model)
+        if form.agreed != model or (needs_question and not question):
+            download = backend.download_size(model, trace)
+            if download or needs_question or not own:
+                _tell(visitor, trace, _offer(model, bool(own), points, download, needs_question))
+                return
 
     with visitor.screen.lock:
         visitor.screen.tell(settleOffer=None)
@@ -63,11 +78,24 @@ def _own_model(backend: Backend, trace: Trace) -> str | None:
     """The model of its server, or the one that began these early answers or wrote it here, if this app may run it."""
     if backend.servers.of(trace, trace.model):
         return trace.model
-    if is_server_runner(trace.runner):  # a saved trace does not say where its server is
+    if trace.runner and engine_behind(trace):  # a saved trace does not say where its server is
         return None
     wrote = trace.model if trace.origin in ("generated", "recorded") else None
     model = trace.settling.model if trace.settling else wrote
     return model if not backend.policy.public or model in backend.options.models else None
+
+
+def _choose_server(backend: Backend, trace: Trace, form: SettleForm) -> Generator[Progress, None, str]:
+    """Gives the model that will answer: the trace's own, if the server has it."""
+    request = ServerRequest(*backend.policy.server(form.url, form.key))
+    runtime = yield from connect(request, trace.model)
+    backend.servers.choose(trace, replace(request, model=runtime.model))
+    return runtime.model
+
+
+def _tell(visitor: Visitor, trace: Trace, offer: Json) -> None:
+    with visitor.screen.lock:
+        visitor.screen.tell(settleOffer=offer if visitor.screen.trace is trace else None)
 
 
 def _with_lead_format(visitor: Visitor) -> Trace:
@@ -88,3 +116,11 @@ def _offer(model: str, is_own: bool, points: int, download: str | None, needs_qu
         "This trace has no prompt, so give the question that it answers." if needs_question else None,
     ]
     return {"model": model, "text": " ".join(filter(None, sentences)), "needsQuestion": needs_question}
+
+
+def _offer_of_server(backend: Backend, engine: str, local_model: str, points: int, needs_question: bool) -> Json:
+    """The address is the engine's usual one, and never the trace's word. Nothing is sent until the visitor agrees."""
+    offer = _offer(f"your {ENGINE_TITLES[engine]} server", True, points, None, needs_question)
+    # An empty address stands for the one that was set at start-up, which may hold a password.
+    url = "" if backend.options.server_url else USUAL_ADDRESSES[engine]
+    return offer | {"server": {"url": url, "instead": local_model.rstrip("/").rpartition("/")[2]}}

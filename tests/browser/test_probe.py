@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.mock_server import HANG, mock_server
-from tests.support.responses import chat
+from tests.support.responses import chat, chunk, sse
 from tests.support.servers.llama_cpp import llama_cpp
 from tests.support.servers.model import ANSWER, REASONING
 
@@ -55,3 +55,13 @@ def test_cancel_keeps_the_finished_trials(visit):
         expect(probe).to_contain_text("Stopped after 1 trial.")
         assert server.hung_up.wait(30)
     expect(visit.answer).to_have_text("Four.")
+
+
+def test_a_stream_that_stalls_says_that_it_is_waiting(visit):
+    with mock_server(lambda _: (200, [sse(chunk({"reasoning": "So far"}), done=False), HANG]), "other") as server:
+        fill(visit, server.url, "2+2?")
+        visit.click("Send")
+        expect(visit.reasoning).to_have_text("So far")
+        expect(visit.status).to_contain_text("Waiting for the server: nothing new for")
+        visit.click("Cancel")
+        expect(visit.status).to_be_empty()

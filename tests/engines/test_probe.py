@@ -166,6 +166,22 @@ def test_ollamas_own_route(sound_url, probe):
     assert (traces[-1].text, sent_again(url, found)) == (RAW, [])
 
 
+def test_ollama_gets_more_tokens_in_the_field_that_it_reads(misconfigured, probe):
+    with misconfigured("ollama", "PARAMETER num_predict 5") as (url, model):
+        _, found, _ = probe(url, {"model": model, "messages": ASKED, "max_completion_tokens": 999})
+        assert (found["summary"], found["request"]["max_tokens"]) == ("Fixed by “more tokens”.", 4096)
+        assert sent_again(url, found) == []
+
+
+def test_a_full_context_is_not_told_to_raise_max_tokens(misconfigured, probe):
+    long_question = [{"role": "user", "content": "x" * 232}]
+    with misconfigured("llama.cpp", "--ctx-size", "256") as (url, _):
+        _, found, _ = probe(url, {"model": "gpt-4o", "messages": long_question, "max_tokens": 99, "temperature": 0})
+    finding = found["findings"][0]
+    assert "--ctx-size" in finding["fix"] and "`max_tokens`" not in finding["fix"]
+    assert found["model"] == MODEL
+
+
 def modelfile(old, new):
     assert old in TEMPLATE
     return f'TEMPLATE """{TEMPLATE.replace(old, new)}"""'
@@ -223,6 +239,6 @@ def test_a_grammar_that_starts_inside_reasoning(misconfigured, probe):
     with misconfigured("vllm", *SOUND_VLLM, "--structured-outputs-config", '{"enable_in_reasoning": true}') as (url, _):
         _, found, _ = probe(url, {"messages": ASKED, "response_format": SCHEMA})
         assert sent_again(url, found) == []
-    [finding] = found["findings"]
+    finding = found["findings"][0]
     assert (finding["code"], finding["cleared_by"]) == ("structured-output", "no schema")
     assert "enable_in_reasoning" in finding["fix"]

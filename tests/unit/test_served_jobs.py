@@ -147,8 +147,8 @@ def test_what_cannot_be_done_is_refused_by_name():
         foreign.tokens = [Token(65, "<think>", "<think>")]
         with pytest.raises(ValueError, match="another vocabulary"):
             ServedRuntime(server.url, None, None).start(branch_job(foreign, 1, model="listed"))
-    for owner, words in (("library", "is Ollama"), ("openai", "does not say which engine")):
-        with mock_server(None, owner) as server, pytest.raises(ValueError, match=words):
+    for owner, words in (("library", "shows no vocabulary of listed"), ("openai", "does not say which engine")):
+        with mock_server(lambda _: (200, ["{}"]), owner) as server, pytest.raises(ValueError, match=words):
             ServedRuntime(server.url, None, None)
 
 

@@ -5,7 +5,7 @@ They all have one finish reason, and raising the wrong one does nothing.
 
 from playground.analysis.findings.cutoffs import Cutoff
 from playground.analysis.findings.evidence import Evidence
-from playground.analysis.findings.fixes import OWN_RUN, Remedy
+from playground.analysis.findings.fixes import OWN_RUN, Remedy, engine_named
 from playground.trace.server import ServerReply
 
 _LARGER_CONTEXT: Remedy = {
@@ -32,6 +32,7 @@ def limit_of(seen: Evidence, advice: str) -> Cutoff:
     """`advice` is for where the request's own limit did it, or nothing shows that another did."""
     trace, fixes = seen.trace, seen.fixes
     if trace.context_full:
+        fixes = fixes.for_engine(engine_named(trace.runner or ""))  # a job's context is its server's
         return Cutoff("A full context", fixes.advise(f"No token limit helps. {_LESS_ROOM}", _LARGER_CONTEXT))
     server = trace.server or ServerReply()
     allowed = trace.settings.get("max_tokens")

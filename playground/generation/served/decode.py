@@ -6,13 +6,14 @@ import threading
 from collections import deque
 from collections.abc import Generator
 from contextlib import closing, suppress
+from dataclasses import replace
 from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from playground.generation.controls.steering import Steering
-from playground.generation.request import Event, Failure, Request, Row, Step, Steps
+from playground.generation.request import Ended, Event, Failure, Finish, Request, Row, Step, Steps
 from playground.generation.served.profile import ServedProfile
-from playground.generation.served.sampling import Sampled, sample
+from playground.generation.served.sampling import Sampled
 from playground.hub import first_line
 from playground.models.progress import TICK_SECONDS, Progress
 from playground.models.runners.choice import Choice
@@ -29,7 +30,7 @@ class _Written(NamedTuple):
     steps: list[Step]
 
 
-_News = _Written | Failure | None  # None says that a worker has ended
+_News = _Written | Failure | Ended | None  # None says that a worker has ended
 
 
 def decode_on_server(request: Request, profile: ServedProfile) -> Generator[Event, None, None]:
@@ -54,7 +55,7 @@ def decode_on_server(request: Request, profile: ServedProfile) -> Generator[Even
             for steps in zip_longest(*arrived.values()):
                 has_begun = True
                 yield Steps({row: step for row, step in zip(arrived, steps, strict=True) if step}, server.runner)
-            yield from (each for each in news if isinstance(each, Failure))
+            yield from (each for each in news if isinstance(each, Failure | Ended))
             if not news:
                 yield Steps({}, server.runner) if has_begun else WAITING
     finally:
@@ -77,7 +78,9 @@ def _work(
                     raise unreachable
                 with closing(_steps(row, format, profile)) as batches:
                     for steps in takewhile(lambda _: not closed.is_set(), batches):
-                        if steps:
+                        if isinstance(steps, Finish):
+                            inbox.put(Ended(number, steps))
+                        elif steps:
                             inbox.put(_Written(number, steps))
             except Exception as error:  # on this thread, nobody else would hear of it
                 _log.debug("A row failed.", exc_info=True)
@@ -87,30 +90,34 @@ def _work(
     inbox.put(None)
 
 
-def _steps(row: Row, format: Format, profile: ServedProfile) -> Generator[list[Step], None, None]:
+def _steps(row: Row, format: Format, profile: ServedProfile) -> Generator[list[Step] | Finish, None, None]:
     """Hanging up applies a control: the request ends, and the next one holds what was forced."""
-    steering, prompt, output = Steering(row, format, profile), row.trace.prompt_ids or [], row.trace.output_ids or []
+    steering = Steering(row, format, profile)
+    output = list(row.trace.tokens or ())
     steps: list[Step] = []
     while True:
         while (forced_id := steering.draw().forced_id) is not None:
             steps.append(steering.write(Choice(forced_id)))
-            output.append(forced_id)
+            output.append(steps[-1].token)
             if steps[-1].finish:
                 yield steps
                 return
-        requested = sample(profile.server, prompt + output, len(output), row.settings, row.limit - len(output))
+        requested = profile.sample(replace(row.trace, tokens=list(output)), row.settings, row.limit - len(output))
         with closing(requested):
             for sampled in requested:
                 others = (token_id for choice in sampled.choices for token_id, _ in choice.alternatives)
-                profile.vocabulary.learn([*(choice.id for choice in sampled.choices), *others])
+                profile.learn([*(choice.id for choice in sampled.choices), *others])
                 taken = _take(steering, sampled)
                 steps += taken
-                output += [step.token.id for step in taken]
+                output += [step.token for step in taken]
                 if steps and steps[-1].finish:
                     yield steps
                     return
                 yield steps
                 steps = []
+                if sampled.finish and not sampled.choices:
+                    yield sampled.finish
+                    return
                 if steering.draw().forced_id is not None:
                     break
 
@@ -119,7 +126,10 @@ def _take(steering: Steering, sampled: Sampled) -> list[Step]:
     """The steps up to where a control ends the row, or has tokens of its own to write."""
     steps: list[Step] = []
     for number, choice in enumerate(sampled.choices, 1):
-        if steering.draw().forced_id is not None or not steering.accepts(choice.id):
+        # A token that is only banned stays, since the server has already gone on from it.
+        if steering.draw().forced_id is None:
+            steering.accepts(choice.id)
+        if steering.draw().forced_id is not None:
             break
         step, later = steering.write(choice), len(sampled.choices) - number
         if sampled.finish and not later and not (step.finish and step.finish.reason == "stop"):

@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from playground.generation.served.sampling import Sampled, sample
 from playground.generation.served.server import Server
 from playground.generation.served.vocabulary import ServedVocabulary
-from playground.generation.settings import SAMPLING
+from playground.generation.settings import SAMPLING, Settings
 from playground.models.profile import Profile
 from playground.parsing.infer import infer_parser
 from playground.parsing.registry import builtin_format, sound_formats, turns
@@ -21,24 +23,46 @@ from playground.trace import Trace
 
 _TAG = re.compile(r"</?[|｜]?[^\W\d][^\s<>\"']{0,60}>|\[/?[A-Z_]{3,30}\]")
 _SAID = "Said earlier"
-_CHAT = [{"role": role, "content": _SAID if role == "assistant" else "Hello"} for role in ("user", "assistant", "user")]
+CHAT = [{"role": role, "content": _SAID if role == "assistant" else "Hello"} for role in ("user", "assistant", "user")]
 # The server fits messages to its own template, so they keep the fields of OpenAI's API.
-_FIELDS_READ = "message.reasoning_content message.tool_calls"
+FIELDS_READ = "message.reasoning_content message.tool_calls"
+SERVERS_DEFAULTS = {"do_sample": True, **dict.fromkeys(SAMPLING)}  # what is not sent is the server's to choose
 
 
 @dataclass(frozen=True, eq=False)
-class ServedProfile(Profile):
-    vocabulary: ServedVocabulary
+class ServedProfile(Profile, ABC):
     server: Server
+
+    @property
+    def context_length(self) -> int | None:
+        return self.server.context_length
+
+    @abstractmethod
+    def learn(self, ids: list[int]) -> None:
+        """Make ready to spell these IDs."""
+
+    @abstractmethod
+    def sample(self, so_far: Trace, settings: Settings, most: int) -> Generator[Sampled, None, None]:
+        """Go on from a trace. Where this ends with no finish before `most` tokens, ask again."""
+
+
+@dataclass(frozen=True, eq=False)
+class IdProfile(ServedProfile):
+    """vLLM, SGLang and llama.cpp take token IDs, and give them back."""
+
+    vocabulary: ServedVocabulary
+
+    def learn(self, ids: list[int]) -> None:
+        self.vocabulary.learn(ids)
+
+    def sample(self, so_far: Trace, settings: Settings, most: int) -> Generator[Sampled, None, None]:
+        output = so_far.output_ids or []
+        return sample(self.server, [*(so_far.prompt_ids or ()), *output], len(output), settings, most)
 
     @cached_property
     def eos_ids(self) -> tuple[int, ...]:
         """The server may end a row at others too."""
         return tuple(self.vocabulary.added_tokens[text] for text in self.vocabulary.end_of_turn)
-
-    @property
-    def context_length(self) -> int | None:
-        return self.server.context_length
 
     def _render(self, messages: Sequence[Mapping[str, Any]], variables: dict[str, Any]) -> str:
         switches = {name: value for name, value in variables.items() if name != "tools"}
@@ -57,22 +81,27 @@ class ServedProfile(Profile):
         return self.vocabulary.label(ids[0]) if ids else ""
 
 
-def served_profile(server: Server) -> ServedProfile:
+def id_profile(server: Server) -> IdProfile:
     name, vocabulary = server.identity.model, ServedVocabulary(server)
-    defaults = {"do_sample": True, **dict.fromkeys(SAMPLING)}  # what is not sent is the server's to choose
-    profile, chat = ServedProfile(name, None, vocabulary, None, _FIELDS_READ, defaults, "none", server), ""
+    profile = IdProfile(name, None, vocabulary, None, FIELDS_READ, SERVERS_DEFAULTS, "none", server)
+    chat = ""
     with suppress(Refusal):  # a model with no template still takes a raw prompt
-        chat = profile.render(_CHAT)
+        chat = profile.render(CHAT)
     added = vocabulary.added_tokens = _marker_tokens(vocabulary, f"{server.template}\n{chat}")
     if server.template:
         parser = infer_parser(added_tokens=added, template=server.template, model=name)
     else:
-        parser = suggest_parser(Trace(model=name, prompt=chat.rpartition("Hello")[2], added_tokens=added))
+        parser = parser_shown_by(name, chat, added)
     format = builtin_format(parser)
     after = (tag for tag in _TAG.findall(chat.partition(_SAID)[2].partition("Hello")[0]) if tag not in format.wrappers)
     if (end := next(after, "")) in added and end not in format.reasoning_markers:
         vocabulary.end_of_turn, vocabulary.special_ids = [end], [added[end]]
     return replace(profile, parser=parser)
+
+
+def parser_shown_by(model: str, chat: str, added_tokens: dict[str, int]) -> str:
+    """For a server that shows no Jinja template. `chat` is `CHAT` as it rendered that."""
+    return suggest_parser(Trace(model=model, prompt=chat.rpartition("Hello")[2], added_tokens=added_tokens))
 
 
 def _marker_tokens(vocabulary: ServedVocabulary, template: str) -> dict[str, int]:

@@ -9,7 +9,8 @@ from playground.generation.request import Request
 from playground.generation.run import Connection as RunConnection
 from playground.generation.run import Run
 from playground.generation.served.decode import WAITING, decode_on_server
-from playground.generation.served.profile import served_profile
+from playground.generation.served.ollama import ollama_profile
+from playground.generation.served.profile import ServedProfile, id_profile
 from playground.generation.served.server import find_server
 from playground.generation.start import start
 from playground.sources.attach import attach, decode_prompt
@@ -22,7 +23,9 @@ from playground.trace import Trace
 class ServedRuntime:
     def __init__(self, url: str, key: str | None, model: str | None, preferred: str | None = None) -> None:
         """Asks the server what it is. With no `model`, it is `preferred` if that is served, or else the first."""
-        self.profile = served_profile(find_server(Connection(Endpoint(url, key)), model, preferred))
+        server = find_server(Connection(Endpoint(url, key)), model, preferred)
+        is_ollama = server.identity.engine == "ollama"
+        self.profile: ServedProfile = ollama_profile(server) if is_ollama else id_profile(server)
         self.model = self.profile.name
 
     def spell(self, trace: Trace) -> None:
@@ -47,7 +50,7 @@ class ServedRuntime:
 
     def _learn(self, parent: Trace | None) -> None:
         with suppress(Refusal):  # an ID outside its vocabulary, which is found and named later
-            self.profile.vocabulary.learn([*(parent.prompt_ids or ()), *(parent.output_ids or ())] if parent else [])
+            self.profile.learn([*(parent.prompt_ids or ()), *(parent.output_ids or ())] if parent else [])
 
     def _connect(self, request: Request) -> RunConnection:
         yield WAITING

@@ -25,7 +25,7 @@ class Sampled(NamedTuple):
     """The tokens that have come. There are none while the server is silent."""
 
     choices: list[Choice]
-    finish: Finish | None = None  # the server ended the output at the last of them
+    finish: Finish | None = None  # the server ended the output after the last of them
     pace: float = 0.0  # the seconds that each took, where they came together
 
 
@@ -33,11 +33,9 @@ def sample(
     server: Server, ids: list[int], written: int, settings: Settings, most: int
 ) -> Generator[Sampled, None, None]:
     """Up to `most` tokens, or fewer with no finish: then ask again. The last `written` of `ids` are output."""
-    # With one seed for all its requests, a row would make the same draws after every pause.
-    seed = random.Random(f"{settings.seed} {written}").getrandbits(31) if written else (settings.seed or 0) % 2**31
-    body = settings.model_dump(include=set(SAMPLING), exclude_none=True)
+    body = sampling_fields(settings, written)
     body |= {"top_k": -1} if body.get("top_k") == 0 else {}  # SGLang refuses 0
-    body |= {"model": server.identity.model, "prompt": ids, "seed": seed}
+    body |= {"model": server.identity.model, "prompt": ids}
     if server.is_llama:
         yield from _stretch(server, body, most)
         return
@@ -50,13 +48,19 @@ def sample(
         yield from _stream(server, body)
 
 
+def sampling_fields(settings: Settings, written: int) -> Fields:
+    # With one seed for all its requests, a row would make the same draws after every pause.
+    seed = random.Random(f"{settings.seed} {written}").getrandbits(31) if written else (settings.seed or 0) % 2**31
+    return settings.model_dump(include=set(SAMPLING), exclude_none=True) | {"seed": seed}
+
+
 def _stream(server: Server, body: Fields) -> Iterator[Sampled]:
     """The newest token is held back, since the word that it was the last may come after it."""
     connection, choices, caught_up = server.connection, list[Choice](), 0.0
     try:
         with closing(connection.events(f"{connection.endpoint.api_path}/completions", body)) as events:
             for event in events:
-                for update in _updates(event.data) if event else ():
+                for update in updates_in(event.data) if event else ():
                     choices += _choices(update)
                     if finish := _ENDINGS.get(update.finish_reason or ""):
                         yield _ended(choices, finish)
@@ -84,7 +88,7 @@ def _stretch(server: Server, body: Fields, most: int) -> Iterator[Sampled]:
     count = min(_STRETCH, most)
     while True:
         reply = yield from _whole(server, body | {"n_predict": count})
-        update = next(iter(_updates(reply)), Update())
+        update = next(iter(updates_in(reply)), Update())
         is_last = update.finish_reason != "limit" or reply.get("truncated")
         if is_last or count == most or not update.content.endswith(REPLACEMENT):
             break
@@ -118,7 +122,7 @@ def _ended(choices: list[Choice], finish: Finish | None) -> Sampled:
     return Sampled(choices, finish)
 
 
-def _updates(data: object) -> list[Update]:
+def updates_in(data: object) -> list[Update]:
     try:
         return updates_of(data)
     except NoResponse as other:  # a keep-alive, unless it is an error

@@ -7,11 +7,19 @@ from playground import limits
 from playground.sources.protocols.update import Fields, at, fields_of, items_of
 from playground.sources.server.connection import Connection, Waiting
 from playground.sources.server.identity import Identity, identify, is_among
+from playground.trace import Trace
 from playground.trace.server import ENGINE_TITLES
 
 T = TypeVar("T")
 
-JOB_ENGINES = ("vllm", "sglang", "llama.cpp")
+# Where each engine that runs jobs listens by default.
+USUAL_ADDRESSES = {
+    "vllm": "localhost:8000",
+    "sglang": "localhost:30000",
+    "llama.cpp": "localhost:8080",
+    "ollama": "localhost:11434",
+}
+JOB_ENGINES = tuple(USUAL_ADDRESSES)
 
 
 @dataclass(frozen=True)
@@ -40,14 +48,18 @@ def find_server(connection: Connection, model: str | None, preferred: str | None
     endpoint = connection.endpoint
     identity = answer(connection, identify(connection, model))
     if identity.engine not in JOB_ENGINES:
-        kind = "is Ollama, which takes no token IDs" if identity.engine else "does not say which engine it is"
-        raise ValueError(f"{endpoint.name} {kind}. Samples, branches and settle need vLLM, SGLang or llama.cpp.")
+        raise ValueError(
+            f"{endpoint.name} does not say which engine it is. A job needs vLLM, SGLang, llama.cpp or Ollama. "
+            "The page's Server tab and `probe` can ask any server."
+        )
     listing = answer(connection, connection.ask(f"{endpoint.api_path}/models"))
     listed = {str(at(entry, "id")): fields_of(entry) for entry in items_of(listing.get("data"))}
     if model and not is_among(model.strip(), listed):  # some engines would answer with another model, and not say so
         raise ValueError(endpoint.safe(f"{endpoint.name} has no model {model!r}. It serves {', '.join(listed)}."))
-    if not model and preferred in listed:
+    if not model and preferred and is_among(preferred, listed):
         identity = identity._replace(model=preferred)
+    if identity.engine == "ollama":  # by default it has one slot, and it chooses a context only as it loads a model
+        return Server(connection, identity, None, 1)
     if identity.engine != "llama.cpp":
         length = _count(listed[identity.model].get("max_model_len"))
         # SGLang keeps the last place for itself.
@@ -58,8 +70,10 @@ def find_server(connection: Connection, model: str | None, preferred: str | None
     return Server(connection, identity, length, slots, str(props.get("chat_template") or ""))
 
 
-def is_server_runner(runner: str | None) -> bool:
-    return runner in [*map(_runner, JOB_ENGINES)]
+def engine_behind(trace: Trace) -> str | None:
+    """That of the server which wrote the trace, if it is one that runs jobs."""
+    replied = trace.server and trace.server.engine
+    return next((engine for engine in JOB_ENGINES if engine == replied or _runner(engine) == trace.runner), None)
 
 
 def answer(connection: Connection, waiting: Waiting[T]) -> T:

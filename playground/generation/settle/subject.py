@@ -22,9 +22,11 @@ def subject_of(job: Job, profile: Profile) -> Trace:
     assert trace is not None
     parser = job.settings.parser or "none"
     own_format, is_foreign = find_parser(parser, trace).stream_format, foreign_token(trace, profile.vocabulary)
+    # Early answers whose IDs are looked up must not join a trace that claims the model's own.
+    keeps_its_claim = trace.retokenised or not profile.vocabulary.infers_ids
     if message or (has_bare_question(trace) and profile.template):
         job = replace(job, messages=[{"role": "user", "content": message or trace.prompt}], prefill="")
-    elif trace.tokens and trace.prompt and own_format and parser == trace.parser and not is_foreign:
+    elif trace.tokens and trace.prompt and own_format and parser == trace.parser and not is_foreign and keeps_its_claim:
         return trace
     elif trace.prompt and not (is_foreign and trace.messages):
         job = replace(job, raw_prompt=trace.prompt.removesuffix(trace.prefill))
@@ -37,7 +39,9 @@ def subject_of(job: Job, profile: Profile) -> Trace:
     settings = job.settings.updated(parser=format.name, thinking=True)
     copy, thought = begin_trace(replace(job, settings=settings, parent=None), profile), thought_of(trace, parser)
     if trace.tokens and not is_foreign and _reads_alike(format, replace(copy, tokens=trace.tokens), thought):
-        copy.tokens, copy.retokenised, change = list(trace.tokens), trace.retokenised, "with a prompt for"
+        copy.tokens = list(trace.tokens)
+        copy.retokenised = copy.retokenised or trace.retokenised
+        change = "with a prompt for" if keeps_its_claim else "for"
     else:
         text, change = trace.text, "in the tokens of"
         if not _reads_alike(format, replace(copy, tokens=None, untokenised_text=text), thought):

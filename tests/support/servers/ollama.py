@@ -43,9 +43,10 @@ class Ollama:
         self.url, self._home = f"http://127.0.0.1:{port}", Path(home)
         self.environment = {"HOME": home, "OLLAMA_HOST": self.url, "OLLAMA_MODELS": home, "OLLAMA_NO_CLOUD": "1"}
 
-    def create(self, name, *lines, template=TEMPLATE):
+    def create(self, name, *lines, template=TEMPLATE, weights=None):
         """A model whose Modelfile also has these lines. Gives its name."""
-        usual = [f"FROM {model_folder()}/model.gguf", f'TEMPLATE """{template}"""', "PARAMETER num_thread 1"]
+        weights = weights or model_folder() / "model.gguf"
+        usual = [f"FROM {weights}", f'TEMPLATE """{template}"""', "PARAMETER num_thread 1"]
         (self._home / "Modelfile").write_text("\n".join([*usual, f"PARAMETER stop {END}", *lines]))
         command = [program("ollama"), "create", name]
         subprocess.run(command, cwd=self._home, env=self.environment, check=True, capture_output=True)

@@ -4,7 +4,7 @@ import difflib
 import json
 import re
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from playground import limits
@@ -58,7 +58,9 @@ class EngineParser(Parser):
         output = self.feed(self._tokenised, chunks)
         if output.failure:
             return Lane(Split(self.name), version=self.version, error=output.error)
-        lane, notes = align(self.trace, output.split(self.name), self.format, self.parses_calls), self.notes
+        deltas = partial(self.deltas_of, self._tokenised, output, chunks)
+        lane = align(self.trace, output.split(self.name), self.format, self.parses_calls, deltas)
+        notes = self.notes
         tools = self.format.tools if self.format and self.engine != "transformers" and not self.parses_calls else ()
         if any(tool.opener in lane.split.answer for tool in tools):
             notes.append(

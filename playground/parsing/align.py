@@ -1,7 +1,7 @@
 """Positions for a split that came with none, as an engine's or a server's does."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -9,7 +9,7 @@ from playground.parsing.calls.decode import DecodedCall, decode_returned
 from playground.parsing.calls.pairing import change_in, identity, pair_calls
 from playground.parsing.format import Format
 from playground.parsing.lane import Boundary, CallFault, Fault, Kind, Lane, Role, Span, Split, TokenIndex, boundary_at
-from playground.parsing.matching import Extra, Piece, match, squeeze
+from playground.parsing.matching import Extra, Piece, TimedDelta, is_ambiguous, match, squeeze
 from playground.parsing.reader import read_with
 from playground.parsing.segments import format_in, segments_of
 from playground.trace import ToolCall, Trace
@@ -26,13 +26,19 @@ _WHY: dict[Role, str] = {
 _NEARBY = 256  # characters around a repeat in which its original is looked for
 
 
-def align(trace: Trace, split: Split, expected: Format | None = None, parses_calls: bool = False) -> Lane:
+# Gives the deltas in which a parser sent its split. It may have to run that parser again, so it is called only at a tie.
+Deltas = Callable[[], Sequence[TimedDelta]]
+
+
+def align(
+    trace: Trace, split: Split, expected: Format | None = None, parses_calls: bool = False, deltas: Deltas = tuple
+) -> Lane:
     """Find the split's strings in the trace's raw output, and name what was lost, doubled, leaked or invented."""
-    return Aligner(trace, expected, parses_calls).lane(split)
+    return Aligner(trace, expected, parses_calls).lane(split, deltas)
 
 
 class Aligner:
-    """Our own reading of the output says what is a marker, and settles ties between equal texts."""
+    """Our own reading of the output says what is a marker. A tie between equal texts goes by the parser's deltas."""
 
     def __init__(self, trace: Trace, expected: Format | None = None, parses_calls: bool = False) -> None:
         self._parses_calls = parses_calls
@@ -40,9 +46,9 @@ class Aligner:
         self.ours = read_with(self.format, trace)
         self._trace, self._text = trace, trace.text or ""
 
-    def lane(self, split: Split) -> Lane:
+    def lane(self, split: Split, deltas: Deltas = tuple) -> Lane:
         pairs = pair_calls(self.ours.split.calls, split.calls)
-        lane = self._lane_of_text(split, [self.ours.calls[number] for number in pairs.values()])
+        lane = self._lane_of_text(split, [self.ours.calls[number] for number in pairs.values()], deltas)
         of_calls = list(self._call_faults(split.calls, pairs, lane.spans))
         lost = [fault for fault in of_calls if fault.kind == "lost"]  # in order, and their text is not reported again
         of_text = [fault for fault in lane.faults if fault.kind != "lost" or not _overlaps(fault, lost)]
@@ -74,7 +80,7 @@ class Aligner:
                 if self._parses_calls or returned or role not in ("reasoning", "answer"):
                     yield CallFault("leaked" if role == "answer" else "lost", decoded.call.text, *self._place(number))
 
-    def _lane_of_text(self, split: Split, returned_calls: list[DecodedCall]) -> Lane:
+    def _lane_of_text(self, split: Split, returned_calls: list[DecodedCall], deltas: Deltas) -> Lane:
         ours = self.ours
         if _contents(split) == _contents(ours.split):
             placed = {name: getattr(ours.split, name) for name in ("reasoning_tokens", "content_start", "boundaries")}
@@ -82,7 +88,8 @@ class Aligner:
 
         returned = replace(split, answer=split.answer.removeprefix(self.format.answer_prefix))
         segments = list(segments_of(self._text, ours))
-        pieces, extras = match(self._text, segments, returned)
+        timed = deltas() if is_ambiguous(self._text, segments) else ()
+        pieces, extras = match(self._text, segments, returned, timed if _add_up_to(timed, returned) else ())
         firsts = (bisect_right(segments, call.start, key=lambda segment: segment.start) for call in returned_calls)
         roles = self._roles(pieces, {segments[first - 1].call for first in firsts}, bool(split.tool_calls))
         index = None if self._trace.tokens is None else TokenIndex(self._trace.tokens)
@@ -182,6 +189,13 @@ class Aligner:
             return Fault("leaked" if in_marker else "doubled", text, start, start + len(text))
         from_prompt = text in (self._trace.prompt or "")[-len(text) - _NEARBY :]
         return Fault("doubled" if from_prompt and not low else "invented", text, position, position)
+
+
+def _add_up_to(deltas: Sequence[TimedDelta], split: Split) -> bool:
+    """A stream that splits otherwise than the whole says nothing of where the whole's text lay."""
+    reasoning = "".join(delta.reasoning for delta in deltas)
+    answer = "".join(delta.answer for delta in deltas)
+    return squeeze(reasoning) == squeeze(split.reasoning) and squeeze(answer) == squeeze(split.answer)
 
 
 def _overlaps(fault: Fault, others: list[Fault]) -> bool:

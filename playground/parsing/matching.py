@@ -1,14 +1,20 @@
 """Which characters of the raw output a parser returned, and in which field. Whitespace is never compared."""
 
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
-from playground.parsing.lane import Role, Split
+from playground.parsing.lane import Role, Split, TokenIndex
 from playground.parsing.segments import Segment
+from playground.trace import Token
 
 _PROBE = 8  # characters that must agree before two texts count as back in step
 _NEAR = 96  # how far ahead in a field every probe looks
 _FAR_PROBE, _FAR_SEARCHES = 32, 32  # looking further is rationed, which keeps the work linear
+_HELD_BACK = 1_024  # characters that a parser is taken to hold back at most, for the same reason
+_MOST_REPEATS = 256
 
 
 class Piece(NamedTuple):
@@ -25,15 +31,36 @@ class Extra(NamedTuple):
     position: int
 
 
+class TimedDelta(NamedTuple):
+    """What a parser sent at once, and how many characters of the output it had seen by then."""
+
+    reasoning: str
+    answer: str
+    seen: int
+
+
+def timed_deltas(texts: Iterable[tuple[str, str]], ends: Iterable[int], tokens: Sequence[Token]) -> list[TimedDelta]:
+    """`texts` has the reasoning and the answer of each delta, and `ends` the number of tokens up to its end."""
+    seen = [0, *TokenIndex(tokens).ends]
+    return [TimedDelta(*text, seen[min(end, len(tokens))]) for text, end in zip(texts, ends, strict=False)]
+
+
 def squeeze(text: str) -> str:
     return "".join(text.split())
 
 
 class _Field:
-    def __init__(self, role: Role, original: str) -> None:
+    def __init__(self, role: Role, original: str, deltas: list[tuple[str, int]]) -> None:
         self.role, self._original, self.text = role, original, squeeze(original)
         self.cursor = 0
         self.end = 0  # in the raw output, of its last match
+        self._delta_ends = list(accumulate(len(squeeze(text)) for text, _ in deltas))
+        self._seen = [seen for _, seen in deltas]
+
+    def seen_by_cursor(self) -> int | None:
+        """How much of the output the parser had seen when it sent the character at the cursor."""
+        delta = bisect_right(self._delta_ends, self.cursor)
+        return self._seen[delta] if delta < len(self._seen) else None
 
     @cached_property
     def _offsets(self) -> list[int]:
@@ -49,21 +76,53 @@ def _visible(text: str, start: int, end: int) -> list[int]:
     return [position for position in range(start, end) if not text[position].isspace()]
 
 
-def match(text: str, segments: list[Segment], split: Split) -> tuple[list[Piece], list[Extra]]:
-    """Tries the plainest explanation first: our own reading, then whole segments anywhere, then single characters."""
-    for freedom in ("hinted", "whole", "characters"):
-        matcher = _Matcher(text, split, freedom)
-        for segment, following in zip(segments, [*segments[1:], None], strict=False):
-            matcher.place(segment, following)
+def is_ambiguous(text: str, segments: list[Segment]) -> bool:
+    """Whether some text stands in two places, so that a field alone cannot tell which of them it holds."""
+    texts = [raw for segment in segments if (raw := squeeze(text[segment.start : segment.end]))]
+    return len(set(texts)) < len(texts)
+
+
+def match(
+    text: str, segments: list[Segment], split: Split, deltas: Sequence[TimedDelta] = ()
+) -> tuple[list[Piece], list[Extra]]:
+    """Takes the plainest explanation that accounts for all of both fields.
+
+    That is our own reading, then whole segments anywhere, then single characters. Where the parser's `deltas` are
+    known, one that agrees with them comes before any that does not.
+    """
+    attempts = [("hinted", deltas), ("whole", deltas)] if deltas else []
+    attempts += [("hinted", ()), ("whole", ()), ("characters", ())]
+    repeats = _repeats(text, segments)
+    for freedom, timing in attempts:
+        matcher = _Matcher(text, split, freedom, timing)
+        for segment, repeated in zip(segments, repeats, strict=True):
+            matcher.place(segment, repeated)
         if not matcher.unspent:
             break
     return matcher.pieces, matcher.extras + [Extra(rest.skip_to(len(rest.text)), rest.end) for rest in matcher.unspent]
 
 
+def _repeats(text: str, segments: list[Segment]) -> list[int]:
+    """For each marker, how many equal ones follow it with only whitespace between."""
+    counts: list[int] = []
+    following = ""
+    run = 0
+    for segment in reversed(segments):
+        raw = text[segment.start : segment.end].strip()
+        if raw:
+            run = run + 1 if segment.boundary and raw == following else 0
+            following = raw
+        counts.append(min(run, _MOST_REPEATS) if raw else 0)
+    return counts[::-1]
+
+
 class _Matcher:
-    def __init__(self, text: str, split: Split, freedom: str) -> None:
+    def __init__(self, text: str, split: Split, freedom: str, deltas: Sequence[TimedDelta]) -> None:
         self._text, self._freedom = text, freedom
-        self._fields = [_Field("reasoning", split.reasoning), _Field("answer", split.answer)]
+        self._fields = [
+            _Field("reasoning", split.reasoning, [(delta.reasoning, delta.seen) for delta in deltas]),
+            _Field("answer", split.answer, [(delta.answer, delta.seen) for delta in deltas]),
+        ]
         self._divisible = {"reasoning", "answer"} if split.tool_calls else {"reasoning", "answer", "tool_call"}
         self._current: _Field | None = None
         self._far_searches = _FAR_SEARCHES
@@ -74,20 +133,32 @@ class _Matcher:
     def unspent(self) -> list[_Field]:
         return [field for field in self._fields if field.cursor < len(field.text)]
 
-    def place(self, segment: Segment, following: Segment | None) -> None:
+    def place(self, segment: Segment, repeats: int) -> None:
         raw = squeeze(self._text[segment.start : segment.end])
         fields = sorted(self.unspent, key=lambda field: (field.role != segment.hint, field is not self._current))
         if self._freedom == "hinted":
             fields = [field for field in fields if field.role == segment.hint]
-        # Of two equal markers, a parser takes the first and leaks the second.
-        twice = segment.boundary and following and self._text[following.start : following.end] == raw
-        taker = next((field for field in fields if field.text.startswith(raw * (1 + bool(twice)), field.cursor)), None)
-        if taker and raw:
+        taker = next((field for field in fields if self._holds(field, segment, raw, repeats)), None)
+        if taker:
             self._take(taker, len(raw), segment.start, segment.end, segment)
         elif self._freedom == "characters" and raw and not segment.tag and segment.hint in self._divisible:
             self._place_characters(segment, raw, fields)
         else:
             self.pieces.append(Piece(segment.start, segment.end, None, segment))
+
+    def _holds(self, field: _Field, segment: Segment, raw: str, repeats: int) -> bool:
+        """Whether the field's next text is this segment, and not an equal one elsewhere."""
+        if not raw or not field.text.startswith(raw, field.cursor):
+            return False
+        seen = field.seen_by_cursor()
+        if seen is None:  # of equal markers, a parser takes the first and leaks the rest
+            return field.text.startswith(raw * (1 + repeats), field.cursor)
+        if seen <= segment.start:  # it was sent before the parser got this far
+            return False
+        # Of the equal texts that the parser had seen, it sent the latest.
+        written = self._text[segment.start : segment.end].strip()
+        later = self._text.count(written, segment.end, min(seen + len(written) - 1, segment.end + _HELD_BACK))
+        return field.text.startswith(raw * (1 + later), field.cursor)
 
     def _take(self, field: _Field, count: int, start: int, end: int, segment: Segment) -> None:
         field.cursor, field.end, self._current = field.cursor + count, end, field

@@ -9,6 +9,7 @@ from typing import Literal
 from playground.parsing.calls.decode import decode_returned
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane, Split
+from playground.parsing.matching import TimedDelta, timed_deltas
 from playground.trace import Trace
 
 Panes = tuple[str, str, list[str]]  # what a delta adds to the reasoning, the answer and each call
@@ -71,6 +72,14 @@ class Parser(ABC):
     @abstractmethod
     def feed(self, trace: Trace, chunks: Chunks) -> ParserOutput:
         """Stream the tokens of `trace`, which is the parser's own trace or an excerpt of it."""
+
+    def deltas_of(self, trace: Trace, output: ParserOutput, chunks: Chunks) -> list[TimedDelta]:
+        """When it sent each part of `output`. A whole does not show that, so it is streamed, a token at a time."""
+        if chunks is None:
+            return self.deltas_of(trace, self.feed(trace, 1), 1)
+        tokens = trace.tokens or []
+        texts = [(reasoning, answer) for reasoning, answer, _ in output.deltas]
+        return timed_deltas(texts, edges_of(chunks, len(tokens))[1:], tokens)
 
     @property
     def version(self) -> str | None:

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Literal
 
@@ -71,7 +71,7 @@ class SweepRow:
         if output.failure:
             return Cell(output.failure, output.error)
         split = output.split(self.parser.name)
-        faults = self._faults(split)
+        faults = self._faults(split, output, chunks)
         harm = "; ".join(map(_in_words, faults[:3]))
         if change := next(iter(self.differences(output).values()), None):
             return Cell("differs", f"{change}; {harm}" if harm else change, faults)
@@ -96,7 +96,7 @@ class SweepRow:
         tokens, places = self.trace.tokens or [], []
         harmed = [
             bisect_right(edges_of(chunks, len(tokens)), TokenIndex(tokens).first_at(fault.start)) - 1
-            for fault in self._faults(split)[:1]
+            for fault in self._faults(split, output, chunks)[:1]
         ]
         for pane, name in enumerate(("reasoning", "answer")):
             if (text := getattr(split, name)) == getattr(whole, name):
@@ -113,12 +113,13 @@ class SweepRow:
         places = places or harmed
         return min(*places, len(output.deltas) - 1) if places else None
 
-    def _faults(self, split: Split) -> list[Fault]:
+    def _faults(self, split: Split, output: ParserOutput, chunks: Chunks) -> list[Fault]:
         if not self.parser.needs_checking:
             return []
         key = split.reasoning, split.answer, *map(identity, split.calls)
         if key not in self._known_faults:
-            self._known_faults[key] = self.aligner.lane(split).faults
+            deltas = partial(self.parser.deltas_of, self.trace, output, chunks)
+            self._known_faults[key] = self.aligner.lane(split, deltas).faults
         return self._known_faults[key]
 
     def against_ours(self, split: Split) -> str | None:

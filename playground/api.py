@@ -16,7 +16,7 @@ from playground.parsing.reader import Reader
 from playground.parsing.registry import normalise
 from playground.sources.attach import as_ids, attach
 from playground.sources.suggest import markers_in_use
-from playground.trace import ServerReply, Trace
+from playground.trace import Piece, ServerReply, Trace
 from playground.vocabulary import Decoder
 
 
@@ -74,7 +74,8 @@ def _infer(trace: Trace, tokenizer: object) -> str:
 def _split_beside(reasoning: str, trace: Trace, parser: str) -> Split:
     """Beside a server's reasoning channel, text is that server's `content`, and IDs are its whole output."""
     if trace.server and trace.server.api == "chat":
-        return _split(replace(trace, server=replace(trace.server, reasoning=reasoning)), parser)
+        pieces = [Piece("reasoning", reasoning), *(each for each in trace.server.pieces if each.field != "reasoning")]
+        return _split(replace(trace, server=replace(trace.server, reasoning=reasoning, pieces=pieces)), parser)
     if not reasoning.strip():
         return _split(replace(trace, server=ServerReply(content=trace.text or "")), parser)
     if normalise(parser) == "disabled":  # it drops the channel, which leaves only the output to read
@@ -84,8 +85,10 @@ def _split_beside(reasoning: str, trace: Trace, parser: str) -> Split:
         own = _split(trace, parser)
         if all(boundary.kind == "end_of_turn" for boundary in own.boundaries):
             own = _split(trace, "none")
-    reply = ServerReply(reasoning=reasoning, content=own.answer, tool_calls=own.tool_calls)
-    return replace(_split(Trace(server=reply, formats=trace.formats), parser), calls=own.calls)
+    reply = ServerReply(reasoning=reasoning, content=own.answer)
+    return replace(
+        _split(Trace(server=reply, formats=trace.formats), parser), tool_calls=own.tool_calls, calls=own.calls
+    )
 
 
 class StreamParser:

@@ -33,7 +33,7 @@ def assistant_message(trace: Trace) -> Message:
     if lane.split.reasoning:
         message["reasoning_content"] = lane.split.reasoning
     if calls := lane.split.calls:  # Mistral's templates insist on IDs of nine characters
-        headed = not lane.by_server and all(mark.kind != "tool_opener" for mark in lane.split.boundaries)
+        headed = lane.by_server or all(mark.kind != "tool_opener" for mark in lane.split.boundaries)
         message["tool_calls"] = [{"id": f"call{n:05}", **_in_message(call, headed)} for n, call in enumerate(calls)]
     return message
 

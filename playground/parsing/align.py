@@ -7,6 +7,7 @@ from itertools import groupby
 
 from playground.parsing.calls.decode import DecodedCall, decode_returned
 from playground.parsing.calls.pairing import change_in, identity, pair_calls
+from playground.parsing.calls.returned import ReturnedCall
 from playground.parsing.format import Format
 from playground.parsing.lane import Boundary, CallFault, Fault, Kind, Lane, Role, Span, Split, TokenIndex, boundary_at
 from playground.parsing.matching import Extra, Piece, TimedDelta, is_ambiguous, match, squeeze
@@ -26,7 +27,7 @@ _WHY: dict[Role, str] = {
 _NEARBY = 256  # characters around a repeat in which its original is looked for
 
 
-# Gives the deltas in which a parser sent its split. It may have to run that parser again, so it is called only at a tie.
+# Gives the deltas in which a parser sent its split. It may run that parser again, so it is called only at a tie.
 Deltas = Callable[[], Sequence[TimedDelta]]
 
 
@@ -205,7 +206,7 @@ def _overlaps(fault: Fault, others: list[Fault]) -> bool:
 
 def _explained(call: ToolCall) -> DecodedCall:
     whole = decode_returned(call.text)
-    return whole if whole.call == call else decode_returned(call.text, call.name)
+    return whole if whole.call == call else ReturnedCall(call.name or "", call.text).decoded()
 
 
 def _carried(roles: list[Role | None]) -> list[Role | None]:

@@ -1,23 +1,27 @@
-"""A server's own split, as a parser. It keeps the server's faults."""
+"""A server's own split, as a parser. It keeps the server's faults, and its order."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from functools import partial
+from itertools import accumulate
 
 from playground.parsing.align import align
-from playground.parsing.calls.decode import DecodedCall, decode_returned
-from playground.parsing.lane import Lane, Span, Split
+from playground.parsing.calls.returned import returned_calls
+from playground.parsing.lane import Lane, Role, Span, Split
+from playground.parsing.matching import TimedDelta, timed_deltas
 from playground.parsing.parser import Chunks, Parser, ParserOutput
-from playground.trace import ServerReply, Trace
+from playground.trace import Piece, ServerReply, Trace
 
 NATIVE = "native"
 
+_ROLES: dict[str, Role] = {"reasoning": "reasoning", "content": "answer"}
+
 
 def shown_text(trace: Trace) -> str:
-    """The text that lanes' positions count in: the raw output, or failing that the server's fields in order."""
+    """The text that lanes' positions count in: the raw output, or failing that what the server sent, in order."""
     if (text := trace.text) is not None:
         return text
-    server = trace.server
-    return "".join([server.reasoning, server.content, *server.tool_calls]) if server else ""
+    return trace.server.text if trace.server else ""
 
 
 class NativeParser(Parser):
@@ -30,30 +34,88 @@ class NativeParser(Parser):
         trace, server = self.trace, self.trace.server
         if server is None:
             return Lane(Split(NATIVE), error="This trace does not come from a server, so it has no split of its own.")
-        texts = [text.strip() for text in server.tool_calls]
-        calls = [decode_returned(text) for text in texts]
-        split = Split(NATIVE, server.reasoning.strip(), server.content.strip(), texts, calls=[c.call for c in calls])
+        returned = returned_calls(trace)
+        decoded = [call.decoded() for call in returned]
+        calls = [call.as_call(reading) for call, reading in zip(returned, decoded, strict=True)]
+        split = Split(NATIVE, server.reasoning.strip(), server.content.strip(), [c.text for c in calls], calls=calls)
         unclosed = bool(split.reasoning) and not split.answer and not calls
         if trace.text is not None:
-            return replace(align(trace, split), unclosed=unclosed, by_server=True, version=server.engine)
-        spans, placed = _field_spans(server), _in_fields(server, calls)
-        return Lane(split, spans, calls=placed, unclosed=unclosed, by_server=True, version=server.engine)
+            lane = align(trace, split, deltas=partial(_deltas, trace, server))
+            placed = [call.at(found.start, found.end) for call, found in zip(decoded, lane.calls, strict=True)]
+            return replace(lane, calls=placed, unclosed=unclosed, by_server=True, version=server.engine)
+        spans = SentSpans(server).extend(server.pieces)
+        return Lane(split, spans, calls=decoded, unclosed=unclosed, by_server=True, version=server.engine)
 
     def feed(self, trace: Trace, chunks: Chunks) -> ParserOutput:
         refusal = "A server's split cannot be replayed. Sweep its engine's lane."
         return ParserOutput(failure="unavailable", error=refusal)
 
 
-def _in_fields(server: ServerReply, calls: list[DecodedCall]) -> list[DecodedCall]:
-    edges = accumulate(map(len, server.tool_calls), initial=len(server.reasoning) + len(server.content))
-    return [call.at(start, end) for call, (start, end) in zip(calls, pairwise(edges), strict=True)]
+class SentSpans:
+    """The spans of a reply that has no raw output: one for each run of pieces in the same field or call."""
+
+    def __init__(self, server: ServerReply) -> None:
+        self._server = server
+        self._last: Piece | None = None
+        self.spans: list[Span] = []
+
+    def extend(self, pieces: Iterable[Piece]) -> list[Span]:
+        spans = self.spans
+        for piece in pieces:
+            if not piece.text:
+                continue
+            last = self._last
+            end = spans[-1].end if spans else 0
+            if last and last.call == piece.call and (piece.call is not None or last.field == piece.field):
+                role, start, _, why, is_call = spans[-1]
+                spans[-1] = Span(role, start, end + len(piece.text), why, is_call)
+            else:
+                role = _ROLES.get(piece.field, "tool_call")
+                spans.append(Span(role, end, end + len(piece.text), self._why(role), role == "tool_call"))
+            self._last = piece
+        return spans
+
+    def _why(self, role: Role) -> str:
+        if role == "reasoning":
+            return f"the server sent it as {self._server.reasoning_field or 'reasoning'}"
+        return "the server sent it as content" if role == "answer" else "the server sent it as a call"
 
 
-def _field_spans(server: ServerReply) -> list[Span]:
-    spans = [
-        Span("reasoning", 0, len(server.reasoning), f"the server sent it as {server.reasoning_field or 'reasoning'}")
-    ]
-    spans.append(Span("answer", spans[0].end, spans[0].end + len(server.content), "the server sent it as content"))
-    for call in server.tool_calls:
-        spans.append(Span("tool_call", spans[-1].end, spans[-1].end + len(call), "the server sent it as a call", True))
-    return [span for span in spans if span.end > span.start]
+def chunk_texts(pieces: Iterable[Piece]) -> list[str]:
+    """The text of each chunk that has any."""
+    texts: dict[int | None, str] = {}
+    for piece in pieces:
+        texts[piece.chunk] = texts.get(piece.chunk, "") + piece.text
+    return [text for text in texts.values() if text]
+
+
+def delta_edges(trace: Trace) -> list[int] | None:
+    """Where in the shown text the server's deltas of text begin and end. None where that is not known."""
+    server = trace.server
+    if server is None or not any(piece.chunk is not None for piece in server.pieces):
+        return None
+    text = trace.text
+    if text is None:
+        return list(accumulate(map(len, chunk_texts(server.pieces)), initial=0))
+    edges: list[int] = []
+    for field in ("reasoning", "content"):
+        deltas = [piece.text for piece in server.pieces if piece.field == field]
+        joined = "".join(deltas)
+        start = text.find(joined, edges[-1] if edges else 0)
+        start = start if start >= 0 else text.find(joined)
+        if start < 0:
+            return None
+        if deltas:
+            edges += accumulate(map(len, deltas), initial=start)
+    return edges
+
+
+def _deltas(trace: Trace, server: ServerReply) -> list[TimedDelta]:
+    """Only the count of tokens in each chunk shows how far the model had got when the server sent it."""
+    counts = [chunk.token_count or 0 for chunk in server.chunks]
+    if not trace.tokens or trace.retokenised or not any(counts):
+        return []
+    ends = list(accumulate(counts))
+    sent = [(piece, ends[piece.chunk]) for piece in server.pieces if piece.chunk is not None and piece.call is None]
+    texts = [(piece.text, "") if piece.field == "reasoning" else ("", piece.text) for piece, _ in sent]
+    return timed_deltas(texts, [end for _, end in sent], trace.tokens)

@@ -1,12 +1,12 @@
 """The one interface of all parsers: a format, a server's own split, and an engine's code."""
 
-import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Literal
 
 from playground.parsing.calls.decode import decode_returned
+from playground.parsing.calls.returned import ReturnedCall
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane, Split
 from playground.parsing.matching import TimedDelta, timed_deltas
@@ -31,20 +31,18 @@ class ParserOutput:
     def split(self, parser: str) -> Split:
         parts_of_calls = zip_longest(*(delta[2] for delta in self.deltas if delta[2]), fillvalue="")
         texts = ["".join(parts).strip() for parts in parts_of_calls]
-        names = self.call_names if self.named_by_header else []
-        if self.call_names and not names:
-            texts = [_whole_call(name, text) for name, text in zip_longest(self.call_names, texts, fillvalue="")]
-        return Split(
-            parser,
-            "".join(delta[0] for delta in self.deltas).strip(),
-            "".join(delta[1] for delta in self.deltas).strip(),
-            texts,
-            calls=[decode_returned(text, name).call for text, name in zip_longest(texts, names, fillvalue="")],
-        )
-
-
-def _whole_call(name: str, arguments: str) -> str:
-    return f'{{"name": {json.dumps(name, ensure_ascii=False)}, "arguments": {arguments}}}'
+        if self.named_by_header:
+            pairs = zip_longest(texts, self.call_names, fillvalue="")
+            calls = [decode_returned(text, name).call for text, name in pairs]
+        elif self.call_names:
+            returned = [ReturnedCall(name, text) for name, text in zip_longest(self.call_names, texts, fillvalue="")]
+            calls = [call.as_call(call.decoded()) for call in returned]
+            texts = [call.text for call in calls]
+        else:
+            calls = [decode_returned(text).call for text in texts]
+        reasoning = "".join(delta[0] for delta in self.deltas).strip()
+        answer = "".join(delta[1] for delta in self.deltas).strip()
+        return Split(parser, reasoning, answer, texts, calls=calls)
 
 
 class Parser(ABC):

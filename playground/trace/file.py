@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from playground.trace.saved_reply import saved_reply
 from playground.trace.trace_set import Member
 
 KIND = "reasoning-playground-trace"
@@ -17,7 +18,7 @@ _ADDED_IN = {
     4: ("unread", "protocol"),
     5: ("token_total",),
     6: ("settling",),
-    7: ("context_full", "prompt_total"),
+    7: ("context_full", "prompt_total", "pieces"),
 }
 _SINCE_VERSION = {field: version for version, fields in _ADDED_IN.items() for field in fields}
 
@@ -45,6 +46,8 @@ def dump_trace(selected: Member, lanes: Sequence[str] = (), formats: Sequence[di
 
 def _entry(trace: Member) -> dict[str, Any]:
     data: dict[str, Any] = _adapter(type(trace)).dump_python(trace, exclude_defaults=True)
+    if reply := getattr(trace, "server", None):
+        data["server"] = saved_reply(reply, data["server"])
     # A run that is still going may have timed a token that it has not yet recorded.
     if len(data.get("token_seconds", ())) != len(data.get("tokens") or data.get("undecoded_ids") or ()):
         data.pop("token_seconds", None)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from playground import limits
 from playground.trace.file import VERSION
 from playground.trace.record import Trace, text_of
+from playground.trace.saved_reply import contradictions_in
 from playground.trace.trace_set import TraceSet
 from playground.trace.values import Whole
 from playground.validation import explain
@@ -40,7 +41,7 @@ class _Records(BaseModel):
 
 
 def load_trace(data: dict[str, Any]) -> Trace:
-    """The selected trace of a parsed file, in its set. Each version so far only adds fields, which have defaults."""
+    """The selected trace of a parsed file, in its set. Fields that its version lacks take their defaults."""
     version = data.get("version")
     if isinstance(version, int) and version > VERSION:
         raise ValueError(
@@ -79,6 +80,8 @@ def _contradictions(trace: Trace, place: _Place, earlier: list[Trace]) -> Iterat
         yield "token_seconds: there is not one for each token"
     if trace.server and len(trace.server.scores) not in (0, _length(trace)):
         yield "server.scores: there is not one for each token"
+    if trace.server:
+        yield from contradictions_in(trace.server)
     if settling := trace.settling:
         cuts, answered = settling.cuts, [early.token for early in settling.answers]
         if not 0 < len(cuts) <= limits.SETTLE_POINTS or cuts != sorted(set(cuts)) or cuts[-1] > len(trace.tokens or ()):

@@ -4,10 +4,13 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator
 
 from playground.files import write_text
 from playground.trace.file import dump_trace
+from playground.trace.saved_reply import opened_reply
 from playground.trace.server import ServerReply
 from playground.trace.settling import Settling
 from playground.trace.token import Token
@@ -54,7 +57,7 @@ class Trace:
     untokenised_text: str | None = None
     undecoded_ids: list[Whole] | None = None
     undecoded_prompt_ids: list[Whole] | None = None
-    server: ServerReply | None = None
+    server: Annotated[ServerReply | None, BeforeValidator(opened_reply)] = None
     unread: list[Unread] = field(default_factory=list)
 
     tokenizer: str | None = None
@@ -77,7 +80,7 @@ class Trace:
 
     def __repr__(self) -> str:
         server, ids = self.server or ServerReply(), self.output_ids
-        text = self.text or "".join([server.reasoning, server.content, *server.tool_calls])
+        text = self.text or server.text
         facts = [counted(len(text), "character") if ids is None else counted(len(ids), "token"), self.origin]
         facts += [f"{name}={value[:60]!r}" for name in ("model", "finish_reason") if (value := getattr(self, name))]
         facts += [f"{self.index + 1} of {len(self.family)} in its set"] * (len(self.family) > 1)

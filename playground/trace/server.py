@@ -1,5 +1,6 @@
 """What a server said about an output, beside the output itself."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -23,13 +24,25 @@ PROTOCOL_TITLES = {
 }
 
 
+# A call comes as a `name` with `arguments`, or with the free `input` of a custom tool. Files before version 7 hold
+# each as one `call`, which was written for the server: `{"name": ..., "arguments": ...}`.
+PieceField = Literal["reasoning", "content", "name", "arguments", "input", "call"]
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """Some text of a reply, as the server sent it."""
+
+    field: PieceField
+    text: str
+    chunk: Whole | None = None  # None where the reply was not streamed
+    call: Whole | None = None  # the call that it is part of, counted from 0
+
+
 @dataclass(frozen=True, slots=True)
 class Chunk:
-    """One delta of a stream, as the server cut it."""
+    """One delta of a stream. Its text is in the pieces that name it."""
 
-    reasoning: str = ""
-    content: str = ""
-    tool_call: str = ""
     token_count: Whole | None = None
 
 
@@ -47,9 +60,11 @@ class ServerReply:
     api: Literal["chat", "completion"] = "chat"
     engine: str | None = None
     protocol: str | None = None
+    # The pieces are what came, in the order that it came. These three join them, as a client does.
     reasoning: str = ""
     content: str = ""
     tool_calls: list[str] = field(default_factory=list)
+    pieces: list[Piece] = field(default_factory=list)
     reasoning_field: str | None = None
     empty_reasoning_fields: list[str] = field(default_factory=list)
     chunks: list[Chunk] = field(default_factory=list)
@@ -57,3 +72,27 @@ class ServerReply:
     # The server's counts. They show which limit cut an output, and on the Responses API that one did.
     token_total: Whole | None = None
     prompt_total: Whole | None = None
+
+    def __post_init__(self) -> None:
+        if not self.pieces and (self.reasoning or self.content or self.tool_calls):
+            self.pieces = whole_pieces(self.reasoning, self.content, self.tool_calls)
+
+    @property
+    def text(self) -> str:
+        """All that came, in order."""
+        return "".join([piece.text for piece in self.pieces])
+
+
+def whole_pieces(reasoning: str, content: str, tool_calls: list[str]) -> list[Piece]:
+    """Those of a reply of which only the joined fields are known."""
+    texts = [piece for piece in (Piece("reasoning", reasoning), Piece("content", content)) if piece.text]
+    return texts + [Piece("call", text, call=number) for number, text in enumerate(tool_calls)]
+
+
+def call_text(name: str, arguments: str) -> str:
+    """A returned call as one text. Broken arguments stand alone, since a brace of ours could make them look whole."""
+    try:
+        is_object = isinstance(json.loads(arguments), dict)
+    except (ValueError, RecursionError):
+        is_object = False
+    return f'{{"name": {json.dumps(name, ensure_ascii=False)}, "arguments": {arguments}}}' if is_object else arguments

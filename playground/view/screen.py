@@ -139,7 +139,7 @@ def _steady(view: View) -> View:
     trace = view.trace
     if not view.running or trace.server is None:
         return view
-    server = replace(trace.server, chunks=list(trace.server.chunks))
+    server = replace(trace.server, pieces=list(trace.server.pieces), chunks=list(trace.server.chunks))
     return replace(view, trace=replace(trace, server=server, tokens=trace.tokens and list(trace.tokens)))
 
 

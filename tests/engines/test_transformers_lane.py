@@ -17,6 +17,7 @@ from playground.engines.drivers.common import stand_in_backend
 from playground.engines.tokenizer import stand_in
 from playground.lanes import find_parser, read_lane
 from playground.trace import Token, Trace
+from tests.support.cases import ROOT
 from tests.support.conformance_cases import CASES, trace_of
 from tests.support.exported import run_exported
 from tests.support.vocabularies import tokenizer_folder
@@ -179,3 +180,8 @@ def test_conformance_keeps_lost_text_apart_from_policy():
 def test_a_call_that_is_only_respelled_agrees():
     text = '<think>Hm.</think>So.<tool_call>{"name":"a","arguments":{"x":1}}</tool_call>'
     assert compare(read_trace(text), ["qwen3", "transformers:qwen3"]).agree
+
+
+def test_the_doubled_closer_differs_at_the_one_that_was_leaked():
+    trace = read_trace(ROOT / "assets" / "examples" / "3-classic-failures" / "10-doubled-closer.json")
+    assert compare(trace, ["qwen3", LANE]).token == 15

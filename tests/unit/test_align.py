@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from playground import ToolCall, parse
 from playground.parsing.align import align
+from playground.parsing.matching import TimedDelta
 from playground.parsing.parser import ParserOutput
 from playground.trace import Trace
 from tests.support.conformance_cases import CASES, trace_of
@@ -174,3 +175,20 @@ def calls_made(work):
 def test_work_grows_linearly(unit, returned):
     small, large = (calls_made(lambda n=n: aligned(f"x</think>{unit * n}", "x", returned * n)) for n in (400, 3200))
     assert large < 10 * small
+
+
+@pytest.mark.parametrize(("seen", "start"), [(17, 9), (26, 18), (35, 27), (None, 27)])
+def test_of_equal_markers_the_leaked_one_is_that_which_the_parser_had_just_seen(seen, start):
+    text = "<think>Hm</think>\n</think>\n</think>4"
+    deltas = [TimedDelta("Hm", "", 9), TimedDelta("", "</think>", seen), TimedDelta("", "4", 36)] if seen else []
+    split = ParserOutput([("Hm", "</think>4", [])]).split("engine")
+    lane = align(Trace(untokenised_text=text), split, deltas=lambda: deltas)
+    assert [(fault.kind, fault.start) for fault in lane.faults] == [("leaked", start)]
+
+
+@pytest.mark.parametrize(("seen", "lost"), [(11, 19), (23, 7)])
+def test_deltas_come_before_our_own_reading(seen, lost):
+    split = ParserOutput([("", "Yes.", [])]).split("engine")
+    trace = Trace(untokenised_text="<think>Yes.</think>Yes.")
+    lane = align(trace, split, deltas=lambda: [TimedDelta("", "Yes.", seen)])
+    assert [(fault.kind, fault.start) for fault in lane.faults] == [("lost", lost)]

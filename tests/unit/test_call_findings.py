@@ -80,7 +80,7 @@ FAULTS = [
     (MALFORMED, raw(THOUGHT + XML.replace("</function>", "")), ">", "ends before `</function>`"),
     (MALFORMED, raw(THOUGHT + HERMES.replace("arguments", "args")), '"', '`"arguments"` should stand here'),
     (MALFORMED, raw(THOUGHT + HERMES.replace("tide", "tides"), tools=TOOLS), None, "which offers `tide`"),
-    (MALFORMED, served("Look.", "", JSON[:-1] + '}{"}'), "{", "text follows the end"),
+    (MALFORMED, served("Look.", "", JSON[:-1] + '{"}'), "{", "text follows the end"),
     (MALFORMED, served("Look.", "", call("tide<|channel|>commentary")), None, "holds `<|channel|>`"),
     (MALFORMED, served("Look.", "", call(port="Oban\n</parameter>")), None, "has `</parameter>` in its argument"),
     (MALFORMED, served("Look.", "", call(port="Oban", days="2"), tools=TOOLS), '"days": "2"', "not of type 'integer'"),

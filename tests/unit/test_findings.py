@@ -11,7 +11,7 @@ from playground.analysis.findings.controls import PAGE
 from playground.analysis.findings.diagnose import RULES, diagnosis_of
 from playground.analysis.findings.fixes import ENGINES
 from playground.parsing.native import shown_text
-from playground.trace import Chunk, ServerReply, Trace
+from playground.trace import Chunk, Piece, ServerReply, Trace
 from tests.support.cases import ROOT, each_case, load_cases
 from tests.support.responses import chunk, sse
 from tests.support.vocabularies import encode, tokenizer_folder
@@ -28,6 +28,11 @@ CALL = '<tool_call>{"name": "look"}</tool_call>'
 
 def text(output, prompt=None, finish=None, **fields):
     return Trace(untokenised_text=output, prompt=prompt, finish_reason=finish, **fields)
+
+
+def streamed(*deltas):
+    pieces = [Piece(field, text, number) for number, (field, text) in enumerate(deltas)]
+    return {"pieces": pieces, "chunks": [Chunk()] * len(pieces)}
 
 
 def chat(reasoning, content, prompt=None, finish="stop", **reply):
@@ -77,7 +82,12 @@ FAULTS = [
     ("harmony-header", "openai_gptoss", text(ANALYSIS + "<|message|>4"), "assistant<|message|>"),
     ("harmony-header", "openai_gptoss", text("<|channel|>analysis<|message|>Hm." + FINAL), "final"),
     ("harmony-header", "openai_gptoss", text(ANALYSIS + "<|channel|>commentary" + FINAL), "commentary"),
-    ("chunk-boundary", "qwen3", chat("a</think>b", "", chunks=[Chunk("a</th"), Chunk("ink>b")]), "</think>"),
+    (
+        "chunk-boundary",
+        "qwen3",
+        chat("a</think>b", "", **streamed(("reasoning", "a</th"), ("reasoning", "ink>b"))),
+        "</think>",
+    ),
     ("unclosed-reasoning", "qwen3", text("<think>Let me see", finish="length"), "see"),
     ("unclosed-reasoning", "qwen3", text("Let me see.<|im_end|>", OPEN, "stop"), "<|im_end|>"),
     ("unclosed-reasoning", "qwen3", chat("Let me see", "", finish="length"), "see"),
@@ -101,7 +111,12 @@ FAULTS = [
     ("structured-output", "qwen3", chat('```json\n{"a": 1}\n```', ""), '"a"'),
     ("structured-output", "openai_gptoss", text('<|channel|>analysis<|message|>{"a": 1}<|return|>'), '{"a": 1}'),
     ("unclosed-reasoning", "qwen3", chat('A draft:\n{"a": 1}', "", finish="length"), "1}"),
-    ("chunk-boundary", "qwen3", chat("a</th", "ink>b", chunks=[Chunk("a</th"), Chunk("", "ink>b")]), "</think>"),
+    (
+        "chunk-boundary",
+        "qwen3",
+        chat("a</th", "ink>b", **streamed(("reasoning", "a</th"), ("content", "ink>b"))),
+        "</think>",
+    ),
     ("tool-in-reasoning", "qwen3", chat(f"I will call it: {CALL}", ""), "<tool_call>"),
     ("answer-wrapper", "hunyuan_a13b", chat("Hm.", "<answer> four </answer>"), "<answer>"),
     ("answer-wrapper", "hunyuan_a13b", chat("Hm.", "It is 4 </answer>"), "</answer>"),
@@ -350,7 +365,7 @@ def test_the_verdict_says_what_was_read_checked_and_unknown():
         (text("Four."), "only the prompt can tell"),
         (chat("Hm.", "The sea is", finish="stopped"), "the run was stopped"),
         (text('<think>Hm.</think>{"sea": ["}]", "bl'), "JSON never closes"),
-        (chat("Hm.", "The", finish=None, chunks=[Chunk("Hm.", "The")]), "the stream is cut off"),
+        (chat("Hm.", "The", finish=None, chunks=[Chunk()]), "the stream is cut off"),
     ],
 )
 def test_no_warning_is_not_always_an_all_clear(trace, doubt):

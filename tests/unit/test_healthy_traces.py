@@ -10,7 +10,7 @@ from playground.parsing.calls.syntax import syntaxes_after
 from playground.parsing.calls.write import write_calls
 from playground.parsing.native import shown_text
 from playground.parsing.registry import builtin_formats, sound_formats
-from playground.trace import Chunk, ServerReply, Trace
+from playground.trace import Chunk, Piece, ServerReply, Trace
 from tests.support.cases import each_case, load_cases
 from tests.support.vocabularies import encode, tokenizer_folder
 
@@ -124,8 +124,10 @@ def traces(draw):
     ]
     pieces = st.lists(st.sampled_from(words), max_size=8)
     first, second, prompt = draw(pieces), draw(pieces), draw(st.none() | pieces.map("".join))
-    chunks = [*(Chunk(reasoning=piece) for piece in first), *(Chunk(content=piece) for piece in second)]
-    server = draw(st.sampled_from([None, ServerReply("chat", None, "".join(first), "".join(second), chunks=chunks)]))
+    deltas = draw(st.permutations([*(("reasoning", text) for text in first), *(("content", text) for text in second)]))
+    sent = [Piece(field, text, number) for number, (field, text) in enumerate(deltas)]
+    fields = {name: "".join(text for field, text in deltas if field == name) for name in ("reasoning", "content")}
+    server = draw(st.sampled_from([None, ServerReply(**fields, pieces=sent, chunks=[Chunk()] * len(sent))]))
     output = None if server and draw(st.booleans()) else "".join(first + second)
     finish = draw(st.sampled_from([None, "stop", "length", "stopped", "tool_calls"]))
     return Trace(untokenised_text=output, server=server, prompt=prompt, finish_reason=finish), format.name

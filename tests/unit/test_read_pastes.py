@@ -95,10 +95,10 @@ def test_a_cut_off_response_says_so(case):
 
 def test_a_stream_cut_anywhere_keeps_its_whole_chunks():
     (case,) = [case for case in CASES if case["id"] == "sse-crlf-answer-tag-leak"]
-    whole = read(case).server.chunks
+    whole = read(case).server.pieces
     for end in range(case["text"].index("\n"), case["text"].index('"stop"')):
         trace = read(case, case["text"][:end])
-        assert trace.server.chunks == whole[: case["text"].count("}]}", 0, end) - 1]
+        assert trace.server.pieces == whole[: case["text"].count("}]}", 0, end) - 1]
         assert trace.finish_reason is None
         assert trace.note.endswith("cut off")
 

@@ -6,7 +6,7 @@ import math
 import pytest
 
 from playground import diagnose, parse, read_trace
-from playground.trace import Chunk
+from playground.trace import Chunk, Piece
 from tests.support.responses import MODEL, chat, chunk, closing_chunk, jsonl, sse
 from tests.support.vocabularies import encode, tokenizer, tokenizer_folder
 
@@ -36,7 +36,8 @@ def test_a_stream_keeps_its_chunk_edges_and_field_names():
             closing_chunk(usage={"completion_tokens": 4}),
         )
     )
-    assert trace.server.chunks == [Chunk(token_count=1), Chunk("a\u2028b", token_count=2), Chunk("", "c", "", 1)]
+    assert trace.server.chunks == [Chunk(1), Chunk(2), Chunk(1)]
+    assert trace.server.pieces == [Piece("reasoning", "a\u2028b", 1), Piece("content", "c", 2)]
     assert (trace.server.reasoning_field, trace.server.empty_reasoning_fields) == ("reasoning", ["reasoning_content"])
     assert (trace.prompt, trace.prompt_ids, trace.output_ids, trace.text) == ("Hi", [1, 2], [3, 4, 5, 6], None)
     assert (trace.model, trace.finish_reason, trace.stop_reason) == (MODEL, "stop", "END")
@@ -140,7 +141,7 @@ def test_sglang_generate_streams_all_so_far_or_only_the_new(steps):
     ]
     trace = read(sse(*chunks))
     assert (trace.text, trace.output_ids, trace.finish_reason) == ("aab", [1, 1, 2], "length")
-    assert [each.content for each in trace.server.chunks] == ["a", "a", "b"]
+    assert [each.text for each in trace.server.pieces] == ["a", "a", "b"]
 
 
 def test_ollama_generate_has_its_thinking_at_the_top():

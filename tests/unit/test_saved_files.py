@@ -38,7 +38,11 @@ def test_a_version_1_trace_file_opens_whole():
         ("plan", "Add.", "> Four.", 4),
     ]
     assert [(finding.code, finding.token_start) for finding in diagnose(branch)] == [("thinking-budget", 2)]
-    assert [chunk.content for chunk in served.server.chunks] == ["", "Adding.", ""]
+    assert [(piece.field, piece.chunk) for piece in served.server.pieces] == [
+        ("reasoning", 0),
+        ("content", 1),
+        ("call", 2),
+    ]
     assert custom.retokenised
     assert {(trace.runner, trace.sample) for trace in branch.family} == {(None, None)}
 

@@ -95,6 +95,12 @@ class Evidence:
         return self.lane.unclosed and self.trace.finish_reason not in ("stop", "tool_calls")
 
     @property
+    def end_of_sent_reasoning(self) -> int:
+        """Where a chat server's reasoning ends, if it kept the raw output to itself. Otherwise 0."""
+        spans = self.spans("reasoning") if self.chat and self.meant is None else []
+        return spans[-1].end if spans else 0
+
+    @property
     def is_unread(self) -> bool:
         """The text is some program's structure, and no model's words."""
         return any(unread.extent == "all" and unread.certain for unread in self.trace.unread)

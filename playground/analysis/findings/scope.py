@@ -5,6 +5,7 @@ from typing import NamedTuple
 from playground.analysis.findings.cutoffs import shows_ending
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.quoting import code, listed, printable
+from playground.parsing.native import delta_edges
 from playground.trace import Trace
 
 
@@ -51,7 +52,7 @@ def _checked(seen: Evidence) -> list[str]:
         "the server's split" if seen.lane.by_server else f"the split of {code(split.parser)}": True,
         "where the prompt starts it": trace.prompt is not None,
         "stray markers": True,
-        "chunk edges": trace.server and trace.server.chunks,
+        "chunk edges": delta_edges(trace),
         "tool calls": seen.has_call,
         "loops": True,
         "how it ended": shows_ending(seen),

@@ -1,12 +1,13 @@
 """One choice of a server's reply, put together from its updates. Pastes and live streams both come this way."""
 
-import json
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
+from playground.parsing.calls.returned import returned_calls
 from playground.sources.exchanges.hidden_cut import reveal_cut
 from playground.sources.exchanges.sampled import Sampled
-from playground.sources.protocols.update import CallPart, Update
-from playground.trace import Chunk, ServerReply, Trace
+from playground.sources.protocols.update import CallPart, Update, blocks_of
+from playground.trace import Chunk, Piece, ServerReply, Trace
 from playground.trace.server import ENGINE_TITLES, PROTOCOL_TITLES
 from playground.trace.unread import Unread
 from playground.wording import counted
@@ -40,11 +41,13 @@ def _count(claimed: int) -> int | None:
     return claimed if 0 < claimed < 2**32 else None
 
 
-@dataclass
-class _Call:
-    pieces: list[str]
-    if_empty: str
-    closing: str
+def _grown(calls: list[str], fresh: list[Piece]) -> list[str]:
+    """Each call as it shows while it arrives: its name, and its arguments so far."""
+    parts = {number: [text] for number, text in enumerate(calls)}
+    for piece in fresh:
+        if piece.call is not None:
+            parts.setdefault(piece.call, []).append(f"{piece.text} " if piece.field == "name" else piece.text)
+    return ["".join(texts) for texts in parts.values()]
 
 
 class Reply:
@@ -63,8 +66,8 @@ class Reply:
         self._begun: set[str] = set()  # the fields that have text
         self._new_paragraph: set[str] = set()
         self._remarks: dict[str, None] = {}
-        self._calls: list[_Call] = []
-        self._open_calls: dict[int, _Call] = {}  # by the server's index
+        self._names: list[str] = []  # of each call
+        self._open_calls: dict[int, int] = {}  # the number of each, by the server's index
 
     def add(self, update: Update) -> None:
         self._updates += 1
@@ -74,14 +77,14 @@ class Reply:
         self._add_facts(update)
         if update.new_paragraph in self._begun:
             self._new_paragraph.add(update.new_paragraph)
-        reasoning, content = self._spaced("reasoning", update.reasoning), self._spaced("content", update.content)
-        calls = "".join([self._add_call(call) for call in update.tool_calls])
+        pieces = self._pieces_of(update)
         reason = finish_reason_of(update.finish_reason)
-        if self._open_calls and (reason or not self.streamed):
-            calls += self._close_calls()
+        if reason or not self.streamed:
+            self._open_calls = {}
         token_count = self.sampled.add(update, self.streamed)
-        if reasoning or content or calls or (token_count and not self.trace.finish_reason):
-            self.server.chunks.append(Chunk(reasoning, content, calls, token_count or None))
+        if pieces or (token_count and not self.trace.finish_reason):
+            self.server.chunks.append(Chunk(token_count or None))
+        self.server.pieces += pieces  # last and at once, since another thread may be reading
         if reason:
             self.trace.finish_reason = reason
             self.trace.context_full = update.finish_reason in _FULL_CONTEXT
@@ -89,12 +92,13 @@ class Reply:
 
     def flush(self) -> None:
         """Text is joined only when someone looks, so that a long paste is joined once."""
-        server, fresh = self.server, self.server.chunks[self._flushed :]
-        self._flushed = len(server.chunks)
-        server.reasoning += "".join([chunk.reasoning for chunk in fresh])
-        server.content += "".join([chunk.content for chunk in fresh])
-        if self._calls and any(chunk.tool_call for chunk in fresh):
-            server.tool_calls = ["".join(call.pieces) for call in self._calls]
+        server = self.server
+        fresh = server.pieces[self._flushed :]
+        self._flushed = len(server.pieces)
+        server.reasoning += "".join([piece.text for piece in fresh if piece.field == "reasoning"])
+        server.content += "".join([piece.text for piece in fresh if piece.field == "content"])
+        if self._names:
+            server.tool_calls = _grown(server.tool_calls, fresh)
         self.trace.untokenised_text = None if server.reasoning or server.tool_calls else server.content
 
     def finish(self) -> Trace:
@@ -107,7 +111,7 @@ class Reply:
             remarks += ["no ID sent for the token that ended it"] if sampled.missing else []
         elif sampled.ids:
             trace.undecoded_ids = None
-            server.chunks = [replace(chunk, token_count=None) for chunk in server.chunks]
+            server.chunks = [Chunk() for _ in server.chunks]
             remarks.append("token IDs left out because some are missing")
         raw = sampled.spelled_text() if trace.untokenised_text is None else None
         if raw and server.reasoning.strip() in raw and server.content.strip() in raw:
@@ -116,6 +120,8 @@ class Reply:
         if server.content or server.tool_calls:  # a block that came first did not know of them
             trace.unread = [replace(unread, extent="part") for unread in trace.unread]
         server.chunks = server.chunks if self.streamed else []
+        if self._names:
+            server.tool_calls = [call.text for call in returned_calls(trace)]
         trace.note = ", ".join(remarks)
         if trace.finish_reason == "length":
             server.prompt_total = _count(self._prompt_total)
@@ -151,11 +157,20 @@ class Reply:
             for field in self._begun:
                 streamed, whole = ("".join(getattr(each, field).split()) for each in (self.server, update))
                 self.trace.unread += [_DIFFERS] * (whole not in ("", streamed) and _DIFFERS not in self.trace.unread)
-        return update.model_copy(update=dict.fromkeys(self._begun, "") | ({"tool_calls": ()} if self._calls else {}))
+        return update.model_copy(update=dict.fromkeys(self._begun, "") | ({"tool_calls": ()} if self._names else {}))
+
+    def _pieces_of(self, update: Update) -> list[Piece]:
+        chunk = len(self.server.chunks) if self.streamed else None
+        pieces: list[Piece] = []
+        for field, block in blocks_of(update):
+            if field == "tool_calls":
+                for part in block:
+                    pieces += self._pieces_of_call(part, chunk)
+            elif block:
+                pieces.append(Piece(field, self._spaced(field, block), chunk))
+        return pieces
 
     def _spaced(self, field: str, text: str) -> str:
-        if not text:
-            return text
         self._begun.add(field)
         if field not in self._new_paragraph:
             return text
@@ -183,24 +198,18 @@ class Reply:
         if update.unread and not trace.unread:
             trace.unread += update.unread
 
-    def _add_call(self, part: CallPart) -> str:
-        """A call reads as `{"name": ..., "arguments": ...}`, and grows as its arguments arrive."""
+    def _pieces_of_call(self, part: CallPart, chunk: int | None) -> Iterator[Piece]:
         index = part.index if part.index is not None else len(self._open_calls) - (not part.name)
-        text = part.arguments or ""
-        opening, closing = ('{"input": "', '"}}') if part.is_free_text else ("", "}")
-        text = json.dumps(text, ensure_ascii=False)[1:-1] if part.is_free_text else text
-        if index not in self._open_calls:
-            if part.may_be_servers:
-                return ""
-            self._calls.append(self._open_calls.setdefault(index, _Call([], part.if_empty, closing)))
-            text = f'{{"name": {json.dumps(part.name or "", ensure_ascii=False)}, "arguments": {opening}{text}'
+        is_new = index not in self._open_calls
+        if is_new and part.may_be_servers:
+            return
+        if is_new:
+            self._open_calls[index] = len(self._names)
+            self._names.append("")
         call = self._open_calls[index]
-        call.pieces.append(text)
-        call.if_empty = "" if part.arguments else call.if_empty
-        return text
-
-    def _close_calls(self) -> str:
-        calls, self._open_calls = self._open_calls.values(), {}
-        for call in calls:
-            call.pieces.append(call.if_empty + call.closing)
-        return "".join(call.pieces[-1] for call in calls)
+        if is_new or (part.name and part.name != self._names[call]):  # some servers repeat the name in every delta
+            self._names[call] += part.name or ""
+            yield Piece("name", part.name or "", chunk, call)
+        # An empty piece is kept only at the start, where it tells empty arguments from ones that were left out.
+        if part.arguments or (is_new and not part.may_lack_arguments):
+            yield Piece("input" if part.is_free_text else "arguments", part.arguments or "", chunk, call)

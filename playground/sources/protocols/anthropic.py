@@ -17,7 +17,12 @@ def read(data: Fields) -> list[Update] | None:
             return [_event(**read_message(message), opens=True, model=message.get("model"))]
         case {"type": "content_block_start", "content_block": {"type": "tool_use"} as block}:
             whole = block.get("input") or None  # a server that cannot stream a call sends it here
-            call = {"index": data.get("index"), "name": block.get("name"), "arguments": whole, "if_empty": "{}"}
+            call = {
+                "index": data.get("index"),
+                "name": block.get("name"),
+                "arguments": whole,
+                "may_lack_arguments": True,
+            }
             return [_event(tool_calls=[call])]
         case {"type": "content_block_start", "content_block": dict(block)}:
             return [_event(**read_blocks([block]), new_paragraph="reasoning")]

@@ -18,7 +18,7 @@ def read(data: Fields) -> list[Update] | None:
         case {"messageStart": dict()}:
             return [_event(opens=True)]
         case {"contentBlockStart": {"start": {"toolUse": dict(call)}} as event} if not _is_servers(call):
-            opened = {"index": event.get("contentBlockIndex"), "name": call.get("name"), "if_empty": "{}"}
+            opened = {"index": event.get("contentBlockIndex"), "name": call.get("name"), "may_lack_arguments": True}
             return [_event(tool_calls=[opened])]
         case {"contentBlockDelta": {"delta": {"toolUse": dict(call)}} as event}:
             more = {"index": event.get("contentBlockIndex"), "arguments": call.get("input"), "may_be_servers": True}
@@ -40,13 +40,13 @@ def _blocks(blocks: Sequence[Any]) -> Fields:
     for block in map(fields_of, blocks):
         match block:
             case {"text": text} | {"citationsContent": text}:
-                found.texts.append(text_in(text))
+                found.add("content", text_in(text))
             case {"reasoningContent": {"redactedContent": _}}:
                 found.remarks.append(ENCRYPTED)
             case {"reasoningContent": thought}:
-                found.thoughts.append(text_in(at(thought, "reasoningText") or thought))
+                found.add("reasoning", text_in(at(thought, "reasoningText") or thought))
             case {"toolUse": dict(call)} if not _is_servers(call):
-                found.calls.append({"name": call.get("name"), "arguments": call.get("input")})
+                found.add("tool_calls", {"name": call.get("name"), "arguments": call.get("input")})
             case _:
                 found.others += block
     return found.fields()

@@ -22,15 +22,16 @@ def _candidate(response: Fields, candidate: Fields, number: int) -> Update:
     found = Blocks()
     for part in map(fields_of, items_of(at(candidate, "content", "parts"))):
         if isinstance(text := part.get("text"), str):
-            (found.thoughts if part.get("thought") else found.texts).append(text)
+            found.add("reasoning" if part.get("thought") else "content", text)
         elif call := fields_of(first(part, "functionCall", "function_call")):
-            found.calls.append({"name": call.get("name"), "arguments": call.get("args") or {}})
+            found.add("tool_calls", {"name": call.get("name"), "arguments": call.get("args") or {}})
         else:
             found.others += [key for key, value in part.items() if value and key not in _OF_NO_CONTENT]
     finish = first(candidate, "finishReason", "finish_reason")
     finish = _NUMBERED_REASONS.get(finish, "OTHER") if isinstance(finish, int) else finish
     said = first(candidate, "finishMessage", "finish_message")
-    found.remarks += [SUMMARISED] * bool(found.thoughts)
+    if any(name == "reasoning" for name, _ in found.blocks):
+        found.remarks.append(SUMMARISED)
     return Update(
         **found.fields(between_thoughts=""),
         protocol="gemini",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from playground.sources.protocols.update import Fields, at, fields_of, first, items_of
+from playground.sources.protocols.update import Fields, UpdateField, at, fields_of, first, items_of
 from playground.trace.unread import Unread
 
 # The engines' own names come first.
@@ -56,28 +56,38 @@ def read_call(call: object) -> object:
         return {"index": call.get("index"), "name": name, "arguments": text, "is_free_text": True}
     function = call["function"] if isinstance(call.get("function"), dict) else call
     arguments = first(function, "arguments", "args", "input")
-    name, if_empty = first(function, "name", "function"), "{}" if arguments is None else ""  # left out, not broken
-    return {"index": call.get("index"), "name": name, "arguments": arguments, "if_empty": if_empty}
+    name = first(function, "name", "function")
+    return {"index": call.get("index"), "name": name, "arguments": arguments, "may_lack_arguments": arguments is None}
 
 
 @dataclass
 class Blocks:
-    """A message's blocks, sorted by what they hold."""
+    """A message's blocks, in order, each under the field of an `Update` that it fills."""
 
-    thoughts: list[str] = field(default_factory=list)
-    texts: list[str] = field(default_factory=list)
-    calls: list[object] = field(default_factory=list)
+    blocks: list[tuple[UpdateField, Any]] = field(default_factory=list)
     others: list[str] = field(default_factory=list)  # the types of images, and of work that the server did itself
     remarks: list[str] = field(default_factory=list)
 
+    def add(self, name: UpdateField, block: object) -> None:
+        if block != "":
+            self.blocks.append((name, block))
+
     def fields(self, between_thoughts: str = PARAGRAPH, between_texts: str = "") -> Fields:
         """With no answer beside it, a block that was not read may be the answer."""
+        between = {"reasoning": between_thoughts, "content": between_texts}
+        parts: dict[str, list[Any]] = {"reasoning": [], "content": [], "tool_calls": []}
+        order = []
+        for name, block in self.blocks:
+            is_text = name in between
+            parts[name].append(between[name] + block if is_text and parts[name] else block)
+            order.append((name, len(parts[name][-1]) if is_text else 1))
         what = "A block of the type `{}` is neither text, reasoning nor a call, and was not read."
-        extent: Literal["part", "answer"] = "part" if any(self.texts) or self.calls else "answer"
+        extent: Literal["part", "answer"] = "part" if parts["content"] or parts["tool_calls"] else "answer"
         return {
-            "reasoning": between_thoughts.join(filter(None, self.thoughts)),
-            "content": between_texts.join(filter(None, self.texts)),
-            "tool_calls": self.calls,
+            "reasoning": "".join(parts["reasoning"]),
+            "content": "".join(parts["content"]),
+            "tool_calls": parts["tool_calls"],
+            "order": order,
             "remarks": self.remarks,
             "unread": [Unread(extent, what.format(_plain(kind)), certain=False) for kind in self.others[:1]],
         }
@@ -91,11 +101,11 @@ def read_blocks(blocks: Sequence[Any]) -> Fields:
         if kind == "redacted_thinking" or at(block, "redacted") is True:
             found.remarks.append(ENCRYPTED)
         elif kind in _TEXT_BLOCKS:
-            found.texts.append(text_in(block))
+            found.add("content", text_in(block))
         elif kind in _THOUGHT_BLOCKS:
-            found.thoughts.append(text_in(block))
+            found.add("reasoning", text_in(block))
         elif kind in _CALL_BLOCKS:
-            found.calls.append(read_call(block | {"index": None}))
+            found.add("tool_calls", read_call(block | {"index": None}))
         else:
             found.others.append(kind)
     return found.fields()

@@ -81,12 +81,12 @@ def _output(items: Sequence[Any]) -> Fields:
         if item.get("type") == "reasoning":
             own = text_in(item.get("content"))
             summary = PARAGRAPH.join(map(text_in, items_of(item.get("summary"))))
-            found.thoughts.append(own or summary)
+            found.add("reasoning", own or summary)
             found.remarks += [] if own else [SUMMARISED if summary else ENCRYPTED]
         elif item.get("type") == "message":
-            found.texts.append(text_in(item.get("content")))
+            found.add("content", text_in(item.get("content")))
         elif _is_call(item):
-            found.calls.append(_call(item))
+            found.add("tool_calls", _call(item))
         else:
             found.others.append(str(item.get("type")))
     return found.fields(between_texts=PARAGRAPH)

@@ -12,6 +12,7 @@ from playground.trace.unread import Unread
 from playground.trace.values import Whole
 
 Fields = dict[str, Any]
+UpdateField = Literal["reasoning", "content", "tool_calls"]
 CLASS = "__class__"  # the key that holds the name of an object that was printed or passed
 
 _SPELLED_ID = re.compile(r"token_id:(\d{1,9})", re.ASCII)
@@ -48,7 +49,7 @@ class CallPart(_Wire):
     index: int | None = None
     name: str | None = None
     arguments: Annotated[str | None, BeforeValidator(_json_text)] = None
-    if_empty: str = ""  # the arguments, should none follow
+    may_lack_arguments: bool = False  # if none follow, the protocol means a call that takes none
     is_free_text: bool = False  # as a custom tool takes. It is shown as one argument
     may_be_servers: bool = False  # unless it goes on with an open call, it is for a tool that the server runs
 
@@ -72,6 +73,8 @@ class Update(_Wire):
     reasoning: str = ""
     content: str = ""
     tool_calls: tuple[CallPart, ...] = ()
+    # Where the protocol has blocks: the field of each in turn, and how many characters or calls of it that block has.
+    order: tuple[tuple[UpdateField, int], ...] = ()
     reasoning_field: str | None = None
     empty_fields: tuple[str, ...] = ()
     has_content_field: bool = True
@@ -89,6 +92,24 @@ class Update(_Wire):
     error: str | None = None
     remarks: tuple[str, ...] = ()
     unread: tuple[Unread, ...] = ()
+
+
+def blocks_of(update: Update) -> list[tuple[UpdateField, Any]]:
+    """Its text and its calls, as they came. A field that came beside the blocks stands where a message has it."""
+    fields: dict[UpdateField, Any] = {
+        "reasoning": update.reasoning,
+        "content": update.content,
+        "tool_calls": update.tool_calls,
+    }
+    if len(update.order) < 2:
+        return list(fields.items())
+    blocks = []
+    taken = dict.fromkeys(fields, 0)
+    for name, length in update.order:
+        blocks.append((name, fields[name][taken[name] : taken[name] + length]))
+        taken[name] += length
+    rest = [(name, value[taken[name] :]) for name, value in fields.items()]
+    return [*blocks, *rest] if taken["reasoning"] else [rest[0], *blocks, *rest[1:]]
 
 
 def at(value: object, *path: str) -> Any:

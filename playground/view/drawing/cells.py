@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from playground.parsing.lane import TokenIndex
-from playground.parsing.native import shown_text
+from playground.parsing.native import chunk_texts, delta_edges, shown_text
 from playground.trace import Token, Trace, text_of
 from playground.view.text.markers import marker_pattern
 
@@ -66,17 +66,12 @@ def chunk_edges(trace: Trace) -> list[int]:
     if chunks and not trace.retokenised and all(counts):
         starts = TokenIndex(trace.tokens or ()).starts
         return [starts[first] for first in accumulate(counts[:-1]) if first < len(starts)]
-    text, edges, position = shown_text(trace) if chunks else "", set(), 0
-    for deltas in ([chunk.reasoning for chunk in chunks], [chunk.content for chunk in chunks]):
-        if (field := "".join(deltas)) and (start := text.find(field, position)) >= 0:
-            edges |= set(accumulate(map(len, deltas), initial=start))
-            position = start + len(field)
-    return sorted(edges - {0, len(text)})
+    edges = delta_edges(trace) if chunks else None
+    return sorted(set(edges) - {0, len(shown_text(trace))}) if edges else []
 
 
 def _parts_of(text: str, trace: Trace) -> tuple[str, list[str]]:
-    deltas = trace.server.chunks if trace.server else []
-    chunks = [joined for chunk in deltas if (joined := chunk.reasoning + chunk.content + chunk.tool_call)]
+    chunks = chunk_texts(trace.server.pieces) if trace.server and trace.server.chunks else []
     if chunks and "".join(chunks) == text:
         return "chunk", chunks
     if len(text) > _LONGEST_IN_WORDS:  # or a huge paste would send the browser many times its own size

@@ -94,12 +94,12 @@ class LiveDrawing:
         return tokens
 
     def _draw_new_chunks(self) -> str:
-        chunks = self._trace.server.chunks[self._drawn :] if self._trace.server else []
-        texts = [chunk.content for chunk in chunks if chunk.content]
+        pieces = self._trace.server.pieces[self._drawn :] if self._trace.server else []
+        texts = [piece.text for piece in pieces if piece.field == "content"]
         first = self._data.length("cells") if self._drawn else 0
         self._data.splice("cells", first, [Cell(text, len(text), len(text)) for text in texts])
         self._data.set(unit="chunk")
-        self._drawn += len(chunks)
+        self._drawn += len(pieces)
         return "".join(texts)
 
     def _summary(self, number: int, name: str) -> Json:

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from playground import limits
-from playground.analysis.findings.cutoffs import cutoff_of
+from playground.analysis.findings.cutoffs import cutoff_of, shows_ending
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import RAW_OUTPUT, WHOLE_RESPONSE
@@ -32,7 +32,7 @@ _SPECIAL = r"<\|[^<>\s]{1,40}>|</?｜[^<>]{1,40}>"
 _LEFT_OVER = re.compile(
     rf"\A(?:{_SPECIAL})|(?:{_SPECIAL})\Z|</(parameter|arg_key|arg_value|tool_call|invoke)>(?=\s*(?:<|\Z))"
 )
-_SENT_AS = re.compile(r'\{"name": "[^"]*", "arguments": (?:(?P<empty>\}\Z)|")')
+_ENCODED_TWICE = re.compile(r'"\s*\{')
 _BUILT_IN = ("python", "browser.", "container.")  # Harmony's, which no request defines
 _MISHANDLED = {"lost": "did not return the call", "doubled": "returned twice the call", "invented": "made up the call"}
 
@@ -88,10 +88,11 @@ def _flaws(seen: Evidence, decoded: DecodedCall) -> Iterator[_Flaw]:
     subject = f"The call to {code(name)}" if name else "A call"
     if name and name not in seen.schemas and (odd := TAG.search(name) or _NOT_IN_A_NAME.search(name)):
         yield _Flaw(f"The name of the tool {code(name)} holds {code(odd[0])}.")
-    if seen.lane is not seen.meant and (sent := _SENT_AS.match(text)):
-        yield _Flaw(
-            f"{subject} has {'an empty string' if sent['empty'] else 'JSON that is encoded twice'} as arguments."
-        )
+    if seen.lane is not seen.meant and arguments is None:  # there, the text is the arguments as they were sent
+        if not text and shows_ending(seen) and not (seen.trace.finish_reason == "length" or cutoff_of(seen)):
+            yield _Flaw(f"{subject} has an empty string as arguments.")
+        if _ENCODED_TWICE.match(text):
+            yield _Flaw(f"{subject} has JSON that is encoded twice as arguments.")
     if (at := decoded.stops_at) is not None:
         where = f" at {code(text[at : at + _EXCERPT])}" if text[at:] else ""
         at_edge = (at, at + 1) if text[at:] else (max(at - 1, 0), at)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from playground.analysis.compare import first_difference
 from playground.analysis.findings.evidence import Evidence, Place
@@ -13,6 +13,7 @@ from playground.analysis.findings.marker_search import markers_of
 from playground.analysis.quoting import code, listed
 from playground.parsing.format import Format
 from playground.parsing.lane import Span
+from playground.parsing.native import delta_edges
 from playground.parsing.registry import sound_formats
 from playground.wording import counted
 
@@ -28,7 +29,7 @@ _SPECIAL_TOKEN = re.compile(r"<[^<>]*>")
 def marker_across_chunks(seen: Evidence) -> Finding | None:
     if not (seen.trace.server and seen.trace.server.chunks):
         return None
-    markers, edges = seen.markers | markers_of(seen.format), set(_chunk_edges(seen))
+    markers, edges = seen.markers | markers_of(seen.format), set(delta_edges(seen.trace) or ())
     used: list[Place] = [m for m in seen.matches if m.marker in markers and not m.literal]
     for at in (*used, *_closers_across_fields(seen)):
         if cuts := [edge for edge in range(at.start + 1, at.end) if edge in edges]:
@@ -43,17 +44,10 @@ def marker_across_chunks(seen: Evidence) -> Finding | None:
 
 def _closers_across_fields(seen: Evidence) -> Iterator[Span]:
     """A closer that begins at the end of a server's reasoning, and ends in its content."""
-    edge = len(seen.chat.reasoning) if seen.chat and seen.meant is None else 0
+    edge = seen.end_of_sent_reasoning
     for closer in seen.closers if edge else ():
         if (start := seen.text.find(closer, max(edge - len(closer) + 1, 0), edge + len(closer) - 1)) >= 0:
             yield Span("marker", start, start + len(closer), "")
-
-
-def _chunk_edges(seen: Evidence) -> Iterator[int]:
-    chunks = seen.trace.server.chunks if seen.trace.server else []
-    for deltas in ([chunk.reasoning for chunk in chunks], [chunk.content for chunk in chunks]):
-        if (field := "".join(deltas)) and (offset := seen.text.rfind(field)) >= 0:
-            yield from accumulate(map(len, deltas), initial=offset)
 
 
 def stream_differs(seen: Evidence) -> Finding | None:

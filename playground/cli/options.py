@@ -13,7 +13,6 @@ import typer
 from playground import limits
 from playground.cli.terminal import show
 from playground.lanes import resolve_parser
-from playground.parsing.calls.tools import checked_tools
 from playground.sources.attach import attach
 from playground.sources.datasets.dataset import Dataset
 from playground.sources.datasets.hub_dataset import address_unless_path
@@ -21,7 +20,6 @@ from playground.sources.datasets.output_column import UnclearColumn
 from playground.sources.door import Opened, Pipe, open_input
 from playground.sources.read import Attachments, read_trace
 from playground.trace import Trace
-from playground.validation import parse_json
 
 STDIN = "-"
 
@@ -64,21 +62,11 @@ def read_prompt(prompt: Path | None) -> str | None:
 
 
 def read_tools(path: Path | None) -> list[dict[str, Any]] | None:
-    """From a list of tools, or from a request in any form that can be pasted."""
     if path is None:
         return None
-    text = open_input(path).text
-    try:
-        return checked_tools(parse_json(text, str(path)), str(path))
-    except ValueError:
-        from playground.sources.server.pasted_request import looks_like_request, requests_in
+    from playground.sources.server.pasted_request import tools_in
 
-        if not looks_like_request(text):
-            raise
-    tools = requests_in(text)[0].request.body.get("tools")
-    if not tools:
-        raise ValueError(f"{path} holds a request with no tools.")
-    return checked_tools(tools, str(path))
+    return tools_in(open_input(path).verbatim(limits.PASTE_CHARACTERS), str(path))
 
 
 def open_argument(source: str, output_column: str | None = None) -> Opened:

@@ -10,14 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playground import limits
 from playground.analysis.findings.diagnose import diagnose
 from playground.cli import options
 from playground.cli.destination import TraceFile, save_however_it_ends
 from playground.cli.running import Key, server_key
 from playground.cli.signals import INTERRUPTED
 from playground.cli.terminal import show, show_json, styled
-from playground.files import read_text
 from playground.hub import load_vocabulary
 from playground.sources.datasets.log import read_log
 from playground.sources.protocols.errors import NoOutput
@@ -104,7 +102,7 @@ def _show_probe(running: "Probe", as_json: bool) -> None:
 def _read_request(source: str, line: int | None, endpoint: Endpoint) -> WholeRequest:
     from playground.sources.server.pasted_request import requests_in
 
-    text = options.read_stdin() if source == options.STDIN else read_text(Path(source), limits.TRACE_FILE_BYTES)
+    text = options.open_argument(source).text
     found, lines = requests_in(text, endpoint.protocol), re.split(r"\r\n?|\n", text)
     if line is not None:
         found = [each for each in found if each.line == line]

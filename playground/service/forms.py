@@ -14,10 +14,10 @@ from playground.generation.settings import Settings
 from playground.models.catalogue import Precision
 from playground.service.public.policy import Policy
 from playground.sources.server.endpoint import Endpoint, ServerRequest
-from playground.sources.server.pasted_request import looks_like_request, requests_in
+from playground.sources.server.pasted_request import looks_like_request, requests_in, tools_in
 from playground.sources.server.whole_request import WholeRequest
 from playground.trace import Trace
-from playground.validation import explain, parse_objects
+from playground.validation import explain
 
 _USUAL_SAMPLES = 8
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\\\": "\\"}
@@ -44,8 +44,9 @@ def read_form(kind: type[F], fields: Mapping[str, Any], labels: Mapping[str, str
 
 class PasteForm(Form):
     text: str = ""
-    file: str = ""
+    file: str | list[str] = ""
     dataset: str = ""  # on the Hub
+    output_column: str | None = None  # of a dataset
     prompt: str = ""
     tokenizer: str = ""
     thinking: bool | None = None
@@ -82,7 +83,7 @@ class GenerateForm(ChatForm):
             model=self.model,
             messages=[] if self.raw else self.messages(),
             raw_prompt=self.message if self.raw else None,
-            tools=parse_objects(self.tools, "The tools field") if self.tools.strip() else None,
+            tools=tools_in(self.tools, "The tools field") if self.tools.strip() else None,
             prefill=self.prefill,
             settings=self.settings,
         )

@@ -1,5 +1,6 @@
 """`parse`, `diagnose` and `compare`."""
 
+import gzip
 import io
 import json
 import os
@@ -220,3 +221,42 @@ def test_a_hub_dataset_is_diagnosed_and_a_mistyped_path_is_not_sent_there(capsys
 def test_every_response_in_one_document_is_diagnosed(run):
     code, out, _ = run("diagnose", json.dumps({"results": [logged(4), logged(5)]}), "--json")
     assert (code, json.loads(out)["findings"][0]["lines"]) == (1, [2])
+
+
+ROLLOUTS = [{"question": "2+2?", "answer": "4", "raw_response": f"<think>Hm.</think>{n}"} for n in (5, 6)]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_parse_reads_one_response_of_a_dataset_and_says_which(run, layout, tmp_path):
+    data = saved(tmp_path, layout, ROLLOUTS).read_bytes()
+    code, out, err = run("parse", data, "--json")
+    assert (code, json.loads(out)["answer"], "This is the first" in err) == (0, "5", True)
+    assert json.loads(run("parse", data, "--json", "--trace", 2)[1])["answer"] == "6"
+    assert json.loads(run("parse", data, "--json", "--output-column", "answer")[1])["answer"] == "4"
+    assert "column raw_response" in run("parse", data)[1]
+    assert "column raw_response" in run("diagnose", data)[1]
+
+
+def test_an_unclear_column_is_asked_for(run):
+    data = jsonl(*[{"question": "2+2?", "answer": "4", "mine": "5"}] * 100)
+    code, _, err = run("diagnose", data)
+    assert (code, "answer, mine" in err, "--output-column" in err) == (2, True, True)
+    assert json.loads(run("diagnose", data, "--output-column", "mine", "--json")[1])["output_columns"] == ["mine"]
+
+
+@pytest.mark.parametrize("count", [20, 400])
+def test_a_cut_gzip_gives_the_totals_of_what_it_holds(run, count):
+    data = gzip.compress(jsonl(*map(logged, range(count))).encode())
+    code, out, err = run("diagnose", data[: len(data) * 3 // 4], "--json")
+    assert (code, "cut-off gzip" in err) == (2, True)
+    assert count // 2 < json.loads(out)["responses"] < count
+
+
+@pytest.mark.parametrize("form", ["{}", "curl localhost/v1/chat/completions -d '{}'", '{{"request": {}}}'])
+def test_tools_may_come_in_a_request(run, form, tmp_path):
+    tool = {"type": "function", "function": {"name": "f", "parameters": {"properties": {"a": {"type": "string"}}}}}
+    request = {"model": "m", "messages": [{"role": "user", "content": "?"}], "tools": [tool]}
+    (tmp_path / "request").write_text(form.format(json.dumps(request)))
+    call = "<think>a</think><tool_call>\n<function=f>\n<parameter=a>\n1\n</parameter>\n</function>\n</tool_call>"
+    out = run("parse", call, "--tools", tmp_path / "request", "--json")[1]
+    assert json.loads(out)["calls"][0]["arguments"] == {"a": "1"}

@@ -1,5 +1,6 @@
 """Constructed logs and datasets."""
 
+import csv
 import gzip
 import json
 import random
@@ -32,6 +33,14 @@ def write_parquet(path, rows, **options):
     from pyarrow import Table, parquet
 
     parquet.write_table(Table.from_pylist(rows), path, **options)
+
+
+def write_csv(path, rows, delimiter=","):
+    """A list in a cell is written as pandas writes it."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, rows[0], delimiter=delimiter)
+        writer.writeheader()
+        writer.writerows(rows)
 
 
 LAYOUTS = {

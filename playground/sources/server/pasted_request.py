@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from playground import limits
+from playground.parsing.calls.tools import checked_tools
 from playground.sources.door import open_input
 from playground.sources.paste.commands import Command, commands_in
 from playground.sources.paste.scan import Scan
@@ -70,6 +71,19 @@ def requests_in(paste: str, protocol: Protocol | None = None) -> list[PastedRequ
             "as JSON, a curl command, raw HTTP, a Python call or a row of a log."
         )
     return found
+
+
+def tools_in(text: str, name: str) -> list[dict[str, Any]]:
+    """From a list of tools, one alone, or a request in any form that can be pasted. `name` begins a message."""
+    try:
+        return checked_tools(parse_json(text, name), name)
+    except ValueError:
+        if not looks_like_request(text) or text.lstrip().startswith("["):
+            raise
+    tools = requests_in(text)[0].request.body.get("tools")
+    if not tools:
+        raise ValueError(f"{name} holds a request with no tools.")
+    return checked_tools(tools, name)
 
 
 def _sent_by(command: Command, protocol: Protocol | None) -> Iterator[WholeRequest]:

@@ -125,3 +125,10 @@ def test_streams_in_any_interleaving_give_their_own_rows(seed, monkeypatch):
         for row in Reading().rows(batch):  # a download takes these lines
             own = "\n".join(batch.lines[row.start - batch.first : row.end - batch.first])
             assert len(read_trace(own).family) == 1
+
+
+@pytest.mark.parametrize("frame", ["```json\n{}\n```\n", "// exported today\n{}"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_an_array_below_a_fence_or_a_comment_is_a_table(frame, indent):
+    rows = json.dumps([{"problem": "?", "generation": RAW}] * 2, indent=indent)
+    assert [trace.text for trace in read_traces(frame.format(rows))] == [RAW] * 2

@@ -7,8 +7,9 @@ from typing import TextIO
 
 from playground import limits
 
-_OPENING = re.compile(r"\s*(?:(?P<array>\[)\s*(?=(?:\[\s*)?\{)|(?=\{[ \t]*\r?\n))")
-_BETWEEN = re.compile(r"[\s,\]]*")
+_ABOVE = r"\s*(?:(?:```|//).*\n\s*){0,9}"  # a code fence, or comments
+_OPENING = re.compile(_ABOVE + r"(?:(?P<array>\[)\s*(?=(?:\[\s*)?\{)|(?=\{[ \t]*\r?\n))")
+_BETWEEN = re.compile(r"[\s,\]`]*")
 _FIRST_KEY = re.compile(r'[\s\[{]{1,200}"[^"\n]{0,100}"')
 _LINE_BREAK = re.compile(r"\n\s*")
 _LONGEST_WORD = 16  # an error this near the end of what has been read may be a word or an escape that goes on
@@ -17,7 +18,7 @@ _decode = json.JSONDecoder().raw_decode
 
 def is_laid_out(head: str) -> bool:
     """Whether a text that begins so needs `items`. One with a whole array on each line is a log as it is."""
-    first, _, rest = head.strip().partition("\n")
+    first, _, rest = re.sub(_ABOVE, "", head, count=1).rstrip("`\r\n ").partition("\n")
     return bool(_OPENING.match(head)) and not (rest and first.rstrip().endswith("]"))
 
 

@@ -178,7 +178,7 @@ def _in_column(row: Row, output: Output, asked: list[Row]) -> Iterator[Response]
         yield _from_column(next(read_responses([Found(1, value)]), (1, _no_output(column)))[1], column, asked)
     elif output.reasoning or _is_list_of(dict, calls):
         yield _split(row, output, calls, asked)
-    elif value is None or value == []:
+    elif value in (None, []) or (value == "" and not any(turn.get("content") for turn in asked)):  # as in a total
         yield _no_output(column)
     else:
         yield _output(str(row[column]), column, asked, _field(row, "finish_reason"))
@@ -246,7 +246,7 @@ def _split(row: Row, output: Output, calls: object, asked: list[Row]) -> Respons
 
 
 def _reason(value: object) -> str | None:
-    return finish_reason_of(value) if isinstance(value, str) else None
+    return finish_reason_of(value.strip()) if isinstance(value, str) else None
 
 
 def _from_column(response: Response, column: str, asked: list[Row]) -> Response:

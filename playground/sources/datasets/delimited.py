@@ -21,6 +21,7 @@ class Header(NamedTuple):
     line: int  # from 0
     delimiter: str
     names: list[str]
+    is_padded: bool  # a space follows each delimiter, and is no part of a cell
 
 
 def header_in(head: str, named_so: bool) -> Header | None:
@@ -30,7 +31,7 @@ def header_in(head: str, named_so: bool) -> Header | None:
     for number, line in enumerate(lines):
         if line.lstrip().startswith(("{", "[")) or markers_in_use().search(line):
             break
-        readings = [Header(number, each, _names(line, each)) for each in _DELIMITERS]
+        readings = [Header(number, each, _names(line, each), f"{each} " in line) for each in _DELIMITERS]
         header = max(readings, key=lambda reading: len(reading.names))
         if any(header.names) and all(map(_NAME.fullmatch, header.names)):
             headers.append(header)
@@ -40,9 +41,13 @@ def header_in(head: str, named_so: bool) -> Header | None:
 
 
 def rows(text: TextIO, header: Header) -> Iterator[str]:
-    """Empty rows are passed over. A row that does not fit the header is damaged."""
+    """Empty rows, a repeated header and the end of a code fence are passed over.
+
+    A row that does not fit the header is damaged.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), limits.PASTE_CHARACTERS))
-    records = csv.reader(islice(text, header.line + 1, None), delimiter=header.delimiter, strict=True)
+    lines = islice(text, header.line + 1, None)
+    records = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=header.is_padded, strict=True)
     columns = _distinct(header.names)
     while True:
         try:
@@ -52,7 +57,7 @@ def rows(text: TextIO, header: Header) -> Iterator[str]:
             continue
         if cells is None:
             return
-        if not any(cell.strip() for cell in cells) or [cell.strip() for cell in cells] == header.names:
+        if cells == ["```"] or not any(cell.strip() for cell in cells) or [cell.strip() for cell in cells] == header.names:
             continue
         if any(cells[len(columns) :]):
             cause = f"The row has {len(cells):,} cells, and the header has {len(columns):,}."

@@ -17,15 +17,6 @@ def parse_json(text: str, name: str, make_object: Callable[[list[tuple[str, Any]
         raise ValueError(f"{name} is nested too deeply.") from None
 
 
-def parse_objects(text: str, name: str) -> list[dict[str, Any]]:
-    """A list of JSON objects, such as tools or messages. One object alone counts as a list."""
-    data = parse_json(text, name)
-    objects = data if isinstance(data, list) else [data]
-    if not all(isinstance(entry, dict) for entry in objects):
-        raise ValueError(f"{name} should hold a JSON list of objects.")
-    return objects
-
-
 def explain(error: ValidationError, labels: Mapping[str, str] | None = None) -> str:
     """Name the first wrong field and its fault, without echoing the input, which may be huge or secret."""
     first = error.errors(include_url=False, include_input=False)[0]

@@ -40,7 +40,7 @@ def diagnose(
     Exits 1 on a warning.
     """
     engine = engine if engine is None else known_engine(engine)
-    dataset = given.opened.table()
+    dataset = given.opened.table() if given.number is None else None
     if dataset is None:
         raise typer.Exit(1 if _report(given.trace(), parser, engine, as_json) else 0)
     lead = find_format(parser) if parser is not None and is_format_path(parser) else parser

@@ -8,15 +8,15 @@ import typer
 
 from playground import limits
 from playground.cli.destination import TraceFile
-from playground.cli.options import STDIN, AsJson, Parser, Switch, is_on, read_stdin
+from playground.cli.options import STDIN, AsJson, Parser, Switch, is_on, read_stdin, read_tools
 from playground.cli.running import Key, Url, agree_to_download, local_runtime, served_runtime
 from playground.cli.streaming import Output, stream
 from playground.cli.terminal import show, show_json
-from playground.files import read_text
 from playground.hub import model_name
 from playground.models.catalogue import DEFAULT_MODEL, Precision
+from playground.sources.door import open_input
 from playground.sources.read import read_trace
-from playground.validation import parse_objects
+from playground.validation import parse_json
 
 if TYPE_CHECKING:
     from playground.generation.job import Job
@@ -102,7 +102,7 @@ def generate(
         "stop": stop,
         "stop_ids": stop_id,
         "stop_scope": stop_scope,
-        "json_schema": json_schema and read_text(json_schema, limits.SCHEMA_BYTES),
+        "json_schema": json_schema and open_input(json_schema).verbatim(limits.SCHEMA_BYTES),
         "enforce_from_start": enforce_from_start or None,
     }
     settings = recorded_settings(parent) if parent else Settings()
@@ -121,10 +121,10 @@ def generate(
         _refuse(branching | {"--tool-result": tool_result}, "needs --continue, to name a saved trace")
         _refuse(templating if raw else {}, "needs the chat template, which --raw leaves out")
         turns = [{"role": "system", "content": system}] if system else []
-        turns += _read_objects(messages) + ([{"role": "user", "content": message}] if message else [])
+        turns += _read_messages(messages) + ([{"role": "user", "content": message}] if message else [])
         if not message and messages is None:
             raise ValueError('Give a message, as in: generate "2+2?"')
-        definitions, raw_prompt = _read_objects(tools) or None, message if raw else None
+        definitions, raw_prompt = read_tools(tools) or None, message if raw else None
         job = Job(model or DEFAULT_MODEL, precision, turns, definitions, prefill or "", raw_prompt, settings)
     else:
         _refuse(templating | {"--prefill": prefill, "--raw": raw or None}, "cannot change a saved trace's prompt")
@@ -147,8 +147,15 @@ def _refuse(flags: dict[str, Any], why: str) -> None:
         raise ValueError(f"{given} {why}.")
 
 
-def _read_objects(path: Path | None) -> list[dict[str, Any]]:
-    return [] if path is None else parse_objects(read_text(path, limits.PASTE_CHARACTERS), str(path))
+def _read_messages(path: Path | None) -> list[dict[str, Any]]:
+    """A list of messages, one alone, or a request that holds them."""
+    if path is None:
+        return []
+    data = parse_json(open_input(path).verbatim(limits.PASTE_CHARACTERS), str(path))
+    messages = data.get("messages", [data]) if isinstance(data, dict) else data
+    if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
+        raise ValueError(f"{path} should hold a JSON list of objects.")
+    return messages
 
 
 def _carry_out(

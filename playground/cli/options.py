@@ -90,6 +90,7 @@ class Input:
     thinking: Thinking = None
     tools: Tools = None
     output_column: OutputColumn = None
+    number: Number = None
 
     @cached_property
     def opened(self) -> Opened:
@@ -102,16 +103,15 @@ class Input:
             raise ValueError(f"{opened.name} is a format file, and holds no output. Give it as --parser.")
         return opened
 
-    def trace(self, number: int | None = None) -> Trace:
+    def trace(self) -> Trace:
         """A response of a log or a dataset, or a trace of a set, from 1. By default the first, or the selected one."""
+        number = self.number
         if self.opened.rows:
             return self._completed(self._response(self.opened.rows, number))
         trace = read_trace(self.opened, read_prompt(self.prompt), self.tokenizer)
         if number is not None and number > len(trace.family):
             raise _no_trace(number, len(trace.family))
         return self._completed(trace if number is None else trace.family[number - 1])
-
-    one_of_many = trace
 
     def _response(self, dataset: Dataset, number: int | None) -> Trace:
         """It is read no further than that response."""
@@ -124,7 +124,10 @@ class Input:
             count += 1
             if count == (number or 1):
                 if number is None:
-                    show(f"{dataset.name} holds many responses. This is the first, at {item.title}.", err=True)
+                    show(
+                        f"This is the first response of {dataset.name}, at {item.title}. --trace names another.",
+                        err=True,
+                    )
                 return Attachments(read_prompt(self.prompt), self.tokenizer).apply_to(item)
         raise _no_trace(number or 1, count) if count else dataset.refusal(first_fault)
 

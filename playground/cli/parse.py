@@ -13,11 +13,9 @@ _BOUNDARIES_SHOWN = 40
 
 
 @options.takes_input
-def parse(
-    given: options.Input, parser: options.Parser = None, number: options.Number = None, as_json: options.AsJson = False
-) -> None:
+def parse(given: options.Input, parser: options.Parser = None, as_json: options.AsJson = False) -> None:
     """Split a model's output into reasoning, answer and tool calls."""
-    trace = given.trace(number)
+    trace = given.trace()
     name = options.parser_for(trace, parser)
     lane = lead_lane(trace, name).or_raise()
     if as_json:

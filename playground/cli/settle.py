@@ -40,9 +40,6 @@ def settle(
     url: Url = None,
     key: Key = None,
     message: Annotated[str | None, _option("The question, for a trace that has no prompt.")] = None,
-    number: Annotated[
-        int | None, typer.Option("--trace", metavar="N", min=1, help="Which one of a dataset, a log or a set, from 1.")
-    ] = None,
     cue: Annotated[str | None, _option("Force each answer to begin so. By default, only long answers get one.")] = None,
     answer_tokens: Annotated[int | None, _option("The token limit of each answer.", metavar="N")] = None,
     precision: Annotated[Precision, _option("By default, the best that fits.")] = "auto",
@@ -59,7 +56,7 @@ def settle(
     if saved and out:
         raise ValueError("--saved changes nothing, so there is nothing for --out to write.")
     file = TraceFile(context, "out") if out else None
-    trace = given.one_of_many(number)
+    trace = given.trace()
     if saved:
         if not _answers(trace):
             raise ValueError("This trace holds no early answers. Leave out --saved to get them from a model.")

@@ -12,7 +12,7 @@ from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from pydantic_core import SchemaValidator, ValidationError, core_schema
+from pydantic_core import SchemaValidator, core_schema
 
 from playground.parsing.registry import sound_formats
 from playground.sources.suggest import markers_in_use
@@ -161,11 +161,9 @@ def is_credential(name: str) -> bool:
 
 def _may_hold_a_key(text: str) -> bool:
     """Every line of a log comes here. Rust's engine, which pydantic has, is many times quicker to say no."""
-    try:
-        _quick_search().validate_python(text)
-    except ValidationError as error:
-        return error.errors(include_input=False)[0]["type"] != "string_pattern_mismatch"  # it refuses surrogates
-    return True
+    if not text.isascii():
+        text = text.encode(errors="replace").decode()  # it would refuse a surrogate
+    return _quick_search().isinstance_python(text)
 
 
 @cache

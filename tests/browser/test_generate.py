@@ -137,7 +137,7 @@ def test_a_hidden_tab_catches_up(visit):
         (None, " ", None, {}, "Type a message"),
         (None, QUESTION, "Sampling", {"Temperature": "warm"}, "Temperature: Input should be a valid number"),
         (None, QUESTION, "Structured output", {"JSON schema": '{"type": '}, "schema"),
-        (None, QUESTION, "Prompt", {"Tool definitions": "[1]"}, "list of objects"),
+        (None, QUESTION, "Prompt", {"Tool definitions": "[1]"}, "list of tools"),
         (None, QUESTION, "Budget and stops", {"Thinking budget": 100_000}, "budget"),
     ],
     ids=[

@@ -8,10 +8,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from playground import limits
 from playground.analysis.sweeps.row import HARMLESS
 from playground.analysis.sweeps.sweep import Sweep
-from playground.files import read_text, write_text
+from playground.files import write_text
+from playground.sources.door import open_input
 from playground.validation import explain, parse_json
 
 Place = tuple[str, str, str]  # a trace, a lane and a column
@@ -45,7 +45,7 @@ class Baseline:
         if not path.exists():
             raise ValueError(f"There is no baseline {path}. Add --update to write it.")
         try:
-            faults = _File.model_validate(parse_json(read_text(path, limits.TRACE_FILE_BYTES), str(path))).faults
+            faults = _File.model_validate(parse_json(open_input(path).verbatim(), str(path))).faults
         except ValidationError as error:
             raise ValueError(f"{path} is not a baseline of this release: {explain(error)}.") from None
         lanes = ((trace, lane, cells) for trace, rows in faults.items() for lane, cells in rows.items())

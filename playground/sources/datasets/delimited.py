@@ -57,7 +57,11 @@ def rows(text: TextIO, header: Header) -> Iterator[str]:
             continue
         if cells is None:
             return
-        if cells == ["```"] or not any(cell.strip() for cell in cells) or [cell.strip() for cell in cells] == header.names:
+        if (
+            cells == ["```"]
+            or not any(cell.strip() for cell in cells)
+            or [cell.strip() for cell in cells] == header.names
+        ):
             continue
         if any(cells[len(columns) :]):
             cause = f"The row has {len(cells):,} cells, and the header has {len(columns):,}."

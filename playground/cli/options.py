@@ -124,10 +124,8 @@ class Input:
             count += 1
             if count == (number or 1):
                 if number is None:
-                    show(
-                        f"This is the first response of {dataset.name}, at {item.title}. --trace names another.",
-                        err=True,
-                    )
+                    which = f"This is the first response of {dataset.name}, at {item.title}."
+                    show(f"{which} --trace names another.", err=True)
                 return Attachments(read_prompt(self.prompt), self.tokenizer).apply_to(item)
         raise _no_trace(number or 1, count) if count else dataset.refusal(first_fault)
 

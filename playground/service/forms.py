@@ -46,7 +46,6 @@ class PasteForm(Form):
     text: str = ""
     file: str | list[str] = ""
     dataset: str = ""  # on the Hub
-    output_column: str | None = None  # of a dataset
     prompt: str = ""
     tokenizer: str = ""
     thinking: bool | None = None

@@ -1,12 +1,14 @@
 """Opening a paste, a file or a Hub dataset, with the prompt, tokenizer and thinking switch that are given beside it."""
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from playground.analysis.quoting import without_folders
+from playground import limits
+from playground.analysis.quoting import listed, without_folders
 from playground.analysis.table.rows import Reading
-from playground.analysis.table.totals import Totals, total_rows
+from playground.analysis.table.totals import total_rows
 from playground.hub import load_vocabulary
 from playground.parsing.custom import format_from_json
 from playground.service.forms import PasteForm
@@ -16,17 +18,30 @@ from playground.service.visitor.table import Source, Table
 from playground.service.visitor.visitor import Visitor
 from playground.sources.datasets.dataset import Dataset
 from playground.sources.datasets.hub_dataset import Address
+from playground.sources.datasets.output_column import UnclearColumn
 from playground.sources.door import Opened, open_input
 from playground.sources.read import read_trace
+from playground.view.patches import Json
 
 _READ_WITH = {"prompt", "tokenizer", "thinking"}
 
 
 def open_paste(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
     visitor.screen.tell(notice=None)
-    if source := _source(policy, form):
-        with visitor.paste_lock:
-            _show(policy, visitor, _later(form, visitor.paste_details), source, edited=False)
+    with visitor.paste_lock:
+        details = _later(form, visitor.paste_details)
+        if form.file and not form.dataset.strip():
+            names = [form.file] if isinstance(form.file, str) else form.file
+            _open_files(policy, visitor, details, [Path(name) for name in names])
+        elif source := _source(policy, form):
+            _show(policy, visitor, details, source, edited=False)
+
+
+def read_column(policy: Policy, visitor: Visitor, source: Source, column: str) -> None:
+    """Open a dataset again, with the output column that its user chose."""
+    visitor.screen.tell(notice=None)
+    with visitor.paste_lock:
+        _show(policy, visitor, visitor.paste_details, source, edited=False, column=column)
 
 
 def change_details(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
@@ -41,10 +56,10 @@ def change_details(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
             visitor.screen.change(engine=form.engine)
 
 
-def totals_of_paste(policy: Policy, text: str, reading: Reading) -> Totals | None:
+def totals_of_paste(policy: Policy, text: str, reading: Reading, output_column: str | None = None) -> Json | None:
     """None where it holds only one response."""
     policy.prompt(reading.prompt)
-    dataset = open_input(text).table()
+    dataset = open_input(text, output_column).table()
     if dataset is None:
         return None
     reading = replace(reading, tokenizer=policy.tokenizer(reading.tokenizer), admit=policy.trace)
@@ -54,20 +69,49 @@ def totals_of_paste(policy: Policy, text: str, reading: Reading) -> Totals | Non
         raise ValueError(f"The paste is past the limit of {policy.table_rows:,} rows for a table.")
     if not (totals := total_rows(rows)).responses:
         raise dataset.refusal(next(iter(totals.bad_lines.items()), None))
-    return totals
+    return totals.as_data() | {"output_columns": dataset.columns_read}
 
 
 def _source(policy: Policy, form: PasteForm) -> Source | None:
     if form.dataset.strip():
         return policy.dataset(form.dataset)
-    return Path(form.file) if form.file else policy.paste(form.text) if form.text.strip() else None
+    return policy.paste(form.text) if form.text.strip() else None
+
+
+def _open_files(policy: Policy, visitor: Visitor, form: PasteForm, paths: list[Path]) -> None:
+    """Every format is added. The screen has room for one other file."""
+    formats = {path: text for path in paths if (text := _format_text(policy, path))}
+    others = [path for path in paths if path not in formats]
+    left_out = ""
+    if len(others) > 1:
+        left_out = f"One file opens at a time. Not opened: {listed([path.name for path in others[1:]])}."
+    try:
+        if others:
+            _show(policy, visitor, form, others[0], edited=False)
+    except ValueError as error:
+        raise ValueError(f"{error} {left_out}".rstrip()) from None
+    for text in formats.values():
+        with visitor.screen.lock:
+            visitor.formats.add(format_from_json(text))
+    if left_out:
+        visitor.screen.tell(notice=left_out)
+
+
+def _format_text(policy: Policy, path: Path) -> str | None:
+    with suppress(ValueError, OSError):  # `_show` names the cause
+        if path.stat().st_size <= limits.FORMAT_FILE_BYTES:
+            opened = open_input(path, may_unpack=not policy.public)
+            return opened.text if opened.holds == "format" else None
+    return None
 
 
 def _later(form: PasteForm, known: PasteForm) -> PasteForm:
     return known if known.sent_at > form.sent_at else form
 
 
-def _show(policy: Policy, visitor: Visitor, form: PasteForm, source: Source, edited: bool) -> None:
+def _show(
+    policy: Policy, visitor: Visitor, form: PasteForm, source: Source, edited: bool, column: str | None = None
+) -> None:
     policy.prompt(form.prompt)
     visitor.paste_details = form.model_copy(update={"text": "", "file": "", "dataset": ""})
     if edited and (table := visitor.table) and table.source is source:
@@ -76,13 +120,14 @@ def _show(policy: Policy, visitor: Visitor, form: PasteForm, source: Source, edi
         return
     step = f"Opening {source.repo} on the Hub" if isinstance(source, Address) else "Reading"
     with visitor.waiting(step), policy.reading_turn(source):
-        opened = open_input(source, may_unpack=not policy.public)
-        if isinstance(source, Path) and opened.holds == "format":
-            with visitor.screen.lock:
-                visitor.formats.add(format_from_json(opened.text))
-            return
-        visitor.pasted = source  # even if it is refused, since another tokenizer may read it
-        if dataset := opened.table():
+        opened = open_input(source, column, may_unpack=not policy.public)
+        visitor.pasted = source  # even if it is refused, since another tokenizer or column may read it
+        try:
+            dataset = opened.table()
+        except UnclearColumn as question:
+            visitor.screen.tell(columnQuestion={"text": str(question), "columns": question.columns})
+            raise
+        if dataset:
             _show_table(policy, visitor, form, source, dataset)
         else:
             _show_one(policy, visitor, form, source, opened, edited)

@@ -28,12 +28,16 @@ from playground.sources.siblings import begins_a_response
 from playground.trace import Trace
 from playground.trace.file import KIND as TRACE_KIND
 from playground.trace.file import dump_trace
+from playground.trace.unread import Unread
 
-# The rows of a log or a dataset; a format file; or one document, which `traces` reads.
-Holds = Literal["rows", "format", "document"]
+# The rows of a log or a dataset; a format file; a chat template; or one document, which `traces` reads. Its traces
+# tell the rest: a request alone or a program's structure is `unread`, and a server's error is raised.
+Holds = Literal["rows", "format", "template", "document"]
 
 _PASTE = "The paste"
 _SAVED_TRACE = re.compile(rf'[\s\ufeff]*\{{\s*"kind":\s*"{TRACE_KIND}"')
+_JINJA_START = re.compile(r"[\s\ufeff]*\{[{%#]")
+_TEMPLATE_UNREAD = Unread("all", "This is a chat template, and no model's output.")
 _MARKER_FIELDS = {"openers", "closers", "wrappers", "extends"}
 
 
@@ -74,6 +78,8 @@ class Opened:
     def holds(self) -> Holds:
         if self.rows:
             return "rows"
+        if _is_template(self._verbatim):
+            return "template"
         return "format" if _is_format(self._verbatim) else "document"
 
     @cached_property
@@ -115,6 +121,8 @@ class Opened:
         return Dataset(self.name, "item", (dump_trace(replace(each)).rstrip() for each in self.traces()))
 
     def _read(self) -> list[Trace]:
+        if _is_template(self.text):
+            return [Trace(untokenised_text=self.text, note="A chat template", unread=[_TEMPLATE_UNREAD])]
         traces = traces_in_text(self.text, self._output_column)
         for trace in traces if self.text != self._verbatim else ():
             if HIDDEN in (trace.text or "") or (trace.server and HIDDEN in repr(trace.server)):
@@ -225,7 +233,7 @@ def _rows_of(data: DataFile, name: str, output_column: str | None) -> Dataset | 
     seen: list[str] = []
     head = Head(kept(lines, seen), output_column)
     is_cut_archive = data.is_packed and head.failure is not None
-    is_table = data.unit == "row" and data.is_named_as_rows
+    is_table = data.unit == "row" and (data.is_named_as_rows or head.choice.has_markers)
     named_so = data.is_named_as_rows or data.is_packed
     if data.is_text and not (is_cut_archive or is_table or head.is_log(named_so)):
         return None
@@ -257,6 +265,10 @@ def _line_without_keys(line: str, redactor: Redactor) -> str:
 def _without_keys(text: str, redactor: Redactor) -> str:
     """A saved trace opens as it was saved. Its text, tokens and chunks must go on agreeing with each other."""
     return text if _SAVED_TRACE.match(text) else redactor.text(text)
+
+
+def _is_template(text: str) -> bool:
+    return bool(_JINJA_START.match(text)) and "messages" in text and "endfor" in text
 
 
 def _is_format(text: str) -> bool:

@@ -66,14 +66,16 @@ def add_routes(backend: Backend) -> None:
         prompt: str | list[int] | None = None,
         tokenizer: str | None = None,
         thinking: bool | None = None,
+        output_column: str | None = None,
     ) -> dict[str, Any]:
         """Split anything that can be pasted into the page: text, token IDs, a server's response or a saved trace."""
         with _as_api_errors():
             named = {"parser": parser, "prompt": prompt, "tokenizer": tokenizer, "thinking": thinking}
-            _check(parse, strict=True, output=output, **named)
+            _check(parse, strict=True, output=output, output_column=output_column, **named)
             text, lead = policy.paste(str(output)), policy.parser(parser) if parser else None
             with policy.reading_turn(text):
-                return asdict(parse_output(policy.read(text, prompt, tokenizer), lead, thinking=thinking))
+                trace = policy.read(text, prompt, tokenizer, output_column)
+                return asdict(parse_output(trace, lead, thinking=thinking))
 
     def diagnose(
         output: str | list[Any] | dict[str, Any],
@@ -82,17 +84,19 @@ def add_routes(backend: Backend) -> None:
         tokenizer: str | None = None,
         thinking: bool | None = None,
         engine: str | None = None,
+        output_column: str | None = None,
     ) -> list[dict[str, Any]] | dict[str, Any]:
         """Say what went wrong in an output, and how to fix it. For a log of many responses, total their findings."""
         with _as_api_errors():
             named = {"parser": parser, "prompt": prompt, "tokenizer": tokenizer, "thinking": thinking, "engine": engine}
-            _check(diagnose, strict=True, output=output, **named)
+            _check(diagnose, strict=True, output=output, output_column=output_column, **named)
             text, lead = policy.paste(str(output)), policy.parser(parser) if parser else None
             engine = known_engine(engine) if engine else None
             with policy.reading_turn(text):
-                if totals := totals_of_paste(policy, text, Reading(lead, prompt, tokenizer, thinking, engine)):
-                    return totals.as_data()
-                trace = policy.read(text, prompt, tokenizer)
+                reading = Reading(lead, prompt, tokenizer, thinking, engine)
+                if totals := totals_of_paste(policy, text, reading, output_column):
+                    return totals
+                trace = policy.read(text, prompt, tokenizer, output_column)
                 siblings = trace.trace_set.siblings_of(trace.index)
                 for each in siblings:
                     each.thinking = each.thinking if thinking is None else thinking

@@ -14,7 +14,7 @@ from playground.service.actions import Actions
 from playground.service.backend import Backend
 from playground.service.forms import PasteForm
 from playground.service.options import Options
-from playground.service.paste import change_details, open_paste
+from playground.service.paste import change_details, open_paste, totals_of_paste
 from playground.service.visitor.visitor import Visitor
 from playground.sources.datasets import dataset
 from tests.support.cases import ROOT
@@ -328,3 +328,11 @@ def test_only_sound_rows_are_downloaded_as_sound():
     assert page.table()["totals"] == {"sound": 2, "faulty": 5, "unknown": 1, "warning:cut-off": 5}
     assert page.download(mark="sound") == lines[0] + lines[-1]
     assert [row["doubt"] for row in page.table(mark="unknown")["rows"]] == ["No warnings, but the stream is cut off."]
+
+
+def test_the_route_takes_an_output_column():
+    rows = jsonl(*[{"question": "?", "answer": "4", "raw_response": "<think>Hm"}] * 2)
+    policy = Backend(Options()).policy
+    assert totals_of_paste(policy, rows, Reading())["output_columns"] == ["raw_response"]
+    assert totals_of_paste(policy, rows, Reading(), "answer")["responses_with_warnings"] == 0
+    assert policy.read(rows, None, None, "answer").text == "4"

@@ -18,6 +18,7 @@ from tests.support.datasets import LAYOUTS, logged, saved, write_csv
 from tests.support.responses import chat, chunk, closing_chunk, jsonl, sse
 
 RAW = '<think>\nHm, "é";\tso.\n</think>\n\nFour.'
+TEMPLATE = "{%- for message in messages %}\n{{ message.content }}\n{%- endfor %}\n<think>\n"
 CASES = ROOT / "tests" / "cases"
 
 
@@ -32,6 +33,7 @@ def panes(traces):
         (json.dumps(chat({"content": RAW}), indent=2), "document"),
         ("question,response\n2+2?,4\n3+3?,6\n", "document"),  # a model may answer with a table
         (jsonl(logged(1), logged(2)), "rows"),
+        (TEMPLATE, "template"),
         ('{"name": "mine", "openers": ["[["], "closers": ["]]"]}', "format"),
         (json.dumps({"name": "run 1", "messages": [{"role": "user", "content": "?"}]}), "document"),
     ],
@@ -71,6 +73,10 @@ def test_a_damaged_row_of_a_csv_spoils_no_other():
     with pytest.warns(UserWarning) as said:
         assert panes(read_traces(text)) == [("b", "c"), ("h", "i")]
     assert ["3 cells" in str(said[0].message), "cut off" in str(said[1].message)] == [True, True]
+
+
+def test_a_chat_template_is_not_judged_as_an_output():
+    assert [finding.code for finding in diagnose(read_trace(TEMPLATE))] == ["unread-input"]
 
 
 def test_an_archive_that_is_not_read_is_named(tmp_path):

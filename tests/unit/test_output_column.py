@@ -25,6 +25,10 @@ ROLLOUTS = [
     ({"outputs": ["4", "4"], "generation": RAW}, ["generation"]),
     ({"output": "4", "r1": RAW}, ["r1"]),
     ({"messages": GOLD_TALK, "rollout": RAW}, ["rollout"]),
+    ({"reasoning": "Two and two.", "text": PLAIN}, ["text"]),
+    ({"cot": "The worked solution.", "raw_response": PLAIN}, ["raw_response"]),
+    ({"formatted": "<|im_start|>assistant\n<think>\n", "raw_response": PLAIN}, ["raw_response"]),
+    ({"choices": [{"label": "A"}], "done": True, "raw_response": RAW}, ["raw_response"]),
     ({"response_a": RAW, "response_b": RAW}, ["response_a", "response_b"]),
 ]
 
@@ -52,6 +56,14 @@ def test_where_it_is_unclear_the_user_is_asked(fields, tmp_path):
         read_traces(path)
     for column, text in (ASKED | fields).items():
         assert [trace.text for trace in read_traces(path, output_column=column.upper())] == [text] * 2
+
+
+def test_two_answers_beside_reasoning_are_asked_about_and_the_chosen_one_keeps_it(tmp_path):
+    path = saved(tmp_path, "rows.jsonl", [ASKED | {"reasoning": "Two and two.", "final_answer": "5"}] * 2)
+    with pytest.raises(ValueError, match="Which column"):
+        read_traces(path)
+    split = parse(read_trace(path, output_column="final_answer"))
+    assert (split.reasoning, split.answer) == ("Two and two.", "5")
 
 
 def test_a_named_column_wins_in_one_row_too_and_a_wrong_name_lists_the_others():

@@ -198,6 +198,13 @@ def test_no_header_or_key_is_stored(through):
     assert stat.S_IMODE(through.log.stat().st_mode) == 0o600
 
 
+def test_a_key_in_a_tool_s_result_is_not_stored(through):
+    result = {"role": "tool", "content": "DEBUG=1\nHF_TOKEN=hf_Zq81hTbW0xKe7LmPa4VdRw"}
+    through.ask(200, [SOUND], json=ASK | {"messages": [result]})
+    assert json.loads(through.next().line)["request"]["messages"][0]["content"] == "DEBUG=1\nHF_TOKEN=[key removed]"
+    assert through.server.requests[0].body["messages"] == [result]
+
+
 def test_a_placeholder_key_is_not_cut_out_of_the_output(through):
     through.ask(200, [json.dumps(chat({"content": "The set is EMPTY."}))], headers={"Authorization": "Bearer EMPTY"})
     through.next()

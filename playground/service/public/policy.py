@@ -15,6 +15,7 @@ from playground.service.public.paste import check_in_own_process, check_size
 from playground.service.public.request import check_public
 from playground.service.queue import Queue
 from playground.sources.datasets.hub_dataset import Address, hub_address
+from playground.sources.door import open_input
 from playground.sources.read import read_trace
 from playground.sources.server.whole_request import WholeRequest
 from playground.trace import Trace
@@ -76,12 +77,15 @@ class Policy:
                 check_in_own_process(source)
             yield
 
-    def read(self, source: str | Path, prompt: str | list[int] | None, tokenizer: str | None) -> Trace:
+    def read(
+        self, source: str | Path, prompt: str | list[int] | None, tokenizer: str | None, column: str | None = None
+    ) -> Trace:
         """In public it is first read with no tokenizer, so that nothing over a limit is tokenised."""
         self.prompt(prompt)
+        opened = open_input(source, column, may_unpack=not self.public)
         if (tokenizer := self.tokenizer(tokenizer)) and self.public:
-            self.trace(read_trace(source))
-        return self.trace(read_trace(source, prompt, tokenizer))
+            self.trace(read_trace(opened))
+        return self.trace(read_trace(opened, prompt, tokenizer))
 
     def sweep(self, trace: Trace) -> Trace:
         """A sweep reads the trace some fifty times for each parser, while the next visitor's waits."""

@@ -108,6 +108,8 @@ class Table:
         return {
             "name": self._dataset.name,
             "unit": self._dataset.unit,
+            "columnsRead": self._dataset.columns_read,
+            "columnsOffered": self._dataset.columns_offered,
             "lengthUnit": "token" if current.reading.tokenizer else "character",
             "status": "reading" if is_reading else "complete" if current.is_complete else "stopped",
             "share": current.share,

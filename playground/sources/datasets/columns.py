@@ -31,8 +31,9 @@ from playground.trace import ServerReply, Trace
 
 Response = Trace | ValueError
 
-# Only a server's protocol has these.
+# These mark a server's protocol, unless a row has a question and an output beside them.
 _WIRE_FIELDS = {"object", "done", "meta_info", "stop_type", "id_slot", "delta", "role", "token_ids", "output_ids"}
+_ONLY_IN_DATASETS = {"question", "problem", "instruction"}
 _MODELS = ("model", "model_name", "generator")
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
 
@@ -60,8 +61,13 @@ class _Plan(NamedTuple):
 def as_row(value: object) -> Row | None:
     """None where the value is no row of a dataset, and so may be in a server's protocol."""
     row = {"messages": value} if isinstance(value, list) and _asks(_messages(value)) else value
-    if not isinstance(row, dict) or not _WIRE_FIELDS.isdisjoint(row) or _is_list_of(dict, row.get("choices")):
+    if not isinstance(row, dict):
         return None
+    if not _WIRE_FIELDS.isdisjoint(row) or _is_list_of(dict, row.get("choices")):
+        is_rollout = not _ONLY_IN_DATASETS.isdisjoint(row) and any(
+            isinstance(row[name], str) for name in _names(tuple(row)).outputs
+        )
+        return row if is_rollout else None
     is_record = any(isinstance(row[name], dict) for name in _names(tuple(row)).outputs)  # of a request and its response
     return None if is_record else row
 

@@ -63,6 +63,11 @@ class Dataset:
         return columns_read(self.first_fields, self.choice)
 
     @property
+    def columns_offered(self) -> list[str]:
+        """Those that its user could choose for the output."""
+        return list(self.choice.offered) if self.choice and self.columns_read else []
+
+    @property
     def first_fields(self) -> dict[str, Any]:
         with suppress(ValueError, RecursionError):
             if isinstance(fields := json.loads("".join(self._first)), dict):

@@ -109,7 +109,7 @@ class Head:
         if self.choice.outputs or not offered:
             return
         if not any(isinstance(entry.item, Trace | NoOutput) for entry in read_log(self._lines, choice=self.choice)):
-            question = f"Which column of {name} holds the model's output? Choose among {', '.join(offered):.400}."
+            question = f"Which column holds the model's output? {name} has {', '.join(offered):.400}."
             raise UnclearColumn(question, offered)
 
     def _take(self, lines: Iterable[str]) -> None:

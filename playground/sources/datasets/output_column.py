@@ -19,7 +19,7 @@ _USUAL_OUTPUTS = (
 )
 # Matches names such as raw_response, output_text, model_answer and response_2, but not response_id.
 _OUTPUT = re.compile(
-    r"(?:\w+_)?(?:(?:response|output|generation|completion|rollout|prediction|reply)s?"
+    r"(?:\w+_)?(?:(?:response|output|generation|completion|rollout|prediction|pred|reply)s?"
     r"|(?:model|llm|generated|predicted)_(?:answer|solution|text))(?:_(?:text|raw|[ab]|\d+))?"
 )
 _GOLD = re.compile(r"(?:^|_)(?:gold|golden|reference|ref|target|expected|correct|truth|gt|label|human)(?:_|$)")
@@ -89,6 +89,12 @@ def is_whole_response(text: str) -> bool:
     return bool(_DATA.match(text) and FIELD_OF_A_RESPONSE.search(text))
 
 
+def _has_marked_text(text: str) -> bool:
+    """A rendered prompt has markers too, but only at its end."""
+    marker = markers_in_use().search(text)
+    return marker is not None and bool(markers_in_use().sub("", text[marker.end() :]).strip())
+
+
 class _Columns:
     def __init__(self, rows: Sequence[Row]) -> None:
         self._spelled = {plain_name(column): column for row in rows for column in row}
@@ -118,17 +124,17 @@ class _Columns:
         if column is None:
             names = ", ".join(self._spelled.values())
             raise UnclearColumn(f"There is no column {wanted:.60}. The columns are {names:.400}.", offered)
-        if column in self.marked():
+        if column in self.marked() or column not in self.texts:
             return Output(column)
-        return next((pair for pair in self._pairs() if pair.column == column), Output(column))
+        return self._with_its_reasoning(column)
 
     def marked(self) -> list[str]:
         """A column with a reasoning marker is a raw output, which is the most complete form that a row can have."""
-        taken = {column for pair in self._pairs() if self._is_filled(pair) for column in pair}
+        taken = {column for pair in self._pairs() if not self._may_be_gold(pair) for column in pair}
         marked = [
             column
             for column, texts in self.texts.items()
-            if column not in taken and self._may_be_raw(column) and any(map(markers_in_use().search, texts))
+            if column not in taken and self._may_be_raw(column) and any(map(_has_marked_text, texts))
         ]
         named = [column for column in marked if is_output_name(column)]
         return self._usual(named)[:1] or named or marked
@@ -138,14 +144,23 @@ class _Columns:
         if lists := [column for column in self._usual(named) if column in self._lists]:
             return (Output(lists[0]),)
         pairs = self._pairs()
-        if not named or (pairs and all(plain_name(pair.column) not in _OFTEN_GOLD for pair in pairs)):
+        if pairs and not any(map(self._may_be_gold, pairs)):
             return tuple(pairs)
+        if not named and pairs and pairs[0].reasoning:
+            named = [column for column in self._beside(pairs[0]) if self._holds(column, pairs[0].reasoning)]
         fullest = [column for column in named if all(self._holds(column, other) for other in named)]
         if not fullest:
             return ()
-        column = (self._usual(fullest) or fullest)[0]
-        thought = pairs[0].reasoning if pairs else None
-        return (Output(column, None if thought is None or self._holds(column, thought) else thought),)
+        return (self._with_its_reasoning((self._usual(fullest) or fullest)[0]),)
+
+    def _with_its_reasoning(self, column: str) -> Output:
+        """A raw output needs none from another column."""
+        pairs = self._pairs()
+        own = [pair for pair in pairs if pair.column == column]
+        thought = next((pair.reasoning for pair in own or pairs), None)
+        if thought is None or "raw" in plain_name(column) or (not own and self._holds(column, thought)):
+            return Output(column)
+        return Output(column, thought)
 
     def _may_be_raw(self, column: str) -> bool:
         """With no question beside it, a column may be one field of a server's response, or of a log's record."""
@@ -168,9 +183,19 @@ class _Columns:
                 pairs += [Output(answer, column) for answer in answers[:1]]
         return pairs
 
-    def _is_filled(self, pair: Output) -> bool:
-        """Whether its answer is surely the model's. Beside a raw output, `answer` is the right one."""
-        return plain_name(pair.column) not in _OFTEN_GOLD or not any(map(is_output_name, self.texts))
+    def _may_be_gold(self, pair: Output) -> bool:
+        """`answer` is often the right one, so it counts as the model's only where no other column could be."""
+        if plain_name(pair.column) not in _OFTEN_GOLD:
+            return False
+        return any(
+            is_output_name(column)
+            or ("answer" in plain_name(column) and plain_name(pair.column) == "answer")
+            or self._holds(column, pair.reasoning or column)
+            for column in self._beside(pair)
+        )
+
+    def _beside(self, pair: Output) -> list[str]:
+        return [column for column in self.texts if column not in pair and self._may_be_raw(column)]
 
     def _usual(self, columns: list[str]) -> list[str]:
         usual = [column for column in columns if plain_name(column) in _USUAL_OUTPUTS]
@@ -178,5 +203,7 @@ class _Columns:
 
     def _holds(self, column: str, other: str) -> bool:
         """Whether the other's texts were mostly taken out of this one's, as a final answer is."""
+        if column == other:
+            return True
         pairs = list(zip(self.texts[column], self.texts[other], strict=False))
-        return 2 * sum(part.strip() in whole for whole, part in pairs) > len(pairs)
+        return 2 * sum(part.strip() in whole for whole, part in pairs if part.strip()) > len(pairs)

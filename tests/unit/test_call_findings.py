@@ -202,6 +202,10 @@ def test_a_spare_brace_after_a_call_with_no_closer():
         ({"oneOf": [{"type": "string", "pattern": "^a"}, {"type": "string", "pattern": "^b"}]}, "a", 1),
         ({"type": "string", "not": {"pattern": "^b"}}, "a", 1),
         ({"not": {"const": "b"}}, "a", "b"),
+        ({"pattern": r"^\d{4}-[\w-]{2}$"}, "2026-01", "January"),
+        ({"not": {"pattern": "^b"}}, "a", "b"),
+        ({"pattern": "^(a+)+$"}, "a" * 60, "a" * 60 + "!"),
+        ({"pattern": r"^\w+$", "maxLength": 6}, "Zürich", "Zürich Nord"),
     ],
 )
 def test_a_schema_blames_only_a_value_that_its_author_would(schema, fits, misfits):
@@ -247,7 +251,8 @@ def test_a_harmony_function_takes_json():
         {"required": 7},
         {"$ref": "#"},
         {"$ref": "other.json"},
-        {"properties": {"port": {"pattern": "^(a+)+$"}}},
+        {"properties": {"port": {"pattern": "^(?=b)(a+)+$"}}},
+        {"properties": {"port": {"not": {"pattern": "((a{999}){999}){999}"}}}},
         {"patternProperties": {"^p": {}}, "additionalProperties": False},
     ],
 )

@@ -113,6 +113,36 @@ def test_a_reply_is_held_to_the_tool_choice(tool_choice, called, is_kept):
     assert warnings(f"{json.dumps(request)}\n{reply}") == ([] if is_kept else ["tool-choice-ignored"])
 
 
+@pytest.mark.parametrize(
+    ("schema", "state"),
+    [
+        ({"pattern": "^[A-Z]"}, "sound"),
+        ({"pattern": "^[a-z]"}, "faulty"),
+        ({"pattern": "^(?!O)"}, "unknown"),
+        ({"$ref": "ports.json"}, "unknown"),
+    ],
+)
+def test_a_call_is_sound_only_if_all_of_its_schema_was_checked(schema, state):
+    trace = read_trace(response(choice(None, "tool_calls", [("tide", '{"port": "Oban"}')])))
+    trace.tools = [{"name": "tide", "parameters": {"properties": {"port": schema}}}]
+    assert verdict(trace) == state
+
+
+@pytest.mark.parametrize(
+    ("output", "parser"),
+    [
+        ("<think:x>Hm.</think:x>Four.", "hy_v3"),
+        ("Hm.</think:x>Four.", "hy_v3"),
+        ("<think>Hm.</think>Four.", "mistral"),
+        ('◁think▷Hm.◁/think▷<tool_call>{"name": "tide", "arguments": {}}</tool_call>', "kimi"),
+    ],
+)
+def test_markers_that_a_format_cannot_read_are_not_called_sound(output, parser):
+    trace = read_trace(output)
+    trace.finish_reason = "stop"
+    assert verdict(trace, parser) != "sound"
+
+
 def test_the_page_does_not_let_a_sound_first_choice_pass_for_the_response():
     screen = Screen()
     screen.show(read_trace(response(choice(), choice("The res", "length", index=1))))

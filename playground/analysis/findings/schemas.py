@@ -1,10 +1,16 @@
 """A call's arguments, held against its tool's schema."""
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from decimal import Decimal
 from functools import cache
 from typing import Any, NamedTuple
+
+from playground.analysis.findings.patterns import matches
+
+_MAY_NOT_RUN = re.compile(r'"(?:pattern|unevaluatedProperties|\$ref": "[^#])')
 
 
 class Misfit(NamedTuple):
@@ -12,16 +18,34 @@ class Misfit(NamedTuple):
     why: str
 
 
-def misfit(arguments: dict[str, Any], schema: dict[str, Any]) -> Misfit | None:
-    """None where they fit, or where the schema is itself invalid or refers to another document."""
+class _CannotTell(Exception):
+    """The schema asks for something that is not run here."""
+
+
+def misfit(value: object, schema: dict[str, Any]) -> Misfit | None:
+    """None where it fits every part of the schema that can be checked."""
+    for is_lenient in (False, True):
+        with suppress(Exception):  # a schema that is not valid may raise anything
+            return _misfit(value, schema, is_lenient)
+    return None
+
+
+def can_check(value: object, schema: dict[str, Any]) -> bool:
+    """False where the value reaches a part of the schema that is not run, or that is in another document."""
+    if not _MAY_NOT_RUN.search(json.dumps(schema)):
+        return True
+    try:
+        _misfit(value, schema, is_lenient=False)
+    except Exception:
+        return False
+    return True
+
+
+def _misfit(value: object, schema: dict[str, Any], is_lenient: bool) -> Misfit | None:
     from jsonschema.exceptions import best_match
     from referencing import Registry
 
-    try:
-        validator = _validator(has_patterns='"pattern' in json.dumps(schema))
-        error = best_match(validator(schema, registry=Registry()).iter_errors(arguments))
-    except Exception:  # a schema that is not valid may raise anything
-        return None
+    error = best_match(_validator(is_lenient)(schema, registry=Registry()).iter_errors(value))
     return error and Misfit(list(error.absolute_path), error.message)
 
 
@@ -41,8 +65,8 @@ _EXCUSES: dict[str, Callable[[Any, Any, Any], bool]] = {
 
 
 @cache
-def _validator(has_patterns: bool) -> Any:
-    """A stranger's regular expression can take for ever, so none is run, and nothing may rest on one failing."""
+def _validator(is_lenient: bool) -> Any:
+    """The strict one raises at what it cannot run. The lenient one passes over that, and what may negate it."""
     from jsonschema import Draft202012Validator, validators
 
     checks = Draft202012Validator.VALIDATORS
@@ -51,8 +75,28 @@ def _validator(has_patterns: bool) -> Any:
         return lambda self, *given: None if _EXCUSES[keyword](*given) else checks[keyword](self, *given)
 
     changed = {keyword: unless_excused(keyword) for keyword in _EXCUSES}
-    skipped = ["pattern", "patternProperties", "unevaluatedProperties"]
-    if has_patterns:
-        skipped += ["not", "if"]
+    # jsonschema would run these with Python's `re`, on which a stranger's pattern can take for ever.
+    not_run = ["patternProperties", "unevaluatedProperties"]
+    if is_lenient:
+        changed |= dict.fromkeys([*not_run, "pattern", "not", "if"], lambda *_: None)
         changed["oneOf"] = checks["anyOf"]
-    return validators.extend(Draft202012Validator, changed | dict.fromkeys(skipped, lambda *_: None))
+    else:
+        changed |= dict.fromkeys(not_run, _cannot_tell)
+        changed["pattern"] = _check_pattern
+    return validators.extend(Draft202012Validator, changed)
+
+
+def _cannot_tell(*_: object) -> None:
+    raise _CannotTell
+
+
+def _check_pattern(_validator: object, pattern: str, value: object, _schema: object) -> Iterator[Exception]:
+    from jsonschema import ValidationError
+
+    if not isinstance(value, str):
+        return
+    matched = matches(pattern, value)
+    if matched is None:
+        raise _CannotTell
+    if not matched:
+        yield ValidationError(f"{value!r} does not match {pattern!r}")

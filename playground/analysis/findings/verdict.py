@@ -8,6 +8,7 @@ from playground.analysis.findings.cutoffs import cutoff_of, shows_ending
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.marker_search import is_between_quotes
+from playground.analysis.findings.schemas import can_check
 from playground.wording import counted
 
 State = Literal["sound", "faulty", "unknown"]
@@ -78,6 +79,9 @@ def _doubt_of_the_rest(seen: Evidence, findings: list[Finding]) -> str | None:
         return "a note may point at a fault"
     if len(seen.lane.calls) > limits.CHECKED_CALLS:
         return f"only the first {limits.CHECKED_CALLS} calls were checked"
+    for call in seen.lane.split.calls:
+        if call.name in seen.schemas and not can_check(call.arguments, seen.schemas[call.name]):
+            return "part of a tool's schema could not be checked"
     return None
 
 

@@ -9,8 +9,9 @@ from playground.analysis.quoting import code
 from playground.parsing.lane import Span
 
 _WORD = r"(?:think(?:ing)?|thoughts?|reason(?:ing)?|reflection|scratch_?pad|analysis|inner_monologue|思考)"
-_OPENER = re.compile(rf"\s*(?P<tag>[<\[]\|?(?:\w{{1,12}}[_:])*{_WORD}(?:_\w{{1,12}})?\|?[>\]])(?!\()", re.IGNORECASE)
-_CLOSER = re.compile(rf"</{_WORD}>(?=[ \t]*\n)")
+_SUFFIX = r"(?:_\w{1,12}|:\w{1,24})?"
+_OPENER = re.compile(rf"\s*(?P<tag>[<\[]\|?(?:\w{{1,12}}[_:])*{_WORD}{_SUFFIX}\|?[>\]])(?!\()", re.IGNORECASE)
+_CLOSER = re.compile(rf"</{_WORD}(?:>(?=[ \t]*\n)|:\w{{1,24}}>)")
 # How thoughts begin and answers do not: with a heading of their own, or by speaking of the user.
 _THOUGHT = re.compile(
     r"\s*(?P<tag>(?:Here's a )?[Tt]hinking [Pp]rocess\b|Thinking\.\.\.\n"
@@ -58,6 +59,8 @@ def unknown_block(seen: Evidence) -> Finding | None:
     message = f"The answer holds a block {'that opens' if opener else 'that closes'} with {code(tag)}, "
     message += "which the prompt asks for." if asked_for else "which looks like reasoning and is in no known format."
     fix = f"No parser will split it off. Strip it in the client, or {seen.fixes.controls.own_format}."
+    if seen.format.suffixed and ":" in tag and not seen.trace.added_tokens:
+        fix = f"Only the model's vocabulary shows whether this is its marker: {seen.fixes.controls.tokenizer}."
     is_sure = not asked_for and (tag[0] == "<" or f"[/{tag[1:]}" in seen.text)
     return seen.finding("reasoning-in-content", message, fix, Span("answer", start, end, ""), warn=is_sure)
 

@@ -47,7 +47,10 @@ def agree_to_download(model: str) -> None:
 def local_runtime(trust_remote_code: bool) -> "Runtime":
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # its advice would bury our own lines
     from playground.generation.runtime import Runtime
+    from playground.models.memory import unused_gpu_advice
 
+    if advice := unused_gpu_advice():
+        typer.echo(advice, err=True)
     return Runtime(trust_remote_code)
 
 

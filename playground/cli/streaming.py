@@ -155,6 +155,8 @@ def _show_ending(trace: Trace) -> None:
         f"finish: {trace.finish_reason}" + ("" if trace.stop_reason is None else f" at {trace.stop_reason!r}"),
         f"seed {trace.settings['seed']}",
     ]
+    if trace.precision:
+        facts.append(trace.precision)
     if trace.runner:
         facts.append(f"runner: {trace.runner}")
     if trace.retokenised:

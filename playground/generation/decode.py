@@ -11,10 +11,10 @@ from playground.generation.settle.waves import CPU_ROWS, estimate, read_once
 from playground.models.loading import LoadedModel
 from playground.models.runners.choice import Choice
 from playground.models.runners.eager import EagerRunner
-from playground.models.runners.graph import quickest_runner
 from playground.models.runners.prefix_cache import Snapshot
 from playground.models.runners.runner import Prefix, Runner
 from playground.models.runners.sampler import Sampler, Sampling
+from playground.models.runners.takeover import quickest_runner
 
 
 @torch.inference_mode()  # as a decorator it ends at each yield, so any thread may resume the loop
@@ -55,13 +55,12 @@ def _decode_wave(
             for number in [number for number, step in steps.items() if step.finish]:
                 del running[number], tokens[number]
                 runner.drop(number)
-            yield Steps({first + number: step for number, step in steps.items()}, runner.name)
+            yield Steps({first + number: step for number, step in steps.items()}, runner.name, loaded.precision)
             if is_first_step and running:  # only now, so that no capture delays the first token
                 is_first_step = False
                 runner = quickest_runner(loaded, eager, sampler, tokens, max(row.length for row in rows))
                 if runner is not eager:
                     runners.callback(runner.close)
-                loaded.runner = runner.name
 
 
 def _choose(running: dict[int, Steering], sampler: Sampler, scores: torch.Tensor) -> dict[int, Choice]:

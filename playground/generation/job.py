@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast, get_args
 
 from playground import limits
 from playground.analysis.thought.settling import thought_of, why_not
@@ -42,8 +42,10 @@ class Job:
     settle: Settle | None = None
 
     def extends(self, trace: Trace) -> bool:
-        """A trace has one model and one set of settings, so going on with others makes a branch."""
+        """A trace has one model, precision and set of settings, so going on with others makes a branch."""
         if not (self.goes_on and self.parent and self.samples == 1):
+            return False
+        if self.precision != "auto" and self.parent.precision not in (None, self.precision):
             return False
         ours, theirs = (recorded_settings(each).updated(max_new_tokens=None) for each in (trace, self.parent))
         return self.parent.origin == "generated" and (trace.model, ours) == (self.parent.model, theirs)
@@ -68,9 +70,10 @@ def branch_job(
         raise ValueError(f"There is no token {index} to branch from: the trace has {len(trace.tokens):,} tokens.")
     if token_id is not None and text:
         raise ValueError("A branch begins with a token ID or with text, not both.")
+    model = _model_of(trace, model)
     return Job(
-        model=_model_of(trace, model),
-        precision=precision,
+        model=model,
+        precision=_precision_of(trace, model, precision),
         messages=trace.messages,
         tools=trace.tools,
         prefill=trace.prefill,
@@ -106,9 +109,10 @@ def next_turn_job(
     said = assistant_message(trace)
     results = [tool_results] if isinstance(tool_results, str) else list(tool_results or ())
     replies = tool_messages(said, results) + ([{"role": "user", "content": message}] if message else [])
+    model = _model_of(trace, model)
     return Job(
-        model=_model_of(trace, model),
-        precision=precision,
+        model=model,
+        precision=_precision_of(trace, model, precision),
         messages=[*trace.messages, said, *replies],
         tools=trace.tools,
         settings=settings or recorded_settings(trace),
@@ -138,9 +142,10 @@ def settle_job(
         raise ValueError(refusal)
     if not (trace.prompt or trace.messages or message):
         raise ValueError("This trace has no prompt. Give its prompt, or the question that it answers as a message.")
+    model = _model_of(trace, model or (trace.settling and trace.settling.model) or trace.model or trace.tokenizer)
     return Job(
-        model=_model_of(trace, model or (trace.settling and trace.settling.model) or trace.model or trace.tokenizer),
-        precision=precision,
+        model=model,
+        precision=_precision_of(trace, model, precision),
         messages=trace.messages,
         tools=trace.tools,
         prefill=trace.prefill,
@@ -153,6 +158,16 @@ def settle_job(
 
 def recorded_settings(trace: Trace) -> Settings:
     return settings_of({"parser": trace.parser, "thinking": trace.thinking} | trace.settings)
+
+
+def _precision_of(trace: Trace, model: str, chosen: Precision) -> Precision:
+    """Unless the user chooses one, a model goes on in the precision in which it last ran on this trace."""
+    if chosen != "auto":
+        return chosen
+    for record in (trace, trace.settling):
+        if record and record.model == model and record.precision in get_args(Precision):
+            return cast(Precision, record.precision)
+    return "auto"
 
 
 def _model_of(trace: Trace, chosen: str | None) -> str:

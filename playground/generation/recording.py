@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from playground import limits
-from playground.generation.request import Finish, Row, Step
+from playground.generation.request import Finish, Row, Step, Steps
 from playground.trace import Trace
 
 
@@ -23,7 +23,7 @@ class Recording:
         forced_ids = () if self.written else self._row.forced_ids
         return replace(self._row, trace=so_far, forced_ids=forced_ids, answer_now=answer_now)
 
-    def add(self, step: Step, runner: str, seconds: float, hurried: bool) -> None:
+    def add(self, step: Step, steps: Steps, seconds: float, hurried: bool) -> None:
         trace = self.trace
         if not self.written and trace is not self._row.trace:
             self._reopen()
@@ -31,7 +31,10 @@ class Recording:
             trace.grammar_start = step.grammar_start
         if hurried and step.token.forced and self.written >= len(self._row.forced_ids) and trace.answer_now_at is None:
             trace.answer_now_at = len(self._tokens)
-        trace.runner = runner
+        trace.runner = steps.runner
+        # A trace that goes on has one precision only if its earlier tokens are known to have had the same.
+        is_one_precision = trace is self._row.trace or trace.precision == steps.precision
+        trace.precision = steps.precision if is_one_precision else None
         trace.token_seconds.append(
             max([round(self._earlier_seconds + seconds - step.age, 4), 0, *trace.token_seconds[-1:]])
         )

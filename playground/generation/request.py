@@ -55,6 +55,7 @@ class Steps(NamedTuple):
 
     rows: dict[int, Step]
     runner: str
+    precision: str | None = None  # a server does not say
 
     @property
     def can_pause(self) -> bool:

@@ -112,7 +112,7 @@ class Run:
                 elif isinstance(event, Steps):
                     seconds = time.monotonic() - self._started
                     for number, step in event.rows.items():
-                        running[number].add(step, event.runner, seconds, hurried)
+                        running[number].add(step, event, seconds, hurried)
                     age = max((step.age for step in event.rows.values()), default=0)
                     self._first_step = self._first_step or (time.monotonic() - age, self.written)
                     yield None

@@ -52,15 +52,20 @@ class Runtime:
 
     def _connect(self, request: Request, precision: str) -> Connection:
         if self._on_gpu:
-            self.pool.pinned(request.model)  # refuse an unknown model before it costs the visitor any quota
-            return nullcontext(self._on_gpu)
+            loaded = self.pool.pinned(request.model)  # refuse an unknown model before it costs the visitor any quota
+            on_gpu = self._on_gpu
+            return nullcontext(lambda request: _noting_runner(on_gpu(request), loaded))
         tokens = max(row.length for row in request.rows)
         return self._decoding_here((yield from self.pool.acquire(request.model, precision, tokens)))
 
     @contextmanager
     def _decoding_here(self, lease: Lease) -> Iterator[Decoding]:
+        def decoding(request: Request) -> Generator[Event, None, None]:
+            events = self._on_model_thread(_guarded(request, lease.loaded, self._concurrency))
+            return _noting_runner(events, lease.loaded)
+
         with lease:
-            yield lambda request: self._on_model_thread(_guarded(request, lease.loaded, self._concurrency))
+            yield decoding
 
     def _on_model_thread(self, events: Generator[Event, None, None]) -> Generator[Event, None, None]:
         step = None
@@ -80,6 +85,15 @@ class Runtime:
                 yield event
                 if isinstance(event, Steps) and event.can_pause and time.monotonic() > deadline:
                     return
+
+
+def _noting_runner(events: Generator[Event, None, None], loaded: LoadedModel) -> Generator[Event, None, None]:
+    """Here and not in the decode loop, since what a forked worker notes is lost with it."""
+    with closing(events):
+        for event in events:
+            if isinstance(event, Steps):
+                loaded.runner = event.runner
+            yield event
 
 
 def _next_event(events: Iterator[Event]) -> Event | None:

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-Precision = Literal["auto", "fp32", "bf16", "fp16", "int8", "nf4"]
+Precision = Literal["auto", "fp32", "bf16", "fp16", "int8", "int4", "nf4"]
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 SMALL_MODEL = "Qwen/Qwen3-0.6B"

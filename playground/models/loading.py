@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,13 +11,17 @@ import joblib
 import torch
 from transformers import BitsAndBytesConfig
 from transformers.utils.logging import set_tqdm_hook
+from transformers.utils.quantization_config import Mxfp4Config
 
 from playground.hub import first_line
+from playground.models.checkpoint import weights_source
+from playground.models.cpu.conversion import quantise
 from playground.models.cpu.packing import gains_from_packing, pack
+from playground.models.cpu.store import RoundedStore
 from playground.models.dtype_lock import TORCH_DEFAULTS
-from playground.models.estimate import CacheRoom, footprint_of
+from playground.models.estimate import FLOAT_TYPES, QUANTISED_BYTES, CacheRoom, Footprint, footprint_of
 from playground.models.memory import is_out_of_memory, release_memory
-from playground.models.plan import LoadPlan
+from playground.models.plan import LoadPlan, is_mxfp4
 from playground.models.profile import Profile, auto_class
 from playground.models.progress import Progress, Report, in_bytes
 
@@ -36,6 +41,7 @@ class LoadedModel:
     room: CacheRoom
     offloaded: bool = False
     runner: str | None = None  # that of the latest run
+    decodes_in_place: bool = False  # it was seen to give the same scores with a cache that is written in place
     scratch: dict[str, Any] = field(default_factory=dict)  # for caches that must die with the model
 
     def free(self) -> None:
@@ -45,7 +51,9 @@ class LoadedModel:
         release_memory()
 
     def out_of_memory_advice(self, rows: int = 1) -> str:
-        smaller = {"fp32": "bf16", "bf16": "int8 or nf4", "fp16": "int8 or nf4", "int8": "nf4"}.get(self.precision)
+        least = "nf4" if self.device.startswith("cuda") else "int4"
+        ways = {"fp32": "bf16", "bf16": f"int8 or {least}", "fp16": f"int8 or {least}", "int8": least}
+        smaller = ways.get(self.precision)
         choice = f"a smaller precision ({smaller}) or model" if smaller else "a smaller model"
         return (
             f"Out of memory on {self.device}, where the weights take {in_bytes(self.memory_bytes)} in "
@@ -57,13 +65,22 @@ class LoadedModel:
 def load(plan: LoadPlan, trust_remote_code: bool, report: Report) -> LoadedModel:
     name = plan.profile.name
     torch.set_num_threads(min(torch.get_num_threads(), joblib.cpu_count()))  # in a container, torch counts the host's
+    source = weights_source(name, report)
     try:
+        footprint = footprint_of(plan.profile, trust_remote_code)
         with TORCH_DEFAULTS:
-            model = _from_pretrained(plan, trust_remote_code, report)
+            model = _from_pretrained(plan, source, trust_remote_code, report)
+            if plan.device == "cpu":
+                _suit_cpu(model, plan, footprint, source, report)
+        if plan.device.startswith("cuda") and torch.cuda.is_initialized():  # on ZeroGPU it starts only in a worker
+            _compile_attention(plan, footprint, report)
         device = _first_device(model) if plan.max_memory else plan.device
         offloaded = any(weight.is_meta for weight in model.parameters())
-        room = CacheRoom(plan.spare_bytes, footprint_of(plan.profile, trust_remote_code), plan.dtype)
-        return LoadedModel(model, plan.profile, device, plan.precision, _weight_bytes(model), room, offloaded)
+        room = CacheRoom(plan.spare_bytes, plan.reserve_bytes, footprint, plan.dtype)
+        # Other methods, such as MXFP4, keep weights where torch does not list them. The checkpoint's size stands in.
+        is_listed = plan.precision in FLOAT_TYPES or plan.precision in QUANTISED_BYTES
+        size = _weight_bytes(model) if is_listed else plan.weight_bytes
+        return LoadedModel(model.requires_grad_(False), plan.profile, device, plan.precision, size, room, offloaded)
     except Exception as error:  # a damaged checkpoint raises anything
         advice = "out of memory. Choose a smaller precision or model"
         cause = advice if is_out_of_memory(error) else first_line(error)
@@ -71,7 +88,7 @@ def load(plan: LoadPlan, trust_remote_code: bool, report: Report) -> LoadedModel
     raise ValueError(f"The weights of {name} did not load in {plan.precision} on {plan.device}: {cause}.")
 
 
-def _from_pretrained(plan: LoadPlan, trust_remote_code: bool, report: Report) -> Any:
+def _from_pretrained(plan: LoadPlan, source: str, trust_remote_code: bool, report: Report) -> Any:
     def tensors_with_reports(tensors: Collection[Any]) -> Iterator[Any]:
         for done, tensor in enumerate(tensors):
             report(Progress("load", done, len(tensors), f"Loading {plan.profile.name} in {plan.precision}"))
@@ -83,9 +100,10 @@ def _from_pretrained(plan: LoadPlan, trust_remote_code: bool, report: Report) ->
     previous_hook = set_tqdm_hook(bar)
     try:
         result: Any = auto_class(plan.profile.config).from_pretrained(
-            plan.profile.name,
+            source,
             config=plan.profile.config,
-            dtype=plan.dtype,
+            # In their saved type the weights are only mapped, so a model that is to be quantised is never held whole.
+            dtype="auto" if plan.quantiser == "torch" and plan.dtype == torch.float32 else plan.dtype,
             # "auto" evens out the GPUs, and can leave no room on the last for a model that fits.
             device_map="sequential" if plan.max_memory else {"": plan.device},
             max_memory=plan.max_memory,
@@ -104,13 +122,37 @@ def _from_pretrained(plan: LoadPlan, trust_remote_code: bool, report: Report) ->
         raise ValueError(f"the checkpoint lacks {len(missing)} of its tensors, such as {min(missing)}")
     if mismatched := found["mismatched_keys"]:
         raise ValueError(f"{len(mismatched)} tensors do not have the shapes in config.json")
-    if plan.device == "cpu" and plan.precision == "bf16" and gains_from_packing():
-        pack(model, plan.profile.name, report)
-    return model.requires_grad_(False)
+    return model
+
+
+def _suit_cpu(model: Any, plan: LoadPlan, footprint: Footprint, source: str, report: Report) -> None:
+    name = plan.profile.name
+    if plan.quantiser == "torch":
+        store = RoundedStore(name, plan.precision, source, plan.weight_bytes)
+        paths = [*footprint.quantised_layers, *filter(None, [footprint.head_layer])]
+        quantise(model, paths, plan.precision, plan.dtype, store, report, f"Preparing {name} in {plan.precision}")
+    elif plan.precision == "bf16" and gains_from_packing():
+        pack(model, name, report)
+    for layer in model.modules():
+        # With native bf16, bitsandbytes repacks each 4-bit layer, and fails on one that does not fill its blocks.
+        if getattr(layer, "support_avx512bf16_for_cpu", False):
+            fills_blocks = layer.in_features % layer.weight.blocksize == 0 and layer.out_features % 32 == 0
+            layer.support_avx512bf16_for_cpu = fills_blocks
+
+
+def _compile_attention(plan: LoadPlan, footprint: Footprint, report: Report) -> None:
+    """Now, or it would stall the first run after its first token."""
+    report(Progress("load", detail="Compiling attention for this GPU"))
+    with suppress(Exception):  # the run meets the same error, and names it as the reason for its runner
+        from playground.models.runners.attention import compile_for  # only a build of torch for CUDA brings Triton
+
+        compile_for(footprint.attention, plan.dtype, torch.device(plan.device))
 
 
 def _quantisation(plan: LoadPlan, trust_remote_code: bool) -> dict[str, Any]:
-    if not plan.quantise:
+    if plan.precision == "bf16" and is_mxfp4(plan.profile):
+        return {"quantization_config": Mxfp4Config(dequantize=True)}
+    if plan.quantiser != "bitsandbytes":
         return {}
     settings = BitsAndBytesConfig(
         load_in_8bit=plan.precision == "int8",

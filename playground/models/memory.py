@@ -1,7 +1,12 @@
 """The machine's devices: how much room each has, giving it back, and running out of it."""
 
 import gc
+import os
+import shutil
+import subprocess
+import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -9,18 +14,40 @@ import psutil
 import torch
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_CUDA_WHEELS = "https://download.pytorch.org/whl/cu130"
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory", "alloc_failed", "invalid buffer size")
 
 
 class Hardware(NamedTuple):
     kind: Literal["cuda", "mps", "cpu"]
     rooms: tuple[int, ...]  # bytes on each device of that kind, once the model that is loaded now has gone
-    spare_ram: int = 0  # for layers that the GPUs cannot hold
+    spare_ram: int = 0  # beside a GPU, for what that cannot hold or run
     has_bf16: bool = True
 
 
 def has_gpu() -> bool:
     return torch.cuda.is_available() or torch.backends.mps.is_available()
+
+
+@cache
+def unused_gpu_advice() -> str | None:
+    """On Windows, pip installs a torch without CUDA unless it is sent to PyTorch's own index."""
+    if torch.version.cuda or has_gpu() or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return None
+    if not _has_nvidia_card():
+        return None
+    release = torch.__version__.partition("+")[0]
+    return (
+        "This machine has an NVIDIA card, but its torch was built without CUDA. To use the card, run "
+        f"`{sys.executable} -m pip install --force-reinstall torch=={release} --index-url {_CUDA_WHEELS}`."
+    )
+
+
+def _has_nvidia_card() -> bool:
+    if program := shutil.which("nvidia-smi"):
+        with suppress(OSError, subprocess.SubprocessError):
+            return subprocess.check_output([program, "--list-gpus"], timeout=10).startswith(b"GPU")
+    return False
 
 
 def hardware() -> Hardware:
@@ -31,8 +58,17 @@ def hardware() -> Hardware:
         return Hardware("cuda", rooms, _ram(), all(torch.cuda.get_device_capability(gpu)[0] >= 8 for gpu in gpus))
     if torch.backends.mps.is_available():
         has_bf16 = torch.backends.mps.is_macos_or_newer(14, 0)
-        return Hardware("mps", (torch.mps.recommended_max_memory(),), has_bf16=has_bf16)
+        return Hardware("mps", (torch.mps.recommended_max_memory(),), _ram(), has_bf16)
     return Hardware("cpu", (_ram(),))
+
+
+def booked_share(weight_bytes: int) -> float:
+    """ZeroGPU shows the whole of some cards, and then books half of one unless the weights alone need more."""
+    from spaces.config import Config
+    from spaces.zero.config import get_config
+
+    threshold = get_config().get("xlarge_threshold") if Config.zero_gpu else None
+    return 0.5 if threshold and weight_bytes <= threshold else 1.0
 
 
 def _ram() -> int:

@@ -4,16 +4,18 @@ import bisect
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import torch
 from transformers.quantizers.auto import AutoHfQuantizer
 
+from playground.gguf_models.source import find_source
 from playground.hub import first_line
 from playground.models.catalogue import Precision, catalogue
 from playground.models.checkpoint import bytes_to_fetch, list_shards, require_disk_space
-from playground.models.estimate import FLOAT_TYPES, QUANTISED_BYTES, Footprint, footprint_of
-from playground.models.memory import Hardware, hardware
+from playground.models.cpu.quantised import has_fbgemm
+from playground.models.estimate import FLOAT_TYPES, Footprint, footprint_of
+from playground.models.memory import Hardware, booked_share, hardware
 from playground.models.profile import Profile, load_profile
 from playground.models.progress import in_bytes
 
@@ -21,8 +23,12 @@ DEFAULT_TOKENS = 4096
 # Set aside on each device for activations, logits and the allocator's slack.
 _SPARE_SHARE, _SPARE_BYTES = 0.04, 400_000_000
 _QUANTISED_SHARE = 0.9  # of each device, which is all that transformers fills with a quantised model
-# A CPU decodes small models faster in fp32. Larger ones wait on memory, where bf16 reads half as much.
+# A CPU decodes a small model quickly enough in fp32. Larger ones wait on memory, so fewer bytes are quicker.
 _SMALL_PARAMETERS = 400_000_000
+_MOSTLY = 0.9  # of a model's layers, that must be linear ones for quantising to make it quicker
+_OVERFLOW_IN_FP16 = ("gpt_oss", "gemma2", "gemma3", "gemma3_text", "glm4", "plamo2")
+
+Quantiser = Literal["torch", "bitsandbytes"]
 
 
 @dataclass(frozen=True)
@@ -30,13 +36,14 @@ class LoadPlan:
     profile: Profile
     precision: str  # never "auto"; a quantised checkpoint's own method, such as "mxfp4"
     dtype: torch.dtype  # of all that is not quantised
-    quantise: bool  # through bitsandbytes, while loading
+    quantiser: Quantiser | None  # what quantises it while it loads
     weight_bytes: int
     cache_bytes: int
     download_bytes: int  # still to fetch
     device: str = "cpu"  # or "mps", "cuda", "cuda:1"
     max_memory: dict[int | str, int] | None = None  # for the weights on each device, where they span several
     spare_bytes: int = 0  # beside the weights, for the caches of all rows
+    reserve_bytes: int = 0  # on each device, for activations
 
     @property
     def offloaded(self) -> bool:
@@ -57,6 +64,7 @@ def plan_load(
     footprint = footprint_of(profile, trust_remote_code)
     shards = list_shards(profile.name)
     machine = hardware()
+    reserve = min(room - _usable(room) for room in machine.rooms)
     rooms = tuple(max(_usable(room) - taken_bytes // len(machine.rooms), 0) for room in machine.rooms)
     machine = machine._replace(rooms=rooms, spare_ram=_usable(machine.spare_ram))
     planner = _Planner(profile, footprint, machine, sum(shard.size for shard in shards), bytes_to_fetch(shards))
@@ -66,7 +74,13 @@ def plan_load(
     if plan is None:
         raise ValueError(planner.refusal(precision, tokens))
     require_disk_space(profile.name, plan.download_bytes)
-    return plan
+    return replace(plan, reserve_bytes=reserve)
+
+
+def spare_beside(weight_bytes: int) -> int:
+    """The room for caches that is left to models which stay loaded together, and weigh so much in all."""
+    room = sum(_usable(int(room * booked_share(weight_bytes))) for room in hardware().rooms)
+    return max(room - weight_bytes, 0)
 
 
 def _usable(room: int) -> int:
@@ -95,8 +109,9 @@ class _Planner:
 
     def refusal(self, precision: str, tokens: int) -> str:
         least = min(self._options(precision, tokens), key=lambda option: option.weight_bytes)
-        room = sum(self.machine.rooms)
-        others = filter(None, (self.best(other, tokens) for other in (self._half(), *QUANTISED_BYTES)))
+        kind, rooms = self._devices(least)
+        room = sum(rooms)
+        others = filter(None, (self.best(other, tokens) for other in (self._half(), *self._smaller())))
         ways = [
             f"{plan.precision} ({in_bytes(plan.weight_bytes)}{', partly in RAM' if plan.offloaded else ''})"
             for plan in others
@@ -106,51 +121,83 @@ class _Planner:
             ways.append(f"a limit of {most:,} tokens, prompt included")
         if smaller := _largest_model(min(room - least.cache_bytes, least.weight_bytes)):
             ways.append(f"a smaller model, such as {smaller}")
-        return (
+        message = (
             f"{self.profile.name} does not fit: in {least.precision} it needs {in_bytes(least.weight_bytes)} for "
-            f"weights and {in_bytes(least.cache_bytes)} to cache {tokens:,} tokens, and {self.machine.kind} has room "
+            f"weights and {in_bytes(least.cache_bytes)} to cache {tokens:,} tokens, and {kind} has room "
             f"for {in_bytes(room)}. What would fit: {'; '.join(ways) or 'only a smaller model'}."
         )
+        gguf = find_source(self.profile.name)
+        return f"{message} {gguf.how_to_serve}" if gguf else message
 
     def _options(self, precision: str, tokens: int) -> Iterator[LoadPlan]:
         """Best first. A checkpoint that is already quantised has only one, whatever was asked for."""
 
-        def option(name: str, weight_bytes: int, quantise: bool = False) -> LoadPlan:
-            dtype = FLOAT_TYPES.get(name, FLOAT_TYPES[self._half()])
+        def option(name: str, dtype: torch.dtype, weight_bytes: int, quantiser: Quantiser | None = None) -> LoadPlan:
             cache_bytes = self.footprint.cache_bytes(tokens, dtype)
-            return LoadPlan(self.profile, name, dtype, quantise, weight_bytes, cache_bytes, self.download_bytes)
+            return LoadPlan(self.profile, name, dtype, quantiser, weight_bytes, cache_bytes, self.download_bytes)
 
-        method = _quantised_as(self.profile)
+        half = FLOAT_TYPES[self._half()]
+        method = _quantised_as(self.profile, self.machine.kind)
         if method and method not in FLOAT_TYPES:
-            yield option(method, self.checkpoint_bytes)
+            yield option(method, FLOAT_TYPES.get(precision, half), self.checkpoint_bytes)
             return
         for name in [method] if method else self._preferences() if precision == "auto" else [precision]:
-            yield option(name, self.footprint.weight_bytes(name), quantise=name in QUANTISED_BYTES)
+            if name in FLOAT_TYPES:
+                yield option(name, FLOAT_TYPES[name], self.footprint.weight_bytes(name))
+            elif name == "nf4" or (name == "int8" and self.machine.kind == "cuda"):
+                yield option(name, half, self.footprint.weight_bytes(name), "bitsandbytes")
+            else:
+                # Every CPU is quick in fp32, but fused experts would double in it.
+                dtype = torch.float32 if self._is_mostly_linear() else torch.bfloat16
+                yield option(name, dtype, self.footprint.cpu_weight_bytes(name, dtype), "torch")
 
     def _preferences(self) -> list[str]:
-        small_on_cpu = self.machine.kind == "cpu" and self.footprint.parameters < _SMALL_PARAMETERS
-        full = ["fp32"] if small_on_cpu or self.profile.config.dtype == torch.float32 else []
-        return [*full, self._half(), *QUANTISED_BYTES]
+        on_cpu = self.machine.kind == "cpu"
+        if on_cpu and self.footprint.parameters < _SMALL_PARAMETERS:
+            return ["fp32", self._half(), *self._smaller()]
+        if on_cpu and has_fbgemm() and self._is_mostly_linear():
+            return self._smaller()
+        full = ["fp32"] if self.profile.config.dtype == torch.float32 else []
+        return [*full, self._half(), *self._smaller()]
+
+    def _smaller(self) -> list[str]:
+        """bitsandbytes is quick only on CUDA. Beside a Mac's GPU, these two run on the CPU."""
+        return ["int8", "nf4" if self.machine.kind == "cuda" else "int4"]
+
+    def _is_mostly_linear(self) -> bool:
+        return self.footprint.quantisable >= _MOSTLY * (self.footprint.quantisable + self.footprint.unquantised)
 
     def _half(self) -> str:
-        saved_in_fp16 = self.profile.config.dtype == torch.float16 and self.machine.kind != "cpu"
+        config = self.profile.config
+        if config.model_type in _OVERFLOW_IN_FP16:
+            # CUDA emulates bf16 on a card that lacks it, and an old macOS does not.
+            return "bf16" if self.machine.has_bf16 or self.machine.kind == "cuda" else "fp32"
+        saved_in_fp16 = config.dtype == torch.float16 and self.machine.kind != "cpu"
         return "fp16" if saved_in_fp16 or not self.machine.has_bf16 else "bf16"
+
+    def _devices(self, plan: LoadPlan) -> tuple[str, tuple[int, ...]]:
+        """Their kind, and the room on each. Torch's own quantised kernels are for the CPU."""
+        if plan.quantiser == "torch" and self.machine.kind != "cpu":
+            return "cpu", (self.machine.spare_ram,)
+        return self.machine.kind, self.machine.rooms
 
     def _placed(self, plan: LoadPlan) -> LoadPlan | None:
         """On one device where it fits, since layers on several take turns."""
-        kind, rooms = self.machine.kind, self.machine.rooms
+        kind, rooms = self._devices(plan)
         needed = plan.weight_bytes + plan.cache_bytes
         if needed <= max(rooms):
             roomiest = rooms.index(max(rooms))
             device = f"{kind}:{roomiest}" if len(rooms) > 1 else kind
             return replace(plan, device=device, spare_bytes=max(rooms) - plan.weight_bytes)
-        fits = self._spread_bytes(plan) + plan.cache_bytes <= sum(rooms)
+        fits = self._spread_bytes(plan) + plan.cache_bytes <= sum(rooms) and kind == "cuda"
         return self._spread(plan, {}) if fits else None
 
     def _offloaded(self, plan: LoadPlan) -> LoadPlan | None:
         """The cache stays on the GPUs. Quantised layers cannot leave them."""
         left, ram = sum(self.machine.rooms) - plan.cache_bytes, self.machine.spare_ram
-        if plan.precision not in FLOAT_TYPES or not ram or left <= 0 or self._spread_bytes(plan) > left + ram:
+        if self.machine.kind != "cuda" or plan.precision not in FLOAT_TYPES:
+            return None
+        if not ram or left <= 0 or self._spread_bytes(plan) > left + ram:
             return None
         return self._spread(plan, {"cpu": ram})
 
@@ -167,12 +214,23 @@ class _Planner:
         return replace(plan, device=self.machine.kind, max_memory=shares | beyond_gpus, spare_bytes=plan.cache_bytes)
 
 
-def _quantised_as(profile: Profile) -> str | None:
-    """The method of a quantised checkpoint; bf16 where transformers lacks its kernels here and will expand it."""
+def is_mxfp4(profile: Profile) -> bool:
+    written = _written_quantisation(profile)
+    return written is not None and dict(written).get("quant_method") == "mxfp4"
+
+
+def _written_quantisation(profile: Profile) -> Any:
     configs = (profile.config, profile.config.get_text_config(decoder=True))
-    written: Any = next(filter(None, (getattr(config, "quantization_config", None) for config in configs)), None)
+    return next(filter(None, (getattr(config, "quantization_config", None) for config in configs)), None)
+
+
+def _quantised_as(profile: Profile, kind: str) -> str | None:
+    """The method of a quantised checkpoint; bf16 where transformers lacks its kernels here and will expand it."""
+    written = _written_quantisation(profile)
     if written is None:
         return None
+    if is_mxfp4(profile) and kind != "cuda":  # on a CPU it would run only with native code fetched from the Hub
+        return "bf16"
     try:
         quantiser = AutoHfQuantizer.from_config(copy.deepcopy(written), pre_quantized=True)
         quantiser.validate_environment(device_map=None, weights_only=True)

@@ -3,13 +3,14 @@
 import os
 import time
 from collections.abc import Generator
+from dataclasses import replace
 from functools import partial
 from weakref import WeakSet
 
 from playground.hub import last_edit, model_name
 from playground.models.checkpoint import download
 from playground.models.loading import LoadedModel, load
-from playground.models.plan import DEFAULT_TOKENS, LoadPlan, plan_load
+from playground.models.plan import DEFAULT_TOKENS, LoadPlan, plan_load, spare_beside
 from playground.models.progress import TICK_SECONDS, Progress, watch
 
 
@@ -83,7 +84,15 @@ class ModelPool:
             plan = self._plan(name, precision, max_tokens)
             download(name, lambda _: None)
             self._pinned[name] = load(plan, self.trust_remote_code, lambda _: None)
+            spare = spare_beside(sum(loaded.memory_bytes for loaded in self._pinned.values()))
+            for loaded in self._pinned.values():
+                loaded.room = replace(loaded.room, spare_bytes=min(spare, loaded.room.spare_bytes))
         return self._pinned[name]
+
+    def serving(self, model: str, precision: str) -> LoadedModel | None:
+        """The loaded model, if a run with these would use it as it is."""
+        name = model_name(model)
+        return self.loaded if (name, last_edit(name), precision) in self._serves else None
 
     def pinned(self, model: str) -> LoadedModel:
         """A forked worker finds its model by name, since a model cannot travel as an argument."""

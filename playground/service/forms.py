@@ -75,7 +75,9 @@ class GenerateForm(ChatForm):
 
     def job(self, shown: Trace) -> Job:
         """`shown` is the trace on screen, which the other forms continue."""
-        return replace(self._job(shown), precision=self.precision, samples=self.samples)
+        job = self._job(shown)
+        precision = job.precision if self.precision == "auto" else self.precision  # a trace's own, unless one is chosen
+        return replace(job, precision=precision, samples=self.samples)
 
     def _job(self, shown: Trace) -> Job:
         return Job(

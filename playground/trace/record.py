@@ -40,6 +40,7 @@ class Trace:
     note: str | None = None
     model: str | None = None
     runner: str | None = None  # the decoder that ran it, such as "CUDA graph"
+    precision: str | None = None  # of the model's weights, where it ran on this machine
     sample: Ordinal | None = None  # its number among the samples of one prompt
     parser: str | None = None
     formats: list[dict[str, Any]] = field(default_factory=list)  # the custom ones that it was made or saved with

@@ -27,3 +27,4 @@ class Settling:
     cue: str = ""  # the forced start of each answer
     answers: list[EarlyAnswer] = field(default_factory=list)  # as they came. A job that was stopped has too few.
     seconds: Amount = 0.0
+    precision: str | None = None  # of the model, where it ran on this machine

@@ -1,10 +1,11 @@
 """The settings of a generation, folded away until they are wanted."""
 
-from typing import Any, get_args
+from typing import Any
 
 import gradio as gr
 
 from playground.models.catalogue import Precision
+from playground.models.memory import has_gpu
 from playground.service.options import Options
 from playground.ui.fields import Fields
 from playground.ui.widgets import code_box, number_box, plain_text
@@ -42,9 +43,23 @@ def _sampling(options: Options) -> Fields:
             "presence_penalty": number_box("Presence penalty"),
             "seed": number_box("Seed", "random"),
             "precision": gr.Dropdown(
-                list(get_args(Precision)), value=options.precision, label="Precision", interactive=not options.public
+                _precisions(), value=options.precision, label="Precision", interactive=not options.public
             ),
         }
+
+
+def _precisions() -> list[tuple[str, Precision]]:
+    """Eight bits are quicker on a CPU. On a GPU they only save memory."""
+    eight_bits = "Small" if has_gpu() else "Fast"
+    return [
+        ("Automatic", "auto"),
+        (f"{eight_bits} (int8)", "int8"),
+        ("Exact (bf16)", "bf16"),
+        ("Exact (fp32)", "fp32"),
+        ("Exact (fp16)", "fp16"),
+        ("Tiny, for a CPU (int4)", "int4"),
+        ("Tiny, for a GPU (nf4)", "nf4"),
+    ]
 
 
 def _prompt() -> Fields:

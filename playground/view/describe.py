@@ -16,6 +16,8 @@ _FATES = {
 
 def heading_of(trace: Trace) -> Json:
     labels = [_ORIGINS.get(trace.origin, trace.origin)]
+    if trace.precision:
+        labels.append(trace.precision)
     if trace.runner and trace.origin != "recorded":
         labels.append(f"runner: {trace.runner}")
     if trace.stand_in_vocabulary:

@@ -13,10 +13,11 @@ import torch
 from gradio.queueing import Queue
 from gradio.routes import App
 from transformers import AutoModelForCausalLM
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
 from playground.engines.drivers import transformers_driver
-from playground.models.cpu.kernels import sdpa_attention_forward
+from playground.models.cpu.quantised import has_fbgemm
 from playground.models.overrides import overriding
 from playground.models.profile import load_profile
 from playground.ui.guards import Page
@@ -79,6 +80,11 @@ def test_torch_packs_and_unpacks_fp16_weights():
     packed = operators.linear_prepack_fp16(weight, None)
     assert operators.linear_dynamic_fp16(torch.ones(1, 3), packed).tolist() == [[3, 12]], broke
     assert operators.linear_unpack_fp16(packed)[0].equal(weight), broke
+
+
+@pytest.mark.skipif("fbgemm" not in torch.backends.quantized.supported_engines, reason="this CPU has no FBGEMM")
+def test_torch_still_offers_fbgemm_for_int8():
+    assert has_fbgemm(), "The operators in models/cpu/quantised.py are gone, so `auto` takes the slower bf16 on a CPU."
 
 
 def test_transformers_forgets_the_attention_that_a_config_names(tmp_path):

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from playground.models.estimate import FLOAT_TYPES
 from tests.support.cases import ROOT
 
 triton = pytest.importorskip("triton", reason="Triton is only for Linux")
@@ -16,6 +17,8 @@ from playground.models.runners import attention
 from tests.support.attention import assert_each_row_attends_to_its_own_tokens_and_stores_the_new_one as check
 attention._PROGRAMS = 16  # the interpreter runs them one by one
 check("cpu", torch.float32, 4, 2, 128, [0, 1, 63, 64, 65, 700])
+check("cpu", torch.float16, 9, 3, 80, [5, 300])
+attention._has_tensor_cores = lambda device: True
 check("cpu", torch.float16, 9, 3, 80, [5, 300])
 print("equal")
 """
@@ -29,17 +32,23 @@ def test_the_interpreted_kernels_equal_plain_torch():
     )
 
 
-@pytest.mark.parametrize(("capability", "kind", "block"), [(75, "fp16", 64), (89, "fp32", 32), (90, "bf16", 64)])
-def test_the_kernels_compile_and_fit_in_shared_memory(capability, kind, block):
+@pytest.mark.parametrize(("capability", "kind"), [(75, "fp16"), (75, "bf16"), (89, "fp32"), (90, "bf16")])
+def test_the_kernels_compile_fit_in_shared_memory_and_spill_no_register(capability, kind, tmp_path):
     from triton.backends.compiler import GPUTarget
 
     from playground.models.runners import attention
 
-    sizes = {"GROUPS": 4, "GROUP": 4, "WIDTH": 128, "WIDE": 128, "TALL": 16, "BLOCK": block, "MOST_PARTS": 64}
+    sizes = {"GROUPS": 4, "GROUP": 4, "WIDTH": 128, "WIDE": 128, "MOST_PARTS": 64}
+    sizes |= attention.tiles_for(4, 128, FLOAT_TYPES[kind], has_tensor_cores=capability >= 80)
     kinds = {"room": "i32", "parts": "i32", "scale": "fp32", "sums": "*fp32", "log_weights": "*fp32"}
     kinds |= {"lengths": "*i64", "positions": "*i64"} | dict.fromkeys(sizes, "constexpr")
+    aligned = {(argument,): [["tt.divisibility", 16]] for argument in range(5)}  # as torch's tensors are
     for kernel in (attention._attend_in_parts, attention._join_parts):
         signature = {name: kinds.get(name, f"*{kind}") for name in kernel.arg_names}
-        source = triton.compiler.ASTSource(kernel, signature, {name: sizes[name] for name in sizes.keys() & signature})
+        constants = {name: sizes[name] for name in sizes.keys() & signature}
+        source = triton.compiler.ASTSource(kernel, signature, constants, aligned)
         compiled = triton.compile(source, GPUTarget("cuda", capability, 32), {"num_stages": 2})
-        assert compiled.asm["cubin"] and compiled.metadata.shared <= SHARED_MEMORY
+        assert compiled.metadata.shared <= SHARED_MEMORY
+        (tmp_path / "kernel.cubin").write_bytes(compiled.asm["cubin"])
+        usage = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", tmp_path / "kernel.cubin"]
+        assert " STACK:0 " in subprocess.check_output(usage, text=True)

@@ -5,13 +5,12 @@ import sys
 import pytest
 import torch
 from transformers import AutoModelForCausalLM
-from transformers.integrations.sdpa_attention import sdpa_attention_forward
-from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
 from playground import parse
 from playground.generation.job import Job
 from playground.generation.settings import make_settings
 from playground.models.cpu.kernels import quick_kernels
+from playground.models.estimate import FLOAT_TYPES
 from playground.models.overrides import overriding
 from tests.support.loading import altered, greedy_ids
 from tests.support.running import ask, finish, job_for, runtime_for
@@ -139,19 +138,25 @@ def test_quick_linear_layers_round_once_and_leave_the_model_as_it_was(monkeypatc
     assert "forward" not in vars(layer)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_quick_attention_scores_each_token_as_the_model_itself_does(monkeypatch, family):
-    monkeypatch.setattr("playground.models.cpu.kernels.has_native_bf16", lambda: False)
-    model = AutoModelForCausalLM.from_pretrained(tiny_model(family))
-    kernels = quick_kernels(torch.nn.Linear(1, 1, dtype=torch.bfloat16))  # the model stays in fp32, for a close match
-    ids = torch.tensor([ask(family).prompt_ids])
-    with torch.inference_mode():
-        with overriding(kernels):
-            assert ALL_ATTENTION_FUNCTIONS["sdpa"] is not sdpa_attention_forward
-            cache = model(ids[:, :-1], use_cache=True).past_key_values
-            quick = model(ids[:, -1:], cache=cache).logits[0, -1]
-        assert ALL_ATTENTION_FUNCTIONS["sdpa"] is sdpa_attention_forward
-        torch.testing.assert_close(quick, model(ids).logits[0, -1], rtol=1e-4, atol=1e-4)
+def test_on_a_cpu_heads_that_share_keys_attend_as_one_matrix_with_any_cache(monkeypatch):
+    queries, attend = [], torch.nn.functional.scaled_dot_product_attention
+
+    def noting(query, *others, **options):
+        queries.append(tuple(query.shape))
+        return attend(query, *others, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", noting)
+    assert ask("qwen3_5").text == taught_output("qwen3_5")
+    assert queries[-1] == (1, 2, 2, 16)  # and not four heads of one token each
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_real_model_gives_the_greedy_ids_of_stock_transformers(precision):
+    trace = finish(job_for("qwen3", "Name the planets.", model=SMOLLM2, precision=precision, max_new_tokens=16))
+    stock = AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=FLOAT_TYPES[precision])
+    expected = stock.generate(torch.tensor([trace.prompt_ids]), max_new_tokens=16, do_sample=False)
+    assert trace.prompt_ids + trace.output_ids == expected[0].tolist()
+    assert runtime_for(SMOLLM2).pool.loaded.decodes_in_place
 
 
 def test_jobs_and_settings_need_no_torch():

@@ -1,14 +1,19 @@
+import copy
 import json
+import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 import torch
+from bitsandbytes.functional import _convert_weight_packed_for_cpu
+from bitsandbytes.nn import Linear4bit
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForImageTextToText
 
 from playground.generation.runtime import Runtime
-from playground.models.memory import is_out_of_memory
+from playground.models.memory import has_gpu, is_out_of_memory, unused_gpu_advice
 from playground.models.plan import plan_load
 from playground.models.pool import ModelPool
 from tests.support import tiny_models
@@ -32,10 +37,38 @@ class OwnModel(Qwen3ForCausalLM):
 """
 
 
-@pytest.mark.parametrize("precision", ["auto", "int8", "nf4"])
+@pytest.mark.parametrize("precision", ["auto", "int8", "int4", "nf4"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_architecture_loads_and_answers(family, precision):
     assert greedy_reply(load_once(ModelPool(), tiny_model(family), precision), QUESTION) == taught_output(family)
+
+
+def test_with_native_bf16_only_nf4_layers_that_fill_their_blocks_are_repacked(monkeypatch):
+    monkeypatch.setattr("bitsandbytes.nn.modules.has_avx512bf16", lambda: True)
+    loaded = load_once(ModelPool(), tiny_model("qwen3_5"), "nf4")
+    layers = [layer for layer in loaded.model.modules() if isinstance(layer, Linear4bit)]
+    repacked = [layer for layer in layers if layer.support_avx512bf16_for_cpu]
+    assert 0 < len(repacked) < len(layers)
+    for layer in repacked:  # what its forward pass does first. Only such a CPU can run the product that follows.
+        _convert_weight_packed_for_cpu(layer.weight.data, copy.deepcopy(layer.weight.quant_state))
+        layer.support_avx512bf16_for_cpu = False
+    assert greedy_reply(loaded, QUESTION) == taught_output("qwen3_5")
+
+
+def test_mxfp4_loads_on_a_cpu_with_no_code_from_the_hub(tmp_path, monkeypatch):
+    monkeypatch.setattr("transformers.integrations.hub_kernels.get_kernel", lambda *_, **__: pytest.fail("fetched"))
+    changes = {"model.safetensors": None, "config.json": {"quantization_config": {"quant_method": "mxfp4"}}}
+    folder = altered(tiny_model("gpt_oss"), tmp_path, changes)
+    tensors = load_file(Path(tiny_model("gpt_oss"), "model.safetensors"))
+    for name in [name for name in tensors if re.search(r"experts\.\w+_proj$", name)]:
+        experts, inputs, outputs = tensors.pop(name).shape
+        tensors[f"{name}_blocks"] = torch.full((experts, outputs, inputs // 32, 16), 0x22, dtype=torch.uint8)  # ones
+        tensors[f"{name}_scales"] = torch.full((experts, outputs, inputs // 32), 125, dtype=torch.uint8)  # a quarter
+    save_file(tensors, tmp_path / "model.safetensors")
+    loaded = load_once(ModelPool(), folder)
+    assert loaded.precision == "bf16" and loaded.model.model.layers[0].mlp.experts.down_proj.unique().tolist() == [0.25]
+    assert plan_load(folder).weight_bytes == pytest.approx(loaded.memory_bytes, rel=0.02)
+    assert len(greedy_ids(loaded, [1, 2], 1)) == 1
 
 
 def test_the_json_lesson_of_gpt_oss():
@@ -44,7 +77,7 @@ def test_the_json_lesson_of_gpt_oss():
 
 
 @pytest.mark.parametrize(
-    "precision, megabytes", [("fp32", 538), ("bf16", 269), ("fp16", 269), ("int8", 163), ("nf4", 116)]
+    "precision, megabytes", [("fp32", 538), ("bf16", 269), ("fp16", 269), ("int8", 192), ("int4", 152), ("nf4", 116)]
 )
 def test_the_estimate_is_what_a_real_model_takes(precision, megabytes):
     loaded = load_once(ModelPool(), SMOLLM2, precision)
@@ -183,4 +216,15 @@ def test_running_out_of_memory_is_told_from_other_errors():
     assert is_out_of_memory(too_large.value)
     assert not is_out_of_memory(other.value)
     assert "39 MB in bf16" in loaded.out_of_memory_advice()
-    assert "int8 or nf4" in loaded.out_of_memory_advice()
+    assert "int8 or int4" in loaded.out_of_memory_advice()
+
+
+@pytest.mark.skipif(sys.platform == "win32" or has_gpu(), reason="needs a shell script, and no GPU")
+@pytest.mark.parametrize("listed, is_advised", [("GPU 0: NVIDIA GeForce RTX 4060", True), ("No devices found.", False)])
+def test_a_card_that_torch_cannot_use_is_named_with_the_command(listed, is_advised, tmp_path, monkeypatch):
+    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho {listed}")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(torch.version, "cuda", None)
+    advice = unused_gpu_advice.__wrapped__() or ""
+    assert (f"{sys.executable} -m pip install --force-reinstall torch==" in advice) == is_advised

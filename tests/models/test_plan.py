@@ -1,6 +1,7 @@
 """Plans for full-size architectures on described machines. No weights are needed, so the files are empty."""
 
 from contextlib import suppress
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -12,7 +13,7 @@ from transformers.quantizers.auto import AutoHfQuantizer
 from playground.generation.runtime import Runtime
 from playground.hub import model_file
 from playground.models import plan
-from playground.models.estimate import footprint_of
+from playground.models.estimate import CacheRoom, footprint_of
 from playground.models.loading import _quantisation
 from playground.models.memory import Hardware
 from playground.models.plan import plan_load
@@ -37,9 +38,10 @@ def smollm3(tmp_path_factory):
 
 @pytest.fixture
 def machine(monkeypatch):
-    def describe(kind, *rooms, ram=0, has_bf16=True):
+    def describe(kind, *rooms, ram=0, has_bf16=True, has_fbgemm=True):
         described = Hardware(kind, tuple(int(room * GB) for room in rooms), ram * GB, has_bf16)
         monkeypatch.setattr(plan, "hardware", lambda: described)
+        monkeypatch.setattr(plan, "has_fbgemm", lambda: has_fbgemm)
 
     return describe
 
@@ -52,12 +54,13 @@ def machine(monkeypatch):
         ("cuda", [4], "nf4", "cuda"),
         ("cuda", [4, 24], "bf16", "cuda:1"),
         ("mps", [12], "bf16", "mps"),
-        ("cpu", [64], "bf16", "cpu"),
-        ("cpu", [4], "nf4", "cpu"),
+        ("mps", [5.3], "int8", "cpu"),
+        ("cpu", [64], "int8", "cpu"),
+        ("cpu", [4], "int4", "cpu"),
     ],
 )
 def test_auto_takes_the_best_precision_that_fits(smollm3, machine, kind, rooms, precision, device):
-    machine(kind, *rooms)
+    machine(kind, *rooms, ram=6 if kind == "mps" else 0)
     chosen = plan_load(smollm3)
     assert (chosen.precision, chosen.device, chosen.max_memory) == (precision, device, None)
 
@@ -66,6 +69,60 @@ def test_a_gpu_without_bf16_takes_fp16(smollm3, machine):
     machine("cuda", 16, has_bf16=False)
     assert plan_load(smollm3).precision == "fp16"
     assert plan_load(smollm3, "nf4").dtype == torch.float16
+
+
+@pytest.mark.parametrize("room, precision", [(64, "bf16"), (6, "int8"), (4, "int4")])
+def test_a_cpu_with_no_quick_kernel_for_int8_quantises_only_to_fit(smollm3, machine, room, precision):
+    machine("cpu", room, has_fbgemm=False)
+    assert plan_load(smollm3).precision == precision
+
+
+def test_int4_runs_on_the_cpu_beside_any_gpu(smollm3, machine):
+    machine("cuda", 24, ram=8)
+    assert plan_load(smollm3, "int4").device == "cpu"
+    machine("cuda", 24, ram=2)
+    with pytest.raises(ValueError, match=r"cpu has room for 1\.5 GB\. What would fit: bf16"):
+        plan_load(smollm3, "int4")
+
+
+@pytest.fixture(scope="module")
+def gpt_oss(tmp_path_factory):
+    shape = {"num_hidden_layers": 24, "num_local_experts": 32, "quantization_config": {"quant_method": "mxfp4"}}
+    return without_weights(tmp_path_factory.mktemp("oss"), AutoConfig.for_model("gpt_oss", **shape).to_json_string())
+
+
+@pytest.mark.parametrize("asked, dtype", [("auto", torch.bfloat16), ("nf4", torch.bfloat16), ("fp32", torch.float32)])
+def test_gpt_oss_stays_out_of_fp16_on_a_t4(gpt_oss, machine, monkeypatch, asked, dtype):
+    machine("cuda", 16, has_bf16=False)
+    monkeypatch.setattr("transformers.quantizers.quantizer_mxfp4.Mxfp4HfQuantizer.validate_environment", Mock())
+    chosen = plan_load(gpt_oss, asked)
+    assert (chosen.precision, chosen.dtype) == ("mxfp4", dtype)
+
+
+def test_a_mixture_of_experts_stays_exact_on_a_cpu_since_int8_would_gain_little(tmp_path, machine):
+    machine("cpu", 128)
+    folder = without_weights(tmp_path, AutoConfig.for_model("qwen3_moe").to_json_string())
+    assert plan_load(folder).precision == "bf16"
+    assert plan_load(folder, "int8").dtype == torch.bfloat16
+
+
+def test_a_prompt_is_read_in_pieces_whose_scores_fit_in_the_reserve(gpt_oss, smollm3, machine):
+    machine("cuda", 16)
+    reserve = plan_load(smollm3).reserve_bytes
+
+    def piece(model, length):
+        return CacheRoom(0, reserve, footprint_of(load_profile(model)), torch.bfloat16).piece_size(length, "cuda")
+
+    assert piece(smollm3, 8192) == 2048
+    # gpt-oss holds a score for every head, new token and earlier token.
+    assert [piece(gpt_oss, length) for length in (1000, 8192, 32_768)] == [2048, 128, 32]
+
+
+@pytest.mark.parametrize("room, tokens", [(4, 1527), (16, 8192)])
+def test_earlier_runs_stay_cached_only_as_far_as_there_is_room(smollm3, machine, room, tokens):
+    machine("cpu", room)
+    chosen = plan_load(smollm3, "int4")
+    assert CacheRoom(chosen.spare_bytes, 0, footprint_of(chosen.profile), chosen.dtype).kept_tokens == tokens
 
 
 def test_a_small_model_on_a_cpu_takes_fp32(machine):
@@ -97,7 +154,7 @@ def test_transformers_finds_a_place_for_every_layer_on_the_smallest_gpus_that_ar
 
     with torch.device("meta"):
         skeleton, quantiser = AutoModelForCausalLM.from_config(config, dtype=chosen.dtype), None
-        if chosen.quantise:
+        if chosen.quantiser:
             quantiser = AutoHfQuantizer.from_config(**_quantisation(chosen, False), pre_quantized=False)
             quantiser.preprocess_model(skeleton, device_map="sequential")
     assert set(_get_device_map(skeleton, "sequential", chosen.max_memory, quantiser).values()) == set(range(gpus))
@@ -136,8 +193,10 @@ def test_each_option_in_a_refusal_fits(smollm3, machine):
     machine("cpu", 8)
     with pytest.raises(ValueError, match=r"6\.2 GB for weights and 4\.8 GB to cache 65,536 tokens") as refusal:
         plan_load(smollm3, "bf16", max_tokens=200_000)
-    assert "What would fit: nf4 (2.1 GB); a limit of 15,323 tokens" in str(refusal.value)
-    assert plan_load(smollm3, "nf4", 200_000).precision == "nf4"
+    assert "What would fit: a limit of 15,323 tokens" in str(refusal.value)
+    with pytest.raises(ValueError, match=r"What would fit: int8 \(3\.6 GB\); int4 \(2\.5 GB\)"):
+        plan_load(smollm3, "bf16", max_tokens=20_000)
+    assert plan_load(smollm3, "int8", 20_000).precision == "int8"
     assert plan_load(smollm3, "bf16", 15_323).precision == "bf16"
     with pytest.raises(ValueError, match="does not fit"):
         plan_load(smollm3, "bf16", 15_324)
@@ -155,7 +214,7 @@ def test_mxfp4_is_counted_at_the_size_that_it_grows_to_without_its_kernels(tmp_p
     monkeypatch.setattr("transformers.quantizers.quantizer_mxfp4.is_kernels_available", lambda: False)
     shape = {"num_hidden_layers": 24, "num_local_experts": 32, "quantization_config": {"quant_method": "mxfp4"}}
     chosen = plan_load(without_weights(tmp_path, AutoConfig.for_model("gpt_oss", **shape).to_json_string()), "nf4")
-    assert (chosen.precision, chosen.quantise, round(chosen.weight_bytes / GB, 1)) == ("bf16", False, 41.8)
+    assert (chosen.precision, chosen.quantiser, round(chosen.weight_bytes / GB, 1)) == ("bf16", None, 41.8)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

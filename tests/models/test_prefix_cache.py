@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
@@ -55,7 +57,9 @@ def test_rows_read_in_pieces_get_the_scores_of_one_pass_for_every_kind_of_cache(
     config = AutoConfig.for_model(kind, vocab_size=100, hidden_size=32, num_hidden_layers=2, **shape)
     model, ids = AutoModelForCausalLM.from_config(config).eval(), [number * 7 % 100 for number in range(270)]
     prefixes = [Prefix(tuple(ids[:200]), tuple(ids[200:start])) for start in starts]
-    runner = EagerRunner(LoadedModel(model, None, "cpu", "fp32", 0, None), prefixes, ())
+    runner = EagerRunner(
+        LoadedModel(model, None, "cpu", "fp32", 0, Mock(kept_tokens=8192, piece_size=lambda *_: 256)), prefixes, ()
+    )
     rows = dict(enumerate(starts))
     with torch.inference_mode():
         expected = model(torch.tensor([ids])).logits[0]
@@ -76,7 +80,7 @@ def test_prompts_are_cut_at_turns_and_at_the_longest_piece():
 
 
 def test_the_store_is_bounded_and_hands_over_a_cache_too_large_to_copy():
-    store = prefix_cache.PrefixCache()
+    store = prefix_cache.PrefixCache(8192)
     for number in range(50):
         store.keep(prefix_cache.Snapshot([number] * 3000, [3000], [number]))
     assert [store.take([number] * 3001, [3000])[1] for number in (49, 48, 47)] == [3000, 3000, 0]

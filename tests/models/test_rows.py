@@ -11,6 +11,8 @@ from playground import parse, read_trace
 from playground.generation.job import Job, branch_job, continue_job, recorded_settings
 from playground.generation.runtime import Runtime
 from playground.generation.settings import make_settings
+from playground.models.runners import takeover
+from playground.models.runners.in_place import attend_folded
 from playground.models.runners.sampler import Sampler
 from tests.support.running import advance, ask, finish, finish_all, job_for, runtime_for, together
 from tests.support.static_step import plain_attend, pretend_to_capture
@@ -26,7 +28,7 @@ def runner(request, monkeypatch):
     if request.param == "graph":
         pretend_to_capture(monkeypatch)
     else:
-        monkeypatch.setattr("playground.models.runners.graph._is_cuda", lambda device: False)
+        monkeypatch.setattr("playground.models.runners.takeover._is_cuda", lambda device: False)
     return request.param
 
 
@@ -129,7 +131,7 @@ def test_answer_now_and_stop_reach_every_sample(runner):
     runtime = runtime_for(tiny_model("qwen3"))
     run = advance(runtime.start(job_for("qwen3", samples=3)), 4)
     run.answer_now()
-    assert {rows for rows, _ in passes_of(runtime, lambda: list(run))[1:]} == {3}
+    assert {rows * tokens % 3 for rows, tokens in passes_of(runtime, lambda: list(run))[1:]} == {0}
     assert [(parse(t).reasoning, parse(t).answer, t.answer_now_at) for t in run.traces] == [("Okay,", ANSWER, 4)] * 3
 
     run = advance(runtime.start(job_for("qwen3", samples=3)), 4)
@@ -146,17 +148,45 @@ def test_samples_are_siblings_in_one_file(tmp_path):
 
 
 def test_a_graph_that_differs_or_fails_gives_way_to_the_eager_runner(monkeypatch):
-    def forgetful(*arguments):
-        *tensors, lengths, scale = arguments
-        return plain_attend(*tensors, lengths - 1, scale)
+    def forgetful(*tensors, lengths, **others):
+        return plain_attend(*tensors, lengths=lengths - 1, **others)
 
-    def broken(*_):
+    def broken(*_, **__):
         raise RuntimeError("no C compiler")
 
     for attend, reason in [(forgetful, "graph's scores differed by"), (broken, "the capture failed: no C compiler")]:
         pretend_to_capture(monkeypatch, attend)
         trace = ask("qwen3")
         assert trace.text == taught_output("qwen3") and trace.runner.startswith("eager") and reason in trace.runner
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_cpu_writes_a_plain_cache_in_place_and_gives_the_eager_runners_trace(family, monkeypatch):
+    steered = WILD | {"thinking_budget": 4, "budget_message": "Time is up."}
+    runtime = Runtime()
+    in_place = finish(job_for(family, **steered), runtime)
+    assert runtime.pool.loaded.decodes_in_place == (family not in ("qwen3_5", "gpt_oss"))
+    monkeypatch.setattr(takeover, "_on_cpu", lambda loaded, eager, *_: eager)
+    assert_same(in_place, ask(family, **steered))
+
+
+def test_a_cpu_stays_with_the_eager_runner_where_the_cache_in_place_gives_other_scores(monkeypatch):
+    def forgetful(*tensors, places, scale):
+        return attend_folded(*tensors, places=[(row, 0) for row, _ in places], scale=scale)
+
+    monkeypatch.setattr("playground.models.runners.in_place.attend_folded", forgetful)
+    runtime = Runtime()
+    assert finish(job_for("qwen3"), runtime).text == taught_output("qwen3")
+    assert not runtime.pool.loaded.decodes_in_place
+
+
+def test_a_cpu_reads_forced_tokens_together_and_leaves_ended_rows_out():
+    runtime = Runtime()
+    parent = finish(job_for("qwen3"), runtime)
+    settings = recorded_settings(parent)
+    forced = branch_job(parent, 3, text=" one two three four", settings=settings.updated(max_new_tokens=7))
+    short = branch_job(parent, 3, settings=settings.updated(max_new_tokens=2))
+    assert passes_of(runtime, lambda: together([forced, short], runtime))[-3:] == [(5, 1), (1, 1), (1, 1)]
 
 
 def test_a_sampler_that_cannot_be_captured_costs_only_the_graph(monkeypatch):
@@ -173,9 +203,9 @@ def test_a_sampler_that_cannot_be_captured_costs_only_the_graph(monkeypatch):
 def test_the_reserved_cache_is_freed_at_once_whether_or_not_the_graph_was_used(missed, name, monkeypatch):
     caches = []
 
-    def attend(*given):
-        caches.append(weakref.ref(given[3]))
-        return plain_attend(*given[:-2], given[-2] - missed, given[-1])
+    def attend(*tensors, lengths, **others):
+        caches.append(weakref.ref(tensors[3]))
+        return plain_attend(*tensors, lengths=lengths - missed, **others)
 
     pretend_to_capture(monkeypatch, attend)
     gc.disable()
@@ -191,7 +221,7 @@ def test_a_real_model_in_bf16_passes_the_graphs_check_and_a_wrong_cache_does_not
     job, runtime = Job(SMOLLM2, "bf16", messages, settings=make_settings(temperature=0, max_new_tokens=3)), Runtime()
     pretend_to_capture(monkeypatch)
     assert finish(job, runtime).runner == "CUDA graph"
-    pretend_to_capture(monkeypatch, lambda *given: plain_attend(*given[:-2], given[-2] // 2, given[-1]))
+    pretend_to_capture(monkeypatch, lambda *given, lengths, **rest: plain_attend(*given, lengths=lengths // 2, **rest))
     assert "differed" in finish(job, runtime).runner
 
 

@@ -13,6 +13,8 @@ import torch
 from playground import parse
 from playground.generation.job import branch_job
 from playground.generation.runtime import Runtime
+from playground.models.memory import Hardware
+from playground.models.pool import ModelPool
 from tests.support.running import advance, ask, finish, job_for
 from tests.support.tiny_models import ANSWER, tiny_model
 
@@ -54,6 +56,17 @@ def test_a_forked_worker_gives_the_same_trace_and_branches(runtime):
     assert (trace.output_ids, trace.grammar_start) == (local.output_ids, local.grammar_start)
     assert finish(branch_job(trace, 4), runtime).output_ids == trace.output_ids
     assert passes_here == []
+    assert runtime.pool.pinned(trace.model).runner == trace.runner == "eager"  # for the status line
+
+
+@pytest.mark.parametrize("threshold, spare_gb", [(45 * 10**9, 45), (1000, 91), (None, 91)])
+def test_caches_are_planned_within_the_part_of_the_card_that_is_booked(scheduler, monkeypatch, threshold, spare_gb):
+    monkeypatch.setattr("spaces.zero.config.get_config", lambda: {"xlarge_threshold": threshold})
+    monkeypatch.setattr("playground.models.plan.hardware", lambda: Hardware("cpu", (96 * 10**9,)))
+    pool = ModelPool()
+    first, second = (pool.pin(tiny_model(family), "fp32") for family in ("qwen3", "ernie"))
+    assert first.room.spare_bytes == second.room.spare_bytes
+    assert first.room.spare_bytes // 10**9 == spare_gb
 
 
 def test_the_duration_follows_the_token_limit_and_stays_within_any_visitors_quota(runtime, scheduler):
@@ -88,6 +101,7 @@ def exhaust_memory():
 
 @pytest.mark.parametrize("fault, advice", [(exhaust_memory, "Out of memory"), (lambda: os._exit(1), "task aborted")])
 def test_a_worker_that_fails_keeps_the_partial_trace(runtime, fault, advice):
+    runtime.pool.pinned(tiny_model("qwen3")).decodes_in_place = True  # or its check would take one of the passes
     passes = iter(range(99))
     in_each_pass(runtime, lambda: fault() if next(passes) == 4 else None)
     trace = finish(job_for("qwen3"), runtime)

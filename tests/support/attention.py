@@ -10,7 +10,7 @@ def assert_each_row_attends_to_its_own_tokens_and_stores_the_new_one(device, dty
 
     torch.manual_seed(0)
     rows, room = len(lengths), max(lengths) + 3
-    new = [torch.randn(rows, count, width, dtype=dtype, device=device) for count in (heads, groups, groups)]
+    new = [torch.randn(rows, count, 1, width, dtype=dtype, device=device) for count in (heads, groups, groups)]
     caches = torch.randn(2, rows, groups, room, width, dtype=dtype, device=device)
     for row, length in enumerate(lengths):
         caches[:, row, :, length:] = torch.nan  # the reserved room is never cleared

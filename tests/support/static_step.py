@@ -2,17 +2,17 @@
 
 import torch
 
-from playground.models.runners import graph, sampler
+from playground.models.runners import in_place, sampler, takeover
 
 
 def plain_attend(query, key, value, keys, values, positions, lengths, scale):
     outputs = []
     for row, (position, length) in enumerate(zip(positions.tolist(), lengths.tolist(), strict=True)):
-        seen = [torch.cat([old[row, :, :length], new[row, :, None]], 1) for old, new in ((keys, key), (values, value))]
-        wide = (tensor.float()[None] for tensor in (query[row, :, None], *seen))
-        outputs.append(torch.nn.functional.scaled_dot_product_attention(*wide, scale=scale, enable_gqa=True)[0, :, 0])
-        keys[row, :, position], values[row, :, position] = key[row], value[row]
-    return torch.stack(outputs).to(query.dtype)
+        seen = [torch.cat([old[row, :, :length], new[row]], 1) for old, new in ((keys, key), (values, value))]
+        wide = (tensor.float()[None] for tensor in (query[row], *seen))
+        outputs.append(torch.nn.functional.scaled_dot_product_attention(*wide, scale=scale, enable_gqa=True)[0])
+        keys[row, :, position], values[row, :, position] = key[row, :, 0], value[row, :, 0]
+    return torch.stack(outputs).transpose(1, 2).to(query.dtype)
 
 
 def pretend_to_capture(monkeypatch, attend=plain_attend):
@@ -20,7 +20,7 @@ def pretend_to_capture(monkeypatch, attend=plain_attend):
         function()
         return function
 
-    monkeypatch.setattr(graph, "_is_cuda", lambda device: True)
-    monkeypatch.setattr(graph, "_attention", lambda: attend)
-    for module in (graph, sampler):
+    monkeypatch.setattr(takeover, "_is_cuda", lambda device: True)
+    monkeypatch.setattr(in_place, "_attention_kernel", lambda: attend)
+    for module in (in_place, sampler):
         monkeypatch.setattr(module, "Captured", captured)

@@ -63,7 +63,9 @@ def plan_settling(job: Job, profile: Profile) -> Plan:
     shared = {name: value for name, value in longest.trace.settings.items() if name != "thinking_budget"}
     settling = Settling(profile.name, shared, cuts, cue)
     if (earlier := subject.settling) and len(earlier.answers) < len(cuts):
-        settling = earlier if replace(earlier, answers=[], seconds=0.0) == settling else settling
+        is_same_job = replace(earlier, answers=[], seconds=0.0, precision=None) == settling
+        if is_same_job and job.precision in ("auto", earlier.precision):
+            settling = earlier
     answered = {early.token for early in settling.answers}
     rows = [_row(longest, cut, exits[cut]) for cut in coarse_to_fine(cuts) if cut not in answered]
     return Plan(subject, settling, replace(request, rows=tuple(rows), cuts_one_thought=True))

@@ -57,6 +57,7 @@ class SettleRun(Run):
             answer, tokens = answer_of(read_with(self.format, branch).split), (branch.tokens or [])[cut:]
             early = EarlyAnswer(cut, budget, answer, tokens, branch.finish_reason or "stop", branch.stop_reason)
             self.settling.answers.append(early)
+            self.settling.precision = branch.precision
         if ended:
             self.settling.seconds = round(self._earlier_seconds + time.monotonic() - (self._started or 0), 3)
             self.trace.settling = self.settling

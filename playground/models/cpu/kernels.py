@@ -1,24 +1,22 @@
-"""Quicker bf16 linear layers and attention, for CPUs that can only emulate bf16."""
+"""Quicker stand-ins for a pass on a CPU: attention, and bf16 linear layers where bf16 is only emulated."""
 
 from functools import partial
-from typing import Any, TypeGuard
+from typing import TypeGuard
 
 import torch
 from torch import nn
-from transformers.integrations.sdpa_attention import sdpa_attention_forward
-from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
+from transformers.integrations import sdpa_attention
 
 from playground.models.overrides import Override
 
 _TILE_ROWS_PER_THREAD = 128  # about what a core's L2 cache holds
-_UNGROUPED = nn.Module()  # given a model's own layer, transformers would repeat the keys for each head
 
 
 def quick_kernels(model: nn.Module) -> list[Override]:
     layers = [] if has_native_bf16() else [layer for layer in model.modules() if is_plain_bf16(layer)]
     linear = [(vars(layer), "forward", partial(quick_linear, layer.weight, layer.bias)) for layer in layers]
-    # A packed model gets the attention too, since its output layer stays plain.
-    return [*linear, (ALL_ATTENTION_FUNCTIONS, "sdpa", _attention)] if layers else []
+    # Denied torch's own grouping of heads, which is slow on a CPU, transformers folds those that share keys.
+    return [*linear, (vars(sdpa_attention), "use_gqa_in_sdpa", lambda *_: False)]
 
 
 def has_native_bf16() -> bool:
@@ -47,22 +45,3 @@ def _product_in_fp32(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     size = _TILE_ROWS_PER_THREAD * torch.get_num_threads()
     rows, wide = rows.float(), torch.empty(size, weight.shape[1], dtype=torch.float32)
     return torch.cat([rows @ wide[: len(tile)].copy_(tile).T for tile in weight.split(size)], dim=1)
-
-
-def _attention(
-    module: nn.Module,
-    query: torch.Tensor,
-    key: torch.Tensor,
-    value: torch.Tensor,
-    attention_mask: torch.Tensor | None,
-    *args: Any,
-    **options: Any,
-) -> Any:
-    """One token's heads that share keys attend as the rows of one head, which reads the keys once, and far quicker."""
-    batch, heads, rows, width = query.shape
-    if rows > 1 or attention_mask is not None or options.get("position_bias") is not None:
-        return sdpa_attention_forward(module, query, key, value, attention_mask, *args, **options)
-    grouped = query.reshape(batch, key.shape[1], -1, width)
-    options["is_causal"] = False
-    output, _ = sdpa_attention_forward(_UNGROUPED, grouped, key, value, None, *args, **options)
-    return output.transpose(1, 2).reshape(batch, 1, heads, -1), None

@@ -2,16 +2,15 @@
 
 import math
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch import nn
 
+from playground.models.cpu.conversion import on_threads
 from playground.models.cpu.kernels import has_native_bf16, is_plain_bf16, quick_linear
-from playground.models.progress import Progress, Report
+from playground.models.progress import Report
 
 _PROJECTIONS = {f"{name}_proj" for name in ("q", "k", "v", "qkv", "o", "gate", "up", "gate_up", "down")}
-_MOST_THREADS = 8  # each holds a layer in fp32 while it packs
 
 
 def gains_from_packing() -> bool:
@@ -32,10 +31,7 @@ def pack(model: nn.Module, name: str, report: Report) -> None:
             for tensor in (*layer.parameters(recurse=False), *layer.buffers(recurse=False)):
                 tensor.data = tensor.data.clone()
 
-    paths = [path for path, _ in model.named_modules()]
-    with ThreadPoolExecutor(min(torch.get_num_threads(), _MOST_THREADS)) as threads:
-        for done, _ in enumerate(threads.map(replace, paths)):  # leaving the loop cancels the rest
-            report(Progress("load", done, len(paths), f"Arranging {name} for this CPU"))
+    on_threads(replace, [path for path, _ in model.named_modules()], f"Arranging {name} for this CPU", report)
 
 
 class PackedLinear(nn.Module):

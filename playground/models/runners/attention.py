@@ -8,7 +8,10 @@ import torch
 import triton
 import triton.language as tl
 
+from playground.models.estimate import AttentionShape
+
 _BLOCK = 64  # tokens read at once
+_PRODUCTS = 8192  # that the registers of one program hold, where no tensor core multiplies
 _PROGRAMS = 512  # enough to fill a large GPU
 _FEWEST_PARTS, _MOST_PARTS = 4, 64
 
@@ -23,22 +26,54 @@ def attend(
     lengths: torch.Tensor,
     scale: float,
 ) -> torch.Tensor:
-    """The new token's [rows, heads, width] attend to themselves and to `lengths` tokens, and go to `positions`."""
+    """The new [rows, heads, 1, width] attend to themselves and to `lengths` tokens, and go to `positions`."""
     query, key, value = query.contiguous(), key.contiguous(), value.contiguous()
-    rows, heads, width = query.shape
+    rows, heads, _, width = query.shape
     groups, room = keys.shape[1:3]
     parts = max(min(triton.next_power_of_2(_PROGRAMS // (rows * groups) or 1), _MOST_PARTS), _FEWEST_PARTS)
     sums = query.new_empty(rows * heads, parts, width, dtype=torch.float32)
     log_weights = query.new_empty(rows * heads, parts, dtype=torch.float32)
-    output = torch.empty_like(query)
+    output = query.new_empty(rows, 1, heads, width)
     shape = {"GROUPS": groups, "GROUP": heads // groups, "WIDTH": width}
     shape["WIDE"] = max(triton.next_power_of_2(width), 16)
-    tall = max(triton.next_power_of_2(heads // groups), 16)  # the least that a tensor core multiplies
-    block = _BLOCK if query.element_size() * width <= 256 else _BLOCK // 2  # to fit a smaller GPU's shared memory
+    tiles = tiles_for(heads // groups, width, query.dtype, _has_tensor_cores(query.device))
     shared = (query, keys, values, sums, log_weights, room, parts, scale)
-    _attend_in_parts[rows * groups, parts](*shared, lengths, TALL=tall, BLOCK=block, num_stages=2, **shape)
+    _attend_in_parts[rows * groups, parts](*shared, lengths, num_stages=2, **tiles, **shape)
     _join_parts[(rows * heads,)](*shared, key, value, positions, output, MOST_PARTS=_MOST_PARTS, **shape)
     return output
+
+
+def compile_for(shape: AttentionShape, dtype: torch.dtype, device: torch.device) -> None:
+    """Triton compiles at the first call, and keeps the result on disk."""
+    query = torch.zeros(1, shape.heads, 1, shape.width, dtype=dtype, device=device)
+    new = torch.zeros(1, shape.groups, 1, shape.width, dtype=dtype, device=device)
+    place = torch.zeros(1, dtype=torch.long, device=device)
+    with torch.cuda.device(device):
+        attend(query, new, new, new.clone(), new.clone(), place, place, 1.0)
+
+
+def tiles_for(group: int, width: int, dtype: torch.dtype, has_tensor_cores: bool) -> dict[str, int]:
+    """How many heads and tokens the first kernel holds at once, and whether tensor cores multiply them."""
+    tall = triton.next_power_of_2(group)
+    if has_tensor_cores and dtype != torch.float32:
+        block = _BLOCK if width <= 128 else _BLOCK // 2  # to fit a smaller GPU's shared memory
+        return {"TALL": max(tall, 16), "BLOCK": block, "DOT": True}  # the least that a tensor core multiplies
+    block = _PRODUCTS // (tall * triton.next_power_of_2(width))
+    return {"TALL": tall, "BLOCK": min(max(block, 1), _BLOCK), "DOT": False}
+
+
+def _has_tensor_cores(device: torch.device) -> bool:
+    """A T4 has them too, but Triton does not use those."""
+    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+
+
+@triton.jit
+def _product(left: tl.tensor, right: tl.tensor, DOT: tl.constexpr) -> tl.tensor:
+    """Without tensor cores, Triton's own product holds whole tiles in each thread, and spills its registers."""
+    if DOT:
+        return tl.dot(left.to(right.dtype), right)
+    else:  # noqa: RET505 (Triton compiles what follows a return)
+        return tl.sum(left.to(tl.float32)[:, :, None] * right.to(tl.float32)[None, :, :], 1)
 
 
 # These change from run to run, and Triton would compile anew whenever one was aligned otherwise.
@@ -46,7 +81,7 @@ def attend(
 def _attend_in_parts(
     query: tl.tensor, keys: tl.tensor, values: tl.tensor, sums: tl.tensor, log_weights: tl.tensor, room: tl.tensor,
     parts: tl.tensor, scale: tl.tensor, lengths: tl.tensor, GROUPS: tl.constexpr, GROUP: tl.constexpr,
-    WIDTH: tl.constexpr, WIDE: tl.constexpr, TALL: tl.constexpr, BLOCK: tl.constexpr,
+    WIDTH: tl.constexpr, WIDE: tl.constexpr, TALL: tl.constexpr, BLOCK: tl.constexpr, DOT: tl.constexpr,
 ) -> None:  # fmt: skip
     group, part = tl.program_id(0), tl.program_id(1)
     length = tl.load(lengths + group // GROUPS).to(tl.int32)
@@ -63,12 +98,12 @@ def _attend_in_parts(
     for start in range(part * size, end, BLOCK):
         tokens = start + tl.arange(0, BLOCK)
         places, is_cached = first + tokens[:, None] * WIDTH + columns, (tokens < end)[:, None] & (columns < WIDTH)
-        scores = tl.dot(queries, tl.trans(tl.load(keys + places, is_cached, 0.0)), input_precision="ieee") * scale
+        scores = _product(queries, tl.trans(tl.load(keys + places, is_cached, 0.0)), DOT) * scale
         scores = tl.where((tokens < end)[None, :], scores, -1e30)
         higher = tl.maximum(highest, tl.max(scores, 1))
         shares, fading = tl.exp(scores - higher[:, None]), tl.exp(highest - higher)
         block = tl.load(values + places, is_cached, 0.0)
-        total = total * fading[:, None] + tl.dot(shares.to(block.dtype), block, input_precision="ieee")
+        total = total * fading[:, None] + _product(shares, block, DOT)
         weight, highest = weight * fading + tl.sum(shares, 1), higher
 
     weight = tl.maximum(weight, 1e-30)  # an empty part

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import DynamicCache
 
 from playground.models.cpu.kernels import quick_kernels
@@ -14,6 +15,9 @@ from playground.models.overrides import overriding
 from playground.models.runners.prefix_cache import Snapshot, States, is_plain
 
 _CACHE_ARGUMENTS = ("cache", "past_key_values", "cache_params")
+# Not cuDNN's, which torch prefers on an H100 and later. It plans anew for every length of the cache, and has been
+# reported to corrupt text on a B200 (pytorch#193893).
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Forward:
@@ -23,7 +27,7 @@ class Forward:
         self.model, self.device = loaded.model, torch.device(loaded.device)
         self._parameters = inspect.signature(self.model.forward).parameters
         self._cache_name = next((name for name in _CACHE_ARGUMENTS if name in self._parameters), None)
-        self.overrides = quick_kernels(self.model)
+        self.overrides = quick_kernels(self.model) if self.device.type == "cpu" else []
         # A Mamba layer resumes from its state only for a single token. Given more, it silently starts afresh.
         self.reads_pieces = not any("Mamba" in type(layer).__name__ for layer in self.model.modules())
         self.takes_positions = "position_ids" in self._parameters
@@ -34,7 +38,7 @@ class Forward:
             options["logits_to_keep"] = scored
         if self._cache_name:
             options |= {self._cache_name: cache, "use_cache": True}
-        with overriding(self.overrides):
+        with overriding(self.overrides), sdpa_kernel(_ATTENTION_KERNELS):
             output = self.model(input_ids=ids, **options)
         return output.logits[:, -scored:], next((output[name] for name in _CACHE_ARGUMENTS if name in output), None)
 

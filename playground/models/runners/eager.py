@@ -11,8 +11,7 @@ from playground.models.runners.batch import Batch, Forward, batches_of
 from playground.models.runners.prefix_cache import PrefixCache, Snapshot, States, is_plain, piece_edges
 from playground.models.runners.runner import Prefix
 
-_CPU_PIECE, _GPU_PIECE = 256, 2048
-_SCORED_TOKENS = 32  # forced tokens are read together, but each needs a row of scores as wide as the vocabulary
+SCORED_TOKENS = 32  # forced tokens are read together, but each needs a row of scores as wide as the vocabulary
 
 
 class EagerRunner:
@@ -21,12 +20,14 @@ class EagerRunner:
     def __init__(self, loaded: LoadedModel, prefixes: Sequence[Prefix], turn_ids: Collection[int]) -> None:
         self.name = "eager"
         self.forward, self.prefixes = Forward(loaded), prefixes
-        self.prefix_cache: PrefixCache = loaded.scratch.setdefault("prefix_cache", PrefixCache())
-        size = _CPU_PIECE if self.forward.device.type == "cpu" else _GPU_PIECE
+        self.prefix_cache: PrefixCache = loaded.scratch.setdefault("prefix_cache", PrefixCache(loaded.room.kept_tokens))
+        self._room = loaded.room
         if not self.forward.reads_pieces:
-            size, turn_ids = max(len(prefix.ids) for prefix in prefixes), ()
-        edges = {prompt: piece_edges(prompt, turn_ids, size) for prompt in {prefix.prompt for prefix in prefixes}}
-        self._piece_size, self.edges = size, [edges[prefix.prompt] for prefix in prefixes]
+            turn_ids = ()
+        prompts = {prefix.prompt for prefix in prefixes}
+        edges = {prompt: piece_edges(prompt, turn_ids, self._piece_size(len(prompt))) for prompt in prompts}
+        self.edges = [edges[prefix.prompt] for prefix in prefixes]
+        self.first_scores: Sequence[torch.Tensor] = ()  # each row's, after its prefix
         self._starts: dict[int, Snapshot] = {}  # until the first step puts the rows into batches
         self._batches: list[Batch] = []
         self._unread: dict[int, Sequence[int]] = {}
@@ -42,6 +43,7 @@ class EagerRunner:
             for row in rows:
                 self._starts[row] = start
                 self._scores[row].append(scores)
+        self.first_scores = [scores[0] for scores in self._scores]
 
     def unread(self) -> int:
         """How many tokens of the first prefix the prefix cache lacks."""
@@ -72,11 +74,11 @@ class EagerRunner:
 
     @property
     def has_plain_cache(self) -> bool:
-        return all(is_plain(batch.cache) for batch in self._batches)
+        return all(is_plain(batch.cache) for batch in self._held())
 
     def states(self) -> dict[int, States]:
         """Each row's keys and values, where the cache is plain."""
-        return {row: batch.states(row) for batch in self._batches for row in batch.ids}
+        return {row: batch.states(row) for batch in self._held() for row in batch.ids}
 
     def close(self) -> None:
         for start in {id(start): start for start in self._starts.values()}.values():
@@ -92,9 +94,18 @@ class EagerRunner:
     def discard(self) -> None:
         self._starts, self._batches = {}, []
 
+    def _held(self) -> list[Batch]:
+        waiting = [Batch(self.forward, {row: start.ids}, start.cache) for row, start in self._starts.items()]
+        return waiting + self._batches
+
+    def _piece_size(self, length: int) -> int:
+        return self._room.piece_size(length, self.forward.device.type) if self.forward.reads_pieces else length
+
     def _read(self, row: int, earlier: list[Snapshot]) -> Generator[Progress, None, torch.Tensor]:
-        prefix, edges, size = self.prefixes[row], self.edges[row], self._piece_size
+        prefix = self.prefixes[row]
+        edges = self.edges[row]
         ids = prefix.ids
+        size = self._piece_size(len(ids))
         cache, done = self.prefix_cache.take(ids, edges, earlier)
         self._batches.append(batch := Batch(self.forward, {row: ids[:done]}, cache))
         ends = [edge for edge in edges if edge > done]
@@ -109,7 +120,7 @@ class EagerRunner:
     def _advance(self, batch: Batch) -> None:
         batch.keep_only(rows := [row for row in batch.ids if row in self._unread])
         if len(self._scores[rows[0]]) == 1:
-            size = min(max(_SCORED_TOKENS // len(rows), 1), *(len(self._unread[row]) for row in rows))
+            size = min(max(SCORED_TOKENS // len(rows), 1), *(len(self._unread[row]) for row in rows))
             logits = batch.read({row: self._unread[row][:size] for row in rows}, scored=size)
             for row, scores in zip(rows, logits, strict=True):
                 self._scores[row].extend(scores)

@@ -19,7 +19,6 @@ States = list[tuple[torch.Tensor, torch.Tensor]]  # one row's keys and values in
 _SHORTEST_PIECE = 32
 _SHORTEST_TAIL = 8
 _KEPT_SNAPSHOTS = 8
-_KEPT_TOKENS = 8192
 
 
 def piece_edges(prompt: Sequence[int], special_ids: Collection[int], longest: int) -> list[int]:
@@ -36,6 +35,15 @@ def piece_edges(prompt: Sequence[int], special_ids: Collection[int], longest: in
 def is_plain(cache: Any) -> bool:
     """It holds keys and values for every token in every layer. Sliding windows and recurrent states forget."""
     return type(cache) is DynamicCache and all(type(x) is DynamicLayer and x.keys is not None for x in cache.layers)
+
+
+def _copied(cache: Any) -> Any:
+    """A plain cache replaces its tensors and never writes into them, so a copy can share those."""
+    if not is_plain(cache):
+        return copy.deepcopy(cache)
+    shallow = copy.copy(cache)
+    shallow.layers = [copy.copy(layer) for layer in cache.layers]
+    return shallow
 
 
 class Snapshot(NamedTuple):
@@ -60,7 +68,8 @@ class Snapshot(NamedTuple):
 class PrefixCache:
     """The caches of one model's latest runs, newest first."""
 
-    def __init__(self) -> None:
+    def __init__(self, kept_tokens: int) -> None:
+        self._kept_tokens = kept_tokens
         self._snapshots: list[Snapshot] = []
         self._lock = threading.RLock()  # a run is closed, and its cache kept, on its visitor's thread
 
@@ -75,7 +84,7 @@ class PrefixCache:
         if best is None or not length:
             return None, 0
         # One that is too large to stay is handed over, so that memory never holds it twice.
-        cache = copy.deepcopy(best.cache) if stays else best.cache
+        cache = _copied(best.cache) if stays else best.cache
         if length < len(best.ids):
             cache.crop(length - len(best.ids))
         return cache, length
@@ -86,7 +95,7 @@ class PrefixCache:
 
     def checkpoint(self, snapshot: Snapshot) -> None:
         """Copy a cache that is still in use, if it could not be cut back to this length later."""
-        if not is_plain(snapshot.cache) and len(snapshot.ids) <= _KEPT_TOKENS:
+        if not is_plain(snapshot.cache) and len(snapshot.ids) <= self._kept_tokens:
             self.keep(snapshot._replace(cache=copy.deepcopy(snapshot.cache)))
 
     def keep(self, snapshot: Snapshot) -> None:
@@ -102,7 +111,7 @@ class PrefixCache:
                 self.keep(Snapshot(ids, edges, DynamicCache((keys[None], values[None]) for keys, values in states)))
 
     def _trim(self, spare_newest: bool) -> None:
-        kept, room = self._snapshots[:spare_newest], _KEPT_TOKENS
+        kept, room = self._snapshots[:spare_newest], self._kept_tokens
         for snapshot in self._snapshots[spare_newest:_KEPT_SNAPSHOTS]:
             if len(snapshot.ids) <= room:
                 kept.append(snapshot)

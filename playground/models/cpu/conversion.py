@@ -1,0 +1,113 @@
+"""Putting quantised layers into a model whose weights are still only mapped from its checkpoint."""
+
+import ctypes
+import mmap
+import sys
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import torch
+from torch import nn
+from transformers.pytorch_utils import Conv1D
+
+from playground.models.cpu.quantised import Int4Linear, Int8Linear, QuantisedLinear, Rounded
+from playground.models.cpu.store import RoundedStore
+from playground.models.joining import Joint, joined_bias, sibling_groups
+from playground.models.progress import Progress, Report
+
+_MOST_THREADS = 4  # each holds a few copies of a layer while it works
+_MADV_PAGEOUT = 21
+
+Work = TypeVar("Work")
+
+
+def on_threads(convert: Callable[[Work], None], layers: Sequence[Work], detail: str, report: Report) -> None:
+    """A kernel packs its weights on one thread, so several layers go at once."""
+    with ThreadPoolExecutor(min(torch.get_num_threads(), _MOST_THREADS)) as threads:
+        for done, _ in enumerate(threads.map(convert, layers)):  # leaving the loop cancels the rest
+            report(Progress("load", done, len(layers), detail))
+
+
+def quantise(
+    model: Any,
+    paths: Collection[str],
+    precision: str,
+    dtype: torch.dtype,
+    store: RoundedStore,
+    report: Report,
+    detail: str,
+) -> None:
+    """Replaces the linear layers at `paths`. The rest of the model then computes in `dtype`."""
+    head = model.get_output_embeddings()
+    head_paths = [path for path in paths if model.get_submodule(path) is head]
+
+    def replace(group: tuple[str, ...]) -> None:
+        layers = [model.get_submodule(path) for path in group]
+        weights = [layer.weight.detach().T if isinstance(layer, Conv1D) else layer.weight.detach() for layer in layers]
+        sizes = [len(weight) for weight in weights]
+        # The output layer's errors go straight into the scores, so it keeps 8 bits.
+        kind: Any = Int4Linear if precision == "int4" and group[0] not in head_paths else Int8Linear
+        rounded = store.get(" ".join(group), partial(_round, kind, weights))
+        product = kind(weights[0].shape[1], sum(sizes), rounded, joined_bias(layers, sizes))
+        joint = Joint(product.forward, sizes)
+        for index, path in enumerate(group):
+            model.set_submodule(path, Share(product, joint, index, sizes, layers[index].bias, dtype))
+
+    # The output layer is by far the largest. It goes first, while there is most room for its copies.
+    groups = sorted(sibling_groups(paths), key=lambda group: group[0] not in head_paths)
+    on_threads(replace, groups, detail, report)
+    _compute_in(model, dtype)
+
+
+class Share(nn.Module):
+    """Stands for one linear layer, whose outputs are a part of a quantised product's."""
+
+    def __init__(
+        self,
+        product: QuantisedLinear,
+        joint: Joint,
+        index: int,
+        sizes: Sequence[int],
+        bias: nn.Parameter | None,
+        dtype: torch.dtype,
+    ) -> None:
+        super().__init__()
+        self.in_features = product.in_features
+        self.out_features = sizes[index]
+        self.bias = bias
+        self.product = product
+        self.forward = partial(joint.share, index)
+        self._first_output = sum(sizes[:index])
+        self._dtype = dtype
+
+    @cached_property
+    def weight(self) -> torch.Tensor:
+        """For the few models that read a layer's weights themselves. Those do so at every token."""
+        return self.product.expanded().narrow(0, self._first_output, self.out_features).to(self._dtype, copy=True)
+
+
+def _round(kind: type[Int8Linear | Int4Linear], weights: list[torch.Tensor]) -> Rounded:
+    rounded = kind.rounded(weights[0] if len(weights) == 1 else torch.cat(weights))
+    for weight in weights:
+        _page_out(weight)
+    return rounded
+
+
+def _page_out(tensor: torch.Tensor) -> None:
+    """Pages read from a mapped checkpoint stay in the process until memory runs short. This lets them go now."""
+    if sys.platform == "linux":
+        start = tensor.data_ptr() - tensor.data_ptr() % mmap.PAGESIZE
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(tensor.nbytes), _MADV_PAGEOUT)
+
+
+def _compute_in(model: nn.Module, dtype: torch.dtype) -> None:
+    """Embeddings stay as they were saved, so only the rows that are used are ever read from the checkpoint."""
+    for layer in model.modules():
+        if isinstance(layer, nn.Embedding):
+            layer.register_forward_hook(lambda _, __, output: output.to(dtype))
+        elif dtype == torch.float32:
+            for weight in layer.parameters(recurse=False):
+                if weight.is_floating_point():
+                    weight.data = weight.data.float()

@@ -1,0 +1,142 @@
+"""The two runners whose cache is written in place: one steps a CPU, and one replays a CUDA graph."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import torch
+from torch.nn.functional import scaled_dot_product_attention
+
+from playground.models.runners.capture import Captured
+from playground.models.runners.eager import SCORED_TOKENS, EagerRunner
+from playground.models.runners.static_step import Attend, StaticStep
+
+
+class InPlaceRunner:
+    def __init__(self, eager: EagerRunner, length: int) -> None:
+        """Takes over the prefixes that `eager` has read. `length` bounds every row."""
+        states = eager.states()
+        self._prefix_cache = eager.prefix_cache
+        self._edges = eager.edges
+        self._ids = [prefix.ids if row in states else [] for row, prefix in enumerate(eager.prefixes)]
+        self._step = StaticStep(eager.forward, next(iter(states.values())), len(self._ids), length + 1)
+        for row, layers in states.items():
+            read = len(self._ids[row])
+            for (our_keys, our_values), (keys, values) in zip(self._step.states(row, read), layers, strict=True):
+                our_keys.copy_(keys[:, :read])
+                our_values.copy_(values[:, :read])
+
+    def close(self) -> None:
+        rows = ((row, ids) for row, ids in enumerate(self._ids) if ids)
+        self._prefix_cache.keep_rows((ids, self._edges[row], self._step.states(row, len(ids))) for row, ids in rows)
+        del self._step
+
+
+class CpuRunner(InPlaceRunner):
+    """A pass holds only the rows that are running, and waits until its scores are wanted."""
+
+    name = "eager"
+
+    def __init__(self, eager: EagerRunner, tokens: Mapping[int, Sequence[int]], length: int) -> None:
+        super().__init__(eager, length)
+        self._length = length
+        self._scores = [deque([scores]) for scores in eager.first_scores]  # the current ones, then any read ahead
+        self._unread = dict(tokens)
+
+    def scores(self) -> torch.Tensor:
+        due = {row: ids for row, ids in self._unread.items() if len(self._scores[row]) == 1}
+        if due:
+            self._read(due)
+        for row in self._unread:
+            self._scores[row].popleft()
+        self._unread = {}
+        return torch.stack([scores[0] for scores in self._scores])
+
+    def feed(self, tokens: Mapping[int, Sequence[int]]) -> None:
+        self._unread = dict(tokens)
+
+    def drop(self, row: int) -> None:
+        self._unread.pop(row, None)
+
+    def _read(self, tokens: Mapping[int, Sequence[int]]) -> None:
+        most = max(SCORED_TOKENS // len(tokens), 1)
+        ids: list[int] = []
+        places: list[tuple[int, int]] = []
+        for row, coming in tokens.items():
+            start = len(self._ids[row])
+            piece = coming[: min(most, self._length + 1 - start)]
+            ids += piece
+            places += [(row, start + offset) for offset in range(len(piece))]
+        positions = torch.tensor([position for _, position in places])
+        logits = self._step(torch.tensor(ids), positions, partial(attend_folded, places=places))
+        for (row, _), token_id, scores in zip(places, ids, logits, strict=True):
+            self._ids[row].append(token_id)
+            self._scores[row].append(scores)
+
+
+def attend_folded(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    keys: torch.Tensor,
+    values: torch.Tensor,
+    places: Sequence[tuple[int, int]],
+    scale: float,
+) -> torch.Tensor:
+    """Each new token goes to its row and position. Heads that share keys attend as one matrix, to read them once."""
+    tokens, heads, _, width = query.shape
+    folded = query.reshape(tokens, 1, keys.shape[1], -1, width)
+    outputs = []
+    for token, (row, position) in enumerate(places):
+        row_keys = keys[row : row + 1, :, : position + 1]
+        row_values = values[row : row + 1, :, : position + 1]
+        row_keys.narrow(2, position, 1).copy_(key[token])
+        row_values.narrow(2, position, 1).copy_(value[token])
+        outputs.append(scaled_dot_product_attention(folded[token], row_keys, row_values, scale=scale))
+    return torch.cat(outputs).view(tokens, 1, heads, width)
+
+
+class GraphRunner(InPlaceRunner):
+    """Every step replays one CUDA graph, which holds all the rows."""
+
+    name = "CUDA graph"
+
+    def __init__(self, eager: EagerRunner, tokens: Mapping[int, Sequence[int]], length: int) -> None:
+        super().__init__(eager, length)
+        # For each row: its token, that token's position, and how many earlier tokens it attends to.
+        self._inputs = torch.zeros(3, len(self._ids), dtype=torch.long, device=eager.forward.device)
+        ids, positions, lengths = self._inputs
+        attend = partial(_attention_kernel(), positions=positions, lengths=lengths)
+        self._set_inputs(tokens)
+        self._replay = Captured(partial(self._step, ids, positions, attend), eager.forward.device)
+        self.feed(tokens)
+
+    def scores(self) -> torch.Tensor:
+        return self._scores
+
+    def feed(self, tokens: Mapping[int, Sequence[int]]) -> None:
+        self._set_inputs(tokens)
+        self._scores = self._replay()
+        for row, (token_id, *_) in tokens.items():
+            self._ids[row].append(token_id)
+
+    def drop(self, row: int) -> None:
+        """The graph keeps its size. A row that is not fed attends to nothing."""
+
+    def close(self) -> None:
+        super().close()
+        del self._replay, self._scores
+        torch.cuda.empty_cache()  # a graph's memory serves nothing else until then
+
+    def _set_inputs(self, tokens: Mapping[int, Sequence[int]]) -> None:
+        inputs = [
+            (tokens[row][0], len(ids), len(ids)) if row in tokens else (0, len(ids), 0)
+            for row, ids in enumerate(self._ids)
+        ]
+        self._inputs.copy_(torch.tensor([*zip(*inputs, strict=True)]), non_blocking=True)
+
+
+def _attention_kernel() -> Attend:
+    from playground.models.runners.attention import attend  # only a build of torch for CUDA brings Triton
+
+    return attend

@@ -1,0 +1,98 @@
+"""Handing a run from the eager runner to one that writes its cache in place, where that gives the same scores."""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+import torch
+
+from playground.hub import first_line
+from playground.models.loading import LoadedModel
+from playground.models.memory import is_out_of_memory
+from playground.models.runners.eager import EagerRunner
+from playground.models.runners.in_place import CpuRunner, GraphRunner
+from playground.models.runners.runner import Runner
+from playground.models.runners.sampler import Sampler
+
+# Of the scores' spread. On a CPU, rounding alone stays under these, and attending to wrong tokens goes over.
+_FP32_TOLERANCE = 1e-3
+_TOLERANCE = 0.1
+
+_log = logging.getLogger(__name__)
+
+
+def quickest_runner(
+    loaded: LoadedModel, eager: EagerRunner, sampler: Sampler, tokens: Mapping[int, Sequence[int]], length: int
+) -> Runner:
+    """Call once `eager` has been fed its first `tokens`."""
+    runner: Runner = eager
+    if _is_cuda(eager.forward.device):
+        runner = _on_cuda(loaded, eager, sampler, tokens, length)
+    elif eager.forward.device.type == "cpu":
+        runner = _on_cpu(loaded, eager, tokens, length)
+    if runner is not eager:
+        eager.discard()
+    return runner
+
+
+def _is_cuda(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
+def _on_cuda(
+    loaded: LoadedModel, eager: EagerRunner, sampler: Sampler, tokens: Mapping[int, Sequence[int]], length: int
+) -> Runner:
+    """Every capture is checked. Where no graph takes over, the eager runner's name says why."""
+    expected = eager.scores()
+    try:
+        _refuse_unsuitable(loaded, eager)
+        if loaded.precision == "int8":
+            raise ValueError("int8 layers change their shapes at every token")
+        graph = GraphRunner(eager, tokens, length)
+        _compare(graph.scores(), expected, [*tokens], loaded.precision)
+        sampler.capture()
+    except Exception as error:  # the model, Triton and CUDA each raise their own
+        _log.debug("No CUDA graph.", exc_info=True)
+        eager.name = f"eager, since {_reason(error)}"
+        return eager
+    return graph
+
+
+def _on_cpu(loaded: LoadedModel, eager: EagerRunner, tokens: Mapping[int, Sequence[int]], length: int) -> Runner:
+    """Here a pass is dear, so a model is checked only until it has passed once."""
+    expected = None if loaded.decodes_in_place else eager.scores()
+    try:
+        _refuse_unsuitable(loaded, eager)
+        runner = CpuRunner(eager, tokens, length)
+        if expected is not None:
+            _compare(runner.scores(), expected, [*tokens], loaded.precision)
+    except Exception:  # a model is a program, and may raise anything
+        _log.debug("The cache is not written in place.", exc_info=True)
+        return eager
+    loaded.decodes_in_place = True
+    return runner
+
+
+def _refuse_unsuitable(loaded: LoadedModel, eager: EagerRunner) -> None:
+    if len({weight.device for weight in loaded.model.parameters()}) > 1:
+        raise ValueError("the model is spread over several devices")
+    if not eager.has_plain_cache:
+        raise ValueError("the model's cache has sliding windows or recurrent states")
+
+
+def _compare(scores: torch.Tensor, expected: torch.Tensor, rows: list[int], precision: str) -> None:
+    scores = _centred(scores[rows])
+    expected = _centred(expected[rows])
+    difference = float(((scores - expected).norm(dim=1) / expected.norm(dim=1)).max())
+    _log.debug("The scores differ from the eager runner's by %.2g.", difference)
+    if not difference <= (_FP32_TOLERANCE if precision == "fp32" else _TOLERANCE):
+        raise ValueError(f"the CUDA graph's scores differed by {difference:.1%}")
+
+
+def _centred(scores: torch.Tensor) -> torch.Tensor:
+    return scores.float() - scores.float().mean(1, keepdim=True)
+
+
+def _reason(error: Exception) -> str:
+    if is_out_of_memory(error):
+        return "there is no room to reserve the whole cache"
+    return first_line(error) if type(error) is ValueError else f"the capture failed: {first_line(error)}"

@@ -15,6 +15,7 @@ PARTS = [
     "lag",
     "server_stream",
     "record",
+    "cpu",
     "first_token",
     "samples",
     "settle",

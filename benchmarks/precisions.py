@@ -1,49 +1,75 @@
-"""Memory and speed of real models in each precision, as a Markdown table.
+"""Each precision's memory, speed and distance from bf16, as a Markdown table.
 
     python -m benchmarks.precisions [MODEL:PRECISION,PRECISION ...]
 
-Each row is measured in a process of its own, so that one's memory does not count towards the next.
+The model must have SmolLM3's tokenizer, since it is scored on the recorded thought. The first precision is the one
+that the others are set against. Each start is measured in a process of its own, with nothing kept on disk before the
+first.
 """
 
 import multiprocessing
+import os
+import resource
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import psutil
+import torch
+from huggingface_hub import constants
 
-from playground import parse
-from playground.generation.job import Job
+from benchmarks.thought import recorded_thought
+from playground.generation.job import branch_job, recorded_settings
 from playground.generation.runtime import Runtime
-from playground.generation.settings import Settings
-from playground.models.plan import plan_load
+from playground.models.catalogue import DEFAULT_MODEL
+from playground.models.runners.batch import Forward
+from tests.support.loading import load_once
+from tests.support.running import finish
 
-CASES = ["HuggingFaceTB/SmolLM2-135M-Instruct:fp32,bf16,fp16,int8,nf4", "HuggingFaceTB/SmolLM3-3B:bf16,nf4"]
-# The example turn makes SmolLM3 think in one sentence.
-MESSAGES = [
-    {"role": "system", "content": "Reasoning Mode: /think Be brief. /system_override"},
-    {"role": "user", "content": "1+1?"},
-    {"role": "assistant", "content": "<think>\nOkay, 1+1 is 2.\n</think>\n2"},
-    {"role": "user", "content": "2+2?"},
-]
-COLUMNS = ["Model", "Precision", "Estimate, MB", "Weights, MB", "Process, MB", "Tokens/s", "Reasoning", "Answer"]
+CASES = [f"{DEFAULT_MODEL}:bf16,int8,int4"]
+SCORED_TOKENS = 500
+WRITTEN_TOKENS = 32
+COLUMNS = ["Precision", "Weights, GB", "First start, s", "Its peak, GB", "Later start, s", "Its peak, GB", "Tokens/s"]
+COLUMNS += ["Mean KL", "Same top token"]
 
 
-def measure(model: str, precision: str) -> list[str]:
-    estimate = plan_load(model, precision).weight_bytes
+def measure(model: str, precision: str, scores: Path | None) -> dict[str, float]:
+    """With `scores`, it then saves the log probabilities of the recorded thought there."""
     runtime = Runtime()
-    run = runtime.start(Job(model, precision, MESSAGES, settings=Settings(temperature=0, max_new_tokens=32)))
-    for _ in run:
-        pass
-    loaded, seconds = runtime.pool.loaded, run.trace.token_seconds
-    sizes = (estimate, loaded.memory_bytes, psutil.Process().memory_info().rss)
-    split = parse(run.trace, loaded.profile.parser)
-    return [
-        model.rpartition("/")[2],
-        f"{loaded.precision} on {loaded.device}",
-        *(f"{size / 1e6:,.0f}" for size in sizes),
-        f"{(len(seconds) - 1) / (seconds[-1] - seconds[0]):.2f}",
-        *(f"`{text[:32]!r}`" if text else "" for text in (split.reasoning, split.answer)),
-    ]
+    began = time.perf_counter()
+    loaded = load_once(runtime.pool, model, precision)
+    figures = {"start": time.perf_counter() - began, "weights": loaded.memory_bytes / 1e9}
+
+    thought = recorded_thought()
+    settings = recorded_settings(thought).updated(max_new_tokens=WRITTEN_TOKENS + 2)
+    times = finish(branch_job(thought, 0, model=model, precision=precision, settings=settings), runtime).token_seconds
+    figures["rate"] = WRITTEN_TOKENS / (times[-1] - times[1])
+    figures["peak"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    if scores:
+        ids = torch.tensor([thought.prompt_ids + thought.output_ids[:SCORED_TOKENS]], device=loaded.device)
+        with torch.inference_mode():
+            logits, _ = Forward(loaded)(ids, None, SCORED_TOKENS)
+        torch.save(logits[0].float().log_softmax(1).cpu(), scores)
+    return figures
+
+
+def measure_apart(model: str, precision: str, scores: Path | None) -> dict[str, float]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(measure, model, precision, scores).result()
+
+
+def row_of(model: str, precision: str, reference: str, folder: Path) -> list[str]:
+    first = measure_apart(model, precision, None)
+    later = measure_apart(model, precision, folder / precision)
+    ours = torch.load(folder / precision)
+    exact = torch.load(folder / reference)
+    divergence = (exact.exp() * (exact - ours)).sum(1).mean()
+    agreement = (exact.argmax(1) == ours.argmax(1)).float().mean()
+    cells = [f"`{precision}`", f"{later['weights']:.1f}"]
+    for start in (first, later):
+        cells += [f"{start['start']:.0f}", f"{start['peak']:.1f}"]
+    return [*cells, f"{later['rate']:.1f}", f"{divergence:.4f}", f"{agreement:.1%}"]
 
 
 def print_row(cells: list[str]) -> None:
@@ -51,13 +77,17 @@ def print_row(cells: list[str]) -> None:
 
 
 def main() -> None:
+    os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"  # they would break up the table
+    os.environ["HF_HOME"] = constants.HF_HOME  # downloads stay where they are, while our own cache moves
     print_row(COLUMNS)
     print_row(["---"] * len(COLUMNS))
     for case in sys.argv[1:] or CASES:
-        model, _, precisions = case.rpartition(":")
-        for precision in precisions.split(","):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                print_row(process.submit(measure, model, precision).result())
+        model, _, listed = case.rpartition(":")
+        precisions = listed.split(",")
+        with TemporaryDirectory() as folder:
+            os.environ["XDG_CACHE_HOME"] = folder
+            for precision in precisions:
+                print_row(row_of(model, precision, precisions[0], Path(folder)))
 
 
 if __name__ == "__main__":

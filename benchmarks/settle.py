@@ -20,7 +20,7 @@ def settle_seconds(trace: Trace, runtime: Runtime) -> float:
     """With nothing left in the prefix cache, as for a trace that is opened from a file."""
     runtime.pool.loaded.scratch.clear()
     began = time.perf_counter()
-    settling = finish(settle_job(trace, precision="bf16"), runtime).settling
+    settling = finish(settle_job(trace), runtime).settling
     seconds = time.perf_counter() - began
     if len(settling.answers) < limits.SETTLE_POINTS:
         raise RuntimeError(f"The thought gave only {len(settling.answers)} points.")
@@ -32,7 +32,7 @@ def rows() -> Iterator[Row]:
         raise Unmeasurable("it is for a CPU")
     runtime, messages = Runtime(), [{"role": "user", "content": QUESTION}]
     settings = Settings(max_new_tokens=THOUGHT_TOKENS, temperature=0)
-    trace = finish(Job(DEFAULT_MODEL, "bf16", messages, settings=settings), runtime)
+    trace = finish(Job(DEFAULT_MODEL, "auto", messages, settings=settings), runtime)
     ours, thought = settle_seconds(trace, runtime), trace.token_seconds[-1]
     yield Row(
         f"CPU: settling {len(trace.tokens)} tokens of SmolLM3 against thinking them", ours, thought, "s", at_most=1

@@ -1,13 +1,18 @@
-"""Tokens a second that reach the browser with three lanes, against bare `generate()` in the same precision."""
+"""Tokens a second that reach the browser with three lanes, against bare `generate()` and against the terminal."""
 
-from collections.abc import Iterator
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 from playwright.sync_api import expect
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.row import Row
 from benchmarks.stopwatch import Stopwatch
+from playground import read_trace
 from playground.models.plan import plan_load
 from tests.support.app import running_app
 from tests.support.browser import Visit, chromium
@@ -15,6 +20,7 @@ from tests.support.vocabularies import SMOLLM2, SMOLLM3
 
 QUESTION = "Write a very long story about a lighthouse keeper."
 ROUNDS = 3
+TOKENS = 100
 WATCH_COUNT = """() => {
   window.arrivals = [];
   const summary = document.querySelector(".tokens > header .muted");
@@ -35,7 +41,7 @@ def page_rate(visit: Visit, tokens: int) -> float:
     return (last[0] - first[0]) / (last[1] - first[1])
 
 
-def compare(name: str, tokens: int, target: float) -> Row:
+def bare_rates(name: str, tokens: int) -> Callable[[], float]:
     plan = plan_load(name)
     model = AutoModelForCausalLM.from_pretrained(name, dtype=plan.dtype, device_map=plan.device)
     messages = [{"role": "user", "content": QUESTION}]
@@ -43,16 +49,27 @@ def compare(name: str, tokens: int, target: float) -> Row:
         messages, add_generation_prompt=True, return_tensors="pt"
     )
 
-    def bare_rate() -> float:
+    def rate() -> float:
+        watch = Stopwatch()
         model.generate(
-            **prompt.to(model.device),
-            max_new_tokens=tokens,
-            do_sample=False,
-            use_cache=True,
-            streamer=(watch := Stopwatch()),
+            **prompt.to(model.device), max_new_tokens=tokens, do_sample=False, use_cache=True, streamer=watch
         )
         return watch.rate
 
+    return rate
+
+
+def terminal_rate(name: str, tokens: int) -> float:
+    with TemporaryDirectory() as folder:
+        saved = Path(folder, "trace.json")
+        flags = ["--model", name, "--temperature", "0", "--max-new-tokens", str(tokens), "--out", saved]
+        command = [sys.executable, "-m", "playground", "generate", QUESTION, *flags]
+        subprocess.run(command, check=True, capture_output=True)
+        times = read_trace(saved).token_seconds
+    return (len(times) - 2) / (times[-1] - times[1])
+
+
+def compare(name: str, tokens: int, other: str, other_rate: Callable[[], float]) -> Row:
     with running_app("--model", name) as app, chromium() as browser:
         visit = Visit(browser.new_page(viewport={"width": 1440, "height": 1100}), app.url)
         visit.set("Sampling", {"Temperature": 0, "Token limit": 2})
@@ -66,12 +83,12 @@ def compare(name: str, tokens: int, target: float) -> Row:
         visit.field("Token limit").fill(str(tokens))
         visit.page.get_by_role("button", name="Settings").click()
         visit.page.evaluate(WATCH_COUNT)
-        pairs = [(page_rate(visit, tokens), bare_rate()) for _ in range(ROUNDS)]
+        pairs = [(page_rate(visit, tokens), other_rate()) for _ in range(ROUNDS)]
         expect(visit.page.locator(".lane")).to_have_count(3)
-    ours, bare = map(median, zip(*pairs, strict=True))
-    return Row(f"{name.partition('/')[2]} in the browser against `generate()`", ours, bare, "tokens/s", at_least=target)
+    ours, theirs = map(median, zip(*pairs, strict=True))
+    return Row(f"{name.partition('/')[2]} in the browser against {other}", ours, theirs, "tokens/s", at_least=0.9)
 
 
 def rows() -> Iterator[Row]:
-    yield compare(SMOLLM2, 100, 0.9)
-    yield compare(SMOLLM3, 40, 1.0)
+    yield compare(SMOLLM2, TOKENS, "`generate()`", bare_rates(SMOLLM2, TOKENS))
+    yield compare(SMOLLM3, TOKENS, "the terminal", lambda: terminal_rate(SMOLLM3, TOKENS))

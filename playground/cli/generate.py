@@ -162,7 +162,10 @@ def _carry_out(
     job: "Job", runtime: "Runtime | ServedRuntime", only_prompt: bool, out: TraceFile | None, output: Output
 ) -> None:
     if not only_prompt:
-        stream(runtime.start(job), out, output)
+        run = runtime.start(job)
+        if run.trace.note and job.parent is None:
+            show(run.trace.note, err=True)
+        stream(run, out, output)
         return
     trace = runtime.preview(job)
     if output.as_json:

@@ -205,3 +205,17 @@ def test_samples_are_listed_printed_in_turn_and_saved_as_one_set(generate, tmp_p
     assert (code, out) == (0, f"Sample 1\n{panes}\nSample 2\n{panes}\n{tally}")
     assert re.findall(r"seed (\d+) · runner: (.*)", err) == [("5", "eager"), ("6", "eager")]
     assert generate(QUESTION, "--samples", "0") == (2, "", "error: Ask for at least 1 sample, and at most 256.\n")
+
+
+def test_thinking_off_is_refused_where_the_model_thinks_and_has_no_switch(generate, tmp_path):
+    template = "{% for message in messages %}{{ message.content }}{% endfor %}<think>"
+    model = altered(tiny_model("qwen3"), tmp_path / "always", {"chat_template.jinja": template})
+    code, _, err = generate(QUESTION, "--model", model, "--thinking", "off")
+    assert code == 2 and "has no thinking switch" in err and "budget of 0" in err
+
+
+def test_a_run_that_fills_the_context_says_so(generate, tmp_path):
+    model = altered(tiny_model("qwen3"), tmp_path / "narrow", {"config.json": {"max_position_embeddings": 16}})
+    code, _, err = generate("--raw", "a " * 12, "--model", model, *ENDLESS, "--out", "trace.json")
+    assert (code, "the context is full" in err, read_trace(tmp_path / "trace.json").context_full) == (0, True, True)
+    assert "context" not in generate(QUESTION, "--max-new-tokens", "2")[2]

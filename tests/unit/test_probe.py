@@ -266,6 +266,7 @@ def test_a_damaged_request_is_refused(paste, cause):
         ("client.completions.create(model='m', prompt='2+2?')", "no request here that can be sent"),
         ("client.chat.completions.create(model='m', messages=history)", "depends on `history`"),
         (f"turns = {ASKED}\nturns.pop()\nclient.chat.completions.create(messages=turns)", "depends on `turns`"),
+        pytest.param(f"c.messages.create(messages=a{'()' * 400})", "nested too deeply", id="a long chain"),
         ("const r = await client.chat.completions.create({model: 'm', messages})", "call cannot be read"),
     ],
 )

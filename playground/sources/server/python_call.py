@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from playground.sources.protocols.update import Fields
 
-_FENCE = re.compile(r"^\s*```.*$", re.MULTILINE)
+_FENCE = re.compile(r"^[ \t]*```.*$", re.MULTILINE)
+_LONGEST = 200_000  # characters, since a syntax tree takes hundreds of times the memory of its source
 _PAYLOADS = {"messages", "input", "prompt", "contents"}
 # A client keeps these to itself, or the server's own stands in for them. So they need not be written out.
 _DISPENSABLE = {"model", "api_key", "api_base", "base_url", "extra_headers", "extra_query", "timeout"}
@@ -24,13 +25,18 @@ class PythonCall(NamedTuple):
 
 def python_calls(text: str) -> list[PythonCall]:
     """Empty where the text is not Python. A call whose body cannot be known raises `ValueError`."""
+    if len(text) > _LONGEST:
+        return []
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # such as for an unknown escape in a string
             tree = ast.parse(textwrap.dedent(_FENCE.sub("", text)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return []
-    return list(_Program(tree).calls())
+    try:
+        return list(_Program(tree).calls())
+    except RecursionError:
+        raise ValueError("The call is nested too deeply to read. Give its JSON body.") from None
 
 
 class _Program:

@@ -215,6 +215,7 @@ interface Values {
   table?: TableState | null;
   probe?: ProbeState | null;
   hasEarlierRun?: boolean;
+  savedRun?: string | null;
   notice?: string | null;
   offline?: string | null; // the browser itself sets this and the next
   loggedOut?: boolean;
@@ -300,6 +301,13 @@ type TablePage = {
 };
 
 // An action gives null where it failed.
+interface SavedRun {
+  name: string;
+  title: string;
+  model: string;
+  time: number;
+}
+
 interface ServerHost {
   parsers: ParserGroup[];
   details(index: number): Promise<Details | null>;
@@ -315,6 +323,9 @@ interface ServerHost {
   stop(): void;
   showsStop(): boolean;
   showEarlierRun(): void;
+  recentRuns(): Promise<SavedRun[] | null>;
+  openRun(name: string): void;
+  deleteRun(name: string | null): Promise<null>;
   answerNow(): void;
   traceFile(): Promise<string | null>;
   exported(kind: "html" | "markdown", includePrompt: boolean, wholeSet: boolean): Promise<string | null>;
@@ -372,4 +383,7 @@ declare function watch(name: string, listener: () => void): void;
 
 interface Window {
   playgroundVisitor?: string;
+  playgroundData?: string | null;
+  playgroundRun?: string | null;
+  playgroundRuns?: HTMLElement;
 }

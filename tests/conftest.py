@@ -1,3 +1,6 @@
+import os
+import tempfile
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -5,6 +8,10 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# An app that a test starts keeps its runs here, and not among the user's own.
+_DATA_HOME = tempfile.TemporaryDirectory()
+os.environ["XDG_DATA_HOME"] = _DATA_HOME.name
 
 
 @pytest.hookimpl(tryfirst=True)

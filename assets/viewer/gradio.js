@@ -1,3 +1,4 @@
+import { showRecentRuns } from "./recent-runs.js";
 import { Store } from "./store.js";
 import { Viewer } from "./viewer.js";
 
@@ -13,7 +14,8 @@ export async function start({ element, trigger, props, server, watch, visitor })
   async function call(action, details = {}) {
     const wasOffline = store.values.offline; // a late reply to an earlier call proves nothing
     try {
-      const reply = JSON.parse(await server.call({ visitor, action, details, id: store.id, revision: store.revision }));
+      const shown = { id: store.id, revision: store.revision, savedRun: window.playgroundRun ?? null };
+      const reply = JSON.parse(await server.call({ visitor, action, details, ...shown }));
       if (wasOffline) store.tell({ offline: null, loggedOut: false });
       receive(reply.update);
       return reply.result;
@@ -39,12 +41,18 @@ export async function start({ element, trigger, props, server, watch, visitor })
 
   function receive(update) {
     heardAt = Date.now();
-    if (!update.patches || !store.apply(update)) setTimeout(catchUp);
-    else if (!readingEngines && !store.values.running && store.lanes.some((lane) => lane.pending)) readEngines();
+    if (update.refused) return call("explain_refusal");
+    if (!update.patches || !store.apply(update)) return setTimeout(catchUp);
+    // The page's events and the next page in this tab say what it was showing.
+    window.playgroundData = store.id;
+    window.playgroundRun = store.values.savedRun;
+    if (!readingEngines && !store.values.running && store.lanes.some((lane) => lane.pending)) readEngines();
   }
 
   async function continueTrace(event, details) {
+    const before = store.id;
     const size = await call("download_size");
+    if (store.id !== before) return; // the app has restarted, and another trace may be on screen
     if (!size || confirm(`This runs ${store.values.heading?.model}, a download of ${size}.`)) trigger(event, details);
   }
 
@@ -62,6 +70,9 @@ export async function start({ element, trigger, props, server, watch, visitor })
     stop: () => call("stop"),
     showsStop: () => ["stop", "cancel"].some((id) => document.getElementById(id)?.checkVisibility()),
     showEarlierRun: () => call("show_earlier_run"),
+    recentRuns: () => call("recent_runs"),
+    openRun: (name) => call("open_run", { name }),
+    deleteRun: (name) => call("delete_run", { name }),
     answerNow: () => call("answer_now"),
     traceFile: () => call("trace_file"),
     exported: (kind, include_prompt, whole_set) => call("exported", { kind, include_prompt, whole_set }),
@@ -105,6 +116,8 @@ export async function start({ element, trigger, props, server, watch, visitor })
   }, SILENCE);
 
   await catchUp();
+  window.playgroundRuns ??= document.createElement("div");
+  showRecentRuns(store, host, window.playgroundRuns);
   host.parsers = (await call("parser_groups")) ?? [];
   store.tell({});
 }

@@ -36,6 +36,7 @@ def serve(
     ] = False,
     server_url: Annotated[str | None, _option("An OpenAI-compatible server to offer.", "PLAYGROUND_SERVER_URL")] = None,
     server_key: Annotated[str | None, _option("That server's key.", "PLAYGROUND_SERVER_KEY")] = None,
+    keep_runs: Annotated[bool, _option("Keep runs on disk. Public mode never does.", "PLAYGROUND_KEEP_RUNS")] = True,
 ) -> None:
     """Read a model's reasoning, and find out why a server split it wrongly.
 
@@ -43,7 +44,7 @@ def serve(
     """
     if context.invoked_subcommand:
         return
-    from playground.service.options import Options
+    from playground.service.options import Options, runs_folder
     from playground.ui.launch import launch
 
     launch(
@@ -59,6 +60,7 @@ def serve(
             concurrency=concurrency,
             server_url=server_url,
             server_key=server_key,
+            runs_folder=runs_folder() if keep_runs else None,
         )
     )
 

@@ -30,6 +30,8 @@ from playground.view.text.markdown import render
 
 _SHOWN_DELTAS = 2_000
 _RENDERED_BLOCKS = 24  # a page of a pane
+# These mean the same whatever trace is on screen. Any other is refused to a tab that shows another one.
+NEEDING_NO_TRACE = ("catch_up", "parser_groups", "recent_runs", "open_run", "delete_run")
 
 
 class Actions(TableActions):
@@ -50,6 +52,9 @@ class Actions(TableActions):
 
     def catch_up(self) -> None:
         """Every reply carries an update, so there is nothing more to do."""
+
+    def explain_refusal(self) -> None:
+        """For a tab whose event was refused. This is refused for the same cause, and so the tab is told."""
 
     def dismiss(self) -> None:
         self._screen.tell(notice=None)
@@ -100,6 +105,17 @@ class Actions(TableActions):
     def show_earlier_run(self) -> None:
         if run := self._visitor.runs.before(self._screen.trace):
             self._visitor.show(run)
+
+    def recent_runs(self) -> list[Json]:
+        return self._visitor.saved_runs.recent() if self._visitor.saved_runs else []
+
+    def open_run(self, name: str) -> None:
+        self._visitor.open_saved_run(name)
+
+    def delete_run(self, name: str | None) -> None:
+        """With None, all of them."""
+        if self._visitor.saved_runs:
+            self._visitor.saved_runs.delete(name)
 
     def download_size(self) -> str | None:
         return self._backend.download_size(self._screen.trace.model, self._screen.trace)

@@ -23,6 +23,7 @@ from playground.service.public.policy import Policy
 from playground.service.queue import Queue
 from playground.service.servers import Servers, connect
 from playground.service.visitor.activity import Activity, Stream
+from playground.service.visitor.saved_runs import saved_runs_for
 from playground.service.visitor.visitor import Visitor
 from playground.service.visitor.visitors import Visitors
 from playground.sources.server.connection import Connection
@@ -36,7 +37,7 @@ class Backend:
         """`gpu` is ZeroGPU's decorator, under which every model must load now."""
         self.options = options
         self.policy = Policy(options)
-        self.visitors = Visitors()
+        self.visitors = Visitors(saved_runs=partial(saved_runs_for, options))
         self.servers = Servers(options.public)
         self.runtime = Runtime(options.trust_remote_code, gpu, options.concurrency)
         self._queue = Queue(options.concurrency)

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from playground.generation.settings import DEFAULT_NEW_TOKENS
 from playground.models.catalogue import DEFAULT_MODEL, SMALL_MODEL, Precision, catalogue
@@ -23,6 +24,7 @@ class Options:
     concurrency: int = 2
     server_url: str | None = field(default=None, repr=False)
     server_key: str | None = field(default=None, repr=False)
+    runs_folder: Path | None = None  # where runs are kept, unless the app is public
 
     @property
     def public(self) -> bool:
@@ -40,6 +42,10 @@ class Options:
         if self.public:
             return list(self.listed_models or (DEFAULT_MODEL, SMALL_MODEL))
         return list(dict.fromkeys([*self.listed_models, DEFAULT_MODEL, *(entry.id for entry in catalogue())]))
+
+
+def runs_folder() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "reasoning-playground" / "runs"
 
 
 def on_spaces() -> bool:

@@ -1,4 +1,4 @@
-"""Closes the doors that Gradio itself leaves open: it would fetch a URL for anyone, and read a body of any size."""
+"""Closes the doors that Gradio leaves open: it would fetch any URL, read any body, and at times skip the login."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import gradio as gr
 from starlette.datastructures import Headers
+from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -18,6 +19,11 @@ _OF_THE_API = (
     rf"|component_server|upload|upload_progress|call/(v2/)?({'|'.join(ROUTES)})(/\w+)?"
 )
 _ALLOWED = re.compile(rf"/({_OF_THE_PAGE}|gradio_api/({_OF_THE_API}))/?")
+# All that answers without a login: the login page's own files, and the route by which Gradio starts itself.
+_BEFORE_LOGIN = re.compile(
+    r"/(|login|logout|theme\.css|favicon\.ico|robots\.txt|manifest\.json|(assets|static|svelte)/.+"
+    r"|gradio_api/startup-events)/?"
+)
 _ESCAPING_FACTOR = 4  # JSON makes text longer
 
 
@@ -87,13 +93,14 @@ class RequestGuard:
         async def send_unless_refused(message: Message) -> None:
             if message["type"] == "http.response.start" and received > self._body_bytes:
                 await refuse(413, self._too_large)
-            elif message.get("status") == 401 and scope["method"] == "POST":
-                await refuse(401, "You are not logged in. Log in again.")
             elif not is_refused:
                 await send(message)
 
-        if not _ALLOWED.fullmatch(scope["path"].removeprefix(scope.get("root_path", "").rstrip("/")) or "/"):
+        route = scope["path"].removeprefix(scope.get("root_path", "").rstrip("/")) or "/"
+        if not _ALLOWED.fullmatch(route):
             await refuse(404, f"This app has no such route. Its API routes are {', '.join(ROUTES)}.")
+        elif not (_BEFORE_LOGIN.fullmatch(route) or await scope["app"].is_authenticated(Request(scope))):
+            await refuse(401, "You are not logged in. Log in again.")
         elif int(headers.get("content-length", 0)) > self._body_bytes:
             await refuse(413, self._too_large)
         else:

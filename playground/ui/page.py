@@ -28,7 +28,7 @@ def build_page(backend: Backend) -> gr.Blocks:
         backend.policy.most_values, title=TITLE, analytics_enabled=False, fill_width=True, delete_cache=upload_expiry
     )
     with page:
-        scripts = read_asset("drop.js") + read_asset("stray-timer.js")
+        scripts = "".join(map(read_asset, ("drop.js", "stray-timer.js", "typed-model.js")))
         gr.HTML(_MASTHEAD, elem_id="masthead", js_on_load=scripts, apply_default_css=False)
         viewer = Viewer(backend)
         with gr.Tabs(elem_id="sources"):
@@ -45,7 +45,11 @@ def build_page(backend: Backend) -> gr.Blocks:
                 check_panel(backend)
         viewer.component.render()
         viewer.stream_on(
-            [viewer.component.play], "replay", lambda visitor, _, activity: replay(visitor.screen.trace, activity), Form
+            [viewer.component.play],
+            "replay",
+            lambda visitor, _, activity: replay(visitor.screen.trace, activity),
+            Form,
+            needs_trace=True,
         )
         add_routes(backend)
     # Runs wait in our own queue, which can say their position. Gradio's only bounds the rest.

@@ -16,6 +16,8 @@ _PLACEHOLDER = (
     "Paste raw output, token IDs, a server's response or stream, or a Python repr. "
     "Or drop a file anywhere: a log, a dataset, a saved trace, a format."
 )
+# The viewer draws the list. Either it or this tab may load first.
+_PLACE_FOR_RUNS = "element.append((window.playgroundRuns ??= document.createElement('div')));"
 
 
 def paste_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
@@ -46,6 +48,8 @@ def paste_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
             "thinking": thinking_picker("unknown"),
             "engine": gr.Dropdown([("unknown", ""), *ENGINES], label="Engine", min_width=120),
         }
+    if backend.options.runs_folder and not backend.options.public:
+        gr.HTML(html_template="", js_on_load=_PLACE_FOR_RUNS, apply_default_css=False, elem_id="runs-place")
     name_set_fields(fold, details)
     keep_across_reloads(page, "paste", details)
 

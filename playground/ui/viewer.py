@@ -1,6 +1,7 @@
 """The viewer as a Gradio component, and the wiring from any control to it."""
 
 import json
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import gradio as gr
 from gradio.events import Dependency
 
-from playground.service.actions import Actions
+from playground.service.actions import NEEDING_NO_TRACE, Actions
 from playground.service.backend import Backend
 from playground.service.forms import F, read_form
 from playground.service.visitor.activity import Activity, Kind, Stream
@@ -19,13 +20,18 @@ from playground.view.patches import Json, is_large
 
 Trigger = Callable[..., Dependency]
 
+_RESTARTED = "The app has restarted, or this tab has expired."
+_OWN_INPUTS = "visitorKey(), window.playgroundData ?? '', Date.now()"
+
 _compact = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Viewer:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
-        self._key, self._sent_at = gr.Textbox(visible=False), gr.Number(visible=False)
+        self._key = gr.Textbox(visible=False)
+        self._data_id = gr.Textbox(visible=False)  # of what the tab has drawn
+        self._sent_at = gr.Number(visible=False)
         start = "viewer.start({ element, trigger, props, server, watch, visitor: visitorKey() })"
         self.component = gr.HTML(
             "{}",  # the value is a JSON string, since Gradio's own diffing corrupts lists that shrink
@@ -38,11 +44,13 @@ class Viewer:
 
     def _server_function(self) -> Callable[[Json], str]:
         def call(request: Json) -> str:
-            visitor, result = self.backend.visitors[request["visitor"]], None
-            if request["id"] not in (None, visitor.screen.cursor[0]):
-                visitor.screen.tell(notice="This tab's trace has expired, or the app has restarted.")
-            with visitor.telling_faults():
-                result = Actions(visitor, self.backend).perform(request["action"], request["details"])
+            visitor = self.backend.visitors[request["visitor"]]
+            is_allowed = visitor.is_shown_in(request["id"]) or request["action"] in NEEDING_NO_TRACE
+            _reconcile(visitor, request, was_refused=not is_allowed)
+            result = None
+            if is_allowed:
+                with visitor.telling_faults():
+                    result = Actions(visitor, self.backend).perform(request["action"], request["details"])
             return _compact({"result": result, "update": visitor.since(request["id"], request["revision"])})
 
         return call
@@ -52,7 +60,7 @@ class Viewer:
     ) -> Dependency:
         """Run `act` with the form that the fields fill. Where events come faster than it runs, the last one wins."""
 
-        def handle(key: str, *values: Any) -> Iterator[str]:
+        def handle(key: str, _data_id: str, *values: Any) -> Iterator[str]:
             visitor, filled = self.backend.visitors[key], dict(zip(["sent_at", *fields], values, strict=True))
             updates = visitor.updates_during(lambda: act(visitor, read_form(form, filled, _labels(fields))))
             yield from map(_pushed, updates)
@@ -66,12 +74,20 @@ class Viewer:
         begin: Callable[[Visitor, F, Activity], Stream],
         form: type[F],
         /,
+        *,
+        needs_trace: bool = False,
         **fields: Any,
     ) -> Dependency:
-        """Stream an activity to the visitor. What the viewer sends with an event of its own joins the form."""
+        """Stream an activity to the visitor. What the viewer sends with an event of its own joins the form.
 
-        def handle(event: gr.EventData, key: str, _sent_at: float, *values: Any) -> Iterator[str]:
+        `needs_trace` is for one that goes on from the trace on screen.
+        """
+
+        def handle(event: gr.EventData, key: str, data_id: str, _sent_at: float, *values: Any) -> Iterator[str]:
             visitor = self.backend.visitors[key]
+            if needs_trace and not visitor.is_shown_in(data_id):
+                yield _compact({"refused": time.time()})  # the viewer asks why. A value must differ from the last.
+                return
             filled = dict(zip(fields, values, strict=True)) | (event._data if isinstance(event._data, dict) else {})
             labels = _labels(fields)
             updates = visitor.stream(kind, lambda activity: begin(visitor, read_form(form, filled, labels), activity))
@@ -84,14 +100,30 @@ class Viewer:
         event: Dependency = gr.on(
             triggers,
             handle,
-            inputs=[self._key, self._sent_at, *fields.values()],
+            inputs=[self._key, self._data_id, self._sent_at, *fields.values()],
             outputs=self.component,
-            js=f"(_, __, ...values) => {{ {read_asset('visitor.js')}\nreturn [visitorKey(), Date.now(), ...values]; }}",
+            js=f"(_, __, ___, ...values) => {{ {read_asset('visitor.js')}\nreturn [{_OWN_INPUTS}, ...values]; }}",
             trigger_mode=mode,
             show_progress="hidden",
             api_visibility="private",
         )
         return event
+
+
+def _reconcile(visitor: Visitor, request: Json, was_refused: bool) -> None:
+    """A tab may show a trace that the server no longer has. It is then told, and gets its run back from disk."""
+    saved_run = request.get("savedRun")
+    visitor.take_up(saved_run)
+    if visitor.is_shown_in(request["id"]):
+        return
+    sentences = [_RESTARTED]
+    if saved_run and visitor.saved_runs and visitor.saved_runs.name_of(visitor.screen.trace) == saved_run:
+        sentences.append("Your run was opened again from disk.")
+    else:
+        sentences.append("The trace that it showed is gone.")
+    if was_refused:
+        sentences.append("What you last asked for was not done.")
+    visitor.screen.tell(notice=" ".join(sentences))
 
 
 def _labels(fields: Fields) -> dict[str, str]:

@@ -18,9 +18,12 @@ def plain_text(value: str = "", **settings: Any) -> gr.HTML:
 def model_picker(options: Options, label: str, value: str | None, *, bare: bool = True) -> gr.Dropdown:
     """Any Hub ID or folder can be typed in, unless the app is public."""
     choices = [("none", "")] * (not value) + [(model, model) for model in options.models]
+    classes = ["model"] if bare else []
+    if not options.public:
+        classes.append("any-model")
     return gr.Dropdown(
         choices, value=value or "", label=label, allow_custom_value=not options.public, container=not bare,
-        elem_classes="model" if bare else None,
+        elem_classes=classes,
     )  # fmt: skip
 
 

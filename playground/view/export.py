@@ -20,6 +20,9 @@ from playground.view.state import View, default_parsers
 def export_html(view: View, *, include_prompt: bool, whole_set: bool = True, inline: bool = False) -> str:
     """Lanes are read with the prompt either way, so leaving it out moves no boundary. `inline` has no title."""
     trace = _copy_of_set(view.trace) if whole_set else _copy(view.trace)
+    if not include_prompt:
+        for member in trace.family:
+            _drop_descriptions(member)
     formats = {each.name: each for each in map(view.definition, view.parsers) if isinstance(each, Format)}
     view = replace(view, trace=trace, parsers=view.parsers or default_parsers(view.trace), formats=formats)
     branches = {
@@ -49,6 +52,14 @@ def _patch_for(screen: Screen, view: View, member: Trace, include_prompt: bool) 
         return dict(patch)
     splices = [splice for splice in patch["splices"] if splice[0] != "prompt"]
     return {"splices": splices, "values": patch["values"] | {"prompt": {"withheld": True}}}
+
+
+def _drop_descriptions(copy: Trace) -> None:
+    """A note or a title may quote the question, and a server's error the request."""
+    copy.note = None
+    copy.error = copy.error and "The error is left out with the prompt."
+    if copy.server is None:  # we title a server's replies ourselves, as a choice or a trial
+        copy.title = None
 
 
 def _early_answers(trace: Trace) -> list[EarlyAnswer]:

@@ -16,6 +16,7 @@ from playground.service.options import Options
 from playground.service.settling import SettleForm, settle
 from playground.service.visitor.visitor import Visitor
 from playground.trace import Token, Trace, TraceSet
+from playground.view.examples import example_groups
 from playground.view.export import export_html
 from playground.view.family.parting import chains_of, parting_of
 from playground.view.state import View
@@ -262,6 +263,18 @@ def test_an_export_grows_with_its_samples_and_holds_a_shared_start_once():
     assert size(80) < 4.4 * size(20)
     start = "A long start.\n\n" * 100
     assert size(20, start) - size(20) < 1.5 * (size(2, start) - size(2))
+
+
+def test_without_the_prompt_an_export_holds_no_note_title_or_error_that_could_quote_it():
+    trace = read_trace(next(groups["Six samples"] for groups in example_groups().values() if "Six samples" in groups))
+    question = trace.messages[-1]["content"]
+    for member in trace.family:
+        member.title = member.error = question
+    assert question in trace.note and question in saved_set(trace, include_prompt=True)
+    trace.family[1].tokens = trace.family[1].tokens[:1]  # the other samples may restate the question themselves
+    assert question not in saved_set(trace.family[1], include_prompt=False, whole_set=False)
+    assert "Asked six times" not in saved_set(trace, include_prompt=False)
+    assert trace.title == question
 
 
 def test_an_export_leaves_out_what_it_is_told_to_and_changes_no_set():

@@ -1,5 +1,7 @@
 """An app with a login, and what its visitors are told once that has ended."""
 
+import json
+
 import httpx
 import pytest
 from gradio_client import Client
@@ -21,6 +23,28 @@ def test_a_login_guards_the_routes_and_a_client_is_told_when_it_has_ended(with_l
         client.predict("<think>a</think>b", api_name="/parse")
     client.close()
     assert LOGIN[1] not in with_login.output()
+
+
+def test_every_route_but_those_of_the_login_page_needs_the_login(with_login):
+    routes = ("cancel", "reset", "heartbeat/abc", "app_id", "info", "queue/data", "upload_progress", "call/parse/abc")
+    with httpx.Client(base_url=with_login.url, trust_env=False) as web:
+        for route in routes:
+            for method in ("GET", "POST"):
+                assert web.request(method, f"gradio_api/{route}", json={}).status_code == 401, route
+        assert web.get("config").status_code == 401
+        assert web.get("").is_success
+
+
+def test_behind_a_login_another_browser_is_shown_no_run(with_login, visit_at):
+    first, second = (visit_at(with_login.url, LOGIN) for _ in range(2))
+    first.ramble(limit=2)
+    first.ask(QUESTION)
+    first.wait_for_end()
+    first.tab("Paste or open")
+    expect(first.page.locator("#recent-runs")).to_be_visible()
+    with second.page.expect_response(lambda reply: "recent_runs" in (reply.request.post_data or "")) as listed:
+        second.tab("Paste or open")
+    assert json.loads(listed.value.json())["result"] == []
 
 
 def test_whatever_is_tried_once_the_login_has_ended_offers_to_log_in_again(with_login, visit_at, tmp_path):

@@ -112,3 +112,20 @@ def test_a_branch_starts_at_the_step_that_holds_the_selection(visit):
     visit.click("Branch from here")
     visit.wait_for_members(2)
     expect(visit.cell(first)).to_have_attribute("data-flag", "branch")
+
+
+def test_on_a_phone_the_expanded_panes_show_a_hit_in_either(visit_at, app):
+    visit = visit_at(app.url, viewport={"width": 390, "height": 800})
+    visit.paste("<think>" + "One more step. " * 400 + "A pear.</think>" + "So it goes.\n\n" * 60 + "A quince.")
+    expect(visit.answer).to_contain_text("So it goes")
+    visit.click("Expand")
+    find = visit.field("Find in the trace")
+    is_seen = """name => {
+      const [range] = CSS.highlights.get(`${name}-selected`) ?? [];
+      const box = range?.getBoundingClientRect();
+      return box && document.elementFromPoint(box.x + 2, box.y + 4)?.closest(`#${name}-pane`) != null;
+    }"""
+    for word, pane in ("quince", "answer"), ("pear", "reasoning"):
+        find.fill(word)
+        visit.page.wait_for_function(is_seen, arg=pane)
+        expect(find).to_be_in_viewport()

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from playground import limits, read_trace
+from tests.browser.conftest import LOGIN
 from tests.support.app import running_app
 from tests.support.mock_server import mock_server
 from tests.support.responses import chunk, sse
@@ -91,6 +92,42 @@ def test_the_editor_tells_the_truth_about_two_formats_of_one_name(visit, tmp_pat
     visit.field("Format to edit").select_option("brackets")
     expect(editor).to_contain_text("Live as the lane brackets.")
     assert json.loads(visit.field("Format").input_value())["openers"] == ["(("]
+
+
+def test_unfinished_text_in_the_format_editor_waits_for_its_return(visit):
+    unfinished = BRACKETS[:-5]
+    editor = visit.page.locator(".format-editor")
+    visit.click("Your own format")
+    visit.field("Format").fill(unfinished)
+    visit.click("Close")
+    expect(editor).to_be_hidden()
+    visit.click("Your own format")
+    expect(editor.locator(".fault")).to_be_visible()
+    expect(visit.field("Format")).to_have_value(unfinished)
+    visit.click("New")
+    expect(editor).to_contain_text("my_format_2")
+    visit.field("Format to edit").select_option("my_format")
+    expect(visit.field("Format")).to_have_value(unfinished)
+    visit.field("Format").fill(BRACKETS)
+    expect(visit.lane("brackets")).to_be_visible()
+
+
+def test_enter_keeps_a_typed_model_id_and_the_arrows_choose_a_listed_one(with_login, visit_at):
+    visit = visit_at(with_login.url, LOGIN)  # this app has a Hub of its own
+    model = visit.field("Model")
+    typed = "deepseek-ai/DeepSeek-R1"
+    for text, keys in (typed, ["Enter"]), (typed, ["ArrowDown", "Enter"]), ("smollm3", ["Enter"]):
+        model.fill("")
+        model.press_sequentially(text)
+        first = visit.page.get_by_role("listbox").first.get_by_role("option").first.get_attribute("aria-label")
+        for key in keys:
+            model.press(key)
+        chosen = typed if (text, keys) == (typed, ["Enter"]) else first
+        assert first != typed
+        expect(model).not_to_be_focused()
+        expect(model).to_have_value(chosen)
+        if chosen == typed:
+            expect(visit.page.locator("#model-status")).to_contain_text(f"{typed} is neither")
 
 
 def test_a_failing_cell_of_a_long_trace_opens_at_its_marked_delta(laptop):

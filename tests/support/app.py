@@ -31,11 +31,12 @@ def free_port():
 
 
 @contextmanager
-def running_app(*flags, command=(sys.executable, "app.py"), folder=ROOT, env=None):
-    port = free_port()
-    with tempfile.TemporaryFile("ab+") as log:
+def running_app(*flags, command=(sys.executable, "app.py"), folder=ROOT, env=None, port=None):
+    port = port or free_port()
+    with tempfile.TemporaryFile("ab+") as log, tempfile.TemporaryDirectory() as data_home:
+        env = {"XDG_DATA_HOME": data_home} | (env or {})  # for its runs
         arguments = [*map(str, command), "--port", str(port), *flags]
-        process = subprocess.Popen(arguments, cwd=folder, env=os.environ | (env or {}), stdout=log, stderr=log)
+        process = subprocess.Popen(arguments, cwd=folder, env=os.environ | env, stdout=log, stderr=log)
         app = App(f"http://127.0.0.1:{port}", process, log)
         try:
             _wait_until_up(app)

@@ -35,10 +35,10 @@ class PageSession:
         """Presses a button with the fields so filled, by their labels. Returns its stream, and then the screen."""
         [pressed] = [key for key, props in self._fields.items() if button in (props.get("value"), props.get("label"))]
         [event] = [each for each in self._config["dependencies"] if pressed in dict(each["targets"])]
-        fields = [self._fields[number] for number in event["inputs"][2:]]
+        fields = [self._fields[number] for number in event["inputs"][3:]]
         assert values.keys() <= {field.get("label") for field in fields}
         filled = [values.get(field.get("label"), field.get("value")) for field in fields]
-        self._post("queue/join", data=[self._key, time.time() * 1000, *filled], fn_index=event["id"])
+        self._post("queue/join", data=[self._key, "", time.time() * 1000, *filled], fn_index=event["id"])
         stream = self._web.get("/gradio_api/queue/data", params={"session_hash": self._session}).text
         if '"success":false' in stream:
             raise ValueError(stream[-300:])

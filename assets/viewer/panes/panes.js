@@ -20,6 +20,13 @@ export function Panes(store, host) {
     },
     { title: "Let the panes fill the window" },
   );
+  // On a phone the expanded reasoning fills the window, so it makes room for a selection in the answer.
+  store.on("reveal", (index, origin) => {
+    const cell = store.cells.items[index];
+    if (!cell || (origin instanceof Node && element.contains(origin))) return;
+    element.classList.toggle("at-answer", ["answer", "tool_call"].includes(store.roleOf(store.values.lead ?? 0, cell)));
+  });
+  store.on("point", () => store.selected || element.classList.remove("at-answer"));
   const outline = Outline(store);
   const stepBar = StepBar(store, host); // first, so that it has taken its room when the pane scrolls to a selection
   const reasoning = Pane(store, host, "reasoning", "Reasoning", [answerNow, Find(store), expand], outline);

@@ -8,14 +8,19 @@ export function FormatEditor(store, host) {
   const text = h("textarea", { ariaLabel: "Format", spellcheck: false, rows: 9 });
   const verdict = h("p", { role: "status" });
   let edition, fault, timer, checked;
+  // The server keeps only whole formats. Text that is not one yet waits here, by the name of the format that it edits.
+  const unfinished = new Map();
+  let editing;
 
   const check = () => {
     clearTimeout(timer);
     timer = null;
     const typed = [text.value, edition];
+    const name = editing;
     checked = Promise.resolve(checked).then(async () => {
       const result = await host.typeFormat(typed[0], typed[1]);
       if (result) fault = result.fault;
+      if (result && !fault && unfinished.get(name) === typed[0]) unfinished.delete(name);
       store.tell({});
     });
   };
@@ -26,6 +31,7 @@ export function FormatEditor(store, host) {
     action();
   };
   text.oninput = () => {
+    unfinished.set(editing, text.value);
     clearTimeout(timer);
     timer = setTimeout(check, TYPING_PAUSE);
   };
@@ -44,6 +50,11 @@ export function FormatEditor(store, host) {
     opener.focus();
     host.editFormat(null);
   };
+  const remove = () => {
+    if (!confirm(`Delete ${editing}?`)) return;
+    unfinished.delete(editing);
+    host.deleteFormat();
+  };
   const actions = h(
     "div.actions",
     null,
@@ -52,7 +63,7 @@ export function FormatEditor(store, host) {
     file,
     button("Open file", () => file.click()),
     save,
-    button("Delete", () => confirm(`Delete ${store.values.editor?.name}?`) && host.deleteFormat()),
+    button("Delete", remove),
     button("Close", afterCheck(close)),
   );
   const hint = h(
@@ -72,8 +83,17 @@ export function FormatEditor(store, host) {
     const { editor, formats = [] } = store.values;
     element.hidden = !editor;
     if (!editor) return (edition = null);
+    if (editor.edition === edition && unfinished.has(editing) && editor.name !== editing) {
+      // It was renamed, and the user has typed on since.
+      unfinished.set(editor.name, unfinished.get(editing));
+      unfinished.delete(editing);
+    }
+    editing = editor.name;
     if (editor.edition !== edition) {
-      [edition, fault, text.value] = [editor.edition, null, editor.file];
+      edition = editor.edition;
+      fault = null;
+      text.value = unfinished.get(editing) ?? editor.file;
+      if (unfinished.has(editing)) check();
       text.setSelectionRange(0, 0);
       // After a reload, or a rename that another trace caused, the user is looking elsewhere.
       if (!changedFrom.has("trace")) requestAnimationFrame(bringIntoView);
@@ -91,7 +111,8 @@ export function FormatEditor(store, host) {
   });
 
   const opener = button("Your own format", () => {
-    const latest = store.values.formats?.at(-1);
+    const { formats = [] } = store.values;
+    const latest = formats.includes(editing) ? editing : formats.at(-1);
     if (store.values.editor) bringIntoView();
     else if (latest) host.editFormat(latest);
     else host.newFormat();

@@ -92,10 +92,15 @@ function rowElement(row, unit, emptyColumns, open) {
         !emptyColumns.includes("model") && h("td", { title: model }, model?.split("/").at(-1)),
         h("td.muted", null, before, hit && h("mark", null, hit), after),
       ];
+  const opener = button(place, null, { ariaLabel: name });
+  const onclick = () => {
+    opener.focus({ preventScroll: true }); // so that the arrow keys go on from here
+    open(row);
+  };
   return h(
     "tr",
-    { className: state, "data-id": id, onclick: () => open(row) },
-    h("th", { scope: "row" }, button(place, null, { ariaLabel: name })),
+    { className: state, "data-id": id, onclick },
+    h("th", { scope: "row" }, opener),
     facts,
   );
 }

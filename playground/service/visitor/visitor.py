@@ -4,7 +4,7 @@ import contextvars
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from playground.service.visitor.activity import Activity, Kind, Stream, explain_
 from playground.service.visitor.lane_choice import LaneChoice
 from playground.service.visitor.own_formats import OwnFormats
 from playground.service.visitor.runs import KeptRuns, join_other_switch
+from playground.service.visitor.saved_runs import Autosave, SavedRuns
 from playground.service.visitor.table import Source, Table
 from playground.trace import Trace
 from playground.view.patches import Json
@@ -32,7 +33,9 @@ _REST_FACTOR = 5  # drawing takes at most a sixth of the time, however slow it i
 
 
 class Visitor:
-    def __init__(self) -> None:
+    def __init__(self, saved_runs: SavedRuns | None = None) -> None:
+        self.saved_runs = saved_runs
+        self.is_new = False  # it still shows the opening example, and its tab has not been asked what it showed before
         self.screen = Screen()
         self.lanes = LaneChoice(self.screen)
         self.formats = OwnFormats(self.screen)
@@ -57,6 +60,7 @@ class Visitor:
         `state` is the rest of its `View`.
         """
         with self.screen.lock:
+            self.is_new = False
             growing = activity.traces if (activity := self.busy) else []
             pasted = self.pasted if trace.trace_set is self.screen.trace.trace_set and not growing else None
             table = table or (self.table if trace.trace_set is self.screen.trace.trace_set else None)
@@ -76,6 +80,28 @@ class Visitor:
         """Another trace of the set on screen, which came from the same place."""
         view = self.screen.view
         self.show(member, parsers, engine=view.engine, labels=view.labels, opened=view.opened)
+
+    def open_saved_run(self, name: str) -> None:
+        if self.saved_runs is None:
+            raise ValueError("This app keeps no runs.")
+        if self.saved_runs.name_of(self.screen.trace) == name:
+            return
+        with self.waiting("Opening the run"):
+            trace = self.saved_runs.open(name)
+        self.show(trace)
+        self.runs.keep(trace)
+
+    def take_up(self, saved_run: object) -> None:
+        """After a restart, a tab gets back the run that it was showing, if that is on disk."""
+        is_new = self.is_new and self.activity is None
+        self.is_new = False
+        if is_new and isinstance(saved_run, str):
+            with suppress(ValueError):
+                self.open_saved_run(saved_run)
+
+    def is_shown_in(self, data_id: object) -> bool:
+        """Whether a tab that has drawn this data shows this screen, and not one from before a restart."""
+        return not data_id or data_id == self.screen.cursor[0]
 
     def stop(self) -> None:
         if activity := self.busy:
@@ -118,6 +144,7 @@ class Visitor:
                 table=self.table and self.table.state(),
                 probe=(probe := self.runs.probe_of(self.screen.trace)) and probe_state(probe),
                 steerable=bool(activity and activity.answer_now),
+                savedRun=self.saved_runs and self.saved_runs.name_of(self.screen.trace),
                 hasEarlierRun=self.runs.before(self.screen.trace) is not None,
             )
             return self.screen.since(data_id, revision)
@@ -176,13 +203,19 @@ class Visitor:
 
     def _follow(self, activity: Activity, begin: Callable[[Activity], Stream]) -> None:
         """The trace on screen stays until the new one has output, so a run that fails to start costs nothing."""
+        autosave = Autosave(self.saved_runs, lambda notice: self.screen.tell(notice=notice))
         with self.telling_faults(), closing(begin(activity)) as stream:
             for event in stream:
                 activity.progress = event if isinstance(event, Progress) else None
                 if isinstance(event, list) and not activity.traces:
                     self._join(activity, event)
+                if isinstance(event, list):
+                    autosave.trace = event[0]
+                autosave.save_if_due(activity.is_writing)
                 if activity.stopping.is_set():
                     break
+        with self.telling_faults():
+            autosave.save()
         with self.screen.lock, self.telling_faults():
             activity.ended.set()
             if any(self.screen.trace is each for each in activity.traces):

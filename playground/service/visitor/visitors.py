@@ -5,31 +5,39 @@ import time
 from collections.abc import Callable, Collection
 
 from playground import limits
+from playground.service.visitor.saved_runs import SavedRuns
 from playground.service.visitor.visitor import Visitor
 from playground.view.examples import opening_example
 
 
 class Visitors:
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self,
+        clock: Callable[[], float] = time.monotonic,
+        saved_runs: Callable[[str], SavedRuns | None] = lambda _: None,
+    ) -> None:
+        """`saved_runs` takes a browser's secret, which is the part of a key before its dot."""
+        self._saved_runs = saved_runs
         self._clock = clock
         self._by_key: dict[str, Visitor] = {}  # the longest unseen first
         self._lock = threading.Lock()
 
     def __getitem__(self, key: object) -> Visitor:
-        if not isinstance(key, str) or not 16 <= len(key) <= 64:
+        if not isinstance(key, str) or not 16 <= len(key) <= 128:
             raise ValueError("This request does not come from the page. Reload it.")
         with self._lock:
             self._expire()
-            visitor = self._by_key.pop(key, None) or self._welcome()
+            visitor = self._by_key.pop(key, None) or self._welcome(key)
             self._make_room()
             visitor.seen, self._by_key[key] = self._clock(), visitor
             return visitor
 
-    def _welcome(self) -> Visitor:
+    def _welcome(self, key: str) -> Visitor:
         if _is_full([visitor for visitor in self._by_key.values() if visitor.busy]):
             raise ValueError("The app has too many visitors. Try again shortly.")
-        visitor = Visitor()
+        visitor = Visitor(self._saved_runs(key.partition(".")[0]))
         visitor.show(opening_example())
+        visitor.is_new = True
         return visitor
 
     def _make_room(self) -> None:

@@ -61,17 +61,22 @@ def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activ
         activity.traces = [trace]  # so that moving within its set does not stop the job
         trace, parser = _with_lead_format(visitor), visitor.screen.view.steering_parser
     job = settle_job(trace, points, model=model, precision=form.precision, message=question or None, parser=parser)
+    earlier = trace.settling
     with closing(backend.generate(job, activity)) as events:
         for event in events:
             if not isinstance(event, list):
                 yield event
                 continue
             with visitor.screen.lock:
+                if earlier and trace.settling is not earlier:  # the job was of another kind, and could not add to them
+                    trace.trace_set.add(replace(trace, tokens=list(trace.tokens or ()), settling=earlier))
+                    earlier = None
                 visitor.runs.keep(event[0])
                 is_first, activity.traces = activity.traces[0] is not event[0], event
                 if is_first and visitor.screen.trace is trace:
                     own_parser = event[0].parser or parser  # a copy may be in the model's markers too
                     visitor.show_member(event[0], None if own_parser == parser else [own_parser])
+            yield event
 
 
 def _own_model(backend: Backend, trace: Trace) -> str | None:

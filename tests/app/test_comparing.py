@@ -198,6 +198,15 @@ def test_a_run_of_our_own_settles_at_once_with_its_own_model():
     assert page.shown["strip"]["sentence"].startswith("It had this answer from token")
 
 
+def test_early_answers_that_a_job_cannot_add_to_stay_in_the_set():
+    page = Page().run().settle()
+    earlier = page.trace.settling
+    earlier.cue = "So"
+    page.settle()
+    assert [each.settling.cue for each in page.trace.family] == ["", "So"]
+    assert page.trace.family[1].settling is earlier
+
+
 def test_a_paste_is_offered_the_chosen_model_and_asked_for_its_question():
     page, model = Page(read_trace(PASTE)).settle(), tiny_model("qwen3")
     assert "qwen3, the model chosen under Generate, will answer" in page.shown["settleOffer"]["text"]

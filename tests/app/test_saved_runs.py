@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from playground.generation.job import settle_job
 from playground.service.actions import Actions
 from playground.service.backend import Backend
 from playground.service.forms import BranchForm, ContinueForm, GenerateForm, ReplyForm
 from playground.service.options import Options
+from playground.service.settling import SettleForm, settle
 from playground.service.visitor import saved_runs
 from playground.sources.server.live import ServerRequest
 from playground.trace import Token, Trace
@@ -71,7 +71,7 @@ def test_samples_branches_turns_and_early_answers_are_one_run_that_opens_whole(t
     first.press(ContinueForm, max_new_tokens="3")
     first.press(BranchForm, index=2, max_new_tokens="3")
     trace = first.press(ReplyForm, temperature="0", max_new_tokens="8")
-    first.stream("settle", partial(first.backend.generate, settle_job(trace, answer_tokens=2)))
+    first.stream("settle", partial(settle, first.backend, first.visitor, SettleForm()))
     assert trace.settling.answers and len(trace.family) == 4 and first.notice is None
 
     later = tab()

@@ -97,10 +97,5 @@ function rowElement(row, unit, emptyColumns, open) {
     opener.focus({ preventScroll: true }); // so that the arrow keys go on from here
     open(row);
   };
-  return h(
-    "tr",
-    { className: state, "data-id": id, onclick },
-    h("th", { scope: "row" }, opener),
-    facts,
-  );
+  return h("tr", { className: state, "data-id": id, onclick }, h("th", { scope: "row" }, opener), facts);
 }

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from playground import limits
 from playground.analysis.quoting import without_folders
+from playground.collector import collector_paused
 from playground.service.options import Options
 from playground.sources.exchanges.request import question_of
 from playground.trace import Trace, TraceSet
@@ -22,6 +22,7 @@ from playground.view.patches import Json
 
 _NAME = re.compile(r"[0-9a-f]{16}")
 _SUFFIX = ".run"
+_LISTED_RUNS = 100
 _TITLE_CHARACTERS = 200
 _SAVE_SECONDS = 1
 
@@ -61,7 +62,7 @@ class SavedRuns:
             with suppress(OSError):  # another tab may have deleted it
                 found.append((path.stat().st_mtime, path))
         found.sort(reverse=True)
-        return [_description(path) | {"name": path.stem, "time": when} for when, path in found[: limits.LISTED_RUNS]]
+        return [_description(path) | {"name": path.stem, "time": when} for when, path in found[: _LISTED_RUNS]]
 
     def open(self, name: str) -> Trace:
         path = self._path(name)
@@ -69,9 +70,10 @@ class SavedRuns:
             lines = path.read_bytes().splitlines(keepends=True)
         except OSError as error:
             raise ValueError(f"This run cannot be opened: {error.strerror}.") from None
-        trace = replay(lines[1:])
         journal = Journal()
-        journal.next_line(trace)  # which the file already holds
+        with collector_paused():
+            trace = replay(lines[1:])
+            journal.next_line(trace)  # which the file already holds
         whole_lines = sum(len(line) for line in lines if line.endswith(b"\n"))
         self._files[trace.trace_set] = _File(path, journal, whole_lines)
         return trace

@@ -4,11 +4,12 @@ from huggingface_hub import try_to_load_from_cache
 
 from playground.models.catalogue import catalogue_entry
 from playground.models.loading import LoadedModel
-from playground.models.memory import has_gpu, unused_gpu_advice
+from playground.models.memory import hardware, has_gpu, unused_gpu_advice
 from playground.models.plan import plan_load
 from playground.models.progress import in_bytes
 from playground.parsing.registry import builtin_format
 from playground.service.backend import Backend
+from playground.service.catalogue_status import catalogue_status
 from playground.service.options import on_zero_gpu
 
 _SLOW_ON_A_CPU_BYTES = 3e9
@@ -28,7 +29,7 @@ def _describe(backend: Backend, model: str, precision: str) -> str:
     if loaded := pool.pinned(model) if on_zero_gpu() else pool.serving(model, precision):
         return _describe_loaded(loaded)
     if (entry := catalogue_entry(model)) and not _was_used(model):
-        return f"{'GPU' if has_gpu() else 'cpu'} · Run downloads {in_bytes(entry.size_bytes)}"
+        return catalogue_status(entry, precision, hardware())
     plan = plan_load(model, precision, trust_remote_code=backend.options.trust_remote_code)
     if loaded := pool.serving(model, plan.precision):
         return _describe_loaded(loaded)

@@ -62,7 +62,7 @@ class SavedRuns:
             with suppress(OSError):  # another tab may have deleted it
                 found.append((path.stat().st_mtime, path))
         found.sort(reverse=True)
-        return [_description(path) | {"name": path.stem, "time": when} for when, path in found[: _LISTED_RUNS]]
+        return [_description(path) | {"name": path.stem, "time": when} for when, path in found[:_LISTED_RUNS]]
 
     def open(self, name: str) -> Trace:
         path = self._path(name)

@@ -185,7 +185,12 @@ interface Values {
   partner?: number | null;
   samples?: SampleSummary | null;
   strip?: Strip | null;
-  settleOffer?: { model: string; text: string; needsQuestion: boolean } | null;
+  settleOffer?: {
+    model: string;
+    text: string;
+    needsQuestion: boolean;
+    server?: { url: string; instead: string };
+  } | null;
   column?: Omit<Column, "pieces">; // only in an exported file
   prompt?: Prompt;
   unit?: "token" | "chunk" | "word" | "part";
@@ -316,7 +321,13 @@ interface ServerHost {
   showMember(index: number): void;
   openPoint(token: number): void;
   sideBySide(left: number, right: number): Promise<Pair | null>;
-  settle(agreement: { agreed?: string; question?: string }): void;
+  settle(agreement: {
+    agreed?: string;
+    question?: string;
+    place?: "server" | "here";
+    url?: string;
+    key?: string;
+  }): void;
   declineSettling(): void;
   setBudget(budget: number): void;
   dismiss(): void;

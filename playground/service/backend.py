@@ -9,6 +9,7 @@ from typing import Any
 
 from playground.analysis.findings.controls import PAGE
 from playground.analysis.probe.checkup import Checkup
+from playground.analysis.probe.probe import Probe
 from playground.analysis.probe.search import Search
 from playground.generation.job import Job
 from playground.generation.run import Run
@@ -123,9 +124,13 @@ class Backend:
         connection, name = Connection(Endpoint(request.url, request.key)), self.policy.tokenizer(tokenizer)
         options: dict[str, Any] = {"controls": PAGE, "most_tokens": self.policy.most_server_tokens}
         options["tokenizer"] = name and load_vocabulary(name)
-        asked: dict[str, Any] = {"thinking": request.options.get("thinking"), "is_question": bool(request.messages)}
-        kind = partial(Search, request.whole, **asked) if request.whole else Checkup
-        probe, is_shown = kind(connection, request.model, **options), False
+        probe: Probe
+        if request.whole:
+            thinking = request.options.get("thinking")
+            probe = Search(request.whole, connection, request.model, thinking, bool(request.messages), **options)
+        else:
+            probe = Checkup(connection, request.model, **options)
+        is_shown = False
         with closing(self._queue.serve(probe)) as events:
             for progress in chain(events, [None]):
                 if probe.trials and not is_shown:

@@ -4,21 +4,44 @@ import { button, h, redraw } from "../dom.js";
 /** @param {Store} store @param {ServerHost} host */
 export function SettleOffer(store, host) {
   const question = h("input", { type: "text", required: true, ariaLabel: "The question", placeholder: "The question" });
+  const url = h("input", { type: "text", ariaLabel: "Its URL", placeholder: "URL: empty for the one set at start-up" });
+  const key = h("input", {
+    type: "password",
+    ariaLabel: "Its key",
+    placeholder: "API key, if any",
+    autocomplete: "off",
+  });
   const start = h("button.primary", { type: "submit" }, "Start");
   const element = h("form.card.offer", { id: "settle-offer", ariaLabel: "Find where it settles", hidden: true });
   element.onsubmit = (event) => {
     event.preventDefault();
-    host.settle({ agreed: store.values.settleOffer?.model, question: question.isConnected ? question.value : "" });
+    const offer = store.values.settleOffer;
+    const asked = question.isConnected ? question.value : "";
+    if (offer?.server) host.settle({ place: "server", url: url.value, key: key.value, question: asked });
+    else host.settle({ agreed: offer?.model, question: asked });
   };
   store.on("change", (changedFrom) => {
     const offer = store.values.settleOffer;
     const isNew = offer && element.hidden;
     element.hidden = !offer;
     if (changedFrom.has("trace")) question.value = "";
-    if (!offer) return;
+    if (!offer) {
+      key.value = "";
+      return;
+    }
+    const { server } = offer;
+    if (isNew && server) url.value = server.url;
     redraw(element, offer, () => [
       h("p", null, offer.text),
-      h("div.inline", null, offer.needsQuestion && question, start, button("Cancel", host.declineSettling)),
+      h(
+        "div.inline",
+        null,
+        offer.needsQuestion && question,
+        server && [url, key],
+        start,
+        server && button(`Use ${server.instead} here`, () => host.settle({ place: "here" })),
+        button("Cancel", host.declineSettling),
+      ),
     ]);
     if (isNew) queueMicrotask(() => (offer.needsQuestion ? question : start).focus()); // after all have drawn
   });

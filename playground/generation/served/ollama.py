@@ -2,8 +2,8 @@
 
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from tokenizers import Tokenizer, pre_tokenizers
@@ -28,6 +28,7 @@ from playground.vocabulary import Vocabulary
 _STAND_IN_RULES = {"tokenizer.ggml.pre": "gpt-4o"}
 _SPARE_TOKENS = 16
 _TO_BYTE_LEVEL = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+_last_vocabulary: "dict[tuple[str, str], OllamaVocabulary]" = {}
 
 
 class OllamaVocabulary(Vocabulary):
@@ -158,8 +159,7 @@ class OllamaProfile(ServedProfile):
 
 def ollama_profile(server: Server) -> OllamaProfile:
     name = server.identity.model
-    shown = server.ask("/api/show", {})
-    vocabulary = _vocabulary(_Release(name, str(shown.get("modelfile")), str(shown.get("modified_at")), server))
+    vocabulary = _vocabulary(server)
     profile = OllamaProfile(name, None, vocabulary, None, FIELDS_READ, SERVERS_DEFAULTS, "none", server)
     chat = ""
     with suppress(Refusal):  # a model with no template still takes a raw prompt
@@ -167,24 +167,21 @@ def ollama_profile(server: Server) -> OllamaProfile:
     return replace(profile, parser=parser_shown_by(name, chat, vocabulary.added_tokens))
 
 
-@dataclass(frozen=True)
-class _Release:
-    """A model as it is now. Its Modelfile names its weights by their hash."""
-
-    name: str
-    modelfile: str
-    modified_at: str
-    server: Server = field(compare=False)
-
-
-@lru_cache(maxsize=2)
-def _vocabulary(release: _Release) -> OllamaVocabulary:
-    """It takes megabytes and a second or two, and the page connects anew for each job."""
-    metadata = fields_of(release.server.ask("/api/show", {"verbose": True}).get("model_info"))
+def _vocabulary(server: Server) -> OllamaVocabulary:
+    """The last is kept: it takes megabytes and a second or two, and the page connects anew for each job."""
+    shown = server.ask("/api/show", {})
+    release = (server.identity.model, str(shown.get("modelfile")))  # a Modelfile names its weights by their hash
+    if vocabulary := _last_vocabulary.get(release):
+        return vocabulary
+    metadata = fields_of(server.ask("/api/show", {"verbose": True}).get("model_info"))
     try:
-        return OllamaVocabulary(metadata)
+        vocabulary = OllamaVocabulary(metadata)
     except Unsupported as error:
-        raise ValueError(f"Ollama shows no vocabulary of {release.name} that a job can use: {error}.") from None
+        name = server.identity.model
+        raise ValueError(f"Ollama shows no vocabulary of {name} that a job can use: {error}.") from None
+    _last_vocabulary.clear()
+    _last_vocabulary[release] = vocabulary
+    return vocabulary
 
 
 def _for_api(message: Mapping[str, Any]) -> dict[str, Any]:

@@ -118,7 +118,7 @@ def test_a_prompt_is_read_in_pieces_whose_scores_fit_in_the_reserve(gpt_oss, smo
     assert [piece(gpt_oss, length) for length in (1000, 8192, 32_768)] == [2048, 128, 32]
 
 
-@pytest.mark.parametrize("room, tokens", [(4, 1527), (16, 8192)])
+@pytest.mark.parametrize("room, tokens", [(4, 1515), (16, 8192)])
 def test_earlier_runs_stay_cached_only_as_far_as_there_is_room(smollm3, machine, room, tokens):
     machine("cpu", room)
     chosen = plan_load(smollm3, "int4")

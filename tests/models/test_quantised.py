@@ -133,7 +133,7 @@ def test_other_kinds_of_layer_give_nearly_the_models_scores(kind, shape, tmp_pat
     exact = AutoModelForCausalLM.from_config(config).eval()
     for name, weight in exact.named_parameters():
         if name.endswith("bias"):
-            weight.data.normal_(std=0.1)
+            weight.data += torch.randn_like(weight) / 10  # they start as zeros
     exact.save_pretrained(tmp_path)
     save_tokenizer(tmp_path, 300)
     ids = torch.arange(5, 25)[None]

@@ -59,8 +59,8 @@ class TraceFile(Destination):
                 return
             merged = merge(held, trace)
             write_text(self.path, merged.text)
-        if merged.selected != merged.index:
-            place = f"These are its trace {merged.index + 1}, which --trace names."
+        if merged.selected != merged.place:
+            place = f"These are its trace {merged.place + 1}, which --trace names."
             show(f"{self.path} still opens with the early answers that it had. {place}", err=True)
 
     def _held(self) -> Trace | None:

@@ -31,12 +31,12 @@ def agree_to_download(model: str) -> None:
     from playground.models.progress import in_bytes
 
     try:
-        size = bytes_to_fetch(list_shards(model))
+        shards = list_shards(model)
     except ValueError as error:
         raise ValueError(f"The input names a model that cannot run here: {error} Choose one with --model.") from None
-    if not size:
+    if all(shard.on_disk for shard in shards):
         return
-    fact = f"The input names the model {model}, which is a download of {in_bytes(size)}."
+    fact = f"The input names the model {model}, which is a download of {in_bytes(bytes_to_fetch(shards))}."
     can_ask = sys.stdin.isatty() and sys.stderr.isatty()
     with suppress(typer.Abort):  # Ctrl-C or Ctrl-D at the question
         if can_ask and typer.confirm(printable(f"{fact} Download it?"), err=True):

@@ -11,7 +11,7 @@ _Entry = dict[str, Any]
 
 class Merged(NamedTuple):
     text: str  # of the trace file
-    index: int  # where the new trace stands in it
+    place: int  # where the new trace stands in it
     selected: int  # the trace that it opens at
 
 
@@ -35,11 +35,11 @@ def merge(held: Trace, new: Trace) -> Merged:
                 entries[place] = entry
         places.append(place)
 
-    index = places[new.index]
+    own_place = places[new.index]
     fuller = better_settled(held, new)
-    old_file["selected"] = index if fuller is None else fuller.index
+    old_file["selected"] = own_place if fuller is None else fuller.index
     old_file["version"] = max(old_file["version"], new_file["version"])
-    return Merged(json.dumps(old_file, separators=(",", ":")) + "\n", index, old_file["selected"])
+    return Merged(json.dumps(old_file, separators=(",", ":")) + "\n", own_place, old_file["selected"])
 
 
 def is_half_settled(trace: Trace) -> bool:

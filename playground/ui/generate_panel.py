@@ -68,8 +68,7 @@ def generate_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
         return backend.generate(form.job(visitor.screen.trace), activity, visitor)
 
     def generate_on(triggers: list[Trigger], form: type[GenerateForm], fields: Fields) -> None:
-        running = viewer.stream_on(triggers, "model", generate, form, needs_trace=form is not GenerateForm, **fields)
-        running.then(**described, **PRIVATE)
+        viewer.stream_on(triggers, "model", generate, form, **fields).then(**described, **PRIVATE)
 
     def set_budget(event: gr.EventData) -> str:
         return str(event.budget)
@@ -83,9 +82,7 @@ def generate_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
     generate_on([viewer.component.retry], ContinueForm, settings)
     generate_on([viewer.component.submit], ToolResultsForm, settings)
     chosen = {"model": model, "precision": settings["precision"]}
-    settling = viewer.stream_on(
-        [viewer.component.apply], "settle", partial(settle, backend), SettleForm, needs_trace=True, **chosen
-    )
+    settling = viewer.stream_on([viewer.component.apply], "settle", partial(settle, backend), SettleForm, **chosen)
     settling.then(**described, **PRIVATE)
     viewer.component.edit(set_budget, None, settings["thinking_budget"], **PRIVATE)
     viewer.on([stop.click], lambda visitor, _: visitor.stop(), Form)

@@ -45,11 +45,7 @@ def build_page(backend: Backend) -> gr.Blocks:
                 check_panel(backend)
         viewer.component.render()
         viewer.stream_on(
-            [viewer.component.play],
-            "replay",
-            lambda visitor, _, activity: replay(visitor.screen.trace, activity),
-            Form,
-            needs_trace=True,
+            [viewer.component.play], "replay", lambda visitor, _, activity: replay(visitor.screen.trace, activity), Form
         )
         add_routes(backend)
     # Runs wait in our own queue, which can say their position. Gradio's only bounds the rest.

@@ -11,7 +11,7 @@ from gradio.events import Dependency
 
 from playground.service.actions import NEEDING_NO_TRACE, Actions
 from playground.service.backend import Backend
-from playground.service.forms import F, read_form
+from playground.service.forms import F, GenerateForm, ServerForm, read_form
 from playground.service.visitor.activity import Activity, Kind, Stream
 from playground.service.visitor.visitor import Visitor
 from playground.ui.fields import Fields
@@ -74,14 +74,10 @@ class Viewer:
         begin: Callable[[Visitor, F, Activity], Stream],
         form: type[F],
         /,
-        *,
-        needs_trace: bool = False,
         **fields: Any,
     ) -> Dependency:
-        """Stream an activity to the visitor. What the viewer sends with an event of its own joins the form.
-
-        `needs_trace` is for one that goes on from the trace on screen.
-        """
+        """Stream an activity to the visitor. What the viewer sends with an event of its own joins the form."""
+        needs_trace = form not in (GenerateForm, ServerForm)  # every other form goes on from the trace on screen
 
         def handle(event: gr.EventData, key: str, data_id: str, _sent_at: float, *values: Any) -> Iterator[str]:
             visitor = self.backend.visitors[key]

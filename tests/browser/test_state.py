@@ -8,8 +8,9 @@ from playwright.sync_api import expect
 from playground import limits, read_trace
 from tests.browser.conftest import LOGIN
 from tests.support.app import running_app
+from tests.support.datasets import logged
 from tests.support.mock_server import mock_server
-from tests.support.responses import chunk, sse
+from tests.support.responses import chunk, jsonl, sse
 from tests.support.tiny_models import QUESTION, tiny_model
 from tests.support.vocabularies import tokenizer_folder
 
@@ -128,6 +129,14 @@ def test_enter_keeps_a_typed_model_id_and_the_arrows_choose_a_listed_one(with_lo
         expect(model).to_have_value(chosen)
         if chosen == typed:
             expect(visit.page.locator("#model-status")).to_contain_text(f"{typed} is neither")
+
+
+def test_the_arrow_keys_go_on_from_a_row_that_was_clicked_anywhere(visit):
+    visit.paste(jsonl(*map(logged, range(1, 4))))
+    visit.page.locator("#table tbody tr").nth(1).locator("td").last.click()
+    expect(visit.about).to_contain_text("line 2")
+    visit.page.keyboard.press("ArrowDown")
+    expect(visit.about).to_contain_text("line 3")
 
 
 def test_a_failing_cell_of_a_long_trace_opens_at_its_marked_delta(laptop):

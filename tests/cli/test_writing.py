@@ -5,12 +5,14 @@ import json
 import os
 import signal
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from random import Random
 
+import httpx
+import psutil
 import pytest
 
 from playground import read_trace
@@ -20,6 +22,7 @@ from playground.generation.settle.run import SettleRun
 from tests.support.conformance_cases import trace_of
 from tests.support.mock_hub import mock_hub
 from tests.support.mock_server import mock_server
+from tests.support.recording import recording
 from tests.support.responses import chat, jsonl
 from tests.support.running import runtime_for
 from tests.support.tiny_models import QUESTION, tiny_model
@@ -180,6 +183,21 @@ def test_a_command_that_is_killed_at_any_moment_loses_nothing(names, originals, 
             assert len(read_trace(left[name].decode()).settling.answers) == 5
             cued = [each for each in kept if isinstance(each, tuple) and each[1] == "So"]
             assert how == KILL or "--cue" not in start or len(cued) >= killer.answers
+
+
+@pytest.mark.parametrize("end", ["terminate", "kill"])
+def test_record_that_is_killed_leaves_the_earlier_lines_and_each_that_it_reported(names, originals, end):
+    log = Path("log.jsonl").absolute()
+    with recording(names["URL"], log, "--json") as recorded:
+        httpx.post(f"{recorded.root}/v1/chat/completions", json=REQUEST, trust_env=False)
+        assert recorded.report()["line"] == 4
+        workers = psutil.Process(recorded.process.pid).children()
+        getattr(recorded.process, end)()
+        recorded.process.wait()
+    for worker in workers:
+        with suppress(psutil.NoSuchProcess):
+            worker.kill()
+    assert log.read_bytes().startswith(originals["log.jsonl"]) and len(recorded.rows()) == 4
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
 import pytest
@@ -5,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playground import parse
-from playground.analysis.thought.answers import answer_of, grouped, value_of
+from playground.analysis.thought import formulas
+from playground.analysis.thought.answers import answer_of, grouped, told_apart, value_of
 
 # Constructed. The answers of a list have one value, and no two lists have the same.
 ALIKE = [
@@ -45,7 +47,7 @@ ALIKE = [
     ["2024-01-05"],
     ["-3", "−3", r"\boxed{-3}", "The result is -3.", "minus 3", "The answer is negative three."],
     ["1.2", r"\boxed{1{,}2}"],
-    [r"\boxed{1,2}", r"\boxed{1, 2}"],
+    [r"\boxed{1,2}", r"\boxed{1, 2}", "{1,2}", "{2,1}", r"\boxed{\{2, 1\}}"],
     ["272", "It has **272** pages.\n\nCheck: 9 + 180 + 519 = 708."],
     ["9.11", "**9.11** is larger."],
     ["9.9", "The larger one is 9.9."],
@@ -110,6 +112,72 @@ def test_the_words_beside_a_number_keep_two_answers_apart(pair):
     assert grouped(map(value_of, pair.split("|")))[1] != [0, 0]
 
 
+def boxed(pair):
+    return [rf"\boxed{{{each}}}" for each in pair]
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("A. Einstein", "A. Lincoln"),
+        ("The answer is J. Smith.", "The answer is J. Jones."),
+        ("3 more", "3 fewer"),
+        ("3 apples", "3 oranges"),
+        ("3个苹果", "3个橘子"),
+        ("She has 3 more.", "She has 3 fewer."),
+        ("The price rose by 5%.", "The price fell by 5%."),
+        ("5 km north", "5 km south"),
+        ("He is **2 years older**.", "He is **2 years younger**."),
+        ("5 meters", "5 square meters"),
+        ("listen", "silent"),
+        ("CO2", "OC2"),
+        ("3:4", "6:8"),
+        boxed(["(1, 2]", "[1, 2]"]),
+        boxed(["(1, 2, 3)", "(3, 2, 1)"]),
+        boxed([r"\{1, 2\}", r"\{1, 2, 3\}"]),
+        boxed(["x < 2", "x > 2"]),
+        boxed([r"\frac13", "0.333333"]),
+        boxed([r"1.5 \times 10^{-20}", r"2.5 \times 10^{-20}"]),
+        boxed(["2^{100}", "2^{100} + 1"]),
+        boxed([r"2\sqrt2 \text{ cm}", r"2\sqrt2 \text{ km}"]),
+        boxed(["2x + y = 1", "1"]),
+        boxed(["x = 1, y = 2", "x = 2, y = 1"]),
+    ],
+    ids=str,
+)
+def test_two_answers_that_differ_are_shown_to_differ(pair):
+    values, places = grouped(told_apart([value_of(answer) for answer in pair]))
+    assert places == [0, 1] and values[0].text != values[1].text
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("3 more", "3 extra"),
+        ("1 apple", "1 apples"),
+        ("There are 3 r's in it.", "It comes 3 times."),
+        ("B. Paris", "(B) Paris, France"),
+        ("50%", "50 percent"),
+        ("{a, b}", "{b, a}"),
+        ("sqrt(8)", "2√2"),
+        boxed([r"(-\infty, 0) \cup (1, \infty)", r"(1, \infty) \cup (-\infty, 0)"]),
+        boxed(["x < 2", "2 > x"]),
+        boxed([r"(0.5, 1)", r"\left(\frac12, 1\right)"]),
+        boxed([r"\sin^2 x + \cos^2 x", "1"]),
+        boxed([r"\log_2 8", "3"]),
+        boxed([r"\binom{5}{2}", "10"]),
+        boxed(["5!", "120"]),
+        boxed(["2^{100}", str(2**100)]),
+        boxed([r"1.5 \times 10^{-3}", "0.0015"]),
+        boxed([r"2\sqrt2 \text{ cm}", r"\sqrt{8}"]),
+        boxed([r"\begin{pmatrix} 1 \\ 0.5 \end{pmatrix}", r"\begin{bmatrix} 1 \\ \frac12 \end{bmatrix}"]),
+    ],
+    ids=str,
+)
+def test_two_ways_to_write_one_answer_are_alike(pair):
+    assert grouped(map(value_of, pair))[1] == [0, 0]
+
+
 @pytest.mark.parametrize("answer", NO_VALUE)
 def test_prose_and_doubt_give_no_value(answer):
     assert value_of(answer) is None
@@ -144,11 +212,27 @@ def test_tool_calls_are_the_answer_of_their_turn():
     assert grouped(value_of(answer_of(split)) for split in splits)[1] == [0, 0]
 
 
-@pytest.mark.parametrize(
-    "formula", ["9^9^9^9", "9^{9^{9^9}}", "1e99999999", "1/0", "99999999!", "9" * 3000, "exit(1)", "2^100+1"]
-)
-def test_a_formula_is_never_run_and_one_too_large_compares_as_text(formula):
-    assert isinstance(value_of(rf"\boxed{{{formula}}}").key, str)
+def test_endless_formulas_compare_as_text_on_any_thread_and_later_ones_are_still_judged(monkeypatch):
+    monkeypatch.setattr(formulas, "FORMULA_SECONDS", 0.5)
+    monkeypatch.setattr(formulas, "COMPARING_SECONDS", 0.5)
+    formulas._judge.stop()
+    endless = [rf"9^{{9^{{9^{{9^{n}}}}}}}" for n in range(2, 60)]
+    with ThreadPoolExecutor(1) as thread:
+        _, places = thread.submit(grouped, map(value_of, boxed([*endless, endless[0]]))).result()
+    assert places == [*range(len(endless)), 0]
+    monkeypatch.undo()
+    assert grouped(map(value_of, boxed(["7 + x", "x + 7"])))[1] == [0, 0]
+
+
+@pytest.mark.parametrize("formula", ["1/0", "9" * 3000, "exit(1)", "__import__('os')", r"\frac{1}{", "1 +", "2 + 1 &"])
+def test_what_is_no_sound_formula_equals_no_number(formula):
+    assert grouped(map(value_of, ["1", "2", "3", *boxed([formula])]))[1][-1] in (None, 3)
+
+
+def test_numbers_words_and_equal_texts_need_no_other_process(monkeypatch):
+    monkeypatch.setattr(formulas, "_judge", None)
+    assert grouped(map(value_of, ["3", "three", "4", "Paris"]))[1] == [0, 0, 1, 2]
+    assert grouped(map(value_of, ["x + 1", "x+1"]))[1] == [0, 0]
 
 
 PIECES = [*"019 .,-/^{}()[]$*=\n:²½٣三万eEx", r"\boxed{", r"\frac", r"\sqrt", "**", "answer is ", "one", "```", "ſix"]

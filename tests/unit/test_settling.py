@@ -55,6 +55,21 @@ def test_the_sentence_claims_only_what_was_seen(own, early, settles_at, sentence
     assert any("This rests on" in note for note in summary.notes) == (None in early and any(early))
 
 
+@pytest.mark.parametrize("early, had", [("2", "another answer"), ("3", "this answer"), (PROSE, "no final value")])
+def test_nothing_is_claimed_of_a_thought_that_went_on_after_its_last_point(early, had):
+    trace = with_early_answers(None, "2", early)
+    trace.tokens += trace_of(" More.", " More.", "</think>", "3").tokens
+    summary = summarise(trace)
+    assert summary.settles_at is None
+    assert summary.sentence == f"It had {had} at token 2 of 4, the latest point tried so far."
+
+
+def test_values_that_differ_only_in_their_words_are_shown_with_them():
+    summary = summarise(with_early_answers("3 more", "3 fewer", "2 more", "3 more"))
+    assert [point.value.text for point in summary.points] == ["3 fewer", "2", "3 more"]
+    assert (summary.own.text, summary.settles_at) == ("3 more", 3)
+
+
 def test_points_share_a_group_with_the_traces_own_answer():
     summary = summarise(with_early_answers("**3**", "2", PROSE, None, "three"))
     assert [point.group for point in summary.points] == [1, None, None, summary.own_group]

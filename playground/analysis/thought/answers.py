@@ -3,11 +3,13 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Literal
 
-from playground.analysis.thought.quantities import NUMBER, Quantity, are_equal, formula_worth, number_of
+from playground.analysis.thought.formulas import FormulaComparer
+from playground.analysis.thought.quantities import NUMBER, as_latex, formula_of, number_of
 from playground.parsing.lane import Split
 
 How = Literal["JSON", "boxed", "stated", "whole answer", "opening word", "bold", "only number", "closing number"]
@@ -23,9 +25,21 @@ _MEASURES = (  # the spellings of each
     *("inch inches", "ft foot feet", "g gram", "kg kilogram", "ml milliliter", "l liter litre"),
     *("sec second", "min minute", "h hr hour", "day", "week", "month", "year", "am", "pm", "cent", "$ dollar usd"),
     *("€ euro eur", "£ gbp lb pound", "¥ yen yuan", "km/h kph kmh", "mph", "m/s", "kb", "mb", "gb", "tb"),
-    *("bc bce", "ad ce", *_MONTHS.split("|")),
+    *("% percent", "° degree", "bc bce", "ad ce", *_MONTHS.split("|")),
 )
 _UNITS = {spelling: measure for measure in _MEASURES for spelling in measure.split()}
+_DIRECTIONS = (  # words that say which way a number counts, with those that mean the same
+    *("more extra additional 多", "fewer less 少", "older", "younger", "before earlier ago", "after later"),
+    *(
+        "up rose rise rises increase increased increases higher",
+        "down fell fall falls decrease decreased decreases lower",
+    ),
+    *("profit gain gained", "loss", "above", "longer taller", "shorter", "faster", "slower", "heavier", "lighter"),
+    *("north", "south", "east", "west", "clockwise", "counterclockwise anticlockwise"),
+)
+_DIRECTION_OF = {word: same for same in _DIRECTIONS for word in same.split()}
+# Counters and endings that Chinese, Japanese and Korean put after any number, and words that add nothing to one.
+_FILLER = re.compile(r"[个個つ개]|です|입니다|\b(?:in total|total|the|of them)\b|['’]s\b")
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u9fff"
 _BOX = re.compile(r"\\(?:boxed|fbox) ?\{")
@@ -61,13 +75,21 @@ _LEADS_TO_RESULT = re.compile(r"(?:(?<![=!])=|[是为]|等于|\b(?:is|are|equals
 class Value:
     text: str  # what is compared, as the answer wrote it
     how: How  # where it was found
-    key: Quantity | str
-    unit: str | None = None
+    key: Fraction | str
+    latex: str | None = None  # of a number or a formula
+    words: tuple[str, ...] = ()  # those that go with a number or a choice: its unit, its direction, what it names
+    in_full: str | None = None  # the text with those words
 
-    def equals(self, other: "Value") -> bool:
-        if isinstance(self.key, str) or isinstance(other.key, str):
-            return self.key == other.key
-        return are_equal(self.key, other.key) and (self.unit == other.unit or not (self.unit and other.unit))
+    def equals(self, other: "Value", formulas: FormulaComparer | None = None) -> bool:
+        """One may say more than the other, as "3 sisters" does than "3", but not something else."""
+        if any(ours != theirs for ours, theirs in zip(self.words, other.words, strict=False)):
+            return False
+        if self.key == other.key:
+            return True
+        are_numbers = isinstance(self.key, Fraction) and isinstance(other.key, Fraction)
+        if are_numbers or self.latex is None or other.latex is None:
+            return False
+        return (formulas or FormulaComparer()).are_same(self.latex, other.latex)
 
 
 def answer_of(split: Split) -> str:
@@ -86,7 +108,7 @@ def value_of(answer: str, cut_off: bool = False) -> Value | None:
     if _BOX.search(text):
         boxes = _last_boxes(text) or ""
         is_list = re.fullmatch(r"-?[1-9]\d*,\d\d?", boxes)  # LaTeX writes a decimal comma in braces
-        return (None if is_list else _brief(boxes, "boxed")) or _as_text(boxes, "boxed")
+        return (_formula(boxes, "boxed") if is_list else _brief(boxes, "boxed")) or _as_text(boxes, "boxed")
     if statements := [*_STATEMENT.finditer(text)]:
         sentence, *rest = _SENTENCE_END.split(text[statements[-1].end() :], maxsplit=1)
         claim, *reason = _REASON.split(sentence, maxsplit=1)
@@ -108,14 +130,29 @@ def grouped(values: Iterable[Value | None]) -> tuple[list[Value], list[int | Non
     """The distinct values as they first come, and which of those each one is."""
     groups: list[list[Value]] = []
     places: list[int | None] = []
+    formulas = FormulaComparer()
     for value in values:
-        place = None
-        if value:
-            place = next((n for n, group in enumerate(groups) if all(map(value.equals, group))), len(groups))
-            groups += [[]] * (place == len(groups))
-            groups[place].append(value)
+        if value is None:
+            places.append(None)
+            continue
+        fitting = (n for n, group in enumerate(groups) if all(value.equals(member, formulas) for member in group))
+        place = next(fitting, len(groups))
+        if place == len(groups):
+            groups.append([])
+        groups[place].append(value)
         places.append(place)
     return [group[0] for group in groups], places
+
+
+def told_apart(values: Sequence[Value | None]) -> list[Value | None]:
+    """Two that differ only in their words are shown with them, or "3 more" and "3 fewer" would both show as 3."""
+    worded = [value for value in values if value and value.words]
+
+    def shown(value: Value) -> Value:
+        has_twin = any(other.key == value.key and not other.equals(value) for other in worded)
+        return replace(value, text=value.in_full) if has_twin and value.in_full else value
+
+    return [value and shown(value) for value in values]
 
 
 def _json_value(answer: str) -> Value | None:
@@ -138,7 +175,7 @@ def _normalised(text: str) -> str:
     text = _SIGN_IN_WORDS.sub(r"\1-", text)
     text = re.sub(r"√(\d+|\w)", r"\\sqrt{\1}", text)
     text = re.sub(r"\\(?:text(?:bf|rm|it)?|math(?:bf|rm)|mbox)\{([^{}]*)\}", r"\1", text)
-    text = re.sub(r"\\[,;: ]", " ", re.sub(r"\\!|\\displaystyle|\^\\circ|\^\{\\circ\}|\\(?=[%$])", "", text))
+    text = re.sub(r"(?<!\\)\\[,;: ]", " ", re.sub(r"\\!|\\displaystyle|\^\\circ|\^\{\\circ\}|\\(?=[%$])", "", text))
     return re.sub(" +", " ", text).replace("\r\n", "\n")
 
 
@@ -174,15 +211,16 @@ def _brief(text: str, how: How) -> Value | None:
         return None
     if (choice := _CHOICE.match(text)) and len(_CHOICE.findall(re.sub(r"\B[A-J]", "", text))) <= 1:
         letter = (choice[1] or choice[2]).upper()
-        return Value(letter, how, letter.casefold())
+        # "A. Einstein" may be a choice or a name. Either way it is not "A. Lincoln".
+        return Value(letter, how, letter.casefold(), words=_words(text[choice.end() :]), in_full=text)
     if verdict := _VERDICTS.get(text.casefold()):
         return Value(text, how, verdict)
     if re.fullmatch(r"(?:[a-zA-Z] ?|[\d ()+*/×·^.-]+)=[^=]+", text):
         text = text.partition("=")[2].strip()
     if (found := NUMBER.match(text)) and _is_label(text[found.end() :], bool(found["digits"])):
-        return _number(found, how)
-    if (worth := formula_worth(text)) is not None:
-        return Value(text, how, worth)
+        return _number(found, how, _words(text[found.end() :]))
+    if formula := _formula(text, how):
+        return formula
     longest = _UNSPACED_CHARACTERS if re.search(f"[{_UNSPACED}]", text) else _PHRASE_CHARACTERS
     is_name = len(text.split()) <= _PHRASE_WORDS and len(text) <= longest and not _IS_CLAUSE.search(text)
     has_number = " " in text and not text[0].isdigit() and _from_prose(text)
@@ -204,13 +242,36 @@ def _unit(text: str) -> str | None:
     return _UNITS.get(text) or _UNITS.get(text.removesuffix("s") if text[2:] else "")
 
 
-def _number(found: re.Match[str], how: How) -> Value | None:
+def _words(text: str) -> tuple[str, ...]:
+    """Each in one spelling, whatever its case or number."""
+    words = re.findall(r"[%°]|[\w/]+", _FILLER.sub(" ", text.casefold()))
+    return tuple(_unit(word) or _DIRECTION_OF.get(word) or word.removesuffix("s") for word in words)
+
+
+def _formula(text: str, how: How) -> Value | None:
+    body, _, last_word = text.rpartition(" ")
+    has_unit = bool(body and last_word[1:] and _unit(last_word))  # a single letter may be a variable
+    body = body if has_unit else text
+    latex = formula_of(body)
+    value = _as_text(body, how)
+    if latex is None or value is None:
+        return None
+    return replace(value, text=text, latex=latex, words=_words(last_word) if has_unit else ())
+
+
+def _number(found: re.Match[str], how: How, words: tuple[str, ...] | None = None) -> Value | None:
+    """In a sentence, nouns vary with the phrasing. So without `words`, only a unit and a direction count."""
     if (number := number_of(found)) is None:
         return None
     label = re.match(r" ?[a-zA-Z]+(?:/[a-z]+)?|%|", found.string[found.end() :])
     after = label[0] if label and (_unit(label[0]) or label[0] == "%") else ""
     currency = re.search("[$€£¥]", found[0])
-    return Value(found[0] + after, how, number, _unit(currency[0] if currency else after))
+    if words is None:
+        said = re.findall(r"[a-z]+|[多少]", found.string.casefold())
+        words = (*_words(after), *sorted({_DIRECTION_OF[word] for word in said if word in _DIRECTION_OF}))
+    if currency:
+        words = tuple(dict.fromkeys([_UNITS[currency[0]], *words]))
+    return Value(found[0] + after, how, number, as_latex(number), words, found.string)
 
 
 def _as_text(text: str, how: How) -> Value | None:
@@ -243,7 +304,7 @@ def _bold(text: str, sentences: list[str]) -> Value | None:
         value = _the_one(_brief(each, "bold") for each in candidates)
         if value and f"**{candidates[0]}" in sentence:
             before = sentence.partition("**")[0]
-            is_heading = not re.search(r"\w", before) and len(sentences) > 1 and isinstance(value.key, str)
+            is_heading = not re.search(r"\w", before) and len(sentences) > 1 and value.latex is None
             if not (is_heading or _DOUBT.search(before)):
                 return value
     return None

@@ -1,22 +1,11 @@
-"""What a number or a short formula is worth, so that 1/2, 0.5 and \\frac{1}{2} compare as equal.
+"""Numbers as answers write them, in digits or in words, and what looks like a formula."""
 
-A formula is never run as code. It is worked out in floats, which overflow where whole numbers would take for ever.
-"""
-
-import ast
-import math
-import operator
 import re
 import unicodedata
-from collections.abc import Callable
 from fractions import Fraction
-from typing import Any
-from xml.etree.ElementTree import Element
-
-Quantity = Fraction | float  # exact where it was written in digits
 
 _LONGEST = 120
-_LARGEST = 1e12  # above this, floats would take neighbouring whole numbers for one
+_LONGEST_FORMULA = 400
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _SMALL = [*_UNITS.split(), "seventeen", "eighteen", "nineteen"]
 _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
@@ -33,21 +22,14 @@ NUMBER = re.compile(
     re.IGNORECASE,
 )
 
-_NO_FORMULA = re.compile(  # words, names such as x1, numbers side by side, and dates or ranges
-    r"[a-zA-Z]{3}|\w [a-zA-Z]{2}|[a-zA-Z]{2} \w|[a-zA-Z]\d|\d \d+(?![\d/])|^\d+(?:-\d+)+$|^\d+/\d+/\d+$"
+_COMMAND = re.compile(r"\\(?:begin|end)\{\w+\*?\}(?:\{[lcr]+\})?|\\[a-zA-Z]+")
+_FUNCTION = re.compile(r"(?<![\\a-zA-Z])(?:sin|cos|tan|ln|log|exp)(?![a-zA-Z])")
+_NO_FORMULA = re.compile(  # words, names such as x1, numbers side by side, and dates, ranges, times or versions
+    r"[a-zA-Z]{4}|(?<![\d}])[a-zA-Z]{3}|\w [a-zA-Z]{2}|[a-zA-Z]{2} \w|[a-zA-Z]\d|(?<![_^])\d \d+(?![\d/])"
+    r"|^\d+(?:-\d+)+$|^\d+/\d+/\d+$|\.\d+\."
 )
-_MIXED_NUMBER = re.compile(r"^(-?)(\d+)(?: ?\\[dt]?frac\{| )(\d+)(?:\}\{|/)(\d+)\}?$")
-_SIGNS = {"−": "-", "×": "*", "·": "*", "⋅": "*", "÷": "/", "[": "(", "]": ")"}
-_OPERATIONS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: math.pow,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-}
-_TEMPLATES = {"mfrac": "({})/({})", "msup": "({})**({})", "msqrt": "({})**0.5", "mroot": "({})**(1/({}))"}
+_SYMBOLS = {"π": r"\pi ", "×": r"\times ", "·": r"\cdot ", "⋅": r"\cdot ", "÷": r"\div ", "∞": r"\infty ", "±": r"\pm "}
+_SYMBOLS |= {"≤": r"\le ", "≥": r"\ge ", "<=": r"\le ", ">=": r"\ge ", "∪": r"\cup ", "∈": r"\in ", "**": "^"}
 
 
 def number_of(found: re.Match[str]) -> Fraction | None:
@@ -77,57 +59,21 @@ def _han_number(text: str) -> int:
     return total + digits
 
 
-def formula_worth(latex: str) -> float | None:
-    """Each letter stands for a number of its own, so x+1 and 1+x are worth the same. None if it is no such formula."""
-    bare = re.sub(r"\\(?:[dt]?frac|sqrt|pi|cdot|times|div|left|right)(?![a-zA-Z])", " ", latex)
-    is_plain = re.fullmatch(r"[0-9a-zA-Zπ×·÷ .+*/^(){}\[\]-]+", bare) and not _NO_FORMULA.search(bare)
-    if len(latex) > _LONGEST or not is_plain or not re.search(r"[\d\\π+]", latex):
+def as_latex(number: Fraction) -> str:
+    return str(number) if number.denominator == 1 else rf"\frac{{{number.numerator}}}{{{number.denominator}}}"
+
+
+def formula_of(text: str) -> str | None:
+    """In LaTeX. None for words, which math-verify would read as products of letters, and so equate with anagrams."""
+    if len(text) > _LONGEST_FORMULA:
         return None
-    latex = _MIXED_NUMBER.sub(r"\1(\2+\3/\4)", latex)
-    from latex2mathml.converter import convert_to_element
-
-    try:
-        mathml = convert_to_element(_braced(latex))
-        worth = _worth(ast.parse(_arithmetic(mathml), mode="eval").body)
-    except Exception:  # the converter has an error class for each way to be malformed
+    for symbol, command in _SYMBOLS.items():
+        text = text.replace(symbol, command)
+    text = _FUNCTION.sub(r"\\\g<0> ", text)
+    text = re.sub(r"(?<!\\)sqrt\(([^()]*)\)", r"\\sqrt{\1}", text)
+    bare = _COMMAND.sub("&", text)
+    is_plain = re.fullmatch(r"[0-9a-zA-Z .,+*/^_!=<>|&\\(){}\[\]-]+", bare) and not _NO_FORMULA.search(bare)
+    if not is_plain or not re.search(r"[\d\\+{=<>]", text):
         return None
-    return worth if abs(worth) < _LARGEST else None
-
-
-def _braced(latex: str) -> str:
-    """By 2^10 a model means the tenth power, whatever LaTeX makes of it."""
-    return re.sub(r"\^(-?\d+|\([^()]*\))", r"^{\1}", latex)
-
-
-def _arithmetic(element: Element) -> str:
-    text = re.sub(r"&#x(\w+);", lambda entity: chr(int(entity[1], 16)), element.text or "")
-    if element.tag == "mn":
-        return repr(float(text))
-    if element.tag in ("mi", "mo"):
-        return repr(math.pi if text == "π" else math.log(ord(text) - 60)) if text.isalpha() else _SIGNS.get(text, text)
-    if element.tag == "msup" and (base := _arithmetic(element[0])) == ")":
-        return f"{base}**({_arithmetic(element[1])})"
-    parts = [*map(_arithmetic, element)]
-    if element.tag in _TEMPLATES:
-        return f"({_TEMPLATES[element.tag].format(*parts)})"
-    row = ""
-    for part in parts:
-        row += "*" * bool(re.search(r"[\d)]$", row) and re.match(r"[\d(]", part)) + part
-    return f"({row})"
-
-
-def _worth(node: ast.expr) -> float:
-    match node:
-        case ast.Constant(value=float(number)):
-            return number
-        case ast.UnaryOp(op=operation, operand=operand):
-            return float(_OPERATIONS[type(operation)](_worth(operand)))
-        case ast.BinOp(left=left, op=operation, right=right):
-            return float(_OPERATIONS[type(operation)](_worth(left), _worth(right)))
-    raise ValueError("This is not arithmetic.")
-
-
-def are_equal(one: Quantity, other: Quantity) -> bool:
-    if isinstance(one, Fraction) and isinstance(other, Fraction):
-        return one == other
-    return math.isclose(one, other, rel_tol=1e-13)
+    text = re.sub(r"^(-?\d+) (\d+)/(\d+)$", r"\1\\frac{\2}{\3}", text)
+    return re.sub(r"\^(-?\d+|\([^()]*\))", r"^{\1}", text)  # by 2^10 a model means the tenth power

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from playground.analysis.thought.answers import Value, answer_of, grouped, value_of
+from playground.analysis.thought.answers import Value, answer_of, grouped, told_apart, value_of
 from playground.lanes import lead_lane
 from playground.parsing.lane import Lane
 from playground.trace import Trace
@@ -54,7 +54,7 @@ def sample_of(trace: Trace, lane: Lane | None = None) -> Sample:
 def tally(traces: Sequence[Trace], lanes: Sequence[Lane] | None = None) -> Tally:
     """Each trace is read with its own parser, unless `lanes` has its reading."""
     samples = [sample_of(trace, lanes[number] if lanes else None) for number, trace in enumerate(traces)]
-    values, places = grouped(sample.value for sample in samples)
+    values, places = grouped(told_apart([sample.value for sample in samples]))
     groups = [
         Group(value, [sample for sample, its in zip(samples, places, strict=True) if its == place])
         for place, value in [*enumerate(values), (None, None)]

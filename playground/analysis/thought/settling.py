@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from playground.analysis.quoting import without_folders
-from playground.analysis.thought.answers import Value, grouped, value_of
+from playground.analysis.thought.answers import Value, grouped, told_apart, value_of
 from playground.analysis.thought.samples import sample_of
 from playground.analysis.thought.steps import reasoning_ranges, steps_of
 from playground.lanes import lead_lane
@@ -104,28 +104,33 @@ def summarise(trace: Trace, lane: Lane | None = None) -> Summary | None:
         if early := answers.get(point.token):
             cut_off = early.finish_reason == "length"
             points[place] = Point(point.token, early.budget, early.answer, cut_off, value_of(early.answer, cut_off))
-    groups, (own_group, *places) = grouped([sample.value, *(point.value for point in points)])
-    points = [replace(point, group=place) for point, place in zip(points, places, strict=True)]
+    own, *values = told_apart([sample.value, *(point.value for point in points)])
+    groups, (own_group, *places) = grouped([own, *values])
+    points = [
+        replace(point, value=value, group=place) for point, value, place in zip(points, values, places, strict=True)
+    ]
 
     thought_end = max((span.end for span in lane.spans if span.role == "reasoning"), default=0)
     length = max(bisect_right(TokenIndex(trace.tokens or ()).ends, thought_end), settling.cuts[-1])
     tried = [point for point in points if point.answer is not None]
-    settles_at, sentence = _verdict(tried, own_group, length, settling.cuts[-1])
+    # After Continue, the thought ends later than its last point.
+    end = length if _went_on(trace, settling.cuts[-1], length) else settling.cuts[-1]
+    settles_at, sentence = _verdict(tried, own_group, length, end)
     notes = _notes(trace, settling, tried, length)
     if sample.value is None and any(point.value for point in tried):
         lack = "answer has no final value" if sample.answer else "thought ended with no answer"
         notes.insert(0, f"The trace's own {lack}, so the early answers are compared with the last of them.")
-    return Summary(points, groups, sample.value, own_group, length, settles_at, sentence, notes)
+    return Summary(points, groups, own, own_group, length, settles_at, sentence, notes)
 
 
-def _verdict(tried: list[Point], own_group: int | None, length: int, last_cut: int) -> tuple[int | None, str]:
-    """An answer has settled at a point if that point gave it, and so did every later one that was run."""
+def _verdict(tried: list[Point], own_group: int | None, length: int, end: int) -> tuple[int | None, str]:
+    """An answer has settled at a point if that point gave it, and so did every later one, up to the thought's `end`."""
     if not tried:
         return None, "No early answer has come yet."
     if not any(point.value for point in tried):
         return None, "The early answers have no final value to compare, so read their texts."
     last = tried[-1]
-    if last.token < last_cut:
+    if last.token < end:
         had = "this answer" if last.group == own_group else "an answer" if own_group is None else "another answer"
         had = had if last.value else "no final value"
         return None, f"It had {had} at token {last.token:,} of {length:,}, the latest point tried so far."

@@ -1,0 +1,93 @@
+"""Whether two formulas are the same, as math-verify judges it.
+
+It runs in a process of its own, which starts when first needed. A formula such as 9^9^9^9 would otherwise hold the
+interpreter for ever, and math-verify's own time limit works neither off the main thread nor on Windows.
+"""
+
+import atexit
+import json
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+FORMULA_SECONDS = 5.0  # for one pair
+COMPARING_SECONDS = 10.0  # for one set of answers
+_WORKER = Path(__file__).with_name("formula_worker.py")
+_REMEMBERED_PAIRS = 100_000
+
+
+class _Judge:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self.verdicts: dict[tuple[str, str], bool] = {}
+
+    def ask(self, pair: tuple[str, str]) -> float:
+        """Adds to `verdicts`. Gives the seconds that it took, less those spent waiting for the process."""
+        with self._lock:
+            reply = self._exchange(json.dumps(pair).encode())
+            is_same, seconds = json.loads(reply) if reply else (False, FORMULA_SECONDS)
+            if len(self.verdicts) >= _REMEMBERED_PAIRS:
+                self.verdicts.clear()
+            self.verdicts[pair] = is_same
+            return float(seconds)
+
+    def _exchange(self, question: bytes) -> bytes:
+        """Empty where the process ran out of time, and so ended itself."""
+        reply = b""
+        try:
+            if self._process is None or self._process.poll() is not None:
+                self._start()
+            assert self._process and self._process.stdin and self._process.stdout
+            with suppress(OSError):
+                self._process.stdin.write(question + b"\n")
+                reply = self._process.stdout.readline()
+            return reply
+        finally:
+            if not reply:  # after an interrupt too, a late reply must not answer the next question
+                self.stop()
+
+    def _start(self) -> None:
+        self.stop()
+        # -c puts the working folder first on the path, where a user's file could pass for a module.
+        launch = (
+            "import runpy, sys; sys.path[:] = filter(None, sys.path); runpy.run_path(sys.argv[1], None, '__main__')"
+        )
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", launch, str(_WORKER), str(FORMULA_SECONDS)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            start_new_session=True,
+        )
+        assert self._process.stdout
+        if not self._process.stdout.readline():
+            raise ValueError("math-verify, which compares answers, did not start. Run `pip install math-verify`.")
+
+    def stop(self) -> None:
+        if process := self._process:
+            self._process = None
+            with process:  # which closes its pipes
+                process.kill()
+
+
+_judge = _Judge()
+atexit.register(_judge.stop)
+
+
+class FormulaComparer:
+    """For one set of answers. Once their time is spent, formulas that are written differently count as different."""
+
+    def __init__(self) -> None:
+        self._seconds_left = COMPARING_SECONDS
+
+    def are_same(self, one: str, other: str) -> bool:
+        if one == other:
+            return True
+        pair = (min(one, other), max(one, other))
+        if pair not in _judge.verdicts and self._seconds_left > 0:
+            self._seconds_left -= _judge.ask(pair)
+        return _judge.verdicts.get(pair, False)

@@ -52,7 +52,10 @@ def _lead_format(trace: Trace, settings: Settings, profile: Profile) -> Format:
     if format := find_parser(name, trace).stream_format:
         return format
     if settings.thinking_budget is not None or settings.json_schema or settings.stop_scope == "answer":
-        raise ValueError(f"{name} reads finished traces, and cannot steer one. Let a built-in parser lead.")
+        raise ValueError(
+            f"{name} reads an output only once it is finished, so it cannot steer a budget, a schema or a stop in the "
+            f"answer. Choose a built-in parser as the first, such as {profile.parser}."
+        )
     return find_format(profile.parser)
 
 
@@ -75,4 +78,8 @@ def _check_budget(settings: Settings, format: Format, limit: int) -> None:
             "Lower the budget or raise the limit."
         )
     if not format.exit_text:
-        raise ValueError(f"A thinking budget needs a way out of reasoning, which the parser {format.name!r} lacks.")
+        raise ValueError(
+            "A thinking budget forces a way out of reasoning, such as </think>, and this run is read with "
+            f"{format.name!r}, a parser that has no such marker. If the model does not think, remove the budget. "
+            "If it does, choose its parser."
+        )

@@ -1,10 +1,12 @@
 """The trace that a job begins with: its prompt, and for a branch the tokens that it keeps."""
 
+import json
 import re
 import secrets
 
 from playground import limits
 from playground.analysis.quoting import without_folders
+from playground.generation.controls.schema import read_schema
 from playground.generation.job import Job
 from playground.generation.turns import Message, for_template
 from playground.lanes import find_parser, resolve_parser
@@ -63,7 +65,23 @@ def _render(job: Job, trace: Trace, profile: Profile) -> str:
         raise ValueError("There is no message to answer.")
     if job.settings.thinking is False and profile.switch is None:
         _refuse_thinking_off(trace, profile)
-    return profile.render(_fitted(job.messages, trace, profile), job.settings.thinking, job.tools)
+    messages = _asking_for(job.settings.json_schema, job.messages)
+    return profile.render(_fitted(messages, trace, profile), job.settings.thinking, job.tools)
+
+
+def _asking_for(schema: str | None, messages: list[Message]) -> list[Message]:
+    """A model that is held to a schema unawares plans prose, and then fills the JSON with whitespace or nonsense.
+
+    The request opens the user's last message, since a system message would displace the template's own.
+    """
+    places = [place for place, message in enumerate(messages) if message.get("role") == "user"]
+    if schema is None or not places:
+        return messages
+    request = f"Answer in JSON that fits this schema:\n{json.dumps(read_schema(schema), ensure_ascii=False)}\n\n"
+    last = messages[places[-1]]
+    content = last.get("content") or ""
+    content = [{"type": "text", "text": request}, *content] if isinstance(content, list) else f"{request}{content}"
+    return [*messages[: places[-1]], last | {"content": content}, *messages[places[-1] + 1 :]]
 
 
 def _refuse_thinking_off(trace: Trace, profile: Profile) -> None:

@@ -1,16 +1,17 @@
 import json
+import re
 
 import jsonschema
 import pytest
 
 from playground import parse
 from playground.generation.controls.transcript import Transcript
-from playground.generation.job import branch_job
+from playground.generation.job import branch_job, next_turn_job
 from playground.generation.prepare import prepare
 from playground.models.profile import load_profile
 from playground.parsing.reader import Reader
 from tests.support.running import advance, ask, finish, job_for, runtime_for, scripted
-from tests.support.tiny_models import JSON_ANSWER, JSON_QUESTION, JSON_REASONING, REASONING
+from tests.support.tiny_models import JSON_ANSWER, JSON_QUESTION, JSON_REASONING, REASONING, tiny_model
 
 SUM = {"type": "object", "properties": {"sum": {"enum": [4, 5]}}, "required": ["sum"], "additionalProperties": False}
 SCHEMAS = [
@@ -30,9 +31,10 @@ def validate(text, schema=SUM):
 @pytest.mark.parametrize("schema", SCHEMAS)
 @pytest.mark.parametrize("family", ["qwen3", "gpt_oss", "hunyuan"])
 def test_every_seeded_answer_finishes_and_validates(family, schema):
+    taught = load_profile(tiny_model(family)).render(job_for(family).messages)  # it has never read a schema
     for seed, budget in enumerate([None, 0, 0, 1, 1, 2, 3]):
         values = {"temperature": 1, "seed": seed, "thinking_budget": budget, "max_new_tokens": 300}
-        trace = ask(family, json_schema=json.dumps(schema), **values)
+        trace = ask(family, raw_prompt=taught, json_schema=json.dumps(schema), **values)
         split = parse(trace)
         assert (trace.finish_reason, trace.grammar_start) == ("stop", split.content_start)
         assert split.reasoning == REASONING or budget is not None
@@ -83,6 +85,44 @@ def test_a_candidate_is_tried_after_the_text_that_may_be_a_marker(held, token, a
     for written in profile.vocabulary.encode(f"\n{held}"):
         transcript.append(written.id)
     assert transcript.would_answer(profile.vocabulary.encode(token)[0].id) is answers
+
+
+def test_the_prompt_tells_the_model_the_schema_once():
+    wrapped = json.dumps({"type": "json_schema", "json_schema": {"name": "sum", "schema": SUM}})
+    first = ask("qwen3", "Add.", json_schema=wrapped, max_new_tokens=300)
+    assert f"user\nAnswer in JSON that fits this schema:\n{SUM_TEXT}\n\nAdd.<|im_end|>" in first.prompt
+    assert first.messages == [{"role": "user", "content": "Add."}]
+    second = finish(next_turn_job(first, "Again.", precision="fp32"))
+    assert second.prompt.count(SUM_TEXT) == 1 and f"{SUM_TEXT}\n\nAgain." in second.prompt
+    assert ask("qwen3", raw_prompt="Add.", json_schema=SUM_TEXT, max_new_tokens=1).prompt == "Add."
+
+
+@pytest.mark.parametrize("padding", [" ", "\n", "\n\n", " \n"])
+def test_a_model_cannot_pad_the_json(padding):
+    trace = scripted("qwen3", "{" + f"¦{padding}" * 20, json_schema=SUM_TEXT)
+    answer = parse(trace).answer
+    validate(answer)
+    assert not re.search(r"\s\n|[^\s] {3}", answer)
+
+
+def test_indented_json_fits():
+    wish = json.dumps({"a": {"b": [1, {"c": None}]}}, indent=4)
+    assert parse(scripted("qwen3", wish, json_schema='{"type": "object"}')).answer == wish
+
+
+@pytest.mark.parametrize(
+    "schema, cause",
+    [
+        ({"type": "string", "pattern": "(a"}, "in the pattern `(a`: unclosed group."),
+        ({"type": "string", "pattern": "(?=a)b"}, "look-ahead"),
+        ({"type": "array", "uniqueItems": True}, '"uniqueItems" cannot be checked'),
+        ({"$ref": "#/$defs/sum"}, "the $ref #/$defs/sum leads nowhere"),
+        ({"oneOf": [{"type": "integer"}, {"type": "number"}]}, "Write anyOf instead"),
+    ],
+)
+def test_a_schema_that_cannot_be_enforced_is_refused_with_its_cause(schema, cause):
+    with pytest.raises(ValueError, match=re.escape(cause)):
+        ask("qwen3", json_schema=json.dumps(schema))
 
 
 def test_a_tool_call_is_left_free():

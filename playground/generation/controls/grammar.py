@@ -1,6 +1,7 @@
 """Structured output: a JSON schema, enforced from where the lead parser says that content starts."""
 
 import json
+import re
 from functools import lru_cache
 
 from llguidance import LLMatcher, LLTokenizer
@@ -10,13 +11,20 @@ from playground.generation.controls.transcript import Transcript
 from playground.generation.prompt import encode_continuation
 from playground.generation.settings import Settings
 from playground.generation.turns import whole_turn
+from playground.hub import first_line
 from playground.models.profile import Profile
 from playground.parsing.lane import Split
 from playground.trace import Trace, text_of
 
-# Whitespace is bounded, or a model that would rather write prose can pad the JSON for ever.
-_OPTIONS = {"x-guidance": {"whitespace_pattern": r"[ \n\t]{1,32}"}}
+# Whitespace is bounded, or a model that would rather write prose pads the JSON instead. Indentation still fits.
+_OPTIONS = {"x-guidance": {"whitespace_pattern": r" {1,2}|\n[ \t]{0,24}"}}
 _AFTER_BLANK_LINE = "start: /[ \\n]{1,2}/? value\nvalue: %json "
+_REWORDINGS = {
+    r"regex parse error: (.*) error: (.*)": r"in the pattern `\1`: \2",
+    r"Unimplemented keys: \[(.*)\]": r"\1 cannot be checked while the answer is being written. Leave that out",
+    r"Pointer '(.*)' does not exist": r"the $ref #\1 leads nowhere",
+    r"oneOf constraints are not supported.*": "its oneOf has choices that overlap. Write anyOf instead",
+}
 
 
 def compile_schema(text: str) -> str:
@@ -27,8 +35,16 @@ def compile_schema(text: str) -> str:
     except ValueError as error:
         fault = str(error)
     if fault:
-        raise ValueError(f"The JSON schema cannot be enforced: {fault.splitlines()[0][:300]}.")
+        raise ValueError(f"The JSON schema cannot be enforced: {_in_plain_words(fault)}.")
     return _AFTER_BLANK_LINE + source
+
+
+def _in_plain_words(fault: str) -> str:
+    said = first_line(fault)
+    for theirs, ours in _REWORDINGS.items():
+        if found := re.fullmatch(theirs, said):
+            return found.expand(ours)
+    return said
 
 
 class Grammar:
@@ -67,7 +83,7 @@ class Grammar:
             return None
         allowed = self._matcher.compute_logit_bias()
         if self._matcher.is_error():
-            raise ValueError(f"The JSON schema cannot be enforced here: {self._matcher.get_error().splitlines()[0]}.")
+            raise ValueError(f"The JSON schema cannot be enforced here: {first_line(self._matcher.get_error())}.")
         return allowed
 
     def accept(self, token_id: int) -> None:

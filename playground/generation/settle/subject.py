@@ -35,7 +35,10 @@ def subject_of(job: Job, profile: Profile) -> Trace:
     if own_format and (parser != trace.parser or not format.exit_text or (trace.tokens and not is_foreign)):
         format = own_format
     if not format.exit_text:
-        raise ValueError(f"{profile.name} has no way out of reasoning that we know. Choose a model that reasons.")
+        raise ValueError(
+            f"An early answer needs a marker that ends the thought, such as </think>, and {profile.name} has none that "
+            "we know. Choose a model that reasons."
+        )
     settings = job.settings.updated(parser=format.name, thinking=True)
     copy, thought = begin_trace(replace(job, settings=settings, parent=None), profile), thought_of(trace, parser)
     if trace.tokens and not is_foreign and _reads_alike(format, replace(copy, tokens=trace.tokens), thought):

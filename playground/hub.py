@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from playground.gguf_models.folder import gguf_model
 from playground.gguf_models.source import find_source, ollama_name
+from playground.trace.local_models import refuse_alias
 from playground.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ _PAGE = re.compile(
 def model_name(model: str) -> str:
     """A model as people paste it: with spaces around it, with `~`, or as the address of its page."""
     name = os.path.expanduser(model.strip())
+    refuse_alias(name)
     if tagged := ollama_name(name):
         return tagged
     if (page := _PAGE.fullmatch(name)) and not os.path.exists(name):
@@ -109,10 +111,14 @@ def _explain(model: str, error: BaseException) -> str:
     return f"The download of {model} was cut off ({type(error).__name__}). Try again: finished files are kept."
 
 
-def first_line(error: BaseException) -> str:
-    """What a library said, cut down to fit in a message of one line."""
-    line = next(iter(str(error).strip().splitlines()), type(error).__name__)
-    return "".join(filter(str.isprintable, line[:200])).rstrip(".: ")
+def first_line(error: BaseException | str) -> str:
+    """What a library said, cut down to one line. A first line that ends in a colon only announces the cause."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip(" \t^~")]  # less those that underline
+    if not lines:
+        return type(error).__name__
+    kept = lines if lines[0].endswith(":") else lines[:1]
+    said = " ".join(line if len(line) <= 200 else f"{line[:200]}…" for line in kept)
+    return "".join(filter(str.isprintable, said[:400])).rstrip(".: ")
 
 
 def model_json(model: str, filename: str) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from playground.trace import Token, Trace, text_of
+from playground.trace.local_models import note_model
 from playground.trace.record import REPLACEMENT
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ class Vocabulary:
             tokenizer.no_padding()
         self.tokenizer = tokenizer
         self.name = name
+        if name:
+            note_model(name)
         self.end_of_turn = list(end_of_turn)
         added = tokenizer.get_added_tokens_decoder()
         self.added_tokens: dict[str, int] = {token.content: token_id for token_id, token in added.items()}

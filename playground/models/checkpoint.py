@@ -11,7 +11,7 @@ from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, try_to_
 from tqdm import tqdm  # type: ignore[import-untyped]
 
 from playground.gguf_models.folder import GgufModel, gguf_model
-from playground.hub import model_file, model_json, raise_unless_absent
+from playground.hub import model_file, model_json, model_name, raise_unless_absent
 from playground.models.progress import Progress, Report, in_bytes
 
 _WHOLE = "model.safetensors"
@@ -26,6 +26,7 @@ class Shard(NamedTuple):
 
 def list_shards(model: str) -> list[Shard]:
     """Asks the Hub only about those that are not on disk. A GGUF file counts at its size once unpacked."""
+    model = model_name(model)
     if gguf := gguf_model(model):
         return [Shard(_WHOLE, gguf.weights_size(), on_disk=True)]
     index = {} if _path_on_disk(model, _WHOLE) else model_json(model, _INDEX)

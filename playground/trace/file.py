@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from playground.trace.local_models import alias_of
 from playground.trace.saved_reply import saved_reply
 from playground.trace.trace_set import Member
 
@@ -51,5 +52,8 @@ def _entry(trace: Member) -> dict[str, Any]:
     # A run that is still going may have timed a token that it has not yet recorded.
     if len(data.get("token_seconds", ())) != len(data.get("tokens") or data.get("undecoded_ids") or ()):
         data.pop("token_seconds", None)
+    for holder, field in (data, "model"), (data, "tokenizer"), (data.get("settling", {}), "model"):
+        if holder.get(field):
+            holder[field] = alias_of(holder[field])
     place = vars(trace.trace_set.links[trace.index]) | {"lanes": trace.trace_set.saved_lanes.get(trace.index)}
     return data | {field: value for field, value in place.items() if value is not None}

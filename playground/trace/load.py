@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from playground import limits
 from playground.trace.file import VERSION
+from playground.trace.local_models import path_of
 from playground.trace.record import Trace, text_of
 from playground.trace.saved_reply import contradictions_in
 from playground.trace.trace_set import TraceSet
@@ -60,10 +61,18 @@ def load_trace(data: dict[str, Any]) -> Trace:
     for number, (trace, place) in enumerate(zip(traces, contents.traces, strict=True)):
         if fault := next(_contradictions(trace, place, trace_set.traces), None):
             raise ValueError(f"The trace file is damaged at traces.{number}.{fault}.")
+        _find_local_models(trace)
         trace_set.add(trace, parent=None if place.parent is None else traces[place.parent], fork=place.fork)
         if place.lanes:
             trace_set.saved_lanes[number] = place.lanes
     return traces[contents.selected]
+
+
+def _find_local_models(trace: Trace) -> None:
+    trace.model = trace.model and path_of(trace.model)
+    trace.tokenizer = trace.tokenizer and path_of(trace.tokenizer)
+    if trace.settling:
+        trace.settling.model = path_of(trace.settling.model)
 
 
 def _contradictions(trace: Trace, place: _Place, earlier: list[Trace]) -> Iterator[str]:

@@ -10,6 +10,7 @@ from playground.analysis.quoting import without_folders
 from playground.analysis.sweeps.row import SweepRow
 from playground.engines import drivers
 from playground.engines.parser import EngineParser
+from playground.gguf_models.source import ollama_name
 from playground.parsing.calls.pairing import identity
 from playground.parsing.lane import CallFault
 from playground.parsing.matching import squeeze
@@ -69,14 +70,14 @@ _POLICY = """def test_the_split_is_what_the_model_meant():
 def pytest_for(trace: Trace, name: str, chunks: Chunks, reason: str) -> str:
     parser = EngineParser(name, trace)
     row, folder = SweepRow(parser), os.path.expanduser(trace.tokenizer or "")
-    in_folder = os.path.isdir(folder)
-    # Nobody else has this folder, so the file carries a stand-in if that shows the same, or else the model's name.
+    is_local = os.path.exists(folder) or ollama_name(folder) is not None
+    # Nobody else has this model, so the file carries a stand-in if that shows the same, or else the model's name.
     portable = EngineParser(name, replace(trace, tokenizer=None))
-    if in_folder and SweepRow(portable).cell(chunks) == row.cell(chunks):
+    if is_local and SweepRow(portable).cell(chunks) == row.cell(chunks):
         parser, row = portable, SweepRow(portable)
     spec = parser.tokenizer.spec
     if isinstance(spec, str):
-        spec = without_folders(os.path.abspath(folder)) if in_folder else trace.tokenizer or ""
+        spec = without_folders(os.path.abspath(folder)) if is_local else trace.tokenizer or ""
     test, expected = _assertion(row, chunks)
     constants: dict[str, object] = {
         "seen_in": parser.version,

@@ -33,7 +33,8 @@ Parser = Annotated[
     typer.Option("--parser", metavar="NAME", help="A parser's name or a format file. By default, the one that fits."),
 ]
 Tokenizer = Annotated[
-    str | None, typer.Option("--tokenizer", metavar="MODEL", help="A Hub ID or a folder, to read or make token IDs.")
+    str | None,
+    typer.Option("--tokenizer", metavar="MODEL", help="A Hub ID, folder, GGUF file or Ollama name, for token IDs."),
 ]
 Prompt = Annotated[
     Path | None, typer.Option("--prompt", metavar="FILE", help="The rendered prompt, which sets the start state.")

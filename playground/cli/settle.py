@@ -36,7 +36,7 @@ def settle(
     given: Input,
     context: typer.Context,
     points: Annotated[int, typer.Option(help="The most steps to cut at.", metavar="N")] = limits.SETTLE_POINTS,
-    model: Annotated[str | None, _option("A Hub ID, a folder or a served name. By default, the trace's own.")] = None,
+    model: Annotated[str | None, _option("Named as for `generate`. By default, the trace's own.")] = None,
     url: Url = None,
     key: Key = None,
     message: Annotated[str | None, _option("The question, for a trace that has no prompt.")] = None,

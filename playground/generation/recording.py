@@ -5,6 +5,7 @@ from dataclasses import replace
 from playground import limits
 from playground.generation.request import Finish, Row, Step, Steps
 from playground.trace import Trace
+from playground.trace.local_models import without_paths
 
 
 class Recording:
@@ -47,7 +48,8 @@ class Recording:
     def end(self, finish: Finish) -> None:
         is_changed = self.written or self.trace is self._row.trace or finish.reason == "stop"
         if is_changed and not self.ended:
-            self.trace.finish_reason, self.trace.stop_reason, self.trace.error = finish
+            self.trace.finish_reason, self.trace.stop_reason, error = finish
+            self.trace.error = error and without_paths(error)
             # Short of the row's limit, only a server's context ends an output for its length.
             is_short = len(self._tokens) < self._row.limit
             self.trace.context_full = finish.reason == "length" and (is_short or self._row.fills_context)

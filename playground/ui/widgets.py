@@ -16,7 +16,7 @@ def plain_text(value: str = "", **settings: Any) -> gr.HTML:
 
 
 def model_picker(options: Options, label: str, value: str | None, *, bare: bool = True) -> gr.Dropdown:
-    """Any Hub ID or folder can be typed in, unless the app is public."""
+    """Any model's name or path can be typed in, unless the app is public."""
     choices = [("none", "")] * (not value) + [(model, model) for model in options.models]
     classes = ["model"] if bare else []
     if not options.public:

@@ -9,10 +9,12 @@ import pytest
 from playground import read_trace
 from playground.analysis.summary import markdown_summary
 from playground.cli import main
+from playground.generation.controls.steering import Steering
 from playground.trace import local_models
 from playground.view.export import export_html
 from playground.view.state import View
-from tests.support.tiny_models import ANSWER, QUESTION, tiny_model
+from tests.support.gguf_files import Types, add_to_ollama, write_gguf
+from tests.support.tiny_models import ANSWER, QUESTION, REASONING, tiny_model
 
 GREEDY = ["--temperature", "0", "--precision", "fp32"]
 
@@ -40,6 +42,39 @@ def folder(tmp_path):
     link.parent.mkdir()
     link.symlink_to(tiny_model("qwen3"))
     return link
+
+
+def test_a_gguf_file_runs_as_its_original_by_path_and_by_ollamas_name(command, folder, tmp_path):
+    file = write_gguf(folder, folder.with_name("tiny.gguf"), quantised=Types.Q8_0)
+    add_to_ollama(tmp_path / "ollama", "registry.ollama.ai/library/tiny/1b", file)
+
+    def result(model, *options):
+        found = json.loads(command("generate", QUESTION, "--model", model, "--temperature", "0", "--json", *options)[1])
+        keys = ("prompt_ids", "output_ids", "boundaries", "reasoning", "answer", "parser", "finish_reason")
+        return {key: found[key] for key in keys}
+
+    original = result(folder)
+    assert (original["reasoning"], original["answer"], original["finish_reason"]) == (REASONING, ANSWER, "stop")
+    assert result(file, "--out", "trace.json") == original
+    assert result("tiny:1b", "--precision", "int8") == original
+    assert "private-home" not in Path("trace.json").read_text()
+    assert ANSWER in command("generate", "--continue", "trace.json", "--branch-at", "3")[1]
+
+
+def test_an_error_that_names_the_model_is_recorded_without_its_path(command, folder, monkeypatch):
+    write = Steering.write
+    written = []
+
+    def fail_soon(steering, choice):
+        written.append(choice)
+        if len(written) > 3:
+            raise ValueError(f"{folder} has gone.")
+        return write(steering, choice)
+
+    monkeypatch.setattr(Steering, "write", fail_soon)
+    command("generate", QUESTION, "--model", folder, *GREEDY, "--out", "trace.json")
+    error = read_trace(Path("trace.json")).error
+    assert "tiny has gone" in error and "private-home" not in error
 
 
 def test_shared_files_lack_the_path_and_ones_own_still_go_on(command, folder, tmp_path):

@@ -17,6 +17,7 @@ from playground.hub import first_line
 from playground.models.checkpoint import weights_source
 from playground.models.cpu.conversion import quantise
 from playground.models.cpu.packing import gains_from_packing, pack
+from playground.models.cpu.pages import use_huge_pages
 from playground.models.cpu.store import RoundedStore
 from playground.models.dtype_lock import TORCH_DEFAULTS
 from playground.models.estimate import FLOAT_TYPES, QUANTISED_BYTES, CacheRoom, Footprint, footprint_of
@@ -24,6 +25,8 @@ from playground.models.memory import is_out_of_memory, release_memory
 from playground.models.plan import LoadPlan, is_mxfp4
 from playground.models.profile import Profile, auto_class
 from playground.models.progress import Progress, Report, in_bytes
+
+_LARGE_BYTES = 400_000_000  # a smaller model waits on Python, and not on memory
 
 # In int8 it warns of a cast at every layer of every token.
 logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
@@ -133,6 +136,8 @@ def _suit_cpu(model: Any, plan: LoadPlan, footprint: Footprint, source: str, rep
         quantise(model, paths, plan.precision, plan.dtype, store, report, f"Preparing {name} in {plan.precision}")
     elif plan.precision == "bf16" and gains_from_packing():
         pack(model, name, report)
+    if plan.weight_bytes > _LARGE_BYTES:
+        use_huge_pages()
     for layer in model.modules():
         # With native bf16, bitsandbytes repacks each 4-bit layer, and fails on one that does not fill its blocks.
         if getattr(layer, "support_avx512bf16_for_cpu", False):

@@ -1,8 +1,5 @@
 """Putting quantised layers into a model whose weights are still only mapped from its checkpoint."""
 
-import ctypes
-import mmap
-import sys
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
@@ -12,13 +9,13 @@ import torch
 from torch import nn
 from transformers.pytorch_utils import Conv1D
 
+from playground.models.cpu.pages import page_out
 from playground.models.cpu.quantised import Int4Linear, Int8Linear, QuantisedLinear, Rounded
 from playground.models.cpu.store import RoundedStore
 from playground.models.joining import Joint, joined_bias, sibling_groups
 from playground.models.progress import Progress, Report
 
 _MOST_THREADS = 4  # each holds a few copies of a layer while it works
-_MADV_PAGEOUT = 21
 
 Work = TypeVar("Work")
 
@@ -91,15 +88,8 @@ class Share(nn.Module):
 def _round(kind: type[Int8Linear | Int4Linear], weights: list[torch.Tensor]) -> Rounded:
     rounded = kind.rounded(weights[0] if len(weights) == 1 else torch.cat(weights))
     for weight in weights:
-        _page_out(weight)
+        page_out(weight)
     return rounded
-
-
-def _page_out(tensor: torch.Tensor) -> None:
-    """Pages read from a mapped checkpoint stay in the process until memory runs short. This lets them go now."""
-    if sys.platform == "linux":
-        start = tensor.data_ptr() - tensor.data_ptr() % mmap.PAGESIZE
-        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(tensor.nbytes), _MADV_PAGEOUT)
 
 
 def _compute_in(model: nn.Module, dtype: torch.dtype) -> None:

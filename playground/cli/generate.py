@@ -37,7 +37,7 @@ def generate(
     model: Annotated[str | None, _option(None, _MODEL_HELP)] = None,
     url: Url = None,
     key: Key = None,
-    precision: Annotated[Precision, _option(None, "By default, the best that fits.")] = "auto",
+    precision: Annotated[Precision, _option(None, "By default, a trace's own, or else the best that fits.")] = "auto",
     trust_remote_code: Annotated[bool, _option(None, "Run the model's own code.", "--trust-remote-code")] = False,
     parser: Parser = None,
     out: Annotated[Path | None, _option(None, "Save the trace, after Ctrl-C too.", metavar="FILE")] = None,

@@ -42,7 +42,7 @@ def settle(
     message: Annotated[str | None, _option("The question, for a trace that has no prompt.")] = None,
     cue: Annotated[str | None, _option("Force each answer to begin so. By default, only long answers get one.")] = None,
     answer_tokens: Annotated[int | None, _option("The token limit of each answer.", metavar="N")] = None,
-    precision: Annotated[Precision, _option("By default, the best that fits.")] = "auto",
+    precision: Annotated[Precision, _option("By default, a trace's own, or else the best that fits.")] = "auto",
     trust_remote_code: Annotated[bool, _option("Run the model's own code.", "--trust-remote-code")] = False,
     parser: Parser = None,
     out: Annotated[Path | None, _option("Save the trace with the answers, after Ctrl-C too.", metavar="FILE")] = None,

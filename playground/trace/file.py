@@ -19,7 +19,7 @@ _ADDED_IN = {
     4: ("unread", "protocol"),
     5: ("token_total",),
     6: ("settling",),
-    7: ("context_full", "prompt_total", "pieces"),
+    7: ("context_full", "prompt_total", "pieces", "precision"),
 }
 _SINCE_VERSION = {field: version for version, fields in _ADDED_IN.items() for field in fields}
 
@@ -39,7 +39,7 @@ def dump_trace(selected: Member, lanes: Sequence[str] = (), formats: Sequence[di
     if formats:
         entry["formats"] = list({data["name"]: data for data in [*entry.get("formats", ()), *formats]}.values())
     # The lowest version that holds these fields, so that as many releases as possible open the file.
-    fields = (field for entry in entries for field in (*entry, *entry.get("server", ())))
+    fields = (field for entry in entries for field in (*entry, *entry.get("server", ()), *entry.get("settling", ())))
     version = max((_SINCE_VERSION.get(field, 1) for field in fields), default=1)
     contents = {"kind": KIND, "version": version, "selected": selected.index, "traces": entries}
     return json.dumps(contents, separators=(",", ":")) + "\n"

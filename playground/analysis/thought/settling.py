@@ -187,6 +187,7 @@ def branch_at(trace: Trace, token: int) -> Trace:
     branch = Trace(
         origin="recorded" if trace.origin == "recorded" else "generated",
         model=settling.model,
+        precision=settling.precision,
         parser=trace.parser,
         settings=settling.settings | {"thinking_budget": early.budget},
         tokens=tokens,

@@ -1,5 +1,7 @@
 """The Server tab: send a question or a whole request to a server, or probe it."""
 
+from typing import Any
+
 import gradio as gr
 
 from playground.service.backend import Backend
@@ -34,7 +36,7 @@ def server_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
     with gr.Accordion("Request", open=False, elem_classes="fold") as fold:
         plain_text("These are for a question. A whole request is sent as it is.", elem_classes="hint")
         with gr.Row():
-            fields = {
+            fields: dict[str, Any] = {
                 "system": gr.Textbox(label="System message", elem_classes="wide"),
                 "temperature": number_box("temperature", "server's default"),
                 "max_new_tokens": number_box("max_tokens", "server's default"),

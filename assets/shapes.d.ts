@@ -218,6 +218,7 @@ interface Values {
   speed?: number | null;
   progress?: { text: string; share: number | null } | null;
   table?: TableState | null;
+  columnQuestion?: { text: string; columns: string[] };
   probe?: ProbeState | null;
   hasEarlierRun?: boolean;
   savedRun?: string | null;
@@ -289,6 +290,8 @@ type TableRow = {
 };
 type Bins = { width: number; bins: [rows: number, faulty: number][]; is_open_ended: boolean };
 type TablePage = {
+  columnsRead: string[];
+  columnsOffered: string[];
   name: string;
   unit: "line" | "item" | "row";
   lengthUnit: "token" | "character";
@@ -351,6 +354,7 @@ interface ServerHost {
   openRow(table: string, row: number): Promise<null>;
   rowText(table: string, row: number): Promise<string | null>;
   readTableWith(table: string, parser: string | null): Promise<null>;
+  readColumn(table: string | null, column: string): Promise<null>;
   keepReading(table: string, wanted: boolean): Promise<null>;
   downloadRows(table: string, query: TableQuery, part: number): Promise<{ text: string | null } | null>;
   replay(): void;

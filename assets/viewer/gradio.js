@@ -87,6 +87,7 @@ export async function start({ element, trigger, props, server, watch, visitor })
     openRow: (table, row) => call("open_row", { table, row }),
     rowText: (table, row) => call("row_text", { table, row }),
     readTableWith: (table, parser) => call("read_table_with", { table, parser }),
+    readColumn: (table, column) => call("read_column", { table, column }),
     keepReading: (table, wanted) => call("keep_reading", { table, wanted }),
     downloadRows: (table, query, part) => call("download_rows", { table, query, part }),
     replay: () => trigger("play"),

@@ -49,6 +49,7 @@ export function Heading(store, host, root) {
     redraw(pace, [activity, speed], () => activity === "model" && ["Running", speed && ` · ${number(speed)} tokens/s`]);
     redraw(notice, [store.values.offline, store.values.notice, store.values.error], ([offline, told, error]) => [
       offline ?? told ?? error,
+      !offline && columnButtons(host, told, store.values.columnQuestion),
       store.values.loggedOut && button("Log in again", () => location.reload()),
       told && !offline && button(null, host.dismiss, { className: "dismiss", ariaLabel: "Dismiss this message" }),
     ]);
@@ -77,6 +78,14 @@ export function Heading(store, host, root) {
     share.disabled = Boolean(growing);
   });
   return h("div.heading", null, messages, h("div.line", null, about, h("div.actions", null, actions)));
+}
+
+// The answers to "which column holds the output?", for as long as the notice asks it.
+/** @param {Host} host */
+function columnButtons(host, notice, question) {
+  if (!question || !notice?.startsWith(question.text)) return null;
+  const buttons = question.columns.map((column) => button(column, () => host.readColumn?.(null, column)));
+  return h("div.columns", { role: "group", ariaLabel: "Output column" }, buttons);
 }
 
 /** @param {Host} host */

@@ -67,7 +67,7 @@ def read_tools(path: Path | None) -> list[dict[str, Any]] | None:
         return None
     from playground.sources.server.pasted_request import tools_in
 
-    return tools_in(open_input(path).verbatim(limits.PASTE_CHARACTERS), str(path))
+    return tools_in(open_input(path).text, str(path))
 
 
 def open_argument(source: str, output_column: str | None = None) -> Opened:

@@ -13,6 +13,7 @@ from playground.analysis.thought.settling import branch_at
 from playground.engines import reload_engines
 from playground.parsing.custom import format_from_json
 from playground.service.backend import Backend
+from playground.service.paste import read_column
 from playground.service.table_actions import TableActions
 from playground.service.visitor.visitor import Visitor
 from playground.trace import Trace
@@ -76,6 +77,13 @@ class Actions(TableActions):
         """Some of a long pane's blocks, with their HTML."""
         blocks = self._screen.data.lists.get(pane, [])[first : first + _RENDERED_BLOCKS]
         return [Block(text, render(text) if html is False else html) for text, html in blocks]
+
+    def read_column(self, table: str | None, column: str) -> None:
+        """Of a table, or with none, of the dataset that was refused for want of an output column."""
+        source = self._visitor.pasted if table is None else self._table(table).source
+        if source is None:
+            raise ValueError("That dataset is no longer open. Open it again.")
+        read_column(self._policy, self._visitor, source, column)
 
     def parser_groups(self) -> list[Json]:
         return parser_groups()

@@ -14,6 +14,7 @@ from typing import BinaryIO, Literal, NamedTuple
 
 from playground import limits
 from playground.parsing.custom import KIND as FORMAT_KIND
+from playground.parsing.format import Format
 from playground.sources.datasets.data_file import DataFile
 from playground.sources.datasets.dataset import Dataset
 from playground.sources.datasets.hub_dataset import Address, open_hub_dataset
@@ -38,7 +39,7 @@ _PASTE = "The paste"
 _SAVED_TRACE = re.compile(rf'[\s\ufeff]*\{{\s*"kind":\s*"{TRACE_KIND}"')
 _JINJA_START = re.compile(r"[\s\ufeff]*\{[{%#]")
 _TEMPLATE_UNREAD = Unread("all", "This is a chat template, and no model's output.")
-_MARKER_FIELDS = {"openers", "closers", "wrappers", "extends"}
+_MARKER_FIELDS = {"openers", "closers", "wrappers"}
 
 
 class Pipe(NamedTuple):
@@ -277,7 +278,9 @@ def _is_format(text: str) -> bool:
         return False
     with suppress(ValueError, RecursionError):
         data = json.loads(text)
-        if "name" in data and (not _MARKER_FIELDS.isdisjoint(data) or isinstance(data.get("messages"), dict)):
+        has_markers = not _MARKER_FIELDS.isdisjoint(data) or isinstance(data.get("messages"), dict)
+        extends_one = "extends" in data and data.keys() <= {"extends", *Format.model_fields}
+        if "name" in data and (has_markers or extends_one):
             return True
     return f'"{FORMAT_KIND}"' in text
 

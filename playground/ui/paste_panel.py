@@ -33,7 +33,7 @@ def paste_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
         with gr.Column(elem_classes="openers"):
             with gr.Row(elem_classes="controls"):
                 read_again = gr.Button("Read")
-                upload = gr.UploadButton("Open a file", elem_id="open-file")
+                upload = gr.UploadButton("Open a file", file_count="multiple", elem_id="open-file")
             dataset = gr.Textbox(
                 label="Hub dataset",
                 placeholder="Hub dataset: owner/name ↵",

@@ -75,3 +75,28 @@ def test_a_stream_s_chunk_edges_show_among_its_tokens(visit):
     visit.unfold("Prompt, model")
     visit.pick("Model, for its tokenizer", str(tokenizer_folder("qwen3")))
     expect(visit.ribbon.locator('.cell[style*="--cuts"] .text')).to_have_text(["<think>", "Four"])
+
+
+def test_files_dropped_together_open_or_are_named(visit):
+    format = '{"name": "brackets", "openers": ["[["], "closers": ["]]"]}'
+    visit.drop("mine.json", format, ("one.txt", "[[Hm.]]One."), ("two.txt", "Two."))
+    expect(visit.about).to_contain_text("one.txt")
+    expect(visit.page.locator("#notice")).to_contain_text("Not opened: two.txt")
+    expect(visit.page.locator("#viewer")).to_contain_text("brackets")
+
+
+def test_the_output_column_is_shown_changed_and_asked_for(visit):
+    row = {"question": "2+2?", "answer": "Four.", "raw_response": "<think>Hm.</think>Five."}
+    visit.drop("rollouts.jsonl", jsonl(row, row))
+    expect(visit.answer).to_have_text("Five.")
+    column = visit.page.get_by_role("combobox", name="Output column")
+    expect(column.locator("option:checked")).to_have_text("raw_response")
+    column.select_option("answer")
+    expect(visit.answer).to_have_text("Four.")
+    expect(column.locator("option:checked")).to_have_text("answer")
+
+    visit.drop("unclear.csv", "question,answer,mine\n2+2?,Four.,Six.\n3+3?,Six.,Ten.\n")
+    expect(visit.page.locator("#notice")).to_contain_text("Which column holds")
+    visit.page.locator("#notice").get_by_role("button", name="mine").click()
+    expect(visit.answer).to_have_text("Six.")
+    expect(visit.page.locator("#notice")).to_be_empty()

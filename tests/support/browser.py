@@ -144,9 +144,14 @@ class Visit:
             self.click("Open a file")
         chooser.value.set_files(path)
 
-    def drop(self, name, text):
-        script = "([name, text]) => { const t = new DataTransfer(); t.items.add(new File([text], name)); return t; }"
-        self.ribbon.dispatch_event("drop", {"dataTransfer": self.page.evaluate_handle(script, [name, text])})
+    def drop(self, name, text, *more):
+        """`more` are the names and texts of files that are dropped with it."""
+        script = """(files) => {
+            const dropped = new DataTransfer();
+            for (const [name, text] of files) dropped.items.add(new File([text], name));
+            return dropped;
+        }"""
+        self.ribbon.dispatch_event("drop", {"dataTransfer": self.page.evaluate_handle(script, [(name, text), *more])})
 
     def add_parser(self, name):
         self.field("Add a parser").select_option(name)

@@ -34,6 +34,7 @@ def panes(traces):
         ("question,response\n2+2?,4\n3+3?,6\n", "document"),  # a model may answer with a table
         (jsonl(logged(1), logged(2)), "rows"),
         (TEMPLATE, "template"),
+        ('{"name": "my-app", "extends": "./base.json", "compilerOptions": {}}', "document"),
         ('{"name": "mine", "openers": ["[["], "closers": ["]]"]}', "format"),
         (json.dumps({"name": "run 1", "messages": [{"role": "user", "content": "?"}]}), "document"),
     ],

@@ -10,9 +10,12 @@ from dataclasses import asdict
 import pytest
 
 from playground import diagnose, parse, read_trace, read_traces
+from playground.analysis.summary import markdown_summary
 from playground.sources.door import open_input
 from playground.sources.redaction import HIDDEN, Redactor
 from playground.trace.file import dump_trace
+from playground.view.export import export_html
+from playground.view.state import View
 from tests.support.cases import load_cases
 from tests.support.responses import chat, chunk, jsonl, sse
 
@@ -84,8 +87,8 @@ def random_key(chance):
     )
 
 
-def outputs_of(source):
-    """The page's HTML and Markdown are made of a trace, its split and its findings."""
+def outputs_of(source, with_html):
+    """A refusal; or the saved traces, splits, findings, warnings, shared files and a table's lines."""
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
         try:
@@ -93,6 +96,9 @@ def outputs_of(source):
         except ValueError as refusal:
             return str(refusal)
     made = [[dump_trace(trace), asdict(parse(trace)), [*map(asdict, diagnose(trace))]] for trace in traces]
+    made.append(markdown_summary(traces[0], [], include_prompt=True))
+    if with_html:
+        made.append(export_html(View(traces[0], [traces[0].parser]), include_prompt=True))
     rows = open_input(source).rows
     return repr([made, [str(each.message) for each in said], rows and list(rows.lines)])
 
@@ -100,6 +106,7 @@ def outputs_of(source):
 @pytest.mark.parametrize("setup", SETUPS)
 def test_a_planted_key_reaches_no_output(setup, tmp_path):
     chance = random.Random(setup)
+    exported = chance.choice(ENDINGS[:4])  # a page is slow to make
     for ending in ENDINGS:
         key = random_key(chance)
         if "://me:" in setup:
@@ -107,7 +114,7 @@ def test_a_planted_key_reaches_no_output(setup, tmp_path):
         paste = chance.choice(FRAMES).format(setup, ending).replace("KEY!", key)
         (tmp_path / "paste.gz").write_bytes(gzip.compress(paste.encode("utf-16")))
         for source in (paste, tmp_path / "paste.gz"):
-            assert key[-7:] not in outputs_of(source), paste
+            assert key[-7:] not in outputs_of(source, with_html=source is paste and ending is exported), paste
 
 
 def test_an_issued_key_is_removed_wherever_it_stands():

@@ -1,4 +1,4 @@
-import { button, download, h, openDialog } from "../dom.js";
+import { button, download, h, openDialog, redraw } from "../dom.js";
 import { ParserSelect } from "../parsers/parser-select.js";
 import { counted, number } from "../text.js";
 import { Histogram, Totals } from "./table-overview.js";
@@ -80,6 +80,11 @@ export function Table(store, host, root) {
     if (table) await host.readTableWith(table.id, chosen || null);
     parser.element.value = store.values.table?.parser ?? ""; // it may have been refused
   });
+  const column = h("select", {
+    ariaLabel: "Output column",
+    onchange: () => table && host.readColumn(table.id, column.value),
+  });
+  const columnLabel = h("label.muted", null, "Output", column);
   const search = h("input", {
     type: "text",
     placeholder: "Search the text",
@@ -113,6 +118,10 @@ export function Table(store, host, root) {
     size.textContent = counted(total, "row") + { reading: " so far", stopped: " read, not all", complete: "" }[status];
     size.ariaBusy = String(status === "reading");
     failure.textContent = shown.failure;
+    columnLabel.hidden = !shown.columnsRead.length;
+    redraw(column, [shown.columnsRead, shown.columnsOffered, table?.id], ([read, offered]) =>
+      columnOptions(read, offered),
+    );
     progress.hidden = stop.hidden = status !== "reading";
     if (share == null) progress.removeAttribute("value");
     else progress.value = share;
@@ -140,7 +149,16 @@ export function Table(store, host, root) {
   const element = h(
     "section.card.table",
     { id: "table", ariaLabel: "Responses", hidden: true },
-    h("header", null, name, size, progress, stop, resume, h("label.actions.muted", null, "Parser", parser.element)),
+    h(
+      "header",
+      null,
+      name,
+      size,
+      progress,
+      stop,
+      resume,
+      h("div.actions", null, columnLabel, h("label.muted", null, "Parser", parser.element)),
+    ),
     failure,
     h("div.overview", null, totals.element, histogram.element),
     h("div.line.tools", null, search, clear, h("div.actions", null, range, back, forth, saveButton)),
@@ -149,11 +167,18 @@ export function Table(store, host, root) {
   return element;
 }
 
+// Several columns that are read together, such as reasoning and its answer, are one option.
+function columnOptions(read, offered) {
+  const taken = read.join(" + ");
+  const others = offered.filter((name) => name !== taken);
+  return [h("option", { value: "", selected: true }, taken), others.map((value) => h("option", { value }, value))];
+}
+
 /** @param {TableQuery} query */
 const isFiltered = ({ mark, search, lengths }) => Boolean(mark || search || lengths);
 
 /** @param {TableQuery} query */
 function downloadName(name, query) {
-  const stem = name.replace(/(\.(jsonl?|ndjson|parquet|gz|log|txt))+$/i, "").replace(/[\s/]+/g, "-");
+  const stem = name.replace(/(\.(jsonl?|ndjson|[ct]sv|parquet|gz|log|txt))+$/i, "").replace(/[\s/]+/g, "-");
   return `${stem}-${query.mark.split(":").at(-1) || (isFiltered(query) ? "filtered" : "all")}.jsonl`;
 }

@@ -7,7 +7,11 @@ const STATES = { sound: "Sound", faulty: "Faulty", unknown: "Unknown" };
 /** @param {Store} store */
 export function Findings(store) {
   const element = h("div.findings", { id: "findings" });
-  const draw = (each) => (each.severity === "warning" ? warning(store, each) : note(store, each));
+  const draw = (each, place, all) => {
+    if (each.severity !== "warning") return note(store, each);
+    // Several broken calls often share one fix, which is then said once.
+    return warning(store, each.fix === all[place - 1]?.fix ? { ...each, fix: "" } : each);
+  };
   store.on("change", () =>
     redraw(element, [store.values.findings ?? [], store.values.verdict, store.values.shown], ([findings, verdict]) => [
       findings.map(draw),

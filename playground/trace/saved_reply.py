@@ -58,7 +58,9 @@ def saved_reply(reply: ServerReply, data: dict[str, Any]) -> dict[str, Any]:
         if joined := _joined(pieces, name):
             data[name] = joined
     if _pieces_of(_Fields.model_validate(data)) != pieces:
-        data["pieces"] = [{key: value for key, value in asdict(piece).items() if value is not None} for piece in pieces]
+        data["pieces"] = [
+            {key: value for key, value in piece._asdict().items() if value is not None} for piece in pieces
+        ]
     return data
 
 

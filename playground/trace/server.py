@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from playground.trace.values import Probability, Whole
 
@@ -29,8 +29,7 @@ PROTOCOL_TITLES = {
 PieceField = Literal["reasoning", "content", "name", "arguments", "input", "call"]
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(NamedTuple):
     """Some text of a reply, as the server sent it."""
 
     field: PieceField

@@ -1,5 +1,6 @@
 """Tool calls, the parser picker and the serve commands on the page. The outputs are constructed."""
 
+import json
 import re
 
 from playwright.sync_api import expect
@@ -54,3 +55,10 @@ def test_a_serve_command_copies(app, visit_at):
     visit.click("Copy the command for vLLM")
     copied = visit.page.evaluate("navigator.clipboard.readText()")
     assert copied.startswith(f"vllm serve {SMOLLM3} ") and copied.endswith("--tool-call-parser hermes")
+
+
+def test_each_broken_call_is_reported_and_their_fix_is_said_once(visit):
+    calls = [{"function": {"name": "tide", "arguments": text}} for text in ('{"port": "Oban"', '{"port": 1}, "a": 3')]
+    visit.paste(json.dumps({"choices": [{"message": {"tool_calls": calls}, "finish_reason": "tool_calls"}]}))
+    expect(visit.findings.get_by_text("malformed-call")).to_have_count(2)
+    expect(visit.findings.get_by_text("Fix:")).to_have_count(1)

@@ -163,5 +163,4 @@ def test_the_verdict_follows_the_paste_and_the_field_is_no_finding(visit):
     expect(visit.about).to_contain_text("trimmed · reasoning in reasoning_content")
     expect(visit.findings).not_to_contain_text("field-name")
     visit.paste("Internal Server Error")
-    expect(visit.findings).to_contain_text("Nothing was checked.")
-    expect(verdict).to_be_hidden()
+    expect(verdict).to_contain_text("Unknown · Nothing was checked.")

@@ -25,6 +25,7 @@ _SYNONYMS = {
 }
 _FULL_CONTEXT = ("model_length", "model_context_window_exceeded")
 _FINISH_REASONS = {name: reason for reason, names in _SYNONYMS.items() for name in [str(reason), *names.split()]}
+_UNCOUNTED = Chunk()
 _DIFFERS = Unread(
     "part",
     "The deltas do not add up to the response that ends the stream: the server's stream differs from its whole, "
@@ -83,7 +84,7 @@ class Reply:
             self._open_calls = {}
         token_count = self.sampled.add(update, self.streamed)
         if pieces or (token_count and not self.trace.finish_reason):
-            self.server.chunks.append(Chunk(token_count or None))
+            self.server.chunks.append(Chunk(token_count) if token_count else _UNCOUNTED)
         self.server.pieces += pieces  # last and at once, since another thread may be reading
         if reason:
             self.trace.finish_reason = reason
@@ -111,7 +112,7 @@ class Reply:
             remarks += ["no ID sent for the token that ended it"] if sampled.missing else []
         elif sampled.ids:
             trace.undecoded_ids = None
-            server.chunks = [Chunk() for _ in server.chunks]
+            server.chunks = [_UNCOUNTED] * len(server.chunks)
             remarks.append("token IDs left out because some are missing")
         raw = sampled.spelled_text() if trace.untokenised_text is None else None
         if raw and server.reasoning.strip() in raw and server.content.strip() in raw:

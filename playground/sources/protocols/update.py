@@ -96,13 +96,14 @@ class Update(_Wire):
 
 def blocks_of(update: Update) -> list[tuple[UpdateField, Any]]:
     """Its text and its calls, as they came. A field that came beside the blocks stands where a message has it."""
-    fields: dict[UpdateField, Any] = {
-        "reasoning": update.reasoning,
-        "content": update.content,
-        "tool_calls": update.tool_calls,
-    }
+    usual: list[tuple[UpdateField, Any]] = [
+        ("reasoning", update.reasoning),
+        ("content", update.content),
+        ("tool_calls", update.tool_calls),
+    ]
     if len(update.order) < 2:
-        return list(fields.items())
+        return usual
+    fields = dict(usual)
     blocks = []
     taken = dict.fromkeys(fields, 0)
     for name, length in update.order:

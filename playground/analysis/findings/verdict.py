@@ -80,7 +80,8 @@ def _doubt_of_the_rest(seen: Evidence, findings: list[Finding]) -> str | None:
     if len(seen.lane.calls) > limits.CHECKED_CALLS:
         return f"only the first {limits.CHECKED_CALLS} calls were checked"
     for call in seen.lane.split.calls:
-        if call.name in seen.schemas and not can_check(call.arguments, seen.schemas[call.name]):
+        schema = seen.schemas.get(call.name or "")
+        if schema and not can_check(call.arguments, schema):
             return "part of a tool's schema could not be checked"
     return None
 

@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from playground.generation.served.runtime import ServedRuntime
 
 _PROMPT, _SAMPLING, _STEERING, _CONTINUING = "Prompt", "Sampling", "Steering", "Continuing a saved trace"
-_MODEL_HELP = f"A Hub ID or a folder; by default, {DEFAULT_MODEL}. With --url, the name that it is served by."
+_MODEL_HELP = (
+    f"A Hub ID, folder, GGUF file or Ollama name; by default, {DEFAULT_MODEL}. With --url, the name it is served by."
+)
 
 
 def _option(panel: str | None, help: str, *names: str, metavar: str | None = None) -> Any:

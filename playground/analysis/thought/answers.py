@@ -256,6 +256,8 @@ def _formula(text: str, how: How) -> Value | None:
     value = _as_text(body, how)
     if latex is None or value is None:
         return None
+    if how != "boxed" and "," in body and not re.search(r"[=({\[]", body):
+        return value  # in a box, a bare list is the solutions. Elsewhere it may be an order, so it stays text.
     return replace(value, text=text, latex=latex, words=_words(last_word) if has_unit else ())
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from playground.generation.job import branch_job
+from playground.generation.job import branch_job, next_turn_job, recorded_settings
 from playground.generation.runtime import Runtime
 from playground.models.loading import LoadedModel
 from playground.models.runners import prefix_cache
@@ -12,6 +12,7 @@ from playground.models.runners.eager import EagerRunner
 from playground.models.runners.runner import Prefix
 from tests.support.running import finish, job_for
 from tests.support.tiny_models import FAMILIES
+from tests.support.vocabularies import SMOLLM2
 
 SYSTEM = {"role": "system", "content": "Be brief, and be kind to everyone who asks. " * 30}
 
@@ -72,6 +73,16 @@ def test_rows_read_in_pieces_get_the_scores_of_one_pass_for_every_kind_of_cache(
             if step == 5 and len(rows) > 1:
                 runner.drop(0)
                 del rows[0]
+
+
+def test_the_next_turn_does_not_read_the_last_answer_again_and_gives_the_same_tokens():
+    runtime = Runtime()
+    first = finish(job_for("qwen3", "Count from 1 to 40.", model=SMOLLM2, max_new_tokens=48), runtime)
+    job = next_turn_job(first, "Go on.", settings=recorded_settings(first).updated(max_new_tokens=4))
+    reused, reply = reused_and_trace(runtime, job)
+    assert len(first.tokens) == 48 and reused >= len(first.prompt_ids) + 47
+    runtime.pool.loaded.scratch.clear()
+    assert finish(job, runtime).output_ids == reply.output_ids
 
 
 def test_prompts_are_cut_at_turns_and_at_the_longest_piece():

@@ -1,7 +1,8 @@
 """Reusing the cache of earlier runs.
 
 A matrix product rounds differently when its shape changes. So a prompt is always read in the same pieces, and only
-whole pieces are reused: a seeded run gives the same IDs whatever ran before it. A branch alone also reuses output.
+whole pieces are reused: a seeded run gives the same IDs whatever ran before it. Only a branch, and the next turn of
+a conversation, also reuse the output that they go on from.
 """
 
 import copy
@@ -55,7 +56,10 @@ class Snapshot(NamedTuple):
         """How many tokens need not be read again. The last always is, for its scores."""
         same = min(len(self.ids), len(ids) - 1)
         same = next((position for position in range(same) if self.ids[position] != ids[position]), same)
-        if edges != self.edges or same < edges[-1]:
+        output = same - self.edges[-1]  # how much of what followed its own prompt is shared
+        is_branch = edges == self.edges and output >= 0
+        is_next_turn = edges[-1] > self.edges[-1] and output >= _SHORTEST_PIECE
+        if not (is_branch or is_next_turn):
             shared = 0
             for ours, theirs in zip(self.edges, edges, strict=False):
                 if ours != theirs or ours > same:

@@ -3,7 +3,7 @@
 import re
 from pathlib import PureWindowsPath
 
-from playground.wording import printable as printable
+from playground.wording import printable
 
 _QUOTED_CHARACTERS = 100
 _HUB_ID = re.compile(r"(?:hf\.co/)?\w[\w.-]*/[\w.:-]+")

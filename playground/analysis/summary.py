@@ -7,11 +7,12 @@ from importlib.metadata import PackageNotFoundError, version
 from playground.analysis.compare import Comparison, compare
 from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.findings.finding import Finding
-from playground.analysis.quoting import code, printable, without_folders
+from playground.analysis.quoting import code, without_folders
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
 from playground.parsing.native import NATIVE
 from playground.trace import Trace
+from playground.wording import printable
 
 # A GitHub comment takes 65,536 characters, which eight lanes of these sizes stay under.
 _TEXT_CHARACTERS = 6_000

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playground.analysis.quoting import printable
 from playground.cli.terminal import show
 from playground.trace import Trace
 from playground.trace.server import ENGINE_TITLES
+from playground.wording import printable
 
 if TYPE_CHECKING:
     from playground.generation.runtime import Runtime

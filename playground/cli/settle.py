@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from playground import limits
-from playground.analysis.quoting import printable
 from playground.analysis.thought.answers import Value
 from playground.analysis.thought.settling import Point, Summary, summarise
 from playground.cli.destination import TraceFile, save_however_it_ends
@@ -20,6 +19,7 @@ from playground.cli.terminal import one_line, show, show_json, styled
 from playground.hub import model_name
 from playground.models.catalogue import Precision
 from playground.trace import Trace
+from playground.wording import printable
 
 if TYPE_CHECKING:
     from playground.generation.run import Run

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import typer
 
-from playground.analysis.quoting import printable
 from playground.analysis.thought.samples import Tally, tally
 from playground.cli.destination import TraceFile, save_however_it_ends
 from playground.cli.display import show_lane, show_tally
@@ -19,6 +18,7 @@ from playground.parsing.lane import Lane
 from playground.parsing.panes import Delta
 from playground.parsing.reader import Reader
 from playground.trace import Trace
+from playground.wording import printable
 
 if TYPE_CHECKING:
     from playground.generation.run import Run

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from playground.analysis.quoting import printable
+from playground.wording import printable
 
 _CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
 

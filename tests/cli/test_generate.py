@@ -10,8 +10,8 @@ from itertools import count
 import pytest
 
 from playground import parse, read_trace
-from playground.analysis.quoting import printable
 from playground.cli import main
+from playground.wording import printable
 from tests.support.cases import ROOT
 from tests.support.loading import altered
 from tests.support.running import runtime_for
@@ -85,6 +85,10 @@ def test_the_prompt_shows_turns_tools_and_a_prefill(generate, tmp_path):
     (tmp_path / "tools.json").write_text('[{"name": "add"}]')
     out = generate("Go", "--messages", "turns.json", "--tools", "tools.json", "--prefill", "So", "--show-prompt")[1]
     assert '"add"' in out and out.endswith("Ho<|im_end|>\n<|im_start|>user\nGo<|im_end|>\n<|im_start|>assistant\nSo")
+    request = {"messages": json.loads((tmp_path / "turns.json").read_text()), "tools": [{"name": "add"}]}
+    (tmp_path / "request.json").write_text(json.dumps(request))
+    whole = ["--messages", "request.json", "--tools", "request.json"]
+    assert generate("Go", *whole, "--prefill", "So", "--show-prompt")[1] == out
     assert generate("Just this", "--raw", "--show-prompt")[1] == "Just this"
 
 
@@ -118,7 +122,7 @@ def test_a_models_escapes_never_reach_the_terminal(generate):
 )
 def test_bad_input_exits_2_with_one_line(generate, tmp_path, arguments, cause):
     (tmp_path / "empty.json").touch()
-    (tmp_path / "request.json").write_text('{"messages": [{"role": "user", "content": "Hi"}]}')
+    (tmp_path / "request.json").write_text('{"messages": [{"content": "Hi"}]}')
     code, out, err = generate(*arguments)
     assert (code, out, err.count("\n")) == (2, "", 1) and cause in err
 

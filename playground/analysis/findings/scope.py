@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from playground.analysis.findings.cutoffs import shows_ending
 from playground.analysis.findings.evidence import Evidence
-from playground.analysis.quoting import code, listed, printable
+from playground.analysis.quoting import code, listed
 from playground.parsing.native import delta_edges
 from playground.trace import Trace
+from playground.wording import printable
 
 
 class Scope(NamedTuple):

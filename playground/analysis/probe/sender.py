@@ -6,7 +6,6 @@ from playground.analysis.findings.controls import Controls
 from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.findings.finding import Finding, news_in
 from playground.analysis.probe.trial import Try
-from playground.analysis.quoting import printable
 from playground.sources.protocols.errors import parser_failure_of
 from playground.sources.server.connection import Connection, Refusal, Unreachable, Waiting
 from playground.sources.server.endpoint import ServerRequest
@@ -14,6 +13,7 @@ from playground.sources.server.identity import Identity
 from playground.sources.server.live import ServerRun
 from playground.sources.server.raw_output import RawOutput
 from playground.sources.server.whole_request import WholeRequest
+from playground.wording import printable
 
 _OF_THE_REQUEST = (400, 413, 422, 500, 501)  # any other status would meet every trial
 # Words of a server's refusal, and what mends it.

@@ -3,8 +3,9 @@
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import UNPARSED_OUTPUT
-from playground.analysis.quoting import code, printable
+from playground.analysis.quoting import code
 from playground.sources.protocols.errors import parser_failure_of
+from playground.wording import printable
 
 _FIXES = {
     "all": "Paste the server's response or stream as it came, or the model's raw output alone.",

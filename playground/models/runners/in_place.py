@@ -7,19 +7,21 @@ from functools import partial
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
+from playground.models.overrides import Override
 from playground.models.runners.capture import Captured
 from playground.models.runners.eager import SCORED_TOKENS, EagerRunner
+from playground.models.runners.fusion import fused_operations
 from playground.models.runners.static_step import Attend, StaticStep
 
 
 class InPlaceRunner:
-    def __init__(self, eager: EagerRunner, length: int) -> None:
+    def __init__(self, eager: EagerRunner, length: int, overrides: Sequence[Override] = ()) -> None:
         """Takes over the prefixes that `eager` has read. `length` bounds every row."""
         states = eager.states()
         self._prefix_cache = eager.prefix_cache
         self._edges = eager.edges
         self._ids = [prefix.ids if row in states else [] for row, prefix in enumerate(eager.prefixes)]
-        self._step = StaticStep(eager.forward, next(iter(states.values())), len(self._ids), length + 1)
+        self._step = StaticStep(eager.forward, next(iter(states.values())), len(self._ids), length + 1, overrides)
         for row, layers in states.items():
             read = len(self._ids[row])
             for (our_keys, our_values), (keys, values) in zip(self._step.states(row, read), layers, strict=True):
@@ -102,7 +104,7 @@ class GraphRunner(InPlaceRunner):
     name = "CUDA graph"
 
     def __init__(self, eager: EagerRunner, tokens: Mapping[int, Sequence[int]], length: int) -> None:
-        super().__init__(eager, length)
+        super().__init__(eager, length, fused_operations(eager.forward.model))
         # For each row: its token, that token's position, and how many earlier tokens it attends to.
         self._inputs = torch.zeros(3, len(self._ids), dtype=torch.long, device=eager.forward.device)
         ids, positions, lengths = self._inputs

@@ -1,16 +1,15 @@
 """A cache that is reserved once and written in place, and one pass of the model's own modules over it."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import torch
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
-from playground.models.overrides import overriding
+from playground.models.overrides import Override, overriding
 from playground.models.runners.batch import Forward
-from playground.models.runners.fusion import fused_operations
 from playground.models.runners.prefix_cache import States
 
 # Takes the new tokens' query, key and value, one layer's cached keys and values, and `scale`. Stores the new tokens.
@@ -22,9 +21,9 @@ _UNSUPPORTED_OPTIONS = ("sliding_window", "softcap", "s_aux", "position_bias")
 class StaticStep:
     """To the model, this is its cache. transformers' StaticCache will not do, since all its rows share one position."""
 
-    def __init__(self, forward: Forward, like: States, rows: int, length: int) -> None:
+    def __init__(self, forward: Forward, like: States, rows: int, length: int, overrides: Sequence[Override]) -> None:
         self._forward = copy.copy(forward)
-        self._forward.overrides = [*forward.overrides, *fused_operations(forward.model)]
+        self._forward.overrides = [*forward.overrides, *overrides]
         self._layers = [
             (
                 keys.new_empty(rows, len(keys), length, keys.shape[-1]),

@@ -19,7 +19,7 @@ from playground.analysis.table.rows import Reading
 from playground.analysis.table.totals import total_rows
 from playground.analysis.table.workers import read_batches
 from playground.sources.datasets.dataset import Dataset
-from playground.sources.datasets.read import open_source
+from playground.sources.door import open_input
 from tests.support.datasets import prose
 from tests.support.responses import chat
 
@@ -55,7 +55,7 @@ def decode(path: Path) -> None:
 
 
 def diagnose(path: Path, cores: int) -> None:
-    dataset = open_source(path)
+    dataset = open_input(path).rows
     assert isinstance(dataset, Dataset)
     totals = total_rows(row for _, rows in read_batches(dataset.batches(), Reading(), cores) for row in rows)
     assert (totals.responses, totals.responses_with_warnings) == (RESPONSES, 0)

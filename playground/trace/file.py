@@ -19,7 +19,7 @@ _ADDED_IN = {
     4: ("unread", "protocol"),
     5: ("token_total",),
     6: ("settling",),
-    7: ("context_full", "prompt_total", "pieces", "precision"),
+    7: ("context_full", "prompt_total", "chunk_probabilities", "pieces", "precision"),
 }
 _SINCE_VERSION = {field: version for version, fields in _ADDED_IN.items() for field in fields}
 

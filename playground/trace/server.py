@@ -68,6 +68,8 @@ class ServerReply:
     empty_reasoning_fields: list[str] = field(default_factory=list)
     chunks: list[Chunk] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)  # one for each undecoded ID, until a tokenizer makes tokens
+    # Where logprobs came with no IDs: the probability of each chunk that is one token.
+    chunk_probabilities: list[Probability | None] = field(default_factory=list)
     # The server's counts. They show which limit cut an output, and on the Responses API that one did.
     token_total: Whole | None = None
     prompt_total: Whole | None = None

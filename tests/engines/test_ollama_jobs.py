@@ -17,6 +17,7 @@ from playground.service.visitor.visitor import Visitor
 from playground.sources.server.live import ServerRequest, ServerRun
 from playground.trace import text_of
 from playground.trace.file import dump_trace
+from playground.view.drawing.cells import cells_of
 from tests.support.servers.model import ANSWER, CALL, MODEL, REASONING, THOUGHT, model_folder
 from tests.support.servers.ollama import TEMPLATE
 
@@ -144,9 +145,11 @@ def test_only_what_ollama_cannot_do_is_refused(ollama_server, url, run_in_place,
         assert code == 2 and cause in err
 
 
-def test_a_question_asks_for_usage_and_gets_no_ids(url):
+def test_a_question_gets_usage_and_probabilities_but_no_ids(url):
     list(run := ServerRun(ServerRequest(url, model=MODEL, messages=ASKED, options={"max_tokens": 4})))
     assert (run.trace.server.token_total, run.trace.output_ids) == (4, None)
+    _, cells = cells_of(read_trace(dump_trace(run.trace)))
+    assert [(cell.text, cell.id, cell.probability) for cell in cells[1:]] == [(" two", None, 1), (" plus", None, 1)]
 
 
 @pytest.fixture

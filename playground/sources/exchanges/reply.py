@@ -51,6 +51,13 @@ def _grown(calls: list[str], fresh: list[Piece]) -> list[str]:
     return ["".join(texts) for texts in parts.values()]
 
 
+def _is_one_token(update: Update, pieces: list[Piece]) -> bool:
+    """A server's parser may hold text back, and then a chunk's logprobs are those of other text."""
+    if len(update.logprobs) != 1 or len(pieces) != 1:
+        return False
+    return (update.logprobs[0].token or "").strip() == pieces[0].text.strip()
+
+
 class Reply:
     """`add` each update. The trace's text is up to date after `flush`, and the rest of it after `finish`."""
 
@@ -62,6 +69,7 @@ class Reply:
         self._updates = 0
         self._token_limit: int | None = None
         self._prompt_total = 0
+        self._probabilities: dict[int, float | None] = {}  # by chunk
         self._previous_content = ""
         self._flushed = 0
         self._begun: set[str] = set()  # the fields that have text
@@ -83,6 +91,8 @@ class Reply:
         if reason or not self.streamed:
             self._open_calls = {}
         token_count = self.sampled.add(update, self.streamed)
+        if update.logprobs and not token_count and _is_one_token(update, pieces):
+            self._probabilities[len(self.server.chunks)] = update.logprobs[0].probability
         if pieces or (token_count and not self.trace.finish_reason):
             self.server.chunks.append(Chunk(token_count) if token_count else _UNCOUNTED)
         self.server.pieces += pieces  # last and at once, since another thread may be reading
@@ -121,6 +131,8 @@ class Reply:
         if server.content or server.tool_calls:  # a block that came first did not know of them
             trace.unread = [replace(unread, extent="part") for unread in trace.unread]
         server.chunks = server.chunks if self.streamed else []
+        if self._probabilities:
+            server.chunk_probabilities = [*map(self._probabilities.get, range(len(server.chunks)))]
         if self._names:
             server.tool_calls = [call.text for call in returned_calls(trace)]
         trace.note = ", ".join(remarks)

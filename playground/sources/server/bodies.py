@@ -48,8 +48,8 @@ def extensions(engine: str | None, chat: bool) -> list[Body]:
     if engine == "llama.cpp":
         markers = sorted({marker for format in builtin_formats() for marker in format.reasoning_markers})
         return [{"return_tokens": True, "n_probs": _ALTERNATIVES, "preserved_tokens": markers}, {}]
-    if engine == "ollama":  # its own routes always count tokens, and take logprobs as a chat does
-        return [(counted if chat else {}) | {"logprobs": True, "top_logprobs": _ALTERNATIVES}, {}]
+    if engine == "ollama":  # it sends no IDs, and alternatives could not be shown without them
+        return [(counted if chat else {}) | {"logprobs": True}, {}]
     return [ids, {}]
 
 

@@ -56,6 +56,11 @@ def cells_of(trace: Trace) -> tuple[str, list[Cell]]:
     if not text and trace.undecoded_ids:
         return "token", [Cell("", 0, 0, token_id) for token_id in trace.undecoded_ids]
     unit, parts = _parts_of(text, trace)
+    if unit == "chunk" and trace.server and trace.server.chunk_probabilities:
+        known: dict[int | None, float | None] = dict(enumerate(trace.server.chunk_probabilities))
+        numbers = dict.fromkeys(piece.chunk for piece in trace.server.pieces if piece.text)
+        scored = zip(parts, map(known.get, numbers), strict=True)
+        return unit, [Cell(part, len(part), len(part), probability=probability) for part, probability in scored]
     return unit, [Cell(part, len(part), len(part)) for part in parts]
 
 

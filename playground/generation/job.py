@@ -8,9 +8,11 @@ from playground import limits
 from playground.analysis.thought.settling import thought_of, why_not
 from playground.generation.settings import Settings, settings_of
 from playground.generation.turns import Message, assistant_message, tool_messages
+from playground.hub import model_name
 from playground.models.catalogue import Precision
 from playground.trace import Trace
 from playground.trace.record import is_cut_off
+from playground.trace.settling import Settling
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def branch_job(
     model = _model_of(trace, model)
     return Job(
         model=model,
-        precision=_precision_of(trace, model, precision),
+        precision=_precision_of(model, precision, trace),
         messages=trace.messages,
         tools=trace.tools,
         prefill=trace.prefill,
@@ -112,7 +114,7 @@ def next_turn_job(
     model = _model_of(trace, model)
     return Job(
         model=model,
-        precision=_precision_of(trace, model, precision),
+        precision=_precision_of(model, precision, trace),
         messages=[*trace.messages, said, *replies],
         tools=trace.tools,
         settings=settings or recorded_settings(trace),
@@ -145,7 +147,7 @@ def settle_job(
     model = _model_of(trace, model or (trace.settling and trace.settling.model) or trace.model or trace.tokenizer)
     return Job(
         model=model,
-        precision=_precision_of(trace, model, precision),
+        precision=_precision_of(model, precision, trace.settling, trace),
         messages=trace.messages,
         tools=trace.tools,
         prefill=trace.prefill,
@@ -160,12 +162,12 @@ def recorded_settings(trace: Trace) -> Settings:
     return settings_of({"parser": trace.parser, "thinking": trace.thinking} | trace.settings)
 
 
-def _precision_of(trace: Trace, model: str, chosen: Precision) -> Precision:
-    """Unless the user chooses one, a model goes on in the precision in which it last ran on this trace."""
+def _precision_of(model: str, chosen: Precision, *records: Trace | Settling | None) -> Precision:
+    """Unless the user chooses one, a model goes on in the precision of the first record that it wrote."""
     if chosen != "auto":
         return chosen
-    for record in (trace, trace.settling):
-        if record and record.model == model and record.precision in get_args(Precision):
+    for record in records:
+        if record and record.precision in get_args(Precision) and record.model in (model, model_name(model)):
             return cast(Precision, record.precision)
     return "auto"
 

@@ -44,7 +44,7 @@ class LoadedModel:
     room: CacheRoom
     offloaded: bool = False
     runner: str | None = None  # that of the latest run
-    decodes_in_place: bool = False  # it was seen to give the same scores with a cache that is written in place
+    decodes_in_place: bool | None = None  # whether a cache written in place gave the same scores, once that was tried
     scratch: dict[str, Any] = field(default_factory=dict)  # for caches that must die with the model
 
     def free(self) -> None:

@@ -37,9 +37,10 @@ def unused_gpu_advice() -> str | None:
     if not _has_nvidia_card():
         return None
     release = torch.__version__.partition("+")[0]
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
     return (
         "This machine has an NVIDIA card, but its torch was built without CUDA. To use the card, run "
-        f"`{sys.executable} -m pip install --force-reinstall torch=={release} --index-url {_CUDA_WHEELS}`."
+        f"`{python} -m pip install --force-reinstall torch=={release} --index-url {_CUDA_WHEELS}`."
     )
 
 

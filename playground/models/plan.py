@@ -108,7 +108,7 @@ class _Planner:
         return next(filter(None, plans), None)
 
     def refusal(self, precision: str, tokens: int) -> str:
-        least = min(self._options(precision, tokens), key=lambda option: option.weight_bytes)
+        least = min(self._options(precision, tokens), key=lambda option: option.weight_bytes + option.cache_bytes)
         kind, rooms = self._devices(least)
         room = sum(rooms)
         others = filter(None, (self.best(other, tokens) for other in (self._half(), *self._smaller())))
@@ -156,7 +156,7 @@ class _Planner:
         if on_cpu and self.footprint.parameters < _SMALL_PARAMETERS:
             return ["fp32", self._half(), *self._smaller()]
         if on_cpu and has_fbgemm() and self._is_mostly_linear():
-            return self._smaller()
+            return ["int8", "bf16", "int4"]  # for a long context bf16 can be the smallest, since its cache is
         full = ["fp32"] if self.profile.config.dtype == torch.float32 else []
         return [*full, self._half(), *self._smaller()]
 

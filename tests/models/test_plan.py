@@ -77,6 +77,14 @@ def test_a_cpu_with_no_quick_kernel_for_int8_quantises_only_to_fit(smollm3, mach
     assert plan_load(smollm3).precision == precision
 
 
+@pytest.mark.parametrize("room, precision", [(12, "int8"), (9, "bf16"), (7, "bf16")])
+def test_a_long_context_takes_bf16_where_only_its_smaller_cache_fits(tmp_path, machine, room, precision):
+    machine("cpu", room)
+    shape = {"hidden_size": 1024, "intermediate_size": 3072, "num_hidden_layers": 28, "tie_word_embeddings": True}
+    config = AutoConfig.for_model("qwen3", num_attention_heads=16, num_key_value_heads=8, **shape)
+    assert plan_load(without_weights(tmp_path, config.to_json_string()), max_tokens=32_768).precision == precision
+
+
 def test_int4_runs_on_the_cpu_beside_any_gpu(smollm3, machine):
     machine("cuda", 24, ram=8)
     assert plan_load(smollm3, "int4").device == "cpu"

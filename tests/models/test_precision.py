@@ -48,6 +48,12 @@ def test_a_trace_of_unknown_precision_goes_on_and_claims_none(trace):
     assert finish(continue_job(trace)) is trace and trace.precision is None
 
 
+def test_it_is_kept_however_the_model_is_spelled_and_by_a_settling_that_chose_its_own(trace):
+    assert next_turn_job(trace, "Why?", model=f" {trace.model}/").precision == "int8"
+    finish(settle_job(trace, 2, precision="bf16"))
+    assert (settle_job(trace, 2).precision, branch_job(trace, 0).precision) == ("bf16", "int8")
+
+
 def test_another_model_or_a_checkpoints_own_method_is_planned_afresh(trace):
     assert branch_job(trace, 0, model=tiny_model("qwen3_5")).precision == "auto"
     assert branch_job(replace(trace, precision="mxfp4"), 0).precision == "auto"

@@ -189,7 +189,7 @@ class TestWeightsOnDisk:
     def test_a_second_start_rounds_nothing_and_gives_the_same_tokens(self, model, rounded, precision):
         first = self.run(model, precision)
         assert len(rounded) == len(self.files(model)) == 9
-        assert self.run(model, precision) == first and len(rounded) == 9
+        assert self.run(f"{model}/../model", precision) == first and len(rounded) == 9
 
     def test_a_damaged_file_is_made_again(self, model, rounded):
         first = self.run(model)

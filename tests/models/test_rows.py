@@ -12,6 +12,7 @@ from playground.generation.job import Job, branch_job, continue_job, recorded_se
 from playground.generation.runtime import Runtime
 from playground.generation.settings import make_settings
 from playground.models.runners import takeover
+from playground.models.runners.eager import EagerRunner
 from playground.models.runners.in_place import attend_folded
 from playground.models.runners.sampler import Sampler
 from tests.support.running import advance, ask, finish, finish_all, job_for, runtime_for, together
@@ -178,6 +179,28 @@ def test_a_cpu_stays_with_the_eager_runner_where_the_cache_in_place_gives_other_
     runtime = Runtime()
     assert finish(job_for("qwen3"), runtime).text == taught_output("qwen3")
     assert not runtime.pool.loaded.decodes_in_place
+
+
+def test_a_cpu_never_holds_a_single_rows_cache_twice(monkeypatch):
+    runtime = Runtime()
+    finish(job_for("qwen3", max_new_tokens=2), runtime)
+    runtime.pool.loaded.scratch.clear()
+    read, alive, states, copy = [], [], EagerRunner.states, torch.Tensor.copy_
+
+    def noting(eager):
+        read.extend(weakref.ref(layer.keys) for layer in eager._starts[0].cache.layers)
+        return states(eager)
+
+    def counting(target, source, **options):
+        alive.append(sum(layer() is not None for layer in read))
+        return copy(target, source, **options)
+
+    monkeypatch.setattr(EagerRunner, "states", noting)
+    monkeypatch.setattr(torch.Tensor, "copy_", counting)
+    finish(job_for("qwen3", max_new_tokens=80), runtime)
+    assert len(read) == 2 and alive.count(2) <= 2
+    [kept] = runtime.pool.loaded.scratch["prefix_cache"]._snapshots
+    assert kept.cache.layers[0].keys.untyped_storage().nbytes() > kept.cache.layers[0].keys.nbytes  # and so no copy
 
 
 def test_a_cpu_reads_forced_tokens_together_and_leaves_ended_rows_out():

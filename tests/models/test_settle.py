@@ -116,6 +116,7 @@ def test_the_thought_is_read_once_in_waves_that_fit(family, room, monkeypatch):
         return read(batch, pieces, scored)
 
     monkeypatch.setattr(CacheRoom, "rows_at_once", lambda *_: room)
+    monkeypatch.setattr("playground.models.runners.takeover._TRIAL_TOKENS", 1)  # so that its tokens are not counted
     run = started(trace, family, runtime=Runtime(), answer_tokens=2)
     next(each for each in run if each and each.stage == "estimate")
     monkeypatch.setattr(Batch, "read", counting)

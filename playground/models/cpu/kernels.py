@@ -1,11 +1,10 @@
-"""Quicker stand-ins for a pass on a CPU: attention, and bf16 linear layers where bf16 is only emulated."""
+"""Quicker bf16 linear layers, for CPUs that can only emulate bf16."""
 
 from functools import partial
 from typing import TypeGuard
 
 import torch
 from torch import nn
-from transformers.integrations import sdpa_attention
 
 from playground.models.overrides import Override
 
@@ -14,9 +13,7 @@ _TILE_ROWS_PER_THREAD = 128  # about what a core's L2 cache holds
 
 def quick_kernels(model: nn.Module) -> list[Override]:
     layers = [] if has_native_bf16() else [layer for layer in model.modules() if is_plain_bf16(layer)]
-    linear = [(vars(layer), "forward", partial(quick_linear, layer.weight, layer.bias)) for layer in layers]
-    # Denied torch's own grouping of heads, which is slow on a CPU, transformers folds those that share keys.
-    return [*linear, (vars(sdpa_attention), "use_gqa_in_sdpa", lambda *_: False)]
+    return [(vars(layer), "forward", partial(quick_linear, layer.weight, layer.bias)) for layer in layers]
 
 
 def has_native_bf16() -> bool:

@@ -1,6 +1,7 @@
 """Rounded weights on disk, so that only a model's first start pays for rounding them."""
 
 import hashlib
+import os
 import shutil
 import uuid
 from collections.abc import Callable
@@ -27,7 +28,7 @@ class RoundedStore:
         """`source` is the folder or the Hub ID that the weights load from, and `size` what they take once rounded."""
         stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in _weight_files(source)]
         layout = (_FORMAT, torch.__version__, torch.backends.cpu.get_cpu_capability())
-        self._versions = cache_home() / "rounded" / f"{_digest(model)}-{precision}"
+        self._versions = cache_home() / "rounded" / f"{_digest(_full_name(model))}-{precision}"
         self._folder = self._versions / _digest((stamps, layout))
         self._keeps = size >= _SMALLEST_KEPT_BYTES and self._make_room(size)
 
@@ -37,7 +38,7 @@ class RoundedStore:
             return load_file(path)
         rounded = round_now()
         if self._keeps:
-            partial = path.with_suffix(f".{uuid.uuid4().hex}")
+            partial = path.with_suffix(f".{uuid.uuid4().hex}.part")
             try:
                 save_file(rounded, partial)
                 partial.replace(path)
@@ -47,15 +48,22 @@ class RoundedStore:
         return rounded
 
     def _make_room(self, size: int) -> bool:
-        """Deletes what was rounded from an earlier checkpoint of this model, or for another release of torch."""
+        """Deletes what was rounded from an earlier checkpoint of this model, or for another torch, or in part."""
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             for version in self._versions.iterdir():
                 if version != self._folder:
                     shutil.rmtree(version, ignore_errors=True)
+            for unfinished in self._folder.glob("*.part"):
+                unfinished.unlink(missing_ok=True)
             return shutil.disk_usage(self._folder).free > size + _SPARE_DISK_BYTES
         except OSError:
             return False
+
+
+def _full_name(model: str) -> str:
+    """One folder has many spellings, and one spelling means another folder from elsewhere."""
+    return os.path.realpath(model) if os.path.exists(model) else model
 
 
 def _weight_files(source: str) -> list[Path]:

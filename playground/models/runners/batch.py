@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import DynamicCache
+from transformers.integrations import sdpa_attention
 
 from playground.models.cpu.kernels import quick_kernels
 from playground.models.loading import LoadedModel
@@ -28,6 +29,9 @@ class Forward:
         self._parameters = inspect.signature(self.model.forward).parameters
         self._cache_name = next((name for name in _CACHE_ARGUMENTS if name in self._parameters), None)
         self.overrides = quick_kernels(self.model) if self.device.type == "cpu" else []
+        if _groups_heads_badly(self.device, loaded.precision):
+            # Denied it, transformers folds a single token's heads that share keys, and repeats the keys for more.
+            self.overrides.append((vars(sdpa_attention), "use_gqa_in_sdpa", lambda *_: False))
         # A Mamba layer resumes from its state only for a single token. Given more, it silently starts afresh.
         self.reads_pieces = not any("Mamba" in type(layer).__name__ for layer in self.model.modules())
         self.takes_positions = "position_ids" in self._parameters
@@ -41,6 +45,13 @@ class Forward:
         with overriding(self.overrides), sdpa_kernel(_ATTENTION_KERNELS):
             output = self.model(input_ids=ids, **options)
         return output.logits[:, -scored:], next((output[name] for name in _CACHE_ARGUMENTS if name in output), None)
+
+
+def _groups_heads_badly(device: torch.device, precision: str) -> bool:
+    """Torch's own grouping is slow on a CPU. On CUDA without flash attention, it holds every score at once."""
+    if device.type == "cuda":
+        return precision == "fp32" or torch.cuda.get_device_capability(device)[0] < 8
+    return device.type == "cpu"
 
 
 class Batch:

@@ -11,20 +11,23 @@ from playground.models.overrides import Override
 from playground.models.runners.capture import Captured
 from playground.models.runners.eager import SCORED_TOKENS, EagerRunner
 from playground.models.runners.fusion import fused_operations
+from playground.models.runners.prefix_cache import Snapshot, States, cache_over
 from playground.models.runners.static_step import Attend, StaticStep
 
 
 class InPlaceRunner:
-    def __init__(self, eager: EagerRunner, length: int, overrides: Sequence[Override] = ()) -> None:
-        """Takes over the prefixes that `eager` has read. `length` bounds every row."""
-        states = eager.states()
+    def __init__(
+        self, eager: EagerRunner, states: dict[int, States], length: int, overrides: Sequence[Override] = ()
+    ) -> None:
+        """Takes over the prefixes that `eager` has read, and uses up their `states`. `length` bounds every row."""
         self._prefix_cache = eager.prefix_cache
         self._edges = eager.edges
         self._ids = [prefix.ids if row in states else [] for row, prefix in enumerate(eager.prefixes)]
         self._step = StaticStep(eager.forward, next(iter(states.values())), len(self._ids), length + 1, overrides)
         for row, layers in states.items():
             read = len(self._ids[row])
-            for (our_keys, our_values), (keys, values) in zip(self._step.states(row, read), layers, strict=True):
+            for our_keys, our_values in self._step.states(row, read):
+                keys, values = layers.pop(0)  # so that each layer can be freed once it is copied
                 our_keys.copy_(keys[:, :read])
                 our_values.copy_(values[:, :read])
 
@@ -40,7 +43,9 @@ class CpuRunner(InPlaceRunner):
     name = "eager"
 
     def __init__(self, eager: EagerRunner, tokens: Mapping[int, Sequence[int]], length: int) -> None:
-        super().__init__(eager, length)
+        states = eager.states()
+        eager.discard()
+        super().__init__(eager, states, length)
         self._length = length
         self._scores = [deque([scores]) for scores in eager.first_scores]  # the current ones, then any read ahead
         self._unread = dict(tokens)
@@ -59,6 +64,15 @@ class CpuRunner(InPlaceRunner):
 
     def drop(self, row: int) -> None:
         self._unread.pop(row, None)
+
+    def close(self) -> None:
+        if len(self._ids) > 1:
+            super().close()
+            return
+        # Room that was never written takes no memory here, so a single row is kept where it lies.
+        [ids] = self._ids
+        self._prefix_cache.keep(Snapshot(ids, self._edges[0], cache_over(self._step.states(0, len(ids)))))
+        del self._step
 
     def _read(self, tokens: Mapping[int, Sequence[int]]) -> None:
         most = max(SCORED_TOKENS // len(tokens), 1)
@@ -104,7 +118,7 @@ class GraphRunner(InPlaceRunner):
     name = "CUDA graph"
 
     def __init__(self, eager: EagerRunner, tokens: Mapping[int, Sequence[int]], length: int) -> None:
-        super().__init__(eager, length, fused_operations(eager.forward.model))
+        super().__init__(eager, eager.states(), length, fused_operations(eager.forward.model))
         # For each row: its token, that token's position, and how many earlier tokens it attends to.
         self._inputs = torch.zeros(3, len(self._ids), dtype=torch.long, device=eager.forward.device)
         ids, positions, lengths = self._inputs

@@ -38,6 +38,15 @@ def is_plain(cache: Any) -> bool:
     return type(cache) is DynamicCache and all(type(x) is DynamicLayer and x.keys is not None for x in cache.layers)
 
 
+def cache_over(states: States) -> Any:
+    """A plain cache of these very tensors. Its constructor would copy them."""
+    cache: Any = DynamicCache((keys[None, :, :0], values[None, :, :0]) for keys, values in states)
+    for layer, (keys, values) in zip(cache.layers, states, strict=True):
+        layer.keys = keys[None]
+        layer.values = values[None]
+    return cache
+
+
 def _copied(cache: Any) -> Any:
     """A plain cache replaces its tensors and never writes into them, so a copy can share those."""
     if not is_plain(cache):

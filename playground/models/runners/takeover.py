@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import torch
 
@@ -10,12 +11,13 @@ from playground.models.loading import LoadedModel
 from playground.models.memory import is_out_of_memory
 from playground.models.runners.eager import EagerRunner
 from playground.models.runners.in_place import CpuRunner, GraphRunner
-from playground.models.runners.runner import Runner
+from playground.models.runners.runner import Prefix, Runner
 from playground.models.runners.sampler import Sampler
 
 # Of the scores' spread. On a CPU, rounding alone stays under these, and attending to wrong tokens goes over.
 _FP32_TOLERANCE = 1e-3
 _TOLERANCE = 0.1
+_TRIAL_TOKENS = 8
 
 _log = logging.getLogger(__name__)
 
@@ -24,14 +26,11 @@ def quickest_runner(
     loaded: LoadedModel, eager: EagerRunner, sampler: Sampler, tokens: Mapping[int, Sequence[int]], length: int
 ) -> Runner:
     """Call once `eager` has been fed its first `tokens`."""
-    runner: Runner = eager
     if _is_cuda(eager.forward.device):
-        runner = _on_cuda(loaded, eager, sampler, tokens, length)
-    elif eager.forward.device.type == "cpu":
-        runner = _on_cpu(loaded, eager, tokens, length)
-    if runner is not eager:
-        eager.discard()
-    return runner
+        return _on_cuda(loaded, eager, sampler, tokens, length)
+    if eager.forward.device.type == "cpu":
+        return _on_cpu(loaded, eager, tokens, length)
+    return eager
 
 
 def _is_cuda(device: torch.device) -> bool:
@@ -54,22 +53,31 @@ def _on_cuda(
         _log.debug("No CUDA graph.", exc_info=True)
         eager.name = f"eager, since {_reason(error)}"
         return eager
+    eager.discard()
     return graph
 
 
 def _on_cpu(loaded: LoadedModel, eager: EagerRunner, tokens: Mapping[int, Sequence[int]], length: int) -> Runner:
-    """Here a pass is dear, so a model is checked only until it has passed once."""
-    expected = None if loaded.decodes_in_place else eager.scores()
+    """Here a pass is dear, and so is holding a long cache twice. So a model is checked once, on a few tokens."""
+    if loaded.decodes_in_place is None:
+        loaded.decodes_in_place = eager.has_plain_cache and _passes_trial(loaded, eager.prefixes[0].ids)
+    return CpuRunner(eager, tokens, length) if loaded.decodes_in_place else eager
+
+
+def _passes_trial(loaded: LoadedModel, ids: list[int]) -> bool:
+    prefix = Prefix(tuple((ids * _TRIAL_TOKENS)[:_TRIAL_TOKENS]))
+    tokens = {0: ids[-1:]}
+    eager = EagerRunner(replace(loaded, scratch={}), [prefix], ())
+    list(eager.prefill())
+    eager.feed(tokens)
+    expected = eager.scores()
     try:
         _refuse_unsuitable(loaded, eager)
-        runner = CpuRunner(eager, tokens, length)
-        if expected is not None:
-            _compare(runner.scores(), expected, [*tokens], loaded.precision)
+        _compare(CpuRunner(eager, tokens, _TRIAL_TOKENS + 1).scores(), expected, [0], loaded.precision)
     except Exception:  # a model is a program, and may raise anything
         _log.debug("The cache is not written in place.", exc_info=True)
-        return eager
-    loaded.decodes_in_place = True
-    return runner
+        return False
+    return True
 
 
 def _refuse_unsuitable(loaded: LoadedModel, eager: EagerRunner) -> None:

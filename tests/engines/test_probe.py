@@ -204,7 +204,9 @@ DEPLOYMENTS = [
 ]
 
 
-@pytest.mark.parametrize(("engine", "flags", "faults", "words"), DEPLOYMENTS, ids=lambda value: f"{value!s:.32}")
+@pytest.mark.parametrize(
+    ("engine", "flags", "faults", "words"), DEPLOYMENTS, ids=[f"{engine}-{words}" for engine, *_, words in DEPLOYMENTS]
+)
 def test_a_misconfigured_server_fails_by_name(misconfigured, probe, engine, flags, faults, words):
     with misconfigured(engine, *flags) as (url, model):
         code, found, _ = probe(url, None, "--model", model)

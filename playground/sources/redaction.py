@@ -49,6 +49,11 @@ _CANDIDATE = (
     rf"""|auth=\(["'][^\s"']{{1,80}}["'], ?["'](?P<pair>[^\s"']{{1,200}})"""
     rf"|(?:^|[^A-Za-z0-9]|\\[nrt]|-u|%20)(?P<shaped>{_SHAPES})"
 )
+# Code can put anything between a key's name and its value. A comma or a brace would lead into another field.
+_NEARBY = (
+    r"(?:(?i:api[-_ ]?key|credential|bearer|my key is)|[_.]KEY|_PASS)"
+    r"[^\n\\,;{}/]{0,60}?(?P<value>[A-Za-z0-9]{20}[A-Za-z0-9_+/=-]*)"
+)
 _QUOTED_VALUE = re.compile(r"""[^\s"'`\\]+""")
 _BARE_VALUE = re.compile(r"""[^\s"'`\\,;&|<>()\[\]{}]*[^\s"'`\\,;&|<>()\[\]{}.:]""")
 
@@ -76,6 +81,7 @@ _ONLY_NAMES_A_KEY = re.compile(r"(?:[a-z_.:-]{0,60}[-_.:]|api)?(?:key|token|secr
 _VARIABLE = re.compile(r"[A-Za-z_]+(?:\.[A-Za-z_]+)+|[a-z]+(?:_[a-z]+)+|[A-Z]+(?:_[A-Z]+)+")
 _MADE_UP = re.compile(r"abc|123|xyz|^.{0,9}$|^[a-z_-]+$")  # as in the code block of an answer with no thought
 _RUN = re.compile(r"[A-Za-z0-9]{10,}")
+_WORDS_AND_NUMBER = re.compile(r"[a-z]{0,14}(?:[A-Z][a-z]{2,9}){0,3}\d{1,4}")  # such as mySecret123
 
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 # The text in a response or a row, and the arguments of a call. An error, an address or a command is no model's.
@@ -127,7 +133,10 @@ class Redactor:
         keys = [each for each in _candidates(text) if _is_key(text[each.start : each.end], each, places)]
         pieces = []
         position = 0
-        for key in keys:
+        for key in sorted([*keys, *_keys_near_a_name(text, places)]):
+            if key.start < position:  # it was found both ways
+                position = max(position, key.end)
+                continue
             pieces += [text[position : key.start], HIDDEN]
             position = key.end
             self._remember(text[key.start : key.end].rpartition(":")[2])  # a login is user:password
@@ -168,7 +177,7 @@ def _may_hold_a_key(text: str) -> bool:
 
 @cache
 def _quick_search() -> SchemaValidator:
-    return SchemaValidator(core_schema.str_schema(pattern=_CANDIDATE))
+    return SchemaValidator(core_schema.str_schema(pattern=f"{_CANDIDATE}|{_NEARBY}"))
 
 
 def _candidates(text: str) -> Iterator[_Candidate]:
@@ -186,6 +195,15 @@ def _candidates(text: str) -> Iterator[_Candidate]:
             yield candidate
         else:
             position = start  # it may yet have the shape of a key
+
+
+def _keys_near_a_name(text: str, places: "_Places") -> Iterator[_Candidate]:
+    """As in `getenv("API_KEY") or "…"`. The name proves less here, so the value must look issued, and be no model's."""
+    for found in re.finditer(_NEARBY, text):
+        value = found["value"]
+        start, end = found.span("value")
+        if _looks_issued(value) and places.at(start, value) is not _Place.OUTPUT:
+            yield _Candidate(start, end, "")
 
 
 def _named_value(text: str, found: re.Match[str], start: int) -> _Candidate | None:
@@ -236,7 +254,7 @@ def _looks_issued(value: str) -> bool:
     for run in _RUN.findall(value):
         has_both = not run.isalpha() and not run.isdigit()
         has_mixed_case = len(run) >= 20 and 0.2 < sum(map(str.isupper, run)) / len(run) < 0.8
-        if (has_both or has_mixed_case) and not _is_counting(run):
+        if (has_both or has_mixed_case) and not _is_counting(run) and not _WORDS_AND_NUMBER.fullmatch(run):
             return True
     return False
 

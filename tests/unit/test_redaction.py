@@ -117,6 +117,28 @@ def test_a_planted_key_reaches_no_output(setup, tmp_path):
             assert key[-7:] not in outputs_of(source, with_html=source is paste and ending is exported), paste
 
 
+@pytest.mark.parametrize(
+    "setup",
+    [
+        'api_key = os.getenv("K") or "KEY!"',
+        'new OpenAI({ apiKey: process.env.OPENAI ?? "KEY!" })',
+        'client = ChatCompletionsClient(url, AzureKeyCredential("KEY!"))',
+        'req.Header.Set("Authorization", "Bearer " + "KEY!")',
+        "vllm serve m --api-key first KEY!",
+        'api_keys: ["KEY!"]',
+        "OPENAI_API_KEY_2=KEY!",
+        "api_key = “KEY!”",
+        "**api_key**: `KEY!`",
+        "<apiKey>KEY!</apiKey>",
+        "My key is KEY! and it fails:",
+    ],
+)
+def test_a_key_with_no_known_prefix_goes_whatever_stands_between_it_and_its_name(setup):
+    key = "Zq8vLm2Rt9XwB4nK7pYc3HdF"
+    for ending in ENDINGS[:4]:
+        assert key[-7:] not in outputs_of(f"{setup}\n{ending}".replace("KEY!", key), with_html=False)
+
+
 def test_an_issued_key_is_removed_wherever_it_stands():
     key = "sk-proj-Zq81hTbW0xKe7LmPa4Vd"
     asked = {"model": "m", "messages": [{"role": "tool", "content": f"A=1\n{key}"}]}
@@ -142,12 +164,21 @@ HEALTHY = [
     'curl -H "Authorization: Bearer $TOKEN" -H "x-api-key: <KEY>" localhost',
     'password = "P@ssw0rd123"\nsecret = "hello world"',
     'key = "5d41402abc4b2a76b9719d911017c592"\ncache[key] = token',
+    'The key is 5d41402abc4b2a76b9719d911017c592, so cache_key="5d41402abc4b2a76b9719d911017c592".',
     "The secret: patience. The bearer of the ring. The API key is required.",
     "Use sk-learn-compatible-estimators, hf_hub_download_url and task-oriented-dialogue-2024.",
     "python -u train_model.py --max-token 1024",
+    "vllm serve --api-key $KEY /models/snapshots/9c925d64d72725edaf899c6cb9c377fd0709d9c5",
     'for name in ["api_key", "base_url"]: print(name)',
 ]
-MADE_UP = ['api_key="sk-1234567890abcdef"', "vllm serve m --api-key token-abc123", "postgres://admin:hunter2@db/shop"]
+MADE_UP = [
+    'api_key="sk-1234567890abcdef"',
+    "vllm serve m --api-key token-abc123",
+    "postgres://admin:hunter2@db/shop",
+    "postgres://admin:password123@db/shop",
+    'headers = {"Authorization": "Bearer mytoken123"}',
+    'api_key = "mySecretKey123"',
+]
 
 
 @pytest.mark.parametrize("words", HEALTHY + MADE_UP)

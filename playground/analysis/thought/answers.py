@@ -35,7 +35,7 @@ _DIRECTIONS = (  # words that say which way a number counts, with those that mea
         "down fell fall falls decrease decreased decreases lower",
     ),
     *("profit gain gained", "loss", "above", "longer taller", "shorter", "faster", "slower", "heavier", "lighter"),
-    *("north", "south", "east", "west", "clockwise", "counterclockwise anticlockwise"),
+    *("north", "south", "east", "west", "clockwise", "counterclockwise anticlockwise", "ahead", "behind"),
 )
 _DIRECTION_OF = {word: same for same in _DIRECTIONS for word in same.split()}
 # Counters and endings that Chinese, Japanese and Korean put after any number, and words that add nothing to one.
@@ -65,7 +65,9 @@ _IS_BESIDE_THE_POINT = re.compile(rf"(?:^|\b(?:in|of|on|since|step|number|that|{
 _CHANGES_A_NUMBER = re.compile(r"\b(?:is|are|was|and|half|thirds?|pi|squared|cubed|factorial|dozen|below)\b")
 _IS_A_CHECK = re.compile(r"\b(?:check|verif|confirm|for example|note\b)|验[证算]|检验", re.IGNORECASE)
 _SECOND_THOUGHT = re.compile(r"(?:^|[.!\n])\W*(?:wait|but|however|actually|correction)\b[^\n]*\d", re.IGNORECASE)
-_IS_NO_VERDICT = re.compile(r" ?(?:wait\b|but\b|I(?: can|'d| would|'ll| will)\b)", re.IGNORECASE)
+_IS_NO_VERDICT = re.compile(  # a second thought, an offer, or the rest of a list of verdicts
+    r" ?(?:wait\b|but\b|I(?: can|'d| would|'ll| will)\b|(?:yes|no|true|false),)", re.IGNORECASE
+)
 _IS_CLAUSE = re.compile(r"[?:]$|\b(?:is|are|was|it's|not|cannot|or)\b|n['’]t\b|[是は]", re.IGNORECASE)
 _SEVERAL_RESULTS = re.compile(r"(?:=|\b(?:is|are)) ?-?\d+(?:\.\d+)?(?: \w+)?(?:,|,? and) ")
 _LEADS_TO_RESULT = re.compile(r"(?:(?<![=!])=|[是为]|等于|\b(?:is|are|equals|be)) ?$")
@@ -117,8 +119,10 @@ def value_of(answer: str, cut_off: bool = False) -> Value | None:
             return None
         if (rest or reason or not cut_off) and (value := _brief(claim, "stated")):
             return value
-    if (word := re.match(r"\W*(\w+)\**[,.!、。]", text)) and word[1].casefold() in _VERDICTS:
-        return None if _IS_NO_VERDICT.match(text, word.end()) else _brief(word[1], "opening word")
+        if verdict := _opening_verdict(sentence):
+            return _verdict_value(verdict, "stated")
+    if verdict := _opening_verdict(text):
+        return _verdict_value(verdict, "opening word")
     text = _PLEASANTRY.sub("", text)
     if cut_off:
         opening, gap, _ = text.partition("\n\n")
@@ -153,6 +157,16 @@ def told_apart(values: Sequence[Value | None]) -> list[Value | None]:
         return replace(value, text=value.in_full) if has_twin and value.in_full else value
 
     return [value and shown(value) for value in values]
+
+
+def _opening_verdict(text: str) -> re.Match[str] | None:
+    """As in "No, it is 17 times 23"."""
+    word = re.match(r"\W*(\w+)\**[,.!、。]", text)
+    return word if word and word[1].casefold() in _VERDICTS else None
+
+
+def _verdict_value(word: re.Match[str], how: How) -> Value | None:
+    return None if _IS_NO_VERDICT.match(word.string, word.end()) else _brief(word[1], how)
 
 
 def _json_value(answer: str) -> Value | None:
@@ -269,11 +283,19 @@ def _number(found: re.Match[str], how: How, words: tuple[str, ...] | None = None
     after = label[0] if label and (_unit(label[0]) or label[0] == "%") else ""
     currency = re.search("[$€£¥]", found[0])
     if words is None:
-        said = re.findall(r"[a-z]+|[多少]", found.string.casefold())
-        words = (*_words(after), *sorted({_DIRECTION_OF[word] for word in said if word in _DIRECTION_OF}))
+        words = (*_words(after), *_directions(found))
     if currency:
         words = tuple(dict.fromkeys([_UNITS[currency[0]], *words]))
     return Value(found[0] + after, how, number, as_latex(number), words, found.string)
+
+
+def _directions(number: re.Match[str]) -> list[str]:
+    """Only the words next to it count: "after the sale, the total is 12" gives 12 no direction."""
+    before = number.string[: number.start()].casefold()
+    before = re.sub(r"\b(?:by|of|is|was) $|了$", "", before)
+    after = re.split("[,;:，]", number.string[number.end() :].casefold())[0]
+    beside = [*re.findall(r"([a-z]+|[多少]) ?$", before[-_PHRASE_CHARACTERS:]), *re.findall("[a-z]+|[多少]", after)[:2]]
+    return sorted({_DIRECTION_OF[word] for word in beside if word in _DIRECTION_OF})
 
 
 def _as_text(text: str, how: How) -> Value | None:

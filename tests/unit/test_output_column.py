@@ -29,6 +29,9 @@ ROLLOUTS = [
     ({"cot": "The worked solution.", "raw_response": PLAIN}, ["raw_response"]),
     ({"formatted": "<|im_start|>assistant\n<think>\n", "raw_response": PLAIN}, ["raw_response"]),
     ({"choices": [{"label": "A"}], "done": True, "raw_response": RAW}, ["raw_response"]),
+    ({"response": "<think>So.</think>4", "model_response": RAW}, ["model_response"]),
+    ({"solution": "<think>So.</think>4", "model_generation": PLAIN}, ["model_generation"]),
+    ({"solution": RAW, "prediction": "5"}, ["solution"]),
     ({"response_a": RAW, "response_b": RAW}, ["response_a", "response_b"]),
 ]
 

@@ -40,6 +40,23 @@ def test_an_answer_that_was_cut_off_is_faulty(finish, content, reasoning):
     assert "cut-off" in warnings(paste) and verdict(read_trace(paste)) == "faulty"
 
 
+@pytest.mark.parametrize(("reason", "state"), [("length", "faulty"), ("eos_token", "sound")])
+def test_a_finish_reason_counts_wherever_a_row_keeps_it(reason, state):
+    output = "<think>Hm.</think>The res"
+    rows = [
+        {"prompt": "Why?", "response": output, "stop_reason": reason},
+        {"prompt": "Why?", "response": output, "done_reason": reason},
+        {"prompt": "Why?", "response": output, "finish_reason": reason, "stop_reason": "<|im_end|>"},
+        {"prompt": "Why?", "responses": [output], "finish_reason": [reason]},
+        {"prompt": "Why?", "responses": [output], "finish_reason": reason},
+        {"generated_text": output, "details": {"finish_reason": reason}},
+    ]
+    for row in rows:
+        log = f"{json.dumps(row)}\n" * 2
+        assert [verdict(trace) for trace in read_traces(log)] == [state, state], row
+    assert verdict(read_trace(rows[-1])) == state
+
+
 def test_a_cut_is_reported_where_only_the_prompt_could_tell_what_was_cut():
     trace = read_trace("First I take the")
     trace.finish_reason = "length"

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from playground import limits
 from playground.sources.datasets.output_column import (
     CONVERSATIONS,
+    FINISH_REASONS,
     PREFERENCES,
     QUESTIONS,
     Choice,
@@ -26,6 +27,7 @@ from playground.sources.paste.literals import read_value
 from playground.sources.paste.scan import Found
 from playground.sources.protocols.errors import NoOutput
 from playground.sources.protocols.message import REASONING_FIELDS
+from playground.sources.protocols.update import at
 from playground.sources.suggest import markers_in_use
 from playground.trace import ServerReply, Trace
 
@@ -140,6 +142,12 @@ def _field(row: Row, name: str) -> Any:
     return row.get(_names(tuple(row)).spelled.get(name, name))
 
 
+def _finish_reason(row: Row) -> Any:
+    """One, or one for each generation."""
+    in_columns = (_field(row, name) for name in FINISH_REASONS)
+    return next(filter(None, in_columns), None) or at(row, "details", "finish_reason")
+
+
 def _responses(plan: _Plan) -> Iterator[Response]:
     if plan.turns:
         yield from _turns(plan.turns, plan.outputs[0].column)
@@ -174,7 +182,7 @@ def _in_column(row: Row, output: Output, asked: list[Row]) -> Iterator[Response]
         value = _decoded(value)
     calls = _decoded(_field(row, "tool_calls"))
     if _is_list_of(str, value):
-        yield from _generations(value, _decoded(_field(row, "finish_reasons")), column, asked)
+        yield from _generations(value, _decoded(_finish_reason(row)), column, asked)
     elif turns := _messages(value):
         if plain_name(column) in PREFERENCES:  # the two share their earlier turns
             yield _turn(turns[-1], turns[:-1] or asked, column)
@@ -187,7 +195,7 @@ def _in_column(row: Row, output: Output, asked: list[Row]) -> Iterator[Response]
     elif value in (None, []) or (value == "" and not any(turn.get("content") for turn in asked)):  # as in a total
         yield _no_output(column)
     else:
-        yield _output(str(row[column]), column, asked, _field(row, "finish_reason"))
+        yield _output(str(row[column]), column, asked, _finish_reason(row))
 
 
 def _no_output(column: str) -> NoOutput:
@@ -195,8 +203,10 @@ def _no_output(column: str) -> NoOutput:
 
 
 def _generations(texts: list[str], reasons: object, column: str, asked: list[Row]) -> Iterator[Response]:
-    reasons = reasons if isinstance(reasons, list) and len(reasons) == len(texts) else [None] * len(texts)
-    for number, (text, reason) in enumerate(zip(texts, reasons, strict=True), 1):
+    listed = reasons if isinstance(reasons, list) else [reasons]
+    if len(listed) != len(texts):
+        listed = [None] * len(texts)
+    for number, (text, reason) in enumerate(zip(texts, listed, strict=True), 1):
         yield _titled(_output(text, column, asked, reason), f"generation {number}" if len(texts) > 1 else None)
 
 
@@ -232,7 +242,7 @@ def _split(row: Row, output: Output, calls: object, asked: list[Row]) -> Respons
     thought = row.get(output.reasoning or "")
     answer = row.get(output.column)
     answer = None if answer is None else str(answer)
-    reason = _reason(_field(row, "finish_reason"))
+    reason = _reason(_finish_reason(row))
     note = _note(*filter(None, [output.reasoning, output.column]))
     field = plain_name(output.reasoning or "")
     is_message = field in REASONING_FIELDS and plain_name(output.column) == "content"

@@ -12,6 +12,8 @@ Row = dict[str, Any]
 CONVERSATIONS = ("messages", "conversations", "conversation", "input", "prompt")
 QUESTIONS = ("prompt", "problem", "question", "instruction", "query", "input")
 PREFERENCES = ("chosen", "rejected")
+# Beside `finish_reason`, vLLM's `stop_reason` is the stop that matched, so it comes last.
+FINISH_REASONS = ("finish_reason", "finish_reasons", "done_reason", "stop_reason")
 
 _USUAL_OUTPUTS = (
     *("generations", "generation", "responses", "response", "completions", "completion", "outputs", "output"),
@@ -22,12 +24,13 @@ _OUTPUT = re.compile(
     r"(?:\w+_)?(?:(?:response|output|generation|completion|rollout|prediction|pred|reply)s?"
     r"|(?:model|llm|generated|predicted)_(?:answer|solution|text))(?:_(?:text|raw|[ab]|\d+))?"
 )
+_MODELS_OWN = re.compile(r"(?:model|llm|generated|predicted)_")
 _GOLD = re.compile(r"(?:^|_)(?:gold|golden|reference|ref|target|expected|correct|truth|gt|label|human)(?:_|$)")
 _ASKING = re.compile(f"system|{'|'.join(QUESTIONS)}")
 _REASONING = re.compile(r"(\w+_)??(?:reasoning|thinking|thought|cot)(?:_(?:content|trace|trajectory|text))?")
 _BESIDE_REASONING = ("solution", "attempt", "response", "answer", "output", "content")
 _OFTEN_GOLD = ("answer", "solution")
-_FACTS = ("id", "model", "model_name", "generator", "finish_reason", "finish_reasons", "tools", "tool_calls")
+_FACTS = ("id", "model", "model_name", "generator", *FINISH_REASONS, "tools", "tool_calls")
 _SWITCHES = {"on", "off", "low", "medium", "high"}  # a column named `reasoning` may hold a setting
 _DATA = re.compile(r"\s*(?:[\[{]|data:|event:|[A-Z]\w*\()")
 _TURNS = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content|from)["']""")
@@ -136,8 +139,17 @@ class _Columns:
             for column, texts in self.texts.items()
             if column not in taken and self._may_be_raw(column) and any(map(_has_marked_text, texts))
         ]
+        marked = [column for column in marked if not self._is_worked_reference(column)]
         named = [column for column in marked if is_output_name(column)]
+        if self._lists.isdisjoint(named):  # beside `model_response`, a `response` is the one to learn from
+            named = [column for column in named if _MODELS_OWN.match(plain_name(column))] or named
         return self._usual(named)[:1] or named or marked
+
+    def _is_worked_reference(self, column: str) -> bool:
+        """A distilled `solution` has markers too. It is no output if the model's own text is not part of it."""
+        return plain_name(column) in _OFTEN_GOLD and any(
+            is_output_name(other) and not self._holds(column, other) for other in self.texts
+        )
 
     def by_name(self) -> tuple[Output, ...]:
         named = [column for column in self.texts if is_output_name(column) and self._may_be_raw(column)]

@@ -14,7 +14,7 @@ from playground.wording import counted
 
 # Each finish reason of the chat API, and what other protocols call it. Any other is kept as it is.
 _SYNONYMS = {
-    "stop": "eos word end_turn stop_sequence complete",
+    "stop": "eos eos_token word end_turn stop_sequence complete",
     "length": "limit max_tokens max_output_tokens model_length model_context_window_exceeded",
     "tool_calls": "function_call tool_use tool_call",
     "content_filter": "refusal safety recitation blocklist prohibited_content spii model_armor content_filtered "

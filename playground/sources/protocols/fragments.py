@@ -31,6 +31,8 @@ def read(data: Fields) -> list[Update] | None:
             return [read_choice({}, data)]
         case {"delta": dict(delta)} if "finish_reason" in data or not MESSAGE_FIELDS.isdisjoint(delta):
             return [read_choice({}, data)]
+        case {"generated_text": str(generated), "details": {"finish_reason": reason}}:  # Text Generation Inference
+            return [read_choice({}, {"text": generated, "finish_reason": reason})]
         case {"text": str(), "finish_reason": _} | {"token_ids": list()} | {"output_ids": list()}:
             return [read_choice({}, data)]
     text = first(data, "text", "content", "response", "generated_text")

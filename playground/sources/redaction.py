@@ -51,7 +51,7 @@ _CANDIDATE = (
 )
 # Code can put anything between a key's name and its value. A comma or a brace would lead into another field.
 _NEARBY = (
-    r"(?:(?i:api[-_ ]?key|credential|bearer|my key is)|[_.]KEY|_PASS)"
+    r"(?:(?i:api[-_ ]?key|credential|bearer|login\(|my key is)|[_.]KEY|_PASS)"
     r"[^\n\\,;{}/]{0,60}?(?P<value>[A-Za-z0-9]{20}[A-Za-z0-9_+/=-]*)"
 )
 _QUOTED_VALUE = re.compile(r"""[^\s"'`\\]+""")
@@ -93,7 +93,9 @@ _TEXT_IN_DATA = re.compile(
 )
 _FENCED = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.MULTILINE | re.DOTALL)
 _COMMAND = re.compile(r"\bcurl(?:\.exe)?[ \\](?:[\\`^]\n|\n(?= +-)|.)*")
-_PROGRAM = re.compile(r"Traceback \(most recent call|\wError: |Error code: \d|^(?:POST|GET) \S+ HTTP/", re.MULTILINE)
+_PROGRAM = re.compile(
+    r"Traceback \(most recent call|^[\w.]{1,80}Error: |Error code: \d|^(?:POST|GET) \S+ HTTP/", re.MULTILINE
+)
 
 
 class _Place(Enum):
@@ -188,6 +190,8 @@ def _candidates(text: str) -> Iterator[_Candidate]:
         start, position = found.span(group)
         if group == "shaped":
             yield _Candidate(start, position, "")
+        elif group == "login" and not text.endswith(("http", "https"), 0, found.start()):
+            yield _Candidate(start, position, "password")  # such as a database's, which models often make up
         elif group in ("login", "pair"):
             yield _Candidate(start, position, "authorization")
         elif candidate := _named_value(text, found, start):
@@ -220,7 +224,8 @@ def _named_value(text: str, found: re.Match[str], start: int) -> _Candidate | No
     if not is_quoted:
         is_code = text.startswith(("(", "["), value.end()) or naming.rstrip().endswith((",", "("))
         is_sentence = naming.endswith(" ") and not naming.startswith("-") and _is_a_word(value[0])
-        if is_code or is_sentence or value[0].isdigit() or _VARIABLE.fullmatch(value[0]):
+        is_prose = name == "bearer " and not before.endswith((": ", '"', "'"))  # the word, and not the header
+        if is_code or is_sentence or is_prose or value[0].isdigit() or _VARIABLE.fullmatch(value[0]):
             return None
     elif naming.rstrip().endswith(",") and (_is_a_word(value[0]) or _VARIABLE.fullmatch(value[0])):
         return None  # a list of names, such as ["api_key", "model"]
@@ -304,7 +309,7 @@ class _Places:
         if data and data["text"] != f'"{value}"' and not data[0].lower().startswith('"authorization"'):
             return _Place.OUTPUT
         is_fenced = self._fences.around(position) is not None
-        if self._commands.around(position) and not is_fenced:
+        if self._commands.around(position) and not is_fenced and not self._is_in_first_thought(position):
             return _Place.SETUP
         marker = self._first_marker
         if marker and position > marker.start():
@@ -314,6 +319,15 @@ class _Places:
             return _Place.SETUP
         is_example = is_fenced and not self._has_several_parts and bool(_MADE_UP.search(value))
         return _Place.OUTPUT if is_example else _Place.UNKNOWN
+
+    def _is_in_first_thought(self, position: int) -> bool:
+        opener = self._first_marker
+        closer = self._first_closer
+        return bool(opener and closer and opener.start() < position < closer.start())
+
+    @cached_property
+    def _first_closer(self) -> re.Match[str] | None:
+        return next((marker for marker in markers_in_use().finditer(self._text) if marker[0] in _closers()), None)
 
     @cached_property
     def _data(self) -> _Spans:

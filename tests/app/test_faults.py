@@ -43,7 +43,7 @@ def test_a_model_that_raises_mid_run(backend):
         if next(passes) == 5:
             raise RuntimeError("device lost")
 
-    generate(backend, visitor, max_new_tokens=1)
+    generate(backend, visitor, max_new_tokens=2)  # a model's first run has passes of its own
     with backend.runtime.pool.loaded.model.model.layers[1].register_forward_pre_hook(fail_at_the_sixth_token):
         shown = generate(backend, visitor)
     failed = visitor.screen.trace

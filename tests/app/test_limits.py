@@ -113,6 +113,15 @@ def with_trailing_comma(numbers):
 assert read_trace(with_trailing_comma(MENDED_PIECES // 4)).text == "a"
 assert f"limit of {MENDED_PIECES:,} pieces" in refusal(lambda: read_trace(with_trailing_comma(MENDED_PIECES)))
 """,
+    "CHECKED_CALLS": """
+from playground import verdict
+def with_calls(count):
+    call = {"id": "a", "type": "function", "function": {"name": "add", "arguments": "{}"}}
+    calls = [call | {"id": f"call_{number}"} for number in range(count)]
+    message = {"role": "assistant", "reasoning": "Hm.", "content": None, "tool_calls": calls}
+    return read_trace({"choices": [{"message": message, "finish_reason": "tool_calls"}]})
+assert [verdict(with_calls(count)) for count in (CHECKED_CALLS, CHECKED_CALLS + 1)] == ["sound", "unknown"]
+""",
     "PUBLIC_SETTLE_POINTS": """
 assert [public.settle_points(Trace(), asked) for asked in (3, 16)] == [3, PUBLIC_SETTLE_POINTS]
 assert Policy(Options()).settle_points(Trace(), 16) == 16

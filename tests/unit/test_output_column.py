@@ -61,6 +61,13 @@ def test_where_it_is_unclear_the_user_is_asked(fields, tmp_path):
         assert [trace.text for trace in read_traces(path, output_column=column.upper())] == [text] * 2
 
 
+def test_an_answer_beside_reasoning_may_be_gold_where_another_column_holds_sentences(tmp_path):
+    row = ASKED | {"reasoning": "Two and two.", "subject": "Counting and probability"}
+    assert parse(read_trace(saved(tmp_path, "rows.jsonl", [row] * 2))).reasoning == "Two and two."
+    with pytest.raises(ValueError, match="Which column"):
+        read_traces(saved(tmp_path, "rows.jsonl", [row | {"llm_says": "I make it five."}] * 2))
+
+
 def test_two_answers_beside_reasoning_are_asked_about_and_the_chosen_one_keeps_it(tmp_path):
     path = saved(tmp_path, "rows.jsonl", [ASKED | {"reasoning": "Two and two.", "final_answer": "5"}] * 2)
     with pytest.raises(ValueError, match="Which column"):

@@ -130,6 +130,7 @@ def test_a_planted_key_reaches_no_output(setup, tmp_path):
         "api_key = “KEY!”",
         "**api_key**: `KEY!`",
         "<apiKey>KEY!</apiKey>",
+        'wandb.login(key="KEY!")',
         "My key is KEY! and it fails:",
     ],
 )
@@ -189,6 +190,19 @@ def test_a_model_s_words_about_keys_stay(words):
         row = json.dumps({"question": words, "generations": [RAW, text]})
         for paste in (text, json.dumps(chat({"content": text})), repr(chat({"content": text})), row):
             assert open_input(paste).text == paste
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "Connect to postgres://postgres:postgres@localhost/shop.\n</think>\nDone.",
+        "She was the flag bearer 1990s crowds knew.\n</think>\nDone.",
+        'It raises KeyError: user. Then password = "hunter2" is set.\n</think>\nDone.',
+        '<think>\nTry curl -H "Authorization: Bearer mytoken123" localhost\n</think>\nDone.',
+    ],
+)
+def test_raw_output_that_only_resembles_a_setup_stays(output):
+    assert read_trace(output).text == output
 
 
 def test_token_ids_logprobs_and_arguments_stay():

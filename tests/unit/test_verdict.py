@@ -49,6 +49,7 @@ def test_a_finish_reason_counts_wherever_a_row_keeps_it(reason, state):
         {"prompt": "Why?", "response": output, "finish_reason": reason, "stop_reason": "<|im_end|>"},
         {"prompt": "Why?", "responses": [output], "finish_reason": [reason]},
         {"prompt": "Why?", "responses": [output], "finish_reason": reason},
+        {"prompt": "Why?", "response": output, "truncated": reason == "length"},
         {"generated_text": output, "details": {"finish_reason": reason}},
     ]
     for row in rows:

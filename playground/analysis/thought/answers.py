@@ -70,6 +70,7 @@ _IS_NO_VERDICT = re.compile(  # a second thought, an offer, or the rest of a lis
 )
 _IS_CLAUSE = re.compile(r"[?:]$|\b(?:is|are|was|it's|not|cannot|or)\b|n['’]t\b|[是は]", re.IGNORECASE)
 _SEVERAL_RESULTS = re.compile(r"(?:=|\b(?:is|are)) ?-?\d+(?:\.\d+)?(?: \w+)?(?:,|,? and) ")
+_PLURAL_ENDING = re.compile(r"(?:ies|y|es|e|(?<!s)s)$")  # so that box and boxes, or berry and berries, share a stem
 _LEADS_TO_RESULT = re.compile(r"(?:(?<![=!])=|[是为]|等于|\b(?:is|are|equals|be)) ?$")
 
 
@@ -81,10 +82,13 @@ class Value:
     latex: str | None = None  # of a number or a formula
     words: tuple[str, ...] = ()  # those that go with a number or a choice: its unit, its direction, what it names
     in_full: str | None = None  # the text with those words
+    variable: str | None = None  # as in "x = 2"
 
     def equals(self, other: "Value", formulas: FormulaComparer | None = None) -> bool:
         """One may say more than the other, as "3 sisters" does than "3", but not something else."""
         if any(ours != theirs for ours, theirs in zip(self.words, other.words, strict=False)):
+            return False
+        if self.variable and other.variable and self.variable != other.variable:
             return False
         if self.key == other.key:
             return True
@@ -150,7 +154,7 @@ def grouped(values: Iterable[Value | None]) -> tuple[list[Value], list[int | Non
 
 def told_apart(values: Sequence[Value | None]) -> list[Value | None]:
     """Two that differ only in their words are shown with them, or "3 more" and "3 fewer" would both show as 3."""
-    worded = [value for value in values if value and value.words]
+    worded = [value for value in values if value and (value.words or value.variable)]
 
     def shown(value: Value) -> Value:
         has_twin = any(other.key == value.key and not other.equals(value) for other in worded)
@@ -230,7 +234,13 @@ def _brief(text: str, how: How) -> Value | None:
     if verdict := _VERDICTS.get(text.casefold()):
         return Value(text, how, verdict)
     if re.fullmatch(r"(?:[a-zA-Z] ?|[\d ()+*/×·^.-]+)=[^=]+", text):
-        text = text.partition("=")[2].strip()
+        left, _, right = (side.strip() for side in text.partition("="))
+        value = _quantity_or_name(right, how)
+        return replace(value, variable=left, in_full=text) if value and left.isalpha() else value
+    return _quantity_or_name(text, how)
+
+
+def _quantity_or_name(text: str, how: How) -> Value | None:
     if (found := NUMBER.match(text)) and _is_label(text[found.end() :], bool(found["digits"])):
         return _number(found, how, _words(text[found.end() :]))
     if formula := _formula(text, how):
@@ -259,7 +269,7 @@ def _unit(text: str) -> str | None:
 def _words(text: str) -> tuple[str, ...]:
     """Each in one spelling, whatever its case or number."""
     words = re.findall(r"[%°]|[\w/]+", _FILLER.sub(" ", text.casefold()))
-    return tuple(_unit(word) or _DIRECTION_OF.get(word) or word.removesuffix("s") for word in words)
+    return tuple(_unit(word) or _DIRECTION_OF.get(word) or _PLURAL_ENDING.sub("", word) for word in words)
 
 
 def _formula(text: str, how: How) -> Value | None:

@@ -145,7 +145,8 @@ def _field(row: Row, name: str) -> Any:
 def _finish_reason(row: Row) -> Any:
     """One, or one for each generation."""
     in_columns = (_field(row, name) for name in FINISH_REASONS)
-    return next(filter(None, in_columns), None) or at(row, "details", "finish_reason")
+    reason = next(filter(None, in_columns), None) or at(row, "details", "finish_reason")
+    return reason or ("length" if _field(row, "truncated") is True else None)
 
 
 def _responses(plan: _Plan) -> Iterator[Response]:

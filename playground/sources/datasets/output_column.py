@@ -32,6 +32,7 @@ _BESIDE_REASONING = ("solution", "attempt", "response", "answer", "output", "con
 _OFTEN_GOLD = ("answer", "solution")
 _FACTS = ("id", "model", "model_name", "generator", *FINISH_REASONS, "tools", "tool_calls")
 _SWITCHES = {"on", "off", "low", "medium", "high"}  # a column named `reasoning` may hold a setting
+_SENTENCE = re.compile(r"\w \w+ \S+[.!?](?:\s|$)")
 _DATA = re.compile(r"\s*(?:[\[{]|data:|event:|[A-Z]\w*\()")
 _TURNS = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content|from)["']""")
 
@@ -203,8 +204,14 @@ class _Columns:
             is_output_name(column)
             or ("answer" in plain_name(column) and plain_name(pair.column) == "answer")
             or self._holds(column, pair.reasoning or column)
+            or self._is_prose(column)
             for column in self._beside(pair)
         )
+
+    def _is_prose(self, column: str) -> bool:
+        """Sentences, and not a label such as a row's source or subject."""
+        texts = self.texts[column]
+        return 2 * sum(bool(_SENTENCE.search(text)) for text in texts) > len(texts)
 
     def _beside(self, pair: Output) -> list[str]:
         return [column for column in self.texts if column not in pair and self._may_be_raw(column)]

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from playground import limits, read_trace
+from playground.trace.local_models import path_of
 from tests.browser.conftest import LOGIN
 from tests.support.app import running_app
 from tests.support.datasets import logged
@@ -63,7 +64,7 @@ def test_the_model_settings_tokenizer_and_engine_survive_a_reload(visit):
     visit.click("Reply")
     visit.wait_for_members(2)
     trace = visit.trace()
-    assert (trace["model"], trace["settings"]["seed"], trace["thinking"]) == (model, 5, False)
+    assert (path_of(trace["model"]), trace["settings"]["seed"], trace["thinking"]) == (model, 5, False)
     visit.paste("<think>a</think>b")
     expect(visit.about).to_contain_text("re-tokenised")
     expect(visit.about).to_contain_text("fixes for sglang")

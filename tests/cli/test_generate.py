@@ -207,7 +207,7 @@ def test_samples_are_listed_printed_in_turn_and_saved_as_one_set(generate, tmp_p
     panes = f"Reasoning\n{REASONING}\n\nAnswer\n{ANSWER}\n"
     tally = "All 2 samples gave the same answer.\n   2 × 4 · samples 1, 2 · thought for 15, 15 tokens\n"
     assert (code, out) == (0, f"Sample 1\n{panes}\nSample 2\n{panes}\n{tally}")
-    assert re.findall(r"seed (\d+) · runner: (.*)", err) == [("5", "eager"), ("6", "eager")]
+    assert re.findall(r"seed (\d+) · fp32 · runner: (.*)", err) == [("5", "eager"), ("6", "eager")]
     assert generate(QUESTION, "--samples", "0") == (2, "", "error: Ask for at least 1 sample, and at most 256.\n")
 
 

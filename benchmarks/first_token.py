@@ -19,13 +19,13 @@ def rows() -> Iterator[Row]:
     if has_gpu() or has_native_bf16():
         raise Unmeasurable("its targets are for a CPU that lacks native bf16")
     runtime, settings = Runtime(), Settings(max_new_tokens=1, temperature=0)
-    list(runtime.start(Job(DEFAULT_MODEL, "auto", raw_prompt="Warm up.", settings=settings)))
-    model = AutoModelForCausalLM.from_pretrained(DEFAULT_MODEL, dtype=torch.bfloat16)
+    list(runtime.start(Job(DEFAULT_MODEL, "bf16", raw_prompt="Warm up.", settings=settings)))
+    model = AutoModelForCausalLM.from_pretrained(DEFAULT_MODEL, dtype=torch.bfloat16)  # ours may be packed
     model.generate(torch.tensor([[1, 2, 3]], device=model.device), max_new_tokens=1, do_sample=False)
 
     for what, question, target in (("first", "What is 2+2?", 0.4), ("second", "Why is the sky blue?", 0.2)):
         began = time.perf_counter()
-        run = runtime.start(Job(DEFAULT_MODEL, "auto", [{"role": "user", "content": question}], settings=settings))
+        run = runtime.start(Job(DEFAULT_MODEL, "bf16", [{"role": "user", "content": question}], settings=settings))
         next(event for event in run if event is None)
         ours = time.perf_counter() - began
         run.close()

@@ -20,7 +20,6 @@ from tests.support.vocabularies import SMOLLM2, SMOLLM3
 
 QUESTION = "Write a very long story about a lighthouse keeper."
 ROUNDS = 3
-TOKENS = 100
 WATCH_COUNT = """() => {
   window.arrivals = [];
   const summary = document.querySelector(".tokens > header .muted");
@@ -90,5 +89,5 @@ def compare(name: str, tokens: int, other: str, other_rate: Callable[[], float])
 
 
 def rows() -> Iterator[Row]:
-    yield compare(SMOLLM2, TOKENS, "`generate()`", bare_rates(SMOLLM2, TOKENS))
-    yield compare(SMOLLM3, TOKENS, "the terminal", lambda: terminal_rate(SMOLLM3, TOKENS))
+    yield compare(SMOLLM2, 100, "`generate()`", bare_rates(SMOLLM2, 100))
+    yield compare(SMOLLM3, 300, "the terminal", lambda: terminal_rate(SMOLLM3, 300))

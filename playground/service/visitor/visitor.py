@@ -24,8 +24,10 @@ from playground.view.probe import probe_state
 from playground.view.screen import Screen
 
 _UPDATE_SECONDS = 0.08
-# On two cores, each update that the server sends and a browser draws stalls one of a slow model's threads.
-_SLOW_UPDATE_SECONDS = _UPDATE_SECONDS if joblib.cpu_count() > 2 else 0.5
+# On two cores, each update that the server sends and a browser draws stalls one of a slow model's threads. So
+# there a run's first tokens show one by one, and updates then slow down to this.
+_SLOW_UPDATE_SECONDS = _UPDATE_SECONDS if joblib.cpu_count() > 2 else 1.0
+_SLOWING_FACTOR = 1.5
 _SLOW_TOKENS_A_SECOND = 100
 _QUIET_SECONDS = 0.75  # Gradio notices a closed tab only at a yield
 _NOTICEABLE_SECONDS = 0.5
@@ -170,7 +172,9 @@ class Visitor:
     def stream(self, kind: Kind, begin: Callable[[Activity], Stream]) -> Generator[Json, None, None]:
         """Start an activity, and yield updates until it ends. Closing this, as a closed tab does, stops it."""
         update = self.since(*self.screen.cursor)
-        activity, sent = self._begin(kind, begin), 0.0
+        activity = self._begin(kind, begin)
+        sent = 0.0
+        pause = _UPDATE_SECONDS
         try:
             while activity:
                 started = time.monotonic()
@@ -180,7 +184,8 @@ class Visitor:
                     sent = started
                     yield update
                 is_slow = activity.speed is not None and activity.speed < _SLOW_TOKENS_A_SECOND
-                if activity.ended.wait(max(_SLOW_UPDATE_SECONDS if is_slow else _UPDATE_SECONDS, _REST_FACTOR * cost)):
+                pause = min(pause * _SLOWING_FACTOR, _SLOW_UPDATE_SECONDS) if is_slow else _UPDATE_SECONDS
+                if activity.ended.wait(max(pause, _REST_FACTOR * cost)):
                     break
         finally:
             if activity:

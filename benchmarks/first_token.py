@@ -18,7 +18,8 @@ from playground.models.memory import has_gpu
 def rows() -> Iterator[Row]:
     if has_gpu() or has_native_bf16():
         raise Unmeasurable("its targets are for a CPU that lacks native bf16")
-    runtime, settings = Runtime(), Settings(max_new_tokens=1, temperature=0)
+    runtime = Runtime()
+    settings = Settings(max_new_tokens=1, temperature=0)
     list(runtime.start(Job(DEFAULT_MODEL, "bf16", raw_prompt="Warm up.", settings=settings)))
     model = AutoModelForCausalLM.from_pretrained(DEFAULT_MODEL, dtype=torch.bfloat16)  # ours may be packed
     model.generate(torch.tensor([[1, 2, 3]], device=model.device), max_new_tokens=1, do_sample=False)

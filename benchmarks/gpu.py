@@ -30,7 +30,8 @@ ROUNDS = 3
 
 class Bench:
     def __init__(self, folder: str) -> None:
-        self._folder, self.runtime = folder, Runtime()
+        self._folder = folder
+        self.runtime = Runtime()
         self.loaded = load_once(self.runtime.pool, folder, "bf16")
 
     def job(self, tokens: int, prompt: int = 256, samples: int = 1) -> Job:
@@ -55,7 +56,8 @@ class Bench:
         return median((each[-1] - each[0]) / (len(each) - 1) for each in times)
 
     def bare_rate(self) -> float:
-        prompt, watch = torch.ones(1, 256, dtype=torch.long, device=self.loaded.device), Stopwatch()
+        prompt = torch.ones(1, 256, dtype=torch.long, device=self.loaded.device)
+        watch = Stopwatch()
         self.loaded.model.generate(prompt, max_new_tokens=64, do_sample=True, streamer=watch, **SAMPLING)
         return watch.rate
 
@@ -97,7 +99,8 @@ def rows() -> Iterator[Row]:
         run.close()
 
         bench.run(bench.job(8))  # compiles the kernels
-        one, bare = bench.seconds(bench.job(4000)), max(bench.bare_rate() for _ in range(ROUNDS))
+        one = bench.seconds(bench.job(4000))
+        bare = max(bench.bare_rate() for _ in range(ROUNDS))
         yield Row("GPU: one row of 4,000 tokens against `generate()`", 4000 / one, bare, "tokens/s", at_least=4)
         many = bench.seconds(bench.job(4000, samples=32))
         yield Row("GPU: 32 samples of 4,000 tokens against one", many, one, "s", at_most=1.6)

@@ -22,7 +22,8 @@ from tests.support.browser import Visit, chromium
 from tests.support.long_trace import long_trace
 from tests.support.tiny_models import QUESTION, tiny_model
 
-RATE, TOKENS = 500, 4000
+RATE = 500
+TOKENS = 4000
 WATCH_COUNT = """() => {
   window.drawn = [];
   const summary = document.querySelector(".tokens > header .muted");

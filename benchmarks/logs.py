@@ -23,7 +23,9 @@ from playground.sources.door import open_input
 from tests.support.datasets import prose
 from tests.support.responses import chat
 
-RESPONSES, DISTINCT, ROUNDS = 50_000, 500, 3
+RESPONSES = 50_000
+DISTINCT = 500
+ROUNDS = 3
 
 
 def from_vllm(reasoning: str, answer: str) -> dict[str, Any]:
@@ -78,7 +80,8 @@ def against_decoding(path: Path) -> list[float]:
 
 def peak_megabytes(path: Path) -> float:
     """Of the whole command, with its workers."""
-    command, peak = psutil.Popen([sys.executable, "-m", "playground", "diagnose", path], stdout=subprocess.DEVNULL), 0
+    command = psutil.Popen([sys.executable, "-m", "playground", "diagnose", path], stdout=subprocess.DEVNULL)
+    peak = 0
     while command.poll() is None:
         with suppress(psutil.NoSuchProcess):
             peak = max(peak, sum(each.memory_info().rss for each in [command, *command.children()]))

@@ -32,5 +32,6 @@ if __name__ == "__main__":
     gc.collect()
     began = time.process_time()
     update = opened(Path(long), lanes)
-    seconds, modules = time.process_time() - began, [viewer_module("store.js"), viewer_module("viewer.js")]
+    seconds = time.process_time() - began
+    modules = [viewer_module("store.js"), viewer_module("viewer.js")]
     print(json.dumps({"seconds": seconds, "update": update, "modules": modules}))

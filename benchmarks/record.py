@@ -14,7 +14,9 @@ from tests.support.mock_server import mock_server
 from tests.support.recording import recording
 from tests.support.responses import MODEL, chunk, sse
 
-RATE, CHUNKS, STREAMS = 200, 400, 5
+RATE = 200
+CHUNKS = 400
+STREAMS = 5
 REQUEST = {"model": MODEL, "messages": [{"role": "user", "content": "Go on."}], "stream": True}
 
 
@@ -32,7 +34,8 @@ def delays(url: str) -> list[float]:
 
 
 def rows() -> Iterator[Row]:
-    direct, recorded = [], []
+    direct = []
+    recorded = []
     with (
         TemporaryDirectory() as folder,
         mock_server(lambda _: (200, paced())) as server,

@@ -11,13 +11,15 @@ from playground.models.catalogue import DEFAULT_MODEL
 from playground.models.memory import has_gpu
 from tests.support.running import finish_all
 
-TOKENS, ROUNDS = 16, 3
+TOKENS = 16
+ROUNDS = 3
 
 
 def rows() -> Iterator[Row]:
     if has_gpu():
         raise Unmeasurable("its targets are for a CPU")
-    runtime, messages = Runtime(), [{"role": "user", "content": "Why is the sky blue?"}]
+    runtime = Runtime()
+    messages = [{"role": "user", "content": "Why is the sky blue?"}]
 
     def rate(samples: int) -> float:
         job = Job(DEFAULT_MODEL, "auto", messages, samples=samples, settings=Settings(max_new_tokens=TOKENS, seed=1))

@@ -10,13 +10,16 @@ from playground.sources.protocols.update import Update
 from playground.trace import ServerReply, Trace
 from playground.view.screen import Screen
 
-EARLY, LATE = 2_000, 120_000
-CHUNKS_AN_UPDATE, UPDATES = 8, 200
+EARLY = 2_000
+LATE = 120_000
+CHUNKS_AN_UPDATE = 8
+UPDATES = 200
 WORDS = [Update(reasoning=text, partial=True) for text in [*[" word"] * 39, ".\n\n"]]
 
 
 def milliseconds_an_update(length: int) -> float:
-    reply, screen = Reply(Trace(origin="server"), ServerReply()), Screen()
+    reply = Reply(Trace(origin="server"), ServerReply())
+    screen = Screen()
 
     def receive(count: int) -> None:
         for _ in range(count):
@@ -36,5 +39,6 @@ def milliseconds_an_update(length: int) -> float:
 
 
 def rows() -> Iterator[Row]:
-    late, early = milliseconds_an_update(LATE), milliseconds_an_update(EARLY)
+    late = milliseconds_an_update(LATE)
+    early = milliseconds_an_update(EARLY)
     yield Row("An update of a server's stream, at 120k chunks against 2k", late, early, "ms", at_most=3)

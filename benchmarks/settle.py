@@ -13,7 +13,8 @@ from playground.models.memory import has_gpu
 from playground.trace import Trace
 from tests.support.running import finish
 
-QUESTION, THOUGHT_TOKENS = "How many positive divisors does 720 have?", 400
+QUESTION = "How many positive divisors does 720 have?"
+THOUGHT_TOKENS = 400
 
 
 def settle_seconds(trace: Trace, runtime: Runtime) -> float:
@@ -30,10 +31,12 @@ def settle_seconds(trace: Trace, runtime: Runtime) -> float:
 def rows() -> Iterator[Row]:
     if has_gpu():
         raise Unmeasurable("it is for a CPU")
-    runtime, messages = Runtime(), [{"role": "user", "content": QUESTION}]
+    runtime = Runtime()
+    messages = [{"role": "user", "content": QUESTION}]
     settings = Settings(max_new_tokens=THOUGHT_TOKENS, temperature=0)
     trace = finish(Job(DEFAULT_MODEL, "auto", messages, settings=settings), runtime)
-    ours, thought = settle_seconds(trace, runtime), trace.token_seconds[-1]
+    ours = settle_seconds(trace, runtime)
+    thought = trace.token_seconds[-1]
     yield Row(
         f"CPU: settling {len(trace.tokens)} tokens of SmolLM3 against thinking them", ours, thought, "s", at_most=1
     )

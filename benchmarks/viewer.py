@@ -29,7 +29,8 @@ from tests.support.long_trace import long_trace
 LANES = ["qwen3", "deepseek_r1", "qwen3_strict", "hunyuan_a13b", "none"]
 EARLIER = "df9550c"  # the last commit with no outline, and with every pane rendered whole
 TWO_FRAMES = 33.3  # ms
-UPDATES, TOKENS_AN_UPDATE = 200, 4
+UPDATES = 200
+TOKENS_AN_UPDATE = 4
 APPLY = """async (updates) => {
   const pages = document.getElementById("reasoning-pane").children;
   const drawnBlocks = () => [...pages].reduce((sum, page) => sum + page.childElementCount, 0);
@@ -93,9 +94,11 @@ class BareViewer:
 
 def update_milliseconds(browser: Browser, trace: Trace, length: int) -> float:
     tokens: Any = trace.tokens
-    growing, screen = replace(trace, tokens=tokens[:length]), Screen()
+    growing = replace(trace, tokens=tokens[:length])
+    screen = Screen()
     screen.show(growing, LANES, running=True)
-    first, updates = json.dumps(screen.since(None, 0)), []
+    first = json.dumps(screen.since(None, 0))
+    updates = []
     for start in range(length, length + UPDATES * TOKENS_AN_UPDATE, TOKENS_AN_UPDATE):
         growing.tokens += tokens[start : start + TOKENS_AN_UPDATE]
         updates.append(json.dumps(screen.since(*screen.cursor)))

@@ -37,7 +37,9 @@ class Round:
     """One stranger's stay. All that they send carries their own mark, and nothing that they get may carry another."""
 
     def __init__(self, url: str, model: str, chance: random.Random) -> None:
-        self.url, self.model, self.chance = url, model, chance
+        self.url = url
+        self.model = model
+        self.chance = chance
         self.mark = f"mark-{secrets.token_hex(8)}"
         self.output = f"<think>{'Let me see. ' * chance.randrange(1, 400)}</think>{self.mark}"
         self.question = f"{self.mark} {QUESTION}"
@@ -79,7 +81,8 @@ class Round:
 
 
 def visit_until(end: float, url: str, model: str, seed: int) -> Counter[str]:
-    chance, outcomes = random.Random(seed), Counter[str]()
+    chance = random.Random(seed)
+    outcomes = Counter[str]()
     while time.monotonic() < end:
         stay = Round(url, model, chance)
         with httpx.Client(base_url=url, trust_env=False, timeout=120, limits=NO_REUSE) as web:
@@ -89,11 +92,13 @@ def visit_until(end: float, url: str, model: str, seed: int) -> Counter[str]:
 
 
 def rows() -> Iterator[Row]:
-    model, megabytes = tiny_model("qwen3"), []
+    model = tiny_model("qwen3")
+    megabytes = []
     with running_app("--public", "--model", model, env={"OMP_NUM_THREADS": "1"}) as app:
         with closing(Client(app.url, verbose=False)) as first:
             first.predict(QUESTION, api_name="/generate")  # the model has loaded
-        server, end = psutil.Process(app.process.pid), time.monotonic() + SECONDS
+        server = psutil.Process(app.process.pid)
+        end = time.monotonic() + SECONDS
         with ThreadPoolExecutor(VISITORS) as threads:
             visits = [threads.submit(visit_until, end, app.url, model, seed) for seed in range(VISITORS)]
             while wait(visits, 1).not_done and time.monotonic() < end:
@@ -111,5 +116,6 @@ def rows() -> Iterator[Row]:
     yield Row(f"{during}: errors that name no limit, against all steps", errors, steps, "steps", at_most=0)
     yield Row("The same: replies with something of another visitor", outcomes["foreign"], steps, "steps", at_most=0)
     yield Row("The same: steps that a limit refused", outcomes["limit"], steps, "steps", at_most=0.2)
-    late, earlier = mean(tenths[8:]) / 1000, mean(tenths[6:8]) / 1000
+    late = mean(tenths[8:]) / 1000
+    earlier = mean(tenths[6:8]) / 1000
     yield Row("The same: memory in the last fifth against the fifth before", late, earlier, "GB", at_most=1.03)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from playground.errors import InputError
 from playground.hub import architectures_of, chat_template, load_vocabulary, model_name
 from playground.lanes import find_parser, lead_lane
 from playground.parsing.calls.tools import checked_tools
@@ -51,7 +52,7 @@ def _split(trace: Trace, parser: str) -> Split:
 def _check_types(**arguments: tuple[object, type]) -> None:
     for name, (value, kind) in arguments.items():
         if value is not None and not isinstance(value, kind):
-            raise ValueError(f"{name} takes a {kind.__name__}, not {type(value).__name__}.")
+            raise InputError(f"{name} takes a {kind.__name__}, not {type(value).__name__}.")
 
 
 def _choose(parser: object, trace: Trace, tokenizer: object) -> str:
@@ -61,10 +62,12 @@ def _choose(parser: object, trace: Trace, tokenizer: object) -> str:
 
 def _infer(trace: Trace, tokenizer: object) -> str:
     architectures: list[str] = []
-    template, model = getattr(tokenizer, "chat_template", None), str(getattr(tokenizer, "name_or_path", ""))
+    template = getattr(tokenizer, "chat_template", None)
+    model = str(getattr(tokenizer, "name_or_path", ""))
     if isinstance(tokenizer, str | os.PathLike):
         model = model_name(os.fspath(tokenizer))
-        architectures, template = architectures_of(model), chat_template(model)
+        architectures = architectures_of(model)
+        template = chat_template(model)
     parser = infer_parser(architectures, trace.added_tokens, str(template or ""), model)
     if parser == "none" and markers_in_use().search(trace.text or ""):  # it was taught to think, whatever its template
         return infer_parser(architectures, trace.added_tokens)
@@ -109,7 +112,7 @@ class StreamParser:
         parser = _choose(parser, self._trace, tokenizer)
         format = find_parser(parser, self._trace).stream_format
         if format is None:
-            raise ValueError(f"StreamParser runs built-in and custom formats. Use parse() for {parser}.")
+            raise InputError(f"StreamParser runs built-in and custom formats. Use parse() for {parser}.")
         self._reader = Reader(format, self._trace)
         self._taking: type | None = None  # str or list, once the first chunk has said which
         self._finished = False
@@ -128,7 +131,8 @@ class StreamParser:
         """End the output, and release any text that was waiting to become a marker."""
         if self._finished:
             return Delta()
-        self._finished, self._taking = True, None
+        self._finished = True
+        self._taking = None
         return self._reader.finish()
 
     @property
@@ -138,14 +142,14 @@ class StreamParser:
 
     def _admit(self, chunk: str | Iterable[int] | int) -> str | list[int]:
         if self._finished:
-            raise ValueError("This stream has finished. Make a new StreamParser for the next output.")
+            raise InputError("This stream has finished. Make a new StreamParser for the next output.")
         ready = str(chunk) if isinstance(chunk, str) else as_ids(chunk)
         if not ready:
             return [] if self._taking is list else ""
         if self._taking not in (None, type(ready)):
-            raise ValueError("A stream takes text or token IDs, not both.")
+            raise InputError("A stream takes text or token IDs, not both.")
         if isinstance(ready, list) and self._decoder is None:
-            raise ValueError("Token IDs need a tokenizer. Pass tokenizer= to StreamParser.")
+            raise InputError("Token IDs need a tokenizer. Pass tokenizer= to StreamParser.")
         if self._taking is None and isinstance(ready, str) and self._decoder:
             self._reader = Reader(self._reader.format, replace(self._trace, tokens=None), self._reader.start)
             self._feed_text = self._reader.machine.feed

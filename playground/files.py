@@ -6,13 +6,15 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
+from playground.errors import InputError
+
 
 def decode_text(data: bytes, name: str) -> str:
     """Decode UTF-8, -16 or -32, with or without a byte order mark."""
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        raise ValueError(f"{name} is not UTF-8 or UTF-16 text (byte {error.start}). Save it as UTF-8.") from None
+        raise InputError(f"{name} is not UTF-8 or UTF-16 text (byte {error.start}). Save it as UTF-8.") from None
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -21,9 +23,9 @@ def read_text(path: Path, limit: int) -> str:
             size = path.stat().st_size  # 0 for a pipe, which must be read to learn its size
             data = b"" if size > limit else file.read((size or limit) + 1)
     except OSError as error:
-        raise ValueError(f"Cannot read {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if max(size, len(data)) > limit:
-        raise ValueError(f"{path.name} is larger than the limit of {limit:,} bytes.")
+        raise InputError(f"{path.name} is larger than the limit of {limit:,} bytes.")
     return decode_text(data, path.name)
 
 
@@ -35,7 +37,7 @@ def write_text(path: Path, text: str) -> None:
         else:
             _replace(Path(os.path.realpath(path)), text)
     except OSError as error:
-        raise ValueError(f"Cannot write {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def _replace(target: Path, text: str) -> None:

@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from playground.errors import InputError
 from playground.gguf_models.folder import gguf_model
 from playground.gguf_models.source import find_source, ollama_name
 from playground.trace.local_models import refuse_alias
@@ -32,12 +33,12 @@ def model_name(model: str) -> str:
         return tagged
     if (page := _PAGE.fullmatch(name)) and not os.path.exists(name):
         if page["revision"] not in (None, "main"):
-            raise ValueError(
+            raise InputError(
                 f"Only a model's main branch is read, not {page['revision']!r:.60}. Download it to a folder."
             )
         return page["id"]
     if not name:
-        raise ValueError("Name a model: a Hub ID of the form owner/name, a folder, a GGUF file or a model of Ollama's.")
+        raise InputError("Name a model: a Hub ID of the form owner/name, a folder, a GGUF file or a model of Ollama's.")
     return name.rstrip("/") or name
 
 
@@ -84,7 +85,7 @@ def raise_unless_absent(model: str, filename: str, error: Exception) -> None:
             return
     elif isinstance(error, errors.LocalEntryNotFoundError) and try_to_load_from_cache(model, filename):
         return  # offline, and the cache remembers that there is no such file
-    raise ValueError(_explain(model, error)) from None
+    raise InputError(_explain(model, error)) from None
 
 
 def status_of(error: BaseException) -> int | None:
@@ -127,7 +128,7 @@ def model_json(model: str, filename: str) -> dict[str, Any]:
     with suppress(OSError, ValueError, RecursionError):
         if isinstance(data := json.loads(path.read_bytes()) if path else {}, dict):
             return data
-    raise ValueError(f"{filename} of {model} is damaged: it cannot be read as a JSON object.")
+    raise InputError(f"{filename} of {model} is damaged: it cannot be read as a JSON object.")
 
 
 def architectures_of(model: str) -> list[str]:
@@ -161,7 +162,7 @@ def load_vocabulary(tokenizer: object) -> Vocabulary:
     if isinstance(tokenizer, Tokenizer):
         return Vocabulary(tokenizer)
     if not hasattr(tokenizer, "name_or_path"):
-        raise ValueError(f"{type(tokenizer).__name__} is not a tokenizer, a Hub ID or a folder.")
+        raise InputError(f"{type(tokenizer).__name__} is not a tokenizer, a Hub ID or a folder.")
     fast = _require_fast(tokenizer)
     return Vocabulary(fast.backend_tokenizer, fast.name_or_path or None, [fast.eos_token] if fast.eos_token else [])
 
@@ -180,9 +181,9 @@ def load_tokenizer(model: str, trust_remote_code: bool = False) -> Any:
         tokenizer = loader.from_pretrained(files_source(model), trust_remote_code=trust_remote_code)
     except Exception as error:  # a damaged file raises anything, down to a bare Exception from Rust
         if has_code and not (has_fast_file or trust_remote_code):
-            raise ValueError(f"The tokenizer of {model} is code of its own, which needs --trust-remote-code.") from None
+            raise InputError(f"The tokenizer of {model} is code of its own, which needs --trust-remote-code.") from None
         if has_fast_file or settings:
-            raise ValueError(f"The tokenizer of {model} cannot be read: {first_line(error)}.") from None
+            raise InputError(f"The tokenizer of {model} cannot be read: {first_line(error)}.") from None
         raise _missing_tokenizer(model) from None
     tokenizer = _require_fast(tokenizer)
     # Given no files, transformers builds an empty tokenizer of the architecture's class.
@@ -197,7 +198,7 @@ def _missing_tokenizer(model: str) -> ValueError:
         message += f" To use a GGUF file, name the file itself, such as {first}."
     elif "gguf" in model.lower() and not os.path.isdir(model):
         message += f" To use one of its GGUF files, fetch it with `hf download {model} FILE`, and name that file."
-    return ValueError(message)
+    return InputError(message)
 
 
 def model_vocabulary(model: str, tokenizer: "Tokenizer", eos_token: object) -> Vocabulary:
@@ -221,7 +222,7 @@ def _vocabulary_of(model: str, _last_edit: int) -> Vocabulary:
         try:
             tokenizer = Tokenizer.from_file(str(path))
         except Exception as error:  # tokenizers raises no narrower type
-            raise ValueError(f"tokenizer.json of {model} is damaged: {first_line(error)}.") from None
+            raise InputError(f"tokenizer.json of {model} is damaged: {first_line(error)}.") from None
         settings = model_json(model, "tokenizer_config.json")
         # The settings can add tokens that tokenizer.json lacks.
         added = settings.get("added_tokens_decoder") or {}
@@ -234,7 +235,7 @@ def _vocabulary_of(model: str, _last_edit: int) -> Vocabulary:
 
 def _require_fast(tokenizer: Any) -> Any:
     if getattr(tokenizer, "backend_tokenizer", None) is None:
-        raise ValueError(
+        raise InputError(
             f"{type(tokenizer).__name__} is a slow tokenizer that transformers cannot convert. "
             "Use a copy of the model that has a tokenizer.json."
         )

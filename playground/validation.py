@@ -6,15 +6,17 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from playground.errors import InputError
+
 
 def parse_json(text: str, name: str, make_object: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:
     """JSON that a user wrote. `name` begins the message, as in "The schema"."""
     try:
         return json.loads(text.removeprefix("\ufeff"), object_pairs_hook=make_object)
     except json.JSONDecodeError as error:
-        raise ValueError(f"{name} is not JSON at line {error.lineno}, column {error.colno}: {error.msg}.") from None
+        raise InputError(f"{name} is not JSON at line {error.lineno}, column {error.colno}: {error.msg}.") from None
     except RecursionError:
-        raise ValueError(f"{name} is nested too deeply.") from None
+        raise InputError(f"{name} is nested too deeply.") from None
 
 
 def explain(error: ValidationError, labels: Mapping[str, str] | None = None) -> str:

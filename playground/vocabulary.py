@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from playground.errors import InputError
 from playground.trace import Token, Trace, text_of
 from playground.trace.local_models import note_model
 from playground.trace.record import REPLACEMENT
@@ -54,7 +55,7 @@ class Vocabulary:
         if piece is None:
             owner = f"the vocabulary of {self.name}" if self.name else "the vocabulary"
             size = self.tokenizer.get_vocab_size()
-            raise ValueError(f"Token ID {token_id} is outside {owner}, which has {size:,} tokens.")
+            raise InputError(f"Token ID {token_id} is outside {owner}, which has {size:,} tokens.")
         text = self.tokenizer.decode([*self._anchor, token_id], skip_special_tokens=False)[self._anchor_length :]
         if REPLACEMENT in text:
             if fallback := _FALLBACK_BYTE.fullmatch(piece):
@@ -79,7 +80,7 @@ class Vocabulary:
         try:
             [encoding] = self.tokenizer.encode_batch([text], add_special_tokens=False)  # `encode` holds the GIL
         except TypeError:
-            raise ValueError("The text holds half of a surrogate pair, which no tokenizer can encode.") from None
+            raise InputError("The text holds half of a surrogate pair, which no tokenizer can encode.") from None
         tokens = self.decode(encoding.ids)
         if text_of(tokens) == text or not tokens:
             return tokens
@@ -132,4 +133,4 @@ def as_id(value: Any) -> int:
             return operator.index(value)
     except TypeError:
         pass
-    raise ValueError(f"Token IDs are whole numbers in one flat list; {value!r:.40} is not one.")
+    raise InputError(f"Token IDs are whole numbers in one flat list; {value!r:.40} is not one.")

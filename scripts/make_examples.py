@@ -10,7 +10,9 @@ from playground import read_trace
 from playground.view.assets import ASSETS
 from tests.support.vocabularies import FAMILIES, encode, tokenizer_folder
 
-FORMATS, FAILURES, SERVERS = "2-formats", "3-classic-failures", "4-from-servers"
+FORMATS = "2-formats"
+FAILURES = "3-classic-failures"
+SERVERS = "4-from-servers"
 
 
 def chatml(question, opening=""):
@@ -23,8 +25,10 @@ def harmony(question):
 
 def tokenised(family, prompt, output, lanes=(), finish_reason="stop"):
     trace = read_trace(str(encode(family, output)), encode(family, prompt), tokenizer_folder(family))
-    trace.tokenizer, trace.stand_in_vocabulary = None, bool(FAMILIES[family][1])
-    trace.parser, trace.finish_reason = family, finish_reason
+    trace.tokenizer = None
+    trace.stand_in_vocabulary = bool(FAMILIES[family][1])
+    trace.parser = family
+    trace.finish_reason = finish_reason
     if lanes:
         trace.trace_set.saved_lanes[0] = list(lanes)
     spare = re.compile("reserved|place▁holder")
@@ -258,6 +262,8 @@ def examples():
 
 if __name__ == "__main__":
     for number, (group, title, note, trace) in enumerate(examples(), 1):
-        trace.origin, trace.title, trace.note = "constructed", title, note
+        trace.origin = "constructed"
+        trace.title = title
+        trace.note = note
         (ASSETS / "examples" / group).mkdir(exist_ok=True)
         trace.save(ASSETS / "examples" / group / f"{number:02}-{'-'.join(re.findall('[a-z0-9]+', title.lower()))}.json")

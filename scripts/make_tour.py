@@ -15,7 +15,8 @@ from tests.support.cases import ROOT
 
 TOUR = ROOT / "docs" / "tour.gif"
 RESPONSE = ROOT / "docs" / "guides" / "inputs" / "empty-response.json"
-POINTER_FRAMES, POINTER_SECONDS = 6, 0.05
+POINTER_FRAMES = 6
+POINTER_SECONDS = 0.05
 
 # A screenshot holds no pointer, so the page is given one.
 DRAW_POINTER = """([x, y]) => {
@@ -27,7 +28,9 @@ DRAW_POINTER = """([x, y]) => {
 
 class Film:
     def __init__(self, page: Page, folder: Path) -> None:
-        self._page, self._folder, self._pointer = page, folder, (640.0, 30.0)
+        self._page = page
+        self._folder = folder
+        self._pointer = (640.0, 30.0)
         self._frames: list[tuple[str, float]] = []
 
     def shoot(self, seconds: float) -> None:
@@ -41,7 +44,8 @@ class Film:
     def click(self, target: Locator) -> None:
         box = target.bounding_box()
         assert box
-        (x, y), self._pointer = self._pointer, (box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        (x, y) = self._pointer
+        self._pointer = (box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
         for frame in range(1, POINTER_FRAMES + 1):
             left = (1 - frame / POINTER_FRAMES) ** 2
             place = [end + (start - end) * left for start, end in zip((x, y), self._pointer, strict=True)]

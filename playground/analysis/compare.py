@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from playground import limits
+from playground.errors import InputError
 from playground.lanes import read_lane
 from playground.parsing.calls.pairing import identity
 from playground.parsing.format import Format
@@ -29,7 +30,7 @@ class Comparison:
 def compare(trace: Trace, parsers: Sequence[str | Format]) -> Comparison:
     """A parser that could not read the trace agrees with none."""
     if len(parsers) > limits.LANES:
-        raise ValueError(f"At most {limits.LANES} parsers can be compared at once.")
+        raise InputError(f"At most {limits.LANES} parsers can be compared at once.")
     lanes = [read_lane(trace, parser) for parser in parsers]
     text = shown_text(trace)
     partings = [at for lane in lanes[1:] if (at := first_difference(lanes[0], lane, text)) is not None]

@@ -10,6 +10,7 @@ from playground.analysis.compare import compare as compare_lanes
 from playground.cli import options
 from playground.cli.display import show_lane, show_source
 from playground.cli.terminal import show, show_json, styled
+from playground.errors import InputError
 from playground.parsing.native import shown_text
 from playground.trace import Trace
 
@@ -26,12 +27,12 @@ def compare(given: options.Input, parsers: Parsers, as_json: options.AsJson = Fa
     Exits 1 if they disagree.
     """
     if len(parsers) < 2:
-        raise ValueError("compare needs two or more parsers: --parser A --parser B.")
+        raise InputError("compare needs two or more parsers: --parser A --parser B.")
     trace = given.trace()
     comparison = compare_lanes(trace, [options.parser_for(trace, parser) for parser in parsers])
     for lane in comparison.lanes:
         if lane.error:
-            raise ValueError(f"{lane.split.parser}: {lane.error}")
+            raise InputError(f"{lane.split.parser}: {lane.error}")
     if as_json:
         splits = [asdict(lane.split) | {"version": lane.version} for lane in comparison.lanes]
         where = {"character": comparison.character, "token": comparison.token}
@@ -49,7 +50,8 @@ def _show(trace: Trace, comparison: Comparison) -> None:
     if comparison.character is None:
         show(styled("The parsers agree.", "green", bold=True))
         return
-    text, at = shown_text(trace), comparison.character
+    text = shown_text(trace)
+    at = comparison.character
     token = trace.tokens[comparison.token] if trace.tokens and comparison.token is not None else None
     show(styled(f"The parsers first differ at {comparison.place}", "yellow", bold=True), end="")
     show(f" (ID {token.id}):" if token else ":")

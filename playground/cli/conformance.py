@@ -33,7 +33,8 @@ def conformance(
     A parser that only splits differently from ours, and harms no text, is counted apart.
     """
     file = TextFile(context, "out") if out else None
-    names, rows = parsers or [*engine_parser_names(), *tool_lanes()], []
+    names = parsers or [*engine_parser_names(), *tool_lanes()]
+    rows = []
     for number, name in enumerate(names, 1):
         rows.append(conformance_row(name, variations, seed))
         show(styled(f"{number}/{len(names)} {name}", dim=True), err=True)

@@ -12,6 +12,7 @@ import typer
 from playground.cli.options import STDIN
 from playground.cli.signals import uninterrupted
 from playground.cli.terminal import show
+from playground.errors import InputError
 from playground.files import write_text
 from playground.sources.read import read_trace
 from playground.trace import Trace
@@ -28,7 +29,7 @@ class Destination:
         self._is_input = _is_input(self.path, context, option)
 
     def _refusal(self) -> ValueError:
-        return ValueError(f"{self._flag} would replace {self.path}, which this command also uses. Name another file.")
+        return InputError(f"{self._flag} would replace {self.path}, which this command also uses. Name another file.")
 
 
 class TextFile(Destination):
@@ -100,7 +101,7 @@ def _require_writable(path: Path) -> None:
     is_device = path.exists() and not path.is_file()  # it is written in place, and any other file by way of a draft
     needed = [path] if is_device else [folder, path] if path.exists() else [folder]
     if path.is_dir() or not all(os.access(each, os.W_OK) for each in needed):
-        raise ValueError(f"Cannot write {path}: it is a folder, or it or its folder is missing or read-only.")
+        raise InputError(f"Cannot write {path}: it is a folder, or it or its folder is missing or read-only.")
 
 
 def _is_input(path: Path, context: typer.Context, option: str) -> bool:

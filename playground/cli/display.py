@@ -42,7 +42,8 @@ def show_lane(lane: Lane, most: int | None = None) -> None:
 
 
 def _call_pane(decoded: DecodedCall) -> tuple[str, str, str]:
-    call, at = decoded.call, decoded.stops_at
+    call = decoded.call
+    at = decoded.stops_at
     title = "Tool call" + (f" · {call.name}" if call.name else "")
     if call.arguments is not None:
         return title, "blue", json.dumps(call.arguments, ensure_ascii=False)

@@ -10,6 +10,7 @@ from playground.cli import options
 from playground.cli.terminal import show, show_json, styled
 from playground.engines.environments import all_environments, engine_hint, lane_name
 from playground.engines.installer import adopt, install_release, remove_environment
+from playground.errors import InputError
 
 engines = typer.Typer(help="Install vLLM's or SGLang's own parsers, to run them with no GPU.")
 
@@ -27,9 +28,9 @@ def install(
 ) -> None:
     """Build an environment for one engine in your cache, or register your own."""
     if python and version:
-        raise ValueError("Give --version or --python, not both: your own environment has its version already.")
+        raise InputError("Give --version or --python, not both: your own environment has its version already.")
     if label and not python:
-        raise ValueError("--label names your own environment, so it needs --python. A release goes by its version.")
+        raise InputError("--label names your own environment, so it needs --python. A release goes by its version.")
     engine = engine.strip().lower()
     if python:
         added = adopt(engine, python, label or "patch")

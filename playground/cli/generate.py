@@ -12,6 +12,7 @@ from playground.cli.options import STDIN, AsJson, Parser, Switch, is_on, read_st
 from playground.cli.running import Key, Url, agree_to_download, local_runtime, served_runtime
 from playground.cli.streaming import Output, stream
 from playground.cli.terminal import show, show_json
+from playground.errors import InputError
 from playground.hub import model_name
 from playground.models.catalogue import DEFAULT_MODEL, Precision
 from playground.sources.door import open_input
@@ -23,7 +24,10 @@ if TYPE_CHECKING:
     from playground.generation.runtime import Runtime
     from playground.generation.served.runtime import ServedRuntime
 
-_PROMPT, _SAMPLING, _STEERING, _CONTINUING = "Prompt", "Sampling", "Steering", "Continuing a saved trace"
+_PROMPT = "Prompt"
+_SAMPLING = "Sampling"
+_STEERING = "Steering"
+_CONTINUING = "Continuing a saved trace"
 _MODEL_HELP = (
     f"A Hub ID, folder, GGUF file or Ollama name; by default, {DEFAULT_MODEL}. With --url, the name it is served by."
 )
@@ -112,7 +116,7 @@ def generate(
         settings = settings.updated(parser=None)  # the other model may write another format
     settings = settings.updated(**{name: value for name, value in flags.items() if value is not None})
     if enforce_from_start and settings.json_schema is None:
-        raise ValueError("--enforce-from-start needs --json-schema.")
+        raise InputError("--enforce-from-start needs --json-schema.")
     message = read_stdin() if message == STDIN else message
     branching = {"--branch-at": branch_at, "--branch-id": branch_id, "--branch-text": branch_text}
     templating = {"--system": system, "--messages": messages, "--tools": tools}
@@ -125,8 +129,9 @@ def generate(
         turns = [{"role": "system", "content": system}] if system else []
         turns += _read_messages(messages) + ([{"role": "user", "content": message}] if message else [])
         if not message and messages is None:
-            raise ValueError('Give a message, as in: generate "2+2?"')
-        definitions, raw_prompt = read_tools(tools) or None, message if raw else None
+            raise InputError('Give a message, as in: generate "2+2?"')
+        definitions = read_tools(tools) or None
+        raw_prompt = message if raw else None
         job = Job(model or DEFAULT_MODEL, precision, turns, definitions, prefill or "", raw_prompt, settings)
     else:
         _refuse(templating | {"--prefill": prefill, "--raw": raw or None}, "cannot change a saved trace's prompt")
@@ -146,7 +151,7 @@ def generate(
 
 def _refuse(flags: dict[str, Any], why: str) -> None:
     if given := next((name for name, value in flags.items() if value is not None), None):
-        raise ValueError(f"{given} {why}.")
+        raise InputError(f"{given} {why}.")
 
 
 def _read_messages(path: Path | None) -> list[dict[str, Any]]:
@@ -156,7 +161,7 @@ def _read_messages(path: Path | None) -> list[dict[str, Any]]:
     data = parse_json(open_input(path).verbatim(limits.PASTE_CHARACTERS), str(path))
     messages = data.get("messages", [data]) if isinstance(data, dict) else data
     if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
-        raise ValueError(f"{path} should hold a JSON list of objects.")
+        raise InputError(f"{path} should hold a JSON list of objects.")
     return messages
 
 

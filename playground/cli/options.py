@@ -12,6 +12,7 @@ import typer
 
 from playground import limits
 from playground.cli.terminal import show
+from playground.errors import InputError
 from playground.lanes import resolve_parser
 from playground.sources.attach import attach
 from playground.sources.datasets.dataset import Dataset
@@ -99,9 +100,9 @@ class Input:
         try:
             holds = opened.holds
         except UnclearColumn as question:
-            raise ValueError(f"{question} Name one with --output-column.") from None
+            raise InputError(f"{question} Name one with --output-column.") from None
         if holds == "format":
-            raise ValueError(f"{opened.name} is a format file, and holds no output. Give it as --parser.")
+            raise InputError(f"{opened.name} is a format file, and holds no output. Give it as --parser.")
         return opened
 
     def trace(self) -> Trace:
@@ -139,12 +140,13 @@ class Input:
 
 
 def _no_trace(number: int, count: int) -> ValueError:
-    return ValueError(f"There is no trace {number}: the input holds {count:,}.")
+    return InputError(f"There is no trace {number}: the input holds {count:,}.")
 
 
 def takes_input(command: Callable[..., None]) -> Callable[..., None]:
     """Typer has no groups of options, so this shows it a command's first parameter as the fields of `Input`."""
-    shared, (_, *own) = signature(Input).parameters, signature(command).parameters.values()
+    shared = signature(Input).parameters
+    (_, *own) = signature(command).parameters.values()
 
     @wraps(command)
     def run(**arguments: Any) -> None:

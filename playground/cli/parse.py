@@ -34,7 +34,8 @@ def _show_boundaries(boundaries: list[Boundary], ids: list[int]) -> None:
     for boundary in boundaries[:_BOUNDARIES_SHOWN]:
         place = f"characters {boundary.start}:{boundary.end}"
         if boundary.token_start is not None:
-            first, end = boundary.token_start, boundary.token_end
+            first = boundary.token_start
+            end = boundary.token_end
             place += f" · tokens {first}:{end} · IDs {ids[first:end]}"
         show(f"  {boundary.kind:<12}", styled(repr(boundary.text), "cyan"), styled(f"  {place}", dim=True))
     if len(boundaries) > _BOUNDARIES_SHOWN:

@@ -16,6 +16,7 @@ from playground.cli.destination import TraceFile, save_however_it_ends
 from playground.cli.running import Key, server_key
 from playground.cli.signals import INTERRUPTED
 from playground.cli.terminal import show, show_json, styled
+from playground.errors import InputError
 from playground.hub import load_vocabulary
 from playground.sources.datasets.log import read_log
 from playground.sources.protocols.errors import NoOutput
@@ -70,7 +71,8 @@ def probe(
 
     file = TraceFile(context, "out") if out else None
     endpoint = Endpoint(url, server_key(key))
-    connection, vocabulary = Connection(endpoint, timeout), tokenizer and load_vocabulary(tokenizer)
+    connection = Connection(endpoint, timeout)
+    vocabulary = tokenizer and load_vocabulary(tokenizer)
     if request is None:
         running: Probe = Checkup(connection, model, tokenizer=vocabulary)
     else:
@@ -88,14 +90,14 @@ def _show_probe(running: "Probe", as_json: bool) -> None:
     with suppress(KeyboardInterrupt), closing(running):
         _follow(running)
     if running.error and not running.trials:
-        raise ValueError(running.error)
+        raise InputError(running.error)
     report = report_of(running)
     if as_json:
         show_json(_data(running, report))
     else:
         _show(report)
     if running.error:
-        raise ValueError(running.error)
+        raise InputError(running.error)
     raise typer.Exit(INTERRUPTED if not running.is_complete else 1 if report.verdict == "faulty" else 0)
 
 
@@ -103,11 +105,12 @@ def _read_request(source: str, line: int | None, endpoint: Endpoint) -> WholeReq
     from playground.sources.server.pasted_request import requests_in
 
     text = options.open_argument(source).text
-    found, lines = requests_in(text, endpoint.protocol), re.split(r"\r\n?|\n", text)
+    found = requests_in(text, endpoint.protocol)
+    lines = re.split(r"\r\n?|\n", text)
     if line is not None:
         found = [each for each in found if each.line == line]
         if not found:
-            raise ValueError(f"No request with `messages` or `input` begins on line {line}.")
+            raise InputError(f"No request with `messages` or `input` begins on line {line}.")
     elif len(found) > 1 or sum(each.startswith("{") for each in lines) > 1:  # a row may be of no use
         chosen = next((each for each in found if _has_warning(lines[each.line - 1])), found[-1])
         taking = f"Taking that on line {chosen.line:,}" + "; --line chooses another" * (len(found) > 1)
@@ -129,7 +132,8 @@ def _has_warning(row: str) -> bool:
 
 
 def _follow(running: "Probe") -> None:
-    announced, finished = False, 0
+    announced = False
+    finished = 0
     for _ in running:
         if running.server and not announced:
             announced = True

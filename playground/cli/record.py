@@ -21,6 +21,7 @@ from playground.cli import options
 from playground.cli.diagnose import Engine
 from playground.cli.display import show_finding
 from playground.cli.terminal import show, show_json, styled
+from playground.errors import InputError
 from playground.sources.datasets.log import read_log
 from playground.sources.read import Attachments
 from playground.wording import counted
@@ -47,9 +48,11 @@ def record(
     from playground.sources.server.endpoint import Endpoint
 
     if context.find_root().params.get("public"):
-        raise ValueError("record is not offered in public mode. Run it on the machine of the client.")
-    engine, endpoint = engine and known_engine(engine), Endpoint(upstream, None)
-    recorder, report = Recorder(endpoint, out, port), _Report(engine, as_json)
+        raise InputError("record is not offered in public mode. Run it on the machine of the client.")
+    engine = engine and known_engine(engine)
+    endpoint = Endpoint(upstream, None)
+    recorder = Recorder(endpoint, out, port)
+    report = _Report(engine, as_json)
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: _stop(recorder))
     show(f"Set the client's base URL to {recorder.url}", err=True)
@@ -106,7 +109,8 @@ class _Report:
     """Rows are diagnosed in a process of their own, so that no chunk waits for Python's lock."""
 
     def __init__(self, engine: str | None, as_json: bool) -> None:
-        self._engine, self._as_json = engine, as_json
+        self._engine = engine
+        self._as_json = as_json
         self._pool = _worker()
         self._explained: set[tuple[str, str]] = set()
         self.logged = self.warned = 0

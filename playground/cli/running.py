@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from playground.cli.terminal import show
+from playground.errors import InputError
 from playground.trace import Trace
 from playground.trace.server import ENGINE_TITLES
 from playground.wording import printable
@@ -33,7 +34,7 @@ def agree_to_download(model: str) -> None:
     try:
         shards = list_shards(model)
     except ValueError as error:
-        raise ValueError(f"The input names a model that cannot run here: {error} Choose one with --model.") from None
+        raise InputError(f"The input names a model that cannot run here: {error} Choose one with --model.") from None
     if all(shard.on_disk for shard in shards):
         return
     fact = f"The input names the model {model}, which is a download of {in_bytes(bytes_to_fetch(shards))}."
@@ -41,7 +42,7 @@ def agree_to_download(model: str) -> None:
     with suppress(typer.Abort):  # Ctrl-C or Ctrl-D at the question
         if can_ask and typer.confirm(printable(f"{fact} Download it?"), err=True):
             return
-    raise ValueError(f"{fact} To download it, or to use another, name it with --model.")
+    raise InputError(f"{fact} To download it, or to use another, name it with --model.")
 
 
 def local_runtime(trust_remote_code: bool) -> "Runtime":
@@ -60,12 +61,12 @@ def served_runtime(
     """None with no URL. `trace` is the one that the job will go on from."""
     if url is None:
         if key is not None:
-            raise ValueError("--key needs --url, to name the server.")
+            raise InputError("--key needs --url, to name the server.")
         if trace and model is None:
             _offer_its_server(trace)
         return None
     if has_local_flags:
-        raise ValueError("--precision and --trust-remote-code are for a local model, and cannot apply with --url.")
+        raise InputError("--precision and --trust-remote-code are for a local model, and cannot apply with --url.")
     from playground.generation.served.runtime import ServedRuntime
 
     runtime = ServedRuntime(url, server_key(key), model, trace.model if trace else None)
@@ -83,7 +84,7 @@ def _offer_its_server(trace: Trace) -> None:
     example = f"--url {USUAL_ADDRESSES[engine]}"
     offer = f"This trace came from {ENGINE_TITLES[engine]}. To run there, add its address, such as {example}."
     if trace.origin != "pasted":
-        raise ValueError(f"{offer} To run a model here instead, name it with --model.")
+        raise InputError(f"{offer} To run a model here instead, name it with --model.")
     show(offer, err=True)
 
 

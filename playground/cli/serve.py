@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from playground.errors import InputError
 from playground.models.catalogue import Precision
 
 
@@ -68,5 +69,5 @@ def serve(
 def _credentials(login: str) -> tuple[str, str]:
     user, _, password = login.partition(":")
     if not user or not password:
-        raise ValueError("A login has the form USER:PASSWORD.")
+        raise InputError("A login has the form USER:PASSWORD.")
     return user, password

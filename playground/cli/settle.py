@@ -16,6 +16,7 @@ from playground.cli.options import AsJson, Input, Parser, parser_for, takes_inpu
 from playground.cli.running import Key, Url, agree_to_download, local_runtime, served_runtime
 from playground.cli.signals import INTERRUPTED
 from playground.cli.terminal import one_line, show, show_json, styled
+from playground.errors import InputError
 from playground.hub import model_name
 from playground.models.catalogue import Precision
 from playground.trace import Trace
@@ -24,7 +25,8 @@ from playground.wording import printable
 if TYPE_CHECKING:
     from playground.generation.run import Run
 
-_VALUE_WIDTH, _ANSWER_WIDTH = 24, 60
+_VALUE_WIDTH = 24
+_ANSWER_WIDTH = 60
 
 
 def _option(help: str, *names: str, metavar: str | None = None) -> Any:
@@ -54,12 +56,12 @@ def settle(
     It cuts the thought short at several steps, and lets the model answer at each.
     """
     if saved and out:
-        raise ValueError("--saved changes nothing, so there is nothing for --out to write.")
+        raise InputError("--saved changes nothing, so there is nothing for --out to write.")
     file = TraceFile(context, "out") if out else None
     trace = given.trace()
     if saved:
         if not _answers(trace):
-            raise ValueError("This trace holds no early answers. Leave out --saved to get them from a model.")
+            raise InputError("This trace holds no early answers. Leave out --saved to get them from a model.")
         _report(trace, as_json)
         return
 
@@ -134,7 +136,8 @@ def _follow(run: "Run") -> None:
 
 
 def _report(trace: Trace, as_json: bool) -> None:
-    summary, settling = summarise(trace), trace.settling
+    summary = summarise(trace)
+    settling = trace.settling
     assert summary and settling
     points = [point for point in summary.points if point.answer is not None]
     if as_json:

@@ -11,6 +11,7 @@ from playground.analysis.sweeps.sweep import column_named
 from playground.cli import options
 from playground.cli.destination import TextFile, TraceFile
 from playground.cli.terminal import show, show_json, styled
+from playground.errors import InputError
 from playground.wording import counted
 
 Parser = Annotated[str, typer.Option("--parser", metavar="NAME", help="An engine's lane, such as vllm:qwen3.")]
@@ -41,7 +42,7 @@ def shrink(
         trace_file.save(shrunk.trace)
     if test_file:
         if (source_code := pytest_source(shrunk)) is None:
-            raise ValueError(f"{name} is not an engine's parser, so there is no engine to write a test for.")
+            raise InputError(f"{name} is not an engine's parser, so there is no engine to write a test for.")
         test_file.save(source_code)
     texts = [token.text for token in shrunk.trace.tokens or ()]
     if as_json:

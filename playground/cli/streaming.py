@@ -11,6 +11,7 @@ from playground.cli.destination import TraceFile, save_however_it_ends
 from playground.cli.display import show_lane, show_tally
 from playground.cli.signals import INTERRUPTED
 from playground.cli.terminal import show, show_json, styled
+from playground.errors import InputError
 from playground.generation.result import result_of
 from playground.lanes import find_parser, lead_lane
 from playground.parsing.format import Format
@@ -34,7 +35,8 @@ class Output(NamedTuple):
 
 class Panes:
     def __init__(self, format: Format, trace: Trace) -> None:
-        self._trace, self._reader = trace, Reader(format, trace)
+        self._trace = trace
+        self._reader = Reader(format, trace)
         self._shown = 0
         self._heading: str | None = None
 
@@ -63,7 +65,7 @@ class Panes:
 def stream(run: "Run", out: TraceFile | None, output: Output) -> None:
     """Show the run, and save it to `out` however it ends. Of several samples, the first shows as it arrives."""
     if refusal := lead_lane(run.trace, run.trace.parser or "none").error:  # such as an engine that is not installed
-        raise ValueError(refusal)
+        raise InputError(refusal)
     save_however_it_ends(out, partial(_show_run, run, output), partial(_result, run, out))
 
 
@@ -148,7 +150,8 @@ def _follow(run: "Run", panes: Panes | None) -> None:
 
 
 def _show_ending(trace: Trace) -> None:
-    tokens, seconds = trace.tokens or [], max(trace.token_seconds, default=0)
+    tokens = trace.tokens or []
+    seconds = max(trace.token_seconds, default=0)
     forced = sum(token.forced for token in tokens)
     facts = [
         f"{len(tokens):,} tokens" + (f" ({forced:,} forced)" if forced else "") + f" in {seconds:.1f} s",

@@ -13,6 +13,7 @@ from playground.analysis.sweeps.sweep import Sweep, column_named, counterparts, 
 from playground.analysis.sweeps.sweep import sweep as sweep_trace
 from playground.cli import options
 from playground.cli.terminal import show, show_json, styled
+from playground.errors import InputError
 from playground.trace import Trace
 from playground.wording import counted
 
@@ -42,10 +43,10 @@ def sweep(
     FILE may be a folder of traces. With --baseline, only a fault that it lacks exits 1.
     """
     if update and not baseline:
-        raise ValueError("--update writes the baseline, so it needs --baseline FILE.")
+        raise InputError("--update writes the baseline, so it needs --baseline FILE.")
     if baseline or Path(given.source).is_dir():
         if column is not None:
-            raise ValueError("--column opens the cells of one trace. Give one file, and no --baseline.")
+            raise InputError("--column opens the cells of one trace. Give one file, and no --baseline.")
         raise typer.Exit(_sweep_files(given, parsers or [], baseline, update, as_json))
     trace = given.trace()
     grid = _grid(trace, parsers or [])
@@ -66,7 +67,7 @@ def _grid(trace: Trace, parsers: list[str]) -> Sweep:
     grid = sweep_trace(trace, names or counterparts(trace, options.parser_for(trace, None)))
     for name in names:
         if (cell := grid.rows[name][0]).status == "unavailable":
-            raise ValueError(cell.detail)
+            raise InputError(cell.detail)
     return grid
 
 
@@ -80,12 +81,12 @@ def _sweep_files(given: options.Input, parsers: list[str], path: Path | None, up
             for number, trace in enumerate(family, 1):
                 baseline.add(name if number == 1 else f"{name}#{number}", _grid(trace, parsers))
         except ValueError as error:
-            raise ValueError(f"{name}: {error}") from None
+            raise InputError(f"{name}: {error}") from None
         traces += len(family)
     if not traces:
-        raise ValueError(f"{given.source} holds no traces.")
+        raise InputError(f"{given.source} holds no traces.")
     if baseline.unswept and not parsers and not update:
-        raise ValueError(
+        raise InputError(
             f"The baseline has {baseline.unswept[0]}, which did not run. Install its engine, or give --parser."
         )
     if path and update:
@@ -103,7 +104,9 @@ def _show_changes(baseline: Baseline, traces: int, written: Path | None) -> None
             cells = list(group)
             show(styled(title, colour, bold=True), f"  {trace}  {parser}  ", ", ".join(cell.column for cell in cells))
             show("  ", cells[0].detail or ", ".join(cells[0].faults))
-    faulty, new, fixed = sum(map(bool, baseline.seen.values())), len(baseline.new), len(baseline.fixed)
+    faulty = sum(map(bool, baseline.seen.values()))
+    new = len(baseline.new)
+    fixed = len(baseline.fixed)
     show(f"{counted(traces, 'trace')}, {counted(faulty, 'faulty cell')}: {new:,} new. {fixed:,} fixed.")
     if written:
         show(f"Wrote {written}.")
@@ -137,7 +140,9 @@ def _show_deltas(trace: Trace, grid: Sweep, column: int, as_json: bool) -> None:
         cell = grid.rows[parser][column]
         show(styled(parser, bold=True), "  ", styled(cell.status, _COLOURS.get(cell.status, "red")), "  ", cell.detail)
         for step in deltas:
-            text, ids, sign = step.pop("text"), step.pop("ids"), "✗" if step.pop("wrong") else " "
+            text = step.pop("text")
+            ids = step.pop("ids")
+            sign = "✗" if step.pop("wrong") else " "
             results = ", ".join(f"{field} {value!r}" for field, value in step.items() if value)
             show(f"{sign} {text!r} ", styled(f"{ids} " if ids else "", dim=True), "→ ", results or "nothing")
     return None

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from playground.engines.environments import INSTALLABLE, TITLES, Environment, environments_of, find_environment, home
 from playground.engines.worker import Worker, WorkerError
+from playground.errors import InputError
 
 RELEASES = {"vllm": "0.35.0", "sglang": "1.0.1"}
 
@@ -32,7 +33,7 @@ def install_release(engine: str, version: str | None, progress: Progress) -> Env
     _check_engine(engine)
     version = version or RELEASES[engine]
     if not re.fullmatch(r"\d[0-9a-z.+]{0,39}", version):
-        raise ValueError(f"{version!r:.60} is not a version, such as {RELEASES[engine]}.")
+        raise InputError(f"{version!r:.60} is not a version, such as {RELEASES[engine]}.")
     folder = _folder(engine, version)
     environment = Environment(engine, version, str(_interpreter(folder)))
     if environment.record.exists():
@@ -52,7 +53,7 @@ def adopt(engine: str, path: Path, label: str) -> Environment:
     """Use an interpreter, an environment or a checkout. A checkout with no `.venv` borrows the release's packages."""
     _check_engine(engine)
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", label):
-        raise ValueError(f"The label {label!r:.60} must be a lower-case word, such as patch.")
+        raise InputError(f"The label {label!r:.60} must be a lower-case word, such as patch.")
     path = Path(os.path.abspath(path.expanduser()))  # not resolved: a link to Python is what makes an environment
     checkout = next((root for root in (path, path / "python") if (root / engine / "__init__.py").is_file()), None)
     pythons = [path, _interpreter(path), _interpreter(path / ".venv")]
@@ -60,9 +61,9 @@ def adopt(engine: str, path: Path, label: str) -> Environment:
         pythons += [Path(release.python) for release in environments_of(engine) if not release.own]
     python = next((candidate for candidate in pythons if candidate.is_file()), None)
     if python is None and checkout:
-        raise ValueError(f"{path} has no .venv. Run `engines install {engine}` first, and it will use those packages.")
+        raise InputError(f"{path} has no .venv. Run `engines install {engine}` first, and it will use those packages.")
     if python is None:
-        raise ValueError(f"{path} is not a Python interpreter, an environment or a checkout of {TITLES[engine]}.")
+        raise InputError(f"{path} is not a Python interpreter, an environment or a checkout of {TITLES[engine]}.")
     return _register(Environment(engine, label, str(python), str(checkout) if checkout else None, own=True))
 
 
@@ -71,7 +72,7 @@ def remove_environment(name: str) -> Environment:
     _check_engine(engine)
     environment = find_environment(engine, tag)
     if environment is None:
-        raise ValueError(f"{name!r:.60} is not installed. `engines list` shows what is.")
+        raise InputError(f"{name!r:.60} is not installed. `engines list` shows what is.")
     environment.record.unlink()
     if not environment.own:
         shutil.rmtree(_folder(engine, environment.tag), ignore_errors=True)
@@ -84,7 +85,7 @@ def _folder(engine: str, version: str) -> Path:
 
 def _check_engine(engine: str) -> None:
     if engine not in INSTALLABLE:
-        raise ValueError(f"{engine!r:.60} is not an engine to install. Name vllm or sglang; transformers is built in.")
+        raise InputError(f"{engine!r:.60} is not an engine to install. Name vllm or sglang; transformers is built in.")
 
 
 def _interpreter(folder: Path) -> Path:
@@ -97,7 +98,7 @@ def _register(environment: Environment) -> Environment:
         environment = replace(environment, **worker.start())
         home().mkdir(parents=True, exist_ok=True)
     except (WorkerError, OSError) as error:
-        raise ValueError(str(error)) from None
+        raise InputError(str(error)) from None
     finally:
         worker.stop()
     environment.save()
@@ -124,7 +125,7 @@ def _build(environment: Environment, folder: Path, progress: Progress) -> Enviro
         except ValueError as error:  # another release may import more of what it declares
             missing = re.search(r"No module named '(\w+)", str(error))
             if not missing or (package := _normal(missing[1])) not in declared:
-                raise ValueError(f"{error}. Install this release in full, and register it with --python.") from None
+                raise InputError(f"{error}. Install this release in full, and register it with --python.") from None
             pip(declared.pop(package))
 
 
@@ -148,4 +149,4 @@ def _run(command: list[str], progress: Progress) -> None:
             elif line.lower().startswith("error"):
                 cause = line
     if child.returncode:
-        raise ValueError(f"The environment could not be built. {cause:.300}")
+        raise InputError(f"The environment could not be built. {cause:.300}")

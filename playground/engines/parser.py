@@ -12,6 +12,7 @@ from playground.engines.drivers.common import Setup
 from playground.engines.environments import INSTALLABLE, NO_PARSER, Environment, find_environment, how_to_add, lane_name
 from playground.engines.tokenizer import EngineTokenizer, folder_of, has_invented_ids, tokenizer_for, with_tokens
 from playground.engines.worker import WorkerError, stop_workers, worker_of
+from playground.errors import InputError
 from playground.parsing.align import align
 from playground.parsing.calls.syntax import syntax_read_by
 from playground.parsing.calls.tools import as_chat_tools, schemas_implied_by, schemas_of
@@ -74,10 +75,11 @@ class EngineParser(Parser):
 
     @cached_property
     def _setup(self) -> Setup:
-        found, thinking = self.environment, self.trace.thinking
+        found = self.environment
+        thinking = self.trace.thinking
         assert found
         if self.parses_calls and self.engine == "transformers":
-            raise ValueError("A transformers lane reads calls by itself. Leave out the + and what follows it.")
+            raise InputError("A transformers lane reads calls by itself. Leave out the + and what follows it.")
         alone = self.parses_calls and self._parser == NO_PARSER
         parser = None if alone else _registered_name(found, self._parser)
         tool_parser = _registered_tool_name(found, self._parser, self._tool_parser) if self.parses_calls else None
@@ -194,7 +196,7 @@ def _registered_name(environment: Environment, parser: str) -> str:
     aliases = getattr(builtin_format(parser), environment.engine, ()) if is_builtin(parser) else ()
     near = [*aliases[:1], *difflib.get_close_matches(parser[:64].lower(), names, n=3, cutoff=0.5)]
     advice = _advice([lane_name(environment, name) for name in near if name in names])
-    raise ValueError(f"{environment.title} has no parser {parser!r:.80}. {advice}")
+    raise InputError(f"{environment.title} has no parser {parser!r:.80}. {advice}")
 
 
 def tool_parser_names(environment: Environment) -> list[str]:
@@ -215,7 +217,7 @@ def _registered_tool_name(environment: Environment, parser: str, tool_parser: st
     near = [name for syntax in syntaxes for name in syntax.tool_parsers(environment.engine)[:1]]
     near += difflib.get_close_matches(tool_parser[:64].lower(), names, n=3, cutoff=0.5)
     advice = _advice([lane_name(environment, f"{parser}+{name}") for name in near if name in names])
-    raise ValueError(f"{environment.title} has no tool parser {tool_parser!r:.80}. {advice}")
+    raise InputError(f"{environment.title} has no tool parser {tool_parser!r:.80}. {advice}")
 
 
 def _advice(lanes: list[str]) -> str:

@@ -100,7 +100,8 @@ def _fits(folder: str, trace: Trace) -> bool:
 
 
 def stand_in(trace: Trace, note: str | None = None) -> EngineTokenizer:
-    added, added_ids = trace.added_tokens, set(trace.added_tokens.values())
+    added = trace.added_tokens
+    added_ids = set(trace.added_tokens.values())
     spellings = _spellings(trace.prompt_tokens or []) | _spellings(trace.tokens or [])
     pieces: dict[str, int] = {}
     twins = {}
@@ -116,7 +117,8 @@ def _spellings(tokens: list[Token]) -> dict[int, str]:
     """Each token as a byte-level vocabulary would spell it."""
     from tokenizers.pre_tokenizers import ByteLevel
 
-    speller, letters = ByteLevel(add_prefix_space=False, use_regex=False), set(ByteLevel.alphabet())
+    speller = ByteLevel(add_prefix_space=False, use_regex=False)
+    letters = set(ByteLevel.alphabet())
 
     def spell(text: str) -> str:
         return "".join(part for part, _ in speller.pre_tokenize_str(text.encode(errors="replace").decode()))
@@ -127,7 +129,8 @@ def _spellings(tokens: list[Token]) -> dict[int, str]:
         unfinished.append(token)
         if token.partial and number < len(tokens):
             continue
-        run, unfinished = unfinished, []
+        run = unfinished
+        unfinished = []
         if len(run) == 1 and not token.partial and "\ufffd" not in token.text:
             spellings[token.id] = spellings.get(token.id) or spell(token.text)
         elif all(letters.issuperset(part.piece) and not part.piece.startswith("<0x") for part in run):

@@ -130,7 +130,8 @@ class Worker:
 
     def stop(self) -> None:
         """Takes no lock, so that it can end a job that hangs."""
-        process, self._process = self._process, None
+        process = self._process
+        self._process = None
         if process:
             process.stop()
 

@@ -20,8 +20,10 @@ from playground.models.runners.takeover import quickest_runner
 @torch.inference_mode()  # as a decorator it ends at each yield, so any thread may resume the loop
 def decode(request: Request, loaded: LoadedModel, concurrency: int = 1) -> Generator[Event, None, None]:
     """Rows that would not fit in this run's share of memory together go in waves."""
-    rows, prefixes = request.rows, [*map(_prefix, request.rows)]
-    longest, turn_ids = max(prefixes, key=lambda prefix: len(prefix.ids)), set(rows[0].trace.special_ids)
+    rows = request.rows
+    prefixes = [*map(_prefix, request.rows)]
+    longest = max(prefixes, key=lambda prefix: len(prefix.ids))
+    turn_ids = set(rows[0].trace.special_ids)
     size = room = loaded.room.rows_at_once(len(longest.ids), max(row.length for row in rows), concurrency)
     shared: list[Snapshot] = []
     if request.cuts_one_thought:
@@ -45,7 +47,8 @@ def _decode_wave(
         eager = runners.enter_context(closing(EagerRunner(loaded, prefixes, set(rows[0].trace.special_ids))))
         yield from eager.prefill(shared)
         runner: Runner = eager
-        sampler, is_first_step = Sampler(sampling, prefixes, loaded.profile.vocabulary, eager.scores()), True
+        sampler = Sampler(sampling, prefixes, loaded.profile.vocabulary, eager.scores())
+        is_first_step = True
         while running:
             choices = _choose(running, sampler, runner.scores())
             tokens = {number: running[number].coming(choice.id) for number, choice in choices.items()}

@@ -6,6 +6,7 @@ from typing import Any, cast, get_args
 
 from playground import limits
 from playground.analysis.thought.settling import thought_of, why_not
+from playground.errors import InputError
 from playground.generation.settings import Settings, settings_of
 from playground.generation.turns import Message, assistant_message, tool_messages
 from playground.hub import model_name
@@ -65,13 +66,13 @@ def branch_job(
 ) -> Job:
     """Write `token_id` or `text` in place of token `index`, and go on. With neither, the model chooses again."""
     if trace.tokens is None:
-        raise ValueError("This trace has no token IDs to branch from. Name its tokenizer first.")
+        raise InputError("This trace has no token IDs to branch from. Name its tokenizer first.")
     if not trace.prompt:
-        raise ValueError("This trace has no prompt, so a model cannot continue it.")
+        raise InputError("This trace has no prompt, so a model cannot continue it.")
     if not 0 <= index <= len(trace.tokens):
-        raise ValueError(f"There is no token {index} to branch from: the trace has {len(trace.tokens):,} tokens.")
+        raise InputError(f"There is no token {index} to branch from: the trace has {len(trace.tokens):,} tokens.")
     if token_id is not None and text:
-        raise ValueError("A branch begins with a token ID or with text, not both.")
+        raise InputError("A branch begins with a token ID or with text, not both.")
     model = _model_of(trace, model)
     return Job(
         model=model,
@@ -90,7 +91,7 @@ def branch_job(
 def continue_job(trace: Trace, *, precision: Precision = "auto", settings: Settings | None = None) -> Job:
     """Go on where a stop, a limit or a failure cut the output off."""
     if not is_cut_off(trace):
-        raise ValueError("The model ended this trace itself, so there is nothing to continue. Reply, or branch.")
+        raise InputError("The model ended this trace itself, so there is nothing to continue. Reply, or branch.")
     return replace(branch_job(trace, len(trace.tokens or ()), precision=precision, settings=settings), goes_on=True)
 
 
@@ -105,9 +106,9 @@ def next_turn_job(
 ) -> Job:
     """Reply to a trace with a message, with one result for each of its tool calls, or with both."""
     if not trace.messages:
-        raise ValueError("This trace has no messages, so there is no conversation to continue.")
+        raise InputError("This trace has no messages, so there is no conversation to continue.")
     if not message and not tool_results:
-        raise ValueError("The next turn needs a message or a tool result.")
+        raise InputError("The next turn needs a message or a tool result.")
     said = assistant_message(trace)
     results = [tool_results] if isinstance(tool_results, str) else list(tool_results or ())
     replies = tool_messages(said, results) + ([{"role": "user", "content": message}] if message else [])
@@ -136,14 +137,14 @@ def settle_job(
 ) -> Job:
     """Find the early answers of a trace. It needs a prompt, its messages, or the question as `message`."""
     if not 1 <= points <= limits.SETTLE_POINTS:
-        raise ValueError(f"Ask for at least 1 point, and at most {limits.SETTLE_POINTS}.")
+        raise InputError(f"Ask for at least 1 point, and at most {limits.SETTLE_POINTS}.")
     if answer_tokens is not None and not 1 <= answer_tokens <= limits.EARLY_ANSWER_TOKENS:
-        raise ValueError(f"An early answer takes at least 1 token, and at most {limits.EARLY_ANSWER_TOKENS}.")
+        raise InputError(f"An early answer takes at least 1 token, and at most {limits.EARLY_ANSWER_TOKENS}.")
     parser = parser or trace.parser or "none"
     if refusal := why_not(trace, thought_of(trace, parser)):
-        raise ValueError(refusal)
+        raise InputError(refusal)
     if not (trace.prompt or trace.messages or message):
-        raise ValueError("This trace has no prompt. Give its prompt, or the question that it answers as a message.")
+        raise InputError("This trace has no prompt. Give its prompt, or the question that it answers as a message.")
     model = _model_of(trace, model or (trace.settling and trace.settling.model) or trace.model or trace.tokenizer)
     return Job(
         model=model,
@@ -175,4 +176,4 @@ def _precision_of(model: str, chosen: Precision, *records: Trace | Settling | No
 def _model_of(trace: Trace, chosen: str | None) -> str:
     if model := chosen or trace.model:
         return model
-    raise ValueError("This trace does not say which model wrote it. Choose a model to continue with.")
+    raise InputError("This trace does not say which model wrote it. Choose a model to continue with.")

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from playground import limits
+from playground.errors import InputError
 from playground.generation.controls.grammar import Grammar
 from playground.generation.controls.transcript import Transcript
 from playground.generation.job import Job
@@ -18,12 +19,14 @@ from playground.trace import Trace
 
 def prepare(job: Job, profile: Profile) -> Request:
     if not 1 <= job.samples <= limits.SAMPLES:
-        raise ValueError(f"Ask for at least 1 sample, and at most {limits.SAMPLES}.")
-    trace, vocabulary = begin_trace(job, profile), profile.vocabulary
+        raise InputError(f"Ask for at least 1 sample, and at most {limits.SAMPLES}.")
+    trace = begin_trace(job, profile)
+    vocabulary = profile.vocabulary
     format = _lead_format(trace, job.settings, profile)
     room = _room(trace, profile)
     settings = job.settings.updated(parser=trace.parser).resolved(profile.sampling_defaults, room)
-    new_tokens, kept = settings.max_new_tokens or 0, len(trace.tokens or ())
+    new_tokens = settings.max_new_tokens or 0
+    kept = len(trace.tokens or ())
     trace.settings = settings.model_dump(exclude_defaults=True)
 
     forced_ids = [job.forced] if isinstance(job.forced, int) else encode_continuation(vocabulary, job.forced)
@@ -40,7 +43,8 @@ def prepare(job: Job, profile: Profile) -> Request:
 
 
 def _sample(row: Row, number: int) -> Row:
-    trace, seed = row.trace, (row.settings.seed or 0) + number - 1
+    trace = row.trace
+    seed = (row.settings.seed or 0) + number - 1
     own = {"tokens": list(trace.tokens or ()), "token_seconds": list(trace.token_seconds)}
     trace = replace(trace, sample=number, settings=trace.settings | {"seed": seed}, **own)  # type: ignore[arg-type]
     return replace(row, trace=trace, settings=row.settings.updated(seed=seed))
@@ -52,7 +56,7 @@ def _lead_format(trace: Trace, settings: Settings, profile: Profile) -> Format:
     if format := find_parser(name, trace).stream_format:
         return format
     if settings.thinking_budget is not None or settings.json_schema or settings.stop_scope == "answer":
-        raise ValueError(
+        raise InputError(
             f"{name} reads an output only once it is finished, so it cannot steer a budget, a schema or a stop in the "
             f"answer. Choose a built-in parser as the first, such as {profile.parser}."
         )
@@ -60,10 +64,11 @@ def _lead_format(trace: Trace, settings: Settings, profile: Profile) -> Format:
 
 
 def _room(trace: Trace, profile: Profile) -> int:
-    length, context = len(trace.prompt_tokens or ()) + len(trace.tokens or ()), profile.context_length
+    length = len(trace.prompt_tokens or ()) + len(trace.tokens or ())
+    context = profile.context_length
     if context and length >= context:
         what = "prompt and the output so far take" if trace.tokens else "prompt takes"
-        raise ValueError(f"The {what} {length:,} tokens, and the context of {profile.name} holds only {context:,}.")
+        raise InputError(f"The {what} {length:,} tokens, and the context of {profile.name} holds only {context:,}.")
     return context - length if context else limits.NEW_TOKENS
 
 
@@ -71,14 +76,14 @@ def _check_budget(settings: Settings, format: Format, limit: int) -> None:
     if (budget := settings.thinking_budget) is None:
         return
     if settings.schema_binds_reasoning:
-        raise ValueError("A thinking budget cannot leave reasoning under a schema enforced from the first token.")
+        raise InputError("A thinking budget cannot leave reasoning under a schema enforced from the first token.")
     if budget > limit:
-        raise ValueError(
+        raise InputError(
             f"The thinking budget of {budget:,} is above the token limit of {limit:,}, so no answer could follow it. "
             "Lower the budget or raise the limit."
         )
     if not format.exit_text:
-        raise ValueError(
+        raise InputError(
             "A thinking budget forces a way out of reasoning, such as </think>, and this run is read with "
             f"{format.name!r}, a parser that has no such marker. If the model does not think, remove the budget. "
             "If it does, choose its parser."

@@ -6,6 +6,7 @@ import secrets
 
 from playground import limits
 from playground.analysis.quoting import without_folders
+from playground.errors import InputError
 from playground.generation.controls.schema import read_schema
 from playground.generation.job import Job
 from playground.generation.turns import Message, for_template
@@ -40,7 +41,7 @@ def begin_trace(job: Job, profile: Profile) -> Trace:
         trace.earlier_reasoning = _fate_of_reasoning(job, trace, profile)
     trace.prompt_tokens = trace.prompt_tokens or _encode(vocabulary, trace.prompt or "")
     if not trace.prompt_tokens:
-        raise ValueError("The prompt is empty.")
+        raise InputError("The prompt is empty.")
     return trace
 
 
@@ -54,7 +55,7 @@ def encode_continuation(vocabulary: Vocabulary, text: str) -> list[int]:
 
 def _encode(vocabulary: Vocabulary, text: str) -> list[Token]:
     if len(text) > limits.PROMPT_CHARACTERS:
-        raise ValueError(f"The prompt is longer than the limit of {limits.PROMPT_CHARACTERS:,} characters.")
+        raise InputError(f"The prompt is longer than the limit of {limits.PROMPT_CHARACTERS:,} characters.")
     return vocabulary.encode(text)
 
 
@@ -62,7 +63,7 @@ def _render(job: Job, trace: Trace, profile: Profile) -> str:
     if job.raw_prompt is not None:
         return job.raw_prompt
     if not job.messages:
-        raise ValueError("There is no message to answer.")
+        raise InputError("There is no message to answer.")
     if job.settings.thinking is False and profile.switch is None:
         _refuse_thinking_off(trace, profile)
     messages = _asking_for(job.settings.json_schema, job.messages)
@@ -92,7 +93,7 @@ def _refuse_thinking_off(trace: Trace, profile: Profile) -> None:
         trace.note = f"{lack}, so the prompt is the same as with thinking on."
         return
     instead = " A thinking budget of 0 ends its thought at once." if format.exit_text else ""
-    raise ValueError(f"{lack}, so thinking cannot be turned off. Leave it on.{instead}")
+    raise InputError(f"{lack}, so thinking cannot be turned off. Leave it on.{instead}")
 
 
 def _fitted(messages: list[Message], trace: Trace, profile: Profile) -> list[Message]:
@@ -125,14 +126,16 @@ def _fate_of_reasoning(job: Job, trace: Trace, profile: Profile) -> list[Reasoni
 
 
 def _inherit(trace: Trace, parent: Trace, fork: int, vocabulary: Vocabulary) -> None:
-    trace.prompt, trace.earlier_reasoning = parent.prompt, parent.earlier_reasoning
-    trace.prompt_tokens, trace.tokens = parent.prompt_tokens, (parent.tokens or [])[:fork]
+    trace.prompt = parent.prompt
+    trace.earlier_reasoning = parent.earlier_reasoning
+    trace.prompt_tokens = parent.prompt_tokens
+    trace.tokens = (parent.tokens or [])[:fork]
     trace.token_seconds = (parent.token_seconds + [0.0] * fork)[:fork]
     trace.retokenised = trace.retokenised or parent.retokenised
     if parent.answer_now_at is not None and parent.answer_now_at < fork:
         trace.answer_now_at = parent.answer_now_at
     if token := foreign_token(parent, vocabulary):
-        raise ValueError(
+        raise InputError(
             f"{trace.model} has another vocabulary than this trace, in which ID {token.id} is {token.piece!r:.40}. "
             "Continue with the model that wrote it."
         )

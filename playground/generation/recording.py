@@ -12,7 +12,9 @@ class Recording:
     def __init__(self, row: Row, trace: Trace) -> None:
         """`trace` is the row's own, or an earlier one that the row extends. That is untouched until a token comes."""
         assert trace.tokens is not None
-        self.trace, self._row, self._tokens = trace, row, trace.tokens
+        self.trace = trace
+        self._row = row
+        self._tokens = trace.tokens
         self._earlier_seconds = max(trace.token_seconds, default=0)
         self.written = 0
         self.ended = False

@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 
+from playground.errors import InputError
 from playground.generation.job import Job
 from playground.generation.recording import Recording
 from playground.generation.request import Ended, Event, Failure, Finish, Request, Steps
@@ -23,7 +24,9 @@ class Run:
     """Yields `Progress`, or None when its traces have grown. Any thread may resume it, close it or hurry it."""
 
     def __init__(self, job: Job, request: Request, connection: Connection) -> None:
-        self._job, self._request, self.format = job, request, request.format
+        self._job = job
+        self._request = request
+        self.format = request.format
         extended = job.parent if job.extends(request.rows[0].trace) else None
         self._recordings = [Recording(row, extended or row.trace) for row in request.rows]
         self.traces = [recording.trace for recording in self._recordings]
@@ -91,7 +94,7 @@ class Run:
             failure = f"The run failed: {getattr(error, 'message', '') or first_line(error)}"
         self._end(Finish("error", error=failure))
         if not self.written:
-            raise ValueError(failure)
+            raise InputError(failure)
 
     def _follow(self, decoding: Decoding, running: list[Recording]) -> Generator[Progress | None, None, None]:
         """Record one request. Answer now, or the end of a GPU's booking, leaves rows unfinished: another follows."""
@@ -101,11 +104,11 @@ class Run:
             for event in events:
                 self._started = self._started or time.monotonic()  # the clock starts with the first forward pass
                 if isinstance(event, Finish):
-                    raise ValueError(event.error)
+                    raise InputError(event.error)
                 if isinstance(event, Failure):
                     running[event.row].end(Finish("error", error=event.error))
                     if not self.written and all(recording.ended for recording in running):
-                        raise ValueError(event.error)
+                        raise InputError(event.error)
                 elif isinstance(event, Ended):
                     running[event.row].end(event.finish)
                     yield None

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from playground import limits
+from playground.errors import InputError
 from playground.validation import explain
 
 DEFAULT_NEW_TOKENS = 4096
@@ -74,7 +75,7 @@ def make_settings(**values: Any) -> Settings:
     try:
         return Settings(**{name: value for name, value in values.items() if value is not None})
     except ValidationError as error:
-        raise ValueError(f"Bad setting {explain(error)}.") from None
+        raise InputError(f"Bad setting {explain(error)}.") from None
 
 
 def settings_of(recorded: Mapping[str, Any]) -> Settings:

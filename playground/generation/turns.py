@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from playground.errors import InputError
 from playground.lanes import lead_lane
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
@@ -19,7 +20,8 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking", "thoughts")
 def whole_turn(trace: Trace) -> Lane:
     """The lead parser's reading of the assistant's turn, with the part that was prefilled."""
     if trace.prefill and trace.prompt:
-        prompt, text = trace.prompt.removesuffix(trace.prefill), trace.prefill + (trace.text or "")
+        prompt = trace.prompt.removesuffix(trace.prefill)
+        text = trace.prefill + (trace.text or "")
         trace = replace(trace, prompt=prompt, prompt_tokens=None, untokenised_text=text, tokens=None)
     return lead_lane(trace, trace.parser or "none")
 
@@ -28,7 +30,7 @@ def assistant_message(trace: Trace) -> Message:
     """A trace's turn in the shape of the OpenAI API. A call that does not decode is kept as `text`."""
     lane = whole_turn(trace)
     if lane.error:
-        raise ValueError(lane.error)
+        raise InputError(lane.error)
     message: Message = {"role": "assistant", "content": lane.split.answer}
     if lane.split.reasoning:
         message["reasoning_content"] = lane.split.reasoning
@@ -48,7 +50,7 @@ def _in_message(call: ToolCall, headed: bool) -> Message:
 def tool_messages(said: Message, results: list[str]) -> list[Message]:
     calls = said.get("tool_calls", [])
     if results and len(results) != len(calls):
-        raise ValueError(f"Give one result for each tool call: there are {len(results)} for {len(calls)}.")
+        raise InputError(f"Give one result for each tool call: there are {len(results)} for {len(calls)}.")
     return [
         {"role": "tool", "tool_call_id": call["id"], "name": call.get("function", {}).get("name"), "content": result}
         for call, result in zip(calls, results, strict=False)
@@ -58,14 +60,15 @@ def tool_messages(said: Message, results: list[str]) -> list[Message]:
 def for_template(message: Message, template: str, format: Format) -> Message:
     """Put reasoning and calls in the fields that the template reads, or else back in the content, between markers."""
     if not isinstance(message.get("role"), str):
-        raise ValueError('Each message needs a role, as in {"role": "user", "content": "Hello"}.')
+        raise InputError('Each message needs a role, as in {"role": "user", "content": "Hello"}.')
     if isinstance(parts := message.get("content"), list):
         message = message | {"content": _text_of_parts(parts)}
-    reasoning, calls = message.get("reasoning_content"), message.get("tool_calls")
+    reasoning = message.get("reasoning_content")
+    calls = message.get("tool_calls")
     if message["role"] != "assistant" or not (reasoning or calls):
         return message
     if calls and not (isinstance(calls, list) and all(isinstance(call, dict) for call in calls)):
-        raise ValueError("A message's tool_calls should be a list of objects.")
+        raise InputError("A message's tool_calls should be a list of objects.")
     calls = [_with_parsed_arguments(call) for call in calls or ()]
     fitted = {key: value for key, value in message.items() if key not in ("reasoning_content", "tool_calls")}
     content = message.get("content") or ""
@@ -74,7 +77,8 @@ def for_template(message: Message, template: str, format: Format) -> Message:
     if calls and _reads(template, "tool_calls") and all("function" in call for call in calls):
         fitted["tool_calls"] = calls
         if format.messages and reasoning and content:  # gpt-oss's template takes only one text before a call
-            reasoning, content = f"{reasoning}\n{content}", ""
+            reasoning = f"{reasoning}\n{content}"
+            content = ""
     elif calls:
         content = "\n".join(filter(None, [content, *(_written_call(call, format) for call in calls)]))
 
@@ -90,7 +94,7 @@ def for_template(message: Message, template: str, format: Format) -> Message:
 def _text_of_parts(parts: list[Any]) -> str:
     """Joined as vLLM joins them. Given a list, a text model's template prints it as Python, or drops it."""
     if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in parts):
-        raise ValueError("A message's content holds a part that is not text. Models run here as text only.")
+        raise InputError("A message's content holds a part that is not text. Models run here as text only.")
     return "\n".join(part["text"] for part in parts)
 
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from playground.cache import cache_home
+from playground.errors import InputError
 from playground.files import write_text
 from playground.gguf_models.header import Header, Unsupported, read_header
 from playground.gguf_models.source import Source, find_source
@@ -43,7 +44,7 @@ class GgufModel:
         try:
             stamps = [(file.stat().st_size, file.stat().st_mtime_ns) for file in source.files]
         except OSError as error:
-            raise ValueError(f"Cannot read {os.path.basename(error.filename)}: {error.strerror}.") from None
+            raise InputError(f"Cannot read {os.path.basename(error.filename)}: {error.strerror}.") from None
         origin = source.files[0].absolute()
         label = re.sub(r"[^\w.-]+", "-", "-".join(origin.parts[-2:]) if source.manifest else origin.name)[:60]
         self._versions = cache_home() / "gguf" / f"{label}-{_digest(str(origin))}"
@@ -112,9 +113,9 @@ class GgufModel:
         try:
             yield
         except Unsupported as error:
-            raise ValueError(f"{failure.format(self.source.name)}: {error}. {self.source.how_to_serve}") from None
+            raise InputError(f"{failure.format(self.source.name)}: {error}. {self.source.how_to_serve}") from None
         except OSError as error:
-            raise ValueError(
+            raise InputError(
                 f"Cannot unpack {self.source.name} into the cache: {error.strerror}. "
                 "Set XDG_CACHE_HOME to another folder."
             ) from None

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from playground.errors import InputError
+
 _VERSIONS = (2, 3)
 _NUMBER_CODES = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING = 8
@@ -21,7 +23,7 @@ _PART_NAME = re.compile(r"(?P<stem>.+)-\d{5}-of-(?P<count>\d{5})\.gguf")
 Value = TypeVar("Value")
 
 
-class Unsupported(ValueError):
+class Unsupported(InputError):
     """The file may be sound, but only its own engine can run it. The message is a clause about "it"."""
 
 
@@ -78,13 +80,13 @@ def _read_part(path: Path) -> Header:
     try:
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":
-                raise ValueError(f"{path.name} is not a GGUF file. Name one, or a model's whole folder.")
+                raise InputError(f"{path.name} is not a GGUF file. Name one, or a model's whole folder.")
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                 return _Reader(data, path).header()
     except OSError as error:
-        raise ValueError(f"Cannot read {path.name}: {error.strerror}.") from None
+        raise InputError(f"Cannot read {path.name}: {error.strerror}.") from None
     except (struct.error, ArithmeticError, LookupError, TypeError, RecursionError):
-        raise ValueError(f"The header of {path.name} is damaged or cut off. Download the file again.") from None
+        raise InputError(f"The header of {path.name} is damaged or cut off. Download the file again.") from None
 
 
 class _Reader:
@@ -97,7 +99,7 @@ class _Reader:
     def header(self) -> Header:
         [version] = self._numbers("I")
         if version not in _VERSIONS:
-            raise ValueError(f"{self._path.name} is not in version 2 or 3 of GGUF, little-endian. Convert it again.")
+            raise InputError(f"{self._path.name} is not in version 2 or 3 of GGUF, little-endian. Convert it again.")
         tensor_count, key_count = self._numbers("Q", 2)
         metadata = {}
         for _ in range(key_count):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from playground.errors import InputError
 from playground.files import read_text
 from playground.gguf_models.header import parts_of
 
@@ -61,12 +62,12 @@ def find_source(model: str) -> Source | None:
         return _from_manifest(model, manifest)
     name = _OLLAMA_NAME.fullmatch(model)
     if name and name["tag"]:
-        raise ValueError(
+        raise InputError(
             f"{model:.120} is not a folder, a Hub ID, or a model that Ollama has on this machine. If it is one of "
             f"Ollama's, run `ollama pull {model:.120}`, or set OLLAMA_MODELS to the folder that holds it."
         )
     if model.lower().endswith(".gguf"):
-        raise ValueError(f"There is no file {model!r:.200}.")
+        raise InputError(f"There is no file {model!r:.200}.")
     return None
 
 
@@ -114,7 +115,7 @@ def _from_manifest(model: str, manifest: Path) -> Source:
             for layer in json.loads(text).get("layers") or ()
         }
         if "model" not in layers:
-            raise ValueError(f"Ollama keeps no GGUF file for {model} on this machine. {_through_ollama(model)}")
+            raise InputError(f"Ollama keeps no GGUF file for {model} on this machine. {_through_ollama(model)}")
         texts = {
             kind: read_text(layers[kind], _MOST_BYTES) for kind in layers.keys() & {"params", "system", "messages"}
         }
@@ -128,7 +129,7 @@ def _from_manifest(model: str, manifest: Path) -> Source:
                 messages=[*json.loads(texts.get("messages", "[]"))],
                 has_adapter="adapter" in layers,
             )
-    raise ValueError(f"Ollama's copy of {model} is damaged or incomplete. Run `ollama pull {model}`.")
+    raise InputError(f"Ollama's copy of {model} is damaged or incomplete. Run `ollama pull {model}`.")
 
 
 def _blob(manifest: Path, digest: str) -> Path:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, dequantize
 
+from playground.errors import InputError
 from playground.gguf_models.header import Header, Tensor, Unsupported
 
 _PIECE_WEIGHTS = 2**20
@@ -28,7 +29,7 @@ def require_readable(tensor: Tensor) -> None:
     weights = math.prod(tensor.shape)
     is_whole = tensor.start + weights // block_weights * block_bytes <= tensor.path.stat().st_size
     if not (tensor.shape and weights > 0 and weights % block_weights == 0 and is_whole):
-        raise ValueError(f"The weights in {tensor.path.name} are damaged or cut off. Download the file again.")
+        raise InputError(f"The weights in {tensor.path.name} are damaged or cut off. Download the file again.")
 
 
 def split_rows(tensor: Tensor, rows: int) -> tuple[Tensor, Tensor]:

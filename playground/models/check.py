@@ -129,7 +129,8 @@ class ModelCheck:
 def check_model(model: str, trust_remote_code: bool = False) -> ModelCheck:
     """Downloads no weights. A model that cannot be read raises `ValueError`."""
     profile = load_profile(model, trust_remote_code)
-    format, vocabulary = builtin_format(profile.parser), profile.vocabulary
+    format = builtin_format(profile.parser)
+    vocabulary = profile.vocabulary
     modes = () if profile.template is None else (True, False) if profile.switch else (None,)
     syntax = syntax_of(profile, format)
     return ModelCheck(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from tqdm import tqdm  # type: ignore[import-untyped]
 
+from playground.errors import InputError
 from playground.gguf_models.folder import GgufModel, gguf_model
 from playground.hub import model_file, model_json, model_name, raise_unless_absent
 from playground.models.progress import Progress, Report, in_bytes
@@ -34,7 +35,7 @@ def list_shards(model: str) -> list[Shard]:
     names = sorted(set(map(str, files.values()))) if isinstance(files, dict) else []
     # transformers would unpickle any other file that the index names.
     if not names or not all(name.endswith(".safetensors") for name in names):
-        raise ValueError(f"{_INDEX} of {model} must list safetensors files, and no others.")
+        raise InputError(f"{_INDEX} of {model} must list safetensors files, and no others.")
     with ThreadPoolExecutor(8) as threads:
         return list(threads.map(partial(_shard, model), names))
 
@@ -47,7 +48,7 @@ def require_disk_space(model: str, size: int) -> None:
     if gguf := gguf_model(model):
         _require_room_to_unpack(gguf)
     elif size and size > (free := shutil.disk_usage(constants.HF_HUB_CACHE).free):
-        raise ValueError(
+        raise InputError(
             f"{model} is a download of {in_bytes(size)}, and the disk of the Hub's cache has {in_bytes(free)} free. "
             "Make room, or set HF_HOME to another folder."
         )
@@ -56,7 +57,8 @@ def require_disk_space(model: str, size: int) -> None:
 def download(model: str, report: Report) -> None:
     """A file enters the Hub's cache only when whole, so a download that is cut off leaves nothing broken."""
     missing = [shard for shard in list_shards(model) if not shard.on_disk]
-    total, finished = bytes_to_fetch(missing), 0
+    total = bytes_to_fetch(missing)
+    finished = 0
 
     def report_file(received: int) -> None:
         done = min(finished + received, total)
@@ -100,7 +102,7 @@ def _require_room_to_unpack(gguf: GgufModel) -> None:
     size = gguf.weights_size()
     free = shutil.disk_usage(gguf.folder()).free
     if size > free and not gguf.has_weights():
-        raise ValueError(
+        raise InputError(
             f"{gguf.source.name} unpacks to {in_bytes(size)}, and the disk of the cache has {in_bytes(free)} free. "
             f"Make room, or set XDG_CACHE_HOME to another folder. Or leave it packed: {gguf.source.how_to_serve}"
         )
@@ -122,5 +124,5 @@ def _shard(model: str, name: str) -> Shard:
         except Exception as error:
             raise_unless_absent(model, name, error)
     if name == _WHOLE:
-        raise ValueError(f"{model} has no {_WHOLE}. Only safetensors weights are loaded, since pickles can run code.")
-    raise ValueError(f"{model} lacks {name!r:.80}, which its index lists.")
+        raise InputError(f"{model} has no {_WHOLE}. Only safetensors weights are loaded, since pickles can run code.")
+    raise InputError(f"{model} lacks {name!r:.80}, which its index lists.")

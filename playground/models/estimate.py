@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from transformers.pytorch_utils import Conv1D
 
+from playground.errors import InputError
 from playground.hub import first_line
 from playground.models.dtype_lock import TORCH_DEFAULTS
 from playground.models.profile import Profile, auto_class, load_config
@@ -116,7 +117,7 @@ def footprint_of(profile: Profile, trust_remote_code: bool = False) -> Footprint
         with TORCH_DEFAULTS, torch.device("meta"):
             skeleton = auto_class(config).from_config(config, trust_remote_code=trust_remote_code)
     except Exception as error:  # each architecture validates in its own way
-        raise ValueError(
+        raise InputError(
             f"{profile.name} ({config.model_type}) cannot be built as a causal language model: {first_line(error)}."
         ) from None
     head = skeleton.get_output_embeddings()

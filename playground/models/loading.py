@@ -13,6 +13,7 @@ from transformers import BitsAndBytesConfig
 from transformers.utils.logging import set_tqdm_hook
 from transformers.utils.quantization_config import Mxfp4Config
 
+from playground.errors import InputError
 from playground.hub import first_line
 from playground.models.checkpoint import weights_source
 from playground.models.cpu.conversion import quantise
@@ -88,7 +89,7 @@ def load(plan: LoadPlan, trust_remote_code: bool, report: Report) -> LoadedModel
         advice = "out of memory. Choose a smaller precision or model"
         cause = advice if is_out_of_memory(error) else first_line(error)
     release_memory()  # only here, since the error's traceback held the half-loaded model
-    raise ValueError(f"The weights of {name} did not load in {plan.precision} on {plan.device}: {cause}.")
+    raise InputError(f"The weights of {name} did not load in {plan.precision} on {plan.device}: {cause}.")
 
 
 def _from_pretrained(plan: LoadPlan, source: str, trust_remote_code: bool, report: Report) -> Any:
@@ -122,9 +123,9 @@ def _from_pretrained(plan: LoadPlan, source: str, trust_remote_code: bool, repor
         set_tqdm_hook(previous_hook)
     model, found = result
     if missing := found["missing_keys"]:  # transformers would go on with random values in their place
-        raise ValueError(f"the checkpoint lacks {len(missing)} of its tensors, such as {min(missing)}")
+        raise InputError(f"the checkpoint lacks {len(missing)} of its tensors, such as {min(missing)}")
     if mismatched := found["mismatched_keys"]:
-        raise ValueError(f"{len(mismatched)} tensors do not have the shapes in config.json")
+        raise InputError(f"{len(mismatched)} tensors do not have the shapes in config.json")
     return model
 
 

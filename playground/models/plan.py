@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 import torch
 from transformers.quantizers.auto import AutoHfQuantizer
 
+from playground.errors import InputError
 from playground.gguf_models.source import find_source
 from playground.hub import first_line
 from playground.models.catalogue import Precision, catalogue
@@ -21,7 +22,8 @@ from playground.models.progress import in_bytes
 
 DEFAULT_TOKENS = 4096
 # Set aside on each device for activations, logits and the allocator's slack.
-_SPARE_SHARE, _SPARE_BYTES = 0.04, 400_000_000
+_SPARE_SHARE = 0.04
+_SPARE_BYTES = 400_000_000
 _QUANTISED_SHARE = 0.9  # of each device, which is all that transformers fills with a quantised model
 # A CPU decodes a small model quickly enough in fp32. Larger ones wait on memory, so fewer bytes are quicker.
 _SMALL_PARAMETERS = 400_000_000
@@ -59,7 +61,7 @@ def plan_load(
 ) -> LoadPlan:
     """`max_tokens` counts prompt and output. Loaded models count as freed, except for `taken_bytes` of them."""
     if precision not in get_args(Precision):
-        raise ValueError(f"Unknown precision {precision!r:.40}. Choose one of {', '.join(get_args(Precision))}.")
+        raise InputError(f"Unknown precision {precision!r:.40}. Choose one of {', '.join(get_args(Precision))}.")
     profile = load_profile(model, trust_remote_code)
     footprint = footprint_of(profile, trust_remote_code)
     shards = list_shards(profile.name)
@@ -72,7 +74,7 @@ def plan_load(
     tokens = min(max_tokens, profile.context_length or max_tokens)
     plan = planner.best(precision, tokens)
     if plan is None:
-        raise ValueError(planner.refusal(precision, tokens))
+        raise InputError(planner.refusal(precision, tokens))
     require_disk_space(profile.name, plan.download_bytes)
     return replace(plan, reserve_bytes=reserve)
 
@@ -194,7 +196,8 @@ class _Planner:
 
     def _offloaded(self, plan: LoadPlan) -> LoadPlan | None:
         """The cache stays on the GPUs. Quantised layers cannot leave them."""
-        left, ram = sum(self.machine.rooms) - plan.cache_bytes, self.machine.spare_ram
+        left = sum(self.machine.rooms) - plan.cache_bytes
+        ram = self.machine.spare_ram
         if self.machine.kind != "cuda" or plan.precision not in FLOAT_TYPES:
             return None
         if not ram or left <= 0 or self._spread_bytes(plan) > left + ram:
@@ -203,7 +206,8 @@ class _Planner:
 
     def _spread_bytes(self, plan: LoadPlan) -> float:
         """The room that weights take on several devices. Layers stay whole, and the first keeps space for one more."""
-        layer, head = plan.weight_bytes / self.footprint.layers, self.footprint.head * plan.dtype.itemsize
+        layer = plan.weight_bytes / self.footprint.layers
+        head = self.footprint.head * plan.dtype.itemsize
         room = plan.weight_bytes + max(layer, head) + layer * (len(self.machine.rooms) - 1)
         return room if plan.precision in FLOAT_TYPES else room / _QUANTISED_SHARE
 
@@ -235,7 +239,7 @@ def _quantised_as(profile: Profile, kind: str) -> str | None:
         quantiser = AutoHfQuantizer.from_config(copy.deepcopy(written), pre_quantized=True)
         quantiser.validate_environment(device_map=None, weights_only=True)
     except Exception as error:  # ImportError for a package, and others for the hardware
-        raise ValueError(f"{profile.name} is quantised in a way that cannot run here: {first_line(error)}.") from None
+        raise InputError(f"{profile.name} is quantised in a way that cannot run here: {first_line(error)}.") from None
     settings = quantiser.quantization_config
     if getattr(settings, "dequantize", False):
         return "bf16"

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from weakref import WeakSet
 
+from playground.errors import InputError
 from playground.hub import last_edit, model_name
 from playground.models.checkpoint import download
 from playground.models.loading import LoadedModel, load
@@ -98,7 +99,7 @@ class ModelPool:
         """A forked worker finds its model by name, since a model cannot travel as an argument."""
         if loaded := self._pinned.get(model_name(model)):
             return loaded
-        raise ValueError(f"{model!r:.120} was not loaded at start-up. Choose one of: {', '.join(self._pinned)}.")
+        raise InputError(f"{model!r:.120} was not loaded at start-up. Choose one of: {', '.join(self._pinned)}.")
 
     def _plan(self, name: str, precision: str, max_tokens: int) -> LoadPlan:
         taken = sum(loaded.memory_bytes for loaded in self._pinned.values())
@@ -109,6 +110,8 @@ class ModelPool:
         return watch(lambda _: self._plan(name, precision, max_tokens), first)
 
     def _free(self) -> None:
-        old, self.loaded, self._serves = self.loaded, None, set()
+        old = self.loaded
+        self.loaded = None
+        self._serves = set()
         if old:
             old.free()

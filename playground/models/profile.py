@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
+from playground.errors import InputError
 from playground.gguf_models.folder import gguf_model
 from playground.gguf_models.source import find_source
 from playground.hub import (
@@ -85,8 +86,8 @@ class Profile:
     def _render(self, messages: Sequence[Mapping[str, Any]], variables: dict[str, Any]) -> str:
         if self.template is None:
             if source := find_source(self.name):  # Ollama may have one of its own, in Go
-                raise ValueError(f"{self.name} has no Jinja chat template in its GGUF file. {source.how_to_serve}")
-            raise ValueError(f"{self.name} has no chat template. Choose its chat or instruct version.")
+                raise InputError(f"{self.name} has no Jinja chat template in its GGUF file. {source.how_to_serve}")
+            raise InputError(f"{self.name} has no chat template. Choose its chat or instruct version.")
         try:
             return str(
                 self.tokenizer.apply_chat_template(
@@ -94,7 +95,7 @@ class Profile:
                 )
             )
         except Exception as error:  # a template is a program, and may raise anything
-            raise ValueError(f"The chat template of {self.name} failed: {first_line(error)}.") from None
+            raise InputError(f"The chat template of {self.name} failed: {first_line(error)}.") from None
 
 
 def load_profile(model: str, trust_remote_code: bool = False) -> Profile:
@@ -110,17 +111,17 @@ def load_config(model: str, trust_remote_code: bool = False) -> Any:
         gguf.require_loadable()
     written = model_json(model, "config.json")
     if not written:
-        raise ValueError(f"{model} has no config.json, so it is not a model that transformers can load.")
+        raise InputError(f"{model} has no config.json, so it is not a model that transformers can load.")
     kind = str(written.get("model_type"))
     if kind not in CONFIG_MAPPING:
         if "auto_map" not in written:
-            raise ValueError(f"This version of transformers does not know {kind!r:.60}, the model type of {model}.")
+            raise InputError(f"This version of transformers does not know {kind!r:.60}, the model type of {model}.")
         if not trust_remote_code:
-            raise ValueError(f"{model} is built from code of its own, which needs --trust-remote-code.")
+            raise InputError(f"{model} is built from code of its own, which needs --trust-remote-code.")
     try:
         config = AutoConfig.from_pretrained(files_source(model), trust_remote_code=trust_remote_code)
     except Exception as error:  # each architecture validates in its own way
-        raise ValueError(f"config.json of {model} cannot be used: {first_line(error)}.") from None
+        raise InputError(f"config.json of {model} cannot be used: {first_line(error)}.") from None
     vars(config).pop("transformers_weights", None)  # it can name a pickle, whatever use_safetensors says
     config._attn_implementation = None  # and this, a kernel on the Hub
     return config

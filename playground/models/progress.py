@@ -27,7 +27,8 @@ def watch(
     work: Callable[[Report], Result], first: Progress, wait_on_close: bool = False
 ) -> Generator[Progress, None, Result]:
     """Run `work` on a thread, and yield its latest report at every tick. Once closed, its next report stops it."""
-    latest, closed = first, False
+    latest = first
+    closed = False
     outcome: Future[Result] = Future()
 
     def report(progress: Progress) -> None:

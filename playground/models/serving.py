@@ -37,7 +37,9 @@ _OLLAMA = {
     ("cohere_command4", "cohere_command4"): ("cohere", "cohere"),
     ("muse_glimmer", "muse_glimmer"): ("glimmer", "glimmer"),
 }
-_QUESTION, _NAME, _ARGUMENTS = "When is high tide?", "get_tide", {"port": "Oban"}
+_QUESTION = "When is high tide?"
+_NAME = "get_tide"
+_ARGUMENTS = {"port": "Oban"}
 _TOOLS = as_chat_tools(
     {_NAME: {"type": "object", "properties": {"port": {"type": "string", "description": "A port."}}}}
 )

@@ -45,7 +45,8 @@ class Aligner:
         self._parses_calls = parses_calls
         self.format = format_in(trace, expected).model_copy(update={"requires_tokens": False})
         self.ours = read_with(self.format, trace)
-        self._trace, self._text = trace, trace.text or ""
+        self._trace = trace
+        self._text = trace.text or ""
 
     def lane(self, split: Split, deltas: Deltas = tuple) -> Lane:
         pairs = pair_calls(self.ours.split.calls, split.calls)
@@ -94,7 +95,8 @@ class Aligner:
         firsts = (bisect_right(segments, call.start, key=lambda segment: segment.start) for call in returned_calls)
         roles = self._roles(pieces, {segments[first - 1].call for first in firsts}, bool(split.tool_calls))
         index = None if self._trace.tokens is None else TokenIndex(self._trace.tokens)
-        spans, boundaries = list(_spans(pieces, roles)), list(self._boundaries(pieces, roles, index))
+        spans = list(_spans(pieces, roles))
+        boundaries = list(self._boundaries(pieces, roles, index))
         split = replace(split, boundaries=boundaries)
         if index:
             start = self._content_start(spans, boundaries, index)
@@ -180,7 +182,8 @@ class Aligner:
 
     def _explain(self, extra: Extra) -> Fault:
         text, position = extra
-        low, high = max(position - len(text) - _NEARBY, 0), position + len(text) + _NEARBY
+        low = max(position - len(text) - _NEARBY, 0)
+        high = position + len(text) + _NEARBY
         start = self._text.rfind(text, low, position + len(text))
         start = start if start >= 0 else self._text.find(text, low, high)
         if start >= 0:

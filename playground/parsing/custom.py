@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from playground import limits
+from playground.errors import InputError
 from playground.files import read_text
 from playground.parsing.format import Format
 from playground.parsing.native import NATIVE
@@ -39,7 +40,7 @@ def parser_name(parser: object) -> str:
     if isinstance(parser, os.PathLike):
         return str(os.path.abspath(parser))
     if not isinstance(parser, str):
-        raise ValueError(f"parser takes a str, not {type(parser).__name__}.")
+        raise InputError(f"parser takes a str, not {type(parser).__name__}.")
     return parser
 
 
@@ -48,7 +49,7 @@ def check_saved(trace: Trace) -> None:
     for data in trace.formats:
         _validated(data, "The trace file is damaged in a format")
     if any(map(is_format_path, (trace.parser or "", *trace.trace_set.saved_lanes.get(trace.index, ())))):
-        raise ValueError("The trace file is damaged: a parser in it cannot be a path.")
+        raise InputError("The trace file is damaged: a parser in it cannot be a path.")
 
 
 def format_data(format: Format) -> dict[str, Any]:
@@ -71,18 +72,18 @@ def format_from_json(text: str) -> Format:
         data = {field: value for field, value in inherited.items() if field not in ("name", "description")} | data
     format = _validated(data)
     if is_builtin(format.name) or normalise(format.name) == NATIVE:
-        raise ValueError(f"name: {format.name} is a built-in parser. Choose another name, such as my_format.")
+        raise InputError(f"name: {format.name} is a built-in parser. Choose another name, such as my_format.")
     if is_format_path(format.name) or ":" in format.name:
-        raise ValueError("name: a name cannot hold a colon or a slash, or end in .json.")
+        raise InputError("name: a name cannot hold a colon or a slash, or end in .json.")
     return format
 
 
 def _json_object(text: str) -> dict[str, Any]:
     if len(text) > limits.FORMAT_FILE_BYTES:
-        raise ValueError(f"The format is larger than the limit of {limits.FORMAT_FILE_BYTES:,} bytes.")
+        raise InputError(f"The format is larger than the limit of {limits.FORMAT_FILE_BYTES:,} bytes.")
     data = parse_json(text, "The format", _without_repeats)
     if not isinstance(data, dict):
-        raise ValueError("A format is one JSON object, with a name and its markers.")
+        raise InputError("A format is one JSON object, with a name and its markers.")
     return data
 
 
@@ -90,18 +91,18 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     data: dict[str, Any] = {}
     for field, value in pairs:
         if field in data:
-            raise ValueError(f"The field {field!r:.60} is given twice.")
+            raise InputError(f"The field {field!r:.60} is given twice.")
         data[field] = value
     return data
 
 
 def _check_version(kind: object, version: object) -> None:
     if kind != KIND:
-        raise ValueError(f"kind: this is not a format file, whose kind is {KIND}.")
+        raise InputError(f"kind: this is not a format file, whose kind is {KIND}.")
     if type(version) is not int or version < 1:
-        raise ValueError("version: it should be a whole number, from 1.")
+        raise InputError("version: it should be a whole number, from 1.")
     if version > VERSION:
-        raise ValueError(
+        raise InputError(
             f"This format file is version {version}, newer than the version {VERSION} that this release reads. "
             "Upgrade Reasoning Playground."
         )
@@ -111,4 +112,4 @@ def _validated(data: dict[str, Any], fault: str = "The format is not valid") -> 
     try:
         return Format.model_validate({field: value for field, value in data.items() if field not in ENGINE_FIELDS})
     except ValidationError as error:
-        raise ValueError(f"{fault}: {explain(error)}.") from None
+        raise InputError(f"{fault}: {explain(error)}.") from None

@@ -5,18 +5,19 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from playground import limits
+from playground.errors import InputError
 
 
 def _without_outer_space(marker: str) -> str:
     if marker != marker.strip():
-        raise ValueError("a marker cannot start or end with whitespace: newlines around a tag are no part of it")
+        raise InputError("a marker cannot start or end with whitespace: newlines around a tag are no part of it")
     return marker
 
 
 def _printable(name: str) -> str:
     name = name.strip()
     if not name or not name.isprintable():
-        raise ValueError("it must be one line of printable characters")
+        raise InputError("it must be one line of printable characters")
     return name
 
 
@@ -113,18 +114,18 @@ class Format(_Data):
     @model_validator(mode="after")
     def _check_markers(self) -> "Format":
         if self.messages and (self.openers or self.closers or self.tools or self.wrappers or self.answer_openers):
-            raise ValueError("a format has either messages or openers, closers, wrappers and tools, not both")
+            raise InputError("a format has either messages or openers, closers, wrappers and tools, not both")
         if not self.closers and (self.openers or self.start == "open" or self.always_thinks):
-            raise ValueError("a format that opens reasoning needs a closer")
+            raise InputError("a format that opens reasoning needs a closer")
         framing = [*self.openers, *self.closers, *self.wrappers, *self.answer_openers]
         framing += [tool.opener for tool in self.tools]
         framing += self.end_of_turn
         if self.messages:
             framing += [*self.reasoning_markers, *self.messages.header_leads]
         if any(tool.closer == tool.opener for tool in self.tools):
-            raise ValueError("a tool call's opener and closer must differ")
+            raise InputError("a tool call's opener and closer must differ")
         if twice := next((marker for marker in framing if framing.count(marker) > 1), None):
-            raise ValueError(f"the marker {twice} has two meanings")
+            raise InputError(f"the marker {twice} has two meanings")
         return self
 
     def __str__(self) -> str:

@@ -27,7 +27,8 @@ class FormatParser(Parser):
 
     def lead(self) -> Lane:
         """Reasoning that a server already split off comes before our own reading."""
-        trace, server = self.trace, self.trace.server
+        trace = self.trace
+        server = self.trace.server
         if not server or (not server.reasoning.strip() and (trace.text is not None or server.api == "completion")):
             return self.read()
         lane = NativeParser(trace).read()

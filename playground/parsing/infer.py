@@ -30,7 +30,8 @@ def _never_thinks(format: Format, template: str, model: str) -> bool:
 
 
 def _fitting(architectures: Sequence[str], vocabulary: str, template: str) -> Format | None:
-    formats, chat = sound_formats(), template or vocabulary
+    formats = sound_formats()
+    chat = template or vocabulary
     signed = [format for format in formats if format.signs and all(sign in chat for sign in format.signs)]
     built = [format for format in formats if any(name.startswith(format.architectures) for name in architectures)]
 

@@ -8,6 +8,7 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from playground.errors import InputError
 from playground.parsing.calls.decode import DecodedCall
 from playground.trace import Token, ToolCall
 from playground.trace.record import REPLACEMENT
@@ -86,7 +87,7 @@ class Lane:
 
     def or_raise(self) -> "Lane":
         if self.error:
-            raise ValueError(self.error)
+            raise InputError(self.error)
         return self
 
 
@@ -111,7 +112,8 @@ class TokenIndex:
         self.length = edges[-1]
 
     def add(self, token: Token) -> None:
-        start, text = self.length, token.text
+        start = self.length
+        text = token.text
         self.length = end = start + len(text)
         if self.partial and len(text) > 1 and text[0] == REPLACEMENT:
             start += 1  # the character that this token broke off belongs to the one before
@@ -131,7 +133,8 @@ class TokenIndex:
         total = counted = 0
         for span in spans:
             if span.role == role:
-                first, last = max(self.first_at(span.start), counted), self.first_after(span.end)
+                first = max(self.first_at(span.start), counted)
+                last = self.first_after(span.end)
                 total += max(last - first, 0)
                 counted = last
         return total

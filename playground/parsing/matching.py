@@ -51,7 +51,9 @@ def squeeze(text: str) -> str:
 
 class _Field:
     def __init__(self, role: Role, original: str, deltas: list[tuple[str, int]]) -> None:
-        self.role, self._original, self.text = role, original, squeeze(original)
+        self.role = role
+        self._original = original
+        self.text = squeeze(original)
         self.cursor = 0
         self.end = 0  # in the raw output, of its last match
         self._delta_ends = list(accumulate(len(squeeze(text)) for text, _ in deltas))
@@ -118,7 +120,8 @@ def _repeats(text: str, segments: list[Segment]) -> list[int]:
 
 class _Matcher:
     def __init__(self, text: str, split: Split, freedom: str, deltas: Sequence[TimedDelta]) -> None:
-        self._text, self._freedom = text, freedom
+        self._text = text
+        self._freedom = freedom
         self._fields = [
             _Field("reasoning", split.reasoning, [(delta.reasoning, delta.seen) for delta in deltas]),
             _Field("answer", split.answer, [(delta.answer, delta.seen) for delta in deltas]),
@@ -186,20 +189,23 @@ class _Matcher:
         fields = [field for field in fields if field.cursor < len(field.text)]
         if not fields:
             return None
-        best, cost = None, len(raw) + _NEAR
+        best = None
+        cost = len(raw) + _NEAR
         for position in range(done, len(raw)):
             if position - done >= cost:
                 break
             for field in fields:
                 cursor = self._find(field, raw, position, position == done, field.role == hint)
                 if cursor >= 0 and (skipped := position - done + min(cursor - field.cursor, _NEAR)) < cost:
-                    best, cost = (field, position, cursor), skipped
+                    best = (field, position, cursor)
+                    cost = skipped
         if not done and cost and raw[:2] == fields[0].text[fields[0].cursor : fields[0].cursor + 2]:
             return fields[0], 0, fields[0].cursor  # the fault comes within the first probe
         return best
 
     def _find(self, field: _Field, raw: str, position: int, first: bool, hinted: bool) -> int:
-        probe, ahead = raw[position : position + _PROBE], field.text[field.cursor : field.cursor + _PROBE]
+        probe = raw[position : position + _PROBE]
+        ahead = field.text[field.cursor : field.cursor + _PROBE]
         if len(ahead) < _PROBE and probe.startswith(ahead):
             return field.cursor
         if len(probe) < _PROBE and (position or not hinted):  # too short to trust anywhere else

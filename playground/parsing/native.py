@@ -31,7 +31,8 @@ class NativeParser(Parser):
         super().__init__(NATIVE, trace)
 
     def read(self, chunks: Chunks = None) -> Lane:
-        trace, server = self.trace, self.trace.server
+        trace = self.trace
+        server = self.trace.server
         if server is None:
             return Lane(Split(NATIVE), error="This trace does not come from a server, so it has no split of its own.")
         returned = returned_calls(trace)

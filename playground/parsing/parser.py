@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Literal
 
+from playground.errors import InputError
 from playground.parsing.calls.decode import decode_returned
 from playground.parsing.calls.returned import ReturnedCall
 from playground.parsing.format import Format
@@ -57,7 +58,8 @@ class Parser(ABC):
     needs_checking = False  # it may lose text, or split a stream otherwise than the whole
 
     def __init__(self, name: str, trace: Trace) -> None:
-        self.name, self.trace = name, trace
+        self.name = name
+        self.trace = trace
 
     @abstractmethod
     def read(self, chunks: Chunks = None) -> Lane:
@@ -93,6 +95,6 @@ def edges_of(chunks: Chunks, length: int) -> list[int]:
     """The token at which each delta begins, and the end of the last."""
     if isinstance(chunks, int):
         if chunks < 1:
-            raise ValueError(f"A delta holds at least one token, not {chunks}.")
+            raise InputError(f"A delta holds at least one token, not {chunks}.")
         return [0, *range(chunks, length, chunks), length]
     return [0, *sorted({cut for cut in chunks or () if 0 < cut < length}), length]

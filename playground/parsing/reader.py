@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from playground.errors import InputError
 from playground.parsing.calls.decode import DecodedCall, decode_calls
 from playground.parsing.calls.syntax import ARGUMENTS, OBJECT, OBJECTS, syntaxes_after
 from playground.parsing.calls.tools import schemas_of
@@ -34,7 +35,8 @@ class Reader:
     def feed_tokens(self, tokens: Sequence[Token]) -> Delta:
         index = self.index
         assert index is not None
-        first, added = len(index.ends), self._added_ids
+        first = len(index.ends)
+        added = self._added_ids
         index.extend(tokens)
         for number, token in enumerate(tokens, first):
             if token.id in added and (offset := token.text.rfind(token.piece)) >= 0:
@@ -65,7 +67,8 @@ class Reader:
         return [boundary_at(*mark, self.index) for mark in self.machine.marks[first:]]
 
     def lane(self) -> Lane:
-        machine, spans = self.machine, self.machine.spans()
+        machine = self.machine
+        spans = self.machine.spans()
         calls = list(self._decoded_calls())
         split = Split(
             parser=self.format.name,
@@ -80,10 +83,12 @@ class Reader:
         return Lane(split, spans, self.start.block, self.start.assumed, self.in_reasoning, self.notes, calls=calls)
 
     def _decoded_calls(self) -> Iterator[DecodedCall]:
-        machine, messages = self.machine, self.format.messages
+        machine = self.machine
+        messages = self.format.messages
         for raw in machine.calls:
             recipient = (messages and recipient_of(messages, raw.header)) or ""
-            name, known = recipient.removeprefix("functions."), syntaxes_after(raw.opener, self.format.name)
+            name = recipient.removeprefix("functions.")
+            known = syntaxes_after(raw.opener, self.format.name)
             syntaxes = [*known, ARGUMENTS] if name else [*known, OBJECT, OBJECTS]
             closed = raw is not machine.calls[-1] or machine.state.role != "tool_call"
             # A built-in tool such as Harmony's `python` takes free text, and so may a format of the user's own.
@@ -140,6 +145,6 @@ def _notes(format: Format, start: Start, spelling: Spelling) -> list[str]:
     if spelling.by_id and missing:
         lacks = f"This vocabulary has no token for {' or '.join(missing[:2])}"
         if format.requires_tokens:
-            raise ValueError(f"{lacks}, and {format.name} refuses to run without them.")
+            raise InputError(f"{lacks}, and {format.name} refuses to run without them.")
         notes.append(f"{lacks}, so {'such markers are' if missing[1:] else 'it is'} matched as text.")
     return notes

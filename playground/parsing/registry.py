@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from playground.errors import InputError
 from playground.parsing.format import Format
 
 DATA = Path(__file__).parent / "data"
@@ -85,17 +86,18 @@ def builtin_format(name: str) -> Format:
     if canonical := _canonical_names().get(normalise(name)):
         return _format(canonical)
     if lane := _ENGINE_ONLY.get(normalise(name).partition("@")[0]):
-        raise ValueError(f"That parser reads patterns from a tokenizer, so only its engine runs it. Use {lane}.")
+        raise InputError(f"That parser reads patterns from a tokenizer, so only its engine runs it. Use {lane}.")
     near = difflib.get_close_matches(name[:64].strip().lower(), parser_names(), n=3, cutoff=0.5)
     advice = f"Did you mean {' or '.join(near)}?" if near else "parser_names() lists the known ones."
-    raise ValueError(f"Unknown parser {name!r:.80}. {advice}")
+    raise InputError(f"Unknown parser {name!r:.80}. {advice}")
 
 
 def meaning_note(format: Format) -> str | None:
     """Which engine's meaning a format has, where the two give its name different ones."""
     bare, _, engine = normalise(format.name).partition("@")
     names = _canonical_names()
-    in_vllm, in_sglang = names.get(f"{bare}@vllm"), names.get(f"{bare}@sglang")
+    in_vllm = names.get(f"{bare}@vllm")
+    in_sglang = names.get(f"{bare}@sglang")
     if not in_vllm or not in_sglang or in_vllm == in_sglang:
         return None
     if engine:

@@ -37,7 +37,8 @@ def format_in(trace: Trace, expected: Format | None = None) -> Format:
 
 def segments_of(text: str, ours: Lane) -> Iterator[Segment]:
     boundaries = iter(ours.split.boundaries)
-    boundary, calls = next(boundaries, None), 0
+    boundary = next(boundaries, None)
+    calls = 0
     for span in ours.spans:
         while boundary and boundary.end <= span.start:
             boundary = next(boundaries, None)

@@ -43,7 +43,8 @@ class Spelling:
         return self._parts[marker]
 
     def _find_parts(self, marker: str) -> list[tuple[int, str]]:
-        parts, start = [], 0
+        parts = []
+        start = 0
         while start < len(marker):
             candidates = (marker[start:end] for end in range(len(marker), start, -1))
             part = next((text for text in candidates if text in self._added and text.strip()), "")

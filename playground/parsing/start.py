@@ -70,7 +70,8 @@ def _after_prompt(format: Format, prompt: _Prompt) -> Start:
     machine.added_at = {position - turn: piece for position, piece in prompt.added_at.items()}
     machine.finish(prompt.text[turn:])
 
-    state, marks = machine.state, machine.marks
+    state = machine.state
+    marks = machine.marks
     if state.role == "reasoning":
         open_at = turn + max((start + len(text) for _, text, start in marks), default=0)
         return Start(state.name if format.messages else OPEN, "open" if marks else "silent", open_at=open_at)

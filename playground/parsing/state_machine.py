@@ -35,7 +35,8 @@ class RawCall:
     """The text between a call's markers, or after its header."""
 
     def __init__(self, opener: str | None, header: str, start: int) -> None:
-        self.opener, self.header = opener, header
+        self.opener = opener
+        self.header = header
         self.start = start  # of its first visible character
         self.pane = PaneText()
         self.scanner = CallScanner(self.pane.parts)
@@ -44,12 +45,15 @@ class RawCall:
 class StateMachine:
     def __init__(self, format: Format, spelling: Spelling, states: dict[str, State], start: str, header: str = ""):
         """`header` is the part of a message header that the prompt already wrote."""
-        self._format, self._spelling, self._states = format, spelling, states
+        self._format = format
+        self._spelling = spelling
+        self._states = states
         self.state = states[start]
         self.position = 0  # characters that have a role so far
         self.marks: list[Mark] = []
         self.content: ContentEdge | None = None
-        self.reasoning, self.answer = PaneText(), PaneText(format.answer_prefix)
+        self.reasoning = PaneText()
+        self.answer = PaneText(format.answer_prefix)
         self.added_at: dict[int, str] = {}  # added tokens by position; the caller notes them before feeding
         self.header = [header]
         self.calls = [RawCall(self.state.opener, header, 0)] if self.state.role == CALL else []
@@ -104,13 +108,15 @@ class StateMachine:
             verdict = lookahead.feed(text)
             if not (verdict or final):
                 return Delta()
-            self._lookahead, self._verdicts[lookahead.evidence] = None, verdict or _NEVER_TEXT
+            self._lookahead = None
+            self._verdicts[lookahead.evidence] = verdict or _NEVER_TEXT
             text = "".join(lookahead.held) + (text if verdict else "")
         self._held = ""
         written = cursor = 0
         base = self.position
         while found := self.state.find_candidate(text, cursor):
-            state, cursor = self.state, found.start()
+            state = self.state
+            cursor = found.start()
             if not final and len(text) - cursor < state.longest_marker and text[cursor:] in state.prefixes:
                 self._held = text[cursor:]
                 break
@@ -161,7 +167,8 @@ class StateMachine:
         """Give text the role of the current state."""
         if not text:
             return
-        state, role = self.state, self.state.role
+        state = self.state
+        role = self.state.role
         if role == "marker":
             self._advance(role, text, state.why)
             self.header.append(text)
@@ -173,7 +180,8 @@ class StateMachine:
             pane.write("\n")
         self._advance(role, text, state.why, self._new_block)
         self._sent[role].append(pane.write(text))
-        self._new_block, self._flowing = False, pane if pane.parts or role != CALL else None
+        self._new_block = False
+        self._flowing = pane if pane.parts or role != CALL else None
 
     def _advance(self, role: Role, text: str, why: str, new: bool = False) -> None:
         if new or not self._runs or self._runs[-1][0] != role or self._runs[-1][2] != why:
@@ -181,7 +189,8 @@ class StateMachine:
         self.position += len(text)
 
     def _enter(self, name: str) -> None:
-        self.state, self._flowing = self._states[name], None
+        self.state = self._states[name]
+        self._flowing = None
 
     def _leave_blank_state(self, name: str) -> None:
         if name == ANSWER:
@@ -208,7 +217,8 @@ class StateMachine:
     def _take_boundary(self, marker: str, move: Move) -> None:
         if self.state.name == HEADER:
             self._end_header()
-        start, was_reasoning = self.position, self.state.role == "reasoning"
+        start = self.position
+        was_reasoning = self.state.role == "reasoning"
         self.marks.append((move.kind, marker, start))
         self._advance("end_of_turn" if move.kind == "end_of_turn" else "marker", marker, _WHY[move.kind], new=True)
         following = move.to or self.state.name
@@ -220,10 +230,13 @@ class StateMachine:
         elif move.kind in ("wrapper", "tool_opener") and move.then != REASONING:
             self._settle_content(start if was_reasoning else 0)
         if move.kind == "tool_opener":
-            self._after_call, self._call_depth, self._new_block = move.then, 1, True
+            self._after_call = move.then
+            self._call_depth = 1
+            self._new_block = True
             self.calls.append(RawCall(self._states[following].opener, "", self.position))
         elif move.kind == "tool_closer":
-            following, self._new_block = self._after_call, False
+            following = self._after_call
+            self._new_block = False
         elif following == BETWEEN:
             self._new_block = True
         self._enter(following)

@@ -12,8 +12,17 @@ from playground.parsing.spelling import Spelling
 from playground.trace import Trace
 
 # "Blank" states have seen nothing but whitespace since they were entered.
-OPEN, SILENT, CLOSED, CALLED, AFTER_CALL, BETWEEN = "open", "silent", "closed", "called", "after call", "between"
-REASONING, ANSWER, HEADER, CALL, NEITHER = "reasoning", "answer", "header", "tool_call", "neither"
+OPEN = "open"
+SILENT = "silent"
+CLOSED = "closed"
+CALLED = "called"
+AFTER_CALL = "after call"
+BETWEEN = "between"
+REASONING = "reasoning"
+ANSWER = "answer"
+HEADER = "header"
+CALL = "tool_call"
+NEITHER = "neither"
 
 _Search = Callable[..., re.Match[str] | None]
 
@@ -34,7 +43,10 @@ class State:
     def __init__(
         self, name: str, role: Role, why: str, moves: dict[str, Move], spelling: Spelling, on_text: str | None = None
     ) -> None:
-        self.name, self.role, self.why, self.on_text = name, role, why, on_text
+        self.name = name
+        self.role = role
+        self.why = why
+        self.on_text = on_text
         self.moves = {form: move for marker, move in moves.items() for form in spelling.forms(marker)}
         self.by_initial, self.find_candidate = _search_tables(tuple(self.moves), blank=bool(on_text))
         # A marker that is one token arrives whole, so no text need wait for the rest of it.

@@ -11,6 +11,7 @@ from playground.analysis.sweeps.shrink import pytest_source, shrink
 from playground.analysis.sweeps.sweep import sweep, sweep_deltas
 from playground.analysis.thought.settling import branch_at
 from playground.engines import reload_engines
+from playground.errors import InputError
 from playground.parsing.custom import format_from_json
 from playground.service.backend import Backend
 from playground.service.paste import read_column
@@ -40,16 +41,18 @@ class Actions(TableActions):
 
     def __init__(self, visitor: Visitor, backend: Backend) -> None:
         super().__init__(visitor, backend.policy)
-        self._backend, self._screen, self._queue = backend, visitor.screen, backend.analysis_queue
+        self._backend = backend
+        self._screen = visitor.screen
+        self._queue = backend.analysis_queue
 
     def perform(self, action: str, details: Json) -> object:
         if action.startswith("_") or action == "perform" or action not in {*vars(Actions), *vars(TableActions)}:
-            raise ValueError(f"There is no action {action!r:.40}.")
+            raise InputError(f"There is no action {action!r:.40}.")
         try:
             with self._table_following_lead():
                 return validate_call(getattr(self, action))(**details)
         except ValidationError as error:
-            raise ValueError(f"Bad request: {explain(error)}.") from None
+            raise InputError(f"Bad request: {explain(error)}.") from None
 
     def catch_up(self) -> None:
         """Every reply carries an update, so there is nothing more to do."""
@@ -82,7 +85,7 @@ class Actions(TableActions):
         """Of a table, or with none, of the dataset that was refused for want of an output column."""
         source = self._visitor.pasted if table is None else self._table(table).source
         if source is None:
-            raise ValueError("That dataset is no longer open. Open it again.")
+            raise InputError("That dataset is no longer open. Open it again.")
         read_column(self._policy, self._visitor, source, column)
 
     def parser_groups(self) -> list[Json]:
@@ -107,7 +110,8 @@ class Actions(TableActions):
         self._screen.tell(settleOffer=None)
 
     def side_by_side(self, left: NonNegativeInt, right: NonNegativeInt) -> Json:
-        view, pair = self._screen.view, [self._member(left), self._member(right)]
+        view = self._screen.view
+        pair = [self._member(left), self._member(right)]
         return {"parting": parting_of(*pair), "columns": [column_of(view, each) for each in pair]}
 
     def show_earlier_run(self) -> None:
@@ -189,10 +193,10 @@ class Actions(TableActions):
 
     def _member(self, index: int) -> Trace:
         if index >= len(family := self._screen.trace.family):
-            raise ValueError("There is no such branch or turn.")
+            raise InputError("There is no such branch or turn.")
         return family[index]
 
     def _finished(self) -> View:
         if self._screen.view.running:
-            raise ValueError("The trace is still growing. Wait for its end, or press Stop.")
+            raise InputError("The trace is still growing. Wait for its end, or press Stop.")
         return self._screen.view

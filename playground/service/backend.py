@@ -11,6 +11,7 @@ from playground.analysis.findings.controls import PAGE
 from playground.analysis.probe.checkup import Checkup
 from playground.analysis.probe.probe import Probe
 from playground.analysis.probe.search import Search
+from playground.errors import InputError
 from playground.generation.job import Job
 from playground.generation.run import Run
 from playground.generation.runtime import Runtime
@@ -72,8 +73,9 @@ class Backend:
         self, server: ServerRequest, job: Job, activity: Activity, visitor: Visitor | None
     ) -> Stream:
         if self.policy.public:
-            raise ValueError("This app is public, so it runs no samples, branches or early answers on a server.")
-        job, runtime = self.policy.within_limits(job), (yield from connect(server))
+            raise InputError("This app is public, so it runs no samples, branches or early answers on a server.")
+        job = self.policy.within_limits(job)
+        runtime = yield from connect(server)
         job = replace(job, model=runtime.model)
         if visitor:
             job = self._led_by_visitor(job, runtime.profile, activity, visitor)
@@ -121,7 +123,8 @@ class Backend:
     def probe(self, request: ServerRequest, tokenizer: str | None, visitor: Visitor) -> Stream:
         """Of its whole request, or with none, of the deployment. The first trial to finish takes the screen."""
         yield WAITING
-        connection, name = Connection(Endpoint(request.url, request.key)), self.policy.tokenizer(tokenizer)
+        connection = Connection(Endpoint(request.url, request.key))
+        name = self.policy.tokenizer(tokenizer)
         options: dict[str, Any] = {"controls": PAGE, "most_tokens": self.policy.most_server_tokens}
         options["tokenizer"] = name and load_vocabulary(name)
         probe: Probe
@@ -140,4 +143,4 @@ class Backend:
                     yield [probe.trials[0].shown.trace]
                 yield progress or Progress("wait", detail=probe.progress)
         if probe.error and not is_shown:
-            raise ValueError(probe.error)
+            raise InputError(probe.error)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from playground import limits
+from playground.errors import InputError
 from playground.generation.job import Job, branch_job, continue_job, next_turn_job, recorded_settings
 from playground.generation.settings import Settings
 from playground.models.catalogue import Precision
@@ -39,7 +40,7 @@ def read_form(kind: type[F], fields: Mapping[str, Any], labels: Mapping[str, str
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        raise ValueError(f"{explain(error, labels)}.") from None
+        raise InputError(f"{explain(error, labels)}.") from None
 
 
 class PasteForm(Form):
@@ -61,7 +62,7 @@ class ChatForm(Form):
 
     def messages(self) -> list[dict[str, Any]]:
         if not self.message.strip():
-            raise ValueError("Type a message first.")
+            raise InputError("Type a message first.")
         system = [{"role": "system", "content": self.system}] if self.system.strip() else []
         return [*system, {"role": "user", "content": self.message}]
 
@@ -97,7 +98,7 @@ class GenerateForm(ChatForm):
 class ReplyForm(GenerateForm):
     def _job(self, shown: Trace) -> Job:
         if shown.tokens == []:
-            raise ValueError("Only a prompt is on screen. Press Run, or go back with Earlier run to reply to that.")
+            raise InputError("Only a prompt is on screen. Press Run, or go back with Earlier run to reply to that.")
         return next_turn_job(shown, self.message, model=self.model, settings=self.settings)
 
 
@@ -139,7 +140,7 @@ class ServerForm(ChatForm):
     def job(self) -> Job:
         """For several samples. The server names the model."""
         if looks_like_request(self.message):
-            raise ValueError("A whole request is sent once, as it is. Type a question, or ask for one sample.")
+            raise InputError("A whole request is sent once, as it is. Type a question, or ask for one sample.")
         return Job(self.model, messages=self.messages(), settings=self.settings, samples=self.samples)
 
     def request(self, policy: Policy) -> ServerRequest:
@@ -154,7 +155,8 @@ class ServerForm(ChatForm):
 
     def probed(self, policy: Policy) -> ServerRequest:
         """With a whole request, unless there is no message. The settings are for a question, and never change one."""
-        server, settings = self._server(policy), self.settings
+        server = self._server(policy)
+        settings = self.settings
         if not self.message.strip():
             return server
         if looks_like_request(self.message):
@@ -170,9 +172,9 @@ class ServerForm(ChatForm):
             first, *others = requests_in(self.message, protocol)
         except ValueError as error:
             way_out = 'If this is a question, send it as {"messages": [{"role": "user", "content": "…"}]}.'
-            raise ValueError(f"{error} {way_out}") from None
+            raise InputError(f"{error} {way_out}") from None
         if others:
-            raise ValueError(f"There are {len(others) + 1:,} requests here. Paste the row of one.")
+            raise InputError(f"There are {len(others) + 1:,} requests here. Paste the row of one.")
         return first.request
 
     def _server(self, policy: Policy) -> ServerRequest:
@@ -180,7 +182,7 @@ class ServerForm(ChatForm):
         policy.pasted_request(self.message)
         url, key = policy.server(self.url, self.key)
         if policy.public and self.model:
-            raise ValueError("This app is public, so it uses the model that its operator's server offers.")
+            raise InputError("This app is public, so it uses the model that its operator's server offers.")
         return ServerRequest(url, key, self.model.strip() or None)
 
 

@@ -9,6 +9,7 @@ from playground import limits
 from playground.analysis.quoting import listed, without_folders
 from playground.analysis.table.rows import Reading
 from playground.analysis.table.totals import total_rows
+from playground.errors import InputError
 from playground.hub import load_vocabulary
 from playground.parsing.custom import format_from_json
 from playground.service.forms import PasteForm
@@ -66,7 +67,7 @@ def totals_of_paste(policy: Policy, text: str, reading: Reading, output_column: 
     reading.check()
     rows = [*islice((row for batch in dataset.batches() for row in reading.rows(batch)), policy.table_rows + 1)]
     if len(rows) > policy.table_rows:
-        raise ValueError(f"The paste is past the limit of {policy.table_rows:,} rows for a table.")
+        raise InputError(f"The paste is past the limit of {policy.table_rows:,} rows for a table.")
     if not (totals := total_rows(rows)).responses:
         raise dataset.refusal(next(iter(totals.bad_lines.items()), None))
     return totals.as_data() | {"output_columns": dataset.columns_read}
@@ -89,7 +90,7 @@ def _open_files(policy: Policy, visitor: Visitor, form: PasteForm, paths: list[P
         if others:
             _show(policy, visitor, form, others[0], edited=False)
     except ValueError as error:
-        raise ValueError(f"{error} {left_out}".rstrip()) from None
+        raise InputError(f"{error} {left_out}".rstrip()) from None
     for text in formats.values():
         with visitor.screen.lock:
             visitor.formats.add(format_from_json(text))

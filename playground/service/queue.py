@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from typing import Protocol, TypeVar
 
 from playground import limits
+from playground.errors import InputError
 from playground.models.progress import Progress
 
 Event = TypeVar("Event", covariant=True)
@@ -26,7 +27,7 @@ class Queue:
     def join(self) -> Iterator[object]:
         with self._moved:
             if len(self._tickets) >= self._concurrency + limits.QUEUE_LENGTH:
-                raise ValueError(f"The queue is full, with {limits.QUEUE_LENGTH} runs waiting. Try again shortly.")
+                raise InputError(f"The queue is full, with {limits.QUEUE_LENGTH} runs waiting. Try again shortly.")
             self._tickets.append(ticket := object())
         try:
             yield ticket

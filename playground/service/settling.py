@@ -35,7 +35,8 @@ class SettleForm(Form):
 
 def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activity) -> Stream:
     """The results land on the trace itself, or on a copy in the model's tokens, which then takes the screen."""
-    trace, question = visitor.screen.trace, form.question.strip()
+    trace = visitor.screen.trace
+    question = form.question.strip()
     points = backend.policy.settle_points(trace, limits.SETTLE_POINTS)
     backend.policy.prompt(question)
     needs_question = not (trace.prompt or trace.messages)
@@ -59,7 +60,8 @@ def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activ
         if visitor.screen.trace is not trace:
             return
         activity.traces = [trace]  # so that moving within its set does not stop the job
-        trace, parser = _with_lead_format(visitor), visitor.screen.view.steering_parser
+        trace = _with_lead_format(visitor)
+        parser = visitor.screen.view.steering_parser
     job = settle_job(trace, points, model=model, precision=form.precision, message=question or None, parser=parser)
     earlier = trace.settling
     with closing(backend.generate(job, activity)) as events:
@@ -72,7 +74,8 @@ def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activ
                     trace.trace_set.add(replace(trace, tokens=list(trace.tokens or ()), settling=earlier))
                     earlier = None
                 visitor.runs.keep(event[0])
-                is_first, activity.traces = activity.traces[0] is not event[0], event
+                is_first = activity.traces[0] is not event[0]
+                activity.traces = event
                 if is_first and visitor.screen.trace is trace:
                     own_parser = event[0].parser or parser  # a copy may be in the model's markers too
                     visitor.show_member(event[0], None if own_parser == parser else [own_parser])

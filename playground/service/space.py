@@ -7,6 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 from playground import limits
+from playground.errors import InputError
 from playground.hub import status_of
 from playground.view.assets import ASSETS
 
@@ -45,23 +46,24 @@ def check_space(space: str, hardware: str | None) -> None:
     from huggingface_hub import SpaceHardware
 
     if hardware and hardware not in (known := [kind.value for kind in SpaceHardware]):
-        raise ValueError(f"Unknown hardware {hardware!r:.40}. Choose one of {', '.join(known)}.")
+        raise InputError(f"Unknown hardware {hardware!r:.40}. Choose one of {', '.join(known)}.")
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", space):
-        raise ValueError(f"{space!r:.80} is not a Space's ID, which has the form owner/name.")
+        raise InputError(f"{space!r:.80} is not a Space's ID, which has the form owner/name.")
 
 
 def upload(space: str, files: Mapping[str, bytes], private: bool, hardware: str | None) -> str:
     """Create the Space if need be, replace the app's files in one commit, and return its URL."""
     from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, SpaceHardware
 
-    api, kind = HfApi(), SpaceHardware(hardware) if hardware else None
+    api = HfApi()
+    kind = SpaceHardware(hardware) if hardware else None
     with _explained("create the Space"):
         # Without its hardware, a new Space is on cpu-basic, which a free account may not have.
         url = api.create_repo(
             space, repo_type="space", space_sdk="gradio", space_hardware=kind, private=private or None, exist_ok=True
         )
         if private and not api.space_info(space).private:
-            raise ValueError(f"{space} exists and is public, so nothing was sent. Make it private in its settings")
+            raise InputError(f"{space} exists and is public, so nothing was sent. Make it private in its settings")
     with _explained("upload the files"):
         held = api.list_repo_files(space, repo_type="space")
         stale = [name for name in held if name.startswith(("playground/", "assets/")) and name not in files]
@@ -81,9 +83,10 @@ def _explained(step: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the client raises errors of its own, and of its HTTP library
-        status, said = status_of(error), getattr(error, "server_message", None)
+        status = status_of(error)
+        said = getattr(error, "server_message", None)
         # The client's own text for a refusal holds the request's address, which may be a signed one.
         cause = f"the Hub answered {status}: {said or 'no reason given'}" if hasattr(error, "response") else str(error)
         cause = " ".join((cause.replace(token, "…") if (token := get_token()) else cause).split())
         message = f"Cannot {step}: {cause[: limits.ERROR_CHARACTERS].rstrip('.')}"
-        raise ValueError(f"{message} ({_ADVICE[status]})." if status in _ADVICE else f"{message}.") from None
+        raise InputError(f"{message} ({_ADVICE[status]})." if status in _ADVICE else f"{message}.") from None

@@ -8,6 +8,7 @@ from typing import Any
 from playground import limits
 from playground.analysis.table.query import Count, Query
 from playground.analysis.table.rows import Reading
+from playground.errors import InputError
 from playground.parsing.format import Format
 from playground.service.public.policy import Policy
 from playground.service.visitor.table import Table
@@ -20,15 +21,18 @@ _SHOWN_OF_A_LINE = 20_000
 
 def show_row(visitor: Visitor, table: Table, row: int, reading: Reading | None = None, **state: Any) -> None:
     """With `reading`, every row is then read so. One that this row refuses changes nothing."""
-    trace, parser = table.trace(row, reading), (reading or table.reading).parser
+    trace = table.trace(row, reading)
+    parser = (reading or table.reading).parser
     with visitor.screen.lock:
-        view, is_open = visitor.screen.view, visitor.table is table
+        view = visitor.screen.view
+        is_open = visitor.table is table
         lead = [] if parser is None else [parser.name if isinstance(parser, Format) else parser]
         lanes = [*lead, *default_parsers(trace)]
         added = [name for name in view.parsers if name in view.formats or (is_open and name not in table.lanes)]
         state = {"engine": view.engine, "labels": view.labels, "opened": table.file_name} | state
         visitor.show(trace, [*dict.fromkeys(lanes + added)][: limits.LANES], table, **state)
-        table.selected, table.lanes = row, lanes
+        table.selected = row
+        table.lanes = lanes
         if reading and reading != table.reading:
             table.read_again(reading)
 
@@ -37,7 +41,8 @@ class TableActions:
     """Each names its table, since another may have taken its place while the request was on its way."""
 
     def __init__(self, visitor: Visitor, policy: Policy) -> None:
-        self._visitor, self._policy = visitor, policy
+        self._visitor = visitor
+        self._policy = policy
 
     def table_page(self, table: str, query: Query | None = None) -> Json | None:
         shown = self._visitor.table
@@ -50,7 +55,8 @@ class TableActions:
         return self._table(table).text(row)[:_SHOWN_OF_A_LINE]
 
     def read_table_with(self, table: str, parser: str | None) -> None:
-        shown, view = self._table(table), self._visitor.screen.view
+        shown = self._table(table)
+        view = self._visitor.screen.view
         lead = None if parser is None else view.definition(view.parser(self._policy.parser(parser)).name)
         show_row(self._visitor, shown, shown.selected, replace(shown.reading, parser=lead))
 
@@ -63,13 +69,14 @@ class TableActions:
 
     def _table(self, table_id: str) -> Table:
         if (table := self._visitor.table) is None or table.id != table_id:
-            raise ValueError("That table is no longer open.")
+            raise InputError("That table is no longer open.")
         return table
 
     @contextmanager
     def _table_following_lead(self) -> Iterator[None]:
         """A lane that is made to lead, or a leading format that is edited, reads every row."""
-        before, table = self._visitor.screen.view, self._visitor.table
+        before = self._visitor.screen.view
+        table = self._visitor.table
         yield
         with self._visitor.screen.lock:
             view = self._visitor.screen.view

@@ -5,12 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from playground.errors import InputError
 from playground.hub import load_vocabulary
 from playground.trace import Alternative, Token, Trace, text_of
 from playground.trace.server import Score
 from playground.vocabulary import Vocabulary, as_id
 
-_SAMPLES, _SAMPLE_LENGTH = 32, 6
+_SAMPLES = 32
+_SAMPLE_LENGTH = 6
 
 
 def as_ids(values: Any) -> list[int]:
@@ -19,7 +21,7 @@ def as_ids(values: Any) -> list[int]:
     if isinstance(values, int):
         return [as_id(values)]
     if not isinstance(values, Iterable) or isinstance(values, bytes | bytearray | dict):
-        raise ValueError(f"Expected text or token IDs, not {type(values).__name__}.")
+        raise InputError(f"Expected text or token IDs, not {type(values).__name__}.")
     values = list(values)
     if len(values) == 1 and isinstance(values[0], list):
         values = values[0]
@@ -33,10 +35,12 @@ def attach(
         trace.thinking = thinking
     if prompt is not None:
         if not isinstance(prompt, str) and tokenizer is None:
-            raise ValueError("A prompt of token IDs needs the model's tokenizer.")
+            raise InputError("A prompt of token IDs needs the model's tokenizer.")
         text, ids = (prompt, None) if isinstance(prompt, str) else (None, as_ids(prompt))
         if text is None or text != trace.prompt:
-            trace.prompt, trace.prompt_tokens, trace.undecoded_prompt_ids = text, None, ids
+            trace.prompt = text
+            trace.prompt_tokens = None
+            trace.undecoded_prompt_ids = ids
             trace.settling = None  # its early answers were those of another prompt
     if tokenizer is not None:
         _apply_vocabulary(trace, load_vocabulary(tokenizer))
@@ -50,17 +54,22 @@ def _apply_vocabulary(trace: Trace, vocabulary: Vocabulary) -> None:
         return
     vocabulary.stamp(trace)
     if tokens is not None:
-        trace.tokens, trace.undecoded_ids, trace.untokenised_text = tokens, None, None
+        trace.tokens = tokens
+        trace.undecoded_ids = None
+        trace.untokenised_text = None
         trace.server = trace.server and replace(trace.server, scores=[])
     elif trace.untokenised_text is not None:
-        trace.tokens, trace.retokenised = vocabulary.encode(trace.untokenised_text), True
+        trace.tokens = vocabulary.encode(trace.untokenised_text)
+        trace.retokenised = True
 
 
 def decode_prompt(trace: Trace, vocabulary: Vocabulary) -> None:
     if trace.undecoded_prompt_ids is not None:
         tokens = vocabulary.decode(trace.undecoded_prompt_ids)
         _check_fit(vocabulary, tokens, [trace.prompt or ""])
-        trace.prompt, trace.prompt_tokens, trace.undecoded_prompt_ids = text_of(tokens), tokens, None
+        trace.prompt = text_of(tokens)
+        trace.prompt_tokens = tokens
+        trace.undecoded_prompt_ids = None
 
 
 def _decode_output(trace: Trace, vocabulary: Vocabulary) -> list[Token] | None:
@@ -99,7 +108,7 @@ def _check_fit(vocabulary: Vocabulary, tokens: list[Token], sent: list[str]) -> 
     ] or [text.strip() for text in sent if text.strip()]
     decoded = text_of(tokens)
     if 2 * sum(sample in decoded for sample in samples) < len(samples):
-        raise ValueError(
+        raise InputError(
             f"{vocabulary.name or 'This tokenizer'} does not fit these token IDs: it reads them as {decoded[:40]!r}, "
             f"and the text beside them is {''.join(sent)[:40]!r}. Name the model that the server ran."
         )

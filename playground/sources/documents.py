@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+from playground.errors import InputError
 from playground.sources.datasets.columns import as_row, row_responses
 from playground.sources.datasets.log import has_reasoning
 from playground.sources.datasets.output_column import choose_outputs
@@ -63,12 +64,12 @@ def _traces_of_row(value: object) -> list[Trace]:
 
 def _in_named_column(row: object, column: str) -> list[Trace]:
     if not isinstance(row, dict):
-        raise ValueError(f"There is no column {column:.60}: this is no dataset, and no row of one.")
+        raise InputError(f"There is no column {column:.60}: this is no dataset, and no row of one.")
     traces = []
     for response in row_responses(row, choose_outputs([row], column)):
         if isinstance(response, ValueError):
             raise response
         traces.append(response)
     if not traces:
-        raise ValueError(f"The column {column:.60} holds no output.")
+        raise InputError(f"The column {column:.60} holds no output.")
     return traces

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
 from playground import limits
+from playground.errors import InputError
 from playground.parsing.custom import KIND as FORMAT_KIND
 from playground.parsing.format import Format
 from playground.sources.datasets.data_file import DataFile
@@ -90,7 +91,7 @@ class Opened:
 
     def verbatim(self, limit: int = limits.TRACE_FILE_BYTES) -> str:
         """The whole text with its keys, for what the user means a model to read, such as a schema."""
-        raise ValueError(f"{self.name} is not text.")
+        raise InputError(f"{self.name} is not text.")
 
     @cached_property
     def _verbatim(self) -> str:
@@ -139,7 +140,7 @@ class _OpenedFile(Opened):
         if size is not None:
             weakref.finalize(self._data, file.close)  # the rows may outlive this object
         if self._data.is_packed and not may_unpack:
-            raise ValueError("This app is public, so it unpacks no Parquet or gzip file. Save the rows as JSONL.")
+            raise InputError("This app is public, so it unpacks no Parquet or gzip file. Save the rows as JSONL.")
 
     def verbatim(self, limit: int = limits.TRACE_FILE_BYTES) -> str:
         with _explained(self.name):
@@ -153,7 +154,7 @@ class _OpenedFile(Opened):
 class _OpenedPaste(Opened):
     def __init__(self, paste: str, output_column: str | None) -> None:
         if len(paste) > limits.PASTE_CHARACTERS:
-            raise ValueError(f"The paste is longer than the limit of {limits.PASTE_CHARACTERS:,} characters.")
+            raise InputError(f"The paste is longer than the limit of {limits.PASTE_CHARACTERS:,} characters.")
         super().__init__(_PASTE, output_column)
         self._paste = paste
 
@@ -188,7 +189,7 @@ class _OpenedData(Opened):
         super().__init__("The data", output_column)
         self._data = without_keys_in_data(source, Redactor())
         if not isinstance(self._data, dict | list):
-            raise ValueError(f"Expected pasted text, a Path or a response, not {type(source).__name__}.")
+            raise InputError(f"Expected pasted text, a Path or a response, not {type(source).__name__}.")
 
     @property
     def holds(self) -> Holds:
@@ -221,7 +222,7 @@ def _body_of(status: object, body: object) -> object:
     """The body of an HTTP error is no model's output, though it may tell how the server's parser failed on one."""
     if isinstance(status, int) and status >= 400 and not parser_failure_of(str(body)):
         said = " ".join(Redactor().error(str(body)).split())
-        raise ValueError(f"The server answered {status}: {said}"[: limits.ERROR_CHARACTERS])
+        raise InputError(f"The server answered {status}: {said}"[: limits.ERROR_CHARACTERS])
     return body
 
 
@@ -290,4 +291,4 @@ def _explained(name: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise ValueError(f"Cannot read {name}: {error.strerror}.") from None
+        raise InputError(f"Cannot read {name}: {error.strerror}.") from None

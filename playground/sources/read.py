@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from playground import limits
+from playground.errors import InputError
 from playground.hub import load_vocabulary
 from playground.sources.attach import as_ids, attach
 from playground.sources.datasets.columns import as_row, row_responses
@@ -63,7 +64,7 @@ def read_traces(
     if isinstance(source, str) and len(source.split(maxsplit=1)) == 1:
         address = address_unless_path(source)
         if not address and (source.endswith(FILE_SUFFIXES) or os.path.isfile(source)):
-            raise ValueError(
+            raise InputError(
                 f"A str is pasted text or a Hub dataset's ID. To read the file {source:.200}, pass a Path."
             )
     opened = open_input(address or source, output_column)

@@ -20,7 +20,8 @@ def suggest_parser(trace: Trace) -> str:
     """The first marker picks the syntax. The model's name, then the other markers, pick among its formats."""
     if any(unread.extent == "all" and unread.certain for unread in trace.unread):
         return "none"  # a program's structure has no boundary to show
-    text, model = shown_text(trace), trace.model or trace.tokenizer or ""
+    text = shown_text(trace)
+    model = trace.model or trace.tokenizer or ""
     first = markers_in_use().search(text) if _marker_set().occur_in(text) else None
     first = first or markers_in_use().search((trace.prompt or "")[-_PROMPT_TAIL:])
     model = model.rstrip("/").rpartition("/")[2][:_NAME_CHARACTERS]
@@ -40,7 +41,8 @@ def suggest_parser(trace: Trace) -> str:
 
 @lru_cache(maxsize=256)
 def _best_fit(first: str, seen: frozenset[str], model: str, by_vocabulary: str | None) -> str:
-    fitting, (named, _) = _formats_with(first), _name_matches(model)
+    fitting = _formats_with(first)
+    (named, _) = _name_matches(model)
     written = "\0".join(seen)  # one marker may lie inside another
 
     def fit(name: str) -> tuple[int, int, bool]:

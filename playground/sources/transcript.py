@@ -5,6 +5,7 @@ from bisect import bisect_left
 from functools import cache
 from itertools import accumulate
 
+from playground.errors import InputError
 from playground.parsing.registry import turns
 from playground.sources.suggest import markers_in_use
 from playground.trace import Trace, text_of
@@ -17,7 +18,8 @@ _BARE_TURN = re.compile(r"\n(?:assistant|model)\n")
 
 def split_off_prompt(trace: Trace) -> None:
     """Move what stands before the last assistant's turn to the prompt. A prompt that the user gave is kept."""
-    text, tokens = trace.text, trace.tokens
+    text = trace.text
+    tokens = trace.tokens
     if not text or trace.server or any(unread.certain for unread in trace.unread):
         return
     given = trace.prompt or ""
@@ -25,17 +27,20 @@ def split_off_prompt(trace: Trace) -> None:
     if not start:
         return
     if not text[start:].strip():
-        raise ValueError("This is a prompt, with no output after it. Paste what the model wrote too.")
-    prompt, prompt_tokens = text[:start], None
+        raise InputError("This is a prompt, with no output after it. Paste what the model wrote too.")
+    prompt = text[:start]
+    prompt_tokens = None
     if tokens:
         edge = bisect_left([0, *accumulate(len(token.text) for token in tokens)], start)
-        trace.tokens, prompt = tokens[edge:], text_of(tokens[:edge])
+        trace.tokens = tokens[edge:]
+        prompt = text_of(tokens[:edge])
         prompt_tokens = None if trace.retokenised else tokens[:edge]
     if trace.untokenised_text is not None:
         trace.untokenised_text = text[len(prompt) :]
     if given in ("", prompt):
         trace.prompt, trace.prompt_tokens = prompt, prompt_tokens or trace.prompt_tokens
-    trace.note, trace.unread = f"{trace.note}, the prompt split off", []
+    trace.note = f"{trace.note}, the prompt split off"
+    trace.unread = []
 
 
 def _opens_a_prompt(text: str) -> bool:
@@ -50,7 +55,8 @@ def _output_start(text: str) -> int | None:
     """After the first assistant's opener that follows the last turn of anyone else: Harmony has one a message."""
     if not _opens_a_prompt(text):
         return None
-    start, after_other = None, True
+    start = None
+    after_other = True
     for turn in _turn_openers().finditer(text):
         if turn.lastgroup == "assistant" and after_other:
             start = turn.end()

@@ -14,6 +14,7 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
+from playground.errors import InputError
 from playground.trace.file import KIND, VERSION
 from playground.trace.load import load_trace
 from playground.trace.record import Trace
@@ -63,7 +64,7 @@ def replay(lines: Iterable[bytes]) -> Trace:
                     _apply(change, entries)
         file = {"kind": KIND, "version": record["version"], "selected": record["selected"], "traces": entries}
     except (LookupError, TypeError, ValueError):
-        raise ValueError("The file of this run is damaged.") from None
+        raise InputError("The file of this run is damaged.") from None
     return load_trace(file)
 
 

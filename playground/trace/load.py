@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from playground import limits
+from playground.errors import InputError
 from playground.trace.file import VERSION
 from playground.trace.local_models import path_of
 from playground.trace.record import Trace, text_of
@@ -45,7 +46,7 @@ def load_trace(data: dict[str, Any]) -> Trace:
     """The selected trace of a parsed file, in its set. Fields that its version lacks take their defaults."""
     version = data.get("version")
     if isinstance(version, int) and version > VERSION:
-        raise ValueError(
+        raise InputError(
             f"This trace file is version {version!s:.20}, newer than the version {VERSION} that this release reads. "
             "Upgrade Reasoning Playground."
         )
@@ -53,14 +54,14 @@ def load_trace(data: dict[str, Any]) -> Trace:
         contents = _Contents.model_validate(data)
         traces = _Records.model_validate({"traces": [place.model_extra for place in contents.traces]}).traces
     except ValidationError as error:
-        raise ValueError(f"The trace file is damaged at {explain(error)}.") from None
+        raise InputError(f"The trace file is damaged at {explain(error)}.") from None
     if contents.selected >= len(traces):
-        raise ValueError(f"The trace file is damaged: it selects trace {contents.selected}, which it does not hold.")
+        raise InputError(f"The trace file is damaged: it selects trace {contents.selected}, which it does not hold.")
     trace_set: TraceSet[Trace] = TraceSet()
     trace_set.from_file = True
     for number, (trace, place) in enumerate(zip(traces, contents.traces, strict=True)):
         if fault := next(_contradictions(trace, place, trace_set.traces), None):
-            raise ValueError(f"The trace file is damaged at traces.{number}.{fault}.")
+            raise InputError(f"The trace file is damaged at traces.{number}.{fault}.")
         _find_local_models(trace)
         trace_set.add(trace, parent=None if place.parent is None else traces[place.parent], fork=place.fork)
         if place.lanes:
@@ -92,7 +93,8 @@ def _contradictions(trace: Trace, place: _Place, earlier: list[Trace]) -> Iterat
     if trace.server:
         yield from contradictions_in(trace.server)
     if settling := trace.settling:
-        cuts, answered = settling.cuts, [early.token for early in settling.answers]
+        cuts = settling.cuts
+        answered = [early.token for early in settling.answers]
         if not 0 < len(cuts) <= limits.SETTLE_POINTS or cuts != sorted(set(cuts)) or cuts[-1] > len(trace.tokens or ()):
             yield f"settling.cuts: they are not 1 to {limits.SETTLE_POINTS} of the trace's tokens, in order"
         if len(set(cuts).intersection(answered)) < len(answered):

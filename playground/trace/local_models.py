@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from playground.cache import cache_home
+from playground.errors import InputError
 from playground.files import write_text
 
 _ALIAS = re.compile(r"<local (?P<key>[0-9a-f]{12})>/(?P<name>.+)")
@@ -42,7 +43,7 @@ def path_of(name: str) -> str:
 
 def refuse_alias(name: str) -> None:
     if alias := _ALIAS.fullmatch(name):
-        raise ValueError(
+        raise InputError(
             f"This trace was made with a local model, {alias['name']!r:.120}, and does not say where that is. "
             "Name your copy of it as the model."
         )

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator
 
+from playground.errors import InputError
 from playground.files import write_text
 from playground.trace.file import dump_trace
 from playground.trace.saved_reply import opened_reply
@@ -80,7 +81,8 @@ class Trace:
     _repr_html_: ClassVar[Callable[["Trace"], str]]  # what a notebook shows
 
     def __repr__(self) -> str:
-        server, ids = self.server or ServerReply(), self.output_ids
+        server = self.server or ServerReply()
+        ids = self.output_ids
         text = self.text or server.text
         facts = [counted(len(text), "character") if ids is None else counted(len(ids), "token"), self.origin]
         facts += [f"{name}={value[:60]!r}" for name in ("model", "finish_reason") if (value := getattr(self, name))]
@@ -120,7 +122,7 @@ class Trace:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write this trace, with the rest of its set, to a file that opens with no model or network."""
         if not isinstance(path, str | os.PathLike):
-            raise ValueError(f"save takes a path, not {type(path).__name__}.")
+            raise InputError(f"save takes a path, not {type(path).__name__}.")
         write_text(Path(path), dump_trace(self))
 
 

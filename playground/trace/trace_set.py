@@ -38,7 +38,8 @@ class TraceSet(Generic[M]):
         """Add siblings: roots, branches that leave `parent` at token `fork`, or with no fork, its next turn."""
         link = Link(None if parent is None else parent.index, fork)
         for trace in traces:
-            trace.trace_set, trace.index = self, len(self.traces)
+            trace.trace_set = self
+            trace.index = len(self.traces)
             self.links.append(link)  # first, since another thread may be reading
             self.traces.append(trace)
 

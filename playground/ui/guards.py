@@ -70,14 +70,17 @@ def _is_file(value: object) -> bool:
 
 class RequestGuard:
     def __init__(self, app: ASGIApp, upload_bytes: int) -> None:
-        self._app, self._body_bytes = app, _ESCAPING_FACTOR * upload_bytes
+        self._app = app
+        self._body_bytes = _ESCAPING_FACTOR * upload_bytes
         self._too_large = f"The request is larger than this app's limit of {upload_bytes:,} bytes."
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        headers, received, is_refused = Headers(scope=scope), 0, False
+        headers = Headers(scope=scope)
+        received = 0
+        is_refused = False
 
         async def refuse(status: int, message: str) -> None:
             nonlocal is_refused

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from playground import limits
+from playground.errors import InputError
 from playground.service.options import Options, on_zero_gpu
 
 # Gradio keeps a copy of the page for each session, with its last inputs. We need none, and it is made again on demand.
@@ -50,7 +51,7 @@ def launch(options: Options) -> None:
             ssr_mode=False,
         )
     except OSError as error:
-        raise ValueError(f"Cannot listen on {options.host}: {str(error).partition('. ')[0]}. Try --port.") from None
+        raise InputError(f"Cannot listen on {options.host}: {str(error).partition('. ')[0]}. Try --port.") from None
 
 
 def _zero_gpu() -> Any:

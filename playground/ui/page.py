@@ -51,5 +51,6 @@ def build_page(backend: Backend) -> gr.Blocks:
     # Runs wait in our own queue, which can say their position. Gradio's only bounds the rest.
     page.queue(max_size=4 * limits.QUEUE_LENGTH, default_concurrency_limit=None, api_open=False)
     # Gradio polls its queue a thousand times a second, and on a CPU each poll interrupts a thread of the model.
-    page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.025, 0.25
+    page._queue.sleep_when_free = 0.025
+    page._queue.progress_update_sleep_when_free = 0.25
     return page

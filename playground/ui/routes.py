@@ -14,6 +14,7 @@ from playground.analysis.findings.diagnose import diagnosis_of, findings_as_data
 from playground.analysis.findings.fixes import known_engine
 from playground.analysis.table.rows import Reading
 from playground.api import parse as parse_output
+from playground.errors import InputError
 from playground.generation.job import Job
 from playground.generation.result import result_of
 from playground.generation.settings import make_settings
@@ -47,11 +48,12 @@ def add_routes(backend: Backend) -> None:
             _check(generate, strict=False, message=message, model=model, system=system, settings=settings, **named)
             turns = [{"role": role, "content": text} for role, text in (("system", system), ("user", message)) if text]
             if not turns:
-                raise ValueError("Bad argument message: it is empty.")
+                raise InputError("Bad argument message: it is empty.")
             given = (settings or {}) | {name: value for name, value in named.items() if value is not None}
             options = backend.options
             job = Job(model or options.models[0], options.precision, turns, settings=make_settings(**given))
-            trace, yielded = Trace(), time.monotonic()
+            trace = Trace()
+            yielded = time.monotonic()
             with closing(backend.generate(job, Activity("model"))) as stream:
                 for event in stream:
                     trace = event[0] if isinstance(event, list) else trace
@@ -72,7 +74,8 @@ def add_routes(backend: Backend) -> None:
         with _as_api_errors():
             named = {"parser": parser, "prompt": prompt, "tokenizer": tokenizer, "thinking": thinking}
             _check(parse, strict=True, output=output, output_column=output_column, **named)
-            text, lead = policy.paste(str(output)), policy.parser(parser) if parser else None
+            text = policy.paste(str(output))
+            lead = policy.parser(parser) if parser else None
             with policy.reading_turn(text):
                 trace = policy.read(text, prompt, tokenizer, output_column)
                 return asdict(parse_output(trace, lead, thinking=thinking))
@@ -90,7 +93,8 @@ def add_routes(backend: Backend) -> None:
         with _as_api_errors():
             named = {"parser": parser, "prompt": prompt, "tokenizer": tokenizer, "thinking": thinking, "engine": engine}
             _check(diagnose, strict=True, output=output, output_column=output_column, **named)
-            text, lead = policy.paste(str(output)), policy.parser(parser) if parser else None
+            text = policy.paste(str(output))
+            lead = policy.parser(parser) if parser else None
             engine = known_engine(engine) if engine else None
             with policy.reading_turn(text):
                 reading = Reading(lead, prompt, tokenizer, thinking, engine)
@@ -113,7 +117,7 @@ def _check(route: Callable[..., Any], strict: bool, **arguments: object) -> None
         try:
             TypeAdapter(kinds[name]).validate_python(value, strict=strict)
         except ValidationError as error:
-            raise ValueError(f"Bad argument {name}: {error.errors()[0]['msg']}.") from None
+            raise InputError(f"Bad argument {name}: {error.errors()[0]['msg']}.") from None
 
 
 @contextmanager

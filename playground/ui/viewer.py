@@ -61,7 +61,8 @@ class Viewer:
         """Run `act` with the form that the fields fill. Where events come faster than it runs, the last one wins."""
 
         def handle(key: str, _data_id: str, *values: Any) -> Iterator[str]:
-            visitor, filled = self.backend.visitors[key], dict(zip(["sent_at", *fields], values, strict=True))
+            visitor = self.backend.visitors[key]
+            filled = dict(zip(["sent_at", *fields], values, strict=True))
             updates = visitor.updates_during(lambda: act(visitor, read_form(form, filled, _labels(fields))))
             yield from map(_pushed, updates)
 

@@ -80,5 +80,6 @@ def _copy(trace: Trace) -> Trace:
     settling = trace.settling and replace(
         trace.settling, model=without_folders(trace.settling.model), answers=list(trace.settling.answers)
     )
-    model, tokens = trace.model and without_folders(trace.model), trace.tokens and list(trace.tokens)
+    model = trace.model and without_folders(trace.model)
+    tokens = trace.tokens and list(trace.tokens)
     return replace(trace, model=model, tokens=tokens, settling=settling)

@@ -39,7 +39,8 @@ class ViewerData:
     def splice(self, name: str, start: int, rows: Sequence[Any]) -> None:
         """Make `rows` the rest of the list from `start`. Only the rows that changed are sent."""
         held = self.lists.setdefault(name, [])
-        same, shared = 0, min(len(held) - start, len(rows))
+        same = 0
+        shared = min(len(held) - start, len(rows))
         while same < shared and held[start + same] == rows[same]:
             same += 1
         if same < len(rows) or start + same < len(held):
@@ -56,9 +57,11 @@ class ViewerData:
         self._commit()
         behind = self.revision - revision
         if data_id == self.id and 0 <= behind <= len(self._history):
-            base, patches = revision, [self._patch(self._last_changes(behind))] if behind else []
+            base = revision
+            patches = [self._patch(self._last_changes(behind))] if behind else []
         else:
-            base, patches = None, [self._patch(_Change(dict.fromkeys(self.lists, 0), dict.fromkeys(self.values)))]
+            base = None
+            patches = [self._patch(_Change(dict.fromkeys(self.lists, 0), dict.fromkeys(self.values)))]
         return {"id": self.id, "base": base, "revision": self.revision, "patches": patches}
 
     def _last_changes(self, count: int) -> _Change:

@@ -6,6 +6,7 @@ from typing import Any
 
 from playground import limits
 from playground.collector import collector_paused
+from playground.errors import InputError
 from playground.parsing.lane import Lane, Split
 from playground.trace import Trace
 from playground.view.drawing.diagnosis import NO_DIAGNOSIS, DiagnosisDrawing
@@ -93,9 +94,10 @@ class Screen:
     def _switch(self, view: View) -> None:
         """A view that cannot be drawn leaves the last one on screen."""
         if not 1 <= len(set(view.parsers)) <= limits.LANES:
-            raise ValueError(f"The page shows from 1 to {limits.LANES} parsers. Remove one to add another.")
+            raise InputError(f"The page shows from 1 to {limits.LANES} parsers. Remove one to add another.")
         view = replace(view, parsers=[*dict.fromkeys(view.parser(name).name for name in dict.fromkeys(view.parsers))])
-        before, self.view = self.view, view
+        before = self.view
+        self.view = view
         same = view.trace is before.trace and not view.running and not before.running
         self._worker_lanes = {name: lane for name, lane in self._worker_lanes.items() if same and name in view.parsers}
         try:
@@ -107,8 +109,10 @@ class Screen:
 
     @collector_paused()
     def _draw(self, with_frame: bool = True) -> None:
-        data, view = self.data, _steady(self.view)
-        trace, streaming = view.trace, view.running or view.replayed is not None
+        data = self.data
+        view = _steady(self.view)
+        trace = view.trace
+        streaming = view.running or view.replayed is not None
         if with_frame:
             draw_frame(data, trace)
         data.set(running=streaming, suggested=None if trace.parser in view.parsers or trace.server else trace.parser)

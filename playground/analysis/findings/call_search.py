@@ -59,7 +59,8 @@ def stray_calls(
     text: str, spans: Iterable[Span], format: Format, is_spelled: Callable[[str, int], bool]
 ) -> Iterator[StrayCall]:
     """One in code or between quotes is only shown, and so is a tag in the middle of a sentence that begins no call."""
-    spans, end = [span for span in spans if any(any_sign().finditer(text, span.start, span.end))], 0
+    spans = [span for span in spans if any(any_sign().finditer(text, span.start, span.end))]
+    end = 0
     for match in find_markers(text, spans, _signs(), is_spelled) if spans else ():
         if match.marker in _signs() and not match.quoted and match.start >= end:
             stray = _read_from(match, text, format)
@@ -103,9 +104,11 @@ def bare_call(text: str, span: Span, schemas: Schemas) -> StrayCall | None:
             # After prose, a block of code may be an example.
             return StrayCall(start, start + len(body), "", None, [], names=names, certain=not before)
     if before:
-        body, start = words, text.index(words, span.start)
+        body = words
+        start = text.index(words, span.start)
     for head in islice(_BARE_HEAD.finditer(body), _HEADS_TRIED):
-        name, in_code = head[head.lastindex or 0], body.count("`", 0, head.start()) % 2
+        name = head[head.lastindex or 0]
+        in_code = body.count("`", 0, head.start()) % 2
         if not in_code and (name in schemas if schemas else head.lastgroup != "in_json" or not head.start()):
             at = start + head.start(), start + head.end()
             return StrayCall(*at, "", None, [], names=(name,), certain=bool(schemas) or head.lastgroup != "in_json")

@@ -51,5 +51,6 @@ def cutoff_of(seen: Evidence) -> Cutoff | None:
 
 
 def matched_stop_string(seen: Evidence) -> str | None:
-    matched, ends_of_turn = seen.trace.stop_reason, (*turns().end_of_turn, *seen.trace.end_of_turn)
+    matched = seen.trace.stop_reason
+    ends_of_turn = (*turns().end_of_turn, *seen.trace.end_of_turn)
     return matched if isinstance(matched, str) and matched not in ends_of_turn else None

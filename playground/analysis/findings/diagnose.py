@@ -26,6 +26,7 @@ from playground.analysis.findings.rules import (
 )
 from playground.analysis.findings.scope import Scope, scope_of
 from playground.analysis.findings.verdict import NOT_BEGUN, State, Verdict, verdict_of
+from playground.errors import InputError
 from playground.lanes import find_parser
 from playground.parsing.custom import parser_name
 from playground.parsing.format import Format
@@ -132,7 +133,7 @@ def diagnosis_of(
     controls: Controls = COMMANDS,
 ) -> Diagnosis:
     if not isinstance(trace, Trace):
-        raise ValueError(f"A diagnosis takes a trace, not {type(trace).__name__}. Make one with read_trace().")
+        raise InputError(f"A diagnosis takes a trace, not {type(trace).__name__}. Make one with read_trace().")
     if not isinstance(parser, Format):
         parser = trace.parser or "none" if parser is None else parser_name(parser)
     engine = None if engine is None else known_engine(str(engine))

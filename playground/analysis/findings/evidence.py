@@ -41,12 +41,14 @@ class Place(Protocol):
 class Evidence:
     def __init__(self, parser: Parser, engine: str | None, controls: Controls = COMMANDS) -> None:
         self.trace = trace = parser.trace
-        self.parser, self.text = parser, shown_text(trace)
+        self.parser = parser
+        self.text = shown_text(trace)
         # The sound format that says what the lane's markers mean.
         format = parser.format or find_parser(trace.parser or "none", trace).format
         self.format = sound_twin(format or builtin_format("none"))
         engine = engine or parser.engine or engine_named(trace.server.engine or "" if trace.server else "")
-        protocol, model = trace.server.protocol if trace.server else None, trace.model or trace.tokenizer
+        protocol = trace.server.protocol if trace.server else None
+        model = trace.model or trace.tokenizer
         is_own_run = trace.origin in ("generated", "recorded")
         self.fixes = Fixes(engine, self.format, protocol, controls, model, trace.server is not None, is_own_run)
         self.start = start_of(self.format, trace)
@@ -74,7 +76,8 @@ class Evidence:
         """A server, an engine or a known-faulty parser split the output otherwise than the model meant."""
         if self.meant is None or self.format.drops_native_reasoning:
             return False
-        shown, meant = self.lane.split, self.meant.split
+        shown = self.lane.split
+        meant = self.meant.split
         # Servers rewrite calls, and reasoning parsers leave them in the answer for a tool parser.
         answers_differ = not meant.tool_calls and shown.answer.split() != meant.answer.split()
         return answers_differ or shown.reasoning.split() != meant.reasoning.split()
@@ -167,7 +170,8 @@ class Evidence:
         lane = NativeParser(self.trace).read() if self.chat and not self.parser.engine else self.lane
         spans = joined(span for span in lane.spans if span.role == "answer")
         if self.unsplit and self.meant and self.format.messages and self.meant.calls and not lane.calls:
-            first, header = self.meant.calls[0], self.boundaries("header")[-1].text
+            first = self.meant.calls[0]
+            header = self.boundaries("header")[-1].text
             return StrayCall(first.start, first.end, header, first.syntax, [first], True, (first.call.name or "",))
         thought = [span for span in self.meant.spans if span.role == "reasoning"] if self.unsplit and self.meant else []
         strays = stray_calls(self.text, spans, self.format, self._is_spelled)
@@ -180,7 +184,8 @@ class Evidence:
         calls = self.meant.calls if self.meant else []
         if not any(call.stops_at is not None for call in calls):
             return []
-        text, starts = self.text, [call.start for call in calls]
+        text = self.text
+        starts = [call.start for call in calls]
         following = ((mark, calls[bisect_left(starts, mark.end)]) for mark in self.boundaries("tool_opener"))
         return [mark for mark, call in following if call.call.name is None and is_spoken_of(text, mark.start, mark.end)]
 
@@ -204,7 +209,8 @@ class Evidence:
         return Finding(name, severity, message, fix, at.start, at.end, *tokens)
 
     def _is_spelled(self, marker: str, position: int) -> bool:
-        tokens, own_id = self.trace.tokens, self.trace.added_tokens.get(marker)
+        tokens = self.trace.tokens
+        own_id = self.trace.added_tokens.get(marker)
         if not tokens or own_id is None:
             return False
         return tokens[min(self.index.first_at(position + len(marker) - 1), len(tokens) - 1)].id != own_id

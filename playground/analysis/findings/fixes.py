@@ -8,6 +8,7 @@ from functools import lru_cache
 from playground.analysis.findings.budgets import budget_steps
 from playground.analysis.findings.controls import COMMANDS, Controls
 from playground.analysis.quoting import code, listed
+from playground.errors import InputError
 from playground.parsing.format import Format
 from playground.parsing.registry import builtin_format
 from playground.sources.server.switches import WITHOUT_SWITCH, always_thinks, switch_fields, switch_of
@@ -102,7 +103,7 @@ def engine_named(name: str) -> str | None:
 def known_engine(name: str) -> str:
     if engine := engine_named(name):
         return engine
-    raise ValueError(f"Unknown engine {name!r:.60}. Choose from {', '.join(ENGINES)}.")
+    raise InputError(f"Unknown engine {name!r:.60}. Choose from {', '.join(ENGINES)}.")
 
 
 def _names_in(engine: str, format: Format) -> tuple[str, ...]:
@@ -160,7 +161,8 @@ class Fixes:
     def comparison(self) -> str:
         """How to see what the engines' own parsers do."""
         lanes = [f"{engine}:{name}" for engine in _USUAL for name in _names_in(engine, self.format)[:1]]
-        flags, names = code(" ".join(f"--parser {lane}" for lane in lanes)), listed([code(lane) for lane in lanes])
+        flags = code(" ".join(f"--parser {lane}" for lane in lanes))
+        names = listed([code(lane) for lane in lanes])
         how = self.controls.comparison.format(flags=flags, names=names)
         return f" To see what the engines do, {how}." if lanes else ""
 

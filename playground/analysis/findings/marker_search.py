@@ -86,7 +86,8 @@ def _in_span(
     first = span.end - len(text[span.start : span.end].lstrip())
     partner = None  # the closing tag of a tag that was just mentioned
     for found in chain([first_match], matches):
-        marker, (start, end) = found[0], found.span()
+        marker = found[0]
+        (start, end) = found.span()
         quoted = bisect_left(code_edges, start + 1) % 2 == 1 or is_between_quotes(text, start, end)
         mentioned = not is_prose(marker) and _is_mid_sentence(text[max(start - 2, 0) : start], text[end : end + 2])
         mentioned |= partner is not None and partner[0] == marker and text.find("\n", partner[1], start) < 0

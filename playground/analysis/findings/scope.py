@@ -48,7 +48,8 @@ def where_reasoning_is(trace: Trace) -> str | None:
 
 
 def _checked(seen: Evidence) -> list[str]:
-    trace, split = seen.trace, seen.lane.split
+    trace = seen.trace
+    split = seen.lane.split
     checks = {
         "the server's split" if seen.lane.by_server else f"the split of {code(split.parser)}": True,
         "where the prompt starts it": trace.prompt is not None,

@@ -30,7 +30,8 @@ _SLACK = 2  # tokens by which the engines' counts miss their context
 
 def limit_of(seen: Evidence, advice: str) -> Cutoff:
     """`advice` is for where the request's own limit did it, or nothing shows that another did."""
-    trace, fixes = seen.trace, seen.fixes
+    trace = seen.trace
+    fixes = seen.fixes
     if trace.context_full:
         fixes = fixes.for_engine(engine_named(trace.runner or ""))  # a job's context is its server's
         return Cutoff("A full context", fixes.advise(f"No token limit helps. {_LESS_ROOM}", _LARGER_CONTEXT))
@@ -51,7 +52,8 @@ def limit_of(seen: Evidence, advice: str) -> Cutoff:
 
 def _context_reached(server: ServerReply) -> int | None:
     """A limit leaves a round count of output tokens. The context leaves a round count of all tokens."""
-    written, read = server.token_total, server.prompt_total
+    written = server.token_total
+    read = server.prompt_total
     if not written or not read or written % 64 == 0 or written % 50 == 0:
         return None
     nearest = round((read + written) / _CONTEXT_UNIT) * _CONTEXT_UNIT

@@ -28,7 +28,9 @@ class Probe(ABC):
         controls: Controls = COMMANDS,
         most_tokens: int | None = None,
     ) -> None:
-        self._connection, self._model, self._sending = connection, model, (tokenizer, controls, most_tokens)
+        self._connection = connection
+        self._model = model
+        self._sending = (tokenizer, controls, most_tokens)
         self.server: Identity | None = None
         self.trials: list[Trial] = []
         self.traces: TraceSet[Trace] = TraceSet()

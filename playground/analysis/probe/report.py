@@ -78,14 +78,19 @@ class Report:
 
 
 def report_of(probe: Probe) -> Report:
-    trials, server = list(probe.trials), probe.server
+    trials = list(probe.trials)
+    server = probe.server
     about = _about(server) if server else ""
     if isinstance(probe, Search):
-        judged, is_fixed = [*trials[:1], *(trial for _, trial in probe.kept)], any(trial.fixed for trial in trials)
+        judged = [*trials[:1], *(trial for _, trial in probe.kept)]
+        is_fixed = any(trial.fixed for trial in trials)
         faults = _faults(judged, [change.title for change, _ in probe.kept])
-        found, request = _found_by_search(probe, trials, faults), probe.best if is_fixed else None
+        found = _found_by_search(probe, trials, faults)
+        request = probe.best if is_fixed else None
     else:
-        faults, found, request = _faults(trials, []), _found_by_checkup(trials), None
+        faults = _faults(trials, [])
+        found = _found_by_checkup(trials)
+        request = None
     if isinstance(probe, Search) and probe.is_question and found:
         found = f"Your text was asked as a chat question. {found}"
     if not probe.is_complete:
@@ -109,7 +114,8 @@ def _about(server: Identity) -> str:
 
 
 def _row(trial: Trial) -> Row:
-    tries, failures = len(trial.tries), len(trial.failures)
+    tries = len(trial.tries)
+    failures = len(trial.failures)
     codes = ", ".join(dict.fromkeys(code(finding.code) for each in trial.failures for finding in each.warnings))
     share = f"in {failures or tries} of {tries} tries" * (tries > 1 and trial.outcome != "unsure")
     places = [trial.shown.trace.index, *(each.trace.index for each in trial.tries)]
@@ -144,7 +150,8 @@ def _culprit(finding: Finding, failed: Try) -> str | None:
 def _found_by_search(search: Search, trials: list[Trial], faults: list[Fault]) -> str:
     if not trials:
         return ""
-    tries, failures = len(trials[0].tries), len(trials[0].failures)
+    tries = len(trials[0].tries)
+    failures = len(trials[0].failures)
     if not failures:
         sent = "1 try" if tries == 1 else f"{tries} tries"
         if trials[0].doubt:

@@ -5,6 +5,7 @@ from typing import Any
 from playground.analysis.probe.changes import CALLS, CHANGES, Change
 from playground.analysis.probe.probe import SEED, Probe
 from playground.analysis.probe.trial import Trial, Try
+from playground.errors import InputError
 from playground.sources.server.bodies import with_thinking
 from playground.sources.server.connection import Connection, Waiting
 from playground.sources.server.identity import Identity
@@ -28,14 +29,16 @@ class Search(Probe):
     ) -> None:
         """`model` and `thinking` override the request's own. `is_question` says that we made it from plain text."""
         super().__init__(connection, model or str(request.body.get("model") or ""), **options)
-        self._request, self._thinking = request, thinking
+        self._request = request
+        self._thinking = thinking
         self.is_question = is_question
         self.kept: list[tuple[Change, Trial]] = []
         self.best: WholeRequest | None = None  # with the kept changes, and no seed of ours
 
     def _most_tries(self) -> int:
         """Each change is tried once at most, and may apply only after another."""
-        engine, requests = self.server.engine if self.server else None, [self._request]
+        engine = self.server.engine if self.server else None
+        requests = [self._request]
         requests += filter(None, (change.of(self._request, engine) for change in CHANGES))
         changes = sum(any(change.of(request, engine) for request in requests) for change in CHANGES)
         return max(len(self._seeds(self._request)), _TRIES_OF_AN_ERROR) + changes * TRIES
@@ -46,7 +49,8 @@ class Search(Probe):
         return [first + offset for offset in range(1 if request.get("temperature") == 0 else TRIES)]
 
     def _try_all(self, server: Identity) -> Waiting[None]:
-        request, current = self._request.addressed_to(server.model, server.engine), Trial("as it is")
+        request = self._request.addressed_to(server.model, server.engine)
+        current = Trial("as it is")
         if self._thinking is not None:
             request = with_thinking(request, server.engine, self._thinking)
         for seed in self._seeds(request):
@@ -67,11 +71,12 @@ class Search(Probe):
                 request = self.best = changed
                 current = trial
         if current.failures and (current.shown.was_dropped or any(trial.is_void for trial in self.trials)):
-            raise ValueError("The server broke off its replies, so it is not known whether a change helps.")
+            raise InputError("The server broke off its replies, so it is not known whether a change helps.")
 
     def _clears(self, trial: Trial, request: WholeRequest, change: Change, failed: Try) -> Waiting[bool]:
         """The seed that failed comes first, and the others only confirm a success."""
-        targets, seeds = change.targets(failed), self._seeds(request)
+        targets = change.targets(failed)
+        seeds = self._seeds(request)
         for seed in sorted(seeds, key=lambda seed: seed != failed.request.get("seed")):
             self._keep(trial, sent := (yield from self._send(trial.change, request.set("seed", seed))))
             if _gave_out(sent, failed):

@@ -29,8 +29,11 @@ class Sender:
     def __init__(
         self, connection: Connection, server: Identity, tokenizer: object, controls: Controls, most_tokens: int | None
     ) -> None:
-        self._connection, self._server, self._tokenizer = connection, server, tokenizer
-        self._controls, self._most_tokens = controls, most_tokens
+        self._connection = connection
+        self._server = server
+        self._tokenizer = tokenizer
+        self._controls = controls
+        self._most_tokens = most_tokens
         self._raw = RawOutput(connection, server)
         self.run: ServerRun | None = None
 
@@ -41,7 +44,8 @@ class Sender:
         self.run = run = ServerRun(ServerRequest("", whole=request), self._tokenizer, self._connection, self._server)
         with closing(run), suppress(ValueError):  # it is kept as `run.failure`
             yield from run
-        failure, trace = run.failure, run.trace
+        failure = run.failure
+        trace = run.trace
         if isinstance(failure, Unreachable) or (isinstance(failure, Refusal) and failure.status not in _OF_THE_REQUEST):
             raise failure
         if failure is None or parser_failure_of(str(trace.error)):

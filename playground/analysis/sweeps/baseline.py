@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from playground.analysis.sweeps.row import HARMLESS
 from playground.analysis.sweeps.sweep import Sweep
+from playground.errors import InputError
 from playground.files import write_text
 from playground.sources.door import open_input
 from playground.validation import explain, parse_json
@@ -43,11 +44,11 @@ class Baseline:
     @classmethod
     def read(cls, path: Path) -> "Baseline":
         if not path.exists():
-            raise ValueError(f"There is no baseline {path}. Add --update to write it.")
+            raise InputError(f"There is no baseline {path}. Add --update to write it.")
         try:
             faults = _File.model_validate(parse_json(open_input(path).verbatim(), str(path))).faults
         except ValidationError as error:
-            raise ValueError(f"{path} is not a baseline of this release: {explain(error)}.") from None
+            raise InputError(f"{path} is not a baseline of this release: {explain(error)}.") from None
         lanes = ((trace, lane, cells) for trace, rows in faults.items() for lane, cells in rows.items())
         return cls({(trace, lane, column): {*kinds} for trace, lane, cells in lanes for column, kinds in cells.items()})
 

@@ -19,7 +19,8 @@ from playground.trace import Token, Trace
 from playground.vocabulary import Vocabulary
 
 SHIPPED = Path(__file__).parent / "data" / "conformance.json"
-_REASONING, _ANSWER = "Twelve eggs in a dozen, so three dozen make 36.", "There are 36 eggs."
+_REASONING = "Twelve eggs in a dozen, so three dozen make 36."
+_ANSWER = "There are 36 eggs."
 _TIDE: Call = "get_tide", {"port": "Oban", "days": 2}
 _NESTED: Call = "book", {"note": 'Café "海"\nSecond line', "party": {"names": ["Ada", "Bo"], "pets": False}, "fee": 2.5}
 

@@ -8,6 +8,7 @@ from playground.analysis.sweeps.row import Cell, SweepRow
 from playground.analysis.sweeps.sweep import columns_of
 from playground.engines.environments import NO_PARSER, TITLES, all_environments, lane_name
 from playground.engines.parser import EngineParser, tool_parser_names
+from playground.errors import InputError
 from playground.parsing.calls.syntax import syntax_read_by
 from playground.parsing.registry import builtin_format
 from playground.trace import Trace
@@ -69,20 +70,22 @@ def conformance_row(name: str, variations: int, seed: int) -> Row:
 def _row(name: str, variations: int, seed: int) -> Row:
     parser = EngineParser(name, Trace())
     if parser.engine not in TITLES:
-        raise ValueError(f"{name!r:.60} is no engine's lane. Name one such as vllm:qwen3.")
+        raise InputError(f"{name!r:.60} is no engine's lane. Name one such as vllm:qwen3.")
     if parser.environment is None:
-        raise ValueError(parser.read().error)
+        raise InputError(parser.read().error)
     format = parser.format or builtin_format("qwen3")
     row = Row(parser.name, ours=format.name)
     if not parser.parses_calls:
         cases = cases_for(format, variations, seed)
     elif parser.syntax:
         real_ids = parser.reads_fixed_ids and bool(format.messages)
-        cases, row.ours = call_cases(format, parser.syntax, real_ids), parser.syntax.name
+        cases = call_cases(format, parser.syntax, real_ids)
+        row.ours = parser.syntax.name
     else:
         return replace(row, version=parser.version, ours=None, lacks=NO_SYNTAX)
     for case in cases:
-        parser, columns = EngineParser(name, case), columns_of(case)
+        parser = EngineParser(name, case)
+        columns = columns_of(case)
         cells = dict(zip(columns, SweepRow(parser).cells(list(columns.values())), strict=True))
         row.version = parser.version
         if cells["whole"].status == "unavailable":

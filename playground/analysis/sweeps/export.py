@@ -69,12 +69,14 @@ _POLICY = """def test_the_split_is_what_the_model_meant():
 
 def pytest_for(trace: Trace, name: str, chunks: Chunks, reason: str) -> str:
     parser = EngineParser(name, trace)
-    row, folder = SweepRow(parser), os.path.expanduser(trace.tokenizer or "")
+    row = SweepRow(parser)
+    folder = os.path.expanduser(trace.tokenizer or "")
     is_local = os.path.exists(folder) or ollama_name(folder) is not None
     # Nobody else has this model, so the file carries a stand-in if that shows the same, or else the model's name.
     portable = EngineParser(name, replace(trace, tokenizer=None))
     if is_local and SweepRow(portable).cell(chunks) == row.cell(chunks):
-        parser, row = portable, SweepRow(portable)
+        parser = portable
+        row = SweepRow(portable)
     spec = parser.tokenizer.spec
     if isinstance(spec, str):
         spec = without_folders(os.path.abspath(folder)) if is_local else trace.tokenizer or ""
@@ -91,7 +93,8 @@ def pytest_for(trace: Trace, name: str, chunks: Chunks, reason: str) -> str:
 
 
 def _assertion(row: SweepRow, chunks: Chunks) -> tuple[str, dict[str, object]]:
-    cell, ours = row.cell(chunks), row.aligner.ours.split
+    cell = row.cell(chunks)
+    ours = row.aligner.ours.split
     if cell.status == "crash":
         return _CRASH, {}
     if cell.status == "differs":
@@ -114,7 +117,8 @@ def _count(text: str, *fields: str) -> int:
 
 def _driver_source(engine: str) -> tuple[str, str]:
     """The imports and the rest of an engine's driver, joined with the module that the drivers share."""
-    imports, bodies = {"import json", "import os", "from itertools import zip_longest"}, []
+    imports = {"import json", "import os", "from itertools import zip_longest"}
+    bodies = []
     for module in ("common", f"{engine}_driver"):
         source = Path(drivers.__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
         nodes = [node for node in ast.parse(source).body if isinstance(node, ast.Import | ast.ImportFrom)]

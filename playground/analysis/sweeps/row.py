@@ -43,7 +43,8 @@ class Cell:
 
 class SweepRow:
     def __init__(self, parser: Parser, excerpt: Trace | None = None) -> None:
-        self.parser, self.trace = parser, excerpt or parser.trace
+        self.parser = parser
+        self.trace = excerpt or parser.trace
         self._known_faults: dict[tuple[object, ...], list[Fault]] = {}
 
     @cached_property
@@ -93,7 +94,8 @@ class SweepRow:
             return None
         split = output.split(self.parser.name)
         whole = split if self.whole.failure else self.whole.split(self.parser.name)
-        tokens, places = self.trace.tokens or [], []
+        tokens = self.trace.tokens or []
+        places = []
         harmed = [
             bisect_right(edges_of(chunks, len(tokens)), TokenIndex(tokens).first_at(fault.start)) - 1
             for fault in self._faults(split, output, chunks)[:1]

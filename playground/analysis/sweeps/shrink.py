@@ -8,6 +8,7 @@ from playground import limits
 from playground.analysis.sweeps.export import pytest_for
 from playground.analysis.sweeps.row import Status, SweepRow
 from playground.analysis.sweeps.sweep import chunks_at, sweep, sweepable
+from playground.errors import InputError
 from playground.lanes import find_parser
 from playground.parsing.calls.tools import as_chat_tools, schemas_of
 from playground.parsing.format import Format
@@ -45,15 +46,17 @@ class Shrunk:
 def shrink(trace: Trace, parser: str | Format, column: int) -> Shrunk:
     """The same symptom on a shorter trace. Raises `ValueError` where the cell has none."""
     trace = sweepable(trace)
-    chunks, first = chunks_at(trace, column), SweepRow(find_parser(parser, trace))
+    chunks = chunks_at(trace, column)
+    first = SweepRow(find_parser(parser, trace))
     cell = first.cell(chunks)
     if cell.status in ("unavailable", "hang"):
-        raise ValueError(cell.detail)
+        raise InputError(cell.detail)
     if cell.status == "same":  # a stream that equals the whole may still share its disagreement with our parser
         chunks = None
-    wanted, differing = _symptom(first, chunks), first.differences(first.output(chunks)).keys()
+    wanted = _symptom(first, chunks)
+    differing = first.differences(first.output(chunks)).keys()
     if wanted[0] == "same":
-        raise ValueError(f"{parser} agrees there with its whole and with our parser, so there is nothing to shrink.")
+        raise InputError(f"{parser} agrees there with its whole and with our parser, so there is nothing to shrink.")
 
     def cut(units: Units) -> Chunks:
         return [sum(len(unit) for unit in units if unit.start < chunks[0])] if isinstance(chunks, list) else chunks
@@ -63,19 +66,23 @@ def shrink(trace: Trace, parser: str | Format, column: int) -> Shrunk:
 
     def shows(units: Units, prompted: Trace) -> bool:
         """With a difference that the original lacks, its test would still fail once the fault is fixed."""
-        shorter, cuts = row(units, prompted), cut(units)
+        shorter = row(units, prompted)
+        cuts = cut(units)
         return _symptom(shorter, cuts) == wanted and shorter.differences(shorter.output(cuts)).keys() <= differing
 
     deadline = time.monotonic() + limits.SHRINK_SECONDS
-    units, short = _units(trace.tokens or []), _with_last_turn(trace)
+    units = _units(trace.tokens or [])
+    short = _with_last_turn(trace)
     base = short if shows(units, short) else trace
     stride = chunks if isinstance(chunks, int) else 1
     units, minimal = _reduce(units, lambda kept: shows(kept, base), stride, deadline)
 
     last = row(units, base)
     reason = f"{_describe(cut(units))}: {last.cell(cut(units)).detail}"
-    last.trace.title, last.trace.note = f"Shrunk for {first.parser.name}", reason
-    last.trace.parser, last.trace.trace_set.saved_lanes[0] = last.aligner.format.name, [first.parser.name]
+    last.trace.title = f"Shrunk for {first.parser.name}"
+    last.trace.note = reason
+    last.trace.parser = last.aligner.format.name
+    last.trace.trace_set.saved_lanes[0] = [first.parser.name]
     return Shrunk(last.trace, reason, first.parser, cut(units), minimal)
 
 
@@ -149,7 +156,8 @@ def _excerpt(trace: Trace, units: Units) -> Trace:
 
 def _with_last_turn(trace: Trace) -> Trace:
     """The prompt from where the model's turn opens, which leaves the user's words out of a report."""
-    prompt, tokens = trace.prompt or "", trace.prompt_tokens
+    prompt = trace.prompt or ""
+    tokens = trace.prompt_tokens
     start = max(prompt.rfind(opener) for opener in turns().assistant_openers)
     if start <= 0:
         return trace

@@ -8,6 +8,7 @@ from playground import limits
 from playground.analysis.sweeps.row import Cell, SweepRow
 from playground.engines.environments import engine_lanes
 from playground.engines.tokenizer import known_tags, with_tokens
+from playground.errors import InputError
 from playground.lanes import find_parser
 from playground.parsing.calls.decode import syntax_in
 from playground.parsing.format import Format
@@ -51,13 +52,16 @@ def columns_of(trace: Trace) -> dict[str, Chunks]:
 
 def _cuts_near_markers(trace: Trace) -> list[int]:
     """Those around real markers come first, then those around quoted ones."""
-    tokens, format = trace.tokens or [], format_in(trace)
+    tokens = trace.tokens or []
+    format = format_in(trace)
     marks = [(mark.start, mark.end) for mark in read_with(format, trace).split.boundaries]
     known = {*known_tags(), *trace.added_tokens}
     marks += [tag.span() for tag in TAG.finditer(trace.text or "") if tag[0] in known]
-    index, cuts = TokenIndex(tokens), dict[int, None]()
+    index = TokenIndex(tokens)
+    cuts = dict[int, None]()
     for start, end in marks:
-        first, last = index.first_at(start) - _REACH, index.first_after(end) + _REACH
+        first = index.first_at(start) - _REACH
+        last = index.first_after(end) + _REACH
         cuts |= dict.fromkeys(range(max(first, 1), min(last + 1, len(tokens))))
     return sorted(list(cuts)[: limits.SWEEP_CUTS])
 
@@ -65,7 +69,7 @@ def _cuts_near_markers(trace: Trace) -> list[int]:
 def chunks_at(trace: Trace, column: int) -> Chunks:
     columns = list(columns_of(trace).values())
     if not 0 <= column < len(columns):
-        raise ValueError(f"This sweep has columns 0 to {len(columns) - 1}, and no column {column}.")
+        raise InputError(f"This sweep has columns 0 to {len(columns) - 1}, and no column {column}.")
     return columns[column]
 
 
@@ -73,7 +77,7 @@ def column_named(trace: Trace, name: str) -> int:
     columns = list(columns_of(sweepable(trace)))
     keys = [squeeze(column) for column in columns]
     if squeeze(name.lower()) not in keys:
-        raise ValueError(f"This sweep has no column {name!r:.40}. It has {', '.join(columns)}.")
+        raise InputError(f"This sweep has no column {name!r:.40}. It has {', '.join(columns)}.")
     return keys.index(squeeze(name.lower()))
 
 
@@ -90,13 +94,14 @@ def sweepable(trace: Trace) -> Trace:
     """The trace with tokens to cut between."""
     trace = with_tokens(trace)
     if trace.tokens is None:
-        raise ValueError(read_with(format_in(trace), trace).error)
+        raise InputError(read_with(format_in(trace), trace).error)
     return trace
 
 
 def sweep(trace: Trace, parsers: Sequence[str | Format]) -> Sweep:
     trace = sweepable(trace)
-    columns, found = columns_of(trace), {str(name): find_parser(name, trace) for name in parsers}
+    columns = columns_of(trace)
+    found = {str(name): find_parser(name, trace) for name in parsers}
     rows = {name: SweepRow(parser).cells(list(columns.values())) for name, parser in found.items()}
     versions = {name: version for name, parser in found.items() if (version := parser.version)}
     return Sweep(list(columns), rows, versions, {name: found[name].notes for name in versions})
@@ -104,8 +109,10 @@ def sweep(trace: Trace, parsers: Sequence[str | Format]) -> Sweep:
 
 def sweep_deltas(trace: Trace, parser: str | Format, column: int) -> list[Step]:
     """One cell, delta by delta, up to the one that failed. Text alone has no IDs to show."""
-    has_ids, trace = trace.tokens is not None, sweepable(trace)
-    tokens, chunks = trace.tokens or [], chunks_at(trace, column)
+    has_ids = trace.tokens is not None
+    trace = sweepable(trace)
+    tokens = trace.tokens or []
+    chunks = chunks_at(trace, column)
     row = SweepRow(find_parser(parser, trace))
     output = row.output(chunks)
     wrong = row.first_wrong_delta(output, chunks)

@@ -62,10 +62,12 @@ class Reading:
         return self.parser is not None and find_parser(self.parser, Trace()).runs_in_worker
 
     def rows(self, batch: Batch) -> list[Row]:
-        make_trace, rows = self._trace_maker(), []
+        make_trace = self._trace_maker()
+        rows = []
         start = end = batch.first
         for entry in list(batch.entries()):  # one job at a time is a tenth quicker
-            start, end = (end if entry.line >= end else start), entry.end
+            start = end if entry.line >= end else start
+            end = entry.end
             line = batch.number_in_source(entry.line)
             try:
                 rows.append(self._row(make_trace(entry), line, start, end))
@@ -115,7 +117,8 @@ class Reading:
         )
 
     def _lengths(self, trace: Trace, lane: Lane) -> tuple[int, int]:
-        reasoning, answer = lane.split.reasoning, lane.split.answer
+        reasoning = lane.split.reasoning
+        answer = lane.split.answer
         if self.tokenizer is None:
             return len(reasoning), len(answer)
         if trace.tokens is not None:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from playground.analysis.findings.finding import news_in
 from playground.analysis.table.query import DAMAGED, FAILED, FAULTY, SOUND, STATES, UNKNOWN, Query
 from playground.analysis.table.rows import Row
+from playground.errors import InputError
 
 _SCHEMA = """
     PRAGMA journal_mode = OFF;
@@ -24,7 +25,8 @@ _SCHEMA = """
     CREATE TABLE hits (id INTEGER PRIMARY KEY);
 """
 _LABEL_CHARACTERS = 120
-_EXCERPT_CHARACTERS, _BEFORE_A_HIT = 200, 30
+_EXCERPT_CHARACTERS = 200
+_BEFORE_A_HIT = 30
 _MOST_BINS = 32
 
 
@@ -84,7 +86,7 @@ class RowStore:
         with self._using() as db:
             place = db.execute("SELECT batch, place FROM rows WHERE id = ?", (row_id,)).fetchone()
         if place is None:
-            raise ValueError("That row has not been read yet.")
+            raise InputError("That row has not been read yet.")
         return place[0], place[1]
 
     def first_readable(self) -> int | None:
@@ -140,7 +142,7 @@ class RowStore:
             with self._lock, self._db:
                 yield self._db
         except sqlite3.OperationalError as error:
-            raise ValueError(f"The rows cannot be kept in the temporary folder: {error}.") from None
+            raise InputError(f"The rows cannot be kept in the temporary folder: {error}.") from None
 
     def _filter(self, query: Query) -> tuple[str, list[Any]]:
         low, high = query.lengths or (None, None)
@@ -153,7 +155,8 @@ class RowStore:
 
     def _search(self, text: str) -> None:
         """In any case and any script, which SQLite's own LIKE cannot do. Only rows that are new to it are read."""
-        needle, (before, searched) = text.casefold(), self._searched
+        needle = text.casefold()
+        (before, searched) = self._searched
         if needle != before:
             self._db.execute("DELETE FROM hits")
             searched = 0

@@ -9,6 +9,7 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 
 from playground.analysis.table.rows import Reading, Row
+from playground.errors import InputError
 from playground.sources.datasets.dataset import Batch
 
 Read = Generator[tuple[Batch, list[Row]], None, None]
@@ -56,7 +57,7 @@ def _in_workers(batches: Iterator[Batch], reading: Reading, cores: int) -> Read:
             raise
         yield from finished(0)
     except BrokenExecutor:
-        raise ValueError("A worker process was killed while it read rows. The machine may be out of memory.") from None
+        raise InputError("A worker process was killed while it read rows. The machine may be out of memory.") from None
     finally:
         pool.shutdown(wait=not sent, cancel_futures=True)
 

@@ -15,7 +15,9 @@ from playground.parsing.lane import Split
 How = Literal["JSON", "boxed", "stated", "whole answer", "opening word", "bold", "only number", "closing number"]
 
 _ENDING = 4_000  # the characters at the end of an answer in which its value is looked for
-_PHRASE_WORDS, _PHRASE_CHARACTERS, _UNSPACED_CHARACTERS = 3, 40, 6
+_PHRASE_WORDS = 3
+_PHRASE_CHARACTERS = 40
+_UNSPACED_CHARACTERS = 6
 _YES = ("yes", "true", "oui", "ja", "sí", "sim", "да", "是", "是的", "对", "はい", "네", "예")
 _NO = ("no", "false", "non", "nein", "não", "нет", "否", "不是", "不", "いいえ", "아니요")
 _VERDICTS = dict.fromkeys(_YES, "yes") | dict.fromkeys(_NO, "no")
@@ -210,7 +212,8 @@ def _boxes(text: str) -> Iterator[tuple[int, str | None]]:
     """Where each begins, and what it holds if it is closed."""
     position = 0
     while box := _BOX.search(text, position):
-        depth, position = 1, box.end()
+        depth = 1
+        position = box.end()
         while depth and position < len(text):
             depth += {"{": 1, "}": -1}.get(text[position], 0)
             position += 1
@@ -348,7 +351,8 @@ def _closing_number(sentence: str) -> Value | None:
     """As in "1 plus 2 is 3"."""
     if _DOUBT.search(sentence) or not (numbers := [*_NUMBER_IN_PROSE.finditer(sentence)]):
         return None
-    before, after = sentence[: numbers[-1].start()], sentence[numbers[-1].end() :]
+    before = sentence[: numbers[-1].start()]
+    after = sentence[numbers[-1].end() :]
     is_result = _LEADS_TO_RESULT.search(before) and not _SEVERAL_RESULTS.search(before)
     return _number(numbers[-1], "closing number") if is_result and _is_label(after, True) else None
 
@@ -357,7 +361,8 @@ def _only_number(sentence: str) -> Value | None:
     """As in "There are 3 of them", but not where the number is what the sentence is about."""
     if _DOUBT.search(sentence) or not (numbers := [*_NUMBER_IN_PROSE.finditer(sentence)]):
         return None
-    before, after = sentence[: numbers[-1].start()], sentence[numbers[-1].end() :]
+    before = sentence[: numbers[-1].start()]
+    after = sentence[numbers[-1].end() :]
     is_counted = re.match(rf"[ %{_UNSPACED}\uac00-\ud7af]|$", after) and not re.match(" (?:is|was) | ?[是为は]", after)
     if not is_counted or _IS_BESIDE_THE_POINT.search(before):
         return None

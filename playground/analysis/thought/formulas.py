@@ -12,6 +12,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from playground.errors import InputError
+
 FORMULA_SECONDS = 5.0  # for one pair
 COMPARING_SECONDS = 10.0  # for one set of answers
 _WORKER = Path(__file__).with_name("formula_worker.py")
@@ -65,7 +67,7 @@ class _Judge:
         )
         assert self._process.stdout
         if not self._process.stdout.readline():
-            raise ValueError("math-verify, which compares answers, did not start. Run `pip install math-verify`.")
+            raise InputError("math-verify, which compares answers, did not start. Run `pip install math-verify`.")
 
     def stop(self) -> None:
         if process := self._process:

@@ -66,10 +66,12 @@ def loop_around(text: str, start: int, place: int, end: int) -> Loop | None:
     """The repetition that has held three times by `place`, followed to its end within the range."""
     if not (loop := _loop_ending_at(text, start, place)):
         return None
-    period, step = len(loop.unit), _FIRST_NEEDLE
+    period = len(loop.unit)
+    step = _FIRST_NEEDLE
     while step := min(step, end - place):
         if text[place : place + step] == text[place - period : place - period + step]:
-            place, step = place + step, step * 2
+            place = place + step
+            step = step * 2
         else:
             step //= 2
     return loop._replace(end=place, repeats=(place - loop.start) // period)
@@ -112,11 +114,14 @@ def _loop_ending_at(text: str, start: int, end: int) -> Loop | None:
 
 def _common_ending(text: str, start: int, first_end: int, second_end: int) -> int:
     """How many characters before two places are equal. It compares slices, which is far quicker than characters."""
-    matched, step = 0, _FIRST_NEEDLE
+    matched = 0
+    step = _FIRST_NEEDLE
     while step := min(step, first_end - matched - start):
-        first, second = first_end - matched, second_end - matched
+        first = first_end - matched
+        second = second_end - matched
         if text[first - step : first] == text[second - step : second]:
-            matched, step = matched + step, step * 2
+            matched = matched + step
+            step = step * 2
         else:
             step //= 2
     return matched

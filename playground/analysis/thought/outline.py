@@ -17,7 +17,8 @@ from playground.parsing.lane import Span
 _FEWEST_REPEATS, _SMALLEST_LOOP = 3, 100  # bytes
 _STRIDE = 16  # characters between two searches, however short the steps
 _LONG_STEP = 250  # may hold a loop that has no punctuation
-_MOST_DOUBTS, _STEPS_A_DOUBT = 8, 20
+_MOST_DOUBTS = 8
+_STEPS_A_DOUBT = 20
 _DOUBT_OVER_USUAL = 1.25
 _USUAL_TOKENS = 4  # added to each step, or the one-word steps would always be the least sure
 _LEAST_PROBABILITY = 1e-6  # a saved one may have been rounded to 0
@@ -58,7 +59,8 @@ def _steps_within(steps: Sequence[Step], start: int, end: int) -> range:
 
 def _loops(text: str, steps: Sequence[Step], start: int, end: int) -> list[Mark]:
     marks: list[Mark] = []
-    limit, tried = end, end + _STRIDE
+    limit = end
+    tried = end + _STRIDE
     for place in reversed([*_suspect_places(text, (steps[number] for number in _steps_within(steps, start, end)))]):
         if place > min(limit, tried - _STRIDE):
             continue
@@ -75,7 +77,8 @@ def _loops(text: str, steps: Sequence[Step], start: int, end: int) -> list[Mark]
 
 def _suspect_places(text: str, steps: Iterable[Step]) -> Iterator[int]:
     """The ends of the steps that were said before or are long, and of the last one."""
-    seen, place = set(), None
+    seen = set()
+    place = None
     for step in steps:
         words = text[step.start : step.end].rstrip()
         place = step.start + len(words)
@@ -87,11 +90,13 @@ def _suspect_places(text: str, steps: Iterable[Step]) -> Iterator[int]:
 
 def _loop_mark(text: str, steps: Sequence[Step], loop: Loop, thought_end: int) -> Mark:
     """The text before a loop often ends as its unit does, so copies are counted from a step's start where one fits."""
-    period, number = len(loop.unit), bisect_left(steps, loop.start - 1, key=_start)
+    period = len(loop.unit)
+    number = bisect_left(steps, loop.start - 1, key=_start)
     if number < len(steps) and steps[number].start < loop.start + period:
         start = max(steps[number].start, loop.start)
     else:
-        start, number = loop.start, number - 1
+        start = loop.start
+        number = number - 1
     repeats = (loop.end - start + period - len(text[start : start + period].rstrip())) // period
     is_last = not _LETTERS.search(text, loop.end, thought_end)  # then a copy that was cut off is folded too
     end = thought_end if is_last else min(start + repeats * period, loop.end)

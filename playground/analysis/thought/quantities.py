@@ -53,9 +53,11 @@ def _han_number(text: str) -> int:
         if numeral < 10:
             digits = 10 * digits + numeral
         elif numeral < 10_000:
-            total, digits = total + (digits or 1) * numeral, 0
+            total = total + (digits or 1) * numeral
+            digits = 0
         else:
-            total, digits = (total + digits or 1) * numeral, 0
+            total = (total + digits or 1) * numeral
+            digits = 0
     return total + digits
 
 

@@ -35,7 +35,9 @@ def samples_of(trace: Trace) -> list[Trace]:
     """Those of the same job, which joined the set together, numbered from 1. Empty for a trace that is no sample."""
     if trace.sample is None:
         return []
-    family, links, first = trace.family, trace.trace_set.links, trace.index - trace.sample + 1
+    family = trace.family
+    links = trace.trace_set.links
+    first = trace.index - trace.sample + 1
     samples: list[Trace] = []
     for index in range(max(first, 0), len(family)):
         if family[index].sample != index - first + 1 or links[index] != links[trace.index]:
@@ -47,7 +49,8 @@ def samples_of(trace: Trace) -> list[Trace]:
 def sample_of(trace: Trace, lane: Lane | None = None) -> Sample:
     split = (lane or lead_lane(trace, trace.parser or "none")).split
     is_running = trace.finish_reason is None and trace.origin == "generated"  # a paste may never get a finish reason
-    answer, unfinished = answer_of(split), is_running or trace.finish_reason in ("length", "stopped", "error")
+    answer = answer_of(split)
+    unfinished = is_running or trace.finish_reason in ("length", "stopped", "error")
     return Sample(trace, answer, split.reasoning_tokens, value_of(answer, unfinished), unfinished)
 
 

@@ -8,6 +8,7 @@ from playground.analysis.quoting import without_folders
 from playground.analysis.thought.answers import Value, grouped, told_apart, value_of
 from playground.analysis.thought.samples import sample_of
 from playground.analysis.thought.steps import reasoning_ranges, steps_of
+from playground.errors import InputError
 from playground.lanes import lead_lane
 from playground.parsing.lane import Lane, TokenIndex
 from playground.parsing.registry import turns
@@ -63,18 +64,22 @@ def why_not(trace: Trace, lane: Lane | None = None) -> str | None:
 
 def cuts_of(trace: Trace, lane: Lane, points: int) -> list[int]:
     """The step ends that lie nearest to equal shares of the thought. The last is the end of its last step."""
-    tokens, ends = trace.tokens or [], []
-    index, closings = TokenIndex(tokens), {end for _, end in reasoning_ranges(lane.spans)}
+    tokens = trace.tokens or []
+    ends = []
+    index = TokenIndex(tokens)
+    closings = {end for _, end in reasoning_ranges(lane.spans)}
     steps = steps_of(trace.text or "", lane.spans, index)
     for step in steps:
-        first, end = step.token_start or 0, step.token_end or 0
+        first = step.token_start or 0
+        end = step.token_end or 0
         # A thought's last token may hold the start of its closer, or be cut off inside a character.
         while end > first and (tokens[end - 1].partial or (step.end in closings and index.ends[end - 1] > step.end)):
             end -= 1
         ends += [end] * (end > first)
     if len(ends) <= points:
         return ends
-    start, chosen = steps[0].token_start or 0, [-1]
+    start = steps[0].token_start or 0
+    chosen = [-1]
     for left in range(points, 1, -1):
         target = start + (ends[-1] - start) * (points - left + 1) / points
         after = bisect_left(ends, target)
@@ -85,7 +90,8 @@ def cuts_of(trace: Trace, lane: Lane, points: int) -> list[int]:
 
 def coarse_to_fine(cuts: list[int]) -> list[int]:
     """The last, the middle, the quarters and so on: however few are run, they span the thought."""
-    order, gaps = [len(cuts)], [(0, len(cuts))]
+    order = [len(cuts)]
+    gaps = [(0, len(cuts))]
     for low, high in gaps:
         if high - low > 1:
             order.append(middle := (low + high) // 2)
@@ -98,7 +104,8 @@ def summarise(trace: Trace, lane: Lane | None = None) -> Summary | None:
     if (settling := trace.settling) is None:
         return None
     lane = lane or lead_lane(trace, trace.parser or "none")
-    sample, answers = sample_of(trace, lane), {early.token: early for early in list(settling.answers)}
+    sample = sample_of(trace, lane)
+    answers = {early.token: early for early in list(settling.answers)}
     points = [Point(cut) for cut in settling.cuts]
     for place, point in enumerate(points):
         if early := answers.get(point.token):
@@ -139,7 +146,8 @@ def _verdict(tried: list[Point], own_group: int | None, length: int, end: int) -
     if own_group not in (None, last.group):
         return None, f"It did not settle: cut at token {last.token:,} of {length:,}, it still gave another answer."
     first = [*takewhile(lambda point: point.group == last.group, reversed(tried))][-1]
-    earlier, which = tried[: tried.index(first)], "its last" if own_group is None else "this"
+    earlier = tried[: tried.index(first)]
+    which = "its last" if own_group is None else "this"
     if first is last and own_group is None:
         return None, f"It was not seen to settle: no point just before token {last.token:,} gave the same answer."
     sentence = f"It had {which} answer from token {first.token:,} of {length:,}"
@@ -179,7 +187,7 @@ def branch_at(trace: Trace, token: int) -> Trace:
     settling = trace.settling
     early = next((each for each in settling.answers if each.token == token), None) if settling else None
     if settling is None or early is None:
-        raise ValueError(f"There is no early answer at token {token:,}.")
+        raise InputError(f"There is no early answer at token {token:,}.")
     tokens = [*(trace.tokens or [])[:token], *early.tokens]
     for other in trace.family:
         if (other.parent, other.fork, other.model) == (trace.index, token, settling.model) and other.tokens == tokens:

@@ -66,7 +66,8 @@ def steps_of(text: str, spans: Iterable[Span], index: TokenIndex | None) -> list
                 steps[-1] = steps[-1]._replace(end=stop)
             else:
                 steps.append(Step(start, stop, first, last))
-            start, first = stop, last
+            start = stop
+            first = last
     return steps
 
 
@@ -109,11 +110,13 @@ def _first_word(text: str, start: int, end: int) -> int:
 
 
 def _ends_step(text: str, start: int, event: re.Match[str]) -> bool:
-    at, following = event.start(), event["next"]
+    at = event.start()
+    following = event["next"]
     if event["phrase"]:
         return at - start >= _SHORTEST_PHRASE
     if event["line"]:
-        before, after = text[max(start, at - 8) : at].rstrip(" \r*")[-1:], text[event.end() : event.end() + 1]
+        before = text[max(start, at - 8) : at].rstrip(" \r*")[-1:]
+        after = text[event.end() : event.end() + 1]
         runs_on = event["line"].count("\n") == 1 and (after.islower() or before == after == "|")
         return not (runs_on or before in ":：,，=" or _SET_APART.match(text, event.end(), event.endpos))
     if following is None:

@@ -16,7 +16,8 @@ def stand_in_backend(spec: dict[str, Any]) -> Any:
     missing = sorted(set(pre_tokenizers.ByteLevel.alphabet()) - set(vocab))
     vocab |= {letter: token_id for token_id, letter in enumerate(missing, max(vocab.values(), default=0) + 1)}
     backend = Tokenizer(models.WordPiece(vocab, unk_token="?", continuing_subword_prefix=""))
-    backend.pre_tokenizer, backend.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.decoder = decoders.ByteLevel()
     special = set(spec["special"])
     backend.add_tokens([AddedToken(text, special=i in special, normalized=False) for text, i in spec["added"].items()])
     return backend

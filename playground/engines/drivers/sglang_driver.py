@@ -125,12 +125,16 @@ class Request(BaseRequest):
 
         self.skip = request.skip_special_tokens and not setup.tools
         self.backend = tokenizer.backend_tokenizer
-        self.stream, self.unfinished = DecodeStream(skip_special_tokens=self.skip), list[int]()
+        self.stream = DecodeStream(skip_special_tokens=self.skip)
+        self.unfinished = list[int]()
 
     def _reasoning_parser(self, name: str, tokenizer: Any) -> Any:
         from sglang.srt.parser.reasoning_parser import ReasoningParser
 
-        server, request, rules, template = self.server, self.request, _server_rules(), tokenizer.chat_template
+        server = self.server
+        request = self.request
+        rules = _server_rules()
+        template = tokenizer.chat_template
         always, config = _template_rules(template.get("default") if isinstance(template, dict) else template)
         server.template_manager = _Server(reasoning_config=config)
         server._reasoning_detector = detector = ReasoningParser(name, True, tokenizer=tokenizer).detector
@@ -146,20 +150,23 @@ class Request(BaseRequest):
         return self.parser_for(stream_reasoning=True)
 
     def whole(self, ids: list[int], stopped: bool) -> Panes:
-        reasoning, content = "", self.backend.decode(self._trim(ids, stopped), skip_special_tokens=self.skip)
+        reasoning = ""
+        content = self.backend.decode(self._trim(ids, stopped), skip_special_tokens=self.skip)
         if self.parser:
             self.parser = self.parser_for(stream_reasoning=False)
             reasoning, content = (part or "" for part in self.timed(self.parser.parse_non_stream, content))
         if not self._reads_calls():
             return reasoning, content, []
-        request, finish = self.request, {"type": "stop" if stopped else "length"}
+        request = self.request
+        finish = {"type": "stop" if stopped else "length"}
         arguments = content, request.tools, finish, request.tool_choice, 0, request._response_parser_prefix
         calls, content, _ = self.timed(_call_rules()._process_tool_calls, self.server, *arguments)
         parts = ((call.index, call.function.name, call.function.arguments) for call in calls or ())
         return reasoning, content or "", self.calls(parts)
 
     def delta(self, ids: list[int], last: bool, stopped: bool) -> Panes:
-        reasoning, content = "", self._decode(self._trim(ids, stopped), last)
+        reasoning = ""
+        content = self._decode(self._trim(ids, stopped), last)
         if self.parser:
             parts = [self.timed(self.parser.parse_stream_chunk, content)]
             if last:

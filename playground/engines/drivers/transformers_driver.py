@@ -38,7 +38,8 @@ class Request(BaseRequest):
         # An added token that the chat template names cannot be faked by its letters. A stand-in has no template.
         tokenizer.chat_template = tokenizer.chat_template or " ".join(tokenizer.get_added_vocab())
         self.serve: Any = utils
-        self.tokenizer, self.prompt_ids = tokenizer, prompt_ids
+        self.tokenizer = tokenizer
+        self.prompt_ids = prompt_ids
         self.config = SimpleNamespace(model_type=setup.reasoning_parser)
         self.tools = {"tools": setup.tools} if setup.tools else {}
         self.parser = self.serve.build_response_parser(tokenizer, self.config, prompt_ids, **self.tools)
@@ -52,10 +53,13 @@ class Request(BaseRequest):
         return reasoning or "", content, self._whole_calls(calls or [])
 
     def delta(self, ids: list[int], last: bool, stopped: bool) -> Panes:
-        events, self.events = self.events + self.timed(self.parser.feed, ids), []
+        events = self.events + self.timed(self.parser.feed, ids)
+        self.events = []
         if last:
             events += self._last_events()
-        reasoning, answer, calls = "", "", []
+        reasoning = ""
+        answer = ""
+        calls = []
         for item in self.serve.response_events_to_chunks(events):
             if isinstance(item, self.serve.ReasoningText):
                 reasoning += item

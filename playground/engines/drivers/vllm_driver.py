@@ -61,7 +61,8 @@ class Request(BaseRequest):
             parser_class(tokenizer, request.tools, chat_template_kwargs=template_kwargs) for _ in range(2)
         )
         adjuster.set_prompt_token_ids(prompt_ids)
-        self.request, self.prompt_ids = adjuster.adjust_request(request), prompt_ids
+        self.request = adjuster.adjust_request(request)
+        self.prompt_ids = prompt_ids
         sampling = self.request.to_sampling_params(1, {})
         self.detokenizer = IncrementalDetokenizer.from_new_request(
             tokenizer, SimpleNamespace(request_id="replay", prompt_token_ids=prompt_ids, sampling_params=sampling)

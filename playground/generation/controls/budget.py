@@ -11,7 +11,9 @@ from playground.parsing.spelling import Spelling
 
 class Budget:
     def __init__(self, transcript: Transcript, limit: int | None, message: str) -> None:
-        self._transcript, self._limit, self._message = transcript, limit, message
+        self._transcript = transcript
+        self._limit = limit
+        self._message = message
         self._exit = _exit_text(transcript)
         self.closer_ids = encode_continuation(transcript.vocabulary, self._exit.lstrip())
 
@@ -20,7 +22,8 @@ class Budget:
 
     def is_overrun_by(self, token_id: int) -> bool:
         """Whether this token begins a character that the budget may have no room to finish."""
-        room, transcript = self._room(), self._transcript
+        room = self._room()
+        transcript = self._transcript
         if room > 3:
             return False
         *before, data = (transcript.vocabulary.lookup(i)[1] for i in [*self._last_ids(3), token_id])
@@ -41,7 +44,8 @@ class Budget:
 
     def way_out(self) -> list[int]:
         """The closing sentence and the format's exit, or the rest where the model or a cut-off run has begun them."""
-        tokens, kept = self._transcript.tokens, self._transcript.trace.tokens or []
+        tokens = self._transcript.tokens
+        kept = self._transcript.trace.tokens or []
         encode = partial(encode_continuation, self._transcript.vocabulary)
         was_forcing = len(tokens) == len(kept) > 0 and kept[-1].forced
         earlier_ways = [encode(self._closing(before)) for before in ("a word", "")] if was_forcing else []

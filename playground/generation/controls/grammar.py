@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from llguidance import LLMatcher, LLTokenizer
 
+from playground.errors import InputError
 from playground.generation.controls.schema import read_schema
 from playground.generation.controls.transcript import Transcript
 from playground.generation.prompt import encode_continuation
@@ -35,7 +36,7 @@ def compile_schema(text: str) -> str:
     except ValueError as error:
         fault = str(error)
     if fault:
-        raise ValueError(f"The JSON schema cannot be enforced: {_in_plain_words(fault)}.")
+        raise InputError(f"The JSON schema cannot be enforced: {_in_plain_words(fault)}.")
     return _AFTER_BLANK_LINE + source
 
 
@@ -49,7 +50,8 @@ def _in_plain_words(fault: str) -> str:
 
 class Grammar:
     def __init__(self, transcript: Transcript, settings: Settings, profile: Profile) -> None:
-        self._transcript, self._eos_ids = transcript, profile.eos_ids
+        self._transcript = transcript
+        self._eos_ids = profile.eos_ids
         self._from_start = settings.enforce_from_start
         self.start: int | None = None  # the token at which enforcement began
         self._matcher = None
@@ -83,7 +85,7 @@ class Grammar:
             return None
         allowed = self._matcher.compute_logit_bias()
         if self._matcher.is_error():
-            raise ValueError(f"The JSON schema cannot be enforced here: {first_line(self._matcher.get_error())}.")
+            raise InputError(f"The JSON schema cannot be enforced here: {first_line(self._matcher.get_error())}.")
         return allowed
 
     def accept(self, token_id: int) -> None:
@@ -102,7 +104,7 @@ class Grammar:
             text = text_of(self._transcript.tokens)
             matcher.try_consume_tokens(encode_continuation(self._transcript.vocabulary, text[len(text.rstrip()) :]))
         elif not matcher.consume_tokens([token.id for token in written]):
-            raise ValueError("The answer so far does not fit the JSON schema. Change it, or remove the schema.")
+            raise InputError("The answer so far does not fit the JSON schema. Change it, or remove the schema.")
         self.start = start
         return True
 

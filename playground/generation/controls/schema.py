@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
+from playground.errors import InputError
 from playground.validation import parse_json
 
 _TYPES = {name: name for name in ("object", "array", "string", "integer", "number", "boolean", "null")}
@@ -22,12 +23,12 @@ _ANNOTATIONS = {"title", "description", "default", "example", "examples", "depre
 def read_schema(text: str) -> dict[str, Any]:
     schema = parse_json(text, "The schema")
     if not isinstance(schema, dict):
-        raise ValueError('A JSON schema is an object, such as {"type": "integer"}.')
+        raise InputError('A JSON schema is an object, such as {"type": "integer"}.')
     schema = _unwrapped(schema)
     for part in _parts(schema):
         for key in sorted(part.keys() - _CONSTRAINTS):
             if advice := _advice(key, part):
-                raise ValueError(f"In the schema, the key {key[:60]!r} would constrain nothing. {advice}")
+                raise InputError(f"In the schema, the key {key[:60]!r} would constrain nothing. {advice}")
     return schema
 
 

@@ -18,7 +18,8 @@ class Steering:
 
     def __init__(self, row: Row, format: Format, profile: Profile) -> None:
         settings = row.settings
-        self._seed, self._limit = settings.seed, row.limit
+        self._seed = settings.seed
+        self._limit = row.limit
         self._forced = list(row.forced_ids)
         self._banned: list[int] = []
         self._transcript = transcript = Transcript(format, row.trace, profile.vocabulary)
@@ -56,15 +57,20 @@ class Steering:
         return [token_id, *self._forced[1:]]
 
     def write(self, choice: Choice) -> Step:
-        transcript, closer_id, was_reasoning = self._transcript, self._closer_id, self._transcript.in_reasoning
-        forced, self._forced, self._banned = bool(self._forced), self._forced[1:], []
+        transcript = self._transcript
+        closer_id = self._closer_id
+        was_reasoning = self._transcript.in_reasoning
+        forced = bool(self._forced)
+        self._forced = self._forced[1:]
+        self._banned = []
         if not forced:
             self._grammar.accept(choice.id)
         bare = transcript.append(choice.id)
         finish = self._stops.check(bare, was_reasoning)
         if finish is None and len(transcript.tokens) >= self._limit:
             finish = Finish("length")
-        label, watched = transcript.vocabulary.label, choice.watched_probability
+        label = transcript.vocabulary.label
+        watched = choice.watched_probability
         token = Token(
             bare.id,
             bare.piece,

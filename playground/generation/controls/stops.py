@@ -10,8 +10,10 @@ from playground.trace import Token
 
 class Stops:
     def __init__(self, transcript: Transcript, settings: Settings, eos_ids: Collection[int]) -> None:
-        self._transcript, self._eos_ids = transcript, eos_ids
-        self._strings, self._ids = settings.stop, set(settings.stop_ids)
+        self._transcript = transcript
+        self._eos_ids = eos_ids
+        self._strings = settings.stop
+        self._ids = set(settings.stop_ids)
         self._answer_only = settings.stop_scope == "answer"
         self._reach = max(map(len, self._strings), default=1)
         # A stop may begin in the tokens that a branch kept.

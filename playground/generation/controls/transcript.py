@@ -12,7 +12,9 @@ from playground.vocabulary import Vocabulary
 
 class Transcript:
     def __init__(self, format: Format, trace: Trace, vocabulary: Vocabulary) -> None:
-        self.format, self.trace, self.vocabulary = format, trace, vocabulary
+        self.format = format
+        self.trace = trace
+        self.vocabulary = vocabulary
         self.reader = Reader(format, trace)
         self._decoder = vocabulary.decoder()
         self.tokens: list[Token] = []
@@ -49,7 +51,8 @@ class Transcript:
 
     def runs_into_reasoning(self, token_id: int) -> bool:
         """Whether this token would end an opener and go on inside its block, as Hunyuan's ">\\n" does."""
-        machine, index = self.reader.machine, self.reader.index
+        machine = self.reader.machine
+        index = self.reader.index
         if not (index and (held := index.length - machine.position)):
             return False
         text = text_of(self.tokens[-held:])[-held:] + self.vocabulary.label(token_id)
@@ -58,7 +61,8 @@ class Transcript:
 
     def would_answer(self, token_id: int) -> bool:
         """Whether this token would write to the answer pane. A spare reader tries it, after any text that is held."""
-        machine, index = self.reader.machine, self.reader.index
+        machine = self.reader.machine
+        index = self.reader.index
         assert index
         held = []
         if index.length > machine.position:

@@ -35,9 +35,12 @@ _News = _Written | Failure | Ended | None  # None says that a worker has ended
 
 def decode_on_server(request: Request, profile: ServedProfile) -> Generator[Event, None, None]:
     """Rows begin in their order, as the server has room for them. Closing this hangs up on all."""
-    server, closed, has_begun = profile.server, threading.Event(), False
+    server = profile.server
+    closed = threading.Event()
+    has_begun = False
     yield WAITING  # which starts the run's clock
-    waiting, inbox = deque(enumerate(request.rows)), queue.SimpleQueue[_News]()
+    waiting = deque(enumerate(request.rows))
+    inbox = queue.SimpleQueue[_News]()
     working = min(server.rows_at_once, len(request.rows))
     for _ in range(working):
         arguments = (waiting, request.format, profile, inbox, closed)
@@ -131,7 +134,8 @@ def _take(steering: Steering, sampled: Sampled) -> list[Step]:
             steering.accepts(choice.id)
         if steering.draw().forced_id is not None:
             break
-        step, later = steering.write(choice), len(sampled.choices) - number
+        step = steering.write(choice)
+        later = len(sampled.choices) - number
         if sampled.finish and not later and not (step.finish and step.finish.reason == "stop"):
             step = step._replace(finish=sampled.finish)
         # No pause inside a character either, since a new request could not begin there.

@@ -8,6 +8,7 @@ from typing import Any
 
 from tokenizers import Tokenizer, pre_tokenizers
 
+from playground.errors import InputError
 from playground.generation.prompt import encode_continuation
 from playground.generation.request import Finish
 from playground.generation.served.profile import CHAT, FIELDS_READ, SERVERS_DEFAULTS, ServedProfile, parser_shown_by
@@ -69,7 +70,7 @@ class OllamaProfile(ServedProfile):
     def sample(self, so_far: Trace, settings: Settings, most: int) -> Generator[Sampled, None, None]:
         tokens = so_far.tokens or []
         if tokens and tokens[-1].partial:
-            raise ValueError("Ollama takes only text, so it cannot go on from inside a character. Branch before it.")
+            raise InputError("Ollama takes only text, so it cannot go on from inside a character. Branch before it.")
         options = sampling_fields(settings, len(tokens))
         if "repetition_penalty" in options:
             options["repeat_penalty"] = options.pop("repetition_penalty")
@@ -92,7 +93,7 @@ class OllamaProfile(ServedProfile):
         except Refusal as refusal:
             if "context length" not in str(refusal):
                 raise
-            raise ValueError(
+            raise InputError(
                 f"The prompt and the output so far do not fit the context that Ollama gives {self.name}. "
                 "Raise `num_ctx` in its Modelfile, or start Ollama with a larger OLLAMA_CONTEXT_LENGTH."
             ) from None
@@ -110,7 +111,7 @@ class OllamaProfile(ServedProfile):
                     if update.finish_reason in ("stop", "length"):
                         yield Sampled([], Finish(update.finish_reason))
                         return
-        raise ValueError(
+        raise InputError(
             "Ollama ended the stream before the output was finished, as it does when a model repeats a token 30 times."
         )
 
@@ -141,7 +142,7 @@ class OllamaProfile(ServedProfile):
         }
         prompt = at(self.server.ask("/api/chat", body), "_debug_info", "rendered_template")
         if not isinstance(prompt, str):
-            raise ValueError("This release of Ollama does not show its prompts, which a job needs. Upgrade it.")
+            raise InputError("This release of Ollama does not show its prompts, which a job needs. Upgrade it.")
         return self.vocabulary.bos + prompt
 
     @cached_property
@@ -178,7 +179,7 @@ def _vocabulary(server: Server) -> OllamaVocabulary:
         vocabulary = OllamaVocabulary(metadata)
     except Unsupported as error:
         name = server.identity.model
-        raise ValueError(f"Ollama shows no vocabulary of {name} that a job can use: {error}.") from None
+        raise InputError(f"Ollama shows no vocabulary of {name} that a job can use: {error}.") from None
     _last_vocabulary.clear()
     _last_vocabulary[release] = vocabulary
     return vocabulary

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from playground.errors import InputError
 from playground.generation.served.sampling import Sampled, sample
 from playground.generation.served.server import Server
 from playground.generation.served.vocabulary import ServedVocabulary
@@ -72,7 +73,7 @@ class IdProfile(ServedProfile):
             return self._start + text
         if not self.server.is_llama and (ids := ids_in(self.server.ask("/tokenize", body))):
             return self.vocabulary.text_for(ids)
-        raise ValueError(f"{self.server.connection.endpoint.name} did not render the prompt.")
+        raise InputError(f"{self.server.connection.endpoint.name} did not render the prompt.")
 
     @cached_property
     def _start(self) -> str:
@@ -82,7 +83,8 @@ class IdProfile(ServedProfile):
 
 
 def id_profile(server: Server) -> IdProfile:
-    name, vocabulary = server.identity.model, ServedVocabulary(server)
+    name = server.identity.model
+    vocabulary = ServedVocabulary(server)
     profile = IdProfile(name, None, vocabulary, None, FIELDS_READ, SERVERS_DEFAULTS, "none", server)
     chat = ""
     with suppress(Refusal):  # a model with no template still takes a raw prompt
@@ -95,7 +97,8 @@ def id_profile(server: Server) -> IdProfile:
     format = builtin_format(parser)
     after = (tag for tag in _TAG.findall(chat.partition(_SAID)[2].partition("Hello")[0]) if tag not in format.wrappers)
     if (end := next(after, "")) in added and end not in format.reasoning_markers:
-        vocabulary.end_of_turn, vocabulary.special_ids = [end], [added[end]]
+        vocabulary.end_of_turn = [end]
+        vocabulary.special_ids = [added[end]]
     return replace(profile, parser=parser)
 
 

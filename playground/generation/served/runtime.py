@@ -3,6 +3,7 @@
 from contextlib import nullcontext, suppress
 from functools import partial
 
+from playground.errors import InputError
 from playground.generation.job import Job
 from playground.generation.prompt import begin_trace
 from playground.generation.request import Request
@@ -41,7 +42,7 @@ class ServedRuntime:
 
     def start(self, job: Job) -> Run:
         if job.settings.json_schema is not None:
-            raise ValueError(
+            raise InputError(
                 "A JSON schema cannot be enforced on a server from where the answer starts. "
                 "Remove the schema, or run the model here."
             )

@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
+from playground.errors import InputError
 from playground.generation.request import Finish
 from playground.generation.served.server import Server
 from playground.generation.settings import SAMPLING, Settings
@@ -56,7 +57,9 @@ def sampling_fields(settings: Settings, written: int) -> Fields:
 
 def _stream(server: Server, body: Fields) -> Iterator[Sampled]:
     """The newest token is held back, since the word that it was the last may come after it."""
-    connection, choices, caught_up = server.connection, list[Choice](), 0.0
+    connection = server.connection
+    choices = list[Choice]()
+    caught_up = 0.0
     try:
         with closing(connection.events(f"{connection.endpoint.api_path}/completions", body)) as events:
             for event in events:
@@ -66,12 +69,13 @@ def _stream(server: Server, body: Fields) -> Iterator[Sampled]:
                         yield _ended(choices, finish)
                         return
                     if update.finish_reason:
-                        raise ValueError(update.error or f"The server ended the output with {update.finish_reason!r}.")
+                        raise InputError(update.error or f"The server ended the output with {update.finish_reason!r}.")
                 # What came while the caller was busy goes together, so that its new IDs are spelled in one request.
                 if event is None or event.arrived > caught_up:
                     yield Sampled(choices[:-1])
-                    choices, caught_up = choices[-1:], time.monotonic()
-        raise ValueError(f"{connection.endpoint.name} ended the stream before the output was finished.")
+                    choices = choices[-1:]
+                    caught_up = time.monotonic()
+        raise InputError(f"{connection.endpoint.name} ended the stream before the output was finished.")
     except ValueError:
         if choices:
             yield Sampled(choices)
@@ -109,7 +113,7 @@ def _whole(server: Server, body: Fields) -> Generator[Sampled, None, Fields]:
     except Refusal as refusal:
         if "Failed to parse input" not in str(refusal):
             raise
-        raise ValueError(
+        raise InputError(
             "llama.cpp refuses to return output that is not whole characters. "
             "A branch must not begin inside one, and a lower temperature makes stray bytes rarer."
         ) from None
@@ -118,7 +122,7 @@ def _whole(server: Server, body: Fields) -> Generator[Sampled, None, Fields]:
 
 def _ended(choices: list[Choice], finish: Finish | None) -> Sampled:
     if not choices:
-        raise ValueError("The server ended the output without sending a token.")
+        raise InputError("The server ended the output without sending a token.")
     return Sampled(choices, finish)
 
 
@@ -133,9 +137,10 @@ def updates_in(data: object) -> list[Update]:
 
 def _choices(update: Update) -> list[Choice]:
     """llama.cpp scores only the last token of a character, so scores are paired with IDs from the end."""
-    ids, entries = update.token_ids or [], list(update.logprobs)
+    ids = update.token_ids or []
+    entries = list(update.logprobs)
     if update.content and update.token_ids is None:
-        raise ValueError("The server sends no token IDs with its output, which a job needs. Upgrade it.")
+        raise InputError("The server sends no token IDs with its output, which a job needs. Upgrade it.")
     choices = []
     for token_id in reversed(ids):
         score = score_of(entries.pop() if entries and entries[-1].token_id in (token_id, None) else Logprob())

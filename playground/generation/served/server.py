@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from playground import limits
+from playground.errors import InputError
 from playground.sources.protocols.update import Fields, at, fields_of, items_of
 from playground.sources.server.connection import Connection, Waiting
 from playground.sources.server.identity import Identity, identify, is_among
@@ -48,14 +49,14 @@ def find_server(connection: Connection, model: str | None, preferred: str | None
     endpoint = connection.endpoint
     identity = answer(connection, identify(connection, model))
     if identity.engine not in JOB_ENGINES:
-        raise ValueError(
+        raise InputError(
             f"{endpoint.name} does not say which engine it is. A job needs vLLM, SGLang, llama.cpp or Ollama. "
             "The page's Server tab and `probe` can ask any server."
         )
     listing = answer(connection, connection.ask(f"{endpoint.api_path}/models"))
     listed = {str(at(entry, "id")): fields_of(entry) for entry in items_of(listing.get("data"))}
     if model and not is_among(model.strip(), listed):  # some engines would answer with another model, and not say so
-        raise ValueError(endpoint.safe(f"{endpoint.name} has no model {model!r}. It serves {', '.join(listed)}."))
+        raise InputError(endpoint.safe(f"{endpoint.name} has no model {model!r}. It serves {', '.join(listed)}."))
     if not model and preferred and is_among(preferred, listed):
         identity = identity._replace(model=preferred)
     if identity.engine == "ollama":  # by default it has one slot, and it chooses a context only as it loads a model

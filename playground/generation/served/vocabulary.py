@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any, TypeVar
 
+from playground.errors import InputError
 from playground.generation.served.server import Server, answer
 from playground.sources.server.connection import Waiting
 from playground.sources.server.tokenizer import ServerTokenizer
@@ -26,7 +27,11 @@ class ServedVocabulary(Vocabulary):
     def __init__(self, server: Server) -> None:
         connection = self._connection = server.connection
         self._routes = ServerTokenizer(connection.ask, connection.endpoint.root_path, server.identity)
-        self.name, self.end_of_turn, self.added_tokens, self.special_ids, self.whole_tokens = None, [], {}, [], {}
+        self.name = None
+        self.end_of_turn = []
+        self.added_tokens = {}
+        self.special_ids = []
+        self.whole_tokens = {}
         self._texts: dict[Run, str] = {}
         self._encoded: dict[str, list[int]] = {"": []}
 
@@ -69,7 +74,7 @@ class ServedVocabulary(Vocabulary):
     def _got(self, waiting: Waiting[T | None], route: str) -> T:
         result = answer(self._connection, waiting)
         if result is None:
-            raise ValueError(f"{self._connection.endpoint.name} gave no usable answer on /{route}, which a job needs.")
+            raise InputError(f"{self._connection.endpoint.name} gave no usable answer on /{route}, which a job needs.")
         return result
 
 
@@ -86,7 +91,8 @@ class _RunDecoder(Decoder):
         return [*map(self._next, ids)]
 
     def _next(self, token_id: int) -> Token:
-        run, credited = (*self._run, token_id), self._credited
+        run = (*self._run, token_id)
+        credited = self._credited
         text = self._served.spelled(run)
         partial = text.endswith(REPLACEMENT) and len(run) < _LONGEST_RUN
         text = text.rstrip(REPLACEMENT) if partial else text
@@ -96,11 +102,13 @@ class _RunDecoder(Decoder):
 
 def _fitted(tokens: list[Token], text: str) -> list[Token]:
     """Texts that join to `text`, where the tokenizer added a space, as SentencePiece does, or normalised it."""
-    fitted, start = [], 0
+    fitted = []
+    start = 0
     for number, token in enumerate(tokens, 1):
         own = next((own for own in (token.text, token.text.removeprefix(" ")) if text.startswith(own, start)), None)
         if number == len(tokens):
-            token, end = replace(token, partial=False), len(text)
+            token = replace(token, partial=False)
+            end = len(text)
         elif own is not None:
             end = start + len(own)
         else:

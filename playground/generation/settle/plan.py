@@ -6,6 +6,7 @@ from typing import NamedTuple
 from playground import limits
 from playground.analysis.thought.samples import sample_of
 from playground.analysis.thought.settling import coarse_to_fine, cuts_of
+from playground.errors import InputError
 from playground.generation.controls.budget import Budget
 from playground.generation.controls.transcript import Transcript
 from playground.generation.job import Job, Settle
@@ -23,7 +24,8 @@ from playground.trace.settling import Settling
 
 CUE = "Final answer: \\boxed{"
 _BRIEF_TOKENS = 48  # an answer up to this long needs no cue
-_CUED_TOKENS, _UNCUED_TOKENS = 32, 64
+_CUED_TOKENS = 32
+_UNCUED_TOKENS = 64
 
 
 class Plan(NamedTuple):
@@ -46,7 +48,7 @@ def plan_settling(job: Job, profile: Profile) -> Plan:
     cue, answer_tokens = _manner(job, job.settle, subject, lane)
     exits = _exits(subject, format, cuts_of(subject, lane, job.settle.points), cue, job, profile)
     if not exits:
-        raise ValueError("This thought has no step to cut at.")
+        raise InputError("This thought has no step to cut at.")
 
     cuts = [*exits]
     settings = job.settings.updated(
@@ -78,7 +80,7 @@ def _manner(job: Job, asked: Settle, subject: Trace, lane: Lane) -> tuple[str, i
     length = 0 if start is None else len(subject.tokens or ()) - start
     is_data = job.settings.json_schema is not None or (own.value is not None and own.value.how == "JSON")
     if asked.cue and job.settings.json_schema is not None:
-        raise ValueError("This trace's answer must fit a schema, so it cannot begin with a cue.")
+        raise InputError("This trace's answer must fit a schema, so it cannot begin with a cue.")
     is_prose = own.value is None and bool(own.answer) and not own.unfinished
     leads_to_box = own.value is not None and own.value.how == "boxed" and "\n" in own.answer  # at any length it likes
     is_brief = own.value is not None and length <= _BRIEF_TOKENS and not leads_to_box
@@ -89,8 +91,10 @@ def _manner(job: Job, asked: Settle, subject: Trace, lane: Lane) -> tuple[str, i
 
 def _exits(subject: Trace, format: Format, cuts: list[int], cue: str, job: Job, profile: Profile) -> dict[int, _Exit]:
     """What a spent budget would write at each cut, and then the cue."""
-    vocabulary, so_far = profile.vocabulary, replace(subject, tokens=[])
-    transcript, exits = Transcript(format, so_far, vocabulary), {}
+    vocabulary = profile.vocabulary
+    so_far = replace(subject, tokens=[])
+    transcript = Transcript(format, so_far, vocabulary)
+    exits = {}
     budget = Budget(transcript, 0, job.settings.budget_message)
     for cut in cuts:
         so_far.tokens = (subject.tokens or [])[:cut]
@@ -104,6 +108,7 @@ def _exits(subject: Trace, format: Format, cuts: list[int], cue: str, job: Job, 
 
 
 def _row(longest: Row, cut: int, way_out: _Exit) -> Row:
-    trace, settings = longest.trace, longest.settings.updated(thinking_budget=way_out.budget)
+    trace = longest.trace
+    settings = longest.settings.updated(thinking_budget=way_out.budget)
     trace = replace(trace, tokens=(trace.tokens or [])[:cut], token_seconds=trace.token_seconds[:cut])
     return Row(trace, settings, cut + (settings.max_new_tokens or 0), tuple(way_out.forced_ids))

@@ -5,6 +5,7 @@ from collections.abc import Generator
 from contextlib import closing
 
 from playground.analysis.thought.answers import answer_of
+from playground.errors import InputError
 from playground.generation.job import Job
 from playground.generation.run import Connection, Run
 from playground.generation.settle.plan import Plan
@@ -18,7 +19,9 @@ class SettleRun(Run):
 
     def __init__(self, job: Job, plan: Plan, connection: Connection) -> None:
         super().__init__(job, plan.request, connection)
-        self.trace, self.traces, self.settling = plan.subject, [plan.subject], plan.settling
+        self.trace = plan.subject
+        self.traces = [plan.subject]
+        self.settling = plan.settling
         self._waiting = {len(row.trace.tokens or ()): row for row in plan.request.rows}
         self._earlier_seconds = plan.settling.seconds
 
@@ -43,18 +46,21 @@ class SettleRun(Run):
                     continue
                 if self._collect():
                     yield None
-                done, total = len(self.settling.answers), len(self.settling.cuts)
+                done = len(self.settling.answers)
+                total = len(self.settling.cuts)
                 progress = progress or Progress("settle", done, total, f"Early answers: {done} of {total}.")
                 yield progress._replace(detail=f"{progress.detail} {estimate}".rstrip())
         if error := next(filter(None, (row.trace.error for row in self._waiting.values())), None):
-            raise ValueError(error)
+            raise InputError(error)
 
     def _collect(self) -> bool:
         ended = [cut for cut, row in self._waiting.items() if row.trace.finish_reason in ("stop", "length")]
         for cut in ended:
             row = self._waiting.pop(cut)
-            branch, budget = row.trace, row.settings.thinking_budget or 0
-            answer, tokens = answer_of(read_with(self.format, branch).split), (branch.tokens or [])[cut:]
+            branch = row.trace
+            budget = row.settings.thinking_budget or 0
+            answer = answer_of(read_with(self.format, branch).split)
+            tokens = (branch.tokens or [])[cut:]
             early = EarlyAnswer(cut, budget, answer, tokens, branch.finish_reason or "stop", branch.stop_reason)
             self.settling.answers.append(early)
             self.settling.precision = branch.precision

@@ -5,6 +5,7 @@ from dataclasses import replace
 from playground.analysis.quoting import without_folders
 from playground.analysis.thought.answers import answer_of
 from playground.analysis.thought.settling import has_bare_question, thought_of
+from playground.errors import InputError
 from playground.generation.job import Job
 from playground.generation.prompt import begin_trace, encode_continuation, foreign_token
 from playground.lanes import find_parser
@@ -18,10 +19,12 @@ from playground.trace import Trace
 
 def subject_of(job: Job, profile: Profile) -> Trace:
     """A copy is not yet in the trace's set."""
-    trace, message = job.parent, job.settle and job.settle.message
+    trace = job.parent
+    message = job.settle and job.settle.message
     assert trace is not None
     parser = job.settings.parser or "none"
-    own_format, is_foreign = find_parser(parser, trace).stream_format, foreign_token(trace, profile.vocabulary)
+    own_format = find_parser(parser, trace).stream_format
+    is_foreign = foreign_token(trace, profile.vocabulary)
     # Early answers whose IDs are looked up must not join a trace that claims the model's own.
     keeps_its_claim = trace.retokenised or not profile.vocabulary.infers_ids
     if message or (has_bare_question(trace) and profile.template):
@@ -35,26 +38,33 @@ def subject_of(job: Job, profile: Profile) -> Trace:
     if own_format and (parser != trace.parser or not format.exit_text or (trace.tokens and not is_foreign)):
         format = own_format
     if not format.exit_text:
-        raise ValueError(
+        raise InputError(
             f"An early answer needs a marker that ends the thought, such as </think>, and {profile.name} has none that "
             "we know. Choose a model that reasons."
         )
     settings = job.settings.updated(parser=format.name, thinking=True)
-    copy, thought = begin_trace(replace(job, settings=settings, parent=None), profile), thought_of(trace, parser)
+    copy = begin_trace(replace(job, settings=settings, parent=None), profile)
+    thought = thought_of(trace, parser)
     if trace.tokens and not is_foreign and _reads_alike(format, replace(copy, tokens=trace.tokens), thought):
         copy.tokens = list(trace.tokens)
         copy.retokenised = copy.retokenised or trace.retokenised
         change = "with a prompt for" if keeps_its_claim else "for"
     else:
-        text, change = trace.text, "in the tokens of"
+        text = trace.text
+        change = "in the tokens of"
         if not _reads_alike(format, replace(copy, tokens=None, untokenised_text=text), thought):
-            text, change = _rewritten(thought, format, copy), "in the tokens and markers of"
+            text = _rewritten(thought, format, copy)
+            change = "in the tokens and markers of"
         copy.tokens = profile.vocabulary.decode(encode_continuation(profile.vocabulary, text or ""))
         copy.retokenised = True
     copy.origin = "pasted" if trace.origin in ("generated", "recorded") else trace.origin
-    copy.title, copy.note = trace.title, f"A copy {change} {without_folders(profile.name)}"
-    copy.model, copy.settings, copy.messages = trace.model, dict(trace.settings), job.messages
-    copy.finish_reason, copy.error = trace.finish_reason, trace.error
+    copy.title = trace.title
+    copy.note = f"A copy {change} {without_folders(profile.name)}"
+    copy.model = trace.model
+    copy.settings = dict(trace.settings)
+    copy.messages = job.messages
+    copy.finish_reason = trace.finish_reason
+    copy.error = trace.error
     return copy
 
 

@@ -28,7 +28,8 @@ def read_once(
     """
     kept: list[Snapshot] = []
     shortest, *others = sorted(prefixes, key=lambda prefix: len(prefix.ids))
-    coming, total = [shortest, *others], len(max(prefixes, key=lambda prefix: len(prefix.ids)).ids)
+    coming = [shortest, *others]
+    total = len(max(prefixes, key=lambda prefix: len(prefix.ids)).ids)
     while coming:
         prefix = coming.pop(0)
         with closing(EagerRunner(loaded, [prefix._replace(output=prefix.output[:-1])], turn_ids)) as runner:
@@ -36,7 +37,8 @@ def read_once(
                 yield Progress("prefill", progress.done, total, f"Reading {progress.done:,} of {total:,} tokens.")
             [snapshot] = runner.hand_over()
         if is_plain(snapshot.cache):
-            kept, coming = [snapshot], coming[-1:]
+            kept = [snapshot]
+            coming = coming[-1:]
         elif room_for_all:
             kept.append(snapshot)
         else:
@@ -46,7 +48,8 @@ def read_once(
 
 def estimate(loaded: LoadedModel, rows: Sequence[Row], prefixes: Sequence[Prefix], size: int, unread: int) -> Progress:
     """Times a short read and one step of a wave, both on a cache as long as the real ones will be."""
-    forward, lengths = Forward(loaded), [len(prefix.ids) for prefix in prefixes]
+    forward = Forward(loaded)
+    lengths = [len(prefix.ids) for prefix in prefixes]
     ids = (prefixes[0].ids * _TIMED_TOKENS)[:_TIMED_TOKENS]
     first = Batch(forward, {0: []}, None)
     first.read({0: ids[:2]}, scored=1)  # also pays for what only a first pass costs

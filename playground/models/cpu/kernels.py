@@ -40,5 +40,6 @@ def quick_linear(weight: torch.Tensor, bias: torch.Tensor | None, inputs: torch.
 def _product_in_fp32(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     """Widens the weights a tile at a time, so that no second copy of the model is ever held."""
     size = _TILE_ROWS_PER_THREAD * torch.get_num_threads()
-    rows, wide = rows.float(), torch.empty(size, weight.shape[1], dtype=torch.float32)
+    rows = rows.float()
+    wide = torch.empty(size, weight.shape[1], dtype=torch.float32)
     return torch.cat([rows @ wide[: len(tile)].copy_(tile).T for tile in weight.split(size)], dim=1)

@@ -39,7 +39,8 @@ class PackedLinear(nn.Module):
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
-        self.in_features, self.out_features = layer.in_features, layer.out_features
+        self.in_features = layer.in_features
+        self.out_features = layer.out_features
         weight = layer.weight.detach().float()
         # A power of two that puts the largest weight near fp16's top. All above a billionth of it stay exact.
         self._scale = 2.0 ** (15 - math.frexp(max(-weight.min().item(), weight.max().item()))[1])

@@ -13,7 +13,8 @@ from playground.models.estimate import AttentionShape
 _BLOCK = 64  # tokens read at once
 _PRODUCTS = 8192  # that the registers of one program hold, where no tensor core multiplies
 _PROGRAMS = 512  # enough to fill a large GPU
-_FEWEST_PARTS, _MOST_PARTS = 4, 64
+_FEWEST_PARTS = 4
+_MOST_PARTS = 64
 
 
 def attend(
@@ -27,7 +28,9 @@ def attend(
     scale: float,
 ) -> torch.Tensor:
     """The new [rows, heads, 1, width] attend to themselves and to `lengths` tokens, and go to `positions`."""
-    query, key, value = query.contiguous(), key.contiguous(), value.contiguous()
+    query = query.contiguous()
+    key = key.contiguous()
+    value = value.contiguous()
     rows, heads, _, width = query.shape
     groups, room = keys.shape[1:3]
     parts = max(min(triton.next_power_of_2(_PROGRAMS // (rows * groups) or 1), _MOST_PARTS), _FEWEST_PARTS)
@@ -83,12 +86,15 @@ def _attend_in_parts(
     parts: tl.tensor, scale: tl.tensor, lengths: tl.tensor, GROUPS: tl.constexpr, GROUP: tl.constexpr,
     WIDTH: tl.constexpr, WIDE: tl.constexpr, TALL: tl.constexpr, BLOCK: tl.constexpr, DOT: tl.constexpr,
 ) -> None:  # fmt: skip
-    group, part = tl.program_id(0), tl.program_id(1)
+    group = tl.program_id(0)
+    part = tl.program_id(1)
     length = tl.load(lengths + group // GROUPS).to(tl.int32)
     size = tl.cdiv(tl.cdiv(length, parts), BLOCK) * BLOCK
     end = tl.minimum((part + 1) * size, length)
-    members, columns = tl.arange(0, TALL), tl.arange(0, WIDE)[None, :]
-    heads, is_real = group * GROUP + members, (members < GROUP)[:, None] & (columns < WIDTH)
+    members = tl.arange(0, TALL)
+    columns = tl.arange(0, WIDE)[None, :]
+    heads = group * GROUP + members
+    is_real = (members < GROUP)[:, None] & (columns < WIDTH)
     queries = tl.load(query + heads[:, None] * WIDTH + columns, is_real, 0.0)
     first = group.to(tl.int64) * room * WIDTH
 
@@ -97,14 +103,17 @@ def _attend_in_parts(
     total = tl.zeros([TALL, WIDE], tl.float32)
     for start in range(part * size, end, BLOCK):
         tokens = start + tl.arange(0, BLOCK)
-        places, is_cached = first + tokens[:, None] * WIDTH + columns, (tokens < end)[:, None] & (columns < WIDTH)
+        places = first + tokens[:, None] * WIDTH + columns
+        is_cached = (tokens < end)[:, None] & (columns < WIDTH)
         scores = _product(queries, tl.trans(tl.load(keys + places, is_cached, 0.0)), DOT) * scale
         scores = tl.where((tokens < end)[None, :], scores, -1e30)
         higher = tl.maximum(highest, tl.max(scores, 1))
-        shares, fading = tl.exp(scores - higher[:, None]), tl.exp(highest - higher)
+        shares = tl.exp(scores - higher[:, None])
+        fading = tl.exp(highest - higher)
         block = tl.load(values + places, is_cached, 0.0)
         total = total * fading[:, None] + _product(shares, block, DOT)
-        weight, highest = weight * fading + tl.sum(shares, 1), higher
+        weight = weight * fading + tl.sum(shares, 1)
+        highest = higher
 
     weight = tl.maximum(weight, 1e-30)  # an empty part
     slots = heads * parts + part
@@ -118,8 +127,12 @@ def _join_parts(
     parts: tl.tensor, scale: tl.tensor, key: tl.tensor, value: tl.tensor, positions: tl.tensor, output: tl.tensor,
     GROUPS: tl.constexpr, GROUP: tl.constexpr, WIDTH: tl.constexpr, WIDE: tl.constexpr, MOST_PARTS: tl.constexpr,
 ) -> None:  # fmt: skip
-    head, columns, each = tl.program_id(0), tl.arange(0, WIDE), tl.arange(0, MOST_PARTS)
-    group, is_real, slots = head // GROUP, columns < WIDTH, head * parts + each
+    head = tl.program_id(0)
+    columns = tl.arange(0, WIDE)
+    each = tl.arange(0, MOST_PARTS)
+    group = head // GROUP
+    is_real = columns < WIDTH
+    slots = head * parts + each
     new_query = tl.load(query + head * WIDTH + columns, is_real, 0.0)
     new_key = tl.load(key + group * WIDTH + columns, is_real, 0.0)
     new_value = tl.load(value + group * WIDTH + columns, is_real, 0.0)
@@ -128,7 +141,8 @@ def _join_parts(
 
     own = tl.sum(new_query.to(tl.float32) * new_key.to(tl.float32)) * scale
     highest = tl.maximum(tl.max(logs), own)
-    shares, own_share = tl.exp(logs - highest), tl.exp(own - highest)
+    shares = tl.exp(logs - highest)
+    own_share = tl.exp(own - highest)
     total = tl.sum(means * shares[:, None], 0) + own_share * new_value.to(tl.float32)
     tl.store(output + head * WIDTH + columns, total / (tl.sum(shares) + own_share), is_real)
 

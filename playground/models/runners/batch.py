@@ -25,7 +25,8 @@ class Forward:
     """A model's forward pass, under the argument names that this architecture takes."""
 
     def __init__(self, loaded: LoadedModel) -> None:
-        self.model, self.device = loaded.model, torch.device(loaded.device)
+        self.model = loaded.model
+        self.device = torch.device(loaded.device)
         self._parameters = inspect.signature(self.model.forward).parameters
         self._cache_name = next((name for name in _CACHE_ARGUMENTS if name in self._parameters), None)
         self.overrides = quick_kernels(self.model) if self.device.type == "cpu" else []
@@ -58,13 +59,15 @@ class Batch:
     """Shorter rows are padded on the left, as in `generate()`."""
 
     def __init__(self, forward: Forward, ids: Mapping[int, Sequence[int]], cache: Any) -> None:
-        self._forward, self.cache = forward, cache
+        self._forward = forward
+        self.cache = cache
         self.ids = {row: list(read) for row, read in ids.items()}  # in the order of the cache's rows
         self._width = max(map(len, ids.values()))
 
     def read(self, pieces: Mapping[int, Sequence[int]], scored: int) -> torch.Tensor:
         """Each row reads its piece, and all are of one length."""
-        forward, size = self._forward, len(next(iter(pieces.values())))
+        forward = self._forward
+        size = len(next(iter(pieces.values())))
         cache, self.cache = self.cache, None  # a pass that fails leaves it half written, and it must not be kept
         cache = cache if forward.reads_pieces or size == 1 else None
         for row, ids in self.ids.items():
@@ -82,7 +85,8 @@ class Batch:
 
     def states(self, row: int) -> States:
         """Views of one row of a plain cache."""
-        place, length = [*self.ids].index(row), len(self.ids[row])
+        place = [*self.ids].index(row)
+        length = len(self.ids[row])
         return [(layer.keys[place, :, -length:], layer.values[place, :, -length:]) for layer in self.cache.layers]
 
     def _padding(self, size: int) -> dict[str, torch.Tensor]:

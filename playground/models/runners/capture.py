@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 import torch
 
+from playground.errors import InputError
+
 # A graph uses its stream's cuBLAS workspace, which torch frees with the graph. So no two live graphs share a stream.
 # Older releases never free it, so streams are used again.
 _spare_streams: defaultdict[torch.device, list[torch.cuda.Stream]] = defaultdict(list)
@@ -15,8 +17,10 @@ _spare_streams: defaultdict[torch.device, list[torch.cuda.Stream]] = defaultdict
 class Captured:
     def __init__(self, function: Callable[[], torch.Tensor], device: torch.device) -> None:
         """Runs `function` once first, so it must do no harm to repeat it."""
-        self._device, spare = device, _spare_streams[device]
-        self._graph, self._stream = torch.cuda.CUDAGraph(), spare.pop() if spare else torch.cuda.Stream(device)
+        self._device = device
+        spare = _spare_streams[device]
+        self._graph = torch.cuda.CUDAGraph()
+        self._stream = spare.pop() if spare else torch.cuda.Stream(device)
         with torch.cuda.device(device):
             stream = self._stream
             stream.wait_stream(torch.cuda.current_stream())
@@ -53,6 +57,6 @@ def _refusing_to_wait() -> Iterator[None]:
     except RuntimeError as error:
         if "synchronizing CUDA operation" not in str(error):
             raise
-        raise ValueError("the model reads values back from the GPU at every token") from None
+        raise InputError("the model reads values back from the GPU at every token") from None
     finally:
         torch.cuda.set_sync_debug_mode(before)

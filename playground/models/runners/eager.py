@@ -19,7 +19,8 @@ class EagerRunner:
 
     def __init__(self, loaded: LoadedModel, prefixes: Sequence[Prefix], turn_ids: Collection[int]) -> None:
         self.name = "eager"
-        self.forward, self.prefixes = Forward(loaded), prefixes
+        self.forward = Forward(loaded)
+        self.prefixes = prefixes
         self.prefix_cache: PrefixCache = loaded.scratch.setdefault("prefix_cache", PrefixCache(loaded.room.kept_tokens))
         self._room = loaded.room
         if not self.forward.reads_pieces:
@@ -52,13 +53,15 @@ class EagerRunner:
 
     def hand_over(self) -> list[Snapshot]:
         """What `prefill` read, which the caller now holds alone."""
-        starts, self._starts = self._starts, {}
+        starts = self._starts
+        self._starts = {}
         return [*starts.values()]
 
     def scores(self) -> torch.Tensor:
         if self._unread:
             if self._starts:
-                starts, self._starts = {row: self._starts[row] for row in self._unread}, {}
+                starts = {row: self._starts[row] for row in self._unread}
+                self._starts = {}
                 self._batches = batches_of(self.forward, starts)
             self._batches = [batch for batch in self._batches if self._unread.keys() & batch.ids]
             for batch in self._batches:
@@ -92,7 +95,8 @@ class EagerRunner:
         self.discard()
 
     def discard(self) -> None:
-        self._starts, self._batches = {}, []
+        self._starts = {}
+        self._batches = []
 
     def _held(self) -> list[Batch]:
         waiting = [Batch(self.forward, {row: start.ids}, start.cache) for row, start in self._starts.items()]
@@ -112,7 +116,8 @@ class EagerRunner:
         ends += [min(start + size, len(ids)) for start in range(max(done, len(prefix.prompt)), len(ids), size)]
         for end in ends:
             yield Progress("prefill", done, len(ids), f"Reading the prompt: {done:,} of {len(ids):,} tokens.")
-            logits, done = batch.read({row: ids[done:end]}, scored=1), end
+            logits = batch.read({row: ids[done:end]}, scored=1)
+            done = end
             if end in edges[-3:]:  # where the next question or a branch is likely to part
                 self.prefix_cache.checkpoint(Snapshot(ids[:end], edges, batch.cache))
         return logits[0, 0]

@@ -124,7 +124,8 @@ class PrefixCache:
                 self.keep(Snapshot(ids, edges, DynamicCache((keys[None], values[None]) for keys, values in states)))
 
     def _trim(self, spare_newest: bool) -> None:
-        kept, room = self._snapshots[:spare_newest], self._kept_tokens
+        kept = self._snapshots[:spare_newest]
+        room = self._kept_tokens
         for snapshot in self._snapshots[spare_newest:_KEPT_SNAPSHOTS]:
             if len(snapshot.ids) <= room:
                 kept.append(snapshot)

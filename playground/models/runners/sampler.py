@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import torch
 
+from playground.errors import InputError
 from playground.models.runners.capture import Captured
 from playground.models.runners.choice import ALTERNATIVES, Choice, Draw
 from playground.models.runners.runner import Prefix
@@ -77,7 +78,8 @@ class Sampler:
 
     def _figures(self, rows: slice | list[int]) -> torch.Tensor:
         """One small tensor, since reading it back is the only time in a step that Python waits for the GPU."""
-        scores, (chance, forced, watched) = self._scores[rows], self._draws[rows].split(1, dim=1)
+        scores = self._scores[rows]
+        (chance, forced, watched) = self._draws[rows].split(1, dim=1)
         logs = scores.log_softmax(1)
         probabilities = logs.exp()
         entropy = (probabilities * logs.clamp(min=-1e4)).sum(1, keepdim=True) / -math.log(2)
@@ -124,7 +126,7 @@ def _ranked(weights: torch.Tensor, top_p: float) -> tuple[torch.Tensor, torch.Te
 
 def _choice(figures: list[float]) -> Choice:
     if math.isnan(entropy := figures.pop()):
-        raise ValueError("The model's scores are not numbers (NaN). Try another precision, such as bf16 or fp32.")
+        raise InputError("The model's scores are not numbers (NaN). Try another precision, such as bf16 or fp32.")
     count = len(figures) // 2
     chosen, watched, *alternatives = zip(map(int, figures[:count]), figures[count:], strict=True)
     return Choice(*chosen, abs(entropy), watched[1], alternatives)

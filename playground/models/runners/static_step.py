@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
+from playground.errors import InputError
 from playground.models.overrides import Override, overriding
 from playground.models.runners.batch import Forward
 from playground.models.runners.prefix_cache import States
@@ -44,7 +45,7 @@ class StaticStep:
         with overriding([(ALL_ATTENTION_FUNCTIONS, "sdpa", partial(self._attention, attend))]):
             logits, _ = self._forward(ids[:, None], self, 1, position_ids=positions[:, None], attention_mask=self._mask)
         if self._attended != len(self._layers):
-            raise ValueError("the model does not use standard attention in every layer")
+            raise InputError("the model does not use standard attention in every layer")
         return logits[:, 0]
 
     def update(self, keys: torch.Tensor, values: torch.Tensor, layer: int, *_: Any, **__: Any) -> Any:
@@ -67,7 +68,7 @@ class StaticStep:
         is_as_cached = updated is not None and updated[0] is key and updated[1] is value and key.shape == value.shape
         has_extras = mask is not self._mask or any(options.get(name) is not None for name in _UNSUPPORTED_OPTIONS)
         if updated is None or not is_as_cached or has_extras:
-            raise ValueError("the model has an attention of its own kind")
+            raise InputError("the model has an attention of its own kind")
         self._attended += 1
         scale = options.get("scaling") or query.shape[-1] ** -0.5
         return attend(query, key, value, *self._layers[updated[2]], scale=scale), None

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import torch
 
+from playground.errors import InputError
 from playground.hub import first_line
 from playground.models.loading import LoadedModel
 from playground.models.memory import is_out_of_memory
@@ -45,7 +46,7 @@ def _on_cuda(
     try:
         _refuse_unsuitable(loaded, eager)
         if loaded.precision == "int8":
-            raise ValueError("int8 layers change their shapes at every token")
+            raise InputError("int8 layers change their shapes at every token")
         graph = GraphRunner(eager, tokens, length)
         _compare(graph.scores(), expected, [*tokens], loaded.precision)
         sampler.capture()
@@ -82,9 +83,9 @@ def _passes_trial(loaded: LoadedModel, ids: list[int]) -> bool:
 
 def _refuse_unsuitable(loaded: LoadedModel, eager: EagerRunner) -> None:
     if len({weight.device for weight in loaded.model.parameters()}) > 1:
-        raise ValueError("the model is spread over several devices")
+        raise InputError("the model is spread over several devices")
     if not eager.has_plain_cache:
-        raise ValueError("the model's cache has sliding windows or recurrent states")
+        raise InputError("the model's cache has sliding windows or recurrent states")
 
 
 def _compare(scores: torch.Tensor, expected: torch.Tensor, rows: list[int], precision: str) -> None:
@@ -93,7 +94,7 @@ def _compare(scores: torch.Tensor, expected: torch.Tensor, rows: list[int], prec
     difference = float(((scores - expected).norm(dim=1) / expected.norm(dim=1)).max())
     _log.debug("The scores differ from the eager runner's by %.2g.", difference)
     if not difference <= (_FP32_TOLERANCE if precision == "fp32" else _TOLERANCE):
-        raise ValueError(f"the CUDA graph's scores differed by {difference:.1%}")
+        raise InputError(f"the CUDA graph's scores differed by {difference:.1%}")
 
 
 def _centred(scores: torch.Tensor) -> torch.Tensor:

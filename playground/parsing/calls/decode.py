@@ -53,14 +53,16 @@ def decode_calls(
     """By the first syntax that reads all of `text`, or else the one that reads furthest. A header may give `name`."""
     why = "it begins like no call that we know" if text else "it ends before it has begun"
     unknown = DecodedCall(ToolCall(name, None, text), None, 0, len(text), 0, why, is_cut_off=not text)
-    best, furthest = [unknown], 0
+    best = [unknown]
+    furthest = 0
     for syntax in syntaxes:
         found = list(_Section(text, syntax, schemas, name, closed).calls())
         reach = next((each.start + each.stops_at for each in found if each.stops_at is not None), None)
         if found and reach is None:
             return found
         if found and (reach or 0) > furthest:
-            best, furthest = found, reach or 0
+            best = found
+            furthest = reach or 0
     return best
 
 
@@ -68,18 +70,24 @@ class _Section:
     """The calls between one pair of markers, read in one syntax."""
 
     def __init__(self, text: str, syntax: CallSyntax, schemas: Schemas, name: str | None, closed: bool) -> None:
-        self._text, self._syntax, self._schemas, self._closed = text, syntax, schemas, closed
+        self._text = text
+        self._syntax = syntax
+        self._schemas = schemas
+        self._closed = closed
         self._given_name = self._name = name
         self._cursor = Cursor(text, quote=syntax.quote)
 
     def calls(self) -> Iterator[DecodedCall]:
-        cursor, syntax, broken = self._cursor, self._syntax, 0
+        cursor = self._cursor
+        syntax = self._syntax
+        broken = 0
         if syntax.bracketed and (not cursor.take("[") or cursor.take("]")):
             return
         while True:
             start = cursor.skip_space()
             try:
-                members, end = self._furthest(start), cursor.at
+                members = self._furthest(start)
+                end = cursor.at
                 more = self._has_more()
                 arguments = _storable(as_dict(members), members[0].start if members else start)
             except Stop as stop:
@@ -87,7 +95,8 @@ class _Section:
                 cursor.at = self._next_call(max(stop.at, start + 1)) if broken < _BROKEN_CALLS else len(self._text)
                 text = self._text[start : cursor.at].rstrip()
                 text = text.removesuffix("]") if syntax.bracketed and stop.at < len(self._text) - 1 else text
-                call, at = ToolCall(self._name, None, text), min(stop.at - start, len(text))
+                call = ToolCall(self._name, None, text)
+                at = min(stop.at - start, len(text))
                 yield DecodedCall(
                     call, syntax, start, start + len(text), at, stop.why, is_cut_off=isinstance(stop, CutOff)
                 )
@@ -101,7 +110,8 @@ class _Section:
                 return
 
     def _has_more(self) -> bool:
-        cursor, syntax = self._cursor, self._syntax
+        cursor = self._cursor
+        syntax = self._syntax
         if syntax.bracketed:
             separated = cursor.take(",")
             if not cursor.take("]"):
@@ -166,14 +176,17 @@ class _Section:
 
     def _object(self) -> list[Member]:
         """`{"name": ..., "arguments": ...}`. One that is cut off or broken may still have begun with its name."""
-        cursor, syntax, start = self._cursor, self._syntax, self._cursor.skip_space()
+        cursor = self._cursor
+        syntax = self._syntax
+        start = self._cursor.skip_space()
         if begun := _leading_name(syntax.name_key, syntax.id_key).match(self._text, start):
             self._name = Cursor(begun[1]).json() or None
         members = {member.key: member for member in self._json_members()}
         name = members.pop(syntax.name_key, None)
         if name is None or not isinstance(name.value, str) or not name.value:
             raise Stop(name.value_start if name else start + 1, f'`"{syntax.name_key}"` should name the tool')
-        self._name, end = name.value, cursor.at
+        self._name = name.value
+        end = cursor.at
         given = next((members[key] for key in syntax.keys_of_arguments if key in members), None)
         if given is None:
             if other := next((members[key] for key in members if key not in (syntax.id_key, "id", "type")), None):
@@ -182,11 +195,13 @@ class _Section:
         if isinstance(given.value, str):  # a string of JSON, as in the OpenAI API
             return [Member(key, value, *given[2:]) for key, value in _object_in(given).items()]
         cursor.at = given.value_start
-        arguments, cursor.at = self._json_members(), end
+        arguments = self._json_members()
+        cursor.at = end
         return arguments
 
     def _tags(self, shape: Shape, depth: int) -> list[Member]:
-        cursor, members = self._cursor, list[Member]()
+        cursor = self._cursor
+        members = list[Member]()
         while True:
             start = cursor.skip_space()
             heads = ((form, head) for form in self._syntax.arguments if (head := cursor.match(form.head)))
@@ -198,7 +213,9 @@ class _Section:
             members.append(Member(words["key"], value, start, head.end(), cursor.at))
 
     def _tagged_value(self, form: Template, words: dict[str, str], shape: Shape, depth: int) -> Any:
-        cursor, item_key, closer = self._cursor, self._syntax.item_key, form.closer.replace("{key}", words["key"])
+        cursor = self._cursor
+        item_key = self._syntax.item_key
+        closer = form.closer.replace("{key}", words["key"])
         if form.before.endswith("\n"):
             cursor.match(_OPTIONAL_NEWLINE)
         start = cursor.at
@@ -207,7 +224,8 @@ class _Section:
             is_list = all(child.key == item_key for child in children) and shape.types != {"object"}
             return [child.value for child in children] if is_list else as_dict(children)
         end = self._end_of_value(start, form, closer)
-        text, cursor.at = self._text[start:end], end + len(closer)
+        text = self._text[start:end]
+        cursor.at = end + len(closer)
         if form.after.startswith("\n") and text.endswith("\n"):
             text = text[:-1].removesuffix("\r" if self._text[start - 2] == "\r" else "")
         types = shape.types
@@ -219,11 +237,13 @@ class _Section:
 
     def _end_of_value(self, start: int, form: Template, closer: str) -> int:
         """A value has no escapes, so a closer counts only before another tag, and after any pair that it quotes."""
-        depth, opened = 0, None
+        depth = 0
+        opened = None
         for found in _value_edges(form.lead if not self._syntax.item_key else "", closer).finditer(self._text, start):
             if found.lastgroup == "opener":
                 if form.head.match(self._text, found.start()):
-                    depth, opened = depth + 1, opened or found.start()
+                    depth = depth + 1
+                    opened = opened or found.start()
             elif depth:
                 depth -= 1
             elif found.lastgroup == "last":

@@ -25,7 +25,8 @@ class Stop(Exception):
     """The place at which text stops decoding. `why` completes a sentence."""
 
     def __init__(self, at: int, why: str) -> None:
-        self.at, self.why = at, why
+        self.at = at
+        self.why = why
 
 
 class CutOff(Stop):
@@ -43,7 +44,9 @@ class Member(NamedTuple):
 class Cursor:
     def __init__(self, text: str, at: int = 0, quote: str | None = None) -> None:
         """`quote` stands on both sides of a string that has no escapes."""
-        self.text, self.at, self._quote = text, at, quote
+        self.text = text
+        self.at = at
+        self._quote = quote
         self._depth = 0
 
     def skip_space(self) -> int:
@@ -132,7 +135,8 @@ class Cursor:
 
     def _string(self) -> str | None:
         if self._quote and self.take(self._quote):
-            start, end = self.at, self.text.find(self._quote, self.at)
+            start = self.at
+            end = self.text.find(self._quote, self.at)
             if end >= 0:
                 self.at = end + len(self._quote)
                 return self.text[start:end]

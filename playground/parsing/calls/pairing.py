@@ -33,7 +33,8 @@ def pair_calls(written: Sequence[ToolCall], returned: Sequence[ToolCall]) -> dic
     pairs: dict[int, int] = {}
     known = {*map(identity, written)}
     for likeness in _LIKENESSES:
-        taken, free = {*pairs.values()}, defaultdict[Hashable, deque[int]](deque)
+        taken = {*pairs.values()}
+        free = defaultdict[Hashable, deque[int]](deque)
         for number, call in enumerate(written):
             if number not in taken:
                 free[likeness(call)].append(number)

@@ -22,11 +22,14 @@ class Lookahead:
     """Finds the first match of `evidence`, whose group is `text`, `marker`, or none for one to pass over."""
 
     def __init__(self, evidence: re.Pattern[str], position: int) -> None:
-        self.evidence, self.held = evidence, list[str]()
-        self._window, self._position = "", position
+        self.evidence = evidence
+        self.held = list[str]()
+        self._window = ""
+        self._position = position
 
     def feed(self, text: str, start: int = 0) -> Verdict | None:
-        window, passed = self._window + text if self._window else text, start
+        window = self._window + text if self._window else text
+        passed = start
         self._position -= start
         for found in self.evidence.finditer(window, start):
             if found.lastgroup:
@@ -52,7 +55,8 @@ class _Quote(NamedTuple):
 
 def _string(quote: str, escape: str = "") -> _Quote:
     """A string that was left open would end at the next one's start, where no JSON punctuation follows."""
-    end, punctuation = re.escape(quote), r",:)\]}"
+    end = re.escape(quote)
+    punctuation = r",:)\]}"
     evidence = rf"(?P<text>{end}\s{{0,64}}[{punctuation}])|(?P<marker>{end}(?:\s{{0,64}}[^\s{punctuation}]|\s{{65}}))"
     return _Quote(re.compile(f"{escape}(?P<end>{end})", re.DOTALL), re.compile(escape + evidence, re.DOTALL))
 
@@ -80,9 +84,11 @@ class CallScanner:
 
     def __init__(self, parts: list[str]) -> None:
         """`parts` is the call's text, which grows."""
-        self._parts, self._read = parts, 0
+        self._parts = parts
+        self._read = 0
         self._quote: _Quote | None = None
-        self._depth, self._has_object = 0, False
+        self._depth = 0
+        self._has_object = False
 
     @property
     def evidence(self) -> re.Pattern[str] | None:
@@ -97,7 +103,9 @@ class CallScanner:
         return self._has_object and not self._depth and not self._quote
 
     def _catch_up(self) -> None:
-        text, at, (quotes, openers) = "".join(self._parts[self._read :]), 0, _quotes()
+        text = "".join(self._parts[self._read :])
+        at = 0
+        (quotes, openers) = _quotes()
         self._read = len(self._parts)
         while found := (self._quote.end if self._quote else openers).search(text, at):
             at = found.end()

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from playground.errors import InputError
 from playground.parsing.calls.literals import literal_in
 from playground.trace import ToolCall
 
@@ -20,7 +21,7 @@ def checked_tools(tools: object, name: str) -> list[dict[str, Any]]:
     listed: list[Any] = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str) else [None]
     if not all(isinstance(tool, Mapping) for tool in listed) or (listed and not schemas_of(listed)):
         example = '[{"type": "function", "function": {"name": "add", "parameters": {…}}}]'
-        raise ValueError(f"{name} should hold a list of tools, each with a name, as in {example}.")
+        raise InputError(f"{name} should hold a list of tools, each with a name, as in {example}.")
     return [dict(tool) for tool in listed]
 
 
@@ -76,7 +77,8 @@ class Shape:
     """What a tool's schema says of one value, through its references and alternatives."""
 
     def __init__(self, root: object, schemas: Iterable[object] | None = None) -> None:
-        self._root, self._choices = root, dict[int, dict[str, Any]]()
+        self._root = root
+        self._choices = dict[int, dict[str, Any]]()
         pending = [root] if schemas is None else [*schemas]
         while pending:
             if isinstance(schema := pending.pop(), dict) and id(schema) not in self._choices:

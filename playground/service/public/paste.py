@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from playground import limits
+from playground.errors import InputError
 from playground.parsing.native import shown_text
 from playground.sources.datasets.output_column import UnclearColumn
 from playground.sources.door import open_input
@@ -17,27 +18,29 @@ from playground.trace import Trace, text_of
 
 
 def check_size(trace: Trace) -> None:
-    family, most = trace.family, limits.PUBLIC_OUTPUT_CHARACTERS
+    family = trace.family
+    most = limits.PUBLIC_OUTPUT_CHARACTERS
     early = [each for member in family if member.settling for each in member.settling.answers]  # each opens as a branch
     if len(family) + len(early) > limits.PUBLIC_PASTED_TRACES:
-        raise ValueError(f"This app's limit is {limits.PUBLIC_PASTED_TRACES:,} samples, choices or branches in a file.")
+        raise InputError(f"This app's limit is {limits.PUBLIC_PASTED_TRACES:,} samples, choices or branches in a file.")
     prompts = {(member.prompt or "", len(member.prompt_ids or ())) for member in family}  # samples share one
     outputs = [max(len(shown_text(member)), len(member.output_ids or ())) for member in family]
     outputs += [max(len(each.answer), len(text_of(each.tokens)), len(each.tokens)) for each in early]
     sizes = {"output": sum(outputs), "prompt": sum(max(len(text), ids) for text, ids in prompts)}
     for part, size in sizes.items():
         if size > most:
-            raise ValueError(f"The {part} is longer than this app's limit of {most:,} characters.")
+            raise InputError(f"The {part} is longer than this app's limit of {most:,} characters.")
 
 
 def check_in_own_process(source: str | Path) -> None:
     """Only reading a paste tells what it holds. Here that would hold the GIL for seconds, and could not be ended."""
     most = limits.PUBLIC_READING_SECONDS
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        reader, checked = psutil.Process(pool.apply(os.getpid)), pool.apply_async(_check, [source])
+        reader = psutil.Process(pool.apply(os.getpid))
+        checked = pool.apply_async(_check, [source])
         while not checked.ready():
             if reader.cpu_times().user > most:  # not the clock's, or a busy machine would refuse a sound paste
-                raise ValueError(f"Reading this takes longer than this app's limit of {most} seconds.")
+                raise InputError(f"Reading this takes longer than this app's limit of {most} seconds.")
             checked.wait(0.05)
         checked.get()
 

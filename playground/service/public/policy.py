@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from playground import limits
+from playground.errors import InputError
 from playground.generation.job import Job
 from playground.parsing.custom import is_format_path
 from playground.parsing.native import shown_text
@@ -40,9 +41,9 @@ class Policy:
         """For a model, or its tokenizer alone."""
         name = (name or "").strip()
         if not name:
-            raise ValueError("Choose a model.")
+            raise InputError("Choose a model.")
         if self.public and name not in self._options.models:
-            raise ValueError(f"This app is public, so it offers only these models: {', '.join(self._options.models)}.")
+            raise InputError(f"This app is public, so it offers only these models: {', '.join(self._options.models)}.")
         return name
 
     def tokenizer(self, name: str | None) -> str | None:
@@ -50,19 +51,19 @@ class Policy:
 
     def parser(self, name: str) -> str:
         if is_format_path(name):
-            raise ValueError("A parser cannot be a path here. Open a format file under “Your own format”.")
+            raise InputError("A parser cannot be a path here. Open a format file under “Your own format”.")
         return name
 
     def dataset(self, name: str) -> Address:
         if self.public:
-            raise ValueError("This app is public, so it opens no dataset on the Hub. Upload some of its rows as JSONL.")
+            raise InputError("This app is public, so it opens no dataset on the Hub. Upload some of its rows as JSONL.")
         if address := hub_address(name):
             return address
-        raise ValueError("Give a Hub dataset's ID, of the form owner/name, or the address of its page.")
+        raise InputError("Give a Hub dataset's ID, of the form owner/name, or the address of its page.")
 
     def paste(self, text: str) -> str:
         if self.public and len(text.encode(errors="replace")) > self.upload_bytes:
-            raise ValueError(f"The paste is larger than this app's limit of {self.upload_bytes:,} bytes.")
+            raise InputError(f"The paste is larger than this app's limit of {self.upload_bytes:,} bytes.")
         return text
 
     @contextmanager
@@ -90,7 +91,7 @@ class Policy:
     def sweep(self, trace: Trace) -> Trace:
         """A sweep reads the trace some fifty times for each parser, while the next visitor's waits."""
         if self.public and len(shown_text(trace)) > limits.PUBLIC_SWEEP_CHARACTERS:
-            raise ValueError(f"This app's limit is {limits.PUBLIC_SWEEP_CHARACTERS:,} characters for a sweep.")
+            raise InputError(f"This app's limit is {limits.PUBLIC_SWEEP_CHARACTERS:,} characters for a sweep.")
         return trace
 
     def prompt(self, *parts: object) -> None:
@@ -99,13 +100,13 @@ class Policy:
         )
         if self.public and size > limits.PUBLIC_PROMPT_CHARACTERS:
             limit = limits.PUBLIC_PROMPT_CHARACTERS
-            raise ValueError(f"The prompt has {size:,} characters, more than this app's limit of {limit:,}.")
+            raise InputError(f"The prompt has {size:,} characters, more than this app's limit of {limit:,}.")
 
     def new_tokens(self, asked: int | None) -> int | None:
         if not self.public:
             return asked
         if asked is not None and asked > limits.PUBLIC_NEW_TOKENS:
-            raise ValueError(f"This app's limit is {limits.PUBLIC_NEW_TOKENS:,} new tokens a run.")
+            raise InputError(f"This app's limit is {limits.PUBLIC_NEW_TOKENS:,} new tokens a run.")
         return self._options.default_new_tokens if asked is None else asked
 
     def job(self, job: Job) -> Job:
@@ -118,14 +119,14 @@ class Policy:
             return job
         self.prompt(job.messages, job.tools, job.prefill, job.raw_prompt, job.forced)
         if job.samples > limits.PUBLIC_SAMPLES:
-            raise ValueError(f"This app's limit is {limits.PUBLIC_SAMPLES} samples a run.")
+            raise InputError(f"This app's limit is {limits.PUBLIC_SAMPLES} samples a run.")
         if job.parent and len(job.parent.family) + job.samples > limits.PUBLIC_TRACES_PER_VISITOR:
-            raise ValueError(f"This app keeps at most {limits.PUBLIC_TRACES_PER_VISITOR} branches and turns of a run.")
+            raise InputError(f"This app keeps at most {limits.PUBLIC_TRACES_PER_VISITOR} branches and turns of a run.")
         if job.parent and job.fork is not None:  # a branch reads its parent's tokens, which may come from an upload
             kept = [*(job.parent.prompt_tokens or ()), *(job.parent.tokens or ())[: job.fork]]
             self.prompt(job.parent.prompt)
             if len(kept) > limits.PUBLIC_PROMPT_CHARACTERS:
-                raise ValueError(f"A branch here can keep at most {limits.PUBLIC_PROMPT_CHARACTERS:,} tokens.")
+                raise InputError(f"A branch here can keep at most {limits.PUBLIC_PROMPT_CHARACTERS:,} tokens.")
         settings = job.settings.updated(max_new_tokens=self.new_tokens(job.settings.max_new_tokens))
         return replace(job, precision=self._options.precision, settings=settings)
 
@@ -136,9 +137,9 @@ class Policy:
         self.prompt(trace.prompt)
         if len(trace.prompt_tokens or ()) + len(trace.tokens or ()) > limits.PUBLIC_SETTLE_TOKENS:
             limit = limits.PUBLIC_SETTLE_TOKENS
-            raise ValueError(f"This app's limit is {limit:,} tokens for finding where an answer settles.")
+            raise InputError(f"This app's limit is {limit:,} tokens for finding where an answer settles.")
         if trace.tokens is None and len(shown_text(trace)) > (limit := limits.PUBLIC_PROMPT_CHARACTERS):
-            raise ValueError(f"This app's limit is {limit:,} characters for finding where an answer settles.")
+            raise InputError(f"This app's limit is {limit:,} characters for finding where an answer settles.")
         return min(asked, limits.PUBLIC_SETTLE_POINTS)
 
     def trace(self, trace: Trace) -> Trace:
@@ -156,7 +157,7 @@ class Policy:
     def pasted_request(self, text: str) -> None:
         """It may come with its response, so it can be longer than a prompt."""
         if self.public and len(text) > (most := limits.PUBLIC_OUTPUT_CHARACTERS):
-            raise ValueError(f"The request is longer than this app's limit of {most:,} characters.")
+            raise InputError(f"The request is longer than this app's limit of {most:,} characters.")
 
     def whole_request(self, request: WholeRequest) -> WholeRequest:
         """In public it goes to the operator's model, whichever it names."""
@@ -170,11 +171,12 @@ class Policy:
 
     def server(self, url: str, key: str) -> tuple[str, str | None]:
         """The operator's key goes only to the operator's URL."""
-        own_url, url = self._options.server_url, url.strip()
+        own_url = self._options.server_url
+        url = url.strip()
         if self.public and (url or key or not own_url):
-            raise ValueError("This app is public, so only its operator can name a server.")
+            raise InputError("This app is public, so only its operator can name a server.")
         if own_url and url in ("", own_url):
             return own_url, key.strip() or self._options.server_key
         if not url:
-            raise ValueError("Give the server's URL, such as http://localhost:8000/v1.")
+            raise InputError("Give the server's URL, such as http://localhost:8000/v1.")
         return url, key.strip() or None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from playground import limits
+from playground.errors import InputError
 from playground.sources.protocols.update import at, fields_of, items_of
 from playground.sources.server.whole_request import WholeRequest
 
@@ -26,7 +27,7 @@ _LONGEST_KEYWORD = 8  # characters, as in "medium"
 
 def check_public(request: WholeRequest) -> None:
     if refused := next(_refused(request), None):
-        raise ValueError(f"This app is public, so a request cannot have {refused:.80}.")
+        raise InputError(f"This app is public, so a request cannot have {refused:.80}.")
 
 
 def _refused(request: WholeRequest) -> Iterator[str]:

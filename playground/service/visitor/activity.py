@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from playground.errors import InputError
 from playground.models.progress import Progress
 from playground.trace import Trace
 from playground.view.patches import Json
@@ -69,7 +70,7 @@ class Activity:
 def replay(trace: Trace, activity: Activity) -> Stream:
     """Only a position moves, so the trace is whole throughout."""
     if not trace.tokens:
-        raise ValueError("Only a trace with tokens can be replayed.")
+        raise InputError("Only a trace with tokens can be replayed.")
     rate = min(max(len(trace.tokens) / _USUAL_REPLAY_SECONDS, _SLOWEST), _FASTEST)
     while (due := int((time.monotonic() - activity.began) * rate) + 1) <= len(trace.tokens):
         activity.replayed = due

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import count
 
 from playground import limits
+from playground.errors import InputError
 from playground.parsing.custom import find_format, format_from_json, format_to_json
 from playground.parsing.format import Format
 from playground.parsing.registry import normalise
@@ -48,10 +49,11 @@ class OwnFormats:
         if edition != self._edition or self._editing is None:
             return None
         try:
-            format, old = format_from_json(text), view.formats.get(self._editing)
+            format = format_from_json(text)
+            old = view.formats.get(self._editing)
             for name in {*view.formats, *view.carriers} - {self._editing}:
                 if normalise(name) == normalise(format.name) and view.definition(name) != format:
-                    raise ValueError(f"name: another format is called {name}. Choose a different name.")
+                    raise InputError(f"name: another format is called {name}. Choose a different name.")
             others = (each for each in [_DRAFT, *view.formats.values()] if each is not old)
             is_spare = old and any(old == each.model_copy(update={"name": old.name}) for each in others)
             self._keep(format, instead_of=self._editing if is_spare else None)
@@ -63,7 +65,8 @@ class OwnFormats:
 
     def make_way_for(self, trace: Trace) -> str | None:
         """A set's formats keep their names, so one of the visitor's that differs is renamed. Returns a notice."""
-        view, notices = self._screen.view, []
+        view = self._screen.view
+        notices = []
         carriers = {} if trace.trace_set is view.trace.trace_set else View(trace).carriers
         taken = {normalise(name): carrier for name, carrier in carriers.items()}
         for name, own in view.formats.items():
@@ -84,7 +87,7 @@ class OwnFormats:
         view = self._screen.view
         formats = {name: each for name, each in view.formats.items() if name != instead_of} | {format.name: format}
         if len(formats) > limits.OWN_FORMATS:
-            raise ValueError(f"The page keeps at most {limits.OWN_FORMATS} formats of your own. Delete one first.")
+            raise InputError(f"The page keeps at most {limits.OWN_FORMATS} formats of your own. Delete one first.")
         parsers = [format.name if name == instead_of else name for name in view.parsers] + [format.name] * as_lane
         self._screen.change(formats=formats, parsers=list(dict.fromkeys(parsers))[: limits.LANES])
 

@@ -28,7 +28,8 @@ class KeptRuns:
 
 def join_other_switch(traces: list[Trace], shown: Trace) -> None:
     """A run that only flips the thinking switch of the one on screen joins its set, so that the two can be compared."""
-    new, roots = traces[0], [each for each in shown.family if each.parent is None]
+    new = traces[0]
+    roots = [each for each in shown.family if each.parent is None]
     if not new.messages or new.thinking is None or len(new.family) > len(traces) or shown.tokens == []:
         return
     if all(each.thinking is (not new.thinking) and _asked(each) == _asked(new) for each in roots):

@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 
 from playground.analysis.quoting import without_folders
 from playground.collector import collector_paused
+from playground.errors import InputError
 from playground.service.options import Options
 from playground.sources.exchanges.request import question_of
 from playground.trace import Trace, TraceSet
@@ -69,7 +70,7 @@ class SavedRuns:
         try:
             lines = path.read_bytes().splitlines(keepends=True)
         except OSError as error:
-            raise ValueError(f"This run cannot be opened: {error.strerror}.") from None
+            raise InputError(f"This run cannot be opened: {error.strerror}.") from None
         journal = Journal()
         with collector_paused():
             trace = replay(lines[1:])
@@ -84,7 +85,7 @@ class SavedRuns:
             for path in self._paths() if name is None else [self._path(name)]:
                 path.unlink(missing_ok=True)
         except OSError as error:
-            raise ValueError(f"This run cannot be deleted: {error.strerror}.") from None
+            raise InputError(f"This run cannot be deleted: {error.strerror}.") from None
 
     def name_of(self, trace: Trace) -> str | None:
         file = self._files.get(trace.trace_set)
@@ -113,7 +114,7 @@ class SavedRuns:
 
     def _path(self, name: str) -> Path:
         if not _NAME.fullmatch(name):
-            raise ValueError("There is no such run.")
+            raise InputError("There is no such run.")
         return self._folder / f"{name}{_SUFFIX}"
 
 

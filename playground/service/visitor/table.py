@@ -50,7 +50,10 @@ class _Pass:
 class Table:
     def __init__(self, source: Source, dataset: Dataset, reading: Reading, policy: Policy) -> None:
         """Reads as far as the first response. `read_on` does the rest."""
-        self.id, self.source, self._dataset, self._policy = token_hex(8), source, dataset, policy
+        self.id = token_hex(8)
+        self.source = source
+        self._dataset = dataset
+        self._policy = policy
         self._spool = Spool(dataset, limits.TABLE_BYTES)
         self._pass = _Pass(replace(reading, keeps_text=True, admit=policy.trace if policy.public else None))
         self._edition = 0
@@ -101,7 +104,8 @@ class Table:
 
     def page(self, query: Query | None) -> Json:
         """With no query, the last one, as after a reload."""
-        current, query = self._pass, query or self.query
+        current = self._pass
+        query = query or self.query
         is_reading, store = current.is_reading, current.store  # asked first, so that no last rows are missed
         count = store.count(query)
         self.query = query = query.model_copy(update={"page": min(query.page, max(count - 1, 0) // PAGE_ROWS)})
@@ -126,10 +130,12 @@ class Table:
 
     def download_part(self, query: Query, part: int) -> str | None:
         """The filtered rows' own lines, a few megabytes at a time. None after the last part."""
-        store, first = self._pass.store, part * _BATCHES_IN_A_DOWNLOAD_PART
+        store = self._pass.store
+        first = part * _BATCHES_IN_A_DOWNLOAD_PART
         if first >= store.batches:
             return None
-        ranges, lines = store.line_ranges(query, range(first, first + _BATCHES_IN_A_DOWNLOAD_PART)), []
+        ranges = store.line_ranges(query, range(first, first + _BATCHES_IN_A_DOWNLOAD_PART))
+        lines = []
         for number, own in groupby(ranges, itemgetter(0)):
             batch = self._spool[number]
             lines += [line for _, start, end in own for line in batch.lines[start - batch.first : end - batch.first]]
@@ -142,7 +148,8 @@ class Table:
         return self._last_place[row]
 
     def _first_response(self) -> int:
-        current, fault = self._pass, None
+        current = self._pass
+        fault = None
         for batch, rows in self._rows(current, _BATCHES_TO_FIND_A_RESPONSE):
             self._add(current, batch, rows)
             if (found := current.store.first_readable()) is not None:

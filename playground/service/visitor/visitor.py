@@ -10,6 +10,7 @@ from typing import Any
 
 import joblib
 
+from playground.errors import InputError
 from playground.models.progress import Progress
 from playground.service.forms import PasteForm
 from playground.service.visitor.activity import Activity, Kind, Stream, explain_failure
@@ -74,7 +75,8 @@ class Visitor:
             self.screen.tell(notice=renamed)
             if self.table and self.table is not table:
                 self.table.stop()
-            self.pasted, self.table = table.source if table else pasted, table
+            self.pasted = table.source if table else pasted
+            self.table = table
             if not any(trace.trace_set is each.trace_set for each in growing):
                 self.stop()
 
@@ -85,7 +87,7 @@ class Visitor:
 
     def open_saved_run(self, name: str) -> None:
         if self.saved_runs is None:
-            raise ValueError("This app keeps no runs.")
+            raise InputError("This app keeps no runs.")
         if self.saved_runs.name_of(self.screen.trace) == name:
             return
         with self.waiting("Opening the run"):
@@ -158,11 +160,13 @@ class Visitor:
             with self.telling_faults():
                 act()
 
-        cursor, thread = self.screen.cursor, threading.Thread(target=run, name="action", daemon=True)
+        cursor = self.screen.cursor
+        thread = threading.Thread(target=run, name="action", daemon=True)
         thread.start()
         while True:
             thread.join(_UPDATE_SECONDS)
-            is_over, update = not thread.is_alive(), self.since(*cursor)
+            is_over = not thread.is_alive()
+            update = self.since(*cursor)
             cursor = update["id"], update["revision"]
             if is_over or update["patches"]:
                 yield update

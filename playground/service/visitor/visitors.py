@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection
 
 from playground import limits
+from playground.errors import InputError
 from playground.service.visitor.saved_runs import SavedRuns
 from playground.service.visitor.visitor import Visitor
 from playground.view.examples import opening_example
@@ -24,7 +25,7 @@ class Visitors:
 
     def __getitem__(self, key: object) -> Visitor:
         if not isinstance(key, str) or not 16 <= len(key) <= 128:
-            raise ValueError("This request does not come from the page. Reload it.")
+            raise InputError("This request does not come from the page. Reload it.")
         with self._lock:
             self._expire()
             visitor = self._by_key.pop(key, None) or self._welcome(key)
@@ -34,7 +35,7 @@ class Visitors:
 
     def _welcome(self, key: str) -> Visitor:
         if _is_full([visitor for visitor in self._by_key.values() if visitor.busy]):
-            raise ValueError("The app has too many visitors. Try again shortly.")
+            raise InputError("The app has too many visitors. Try again shortly.")
         visitor = Visitor(self._saved_runs(key.partition(".")[0]))
         visitor.show(opening_example())
         visitor.is_new = True

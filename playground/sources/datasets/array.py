@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from playground import limits
+from playground.errors import InputError
 
 _ABOVE = r"\s*(?:(?:```|//).*\n\s*){0,9}"  # a code fence, or comments
 _OPENING = re.compile(_ABOVE + r"(?:(?P<array>\[)\s*(?=(?:\[\s*)?\{)|(?=\{[ \t]*\r?\n))")
@@ -33,9 +34,11 @@ def items(text: TextIO) -> Iterator[str]:
         end = _end_of_item(held, start, next_item)
         if end is None and not is_all:
             if len(held) - start > limits.PASTE_CHARACTERS:
-                raise ValueError(f"An item is over the limit of {limits.PASTE_CHARACTERS:,} characters.")
+                raise InputError(f"An item is over the limit of {limits.PASTE_CHARACTERS:,} characters.")
             more = text.read(max(len(held) - start, limits.MIB))
-            held, start, is_all = held[start:] + more, 0, not more
+            held = held[start:] + more
+            start = 0
+            is_all = not more
         elif start == len(held):
             return
         else:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from playground import limits
+from playground.errors import InputError
 from playground.sources.datasets.output_column import (
     CONVERSATIONS,
     FINISH_REASONS,
@@ -86,7 +87,7 @@ def row_responses(value: object, choice: Choice | None = None) -> list[Response]
     responses: list[Response] = []
     for response in _responses(plan):
         if len(responses) == limits.ROW_RESPONSES:
-            return [ValueError(f"The row has more than the limit of {limits.ROW_RESPONSES:,} responses.")]
+            return [InputError(f"The row has more than the limit of {limits.ROW_RESPONSES:,} responses.")]
         responses.append(response)
         if isinstance(response, Trace):
             response.model = response.model or model or None
@@ -268,7 +269,8 @@ def _reason(value: object) -> str | None:
 
 def _from_column(response: Response, column: str, asked: list[Row]) -> Response:
     if isinstance(response, Trace):
-        response.messages, response.note = asked or response.messages, _note(column)
+        response.messages = asked or response.messages
+        response.note = _note(column)
     return response
 
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 from playground import limits
+from playground.errors import InputError
 from playground.files import decode_text
 from playground.sources.datasets import array, delimited, parquet
 from playground.sources.datasets.dataset import Unit
@@ -38,7 +39,7 @@ class DataFile:
         with self._explained():
             magic = self._bytes.head(16)
         if kind := next((kind for start, kind in _NOT_READ.items() if magic.startswith(start)), None):
-            raise ValueError(f"{name} is {kind}.")
+            raise InputError(f"{name} is {kind}.")
         self._parquet = parquet.ParquetLines(file, name) if magic.startswith(parquet.MAGIC) else None
         is_gzip = magic.startswith(_GZIP_MAGIC)
         self._unpacked = _Rewinding(gzip.GzipFile(fileobj=self._bytes, mode="rb")) if is_gzip else self._bytes
@@ -54,20 +55,20 @@ class DataFile:
 
     def __iter__(self) -> Iterator[str]:
         if self._parquet and not self._file.seekable():
-            raise ValueError("Parquet cannot be read from a pipe. Name the file.")
+            raise InputError("Parquet cannot be read from a pipe. Name the file.")
         with self._explained():
             yield from self._parquet or self._text_lines()
 
     def whole_text(self, limit: int) -> str:
         if not self.is_text:
-            raise ValueError(f"{self._name} is a Parquet file, and text is needed here.")
+            raise InputError(f"{self._name} is a Parquet file, and text is needed here.")
         is_too_large = not self.is_packed and (self._size or 0) > limit
         data = self._unpacked.copy
         with self._explained():
             while data is not None and not is_too_large and self._unpacked.read(limits.MIB):
                 is_too_large = len(data) > limit
         if data is None or is_too_large or len(data) > limit:
-            raise ValueError(f"{self._name} is larger than the limit of {limit:,} bytes.")
+            raise InputError(f"{self._name} is larger than the limit of {limit:,} bytes.")
         return decode_text(bytes(data), self._name)
 
     def forget(self) -> None:
@@ -98,9 +99,9 @@ class DataFile:
         try:
             yield
         except UnicodeError:
-            raise ValueError(f"{self._name} is damaged or cut off inside a character. Save it as UTF-8.") from None
+            raise InputError(f"{self._name} is damaged or cut off inside a character. Save it as UTF-8.") from None
         except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise ValueError(f"{self._name} is a damaged or cut-off gzip file.") from None
+            raise InputError(f"{self._name} is a damaged or cut-off gzip file.") from None
 
 
 class _Rewinding(io.RawIOBase):

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from playground import limits
+from playground.errors import InputError
 from playground.sources.datasets.columns import columns_read
 from playground.sources.datasets.lines import MovedLine, kept
 from playground.sources.datasets.log import Entry, read_log
@@ -78,7 +79,7 @@ class Dataset:
         """For when none of it could be read."""
         cause = f" {self.unit.capitalize()} {first_fault[0]}: {first_fault[1]}" if first_fault else ""
         columns = f" Its columns are {', '.join(fields):.400}." if (fields := self.first_fields) else ""
-        return ValueError(printable(f"{self.name} holds no response that can be read.{cause}{columns}"))
+        return InputError(printable(f"{self.name} holds no response that can be read.{cause}{columns}"))
 
     def responses(self, most_characters: int | None = None) -> Iterator[tuple[int, Trace | ValueError]]:
         """Each response with its title, or what is wrong with a line, beside the line's number."""
@@ -86,7 +87,7 @@ class Dataset:
         for batch in self.batches():
             size += sum(map(len, batch.lines))
             if most_characters and size > most_characters:
-                raise ValueError(
+                raise InputError(
                     f"{self.name} is larger than the limit of {most_characters:,} bytes for reading it all at once. "
                     "Use read_traces."
                 )
@@ -100,11 +101,14 @@ class Dataset:
         """No stream is cut in two. Where the source fails, all that came before is yielded first."""
         failures: list[ValueError] = []
         held: list[str] = []
-        lines, first, goal = until_failure(self.lines, failures), 1, _FIRST_BATCH_CHARACTERS
+        lines = until_failure(self.lines, failures)
+        first = 1
+        goal = _FIRST_BATCH_CHARACTERS
         while batch := held + _take(lines, goal):
             ending, held = _to_end_of_response(lines, self.choice)
             yield Batch(first, batch + ending, self.share(), self.choice)
-            first, goal = first + len(batch) + len(ending), min(2 * goal, _BATCH_CHARACTERS)
+            first = first + len(batch) + len(ending)
+            goal = min(2 * goal, _BATCH_CHARACTERS)
         if failures:
             raise failures[0]
 

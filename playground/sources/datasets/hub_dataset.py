@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from playground import limits
+from playground.errors import InputError
 from playground.hub import status_of
 from playground.sources.datasets.data_file import DataFile
 
@@ -52,7 +53,9 @@ def open_hub_dataset(address: Address) -> tuple[str, Iterator[str], Callable[[],
         info = dataset_info(address.repo, revision=address.revision, files_metadata=True)
     sizes = {file.rfilename: file.size or 0 for file in info.siblings or ()}
     label, paths = _chosen(address, sorted(sizes), info.card_data.get("configs") if info.card_data else None)
-    total, done, current = sum(sizes[path] for path in paths), 0, None
+    total = sum(sizes[path] for path in paths)
+    done = 0
+    current = None
 
     def lines() -> Iterator[str]:
         nonlocal done, current
@@ -68,7 +71,8 @@ def open_hub_dataset(address: Address) -> tuple[str, Iterator[str], Callable[[],
                 current = (DataFile(file, path, sizes[path]), sizes[path])
                 current[0].forget()
                 yield from current[0]
-            done, current = done + sizes[path], None
+            done = done + sizes[path]
+            current = None
 
     def share() -> float | None:
         return (done + ((current[0].share() or 0) * current[1] if current else 0)) / total if total else None
@@ -78,7 +82,8 @@ def open_hub_dataset(address: Address) -> tuple[str, Iterator[str], Callable[[],
 
 def _chosen(address: Address, files: list[str], configs: object) -> tuple[str, list[str]]:
     """The part that is read, and its files."""
-    splits, part = _splits(configs), address.part
+    splits = _splits(configs)
+    part = address.part
     label = next((name for name in splits if not part or part in (name, *name.split("/"))), None)
     if label:
         wanted = [path for path in files if any(_matches(path, pattern) for pattern in splits[label])]
@@ -88,7 +93,7 @@ def _chosen(address: Address, files: list[str], configs: object) -> tuple[str, l
         if paths := [path for path in wanted if path.endswith(suffix) and not path.endswith(_NOT_DATA)]:
             return (label if label and len(splits) > 1 else "" if label else part), paths
     choices = f" It has {', '.join(list(splits)[:12])}." if splits and not label else ""
-    raise ValueError(f"{address.repo} has no Parquet, JSON or CSV file{f' in {part!r:.80}' * bool(part)}.{choices}")
+    raise InputError(f"{address.repo} has no Parquet, JSON or CSV file{f' in {part!r:.80}' * bool(part)}.{choices}")
 
 
 def _splits(configs: Any) -> dict[str, list[str]]:
@@ -130,4 +135,4 @@ def _explained(repo: str) -> Iterator[None]:
             cause = f"cannot be read: the Hub answered {status}."
         else:
             cause = f"cannot be read: the Hub is out of reach ({type(error).__name__})."
-        raise ValueError(f"{repo} {cause}") from None
+        raise InputError(f"{repo} {cause}") from None

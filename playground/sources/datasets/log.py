@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from playground import limits
+from playground.errors import InputError
 from playground.sources.datasets.columns import as_row, row_responses
 from playground.sources.datasets.lines import DamagedLine
 from playground.sources.datasets.output_column import Choice, Row, UnclearColumn, choose_outputs
@@ -105,7 +106,7 @@ class Head:
         """Raises `UnclearColumn` for rows with text in which no column is clearly the output."""
         offered = self.choice.offered
         if self._output_column is not None and not self._rows and not self.failure:
-            raise ValueError(f"There is no column {self._output_column:.60}: {name} is no dataset.")
+            raise InputError(f"There is no column {self._output_column:.60}: {name} is no dataset.")
         if self.choice.outputs or not offered:
             return
         if not any(isinstance(entry.item, Trace | NoOutput) for entry in read_log(self._lines, choice=self.choice)):
@@ -166,11 +167,11 @@ def has_reasoning(trace: Trace) -> bool:
 
 def _data(line: str, number: int) -> list[Found]:
     if isinstance(line, DamagedLine):
-        return [Found(number, ValueError(line.cause))]
+        return [Found(number, InputError(line.cause))]
     if len(line) > limits.PASTE_CHARACTERS:
-        return [Found(number, ValueError(f"The line is over the limit of {limits.PASTE_CHARACTERS:,} characters."))]
+        return [Found(number, InputError(f"The line is over the limit of {limits.PASTE_CHARACTERS:,} characters."))]
     if not line.isascii() and _UNDECODED.search(line):
-        return [Found(number, ValueError("The line is not UTF-8 text."))]
+        return [Found(number, InputError("The line is not UTF-8 text."))]
     line = line.lstrip("\ufeff").strip()
     if line.startswith(('{"', '[{"')):  # nearly every line is plain JSON, which needs no search
         with suppress(ValueError):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from playground.errors import InputError
 from playground.sources.paste.scan import FIELD_OF_A_RESPONSE
 from playground.sources.suggest import markers_in_use
 
@@ -51,7 +52,7 @@ class Choice(NamedTuple):
     is_users: bool = False
 
 
-class UnclearColumn(ValueError):
+class UnclearColumn(InputError):
     """It asks the user, who answers with one of `columns`."""
 
     def __init__(self, message: str, columns: tuple[str, ...] = ()) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from playground import limits
+from playground.errors import InputError
 from playground.hub import first_line
 
 MAGIC = b"PAR1"
@@ -16,7 +17,8 @@ class ParquetLines:
     """Reads a page of each column at a time, however large a row group is."""
 
     def __init__(self, file: BinaryIO, name: str) -> None:
-        self._file, self._name = file, name
+        self._file = file
+        self._name = name
         self.share = 0.0
 
     def __iter__(self) -> Iterator[str]:
@@ -24,7 +26,8 @@ class ParquetLines:
 
         try:
             reader = parquet.ParquetFile(self._file, buffer_size=limits.MIB, pre_buffer=False)
-            done, total = 0, reader.metadata.num_rows
+            done = 0
+            total = reader.metadata.num_rows
             for batch in reader.iter_batches(_ROWS_AT_ONCE, use_threads=False):
                 done += len(batch)
                 self.share = done / total
@@ -32,7 +35,7 @@ class ParquetLines:
         except (ArrowException, OSError, UnicodeError, OverflowError) as error:
             if isinstance(error, OSError) and type(error) is not OSError:  # it came from the file, not from Arrow
                 raise
-            raise ValueError(f"{self._name} is a damaged or cut-off Parquet file: {first_line(error)}.") from None
+            raise InputError(f"{self._name} is a damaged or cut-off Parquet file: {first_line(error)}.") from None
 
 
 def _as_text(value: object) -> str:

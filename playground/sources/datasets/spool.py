@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Iterator
 from itertools import count
 
+from playground.errors import InputError
 from playground.sources.datasets.dataset import Batch, Dataset
 
 
@@ -14,12 +15,14 @@ class Spool:
     """Safe for several threads. Its file has no name, and goes when the spool does."""
 
     def __init__(self, dataset: Dataset, most_bytes: int) -> None:
-        self._source, self._most_bytes = dataset.batches(), most_bytes
+        self._source = dataset.batches()
+        self._most_bytes = most_bytes
         self._failure: str | None = None
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._edges = [0]  # of each batch in the file
-        self._file_lock, self._source_lock = threading.Lock(), threading.Lock()
+        self._file_lock = threading.Lock()
+        self._source_lock = threading.Lock()
 
     def __getitem__(self, number: int) -> Batch:
         with self._file_lock:
@@ -47,12 +50,12 @@ class Spool:
             except OSError as error:
                 self._failure = f"The rows cannot be kept in the temporary folder: {error.strerror}."
         if self._failure and not self._holds(number):
-            raise ValueError(self._failure)
+            raise InputError(self._failure)
         return self._holds(number)
 
     def _keep(self, batch: Batch) -> None:
         if self._edges[-1] >= self._most_bytes:
-            raise ValueError(f"The rest is past the limit of {self._most_bytes:,} bytes for a table.")
+            raise InputError(f"The rest is past the limit of {self._most_bytes:,} bytes for a table.")
         with self._file_lock:
             self._file.seek(self._edges[-1])
             with open(self._file.fileno(), "wb", closefd=False) as file:  # its buffer goes with it, if the disk is full

@@ -43,7 +43,8 @@ def opened_row(found: Found) -> Iterator[Found]:
     if recorded is None:
         yield found
         return
-    line, body = found.line, recorded.body
+    line = found.line
+    body = recorded.body
     if request := read_request(recorded.request):
         yield Found(line, request)
     latest: dict[int, Update] = {}  # of each choice
@@ -64,7 +65,8 @@ def opened_row(found: Found) -> Iterator[Found]:
             return
     if complaint := isinstance(body, str) and _COMPLAINT.search(body):
         said = complaint[1].strip()[: limits.ERROR_CHARACTERS]
-        recorded, finished = recorded._replace(failure=str(ServerError(said))), set()
+        recorded = recorded._replace(failure=str(ServerError(said)))
+        finished = set()
     if not latest:
         yield Found(line, NoOutput(recorded.failure or _why_no_output(recorded)))
     elif recorded.failure or recorded.client_left:  # many clients hang up at the last event, which cuts nothing

@@ -62,7 +62,8 @@ class Reply:
     """`add` each update. The trace's text is up to date after `flush`, and the rest of it after `finish`."""
 
     def __init__(self, trace: Trace, server: ServerReply) -> None:
-        self.trace, self.server = trace, server
+        self.trace = trace
+        self.server = server
         trace.server = server
         self.sampled = Sampled()
         self.streamed = False
@@ -114,10 +115,13 @@ class Reply:
 
     def finish(self) -> Trace:
         self.flush()
-        trace, server, sampled = self.trace, self.server, self.sampled
+        trace = self.trace
+        server = self.server
+        sampled = self.sampled
         remarks = [self._shape(), *self._remarks]
         if sampled.ids and sampled.are_whole(trace):
-            trace.undecoded_ids, server.scores = sampled.ids, sampled.scores()
+            trace.undecoded_ids = sampled.ids
+            server.scores = sampled.scores()
             trace.untokenised_text = trace.untokenised_text or None
             remarks += ["no ID sent for the token that ended it"] if sampled.missing else []
         elif sampled.ids:
@@ -153,7 +157,9 @@ class Reply:
         return f"{shape} stream, {counted(self._updates, 'chunk')}{', cut off' * cut_off}"
 
     def _after_what_came(self, update: Update) -> Update:
-        before, self._previous_content, ids = self._previous_content, update.content, update.token_ids or []
+        before = self._previous_content
+        self._previous_content = update.content
+        ids = update.token_ids or []
         if not (len(ids) == update.token_total if ids else update.content.startswith(before)):
             return update
         new = {
@@ -191,11 +197,13 @@ class Reply:
         return f"\n\n{text}"
 
     def _add_facts(self, update: Update) -> None:
-        trace, server = self.trace, self.server
+        trace = self.trace
+        server = self.server
         trace.model = trace.model or update.model
         trace.prompt = trace.prompt or update.prompt or None
         trace.error = trace.error or update.error
-        server.protocol, self._token_limit = update.protocol, update.token_limit or self._token_limit
+        server.protocol = update.protocol
+        self._token_limit = update.token_limit or self._token_limit
         self._prompt_total = update.prompt_total or self._prompt_total
         if update.prompt_ids and trace.prompt_tokens is None:
             trace.undecoded_prompt_ids = update.prompt_ids

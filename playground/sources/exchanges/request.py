@@ -38,8 +38,11 @@ class Request:
     thinking: bool | None
 
     def apply_to(self, trace: Trace) -> None:
-        trace.messages, trace.tools, trace.thinking = self.messages, self.tools, self.thinking
-        trace.model, trace.settings = trace.model or self.model, dict(self.settings)
+        trace.messages = self.messages
+        trace.tools = self.tools
+        trace.thinking = self.thinking
+        trace.model = trace.model or self.model
+        trace.settings = dict(self.settings)
         is_raw = trace.server and trace.server.api == "completion" and trace.server.engine != "ollama"
         if is_raw and trace.prompt is None and trace.undecoded_prompt_ids is None:
             trace.prompt = self.prompt  # Ollama alone puts a template around it
@@ -57,7 +60,8 @@ def read_request(value: object) -> Request | None:
         return None
     fields = _with_groups_opened(body)
     settings = {name: first(fields, name, *others) for name, others in _SETTINGS.items()}
-    model, prompt = first(body, "model", "modelId"), first(body, "prompt", "text")
+    model = first(body, "model", "modelId")
+    prompt = first(body, "prompt", "text")
     declared = items_of(body.get("tools") or at(body, "toolConfig", "tools"))
     return Request(
         model=model if isinstance(model, str) else None,

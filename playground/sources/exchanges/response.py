@@ -27,7 +27,8 @@ _INTERLEAVED = Unread("answer", "The chunks of several responses seem to be mixe
 
 class Response:
     def __init__(self, found: Found, updates: list[Update]) -> None:
-        self.line, self._first = found.line, updates[0]
+        self.line = found.line
+        self._first = updates[0]
         self._replies: dict[int, Reply] = {}
         self._unfinished: set[int] = set()
         self._ids: set[object] = set()
@@ -54,7 +55,8 @@ class Response:
         if isinstance(part, ServerError):
             while self._unfinished:
                 trace = self._replies[self._unfinished.pop()].trace
-                trace.finish_reason, trace.error = "error", str(part)
+                trace.finish_reason = "error"
+                trace.error = str(part)
         elif not isinstance(part, NoResponse) or text_in(found.value):  # other data amid a stream is a keep-alive
             self._gap = self._gap or found.line
         return True
@@ -73,7 +75,8 @@ class Response:
 
     def _lacks(self, reply: Reply) -> Iterator[Unread]:
         """A server may leave out a `content` that is null, but then it says how the output ended."""
-        server, finish = reply.server, reply.trace.finish_reason
+        server = reply.server
+        finish = reply.trace.finish_reason
         if Damage.CUT in self._damage and (finish is None or Damage.CUT_IN_OUTPUT in self._damage):
             is_empty = self._first.has_content_field and not (server.content or server.tool_calls)
             yield Unread("part" if is_empty and server.reasoning else "answer", "The copy is cut off before its end.")
@@ -109,7 +112,8 @@ class Response:
         if self._gap:
             what = f"The stream is damaged or shortened at line {self._gap}, so its text has a hole."
             self._unread += [Unread("part", what)] * (not self._has_hole)
-            self._has_hole, self._gap = True, None
+            self._has_hole = True
+            self._gap = None
         if response_id := updates[0].response_id:
             self._unread += [_INTERLEAVED] * (response_id in self._ids and response_id != self._last_id)
             self._ids.add(response_id)

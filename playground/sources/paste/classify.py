@@ -10,6 +10,7 @@ from pydantic_core import from_json
 
 from playground import limits
 from playground.collector import collector_paused
+from playground.errors import InputError
 from playground.sources.exchanges.gather import LoneRequest, Outcome, read_responses, trace_of_failure
 from playground.sources.exchanges.reply import finish_reason_of
 from playground.sources.exchanges.request import read_request
@@ -49,13 +50,13 @@ def read_paste(paste: str) -> list[Trace]:
 def _as_found(paste: str) -> list[Trace]:
     text, wrappings = unwrap(paste)
     if not text.strip():
-        raise ValueError("There is no output here. Paste what the model or the server sent back.")
+        raise InputError("There is no output here. Paste what the model or the server sent back.")
     if _TOO_DEEP.match(text):
         raise TooDeep
     try:
         return _as_ids(text, wrappings) or _as_data(text, wrappings, paste) or _as_text(text, wrappings)
     except ServerError as error:
-        raise ValueError(str(error)[: limits.ERROR_CHARACTERS]) from None
+        raise InputError(str(error)[: limits.ERROR_CHARACTERS]) from None
 
 
 def read_data(value: object) -> list[Trace]:
@@ -67,7 +68,7 @@ def read_data(value: object) -> list[Trace]:
         return traces if is_trace_file(value) else _noted([(1, trace) for trace in traces], [], len(faults))
     keys = f" Its keys are {', '.join(value):.200}." if isinstance(value, dict) and value else ""
     fault = faults[0] if faults else NoResponse("There is no output here.")
-    raise ValueError(f"{fault}{keys * (type(fault) is NoResponse)}"[: limits.ERROR_CHARACTERS])
+    raise InputError(f"{fault}{keys * (type(fault) is NoResponse)}"[: limits.ERROR_CHARACTERS])
 
 
 @collector_paused()
@@ -108,7 +109,8 @@ def _as_data(text: str, remarks: list[str], paste: str) -> list[Trace]:
     data = iter(scan)
     first = next(data, None)
     outcomes = list(read_responses(chain([first], data))) if first else []
-    other_lines, traces = scan.other_lines, _traces(outcomes)
+    other_lines = scan.other_lines
+    traces = _traces(outcomes)
     faults = [item for _, item in outcomes if isinstance(item, ValueError)]
 
     is_named = any(_names_its_source(trace) for _, trace in traces)
@@ -155,7 +157,8 @@ def _add_requests(traces: list[tuple[int, Trace]], paste: str) -> None:
     """What the commands or a client's calls sent, where there is one for each response."""
     values = [found.value for body in bodies_sent(paste) for found in Scan(body)]
     values = values or arguments_sent(paste)
-    requests, lines = list(filter(None, map(read_request, values))), sorted({line for line, _ in traces})
+    requests = list(filter(None, map(read_request, values)))
+    lines = sorted({line for line, _ in traces})
     by_line = dict(zip(lines, requests, strict=True)) if len(requests) == len(lines) else {}
     for line, trace in traces:
         if line in by_line and not trace.messages:

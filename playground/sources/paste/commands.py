@@ -51,7 +51,8 @@ class Command(NamedTuple):
 
 def below_commands(text: str) -> str:
     """What is left after the commands at the top, and the headers that they printed."""
-    end, start = 0, len(text) - len(text.lstrip("\n"))
+    end = 0
+    start = len(text) - len(text.lstrip("\n"))
     while (command := _COMMAND.match(text, start)) and (headers := _HEADERS.match(text, command.end())):
         end = start = headers.end()
     return text[end:]
@@ -63,9 +64,11 @@ def without_commands(text: str) -> str:
 
 
 def commands_in(text: str) -> Iterator[Command]:
-    line, counted = 1, 0
+    line = 1
+    counted = 0
     for found in _COMMAND.finditer(text) if re.search(_CLIENT, text) else ():
-        line, counted = line + text.count("\n", counted, found.start()), found.start()
+        line = line + text.count("\n", counted, found.start())
+        counted = found.start()
         # A browser's "Copy as cURL (cmd)" puts a caret before each sign.
         command = re.sub(r"\^(.)", r"\1", found[0], flags=re.DOTALL) if ' ^"' in found[0] else found[0]
         yield _as_a_shell_reads(line, command) or _as_it_was_meant(line, command)
@@ -78,15 +81,19 @@ def bodies_sent(text: str) -> list[str]:
 def _as_a_shell_reads(line: int, command: str) -> Command | None:
     if not (flag := _FLAG_BEFORE_QUOTE.search(command)):
         return None
-    pieces, expanded, end = [], [], flag.end()
+    pieces = []
+    expanded = []
+    end = flag.end()
     while piece := _PIECE.match(command, end):
-        kind, end = str(piece.lastgroup), piece.end()
+        kind = str(piece.lastgroup)
+        end = piece.end()
         text = piece[kind]
         expanded.append(text if kind in ("double", "bare") else " ")
         if kind == "coded":
             text = _CODE.sub(lambda code: code[0].encode().decode("unicode_escape"), text)
         pieces.append(_ESCAPED.sub(r"\1", text) if kind == "double" else text)
-    body, variable = "".join(pieces), _VARIABLE.search("".join(expanded))
+    body = "".join(pieces)
+    variable = _VARIABLE.search("".join(expanded))
     for reading in (body, body.replace('\\"', '"')):  # Windows PowerShell needs its quotes escaped
         with suppress(ValueError, RecursionError):
             json.loads(reading)

@@ -2,6 +2,8 @@
 
 import re
 
+from playground.errors import InputError
+
 _NUMBERS = r"[-\d\s,;.…\[\]]"
 _LABEL = r"""["']?[\w .]{0,40}(?:ids|tokens|sequences|outputs?)["']?\s{0,9}[:=]\s{0,9}"""
 _PRINTED = re.compile(
@@ -27,14 +29,14 @@ def read_ids(text: str) -> list[list[int]] | None:
         return None
     body = printed["inner"] or printed["tuple"] or printed["bare"]
     if _ELISION.search(body):
-        raise ValueError("Printing left out the middle of these token IDs (...). Print them with .tolist().")
+        raise InputError("Printing left out the middle of these token IDs (...). Print them with .tolist().")
     rows = [words for row in body.split("]") if (words := re.findall(r"[^\s,;\[]+", row))]
     wrong = next((word for row in rows for word in row if not _ID.fullmatch(word)), None)
     if wrong and printed["call"]:
-        raise ValueError(f"Token IDs are whole numbers from 0 up, and {wrong:.20} is not one.")
+        raise InputError(f"Token IDs are whole numbers from 0 up, and {wrong:.20} is not one.")
     if wrong or not rows or ("[" not in body and len(rows[0]) == 1):
         return None
     if body.count("[") != body.count("]"):
-        raise ValueError("This list of token IDs is cut off, so an ID may be incomplete. Paste it with both brackets.")
+        raise InputError("This list of token IDs is cut off, so an ID may be incomplete. Paste it with both brackets.")
     one_column = all(len(row) == 1 for row in rows)
     return [[int(row[0]) for row in rows]] if one_column else [[int(word) for word in row] for row in rows]

@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import Any
 
 from playground import limits
+from playground.errors import InputError
 from playground.sources.protocols.update import CLASS
 
 STRING = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"""
@@ -30,7 +31,7 @@ _CLOSER = re.compile(r'["\]}]')
 _JSON = json.JSONDecoder()
 
 
-class TooDeep(ValueError):
+class TooDeep(InputError):
     def __init__(self) -> None:
         super().__init__(f"The input is nested deeper than the limit of {limits.NESTING_DEPTH} levels.")
 
@@ -48,10 +49,10 @@ def read_value(text: str, start: int = 0) -> tuple[Any, int]:
             source, end = _as_python(text)
             return _data(_parse(source)), end
         if error.msg.startswith("Unterminated") or not _CLOSER.search(text, error.pos):
-            raise ValueError("is cut off") from None
-        raise ValueError(f"is damaged at its line {error.lineno}, column {error.colno}") from None
+            raise InputError("is cut off") from None
+        raise InputError(f"is damaged at its line {error.lineno}, column {error.colno}") from None
     except ValueError:  # a number with thousands of digits
-        raise ValueError("is damaged") from None
+        raise InputError("is damaged") from None
     check_nesting(text[start:end])
     return value, end
 
@@ -84,16 +85,20 @@ def word_of(bare: str) -> str:
 
 def _as_python(text: str) -> tuple[str, int]:
     """A repr is not always Python: quote its bare words, such as `stop` and `<Role.USER: 1>`."""
-    pieces, depth, end, previous = [], 0, 0, ""
+    pieces = []
+    depth = 0
+    end = 0
+    previous = ""
     while piece := _REPR_PIECE.match(text, end):
-        kind, end = piece.lastgroup, piece.end()
+        kind = piece.lastgroup
+        end = piece.end()
         if piece[0] in ("(", "[") and previous in (")", "]"):
-            raise ValueError("is damaged")  # a long chain of calls would overflow the stack of Python's parser
+            raise InputError("is damaged")  # a long chain of calls would overflow the stack of Python's parser
         previous = piece[0].strip() or previous
         if kind == "stop":
             pieces.append(f"stop_reason={piece['stop']!r}")
         elif kind == "bare" and (piece[0] in _NOT_PYTHON or piece[0].startswith(("..", "<...", "…", "//", "#", "`"))):
-            raise ValueError("is damaged")
+            raise InputError("is damaged")
         else:
             pieces.append(repr(word_of(piece[0])) if kind == "bare" else piece[0])
         if kind == "bracket":
@@ -102,7 +107,7 @@ def _as_python(text: str) -> tuple[str, int]:
                 raise TooDeep
             if depth <= 0:
                 return "".join(pieces), end
-    raise ValueError("is cut off")
+    raise InputError("is cut off")
 
 
 def _parse(source: str) -> ast.expr:
@@ -111,7 +116,7 @@ def _parse(source: str) -> ast.expr:
             warnings.simplefilter("ignore")  # an unknown escape is no fault of ours
             return ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise ValueError("is damaged") from None
+        raise InputError("is damaged") from None
 
 
 def _data(node: ast.expr | None) -> Any:

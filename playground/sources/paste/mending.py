@@ -11,6 +11,7 @@ from enum import Flag, auto
 from typing import Any, NamedTuple
 
 from playground import limits
+from playground.errors import InputError
 from playground.sources.paste.literals import TooDeep, read_string, word_of
 from playground.sources.protocols.update import CLASS
 
@@ -84,7 +85,8 @@ def mend(text: str, start: int = 0) -> Mended:
 class _Skeleton:
     def __init__(self, text: str, start: int) -> None:
         self.pieces: list[str] = []
-        self.damage, self.end = Damage.NONE, start
+        self.damage = Damage.NONE
+        self.end = start
         self.is_loose = not re.compile(r"[\[{]|\w+\(").match(text, start)
         self._strings: list[str] = []
         self._open: list[_Container] = []
@@ -93,7 +95,7 @@ class _Skeleton:
             self._begin("{")
         for piece in _PIECE.finditer(text, start):
             if len(self.pieces) > limits.MENDED_PIECES:
-                raise ValueError(f"does not parse, and is over the limit of {limits.MENDED_PIECES:,} pieces to mend")
+                raise InputError(f"does not parse, and is over the limit of {limits.MENDED_PIECES:,} pieces to mend")
             if piece.lastgroup == "end" or self._ends_loose_fields(piece):
                 break
             self._take(piece)

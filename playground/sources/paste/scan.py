@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from playground.errors import InputError
 from playground.sources.paste.literals import TooDeep, read_value
 from playground.sources.paste.mending import Damage, mend
 from playground.sources.protocols.errors import NoResponse
@@ -75,17 +76,21 @@ class Scan:
         self.other_lines: list[str] = []  # around the data, and more than framing; known once the iteration ends
 
     def __iter__(self) -> Iterator[Found]:
-        text, around, line, position = self._text, [], self._first_line, 0
+        text = self._text
+        around = []
+        line = self._first_line
+        position = 0
         for start, end in _blocks(text):
             block = text[start:end]
             line += text.count("\n", position, start)
             values, used = _values(block, line, streamed=text.endswith(("data:", "data: "), 0, start))
             yield from values
             if values and (elision := _ELISION.search(block, used)):
-                yield Found(line + block.count("\n", 0, elision.start()), ValueError("Part of the data was left out."))
+                yield Found(line + block.count("\n", 0, elision.start()), InputError("Part of the data was left out."))
             above, _, prefix = text[position:start].rpartition("\n")
             around += [above, "" if _LOG_PREFIX.search(prefix) else prefix, block[used:]]
-            line, position = line + block.count("\n"), end
+            line = line + block.count("\n")
+            position = end
         lines = map(str.strip, "\n".join([*around, text[position:]]).split("\n"))
         self.other_lines = [rest for rest in lines if rest and not _FRAMING.fullmatch(rest)]
 
@@ -149,7 +154,7 @@ def _value_at(block: str, start: int, line: int, streamed: bool) -> tuple[list[F
     """Each item of a list comes alone. Mending is slow, so it is tried only where strict reading fails."""
     try:
         if _HAS_NO_BRACE.match(block, start):
-            raise ValueError("is damaged")
+            raise InputError("is damaged")
         value, end = read_value(block, start)
         return [Found(line, item) for item in values_in(value)], end
     except TooDeep:
@@ -162,7 +167,7 @@ def _value_at(block: str, start: int, line: int, streamed: bool) -> tuple[list[F
 
     def fault(cause: ValueError) -> ValueError:
         message = f"The data that starts on line {line} {cause}. Paste or save all of it, unedited."
-        return ValueError(message) if is_response else NoResponse(message)
+        return InputError(message) if is_response else NoResponse(message)
 
     try:
         value, end, damage = mend(block, start)
@@ -174,5 +179,5 @@ def _value_at(block: str, start: int, line: int, streamed: bool) -> tuple[list[F
         return [Found(line, fault(cause))], _end_of_damage(block, start)
     *whole, last = values_in(value) or [None]
     earlier = [Found(line, item, damage & ~(Damage.CUT | Damage.CUT_IN_OUTPUT)) for item in whole]
-    cause = ValueError("is cut off") if Damage.CUT in damage else cause
+    cause = InputError("is cut off") if Damage.CUT in damage else cause
     return [*earlier, Found(line, last, damage, fault(cause))], end

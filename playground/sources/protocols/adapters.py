@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from pydantic import ValidationError
 
+from playground.errors import InputError
 from playground.sources.protocols import (
     anthropic,
     bedrock,
@@ -45,5 +46,5 @@ def updates_of(value: object, adapters: Sequence[Adapter] = ADAPTERS) -> list[Up
             if (updates := adapter(data)) is not None:
                 return updates
     except ValidationError as error:
-        raise ValueError(f"The response is malformed at {explain(error)}.") from None
+        raise InputError(f"The response is malformed at {explain(error)}.") from None
     raise why_no_response(data)

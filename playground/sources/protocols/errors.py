@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from playground.errors import InputError
 from playground.sources.protocols.update import Fields, at
 
 # How each server words the failure of its own parser on a model's output.
@@ -33,11 +34,11 @@ def parser_failure_of(error: str) -> ParserFailure | None:
     return None
 
 
-class NoResponse(ValueError):
+class NoResponse(InputError):
     """The data is sound, and may be anything: a request, or a model's own JSON answer."""
 
 
-class NoOutput(ValueError):
+class NoOutput(InputError):
     """The data is sound, and tells of an exchange that failed."""
 
 
@@ -60,9 +61,9 @@ def why_no_response(data: Fields) -> ValueError:
         case {"error": str(text)} | {"detail": str(text)} | {"code": int(), "message": str(text), "type": str()}:
             return ServerError(text) if parser_failure_of(text) else PossibleServerError(text)
         case {"object": "chat.completion" | "chat.completion.chunk" | "text_completion"}:
-            return ValueError("The response is malformed: it has no list of choices.")
+            return InputError("The response is malformed: it has no list of choices.")
         case {"version": _, "traces": list()}:
-            return ValueError("The trace file is damaged: its `kind` is missing or wrong.")
+            return InputError("The trace file is damaged: its `kind` is missing or wrong.")
     for key in data:  # Bedrock names the event after the exception
         if key.endswith("Exception") and isinstance(said := at(data, key, "message"), str):
             return ServerError(said)

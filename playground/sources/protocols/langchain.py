@@ -13,7 +13,8 @@ def read(data: Fields) -> list[Update] | None:
         case {"type": "ai" | "AIMessageChunk" as kind, "data": dict(message)}:
             pass
         case {"content": _} if data.keys() & {"additional_kwargs", "response_metadata"} or _is_ai(data):
-            kind, message = str(first(data, CLASS, "type")), data
+            kind = str(first(data, CLASS, "type"))
+            message = data
         case _:
             return None
     is_chunk = kind.endswith("Chunk") or "tool_call_chunks" in message
@@ -26,7 +27,8 @@ def _is_ai(data: Fields) -> bool:
 
 def _message(message: Fields, is_chunk: bool) -> Update:
     """`additional_kwargs` has what the server sent beside the content, and calls as it sent them."""
-    sent, facts = fields_of(message.get("additional_kwargs")), fields_of(message.get("response_metadata"))
+    sent = fields_of(message.get("additional_kwargs"))
+    facts = fields_of(message.get("response_metadata"))
     decoded = [*items_of(message.get("tool_calls")), *items_of(message.get("invalid_tool_calls"))]
     calls = message.get("tool_call_chunks") or sent.get("tool_calls") or decoded
     output = read_message(sent | {"content": message.get("content"), "tool_calls": calls})

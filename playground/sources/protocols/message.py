@@ -52,7 +52,8 @@ def read_call(call: object) -> object:
     if not isinstance(call, dict):
         return call  # which `Update` refuses
     if custom := fields_of(call.get("custom")):
-        name, text = custom.get("name"), custom.get("input")
+        name = custom.get("name")
+        text = custom.get("input")
         return {"index": call.get("index"), "name": name, "arguments": text, "is_free_text": True}
     function = call["function"] if isinstance(call.get("function"), dict) else call
     arguments = first(function, "arguments", "args", "input")

@@ -41,14 +41,17 @@ def _is_choice(choice: object, response: Fields) -> bool:
 
 def read_choice(response: Fields, choice: Fields, number: int = 0) -> Update:
     fields = response | fields_of(response.get("meta_info")) | choice
-    message, index = first(fields, "delta", "message"), choice.get("index", number)
+    message = first(fields, "delta", "message")
+    index = choice.get("index", number)
     if message is None:
         text = fields.get("text")
         output: Fields = {"api": "completion", "content": "" if text is None else text}
         partial = fields.get("finish_reason", "") is None
     else:
-        output, partial = read_message(fields_of(message)), fields.get("delta") is not None
-    prompt, error = first(fields, "prompt_text", "prompt"), _error(fields)
+        output = read_message(fields_of(message))
+        partial = fields.get("delta") is not None
+    prompt = first(fields, "prompt_text", "prompt")
+    error = _error(fields)
     return Update(
         **output,
         engine=_engine(fields),

@@ -30,7 +30,9 @@ def read(data: Fields) -> list[Update] | None:
 
 
 def _read_event(kind: str, event: Fields) -> list[Update]:
-    response, item, delta = fields_of(event.get("response")), fields_of(event.get("item")), event.get("delta")
+    response = fields_of(event.get("response"))
+    item = fields_of(event.get("item"))
+    delta = event.get("delta")
     call = {"index": event.get("output_index")}
     match kind, item.get("type"):
         case "created", _:
@@ -59,7 +61,8 @@ def _read_event(kind: str, event: Fields) -> list[Update]:
 
 
 def _response(response: Fields) -> Fields:
-    status, error = response.get("status"), at(response, "error", "message")
+    status = response.get("status")
+    error = at(response, "error", "message")
     endings = {"completed": "stop", "failed": "error", "cancelled": "abort"}
     cut_short = at(response, "incomplete_details", "reason") or ("length" if status == "incomplete" else None)
     output = _output(items_of(response.get("output")))

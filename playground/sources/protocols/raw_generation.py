@@ -20,7 +20,8 @@ def read(data: Fields) -> list[Update] | None:
 
 def _sglang(fields: Fields) -> Update:
     """`/generate`. Unless it is told otherwise, each chunk repeats all that came before."""
-    finish, text = fields.get("finish_reason"), fields.get("text")
+    finish = fields.get("finish_reason")
+    text = fields.get("text")
     return Update(
         api="completion",
         engine="sglang",

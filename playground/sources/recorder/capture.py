@@ -6,6 +6,7 @@ from datetime import datetime
 import httpx
 
 from playground import limits
+from playground.errors import InputError
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -32,9 +33,9 @@ class Message:
                 if max(self.size, plain.size) > limits.RECORDED_BYTES:
                     break
         except httpx.DecodingError as error:
-            raise ValueError(f"it cannot be uncompressed: {error}") from None
+            raise InputError(f"it cannot be uncompressed: {error}") from None
         if max(self.size, plain.size) > limits.RECORDED_BYTES:
-            raise ValueError(f"it is larger than the limit of {limits.RECORDED_BYTES:,} bytes")
+            raise InputError(f"it is larger than the limit of {limits.RECORDED_BYTES:,} bytes")
         return b"".join(plain.pieces).decode("utf-8-sig", errors="replace")
 
 

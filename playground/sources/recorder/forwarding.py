@@ -28,7 +28,8 @@ class Forwarder:
     """`keep` gets each POST once it is over, however it ended, and must not block."""
 
     def __init__(self, upstream: Endpoint, keep: Callable[[Capture], None]) -> None:
-        self._upstream, self._keep = upstream, keep
+        self._upstream = upstream
+        self._keep = keep
         # How long to wait is the client's choice. A connection is not reused, since the server may be closing it.
         timeout = httpx.Timeout(None, connect=limits.SERVER_SILENCE_SECONDS)
         self._http = httpx.AsyncClient(timeout=timeout, limits=httpx.Limits(max_keepalive_connections=0))
@@ -53,7 +54,8 @@ class Forwarder:
 
     def _begin(self, scope: Event) -> Capture:
         """We stand for the server's root, so a client's `/v1` reaches an upstream's `/api/v1`."""
-        upstream, path = self._upstream, scope["raw_path"].decode("latin-1")
+        upstream = self._upstream
+        path = scope["raw_path"].decode("latin-1")
         route = path if path.startswith(f"{upstream.root_path}/") else upstream.root_path + path
         query = "&".join(filter(None, [scope["query_string"].decode("latin-1"), upstream.query]))
         login = {name.lower().encode(): value.encode() for name, value in upstream.headers.items()}
@@ -71,7 +73,8 @@ class Forwarder:
             await body.read_rest()
             return await _refuse(send, 502, capture.failure)
         try:
-            capture.status_code, capture.response.headers = response.status_code, response.headers.raw
+            capture.status_code = response.status_code
+            capture.response.headers = response.headers.raw
             headers = _end_to_end(response.headers.raw)
             await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
             async for piece in response.aiter_raw():
@@ -86,7 +89,9 @@ class Forwarder:
 
 class _RequestBody(httpx.AsyncByteStream):
     def __init__(self, receive: Receive, copy: Message, was_sent: asyncio.Event) -> None:
-        self._receive, self._copy, self._was_sent = receive, copy, was_sent
+        self._receive = receive
+        self._copy = copy
+        self._was_sent = was_sent
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         while not self._was_sent.is_set():

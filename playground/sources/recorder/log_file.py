@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from playground import limits
+from playground.errors import InputError
 from playground.sources.exchanges.recorded import Recorded
 from playground.sources.recorder.capture import Capture
 from playground.sources.redaction import Redactor, is_credential, without_credentials
@@ -25,7 +26,7 @@ def line_of(capture: Capture) -> str:
     redactor = Redactor(_keys_sent(capture))
     request = _data(redactor.text(capture.request.text()))
     if not isinstance(request, dict):
-        raise ValueError("its request is not a JSON object")
+        raise InputError("its request is not a JSON object")
     is_error = not 200 <= (capture.status_code or 0) < 300
     response = capture.response.text()
     body = _data(redactor.error(response) if is_error else redactor.text(response))
@@ -35,7 +36,7 @@ def line_of(capture: Capture) -> str:
     )
     line = json.dumps(recorded.row(capture.began.isoformat(timespec="seconds")), ensure_ascii=False)
     if len(line) > limits.PASTE_CHARACTERS:
-        raise ValueError(f"its row is longer than the limit of {limits.PASTE_CHARACTERS:,} characters")
+        raise InputError(f"its row is longer than the limit of {limits.PASTE_CHARACTERS:,} characters")
     return line.encode(errors="backslashreplace").decode()  # half a surrogate pair goes back to being an escape
 
 
@@ -58,7 +59,9 @@ class LogFile:
     """Only ever appended to. It holds people's prompts, so a new one is readable by its owner alone."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._lines, self._is_mid_line = path, 0, False
+        self._path = path
+        self._lines = 0
+        self._is_mid_line = False
         try:
             self._file = open(path, "ab", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
             if path.is_file():
@@ -66,7 +69,7 @@ class LogFile:
                     while block := earlier.read(limits.MIB):
                         self._count(block)
         except OSError as error:
-            raise ValueError(f"Cannot write {path}: {error.strerror}.") from None
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
     def append(self, line: str) -> int:
         """Returns its number. What a crash or a full disk left of the line before spoils only that one."""
@@ -77,7 +80,7 @@ class LogFile:
                 self._count(data[:written])
                 data = data[written:]
         except OSError as error:
-            raise ValueError(f"{self._path} cannot be written: {error.strerror}") from None
+            raise InputError(f"{self._path} cannot be written: {error.strerror}") from None
         return self._lines
 
     def close(self) -> None:

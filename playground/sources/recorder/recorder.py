@@ -14,6 +14,7 @@ from typing import NamedTuple
 import httpx
 import uvicorn
 
+from playground.errors import InputError
 from playground.sources.recorder.capture import Capture
 from playground.sources.recorder.forwarding import Forwarder
 from playground.sources.recorder.log_file import LogFile, is_logged, line_of
@@ -92,9 +93,9 @@ def _check_upstream(upstream: Endpoint, port: int) -> None:
     try:
         url = httpx.URL(upstream.name)
     except httpx.InvalidURL:
-        raise ValueError(BAD_URL) from None
+        raise InputError(BAD_URL) from None
     if url.port == port and url.host in (_HOST, "localhost", "0.0.0.0"):
-        raise ValueError(f"The upstream is on port {port} too. Choose another with --port.")
+        raise InputError(f"The upstream is on port {port} too. Choose another with --port.")
 
 
 def _listen(port: int) -> socket.socket:
@@ -102,6 +103,6 @@ def _listen(port: int) -> socket.socket:
         listener = socket.create_server((_HOST, port))
     except OSError as error:
         cause = os.strerror(error.errno or 0)
-        raise ValueError(f"Cannot listen on port {port}: {cause}. Choose another with --port.") from None
+        raise InputError(f"Cannot listen on port {port}: {cause}. Choose another with --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a small chunk waits for the next
     return listener

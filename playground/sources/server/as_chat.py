@@ -18,7 +18,8 @@ class _NoCounterpart(Exception):
 
 def as_chat(request: WholeRequest, reasoning_field: str) -> WholeRequest | None:
     """None where it holds what a chat does not, such as an image or an earlier response's ID."""
-    body, known = request.body, read_request({"model": "", "stream": False} | request.body)
+    body = request.body
+    known = read_request({"model": "", "stream": False} | request.body)
     if request.protocol not in ("responses", "messages") or known is None or body.get("previous_response_id"):
         return None
     messages: list[Fields] = []
@@ -46,7 +47,9 @@ def as_chat(request: WholeRequest, reasoning_field: str) -> WholeRequest | None:
 
 def _parts(item: Fields, reasoning_field: str, role: str = "user") -> Iterator[Fields]:
     """Messages, of which an assistant's are still to be joined."""
-    role, kind, call_id = item.get("role", role), item.get("type", "message"), first(item, "call_id", "id")
+    role = item.get("role", role)
+    kind = item.get("type", "message")
+    call_id = first(item, "call_id", "id")
     if kind == "message" and isinstance(item.get("content"), list):
         for block in items_of(item["content"]):
             yield from _parts(fields_of(block), reasoning_field, role)

@@ -14,6 +14,7 @@ from urllib.parse import quote
 import httpx
 
 from playground import limits
+from playground.errors import InputError
 from playground.sources.protocols.errors import ServerError, why_no_response
 from playground.sources.protocols.update import Fields, fields_of
 from playground.sources.server.endpoint import BAD_URL, Endpoint
@@ -35,15 +36,15 @@ class Event(NamedTuple):
     data: object
 
 
-class Unreachable(ValueError):
+class Unreachable(InputError):
     """No other request would fare better."""
 
 
-class Dropped(ValueError):
+class Dropped(InputError):
     """The reply broke off, and the server gave no reason."""
 
 
-class Refusal(ValueError):
+class Refusal(InputError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -52,7 +53,8 @@ class Refusal(ValueError):
 class Connection:
     def __init__(self, endpoint: Endpoint, patience: float | None = None) -> None:
         """`patience` is how many seconds the server may be silent, in place of the limits."""
-        self.endpoint, self._patience = endpoint, patience
+        self.endpoint = endpoint
+        self._patience = patience
 
     def events(self, path: str, body: Fields | None) -> Generator[Event | None, None, None]:
         """The data of each event up to `DONE`, and None during a silence. A failure raises `ValueError`."""
@@ -99,7 +101,8 @@ class Connection:
             return {}
 
     async def _request(self, path: str, body: Fields | None, send: Callable[[object], None]) -> None:
-        endpoint, name = self.endpoint, self.endpoint.name
+        endpoint = self.endpoint
+        name = self.endpoint.name
         is_whole = body is not None and not body.get("stream")  # then the server is silent until it has finished
         silence = self._patience or (limits.SERVER_WHOLE_SECONDS if is_whole else limits.SERVER_SILENCE_SECONDS)
         # httpx logs each URL, so a query, which may hold a key, is added below it.
@@ -186,7 +189,8 @@ async def _texts(response: httpx.Response) -> AsyncIterator[tuple[str, str]]:
 
 async def _sent_events(lines: AsyncIterator[str]) -> AsyncIterator[tuple[str, str]]:
     """Also what a reader that keeps to the standard drops: JSON with no `data:`, and llama.cpp's old `error:`."""
-    kind, is_bare = "message", False
+    kind = "message"
+    is_bare = False
     data: list[str] = []
     async for line in lines:
         name, _, value = line.partition(":")
@@ -200,7 +204,9 @@ async def _sent_events(lines: AsyncIterator[str]) -> AsyncIterator[tuple[str, st
         if not line or name == "error" or (is_bare and len(data) == 1 and line.rstrip().endswith(("}", DONE))):
             if data or kind == "error":
                 yield kind, "\n".join(data).strip()
-            kind, data, is_bare = "message", [], False
+            kind = "message"
+            data = []
+            is_bare = False
         if name == "error":
             yield "error", value.strip()
 
@@ -222,7 +228,7 @@ def _bounded(response: httpx.Response) -> httpx.Response:
         async for data in response.aiter_bytes():
             received += len(data)
             if received > limits.SERVER_REPLY_BYTES:
-                raise ValueError(f"The server sent more than the limit of {limits.SERVER_REPLY_BYTES:,} bytes.")
+                raise InputError(f"The server sent more than the limit of {limits.SERVER_REPLY_BYTES:,} bytes.")
             yield data
         yield b"\n\n"  # which ends the last event, if the server did not
 

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
 from playground import limits
+from playground.errors import InputError
 from playground.sources.redaction import Redactor
 from playground.sources.server.whole_request import ROUTES, Protocol, WholeRequest, protocol_of_route
 
@@ -35,24 +36,28 @@ class Endpoint:
     """A URL as people write it: with or without its scheme, `/v1` or a whole route."""
 
     def __init__(self, url: str, key: str | None) -> None:
-        url, key = url.strip(), (key or "").strip()
+        url = url.strip()
+        key = (key or "").strip()
         try:
             parts = urlsplit(url if "://" in url else f"http://{url}")
             usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         except ValueError:
             usable = False
         if not usable or not url.isprintable() or " " in url:
-            raise ValueError(BAD_URL)
+            raise InputError(BAD_URL)
         if not (key.isascii() and key.isprintable()):
-            raise ValueError("The key holds a line break or a character outside ASCII. Copy it again.")
+            raise InputError("The key holds a line break or a character outside ASCII. Copy it again.")
 
         self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
         self._host = parts.hostname or ""
         path = _ROUTE.sub("", parts.path, count=1)
         is_base = re.search(r"/v\d", path) or parts.path.rstrip("/").endswith(("/completions", "/responses"))
-        self.api_path, self.root_path = path if is_base else f"{path}/v1", path.removesuffix("/v1")
-        self.query, self.protocol = parts.query, protocol_of_route(parts.path)
-        user, password = unquote(parts.username or ""), unquote(parts.password or "")
+        self.api_path = path if is_base else f"{path}/v1"
+        self.root_path = path.removesuffix("/v1")
+        self.query = parts.query
+        self.protocol = protocol_of_route(parts.path)
+        user = unquote(parts.username or "")
+        password = unquote(parts.password or "")
         login = base64.b64encode(f"{user}:{password}".encode()).decode() if user or password else ""
         self.headers = {"Authorization": f"Bearer {key}" if key else f"Basic {login}"} if key or login else {}
         self._key = key

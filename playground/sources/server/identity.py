@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from playground.errors import InputError
 from playground.sources.protocols.update import at, items_of
 from playground.sources.server.connection import Connection, Refusal, Waiting
 from playground.trace.server import ENGINE_TITLES
@@ -43,7 +44,7 @@ def identify(connection: Connection, model: str | None) -> Waiting[Identity]:
     if names and (not model or (len(names) == 1 and engine in _IGNORE_THE_NAME)):
         model = names[0]
     if not model:
-        raise ValueError(f"{connection.endpoint.name} lists no model. Check the URL, or name the model.")
+        raise InputError(f"{connection.endpoint.name} lists no model. Check the URL, or name the model.")
     server = Identity(model, engine, is_listed=is_among(model, names))
     if engine:
         return server

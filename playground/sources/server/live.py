@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 
+from playground.errors import InputError
 from playground.hub import load_vocabulary
 from playground.sources.attach import attach, decode_prompt, with_scores
 from playground.sources.exchanges.reply import Reply
@@ -41,19 +42,22 @@ class ServerRun:
         server: Identity | None = None,
     ) -> None:
         """`connection` and `server` are for a caller that sends many requests."""
-        self._request, self._server = request, server
+        self._request = request
+        self._server = server
         self._connection = connection or Connection(Endpoint(request.url, request.key))
         if request.raw_prompt is None and not request.messages and not request.whole:
-            raise ValueError("There is nothing to send: give a message or a raw prompt.")
+            raise InputError("There is nothing to send: give a message or a raw prompt.")
         self._vocabulary = None if tokenizer is None else load_vocabulary(tokenizer)
         self._decoder = self._vocabulary and Decoder(self._vocabulary)
         self.trace = Trace(origin="server", model=request.model or None)
         self.trace.settings = {name: value for name, value in request.options.items() if value is not None}
         if request.raw_prompt is None:
-            self.trace.messages, self.trace.thinking = list(request.messages), request.options.get("thinking")
+            self.trace.messages = list(request.messages)
+            self.trace.thinking = request.options.get("thinking")
         self.failure: ValueError | None = None
         self._reply = Reply(self.trace, ServerReply())
-        self._closed, self._has_ended = threading.Event(), False
+        self._closed = threading.Event()
+        self._has_ended = False
         self._steps = self._run()
 
     def __iter__(self) -> Iterator[None]:
@@ -80,18 +84,22 @@ class ServerRun:
         except ValueError as failure:
             # Once the output has ended, only what the server itself reports still counts.
             if self.trace.finish_reason in (None, "error") or isinstance(failure, ServerError):
-                self.failure, self.trace.finish_reason = failure, "error"
+                self.failure = failure
+                self.trace.finish_reason = "error"
                 self.trace.error = self._connection.endpoint.anonymous(str(failure))
                 if not self._reply.server.chunks:
-                    raise ValueError(self._connection.endpoint.safe(str(failure))) from None
+                    raise InputError(self._connection.endpoint.safe(str(failure))) from None
         finally:
             self._finish()
 
     def _converse(self) -> Waiting[None]:
-        request, trace, started = self._request, self.trace, time.monotonic()
+        request = self._request
+        trace = self.trace
+        started = time.monotonic()
         model = request.model or (str(request.whole.body.get("model") or "") if request.whole else None)
         server = self._server or (yield from identify(self._connection, model))
-        trace.model, self._reply.server.engine = server.model, server.engine
+        trace.model = server.model
+        self._reply.server.engine = server.engine
         plan = self._plan_whole(request.whole, server) if request.whole else self._plan_question(server)
         path, body, additions = yield from plan
         trace.parser = suggest_parser(trace)
@@ -103,8 +111,11 @@ class ServerRun:
                     raise
 
     def _plan_question(self, server: Identity) -> Waiting[Plan]:
-        request, trace, endpoint = self._request, self.trace, self._connection.endpoint
-        trace.prompt, body = request.raw_prompt, base_body(request, server.model, server.engine)
+        request = self._request
+        trace = self.trace
+        endpoint = self._connection.endpoint
+        trace.prompt = request.raw_prompt
+        body = base_body(request, server.model, server.engine)
         if server.engine == "llama.cpp":
             trace.prompt, trace.undecoded_prompt_ids = yield from llama_prompt(self._connection, body)
             request = replace(request, raw_prompt=trace.prompt) if request.prefer_ids else request
@@ -116,7 +127,8 @@ class ServerRun:
         return endpoint.path_for("chat") if chat else raw, body, extensions(server.engine, chat)
 
     def _plan_whole(self, whole: WholeRequest, server: Identity) -> Waiting[Plan]:
-        trace, whole = self.trace, whole.addressed_to(server.model, server.engine)
+        trace = self.trace
+        whole = whole.addressed_to(server.model, server.engine)
         if (thinking := self._request.options.get("thinking")) is not None:
             whole = with_thinking(whole, server.engine, thinking)
         if known := read_request({"stream": whole.streams} | whole.body):
@@ -128,7 +140,9 @@ class ServerRun:
         return self._connection.endpoint.path_for(whole.protocol), whole.body, observers(server.engine, whole)
 
     def _follow(self, path: str, body: Body, started: float) -> Waiting[None]:
-        trace, name, last = self.trace, self._connection.endpoint.name, None
+        trace = self.trace
+        name = self._connection.endpoint.name
+        last = None
         with closing(self._connection.events(path, body)) as events:
             for event in events:
                 if event:
@@ -137,7 +151,7 @@ class ServerRun:
                     trace.token_seconds += [round(event.arrived - started, 4)] * new_tokens
                 yield
         if trace.finish_reason is None and not self._reply.server.chunks:
-            raise ValueError(f"{name} sent no output. Check that the URL is an OpenAI-compatible API.")
+            raise InputError(f"{name} sent no output. Check that the URL is an OpenAI-compatible API.")
         if trace.finish_reason is None and self._reply.streamed and not (last and last.data is DONE):
             raise Dropped(f"{name} ended the stream before the output was finished.")
         self._has_ended = True
@@ -160,7 +174,8 @@ class ServerRun:
 
     def _show_ids(self) -> None:
         """IDs show as they come, unless they may yet prove incomplete. At a gap, they are taken back."""
-        trace, sampled = self.trace, self._reply.sampled
+        trace = self.trace
+        sampled = self._reply.sampled
         if sampled.has_gaps or sampled.may_skip or not sampled.ids:
             trace.tokens = trace.undecoded_ids = None
             return
@@ -172,9 +187,12 @@ class ServerRun:
                 tokens = trace.tokens or []
                 new = self._decoder.decode(sampled.ids[len(tokens) :])
                 tokens += with_scores(self._vocabulary, new, sampled.scores(len(tokens)))
-                trace.tokens, trace.untokenised_text = tokens, None
+                trace.tokens = tokens
+                trace.untokenised_text = None
                 return
-        self._decoder, trace.tokens, trace.undecoded_ids = None, None, sampled.ids
+        self._decoder = None
+        trace.tokens = None
+        trace.undecoded_ids = sampled.ids
 
     def _finish(self) -> None:
         trace = self.trace
@@ -186,6 +204,9 @@ class ServerRun:
         try:
             attach(trace, tokenizer=self._vocabulary)
         except ValueError as misfit:
-            trace.tokenizer, trace.added_tokens, trace.special_ids, trace.end_of_turn = None, {}, [], []
+            trace.tokenizer = None
+            trace.added_tokens = {}
+            trace.special_ids = []
+            trace.end_of_turn = []
             trace.note = f"{trace.note}. {misfit}"
         trace.parser = suggest_parser(trace)

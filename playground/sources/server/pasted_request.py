@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from playground import limits
+from playground.errors import InputError
 from playground.parsing.calls.tools import checked_tools
 from playground.sources.door import open_input
 from playground.sources.paste.commands import Command, commands_in
@@ -57,7 +58,7 @@ def requests_in(paste: str, protocol: Protocol | None = None) -> list[PastedRequ
     elif not text.lstrip().startswith(("{", "[")) and (calls := python_calls(text)):
         found = [PastedRequest(call.line, each) for call in calls for each in _made_by(call, protocol)]
     elif _CLIENT_CALL.search(text) and not text.lstrip().startswith(("{", "[")):
-        raise ValueError("This call cannot be read. Give it as Python with nothing around it, or give its JSON body.")
+        raise InputError("This call cannot be read. Give it as Python with nothing around it, or give its JSON body.")
     else:  # a command may still name the route of a here-document
         addresses = [*(command.rest for command in commands), *_REQUEST_LINE.findall(text)]
         protocol = next(filter(None, map(_protocol_addressed, addresses)), protocol)
@@ -66,7 +67,7 @@ def requests_in(paste: str, protocol: Protocol | None = None) -> list[PastedRequ
     if not found:
         if text.lstrip().startswith("{"):
             parse_json(text, "The request")
-        raise ValueError(
+        raise InputError(
             f"There is no request here that can be sent. Those of {_SENDABLE} can, with `messages` or `input`: "
             "as JSON, a curl command, raw HTTP, a Python call or a row of a log."
         )
@@ -82,13 +83,13 @@ def tools_in(text: str, name: str) -> list[dict[str, Any]]:
             raise
     tools = requests_in(text)[0].request.body.get("tools")
     if not tools:
-        raise ValueError(f"{name} holds a request with no tools.")
+        raise InputError(f"{name} holds a request with no tools.")
     return checked_tools(tools, name)
 
 
 def _sent_by(command: Command, protocol: Protocol | None) -> Iterator[WholeRequest]:
     if command.variable:
-        raise ValueError(f"The command's body uses the shell's variable {command.variable}. Put in its value.")
+        raise InputError(f"The command's body uses the shell's variable {command.variable}. Put in its value.")
     if command.body:
         body = parse_json(command.body, "The command's body")
         yield from _inside(body, _protocol_addressed(command.rest) or protocol)
@@ -110,7 +111,7 @@ def _protocol_addressed(address: str) -> Protocol | None:
     """Other routes take an `input` too, so one that cannot be sent is refused."""
     protocol = _protocol_named(address)
     if protocol is None and (other := _OTHER_ROUTE.search(address)):
-        raise ValueError(f"This request is for `{other[0]}`. Only those of {_SENDABLE} can be sent.")
+        raise InputError(f"This request is for `{other[0]}`. Only those of {_SENDABLE} can be sent.")
     return protocol
 
 

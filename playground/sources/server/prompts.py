@@ -11,7 +11,8 @@ def ids_in(reply: Fields) -> list[int] | None:
 
 
 def llama_prompt(connection: Connection, body: Fields) -> Waiting[tuple[str | None, list[int] | None]]:
-    root, prompt = connection.endpoint.root_path, body.get("prompt")
+    root = connection.endpoint.root_path
+    prompt = body.get("prompt")
     if prompt is None:
         prompt = (yield from connection.look_up(f"{root}/apply-template", body)).get("prompt")
     if not isinstance(prompt, str):

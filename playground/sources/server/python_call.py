@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from playground.errors import InputError
 from playground.sources.protocols.update import Fields
 
 _FENCE = re.compile(r"^[ \t]*```.*$", re.MULTILINE)
@@ -36,7 +37,7 @@ def python_calls(text: str) -> list[PythonCall]:
     try:
         return list(_Program(tree).calls())
     except RecursionError:
-        raise ValueError("The call is nested too deeply to read. Give its JSON body.") from None
+        raise InputError("The call is nested too deeply to read. Give its JSON body.") from None
 
 
 class _Program:
@@ -91,7 +92,7 @@ class _Program:
             return ast.literal_eval(node)
         except (ValueError, TypeError):
             unknown = ast.unparse(node)[:40]
-            raise ValueError(f"The call's `{name}` depends on `{unknown}`. Put in its value.") from None
+            raise InputError(f"The call's `{name}` depends on `{unknown}`. Put in its value.") from None
 
     def _resolved(self, node: ast.expr) -> ast.expr:
         """A variable is read once, so it is forgotten here, and none can lead back to itself."""

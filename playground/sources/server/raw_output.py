@@ -25,7 +25,9 @@ def repeats_generation(engine: str | None) -> bool:
 
 class RawOutput:
     def __init__(self, connection: Connection, server: Identity) -> None:
-        self._connection, self._server, self._root = connection, server, connection.endpoint.root_path
+        self._connection = connection
+        self._server = server
+        self._root = connection.endpoint.root_path
         self._tokenizer = ServerTokenizer(connection.look_up, self._root, server)
 
     def add_to(self, trace: Trace, request: WholeRequest, token_total: int | None) -> Waiting[None]:
@@ -40,7 +42,9 @@ class RawOutput:
         if ids := trace.undecoded_prompt_ids:
             tokens = yield from self._spell(ids)
             if tokens and trace.prompt in (None, text_of(tokens)):
-                trace.prompt, trace.prompt_tokens, trace.undecoded_prompt_ids = text_of(tokens), tokens, None
+                trace.prompt = text_of(tokens)
+                trace.prompt_tokens = tokens
+                trace.undecoded_prompt_ids = None
         if trace.undecoded_ids and (tokens := (yield from self._spell(trace.undecoded_ids))):
             _give_tokens(trace, tokens)
         trace.parser = suggest_parser(trace)
@@ -50,27 +54,34 @@ class RawOutput:
 
     def _generate_again(self, trace: Trace, request: WholeRequest, token_total: int | None) -> Waiting[None]:
         """With no parser, from the same prompt and seed. It counts only if it holds what the first reply did."""
-        server, model = trace.server, self._server.model
+        server = trace.server
+        model = self._server.model
         assert server
         given = request.body | fields_of(request.body.get("options"))
         sampling = {name: given[name] for name in _SAMPLING.split() if given.get(name) is not None}
         sampling |= {"stop": [stop]} if isinstance(stop := sampling.get("stop"), str) else {}
-        limit, body = request.get("max_tokens"), {"model": model, "prompt": trace.prompt, "stream": False}
+        limit = request.get("max_tokens")
+        body = {"model": model, "prompt": trace.prompt, "stream": False}
         if self._server.engine == "ollama":
             options = {"temperature": 1, "top_p": 1} if request.protocol == "chat" else {}  # the defaults of `/v1`
             options |= fields_of(request.body.get("options")) | sampling | ({"num_predict": limit} if limit else {})
             asked = body | {"raw": True, "think": False, "options": options}
             reply = yield from self._connection.look_up(f"{self._root}/api/generate", asked)
-            text, ids, count = reply.get("response"), None, reply.get("eval_count")
+            text = reply.get("response")
+            ids = None
+            count = reply.get("eval_count")
         else:
             asked = body | sampling | {"return_tokens": True} | ({"n_predict": limit} if limit else {})
             reply = yield from self._connection.look_up(f"{self._root}/completion", asked)
-            ids, count = ids_in(reply), reply.get("tokens_predicted")
+            ids = ids_in(reply)
+            count = reply.get("tokens_predicted")
             text = (yield from self._tokenizer.detokenize(ids)) if ids else None
         if not isinstance(text, str):
             return
         if token_total in (None, count) and server.reasoning.strip() in text and server.content.strip() in text:
-            trace.untokenised_text, trace.undecoded_ids, trace.token_seconds = text, ids, []
+            trace.untokenised_text = text
+            trace.undecoded_ids = ids
+            trace.token_seconds = []
             trace.note = f"{trace.note}, raw output from a second generation with the same seed"
         else:
             trace.note = f"{trace.note}, no raw output since a second generation differed"
@@ -92,7 +103,8 @@ class RawOutput:
 def _cut(text: str, ids: list[int], pieces: dict[int, str]) -> list[Token] | None:
     """Tokens that join to `text`. Those that split characters share what lies between their neighbours."""
     tokens: list[Token] = []
-    position, broken = 0, False
+    position = 0
+    broken = False
     for number, token_id in enumerate(ids):
         piece = pieces[token_id]
         following = pieces[ids[number + 1]] if number + 1 < len(ids) else None
@@ -100,14 +112,16 @@ def _cut(text: str, ids: list[int], pieces: dict[int, str]) -> list[Token] | Non
             own = piece if text.startswith(piece, position) or number else piece.removeprefix(" ")
             broken = False
         elif following is not None and REPLACEMENT in following:
-            own, broken = "" if broken else piece.partition(REPLACEMENT)[0], True
+            own = "" if broken else piece.partition(REPLACEMENT)[0]
+            broken = True
             tokens.append(Token(token_id, piece, own, partial=True))
             position += len(own)
             continue
         else:
             ending = piece.rpartition(REPLACEMENT)[2]
             end = len(text) if following is None else text.find(ending + following, position + 1) + len(ending)
-            own, broken = text[position:end], False
+            own = text[position:end]
+            broken = False
         tokens.append(Token(token_id, piece, own))
         position += len(own)
     return tokens if text_of(tokens) == text else None
@@ -121,12 +135,16 @@ def _give_tokens(trace: Trace, tokens: list[Token]) -> None:
             Token(token.id, token.piece, token.text, token.partial, score.probability)
             for token, score in zip(tokens, scores, strict=True)
         ]
-    trace.tokens, trace.undecoded_ids, trace.untokenised_text, trace.server.scores = tokens, None, None, []
+    trace.tokens = tokens
+    trace.undecoded_ids = None
+    trace.untokenised_text = None
+    trace.server.scores = []
     known = [*(trace.prompt_tokens or ()), *tokens]
     trace.added_tokens = {token.text: token.id for token in known if token.text in _markers()}
     last = tokens[-1]
     if not is_cut_off(trace) and _TAG.fullmatch(last.text) and last.text not in _markers():
-        trace.added_tokens[last.text], trace.end_of_turn = last.id, [last.text]
+        trace.added_tokens[last.text] = last.id
+        trace.end_of_turn = [last.text]
 
 
 @cache

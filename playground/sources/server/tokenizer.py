@@ -14,7 +14,9 @@ class ServerTokenizer:
     """Each method gives None where the server does not say."""
 
     def __init__(self, ask: Callable[[str, Fields], Waiting[Fields]], root_path: str, server: Identity) -> None:
-        self._ask, self._root, self._server = ask, root_path, server
+        self._ask = ask
+        self._root = root_path
+        self._server = server
         self._separator: list[int] | None = None
 
     def tokenize(self, text: str) -> Waiting[list[int] | None]:

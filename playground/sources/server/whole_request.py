@@ -63,7 +63,8 @@ class WholeRequest:
 
     def set(self, setting: Setting, value: object) -> "WholeRequest":
         """Wherever the request has it, or else in the usual place. None takes it out."""
-        places, body = self._places(setting), self.body
+        places = self._places(setting)
+        body = self.body
         for place in [place for place in places if at(body, *place) is not None] or places[:1]:
             body = _with(body, place, value)
         return replace(self, body=body)

@@ -14,7 +14,8 @@ def call_rows(calls: list[DecodedCall], text: str) -> list[Json]:
 
 def _row(decoded: DecodedCall, is_verbatim: bool) -> Json:
     """The parts of a call that a server rewrote can point only at the whole of it."""
-    call, whole = decoded.call, (decoded.start, decoded.end)
+    call = decoded.call
+    whole = (decoded.start, decoded.end)
 
     def place(start: int, end: int) -> tuple[int, int]:
         return (decoded.start + start, decoded.start + end) if is_verbatim else whole

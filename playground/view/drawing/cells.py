@@ -30,7 +30,8 @@ class Cell(NamedTuple):
 
 def token_cells(tokens: Sequence[Token]) -> list[Cell]:
     """The first and the last can change, where the tokens are cut from a longer list."""
-    index, text = TokenIndex(tokens), text_of(tokens)
+    index = TokenIndex(tokens)
+    text = text_of(tokens)
     edges = pairwise([*index.starts, len(text)])
     return [
         Cell(

@@ -11,13 +11,17 @@ class Counts:
     """Follows a lane as it grows, at a cost that does not depend on how many spans it already has."""
 
     def __init__(self, trace: Trace, index: TokenIndex | None) -> None:
-        self._trace, self._index = trace, index
-        self._reasoning, self._answer = _Tally("reasoning"), _Tally("answer")
+        self._trace = trace
+        self._index = index
+        self._reasoning = _Tally("reasoning")
+        self._answer = _Tally("answer")
 
     def update(self, spans: Sequence[Span], replayed: int | None = None) -> Json:
         """`spans` begin with the last one that was given before, which may have grown."""
-        seconds, index = self._trace.token_seconds, self._index
-        first, last = self._trace.fork or 0, min(len(seconds), replayed or len(seconds)) - 1
+        seconds = self._trace.token_seconds
+        index = self._index
+        first = self._trace.fork or 0
+        last = min(len(seconds), replayed or len(seconds)) - 1
         counts: Json = {"seconds": round(seconds[last], 1) if last >= 0 else None}
         if index is None:
             return counts

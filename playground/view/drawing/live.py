@@ -20,8 +20,10 @@ _LIVE_CALL_CHARACTERS = 20_000
 
 class LivePanes:
     def __init__(self, data: ViewerData) -> None:
-        self._data, self._blocks = data, {"reasoning": Blocks(), "answer": Blocks()}
-        self.first_call, self._call_room = 0, _LIVE_CALL_CHARACTERS
+        self._data = data
+        self._blocks = {"reasoning": Blocks(), "answer": Blocks()}
+        self.first_call = 0
+        self._call_room = _LIVE_CALL_CHARACTERS
 
     def extend(self, reasoning: str, answer: str) -> None:
         for (name, blocks), text in zip(self._blocks.items(), (reasoning, answer), strict=True):
@@ -31,10 +33,12 @@ class LivePanes:
 
     def draw_calls(self, calls: list[str]) -> None:
         """`calls` begin with `first_call`, the last one that was drawn."""
-        rows, room = [], self._call_room
+        rows = []
+        room = self._call_room
         for call in calls:
             rows.append(call if len(call) <= room else f"{call[:room]}…")
-            self._call_room, room = room, max(room - len(call), 0)
+            self._call_room = room
+            room = max(room - len(call), 0)
         self._data.splice("calls", self.first_call, rows)
         self.first_call = max(self._data.length("calls") - 1, 0)
 
@@ -42,7 +46,9 @@ class LivePanes:
 class LiveDrawing:
     def __init__(self, data: ViewerData, view: View, trace: Trace) -> None:
         """`trace` is the one that grows. The view's may be a snapshot of it."""
-        self._data, self._trace, self._names = data, trace, view.parsers
+        self._data = data
+        self._trace = trace
+        self._names = view.parsers
         # By number, the lanes that can follow a stream. Where none can, one past the last fills the panes.
         self._readers = readers = dict(_readers(view, view.parsers))
         if not readers:
@@ -58,7 +64,8 @@ class LiveDrawing:
                 draw_marks(data, number, [], [])
 
     def update(self, replayed: int | None) -> None:
-        data, by_tokens = self._data, self._readers[self._lead].index is not None
+        data = self._data
+        by_tokens = self._readers[self._lead].index is not None
         tokens, text = (self._draw_new_tokens(replayed), "") if by_tokens else ([], self._draw_new_chunks())
         for number, reader in self._readers.items():
             delta = reader.feed_tokens(tokens) if by_tokens else reader.machine.feed(text)
@@ -86,7 +93,8 @@ class LiveDrawing:
 
     def _draw_new_tokens(self, replayed: int | None) -> list[Token]:
         # A token's place depends on its neighbours, so the last cell is drawn again, after the one before it.
-        start, redrawn = max(self._drawn - 2, 0), max(self._drawn - 1, 0)
+        start = max(self._drawn - 2, 0)
+        redrawn = max(self._drawn - 1, 0)
         recent = (self._trace.tokens or [])[start:replayed]
         self._data.splice("cells", redrawn, token_cells(recent)[redrawn - start :])
         tokens = recent[self._drawn - start :]

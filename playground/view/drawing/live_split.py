@@ -15,7 +15,9 @@ class LiveSplit:
 
     def __init__(self, data: ViewerData, view: View, trace: Trace) -> None:
         assert trace.server
-        self._data, self._server, self._panes = data, trace.server, LivePanes(data)
+        self._data = data
+        self._server = trace.server
+        self._panes = LivePanes(data)
         self._lane = [*view.parsers, NATIVE].index(NATIVE)
         self._drawn = self._cells = 0
         self._spans = SentSpans(trace.server)

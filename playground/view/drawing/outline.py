@@ -12,12 +12,14 @@ from playground.view.patches import ViewerData
 from playground.view.text.blocks import Fold
 
 _NOT_SPACE = re.compile(r"\S")
-_SHORTEST_REST, _REST_TO_WORK = 0.5, 40
+_SHORTEST_REST = 0.5
+_REST_TO_WORK = 40
 
 
 def draw_outline(data: ViewerData, spans: Sequence[Span]) -> list[Mark]:
     """Of the cells that are drawn, so that it is the same for tokens, a server's chunks and a replay."""
-    cells, limit = data.lists.get("cells", []), limits.OUTLINE_CHARACTERS
+    cells = data.lists.get("cells", [])
+    limit = limits.OUTLINE_CHARACTERS
     data.set(outlineEnds=limit if any(span.role == "reasoning" and span.end > limit for span in spans) else None)
     outline = outline_of(
         "".join([cell.text for cell in cells]),
@@ -46,7 +48,8 @@ class LiveOutline:
     """Marks depend on the whole thought. So it is read again now and then, for a fixed share of a stream's time."""
 
     def __init__(self, data: ViewerData) -> None:
-        self._data, self._due = data, 0.0
+        self._data = data
+        self._due = 0.0
         data.splice("folds", 0, [])
 
     def update(self) -> None:

@@ -64,7 +64,8 @@ def _asked(trace: Trace) -> object:
 def _pieces(text: str, lane: Lane) -> list[Piece]:
     pieces = []
     for span in lane.spans:
-        start, part = span.start, text[span.start : span.end]
+        start = span.start
+        part = text[span.start : span.end]
         for block in _blocks(part) if span.role in ("reasoning", "answer") else [Block(part, None)]:
             pieces.append(Piece(start, span.role, block.text, block.html or None))
             start += len(block.text)

@@ -27,7 +27,8 @@ class FamilyDrawing:
     def update(self, view: View) -> None:
         trace = view.trace
         if trace.trace_set is not self._set:
-            self._set, self._kept = trace.trace_set, {}
+            self._set = trace.trace_set
+            self._kept = {}
         size = len(trace.family)
         samples = self._samples(view, self._keep("alike", (trace.index, size), lambda: alike(trace)))
         self._data.set(

@@ -44,7 +44,8 @@ def chains_of(traces: Sequence[Trace]) -> list[Chain]:
 
 def _parting_of_texts(left: Trace, right: Trace) -> Parting:
     """At the start of a word, unless the texts are the same."""
-    text, other = shown_text(left), shown_text(right)
+    text = shown_text(left)
+    other = shown_text(right)
     if text == other:
         return Parting(None, len(text))
     shared = _shared(text, other)

@@ -23,7 +23,8 @@ def samples_summary(traces: Sequence[Trace], read: Reading) -> Json | None:
     """A sample is read once it has ended."""
     if len(traces) < 2:
         return None
-    first, ended = traces[0], [each for each in traces if not is_growing(each)]
+    first = traces[0]
+    ended = [each for each in traces if not is_growing(each)]
     lanes = {each.index: read(each) for each in ended}
     counted = tally(ended, [*lanes.values()])
     source = None if first.parent is None or first.fork is None else first.family[first.parent]

@@ -29,7 +29,8 @@ class Blocks:
     def __init__(self, room: int | None = None, known: Mapping[str, str] | None = None) -> None:
         """Past `room` characters, only the blocks whose HTML is `known` have any."""
         self.finished: list[Block] = []
-        self._room, self._known = room, known or {}
+        self._room = room
+        self._known = known or {}
         self._text = ""  # the whole lines of the block in hand
         self._line = ""
         self._fence = ""  # the opener of the code or maths that we are inside
@@ -41,7 +42,8 @@ class Blocks:
         for piece in _LINE.findall(text):
             if self._after_blank and not self._line and not piece[0].isspace():
                 self._end_block()
-            line, self._line = self._line + piece, ""
+            line = self._line + piece
+            self._line = ""
             start = 0
             while len(line) - start > _LONGEST_BLOCK:
                 cut = line.rfind(" ", start, start + _LONGEST_BLOCK) + 1 or start + _LONGEST_BLOCK
@@ -55,7 +57,8 @@ class Blocks:
 
     def cut(self) -> int:
         """End the block here, and say how many there are."""
-        self._text, self._line = self._text + self._line, ""
+        self._text = self._text + self._line
+        self._line = ""
         self._end_block()
         return len(self.finished)
 
@@ -96,7 +99,8 @@ class Blocks:
 
     def fold(self, text: str, folds: Iterable[Fold]) -> list[Fold]:
         """Extend by a whole text, in which each fold gets blocks of its own."""
-        position, placed = 0, []
+        position = 0
+        placed = []
         for start, end, repeats in folds:
             self.extend(text[position:start])
             first = self.cut()

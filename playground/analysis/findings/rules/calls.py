@@ -49,7 +49,8 @@ def _ends_in_a_lost_call(seen: Evidence) -> bool:
     """A thought that goes on after a call only drafted it."""
     if not seen.calls_in_reasoning:
         return False
-    last, returned = seen.calls_in_reasoning[-1], {call.name for call in seen.lane.split.calls}
+    last = seen.calls_in_reasoning[-1]
+    returned = {call.name for call in seen.lane.split.calls}
     goes_on = seen.text[last.end : seen.spans("reasoning")[-1].end].strip()
     return not goes_on and any(
         each.call.arguments is not None and each.call.name not in returned for each in last.calls
@@ -110,10 +111,8 @@ def tool_in_content(seen: Evidence) -> Finding | None:
         advice = "The model wrote no markers around it, or they were skipped as special tokens."
         if any_sign().occur_in(seen.text[stray.start : stray.end]):
             advice = "The model put it in a block of code. Check that the template is the model's own."
-        message, fix = (
-            f"The answer holds {what}, as plain text.",
-            seen.fixes.advise(advice, remedy, KEEP_SPECIAL_TOKENS),
-        )
+        message = f"The answer holds {what}, as plain text."
+        fix = seen.fixes.advise(advice, remedy, KEEP_SPECIAL_TOKENS)
         if not stray.certain:
             doubt = "Unless it is only an example" if seen.schemas else "If the request offered that tool"
             message = f"The answer has the shape of {what}. {doubt}, the call was missed."

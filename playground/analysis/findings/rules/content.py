@@ -52,7 +52,8 @@ def unknown_block(seen: Evidence) -> Finding | None:
     if not answer or not found:
         return None
     start, end = found.span("tag" if opener else 0)
-    tag, before = seen.text[start:end], seen.text[answer.start : start]
+    tag = seen.text[start:end]
+    before = seen.text[answer.start : start]
     if any(match.start == start for match in seen.matches) or f"<{tag[2:]}" in before or "```" in before:
         return None
     asked_for = tag in (seen.trace.prompt or "") or tag in str(seen.trace.messages)
@@ -117,7 +118,8 @@ def duplicated_reasoning(seen: Evidence) -> Finding | None:
     """A thought may draft the answer, but an answer does not repeat a whole thought of several sentences."""
     if seen.chat is None:
         return None
-    reasoning, content = seen.chat.reasoning.strip(), seen.chat.content.strip()
+    reasoning = seen.chat.reasoning.strip()
+    content = seen.chat.content.strip()
     if not reasoning or not (reasoning == content or (len(reasoning) >= _COPIED and reasoning in content)):
         return None
     field = code(seen.chat.reasoning_field or "reasoning")

@@ -23,7 +23,8 @@ _SPLIT_CHARACTER = 3  # a budget waits for a character to finish, which takes up
 
 
 def structured_output(seen: Evidence) -> Finding | None:
-    reasoning, trace = seen.lane.split.reasoning, seen.trace
+    reasoning = seen.lane.split.reasoning
+    trace = seen.trace
     if not reasoning or not _never_closed(seen):
         return None
     is_json = _is_json(reasoning, may_be_cut=trace.finish_reason != "stop")
@@ -64,7 +65,8 @@ def _ends_in_json(seen: Evidence, reasoning: str) -> bool:
 
 
 def stop_string(seen: Evidence) -> Finding | None:
-    trace, matched = seen.trace, matched_stop_string(seen)
+    trace = seen.trace
+    matched = matched_stop_string(seen)
     if not (seen.meant or seen.lane).unclosed or trace.finish_reason not in ("stop", None):
         return None
     if matched:
@@ -85,7 +87,8 @@ def _stopped_short_of_its_end(seen: Evidence) -> bool:
 
 
 def thinking_budget(seen: Evidence) -> Finding | None:
-    budget, tokens = seen.trace.settings.get("thinking_budget"), seen.trace.tokens or []
+    budget = seen.trace.settings.get("thinking_budget")
+    tokens = seen.trace.tokens or []
     budget = budget if isinstance(budget, int) and budget >= 0 else None
     spans = [span for span in (seen.meant or seen.lane).spans if span.role == "reasoning"]
     ends = seen.boundaries("closer", "message_end")
@@ -94,7 +97,8 @@ def thinking_budget(seen: Evidence) -> Finding | None:
         fix = seen.fixes.advise("If the answer suffered, allow a larger budget.", seen.fixes.budget())
         cause = "" if budget is None else f", with a thinking budget of {budget:,} tokens"
         if by_hand := _forced_by_hand(seen.trace, forced, is_spent=budget is not None and (used or 0) >= budget):
-            cause, fix = f": {by_hand}", "If the answer suffered, let the model think for longer."
+            cause = f": {by_hand}"
+            fix = "If the answer suffered, let the model think for longer."
         message = f"{code(forced.text)} was forced, not chosen by the model{cause}."
         return seen.finding("thinking-budget", message, fix, forced, warn=False)
     if budget is not None and used and used > budget + _SPLIT_CHARACTER:

@@ -84,7 +84,9 @@ def missing_call(seen: Evidence) -> Finding | None:
 
 
 def _flaws(seen: Evidence, decoded: DecodedCall) -> Iterator[_Flaw]:
-    name, arguments, text = decoded.call.name, decoded.call.arguments, decoded.call.text
+    name = decoded.call.name
+    arguments = decoded.call.arguments
+    text = decoded.call.text
     subject = f"The call to {code(name)}" if name else "A call"
     if name and name not in seen.schemas and (odd := TAG.search(name) or _NOT_IN_A_NAME.search(name)):
         yield _Flaw(f"The name of the tool {code(name)} holds {code(odd[0])}.")

@@ -115,7 +115,8 @@ def _quoted_closer(seen: Evidence) -> Place | None:
 
 def _splits_a_quotation(reasoning: str, content: str, closes_again: bool) -> bool:
     """The reasoning's last line leaves a quotation open that the answer then closes, or a sentence that it ends."""
-    before, after = reasoning[-_LAST_LINE:].rstrip().rpartition("\n")[2], content.lstrip()[:2]
+    before = reasoning[-_LAST_LINE:].rstrip().rpartition("\n")[2]
+    after = content.lstrip()[:2]
     if not before or not after:
         return False
     if after[0] in '`"' and after != "``":

@@ -57,7 +57,8 @@ def prompt_opened(seen: Evidence) -> Finding | None:
 
 def stale_history_marker(seen: Evidence) -> Finding | None:
     """The last turn has no closer unless it closed the block, and no marker at all where it is silent."""
-    prompt, block = seen.trace.prompt, seen.start.block
+    prompt = seen.trace.prompt
+    block = seen.start.block
     if prompt is None or block == "closed":
         return None
     markers = [*seen.closers, *(seen.openers if block == "silent" else ())]

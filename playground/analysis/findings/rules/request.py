@@ -36,10 +36,12 @@ _SAMPLE = 60  # characters, since a template may trim a text
 
 def history_dropped(seen: Evidence) -> Finding | None:
     """Only since the user last spoke: templates drop the reasoning of earlier turns on purpose."""
-    trace, engine = seen.trace, seen.fixes.engine
+    trace = seen.trace
+    engine = seen.fixes.engine
     if not seen.chat or seen.chat.protocol or not trace.messages:
         return None
-    prompt, read = _whole_prompt(trace), HISTORY_FIELDS.get(engine or "", ())
+    prompt = _whole_prompt(trace)
+    read = HISTORY_FIELDS.get(engine or "", ())
     if engine == "ollama" and seen.chat.reasoning_field in read:
         read = (seen.chat.reasoning_field,)
     for message in _current_loop(trace.messages):

@@ -29,7 +29,8 @@ _SPECIAL_TOKEN = re.compile(r"<[^<>]*>")
 def marker_across_chunks(seen: Evidence) -> Finding | None:
     if not (seen.trace.server and seen.trace.server.chunks):
         return None
-    markers, edges = seen.markers | markers_of(seen.format), set(delta_edges(seen.trace) or ())
+    markers = seen.markers | markers_of(seen.format)
+    edges = set(delta_edges(seen.trace) or ())
     used: list[Place] = [m for m in seen.matches if m.marker in markers and not m.literal]
     for at in (*used, *_closers_across_fields(seen)):
         if cuts := [edge for edge in range(at.start + 1, at.end) if edge in edges]:

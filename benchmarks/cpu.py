@@ -39,7 +39,7 @@ class Ours:
 
     def writing_rate(self, context: int) -> float:
         trace = finish(self._job(context, TOKENS + 2), self._runtime)
-        times = trace.token_seconds[-TOKENS - 1 :]  # the second token's time includes reserving the cache
+        times = trace.output.token_seconds[-TOKENS - 1 :]  # the second token's time includes reserving the cache
         return TOKENS / (times[-1] - times[0])
 
     def reading_rate(self) -> float:

@@ -40,8 +40,8 @@ class Bench:
 
     def run(self, job: Job) -> Trace:
         trace = finish_all(job, self.runtime)[0]
-        if trace.error or trace.runner != "CUDA graph":
-            raise RuntimeError(trace.error or f"The runner was {trace.runner}.")
+        if trace.ending.error or trace.provenance.runner != "CUDA graph":
+            raise RuntimeError(trace.ending.error or f"The runner was {trace.provenance.runner}.")
         return trace
 
     def seconds(self, job: Job) -> float:
@@ -52,7 +52,7 @@ class Bench:
 
     def token_seconds(self, prompt: int) -> float:
         """Once the step is captured."""
-        times = [self.run(self.job(300, prompt)).token_seconds[2:] for _ in range(ROUNDS)]
+        times = [self.run(self.job(300, prompt)).output.token_seconds[2:] for _ in range(ROUNDS)]
         return median((each[-1] - each[0]) / (len(each) - 1) for each in times)
 
     def bare_rate(self) -> float:

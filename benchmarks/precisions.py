@@ -43,7 +43,9 @@ def measure(model: str, precision: str, scores: Path | None) -> dict[str, float]
 
     thought = recorded_thought()
     settings = recorded_settings(thought).updated(max_new_tokens=WRITTEN_TOKENS + 2)
-    times = finish(branch_job(thought, 0, model=model, precision=precision, settings=settings), runtime).token_seconds
+    times = finish(
+        branch_job(thought, 0, model=model, precision=precision, settings=settings), runtime
+    ).output.token_seconds
     figures["rate"] = WRITTEN_TOKENS / (times[-1] - times[1])
     figures["peak"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     if scores:

@@ -23,7 +23,7 @@ def rows() -> Iterator[Row]:
 
     def rate(samples: int) -> float:
         job = Job(DEFAULT_MODEL, "auto", messages, samples=samples, settings=Settings(max_new_tokens=TOKENS, seed=1))
-        times = [trace.token_seconds for trace in finish_all(job, runtime)]
+        times = [trace.output.token_seconds for trace in finish_all(job, runtime)]
         return sum(len(each) - 1 for each in times) / (max(map(max, times)) - times[0][0])
 
     eight, one = map(median, zip(*[(rate(8), rate(1)) for _ in range(ROUNDS)], strict=True))

@@ -36,7 +36,7 @@ def rows() -> Iterator[Row]:
     settings = Settings(max_new_tokens=THOUGHT_TOKENS, temperature=0)
     trace = finish(Job(DEFAULT_MODEL, "auto", messages, settings=settings), runtime)
     ours = settle_seconds(trace, runtime)
-    thought = trace.token_seconds[-1]
+    thought = trace.output.token_seconds[-1]
     yield Row(
         f"CPU: settling {len(trace.tokens)} tokens of SmolLM3 against thinking them", ours, thought, "s", at_most=1
     )

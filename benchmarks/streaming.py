@@ -64,7 +64,7 @@ def terminal_rate(name: str, tokens: int) -> float:
         flags = ["--model", name, "--temperature", "0", "--max-new-tokens", str(tokens), "--out", saved]
         command = [sys.executable, "-m", "playground", "generate", QUESTION, *flags]
         subprocess.run(command, check=True, capture_output=True)
-        times = read_trace(saved).token_seconds
+        times = read_trace(saved).output.token_seconds
     return (len(times) - 2) / (times[-1] - times[1])
 
 

@@ -8,7 +8,6 @@ import sys
 import time
 import tracemalloc
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -94,13 +93,13 @@ class BareViewer:
 
 def update_milliseconds(browser: Browser, trace: Trace, length: int) -> float:
     tokens: Any = trace.tokens
-    growing = replace(trace, tokens=tokens[:length])
+    growing = trace.with_output(tokens=tokens[:length])
     screen = Screen()
     screen.show(growing, LANES, running=True)
     first = json.dumps(screen.since(None, 0))
     updates = []
     for start in range(length, length + UPDATES * TOKENS_AN_UPDATE, TOKENS_AN_UPDATE):
-        growing.tokens += tokens[start : start + TOKENS_AN_UPDATE]
+        growing.tokens.extend(tokens[start : start + TOKENS_AN_UPDATE])
         updates.append(json.dumps(screen.since(*screen.cursor)))
     viewer = BareViewer(browser)
     viewer.seconds_to_apply([first])

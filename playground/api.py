@@ -17,7 +17,7 @@ from playground.parsing.reader import Reader
 from playground.parsing.registry import normalise
 from playground.sources.attach import as_ids, attach
 from playground.sources.suggest import markers_in_use
-from playground.trace import Piece, ServerReply, Trace
+from playground.trace import Output, Piece, Provenance, ServerReply, Trace, TraceBuilder
 from playground.vocabulary import Decoder
 
 
@@ -35,12 +35,12 @@ def parse(
     if isinstance(output, Trace):
         trace = replace(output)
     elif isinstance(output, str):
-        trace = Trace(untokenised_text=output)
+        trace = Trace(output=Output(untokenised_text=output))
     else:
-        trace = Trace(undecoded_ids=as_ids(output))
+        trace = Trace(output=Output(undecoded_ids=as_ids(output)))
     attach(trace, prompt, tokenizer, thinking)
     if tools is not None:
-        trace.tools = checked_tools(tools, "tools")
+        TraceBuilder(trace).set_request(tools=checked_tools(tools, "tools"))
     parser = _choose(parser, trace, tokenizer)
     return _split(trace, parser) if native_reasoning is None else _split_beside(native_reasoning, trace, parser)
 
@@ -68,9 +68,9 @@ def _infer(trace: Trace, tokenizer: object) -> str:
         model = model_name(os.fspath(tokenizer))
         architectures = architectures_of(model)
         template = chat_template(model)
-    parser = infer_parser(architectures, trace.added_tokens, str(template or ""), model)
+    parser = infer_parser(architectures, trace.tokenizer.added_tokens, str(template or ""), model)
     if parser == "none" and markers_in_use().search(trace.text or ""):  # it was taught to think, whatever its template
-        return infer_parser(architectures, trace.added_tokens)
+        return infer_parser(architectures, trace.tokenizer.added_tokens)
     return parser
 
 
@@ -83,14 +83,16 @@ def _split_beside(reasoning: str, trace: Trace, parser: str) -> Split:
         return _split(replace(trace, server=ServerReply(content=trace.text or "")), parser)
     if normalise(parser) == "disabled":  # it drops the channel, which leaves only the output to read
         return _split(trace, parser)
-    own = Split(parser, answer=trace.untokenised_text or "")
-    if trace.untokenised_text is None:
+    own = Split(parser, answer=trace.output.untokenised_text or "")
+    if trace.output.untokenised_text is None:
         own = _split(trace, parser)
         if all(boundary.kind == "end_of_turn" for boundary in own.boundaries):
             own = _split(trace, "none")
     reply = ServerReply(reasoning=reasoning, content=own.answer)
     return replace(
-        _split(Trace(server=reply, formats=trace.formats), parser), tool_calls=own.tool_calls, calls=own.calls
+        _split(Trace(provenance=Provenance(formats=trace.provenance.formats), server=reply), parser),
+        tool_calls=own.tool_calls,
+        calls=own.calls,
     )
 
 
@@ -107,7 +109,7 @@ class StreamParser:
         _check_types(thinking=(thinking, bool))
         vocabulary = None if tokenizer is None else load_vocabulary(tokenizer)
         self._decoder = Decoder(vocabulary) if vocabulary else None
-        self._trace = Trace(tokens=[] if vocabulary else None)
+        self._trace = Trace(output=Output(tokens=[] if vocabulary else None))
         attach(self._trace, prompt, vocabulary, thinking)
         parser = _choose(parser, self._trace, tokenizer)
         format = find_parser(parser, self._trace).stream_format
@@ -151,7 +153,7 @@ class StreamParser:
         if isinstance(ready, list) and self._decoder is None:
             raise InputError("Token IDs need a tokenizer. Pass tokenizer= to StreamParser.")
         if self._taking is None and isinstance(ready, str) and self._decoder:
-            self._reader = Reader(self._reader.format, replace(self._trace, tokens=None), self._reader.start)
+            self._reader = Reader(self._reader.format, self._trace.with_output(tokens=None), self._reader.start)
             self._feed_text = self._reader.machine.feed
         self._taking = type(ready)
         return ready

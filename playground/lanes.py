@@ -7,7 +7,7 @@ from playground.parsing.lane import Lane
 from playground.parsing.native import NATIVE, NativeParser
 from playground.parsing.parser import Parser
 from playground.parsing.registry import normalise
-from playground.trace import Trace
+from playground.trace import Trace, TraceBuilder
 
 _ENGINE_PREFIXES = ("vllm:", "sglang:", "transformers:")
 
@@ -31,8 +31,10 @@ def resolve_parser(name: str, trace: Trace | None = None) -> str:
     if parser.stream_format and is_format_path(name):
         if trace is None:
             return name
-        others = [data for data in trace.formats if normalise(str(data.get("name"))) != normalise(parser.name)]
-        trace.formats = [*others, format_data(parser.stream_format)]
+        others = [
+            data for data in trace.provenance.formats if normalise(str(data.get("name"))) != normalise(parser.name)
+        ]
+        TraceBuilder(trace).describe(formats=[*others, format_data(parser.stream_format)])
     return parser.name
 
 

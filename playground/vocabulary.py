@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from playground.errors import InputError
-from playground.trace import Token, Trace, text_of
+from playground.trace import Token, Trace, TraceBuilder, text_of
 from playground.trace.local_models import note_model
 from playground.trace.record import REPLACEMENT
 
@@ -92,11 +92,15 @@ class Vocabulary:
 
     def stamp(self, trace: Trace) -> None:
         """Record what parsers need of this vocabulary, so that the trace opens without it."""
-        trace.tokenizer = self.name
-        trace.retokenised = trace.retokenised or self.infers_ids
-        trace.added_tokens = dict(self.added_tokens)
-        trace.special_ids = list(self.special_ids)
-        trace.end_of_turn = list(self.end_of_turn)
+        build = TraceBuilder(trace)
+        build.set_tokenizer(
+            name=self.name,
+            added_tokens=dict(self.added_tokens),
+            special_ids=list(self.special_ids),
+            end_of_turn=list(self.end_of_turn),
+        )
+        if self.infers_ids:
+            build.set_output(retokenised=True)
 
 
 class Decoder:

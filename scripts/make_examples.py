@@ -7,6 +7,7 @@ import json
 import re
 
 from playground import read_trace
+from playground.trace import TraceBuilder
 from playground.view.assets import ASSETS
 from tests.support.vocabularies import FAMILIES, encode, tokenizer_folder
 
@@ -25,15 +26,18 @@ def harmony(question):
 
 def tokenised(family, prompt, output, lanes=(), finish_reason="stop"):
     trace = read_trace(str(encode(family, output)), encode(family, prompt), tokenizer_folder(family))
-    trace.tokenizer = None
-    trace.stand_in_vocabulary = bool(FAMILIES[family][1])
-    trace.parser = family
-    trace.finish_reason = finish_reason
+    TraceBuilder(trace).set_tokenizer(name=None, is_stand_in=bool(FAMILIES[family][1]))
+    TraceBuilder(trace).describe(parser=family)
+    TraceBuilder(trace).end(finish_reason=finish_reason)
     if lanes:
         trace.trace_set.saved_lanes[0] = list(lanes)
     spare = re.compile("reserved|place▁holder")
-    trace.added_tokens = {text: number for text, number in trace.added_tokens.items() if not spare.search(text)}
-    trace.special_ids = [number for number in trace.special_ids if number in trace.added_tokens.values()]
+    TraceBuilder(trace).set_tokenizer(
+        added_tokens={text: number for text, number in trace.tokenizer.added_tokens.items() if not spare.search(text)},
+        special_ids=[
+            number for number in trace.tokenizer.special_ids if number in trace.tokenizer.added_tokens.values()
+        ],
+    )
     return trace
 
 
@@ -41,7 +45,7 @@ def response(parser, choice, prompt=None):
     kind = "text_completion" if "text" in choice else "chat.completion"
     body = {"object": kind, "choices": [{"index": 0, "finish_reason": "stop", "stop_reason": None} | choice]}
     trace = read_trace(json.dumps(body), prompt)
-    trace.parser = parser
+    TraceBuilder(trace).describe(parser=parser)
     return trace
 
 
@@ -53,7 +57,7 @@ def stream(parser, deltas):
     choices = [*({"delta": {"content": delta}} for delta in deltas), {"delta": {}, "finish_reason": "stop"}]
     events = (json.dumps({"object": "chat.completion.chunk", "choices": [{"index": 0} | each]}) for each in choices)
     trace = read_trace("".join(f"data: {event}\n\n" for event in [*events, "[DONE]"]))
-    trace.parser = parser
+    TraceBuilder(trace).describe(parser=parser)
     return trace
 
 
@@ -262,8 +266,6 @@ def examples():
 
 if __name__ == "__main__":
     for number, (group, title, note, trace) in enumerate(examples(), 1):
-        trace.origin = "constructed"
-        trace.title = title
-        trace.note = note
+        TraceBuilder(trace).describe(origin="constructed", title=title, note=note)
         (ASSETS / "examples" / group).mkdir(exist_ok=True)
         trace.save(ASSETS / "examples" / group / f"{number:02}-{'-'.join(re.findall('[a-z0-9]+', title.lower()))}.json")

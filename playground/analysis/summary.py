@@ -33,20 +33,21 @@ def markdown_summary(
     blocks = ["## Reasoning parser report", _facts(trace), "### Findings", _findings(trace, parsers[0], engine)]
     blocks += ["### Splits", _verdict(comparison), *(block for lane in lanes for block in _split(lane))]
     if include_prompt:
-        blocks += _raw("Prompt", trace.prompt, trace.prompt_ids)
-    blocks += _raw("Output", trace.text, trace.output_ids, " (re-tokenised from text)" * trace.retokenised)
+        blocks += _raw("Prompt", trace.prompt.text, trace.prompt_ids)
+    blocks += _raw("Output", trace.text, trace.output_ids, " (re-tokenised from text)" * trace.output.retokenised)
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 
 def _facts(trace: Trace) -> str:
     facts = {
-        "Model": trace.model and without_folders(trace.model),
-        "Tokenizer": trace.tokenizer and without_folders(trace.tokenizer) + " (a stand-in)" * trace.stand_in_vocabulary,
-        "Source": trace.origin,
+        "Model": trace.provenance.model and without_folders(trace.provenance.model),
+        "Tokenizer": trace.tokenizer.name
+        and without_folders(trace.tokenizer.name) + " (a stand-in)" * trace.tokenizer.is_stand_in,
+        "Source": trace.provenance.origin,
         "Server": trace.server and trace.server.engine,
-        "Thinking": None if trace.thinking is None else "on" if trace.thinking else "off",
-        "Finish reason": trace.finish_reason,
-        "Stop reason": trace.stop_reason,
+        "Thinking": None if trace.request.thinking is None else "on" if trace.request.thinking else "off",
+        "Finish reason": trace.ending.finish_reason,
+        "Stop reason": trace.ending.stop_reason,
         "Reasoning Playground": _own_version(),
     }
     return "\n".join(f"- {name}: {code(str(value))}" for name, value in facts.items() if value)

@@ -19,11 +19,17 @@ def show_source(trace: Trace, parser: str | None = None, with_note: bool = True)
     """What the input was recognised as."""
     others = f"{trace.index + 1} of {len(trace.family)} traces" if len(trace.family) > 1 else None
     note = trace.note if with_note else None
-    facts = [note, trace.model, others, trace.retokenised and "re-tokenised", parser and f"parser {parser}"]
+    facts = [
+        note,
+        trace.provenance.model,
+        others,
+        trace.output.retokenised and "re-tokenised",
+        parser and f"parser {parser}",
+    ]
     if line := " · ".join(fact for fact in facts if fact):
         show(styled(" ".join(line.split()), dim=True), end="\n\n")
-    if trace.error:
-        show(styled(trace.error, "red"), end="\n\n")
+    if trace.ending.error:
+        show(styled(trace.ending.error, "red"), end="\n\n")
 
 
 def show_lane(lane: Lane, most: int | None = None) -> None:
@@ -56,7 +62,7 @@ def show_tally(tally: "Tally") -> None:
     """A line for each answer: how often it came, and in which samples, after thoughts of what length."""
     show("\n", styled(tally.sentence, bold=True))
     for group in tally.groups:
-        numbers = ", ".join(str(sample.trace.sample) for sample in group.samples)
+        numbers = ", ".join(str(sample.trace.provenance.sample) for sample in group.samples)
         lengths = ", ".join(str(sample.reasoning_tokens or 0) for sample in group.samples)
         which = f" · sample{'s' * (len(group.samples) > 1)} {numbers} · thought for {lengths} tokens"
         value = one_line(group.value.text, 60) if group.value else "(no final value)"

@@ -112,7 +112,7 @@ def generate(
         "enforce_from_start": enforce_from_start or None,
     }
     settings = recorded_settings(parent) if parent else Settings()
-    if parent and model and parent.model and model != parent.model:
+    if parent and model and parent.provenance.model and model != parent.provenance.model:
         settings = settings.updated(parser=None)  # the other model may write another format
     settings = settings.updated(**{name: value for name, value in flags.items() if value is not None})
     if enforce_from_start and settings.json_schema is None:
@@ -176,6 +176,6 @@ def _carry_out(
         return
     trace = runtime.preview(job)
     if output.as_json:
-        show_json({"prompt": trace.prompt, "prompt_ids": trace.prompt_ids})
+        show_json({"prompt": trace.prompt.text, "prompt_ids": trace.prompt_ids})
     else:
-        show(trace.prompt or "", end="")
+        show(trace.prompt.text or "", end="")

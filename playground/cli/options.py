@@ -20,7 +20,7 @@ from playground.sources.datasets.hub_dataset import address_unless_path
 from playground.sources.datasets.output_column import UnclearColumn
 from playground.sources.door import Opened, Pipe, open_input
 from playground.sources.read import Attachments, read_trace
-from playground.trace import Trace
+from playground.trace import Trace, TraceBuilder
 
 STDIN = "-"
 
@@ -133,9 +133,9 @@ class Input:
 
     def _completed(self, trace: Trace) -> Trace:
         tools = read_tools(self.tools)
-        for each in trace.family if trace.origin == "pasted" else [trace]:  # the choices of one request
+        for each in trace.family if trace.provenance.origin == "pasted" else [trace]:  # the choices of one request
             attach(each, thinking=is_on(self.thinking))
-            each.tools = tools or each.tools
+            TraceBuilder(each).set_request(tools=tools or each.request.tools)
         return trace
 
 

@@ -88,7 +88,7 @@ def _diagnose(line: str, engine: str | None) -> list[_Outcome]:
         diagnosis = diagnosis_of(trace, None, engine)
         codes = dict.fromkeys(finding.code for finding in diagnosis.findings if finding.severity == "warning")
         said = ", ".join(codes) or diagnosis.verdict.headline
-        facts = [trace.title, trace.model, trace.finish_reason]
+        facts = [trace.title, trace.provenance.model, trace.ending.finish_reason]
         outcomes.append(_Outcome(facts, diagnosis.findings, said, diagnosis.verdict.state))
     return outcomes
 

@@ -69,7 +69,7 @@ def served_runtime(
         raise InputError("--precision and --trust-remote-code are for a local model, and cannot apply with --url.")
     from playground.generation.served.runtime import ServedRuntime
 
-    runtime = ServedRuntime(url, server_key(key), model, trace.model if trace else None)
+    runtime = ServedRuntime(url, server_key(key), model, trace.provenance.model if trace else None)
     if trace:
         runtime.spell(trace)
     return runtime
@@ -83,7 +83,7 @@ def _offer_its_server(trace: Trace) -> None:
         return
     example = f"--url {USUAL_ADDRESSES[engine]}"
     offer = f"This trace came from {ENGINE_TITLES[engine]}. To run there, add its address, such as {example}."
-    if trace.origin != "pasted":
+    if trace.provenance.origin != "pasted":
         raise InputError(f"{offer} To run a model here instead, name it with --model.")
     show(offer, err=True)
 

@@ -90,17 +90,20 @@ def _show_run(run: "Run", output: Output) -> None:
             _show_rest(each, lane, panes if each is trace else panes and Panes(run.format, each), output.tokens)
         if len(run.traces) > 1:
             show_tally(tally(run.traces, lanes))
-    errors = [each.error for each in run.traces] + [lane.error for lane in lanes]
+    errors = [each.ending.error for each in run.traces] + [lane.error for lane in lanes]
     if error := next(filter(None, errors), None):
         show("error: ", error, err=True)
         raise typer.Exit(1)
-    if any(each.finish_reason == "stopped" for each in run.traces):
+    if any(each.ending.finish_reason == "stopped" for each in run.traces):
         raise typer.Exit(INTERRUPTED)
 
 
 def _groups(found: Tally) -> list[dict[str, Any]]:
     return [
-        {"value": group.value and group.value.text, "samples": [sample.trace.sample or 1 for sample in group.samples]}
+        {
+            "value": group.value and group.value.text,
+            "samples": [sample.trace.provenance.sample or 1 for sample in group.samples],
+        }
         for group in found.groups
     ]
 
@@ -117,14 +120,14 @@ def _show_rest(trace: Trace, lane: Lane, panes: Panes | None, tokens: bool) -> N
 
 
 def _show_sample_number(trace: Trace) -> None:
-    if trace.sample:
-        show("\n" * (trace.sample > 1), styled(f"Sample {trace.sample}", "cyan", bold=True))
+    if trace.provenance.sample:
+        show("\n" * (trace.provenance.sample > 1), styled(f"Sample {trace.provenance.sample}", "cyan", bold=True))
 
 
 def _result(run: "Run", out: TraceFile | None) -> Trace | None:
     """A run that wrote no token replaces no file."""
     run.close()
-    if not run.written and any(each.error for each in run.traces):
+    if not run.written and any(each.ending.error for each in run.traces):
         return None
     if not run.written and out and out.path.is_file():
         show(f"The run wrote no token, so {out.path} is left as it was.", err=True)
@@ -151,23 +154,24 @@ def _follow(run: "Run", panes: Panes | None) -> None:
 
 def _show_ending(trace: Trace) -> None:
     tokens = trace.tokens or []
-    seconds = max(trace.token_seconds, default=0)
+    seconds = max(trace.output.token_seconds, default=0)
     forced = sum(token.forced for token in tokens)
     facts = [
         f"{len(tokens):,} tokens" + (f" ({forced:,} forced)" if forced else "") + f" in {seconds:.1f} s",
-        f"finish: {trace.finish_reason}" + ("" if trace.stop_reason is None else f" at {trace.stop_reason!r}"),
-        f"seed {trace.settings['seed']}",
+        f"finish: {trace.ending.finish_reason}"
+        + ("" if trace.ending.stop_reason is None else f" at {trace.ending.stop_reason!r}"),
+        f"seed {trace.request.settings['seed']}",
     ]
-    if trace.precision:
-        facts.append(trace.precision)
-    if trace.runner:
-        facts.append(f"runner: {trace.runner}")
-    if trace.retokenised:
+    if trace.provenance.precision:
+        facts.append(trace.provenance.precision)
+    if trace.provenance.runner:
+        facts.append(f"runner: {trace.provenance.runner}")
+    if trace.output.retokenised:
         facts.append("IDs re-tokenised from text")
-    if trace.context_full:
+    if trace.ending.context_full:
         facts.append("the context is full")
-    if trace.settings.get("json_schema"):
-        began = trace.grammar_start
+    if trace.request.settings.get("json_schema"):
+        began = trace.output.grammar_start
         facts.append("schema never enforced" if began is None else f"schema enforced from token {began:,}")
     show(styled(" · ".join(facts), dim=True), err=True)
 

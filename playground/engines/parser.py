@@ -76,14 +76,14 @@ class EngineParser(Parser):
     @cached_property
     def _setup(self) -> Setup:
         found = self.environment
-        thinking = self.trace.thinking
+        thinking = self.trace.request.thinking
         assert found
         if self.parses_calls and self.engine == "transformers":
             raise InputError("A transformers lane reads calls by itself. Leave out the + and what follows it.")
         alone = self.parses_calls and self._parser == NO_PARSER
         parser = None if alone else _registered_name(found, self._parser)
         tool_parser = _registered_tool_name(found, self._parser, self._tool_parser) if self.parses_calls else None
-        schemas = schemas_of(self.trace.tools) if self.parses_calls or self.engine == "transformers" else {}
+        schemas = schemas_of(self.trace.request.tools) if self.parses_calls or self.engine == "transformers" else {}
         if self.parses_calls and not schemas:  # with no tool on offer, a server looks for no call
             ours = read_with(format_in(self.trace, self.format), self.trace)
             schemas = schemas_implied_by(ours.split.calls) or {"tool": {"type": "object"}}
@@ -100,11 +100,11 @@ class EngineParser(Parser):
     def job(self, trace: Trace, chunks: Chunks) -> dict[str, Any]:
         """What a driver needs to replay the trace, but for the tokenizer."""
         tokens = trace.tokens or []
-        enders = [*trace.end_of_turn, *turns().end_of_turn, *(self.format.end_of_turn if self.format else ())]
+        enders = [*trace.tokenizer.end_of_turn, *turns().end_of_turn, *(self.format.end_of_turn if self.format else ())]
         whole = chunks is None and tokens  # no server parses an empty whole
         return {
             "setup": self._setup._asdict(),
-            "prompt": self.tokenizer.ids(trace.prompt_tokens) if trace.prompt_tokens else trace.prompt or "",
+            "prompt": self.tokenizer.ids(trace.prompt.tokens) if trace.prompt.tokens else trace.prompt.text or "",
             "ids": self.tokenizer.ids(tokens),
             "cuts": None if whole else edges_of(chunks, len(tokens))[1:-1],
             "stopped": bool(tokens) and tokens[-1].piece in enders,
@@ -156,7 +156,7 @@ class EngineParser(Parser):
         has_fixed_ids = self.reads_fixed_ids
         if trace.tokens is None:
             return read_with(builtin_format("none"), trace).error
-        ids = [*(trace.output_ids or ()), *(trace.prompt_ids or ()), *trace.added_tokens.values()]
+        ids = [*(trace.output_ids or ()), *(trace.prompt_ids or ()), *trace.tokenizer.added_tokens.values()]
         if not 0 <= min(ids, default=0) <= max(ids, default=0) < limits.ENGINE_VOCABULARY:
             return f"An engine's lane takes token IDs from 0 to {limits.ENGINE_VOCABULARY - 1:,}."
         if has_invented_ids(trace) and has_fixed_ids:
@@ -166,9 +166,9 @@ class EngineParser(Parser):
     @property
     def notes(self) -> list[str]:
         notes = [self.tokenizer.note] if self.tokenizer.note else []
-        if self.trace.prompt is None:
+        if self.trace.prompt.text is None:
             notes.append("The prompt is unknown, so the engine was given an empty one.")
-        if self.parses_calls and not schemas_of(self.trace.tools):
+        if self.parses_calls and not schemas_of(self.trace.request.tools):
             notes.append("The request's tools are unknown, so the engine was given ones derived from the calls.")
         return notes
 

@@ -1,7 +1,7 @@
 """The tokenizer that an engine runs on: the model's own, or a stand-in rebuilt from the trace."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
@@ -26,26 +26,28 @@ class EngineTokenizer:
 
 
 def has_invented_ids(trace: Trace) -> bool:
-    return trace.retokenised and trace.stand_in_vocabulary and trace.tokenizer is None
+    return trace.output.retokenised and trace.tokenizer.is_stand_in and trace.tokenizer.name is None
 
 
 def with_tokens(trace: Trace) -> Trace:
     """Text alone gets invented tokens: one for each known marker, and about one for each word."""
-    if trace.tokens is not None or trace.untokenised_text is None:
+    if trace.tokens is not None or trace.output.untokenised_text is None:
         return trace
     tags = known_tags()
     ids = {tag: number for number, tag in enumerate(tags)}
-    words = re.findall("|".join([*map(re.escape, tags), _WORD]), trace.untokenised_text)
+    words = re.findall("|".join([*map(re.escape, tags), _WORD]), trace.output.untokenised_text)
     added = dict(ids)
-    return replace(
-        trace,
-        tokens=[Token(ids.setdefault(word, len(ids)), word, word) for word in words],
-        prompt_tokens=None,
-        tokenizer=None,
-        added_tokens=added,
-        special_ids=[added[marker] for marker in turns().end_of_turn if marker in added],
-        retokenised=True,
-        stand_in_vocabulary=True,
+    return (
+        trace.with_output(
+            tokens=[Token(ids.setdefault(word, len(ids)), word, word) for word in words], retokenised=True
+        )
+        .with_prompt(tokens=None)
+        .with_tokenizer(
+            name=None,
+            added_tokens=added,
+            special_ids=[added[marker] for marker in turns().end_of_turn if marker in added],
+            is_stand_in=True,
+        )
     )
 
 
@@ -71,7 +73,7 @@ def tokenizer_for(trace: Trace) -> EngineTokenizer:
     if has_invented_ids(trace):
         why = "The trace has only text, so the engine ran on stand-in tokens: one for each marker, and each word."
         return stand_in(trace, why)
-    folder = folder_of(trace.tokenizer) if trace.tokenizer else None
+    folder = folder_of(trace.tokenizer.name) if trace.tokenizer.name else None
     if folder and _fits(folder, trace):
         return EngineTokenizer(folder)
     cause = "does not match its tokens" if folder else "is not at hand"
@@ -100,9 +102,9 @@ def _fits(folder: str, trace: Trace) -> bool:
 
 
 def stand_in(trace: Trace, note: str | None = None) -> EngineTokenizer:
-    added = trace.added_tokens
-    added_ids = set(trace.added_tokens.values())
-    spellings = _spellings(trace.prompt_tokens or []) | _spellings(trace.tokens or [])
+    added = trace.tokenizer.added_tokens
+    added_ids = set(trace.tokenizer.added_tokens.values())
+    spellings = _spellings(trace.prompt.tokens or []) | _spellings(trace.tokens or [])
     pieces: dict[str, int] = {}
     twins = {}
     for token_id, spelling in spellings.items():
@@ -110,7 +112,7 @@ def stand_in(trace: Trace, note: str | None = None) -> EngineTokenizer:
             kept = added[spelling] if spelling in added else pieces.setdefault(spelling, token_id)
             if kept != token_id:
                 twins[token_id] = kept
-    return EngineTokenizer({"pieces": pieces, "added": added, "special": trace.special_ids}, note, twins)
+    return EngineTokenizer({"pieces": pieces, "added": added, "special": trace.tokenizer.special_ids}, note, twins)
 
 
 def _spellings(tokens: list[Token]) -> dict[int, str]:

@@ -23,7 +23,7 @@ def decode(request: Request, loaded: LoadedModel, concurrency: int = 1) -> Gener
     rows = request.rows
     prefixes = [*map(_prefix, request.rows)]
     longest = max(prefixes, key=lambda prefix: len(prefix.ids))
-    turn_ids = set(rows[0].trace.special_ids)
+    turn_ids = set(rows[0].trace.tokenizer.special_ids)
     size = room = loaded.room.rows_at_once(len(longest.ids), max(row.length for row in rows), concurrency)
     shared: list[Snapshot] = []
     if request.cuts_one_thought:
@@ -44,7 +44,7 @@ def _decode_wave(
     prefixes = [*map(_prefix, rows)]
     sampling = Sampling(**request.rows[0].settings.model_dump(include=set(Sampling._fields)))
     with ExitStack() as runners:
-        eager = runners.enter_context(closing(EagerRunner(loaded, prefixes, set(rows[0].trace.special_ids))))
+        eager = runners.enter_context(closing(EagerRunner(loaded, prefixes, set(rows[0].trace.tokenizer.special_ids))))
         yield from eager.prefill(shared)
         runner: Runner = eager
         sampler = Sampler(sampling, prefixes, loaded.profile.vocabulary, eager.scores())

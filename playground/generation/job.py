@@ -48,10 +48,13 @@ class Job:
         """A trace has one model, precision and set of settings, so going on with others makes a branch."""
         if not (self.goes_on and self.parent and self.samples == 1):
             return False
-        if self.precision != "auto" and self.parent.precision not in (None, self.precision):
+        if self.precision != "auto" and self.parent.provenance.precision not in (None, self.precision):
             return False
         ours, theirs = (recorded_settings(each).updated(max_new_tokens=None) for each in (trace, self.parent))
-        return self.parent.origin == "generated" and (trace.model, ours) == (self.parent.model, theirs)
+        return self.parent.provenance.origin == "generated" and (trace.provenance.model, ours) == (
+            self.parent.provenance.model,
+            theirs,
+        )
 
 
 def branch_job(
@@ -67,7 +70,7 @@ def branch_job(
     """Write `token_id` or `text` in place of token `index`, and go on. With neither, the model chooses again."""
     if trace.tokens is None:
         raise InputError("This trace has no token IDs to branch from. Name its tokenizer first.")
-    if not trace.prompt:
+    if not trace.prompt.text:
         raise InputError("This trace has no prompt, so a model cannot continue it.")
     if not 0 <= index <= len(trace.tokens):
         raise InputError(f"There is no token {index} to branch from: the trace has {len(trace.tokens):,} tokens.")
@@ -77,11 +80,11 @@ def branch_job(
     return Job(
         model=model,
         precision=_precision_of(model, precision, trace),
-        messages=trace.messages,
-        tools=trace.tools,
-        prefill=trace.prefill,
+        messages=trace.request.messages,
+        tools=trace.request.tools,
+        prefill=trace.request.prefill,
         settings=settings or recorded_settings(trace),
-        formats=trace.formats,
+        formats=trace.provenance.formats,
         parent=trace,
         fork=index,
         forced=(text or "") if token_id is None else token_id,
@@ -105,7 +108,7 @@ def next_turn_job(
     settings: Settings | None = None,
 ) -> Job:
     """Reply to a trace with a message, with one result for each of its tool calls, or with both."""
-    if not trace.messages:
+    if not trace.request.messages:
         raise InputError("This trace has no messages, so there is no conversation to continue.")
     if not message and not tool_results:
         raise InputError("The next turn needs a message or a tool result.")
@@ -116,10 +119,10 @@ def next_turn_job(
     return Job(
         model=model,
         precision=_precision_of(model, precision, trace),
-        messages=[*trace.messages, said, *replies],
-        tools=trace.tools,
+        messages=[*trace.request.messages, said, *replies],
+        tools=trace.request.tools,
         settings=settings or recorded_settings(trace),
-        formats=trace.formats,
+        formats=trace.provenance.formats,
         parent=trace,
     )
 
@@ -143,37 +146,40 @@ def settle_job(
     parser = parser or trace.parser or "none"
     if refusal := why_not(trace, thought_of(trace, parser)):
         raise InputError(refusal)
-    if not (trace.prompt or trace.messages or message):
+    if not (trace.prompt.text or trace.request.messages or message):
         raise InputError("This trace has no prompt. Give its prompt, or the question that it answers as a message.")
-    model = _model_of(trace, model or (trace.settling and trace.settling.model) or trace.model or trace.tokenizer)
+    model = _model_of(
+        trace, model or (trace.settling and trace.settling.model) or trace.provenance.model or trace.tokenizer.name
+    )
     return Job(
         model=model,
         precision=_precision_of(model, precision, trace.settling, trace),
-        messages=trace.messages,
-        tools=trace.tools,
-        prefill=trace.prefill,
+        messages=trace.request.messages,
+        tools=trace.request.tools,
+        prefill=trace.request.prefill,
         settings=recorded_settings(trace).updated(parser=parser, max_new_tokens=None),  # each answer has its own limit
-        formats=trace.formats,
+        formats=trace.provenance.formats,
         parent=trace,
         settle=Settle(points, message, cue, answer_tokens),
     )
 
 
 def recorded_settings(trace: Trace) -> Settings:
-    return settings_of({"parser": trace.parser, "thinking": trace.thinking} | trace.settings)
+    return settings_of({"parser": trace.parser, "thinking": trace.request.thinking} | trace.request.settings)
 
 
 def _precision_of(model: str, chosen: Precision, *records: Trace | Settling | None) -> Precision:
     """Unless the user chooses one, a model goes on in the precision of the first record that it wrote."""
     if chosen != "auto":
         return chosen
-    for record in records:
+    for source in records:
+        record = source.provenance if isinstance(source, Trace) else source
         if record and record.precision in get_args(Precision) and record.model in (model, model_name(model)):
             return cast(Precision, record.precision)
     return "auto"
 
 
 def _model_of(trace: Trace, chosen: str | None) -> str:
-    if model := chosen or trace.model:
+    if model := chosen or trace.provenance.model:
         return model
     raise InputError("This trace does not say which model wrote it. Choose a model to continue with.")

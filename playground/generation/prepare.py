@@ -14,7 +14,7 @@ from playground.lanes import find_parser, resolve_parser
 from playground.models.profile import Profile
 from playground.parsing.custom import find_format
 from playground.parsing.format import Format
-from playground.trace import Trace
+from playground.trace import Trace, TraceBuilder
 
 
 def prepare(job: Job, profile: Profile) -> Request:
@@ -27,7 +27,7 @@ def prepare(job: Job, profile: Profile) -> Request:
     settings = job.settings.updated(parser=trace.parser).resolved(profile.sampling_defaults, room)
     new_tokens = settings.max_new_tokens or 0
     kept = len(trace.tokens or ())
-    trace.settings = settings.model_dump(exclude_defaults=True)
+    TraceBuilder(trace).set_request(settings=settings.model_dump(exclude_defaults=True))
 
     forced_ids = [job.forced] if isinstance(job.forced, int) else encode_continuation(vocabulary, job.forced)
     vocabulary.decode(settings.stop_ids)  # refuses an ID outside the vocabulary
@@ -45,14 +45,15 @@ def prepare(job: Job, profile: Profile) -> Request:
 def _sample(row: Row, number: int) -> Row:
     trace = row.trace
     seed = (row.settings.seed or 0) + number - 1
-    own = {"tokens": list(trace.tokens or ()), "token_seconds": list(trace.token_seconds)}
-    trace = replace(trace, sample=number, settings=trace.settings | {"seed": seed}, **own)  # type: ignore[arg-type]
+    trace = trace.with_output(tokens=list(trace.tokens or ()), token_seconds=list(trace.output.token_seconds))
+    trace = trace.with_provenance(sample=number).with_request(settings=trace.request.settings | {"seed": seed})
     return replace(row, trace=trace, settings=row.settings.updated(seed=seed))
 
 
 def _lead_format(trace: Trace, settings: Settings, profile: Profile) -> Format:
     """The format that steers. The trace gets its canonical name."""
-    name = trace.parser = resolve_parser(trace.parser or profile.parser, trace)
+    name = resolve_parser(trace.parser or profile.parser, trace)
+    TraceBuilder(trace).describe(parser=name)
     if format := find_parser(name, trace).stream_format:
         return format
     if settings.thinking_budget is not None or settings.json_schema or settings.stop_scope == "answer":
@@ -64,7 +65,7 @@ def _lead_format(trace: Trace, settings: Settings, profile: Profile) -> Format:
 
 
 def _room(trace: Trace, profile: Profile) -> int:
-    length = len(trace.prompt_tokens or ()) + len(trace.tokens or ())
+    length = len(trace.prompt.tokens or ()) + len(trace.tokens or ())
     context = profile.context_length
     if context and length >= context:
         what = "prompt and the output so far take" if trace.tokens else "prompt takes"

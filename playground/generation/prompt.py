@@ -13,8 +13,9 @@ from playground.generation.turns import Message, for_template
 from playground.lanes import find_parser, resolve_parser
 from playground.models.profile import Profile
 from playground.parsing.registry import builtin_format
-from playground.trace import Token, Trace, text_of
-from playground.trace.record import REPLACEMENT, ReasoningFate
+from playground.trace import Output, Provenance, RecordedRequest, Token, Trace, TraceBuilder, text_of
+from playground.trace.parts import ReasoningFate
+from playground.trace.record import REPLACEMENT
 from playground.vocabulary import Vocabulary
 
 _ANCHOR = "\x02"  # merges with nothing
@@ -23,24 +24,29 @@ _ANCHOR = "\x02"  # merges with nothing
 def begin_trace(job: Job, profile: Profile) -> Trace:
     vocabulary = profile.vocabulary
     trace = Trace(
-        origin="generated",
-        model=profile.name,
-        parser=job.settings.parser or profile.parser,
-        formats=list(job.formats),
-        messages=list(job.messages) if job.raw_prompt is None else [],
-        tools=job.tools,
-        prefill=job.prefill,
-        thinking=job.settings.thinking,
-        tokens=[],
+        provenance=Provenance(
+            origin="generated",
+            model=profile.name,
+            parser=job.settings.parser or profile.parser,
+            formats=list(job.formats),
+        ),
+        request=RecordedRequest(
+            messages=list(job.messages) if job.raw_prompt is None else [],
+            tools=job.tools,
+            prefill=job.prefill,
+            thinking=job.settings.thinking,
+        ),
+        output=Output(tokens=[]),
     )
     vocabulary.stamp(trace)
     if job.parent is not None and job.fork is not None:
         _inherit(trace, job.parent, job.fork, vocabulary)
     else:
-        trace.prompt = _render(job, trace, profile) + job.prefill
-        trace.earlier_reasoning = _fate_of_reasoning(job, trace, profile)
-    trace.prompt_tokens = trace.prompt_tokens or _encode(vocabulary, trace.prompt or "")
-    if not trace.prompt_tokens:
+        TraceBuilder(trace).set_prompt(
+            text=_render(job, trace, profile) + job.prefill, earlier_reasoning=_fate_of_reasoning(job, trace, profile)
+        )
+    TraceBuilder(trace).set_prompt(tokens=trace.prompt.tokens or _encode(vocabulary, trace.prompt.text or ""))
+    if not trace.prompt.tokens:
         raise InputError("The prompt is empty.")
     return trace
 
@@ -90,7 +96,7 @@ def _refuse_thinking_off(trace: Trace, profile: Profile) -> None:
     lack = f"The chat template of {without_folders(profile.name)} has no thinking switch"
     format = builtin_format(profile.parser)
     if not format.reasoning_markers:
-        trace.note = f"{lack}, so the prompt is the same as with thinking on."
+        TraceBuilder(trace).describe(note=f"{lack}, so the prompt is the same as with thinking on.")
         return
     instead = " A thinking budget of 0 ends its thought at once." if format.exit_text else ""
     raise InputError(f"{lack}, so thinking cannot be turned off. Leave it on.{instead}")
@@ -108,14 +114,14 @@ def _fate_of_reasoning(job: Job, trace: Trace, profile: Profile) -> list[Reasoni
     """Renders again with a word of its own for each thought, since a real one may be in the prompt by chance."""
     words = {
         number: f"thought{secrets.token_hex(8)}" if message.get("reasoning_content") else None
-        for number, message in enumerate(trace.messages)
+        for number, message in enumerate(trace.request.messages)
         if message["role"] == "assistant"
     }
     if not any(words.values()):
         return []
     marked = [
         message | {"reasoning_content": words[number]} if words.get(number) else message
-        for number, message in enumerate(trace.messages)
+        for number, message in enumerate(trace.request.messages)
     ]
     sent = _fitted(marked, trace, profile)
     kept = set(re.findall("thought[0-9a-f]{16}", profile.render(sent, job.settings.thinking, job.tools)))
@@ -126,24 +132,26 @@ def _fate_of_reasoning(job: Job, trace: Trace, profile: Profile) -> list[Reasoni
 
 
 def _inherit(trace: Trace, parent: Trace, fork: int, vocabulary: Vocabulary) -> None:
-    trace.prompt = parent.prompt
-    trace.earlier_reasoning = parent.earlier_reasoning
-    trace.prompt_tokens = parent.prompt_tokens
-    trace.tokens = (parent.tokens or [])[:fork]
-    trace.token_seconds = (parent.token_seconds + [0.0] * fork)[:fork]
-    trace.retokenised = trace.retokenised or parent.retokenised
-    if parent.answer_now_at is not None and parent.answer_now_at < fork:
-        trace.answer_now_at = parent.answer_now_at
+    TraceBuilder(trace).set_prompt(
+        text=parent.prompt.text, earlier_reasoning=parent.prompt.earlier_reasoning, tokens=parent.prompt.tokens
+    )
+    TraceBuilder(trace).set_output(
+        tokens=(parent.tokens or [])[:fork],
+        token_seconds=(parent.output.token_seconds + [0.0] * fork)[:fork],
+        retokenised=trace.output.retokenised or parent.output.retokenised,
+    )
+    if parent.output.answer_now_at is not None and parent.output.answer_now_at < fork:
+        TraceBuilder(trace).set_output(answer_now_at=parent.output.answer_now_at)
     if token := foreign_token(parent, vocabulary):
         raise InputError(
-            f"{trace.model} has another vocabulary than this trace, in which ID {token.id} is {token.piece!r:.40}. "
-            "Continue with the model that wrote it."
+            f"{trace.provenance.model} has another vocabulary than this trace, "
+            f"in which ID {token.id} is {token.piece!r:.40}. Continue with the model that wrote it."
         )
 
 
 def foreign_token(trace: Trace, vocabulary: Vocabulary) -> Token | None:
     """The first whose ID means something else in this vocabulary."""
-    tokens = [*(trace.prompt_tokens or ()), *(trace.tokens or ())]
+    tokens = [*(trace.prompt.tokens or ()), *(trace.tokens or ())]
     return next((token for token in tokens if not _is_in(vocabulary, token)), None)
 
 

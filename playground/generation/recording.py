@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from playground import limits
 from playground.generation.request import Finish, Row, Step, Steps
-from playground.trace import Trace
+from playground.trace import Trace, TraceBuilder
 from playground.trace.local_models import without_paths
 
 
@@ -13,16 +13,17 @@ class Recording:
         """`trace` is the row's own, or an earlier one that the row extends. That is untouched until a token comes."""
         assert trace.tokens is not None
         self.trace = trace
+        self._build = TraceBuilder(trace)
         self._row = row
         self._tokens = trace.tokens
-        self._earlier_seconds = max(trace.token_seconds, default=0)
+        self._earlier_seconds = max(trace.output.token_seconds, default=0)
         self.written = 0
         self.ended = False
         self.can_pause = True
 
     def rest(self, answer_now: bool) -> Row:
         """The row as a new request takes it up."""
-        so_far = replace(self._row.trace, tokens=list(self._tokens))
+        so_far = self._row.trace.with_output(tokens=list(self._tokens))
         forced_ids = () if self.written else self._row.forced_ids
         return replace(self._row, trace=so_far, forced_ids=forced_ids, answer_now=answer_now)
 
@@ -30,18 +31,18 @@ class Recording:
         trace = self.trace
         if not self.written and trace is not self._row.trace:
             self._reopen()
-        if trace.grammar_start is None:
-            trace.grammar_start = step.grammar_start
-        if hurried and step.token.forced and self.written >= len(self._row.forced_ids) and trace.answer_now_at is None:
-            trace.answer_now_at = len(self._tokens)
-        trace.runner = steps.runner
+        if step.grammar_start is not None and trace.output.grammar_start is None:
+            self._build.set_output(grammar_start=step.grammar_start)
+        is_way_out = hurried and step.token.forced and self.written >= len(self._row.forced_ids)
+        if is_way_out and trace.output.answer_now_at is None:
+            self._build.set_output(answer_now_at=len(self._tokens))
         # A trace that goes on has one precision only if its earlier tokens are known to have had the same.
-        is_one_precision = trace is self._row.trace or trace.precision == steps.precision
-        trace.precision = steps.precision if is_one_precision else None
-        trace.token_seconds.append(
-            max([round(self._earlier_seconds + seconds - step.age, 4), 0, *trace.token_seconds[-1:]])
-        )
-        self._tokens.append(step.token)
+        is_one_precision = trace is self._row.trace or trace.provenance.precision == steps.precision
+        precision = steps.precision if is_one_precision else None
+        if (steps.runner, precision) != (trace.provenance.runner, trace.provenance.precision):
+            self._build.describe(runner=steps.runner, precision=precision)
+        arrival = round(self._earlier_seconds + seconds - step.age, 4)
+        self._build.add_token(step.token, max([arrival, 0, *trace.output.token_seconds[-1:]]))
         self.written += 1
         self.can_pause = not step.more_forced
         if step.finish:  # at once, so that closing the run now does not call it stopped
@@ -50,17 +51,23 @@ class Recording:
     def end(self, finish: Finish) -> None:
         is_changed = self.written or self.trace is self._row.trace or finish.reason == "stop"
         if is_changed and not self.ended:
-            self.trace.finish_reason, self.trace.stop_reason, error = finish
-            self.trace.error = error and without_paths(error)
+            reason, stop_reason, error = finish
             # Short of the row's limit, only a server's context ends an output for its length.
             is_short = len(self._tokens) < self._row.limit
-            self.trace.context_full = finish.reason == "length" and (is_short or self._row.fills_context)
+            self._build.end(
+                finish_reason=reason,
+                stop_reason=stop_reason,
+                error=error and without_paths(error),
+                context_full=reason == "length" and (is_short or self._row.fills_context),
+            )
         self.ended = self.can_pause = True
 
     def _reopen(self) -> None:
         trace = self.trace
-        trace.finish_reason = trace.stop_reason = trace.error = None
-        trace.retokenised = trace.retokenised or self._row.trace.retokenised
-        trace.token_seconds = list(self._row.trace.token_seconds)
+        self._build.reopen()
+        self._build.set_output(
+            retokenised=trace.output.retokenised or self._row.trace.output.retokenised,
+            token_seconds=list(self._row.trace.output.token_seconds),
+        )
         limit = min(self._row.limit - (trace.fork or 0), limits.NEW_TOKENS)
-        trace.settings = trace.settings | {"max_new_tokens": limit}
+        self._build.set_request(settings=trace.request.settings | {"max_new_tokens": limit})

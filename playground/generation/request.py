@@ -23,7 +23,7 @@ class Row:
     @property
     def length(self) -> int:
         """The most tokens that its cache will hold."""
-        return len(self.trace.prompt_tokens or ()) + self.limit
+        return len(self.trace.prompt.tokens or ()) + self.limit
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,14 @@ from playground.trace import Trace
 
 
 def result_of(trace: Trace, lane: Lane, tokens: bool = False) -> dict[str, Any]:
-    result = asdict(lane.split)
-    for name in ("prompt_ids", "output_ids", "finish_reason", "stop_reason", "grammar_start", "retokenised"):
-        result[name] = getattr(trace, name)
-    return result | ({"tokens": [asdict(token) for token in trace.tokens or ()]} if tokens else {})
+    result = asdict(lane.split) | {
+        "prompt_ids": trace.prompt_ids,
+        "output_ids": trace.output_ids,
+        "finish_reason": trace.ending.finish_reason,
+        "stop_reason": trace.ending.stop_reason,
+        "grammar_start": trace.output.grammar_start,
+        "retokenised": trace.output.retokenised,
+    }
+    if tokens:
+        result["tokens"] = [asdict(token) for token in trace.tokens or ()]
+    return result

@@ -3,7 +3,6 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from playground.errors import InputError
@@ -19,10 +18,10 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking", "thoughts")
 
 def whole_turn(trace: Trace) -> Lane:
     """The lead parser's reading of the assistant's turn, with the part that was prefilled."""
-    if trace.prefill and trace.prompt:
-        prompt = trace.prompt.removesuffix(trace.prefill)
-        text = trace.prefill + (trace.text or "")
-        trace = replace(trace, prompt=prompt, prompt_tokens=None, untokenised_text=text, tokens=None)
+    if trace.request.prefill and trace.prompt.text:
+        prompt = trace.prompt.text.removesuffix(trace.request.prefill)
+        text = trace.request.prefill + (trace.text or "")
+        trace = trace.with_prompt(text=prompt, tokens=None).with_output(untokenised_text=text, tokens=None)
     return lead_lane(trace, trace.parser or "none")
 
 

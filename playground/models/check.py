@@ -13,7 +13,7 @@ from playground.parsing.registry import builtin_format
 from playground.parsing.spelling import Spelling
 from playground.parsing.start import start_of
 from playground.sources.server.switches import always_thinks, is_effort, switch_of
-from playground.trace import Trace
+from playground.trace import Prompt, Trace
 
 _QUESTION = [{"role": "user", "content": "Hello"}]
 _PROMPT_TAIL = 48
@@ -172,7 +172,7 @@ def _check_markers(profile: Profile, format: Format) -> list[MarkerCheck]:
 
 def _check_prompt(profile: Profile, format: Format, thinking: bool | None) -> PromptCheck:
     prompt = profile.render(_QUESTION, thinking)
-    trace = Trace(prompt=prompt)
+    trace = Trace(prompt=Prompt(text=prompt))
     profile.vocabulary.stamp(trace)
     return PromptCheck(thinking, start_of(format, trace).block, prompt[-_PROMPT_TAIL:])
 

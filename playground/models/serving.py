@@ -16,7 +16,7 @@ from playground.parsing.calls.tools import as_chat_tools
 from playground.parsing.calls.write import write_calls
 from playground.parsing.format import Format
 from playground.parsing.reader import read_with
-from playground.trace import Trace
+from playground.trace import Output, Trace
 
 _COMMANDS = {"vllm": "vllm serve", "sglang": "python -m sglang.launch_server --model-path"}
 # Ollama's built-in renderer and parser, by format and syntax of calls. For other models it reads the template.
@@ -66,7 +66,7 @@ def _shows(syntax: CallSyntax, text: str) -> bool:
 
 def _read(turn: str, format: Format, syntax: CallSyntax) -> CallSyntax | None:
     """The syntax of the call after that one's opener. Reasoning is left aside, since the template may open a block."""
-    calls = read_with(syntax.added_to(Format(name=format.name)), Trace(untokenised_text=turn)).calls
+    calls = read_with(syntax.added_to(Format(name=format.name)), Trace(output=Output(untokenised_text=turn))).calls
     return (
         syntax_in(calls) if [(each.call.name, each.call.arguments) for each in calls] == [(_NAME, _ARGUMENTS)] else None
     )

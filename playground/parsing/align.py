@@ -73,7 +73,7 @@ class Aligner:
                     yield CallFault("invented" if original is None else "doubled", call.text, *self._place(original))
             elif (meant := written[pairs[number]]).arguments is not None and meant.name != call.name:
                 yield CallFault("renamed", f"{meant.name} to {call.name or 'nothing'}", *self._place(pairs[number]))
-            elif change := change_in(meant, call, self._parses_calls or bool(self._trace.tools)):
+            elif change := change_in(meant, call, self._parses_calls or bool(self._trace.request.tools)):
                 yield CallFault("changed", change, *self._place(pairs[number]))
         paired = {*pairs.values()}
         for number, decoded in enumerate(self.ours.calls):
@@ -191,7 +191,7 @@ class Aligner:
             earlier = bisect_right(marks, start, key=lambda mark: mark.start)
             in_marker = earlier and start + len(text) <= marks[earlier - 1].end
             return Fault("leaked" if in_marker else "doubled", text, start, start + len(text))
-        from_prompt = text in (self._trace.prompt or "")[-len(text) - _NEARBY :]
+        from_prompt = text in (self._trace.prompt.text or "")[-len(text) - _NEARBY :]
         return Fault("doubled" if from_prompt and not low else "invented", text, position, position)
 
 

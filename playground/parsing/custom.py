@@ -24,7 +24,7 @@ def find_format(name: str, trace: Trace | None = None) -> Format:
     """The format in a file, one that travels in the trace, or a built-in one."""
     if is_format_path(name):
         return format_from_json(read_text(Path(os.path.expanduser(name.strip())), limits.FORMAT_FILE_BYTES))
-    for data in trace.formats if trace else ():
+    for data in trace.provenance.formats if trace else ():
         if normalise(str(data.get("name"))) == normalise(name):
             return _validated(data)
     return builtin_format(name)
@@ -46,7 +46,7 @@ def parser_name(parser: object) -> str:
 
 def check_saved(trace: Trace) -> None:
     """A saved trace carries its formats, so that opening it reads no other file."""
-    for data in trace.formats:
+    for data in trace.provenance.formats:
         _validated(data, "The trace file is damaged in a format")
     if any(map(is_format_path, (trace.parser or "", *trace.trace_set.saved_lanes.get(trace.index, ())))):
         raise InputError("The trace file is damaged: a parser in it cannot be a path.")

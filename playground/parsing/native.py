@@ -114,7 +114,7 @@ def delta_edges(trace: Trace) -> list[int] | None:
 def _deltas(trace: Trace, server: ServerReply) -> list[TimedDelta]:
     """Only the count of tokens in each chunk shows how far the model had got when the server sent it."""
     counts = [chunk.token_count or 0 for chunk in server.chunks]
-    if not trace.tokens or trace.retokenised or not any(counts):
+    if not trace.tokens or trace.output.retokenised or not any(counts):
         return []
     ends = list(accumulate(counts))
     sent = [(piece, ends[piece.chunk]) for piece in server.pieces if piece.chunk is not None and piece.call is None]

@@ -26,8 +26,8 @@ class Reader:
         self.format = format
         self.start = start or start_of(format, trace)
         self.index = None if trace.tokens is None else TokenIndex()
-        self._schemas = schemas_of(trace.tools)
-        self._added_ids = set(trace.added_tokens.values())
+        self._schemas = schemas_of(trace.request.tools)
+        self._added_ids = set(trace.tokenizer.added_tokens.values())
         spelling, states = states_for(format, trace, by_id=self.index is not None)
         self.notes = _notes(format, self.start, spelling)
         self.machine = StateMachine(format, spelling, states, self.start.state, self.start.header)
@@ -100,7 +100,7 @@ class Reader:
 
 def read_with(format: Format, trace: Trace) -> Lane:
     """One format's reading of a trace's raw output."""
-    if trace.tokens is None and trace.untokenised_text is None:
+    if trace.tokens is None and trace.output.untokenised_text is None:
         return Lane(Split(format.name), error=_why_no_output(trace))
     lane = _read(Reader(format, trace), trace)
     # A call is no sign that the text before it was a thought.
@@ -113,7 +113,7 @@ def read_with(format: Format, trace: Trace) -> Lane:
 
 def _read(reader: Reader, trace: Trace) -> Lane:
     if trace.tokens is None:
-        reader.machine.feed(trace.untokenised_text or "")
+        reader.machine.feed(trace.output.untokenised_text or "")
     else:
         reader.feed_tokens(trace.tokens)
     reader.finish()
@@ -122,11 +122,13 @@ def _read(reader: Reader, trace: Trace) -> Lane:
 
 def _is_chat_content(trace: Trace) -> bool:
     """A chat server's `content` with no marker is an answer: the server may have removed an empty block."""
-    return trace.server is not None and trace.server.api == "chat" and (trace.tokens is None or trace.retokenised)
+    return (
+        trace.server is not None and trace.server.api == "chat" and (trace.tokens is None or trace.output.retokenised)
+    )
 
 
 def _why_no_output(trace: Trace) -> str:
-    if trace.undecoded_ids is not None:
+    if trace.output.undecoded_ids is not None:
         return "These token IDs need the model's tokenizer. Name the model to read them."
     return "There is no raw output to read: the server sent only its own split."
 

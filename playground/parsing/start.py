@@ -23,13 +23,13 @@ def start_of(format: Format, trace: Trace) -> Start:
     """A prompt that closed the block starts in the same state as a silent one: an opener may still reopen it."""
     if not format.reasoning_markers:
         return Start(SILENT, "silent")
-    if format.ignores_prompt or (trace.prompt is None and trace.thinking is None and not format.messages):
+    if format.ignores_prompt or (trace.prompt.text is None and trace.request.thinking is None and not format.messages):
         return Start(OPEN if format.start == "open" else SILENT, format.start, assumed=not format.ignores_prompt)
-    if trace.prompt is not None:
-        return _after_prompt(format, _Prompt(format, trace, trace.prompt))
+    if trace.prompt.text is not None:
+        return _after_prompt(format, _Prompt(format, trace, trace.prompt.text))
     if format.messages:
         return Start(BETWEEN, "silent")
-    return Start(OPEN, "open") if trace.thinking else Start(SILENT, "closed")
+    return Start(OPEN, "open") if trace.request.thinking else Start(SILENT, "closed")
 
 
 class _Prompt:
@@ -37,11 +37,13 @@ class _Prompt:
 
     def __init__(self, format: Format, trace: Trace, text: str) -> None:
         self.text = text
-        self.spelling = Spelling(format, trace.added_tokens, trace.end_of_turn, by_id=trace.prompt_tokens is not None)
-        self._added = trace.added_tokens
+        self.spelling = Spelling(
+            format, trace.tokenizer.added_tokens, trace.tokenizer.end_of_turn, by_id=trace.prompt.tokens is not None
+        )
+        self._added = trace.tokenizer.added_tokens
         self.added_at: dict[int, str] = {}
         position = 0
-        for token in trace.prompt_tokens or ():
+        for token in trace.prompt.tokens or ():
             if self._added.get(token.piece) == token.id:
                 self.added_at[position + token.text.rfind(token.piece)] = token.piece
             position += len(token.text)

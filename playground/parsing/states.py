@@ -77,7 +77,9 @@ def build_states(format: Format, spelling: Spelling) -> dict[str, State]:
 
 def states_for(format: Format, trace: Trace, by_id: bool) -> tuple[Spelling, dict[str, State]]:
     """The rows of a dataset share theirs, since building them takes longer than reading a row."""
-    return _shared_states(format, tuple(trace.added_tokens.items()), tuple(trace.end_of_turn), by_id)
+    return _shared_states(
+        format, tuple(trace.tokenizer.added_tokens.items()), tuple(trace.tokenizer.end_of_turn), by_id
+    )
 
 
 @lru_cache(maxsize=32)

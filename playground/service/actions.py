@@ -74,7 +74,9 @@ class Actions(TableActions):
         trace = self._screen.trace
         if index >= len(trace.tokens or ()):
             return None
-        return details_of((trace.tokens or [])[index]) | {"canBranch": bool(trace.prompt and trace.model)}
+        return details_of((trace.tokens or [])[index]) | {
+            "canBranch": bool(trace.prompt.text and trace.provenance.model)
+        }
 
     def rendered(self, pane: Literal["reasoning", "answer"], first: NonNegativeInt) -> list[Block]:
         """Some of a long pane's blocks, with their HTML."""
@@ -130,7 +132,7 @@ class Actions(TableActions):
             self._visitor.saved_runs.delete(name)
 
     def download_size(self) -> str | None:
-        return self._backend.download_size(self._screen.trace.model, self._screen.trace)
+        return self._backend.download_size(self._screen.trace.provenance.model, self._screen.trace)
 
     def trace_file(self) -> str:
         view = self._screen.view

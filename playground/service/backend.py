@@ -31,7 +31,7 @@ from playground.service.visitor.visitors import Visitors
 from playground.sources.server.connection import Connection
 from playground.sources.server.endpoint import Endpoint
 from playground.sources.server.live import ServerRequest, ServerRun
-from playground.trace import Trace
+from playground.trace import Provenance, Trace
 
 
 class Backend:
@@ -97,7 +97,9 @@ class Backend:
 
     def _led_by_visitor(self, job: Job, profile: Profile, activity: Activity, visitor: Visitor) -> Job:
         """Where the visitor's lanes carry over, the first of them tells the controls where reasoning ends."""
-        coming = Trace(origin="generated", model=profile.name, parser=profile.parser, formats=job.formats)
+        coming = Trace(
+            provenance=Provenance(origin="generated", model=profile.name, parser=profile.parser, formats=job.formats)
+        )
         if not visitor.lanes.stays_for(coming):
             return job
         activity.parsers = visitor.lanes.for_trace(coming)
@@ -115,8 +117,12 @@ class Backend:
                     self.servers.note(run.trace, request)
                 yield progress or ([run.trace] if has_output else WAITING)
         yield [run.trace]  # a reply may be empty
-        has_ids = run.trace.undecoded_ids or run.trace.undecoded_prompt_ids
-        if has_ids and not run.trace.error and (server := self.servers.of(run.trace, run.trace.model)):
+        has_ids = run.trace.output.undecoded_ids or run.trace.prompt.undecoded_ids
+        if (
+            has_ids
+            and not run.trace.ending.error
+            and (server := self.servers.of(run.trace, run.trace.provenance.model))
+        ):
             with suppress(ValueError):  # a proxy may hide the tokenizer's routes
                 (yield from connect(server)).spell(run.trace)
 

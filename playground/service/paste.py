@@ -22,6 +22,7 @@ from playground.sources.datasets.hub_dataset import Address
 from playground.sources.datasets.output_column import UnclearColumn
 from playground.sources.door import Opened, open_input
 from playground.sources.read import read_trace
+from playground.trace import TraceBuilder
 from playground.view.patches import Json
 
 _READ_WITH = {"prompt", "tokenizer", "thinking"}
@@ -146,11 +147,11 @@ def _show_one(policy: Policy, visitor: Visitor, form: PasteForm, source: Source,
     trace = policy.trace(read_trace(opened))
     labels = []
     if edited or not trace.trace_set.from_file:
-        form = form if edited or trace.prompt is None else form.model_copy(update={"prompt": ""})
+        form = form if edited or trace.prompt.text is None else form.model_copy(update={"prompt": ""})
         if (tokenizer := _loaded_tokenizer(policy, visitor, form)) or form.prompt:
             trace = read_trace(opened, form.prompt or None, tokenizer)
         for member in trace.family if form.thinking is not None else ():
-            member.thinking = form.thinking
+            TraceBuilder(member).set_request(thinking=form.thinking)
         labels += _labels(form)
     if edited and visitor.screen.trace.index < len(trace.family):
         trace = trace.family[visitor.screen.trace.index]

@@ -20,7 +20,7 @@ class Servers:
 
     def note(self, trace: Trace, request: ServerRequest) -> None:
         if not self._public and (trace.server is None or trace.server.engine in JOB_ENGINES):
-            self.choose(trace, ServerRequest(request.url, request.key, trace.model))
+            self.choose(trace, ServerRequest(request.url, request.key, trace.provenance.model))
 
     def choose(self, trace: Trace, request: ServerRequest) -> None:
         """The visitor has named this server and model for the trace."""

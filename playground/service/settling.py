@@ -39,7 +39,7 @@ def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activ
     question = form.question.strip()
     points = backend.policy.settle_points(trace, limits.SETTLE_POINTS)
     backend.policy.prompt(question)
-    needs_question = not (trace.prompt or trace.messages)
+    needs_question = not (trace.prompt.text or trace.request.messages)
     own = _own_model(backend, trace)
     engine = None if own or backend.policy.public else engine_behind(trace)
     if engine and form.place == "server":
@@ -70,8 +70,9 @@ def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activ
                 yield event
                 continue
             with visitor.screen.lock:
-                if earlier and trace.settling is not earlier:  # the job was of another kind, and could not add to them
-                    trace.trace_set.add(replace(trace, tokens=list(trace.tokens or ()), settling=earlier))
+                # A job of another kind could not add to the earlier answers, so a copy keeps them.
+                if earlier and trace.settling and trace.settling.answers is not earlier.answers:
+                    trace.trace_set.add(replace(trace, settling=earlier).with_output(tokens=list(trace.tokens or ())))
                     earlier = None
                 visitor.runs.keep(event[0])
                 is_first = activity.traces[0] is not event[0]
@@ -84,11 +85,11 @@ def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activ
 
 def _own_model(backend: Backend, trace: Trace) -> str | None:
     """The model of its server, or the one that began these early answers or wrote it here, if this app may run it."""
-    if backend.servers.of(trace, trace.model):
-        return trace.model
-    if trace.runner and engine_behind(trace):  # a saved trace does not say where its server is
+    if backend.servers.of(trace, trace.provenance.model):
+        return trace.provenance.model
+    if trace.provenance.runner and engine_behind(trace):  # a saved trace does not say where its server is
         return None
-    wrote = trace.model if trace.origin in ("generated", "recorded") else None
+    wrote = trace.provenance.model if trace.provenance.origin in ("generated", "recorded") else None
     model = trace.settling.model if trace.settling else wrote
     return model if not backend.policy.public or model in backend.options.models else None
 
@@ -96,7 +97,7 @@ def _own_model(backend: Backend, trace: Trace) -> str | None:
 def _choose_server(backend: Backend, trace: Trace, form: SettleForm) -> Generator[Progress, None, str]:
     """Gives the model that will answer: the trace's own, if the server has it."""
     request = ServerRequest(*backend.policy.server(form.url, form.key))
-    runtime = yield from connect(request, trace.model)
+    runtime = yield from connect(request, trace.provenance.model)
     backend.servers.choose(trace, replace(request, model=runtime.model))
     return runtime.model
 
@@ -110,7 +111,9 @@ def _with_lead_format(visitor: Visitor) -> Trace:
     """A trace must carry the format that cuts it, so one that the visitor's own format leads is copied."""
     view = visitor.screen.view
     if view.steering_parser in view.formats and view.steering_parser != view.trace.parser:
-        copy = replace(view.trace, parser=view.steering_parser, formats=view.custom_formats, settling=None)
+        copy = replace(view.trace, settling=None).with_provenance(
+            parser=view.steering_parser, formats=view.custom_formats
+        )
         view.trace.trace_set.add(copy)
         visitor.show_member(copy)
     return visitor.screen.trace

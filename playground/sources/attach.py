@@ -7,7 +7,7 @@ from typing import Any
 
 from playground.errors import InputError
 from playground.hub import load_vocabulary
-from playground.trace import Alternative, Token, Trace, text_of
+from playground.trace import Alternative, Token, Trace, TraceBuilder, text_of
 from playground.trace.server import Score
 from playground.vocabulary import Vocabulary, as_id
 
@@ -32,16 +32,14 @@ def attach(
     trace: Trace, prompt: str | Iterable[int] | None = None, tokenizer: object = None, thinking: bool | None = None
 ) -> None:
     if thinking is not None:
-        trace.thinking = thinking
+        TraceBuilder(trace).set_request(thinking=thinking)
     if prompt is not None:
         if not isinstance(prompt, str) and tokenizer is None:
             raise InputError("A prompt of token IDs needs the model's tokenizer.")
         text, ids = (prompt, None) if isinstance(prompt, str) else (None, as_ids(prompt))
-        if text is None or text != trace.prompt:
-            trace.prompt = text
-            trace.prompt_tokens = None
-            trace.undecoded_prompt_ids = ids
-            trace.settling = None  # its early answers were those of another prompt
+        if text is None or text != trace.prompt.text:
+            TraceBuilder(trace).set_prompt(text=text, tokens=None, undecoded_ids=ids)
+            TraceBuilder(trace).settle(None)  # its early answers were those of another prompt
     if tokenizer is not None:
         _apply_vocabulary(trace, load_vocabulary(tokenizer))
 
@@ -54,28 +52,22 @@ def _apply_vocabulary(trace: Trace, vocabulary: Vocabulary) -> None:
         return
     vocabulary.stamp(trace)
     if tokens is not None:
-        trace.tokens = tokens
-        trace.undecoded_ids = None
-        trace.untokenised_text = None
-        trace.server = trace.server and replace(trace.server, scores=[])
-    elif trace.untokenised_text is not None:
-        trace.tokens = vocabulary.encode(trace.untokenised_text)
-        trace.retokenised = True
+        TraceBuilder(trace).decoded_output(tokens)
+    elif trace.output.untokenised_text is not None:
+        TraceBuilder(trace).set_output(tokens=vocabulary.encode(trace.output.untokenised_text), retokenised=True)
 
 
 def decode_prompt(trace: Trace, vocabulary: Vocabulary) -> None:
-    if trace.undecoded_prompt_ids is not None:
-        tokens = vocabulary.decode(trace.undecoded_prompt_ids)
-        _check_fit(vocabulary, tokens, [trace.prompt or ""])
-        trace.prompt = text_of(tokens)
-        trace.prompt_tokens = tokens
-        trace.undecoded_prompt_ids = None
+    if trace.prompt.undecoded_ids is not None:
+        tokens = vocabulary.decode(trace.prompt.undecoded_ids)
+        _check_fit(vocabulary, tokens, [trace.prompt.text or ""])
+        TraceBuilder(trace).decoded_prompt(tokens)
 
 
 def _decode_output(trace: Trace, vocabulary: Vocabulary) -> list[Token] | None:
-    if trace.undecoded_ids is None:
+    if trace.output.undecoded_ids is None:
         return None
-    tokens = vocabulary.decode(trace.undecoded_ids)
+    tokens = vocabulary.decode(trace.output.undecoded_ids)
     if trace.server is None:
         return tokens
     _check_fit(vocabulary, tokens, [trace.server.reasoning, trace.server.content])

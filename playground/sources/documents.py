@@ -21,7 +21,7 @@ def traces_in_text(text: str, output_column: str | None) -> list[Trace]:
     first = traces[0]
     if first.server or first.trace_set.from_file:
         return traces
-    is_unread = any(each.certain for each in first.unread)
+    is_unread = any(each.certain for each in first.output.unread)
     if not is_unread and not (first.text or "").lstrip().startswith("{"):
         return traces
     value = _only_value(first.text or "", alone=not is_unread)

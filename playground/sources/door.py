@@ -27,7 +27,7 @@ from playground.sources.paste.objects import plain_data
 from playground.sources.protocols.errors import parser_failure_of
 from playground.sources.redaction import HIDDEN, Redactor
 from playground.sources.siblings import begins_a_response
-from playground.trace import Trace
+from playground.trace import Output, Provenance, Trace, TraceBuilder
 from playground.trace.file import KIND as TRACE_KIND
 from playground.trace.file import dump_trace
 from playground.trace.unread import Unread
@@ -124,11 +124,16 @@ class Opened:
 
     def _read(self) -> list[Trace]:
         if _is_template(self.text):
-            return [Trace(untokenised_text=self.text, note="A chat template", unread=[_TEMPLATE_UNREAD])]
+            return [
+                Trace(
+                    output=Output(untokenised_text=self.text, unread=[_TEMPLATE_UNREAD]),
+                    provenance=Provenance(note="A chat template"),
+                )
+            ]
         traces = traces_in_text(self.text, self._output_column)
         for trace in traces if self.text != self._verbatim else ():
             if HIDDEN in (trace.text or "") or (trace.server and HIDDEN in repr(trace.server)):
-                trace.note = f"{trace.note}, a key removed"
+                TraceBuilder(trace).remark("a key removed")
         return traces
 
 

@@ -21,7 +21,7 @@ from playground.sources.paste.wrapping import unwrap
 from playground.sources.redaction import Redactor
 from playground.sources.suggest import suggest_parser
 from playground.sources.transcript import split_off_prompt
-from playground.trace import Trace, TraceSet
+from playground.trace import Trace, TraceBuilder, TraceSet
 from playground.wording import counted, printable
 
 _ROWS_TO_CHOOSE_BY = 100
@@ -83,9 +83,9 @@ class Attachments:
     def apply_to(self, trace: Trace) -> Trace:
         is_saved_text = trace.trace_set.from_file and trace.text is not None  # it opens as it was saved
         attach(trace, self._prompt, self._vocabulary)
-        if trace.origin == "pasted" and not is_saved_text:
+        if trace.provenance.origin == "pasted" and not is_saved_text:
             split_off_prompt(trace)
-        trace.parser = trace.parser or suggest_parser(trace)
+        TraceBuilder(trace).describe(parser=trace.parser or suggest_parser(trace))
         return trace
 
 
@@ -113,7 +113,7 @@ def _whole(dataset: Dataset) -> list[Trace]:
     if faults:
         remarks.append(f"{counted(len(faults), f'bad {dataset.unit}')} skipped")
     for trace in traces:
-        trace.note = ", ".join(filter(None, [trace.note, *remarks]))
+        TraceBuilder(trace).remark(*remarks)
         TraceSet(trace)  # a saved trace among other data leaves its own set behind
     return traces
 

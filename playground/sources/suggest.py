@@ -8,7 +8,7 @@ from playground.parsing.marker_set import MarkerSet
 from playground.parsing.native import shown_text
 from playground.parsing.reader import read_with
 from playground.parsing.registry import sound_formats
-from playground.trace import Trace
+from playground.trace import Output, Trace
 
 _PROMPT_TAIL = 200  # the part of a prompt in which a template opens or closes the block
 _NAME_CHARACTERS = 200
@@ -18,16 +18,18 @@ _STRIPPED_HARMONY = re.compile(r"\s*analysis\S")
 
 def suggest_parser(trace: Trace) -> str:
     """The first marker picks the syntax. The model's name, then the other markers, pick among its formats."""
-    if any(unread.extent == "all" and unread.certain for unread in trace.unread):
+    if any(unread.extent == "all" and unread.certain for unread in trace.output.unread):
         return "none"  # a program's structure has no boundary to show
     text = shown_text(trace)
-    model = trace.model or trace.tokenizer or ""
+    model = trace.provenance.model or trace.tokenizer.name or ""
     first = markers_in_use().search(text) if _marker_set().occur_in(text) else None
-    first = first or markers_in_use().search((trace.prompt or "")[-_PROMPT_TAIL:])
+    first = first or markers_in_use().search((trace.prompt.text or "")[-_PROMPT_TAIL:])
     model = model.rstrip("/").rpartition("/")[2][:_NAME_CHARACTERS]
     if first:
         seen = frozenset(found[0] for found in _markers_beside(first[0]).finditer(text, 0, len(text)))
-        by_vocabulary = infer_parser(added_tokens=trace.added_tokens) if trace.added_tokens else None
+        by_vocabulary = (
+            infer_parser(added_tokens=trace.tokenizer.added_tokens) if trace.tokenizer.added_tokens else None
+        )
         return _best_fit(first[0], seen, model, by_vocabulary)
     _, best_named = _name_matches(model)
     if best_named:
@@ -36,7 +38,7 @@ def suggest_parser(trace: Trace) -> str:
         return "openai_gptoss"
     if by_call := _format_of_call(text):
         return by_call
-    return infer_parser(added_tokens=trace.added_tokens) if trace.added_tokens else "none"
+    return infer_parser(added_tokens=trace.tokenizer.added_tokens) if trace.tokenizer.added_tokens else "none"
 
 
 @lru_cache(maxsize=256)
@@ -63,7 +65,7 @@ def _format_of_call(text: str) -> str | None:
     format = next(format for format in sound_formats() if any(tool.opener == opener[0] for tool in format.tools))
     if format.start != "silent" and text[: opener.start()].strip():
         return None
-    return format.name if read_with(format, Trace(untokenised_text=opener[0])).calls else None
+    return format.name if read_with(format, Trace(output=Output(untokenised_text=opener[0]))).calls else None
 
 
 def first_call_opener(text: str) -> re.Match[str] | None:

@@ -8,7 +8,7 @@ from itertools import accumulate
 from playground.errors import InputError
 from playground.parsing.registry import turns
 from playground.sources.suggest import markers_in_use
-from playground.trace import Trace, text_of
+from playground.trace import Trace, TraceBuilder, text_of
 
 _START_OR_PADDING = re.compile(r"<[|｜][^<>\s]{1,40}[|｜]>|<(?:s|bos|pad|unk|seed:bos|BOS_TOKEN)>|\[gMASK\]|\]~!b\[")
 # What is left of the turns' openers where special tokens were skipped.
@@ -20,9 +20,9 @@ def split_off_prompt(trace: Trace) -> None:
     """Move what stands before the last assistant's turn to the prompt. A prompt that the user gave is kept."""
     text = trace.text
     tokens = trace.tokens
-    if not text or trace.server or any(unread.certain for unread in trace.unread):
+    if not text or trace.server or any(unread.certain for unread in trace.output.unread):
         return
-    given = trace.prompt or ""
+    given = trace.prompt.text or ""
     start = len(given) if given and text.startswith(given) and _opens_a_prompt(given) else _output_start(text)
     if not start:
         return
@@ -32,15 +32,15 @@ def split_off_prompt(trace: Trace) -> None:
     prompt_tokens = None
     if tokens:
         edge = bisect_left([0, *accumulate(len(token.text) for token in tokens)], start)
-        trace.tokens = tokens[edge:]
+        TraceBuilder(trace).set_output(tokens=tokens[edge:])
         prompt = text_of(tokens[:edge])
-        prompt_tokens = None if trace.retokenised else tokens[:edge]
-    if trace.untokenised_text is not None:
-        trace.untokenised_text = text[len(prompt) :]
+        prompt_tokens = None if trace.output.retokenised else tokens[:edge]
+    if trace.output.untokenised_text is not None:
+        TraceBuilder(trace).set_output(untokenised_text=text[len(prompt) :])
     if given in ("", prompt):
-        trace.prompt, trace.prompt_tokens = prompt, prompt_tokens or trace.prompt_tokens
-    trace.note = f"{trace.note}, the prompt split off"
-    trace.unread = []
+        TraceBuilder(trace).set_prompt(text=prompt, tokens=prompt_tokens or trace.prompt.tokens)
+    TraceBuilder(trace).remark("the prompt split off")
+    TraceBuilder(trace).set_output(unread=[])
 
 
 def _opens_a_prompt(text: str) -> bool:

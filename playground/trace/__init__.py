@@ -1,6 +1,8 @@
 """The record of one generation, the set that it belongs to, and their file."""
 
-from playground.trace.record import Origin, Trace, text_of
+from playground.trace.builder import TraceBuilder
+from playground.trace.parts import Ending, Origin, Output, Prompt, Provenance, RecordedRequest, TokenizerFacts
+from playground.trace.record import Trace, text_of
 from playground.trace.server import Chunk, Piece, ServerReply
 from playground.trace.token import Alternative, Token
 from playground.trace.tool_call import ToolCall
@@ -9,12 +11,19 @@ from playground.trace.trace_set import TraceSet
 __all__ = [
     "Alternative",
     "Chunk",
+    "Ending",
     "Origin",
+    "Output",
     "Piece",
+    "Prompt",
+    "Provenance",
+    "RecordedRequest",
     "ServerReply",
     "Token",
+    "TokenizerFacts",
     "ToolCall",
     "Trace",
+    "TraceBuilder",
     "TraceSet",
     "text_of",
 ]

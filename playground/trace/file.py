@@ -7,21 +7,13 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from playground.trace.entry import TraceEntry, entry_fields
 from playground.trace.local_models import alias_of
 from playground.trace.saved_reply import saved_reply
 from playground.trace.trace_set import Member
 
 KIND = "reasoning-playground-trace"
 VERSION = 7
-_ADDED_IN = {
-    2: ("runner", "sample"),
-    3: ("answer_now_at", "earlier_reasoning"),
-    4: ("unread", "protocol"),
-    5: ("token_total",),
-    6: ("settling",),
-    7: ("context_full", "prompt_total", "chunk_probabilities", "pieces", "precision"),
-}
-_SINCE_VERSION = {field: version for version, fields in _ADDED_IN.items() for field in fields}
 
 _adapter = cache(TypeAdapter)
 
@@ -32,23 +24,31 @@ def is_trace_file(data: object) -> bool:
 
 def dump_trace(selected: Member, lanes: Sequence[str] = (), formats: Sequence[dict[str, Any]] = ()) -> str:
     """The whole set, to open at `selected`. A view's `lanes` and `formats` go into the file, not into the trace."""
-    entries = [_entry(trace) for trace in list(selected.trace_set.traces)]
+    entries = entries_of(selected)
     entry = entries[selected.index]
     if lanes:
         entry["lanes"] = list(lanes)
     if formats:
-        entry["formats"] = list({data["name"]: data for data in [*entry.get("formats", ()), *formats]}.values())
-    # The lowest version that holds these fields, so that as many releases as possible open the file.
-    fields = (field for entry in entries for field in (*entry, *entry.get("server", ()), *entry.get("settling", ())))
-    version = max((_SINCE_VERSION.get(field, 1) for field in fields), default=1)
-    contents = {"kind": KIND, "version": version, "selected": selected.index, "traces": entries}
+        by_name = {data["name"]: data for data in [*entry.get("formats", ()), *formats]}
+        entry["formats"] = list(by_name.values())
+    return file_text(entries, selected.index)
+
+
+def file_text(entries: list[dict[str, Any]], selected: int) -> str:
+    contents = {"kind": KIND, "version": VERSION, "selected": selected, "traces": entries}
     return json.dumps(contents, separators=(",", ":")) + "\n"
 
 
+def entries_of(trace: Member) -> list[dict[str, Any]]:
+    """Each trace of the set, as plain data."""
+    return [_entry(member) for member in list(trace.trace_set.traces)]
+
+
 def _entry(trace: Member) -> dict[str, Any]:
-    data: dict[str, Any] = _adapter(type(trace)).dump_python(trace, exclude_defaults=True)
-    if reply := getattr(trace, "server", None):
-        data["server"] = saved_reply(reply, data["server"])
+    entry = TraceEntry(**entry_fields(trace))
+    data: dict[str, Any] = _adapter(TraceEntry).dump_python(entry, exclude_defaults=True)
+    if entry.server:
+        data["server"] = saved_reply(entry.server, data["server"])
     # A run that is still going may have timed a token that it has not yet recorded.
     if len(data.get("token_seconds", ())) != len(data.get("tokens") or data.get("undecoded_ids") or ()):
         data.pop("token_seconds", None)

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from playground import limits
 from playground.errors import InputError
+from playground.trace.entry import TraceEntry, parts_of
 from playground.trace.file import VERSION
 from playground.trace.local_models import path_of
 from playground.trace.record import Trace, text_of
@@ -17,7 +19,7 @@ from playground.trace.values import Whole
 from playground.validation import explain
 
 
-class _Place(BaseModel):
+class _Link(BaseModel):
     """What an entry holds for the set. The rest of it is the trace."""
 
     model_config = ConfigDict(extra="allow", defer_build=True)
@@ -33,13 +35,13 @@ class _Contents(BaseModel):
     kind: str
     version: int = Field(strict=True, ge=1)
     selected: Whole
-    traces: list[_Place] = Field(min_length=1)
+    traces: list[_Link] = Field(min_length=1)
 
 
 class _Records(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
-    traces: list[Trace]
+    traces: list[TraceEntry]
 
 
 def load_trace(data: dict[str, Any]) -> Trace:
@@ -52,41 +54,43 @@ def load_trace(data: dict[str, Any]) -> Trace:
         )
     try:
         contents = _Contents.model_validate(data)
-        traces = _Records.model_validate({"traces": [place.model_extra for place in contents.traces]}).traces
+        entries = _Records.model_validate({"traces": [place.model_extra for place in contents.traces]}).traces
     except ValidationError as error:
         raise InputError(f"The trace file is damaged at {explain(error)}.") from None
-    if contents.selected >= len(traces):
+    if contents.selected >= len(entries):
         raise InputError(f"The trace file is damaged: it selects trace {contents.selected}, which it does not hold.")
+    traces = [Trace(**parts_of(_with_local_paths(entry))) for entry in entries]
     trace_set: TraceSet[Trace] = TraceSet()
     trace_set.from_file = True
     for number, (trace, place) in enumerate(zip(traces, contents.traces, strict=True)):
         if fault := next(_contradictions(trace, place, trace_set.traces), None):
             raise InputError(f"The trace file is damaged at traces.{number}.{fault}.")
-        _find_local_models(trace)
         trace_set.add(trace, parent=None if place.parent is None else traces[place.parent], fork=place.fork)
         if place.lanes:
             trace_set.saved_lanes[number] = place.lanes
     return traces[contents.selected]
 
 
-def _find_local_models(trace: Trace) -> None:
-    trace.model = trace.model and path_of(trace.model)
-    trace.tokenizer = trace.tokenizer and path_of(trace.tokenizer)
-    if trace.settling:
-        trace.settling.model = path_of(trace.settling.model)
+def _with_local_paths(entry: TraceEntry) -> TraceEntry:
+    """A file names a model on this machine by an alias, so that it gives away no path."""
+    entry.model = entry.model and path_of(entry.model)
+    entry.tokenizer = entry.tokenizer and path_of(entry.tokenizer)
+    if entry.settling:
+        entry.settling = replace(entry.settling, model=path_of(entry.settling.model))
+    return entry
 
 
-def _contradictions(trace: Trace, place: _Place, earlier: list[Trace]) -> Iterator[str]:
+def _contradictions(trace: Trace, place: _Link, earlier: list[Trace]) -> Iterator[str]:
     """Fields that are each of the right type, and cannot all be true."""
     if place.parent is not None and place.parent >= len(earlier):
         yield "parent: it is not an earlier trace"
     if place.fork is not None and (place.parent is None or place.fork > _length(earlier[place.parent])):
         yield "fork: it is at no token of a parent"
-    if trace.tokens and trace.undecoded_ids:
+    if trace.tokens and trace.output.undecoded_ids:
         yield "undecoded_ids: the output is also given as tokens"
-    if trace.prompt_tokens and text_of(trace.prompt_tokens) != trace.prompt:
+    if trace.prompt.tokens and text_of(trace.prompt.tokens) != trace.prompt.text:
         yield "prompt_tokens: they do not spell the prompt"
-    if len(trace.token_seconds) not in (0, _length(trace)):
+    if len(trace.output.token_seconds) not in (0, _length(trace)):
         yield "token_seconds: there is not one for each token"
     if trace.server and len(trace.server.scores) not in (0, _length(trace)):
         yield "server.scores: there is not one for each token"
@@ -100,10 +104,10 @@ def _contradictions(trace: Trace, place: _Place, earlier: list[Trace]) -> Iterat
         if len(set(cuts).intersection(answered)) < len(answered):
             yield "settling.answers: one is at no cut, or two are at the same"
     try:
-        json.dumps([trace.settings, settling and settling.settings], allow_nan=False)
+        json.dumps([trace.request.settings, settling and settling.settings], allow_nan=False)
     except ValueError:
         yield "settings: they hold a number that is not finite"
 
 
 def _length(trace: Trace) -> int:
-    return len(trace.tokens or trace.undecoded_ids or ())
+    return len(trace.tokens or trace.output.undecoded_ids or ())

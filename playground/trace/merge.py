@@ -1,9 +1,8 @@
 """Writing a set of traces over a trace file, so that the file loses nothing."""
 
-import json
 from typing import Any, NamedTuple
 
-from playground.trace.file import dump_trace
+from playground.trace.file import entries_of, file_text
 from playground.trace.record import Trace
 
 _Entry = dict[str, Any]
@@ -17,12 +16,10 @@ class Merged(NamedTuple):
 
 def merge(held: Trace, new: Trace) -> Merged:
     """The file's traces keep their places. A new one replaces an old one only if it holds all of that one."""
-    old_file = json.loads(dump_trace(held))
-    new_file = json.loads(dump_trace(new))
-    entries: list[_Entry] = old_file["traces"]
+    entries = entries_of(held)
     unmatched = list(range(len(entries)))
     places: list[int] = []
-    for entry in new_file["traces"]:
+    for entry in entries_of(new):
         if "parent" in entry:
             entry["parent"] = places[entry["parent"]]
         place = next((number for number in unmatched if _are_one_trace(entry, entries[number])), None)
@@ -37,9 +34,8 @@ def merge(held: Trace, new: Trace) -> Merged:
 
     own_place = places[new.index]
     fuller = better_settled(held, new)
-    old_file["selected"] = own_place if fuller is None else fuller.index
-    old_file["version"] = max(old_file["version"], new_file["version"])
-    return Merged(json.dumps(old_file, separators=(",", ":")) + "\n", own_place, old_file["selected"])
+    selected = own_place if fuller is None else fuller.index
+    return Merged(file_text(entries, selected), own_place, selected)
 
 
 def is_half_settled(trace: Trace) -> bool:

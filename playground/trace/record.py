@@ -1,29 +1,24 @@
-"""A trace: one linear generation, which is only ever appended to."""
+"""A trace: one linear generation, as a few frozen parts. `builder.py` fills them in."""
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
-
-from pydantic import BeforeValidator
+from typing import Any, ClassVar, Concatenate, ParamSpec
 
 from playground.errors import InputError
 from playground.files import write_text
 from playground.trace.file import dump_trace
-from playground.trace.saved_reply import opened_reply
+from playground.trace.parts import Ending, Output, Prompt, Provenance, RecordedRequest, TokenizerFacts
 from playground.trace.server import ServerReply
 from playground.trace.settling import Settling
 from playground.trace.token import Token
 from playground.trace.trace_set import TraceSet
-from playground.trace.unread import Unread
-from playground.trace.values import Amount, EndsOfTurn, Flag, Ordinal, StopReason, Whole
 from playground.wording import counted
 
 REPLACEMENT = "\ufffd"
 
-Origin = Literal["generated", "recorded", "constructed", "pasted", "server"]
-ReasoningFate = Literal["none", "kept", "dropped", "unsent"]
+_Fields = ParamSpec("_Fields")
 
 
 def text_of(tokens: Sequence[Token]) -> str:
@@ -32,80 +27,87 @@ def text_of(tokens: Sequence[Token]) -> str:
     return text + REPLACEMENT if tokens and tokens[-1].partial else text
 
 
-@dataclass
+def _copier(part: str, kind: Callable[_Fields, object]) -> Callable[Concatenate["Trace", _Fields], "Trace"]:
+    """A method that copies a trace, with other values in one part. Its keywords are typed as those of `kind`."""
+
+    def copy(trace: "Trace", /, *_: Any, **changes: Any) -> "Trace":
+        return replace(trace, **{part: replace(getattr(trace, part), **changes)})
+
+    return copy
+
+
+@dataclass(frozen=True)
 class Trace:
-    """One generation. `prompt_ids`, `output_ids` and `save` are public; docs/trace-file.md describes the fields."""
+    """One generation. docs/library.md says which of its names are public."""
 
-    origin: Origin = "pasted"
-    title: str | None = None
-    note: str | None = None
-    model: str | None = None
-    runner: str | None = None  # the decoder that ran it, such as "CUDA graph"
-    precision: str | None = None  # of the model's weights, where it ran on this machine
-    sample: Ordinal | None = None  # its number among the samples of one prompt
-    parser: str | None = None
-    formats: list[dict[str, Any]] = field(default_factory=list)  # the custom ones that it was made or saved with
-
-    messages: list[dict[str, Any]] = field(default_factory=list)
-    tools: list[dict[str, Any]] | None = None
-    prefill: str = ""  # the end of the prompt, which the user wrote as the start of the assistant's turn
-    settings: dict[str, Any] = field(default_factory=dict)
-    thinking: Flag | None = None
-    prompt: str | None = None
-    prompt_tokens: list[Token] | None = None
-    earlier_reasoning: list[ReasoningFate] = field(default_factory=list)  # in the prompt, for each assistant's turn
-
-    tokens: list[Token] | None = None
-    untokenised_text: str | None = None
-    undecoded_ids: list[Whole] | None = None
-    undecoded_prompt_ids: list[Whole] | None = None
-    server: Annotated[ServerReply | None, BeforeValidator(opened_reply)] = None
-    unread: list[Unread] = field(default_factory=list)
-
-    tokenizer: str | None = None
-    added_tokens: dict[str, Whole] = field(default_factory=dict)
-    special_ids: list[Whole] = field(default_factory=list)
-    end_of_turn: EndsOfTurn = field(default_factory=list)
-    retokenised: Flag = False
-    stand_in_vocabulary: Flag = False
-
-    finish_reason: str | None = None
-    stop_reason: StopReason | None = None
-    error: str | None = None
-    context_full: Flag = False  # where `finish_reason` is `length`, it is known that the context set that limit
-    grammar_start: Whole | None = None
-    answer_now_at: Whole | None = None  # the first token that Answer now forced
-    token_seconds: list[Amount] = field(default_factory=list)
+    provenance: Provenance = field(default_factory=Provenance)
+    request: RecordedRequest = field(default_factory=RecordedRequest)
+    prompt: Prompt = field(default_factory=Prompt)
+    output: Output = field(default_factory=Output)
+    tokenizer: TokenizerFacts = field(default_factory=TokenizerFacts)
+    server: ServerReply | None = None
+    ending: Ending = field(default_factory=Ending)
     settling: Settling | None = None  # the latest that `settle` found
+
+    # Where it stands among related traces. `TraceSet.add` fills these in.
+    trace_set: "TraceSet[Trace]" = field(init=False, compare=False)
+    index: int = field(init=False, compare=False)
 
     _repr_html_: ClassVar[Callable[["Trace"], str]]  # what a notebook shows
 
-    def __repr__(self) -> str:
-        server = self.server or ServerReply()
-        ids = self.output_ids
-        text = self.text or server.text
-        facts = [counted(len(text), "character") if ids is None else counted(len(ids), "token"), self.origin]
-        facts += [f"{name}={value[:60]!r}" for name in ("model", "finish_reason") if (value := getattr(self, name))]
-        facts += [f"{self.index + 1} of {len(self.family)} in its set"] * (len(self.family) > 1)
-        return f"<Trace: {', '.join(facts)}>"
+    with_provenance = _copier("provenance", Provenance)
+    with_request = _copier("request", RecordedRequest)
+    with_prompt = _copier("prompt", Prompt)
+    with_output = _copier("output", Output)
+    with_tokenizer = _copier("tokenizer", TokenizerFacts)
 
     def __post_init__(self) -> None:
-        # A new trace, or a copy, is alone in a set until it joins another.
-        self.index = 0
-        self.trace_set: TraceSet[Trace] = TraceSet(self)
+        TraceSet(self)  # a new trace, or a copy, is alone in a set until it joins another
+
+    def __repr__(self) -> str:
+        ids = self.output_ids
+        text = self.text or (self.server.text if self.server else "")
+        size = counted(len(text), "character") if ids is None else counted(len(ids), "token")
+        facts = [size, self.provenance.origin]
+        if self.provenance.model:
+            facts.append(f"model={self.provenance.model[:60]!r}")
+        if self.ending.finish_reason:
+            facts.append(f"finish_reason={self.ending.finish_reason[:60]!r}")
+        if len(self.family) > 1:
+            facts.append(f"{self.index + 1} of {len(self.family)} in its set")
+        return f"<Trace: {', '.join(facts)}>"
+
+    @property
+    def title(self) -> str | None:
+        return self.provenance.title
+
+    @property
+    def note(self) -> str | None:
+        return self.provenance.note
+
+    @property
+    def parser(self) -> str | None:
+        return self.provenance.parser
+
+    @property
+    def tokens(self) -> list[Token] | None:
+        return self.output.tokens
 
     @property
     def text(self) -> str | None:
         """The raw output; None where only a server's split, or IDs with no tokenizer, are known."""
-        return self.untokenised_text if self.tokens is None else text_of(self.tokens)
+        output = self.output
+        return output.untokenised_text if output.tokens is None else text_of(output.tokens)
 
     @property
     def output_ids(self) -> list[int] | None:
-        return self.undecoded_ids if self.tokens is None else [token.id for token in self.tokens]
+        output = self.output
+        return output.undecoded_ids if output.tokens is None else [token.id for token in output.tokens]
 
     @property
     def prompt_ids(self) -> list[int] | None:
-        return self.undecoded_prompt_ids if self.prompt_tokens is None else [token.id for token in self.prompt_tokens]
+        prompt = self.prompt
+        return prompt.undecoded_ids if prompt.tokens is None else [token.id for token in prompt.tokens]
 
     @property
     def family(self) -> list["Trace"]:
@@ -128,4 +130,5 @@ class Trace:
 
 def is_cut_off(trace: Trace) -> bool:
     """Whether a limit, a stop or a failure ended the output, and not the model."""
-    return trace.finish_reason in ("length", "stopped", "error") or trace.stop_reason is not None
+    ending = trace.ending
+    return ending.finish_reason in ("length", "stopped", "error") or ending.stop_reason is not None

@@ -53,7 +53,7 @@ class Score:
     alternatives: tuple[tuple[Whole, Probability], ...] = ()
 
 
-@dataclass
+@dataclass(frozen=True)
 class ServerReply:
     # A chat endpoint may have split or trimmed the output; a completion endpoint returns it raw.
     api: Literal["chat", "completion"] = "chat"
@@ -76,7 +76,7 @@ class ServerReply:
 
     def __post_init__(self) -> None:
         if not self.pieces and (self.reasoning or self.content or self.tool_calls):
-            self.pieces = whole_pieces(self.reasoning, self.content, self.tool_calls)
+            object.__setattr__(self, "pieces", whole_pieces(self.reasoning, self.content, self.tool_calls))
 
     @property
     def text(self) -> str:

@@ -19,7 +19,7 @@ class EarlyAnswer:
     stop_reason: StopReason | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
 class Settling:
     model: str
     settings: dict[str, Any]  # of every early answer, but for its budget

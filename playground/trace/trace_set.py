@@ -17,8 +17,11 @@ class Link:
 class Member(Protocol):
     """A set knows where each trace stands, and nothing of what it records."""
 
-    trace_set: "TraceSet[Any]"
-    index: int
+    @property
+    def trace_set(self) -> "TraceSet[Any]": ...
+
+    @property
+    def index(self) -> int: ...
 
 
 M = TypeVar("M", bound=Member)
@@ -38,8 +41,7 @@ class TraceSet(Generic[M]):
         """Add siblings: roots, branches that leave `parent` at token `fork`, or with no fork, its next turn."""
         link = Link(None if parent is None else parent.index, fork)
         for trace in traces:
-            trace.trace_set = self
-            trace.index = len(self.traces)
+            vars(trace).update(trace_set=self, index=len(self.traces))  # a trace is frozen to plain assignment
             self.links.append(link)  # first, since another thread may be reading
             self.traces.append(trace)
 

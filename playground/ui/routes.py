@@ -22,7 +22,7 @@ from playground.lanes import lead_lane
 from playground.service.backend import Backend
 from playground.service.paste import totals_of_paste
 from playground.service.visitor.activity import Activity, explain_failure
-from playground.trace import Trace
+from playground.trace import Trace, TraceBuilder
 
 ROUTES = ("generate", "parse", "diagnose")
 
@@ -60,7 +60,7 @@ def add_routes(backend: Backend) -> None:
                     if time.monotonic() - yielded > _YIELD_SECONDS:
                         yield {}
                         yielded = time.monotonic()
-            yield result_of(trace, lead_lane(trace, trace.parser or "none").or_raise()) | {"error": trace.error}
+            yield result_of(trace, lead_lane(trace, trace.parser or "none").or_raise()) | {"error": trace.ending.error}
 
     def parse(
         output: str | list[Any] | dict[str, Any],
@@ -103,7 +103,7 @@ def add_routes(backend: Backend) -> None:
                 trace = policy.read(text, prompt, tokenizer, output_column)
                 siblings = trace.trace_set.siblings_of(trace.index)
                 for each in siblings:
-                    each.thinking = each.thinking if thinking is None else thinking
+                    TraceBuilder(each).set_request(thinking=each.request.thinking if thinking is None else thinking)
                 return findings_as_data({each.index: diagnosis_of(each, lead, engine) for each in siblings})
 
     for name, route in zip(ROUTES, (generate, parse, diagnose), strict=True):

@@ -6,7 +6,7 @@ from string import Template
 from playground.analysis.quoting import without_folders
 from playground.analysis.thought.settling import branch_at
 from playground.parsing.format import Format
-from playground.trace import Trace, TraceSet
+from playground.trace import Trace, TraceBuilder, TraceSet
 from playground.trace.settling import EarlyAnswer
 from playground.view.assets import read_asset, script_json, viewer_module
 from playground.view.drawing.cells import details_of
@@ -56,10 +56,10 @@ def _patch_for(screen: Screen, view: View, member: Trace, include_prompt: bool) 
 
 def _drop_descriptions(copy: Trace) -> None:
     """A note or a title may quote the question, and a server's error the request."""
-    copy.note = None
-    copy.error = copy.error and "The error is left out with the prompt."
+    TraceBuilder(copy).describe(note=None)
+    TraceBuilder(copy).end(error=copy.ending.error and "The error is left out with the prompt.")
     if copy.server is None:  # we title a server's replies ourselves, as a choice or a trial
-        copy.title = None
+        TraceBuilder(copy).describe(title=None)
 
 
 def _early_answers(trace: Trace) -> list[EarlyAnswer]:
@@ -80,6 +80,6 @@ def _copy(trace: Trace) -> Trace:
     settling = trace.settling and replace(
         trace.settling, model=without_folders(trace.settling.model), answers=list(trace.settling.answers)
     )
-    model = trace.model and without_folders(trace.model)
+    model = trace.provenance.model and without_folders(trace.provenance.model)
     tokens = trace.tokens and list(trace.tokens)
-    return replace(trace, model=model, tokens=tokens, settling=settling)
+    return replace(trace, settling=settling).with_provenance(model=model).with_output(tokens=tokens)

@@ -81,7 +81,7 @@ class Screen:
             if self._live:
                 self._live.update(self.view.replayed)
                 self._live_outline.update()
-                ids = self.trace.undecoded_ids or []
+                ids = self.trace.output.undecoded_ids or []
                 first = min(self.data.length("undecodedIds"), len(ids))
                 self.data.splice("undecodedIds", first, ids[first:])
             self._family.update(self.view)
@@ -144,7 +144,7 @@ def _steady(view: View) -> View:
     if not view.running or trace.server is None:
         return view
     server = replace(trace.server, pieces=list(trace.server.pieces), chunks=list(trace.server.chunks))
-    return replace(view, trace=replace(trace, server=server, tokens=trace.tokens and list(trace.tokens)))
+    return replace(view, trace=replace(trace, server=server).with_output(tokens=trace.tokens and list(trace.tokens)))
 
 
 def _lane_or_error(view: View, name: str) -> Lane:

@@ -28,7 +28,11 @@ class View:
     @cached_property
     def carriers(self) -> dict[str, Trace]:
         """For each format that came with the set, the trace that holds it."""
-        return {str(data.get("name")): trace for trace in [*self.trace.family, self.trace] for data in trace.formats}
+        return {
+            str(data.get("name")): trace
+            for trace in [*self.trace.family, self.trace]
+            for data in trace.provenance.formats
+        }
 
     def definition(self, name: str) -> str | Format:
         """A custom format itself. Any other parser is known by its name."""

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from itertools import accumulate
 
 from hypothesis import example, given
@@ -8,6 +7,7 @@ from playground import read_trace
 from playground.parsing.lane import TokenIndex
 from playground.view.drawing.cells import cells_of
 from playground.view.screen import Screen
+from tests.support.traces import changed
 from tests.support.vocabularies import encode, tokenizer_folder
 
 # Drawn one at a time, the emoji's three tokens make whole, unfinished and broken characters.
@@ -36,9 +36,9 @@ def test_cells_lie_where_the_token_index_puts_their_tokens(pieces):
 @example(BROKEN, 1)
 def test_a_stream_draws_the_cells_of_the_whole(pieces, step):
     whole = trace_of(pieces)
-    growing, screen = replace(whole, tokens=[]), Screen()
+    growing, screen = changed(whole, tokens=[]), Screen()
     screen.show(growing, ["qwen3"], running=True)
     for start in range(0, len(whole.tokens), step):
-        growing.tokens += whole.tokens[start : start + step]
+        growing.tokens.extend(whole.tokens[start : start + step])
         (patch,) = screen.since(None, 0)["patches"]
         assert ["cells", 0, cells_of(growing)[1]] in patch["splices"]

@@ -15,7 +15,7 @@ from playground.service.forms import BranchForm, GenerateForm, read_form
 from playground.service.options import Options
 from playground.service.settling import SettleForm, settle
 from playground.service.visitor.visitor import Visitor
-from playground.trace import Token, Trace, TraceSet
+from playground.trace import Token, TraceBuilder, TraceSet
 from playground.view.examples import example_groups
 from playground.view.export import export_html
 from playground.view.family.parting import chains_of, parting_of
@@ -23,6 +23,7 @@ from playground.view.state import View
 from tests.support.families import PROMPT, THOUGHT, constructed, samples, settled
 from tests.support.responses import jsonl
 from tests.support.tiny_models import QUESTION, tiny_model
+from tests.support.traces import trace_with
 
 PASTE = "<think>\nOkay, two plus two. That makes four. So I will say that.\n</think>\n\nThe answer is 4."
 
@@ -30,7 +31,7 @@ PASTE = "<think>\nOkay, two plus two. That makes four. So I will say that.\n</th
 class Page:
     def __init__(self, trace=None, **options):
         self.backend, self.visitor = Backend(Options(**options)), Visitor()
-        self.visitor.show(trace or Trace(untokenised_text=""))
+        self.visitor.show(trace or trace_with(untokenised_text=""))
 
     def do(self, action, **details):
         return Actions(self.visitor, self.backend).perform(action, details)
@@ -68,7 +69,7 @@ class Page:
 
 
 def in_tokens(pieces):
-    return Trace(tokens=[Token(hash(piece) % 1000, piece, piece) for piece in pieces])
+    return trace_with(tokens=[Token(hash(piece) % 1000, piece, piece) for piece in pieces])
 
 
 def saved_set(trace, **options):
@@ -87,7 +88,7 @@ def saved_set(trace, **options):
     ],
 )
 def test_texts_part_at_the_start_of_a_word(left, right, shared):
-    assert parting_of(Trace(untokenised_text=left), Trace(untokenised_text=right)) == (None, len(shared))
+    assert parting_of(trace_with(untokenised_text=left), trace_with(untokenised_text=right)) == (None, len(shared))
 
 
 def test_the_same_text_in_other_tokens_parts_where_the_tokens_do():
@@ -98,7 +99,9 @@ def test_the_same_text_in_other_tokens_parts_where_the_tokens_do():
     st.lists(st.tuples(st.booleans(), st.lists(st.sampled_from(["a", "b", " ", "ab", "答"]), max_size=5)), max_size=6)
 )
 def test_the_chains_tell_where_every_pair_parts(outputs):
-    traces = [in_tokens(parts) if has_ids else Trace(untokenised_text="".join(parts)) for has_ids, parts in outputs]
+    traces = [
+        in_tokens(parts) if has_ids else trace_with(untokenised_text="".join(parts)) for has_ids, parts in outputs
+    ]
     TraceSet(*traces)
     chains = chains_of(traces)
     for left, right in combinations(traces, 2):
@@ -139,10 +142,11 @@ def test_samples_are_counted_by_answer_and_read_again_when_another_parser_leads(
 
 def test_a_sample_is_counted_only_once_it_has_ended():
     first, second = samples(("a", "4"), ("b", "5"))
-    second.origin, second.finish_reason = "generated", None
+    TraceBuilder(second).describe(origin="generated")
+    TraceBuilder(second).reopen()
     page = Page(first)
     assert (page.shown["samples"]["sentence"], page.shown["samples"]["growing"]) == ("1 of 2 samples have ended.", [1])
-    second.finish_reason = "stop"
+    TraceBuilder(second).end(finish_reason="stop")
     assert page.shown["samples"]["sentence"] == "2 samples gave 2 answers."
 
 
@@ -260,7 +264,7 @@ def test_public_mode_bounds_the_model_the_points_and_the_length():
 
 def test_public_mode_settles_a_short_trace_whose_run_was_allowed_more_tokens():
     model, trace = tiny_model("qwen3"), read_trace("<think>A step. Another.</think>4", PROMPT)
-    trace.settings["max_new_tokens"] = limits.PUBLIC_NEW_TOKENS + 1
+    trace.request.settings["max_new_tokens"] = limits.PUBLIC_NEW_TOKENS + 1
     shown = Page(trace, force_public=True, listed_models=(model,)).settle(agreed=model).shown
     assert not shown.get("notice") and shown["strip"]["points"]
 
@@ -276,11 +280,14 @@ def test_an_export_grows_with_its_samples_and_holds_a_shared_start_once():
 
 def test_without_the_prompt_an_export_holds_no_note_title_or_error_that_could_quote_it():
     trace = read_trace(next(groups["Six samples"] for groups in example_groups().values() if "Six samples" in groups))
-    question = trace.messages[-1]["content"]
+    question = trace.request.messages[-1]["content"]
     for member in trace.family:
-        member.title = member.error = question
+        TraceBuilder(member).describe(title=question)
+        TraceBuilder(member).end(error=question)
     assert question in trace.note and question in saved_set(trace, include_prompt=True)
-    trace.family[1].tokens = trace.family[1].tokens[:1]  # the other samples may restate the question themselves
+    TraceBuilder(trace.family[1]).set_output(
+        tokens=trace.family[1].tokens[:1]
+    )  # the other samples may restate the question themselves
     assert question not in saved_set(trace.family[1], include_prompt=False, whole_set=False)
     assert "Asked six times" not in saved_set(trace, include_prompt=False)
     assert trace.title == question

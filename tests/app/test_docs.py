@@ -4,7 +4,8 @@ from dataclasses import fields
 import pytest
 
 from playground import limits
-from playground.trace import Token, Trace
+from playground.trace import Token
+from playground.trace.entry import TraceEntry
 from tests.support.cases import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -56,4 +57,4 @@ def test_the_table_of_limits_is_current():
 
 def test_every_field_of_a_trace_file_is_described():
     page = (ROOT / "docs" / "trace-file.md").read_text()
-    assert [field.name for field in (*fields(Trace), *fields(Token)) if f"`{field.name}`" not in page] == []
+    assert [field.name for field in (*fields(TraceEntry), *fields(Token)) if f"`{field.name}`" not in page] == []

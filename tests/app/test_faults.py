@@ -79,4 +79,4 @@ def test_a_server_that_drops_the_connection_mid_stream(backend):
     assert dropped["reasoning"] == "So far"
     assert "dropped the connection" in dropped["error"]
     assert (whole["answer"], whole["error"]) == ("Yes.", None)
-    assert visitor.runs.before(visitor.screen.trace).finish_reason == "error"
+    assert visitor.runs.before(visitor.screen.trace).ending.finish_reason == "error"

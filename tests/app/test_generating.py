@@ -65,14 +65,17 @@ def test_the_settings_on_the_page_apply_to_whatever_follows_a_trace(press, form,
     call = '</think><tool_call>{"name": "add", "arguments": {}}</tool_call><|im_end|>'
     parent = press(BranchForm, index=2, text=call if form is ToolResultsForm else "a", thinking_budget="40")
     trace = press(form, max_new_tokens="4", samples="2", **RAMBLE, **fields)
-    assert [(each.parent, each.settings["seed"]) for each in trace.family[2:]] == [(parent.index, 3), (parent.index, 4)]
-    assert (len(trace.tokens) - (trace.fork or 0), trace.settings["temperature"]) == (4, 50)
-    assert "thinking_budget" not in trace.settings
+    assert [(each.parent, each.request.settings["seed"]) for each in trace.family[2:]] == [
+        (parent.index, 3),
+        (parent.index, 4),
+    ]
+    assert (len(trace.tokens) - (trace.fork or 0), trace.request.settings["temperature"]) == (4, 50)
+    assert "thinking_budget" not in trace.request.settings
 
 
 def test_a_branch_keeps_the_thinking_switch_of_its_prompt(press):
     press(GenerateForm, thinking=False)
-    assert press(BranchForm, index=1, thinking=True).thinking is False
+    assert press(BranchForm, index=1, thinking=True).request.thinking is False
 
 
 def test_continue_lengthens_the_sample_on_screen_as_if_it_had_never_stopped(press, visitor):

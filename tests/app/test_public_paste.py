@@ -11,9 +11,10 @@ from playground.service.options import Options
 from playground.service.paste import open_paste
 from playground.service.public.policy import Policy
 from playground.service.visitor.visitor import Visitor
-from playground.trace import Token, Trace, TraceSet
+from playground.trace import Token, TraceSet
 from playground.trace.file import dump_trace
 from playground.trace.settling import EarlyAnswer, Settling
+from tests.support.traces import trace_with
 
 TOO_LONG = "word " * (limits.PUBLIC_OUTPUT_CHARACTERS // 5 + 1)
 UNLOADABLE = "/no/such/tokenizer"  # so that to reach for it is another error
@@ -50,7 +51,7 @@ def test_too_long_a_paste_is_refused_before_its_tokenizer_is_touched(policy, tex
 )
 def test_a_files_early_answers_count_as_the_branches_that_they_open_as(policy, count, answer, written, refusal):
     settling = Settling("model", {}, [1], answers=[EarlyAnswer(1, 1, answer, [Token(1, "a", written)], "stop")])
-    traces = TraceSet(*(Trace(tokens=[Token(1, "a", "a")], settling=settling) for _ in range(count))).traces
+    traces = TraceSet(*(trace_with(tokens=[Token(1, "a", "a")], settling=settling) for _ in range(count))).traces
     with pytest.raises(ValueError, match=refusal):
         policy.read(dump_trace(traces[0]), None, None)
 

@@ -2,7 +2,6 @@
 
 import json
 import stat
-from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -16,7 +15,7 @@ from playground.service.options import Options
 from playground.service.settling import SettleForm, settle
 from playground.service.visitor import saved_runs
 from playground.sources.server.live import ServerRequest
-from playground.trace import Token, Trace
+from playground.trace import Token, TraceBuilder
 from playground.trace.file import dump_trace
 from playground.trace.journal import Journal, replay
 from tests.app.test_generating import RAMBLE, stream_of
@@ -24,6 +23,7 @@ from tests.support.mock_server import mock_server
 from tests.support.responses import chunk, sse
 from tests.support.running import runtime_for
 from tests.support.tiny_models import QUESTION, tiny_model
+from tests.support.traces import changed, trace_with
 
 
 class Tab:
@@ -90,7 +90,7 @@ def test_a_crash_at_any_byte_leaves_a_stopped_run_that_goes_on_as_if_it_had_not_
 
     later = tab()
     trace = later.open_latest()
-    assert (trace.finish_reason, trace.output_ids) == ("stopped", whole.output_ids[:5])
+    assert (trace.ending.finish_reason, trace.output_ids) == ("stopped", whole.output_ids[:5])
     later.press(ContinueForm, max_new_tokens="7")
     assert tab().open_latest().output_ids == whole.output_ids
 
@@ -171,7 +171,7 @@ def test_a_damaged_file_is_named_and_can_be_deleted(tab, tmp_path):
 def test_a_journal_holds_each_token_once_however_often_it_is_written():
     def size(tokens, samples):
         prompt = [Token(1, "p", "p")] * 200
-        first, *others = [Trace(prompt="p" * 200, prompt_tokens=list(prompt), tokens=[]) for _ in range(samples)]
+        first, *others = [trace_with(prompt="p" * 200, prompt_tokens=list(prompt), tokens=[]) for _ in range(samples)]
         first.trace_set.add(*others)
         journal = Journal()
         total = 0
@@ -190,7 +190,7 @@ _EDITS = st.tuples(st.sampled_from(["add", "cut", "note", "settings", "branch"])
 
 @given(st.lists(_EDITS, max_size=12))
 def test_a_journal_replays_to_the_set_whatever_was_done_to_it(edits):
-    root = Trace(tokens=[])
+    root = trace_with(tokens=[])
     journal = Journal()
     lines = [journal.next_line(root)]
     for kind, number, text in edits:
@@ -198,13 +198,13 @@ def test_a_journal_replays_to_the_set_whatever_was_done_to_it(edits):
         if kind == "add":
             trace.tokens.append(Token(number, text, text))
         elif kind == "cut":
-            trace.tokens = [Token(number, text, text), *trace.tokens[1:-1]]
+            TraceBuilder(trace).set_output(tokens=[Token(number, text, text), *trace.tokens[1:-1]])
         elif kind == "note":
-            trace.note = text or None
+            TraceBuilder(trace).describe(note=text or None)
         elif kind == "settings":
-            trace.settings.setdefault("stop", []).append(text)
+            trace.request.settings.setdefault("stop", []).append(text)
         else:
-            root.trace_set.add(replace(trace, tokens=trace.tokens[:number], settings={}), parent=trace, fork=0)
+            root.trace_set.add(changed(trace, tokens=trace.tokens[:number], settings={}), parent=trace, fork=0)
         lines.append(journal.next_line(root))
         assert replay(lines).family == root.family
 

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from unittest.mock import Mock
 
 import pytest
@@ -9,7 +8,7 @@ from playground import diagnose, parse, read_trace
 from playground.parsing.lane import TokenIndex
 from playground.sources.exchanges.reply import Reply
 from playground.sources.protocols.update import Update
-from playground.trace import ServerReply, Token, Trace
+from playground.trace import ServerReply, Token
 from playground.view.drawing.cells import cells_of
 from playground.view.export import export_html
 from playground.view.patches import ViewerData
@@ -17,6 +16,7 @@ from playground.view.screen import Screen
 from playground.view.state import View
 from tests.support.cases import ROOT, each_case, load_cases
 from tests.support.examples import EXAMPLES
+from tests.support.traces import changed, trace_with
 from tests.support.vocabularies import encode, tokenizer_folder
 
 SHOWS = {
@@ -47,12 +47,12 @@ def applied(lists, update):
 
 def trace_of(texts):
     tokens = [Token(number, text, text) for number, text in enumerate(texts)]
-    return Trace(tokens=tokens, prompt="<|im_start|>assistant\n")
+    return trace_with(tokens=tokens, prompt="<|im_start|>assistant\n")
 
 
 def streamed(whole, parser, step):
     """The lists and values on screen after every `step` tokens, and then at the end."""
-    growing, screen = replace(whole, tokens=[]), Screen()
+    growing, screen = changed(whole, tokens=[]), Screen()
 
     def drawn():
         update = screen.since(None, 0)
@@ -60,7 +60,7 @@ def streamed(whole, parser, step):
 
     screen.show(growing, [parser], running=True)
     for start in range(0, len(whole.tokens), step):
-        growing.tokens += whole.tokens[start : start + step]
+        growing.tokens.extend(whole.tokens[start : start + step])
         yield drawn()
     screen.change(running=False)
     yield drawn()
@@ -84,7 +84,7 @@ def test_a_copy_that_misses_updates_catches_up(steps):
 def test_a_live_drawing_only_ever_shows_the_start_of_the_final_one(case):
     family = case["parser"]
     whole = read_trace(str(encode(family, case["output"])), case["prompt"], tokenizer_folder(family))
-    growing, screen = replace(whole, tokens=[]), Screen()
+    growing, screen = changed(whole, tokens=[]), Screen()
     screen.show(growing, [family, "none"], running=True)
     for token in whole.tokens:
         growing.tokens.append(token)
@@ -132,7 +132,7 @@ def test_the_end_of_a_long_tool_call_waits_for_the_end_of_the_stream(step):
 def test_an_example_shows_what_it_says_and_a_healthy_one_has_no_warning(title):
     trace = read_trace(EXAMPLES[title])
     assert trace.note
-    assert trace.origin in ("recorded", "constructed")
+    assert trace.provenance.origin in ("recorded", "constructed")
     findings = diagnose(trace)
     if title in SHOWS:
         assert SHOWS[title] in [finding.code for finding in findings]
@@ -141,10 +141,10 @@ def test_an_example_shows_what_it_says_and_a_healthy_one_has_no_warning(title):
 
 
 def test_the_ids_of_a_servers_stream_reach_the_viewer_once_each():
-    trace, screen = Trace(server=ServerReply(content="a"), undecoded_ids=[1]), Screen()
+    trace, screen = trace_with(server=ServerReply(content="a"), undecoded_ids=[1]), Screen()
     screen.show(trace, running=True)
     cursor = screen.since(None, 0)
-    trace.undecoded_ids.append(2)
+    trace.output.undecoded_ids.append(2)
     (patch,) = screen.since(cursor["id"], cursor["revision"])["patches"]
     assert patch == {"splices": [["undecodedIds", 1, [2]]], "values": {}}
 
@@ -159,7 +159,7 @@ def test_the_picker_names_samples_and_the_heading_their_runner():
 
 
 def test_an_export_names_a_local_model_without_its_folders():
-    trace = Trace(model="/private/folder/my-model", untokenised_text="<think>a</think>b")
+    trace = trace_with(model="/private/folder/my-model", untokenised_text="<think>a</think>b")
     page = export_html(View(trace, ["qwen3"]), include_prompt=True)
     assert '"model":"my-model"' in page
     assert "/private" not in page
@@ -168,7 +168,7 @@ def test_an_export_names_a_local_model_without_its_folders():
 def test_a_failure_to_draw_the_first_trace_keeps_its_own_error(monkeypatch):
     monkeypatch.setattr("playground.view.screen.draw_lanes", Mock(side_effect=MemoryError))
     with pytest.raises(MemoryError):
-        Screen().show(Trace(untokenised_text="a"))
+        Screen().show(trace_with(untokenised_text="a"))
 
 
 def test_a_huge_paste_is_drawn_whole_in_a_bounded_number_of_cells():
@@ -188,7 +188,7 @@ def test_the_time_of_reasoning_leaves_out_the_wait_for_the_first_token():
 
 @pytest.mark.parametrize("is_split", [True, False])
 def test_a_servers_stream_is_drawn_from_its_new_chunks_alone(is_split, monkeypatch):
-    reply, screen = Reply(Trace(origin="server", parser="qwen3"), ServerReply()), Screen()
+    reply, screen = Reply(trace_with(origin="server", parser="qwen3"), ServerReply()), Screen()
     thought = [{"reasoning" if is_split else "content": f"Step {number}. "} for number in range(50)]
     deltas = [*thought, {"content": "Done."}]
     deltas = deltas if is_split else [{"content": "<think>"}, *thought, {"content": "</think>"}, deltas[-1]]

@@ -11,11 +11,11 @@ from playground.service.public.policy import Policy
 from playground.service.queue import Queue
 from playground.service.visitor.activity import Activity
 from playground.service.visitor.visitors import Visitors
-from playground.trace import Trace
 from playground.trace.file import KIND
 from playground.trace.load import load_trace
 from playground.view.examples import opening_example
 from tests.support.cases import ROOT
+from tests.support.traces import trace_with
 
 KEY = "a-key-of-sixteen-or-more"
 
@@ -62,12 +62,12 @@ def test_the_queue_is_bounded_and_moves_up():
 def test_a_trace_expires_only_once_its_visitor_has_been_away():
     now = 0
     visitors = Visitors(clock=lambda: now)
-    visitors[KEY].show(Trace(untokenised_text="mine"))
+    visitors[KEY].show(trace_with(untokenised_text="mine"))
     for _ in range(2):
         now += limits.SESSION_IDLE_SECONDS - 1
         assert visitors[KEY].screen.trace.text == "mine"
     now += limits.SESSION_IDLE_SECONDS + 1
-    assert visitors[KEY].screen.trace.origin == "recorded"
+    assert visitors[KEY].screen.trace.provenance.origin == "recorded"
 
 
 @pytest.mark.parametrize(("limit", "value"), [("SESSIONS", 2), ("SESSION_TOKENS", len(opening_example().tokens))])
@@ -86,7 +86,7 @@ def test_screens_that_grow_make_room_though_no_newcomer_arrives(monkeypatch):
     visitors = Visitors()
     first, second, third = (visitors[f"{KEY}{number}"] for number in range(3))
     for visitor in (first, second):
-        visitor.show(Trace(untokenised_text="." * 6000))
+        visitor.show(trace_with(untokenised_text="." * 6000))
     assert visitors[f"{KEY}2"] is third
     assert visitors[f"{KEY}1"] is second
     assert visitors[f"{KEY}0"] is not first

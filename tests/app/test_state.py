@@ -24,6 +24,7 @@ from playground.view.examples import example_groups
 from tests.support.cases import ROOT, load_cases
 from tests.support.examples import short_example
 from tests.support.tiny_models import QUESTION, tiny_model
+from tests.support.traces import trace_with
 from tests.support.vocabularies import tokenizer_folder
 
 PASTES = {case["id"]: case["text"] for case in load_cases("pastes.jsonl")}
@@ -38,7 +39,7 @@ def format_file(name, opener="[[", closer="]]"):
 
 def carrying(name, opener, closer):
     formats = [json.loads(format_file(name, opener, closer))]
-    return dump_trace(Trace(untokenised_text=f"{opener}a{closer}b", parser=name, formats=formats))
+    return dump_trace(trace_with(untokenised_text=f"{opener}a{closer}b", parser=name, formats=formats))
 
 
 class Page:
@@ -102,7 +103,7 @@ def page():
 
 def test_a_download_during_a_replay_or_after_its_stop_holds_the_whole_set(page):
     trace = page.visitor.screen.trace
-    trace.trace_set.add(Trace(tokens=trace.tokens[:3]), parent=trace, fork=2)
+    trace.trace_set.add(trace_with(tokens=trace.tokens[:3]), parent=trace, fork=2)
     whole = page.saved
     page.replay()
     assert len(page.shown["cells"]) < len(trace.tokens)
@@ -216,7 +217,7 @@ def test_a_format_outlasts_a_new_name_and_another_format(page):
     page.do("new_format", text=format_file("plan", "{{", "}}"))
     assert page.lanes == ["qwen3", "plan", "second", "plan_2"]
     saved = read_trace(page.do("trace_file"))
-    assert [data["openers"] for data in saved.formats] == [["[["], ["(("], ["{{"]]
+    assert [data["openers"] for data in saved.provenance.formats] == [["[["], ["(("], ["{{"]]
 
     page.do("choose", parsers=["qwen3"])
     page.paste("((a))b")

@@ -91,7 +91,7 @@ def test_the_responses_in_one_document_are_a_table_and_the_choices_of_one_are_no
     page = Page().open(json.dumps({"calls": calls}, indent=2))
     assert [marks[0] for marks in page.column("marks")] == ["sound"] * 4 + ["faulty"]
     assert page.shown["prompt"]["question"] == "Why?"
-    assert [trace.finish_reason for trace in read_traces(page.download(mark="faulty"))] == ["length"]
+    assert [trace.ending.finish_reason for trace in read_traces(page.download(mark="faulty"))] == ["length"]
     page.open(json.dumps({"choices": [{"text": "a"}, {"text": "b"}]}))
     assert page.shown["table"] is None and len(page.shown["members"]) == 2
 

@@ -3,10 +3,10 @@ import json
 from playwright.sync_api import expect
 
 from playground import parse, read_trace
-from playground.trace import Trace
 from tests.support.app import running_app
 from tests.support.cases import load_cases
 from tests.support.tiny_models import tiny_model
+from tests.support.traces import trace_with
 from tests.support.vocabularies import tokenizer_folder
 
 PASTES = {case["id"]: case for case in load_cases("pastes.jsonl")}
@@ -80,7 +80,7 @@ def test_a_stream_keeps_its_chunks_beside_the_servers_own_lane(visit):
 def test_hostile_text_runs_nothing_and_fetches_nothing(app, visit, visit_at, tmp_path):
     text = f"<think>{HOSTILE}</think>{HOSTILE}<tool_call>{HOSTILE}</tool_call>"
     named = dict.fromkeys(("title", "note", "model", "error", "prompt", "finish_reason"), HOSTILE)
-    Trace(untokenised_text=text, parser="qwen3", **named).save(tmp_path / "hostile.json")
+    trace_with(untokenised_text=text, parser="qwen3", **named).save(tmp_path / "hostile.json")
     visit.open(tmp_path / "hostile.json")
     expect(visit.answer).to_contain_text("<script>window.ran = 1</script><img")
     visit.tab("Generate")

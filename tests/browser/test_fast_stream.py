@@ -1,7 +1,6 @@
 """The viewer alone, given a stream faster than it can show every token."""
 
 import json
-from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
@@ -11,6 +10,7 @@ from playground.view.screen import Screen
 from tests.support.browser import mount_viewer
 from tests.support.long_thought import LOOP, case
 from tests.support.long_trace import PROMPT, long_trace
+from tests.support.traces import changed
 from tests.support.vocabularies import encode, tokenizer_folder
 
 BURST = 400  # tokens, which is more than the ribbon shows
@@ -27,7 +27,7 @@ class Stream:
     def __init__(self, page, trace):
         self.page, self.tokens, self.screen = page, trace.tokens, Screen()
         self.pane, self.ribbon = page.locator("#reasoning-pane"), page.locator("#token-ribbon")
-        self.trace = replace(trace, tokens=[])
+        self.trace = changed(trace, tokens=[])
         mount_viewer(page)
         self.screen.show(self.trace, ["qwen3"], running=True)
         page.evaluate(APPLY, json.dumps([self.screen.since(None, 0)]))
@@ -35,7 +35,7 @@ class Stream:
     def grow_to(self, length):
         updates = []
         for start in range(len(self.trace.tokens), length, BURST):
-            self.trace.tokens += self.tokens[start : start + BURST]
+            self.trace.tokens.extend(self.tokens[start : start + BURST])
             updates.append(self.screen.since(*self.screen.cursor))
         self.page.evaluate(APPLY, json.dumps(updates))
 
@@ -84,7 +84,7 @@ def test_the_ribbon_catches_up_when_a_burst_ends_in_silence(stream):
 def test_what_the_user_does_between_leaps_stops_the_ribbon(stream, act, token):
     stream.grow_to(2 * BURST)
     expect(stream.cell(2 * BURST - 1)).to_be_attached()
-    stream.trace.tokens += stream.tokens[2 * BURST : 4 * BURST]
+    stream.trace.tokens.extend(stream.tokens[2 * BURST : 4 * BURST])
     act_before_the_leap = f"""async (ribbon, update) => {{
       store.apply(update);
       await new Promise(requestAnimationFrame);
@@ -134,7 +134,7 @@ def test_the_focus_stays_in_the_inspector_when_another_trace_comes_between_frame
     stream.grow_to(BURST)
     stream.page.evaluate("store.select([3, 6])")
     stream.page.get_by_role("button", name="Copy these IDs").focus()
-    stream.screen.show(replace(stream.trace, tokens=stream.tokens[:50]), ["qwen3"])
+    stream.screen.show(changed(stream.trace, tokens=stream.tokens[:50]), ["qwen3"])
     apply_after_pointing = """async (update) => {
       store.hover([4, 5]);
       await new Promise(requestAnimationFrame);

@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
 from playground import parse, read_trace
+from playground.trace import TraceBuilder
 from tests.support.vocabularies import encode, tokenizer_folder
 
 HIGHLIGHTED = "name => [...CSS.highlights.get(name)].join('')"
@@ -10,7 +11,7 @@ def test_the_viewer_and_the_library_agree_on_tokens_after_a_broken_character(vis
     half_an_emoji = encode("qwen3", "🫠")[:2]
     ids = encode("qwen3", "<think>so") + half_an_emoji + encode("qwen3", "</think>It is done")
     trace = read_trace(str(ids), tokenizer=tokenizer_folder("qwen3"))
-    trace.title = "Broken"
+    TraceBuilder(trace).describe(title="Broken")
     trace.save(tmp_path / "broken.json")
     visit.open(tmp_path / "broken.json")
     expect(visit.about).to_contain_text("Broken")

@@ -9,9 +9,11 @@ from playwright.sync_api import expect
 
 from playground import limits, read_trace
 from playground.cli import main
+from playground.trace import TraceBuilder
 from playground.trace.file import dump_trace
 from tests.support.mock_server import mock_server
 from tests.support.tiny_models import ANSWER, QUESTION, REASONING, tiny_model
+from tests.support.traces import changed
 from tests.support.vocabularies import SMOLLM2, encode
 
 CUT_OFF = json.dumps({"choices": [{"message": {"reasoning": "Hm", "content": None}, "finish_reason": "length"}]})
@@ -145,8 +147,8 @@ def test_no_name_or_reference_in_a_visitors_input_is_followed(client, hub):
     asked_before = len(hub.requests)
     with mock_server(lambda _: (404, [])) as listener:
         schema = {"$ref": f"{listener.url}/schema.json"}
-        trace.model = trace.tokenizer = "visitor/choice"
-        trace.tools = [{"type": "function", "function": {"name": "f", "parameters": schema}}]
+        trace = changed(trace, model="visitor/choice", tokenizer="visitor/choice")
+        TraceBuilder(trace).set_request(tools=[{"type": "function", "function": {"name": "f", "parameters": schema}}])
         for route in ("/parse", "/diagnose"):
             client.predict(dump_trace(trace), "qwen3", api_name=route)
         with pytest.raises(AppError, match="schema"):

@@ -22,8 +22,8 @@ def test_the_picker_moves_between_eight_samples_while_they_stream(visit):
     visit.click("Stop")
     expect(visit.pace).to_be_hidden()
     shown = read_trace(visit.download("Download trace"))
-    assert (shown.sample, len(shown.tokens)) == (6, visit.token_count())
-    assert [(each.settings["seed"], each.finish_reason) for each in shown.family] == [
+    assert (shown.provenance.sample, len(shown.tokens)) == (6, visit.token_count())
+    assert [(each.request.settings["seed"], each.ending.finish_reason) for each in shown.family] == [
         (seed, "stopped") for seed in range(1, 9)
     ]
 

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from playground import limits, read_trace
+from playground.trace import TraceBuilder
 from playground.trace.local_models import path_of
 from tests.browser.conftest import LOGIN
 from tests.support.app import running_app
@@ -80,7 +81,9 @@ def test_a_dropped_format_file_is_loaded_as_a_format(laptop):
 
 def test_the_editor_tells_the_truth_about_two_formats_of_one_name(visit, tmp_path):
     theirs = read_trace("((a))b")
-    theirs.parser, theirs.formats = "brackets", [{"name": "brackets", "openers": ["(("], "closers": ["))"]}]
+    TraceBuilder(theirs).describe(
+        parser="brackets", formats=[{"name": "brackets", "openers": ["(("], "closers": ["))"]}]
+    )
     theirs.save(tmp_path / "theirs.json")
     visit.click("Your own format")
     visit.field("Format").fill(BRACKETS)
@@ -185,7 +188,7 @@ def test_a_link_to_a_token_and_a_refusal_are_in_view(laptop):
 
 def test_a_refused_branch_is_in_view(laptop, tmp_path):
     trace = read_trace("<think>a</think>b", "Hi", tokenizer_folder("qwen3"))
-    trace.model = "/no/such/model"
+    TraceBuilder(trace).describe(model="/no/such/model")
     trace.save(tmp_path / "trace.json")
     laptop.open(tmp_path / "trace.json")
     expect(laptop.answer).to_have_text("b")

@@ -35,7 +35,7 @@ def test_every_example_opens_with_its_split(visit):
         visit.example(title)
         split = parse(trace, (trace.trace_set.lanes_of(trace.index) or [trace.parser])[0])
         assert (visit.reasoning.text_content(), visit.answer.text_content()) == (split.reasoning, split.answer)
-        expect(visit.about).to_contain_text(trace.origin)
+        expect(visit.about).to_contain_text(trace.provenance.origin)
 
 
 def test_the_lead_parser_fills_the_panes_and_the_bars_say_where_lanes_part(visit):

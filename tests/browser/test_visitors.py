@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from playground import limits, read_trace
 from playground.trace.file import dump_trace
 from tests.support.tiny_models import QUESTION, tiny_model
+from tests.support.traces import changed
 from tests.support.vocabularies import SMOLLM2, encode
 
 HOT = {"temperature": 50, "settings": {"top_k": 0, "top_p": 1}}
@@ -92,7 +93,7 @@ def test_the_public_page_refuses(public, visit_at, tmp_path):
     expect(visit.notice).to_contain_text("limit of 32,000")
 
     trace = read_trace(str(encode("qwen3", "<think>a</think>b")), "Hi", tiny_model("qwen3"))
-    trace.model = trace.tokenizer = tiny_model("qwen3_5")
+    trace = changed(trace, model=tiny_model("qwen3_5"), tokenizer=tiny_model("qwen3_5"))
     trace.save(tmp_path / "named.json")
     visit.open(tmp_path / "named.json")
     expect(visit.answer).to_have_text("b")

@@ -40,7 +40,7 @@ def test_json_holds_the_split_the_ids_and_the_finish_reason(generate, tmp_path):
     result, trace = json.loads(out), read_trace(tmp_path / "trace.json")
     assert (code, result["reasoning"], result["answer"], result["finish_reason"]) == (0, REASONING, ANSWER, "stop")
     assert (result["prompt_ids"], result["output_ids"]) == (trace.prompt_ids, trace.output_ids)
-    assert asdict(parse(trace)).items() <= result.items() and "Be brief." in trace.prompt
+    assert asdict(parse(trace)).items() <= result.items() and "Be brief." in trace.prompt.text
 
 
 def test_the_panes_stream_under_headings_and_the_ending_goes_to_stderr(generate):
@@ -147,7 +147,7 @@ def test_ctrl_c_saves_the_partial_trace_and_it_can_be_continued(generate, tmp_pa
         process.send_signal(signal.SIGINT)
         printed += process.stdout.read()
     trace = read_trace(tmp_path / "trace.json")
-    assert (process.returncode, trace.finish_reason) == (130, "stopped") and 0 < len(trace.tokens) < 4000
+    assert (process.returncode, trace.ending.finish_reason) == (130, "stopped") and 0 < len(trace.tokens) < 4000
     words = set(re.findall("[A-Za-z]+", printed.decode())) - {"Reasoning", "Answer"}
     assert words and [word for word in words if word not in printable(trace.text)] == []
 
@@ -221,5 +221,9 @@ def test_thinking_off_is_refused_where_the_model_thinks_and_has_no_switch(genera
 def test_a_run_that_fills_the_context_says_so(generate, tmp_path):
     model = altered(tiny_model("qwen3"), tmp_path / "narrow", {"config.json": {"max_position_embeddings": 16}})
     code, _, err = generate("--raw", "a " * 12, "--model", model, *ENDLESS, "--out", "trace.json")
-    assert (code, "the context is full" in err, read_trace(tmp_path / "trace.json").context_full) == (0, True, True)
+    assert (code, "the context is full" in err, read_trace(tmp_path / "trace.json").ending.context_full) == (
+        0,
+        True,
+        True,
+    )
     assert "context" not in generate(QUESTION, "--max-new-tokens", "2")[2]

@@ -73,7 +73,7 @@ def test_an_error_that_names_the_model_is_recorded_without_its_path(command, fol
 
     monkeypatch.setattr(Steering, "write", fail_soon)
     command("generate", QUESTION, "--model", folder, *GREEDY, "--out", "trace.json")
-    error = read_trace(Path("trace.json")).error
+    error = read_trace(Path("trace.json")).ending.error
     assert "tiny has gone" in error and "private-home" not in error
 
 
@@ -83,7 +83,7 @@ def test_shared_files_lack_the_path_and_ones_own_still_go_on(command, folder, tm
     assert ANSWER in command("generate", "--continue", saved, *GREEDY, "--max-new-tokens", "50", "--out", saved)[1]
     assert command("settle", saved, "--points", "1", "--precision", "fp32", "--out", saved)[0] == 0
     trace = read_trace(saved)
-    assert trace.model == trace.tokenizer == trace.settling.model == str(folder)
+    assert trace.provenance.model == trace.tokenizer.name == trace.settling.model == str(folder)
     for shared in (
         saved.read_text(),
         export_html(View(trace), include_prompt=True),
@@ -105,7 +105,7 @@ def test_two_models_of_one_name_are_not_confused(command, folder, tmp_path):
     twin.symlink_to(folder)
     for model, file in (folder, "one.json"), (twin, "other.json"):
         read_trace("<think>a</think>b", tokenizer=model).save(file)
-    assert [read_trace(Path(file)).tokenizer for file in ("one.json", "other.json")] == [str(folder), str(twin)]
+    assert [read_trace(Path(file)).tokenizer.name for file in ("one.json", "other.json")] == [str(folder), str(twin)]
 
 
 def test_a_name_that_was_not_read_here_is_saved_as_it_came(tmp_path):

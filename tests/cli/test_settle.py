@@ -72,7 +72,7 @@ def test_a_row_of_a_dataset_needs_only_a_model(command, tmp_path, number, though
     (tmp_path / "rows.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
     assert command("settle", "rows.jsonl", *number, "--answer-tokens", "2", "--out", "out.json")[0] == 0
     trace = read_trace(tmp_path / "out.json")
-    assert thought in trace.text and QUESTION in trace.prompt and len(trace.settling.answers) == 1
+    assert thought in trace.text and QUESTION in trace.prompt.text and len(trace.settling.answers) == 1
 
 
 @pytest.mark.parametrize("after", [0, 1])

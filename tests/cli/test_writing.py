@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 from contextlib import redirect_stderr, redirect_stdout, suppress
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from random import Random
@@ -26,6 +25,7 @@ from tests.support.recording import recording
 from tests.support.responses import chat, jsonl
 from tests.support.running import runtime_for
 from tests.support.tiny_models import QUESTION, tiny_model
+from tests.support.traces import changed
 
 THOUGHT = "<think>\nOne. Two. Three. Four. Five.\n</think>\n\nThe answer is 4."
 REQUEST = {"model": "m", "messages": [{"role": "user", "content": QUESTION}]}
@@ -261,7 +261,7 @@ def test_an_interrupted_settle_spares_fuller_answers_in_another_file_too(names, 
 def test_a_model_that_only_the_input_names_is_not_downloaded_unasked(names, line, tmp_path_factory, monkeypatch):
     model = f"mock/{line.split()[0]}"
     run(f"generate QUESTION {LOCAL} --temperature 0 --max-new-tokens 20 --out run.json", **names)
-    replace(read_trace(Path("run.json")), model=model).save("named.json")
+    changed(read_trace(Path("run.json")), model=model).save("named.json")
     monkeypatch.setattr("playground.generation.runtime.Runtime", lambda *_, **__: runtime_for(model))
     with mock_hub(tmp_path_factory.mktemp("cache")) as hub:
         hub.models[model] = names["MODEL"]

@@ -62,7 +62,7 @@ def test_samples_branches_budgets_and_turns(url, result, tmp_path):
         assert (sample["reasoning"], sample["answer"], sample["finish_reason"]) == (REASONING, "".join(ANSWER), "stop")
     trace = read_trace(saved)
     assert [token.text for token in trace.tokens] == [*THOUGHT, "\n\n", *ANSWER, END]
-    assert (trace.model, trace.parser, len(trace.family)) == (MODEL, "qwen3", 2)
+    assert (trace.provenance.model, trace.parser, len(trace.family)) == (MODEL, "qwen3", 2)
     assert trace.tokens[1].alternatives[0][:2] == (trace.tokens[1].id, THOUGHT[1])
     assert read_trace(trace.output_ids, tokenizer=model_folder()).text == trace.text
 
@@ -123,7 +123,7 @@ def test_llama_cpp_gives_the_ids_inside_a_character(result, run_in_place, tmp_pa
     monkeypatch.setattr("playground.generation.served.sampling._STRETCH", 5)  # which ends inside the flamingo
     with flamingo.llama_server() as server:
         whole = result("generate", "Legs?", "--url", server.url, "--out", tmp_path / "t.json")
-        seconds = read_trace(tmp_path / "t.json").token_seconds
+        seconds = read_trace(tmp_path / "t.json").output.token_seconds
         assert seconds == sorted(seconds) and len(set(seconds)) > len(seconds) / 2  # they came five at a time
         assert (whole["output_ids"], whole["reasoning"]) == (
             flamingo.encode("qwen3", flamingo.OUTPUT),

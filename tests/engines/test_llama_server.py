@@ -42,33 +42,33 @@ def test_chat_streams_the_servers_own_split_and_no_incomplete_ids(server):
     trace, split = run.trace, parse(run.trace, "qwen3")
     assert {("Okay", "", True), (f"{REASONING}\n", "It", True)} <= seen
     assert (split.parser, split.reasoning, split.answer) == ("native", REASONING, ANSWER)
-    assert (trace.model, trace.server.engine, trace.finish_reason) == (MODEL, "llama.cpp", "stop")
-    assert (trace.prompt, trace.prompt_ids, trace.output_ids) == (PROMPT, encode("qwen3", PROMPT), None)
+    assert (trace.provenance.model, trace.server.engine, trace.ending.finish_reason) == (MODEL, "llama.cpp", "stop")
+    assert (trace.prompt.text, trace.prompt_ids, trace.output_ids) == (PROMPT, encode("qwen3", PROMPT), None)
 
 
 def test_thinking_off_closes_the_block_and_keeps_the_ids(server):
     trace = ask(server, {"thinking": False})
-    assert trace.prompt == f"{PROMPT}<think>\n\n</think>\n\n"
-    assert (trace.output_ids, trace.retokenised) == (encode("qwen3", ANSWER), False)
+    assert trace.prompt.text == f"{PROMPT}<think>\n\n</think>\n\n"
+    assert (trace.output_ids, trace.output.retokenised) == (encode("qwen3", ANSWER), False)
     assert trace.tokens[0].probability > 0.99
 
 
 @pytest.mark.parametrize("fields", [{"prefer_ids": True}, {"raw_prompt": PROMPT}])
 def test_completion_streams_raw_ids(server, fields):
     trace = ask(server, {"max_tokens": 4}, **fields)
-    assert (trace.output_ids, trace.retokenised) == (encode("qwen3", OUTPUT)[:4], False)
-    assert (trace.prompt, trace.finish_reason) == (PROMPT, "length")
+    assert (trace.output_ids, trace.output.retokenised) == (encode("qwen3", OUTPUT)[:4], False)
+    assert (trace.prompt.text, trace.ending.finish_reason) == (PROMPT, "length")
 
 
 def test_ids_that_a_split_character_lost_are_retokenised_and_marked(server):
     trace = ask(server, raw_prompt=PROMPT)
-    assert (trace.text, trace.retokenised) == (OUTPUT.removesuffix("<|im_end|>"), True)
+    assert (trace.text, trace.output.retokenised) == (OUTPUT.removesuffix("<|im_end|>"), True)
     assert "IDs left out" in trace.note
 
 
 def test_a_stop_string_is_named(server):
     trace = ask(server, {"stop": [" legs"]}, raw_prompt=PROMPT)
-    assert (trace.finish_reason, trace.stop_reason) == ("stop", " legs")
+    assert (trace.ending.finish_reason, trace.ending.stop_reason) == ("stop", " legs")
 
 
 def test_a_wrong_key_is_explained(server):
@@ -85,7 +85,7 @@ def test_what_it_sends_reads_as_a_paste(server, stream):
     for trace in (completion, chat, paste(server, "/v1/completions", prompt=PROMPT, max_tokens=99, stream=stream)):
         split = parse(trace, "qwen3")
         assert (split.reasoning, split.answer) == (REASONING, ANSWER)
-        assert (trace.server.engine, trace.finish_reason) == ("llama.cpp", "stop")
+        assert (trace.server.engine, trace.ending.finish_reason) == ("llama.cpp", "stop")
 
 
 def test_closing_frees_the_server_and_killing_it_keeps_the_partial_trace():
@@ -96,6 +96,6 @@ def test_closing_frees_the_server_and_killing_it_keeps_the_partial_trace():
         next(step for step in killed if REASONING in killed.trace.server.reasoning)
         endless.kill()
         list(killed)
-    assert (stopped.trace.finish_reason, killed.trace.finish_reason) == ("stopped", "error")
+    assert (stopped.trace.ending.finish_reason, killed.trace.ending.finish_reason) == ("stopped", "error")
     assert parse(killed.trace, "qwen3").reasoning.startswith(REASONING)
-    assert "dropped the connection" in killed.trace.error
+    assert "dropped the connection" in killed.trace.ending.error

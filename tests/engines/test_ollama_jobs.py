@@ -57,7 +57,12 @@ def test_a_run_has_ollamas_tokens_and_figures_and_says_that_its_ids_were_looked_
     trace = read_trace(saved)
     assert [token.text for token in trace.tokens] == [*THOUGHT, "\n\n", *ANSWER]  # it sends no end of turn
     assert text_of(load_vocabulary(model_folder()).decode(trace.output_ids)) == trace.text
-    assert (first["retokenised"], trace.retokenised, trace.finish_reason, diagnose(trace)) == (True, True, "stop", [])
+    assert (first["retokenised"], trace.output.retokenised, trace.ending.finish_reason, diagnose(trace)) == (
+        True,
+        True,
+        "stop",
+        [],
+    )
     assert trace.tokens[1].alternatives[0][:2] == (trace.tokens[1].id, THOUGHT[1]) and trace.tokens[1].entropy is None
     counted = post(f"{url}/api/chat", model=MODEL, messages=ASKED)
     assert len(trace.prompt_ids) == counted["prompt_eval_count"]
@@ -88,9 +93,9 @@ def test_continue_ends_a_trace_though_ollama_sends_no_more_tokens(url, result, s
     result("generate", "2+2?", "--prefill", "<think>So.</think>", "--max-new-tokens", 1, "--out", saved)
     result("generate", "--continue", saved, "--branch-at", 0, "--branch-text", CALL[-1], "--out", saved)
     trace = read_trace(saved)
-    assert (trace.finish_reason, trace.context_full) == ("length", False)
+    assert (trace.ending.finish_reason, trace.ending.context_full) == ("length", False)
     list(ServedRuntime(url, None, MODEL).start(continue_job(trace)))
-    assert (trace.finish_reason, trace.text) == ("stop", CALL[-1])
+    assert (trace.ending.finish_reason, trace.text) == ("stop", CALL[-1])
 
 
 def test_each_settle_point_is_what_a_plain_raw_request_gives(ollama_server, url, result, saved, tmp_path):
@@ -102,7 +107,7 @@ def test_each_settle_point_is_what_a_plain_raw_request_gives(ollama_server, url,
     assert len({point["answer"] for point in points}) == len(points) > 3
     for early in trace.settling.answers:
         before = [*trace.tokens[: early.token], *(token for token in early.tokens if token.forced)]
-        prompt = trace.prompt + "".join(token.text for token in before)
+        prompt = trace.prompt.text + "".join(token.text for token in before)
         options = {"temperature": 0, "num_predict": 8}
         plain = post(f"{url}/api/generate", model=model, prompt=prompt, raw=True, think=False, options=options)
         assert plain["response"] == early.answer

@@ -83,12 +83,12 @@ def test_the_servers_split_lies_over_the_raw_output_of_the_rendered_prompt(serve
     url = sound_url(served_by)
     code, found, [trace] = probe(url, {"model": MODEL, "messages": ASKED, "stream": stream, "temperature": 0})
     assert (code, found["request"]) == (0, None)
-    assert trace.prompt == f"<|im_start|>user\n{ASKED[0]['content']}{END}\n<|im_start|>assistant\n"
+    assert trace.prompt.text == f"<|im_start|>user\n{ASKED[0]['content']}{END}\n<|im_start|>assistant\n"
     assert trace.text.removesuffix(END) == RAW
     assert parse(trace, "native").reasoning == parse(trace, "qwen3").reasoning == REASONING
     if served_by != "ollama":  # which has no IDs
         assert [token.text for token in trace.tokens] == [*THOUGHT, "\n\n", *ANSWER, END]
-        assert [token.partial for token in trace.prompt_tokens].count(True) == 3
+        assert [token.partial for token in trace.prompt.tokens].count(True) == 3
         assert parse(trace, "native").content_start == parse(trace, "qwen3").content_start == len(THOUGHT)
 
 
@@ -119,7 +119,7 @@ def test_reasoning_that_comes_back_in_the_wrong_field_is_seen_to_vanish(served_b
     _, found, traces = probe(sound_url(served_by), {"model": MODEL, "messages": messages, "tools": TOOLS})
     assert (codes(found), found["trials"][-1]["fixed"]) == ({"history-dropped"}, True)
     assert found["request"]["messages"][1][right] == "I must look it up."
-    assert ["look it up" in trace.prompt for trace in traces] == [False] * 3 + [True] * 3
+    assert ["look it up" in trace.prompt.text for trace in traces] == [False] * 3 + [True] * 3
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -16,10 +16,10 @@ from playground.analysis.sweeps.sweep import counterparts, sweep, sweep_deltas
 from playground.engines import engine_parser_names, reload_engines
 from playground.engines.installer import RELEASES, adopt
 from playground.lanes import find_parser, read_lane
-from playground.trace import Trace
 from tests.support.cases import ROOT
 from tests.support.conformance_cases import trace_of
 from tests.support.exported import run_exported
+from tests.support.traces import changed, trace_with
 
 pytestmark = pytest.mark.engines
 
@@ -66,7 +66,7 @@ def test_a_healthy_output_reads_as_ours_does(installed, lane, chunks):
 @pytest.mark.parametrize("lane", ["vllm:qwen3", "sglang:qwen3"])
 def test_the_thinking_switch_reaches_the_engine(installed, lane):
     installed(engine_of(lane))
-    trace = replace(trace_of("qwen3-thinking-off-cut-off"), thinking=False)
+    trace = changed(trace_of("qwen3-thinking-off-cut-off"), thinking=False)
     assert find_parser(lane, trace).read(1).split.answer == "Fog is a cloud that sits on"
 
 
@@ -79,7 +79,7 @@ def test_a_stand_in_gives_what_the_real_tokenizer_gives(installed, family):
 
 def test_a_parser_with_fixed_ids_refuses_text_alone(installed):
     installed("vllm")
-    assert "Name the tokenizer" in read_lane(Trace(untokenised_text="<think>a"), "vllm:hunyuan_a13b").error
+    assert "Name the tokenizer" in read_lane(trace_with(untokenised_text="<think>a"), "vllm:hunyuan_a13b").error
 
 
 @pytest.mark.parametrize("engine", ["vllm", "sglang"])
@@ -140,7 +140,7 @@ def edit(checkout):
 
 
 def read(text, lane):
-    return read_lane(Trace(untokenised_text=f"a</think>{text}"), lane)
+    return read_lane(trace_with(untokenised_text=f"a</think>{text}"), lane)
 
 
 def test_a_patch_stands_beside_the_release_and_reloads(checkout):
@@ -158,13 +158,13 @@ def test_a_patch_stands_beside_the_release_and_reloads(checkout):
 def test_a_death_or_a_hang_harms_only_its_own_reading(checkout, monkeypatch):
     edit(checkout)
     adopt("sglang", checkout, "patch")
-    assert "ended" in read("exit", "sglang:qwen3@patch").error
-    assert read("b", "sglang:qwen3@patch").error is None
+    assert "ended" in read("exit", "sglang:qwen3@patch").ending.error
+    assert read("b", "sglang:qwen3@patch").ending.error is None
     with monkeypatch.context() as patched:
         patched.setattr(limits, "ENGINE_SECONDS", 1)
-        row = sweep(Trace(untokenised_text="a</think>hang"), ["sglang:qwen3@patch"]).rows["sglang:qwen3@patch"]
+        row = sweep(trace_with(untokenised_text="a</think>hang"), ["sglang:qwen3@patch"]).rows["sglang:qwen3@patch"]
     assert [cell.status for cell in row[:2]] == ["hang", "unavailable"]
-    assert read("b", "sglang:qwen3@patch").error is None
+    assert read("b", "sglang:qwen3@patch").ending.error is None
 
 
 def test_a_worker_ends_with_an_app_that_is_killed(installed):

@@ -16,10 +16,11 @@ from playground.engines import engine_hint, engine_parser_names, reload_engines
 from playground.engines.drivers.common import stand_in_backend
 from playground.engines.tokenizer import stand_in
 from playground.lanes import find_parser, read_lane
-from playground.trace import Token, Trace
+from playground.trace import Token
 from tests.support.cases import ROOT
 from tests.support.conformance_cases import CASES, trace_of
 from tests.support.exported import run_exported
+from tests.support.traces import changed, trace_with
 from tests.support.vocabularies import tokenizer_folder
 
 LANE = "transformers:qwen3"
@@ -54,7 +55,7 @@ def test_the_sweep_finds_the_text_lost_at_a_second_block():
 
 
 def test_the_cuts_of_a_long_trace_are_bounded():
-    assert len(sweep(Trace(untokenised_text="one two three four </think>" * 500), ["qwen3"]).columns) == 6 + 48
+    assert len(sweep(trace_with(untokenised_text="one two three four </think>" * 500), ["qwen3"]).columns) == 6 + 48
 
 
 @pytest.mark.parametrize("parser", ["qwen3", LANE])
@@ -82,53 +83,53 @@ def test_the_shipped_cases_are_the_written_ones():
     assert {trace.title for trace in shipped} == set(CASES), "Run python -m tests.support.conformance_cases"
     for trace in shipped:
         real = trace_of(trace.title)
-        assert (trace.tokens, trace.prompt_tokens) == (real.tokens, real.prompt_tokens)
+        assert (trace.tokens, trace.prompt.tokens) == (real.tokens, real.prompt.tokens)
 
 
 def test_a_stand_in_spells_sentencepiece_bytes_and_twins():
     bytes_of_euro = [Token(5, "<0xE2>", "", True), Token(6, "<0x82>", "", True), Token(7, "<0xAC>", "€")]
     tokens = [Token(900, "▁a", " a"), Token(8, "<0x41>", "A"), Token(9, "A", "A"), *bytes_of_euro]
-    tokenizer = stand_in(Trace(tokens=tokens))
+    tokenizer = stand_in(trace_with(tokens=tokens))
     assert stand_in_backend(tokenizer.spec).decode(tokenizer.ids(tokens)) == " aAA€"
 
 
 def test_text_alone_runs_and_says_how():
-    lane = find_parser(LANE, Trace(untokenised_text="<think>\nHm, 北京.\n</think>\n\nYes 🫠")).read(1)
+    lane = find_parser(LANE, trace_with(untokenised_text="<think>\nHm, 北京.\n</think>\n\nYes 🫠")).read(1)
     assert (lane.split.reasoning, lane.split.answer, lane.split.content_start) == ("Hm, 北京.", "Yes 🫠", None)
     assert "only text" in lane.notes[0]
 
 
 def test_only_the_tokenizer_field_leads_to_a_file(monkeypatch):
     trace = trace_of("qwen3-plain")
-    trace.model, trace.tokenizer = trace.tokenizer, None
+    trace = changed(trace, model=trace.tokenizer.name, tokenizer=None)
     monkeypatch.setattr(hub, "model_file", lambda *_: pytest.fail("a file was looked for"))
     lane = read_lane(trace, LANE)
     assert lane.split.answer == "They have 24 legs." and "stand-in" in lane.notes[0]
 
 
 def test_another_models_tokenizer_is_not_used():
-    trace = replace(trace_of("qwen3-plain"), tokenizer=trace_of("gpt-oss-plain").tokenizer)
+    trace = changed(trace_of("qwen3-plain"), tokenizer=trace_of("gpt-oss-plain").tokenizer.name)
     lane = read_lane(trace, LANE)
     assert lane.split.answer == "They have 24 legs." and "does not match" in lane.notes[0]
 
 
 @pytest.mark.parametrize("chunks", [None, 1])
 def test_an_empty_output(chunks):
-    lane = find_parser(LANE, Trace(untokenised_text="")).read(chunks)
+    lane = find_parser(LANE, trace_with(untokenised_text="")).read(chunks)
     assert (lane.error, lane.spans, lane.split.answer) == (None, [], "")
 
 
 def test_an_absurd_id_is_refused():
-    assert "token IDs from 0" in read_lane(Trace(tokens=[Token(2**31, "a", "a")]), LANE).error
+    assert "token IDs from 0" in read_lane(trace_with(tokens=[Token(2**31, "a", "a")]), LANE).error
 
 
 def test_ids_with_no_tokenizer_say_so():
-    assert "tokenizer" in read_lane(Trace(undecoded_ids=[1, 2]), LANE).error
+    assert "tokenizer" in read_lane(trace_with(undecoded_ids=[1, 2]), LANE).error
 
 
 def test_threads_get_their_own_answers_and_a_reload_harms_none_later():
     def answer(number):
-        return find_parser(LANE, Trace(untokenised_text=f"<think>a</think>{number}")).read(1).split.answer
+        return find_parser(LANE, trace_with(untokenised_text=f"<think>a</think>{number}")).read(1).split.answer
 
     reload_engines()
     with ThreadPoolExecutor(6) as pool:
@@ -137,11 +138,11 @@ def test_threads_get_their_own_answers_and_a_reload_harms_none_later():
 
 def test_an_unknown_name_suggests_near_ones():
     with pytest.raises(ValueError, match="Did you mean transformers:qwen3"):
-        read_lane(Trace(untokenised_text="a"), "transformers:qwen33")
+        read_lane(trace_with(untokenised_text="a"), "transformers:qwen33")
 
 
 def test_without_engines_the_lane_says_how_to_add_them(empty_cache):
-    assert "engines install vllm" in read_lane(Trace(untokenised_text="a"), "vllm:qwen3").error
+    assert "engines install vllm" in read_lane(trace_with(untokenised_text="a"), "vllm:qwen3").error
     assert "engines install sglang" in engine_hint()
     assert LANE in engine_parser_names() and "vllm:qwen3" not in engine_parser_names()
 
@@ -151,7 +152,7 @@ def test_shrinking_keeps_the_fault_and_drops_the_users_words(column, most):
     trace = trace_of(SECOND_BLOCK)
     shrunk = shrink(trace, LANE, column)
     assert shrunk.minimal and len(shrunk.trace.tokens) <= most
-    assert shrunk.trace.prompt == "<|im_start|>assistant\n"
+    assert shrunk.trace.prompt.text == "<|im_start|>assistant\n"
     assert sweep(shrunk.trace, [LANE]).rows[LANE][column].status == sweep(trace, [LANE]).rows[LANE][column].status
 
 
@@ -162,7 +163,7 @@ def test_a_healthy_cell_has_nothing_to_shrink():
 
 def test_an_export_from_text_stands_alone_and_holds_text_only_as_data(tmp_path):
     hostile = '"""\nraise SystemExit #{x}\\'
-    trace = Trace(untokenised_text="<think>One.</think>A<think>Two.</think>B", prompt=hostile)
+    trace = trace_with(untokenised_text="<think>One.</think>A<think>Two.</think>B", prompt=hostile)
     source = pytest_source(shrink(trace, LANE, 0))
     assert hostile in [node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant)]
     output = run_exported(source, tmp_path)

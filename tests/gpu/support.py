@@ -14,7 +14,7 @@ def job_of(model, precision, samples=1, question="What is 2+2?", **settings):
 
 def generate(runtime, *arguments, **options):
     traces = finish_all(job_of(*arguments, **options), runtime)
-    assert {(trace.finish_reason, trace.error) for trace in traces} == {("length", None)}
+    assert {(trace.ending.finish_reason, trace.ending.error) for trace in traces} == {("length", None)}
     return traces
 
 

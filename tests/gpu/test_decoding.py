@@ -42,7 +42,7 @@ ARCHITECTURES = {
 def test_greedy_ids_are_those_of_generate_up_to_a_near_tie(runtime, model, precision):
     [trace] = generate(runtime, model, precision, temperature=0)
     loaded = runtime.pool.loaded
-    assert trace.runner == (
+    assert trace.provenance.runner == (
         GRAPH if precision != "int8" else "eager, since int8 layers change their shapes at every token"
     )
     assert_follows_the_model(loaded, trace, ROUNDING[precision])
@@ -58,7 +58,7 @@ def test_each_architecture_is_captured_or_says_why_not(runtime, architecture, tm
     shape, runner = ARCHITECTURES[architecture]
     model = save_random_model(tmp_path, architecture, **SHAPE | shape)
     for trace in generate(runtime, model, "bf16", samples=3, temperature=1, seed=1, max_new_tokens=16):
-        assert trace.runner == runner
+        assert trace.provenance.runner == runner
         assert_follows_the_model(runtime.pool.loaded, trace, 0.5)  # rounding can change which expert is chosen
 
 
@@ -81,14 +81,14 @@ def test_rows_keep_their_own_position_budget_and_grammar(runtime, model):
     assert short.output_ids == parent.output_ids[:33] and other.output_ids[11:48] != parent.output_ids[11:]
     assert parse(steered).answer.lstrip().startswith(('"yes"', '"no"')) and steered.tokens[5].forced
     for trace in traces:
-        assert trace.runner == GRAPH
+        assert trace.provenance.runner == GRAPH
         assert_follows_the_model(runtime.pool.loaded, trace, ROUNDING["fp32"])
 
 
 def test_other_runs_never_change_a_seeded_run(runtime, model):
     def run(number):
         traces = generate(runtime, model, "bf16", 1 + number % 3, "Why? " * (40 * number + 1), temperature=1, seed=1)
-        return [(trace.runner, trace.tokens) for trace in traces]
+        return [(trace.provenance.runner, trace.tokens) for trace in traces]
 
     alone = [run(number) for number in range(6)]
     with ThreadPoolExecutor(6) as visitors:
@@ -117,9 +117,9 @@ def test_with_no_room_to_reserve_the_cache_the_run_goes_on_and_keeps_what_it_wro
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     for trace in run.traces:
-        assert trace.runner == "eager, since there is no room to reserve the whole cache"
-        assert len(trace.tokens) > 2 and "fewer samples" in trace.error
-    assert generate(runtime, model, "fp32")[0].runner == GRAPH
+        assert trace.provenance.runner == "eager, since there is no room to reserve the whole cache"
+        assert len(trace.tokens) > 2 and "fewer samples" in trace.ending.error
+    assert generate(runtime, model, "fp32")[0].provenance.runner == GRAPH
 
 
 def test_a_model_that_cannot_be_captured_runs_eagerly_and_spoils_no_later_capture(runtime, model):
@@ -130,6 +130,6 @@ def test_a_model_that_cannot_be_captured_runs_eagerly_and_spoils_no_later_captur
 
     with runtime.pool.loaded.model.lm_head.register_forward_pre_hook(read_back):
         [trace] = generate(runtime, model, "fp32", temperature=0)
-    assert trace.runner == "eager, since the model reads values back from the GPU at every token"
+    assert trace.provenance.runner == "eager, since the model reads values back from the GPU at every token"
     assert trace.output_ids == expected.output_ids
-    assert generate(runtime, model, "fp32")[0].runner == GRAPH
+    assert generate(runtime, model, "fp32")[0].provenance.runner == GRAPH

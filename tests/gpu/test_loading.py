@@ -45,7 +45,10 @@ def test_a_model_spread_over_devices_decodes_as_on_one(runtime, model, rooms, mo
     load_once(runtime.pool, model, "nf4")
     describe_gpus(monkeypatch, *rooms)
     [trace] = generate(runtime, model, "fp32", temperature=0)
-    assert (trace.output_ids, trace.runner) == (expected, "eager, since the model is spread over several devices")
+    assert (trace.output_ids, trace.provenance.runner) == (
+        expected,
+        "eager, since the model is spread over several devices",
+    )
     assert len(set(runtime.pool.loaded.model.hf_device_map.values())) == 2
 
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 from tokenizers import Tokenizer, decoders, models, normalizers
 
@@ -7,11 +5,12 @@ from playground import parse, read_trace
 from playground.generation.job import branch_job, next_turn_job, recorded_settings
 from playground.generation.prompt import encode_continuation
 from playground.generation.runtime import Runtime
-from playground.trace import Trace, text_of
+from playground.trace import text_of
 from playground.vocabulary import Vocabulary
 from tests.support.loading import greedy_ids
 from tests.support.running import ask, finish, runtime_for
 from tests.support.tiny_models import ANSWER, FAMILIES, tiny_model
+from tests.support.traces import changed, trace_with
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -48,7 +47,7 @@ def test_a_saved_trace_keeps_its_branches_turns_and_forced_tokens(tmp_path):
 
 def test_a_branch_joins_the_family_only_when_adopted_and_only_once():
     parent = ask("qwen3", max_new_tokens=4)
-    run = runtime_for(parent.model).start(branch_job(parent, 2))
+    run = runtime_for(parent.provenance.model).start(branch_job(parent, 2))
     assert parent.family == [parent] and run.trace.tokens == parent.tokens[:2]
     run.adopt()
     run.adopt()
@@ -60,20 +59,23 @@ def test_a_cut_off_seeded_run_continues_as_it_would_have():
     half = ask("qwen3", max_new_tokens=6, **wild)
     continued = finish(branch_job(half, 6, precision="fp32", settings=recorded_settings(half)))
     assert continued.output_ids == ask("qwen3", max_new_tokens=12, **wild).output_ids
-    assert continued.token_seconds == sorted(continued.token_seconds) and len(continued.token_seconds) == 12
+    assert (
+        continued.output.token_seconds == sorted(continued.output.token_seconds)
+        and len(continued.output.token_seconds) == 12
+    )
 
 
 def test_choosing_the_end_of_turn_as_an_alternative_ends_the_branch():
     branch = finish(branch_job(ask("qwen3"), 3, token_id=151645, precision="fp32"))
-    assert (len(branch.tokens), branch.finish_reason) == (4, "stop")
+    assert (len(branch.tokens), branch.ending.finish_reason) == (4, "stop")
 
 
 def test_what_cannot_be_branched_is_refused_with_the_cause():
     parent = ask("qwen3")
     for trace, index, options, cause in [
-        (Trace(untokenised_text="Hi"), 0, {}, "no token IDs"),
-        (replace(parent, prompt=None), 0, {}, "no prompt"),
-        (replace(parent, model=None), 0, {}, "which model"),
+        (trace_with(untokenised_text="Hi"), 0, {}, "no token IDs"),
+        (changed(parent, prompt=None), 0, {}, "no prompt"),
+        (changed(parent, model=None), 0, {}, "which model"),
         (parent, 999, {}, "no token 999"),
         (parent, 1, {"token_id": 999_999}, "outside the vocabulary"),
         (parent, 1, {"model": tiny_model("gpt_oss")}, "another vocabulary"),

@@ -15,11 +15,11 @@ def forced_text(trace):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_reasoning_stays_within_the_budget_and_an_answer_follows(family, budget):
     trace = ask(family, thinking_budget=budget)
-    assert (parse(trace).answer, trace.finish_reason) == (ANSWER, "stop")
+    assert (parse(trace).answer, trace.ending.finish_reason) == (ANSWER, "stop")
     if budget == 20 and not forced_text(trace):
         assert trace.text == taught_output(family) and free_reasoning_tokens(trace) <= 20
     else:
-        in_prompt = trace.prompt.endswith("<think>\n")
+        in_prompt = trace.prompt.text.endswith("<think>\n")
         assert free_reasoning_tokens(trace) == max(budget - in_prompt, 0)
         assert forced_text(trace) == ">\n" * ((family, budget) == ("hunyuan", 0)) + FAMILIES[family].closer
 
@@ -76,7 +76,7 @@ def test_answer_now_leaves_reasoning_at_the_next_token(family):
     trace = run.trace
     assert [token.forced for token in trace.tokens].index(True) == 6
     assert (forced_text(trace), parse(trace).answer) == (FAMILIES[family].closer, ANSWER)
-    assert len(trace.token_seconds) == len(trace.tokens)
+    assert len(trace.output.token_seconds) == len(trace.tokens)
 
 
 def test_answer_now_before_the_first_token_is_a_budget_of_nothing():
@@ -93,14 +93,14 @@ def test_answer_now_changes_nothing_once_the_answer_has_begun(tokens_left):
     run = advance(runtime_for(job.model).start(job), len(whole.tokens) - tokens_left)
     run.answer_now()
     list(run)
-    assert (run.trace.output_ids, run.trace.finish_reason) == (whole.output_ids, "stop")
+    assert (run.trace.output_ids, run.trace.ending.finish_reason) == (whole.output_ids, "stop")
 
 
 def test_a_way_out_inherited_from_other_markers_gives_way_to_the_formats_own_closer(tmp_path):
     path = tmp_path / "plan.json"
     path.write_text('{"name": "plan", "extends": "qwen3", "openers": ["<plan>"], "closers": ["</plan>"]}')
     trace = scripted("qwen3", "<plan>¦One two three¦Four.", parser=str(path), thinking_budget=2)
-    assert (forced_text(trace), parse(trace).answer, trace.finish_reason) == ("</plan>", "Four.", "stop")
+    assert (forced_text(trace), parse(trace).answer, trace.ending.finish_reason) == ("</plan>", "Four.", "stop")
 
 
 def test_a_forced_closer_is_put_down_to_what_forced_it():

@@ -22,17 +22,19 @@ from tests.support.vocabularies import SMOLLM2
 def test_each_architecture_generates_and_splits(family):
     trace = ask(family)
     split = parse(trace)
-    assert (trace.text, trace.finish_reason, trace.stop_reason) == (taught_output(family), "stop", None)
+    assert (trace.text, trace.ending.finish_reason, trace.ending.stop_reason) == (taught_output(family), "stop", None)
     assert (split.parser, split.reasoning, split.answer) == (FAMILIES[family].parser, REASONING, ANSWER)
-    assert trace.output_ids == greedy_ids(runtime_for(trace.model).pool.loaded, trace.prompt_ids, 80)
-    assert len(trace.token_seconds) == len(trace.tokens) and trace.token_seconds == sorted(trace.token_seconds)
+    assert trace.output_ids == greedy_ids(runtime_for(trace.provenance.model).pool.loaded, trace.prompt_ids, 80)
+    assert len(trace.output.token_seconds) == len(trace.tokens) and trace.output.token_seconds == sorted(
+        trace.output.token_seconds
+    )
 
 
 def test_greedy_ids_equal_generate_on_a_real_model():
     messages = [{"role": "user", "content": "Why is the sky blue?"}]
     trace = finish(Job(SMOLLM2, "fp32", messages, settings=make_settings(temperature=0, max_new_tokens=24)))
     assert trace.output_ids == greedy_ids(runtime_for(SMOLLM2).pool.loaded, trace.prompt_ids, 24)
-    assert trace.finish_reason == "length"
+    assert trace.ending.finish_reason == "length"
 
 
 @pytest.mark.parametrize("family", ["qwen3", "hunyuan"])
@@ -43,7 +45,7 @@ def test_thinking_off_goes_straight_to_the_answer(family):
 
 def test_probabilities_are_the_models_own_whatever_the_sampling():
     trace = ask("qwen3", "Hm?", temperature=3, top_k=3, repetition_penalty=2, seed=1, thinking_budget=4)
-    model = runtime_for(trace.model).pool.loaded.model
+    model = runtime_for(trace.provenance.model).pool.loaded.model
     with torch.inference_mode():
         logits = model(torch.tensor([trace.prompt_ids + trace.output_ids])).logits[0, len(trace.prompt_ids) - 1 : -1]
     for token, row in zip(trace.tokens, logits.double().softmax(-1), strict=True):
@@ -63,25 +65,29 @@ def test_the_closers_probability_peaks_where_reasoning_ends(family, first_token)
 def test_every_eos_id_ends_the_output(tmp_path):
     model = altered(tiny_model("qwen3"), tmp_path, {"generation_config.json": {"eos_token_id": [151645, 151668]}})
     trace = ask("qwen3", model=model)
-    assert (trace.tokens[-1].text, trace.finish_reason) == ("</think>", "stop")
+    assert (trace.tokens[-1].text, trace.ending.finish_reason) == ("</think>", "stop")
 
 
 def test_padding_rows_of_the_embedding_are_never_chosen():
-    loaded = runtime_for(ask("qwen3", max_new_tokens=1).model).pool.loaded
+    loaded = runtime_for(ask("qwen3", max_new_tokens=1).provenance.model).pool.loaded
     with loaded.model.lm_head.register_forward_hook(lambda *call: call[2].index_fill(-1, torch.tensor(-1), 99)):
         assert ask("qwen3").text == taught_output("qwen3")
 
 
 def test_a_prefill_joins_the_prompt_and_sets_the_start_state():
     trace = ask("qwen3", prefill="<think>\nOkay, two plus")
-    assert trace.prompt.endswith("assistant\n<think>\nOkay, two plus")
+    assert trace.prompt.text.endswith("assistant\n<think>\nOkay, two plus")
     assert parse(trace).reasoning == REASONING.removeprefix("Okay, two plus ")
 
 
 def test_a_raw_prompt_gets_no_template():
     templated = ask("qwen3")
-    trace = ask("qwen3", raw_prompt=templated.prompt)
-    assert (trace.prompt_ids, trace.output_ids, trace.messages) == (templated.prompt_ids, templated.output_ids, [])
+    trace = ask("qwen3", raw_prompt=templated.prompt.text)
+    assert (trace.prompt_ids, trace.output_ids, trace.request.messages) == (
+        templated.prompt_ids,
+        templated.output_ids,
+        [],
+    )
 
 
 @pytest.mark.parametrize(
@@ -116,13 +122,13 @@ def test_bad_input_is_explained_before_any_weights_load(values, cause):
 def test_the_prompt_shows_without_weights():
     runtime = runtime_for("nothing")
     trace = runtime.preview(job_for("qwen3", thinking=False))
-    assert trace.prompt.endswith("<think>\n\n</think>\n\n") and trace.prompt_ids[-2] == 151668
+    assert trace.prompt.text.endswith("<think>\n\n</think>\n\n") and trace.prompt_ids[-2] == 151668
     assert trace.tokens == [] and runtime.pool.loaded is None
 
 
 def test_the_token_limit_shrinks_to_what_the_context_holds():
     run = runtime_for("nothing").start(job_for("qwen3", max_new_tokens=9000))
-    assert run.trace.settings["max_new_tokens"] == 4096 - len(run.trace.prompt_ids)
+    assert run.trace.request.settings["max_new_tokens"] == 4096 - len(run.trace.prompt_ids)
 
 
 @pytest.mark.parametrize("rows", [1, 2, 70])

@@ -96,7 +96,11 @@ def test_a_small_file_that_does_not_arrive_is_not_taken_for_absent(hub, model, f
     getattr(hub, fault).clear()
     trace = runtime.preview(job)
     whole = runtime.preview(job_for("qwen3"))
-    assert (trace.prompt_ids, trace.parser, trace.end_of_turn) == (whole.prompt_ids, "qwen3", whole.end_of_turn)
+    assert (trace.prompt_ids, trace.parser, trace.tokenizer.end_of_turn) == (
+        whole.prompt_ids,
+        "qwen3",
+        whole.tokenizer.end_of_turn,
+    )
 
 
 def test_a_run_whose_download_was_cut_off_says_so_and_the_next_one_works(hub, model, shards):

@@ -24,10 +24,11 @@ from playground.models.profile import load_profile
 from playground.models.progress import Cancelled
 from playground.service.options import Options
 from playground.service.public.policy import Policy
-from playground.trace import Token, Trace
+from playground.trace import Token
 from playground.trace.file import dump_trace
 from tests.support.gguf_files import Types, add_to_ollama, write_gguf
 from tests.support.random_models import config_of, save_tokenizer
+from tests.support.traces import trace_with
 from tests.support.vocabularies import SMOLLM2, SMOLLM3, on_hub, tokenizer_folder
 
 SHAPE = {
@@ -384,6 +385,6 @@ def test_a_public_app_reaches_no_local_file(llama, tmp_path):
     for name in (file, "private", "private:latest"):
         with pytest.raises(ValueError, match="offers only these models"):
             policy.read("<think>a</think>b", None, name)
-        saved = dump_trace(Trace(tokenizer=name, tokens=[Token(1, "a", "a")]))
-        assert policy.read(saved, None, None).tokenizer is None
+        saved = dump_trace(trace_with(tokenizer=name, tokens=[Token(1, "a", "a")]))
+        assert policy.read(saved, None, None).tokenizer.name is None
     assert not (tmp_path / "cache").exists()

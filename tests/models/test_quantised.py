@@ -114,7 +114,7 @@ def test_siblings_share_one_product_only_for_the_same_input():
 def test_each_architecture_answers_in_several_rows(family, precision):
     runtime = Runtime()
     traces = finish_all(job_for(family, precision=precision, samples=2), runtime)
-    assert [(trace.text, trace.precision) for trace in traces] == [(taught_output(family), precision)] * 2
+    assert [(trace.text, trace.provenance.precision) for trace in traces] == [(taught_output(family), precision)] * 2
     assert isinstance(runtime.pool.loaded.model.lm_head, Share)
 
 

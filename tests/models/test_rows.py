@@ -15,9 +15,11 @@ from playground.models.runners import takeover
 from playground.models.runners.eager import EagerRunner
 from playground.models.runners.in_place import attend_folded
 from playground.models.runners.sampler import Sampler
+from playground.trace.entry import entry_fields
 from tests.support.running import advance, ask, finish, finish_all, job_for, runtime_for, together
 from tests.support.static_step import plain_attend, pretend_to_capture
 from tests.support.tiny_models import ANSWER, FAMILIES, taught_output, tiny_model
+from tests.support.traces import changed
 from tests.support.vocabularies import SMOLLM2
 
 WILD = {"temperature": 5, "top_k": 8, "seed": 10, "max_new_tokens": 30}
@@ -44,7 +46,7 @@ def passes_of(runtime, action):
 
 def assert_same(trace, alone):
     for name in ("output_ids", "finish_reason", "stop_reason", "grammar_start"):
-        assert getattr(trace, name) == getattr(alone, name)
+        assert entry_fields(trace)[name] == entry_fields(alone)[name]
     for ours, theirs in zip(trace.tokens, alone.tokens, strict=True):
         assert ours.forced == theirs.forced
         assert (ours.probability, ours.entropy) == pytest.approx((theirs.probability, theirs.entropy), abs=1e-3)
@@ -56,15 +58,23 @@ def test_the_graph_runner_gives_the_eager_runners_trace_or_says_why_not(family, 
     pretend_to_capture(monkeypatch)
     trace = ask(family, **WILD)
     assert_same(trace, eager)
-    assert (eager.runner, trace.runner) == ("eager", HYBRID if family in ("qwen3_5", "gpt_oss") else "CUDA graph")
-    assert runtime_for(trace.model).pool.loaded.runner == trace.runner
+    assert (eager.runner, trace.provenance.runner) == (
+        "eager",
+        HYBRID if family in ("qwen3_5", "gpt_oss") else "CUDA graph",
+    )
+    assert runtime_for(trace.provenance.model).pool.loaded.runner == trace.provenance.runner
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_sample_is_the_single_run_of_its_seed(family, runner):
     steered = WILD | {"thinking_budget": 6, "repetition_penalty": 1.2, "presence_penalty": 0.3}
     samples = finish_all(job_for(family, samples=4, **steered))
-    assert [(trace.sample, trace.settings["seed"]) for trace in samples] == [(1, 10), (2, 11), (3, 12), (4, 13)]
+    assert [(trace.provenance.sample, trace.request.settings["seed"]) for trace in samples] == [
+        (1, 10),
+        (2, 11),
+        (3, 12),
+        (4, 13),
+    ]
     assert len({trace.text for trace in samples}) > 1
     for trace in samples:
         assert_same(trace, ask(family, **recorded_settings(trace).model_dump()))
@@ -84,7 +94,7 @@ def test_rows_keep_their_own_position_budget_stops_and_grammar(family, runner):
             (4, None, {}),
         ]
     ]
-    traces = together(jobs, runtime_for(parent.model))
+    traces = together(jobs, runtime_for(parent.provenance.model))
     assert len({len(trace.tokens) for trace in traces}) > 2
     for trace, job in zip(traces, jobs, strict=True):
         assert_same(trace, finish(job))
@@ -124,7 +134,10 @@ def test_running_out_of_memory_keeps_every_row(runner):
     with runtime.pool.loaded.model.register_forward_pre_hook(exhaust_memory):
         list(run)
     for trace in run.traces:
-        assert (trace.text, trace.finish_reason) == ("<think>\nOkay, two", "error") and "fewer samples" in trace.error
+        assert (trace.text, trace.ending.finish_reason) == (
+            "<think>\nOkay, two",
+            "error",
+        ) and "fewer samples" in trace.ending.error
     assert finish(job_for("qwen3"), runtime).text == taught_output("qwen3")
 
 
@@ -133,18 +146,23 @@ def test_answer_now_and_stop_reach_every_sample(runner):
     run = advance(runtime.start(job_for("qwen3", samples=3)), 4)
     run.answer_now()
     assert {rows * tokens % 3 for rows, tokens in passes_of(runtime, lambda: list(run))[1:]} == {0}
-    assert [(parse(t).reasoning, parse(t).answer, t.answer_now_at) for t in run.traces] == [("Okay,", ANSWER, 4)] * 3
+    assert [(parse(t).reasoning, parse(t).answer, t.output.answer_now_at) for t in run.traces] == [
+        ("Okay,", ANSWER, 4)
+    ] * 3
 
     run = advance(runtime.start(job_for("qwen3", samples=3)), 4)
     run.close()
-    assert [(len(trace.tokens), trace.finish_reason) for trace in run.traces] == [(4, "stopped")] * 3
+    assert [(len(trace.tokens), trace.ending.finish_reason) for trace in run.traces] == [(4, "stopped")] * 3
 
 
 def test_samples_are_siblings_in_one_file(tmp_path):
     samples = finish_all(job_for("qwen3", samples=3, **WILD))
     finish_all(replace(branch_job(samples[1], 2), samples=2))
     samples[0].save(tmp_path / "samples.json")
-    places = [(t.sample, t.parent, t.fork, t.runner) for t in read_trace(tmp_path / "samples.json").trace_set.traces]
+    places = [
+        (t.provenance.sample, t.parent, t.fork, t.provenance.runner)
+        for t in read_trace(tmp_path / "samples.json").trace_set.traces
+    ]
     assert places == [(n, None, None, "eager") for n in (1, 2, 3)] + [(n, 1, 2, "eager") for n in (1, 2)]
 
 
@@ -158,7 +176,11 @@ def test_a_graph_that_differs_or_fails_gives_way_to_the_eager_runner(monkeypatch
     for attend, reason in [(forgetful, "graph's scores differed by"), (broken, "the capture failed: no C compiler")]:
         pretend_to_capture(monkeypatch, attend)
         trace = ask("qwen3")
-        assert trace.text == taught_output("qwen3") and trace.runner.startswith("eager") and reason in trace.runner
+        assert (
+            trace.text == taught_output("qwen3")
+            and trace.provenance.runner.startswith("eager")
+            and reason in trace.provenance.runner
+        )
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -219,7 +241,7 @@ def test_a_sampler_that_cannot_be_captured_costs_only_the_graph(monkeypatch):
     pretend_to_capture(monkeypatch)
     monkeypatch.setattr(Sampler, "capture", no_room)
     trace = ask("qwen3")
-    assert trace.text == taught_output("qwen3") and trace.runner.startswith("eager, since there is no room")
+    assert trace.text == taught_output("qwen3") and trace.provenance.runner.startswith("eager, since there is no room")
 
 
 @pytest.mark.parametrize(("missed", "name"), [(0, "CUDA graph"), (1, "eager, since")])
@@ -233,7 +255,7 @@ def test_the_reserved_cache_is_freed_at_once_whether_or_not_the_graph_was_used(m
     pretend_to_capture(monkeypatch, attend)
     gc.disable()
     try:
-        assert ask("qwen3").runner.startswith(name)
+        assert ask("qwen3").provenance.runner.startswith(name)
         assert {cache() is None for cache in caches} == {True}
     finally:
         gc.enable()
@@ -243,9 +265,9 @@ def test_a_real_model_in_bf16_passes_the_graphs_check_and_a_wrong_cache_does_not
     messages = [{"role": "user", "content": "Why is the sky blue?"}]
     job, runtime = Job(SMOLLM2, "bf16", messages, settings=make_settings(temperature=0, max_new_tokens=3)), Runtime()
     pretend_to_capture(monkeypatch)
-    assert finish(job, runtime).runner == "CUDA graph"
+    assert finish(job, runtime).provenance.runner == "CUDA graph"
     pretend_to_capture(monkeypatch, lambda *given, lengths, **rest: plain_attend(*given, lengths=lengths // 2, **rest))
-    assert "differed" in finish(job, runtime).runner
+    assert "differed" in finish(job, runtime).provenance.runner
 
 
 def test_a_branch_reuses_what_the_graph_runner_wrote(monkeypatch):
@@ -260,10 +282,12 @@ def test_a_branch_reuses_what_the_graph_runner_wrote(monkeypatch):
 @pytest.mark.parametrize("cut", [{"max_new_tokens": 5}, {"stop": ["two"]}])
 def test_continuing_adds_to_the_same_trace(cut, runner):
     trace = ask("qwen3", **cut)
-    while trace.finish_reason != "stop" or trace.stop_reason:
+    while trace.ending.finish_reason != "stop" or trace.ending.stop_reason:
         assert finish(continue_job(trace, precision="fp32")) is trace
     assert (trace.text, trace.trace_set.traces) == (taught_output("qwen3"), [trace])
-    assert len(trace.token_seconds) == len(trace.tokens) and trace.token_seconds == sorted(trace.token_seconds)
+    assert len(trace.output.token_seconds) == len(trace.tokens) and trace.output.token_seconds == sorted(
+        trace.output.token_seconds
+    )
     with pytest.raises(ValueError, match="nothing to continue"):
         continue_job(trace)
 
@@ -294,8 +318,8 @@ def test_more_samples_than_the_cache_keeps_are_read_again_with_progress():
 
 def test_continuing_with_other_settings_makes_a_branch_and_a_failed_start_changes_nothing():
     trace = ask("qwen3", max_new_tokens=5)
-    before = replace(trace, tokens=list(trace.tokens))
+    before = changed(trace, tokens=list(trace.tokens))
     branch = finish(continue_job(trace, precision="fp32", settings=recorded_settings(trace).updated(thinking_budget=1)))
     assert (branch.parent, branch.fork, branch.tokens[5].forced) == (0, 5, True)
-    runtime_for(trace.model).start(continue_job(trace, precision="fp32")).close()
+    runtime_for(trace.provenance.model).start(continue_job(trace, precision="fp32")).close()
     assert trace == before

@@ -19,7 +19,7 @@ from tests.support.vocabularies import SMOLLM2
 
 def failing(error, after):
     """Makes the tiny Qwen3 raise in the middle of a pass, when its first layer has written to the cache."""
-    model, calls = runtime_for(ask("qwen3", max_new_tokens=1).model).pool.loaded.model, count()
+    model, calls = runtime_for(ask("qwen3", max_new_tokens=1).provenance.model).pool.loaded.model, count()
 
     def hook(*_):
         if next(calls) == after:
@@ -39,7 +39,7 @@ def failing(error, after):
 def test_a_model_that_raises_mid_run_loses_nothing_and_the_next_run_works(error, advice):
     with failing(error, after=5):
         trace = ask("qwen3")
-    assert (trace.text, trace.finish_reason) == ("<think>\nOkay, two", "error") and advice in trace.error
+    assert (trace.text, trace.ending.finish_reason) == ("<think>\nOkay, two", "error") and advice in trace.ending.error
     assert ask("qwen3").text == taught_output("qwen3")
 
 
@@ -49,16 +49,20 @@ def test_a_run_that_failed_keeps_every_score_and_goes_on_from_its_file_as_if_it_
     with failing(RuntimeError("lost"), after=5):
         ask("qwen3", **sampled).save(tmp_path / "trace.json")
     failed = read_trace(tmp_path / "trace.json")
-    assert (failed.tokens, failed.finish_reason, len(failed.token_seconds)) == (whole.tokens[:5], "error", 5)
+    assert (failed.tokens, failed.ending.finish_reason, len(failed.output.token_seconds)) == (
+        whole.tokens[:5],
+        "error",
+        5,
+    )
     resumed = finish(branch_job(failed, 5, precision="fp32"))
-    assert (resumed.output_ids[:12], resumed.error) == (whole.output_ids, None)
+    assert (resumed.output_ids[:12], resumed.ending.error) == (whole.output_ids, None)
 
 
 def test_one_runs_failure_spares_another_that_is_under_way():
     job = job_for("qwen3")
     other = advance(runtime_for(job.model).start(job), 3)
     with failing(MemoryError(), after=2):
-        assert ask("qwen3").finish_reason == "error"
+        assert ask("qwen3").ending.finish_reason == "error"
     list(other)
     assert other.trace.tokens == ask("qwen3").tokens
 
@@ -69,7 +73,7 @@ def test_a_failure_before_any_token_raises():
 
 
 def test_scores_that_overflow_are_explained():
-    model = runtime_for(ask("qwen3", max_new_tokens=1).model).pool.loaded.model
+    model = runtime_for(ask("qwen3", max_new_tokens=1).provenance.model).pool.loaded.model
     with model.lm_head.register_forward_hook(lambda *call: call[2] * torch.nan), pytest.raises(ValueError, match="NaN"):
         ask("qwen3")
 
@@ -79,7 +83,7 @@ def test_closing_keeps_the_partial_trace_and_lets_the_model_go(tokens):
     runtime = Runtime()
     run = advance(runtime.start(job_for("qwen3")), tokens)
     run.close()
-    assert (list(run), len(run.trace.tokens), run.trace.finish_reason) == ([], tokens, "stopped")
+    assert (list(run), len(run.trace.tokens), run.trace.ending.finish_reason) == ([], tokens, "stopped")
     assert "wait" not in [progress.stage for progress in runtime.start(job_for("ernie")) if progress]
 
 
@@ -87,7 +91,7 @@ def test_closing_a_run_at_its_last_token_does_not_call_it_stopped():
     job = job_for("qwen3", max_new_tokens=3)
     run = advance(runtime_for(job.model).start(job), 3)
     run.close()
-    assert run.trace.finish_reason == "length"
+    assert run.trace.ending.finish_reason == "length"
 
 
 def test_another_thread_may_close_a_run_that_is_being_iterated():
@@ -97,13 +101,13 @@ def test_another_thread_may_close_a_run_that_is_being_iterated():
         iterating = page.submit(list, run)
         run.close()
         iterating.result()
-    assert run.trace.finish_reason == "stopped"
+    assert run.trace.ending.finish_reason == "stopped"
 
 
 def test_a_run_may_be_resumed_on_a_new_thread_each_time_and_leaves_no_mode_behind():
     job = job_for("qwen3")
     run = runtime_for(job.model).start(job)
-    while run.trace.finish_reason is None:
+    while run.trace.ending.finish_reason is None:
         with ThreadPoolExecutor(1) as thread:
             assert not thread.submit(lambda: (next(run), torch.is_inference_mode_enabled())).result()[1]
     assert run.trace.text == taught_output("qwen3")

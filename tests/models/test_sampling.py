@@ -69,7 +69,7 @@ def test_each_row_has_its_own_mask_bans_and_forced_token():
 
 
 def test_defaults_come_from_the_model_and_a_users_value_wins():
-    settings = ask("qwen3", temperature=None, top_k=5, max_new_tokens=1).settings
+    settings = ask("qwen3", temperature=None, top_k=5, max_new_tokens=1).request.settings
     assert (settings["temperature"], settings["top_p"], settings["top_k"]) == (0.6, 0.95, 5)
     assert Settings().resolved({"temperature": 0.6}, room=10).temperature == 0  # no do_sample means greedy
 
@@ -78,7 +78,7 @@ def test_a_drawn_seed_is_recorded_and_reproduces_the_run():
     wild = {"temperature": 9, "top_k": 0, "max_new_tokens": 8}
     first = ask("qwen3", **wild)
     assert ask("qwen3", **recorded_settings(first).model_dump()).output_ids == first.output_ids
-    assert ask("qwen3", seed=first.settings["seed"] + 1, **wild).output_ids != first.output_ids
+    assert ask("qwen3", seed=first.request.settings["seed"] + 1, **wild).output_ids != first.output_ids
 
 
 def test_what_a_models_config_leaves_out_is_what_generate_would_use():

@@ -15,7 +15,7 @@ from playground.models.estimate import CacheRoom
 from playground.models.profile import load_profile
 from playground.models.runners.batch import Batch
 from playground.parsing.registry import builtin_formats
-from playground.trace import text_of
+from playground.trace import TraceBuilder, text_of
 from tests.support.running import ask, finish, runtime_for
 from tests.support.static_step import pretend_to_capture
 from tests.support.tiny_models import ANSWER, FAMILIES, QUESTION, tiny_model
@@ -52,7 +52,7 @@ def assert_each_point_is_a_single_branch(trace):
         cued = text_of([token for token in early.tokens if token.forced]) if settling.cue else None
         job = branch_job(trace, early.token, text=cued, model=settling.model, precision="fp32", settings=settings)
         single, opened = finish(job), branch_at(trace, early.token)
-        assert (opened.output_ids, opened.finish_reason) == (single.output_ids, single.finish_reason)
+        assert (opened.output_ids, opened.ending.finish_reason) == (single.output_ids, single.ending.finish_reason)
         assert [token.forced for token in opened.tokens] == [token.forced for token in single.tokens]
         for ours, theirs in zip(early.tokens, single.tokens[early.token :], strict=True):
             assert ours.probability == pytest.approx(theirs.probability, rel=2e-3)
@@ -74,7 +74,7 @@ def test_the_graph_runner_takes_all_the_points_in_one_wave(monkeypatch):
         pretend_to_capture(patches)
         patches.setattr("playground.generation.decode.CPU_ROWS", 16)
         settled(trace, "qwen3")
-        assert runtime_for(trace.model).pool.loaded.runner == "CUDA graph"
+        assert runtime_for(trace.provenance.model).pool.loaded.runner == "CUDA graph"
     assert_each_point_is_a_single_branch(trace)
 
 
@@ -192,16 +192,16 @@ def test_a_trace_without_the_models_tokens_is_settled_as_a_copy(source, family):
     trace, message = SOURCES[source]()
     before = replace(trace)
     copy = settled(trace, family, 2, message=message)
-    assert trace == before and trace.family[1] is copy and copy.retokenised
+    assert trace == before and trace.family[1] is copy and copy.output.retokenised
     assert (parse(copy).reasoning, summarise(copy).own.text) == (THOUGHT, "4")
-    assert copy.prompt == thinking(family).prompt
+    assert copy.prompt.text == thinking(family).prompt.text
     assert_each_point_is_a_single_branch(copy)
     assert settled(copy, family, 1) is copy
 
 
 def test_a_paste_with_its_prompt_and_tokenizer_is_settled_itself():
     own = thinking("qwen3")
-    trace = read_trace(own.text, own.prompt, tiny_model("qwen3"))
+    trace = read_trace(own.text, own.prompt.text, tiny_model("qwen3"))
     assert settle_job(trace).model == tiny_model("qwen3")
     assert settled(trace, "qwen3", 3) is trace
     assert [early.answer for early in trace.settling.answers] == [
@@ -214,7 +214,8 @@ def test_every_way_out_leads_to_an_answer(format):
     opening = format.messages.reasoning_header if format.messages else "".join(format.openers[:1])
     prompt = "<|im_start|>assistant\n" + (format.messages.header_openers[0] + "assistant" if format.messages else "")
     trace = read_trace(f"{opening}One step. Another one.{format.exit_text}4", prompt, tiny_model("qwen3"))
-    trace.parser, profile = format.name, load_profile(tiny_model("qwen3"))
+    TraceBuilder(trace).describe(parser=format.name)
+    profile = load_profile(tiny_model("qwen3"))
     rows = plan_settling(settle_job(trace, cue="So"), profile).request.rows
     splits = [parse([*row.trace.output_ids, *row.forced_ids], format.name, prompt, profile.name) for row in rows]
     assert [(each.reasoning.rstrip("."), each.answer) for each in splits] == [

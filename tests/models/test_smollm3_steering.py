@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import pytest
 
@@ -9,7 +8,9 @@ from playground.generation.job import Job, branch_job, settle_job
 from playground.generation.runtime import Runtime
 from playground.generation.settings import make_settings, settings_of
 from playground.models.profile import load_profile
+from playground.trace import TraceBuilder
 from tests.support.running import finish, free_reasoning_tokens
+from tests.support.traces import changed
 from tests.support.vocabularies import SMOLLM3
 
 pytestmark = pytest.mark.smollm3
@@ -39,7 +40,7 @@ def ask(runtime):
 def test_it_thinks_and_answers(ask):
     trace = ask("2+2?", max_new_tokens=30)
     split = parse(trace)
-    assert (split.reasoning, split.answer, trace.finish_reason) == ("Okay, 2+2 is 4.", "4", "stop")
+    assert (split.reasoning, split.answer, trace.ending.finish_reason) == ("Okay, 2+2 is 4.", "4", "stop")
     assert [trace.output_ids[boundary.token_start] for boundary in split.boundaries] == [128002, 128003, 128012]
 
 
@@ -53,14 +54,14 @@ def test_reasoning_stops_at_the_budget_and_an_answer_follows(ask, budget):
 
 def test_the_schema_starts_after_the_closer(ask):
     trace = ask("2+2?", thinking_budget=0, json_schema='{"enum": ["four"]}', max_new_tokens=16)
-    assert (json.loads(parse(trace).answer), trace.output_ids[trace.grammar_start - 1]) == ("four", 128003)
+    assert (json.loads(parse(trace).answer), trace.output_ids[trace.output.grammar_start - 1]) == ("four", 128003)
 
 
 def test_each_point_of_settle_gives_what_a_single_branch_gives(ask, runtime):
     thought = "<think>\nOkay, the letter is A. Wait, no. The user said that the letter is B.\n</think>\nB<|im_end|>"
     trace = ask("The letter is B. Say only the letter.", max_new_tokens=1)
-    trace = replace(trace, tokens=load_profile(SMOLLM3).vocabulary.encode(thought), finish_reason="stop")
-    trace.token_seconds = []
+    trace = changed(trace, tokens=load_profile(SMOLLM3).vocabulary.encode(thought), finish_reason="stop")
+    TraceBuilder(trace).set_output(token_seconds=[])
     finish(settle_job(trace, precision="bf16", answer_tokens=4), runtime)
     assert len(trace.settling.answers) == 3 and summarise(trace).points[-1].answer == "B"
     for early in trace.settling.answers:

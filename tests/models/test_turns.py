@@ -4,10 +4,11 @@ import pytest
 
 from playground.generation.job import branch_job, next_turn_job
 from playground.generation.turns import assistant_message
-from playground.trace import ServerReply, Trace
+from playground.trace import ServerReply
 from tests.support.loading import altered
 from tests.support.running import ask, finish, job_for, runtime_for, scripted
 from tests.support.tiny_models import ANSWER, FAMILIES, REASONING, tiny_model
+from tests.support.traces import trace_with
 from tests.support.vocabularies import SMOLLM2, SMOLLM3, tokenizer_folder
 
 TOOLS = [{"type": "function", "function": {"name": "add", "description": "Adds.", "parameters": {"type": "object"}}}]
@@ -26,14 +27,14 @@ def next_prompt(trace, *reply, **overrides):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_second_turn_shows_what_the_template_kept(family):
     second = finish(next_turn_job(ask(family), "What is 2+2?", precision="fp32"))
-    assert second.messages[1] == {"role": "assistant", "content": ANSWER, "reasoning_content": REASONING}
-    assert ANSWER in second.prompt and (REASONING in second.prompt) == (family == "hunyuan")
+    assert second.request.messages[1] == {"role": "assistant", "content": ANSWER, "reasoning_content": REASONING}
+    assert ANSWER in second.prompt.text and (REASONING in second.prompt.text) == (family == "hunyuan")
     assert (second.parent, second.fork) == (0, None) and second.tokens
 
 
 def test_a_template_that_reads_only_content_gets_the_turn_as_it_was_written():
     first = ask("hunyuan")
-    assert next_prompt(first, "More?").startswith(first.prompt + first.text)
+    assert next_prompt(first, "More?").startswith(first.prompt.text + first.text)
 
 
 def test_a_prefill_is_part_of_the_turn():
@@ -67,13 +68,13 @@ def test_a_harmony_call_takes_its_name_from_its_header_and_reasoning_goes_in_the
     ],
 )
 def test_only_a_calls_own_header_names_it(parser, output):
-    [call] = assistant_message(Trace(parser=parser, untokenised_text=output))["tool_calls"]
+    [call] = assistant_message(trace_with(parser=parser, untokenised_text=output))["tool_calls"]
     assert call["function"] == json.loads(CALL)
 
 
 def test_a_call_that_a_server_split_off_names_itself_though_the_raw_output_has_its_header():
     server = ServerReply(reasoning="Use the tool.", tool_calls=[CALL])
-    trace = Trace(parser="openai_gptoss", untokenised_text=HARMONY_CALL, server=server)
+    trace = trace_with(parser="openai_gptoss", untokenised_text=HARMONY_CALL, server=server)
     assert [call["function"] for call in assistant_message(trace)["tool_calls"]] == [json.loads(CALL)]
 
 
@@ -120,8 +121,8 @@ def test_what_became_of_earlier_reasoning_does_not_depend_on_its_words(family, f
     said = [{"role": "assistant", "content": "4", "reasoning_content": thought} for thought in ("4", "", "Hm.")]
     messages = [message for reply in said for message in ({"role": "user", "content": "Hm."}, reply)]
     trace = ask(family, messages=[*messages, messages[0]], max_new_tokens=1)
-    assert trace.earlier_reasoning == [fate, "none", fate]
-    assert finish(branch_job(trace, 0, precision="fp32")).earlier_reasoning == trace.earlier_reasoning
+    assert trace.prompt.earlier_reasoning == [fate, "none", fate]
+    assert finish(branch_job(trace, 0, precision="fp32")).prompt.earlier_reasoning == trace.prompt.earlier_reasoning
 
 
 @pytest.mark.parametrize("parser, fate", [("qwen3", "kept"), ("none", "unsent")])
@@ -129,4 +130,4 @@ def test_a_template_that_prints_history_verbatim_is_not_blamed(parser, fate):
     said = {"role": "assistant", "content": "4", "reasoning_content": "Two and two."}
     messages = [{"role": "user", "content": "2+2?"}, said, {"role": "user", "content": "Sure?"}]
     trace = runtime_for("nothing").preview(job_for("qwen3", model=SMOLLM2, messages=messages, parser=parser))
-    assert (trace.earlier_reasoning, "<think>\nTwo and two." in trace.prompt) == ([fate], fate == "kept")
+    assert (trace.prompt.earlier_reasoning, "<think>\nTwo and two." in trace.prompt.text) == ([fate], fate == "kept")

@@ -53,10 +53,12 @@ def test_a_forked_worker_gives_the_same_trace_and_branches(runtime):
     in_each_pass(runtime, lambda: passes_here.append(1))
     steered = {"temperature": 2, "seed": 4, "thinking_budget": 5, "json_schema": '{"type": "boolean"}'}
     trace, local = finish(job_for("qwen3", **steered), runtime), ask("qwen3", **steered)
-    assert (trace.output_ids, trace.grammar_start) == (local.output_ids, local.grammar_start)
+    assert (trace.output_ids, trace.output.grammar_start) == (local.output_ids, local.output.grammar_start)
     assert finish(branch_job(trace, 4), runtime).output_ids == trace.output_ids
     assert passes_here == []
-    assert runtime.pool.pinned(trace.model).runner == trace.runner == "eager"  # for the status line
+    assert (
+        runtime.pool.pinned(trace.provenance.model).runner == trace.provenance.runner == "eager"
+    )  # for the status line
 
 
 @pytest.mark.parametrize("threshold, spare_gb", [(45 * 10**9, 45), (1000, 91), (None, 91)])
@@ -79,9 +81,9 @@ def test_a_run_that_outlasts_its_booking_books_again_and_gives_the_same_trace(ru
     monkeypatch.setattr("playground.generation.runtime._SPARE_SECONDS", 999)  # so every booking is over at once
     steered = {"temperature": 1, "seed": 4, "thinking_budget": 3, "json_schema": '{"type": "boolean"}'}
     trace, local = finish(job_for("qwen3", **steered), runtime), ask("qwen3", **steered)
-    assert (trace.output_ids, trace.grammar_start) == (local.output_ids, local.grammar_start)
+    assert (trace.output_ids, trace.output.grammar_start) == (local.output_ids, local.output.grammar_start)
     bookings = sum(not token.forced for token in trace.tokens) + 1  # the forced tokens share one
-    assert (trace.finish_reason, scheduler.schedule.call_count) == ("stop", bookings)
+    assert (trace.ending.finish_reason, scheduler.schedule.call_count) == ("stop", bookings)
 
 
 def test_answer_now_is_a_new_request_and_stop_keeps_the_trace(runtime, scheduler):
@@ -92,7 +94,11 @@ def test_answer_now_is_a_new_request_and_stop_keeps_the_trace(runtime, scheduler
 
     run = advance(runtime.start(job_for("qwen3")), 4)
     run.close()
-    assert (run.trace.text, run.trace.finish_reason, scheduler.release.call_count) == ("<think>\nOkay,", "stopped", 3)
+    assert (run.trace.text, run.trace.ending.finish_reason, scheduler.release.call_count) == (
+        "<think>\nOkay,",
+        "stopped",
+        3,
+    )
 
 
 def exhaust_memory():
@@ -105,8 +111,8 @@ def test_a_worker_that_fails_keeps_the_partial_trace(runtime, fault, advice):
     passes = iter(range(99))
     in_each_pass(runtime, lambda: fault() if next(passes) == 4 else None)
     trace = finish(job_for("qwen3"), runtime)
-    assert (trace.text, trace.finish_reason) == ("<think>\nOkay,", "error") and advice in trace.error
-    assert finish(job_for("qwen3", max_new_tokens=3), runtime).finish_reason == "length"
+    assert (trace.text, trace.ending.finish_reason) == ("<think>\nOkay,", "error") and advice in trace.ending.error
+    assert finish(job_for("qwen3", max_new_tokens=3), runtime).ending.finish_reason == "length"
 
 
 def test_a_model_that_was_not_pinned_books_no_gpu(runtime, scheduler):

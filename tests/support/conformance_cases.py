@@ -6,8 +6,8 @@ from playground.analysis.sweeps.cases import SHIPPED
 from playground.engines.tokenizer import known_tags
 from playground.hub import load_vocabulary
 from playground.sources.attach import attach
-from playground.trace import Trace
 from tests.support.cases import load_cases
+from tests.support.traces import trace_with
 from tests.support.vocabularies import FAMILIES, encode, tokenizer_folder
 
 CASES = {case["id"]: case for case in load_cases("splits.jsonl") if case["parser"] in FAMILIES}
@@ -17,7 +17,7 @@ def trace_of(case_id):
     """A case on its family's own tokenizer."""
     case = CASES[case_id]
     family = case["parser"]
-    trace = Trace(undecoded_ids=encode(family, case["output"]), parser=family)
+    trace = trace_with(undecoded_ids=encode(family, case["output"]), parser=family)
     attach(trace, case["prompt"] and encode(family, case["prompt"]), tokenizer_folder(family))
     return trace
 
@@ -25,7 +25,7 @@ def trace_of(case_id):
 def family_data(family):
     vocabulary = load_vocabulary(tokenizer_folder(family))
     traces = {case_id: trace_of(case_id) for case_id, case in CASES.items() if case["parser"] == family}
-    tokens = [token for trace in traces.values() for token in [*(trace.prompt_tokens or ()), *trace.tokens]]
+    tokens = [token for trace in traces.values() for token in [*(trace.prompt.tokens or ()), *trace.tokens]]
     pieces = {token.piece: token.id for token in tokens}
     added = {text: i for text, i in vocabulary.added_tokens.items() if text in pieces or text in known_tags()}
     return {

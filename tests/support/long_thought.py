@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 from playground import read_trace
+from playground.trace import TraceBuilder
 from tests.support.long_trace import PROMPT
+from tests.support.traces import changed
 from tests.support.vocabularies import encode, tokenizer_folder
 
 UNSURE = "Perhaps a walrus knows."
@@ -26,6 +28,7 @@ def long_thought(cases=600):
     ids = [encode("qwen3", part) for part in parts]
     trace = read_trace(str([token for part in ids for token in part]), PROMPT, tokenizer_folder("qwen3"))
     odds = [probability for part, probability in zip(ids, (0.9, 0.1, 0.9), strict=True) for _ in part]
-    trace.tokens = [replace(token, probability=p) for token, p in zip(trace.tokens, odds, strict=True)]
-    trace.origin, trace.title, trace.tokenizer = "constructed", "Long thought", None
-    return trace
+    TraceBuilder(trace).set_output(
+        tokens=[replace(token, probability=p) for token, p in zip(trace.tokens, odds, strict=True)]
+    )
+    return changed(trace, origin="constructed", title="Long thought", tokenizer=None)

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from playground import read_trace
-from playground.trace import Alternative
+from playground.trace import Alternative, TraceBuilder
+from tests.support.traces import changed
 from tests.support.vocabularies import encode, tokenizer_folder
 
 PROMPT = "<|im_start|>user\nCount the cases.<|im_end|>\n<|im_start|>assistant\n"
@@ -23,6 +24,7 @@ def long_ids(count):
 def long_trace(count):
     trace = read_trace(str(long_ids(count)), PROMPT, tokenizer_folder("qwen3"))
     others = tuple(Alternative(token.id, token.text, 0.02) for token in trace.tokens[2:7])
-    trace.tokens = [replace(token, probability=0.9, entropy=0.5, alternatives=others) for token in trace.tokens]
-    trace.origin, trace.title, trace.tokenizer = "constructed", "Long", None
-    return trace
+    TraceBuilder(trace).set_output(
+        tokens=[replace(token, probability=0.9, entropy=0.5, alternatives=others) for token in trace.tokens]
+    )
+    return changed(trace, origin="constructed", title="Long", tokenizer=None)

@@ -15,7 +15,9 @@ from playground.generation.settings import make_settings
 from playground.models.profile import load_profile
 from playground.models.runners.runner import Prefix
 from playground.models.runners.sampler import Sampler, Sampling
+from playground.trace import TraceBuilder
 from tests.support.tiny_models import QUESTION, tiny_model
+from tests.support.traces import changed
 
 
 @cache
@@ -67,7 +69,7 @@ def advance(run, count):
 def free_reasoning_tokens(trace):
     """The lead parser's count, in the output before the first forced token."""
     first = next((index for index, token in enumerate(trace.tokens) if token.forced), None)
-    return parse(replace(trace, tokens=trace.tokens[:first])).reasoning_tokens
+    return parse(changed(trace, tokens=trace.tokens[:first])).reasoning_tokens
 
 
 def scripted(family, text, **values):
@@ -80,7 +82,7 @@ def scripted(family, text, **values):
     sampler = Sampler(Sampling(temperature=0), [Prefix(())], profile.vocabulary, scores)
     wishes = iter(token.id for piece in text.split("¦") for token in profile.vocabulary.encode(piece))
     step = None
-    while trace.finish_reason is None:
+    while trace.ending.finish_reason is None:
         if not (step and step.more_forced):
             scores.zero_()[0, profile.vocabulary.encode(".")[0].id] = 10
             scores[0, next(wishes, profile.eos_ids[0])] = 20
@@ -88,7 +90,7 @@ def scripted(family, text, **values):
             pass
         step = steering.write(choice)
         trace.tokens.append(step.token)
-        trace.grammar_start = step.grammar_start
+        TraceBuilder(trace).set_output(grammar_start=step.grammar_start)
         if step.finish:
-            trace.finish_reason, trace.stop_reason, _ = step.finish
+            TraceBuilder(trace).end(finish_reason=step.finish[0], stop_reason=step.finish[1])
     return trace

@@ -12,9 +12,9 @@ from playground.hub import model_name
 from playground.parsing.registry import builtin_format
 from playground.sources.server.bodies import base_body
 from playground.sources.server.endpoint import ServerRequest
-from playground.trace import Trace
 from tests.support.protocols import Said, ollama
 from tests.support.responses import chat
+from tests.support.traces import trace_with
 
 
 def thinking_off(parser, engine, model="m", protocol=None):
@@ -128,7 +128,7 @@ def test_another_revision_is_not_taken_for_main():
     [(COMMANDS, ["`--max-new-tokens`", "`--thinking-budget`"]), (PAGE, ["“Token limit”", "“Thinking budget”"])],
 )
 def test_a_run_of_our_own_is_advised_with_our_own_controls(controls, names):
-    trace = Trace(origin="generated", parser="qwen3", untokenised_text="<think>Halve", finish_reason="length")
+    trace = trace_with(origin="generated", parser="qwen3", untokenised_text="<think>Halve", finish_reason="length")
     [finding] = diagnosis_of(trace, None, None, controls).findings
     assert all(name in finding.fix for name in names) and "vLLM" not in finding.fix
     assert "vLLM: raise `max_tokens`" in diagnose(trace, engine="vllm")[0].fix
@@ -139,7 +139,7 @@ def test_a_run_of_our_own_is_advised_with_our_own_controls(controls, names):
 )
 @pytest.mark.parametrize("ending", [{"finish_reason": "length"}, {"finish_reason": "stop", "stop_reason": "lve"}])
 def test_no_fix_for_a_run_of_our_own_names_an_engine(output, ending):
-    findings = diagnose(Trace(origin="generated", parser="qwen3", untokenised_text=output, **ending))
+    findings = diagnose(trace_with(origin="generated", parser="qwen3", untokenised_text=output, **ending))
     assert findings and not any("vLLM" in each.fix or "SGLang" in each.fix for each in findings)
 
 
@@ -182,6 +182,8 @@ def test_the_request_and_the_usage_tell_which_limit_to_raise(message, asked, rea
 
 
 def test_a_run_that_filled_its_context_is_not_told_to_raise_the_token_limit():
-    trace = Trace("generated", parser="qwen3", untokenised_text="<think>So", finish_reason="length", context_full=True)
+    trace = trace_with(
+        origin="generated", parser="qwen3", untokenised_text="<think>So", finish_reason="length", context_full=True
+    )
     [finding] = diagnose(trace)
     assert finding.message.startswith("A full context") and "--max-new-tokens" not in finding.fix

@@ -11,12 +11,13 @@ from playground.parsing.matching import TimedDelta
 from playground.parsing.parser import ParserOutput
 from playground.trace import Trace
 from tests.support.conformance_cases import CASES, trace_of
+from tests.support.traces import trace_with
 
 HARMONY = "<|start|>assistant<|channel|>{}<|message|>{}<|end|>"
 
 
 def aligned(text, reasoning="", answer="", calls=(), parses_calls=False):
-    trace = text if isinstance(text, Trace) else Trace(untokenised_text=text)
+    trace = text if isinstance(text, Trace) else trace_with(untokenised_text=text)
     texts = [
         call if isinstance(call, str) else json.dumps({"name": call.name, "arguments": call.arguments})
         for call in calls
@@ -182,13 +183,13 @@ def test_of_equal_markers_the_leaked_one_is_that_which_the_parser_had_just_seen(
     text = "<think>Hm</think>\n</think>\n</think>4"
     deltas = [TimedDelta("Hm", "", 9), TimedDelta("", "</think>", seen), TimedDelta("", "4", 36)] if seen else []
     split = ParserOutput([("Hm", "</think>4", [])]).split("engine")
-    lane = align(Trace(untokenised_text=text), split, deltas=lambda: deltas)
+    lane = align(trace_with(untokenised_text=text), split, deltas=lambda: deltas)
     assert [(fault.kind, fault.start) for fault in lane.faults] == [("leaked", start)]
 
 
 @pytest.mark.parametrize(("seen", "lost"), [(11, 19), (23, 7)])
 def test_deltas_come_before_our_own_reading(seen, lost):
     split = ParserOutput([("", "Yes.", [])]).split("engine")
-    trace = Trace(untokenised_text="<think>Yes.</think>Yes.")
+    trace = trace_with(untokenised_text="<think>Yes.</think>Yes.")
     lane = align(trace, split, deltas=lambda: [TimedDelta("", "Yes.", seen)])
     assert [(fault.kind, fault.start) for fault in lane.faults] == [("lost", lost)]

@@ -1,7 +1,6 @@
 """The findings about tool calls. Every trace here is constructed."""
 
 import json
-from dataclasses import replace
 
 import pytest
 
@@ -10,7 +9,8 @@ from playground.analysis.findings.fixes import ENGINES
 from playground.parsing.calls.syntax import call_syntaxes
 from playground.parsing.calls.write import write_calls
 from playground.parsing.native import shown_text
-from playground.trace import ServerReply, Trace
+from playground.trace import ServerReply
+from tests.support.traces import changed, trace_with
 
 SCHEMA = {
     "type": "object",
@@ -27,14 +27,14 @@ HARMONY = "<|channel|>analysis<|message|>Look.<|end|><|start|>assistant<|channel
 
 
 def raw(output, finish="stop", tools=None):
-    return Trace(untokenised_text=output, finish_reason=finish, tools=tools)
+    return trace_with(untokenised_text=output, finish_reason=finish, tools=tools)
 
 
 def served(reasoning="Look.", content="", *calls, finish=None, tools=None, output=None):
     server = ServerReply(reasoning=reasoning, content=content, tool_calls=list(calls))
     output = output or (None if reasoning or calls else content)
     finish = finish or ("tool_calls" if calls else "stop")
-    return Trace(server=server, untokenised_text=output, finish_reason=finish, tools=tools)
+    return trace_with(server=server, untokenised_text=output, finish_reason=finish, tools=tools)
 
 
 def call(name="tide", **arguments):
@@ -229,7 +229,7 @@ def test_a_pasted_exchange_with_a_tool_that_is_no_plain_function(tool, returned,
     choice = {"message": {"role": "assistant", "tool_calls": [returned]}, "finish_reason": "tool_calls"}
     trace = read_trace(json.dumps({"request": request, "response": {"choices": [choice]}}))
     assert [(each.name, each.arguments) for each in parse(trace).calls] == [("tide", arguments)]
-    assert trace.tools and warnings(trace) == []
+    assert trace.request.tools and warnings(trace) == []
 
 
 def test_a_custom_tools_text_streams_into_one_argument():
@@ -258,4 +258,4 @@ def test_a_harmony_function_takes_json():
 )
 def test_a_schema_that_cannot_be_checked_blames_no_call(schema):
     trace = served("Look.", "", call(port="a" * 60 + "!"))
-    assert warnings(replace(trace, tools=[{"name": "tide", "parameters": schema}])) == []
+    assert warnings(changed(trace, tools=[{"name": "tide", "parameters": schema}])) == []

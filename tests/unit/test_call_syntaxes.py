@@ -14,11 +14,12 @@ from playground.parsing.calls.tools import as_chat_tools, schemas_implied_by
 from playground.parsing.calls.write import write_calls
 from playground.parsing.reader import Reader, read_with
 from playground.parsing.registry import builtin_format, builtin_formats
-from playground.trace import ToolCall, Trace
+from playground.trace import ToolCall
 from tests.support.cases import as_streamed, chunked, streamed
 from tests.support.chat_templates import chat_template
 from tests.support.format_table import CALLS_PAGE, page_with_current_table
 from tests.support.format_vocabularies import format_tokenizer, ids_of, markers_of
+from tests.support.traces import trace_with
 
 ARGUMENTS = {
     "note": 'Café 海 🫠\n\n  "5" \\ it\'s {open, ',
@@ -113,7 +114,7 @@ def test_calls_as_models_vary_them(parser, output):
 
 def read(syntax, text, tools=None):
     format = syntax.added_to(builtin_format(syntax.formats[0] if syntax.formats else "none"))
-    return format, read_with(format, Trace(untokenised_text=text, thinking=False, tools=tools))
+    return format, read_with(format, trace_with(untokenised_text=text, thinking=False, tools=tools))
 
 
 @each_syntax
@@ -151,7 +152,7 @@ def test_a_damaged_call_gives_calls_that_quote_it_at_any_chunking(syntax, data):
     format, lane = read(syntax, text)
     json.dumps([asdict(call) for call in lane.split.calls], allow_nan=False)
     assert all(0 <= (decoded.stops_at or 0) <= len(decoded.call.text) for decoded in lane.calls)
-    reader = Reader(format, Trace(thinking=False))
+    reader = Reader(format, trace_with(thinking=False))
     for character in text:
         reader.machine.feed(character)
     reader.finish()

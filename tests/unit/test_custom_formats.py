@@ -7,7 +7,7 @@ from playground.lanes import read_lane, resolve_parser
 from playground.parsing.custom import format_data, format_from_json, format_to_json, is_format_path
 from playground.parsing.registry import builtin_formats
 from playground.sources.read import read_trace
-from playground.trace import Trace
+from tests.support.traces import trace_with
 
 PLAN = {"name": "plan", "openers": ["◁plan▷"], "closers": ["</plan>"]}
 OUTPUT = "◁plan▷a</plan>b"
@@ -39,10 +39,10 @@ def test_a_path_names_a_parser(path, encoding):
 
 
 def test_a_format_travels_in_a_saved_trace(path):
-    trace = Trace(untokenised_text=OUTPUT)
+    trace = trace_with(untokenised_text=OUTPUT)
     assert resolve_parser(str(path), trace) == resolve_parser(str(path), trace) == "plan"
     trace.save(path)
-    assert read_trace(path).formats == [PLAN]
+    assert read_trace(path).provenance.formats == [PLAN]
     assert parse(read_trace(path), "Plan").reasoning == "a"
 
 
@@ -52,7 +52,7 @@ def test_extends_starts_from_a_built_in_format():
 
 
 def test_a_trace_whose_format_has_a_built_in_name_says_so():
-    lane = read_lane(Trace(untokenised_text=OUTPUT, formats=[PLAN | {"name": "qwen3"}]), "qwen3")
+    lane = read_lane(trace_with(untokenised_text=OUTPUT, formats=[PLAN | {"name": "qwen3"}]), "qwen3")
     assert lane.split.reasoning == "a"
     assert "the trace's own format" in lane.notes[0]
 

@@ -11,9 +11,10 @@ from playground.analysis.findings.controls import PAGE
 from playground.analysis.findings.diagnose import RULES, diagnosis_of
 from playground.analysis.findings.fixes import ENGINES
 from playground.parsing.native import shown_text
-from playground.trace import Chunk, Piece, ServerReply, Trace
+from playground.trace import Chunk, Piece, ServerReply, TraceBuilder
 from tests.support.cases import ROOT, each_case, load_cases
 from tests.support.responses import chunk, sse
+from tests.support.traces import changed, trace_with
 from tests.support.vocabularies import encode, tokenizer_folder
 
 SILENT = "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"
@@ -27,7 +28,7 @@ CALL = '<tool_call>{"name": "look"}</tool_call>'
 
 
 def text(output, prompt=None, finish=None, **fields):
-    return Trace(untokenised_text=output, prompt=prompt, finish_reason=finish, **fields)
+    return trace_with(untokenised_text=output, prompt=prompt, finish_reason=finish, **fields)
 
 
 def streamed(*deltas):
@@ -37,11 +38,13 @@ def streamed(*deltas):
 
 def chat(reasoning, content, prompt=None, finish="stop", **reply):
     server = ServerReply(reasoning=reasoning, content=content, reasoning_field="reasoning", **reply)
-    return Trace(server=server, prompt=prompt, finish_reason=finish, untokenised_text=None if reasoning else content)
+    return trace_with(
+        server=server, prompt=prompt, finish_reason=finish, untokenised_text=None if reasoning else content
+    )
 
 
 def tokens(output, prompt=None, family="qwen3", **fields):
-    return replace(read_trace(str(encode(family, output)), prompt, tokenizer_folder(family)), **fields)
+    return changed(read_trace(str(encode(family, output)), prompt, tokenizer_folder(family)), **fields)
 
 
 def only(trace, parser, code, **options):
@@ -139,14 +142,14 @@ FAULTS = [
     ("empty-answer", "qwen3", text("<|im_end|>", finish="stop"), "<|im_end|>"),
     ("empty-answer", "qwen3", chat("Four.", ""), "Four."),
     ("cut-off", "qwen3", chat("Hm.", "The sea", finish="length"), "sea"),
-    ("tool-choice-ignored", "qwen3", replace(chat("Hm.", "Sunny."), settings={"tool_choice": "required"}), "Sunny."),
+    ("tool-choice-ignored", "qwen3", changed(chat("Hm.", "Sunny."), settings={"tool_choice": "required"}), "Sunny."),
     ("empty-answer", "qwen3", text("<think>Hm.</think>\n", finish="length"), "</think>"),
 ]
 
 
 @pytest.mark.parametrize(("code", "parser", "trace", "pointed_at"), FAULTS)
 def test_fault_on_text_alone(code, parser, trace, pointed_at):
-    assert warnings(trace, parser) in ([code], [code, "cut-off"] if trace.finish_reason == "length" else [code])
+    assert warnings(trace, parser) in ([code], [code, "cut-off"] if trace.ending.finish_reason == "length" else [code])
     finding = diagnose(trace, parser)[0]
     assert pointed_at in shown_text(trace)[finding.start : finding.end]
     assert finding.token_start is None
@@ -172,7 +175,7 @@ def test_fault_on_text_alone(code, parser, trace, pointed_at):
 )
 def test_assumed_or_sound_is_info(code, trace):
     assert only(trace, "qwen3", code).severity == "info"
-    assert warnings(trace, "qwen3") == (["cut-off"] if trace.finish_reason == "length" else [])
+    assert warnings(trace, "qwen3") == (["cut-off"] if trace.ending.finish_reason == "length" else [])
 
 
 def test_finding_points_at_its_tokens():
@@ -193,7 +196,7 @@ def test_ids_with_no_end_of_turn_show_a_stop_string():
 def test_forced_closer_and_overrun_budget():
     trace = tokens("<think>" + "So far. " * 10 + "</think>Four.", settings={"thinking_budget": 8})
     assert only(trace, "qwen3", "thinking-budget").severity == "warning"
-    trace.tokens = [replace(token, forced=token.id == 151668) for token in trace.tokens]
+    TraceBuilder(trace).set_output(tokens=[replace(token, forced=token.id == 151668) for token in trace.tokens])
     finding = only(trace, "qwen3", "thinking-budget")
     assert (finding.severity, trace.output_ids[finding.token_start]) == ("info", 151668)
 
@@ -205,7 +208,7 @@ def test_grammar_that_began_inside_reasoning():
 def test_special_closer_dropped_from_the_returned_text():
     trace = tokens("<think>Hm.</think>Four.", server=ServerReply("completion", content="Hm.Four."))
     assert not warnings(trace, "qwen3")
-    trace.special_ids.append(151668)
+    trace.tokenizer.special_ids.append(151668)
     assert warnings(trace, "qwen3") == ["special-tokens-stripped"]
 
 
@@ -234,7 +237,7 @@ def test_fix_offers_no_parser_that_would_lose_the_call():
 
 
 def test_prompt_preview_has_no_findings():
-    assert diagnose(Trace(origin="generated", prompt=OPEN, tokens=[]), "qwen3") == []
+    assert diagnose(trace_with(origin="generated", prompt=OPEN, tokens=[]), "qwen3") == []
 
 
 def test_findings_are_bounded_with_warnings_first():
@@ -297,7 +300,7 @@ def test_an_output_that_the_server_ended_is_not_blamed_on_the_request(reasoning,
 @pytest.mark.parametrize(
     ("trace", "cause"),
     [
-        (replace(chat("", ""), stop_reason="\n"), "The stop string `\\n`"),
+        (changed(chat("", ""), stop_reason="\n"), "The stop string `\\n`"),
         (text("<think>Hm.</think>", finish="stop", stop_reason="\n\n"), "The stop string `\\n\\n`"),
         (chat("Hm.", "", finish="tool_calls"), "neither a call nor an answer"),
         (
@@ -313,13 +316,13 @@ def test_an_empty_answer_names_the_cause_that_the_response_gives(trace, cause):
 
 
 def test_a_live_server_that_has_sent_nothing_yet_has_no_findings():
-    assert diagnose(Trace(origin="server", server=ServerReply()), "qwen3") == []
+    assert diagnose(trace_with(origin="server", server=ServerReply()), "qwen3") == []
 
 
 def test_fixes_hold_for_a_model_that_is_served_under_an_alias():
     assert "`--reasoning-parser qwen3`" in only(chat(f"Look.\n{CALL}", ""), None, "tool-in-reasoning").fix
     assert "check MODEL" in only(chat('{"a": 1}', ""), None, "structured-output").fix
-    assert "check MODEL" in only(replace(chat("Four.", ""), thinking=False), None, "thinking-switch").fix
+    assert "check MODEL" in only(changed(chat("Four.", ""), thinking=False), None, "thinking-switch").fix
 
 
 @pytest.mark.parametrize(
@@ -360,7 +363,7 @@ def test_the_verdict_says_what_was_read_checked_and_unknown():
 @pytest.mark.parametrize(
     ("trace", "doubt"),
     [
-        (replace(chat("", "Four."), thinking=True), "no reasoning was found"),
+        (changed(chat("", "Four."), thinking=True), "no reasoning was found"),
         (chat("", "Four.", finish=None), "no reasoning was found"),
         (text("Four."), "only the prompt can tell"),
         (chat("Hm.", "The sea is", finish="stopped"), "the run was stopped"),
@@ -378,8 +381,8 @@ def test_no_warning_is_not_always_an_all_clear(trace, doubt):
         text("Let me see"),
         text("<think>Is `</think>` one?"),
         text("<plan_thought>a</plan_thought>b", CLOSED),
-        replace(chat("Hm.", ""), undecoded_ids=[1]),
-        replace(chat("Four.", ""), thinking=False),
+        changed(chat("Hm.", ""), undecoded_ids=[1]),
+        changed(chat("Four.", ""), thinking=False),
         chat("", "<tool_call>\n{}"),
     ],
 )

@@ -12,11 +12,11 @@ from playground.lanes import read_lane
 from playground.parsing.registry import builtin_formats
 from playground.sources.attach import attach
 from playground.sources.read import read_trace
-from playground.trace import Trace
 from playground.trace.file import dump_trace
 from playground.trace.load import load_trace
 from tests.support.cases import as_streamed, streamed
 from tests.support.format_vocabularies import format_tokenizer, ids_of, markers_of
+from tests.support.traces import trace_with
 
 WORDS = ["a", "b c", " ", "\n", "\u2003", "é", "🫠", "<", "<|im_end|>", "analysis", "final", " to=self", " to=f"]
 WORDS += ['{"a": "', '"}', '"', "\\", "f{}", "<parameter=a>", "</parameter>", '<|"|>']  # a call's quotes
@@ -65,7 +65,7 @@ def test_any_chunking_equals_the_whole_and_no_character_is_lost(format, as_ids, 
     for edges in [0, *cuts, len(output)], range(len(output) + 1):
         assert streamed([output[a:b] for a, b in pairwise(edges)], format.name, **options) == whole
 
-    trace = Trace(undecoded_ids=output) if as_ids else Trace(untokenised_text=output)
+    trace = trace_with(undecoded_ids=output) if as_ids else trace_with(untokenised_text=output)
     attach(trace, **options)
     lane = read_lane(trace, format.name)
     check_spans(trace, lane)
@@ -77,7 +77,7 @@ def test_any_chunking_equals_the_whole_and_no_character_is_lost(format, as_ids, 
 @pytest.fixture
 def saved(tmp_path):
     tokenizer = format_tokenizer("qwen3")
-    trace = Trace(undecoded_ids=ids_of(tokenizer, "<think>🫠</think>b"), parser="qwen3")
+    trace = trace_with(undecoded_ids=ids_of(tokenizer, "<think>🫠</think>b"), parser="qwen3")
     attach(trace, "<|im_start|>assistant\n", tokenizer)
     trace.save(tmp_path / "trace.json")
     assert read_trace(tmp_path / "trace.json") == trace

@@ -8,10 +8,10 @@ import pytest
 from playground import parse, parser_names
 from playground.lanes import read_lane, resolve_parser
 from playground.parsing.registry import DATA, builtin_formats
-from playground.trace import Trace
 from tests.support.cases import ROOT, as_streamed, chunked, streamed
 from tests.support.format_table import PAGE, page_with_current_table
 from tests.support.format_vocabularies import byte_tokenizer, format_tokenizer, ids_of
+from tests.support.traces import trace_with
 
 
 class Syntax(NamedTuple):
@@ -155,7 +155,7 @@ def test_a_name_that_does_not_resolve_says_what_does(name, advice):
 
 
 def test_a_lane_says_whose_meaning_it_took():
-    trace = Trace(untokenised_text="a", thinking=False)
+    trace = trace_with(untokenised_text="a", thinking=False)
     assert read_lane(trace, "mimo").notes == ["This is vLLM's meaning of the name; mimo@sglang takes SGLang's."]
     assert read_lane(trace, "mimo@sglang").notes == ["This is SGLang's meaning of the name; mimo takes vLLM's."]
     assert read_lane(trace, "qwen3").notes == []

@@ -10,8 +10,9 @@ from playground.parsing.calls.syntax import syntaxes_after
 from playground.parsing.calls.write import write_calls
 from playground.parsing.native import shown_text
 from playground.parsing.registry import builtin_formats, sound_formats
-from playground.trace import Chunk, Piece, ServerReply, Trace
+from playground.trace import Chunk, Piece, ServerReply, TraceBuilder
 from tests.support.cases import each_case, load_cases
+from tests.support.traces import trace_with
 from tests.support.vocabularies import encode, tokenizer_folder
 
 SPLITS = load_cases("splits.jsonl")
@@ -65,20 +66,20 @@ def opening(format):
 def test_healthy_case(case):
     family, finish = case["parser"], case["finish_reason"]
     as_ids = read_trace(str(encode(family, case["output"])), case["prompt"], tokenizer_folder(family))
-    as_ids.finish_reason = finish
+    TraceBuilder(as_ids).end(finish_reason=finish)
     expected = ["cut-off"] if finish == "length" else []
     assert [finding.code for finding in warnings(as_ids, family)] == expected
     if "¦" not in case["output"]:
-        as_text = Trace(untokenised_text=case["output"], prompt=case["prompt"], finish_reason=finish)
+        as_text = trace_with(untokenised_text=case["output"], prompt=case["prompt"], finish_reason=finish)
         assert [finding.code for finding in warnings(as_text, family)] == expected
 
 
 @pytest.mark.parametrize("answer", ANSWERS)
 @pytest.mark.parametrize("parser", ["qwen3", "deepseek_r1"])
 def test_markdown_html_and_talk_of_markers(answer, parser):
-    assert not warnings(Trace(untokenised_text=f"<think>\nHm.\n</think>\n\n{answer}"), parser)
-    assert not warnings(Trace(untokenised_text=answer, thinking=False), parser)
-    assert not warnings(Trace(server=ServerReply(reasoning="Hm.", content=answer), finish_reason="stop"), parser)
+    assert not warnings(trace_with(untokenised_text=f"<think>\nHm.\n</think>\n\n{answer}"), parser)
+    assert not warnings(trace_with(untokenised_text=answer, thinking=False), parser)
+    assert not warnings(trace_with(server=ServerReply(reasoning="Hm.", content=answer), finish_reason="stop"), parser)
 
 
 @each_format
@@ -91,17 +92,17 @@ def test_every_format_when_sound(format):
         for syntax in syntaxes_after(tool.opener)
     ]
     for output in [thought + "Four.", *calls]:
-        assert not warnings(Trace(untokenised_text=output, finish_reason="stop"), format.name)
-    assert not warnings(Trace(untokenised_text="Four.", thinking=False, finish_reason="stop"), format.name)
+        assert not warnings(trace_with(untokenised_text=output, finish_reason="stop"), format.name)
+    assert not warnings(trace_with(untokenised_text="Four.", thinking=False, finish_reason="stop"), format.name)
 
 
 @each_format
 def test_every_format_when_cut_off_or_misread(format):
-    cut_off = Trace(untokenised_text=f"{opening(format)}Let me see", finish_reason="length")
+    cut_off = trace_with(untokenised_text=f"{opening(format)}Let me see", finish_reason="length")
     assert [finding.code for finding in warnings(cut_off, format.name)] == ["unclosed-reasoning"]
 
     output = f"{opening(format)}Hm.{format.exit_text}Four."
-    (finding,) = warnings(Trace(untokenised_text=output), "none")
+    (finding,) = warnings(trace_with(untokenised_text=output), "none")
     suggested = finding.fix.split("`")[1]
     assert (finding.code, parse(output, suggested).answer) == ("wrong-parser", "Four.")
 
@@ -130,7 +131,7 @@ def traces(draw):
     server = draw(st.sampled_from([None, ServerReply(**fields, pieces=sent, chunks=[Chunk()] * len(sent))]))
     output = None if server and draw(st.booleans()) else "".join(first + second)
     finish = draw(st.sampled_from([None, "stop", "length", "stopped", "tool_calls"]))
-    return Trace(untokenised_text=output, server=server, prompt=prompt, finish_reason=finish), format.name
+    return trace_with(untokenised_text=output, server=server, prompt=prompt, finish_reason=finish), format.name
 
 
 @settings(max_examples=400)

@@ -48,10 +48,15 @@ def test_vllm_streams_tokens_and_its_own_split():
         seen = [run.trace.text for _ in run]
     trace, (_, request) = run.trace, server.requests
     assert [text for text in dict.fromkeys(seen) if text] == ["".join(t for t, _ in PIECES[:n]) for n in (1, 2, 3, 4)]
-    assert (trace.output_ids, trace.retokenised, trace.prompt) == (encode("qwen3", OUTPUT), False, "Hi")
-    assert (trace.origin, trace.model, trace.messages, trace.finish_reason) == ("server", "listed", MESSAGES, "stop")
+    assert (trace.output_ids, trace.output.retokenised, trace.prompt.text) == (encode("qwen3", OUTPUT), False, "Hi")
+    assert (trace.provenance.origin, trace.provenance.model, trace.request.messages, trace.ending.finish_reason) == (
+        "server",
+        "listed",
+        MESSAGES,
+        "stop",
+    )
     assert (parse(trace, "native").answer, trace.parser) == ("Yes, it is.", "qwen3")
-    assert len(trace.token_seconds) == len(trace.tokens)
+    assert len(trace.output.token_seconds) == len(trace.tokens)
     assert read_trace(dump_trace(trace)) == trace
     assert (request.path, request.headers["Authorization"]) == ("/v1/chat/completions", f"Bearer {KEY}")
     assert request.body["return_token_ids"] is request.body["chat_template_kwargs"]["enable_thinking"] is True
@@ -64,7 +69,7 @@ def test_ids_stay_undecoded_with_no_tokenizer_or_a_wrong_one(family):
     ids = encode("qwen3", OUTPUT)
     with mock_server(vllm_stream) as server:
         trace = ask(server.url, family=family)
-    assert (trace.tokens, trace.added_tokens, trace.output_ids) == (None, {}, ids)
+    assert (trace.tokens, trace.tokenizer.added_tokens, trace.output_ids) == (None, {}, ids)
     assert ("does not fit" in trace.note or "is outside" in trace.note) == bool(family)
 
 
@@ -80,7 +85,7 @@ def test_sglang_is_asked_for_ids_in_the_way_that_each_endpoint_allows():
     with mock_server(respond, "sglang") as server:
         traces = [ask(server.url), ask(server.url, raw_prompt="Hi")]
     assert [(trace.output_ids, trace.server.api) for trace in traces] == [([64], "chat"), ([64], "completion")]
-    assert (server.requests[-1].path, traces[1].prompt) == ("/v1/completions", "Hi")
+    assert (server.requests[-1].path, traces[1].prompt.text) == ("/v1/completions", "Hi")
 
 
 def test_ollama_switches_thinking_by_effort():
@@ -92,20 +97,20 @@ def test_ollama_switches_thinking_by_effort():
 def test_a_server_that_refuses_the_extensions_is_asked_plainly():
     with mock_server(lambda body: (400, []) if "return_token_ids" in body else (200, [FINISHED]), None) as server:
         trace = ask(server.url, model="named", family="qwen3")
-    assert (trace.text, trace.retokenised, trace.token_seconds) == ("Yes.", True, [])
+    assert (trace.text, trace.output.retokenised, trace.output.token_seconds) == ("Yes.", True, [])
 
 
 def test_done_ends_the_stream_though_the_connection_stays_open():
     with mock_server(lambda _: (200, [BEGUN, "data: [DONE]\r\n\r\n", HANG])) as server:
         trace = ask(server.url)
-    assert (trace.finish_reason, trace.error) == (None, None)  # and no finish reason is made up
+    assert (trace.ending.finish_reason, trace.ending.error) == (None, None)  # and no finish reason is made up
 
 
 def test_a_stream_that_lacks_its_content_type_or_its_blank_lines_is_read_once_it_ends():
     for reply, is_stream in ((FINISHED, False), (FINISHED.replace("\n\n", "\n"), True)):
         with mock_server(lambda _, reply=reply: (200, [BEGUN, reply]), is_stream=is_stream) as server:
             trace = ask(server.url)
-        assert (trace.server.reasoning, trace.server.content, trace.error) == ("So far", "Yes.", None)
+        assert (trace.server.reasoning, trace.server.content, trace.ending.error) == ("So far", "Yes.", None)
 
 
 def test_a_server_that_does_not_stream_is_still_read():
@@ -148,8 +153,8 @@ def test_a_failure_in_the_stream_keeps_what_arrived(ending, cause, monkeypatch):
     monkeypatch.setattr(limits, "SERVER_SILENCE_SECONDS", 2 if HANG in ending else 60)
     with mock_server(lambda _: (200, [BEGUN, *ending])) as server:
         trace = ask(server.url, family="qwen3")
-    assert (trace.server.reasoning, trace.text, trace.finish_reason) == ("So far", "So far", "error")
-    assert cause in trace.error
+    assert (trace.server.reasoning, trace.text, trace.ending.finish_reason) == ("So far", "So far", "error")
+    assert cause in trace.ending.error
 
 
 @pytest.mark.parametrize(
@@ -192,7 +197,7 @@ def test_a_setting_in_the_query_is_no_secret():
 def test_a_reply_past_the_limit_is_cut(monkeypatch):
     monkeypatch.setattr(limits, "SERVER_REPLY_BYTES", 200_000)
     with mock_server(lambda _: (200, [BEGUN] * 10_000)) as server:
-        assert "more than the limit" in ask(server.url).error
+        assert "more than the limit" in ask(server.url).ending.error
 
 
 @pytest.mark.parametrize("from_another_thread", [False, True])
@@ -207,7 +212,11 @@ def test_a_silent_server_yields_and_close_hangs_up(from_another_thread):
             run.close()
         list(run)
         assert server.hung_up.wait(30)
-    assert (run.trace.server.reasoning, run.trace.finish_reason, run.trace.error) == ("So far", "stopped", None)
+    assert (run.trace.server.reasoning, run.trace.ending.finish_reason, run.trace.ending.error) == (
+        "So far",
+        "stopped",
+        None,
+    )
 
 
 @pytest.mark.parametrize(
@@ -230,7 +239,7 @@ def test_secrets_reach_the_server_and_nothing_else(url, authorization, query, ca
             ask(url, key)
     sent = {(request.headers["Authorization"], request.path.partition("?")[2]) for request in server.requests}
     assert sent == {(authorization, query)}
-    assert "Wrong key" in trace.error
+    assert "Wrong key" in trace.ending.error
     assert KEY not in f"{dump_trace(trace)} {refusal.value} {ServerRequest(url, key)} {caplog.text}"
 
 
@@ -240,4 +249,4 @@ def test_a_stream_is_read_however_its_events_are_framed(line):
     sent = "".join(line.format(json.dumps(event, ensure_ascii=False)) for event in events).encode()
     with mock_server(lambda _: (200, [bytes([byte]) for byte in sent])) as server:
         trace = ask(server.url)
-    assert (trace.server.reasoning, trace.server.content, trace.finish_reason) == ("So\u2028é", "Yes.", "stop")
+    assert (trace.server.reasoning, trace.server.content, trace.ending.finish_reason) == ("So\u2028é", "Yes.", "stop")

@@ -6,7 +6,8 @@ import pytest
 
 from playground import diagnose
 from playground.analysis.thought.loops import final_loops
-from playground.trace import ServerReply, Trace
+from playground.trace import ServerReply
+from tests.support.traces import trace_with
 
 START = "First, let me read the question and see what it asks for. "
 CHECK = "The sum of 17 and 25 is 42, since 7 and 5 make 12, and carrying the one gives four tens. Let me check. "
@@ -41,7 +42,7 @@ NO_LOOPS = {
 
 
 def loops(reasoning, answer="", finish="length"):
-    trace = Trace(server=ServerReply(reasoning=reasoning, content=answer), finish_reason=finish)
+    trace = trace_with(server=ServerReply(reasoning=reasoning, content=answer), finish_reason=finish)
     return [finding for finding in diagnose(trace, "qwen3") if finding.code == "loop"], diagnose(trace, "qwen3")
 
 

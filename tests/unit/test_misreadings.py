@@ -97,7 +97,7 @@ def test_a_response_in_another_syntax_is_unread(paste):
 
 @pytest.mark.parametrize("paste", ["&lt;think&gt;\nHm.", "\\<think\\>\nHm."])
 def test_an_escaped_marker_is_noted(paste):
-    assert "escaped" in read_trace(paste).unread[0].what
+    assert "escaped" in read_trace(paste).output.unread[0].what
 
 
 @pytest.mark.parametrize(
@@ -114,12 +114,12 @@ def test_a_request_below_or_in_python_supplies_the_switch(paste):
 
 def test_a_variable_in_a_call_is_unknown():
     trace = read_trace(f'c.chat.completions.create(model="q", messages=m, seed=s, top_p=0.5, extra_body={{}})\n{SOUND}')
-    assert (trace.messages, trace.settings) == ([], {"top_p": 0.5})
+    assert (trace.request.messages, trace.request.settings) == ([], {"top_p": 0.5})
 
 
 def test_the_next_turns_request_is_not_this_ones():
     request = {"model": "q", "messages": [{"role": "assistant", "content": "51"}, {"role": "user", "content": "Sure?"}]}
-    assert read_trace(f"{SOUND}\n{json.dumps(request)}").messages == []
+    assert read_trace(f"{SOUND}\n{json.dumps(request)}").request.messages == []
 
 
 def test_the_body_of_an_http_error_is_no_output():

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from playground import read_trace
 from playground.analysis.thought.outline import outline_of
 from playground.parsing.lane import Span
-from playground.trace import Token, Trace
+from playground.trace import Token
 from playground.view.screen import Screen
+from tests.support.traces import trace_with
 
 SAID = "So I should add the two numbers once more. That gives the total.\n\n"
 
@@ -89,9 +90,9 @@ def test_the_least_sure_step_is_marked_only_where_the_odds_differ():
 def test_a_forced_token_is_not_the_models_doubt():
     tokens = [Token(0, text, text, probability=0.9) for text in ["<think>", "One.", " Two.", " Six.", " Ten."]]
     tokens[3] = replace(tokens[3], probability=0.001)
-    assert [mark.kind for mark in drawn(Trace(tokens=tokens))["marks"]] == ["doubt"]
+    assert [mark.kind for mark in drawn(trace_with(tokens=tokens))["marks"]] == ["doubt"]
     tokens[3] = replace(tokens[3], forced=True)
-    assert drawn(Trace(tokens=tokens))["marks"] == []
+    assert drawn(trace_with(tokens=tokens))["marks"] == []
 
 
 def test_a_fold_hides_all_but_the_first_copy_and_one_that_was_cut_off_too():
@@ -108,14 +109,14 @@ def test_a_fold_hides_all_but_the_first_copy_and_one_that_was_cut_off_too():
 )
 def test_folds_lose_no_text_and_do_not_overlap(runs):
     thought = "".join(unit * repeats for unit, repeats in runs)
-    lists = drawn(Trace(untokenised_text=f"<think>Go {thought}</think>Done"))
+    lists = drawn(trace_with(untokenised_text=f"<think>Go {thought}</think>Done"))
     assert "".join(block.text for block in lists["reasoning"]) == f"Go {thought}".strip()
     edges = [edge for fold in lists["folds"] for edge in fold[:2]]
     assert edges == sorted(edges)
 
 
 def test_only_the_start_of_a_long_pane_is_rendered_unless_there_will_be_no_server():
-    trace = Trace(untokenised_text="<think>" + "".join(f"Case {n * n} {'is *so* ' * 9}\n\n" for n in range(450)))
+    trace = trace_with(untokenised_text="<think>" + "".join(f"Case {n * n} {'is *so* ' * 9}\n\n" for n in range(450)))
     first, *_, last = drawn(trace)["reasoning"]
     assert "<em>" in first.html
     assert last.html is False
@@ -125,6 +126,6 @@ def test_only_the_start_of_a_long_pane_is_rendered_unless_there_will_be_no_serve
 def test_a_stream_has_an_outline_of_what_has_arrived():
     tokens = [Token(0, text, text) for text in ["<think>", "One.", " Wait,", " two.", " Wait,", " six."]]
     screen = Screen()
-    screen.show(Trace(tokens=tokens), ["qwen3"], replayed=4)
+    screen.show(trace_with(tokens=tokens), ["qwen3"], replayed=4)
     screen.since(None, 0)
     assert [mark[:2] for mark in screen.data.lists["marks"]] == [(1, "turn")]

@@ -21,7 +21,7 @@ ROLLOUTS = [
     ({"reasoning": "Two and two.", "text": RAW}, ["text"]),
     ({"reasoning": "Two and two.", "response": "It is 5."}, ["reasoning", "response"]),
     ({"reasoning": "Two and two.", "model_answer": "It is 5."}, ["reasoning", "model_answer"]),
-    ({"Model Output": RAW, "reference_output": "<think>So.</think>4"}, ["Model Output"]),
+    ({"Model OutputColumn": RAW, "reference_output": "<think>So.</think>4"}, ["Model OutputColumn"]),
     ({"outputs": ["4", "4"], "generation": RAW}, ["generation"]),
     ({"output": "4", "r1": RAW}, ["r1"]),
     ({"messages": GOLD_TALK, "rollout": RAW}, ["rollout"]),

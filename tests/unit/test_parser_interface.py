@@ -4,7 +4,8 @@ import pytest
 
 from playground.engines.tokenizer import with_tokens
 from playground.lanes import find_parser
-from playground.trace import ServerReply, Trace
+from playground.trace import ServerReply
+from tests.support.traces import trace_with
 
 OUTPUT = "<think>Two and two.</think>Four."
 KINDS = ["qwen3", "native", "transformers:qwen3"]
@@ -13,7 +14,7 @@ KINDS = ["qwen3", "native", "transformers:qwen3"]
 @pytest.fixture
 def trace():
     reply = ServerReply(reasoning="Two and two.", content="Four.")
-    return with_tokens(Trace(untokenised_text=OUTPUT, server=reply, parser="qwen3"))
+    return with_tokens(trace_with(untokenised_text=OUTPUT, server=reply, parser="qwen3"))
 
 
 @pytest.mark.parametrize("name", KINDS)

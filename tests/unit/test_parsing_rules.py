@@ -5,9 +5,10 @@ import pytest
 from playground import StreamParser, parse
 from playground.lanes import read_lane
 from playground.sources.attach import attach
-from playground.trace import ServerReply, Trace
+from playground.trace import ServerReply
 from tests.support.cases import as_streamed, chunked, streamed
 from tests.support.format_vocabularies import byte_tokenizer
+from tests.support.traces import trace_with
 from tests.support.vocabularies import encode, tokenizer_folder
 
 USER = "<|im_start|>user\nHi<|im_end|>\n"
@@ -100,7 +101,7 @@ def test_a_header_that_is_cut_off_is_never_answer(output):
     ],
 )
 def test_only_the_last_turn_sets_the_start(parser, prompt, start):
-    lane = read_lane(Trace(untokenised_text="x", prompt=prompt), parser)
+    lane = read_lane(trace_with(untokenised_text="x", prompt=prompt), parser)
     assert (lane.start, lane.assumed_start) == (start, False)
     assert panes(lane.split) == (("x", "") if start == "open" or parser == "deepseek_r1" else ("", "x"))
 
@@ -126,7 +127,7 @@ def test_thinking_sets_the_start_unless_there_is_a_prompt(parser):
 
 
 def test_a_lane_says_what_it_assumed():
-    trace = Trace(untokenised_text="x")
+    trace = trace_with(untokenised_text="x")
     attach(trace, tokenizer=tokenizer_folder("hunyuan_a13b"))
     assert read_lane(trace, "qwen3").notes == [
         "The prompt is unknown, so the output is assumed to start inside reasoning.",
@@ -220,7 +221,7 @@ def test_a_servers_reasoning_comes_before_ids(output):
 
 
 def test_a_servers_content_is_never_assumed_to_be_reasoning():
-    trace = Trace(untokenised_text="b", server=ServerReply(content="b"))
+    trace = trace_with(untokenised_text="b", server=ServerReply(content="b"))
     assert panes(parse(trace, "deepseek_r1")) == ("", "b")
 
 

@@ -9,10 +9,10 @@ import pytest
 
 from playground import diagnose, limits, parse, read_trace
 from playground.analysis.findings.diagnose import diagnosis_of
-from playground.trace import Trace
 from playground.trace.file import dump_trace
 from tests.support.protocols import PROTOCOLS, Said
 from tests.support.responses import chat, chunk, jsonl, sse
+from tests.support.traces import trace_with
 from tests.support.vocabularies import encode, tokenizer_folder
 
 THOUGHT = 'It\'s "odd", so:\n```json\n[1]\n```\nDone'
@@ -153,7 +153,7 @@ def test_structure_that_cannot_be_read_never_gets_an_all_clear(paste, severity):
 )
 def test_a_models_own_words_are_not_unread(output):
     trace = read_trace(output)
-    assert (trace.text, trace.unread) == (output, [])
+    assert (trace.text, trace.output.unread) == (output, [])
 
 
 FAULTS = {
@@ -232,7 +232,7 @@ def test_the_tensor_from_generate_holds_the_prompt_too(before):
         ({"sequences": [prompt + output]}, prompt),
     ):
         trace = read_trace(source, given, tokenizer_folder("qwen3"))
-        assert (trace.prompt_ids, trace.output_ids, trace.prompt) == (prompt, output, before + PROMPT)
+        assert (trace.prompt_ids, trace.output_ids, trace.prompt.text) == (prompt, output, before + PROMPT)
         assert (parse(trace).answer, parse(trace).content_start, codes(trace)) == ("Yes.", output.index(151668) + 1, [])
 
 
@@ -253,11 +253,11 @@ def test_the_tensor_from_generate_holds_the_prompt_too(before):
 )
 def test_a_transcript_starts_at_the_last_turn(prompt, output):
     trace = read_trace((prompt or "") + output)
-    assert (trace.prompt, trace.text) == (prompt, output)
+    assert (trace.prompt.text, trace.text) == (prompt, output)
 
 
 def test_a_saved_transcript_opens_as_it_was_saved():
-    assert read_trace(dump_trace(Trace(untokenised_text=PROMPT + OUTPUT))).text == PROMPT + OUTPUT
+    assert read_trace(dump_trace(trace_with(untokenised_text=PROMPT + OUTPUT))).text == PROMPT + OUTPUT
 
 
 def test_a_prompt_alone_is_refused():

@@ -138,7 +138,7 @@ def test_sglang_gives_ids_and_spells_them():
     with serving(respond, "sglang") as server:
         search, report = searched(server, temperature=0)
     [trace] = search.traces.traces
-    assert (trace.prompt, trace.text, trace.output_ids, report.faults) == (prompt, raw, encode("qwen3", raw), [])
+    assert (trace.prompt.text, trace.text, trace.output_ids, report.faults) == (prompt, raw, encode("qwen3", raw), [])
     assert trace.tokens is not None
 
 
@@ -152,7 +152,7 @@ def test_raw_output_from_a_second_generation_that_differs_is_left_out():
         search = Search(WholeRequest("chat", BODY | {"temperature": 0}), Connection(Endpoint(server.url, None)))
         list(search)
     [trace] = search.traces.traces
-    assert (trace.prompt, trace.text) == ("Is 7 prime?", None)
+    assert (trace.prompt.text, trace.text) == ("Is 7 prime?", None)
     assert "second generation differed" in trace.note
 
 
@@ -322,7 +322,7 @@ def test_a_dropped_stream_leaves_no_address_in_its_trace():
     with mock_server(lambda _: (200, [sse(chunk({"reasoning": "So"}), done=False), DROP])) as server:
         run = ServerRun(ServerRequest(server.url, messages=ASKED))
         list(run)
-    assert run.trace.error.startswith("The server dropped") and "127.0.0.1" not in dump_trace(run.trace)
+    assert run.trace.ending.error.startswith("The server dropped") and "127.0.0.1" not in dump_trace(run.trace)
 
 
 def test_both_other_protocols_become_the_same_chat():
@@ -486,7 +486,7 @@ def test_a_paste_that_a_server_calls_complete_may_be_cut(response_id, before, ec
     response = {"id": response_id, "object": "response", "status": "completed", "output": output}
     response |= {"usage": {"output_tokens": 12}, "max_output_tokens": echo}
     trace = read_trace(f"{before}\n{json.dumps(response)}")
-    assert (diagnosis_of(trace, None, None).verdict.state, trace.finish_reason) == (state, finish)
+    assert (diagnosis_of(trace, None, None).verdict.state, trace.ending.finish_reason) == (state, finish)
 
 
 def test_an_error_that_passes_by_itself_does_not_prove_a_change():

@@ -35,7 +35,7 @@ def said_in(trace):
     split = parse(trace)
     assert [call.name for call in split.calls] in ([], [TOOL])
     arguments = split.calls[0].arguments if split.calls else None
-    return Said(split.reasoning, split.answer, arguments, trace.finish_reason == "length")
+    return Said(split.reasoning, split.answer, arguments, trace.ending.finish_reason == "length")
 
 
 def warnings(trace):
@@ -47,8 +47,8 @@ def warnings(trace):
 def test_a_healthy_reply_is_read_whole_and_draws_no_warning(protocol, said):
     for copy in copies(protocol, said):
         (trace,) = read_trace(copy).family
-        assert (said_in(trace), warnings(trace), trace.unread) == (said, [], []), copy
-        assert trace.finish_reason in ("stop", "tool_calls")
+        assert (said_in(trace), warnings(trace), trace.output.unread) == (said, [], []), copy
+        assert trace.ending.finish_reason in ("stop", "tool_calls")
         assert read_trace(dump_trace(trace)) == trace
 
 
@@ -133,7 +133,7 @@ def test_summaries_are_paragraphs_and_said_to_be_summaries():
     ]
     for copy in (whole, events(*stream, {"type": "response.completed", "response": whole})):
         trace = read_trace(copy)
-        assert (said_in(trace), trace.unread) == (Said("One.\n\nTwo."), []) and "summary" in trace.note
+        assert (said_in(trace), trace.output.unread) == (Said("One.\n\nTwo."), []) and "summary" in trace.note
 
 
 def test_deltas_that_differ_from_the_final_response_are_a_warning():
@@ -144,7 +144,9 @@ def test_deltas_that_differ_from_the_final_response_are_a_warning():
 
 
 def test_geminis_first_sdk_numbers_its_finish_reasons():
-    assert read_trace("Reply(result=glm.Reply({'candidates': [{'finish_reason': 2}]}))").finish_reason == "length"
+    assert (
+        read_trace("Reply(result=glm.Reply({'candidates': [{'finish_reason': 2}]}))").ending.finish_reason == "length"
+    )
 
 
 def test_a_call_may_leave_its_arguments_out():
@@ -216,8 +218,8 @@ def test_a_request_supplies_the_messages_tools_and_settings(name):
         f'{{"response": {whole}, "request": {request}}}',
     ):
         (trace,) = read_trace(paste).family
-        assert (said_in(trace), trace.tools, trace.settings) == (CUT, TOOLS, {"max_tokens": 16}), paste
-        assert "Tide at Brest?" in str(trace.messages) and "hunter2" not in dump_trace(trace)
+        assert (said_in(trace), trace.request.tools, trace.request.settings) == (CUT, TOOLS, {"max_tokens": 16}), paste
+        assert "Tide at Brest?" in str(trace.request.messages) and "hunter2" not in dump_trace(trace)
 
 
 @pytest.mark.parametrize(
@@ -243,7 +245,11 @@ def test_the_switch_alone_is_a_request():
 
 def test_each_request_goes_to_its_own_response():
     log = jsonl(REQUEST, chat({"content": "a"}), chat({"content": "b"}), REQUEST | {"seed": 1}, chat({"content": "c"}))
-    assert [trace.settings for trace in read_traces(log)] == [{"max_tokens": 16}, {}, {"max_tokens": 16, "seed": 1}]
+    assert [trace.request.settings for trace in read_traces(log)] == [
+        {"max_tokens": 16},
+        {},
+        {"max_tokens": 16, "seed": 1},
+    ]
 
 
 def test_a_completions_prompt_sets_the_start():
@@ -288,7 +294,7 @@ EXPORTS = {
 def test_what_tracing_tools_export(export):
     for copy in (export, json.dumps(export, indent=1)):
         (trace,) = read_trace(copy).family
-        assert (said_in(trace), trace.messages, warnings(trace)) == (CUT, ASKED, ["unclosed-reasoning"])
+        assert (said_in(trace), trace.request.messages, warnings(trace)) == (CUT, ASKED, ["unclosed-reasoning"])
         assert "hunter2" not in dump_trace(trace)
 
 

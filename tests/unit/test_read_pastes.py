@@ -6,6 +6,7 @@ import textwrap
 import pytest
 
 from playground import parse, read_trace
+from playground.trace.entry import entry_fields
 from tests.support.cases import each_case, load_cases
 from tests.support.vocabularies import encode, tokenizer_folder
 
@@ -32,7 +33,7 @@ def read(case, source=None):
 
 
 def without_note(trace):
-    return vars(trace) | {"note": None, "trace_set": None}
+    return entry_fields(trace) | {"note": None}
 
 
 @each_case(READABLE)
@@ -99,7 +100,7 @@ def test_a_stream_cut_anywhere_keeps_its_whole_chunks():
     for end in range(case["text"].index("\n"), case["text"].index('"stop"')):
         trace = read(case, case["text"][:end])
         assert trace.server.pieces == whole[: case["text"].count("}]}", 0, end) - 1]
-        assert trace.finish_reason is None
+        assert trace.ending.finish_reason is None
         assert trace.note.endswith("cut off")
 
 
@@ -308,4 +309,4 @@ def test_a_prompt_opens_the_block_however_it_was_copied(saved):
 
 def test_a_prompt_that_only_mentions_escapes_is_kept_to_the_letter():
     prompt = "<｜User｜>What is \\n\\n?<｜Assistant｜><think>\n"
-    assert read_trace("a", prompt).prompt == prompt
+    assert read_trace("a", prompt).prompt.text == prompt

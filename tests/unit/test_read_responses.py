@@ -39,8 +39,8 @@ def test_a_stream_keeps_its_chunk_edges_and_field_names():
     assert trace.server.chunks == [Chunk(1), Chunk(2), Chunk(1)]
     assert trace.server.pieces == [Piece("reasoning", "a\u2028b", 1), Piece("content", "c", 2)]
     assert (trace.server.reasoning_field, trace.server.empty_reasoning_fields) == ("reasoning", ["reasoning_content"])
-    assert (trace.prompt, trace.prompt_ids, trace.output_ids, trace.text) == ("Hi", [1, 2], [3, 4, 5, 6], None)
-    assert (trace.model, trace.finish_reason, trace.stop_reason) == (MODEL, "stop", "END")
+    assert (trace.prompt.text, trace.prompt_ids, trace.output_ids, trace.text) == ("Hi", [1, 2], [3, 4, 5, 6], None)
+    assert (trace.provenance.model, trace.ending.finish_reason, trace.ending.stop_reason) == (MODEL, "stop", "END")
     assert trace.note == "vLLM chat stream, 5 chunks"
 
 
@@ -59,7 +59,7 @@ def test_a_stream_reads_the_same_in_any_framing():
         jsonl(*chunks),
         json.dumps(chunks, indent=2),
     ):
-        assert (read(framed).server, read(framed).finish_reason) == (read(stream).server, "stop"), framed
+        assert (read(framed).server, read(framed).ending.finish_reason) == (read(stream).server, "stop"), framed
 
 
 @pytest.mark.parametrize("hole", ["...", 'data: {"id": "chatcmpl-1", "choi'])
@@ -75,8 +75,8 @@ def test_a_stream_with_a_hole_says_where_and_gives_no_ids(hole):
 
 def test_an_error_in_a_stream_keeps_what_came_before():
     trace = read(sse(chunk({"reasoning": "So"}), {"error": {"message": "Out of memory."}}))
-    assert (trace.server.reasoning, trace.finish_reason) == ("So", "error")
-    assert "Out of memory." in trace.error
+    assert (trace.server.reasoning, trace.ending.finish_reason) == ("So", "error")
+    assert "Out of memory." in trace.ending.error
 
 
 def test_tool_calls_read_alike_whole_streamed_and_from_ollama():
@@ -114,7 +114,9 @@ def test_each_choice_is_a_trace():
     whole = chat({"content": "ab"}, choice={"token_ids": [1, 2]}, usage={"completion_tokens": 4})
     whole["choices"] += chat({"content": "xy"}, "length", second)["choices"]
     for response in (stream, whole):
-        family = [(trace.title, trace.text, trace.finish_reason, trace.output_ids) for trace in read(response).family]
+        family = [
+            (trace.title, trace.text, trace.ending.finish_reason, trace.output_ids) for trace in read(response).family
+        ]
         assert family == [("choice 0", "ab", "stop", [1, 2]), ("choice 1", "xy", "length", None)]
 
 
@@ -140,7 +142,7 @@ def test_sglang_generate_streams_all_so_far_or_only_the_new(steps):
         for count, ((text, ids), reason) in enumerate(zip(steps, reasons, strict=True), 1)
     ]
     trace = read(sse(*chunks))
-    assert (trace.text, trace.output_ids, trace.finish_reason) == ("aab", [1, 1, 2], "length")
+    assert (trace.text, trace.output_ids, trace.ending.finish_reason) == ("aab", [1, 1, 2], "length")
     assert [each.text for each in trace.server.pieces] == ["a", "a", "b"]
 
 
@@ -153,7 +155,12 @@ def test_ollama_generate_has_its_thinking_at_the_top():
         )
     )
     split = parse(trace, "qwen3")
-    assert (split.reasoning, split.answer, trace.finish_reason, trace.output_ids) == ("Hm.", "Yes.", "length", None)
+    assert (split.reasoning, split.answer, trace.ending.finish_reason, trace.output_ids) == (
+        "Hm.",
+        "Yes.",
+        "length",
+        None,
+    )
 
 
 @pytest.mark.parametrize("stop", ["Step 2:", "</answer>", "\n\n", "it's)", '"'])
@@ -163,7 +170,7 @@ def test_a_request_output_prints_its_stop_string_bare(stop):
         f"text='a', token_ids=array('l', [64]), finish_reason=stop, stop_reason={stop})], finished=True, "
         "metrics=<Stats object at 0x7f>, lora_request=None)]"
     )
-    assert (trace.text, trace.output_ids, trace.prompt, trace.stop_reason) == ("a", [64], "Hi", stop)
+    assert (trace.text, trace.output_ids, trace.prompt.text, trace.ending.stop_reason) == ("a", [64], "Hi", stop)
 
 
 @pytest.mark.parametrize(
@@ -234,8 +241,8 @@ def test_a_stream_that_lacks_some_ids_gives_none():
 
 def test_text_is_retokenised_and_marked(ids):
     trace = read(OUTPUT, "qwen3")
-    assert (trace.output_ids, trace.retokenised) == (ids, True)
-    assert not read(str(ids), "qwen3").retokenised
+    assert (trace.output_ids, trace.output.retokenised) == (ids, True)
+    assert not read(str(ids), "qwen3").output.retokenised
     assert read(chat(SPLIT), "qwen3").output_ids is None
 
 
@@ -271,14 +278,18 @@ def test_a_response_as_ollamas_client_prints_it():
     stream = printed("done=False done_reason=None", "It's") + printed(last, " so x=1")
     for paste in (printed(last, "It's so x=1"), stream):
         trace = read(paste)
-        assert (trace.server.engine, trace.server.reasoning, trace.finish_reason) == ("ollama", "It's so x=1", "length")
+        assert (trace.server.engine, trace.server.reasoning, trace.ending.finish_reason) == (
+            "ollama",
+            "It's so x=1",
+            "length",
+        )
     assert "cut off" in read(printed(last, "It is so")[:-36]).note
 
 
 def test_llama_cpps_error_event_ends_its_stream():
     error = 'error: {"code": 500, "message": "No room.", "type": "server_error"}\n\n'
     trace = read(sse(chunk({"reasoning_content": "So"}), done=False) + error)
-    assert (trace.finish_reason, trace.error) == ("error", "The server sent an error: No room.")
+    assert (trace.ending.finish_reason, trace.ending.error) == ("error", "The server sent an error: No room.")
 
 
 def test_only_the_assistants_message_is_an_output():

@@ -47,7 +47,7 @@ def test_a_healthy_row_of_any_columns_is_split_and_draws_no_warning(name, layout
     path = saved(tmp_path, layout, [ROWS[name]] * 2)
     assert splits(path) == splits([ROWS[name]] * 2) == [SPLIT] * 2
     for trace in read_traces(path):
-        assert trace.messages == [USER] and trace.prompt is None
+        assert trace.request.messages == [USER] and trace.prompt.text is None
         assert [finding for finding in diagnose(trace) if finding.severity == "warning"] == []
 
 
@@ -58,7 +58,9 @@ def test_each_turn_generation_and_preference_is_a_response():
         {"prompt": "?", "chosen": RAW, "rejected": [USER, said("b")]},
         [USER, said("c")],
     )
-    assert [(trace.title, trace.text, trace.finish_reason, trace.model) for trace in read_traces(log)] == [
+    assert [
+        (trace.title, trace.text, trace.ending.finish_reason, trace.provenance.model) for trace in read_traces(log)
+    ] == [
         ("line 1, turn 1", "a", None, None),
         ("line 1, turn 2", RAW, None, None),
         ("line 2, generation 1", RAW, "stop", "m"),

@@ -79,7 +79,7 @@ def test_every_protocol_passes_unchanged_and_its_rows_fill_the_table(through):
             assert (recorded.route, recorded.request, recorded.status_code) == (route, ASK, 200)
 
     traces = list(read_traces(through.log))
-    seen = [(t.server.reasoning, t.server.content, len(t.server.tool_calls), t.messages) for t in traces]
+    seen = [(t.server.reasoning, t.server.content, len(t.server.tool_calls), t.request.messages) for t in traces]
     assert seen == [(said.reasoning, said.answer, 1, ASK["messages"])] * 12
     rows = [row for batch in open_input(through.log).rows.batches() for row in Reading().rows(batch)]
     assert [(row.line, row.fault, row.answer) for row in rows] == [(n, None, len(said.answer)) for n in range(1, 13)]
@@ -125,7 +125,7 @@ def test_a_client_that_hangs_up_stops_the_server_and_draws_no_warning(through, s
     assert through.server.hung_up.wait(60)
     through.next()
     trace = read_trace(through.log)
-    assert (trace.finish_reason, trace.server.reasoning, len(trace.family)) == (finish, "Halve", 1)
+    assert (trace.ending.finish_reason, trace.server.reasoning, len(trace.family)) == (finish, "Halve", 1)
     assert [finding.code for finding in diagnose(trace) if finding.severity == "warning"] == []
 
 
@@ -134,8 +134,8 @@ def test_a_server_that_drops_the_stream_drops_it_for_the_client_too(through):
         through.ask(200, [THOUGHT, DROP])
     through.next()
     trace = read_trace(through.log)
-    assert (trace.finish_reason, trace.server.reasoning) == ("error", "Halve")
-    assert "dropped the connection" in trace.error
+    assert (trace.ending.finish_reason, trace.server.reasoning) == ("error", "Halve")
+    assert "dropped the connection" in trace.ending.error
 
 
 @pytest.mark.parametrize(
@@ -169,8 +169,8 @@ def test_an_error_inside_a_stream_is_no_clean_finish(through, event, ending):
     assert through.ask(200, [THOUGHT, event, ending]).text == THOUGHT + event + ending
     through.next()
     trace = read_trace(through.log)
-    assert (trace.finish_reason, trace.server.reasoning, len(trace.family)) == ("error", "Halve", 1)
-    assert "Out of memory" in trace.error
+    assert (trace.ending.finish_reason, trace.server.reasoning, len(trace.family)) == ("error", "Halve", 1)
+    assert "Out of memory" in trace.ending.error
 
 
 def test_a_dead_server_is_named_and_the_request_is_kept(tmp_path):

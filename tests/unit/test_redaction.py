@@ -13,6 +13,7 @@ from playground import diagnose, parse, read_trace, read_traces
 from playground.analysis.summary import markdown_summary
 from playground.sources.door import open_input
 from playground.sources.redaction import HIDDEN, Redactor
+from playground.trace import TraceBuilder
 from playground.trace.file import dump_trace
 from playground.view.export import export_html
 from playground.view.state import View
@@ -221,5 +222,5 @@ def test_no_healthy_case_changes():
 
 def test_a_saved_trace_opens_as_it_was_saved():
     trace = read_trace(RAW)
-    trace.untokenised_text = "sk-proj-Zq81hTbW0xKe7LmPa4Vd"
+    TraceBuilder(trace).set_output(untokenised_text="sk-proj-Zq81hTbW0xKe7LmPa4Vd")
     assert read_trace(dump_trace(trace)) == trace

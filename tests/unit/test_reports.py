@@ -6,7 +6,8 @@ from markdown_it import MarkdownIt
 from playground import read_trace
 from playground.analysis.compare import compare, first_difference
 from playground.analysis.summary import markdown_summary
-from playground.trace import ServerReply, Trace
+from playground.trace import ServerReply, TraceBuilder
+from tests.support.traces import trace_with
 from tests.support.vocabularies import encode, tokenizer_folder
 
 
@@ -28,17 +29,17 @@ def test_lanes_part_at_the_first_disputed_token():
 
 
 def test_whitespace_is_no_parting():
-    comparison = compare(Trace(untokenised_text="\n\nHm.</think>b"), ["qwen3", "qwen3_strict"])
+    comparison = compare(trace_with(untokenised_text="\n\nHm.</think>b"), ["qwen3", "qwen3_strict"])
     assert (comparison.character, comparison.token) == (2, None)
 
 
 def test_lanes_that_could_not_read_do_not_agree():
-    assert not compare(Trace(undecoded_ids=[1]), ["qwen3", "deepseek_r1"]).agree
+    assert not compare(trace_with(undecoded_ids=[1]), ["qwen3", "deepseek_r1"]).agree
 
 
 def test_summary_holds_what_a_bug_report_needs():
     trace = traced("<think>Let me see", "<|im_start|>user\nA private question<|im_end|>\n<|im_start|>assistant\n")
-    trace.model = "Qwen/Qwen3-8B"
+    TraceBuilder(trace).describe(model="Qwen/Qwen3-8B")
     summary = markdown_summary(trace, ["qwen3", "none"], include_prompt=False, engine="sglang")
     for part in ("Qwen/Qwen3-8B", "unclosed-reasoning", "SGLang:", "first differ", str(trace.output_ids)):
         assert part in summary
@@ -49,7 +50,7 @@ def test_summary_holds_what_a_bug_report_needs():
 @pytest.mark.parametrize("attack", ["```\n# Owned\n```", "`````\n<img src=x>", "`[a](b)`", "~~~\r```\r<img src=x>"])
 def test_text_from_the_trace_stays_code(attack):
     server = ServerReply(engine=attack, reasoning=attack, reasoning_field=attack)
-    trace = Trace(model=attack, prompt=attack, server=server, finish_reason="stop", stop_reason=attack)
+    trace = trace_with(model=attack, prompt=attack, server=server, finish_reason="stop", stop_reason=attack)
     html = MarkdownIt().render(markdown_summary(trace, ["qwen3"], include_prompt=True))
     assert "stop-string" in html
     assert not any(tag in html for tag in ("<img", "<a ", "<h1"))
@@ -74,5 +75,5 @@ def test_summary_of_a_long_trace_fits_a_comment():
     ],
 )
 def test_summary_names_a_model_without_its_folders(model, shown):
-    summary = markdown_summary(Trace(model=model, tokenizer=model, untokenised_text="a"), [], include_prompt=True)
+    summary = markdown_summary(trace_with(model=model, tokenizer=model, untokenised_text="a"), [], include_prompt=True)
     assert f"- Model: `{shown}`\n- Tokenizer: `{shown}`\n" in summary

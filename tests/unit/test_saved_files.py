@@ -13,11 +13,13 @@ import pytest
 
 from playground import diagnose, parse, read_trace
 from playground.parsing.custom import find_format, format_data
-from playground.trace import Token, Trace
+from playground.trace import Token
+from playground.trace.entry import TraceEntry
 from playground.trace.file import VERSION, dump_trace
 from playground.trace.server import ServerReply
 from playground.trace.trace_set import Link
 from tests.support.cases import ROOT
+from tests.support.traces import trace_with
 
 CASES = ROOT / "tests" / "cases"
 SAVED = (CASES / "trace-v1.json").read_text(encoding="utf-8")
@@ -43,19 +45,19 @@ def test_a_version_1_trace_file_opens_whole():
         ("content", 1),
         ("call", 2),
     ]
-    assert custom.retokenised
-    assert {(trace.runner, trace.sample) for trace in branch.family} == {(None, None)}
+    assert custom.output.retokenised
+    assert {(trace.provenance.runner, trace.provenance.sample) for trace in branch.family} == {(None, None)}
 
 
 @pytest.mark.parametrize("name", [f"trace-v{version}.json" for version in range(1, VERSION + 1)])
-def test_saving_again_keeps_the_version_the_set_its_selection_lanes_and_formats(name, tmp_path):
+def test_saving_again_keeps_the_set_its_selection_lanes_and_formats(name, tmp_path):
     read_trace(CASES / name).save(tmp_path / name)
-    assert json.loads((tmp_path / name).read_bytes()) == json.loads((CASES / name).read_bytes())
+    assert json.loads((tmp_path / name).read_bytes()) == json.loads((CASES / name).read_bytes()) | {"version": VERSION}
 
 
 def test_a_version_2_trace_file_holds_samples_and_their_runner():
     traces = read_trace(CASES / "trace-v2.json").family
-    assert [(trace.sample, trace.parent, trace.fork, trace.runner) for trace in traces] == [
+    assert [(trace.provenance.sample, trace.parent, trace.fork, trace.provenance.runner) for trace in traces] == [
         (1, None, None, "CUDA graph"),
         (2, None, None, "CUDA graph"),
         (1, 1, 1, "eager: no GPU"),
@@ -75,7 +77,7 @@ def test_the_frozen_trace_file_uses_every_field():
     traces = [
         trace for file in sorted(CASES.glob("trace-v*.json")) for trace in json.loads(file.read_bytes())["traces"]
     ]
-    assert set().union(*traces) == {field.name for field in (*fields(Trace), *fields(Link))} | {"lanes"}
+    assert set().union(*traces) == {field.name for field in (*fields(TraceEntry), *fields(Link))} | {"lanes"}
     assert set().union(*(trace.get("server", ()) for trace in traces)) == {field.name for field in fields(ServerReply)}
     assert set().union(*traces[0]["tokens"], *traces[1]["tokens"]) == {field.name for field in fields(Token)}
 
@@ -179,7 +181,7 @@ def test_a_trace_file_cut_anywhere_is_never_taken_for_text(indent):
 
 def test_a_trace_saved_between_timing_a_token_and_recording_it_reopens():
     trace = read_trace(SAVED).family[0]
-    trace.token_seconds.append(0.9)
+    trace.output.token_seconds.append(0.9)
     assert read_trace(dump_trace(trace)).tokens == trace.tokens
 
 
@@ -198,4 +200,4 @@ def test_a_private_file_stays_private_when_it_is_saved_again(tmp_path):
 def test_a_file_that_is_nested_too_deeply_is_refused_though_it_is_sound():
     settings = json.loads('{"a":' * 70 + "1" + "}" * 70)
     with pytest.raises(ValueError, match="nested deeper"):
-        read_trace(dump_trace(Trace(untokenised_text="a", settings=settings)))
+        read_trace(dump_trace(trace_with(untokenised_text="a", settings=settings)))

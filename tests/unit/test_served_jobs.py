@@ -16,11 +16,12 @@ from playground.generation.prompt import encode_continuation, foreign_token
 from playground.generation.served.runtime import ServedRuntime
 from playground.generation.served.vocabulary import _fitted
 from playground.generation.settings import Settings
-from playground.trace import Token, Trace, text_of
+from playground.trace import Token, TraceBuilder, text_of
 from playground.trace.file import dump_trace
 from playground.vocabulary import Vocabulary
 from tests.support.mock_server import DROP, HANG, mock_server
 from tests.support.servers.mock_engine import decode, encode, events, mock_engine
+from tests.support.traces import trace_with
 from tests.support.vocabularies import tokenizer
 
 OUTPUT = "Hm, 中文 🦩.</think>4<|im_end|>"
@@ -45,13 +46,13 @@ def completions(server):
 def test_a_row_has_the_servers_ids_and_the_text_of_characters_that_they_share():
     with mock_engine(lambda _: (200, events(OUTPUT))) as server:
         [trace] = finished(start(server, seed=7, top_k=0))
-    assert (trace.output_ids, trace.text, trace.finish_reason) == (encode(OUTPUT), OUTPUT, "stop")
+    assert (trace.output_ids, trace.text, trace.ending.finish_reason) == (encode(OUTPUT), OUTPUT, "stop")
     assert [(token.text, token.partial) for token in trace.tokens[4:7]] == [("", True), ("", True), ("中", False)]
     assert trace.tokens[0].probability == pytest.approx(0.6065, abs=1e-4)
-    assert (parse(trace, trace.parser).answer, trace.runner) == ("4", "SGLang server")
+    assert (parse(trace, trace.parser).answer, trace.provenance.runner) == ("4", "SGLang server")
     [sent] = completions(server)
     assert (sent["prompt"], sent["seed"], sent["top_k"]) == (trace.prompt_ids, 7, -1)
-    assert "temperature" not in sent and "temperature" not in trace.settings  # the server's own applies
+    assert "temperature" not in sent and "temperature" not in trace.request.settings  # the server's own applies
     saved = dump_trace(trace)
     assert read_trace(saved).tokens == trace.tokens and KEY not in saved and server.url not in saved
 
@@ -66,13 +67,13 @@ def test_samples_are_concurrent_requests_and_one_failure_loses_nothing_else():
 
     with mock_engine(complete) as server:
         traces = finished(start(server, samples=4, seed=0))
-    assert [(trace.text, trace.finish_reason) for trace in traces] == [
+    assert [(trace.text, trace.ending.finish_reason) for trace in traces] == [
         (OUTPUT, "stop"),
         ("", "error"),
         ("Hm", "error"),
         (OUTPUT, "stop"),
     ]
-    assert "No room for" in traces[1].error and "dropped the connection" in traces[2].error
+    assert "No room for" in traces[1].ending.error and "dropped the connection" in traces[2].ending.error
     assert KEY not in dump_trace(traces[0])
 
 
@@ -81,7 +82,7 @@ def test_stop_hangs_up_and_keeps_what_came():
         with closing(start(server)) as run:
             next(_ for _ in run if run.written >= 5)
         assert server.hung_up.wait(30)
-    assert (run.trace.text, run.trace.finish_reason) == ("Hm, s", "stopped")
+    assert (run.trace.text, run.trace.ending.finish_reason) == ("Hm, s", "stopped")
 
 
 @pytest.mark.parametrize("hurried", [False, True], ids=["budget", "answer now"])
@@ -126,7 +127,7 @@ def test_answer_now_waits_for_the_rest_of_a_character_that_is_slow_to_come():
 def test_a_stop_string_can_spare_the_reasoning():
     with mock_engine(lambda _: (200, [*events("a.b</think>c.de", None), HANG])) as server:
         [trace] = finished(start(server, stop=["."], stop_scope="answer"))
-    assert (trace.text, trace.stop_reason) == ("a.b</think>c.", ".")
+    assert (trace.text, trace.ending.stop_reason) == ("a.b</think>c.", ".")
 
 
 def test_a_server_that_refuses_logprobs_still_runs_the_job():
@@ -144,7 +145,7 @@ def test_what_cannot_be_done_is_refused_by_name():
         with pytest.raises(ValueError, match="no token IDs"):
             finished(start(server))
         foreign = read_trace("<think>a</think>b", prompt="Hi")
-        foreign.tokens = [Token(65, "<think>", "<think>")]
+        TraceBuilder(foreign).set_output(tokens=[Token(65, "<think>", "<think>")])
         with pytest.raises(ValueError, match="another vocabulary"):
             ServedRuntime(server.url, None, None).start(branch_job(foreign, 1, model="listed"))
     for owner, words in (("library", "shows no vocabulary of listed"), ("openai", "does not say which engine")):
@@ -210,8 +211,8 @@ def test_a_real_vocabulary_reads_through_a_server_as_it_does_here(family, templa
     with served_from(tokenizer(family), template) as server:
         profile = ServedRuntime(server.url, None, None).profile
         assert as_read(profile.vocabulary.decode(token.id for token in tokens)) == as_read(tokens)
-        assert foreign_token(Trace(tokens=tokens), profile.vocabulary) is None
-        assert foreign_token(Trace(tokens=profile.vocabulary.encode(text_of(tokens))), local) is None
+        assert foreign_token(trace_with(tokens=tokens), profile.vocabulary) is None
+        assert foreign_token(trace_with(tokens=profile.vocabulary.encode(text_of(tokens))), local) is None
     assert (profile.parser, profile.vocabulary.end_of_turn) == (parser, end_of_turn)
     assert {*markers.split()} <= profile.vocabulary.added_tokens.keys()
     assert profile.vocabulary.added_tokens.items() <= local.added_tokens.items()
@@ -229,4 +230,4 @@ def test_sentencepiece_through_a_server_keeps_its_spaces_and_its_bytes():
         served = ServedRuntime(server.url, None, None).profile.vocabulary
         assert as_read(served.encode(text)) == as_read(local.encode(text)) and text_of(served.encode(text)) == text
         assert encode_continuation(served, text) == encode_continuation(local, text)
-        assert foreign_token(Trace(tokens=local.encode(text)), served) is None
+        assert foreign_token(trace_with(tokens=local.encode(text)), served) is None

@@ -10,9 +10,10 @@ from playground import parse, read_trace
 from playground.analysis.thought.samples import samples_of, tally
 from playground.analysis.thought.settling import branch_at, coarse_to_fine, cuts_of, summarise
 from playground.lanes import lead_lane
-from playground.trace import Token, Trace
+from playground.trace import Token, TraceBuilder
 from playground.trace.settling import EarlyAnswer, Settling
 from tests.support.cases import ROOT
+from tests.support.traces import trace_with
 
 FROZEN = ROOT / "tests" / "cases" / "trace-v6.json"
 PROSE = "It all depends on how you look at the matter."
@@ -20,14 +21,14 @@ PROSE = "It all depends on how you look at the matter."
 
 def trace_of(*pieces, **fields):
     tokens = [Token(number, piece, piece) for number, piece in enumerate(pieces)]
-    return Trace(**{"parser": "qwen3", "prompt": "<think>", "model": "m", "tokens": tokens} | fields)
+    return trace_with(**{"parser": "qwen3", "prompt": "<think>", "model": "m", "tokens": tokens} | fields)
 
 
 def with_early_answers(own, *early):
     """A thought with a step of one token for each early answer. None stands for one that was not run."""
     trace = trace_of(*[" Step."] * len(early), *(["</think>", own] if own else []))
     answers = [EarlyAnswer(cut, cut, text, [], "stop") for cut, text in enumerate(early, 1) if text is not None]
-    trace.settling = Settling("m", {}, [*range(1, len(early) + 1)], answers=answers[::-1])
+    TraceBuilder(trace).settle(Settling("m", {}, [*range(1, len(early) + 1)], answers=answers[::-1]))
     return trace
 
 
@@ -58,7 +59,7 @@ def test_the_sentence_claims_only_what_was_seen(own, early, settles_at, sentence
 @pytest.mark.parametrize("early, had", [("2", "another answer"), ("3", "this answer"), (PROSE, "no final value")])
 def test_nothing_is_claimed_of_a_thought_that_went_on_after_its_last_point(early, had):
     trace = with_early_answers(None, "2", early)
-    trace.tokens += trace_of(" More.", " More.", "</think>", "3").tokens
+    trace.tokens.extend(trace_of(" More.", " More.", "</think>", "3").tokens)
     summary = summarise(trace)
     assert summary.settles_at is None
     assert summary.sentence == f"It had {had} at token 2 of 4, the latest point tried so far."
@@ -104,7 +105,12 @@ def test_a_version_6_trace_file_holds_early_answers_that_open_as_branches(tmp_pa
     trace = read_trace(FROZEN)
     assert [point.value and point.value.text for point in summarise(trace).points] == ["2", None, "3"]
     branch = branch_at(trace, 1)
-    assert (branch.parent, branch.fork, branch.settings["thinking_budget"], branch.stop_reason) == (0, 1, 1, "\n")
+    assert (branch.parent, branch.fork, branch.request.settings["thinking_budget"], branch.ending.stop_reason) == (
+        0,
+        1,
+        1,
+        "\n",
+    )
     assert (parse(branch).reasoning, parse(branch).answer) == ("Two.", "Answer: 2")
     trace.save(tmp_path / "trace.json")
     trace = read_trace(tmp_path / "trace.json")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from playground import diagnose, read_trace, read_traces, verdict
+from playground.trace import TraceBuilder
 from playground.view.screen import Screen
 
 ENDS = Path(__file__).parents[1] / "cases" / "ends.jsonl"
@@ -60,7 +61,7 @@ def test_a_finish_reason_counts_wherever_a_row_keeps_it(reason, state):
 
 def test_a_cut_is_reported_where_only_the_prompt_could_tell_what_was_cut():
     trace = read_trace("First I take the")
-    trace.finish_reason = "length"
+    TraceBuilder(trace).end(finish_reason="length")
     assert [(each.severity, each.code) for each in diagnose(trace, "qwen3")] == [
         ("warning", "cut-off"),
         ("info", "unclosed-reasoning"),
@@ -69,7 +70,7 @@ def test_a_cut_is_reported_where_only_the_prompt_could_tell_what_was_cut():
 
 def test_a_turn_that_ends_on_the_last_token_allowed_is_sound():
     trace = read_trace("<think>Hm.</think>Four.<|im_end|>")
-    trace.finish_reason = "length"
+    TraceBuilder(trace).end(finish_reason="length")
     assert verdict(trace, "qwen3") == "sound"
 
 
@@ -142,7 +143,7 @@ def test_a_reply_is_held_to_the_tool_choice(tool_choice, called, is_kept):
 )
 def test_a_call_is_sound_only_if_all_of_its_schema_was_checked(schema, state):
     trace = read_trace(response(choice(None, "tool_calls", [("tide", '{"port": "Oban"}')])))
-    trace.tools = [{"name": "tide", "parameters": {"properties": {"port": schema}}}]
+    TraceBuilder(trace).set_request(tools=[{"name": "tide", "parameters": {"properties": {"port": schema}}}])
     assert verdict(trace) == state
 
 
@@ -157,7 +158,7 @@ def test_a_call_is_sound_only_if_all_of_its_schema_was_checked(schema, state):
 )
 def test_markers_that_a_format_cannot_read_are_not_called_sound(output, parser):
     trace = read_trace(output)
-    trace.finish_reason = "stop"
+    TraceBuilder(trace).end(finish_reason="stop")
     assert verdict(trace, parser) != "sound"
 
 

@@ -14,7 +14,7 @@ from playground.parsing.format import Format
 from playground.parsing.lane import Span
 from playground.parsing.marker_set import MarkerSet
 from playground.parsing.reader import read_with
-from playground.trace import Trace
+from playground.trace import Output, Trace
 
 _UNMISTAKABLE = re.compile(r"[|｜]|<arg_|<parameter=")  # `<parameter name=` may be any XML's
 _FENCED = re.compile(r"\s*(?:```\w*\s*)?(.*?)(?:```)?", re.DOTALL)
@@ -82,7 +82,7 @@ def _read_from(match: MarkerMatch, text: str, format: Format) -> StrayCall:
         return StrayCall(match.start, match.end, match.marker, syntax if len(fitting) == 1 or own else None, [])
     supplied = "" if has_opener else syntax.opener
     reader = syntax.added_to(Format(name=format.name))
-    lane = read_with(reader, Trace(untokenised_text=supplied + text[match.start :]))
+    lane = read_with(reader, Trace(output=Output(untokenised_text=supplied + text[match.start :])))
     end = next((mark.end for mark in lane.split.boundaries if mark.kind == "tool_closer"), None)
     end = end or next((span.end for span in lane.spans if span.role == "tool_call"), len(syntax.opener))
     shift = match.start - len(supplied)
@@ -119,7 +119,7 @@ def _calls_in(body: str, schemas: Schemas) -> list[DecodedCall]:
     """All of `body` as calls, with their markers or without."""
     syntaxes = [syntax for syntax in call_syntaxes() if syntax.opener]
     if marked := next((syntax for syntax in syntaxes if body.startswith(syntax.opener or "")), None):
-        lane = read_with(marked.added_to(Format(name="none")), Trace(untokenised_text=body))
+        lane = read_with(marked.added_to(Format(name="none")), Trace(output=Output(untokenised_text=body)))
         return [] if lane.split.answer else lane.calls
     # Where tags follow a bare name, any word would pass for a call.
     return decode_calls(body, [s for s in syntaxes if s.calls[0].body != "tags" or s.calls[0].lead], schemas)

@@ -23,14 +23,14 @@ class Cutoff(NamedTuple):
 
 
 def shows_ending(seen: Evidence) -> bool:
-    return bool(seen.trace.finish_reason or seen.boundaries("end_of_turn"))
+    return bool(seen.trace.ending.finish_reason or seen.boundaries("end_of_turn"))
 
 
 def failure_of(trace: Trace) -> Cutoff | None:
     """An ending that nobody asked for."""
-    if trace.error:
-        return Cutoff("An error", f"Mend its cause, and run again: {code(trace.error)}")
-    if advice := _ADVICE_BY_FINISH_REASON.get(finish := trace.finish_reason or ""):
+    if trace.ending.error:
+        return Cutoff("An error", f"Mend its cause, and run again: {code(trace.ending.error)}")
+    if advice := _ADVICE_BY_FINISH_REASON.get(finish := trace.ending.finish_reason or ""):
         return Cutoff(f"The finish reason {code(finish)} shows that the server", advice)
     return None
 
@@ -45,12 +45,12 @@ def cutoff_of(seen: Evidence) -> Cutoff | None:
         return Cutoff(f"The stop string {code(matched)}", seen.fixes.advise(advice, NO_STOP))
     # Servers report the model's own end of turn as a stop ID too, so only its text tells the two apart.
     last = trace.tokens[-1] if trace.tokens else None
-    if last and last.id == trace.stop_reason and not seen.boundaries("end_of_turn"):
+    if last and last.id == trace.ending.stop_reason and not seen.boundaries("end_of_turn"):
         return Cutoff(f"The stop token {last.id}, {code(last.text)},", "Take that ID out of the request's stop IDs.")
     return None
 
 
 def matched_stop_string(seen: Evidence) -> str | None:
-    matched = seen.trace.stop_reason
-    ends_of_turn = (*turns().end_of_turn, *seen.trace.end_of_turn)
+    matched = seen.trace.ending.stop_reason
+    ends_of_turn = (*turns().end_of_turn, *seen.trace.tokenizer.end_of_turn)
     return matched if isinstance(matched, str) and matched not in ends_of_turn else None

@@ -175,5 +175,7 @@ def _rules(is_unread: bool, lacks_ending: bool, has_markers: bool) -> list[tuple
 def _has_not_begun(trace: Trace) -> bool:
     server = trace.server
     replied = server and (server.reasoning or server.content or server.tool_calls)
-    is_over = trace.finish_reason not in (None, "stopped") or (server is not None and trace.origin == "pasted")
-    return not (trace.text or trace.undecoded_ids or replied or is_over)
+    is_over = trace.ending.finish_reason not in (None, "stopped") or (
+        server is not None and trace.provenance.origin == "pasted"
+    )
+    return not (trace.text or trace.output.undecoded_ids or replied or is_over)

@@ -48,8 +48,8 @@ class Evidence:
         self.format = sound_twin(format or builtin_format("none"))
         engine = engine or parser.engine or engine_named(trace.server.engine or "" if trace.server else "")
         protocol = trace.server.protocol if trace.server else None
-        model = trace.model or trace.tokenizer
-        is_own_run = trace.origin in ("generated", "recorded")
+        model = trace.provenance.model or trace.tokenizer.name
+        is_own_run = trace.provenance.origin in ("generated", "recorded")
         self.fixes = Fixes(engine, self.format, protocol, controls, model, trace.server is not None, is_own_run)
         self.start = start_of(self.format, trace)
         self.lane = parser.lead().or_raise()
@@ -61,7 +61,7 @@ class Evidence:
 
         self.openers, self.closers = list(self.format.openers), list(self.format.closers)
         if self.format.suffixed:
-            spelling = Spelling(self.format, trace.added_tokens, (), by_id=False)
+            spelling = Spelling(self.format, trace.tokenizer.added_tokens, (), by_id=False)
             self.openers = [form for marker in self.openers for form in spelling.forms(marker)]
             self.closers = [form for marker in self.closers for form in spelling.forms(marker)]
         self.markers = {*self.format.reasoning_markers, *self.openers, *self.closers}
@@ -95,7 +95,7 @@ class Evidence:
         """Where the raw output is unknown, a normal stop after reasoning may have closed the block first."""
         if self.meant:
             return self.meant.unclosed and bool(self.meant.split.reasoning or not self.assumed)
-        return self.lane.unclosed and self.trace.finish_reason not in ("stop", "tool_calls")
+        return self.lane.unclosed and self.trace.ending.finish_reason not in ("stop", "tool_calls")
 
     @property
     def end_of_sent_reasoning(self) -> int:
@@ -106,18 +106,18 @@ class Evidence:
     @property
     def is_unread(self) -> bool:
         """The text is some program's structure, and no model's words."""
-        return any(unread.extent == "all" and unread.certain for unread in self.trace.unread)
+        return any(unread.extent == "all" and unread.certain for unread in self.trace.output.unread)
 
     @property
     def lacks_ending(self) -> bool:
         """The copy stops short of the output, so that how it ends says nothing of how the output did."""
-        return any(unread.extent == "answer" for unread in self.trace.unread)
+        return any(unread.extent == "answer" for unread in self.trace.output.unread)
 
     @property
     def interrupted(self) -> bool:
         """The user stopped the run, or it is still going."""
-        finish = self.trace.finish_reason
-        return finish == "stopped" or (finish is None and self.trace.origin == "generated")
+        finish = self.trace.ending.finish_reason
+        return finish == "stopped" or (finish is None and self.trace.provenance.origin == "generated")
 
     @property
     def has_answer(self) -> bool:
@@ -153,7 +153,7 @@ class Evidence:
 
     @cached_property
     def schemas(self) -> Schemas:
-        return schemas_of(self.trace.tools)
+        return schemas_of(self.trace.request.tools)
 
     @cached_property
     def calls_in_reasoning(self) -> list[StrayCall]:
@@ -210,7 +210,7 @@ class Evidence:
 
     def _is_spelled(self, marker: str, position: int) -> bool:
         tokens = self.trace.tokens
-        own_id = self.trace.added_tokens.get(marker)
+        own_id = self.trace.tokenizer.added_tokens.get(marker)
         if not tokens or own_id is None:
             return False
         return tokens[min(self.index.first_at(position + len(marker) - 1), len(tokens) - 1)].id != own_id

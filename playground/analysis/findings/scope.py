@@ -35,7 +35,7 @@ def scope_of(seen: Evidence) -> Scope:
 def _read_as(seen: Evidence) -> str:
     trace = seen.trace
     note = " ".join(printable(trace.note or "").replace("`", "'").split()).rstrip(".")
-    return "; ".join(filter(None, [note or f"A {trace.origin} trace", where_reasoning_is(trace)]))
+    return "; ".join(filter(None, [note or f"A {trace.provenance.origin} trace", where_reasoning_is(trace)]))
 
 
 def where_reasoning_is(trace: Trace) -> str | None:
@@ -52,7 +52,7 @@ def _checked(seen: Evidence) -> list[str]:
     split = seen.lane.split
     checks = {
         "the server's split" if seen.lane.by_server else f"the split of {code(split.parser)}": True,
-        "where the prompt starts it": trace.prompt is not None,
+        "where the prompt starts it": trace.prompt.text is not None,
         "stray markers": True,
         "chunk edges": delta_edges(trace),
         "tool calls": seen.has_call,
@@ -65,7 +65,7 @@ def _checked(seen: Evidence) -> list[str]:
 def _unseen(seen: Evidence) -> list[str]:
     trace = seen.trace
     facts = {
-        "the prompt": trace.prompt is not None,
+        "the prompt": trace.prompt.text is not None,
         "the request's tools": seen.schemas or not seen.has_call,
         "the finish reason": shows_ending(seen),
         "the raw output": trace.text is not None and not (seen.chat and not trace.tokens and not seen.unsplit),
@@ -75,6 +75,6 @@ def _unseen(seen: Evidence) -> list[str]:
 
 def _advice(seen: Evidence) -> str:
     controls = seen.fixes.controls
-    if seen.trace.undecoded_ids or seen.trace.undecoded_prompt_ids:
+    if seen.trace.output.undecoded_ids or seen.trace.prompt.undecoded_ids:
         return f"Its token IDs would tell more: {controls.tokenizer}."
     return f"To settle where the output starts, {controls.prompt}." if seen.assumed else ""

@@ -32,11 +32,11 @@ def limit_of(seen: Evidence, advice: str) -> Cutoff:
     """`advice` is for where the request's own limit did it, or nothing shows that another did."""
     trace = seen.trace
     fixes = seen.fixes
-    if trace.context_full:
-        fixes = fixes.for_engine(engine_named(trace.runner or ""))  # a job's context is its server's
+    if trace.ending.context_full:
+        fixes = fixes.for_engine(engine_named(trace.provenance.runner or ""))  # a job's context is its server's
         return Cutoff("A full context", fixes.advise(f"No token limit helps. {_LESS_ROOM}", _LARGER_CONTEXT))
     server = trace.server or ServerReply()
-    allowed = trace.settings.get("max_tokens")
+    allowed = trace.request.settings.get("max_tokens")
     written = server.token_total
     if type(allowed) is int and written and written + _SLACK < allowed:
         counts = f"The request allows {allowed:,} tokens and got {written:,}, so allowing more does not help."
@@ -44,7 +44,7 @@ def limit_of(seen: Evidence, advice: str) -> Cutoff:
     if allowed is None and (context := _context_reached(server)):
         counts = f"The prompt and the output take about {context:,} tokens, which is likely the whole context."
         return Cutoff("A full context, it seems,", fixes.advise(f"{counts} {_LESS_ROOM}", _LARGER_CONTEXT))
-    if allowed is None and trace.server and trace.messages and server.protocol != "langchain":
+    if allowed is None and trace.server and trace.request.messages and server.protocol != "langchain":
         fix = fixes.advise("The request names no token limit.", _SERVERS_LIMITS)
         return Cutoff("The context, or a limit of the server's own,", fix)
     return Cutoff("The token limit", fixes.advise(advice, fixes.more_tokens()))

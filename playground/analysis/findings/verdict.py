@@ -47,15 +47,17 @@ def verdict_of(seen: Evidence, findings: list[Finding]) -> Verdict:
 
 def _doubt_of_ending(seen: Evidence) -> str | None:
     trace = seen.trace
-    if trace.unread:
-        return "this may not be a model's output" if trace.unread[0].extent == "all" else "not all of it was read"
+    if trace.output.unread:
+        return (
+            "this may not be a model's output" if trace.output.unread[0].extent == "all" else "not all of it was read"
+        )
     if seen.interrupted:
         return "the run was stopped before its end"
-    if trace.finish_reason not in _KNOWN_ENDINGS:
+    if trace.ending.finish_reason not in _KNOWN_ENDINGS:
         return "its unusual finish reason may mean that the output was cut short"
-    if isinstance(trace.stop_reason, int) and cutoff_of(seen):
+    if isinstance(trace.ending.stop_reason, int) and cutoff_of(seen):
         return "a stop ID ended the output, and may have cut it short"
-    if trace.finish_reason is None and trace.server and trace.server.chunks:
+    if trace.ending.finish_reason is None and trace.server and trace.server.chunks:
         return "the stream is cut off"
     if _may_hide_a_cut(seen):
         return "on this route, this server calls an output complete even if a token limit cut it"
@@ -95,7 +97,7 @@ def _lacks_reasoning(seen: Evidence) -> bool:
 
 def _was_to_think(seen: Evidence) -> bool:
     opened_by_prompt = seen.start.block == "open" and not seen.start.assumed
-    return bool(seen.trace.thinking or opened_by_prompt or seen.format.always_thinks)
+    return bool(seen.trace.request.thinking or opened_by_prompt or seen.format.always_thinks)
 
 
 def _is_open_json(answer: str) -> bool:
@@ -110,12 +112,12 @@ def _may_hide_a_cut(seen: Evidence) -> bool:
     server = seen.trace.server
     if not server or server.protocol != "responses" or server.engine not in ("llama.cpp", "ollama") or seen.has_call:
         return False
-    return not (server.token_total and "max_tokens" in seen.trace.settings)
+    return not (server.token_total and "max_tokens" in seen.trace.request.settings)
 
 
 def _may_be_more_than_an_output(seen: Evidence) -> bool:
     """All before a lone closer counts as reasoning: also a banner above the opener, or a question that names both."""
-    if not seen.assumed or seen.trace.server or seen.trace.origin != "pasted":
+    if not seen.assumed or seen.trace.server or seen.trace.provenance.origin != "pasted":
         return False
     closers = [closer.start for closer in seen.boundaries("closer")]
     return bool(seen.strays(seen.openers, "reasoning")) or any(

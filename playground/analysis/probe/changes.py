@@ -92,7 +92,7 @@ CHANGES = (
         "more tokens",
         _more_tokens,
         f"{_NO_ANSWER} {_UNSPLIT} cut-off malformed-call server-parse-error",
-        when=lambda failed: (failed.hit_limit or bool(failed.trace.error)) and "loop" not in failed.codes,
+        when=lambda failed: (failed.hit_limit or bool(failed.trace.ending.error)) and "loop" not in failed.codes,
     ),
     Change("no stop string", _no_stop, f"{_NO_ANSWER} {CALLS} stop-string schema-ignored server-parse-error"),
     Change("the parser on", _parser_on, f"{_UNSPLIT} duplicated-reasoning"),
@@ -111,7 +111,7 @@ CHANGES = (
         "thinking on",
         lambda request, engine: with_thinking(request, engine, True),
         f"{_NO_ANSWER} thinking-switch",
-        when=lambda failed: failed.trace.thinking is False or "thinking-switch" in failed.codes,
+        when=lambda failed: failed.trace.request.thinking is False or "thinking-switch" in failed.codes,
     ),
     Change(
         "thinking off",

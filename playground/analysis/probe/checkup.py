@@ -80,7 +80,7 @@ def _without(sent: Try, *codes: str) -> Try:
 
 
 def _refuses_switch(on: Try) -> bool:
-    return any(words in str(on.trace.error) for words in ("does not support thinking", "chat_template"))
+    return any(words in str(on.trace.ending.error) for words in ("does not support thinking", "chat_template"))
 
 
 def _thinking_on(on: Try, has_switch: bool) -> tuple[Try, str]:
@@ -93,10 +93,10 @@ def _thinking_off(off: Try, on: Try) -> tuple[Try, str]:
     """Many models always think, so a switch that their template never reads is no fault."""
     if _split(off).reasoning and not off.warnings:
         return off, "The model still thinks. It has no switch, or one that only lowers its effort."
-    is_ignored = off.trace.prompt is None or off.trace.prompt == on.trace.prompt
+    is_ignored = off.trace.prompt.text is None or off.trace.prompt.text == on.trace.prompt.text
     if not is_ignored or "thinking-switch" not in off.codes or not _split(off).answer:
         return off, ""
-    why = "The prompt is unknown" if off.trace.prompt is None else "The switch changes nothing in the prompt"
+    why = "The prompt is unknown" if off.trace.prompt.text is None else "The switch changes nothing in the prompt"
     return _without(off, "thinking-switch"), f"{why}, and the model still thinks. It may always do so."
 
 
@@ -130,6 +130,6 @@ def _after_call(call: Try, reasoning_field: str) -> list[Fields]:
 
 def _cut_off(sent: Try) -> tuple[Try, str]:
     """The thought should stay in its field, and the finish reason say why there is no answer."""
-    if sent.trace.finish_reason == "length":
+    if sent.trace.ending.finish_reason == "length":
         return _without(sent, *_OF_A_LIMIT), ""
     return sent, f"It ended by itself within {_FEW_TOKENS} tokens, or the server does not report the cut."

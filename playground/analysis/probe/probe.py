@@ -11,7 +11,7 @@ from playground.sources.server.connection import Connection, Waiting
 from playground.sources.server.identity import Identity, identify, with_version
 from playground.sources.server.raw_output import repeats_generation
 from playground.sources.server.whole_request import WholeRequest
-from playground.trace import Trace, TraceSet
+from playground.trace import Trace, TraceBuilder, TraceSet
 from playground.wording import counted
 
 SEED = 1
@@ -91,7 +91,7 @@ class Probe(ABC):
 
     def _keep(self, trial: Trial, sent: Try) -> None:
         """A trial is listed from its first reply on."""
-        sent.trace.title = trial.change + (f", try {len(trial.tries) + 1}" if trial.tries else "")
+        TraceBuilder(sent.trace).describe(title=trial.change + (f", try {len(trial.tries) + 1}" if trial.tries else ""))
         self.traces.add(sent.trace)
         trial.tries.append(sent)
         if len(trial.tries) == 1:

@@ -142,7 +142,7 @@ def _culprit(finding: Finding, failed: Try) -> str | None:
         return culprit
     if finding.code == "empty-answer" and failed.lost_a_call and not failed.hit_limit:
         return "the server's parser"
-    if finding.code == "thinking-switch" and failed.trace.prompt is not None:
+    if finding.code == "thinking-switch" and failed.trace.prompt.text is not None:
         return None if failed.trace.server and failed.trace.server.content.strip() else "the server's parser"
     return "the token limit" if failed.hit_limit else None
 

@@ -81,7 +81,7 @@ class Search(Probe):
             self._keep(trial, sent := (yield from self._send(trial.change, request.set("seed", seed))))
             if _gave_out(sent, failed):
                 trial.is_void = True
-                trial.doubt = sent.trace.error or "The server aborted the reply."
+                trial.doubt = sent.trace.ending.error or "The server aborted the reply."
             elif targets & {"history-dropped"} & {finding.code for finding in sent.findings} - sent.codes:
                 trial.doubt = "The template drops it under this name too."
             elif not sent.warnings:
@@ -96,7 +96,7 @@ class Search(Probe):
 
 def _gave_out(sent: Try, failed: Try) -> bool:
     """A refusal is the server's answer to the change, and an error that was there before is the fault itself."""
-    is_new_error = "server-error" in sent.codes and not failed.trace.error
+    is_new_error = "server-error" in sent.codes and not failed.trace.ending.error
     return sent.was_dropped or (is_new_error and not sent.was_refused)
 
 

@@ -48,12 +48,12 @@ class Sender:
         trace = run.trace
         if isinstance(failure, Unreachable) or (isinstance(failure, Refusal) and failure.status not in _OF_THE_REQUEST):
             raise failure
-        if failure is None or parser_failure_of(str(trace.error)):
+        if failure is None or parser_failure_of(str(trace.ending.error)):
             yield from self._raw.add_to(trace, request, run.token_total)
         diagnosis = diagnosis_of(trace, None, self._server.engine, self._controls)
         findings = news_in(diagnosis.findings)
         if failure and not any(finding.code == "server-parse-error" for finding in findings):
-            findings = [self._error(str(trace.error))]
+            findings = [self._error(str(trace.ending.error))]
         return Try(request, trace, findings, diagnosis.verdict, failure)
 
     def _error(self, said: str) -> Finding:

@@ -32,12 +32,12 @@ class Try(NamedTuple):
 
     @property
     def hit_limit(self) -> bool:
-        return self.trace.finish_reason == "length"
+        return self.trace.ending.finish_reason == "length"
 
     @property
     def was_dropped(self) -> bool:
         """The server broke off and gave no reason, so this says nothing of the request."""
-        return isinstance(self.failure, Dropped) or self.trace.finish_reason == "abort"
+        return isinstance(self.failure, Dropped) or self.trace.ending.finish_reason == "abort"
 
     @property
     def was_refused(self) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 import random
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from playground.parsing.format import Format
 from playground.parsing.lane import Boundary
 from playground.parsing.reader import read_with
 from playground.sources.attach import attach
-from playground.trace import Token, Trace
+from playground.trace import Output, Prompt, Provenance, RecordedRequest, Token, Trace
 from playground.vocabulary import Vocabulary
 
 SHIPPED = Path(__file__).parent / "data" / "conformance.json"
@@ -32,7 +31,10 @@ def shipped_cases() -> dict[str, list[Trace]]:
     for name, family in json.loads(SHIPPED.read_bytes()).items():
         vocabulary = Vocabulary(stand_in_backend(family["vocabulary"]), None, family["end_of_turn"])
         for title, (prompt, output) in family["cases"].items():
-            trace = Trace(origin="constructed", title=title, parser=name, undecoded_ids=output)
+            trace = Trace(
+                provenance=Provenance(origin="constructed", title=title, parser=name),
+                output=Output(undecoded_ids=output),
+            )
             attach(trace, prompt, vocabulary)
             families.setdefault(name, []).append(trace)
     return families
@@ -77,7 +79,14 @@ def _up_to_calls(format: Format) -> str:
 
 def _case(format: Format, title: str, prompt: str, text: str) -> Trace:
     thinking = True if format.switch else None
-    return with_tokens(Trace("constructed", title, prompt=prompt, thinking=thinking, untokenised_text=text))
+    return with_tokens(
+        Trace(
+            provenance=Provenance(origin="constructed", title=title),
+            prompt=Prompt(text=prompt),
+            request=RecordedRequest(thinking=thinking),
+            output=Output(untokenised_text=text),
+        )
+    )
 
 
 def _opening(format: Format) -> tuple[str, str]:
@@ -116,4 +125,4 @@ def _vary(case: Trace, format: Format, number: int, choices: random.Random) -> T
         ("stray marker", tokens[:other] + marker + tokens[other:]),
         ("repeated stretch", tokens[:other] + tokens[place:]),
     ][number % 4]
-    return replace(case, title=f"generated {number}: {title}", tokens=varied)
+    return case.with_provenance(title=f"generated {number}: {title}").with_output(tokens=varied)

@@ -2,7 +2,6 @@
 
 import ast
 import os
-from dataclasses import replace
 from pathlib import Path
 from pprint import pformat
 
@@ -70,16 +69,16 @@ _POLICY = """def test_the_split_is_what_the_model_meant():
 def pytest_for(trace: Trace, name: str, chunks: Chunks, reason: str) -> str:
     parser = EngineParser(name, trace)
     row = SweepRow(parser)
-    folder = os.path.expanduser(trace.tokenizer or "")
+    folder = os.path.expanduser(trace.tokenizer.name or "")
     is_local = os.path.exists(folder) or ollama_name(folder) is not None
     # Nobody else has this model, so the file carries a stand-in if that shows the same, or else the model's name.
-    portable = EngineParser(name, replace(trace, tokenizer=None))
+    portable = EngineParser(name, trace.with_tokenizer(name=None))
     if is_local and SweepRow(portable).cell(chunks) == row.cell(chunks):
         parser = portable
         row = SweepRow(portable)
     spec = parser.tokenizer.spec
     if isinstance(spec, str):
-        spec = without_folders(os.path.abspath(folder)) if is_local else trace.tokenizer or ""
+        spec = without_folders(os.path.abspath(folder)) if is_local else trace.tokenizer.name or ""
     test, expected = _assertion(row, chunks)
     constants: dict[str, object] = {
         "seen_in": parser.version,

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from playground import limits
 from playground.analysis.sweeps.export import pytest_for
@@ -15,7 +15,7 @@ from playground.parsing.format import Format
 from playground.parsing.lane import CallFault, TokenIndex
 from playground.parsing.parser import Chunks, Parser
 from playground.parsing.registry import turns
-from playground.trace import Token, Trace, text_of
+from playground.trace import Output, Prompt, Provenance, RecordedRequest, Token, Trace, TraceBuilder, text_of
 from playground.wording import counted
 
 Units = list[range]  # runs of token positions; the tokens of a split character stay together
@@ -30,8 +30,6 @@ _WORST_FIRST: tuple[Status, ...] = (
     "leaked",
     "policy",
 )
-_PROMPT = ("prompt", "prompt_tokens", "thinking")
-_VOCABULARY = ("tokenizer", "added_tokens", "special_ids", "end_of_turn", "retokenised", "stand_in_vocabulary")
 
 
 @dataclass(frozen=True)
@@ -79,9 +77,9 @@ def shrink(trace: Trace, parser: str | Format, column: int) -> Shrunk:
 
     last = row(units, base)
     reason = f"{_describe(cut(units))}: {last.cell(cut(units)).detail}"
-    last.trace.title = f"Shrunk for {first.parser.name}"
-    last.trace.note = reason
-    last.trace.parser = last.aligner.format.name
+    TraceBuilder(last.trace).describe(
+        title=f"Shrunk for {first.parser.name}", note=reason, parser=last.aligner.format.name
+    )
     last.trace.trace_set.saved_lanes[0] = [first.parser.name]
     return Shrunk(last.trace, reason, first.parser, cut(units), minimal)
 
@@ -146,22 +144,25 @@ def _excerpt(trace: Trace, units: Units) -> Trace:
     tokens = trace.tokens or []
     kept = [tokens[position] for unit in units for position in unit]
     text = text_of(kept)
+    bare_tokens = [Token(token.id, token.piece, token.text, token.partial) for token in kept]
+    used = {name: schema for name, schema in schemas_of(trace.request.tools).items() if name in text}
     return Trace(
-        origin="constructed",
-        tokens=[Token(token.id, token.piece, token.text, token.partial) for token in kept],
-        tools=as_chat_tools({name: schema for name, schema in schemas_of(trace.tools).items() if name in text}) or None,
-        **{field: getattr(trace, field) for field in ("model", *_PROMPT, *_VOCABULARY)},
+        provenance=Provenance(origin="constructed", model=trace.provenance.model),
+        request=RecordedRequest(tools=as_chat_tools(used) or None, thinking=trace.request.thinking),
+        prompt=Prompt(text=trace.prompt.text, tokens=trace.prompt.tokens),
+        output=Output(tokens=bare_tokens, retokenised=trace.output.retokenised),
+        tokenizer=trace.tokenizer,
     )
 
 
 def _with_last_turn(trace: Trace) -> Trace:
     """The prompt from where the model's turn opens, which leaves the user's words out of a report."""
-    prompt = trace.prompt or ""
-    tokens = trace.prompt_tokens
+    prompt = trace.prompt.text or ""
+    tokens = trace.prompt.tokens
     start = max(prompt.rfind(opener) for opener in turns().assistant_openers)
     if start <= 0:
         return trace
     if tokens is None:
-        return replace(trace, prompt=prompt[start:])
+        return trace.with_prompt(text=prompt[start:])
     tokens = tokens[TokenIndex(tokens).first_at(start) :]
-    return replace(trace, prompt=text_of(tokens), prompt_tokens=tokens)
+    return trace.with_prompt(text=text_of(tokens), tokens=tokens)

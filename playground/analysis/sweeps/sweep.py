@@ -55,7 +55,7 @@ def _cuts_near_markers(trace: Trace) -> list[int]:
     tokens = trace.tokens or []
     format = format_in(trace)
     marks = [(mark.start, mark.end) for mark in read_with(format, trace).split.boundaries]
-    known = {*known_tags(), *trace.added_tokens}
+    known = {*known_tags(), *trace.tokenizer.added_tokens}
     marks += [tag.span() for tag in TAG.finditer(trace.text or "") if tag[0] in known]
     index = TokenIndex(tokens)
     cuts = dict[int, None]()

@@ -18,7 +18,7 @@ from playground.sources.datasets.log import Entry
 from playground.sources.exchanges.request import question_of
 from playground.sources.protocols.errors import NoOutput
 from playground.sources.read import Attachments
-from playground.trace import Trace
+from playground.trace import Trace, TraceBuilder
 
 
 class Row(NamedTuple):
@@ -91,8 +91,10 @@ class Reading:
             if self.admit:  # first, so that nothing over a limit is tokenised
                 self.admit(entry.item)
             trace = attachments.apply_to(entry.item)
-            trace.thinking = trace.thinking if self.thinking is None else self.thinking
-            trace.tools = self.tools or trace.tools
+            TraceBuilder(trace).set_request(
+                thinking=trace.request.thinking if self.thinking is None else self.thinking,
+                tools=self.tools or trace.request.tools,
+            )
             return trace
 
         return make
@@ -110,8 +112,8 @@ class Reading:
             findings=tuple(diagnosis.findings),
             reasoning=reasoning,
             answer=answer,
-            finish_reason=trace.finish_reason,
-            model=trace.model,
+            finish_reason=trace.ending.finish_reason,
+            model=trace.provenance.model,
             text=_text(trace, lane) if self.keeps_text else "",
             verdict=diagnosis.verdict,
         )

@@ -33,14 +33,14 @@ class Tally:
 
 def samples_of(trace: Trace) -> list[Trace]:
     """Those of the same job, which joined the set together, numbered from 1. Empty for a trace that is no sample."""
-    if trace.sample is None:
+    if trace.provenance.sample is None:
         return []
     family = trace.family
     links = trace.trace_set.links
-    first = trace.index - trace.sample + 1
+    first = trace.index - trace.provenance.sample + 1
     samples: list[Trace] = []
     for index in range(max(first, 0), len(family)):
-        if family[index].sample != index - first + 1 or links[index] != links[trace.index]:
+        if family[index].provenance.sample != index - first + 1 or links[index] != links[trace.index]:
             break
         samples.append(family[index])
     return samples if any(each is trace for each in samples) else [trace]
@@ -48,9 +48,11 @@ def samples_of(trace: Trace) -> list[Trace]:
 
 def sample_of(trace: Trace, lane: Lane | None = None) -> Sample:
     split = (lane or lead_lane(trace, trace.parser or "none")).split
-    is_running = trace.finish_reason is None and trace.origin == "generated"  # a paste may never get a finish reason
+    is_running = (
+        trace.ending.finish_reason is None and trace.provenance.origin == "generated"
+    )  # a paste may never get a finish reason
     answer = answer_of(split)
-    unfinished = is_running or trace.finish_reason in ("length", "stopped", "error")
+    unfinished = is_running or trace.ending.finish_reason in ("length", "stopped", "error")
     return Sample(trace, answer, split.reasoning_tokens, value_of(answer, unfinished), unfinished)
 
 

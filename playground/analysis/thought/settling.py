@@ -13,7 +13,7 @@ from playground.lanes import lead_lane
 from playground.parsing.lane import Lane, TokenIndex
 from playground.parsing.registry import turns
 from playground.sources.suggest import markers_in_use
-from playground.trace import Trace
+from playground.trace import Ending, Output, Provenance, Trace
 from playground.trace.settling import Settling
 from playground.wording import counted
 
@@ -42,17 +42,19 @@ class Summary:
 
 def has_bare_question(trace: Trace) -> bool:
     """People give the question as the prompt. No chat template writes a prompt with no marker of any kind."""
-    if not trace.prompt or trace.origin != "pasted" or trace.prompt_tokens:
+    if not trace.prompt.text or trace.provenance.origin != "pasted" or trace.prompt.tokens:
         return False
     known = turns()
-    markers = [*known.assistant_openers, *known.other_openers, *known.assistant_labels, *trace.added_tokens]
-    return not (markers_in_use().search(trace.prompt) or any(each in trace.prompt for each in markers if each.strip()))
+    markers = [*known.assistant_openers, *known.other_openers, *known.assistant_labels, *trace.tokenizer.added_tokens]
+    return not (
+        markers_in_use().search(trace.prompt.text) or any(each in trace.prompt.text for each in markers if each.strip())
+    )
 
 
 def thought_of(trace: Trace, parser: str | None = None) -> Lane:
     """A bare question says nothing of whether the output starts inside reasoning, so it is left out."""
     return lead_lane(
-        replace(trace, prompt=None) if has_bare_question(trace) else trace, parser or trace.parser or "none"
+        trace.with_prompt(text=None) if has_bare_question(trace) else trace, parser or trace.parser or "none"
     )
 
 
@@ -172,7 +174,7 @@ def _notes(trace: Trace, settling: Settling, tried: list[Point], length: int) ->
         notes.append(f"{counted(len(unknown) - cut_off, 'early answer')} gave no final value.")
     if settling.cue:
         notes.append(f"Each early answer was made to begin with “{settling.cue}”.")
-    if settling.model != trace.model:
+    if settling.model != trace.provenance.model:
         model = without_folders(settling.model)
         notes.append(f"The early answers are those of {model}, which may not be the model that thought this.")
     return notes
@@ -190,24 +192,22 @@ def branch_at(trace: Trace, token: int) -> Trace:
         raise InputError(f"There is no early answer at token {token:,}.")
     tokens = [*(trace.tokens or [])[:token], *early.tokens]
     for other in trace.family:
-        if (other.parent, other.fork, other.model) == (trace.index, token, settling.model) and other.tokens == tokens:
+        is_branch_here = other.parent == trace.index and other.fork == token
+        if is_branch_here and other.provenance.model == settling.model and other.tokens == tokens:
             return other
     branch = Trace(
-        origin="recorded" if trace.origin == "recorded" else "generated",
-        model=settling.model,
-        precision=settling.precision,
-        parser=trace.parser,
-        settings=settling.settings | {"thinking_budget": early.budget},
-        tokens=tokens,
-        finish_reason=early.finish_reason,
-        stop_reason=early.stop_reason,
-        **{name: getattr(trace, name) for name in _INHERITED},
+        provenance=Provenance(
+            origin="recorded" if trace.provenance.origin == "recorded" else "generated",
+            model=settling.model,
+            precision=settling.precision,
+            parser=trace.parser,
+            formats=trace.provenance.formats,
+        ),
+        request=replace(trace.request, settings=settling.settings | {"thinking_budget": early.budget}),
+        prompt=trace.prompt,
+        output=Output(tokens=tokens, retokenised=trace.output.retokenised),
+        tokenizer=trace.tokenizer,
+        ending=Ending(finish_reason=early.finish_reason, stop_reason=early.stop_reason),
     )
     trace.trace_set.add(branch, parent=trace, fork=token)
     return branch
-
-
-_INHERITED = (
-    *("messages", "tools", "prefill", "thinking", "prompt", "prompt_tokens", "earlier_reasoning", "formats"),
-    *("tokenizer", "added_tokens", "special_ids", "end_of_turn", "retokenised"),
-)

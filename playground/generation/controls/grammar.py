@@ -15,7 +15,7 @@ from playground.generation.turns import whole_turn
 from playground.hub import first_line
 from playground.models.profile import Profile
 from playground.parsing.lane import Split
-from playground.trace import Trace, text_of
+from playground.trace import Output, Prompt, Provenance, RecordedRequest, Trace, text_of
 
 # Whitespace is bounded, or a model that would rather write prose pads the JSON instead. Indentation still fits.
 _OPTIONS = {"x-guidance": {"whitespace_pattern": r" {1,2}|\n[ \t]{0,24}"}}
@@ -110,7 +110,12 @@ class Grammar:
 
 
 def _prefilled(trace: Trace) -> Split:
-    opening = Trace(prompt=trace.prompt, prefill=trace.prefill, parser=trace.parser, formats=trace.formats, tokens=[])
+    opening = Trace(
+        prompt=Prompt(text=trace.prompt.text),
+        request=RecordedRequest(prefill=trace.request.prefill),
+        provenance=Provenance(parser=trace.parser, formats=trace.provenance.formats),
+        output=Output(tokens=[]),
+    )
     return whole_turn(opening).split
 
 

@@ -90,7 +90,9 @@ class Steering:
 
 
 def _ends_in_answer_now(trace: Trace) -> bool:
-    return trace.answer_now_at is not None and all(each.forced for each in (trace.tokens or [])[trace.answer_now_at :])
+    return trace.output.answer_now_at is not None and all(
+        each.forced for each in (trace.tokens or [])[trace.output.answer_now_at :]
+    )
 
 
 def _rounded(probability: float) -> float:

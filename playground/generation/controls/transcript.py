@@ -18,7 +18,7 @@ class Transcript:
         self.reader = Reader(format, trace)
         self._decoder = vocabulary.decoder()
         self.tokens: list[Token] = []
-        self.reasoning_tokens = _tokens_from(self.reader.start.open_at, trace.prompt_tokens or [])
+        self.reasoning_tokens = _tokens_from(self.reader.start.open_at, trace.prompt.tokens or [])
         self.answer_start: int | None = None  # the first token that showed in the answer pane
         self.new_answer = ""  # what the last token added to that pane
         for token in trace.tokens or ():

@@ -6,7 +6,6 @@ import threading
 from collections import deque
 from collections.abc import Generator
 from contextlib import closing, suppress
-from dataclasses import replace
 from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
@@ -105,7 +104,7 @@ def _steps(row: Row, format: Format, profile: ServedProfile) -> Generator[list[S
             if steps[-1].finish:
                 yield steps
                 return
-        requested = profile.sample(replace(row.trace, tokens=list(output)), row.settings, row.limit - len(output))
+        requested = profile.sample(row.trace.with_output(tokens=list(output)), row.settings, row.limit - len(output))
         with closing(requested):
             for sampled in requested:
                 others = (token_id for choice in sampled.choices for token_id, _ in choice.alternatives)

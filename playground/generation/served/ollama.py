@@ -78,7 +78,7 @@ class OllamaProfile(ServedProfile):
         options["num_predict"] = 2 * most + _SPARE_TOKENS
         body = {
             "model": self.name,
-            "prompt": (so_far.prompt or "").removeprefix(self.vocabulary.bos) + (so_far.text or ""),
+            "prompt": (so_far.prompt.text or "").removeprefix(self.vocabulary.bos) + (so_far.text or ""),
             "options": options,
             "stream": True,
             "raw": True,

@@ -20,7 +20,7 @@ from playground.parsing.registry import builtin_format, sound_formats, turns
 from playground.sources.server.connection import Refusal
 from playground.sources.server.prompts import ids_in
 from playground.sources.suggest import suggest_parser
-from playground.trace import Trace
+from playground.trace import Prompt, Provenance, TokenizerFacts, Trace
 
 _TAG = re.compile(r"</?[|｜]?[^\W\d][^\s<>\"']{0,60}>|\[/?[A-Z_]{3,30}\]")
 _SAID = "Said earlier"
@@ -104,7 +104,13 @@ def id_profile(server: Server) -> IdProfile:
 
 def parser_shown_by(model: str, chat: str, added_tokens: dict[str, int]) -> str:
     """For a server that shows no Jinja template. `chat` is `CHAT` as it rendered that."""
-    return suggest_parser(Trace(model=model, prompt=chat.rpartition("Hello")[2], added_tokens=added_tokens))
+    return suggest_parser(
+        Trace(
+            provenance=Provenance(model=model),
+            prompt=Prompt(text=chat.rpartition("Hello")[2]),
+            tokenizer=TokenizerFacts(added_tokens=added_tokens),
+        )
+    )
 
 
 def _marker_tokens(vocabulary: ServedVocabulary, template: str) -> dict[str, int]:

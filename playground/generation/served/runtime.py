@@ -18,7 +18,7 @@ from playground.sources.attach import attach, decode_prompt
 from playground.sources.server.connection import Connection, Refusal
 from playground.sources.server.endpoint import Endpoint
 from playground.sources.suggest import suggest_parser
-from playground.trace import Trace
+from playground.trace import Trace, TraceBuilder
 
 
 class ServedRuntime:
@@ -31,9 +31,11 @@ class ServedRuntime:
 
     def spell(self, trace: Trace) -> None:
         """Give tokens to a trace that has only IDs, as naming its tokenizer would."""
-        if trace.undecoded_ids:
+        if trace.output.undecoded_ids:
             attach(trace, tokenizer=self.profile.vocabulary)
-            trace.parser = suggest_parser(trace) if trace.parser in (None, "none") else trace.parser
+            TraceBuilder(trace).describe(
+                parser=suggest_parser(trace) if trace.parser in (None, "none") else trace.parser
+            )
         decode_prompt(trace, self.profile.vocabulary)
 
     def preview(self, job: Job) -> Trace:

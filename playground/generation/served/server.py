@@ -74,7 +74,9 @@ def find_server(connection: Connection, model: str | None, preferred: str | None
 def engine_behind(trace: Trace) -> str | None:
     """That of the server which wrote the trace, if it is one that runs jobs."""
     replied = trace.server and trace.server.engine
-    return next((engine for engine in JOB_ENGINES if engine == replied or _runner(engine) == trace.runner), None)
+    return next(
+        (engine for engine in JOB_ENGINES if engine == replied or _runner(engine) == trace.provenance.runner), None
+    )
 
 
 def answer(connection: Connection, waiting: Waiting[T]) -> T:

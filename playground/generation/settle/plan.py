@@ -19,7 +19,7 @@ from playground.models.profile import Profile
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
 from playground.parsing.reader import read_with
-from playground.trace import Trace, text_of
+from playground.trace import Trace, TraceBuilder, text_of
 from playground.trace.settling import Settling
 
 CUE = "Final answer: \\boxed{"
@@ -53,7 +53,7 @@ def plan_settling(job: Job, profile: Profile) -> Plan:
     cuts = [*exits]
     settings = job.settings.updated(
         parser=subject.parser,
-        thinking=subject.thinking,
+        thinking=subject.request.thinking,
         temperature=0,
         seed=job.settings.seed or 0,
         thinking_budget=0,  # so that `prepare` refuses what no budget can work with
@@ -62,7 +62,7 @@ def plan_settling(job: Job, profile: Profile) -> Plan:
     )
     request = prepare(replace(job, settings=settings, parent=subject, fork=cuts[-1], settle=None), profile)
     [longest] = request.rows
-    shared = {name: value for name, value in longest.trace.settings.items() if name != "thinking_budget"}
+    shared = {name: value for name, value in longest.trace.request.settings.items() if name != "thinking_budget"}
     settling = Settling(profile.name, shared, cuts, cue)
     if (earlier := subject.settling) and len(earlier.answers) < len(cuts):
         is_same_job = replace(earlier, answers=[], seconds=0.0, precision=None) == settling
@@ -92,13 +92,13 @@ def _manner(job: Job, asked: Settle, subject: Trace, lane: Lane) -> tuple[str, i
 def _exits(subject: Trace, format: Format, cuts: list[int], cue: str, job: Job, profile: Profile) -> dict[int, _Exit]:
     """What a spent budget would write at each cut, and then the cue."""
     vocabulary = profile.vocabulary
-    so_far = replace(subject, tokens=[])
+    so_far = subject.with_output(tokens=[])
     transcript = Transcript(format, so_far, vocabulary)
     exits = {}
     budget = Budget(transcript, 0, job.settings.budget_message)
     for cut in cuts:
-        so_far.tokens = (subject.tokens or [])[:cut]
-        for token in so_far.tokens[len(transcript.tokens) :]:
+        TraceBuilder(so_far).set_output(tokens=(subject.tokens or [])[:cut])
+        for token in (so_far.tokens or [])[len(transcript.tokens) :]:
             transcript.append(token.id)
         if transcript.in_reasoning:
             ids = budget.way_out()
@@ -110,5 +110,5 @@ def _exits(subject: Trace, format: Format, cuts: list[int], cue: str, job: Job, 
 def _row(longest: Row, cut: int, way_out: _Exit) -> Row:
     trace = longest.trace
     settings = longest.settings.updated(thinking_budget=way_out.budget)
-    trace = replace(trace, tokens=(trace.tokens or [])[:cut], token_seconds=trace.token_seconds[:cut])
+    trace = trace.with_output(tokens=(trace.tokens or [])[:cut], token_seconds=trace.output.token_seconds[:cut])
     return Row(trace, settings, cut + (settings.max_new_tokens or 0), tuple(way_out.forced_ids))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Generator
 from contextlib import closing
+from dataclasses import replace
 
 from playground.analysis.thought.answers import answer_of
 from playground.errors import InputError
@@ -11,6 +12,7 @@ from playground.generation.run import Connection, Run
 from playground.generation.settle.plan import Plan
 from playground.models.progress import Progress
 from playground.parsing.reader import read_with
+from playground.trace import TraceBuilder
 from playground.trace.settling import EarlyAnswer
 
 
@@ -50,21 +52,22 @@ class SettleRun(Run):
                 total = len(self.settling.cuts)
                 progress = progress or Progress("settle", done, total, f"Early answers: {done} of {total}.")
                 yield progress._replace(detail=f"{progress.detail} {estimate}".rstrip())
-        if error := next(filter(None, (row.trace.error for row in self._waiting.values())), None):
+        if error := next(filter(None, (row.trace.ending.error for row in self._waiting.values())), None):
             raise InputError(error)
 
     def _collect(self) -> bool:
-        ended = [cut for cut, row in self._waiting.items() if row.trace.finish_reason in ("stop", "length")]
+        ended = [cut for cut, row in self._waiting.items() if row.trace.ending.finish_reason in ("stop", "length")]
         for cut in ended:
             row = self._waiting.pop(cut)
             branch = row.trace
             budget = row.settings.thinking_budget or 0
             answer = answer_of(read_with(self.format, branch).split)
             tokens = (branch.tokens or [])[cut:]
-            early = EarlyAnswer(cut, budget, answer, tokens, branch.finish_reason or "stop", branch.stop_reason)
+            early = EarlyAnswer(
+                cut, budget, answer, tokens, branch.ending.finish_reason or "stop", branch.ending.stop_reason
+            )
             self.settling.answers.append(early)
-            self.settling.precision = branch.precision
-        if ended:
-            self.settling.seconds = round(self._earlier_seconds + time.monotonic() - (self._started or 0), 3)
-            self.trace.settling = self.settling
+            seconds = round(self._earlier_seconds + time.monotonic() - (self._started or 0), 3)
+            self.settling = replace(self.settling, precision=branch.provenance.precision, seconds=seconds)
+            TraceBuilder(self.trace).settle(self.settling)
         return bool(ended)

@@ -14,7 +14,7 @@ from playground.parsing.format import Format
 from playground.parsing.lane import Lane
 from playground.parsing.reader import Reader, read_with
 from playground.parsing.registry import builtin_format
-from playground.trace import Trace
+from playground.trace import Trace, TraceBuilder
 
 
 def subject_of(job: Job, profile: Profile) -> Trace:
@@ -26,13 +26,20 @@ def subject_of(job: Job, profile: Profile) -> Trace:
     own_format = find_parser(parser, trace).stream_format
     is_foreign = foreign_token(trace, profile.vocabulary)
     # Early answers whose IDs are looked up must not join a trace that claims the model's own.
-    keeps_its_claim = trace.retokenised or not profile.vocabulary.infers_ids
+    keeps_its_claim = trace.output.retokenised or not profile.vocabulary.infers_ids
     if message or (has_bare_question(trace) and profile.template):
-        job = replace(job, messages=[{"role": "user", "content": message or trace.prompt}], prefill="")
-    elif trace.tokens and trace.prompt and own_format and parser == trace.parser and not is_foreign and keeps_its_claim:
+        job = replace(job, messages=[{"role": "user", "content": message or trace.prompt.text}], prefill="")
+    elif (
+        trace.tokens
+        and trace.prompt.text
+        and own_format
+        and parser == trace.parser
+        and not is_foreign
+        and keeps_its_claim
+    ):
         return trace
-    elif trace.prompt and not (is_foreign and trace.messages):
-        job = replace(job, raw_prompt=trace.prompt.removesuffix(trace.prefill))
+    elif trace.prompt.text and not (is_foreign and trace.request.messages):
+        job = replace(job, raw_prompt=trace.prompt.text.removesuffix(trace.request.prefill))
 
     format = builtin_format(profile.parser)
     if own_format and (parser != trace.parser or not format.exit_text or (trace.tokens and not is_foreign)):
@@ -45,26 +52,28 @@ def subject_of(job: Job, profile: Profile) -> Trace:
     settings = job.settings.updated(parser=format.name, thinking=True)
     copy = begin_trace(replace(job, settings=settings, parent=None), profile)
     thought = thought_of(trace, parser)
-    if trace.tokens and not is_foreign and _reads_alike(format, replace(copy, tokens=trace.tokens), thought):
-        copy.tokens = list(trace.tokens)
-        copy.retokenised = copy.retokenised or trace.retokenised
+    if trace.tokens and not is_foreign and _reads_alike(format, copy.with_output(tokens=trace.tokens), thought):
+        TraceBuilder(copy).set_output(
+            tokens=list(trace.tokens), retokenised=copy.output.retokenised or trace.output.retokenised
+        )
         change = "with a prompt for" if keeps_its_claim else "for"
     else:
         text = trace.text
         change = "in the tokens of"
-        if not _reads_alike(format, replace(copy, tokens=None, untokenised_text=text), thought):
+        if not _reads_alike(format, copy.with_output(tokens=None, untokenised_text=text), thought):
             text = _rewritten(thought, format, copy)
             change = "in the tokens and markers of"
-        copy.tokens = profile.vocabulary.decode(encode_continuation(profile.vocabulary, text or ""))
-        copy.retokenised = True
-    copy.origin = "pasted" if trace.origin in ("generated", "recorded") else trace.origin
-    copy.title = trace.title
-    copy.note = f"A copy {change} {without_folders(profile.name)}"
-    copy.model = trace.model
-    copy.settings = dict(trace.settings)
-    copy.messages = job.messages
-    copy.finish_reason = trace.finish_reason
-    copy.error = trace.error
+        TraceBuilder(copy).set_output(
+            tokens=profile.vocabulary.decode(encode_continuation(profile.vocabulary, text or "")), retokenised=True
+        )
+    TraceBuilder(copy).describe(
+        origin="pasted" if trace.provenance.origin in ("generated", "recorded") else trace.provenance.origin,
+        title=trace.title,
+        note=f"A copy {change} {without_folders(profile.name)}",
+        model=trace.provenance.model,
+    )
+    TraceBuilder(copy).set_request(settings=dict(trace.request.settings), messages=job.messages)
+    TraceBuilder(copy).end(finish_reason=trace.ending.finish_reason, error=trace.ending.error)
     return copy
 
 

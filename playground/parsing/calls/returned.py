@@ -55,7 +55,7 @@ def returned_calls(trace: Trace) -> list[ReturnedCall]:
         if piece.call is not None:
             placed.setdefault(piece.call, []).append((position, piece))
         position += len(piece.text)
-    has_ended = not trace.server.chunks or trace.finish_reason not in (None, "error", "stopped")
+    has_ended = not trace.server.chunks or trace.ending.finish_reason not in (None, "error", "stopped")
     return [_returned(parts, has_ended) for parts in placed.values()]
 
 

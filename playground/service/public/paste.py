@@ -23,7 +23,7 @@ def check_size(trace: Trace) -> None:
     early = [each for member in family if member.settling for each in member.settling.answers]  # each opens as a branch
     if len(family) + len(early) > limits.PUBLIC_PASTED_TRACES:
         raise InputError(f"This app's limit is {limits.PUBLIC_PASTED_TRACES:,} samples, choices or branches in a file.")
-    prompts = {(member.prompt or "", len(member.prompt_ids or ())) for member in family}  # samples share one
+    prompts = {(member.prompt.text or "", len(member.prompt_ids or ())) for member in family}  # samples share one
     outputs = [max(len(shown_text(member)), len(member.output_ids or ())) for member in family]
     outputs += [max(len(each.answer), len(text_of(each.tokens)), len(each.tokens)) for each in early]
     sizes = {"output": sum(outputs), "prompt": sum(max(len(text), ids) for text, ids in prompts)}

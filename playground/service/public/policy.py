@@ -19,7 +19,7 @@ from playground.sources.datasets.hub_dataset import Address, hub_address
 from playground.sources.door import open_input
 from playground.sources.read import read_trace
 from playground.sources.server.whole_request import WholeRequest
-from playground.trace import Trace
+from playground.trace import Trace, TraceBuilder
 
 _SMALL_PASTE = 64 * 1024
 
@@ -123,8 +123,8 @@ class Policy:
         if job.parent and len(job.parent.family) + job.samples > limits.PUBLIC_TRACES_PER_VISITOR:
             raise InputError(f"This app keeps at most {limits.PUBLIC_TRACES_PER_VISITOR} branches and turns of a run.")
         if job.parent and job.fork is not None:  # a branch reads its parent's tokens, which may come from an upload
-            kept = [*(job.parent.prompt_tokens or ()), *(job.parent.tokens or ())[: job.fork]]
-            self.prompt(job.parent.prompt)
+            kept = [*(job.parent.prompt.tokens or ()), *(job.parent.tokens or ())[: job.fork]]
+            self.prompt(job.parent.prompt.text)
             if len(kept) > limits.PUBLIC_PROMPT_CHARACTERS:
                 raise InputError(f"A branch here can keep at most {limits.PUBLIC_PROMPT_CHARACTERS:,} tokens.")
         settings = job.settings.updated(max_new_tokens=self.new_tokens(job.settings.max_new_tokens))
@@ -134,8 +134,8 @@ class Policy:
         """How many cuts of this trace may be tried. Each reads the prompt, and the thought up to its cut."""
         if not self.public:
             return asked
-        self.prompt(trace.prompt)
-        if len(trace.prompt_tokens or ()) + len(trace.tokens or ()) > limits.PUBLIC_SETTLE_TOKENS:
+        self.prompt(trace.prompt.text)
+        if len(trace.prompt.tokens or ()) + len(trace.tokens or ()) > limits.PUBLIC_SETTLE_TOKENS:
             limit = limits.PUBLIC_SETTLE_TOKENS
             raise InputError(f"This app's limit is {limit:,} tokens for finding where an answer settles.")
         if trace.tokens is None and len(shown_text(trace)) > (limit := limits.PUBLIC_PROMPT_CHARACTERS):
@@ -146,10 +146,10 @@ class Policy:
         """A file names things too: its parsers, and the tokenizer that an engine's lane would load."""
         for member in trace.family:
             lanes = trace.trace_set.saved_lanes.get(member.index, ())
-            for name in (member.parser or "", *lanes, *(str(data.get("name")) for data in member.formats)):
+            for name in (member.parser or "", *lanes, *(str(data.get("name")) for data in member.provenance.formats)):
                 self.parser(name)
-            if self.public and member.tokenizer not in self._options.models:
-                member.tokenizer = None
+            if self.public and member.tokenizer.name not in self._options.models:
+                TraceBuilder(member).set_tokenizer(name=None)
         if self.public:
             check_size(trace)
         return trace

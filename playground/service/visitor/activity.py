@@ -41,7 +41,7 @@ class Activity:
 
     def is_writing(self, trace: Trace) -> bool:
         """One sample may end before the others. A server may still send more after its finish reason."""
-        is_open = self.kind == "server" or (self.kind not in ("probe", "settle") and not trace.finish_reason)
+        is_open = self.kind == "server" or (self.kind not in ("probe", "settle") and not trace.ending.finish_reason)
         return is_open and any(trace is each for each in self.traces)
 
     def status(self) -> Json | None:

@@ -32,7 +32,9 @@ class LaneChoice:
         shown = self._screen.trace
         if not self._arranged or _server_part(trace) != _server_part(shown):
             return False
-        same_source = trace.origin == shown.origin == "pasted" or (trace.model and trace.model == shown.model)
+        same_source = trace.provenance.origin == shown.provenance.origin == "pasted" or (
+            trace.provenance.model and trace.provenance.model == shown.provenance.model
+        )
         alike = (same_source or trace.parser == shown.parser) and not trace.trace_set.lanes_of(trace.index)
         return bool(alike) or trace.trace_set is shown.trace_set
 

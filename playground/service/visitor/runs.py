@@ -30,11 +30,17 @@ def join_other_switch(traces: list[Trace], shown: Trace) -> None:
     """A run that only flips the thinking switch of the one on screen joins its set, so that the two can be compared."""
     new = traces[0]
     roots = [each for each in shown.family if each.parent is None]
-    if not new.messages or new.thinking is None or len(new.family) > len(traces) or shown.tokens == []:
+    if not new.request.messages or new.request.thinking is None or len(new.family) > len(traces) or shown.tokens == []:
         return
-    if all(each.thinking is (not new.thinking) and _asked(each) == _asked(new) for each in roots):
+    if all(each.request.thinking is (not new.request.thinking) and _asked(each) == _asked(new) for each in roots):
         shown.trace_set.add(*traces)
 
 
 def _asked(trace: Trace) -> object:
-    return trace.origin == "server", trace.model, trace.messages, trace.tools, trace.prefill
+    return (
+        trace.provenance.origin == "server",
+        trace.provenance.model,
+        trace.request.messages,
+        trace.request.tools,
+        trace.request.prefill,
+    )

@@ -145,8 +145,8 @@ class Autosave:
 
 
 def _first_line(trace: Trace) -> bytes:
-    title = question_of(trace) or trace.title or trace.prompt or trace.text or ""
-    described = {"title": title.strip()[:_TITLE_CHARACTERS], "model": without_folders(trace.model or "")}
+    title = question_of(trace) or trace.title or trace.prompt.text or trace.text or ""
+    described = {"title": title.strip()[:_TITLE_CHARACTERS], "model": without_folders(trace.provenance.model or "")}
     return json.dumps(described).encode() + b"\n"
 
 

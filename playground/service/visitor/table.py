@@ -19,7 +19,7 @@ from playground.service.visitor.activity import explain_failure
 from playground.sources.datasets.dataset import Batch, Dataset, title_of
 from playground.sources.datasets.hub_dataset import Address
 from playground.sources.datasets.spool import Spool
-from playground.trace import Trace
+from playground.trace import Trace, TraceBuilder
 from playground.view.patches import Json
 
 Source = str | Path | Address  # a paste, an upload, or a dataset on the Hub
@@ -89,7 +89,7 @@ class Table:
     def trace(self, row: int, reading: Reading | None = None) -> Trace:
         number, place = self._place_of(row)
         line, trace = (reading or self.reading).trace(self._spool[number], place)
-        trace.title = title_of(trace, f"{self._dataset.unit} {line:,}")
+        TraceBuilder(trace).describe(title=title_of(trace, f"{self._dataset.unit} {line:,}"))
         return self._policy.trace(trace)
 
     def text(self, row: int) -> str:

@@ -14,7 +14,7 @@ from playground.sources.datasets.output_column import (
     PREFERENCES,
     QUESTIONS,
     Choice,
-    Output,
+    OutputColumn,
     Row,
     choose_outputs,
     is_output_name,
@@ -30,7 +30,7 @@ from playground.sources.protocols.errors import NoOutput
 from playground.sources.protocols.message import REASONING_FIELDS
 from playground.sources.protocols.update import at
 from playground.sources.suggest import markers_in_use
-from playground.trace import ServerReply, Trace
+from playground.trace import Ending, Output, Provenance, RecordedRequest, ServerReply, Trace, TraceBuilder
 
 Response = Trace | ValueError
 
@@ -56,7 +56,7 @@ class _Plan(NamedTuple):
     """How one row is read."""
 
     row: Row
-    outputs: tuple[Output, ...]
+    outputs: tuple[OutputColumn, ...]
     asked: list[Row]
     turns: list[Row] | None = None  # of the conversation that is its output
 
@@ -90,8 +90,8 @@ def row_responses(value: object, choice: Choice | None = None) -> list[Response]
             return [InputError(f"The row has more than the limit of {limits.ROW_RESPONSES:,} responses.")]
         responses.append(response)
         if isinstance(response, Trace):
-            response.model = response.model or model or None
-            response.tools = tools if _is_list_of(dict, tools) else None
+            TraceBuilder(response).describe(model=response.provenance.model or model or None)
+            TraceBuilder(response).set_request(tools=tools if _is_list_of(dict, tools) else None)
     return responses
 
 
@@ -115,10 +115,10 @@ def _plan(value: object, choice: Choice | None) -> _Plan | None:
     if choice.is_users or any(isinstance(each, list) for each in values):
         return _Plan(row, choice.outputs, asked)
     if len(names.preferences) == len(PREFERENCES):
-        return _Plan(row, tuple(map(Output, names.preferences)), asked)
+        return _Plan(row, tuple(map(OutputColumn, names.preferences)), asked)
     # Beside a raw output, a conversation with no reasoning holds the reference answer.
     if is_answered and not (choice.has_markers and any(values) and not _shows_reasoning(messages)):
-        return _Plan(row, (Output(talk),), asked, messages)
+        return _Plan(row, (OutputColumn(talk),), asked, messages)
     return _Plan(row, choice.outputs, asked)
 
 
@@ -157,7 +157,9 @@ def _responses(plan: _Plan) -> Iterator[Response]:
     for output in plan.outputs:
         for response in _in_column(plan.row, output, plan.asked):
             if isinstance(response, Trace) and len(plan.outputs) > 1:
-                response.title = ", ".join(filter(None, [output.reasoning or output.column, response.title]))
+                TraceBuilder(response).describe(
+                    title=", ".join(filter(None, [output.reasoning or output.column, response.title]))
+                )
             yield response
 
 
@@ -177,7 +179,7 @@ def _shows_reasoning(messages: list[Row]) -> bool:
     return any(_has_split_fields(reply) or markers_in_use().search(str(reply.get("content"))) for reply in replies)
 
 
-def _in_column(row: Row, output: Output, asked: list[Row]) -> Iterator[Response]:
+def _in_column(row: Row, output: OutputColumn, asked: list[Row]) -> Iterator[Response]:
     column = output.column
     value: Any = row.get(column)
     if plain_name(column).endswith("s"):  # in a column of one answer, a JSON list is that answer
@@ -236,10 +238,15 @@ def _output(text: str, column: str, asked: list[Row], finish_reason: object) -> 
             return _from_column(read_paste(text)[0], column, asked)
         except ValueError as error:
             return error
-    return Trace(untokenised_text=text, messages=asked, finish_reason=_reason(finish_reason), note=_note(column))
+    return Trace(
+        output=Output(untokenised_text=text),
+        request=RecordedRequest(messages=asked),
+        ending=Ending(finish_reason=_reason(finish_reason)),
+        provenance=Provenance(note=_note(column)),
+    )
 
 
-def _split(row: Row, output: Output, calls: object, asked: list[Row]) -> Response:
+def _split(row: Row, output: OutputColumn, calls: object, asked: list[Row]) -> Response:
     """A row that was split already. One with calls, or with a server's own fields, is that server's message."""
     thought = row.get(output.reasoning or "")
     answer = row.get(output.column)
@@ -254,13 +261,18 @@ def _split(row: Row, output: Output, calls: object, asked: list[Row]) -> Respons
             message[field if field in REASONING_FIELDS else "reasoning"] = thought
         _, response = next(read_responses([Found(1, message)]))
         if isinstance(response, Trace):
-            response.messages = asked
-            response.note = note
+            TraceBuilder(response).set_request(messages=asked)
+            TraceBuilder(response).describe(note=note)
         return response
     if not isinstance(thought, str) or not thought:
         return _no_output(output.column) if answer is None else _output(answer, output.column, asked, reason)
     server = ServerReply(reasoning=thought, content=answer or "")
-    return Trace(server=server, messages=asked, finish_reason=reason, note=note)
+    return Trace(
+        request=RecordedRequest(messages=asked),
+        ending=Ending(finish_reason=reason),
+        provenance=Provenance(note=note),
+        server=server,
+    )
 
 
 def _reason(value: object) -> str | None:
@@ -269,14 +281,14 @@ def _reason(value: object) -> str | None:
 
 def _from_column(response: Response, column: str, asked: list[Row]) -> Response:
     if isinstance(response, Trace):
-        response.messages = asked or response.messages
-        response.note = _note(column)
+        TraceBuilder(response).set_request(messages=asked or response.request.messages)
+        TraceBuilder(response).describe(note=_note(column))
     return response
 
 
 def _titled(response: Response, title: str | None) -> Response:
     if isinstance(response, Trace):
-        response.title = title
+        TraceBuilder(response).describe(title=title)
     return response
 
 

@@ -13,7 +13,7 @@ from playground.sources.datasets.columns import columns_read
 from playground.sources.datasets.lines import MovedLine, kept
 from playground.sources.datasets.log import Entry, read_log
 from playground.sources.datasets.output_column import Choice
-from playground.trace import Trace
+from playground.trace import Trace, TraceBuilder
 from playground.wording import printable
 
 T = TypeVar("T")
@@ -94,7 +94,7 @@ class Dataset:
             for entry in batch.entries():
                 line = batch.number_in_source(entry.line)
                 if isinstance(entry.item, Trace):
-                    entry.item.title = title_of(entry.item, f"{self.unit} {line:,}")
+                    TraceBuilder(entry.item).describe(title=title_of(entry.item, f"{self.unit} {line:,}"))
                 yield line, entry.item
 
     def batches(self) -> Generator[Batch, None, None]:

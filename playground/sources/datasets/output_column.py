@@ -38,7 +38,7 @@ _DATA = re.compile(r"\s*(?:[\[{]|data:|event:|[A-Z]\w*\()")
 _TURNS = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content|from)["']""")
 
 
-class Output(NamedTuple):
+class OutputColumn(NamedTuple):
     column: str
     reasoning: str | None = None  # the column of its reasoning, where the two are kept apart
 
@@ -46,7 +46,7 @@ class Output(NamedTuple):
 class Choice(NamedTuple):
     """The outputs of every row. With none, a row may still hold a conversation, or a server's response."""
 
-    outputs: tuple[Output, ...] = ()
+    outputs: tuple[OutputColumn, ...] = ()
     offered: tuple[str, ...] = ()  # the columns that a user could choose instead
     has_markers: bool = False
     is_users: bool = False
@@ -67,7 +67,7 @@ def choose_outputs(rows: Sequence[Row], wanted: str | None = None) -> Choice:
     if wanted is not None:
         return Choice((columns.as_named(wanted, offered),), offered, is_users=True)
     if marked := columns.marked():
-        return Choice(tuple(map(Output, marked)), offered, has_markers=True)
+        return Choice(tuple(map(OutputColumn, marked)), offered, has_markers=True)
     return Choice(columns.by_name(), offered)
 
 
@@ -124,13 +124,13 @@ class _Columns:
             if isinstance(value, list):
                 self._lists.add(column)
 
-    def as_named(self, wanted: str, offered: tuple[str, ...]) -> Output:
+    def as_named(self, wanted: str, offered: tuple[str, ...]) -> OutputColumn:
         column = wanted if wanted in offered else self._spelled.get(plain_name(wanted))
         if column is None:
             names = ", ".join(self._spelled.values())
             raise UnclearColumn(f"There is no column {wanted:.60}. The columns are {names:.400}.", offered)
         if column in self.marked() or column not in self.texts:
-            return Output(column)
+            return OutputColumn(column)
         return self._with_its_reasoning(column)
 
     def marked(self) -> list[str]:
@@ -153,10 +153,10 @@ class _Columns:
             is_output_name(other) and not self._holds(column, other) for other in self.texts
         )
 
-    def by_name(self) -> tuple[Output, ...]:
+    def by_name(self) -> tuple[OutputColumn, ...]:
         named = [column for column in self.texts if is_output_name(column) and self._may_be_raw(column)]
         if lists := [column for column in self._usual(named) if column in self._lists]:
-            return (Output(lists[0]),)
+            return (OutputColumn(lists[0]),)
         pairs = self._pairs()
         if pairs and not any(map(self._may_be_gold, pairs)):
             return tuple(pairs)
@@ -167,14 +167,14 @@ class _Columns:
             return ()
         return (self._with_its_reasoning((self._usual(fullest) or fullest)[0]),)
 
-    def _with_its_reasoning(self, column: str) -> Output:
+    def _with_its_reasoning(self, column: str) -> OutputColumn:
         """A raw output needs none from another column."""
         pairs = self._pairs()
         own = [pair for pair in pairs if pair.column == column]
         thought = next((pair.reasoning for pair in own or pairs), None)
         if thought is None or "raw" in plain_name(column) or (not own and self._holds(column, thought)):
-            return Output(column)
-        return Output(column, thought)
+            return OutputColumn(column)
+        return OutputColumn(column, thought)
 
     def _may_be_raw(self, column: str) -> bool:
         """With no question beside it, a column may be one field of a server's response, or of a log's record."""
@@ -185,7 +185,7 @@ class _Columns:
             return False
         return self._has_question or (is_output_name(name) and not any(map(is_whole_response, self.texts[column])))
 
-    def _pairs(self) -> list[Output]:
+    def _pairs(self) -> list[OutputColumn]:
         """Each column of reasoning, with the column of its answer."""
         pairs = []
         for name, column in self._spelled.items() if self._has_question else ():
@@ -194,10 +194,10 @@ class _Columns:
                 with_prefix = [f"{found[1]}{end}" for end in _BESIDE_REASONING] if found[1] else []
                 likeliest = sorted(_BESIDE_REASONING, key=lambda end: end in _OFTEN_GOLD)
                 answers = [self._spelled[each] for each in (*with_prefix, *likeliest) if each in self._spelled]
-                pairs += [Output(answer, column) for answer in answers[:1]]
+                pairs += [OutputColumn(answer, column) for answer in answers[:1]]
         return pairs
 
-    def _may_be_gold(self, pair: Output) -> bool:
+    def _may_be_gold(self, pair: OutputColumn) -> bool:
         """`answer` is often the right one, so it counts as the model's only where no other column could be."""
         if plain_name(pair.column) not in _OFTEN_GOLD:
             return False
@@ -214,7 +214,7 @@ class _Columns:
         texts = self.texts[column]
         return 2 * sum(bool(_SENTENCE.search(text)) for text in texts) > len(texts)
 
-    def _beside(self, pair: Output) -> list[str]:
+    def _beside(self, pair: OutputColumn) -> list[str]:
         return [column for column in self.texts if column not in pair and self._may_be_raw(column)]
 
     def _usual(self, columns: list[str]) -> list[str]:

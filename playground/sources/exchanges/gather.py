@@ -15,7 +15,7 @@ from playground.sources.paste.scan import Found
 from playground.sources.protocols.adapters import updates_of
 from playground.sources.protocols.errors import NoResponse, ServerError, parser_failure_of
 from playground.sources.protocols.update import Update
-from playground.trace import ServerReply, Trace
+from playground.trace import Ending, Output, Provenance, ServerReply, Trace
 from playground.trace.file import is_trace_file
 from playground.trace.load import load_trace
 
@@ -48,7 +48,12 @@ def read_responses(data: Iterable[Found]) -> Iterator[Outcome]:
 def trace_of_failure(message: str) -> Trace:
     """An error that stands in place of an output is refused, unless it is itself what there is to diagnose."""
     error = message[: limits.ERROR_CHARACTERS]
-    return Trace(server=ServerReply(), untokenised_text="", finish_reason="error", error=error, note="A server's error")
+    return Trace(
+        output=Output(untokenised_text=""),
+        ending=Ending(finish_reason="error", error=error),
+        provenance=Provenance(note="A server's error"),
+        server=ServerReply(),
+    )
 
 
 def _gathered(data: Iterable[Found]) -> Iterator[tuple[int, Request | list[Trace | ValueError]]]:

@@ -1,10 +1,10 @@
 """On the Responses API, llama.cpp and Ollama call an output that they cut off complete."""
 
-from playground.trace import Trace
+from playground.trace import Trace, TraceBuilder
 
 
 def reveal_cut(trace: Trace, token_limit: object) -> None:
     total = trace.server and trace.server.token_total
-    if total and total == token_limit and trace.finish_reason == "stop":
-        trace.finish_reason = "length"
-        trace.note = f"{trace.note}, called complete though it used every token allowed"
+    if total and total == token_limit and trace.ending.finish_reason == "stop":
+        TraceBuilder(trace).end(finish_reason="length")
+        TraceBuilder(trace).remark("called complete though it used every token allowed")

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Literal
 
 from playground.parsing.calls.returned import returned_calls
 from playground.sources.exchanges.hidden_cut import reveal_cut
 from playground.sources.exchanges.sampled import Sampled
 from playground.sources.protocols.update import CallPart, Update, blocks_of
-from playground.trace import Chunk, Piece, ServerReply, Trace
+from playground.trace import Chunk, Piece, ServerReply, Trace, TraceBuilder
 from playground.trace.server import ENGINE_TITLES, PROTOCOL_TITLES
 from playground.trace.unread import Unread
 from playground.wording import counted
@@ -61,10 +62,10 @@ def _is_one_token(update: Update, pieces: list[Piece]) -> bool:
 class Reply:
     """`add` each update. The trace's text is up to date after `flush`, and the rest of it after `finish`."""
 
-    def __init__(self, trace: Trace, server: ServerReply) -> None:
+    def __init__(self, trace: Trace, api: Literal["chat", "completion"] = "chat") -> None:
         self.trace = trace
-        self.server = server
-        trace.server = server
+        self._build = TraceBuilder(trace)
+        self._build.set_reply(api=api)
         self.sampled = Sampled()
         self.streamed = False
         self._updates = 0
@@ -78,6 +79,11 @@ class Reply:
         self._remarks: dict[str, None] = {}
         self._names: list[str] = []  # of each call
         self._open_calls: dict[int, int] = {}  # the number of each, by the server's index
+
+    @property
+    def server(self) -> ServerReply:
+        assert self.trace.server
+        return self.trace.server
 
     def add(self, update: Update) -> None:
         self._updates += 1
@@ -94,58 +100,65 @@ class Reply:
         token_count = self.sampled.add(update, self.streamed)
         if update.logprobs and not token_count and _is_one_token(update, pieces):
             self._probabilities[len(self.server.chunks)] = update.logprobs[0].probability
-        if pieces or (token_count and not self.trace.finish_reason):
-            self.server.chunks.append(Chunk(token_count) if token_count else _UNCOUNTED)
-        self.server.pieces += pieces  # last and at once, since another thread may be reading
+        if pieces or (token_count and not self.trace.ending.finish_reason):
+            self._build.add_chunk(Chunk(token_count) if token_count else _UNCOUNTED, pieces)
         if reason:
-            self.trace.finish_reason = reason
-            self.trace.context_full = update.finish_reason in _FULL_CONTEXT
-            self.trace.stop_reason = None if update.stop_reason == "" else update.stop_reason
+            self._build.end(
+                finish_reason=reason,
+                context_full=update.finish_reason in _FULL_CONTEXT,
+                stop_reason=None if update.stop_reason == "" else update.stop_reason,
+            )
 
     def flush(self) -> None:
         """Text is joined only when someone looks, so that a long paste is joined once."""
         server = self.server
         fresh = server.pieces[self._flushed :]
         self._flushed = len(server.pieces)
-        server.reasoning += "".join([piece.text for piece in fresh if piece.field == "reasoning"])
-        server.content += "".join([piece.text for piece in fresh if piece.field == "content"])
-        if self._names:
-            server.tool_calls = _grown(server.tool_calls, fresh)
-        self.trace.untokenised_text = None if server.reasoning or server.tool_calls else server.content
+        reasoning = server.reasoning + "".join([piece.text for piece in fresh if piece.field == "reasoning"])
+        content = server.content + "".join([piece.text for piece in fresh if piece.field == "content"])
+        tool_calls = _grown(server.tool_calls, fresh) if self._names else []
+        self._build.set_reply(reasoning=reasoning, content=content, tool_calls=tool_calls)
+        self._build.set_output(untokenised_text=None if reasoning or tool_calls else content)
 
     def finish(self) -> Trace:
         self.flush()
         trace = self.trace
-        server = self.server
-        sampled = self.sampled
-        remarks = [self._shape(), *self._remarks]
-        if sampled.ids and sampled.are_whole(trace):
-            trace.undecoded_ids = sampled.ids
-            server.scores = sampled.scores()
-            trace.untokenised_text = trace.untokenised_text or None
-            remarks += ["no ID sent for the token that ended it"] if sampled.missing else []
-        elif sampled.ids:
-            trace.undecoded_ids = None
-            server.chunks = [_UNCOUNTED] * len(server.chunks)
-            remarks.append("token IDs left out because some are missing")
-        raw = sampled.spelled_text() if trace.untokenised_text is None else None
-        if raw and server.reasoning.strip() in raw and server.content.strip() in raw:
-            trace.untokenised_text = raw
-            remarks.append("raw output taken from its logprobs")
-        if server.content or server.tool_calls:  # a block that came first did not know of them
-            trace.unread = [replace(unread, extent="part") for unread in trace.unread]
-        server.chunks = server.chunks if self.streamed else []
-        if self._probabilities:
-            server.chunk_probabilities = [*map(self._probabilities.get, range(len(server.chunks)))]
-        if self._names:
-            server.tool_calls = [call.text for call in returned_calls(trace)]
-        trace.note = ", ".join(remarks)
-        if trace.finish_reason == "length":
-            server.prompt_total = _count(self._prompt_total)
-        if sampled.total and (server.protocol == "responses" or trace.finish_reason == "length"):
-            server.token_total = _count(sampled.total)
-            reveal_cut(trace, self._token_limit or trace.settings.get("max_tokens"))
+        build = self._build
+        build.describe(note=", ".join([self._shape(), *self._remarks]))
+        self._keep_raw_output()
+        if trace.output.unread and (self.server.content or self.server.tool_calls):
+            # A block that came before the answer did not know that there would be one.
+            build.set_output(unread=[replace(unread, extent="part") for unread in trace.output.unread])
+        chunks = self.server.chunks if self.streamed else []
+        probabilities = [*map(self._probabilities.get, range(len(chunks)))] if self._probabilities else []
+        tool_calls = [call.text for call in returned_calls(trace)] if self._names else []
+        build.set_reply(chunks=chunks, chunk_probabilities=probabilities, tool_calls=tool_calls)
+        is_cut = trace.ending.finish_reason == "length"
+        if is_cut:
+            build.set_reply(prompt_total=_count(self._prompt_total))
+        if self.sampled.total and (self.server.protocol == "responses" or is_cut):
+            build.set_reply(token_total=_count(self.sampled.total))
+            reveal_cut(trace, self._token_limit or trace.request.settings.get("max_tokens"))
         return trace
+
+    def _keep_raw_output(self) -> None:
+        """The IDs, if none is missing, and the text that logprobs spell, if it holds the server's fields."""
+        trace = self.trace
+        build = self._build
+        sampled = self.sampled
+        if sampled.ids and sampled.are_whole(trace):
+            build.set_output(undecoded_ids=sampled.ids, untokenised_text=trace.output.untokenised_text or None)
+            build.set_reply(scores=sampled.scores())
+            if sampled.missing:
+                build.remark("no ID sent for the token that ended it")
+        elif sampled.ids:
+            build.set_output(undecoded_ids=None)
+            build.set_reply(chunks=[_UNCOUNTED] * len(self.server.chunks))
+            build.remark("token IDs left out because some are missing")
+        raw = sampled.spelled_text() if trace.output.untokenised_text is None else None
+        if raw and self.server.reasoning.strip() in raw and self.server.content.strip() in raw:
+            build.set_output(untokenised_text=raw)
+            build.remark("raw output taken from its logprobs")
 
     def _shape(self) -> str:
         server = self.server
@@ -153,7 +166,7 @@ class Reply:
         shape = PROTOCOL_TITLES.get(server.protocol or "", by_engine)
         if not self.streamed:
             return f"{shape} response"
-        cut_off = self.trace.finish_reason in (None, "error")
+        cut_off = self.trace.ending.finish_reason in (None, "error")
         return f"{shape} stream, {counted(self._updates, 'chunk')}{', cut off' * cut_off}"
 
     def _after_what_came(self, update: Update) -> Update:
@@ -174,8 +187,10 @@ class Reply:
         if update.repeats == "whole":
             self.flush()
             for field in self._begun:
-                streamed, whole = ("".join(getattr(each, field).split()) for each in (self.server, update))
-                self.trace.unread += [_DIFFERS] * (whole not in ("", streamed) and _DIFFERS not in self.trace.unread)
+                streamed = "".join(getattr(self.server, field).split())
+                whole = "".join(getattr(update, field).split())
+                if whole not in ("", streamed):
+                    self._build.leave_unread([_DIFFERS])
         return update.model_copy(update=dict.fromkeys(self._begun, "") | ({"tool_calls": ()} if self._names else {}))
 
     def _pieces_of(self, update: Update) -> list[Piece]:
@@ -198,26 +213,42 @@ class Reply:
 
     def _add_facts(self, update: Update) -> None:
         trace = self.trace
-        server = self.server
-        trace.model = trace.model or update.model
-        trace.prompt = trace.prompt or update.prompt or None
-        trace.error = trace.error or update.error
-        server.protocol = update.protocol
+        build = self._build
         self._token_limit = update.token_limit or self._token_limit
         self._prompt_total = update.prompt_total or self._prompt_total
-        if update.prompt_ids and trace.prompt_tokens is None:
-            trace.undecoded_prompt_ids = update.prompt_ids
-        if update.engine and server.engine in (None, "vllm"):  # the others have taken up some of vLLM's fields
-            server.engine = update.engine
-        if update.reasoning:
-            server.api, server.reasoning_field = "chat", server.reasoning_field or update.reasoning_field
-        if update.empty_fields or server.empty_reasoning_fields:
-            empty = dict.fromkeys([*server.empty_reasoning_fields, *update.empty_fields])
-            server.empty_reasoning_fields = [name for name in empty if name != server.reasoning_field]
+        if update.model and not trace.provenance.model:
+            build.describe(model=update.model)
+        if update.prompt and not trace.prompt.text:
+            build.set_prompt(text=update.prompt)
+        if update.prompt_ids and trace.prompt.tokens is None:
+            build.set_prompt(undecoded_ids=update.prompt_ids)
+        if update.error and not trace.ending.error:
+            build.end(error=update.error)
         if update.remarks:
             self._remarks |= dict.fromkeys(update.remarks)
-        if update.unread and not trace.unread:
-            trace.unread += update.unread
+        if update.unread and not trace.output.unread:
+            build.leave_unread(update.unread)
+        self._add_server_facts(update)
+
+    def _add_server_facts(self, update: Update) -> None:
+        """A stream repeats these in every chunk, so the reply is replaced only where one is news."""
+        server = self.server
+        engine = server.engine
+        if update.engine and engine in (None, "vllm"):  # the others have taken up some of vLLM's fields
+            engine = update.engine
+        api = server.api
+        field = server.reasoning_field
+        if update.reasoning:
+            api = "chat"
+            field = field or update.reasoning_field
+        empty = server.empty_reasoning_fields
+        if update.empty_fields or empty:
+            empty = [name for name in dict.fromkeys([*empty, *update.empty_fields]) if name != field]
+        known = (server.protocol, server.engine, server.api, server.reasoning_field, server.empty_reasoning_fields)
+        if (update.protocol, engine, api, field, empty) != known:
+            self._build.set_reply(
+                protocol=update.protocol, engine=engine, api=api, reasoning_field=field, empty_reasoning_fields=empty
+            )
 
     def _pieces_of_call(self, part: CallPart, chunk: int | None) -> Iterator[Piece]:
         index = part.index if part.index is not None else len(self._open_calls) - (not part.name)

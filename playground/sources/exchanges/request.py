@@ -9,7 +9,7 @@ from playground.parsing.calls.tools import members_of
 from playground.sources.exchanges.hidden_cut import reveal_cut
 from playground.sources.protocols.message import text_in
 from playground.sources.protocols.update import Fields, at, fields_of, first, items_of
-from playground.trace import Trace
+from playground.trace import Trace, TraceBuilder
 
 # Each setting under the name that a trace gives it, with its names in other protocols.
 _SETTINGS = {
@@ -38,15 +38,13 @@ class Request:
     thinking: bool | None
 
     def apply_to(self, trace: Trace) -> None:
-        trace.messages = self.messages
-        trace.tools = self.tools
-        trace.thinking = self.thinking
-        trace.model = trace.model or self.model
-        trace.settings = dict(self.settings)
+        TraceBuilder(trace).set_request(messages=self.messages, tools=self.tools, thinking=self.thinking)
+        TraceBuilder(trace).describe(model=trace.provenance.model or self.model)
+        TraceBuilder(trace).set_request(settings=dict(self.settings))
         is_raw = trace.server and trace.server.api == "completion" and trace.server.engine != "ollama"
-        if is_raw and trace.prompt is None and trace.undecoded_prompt_ids is None:
-            trace.prompt = self.prompt  # Ollama alone puts a template around it
-        trace.note = f"{trace.note}, with its request"
+        if is_raw and trace.prompt.text is None and trace.prompt.undecoded_ids is None:
+            TraceBuilder(trace).set_prompt(text=self.prompt)  # Ollama alone puts a template around it
+        TraceBuilder(trace).remark("with its request")
         reveal_cut(trace, self.settings.get("max_tokens"))
 
 
@@ -126,4 +124,6 @@ def _thinking(fields: Fields) -> bool | None:
 
 def question_of(trace: Trace) -> str:
     """The text of the user's last message."""
-    return next((text_in(each.get("content")) for each in reversed(trace.messages) if each.get("role") == "user"), "")
+    return next(
+        (text_in(each.get("content")) for each in reversed(trace.request.messages) if each.get("role") == "user"), ""
+    )

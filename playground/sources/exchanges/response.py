@@ -11,7 +11,7 @@ from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.protocols.message import MESSAGE_FIELDS, text_in
 from playground.sources.protocols.update import Update, fields_of
 from playground.sources.siblings import choice_title
-from playground.trace import ServerReply, Trace
+from playground.trace import Trace, TraceBuilder
 from playground.trace.unread import Unread
 
 _REMARKS = {Damage.TRIMMED: "trimmed", Damage.SYNTAX: "its syntax mended", Damage.CUT: "cut off"}
@@ -55,8 +55,7 @@ class Response:
         if isinstance(part, ServerError):
             while self._unfinished:
                 trace = self._replies[self._unfinished.pop()].trace
-                trace.finish_reason = "error"
-                trace.error = str(part)
+                TraceBuilder(trace).end(finish_reason="error", error=str(part))
         elif not isinstance(part, NoResponse) or text_in(found.value):  # other data amid a stream is a keep-alive
             self._gap = self._gap or found.line
         return True
@@ -65,18 +64,19 @@ class Response:
         for index, reply in sorted(self._replies.items()):
             reply.sampled.has_gaps |= self._has_hole
             trace = reply.finish()
-            trace.title = choice_title(index) if len(self._replies) > 1 else None
+            TraceBuilder(trace).describe(title=choice_title(index) if len(self._replies) > 1 else None)
             if self._damage or self._unread or not self._first.has_content_field:
                 remarks = [remark for damage, remark in _REMARKS.items() if damage in self._damage]
                 remarks = [remark for remark in remarks if remark not in str(trace.note)]
-                trace.note = ", ".join([str(trace.note), *remarks])
-                trace.unread = list(dict.fromkeys([*self._lacks(reply), *self._unread, *trace.unread]))
+                TraceBuilder(trace).remark(*remarks)
+                unread = [*self._lacks(reply), *self._unread, *trace.output.unread]
+                TraceBuilder(trace).set_output(unread=list(dict.fromkeys(unread)))
             yield trace
 
     def _lacks(self, reply: Reply) -> Iterator[Unread]:
         """A server may leave out a `content` that is null, but then it says how the output ended."""
         server = reply.server
-        finish = reply.trace.finish_reason
+        finish = reply.trace.ending.finish_reason
         if Damage.CUT in self._damage and (finish is None or Damage.CUT_IN_OUTPUT in self._damage):
             is_empty = self._first.has_content_field and not (server.content or server.tool_calls)
             yield Unread("part" if is_empty and server.reasoning else "answer", "The copy is cut off before its end.")
@@ -123,8 +123,8 @@ class Response:
             self._damage |= found.damage
         for update in updates:
             if update.index not in self._replies:
-                self._replies[update.index] = Reply(Trace(), ServerReply(api=update.api))
+                self._replies[update.index] = Reply(Trace(), update.api)
             reply = self._replies[update.index]
             # With several choices, the count of tokens is their sum.
             reply.add(update.model_copy(update={"token_total": None}) if len(self._replies) > 1 else update)
-            (self._unfinished.discard if reply.trace.finish_reason else self._unfinished.add)(update.index)
+            (self._unfinished.discard if reply.trace.ending.finish_reason else self._unfinished.add)(update.index)

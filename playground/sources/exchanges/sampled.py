@@ -40,7 +40,7 @@ class Sampled:
     def are_whole(self, trace: Trace) -> bool:
         if self.has_gaps or (self.may_skip and self.total is None):
             return False
-        return not self.missing or (self.missing == 1 and self._in_step and trace.finish_reason == "stop")
+        return not self.missing or (self.missing == 1 and self._in_step and trace.ending.finish_reason == "stop")
 
     def scores(self, start: int = 0) -> list[Score]:
         return [score_of(entry) for entry in self.logprobs[start:]] if len(self.logprobs) == len(self.ids) else []

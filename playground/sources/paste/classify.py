@@ -26,7 +26,7 @@ from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.protocols.fragments import values_in
 from playground.sources.siblings import batch_title
 from playground.sources.suggest import markers_in_use
-from playground.trace import Trace, TraceSet
+from playground.trace import Output, Provenance, Trace, TraceBuilder, TraceSet
 from playground.trace.file import KIND, is_trace_file
 from playground.trace.unread import Unread
 from playground.wording import counted
@@ -43,7 +43,7 @@ def read_paste(paste: str) -> list[Trace]:
     paste = paste.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     traces = _as_saved(paste) or _as_found(paste)
     for trace in traces:
-        trace.error = trace.error and trace.error[: limits.ERROR_CHARACTERS]
+        TraceBuilder(trace).end(error=trace.ending.error and trace.ending.error[: limits.ERROR_CHARACTERS])
     return traces
 
 
@@ -87,9 +87,11 @@ def _as_ids(text: str, remarks: list[str]) -> list[Trace]:
     rows = read_ids(text) or []
     return [
         Trace(
-            undecoded_ids=row,
-            title=batch_title(number) if len(rows) > 1 else None,
-            note=", ".join([counted(len(row), "token ID"), *remarks]),
+            output=Output(undecoded_ids=row),
+            provenance=Provenance(
+                title=batch_title(number) if len(rows) > 1 else None,
+                note=", ".join([counted(len(row), "token ID"), *remarks]),
+            ),
         )
         for number, row in enumerate(rows)
     ]
@@ -101,7 +103,7 @@ def _as_text(text: str, remarks: list[str]) -> list[Trace]:
     unread = unread_structure(text)
     shape = "Unrecognised input" if any(each.certain for each in unread) else "Plain text"
     note = ", ".join([shape, *remarks])
-    return [Trace(untokenised_text=text, note=note, unread=unread)]
+    return [Trace(output=Output(untokenised_text=text, unread=unread), provenance=Provenance(note=note))]
 
 
 def _as_data(text: str, remarks: list[str], paste: str) -> list[Trace]:
@@ -125,11 +127,16 @@ def _as_data(text: str, remarks: list[str], paste: str) -> list[Trace]:
     if not traces:
         _refuse_if_no_output(faults, amid_prose=bool(other_lines), has_command=without_commands(paste) != paste)
         if any(isinstance(fault, LoneRequest) for fault in faults) and not other_lines:
-            return [Trace(untokenised_text=text, note="Plain text", unread=[_LONE_REQUEST])]
+            return [
+                Trace(
+                    output=Output(untokenised_text=text, unread=[_LONE_REQUEST]),
+                    provenance=Provenance(note="Plain text"),
+                )
+            ]
         return []
 
     _add_requests(traces, paste)
-    if len(traces) == 1 and not traces[0][1].messages:
+    if len(traces) == 1 and not traces[0][1].request.messages:
         faults = _add_request_from_below(traces[0][1], faults)
     if traces[0][0] != traces[-1][0]:
         return _noted(traces, remarks, len(faults) + len(other_lines))
@@ -147,8 +154,8 @@ def _noted(traces: list[tuple[int, Trace]], remarks: list[str], bad_lines: int =
     remarks += [f"{counted(bad_lines, 'bad line')} skipped"] * bool(bad_lines)
     for line, trace in traces:
         if traces[0][0] != traces[-1][0]:
-            trace.title = ", ".join(filter(None, [f"line {line}", trace.title]))
-        trace.note = ", ".join(filter(None, [trace.note, *remarks]))
+            TraceBuilder(trace).describe(title=", ".join(filter(None, [f"line {line}", trace.title])))
+        TraceBuilder(trace).remark(*remarks)
         TraceSet(trace)  # a saved trace among other data leaves its own set behind
     return [trace for _, trace in traces]
 
@@ -161,7 +168,7 @@ def _add_requests(traces: list[tuple[int, Trace]], paste: str) -> None:
     lines = sorted({line for line, _ in traces})
     by_line = dict(zip(lines, requests, strict=True)) if len(requests) == len(lines) else {}
     for line, trace in traces:
-        if line in by_line and not trace.messages:
+        if line in by_line and not trace.request.messages:
             by_line[line].apply_to(trace)
 
 
@@ -175,12 +182,12 @@ def _add_request_from_below(trace: Trace, faults: list[ValueError]) -> list[Valu
 
 
 def _add_what_stands_beside(trace: Trace, lines: list[str]) -> None:
-    if trace.finish_reason is None and (finish := finish_reason_in(lines)):
-        trace.finish_reason = finish_reason_of(finish)
+    if trace.ending.finish_reason is None and (finish := finish_reason_in(lines)):
+        TraceBuilder(trace).end(finish_reason=finish_reason_of(finish))
     elif any(FIELD_OF_A_RESPONSE.search(line) for line in lines):
-        trace.unread.append(_MORE_BESIDE)
+        TraceBuilder(trace).leave_unread([_MORE_BESIDE])
     elif trace.server and trace.server.chunks and any(map(_REMNANT.search, lines)):
-        trace.unread.append(_LACKS_START)
+        TraceBuilder(trace).leave_unread([_LACKS_START])
 
 
 def _refuse_if_no_output(faults: list[ValueError], amid_prose: bool, has_command: bool) -> None:
@@ -198,4 +205,7 @@ def _is_only_an_example(trace: Trace) -> bool:
 
 def _names_its_source(trace: Trace) -> bool:
     server = trace.server
-    return bool(trace.model or (server and (server.engine or server.protocol or server.chunks or trace.finish_reason)))
+    return bool(
+        trace.provenance.model
+        or (server and (server.engine or server.protocol or server.chunks or trace.ending.finish_reason))
+    )

@@ -9,7 +9,7 @@ from playground.sources.server.endpoint import ServerRequest
 from playground.sources.server.switches import always_thinks, is_mistral, switch_fields
 from playground.sources.server.whole_request import WholeRequest
 from playground.sources.suggest import suggest_parser
-from playground.trace import Trace
+from playground.trace import Provenance, Trace
 
 Body = dict[str, Any]
 
@@ -76,7 +76,9 @@ def with_thinking(request: WholeRequest, engine: str | None, thinking: bool) -> 
 def _thinking_fields(model: str, engine: str | None, thinking: bool, protocol: str | None = None) -> Body:
     if always_thinks(model) and engine != "ollama":
         return {}
-    switch = builtin_format("mistral" if is_mistral(model) else suggest_parser(Trace(model=model))).switch
+    switch = builtin_format(
+        "mistral" if is_mistral(model) else suggest_parser(Trace(provenance=Provenance(model=model)))
+    ).switch
     # A name may mislead, as a fine-tune's does, and a template ignores a keyword that it does not read.
     usual = Switch(keywords=("enable_thinking", "thinking"))
     fields = switch_fields(switch or usual, thinking, engine, protocol)

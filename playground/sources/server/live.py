@@ -20,7 +20,7 @@ from playground.sources.server.identity import Identity, identify
 from playground.sources.server.prompts import llama_prompt, ollama_prompt
 from playground.sources.server.whole_request import WholeRequest
 from playground.sources.suggest import suggest_parser
-from playground.trace import ServerReply, Trace
+from playground.trace import Provenance, Trace, TraceBuilder
 from playground.vocabulary import Decoder
 
 __all__ = ["ServerRequest", "ServerRun"]
@@ -49,13 +49,13 @@ class ServerRun:
             raise InputError("There is nothing to send: give a message or a raw prompt.")
         self._vocabulary = None if tokenizer is None else load_vocabulary(tokenizer)
         self._decoder = self._vocabulary and Decoder(self._vocabulary)
-        self.trace = Trace(origin="server", model=request.model or None)
-        self.trace.settings = {name: value for name, value in request.options.items() if value is not None}
+        self.trace = Trace(provenance=Provenance(origin="server", model=request.model or None))
+        self._build = TraceBuilder(self.trace)
+        self._build.set_request(settings={name: value for name, value in request.options.items() if value is not None})
         if request.raw_prompt is None:
-            self.trace.messages = list(request.messages)
-            self.trace.thinking = request.options.get("thinking")
+            self._build.set_request(messages=list(request.messages), thinking=request.options.get("thinking"))
         self.failure: ValueError | None = None
-        self._reply = Reply(self.trace, ServerReply())
+        self._reply = Reply(self.trace)
         self._closed = threading.Event()
         self._has_ended = False
         self._steps = self._run()
@@ -83,10 +83,9 @@ class ServerRun:
                         return
         except ValueError as failure:
             # Once the output has ended, only what the server itself reports still counts.
-            if self.trace.finish_reason in (None, "error") or isinstance(failure, ServerError):
+            if self.trace.ending.finish_reason in (None, "error") or isinstance(failure, ServerError):
                 self.failure = failure
-                self.trace.finish_reason = "error"
-                self.trace.error = self._connection.endpoint.anonymous(str(failure))
+                self._build.end(finish_reason="error", error=self._connection.endpoint.anonymous(str(failure)))
                 if not self._reply.server.chunks:
                     raise InputError(self._connection.endpoint.safe(str(failure))) from None
         finally:
@@ -98,11 +97,11 @@ class ServerRun:
         started = time.monotonic()
         model = request.model or (str(request.whole.body.get("model") or "") if request.whole else None)
         server = self._server or (yield from identify(self._connection, model))
-        trace.model = server.model
-        self._reply.server.engine = server.engine
+        self._build.describe(model=server.model)
+        self._build.set_reply(engine=server.engine)
         plan = self._plan_whole(request.whole, server) if request.whole else self._plan_question(server)
         path, body, additions = yield from plan
-        trace.parser = suggest_parser(trace)
+        self._build.describe(parser=suggest_parser(trace))
         for addition in additions:
             try:
                 return (yield from self._follow(path, addition | body, started))
@@ -114,13 +113,14 @@ class ServerRun:
         request = self._request
         trace = self.trace
         endpoint = self._connection.endpoint
-        trace.prompt = request.raw_prompt
+        self._build.set_prompt(text=request.raw_prompt)
         body = base_body(request, server.model, server.engine)
         if server.engine == "llama.cpp":
-            trace.prompt, trace.undecoded_prompt_ids = yield from llama_prompt(self._connection, body)
-            request = replace(request, raw_prompt=trace.prompt) if request.prefer_ids else request
+            prompt, ids = yield from llama_prompt(self._connection, body)
+            self._build.set_prompt(text=prompt, undecoded_ids=ids)
+            request = replace(request, raw_prompt=trace.prompt.text) if request.prefer_ids else request
         chat = request.raw_prompt is None
-        self._reply.server.api = "chat" if chat else "completion"
+        self._build.set_reply(api="chat" if chat else "completion")
         own_route = RAW_ROUTES.get(server.engine or "")
         raw = endpoint.root_path + own_route if own_route else f"{endpoint.api_path}/completions"
         body = base_body(request, server.model, server.engine)
@@ -134,9 +134,11 @@ class ServerRun:
         if known := read_request({"stream": whole.streams} | whole.body):
             known.apply_to(trace)
         if server.engine == "llama.cpp" and whole.protocol == "chat":
-            trace.prompt, trace.undecoded_prompt_ids = yield from llama_prompt(self._connection, whole.body)
+            prompt, ids = yield from llama_prompt(self._connection, whole.body)
+            self._build.set_prompt(text=prompt, undecoded_ids=ids)
         elif server.engine == "ollama" and whole.protocol in ("chat", "ollama"):
-            trace.prompt = yield from ollama_prompt(self._connection, whole)
+            prompt = yield from ollama_prompt(self._connection, whole)
+            self._build.set_prompt(text=prompt)
         return self._connection.endpoint.path_for(whole.protocol), whole.body, observers(server.engine, whole)
 
     def _follow(self, path: str, body: Body, started: float) -> Waiting[None]:
@@ -147,12 +149,12 @@ class ServerRun:
             for event in events:
                 if event:
                     self._take(last := event)
-                    new_tokens = len(self._reply.sampled.ids) - len(trace.token_seconds)
-                    trace.token_seconds += [round(event.arrived - started, 4)] * new_tokens
+                    new_tokens = len(self._reply.sampled.ids) - len(trace.output.token_seconds)
+                    self._build.time_tokens(new_tokens, round(event.arrived - started, 4))
                 yield
-        if trace.finish_reason is None and not self._reply.server.chunks:
+        if trace.ending.finish_reason is None and not self._reply.server.chunks:
             raise InputError(f"{name} sent no output. Check that the URL is an OpenAI-compatible API.")
-        if trace.finish_reason is None and self._reply.streamed and not (last and last.data is DONE):
+        if trace.ending.finish_reason is None and self._reply.streamed and not (last and last.data is DONE):
             raise Dropped(f"{name} ended the stream before the output was finished.")
         self._has_ended = True
 
@@ -169,15 +171,15 @@ class ServerRun:
                 reply.add(update)
         reply.flush()
         self._show_ids()
-        if self.trace.error:
-            raise ServerError(self.trace.error)
+        if self.trace.ending.error:
+            raise ServerError(self.trace.ending.error)
 
     def _show_ids(self) -> None:
         """IDs show as they come, unless they may yet prove incomplete. At a gap, they are taken back."""
         trace = self.trace
         sampled = self._reply.sampled
         if sampled.has_gaps or sampled.may_skip or not sampled.ids:
-            trace.tokens = trace.undecoded_ids = None
+            self._build.set_output(tokens=None, undecoded_ids=None)
             return
         if self._vocabulary and self._decoder:
             with suppress(ValueError):  # `_finish` says that the tokenizer does not fit
@@ -187,26 +189,21 @@ class ServerRun:
                 tokens = trace.tokens or []
                 new = self._decoder.decode(sampled.ids[len(tokens) :])
                 tokens += with_scores(self._vocabulary, new, sampled.scores(len(tokens)))
-                trace.tokens = tokens
-                trace.untokenised_text = None
+                self._build.set_output(tokens=tokens, untokenised_text=None)
                 return
         self._decoder = None
-        trace.tokens = None
-        trace.undecoded_ids = sampled.ids
+        self._build.set_output(tokens=None, undecoded_ids=sampled.ids)
 
     def _finish(self) -> None:
         trace = self.trace
-        trace.finish_reason = trace.finish_reason or (None if self._has_ended else "stopped")
-        trace.tokens = None
+        self._build.end(finish_reason=trace.ending.finish_reason or (None if self._has_ended else "stopped"))
+        self._build.set_output(tokens=None)
         self._reply.finish()
-        if trace.undecoded_ids is None or not any(chunk.token_count for chunk in self._reply.server.chunks):
-            trace.token_seconds = []
+        if trace.output.undecoded_ids is None or not any(chunk.token_count for chunk in self._reply.server.chunks):
+            self._build.set_output(token_seconds=[])
         try:
             attach(trace, tokenizer=self._vocabulary)
         except ValueError as misfit:
-            trace.tokenizer = None
-            trace.added_tokens = {}
-            trace.special_ids = []
-            trace.end_of_turn = []
-            trace.note = f"{trace.note}. {misfit}"
-        trace.parser = suggest_parser(trace)
+            self._build.set_tokenizer(name=None, added_tokens={}, special_ids=[], end_of_turn=[])
+            self._build.describe(note=f"{trace.note}. {misfit}")
+        self._build.describe(parser=suggest_parser(trace))

@@ -11,7 +11,7 @@ from playground.sources.server.prompts import ids_in
 from playground.sources.server.tokenizer import ServerTokenizer
 from playground.sources.server.whole_request import WholeRequest
 from playground.sources.suggest import suggest_parser
-from playground.trace import Token, Trace, text_of
+from playground.trace import Token, Trace, TraceBuilder, text_of
 from playground.trace.record import REPLACEMENT, is_cut_off
 
 _SAMPLING = "seed temperature top_p top_k min_p presence_penalty frequency_penalty repeat_penalty stop"
@@ -35,22 +35,21 @@ class RawOutput:
         engine = self._server.engine
         if engine is None or trace.server is None:
             return
-        if repeats_generation(engine) and trace.prompt is not None and trace.undecoded_ids is None:
+        if repeats_generation(engine) and trace.prompt.text is not None and trace.output.undecoded_ids is None:
             yield from self._generate_again(trace, request, token_total)
         if engine == "ollama" and not request.get("stop") and (stops := (yield from self._modelfile_stops())):
-            trace.settings["stop"] = stops
-        if ids := trace.undecoded_prompt_ids:
+            TraceBuilder(trace).set_request(settings=trace.request.settings | {"stop": stops})
+        if ids := trace.prompt.undecoded_ids:
             tokens = yield from self._spell(ids)
-            if tokens and trace.prompt in (None, text_of(tokens)):
-                trace.prompt = text_of(tokens)
-                trace.prompt_tokens = tokens
-                trace.undecoded_prompt_ids = None
-        if trace.undecoded_ids and (tokens := (yield from self._spell(trace.undecoded_ids))):
+            if tokens and trace.prompt.text in (None, text_of(tokens)):
+                TraceBuilder(trace).decoded_prompt(tokens)
+        if trace.output.undecoded_ids and (tokens := (yield from self._spell(trace.output.undecoded_ids))):
             _give_tokens(trace, tokens)
-        trace.parser = suggest_parser(trace)
-        for marker in builtin_format(trace.parser).reasoning_markers if trace.tokens else ():
+        parser = suggest_parser(trace)
+        TraceBuilder(trace).describe(parser=parser)
+        for marker in builtin_format(parser).reasoning_markers if trace.tokens else ():
             if len(ids := (yield from self._tokenizer.tokenize(marker)) or []) == 1:
-                trace.added_tokens[marker] = ids[0]
+                TraceBuilder(trace).set_tokenizer(added_tokens=trace.tokenizer.added_tokens | {marker: ids[0]})
 
     def _generate_again(self, trace: Trace, request: WholeRequest, token_total: int | None) -> Waiting[None]:
         """With no parser, from the same prompt and seed. It counts only if it holds what the first reply did."""
@@ -61,7 +60,7 @@ class RawOutput:
         sampling = {name: given[name] for name in _SAMPLING.split() if given.get(name) is not None}
         sampling |= {"stop": [stop]} if isinstance(stop := sampling.get("stop"), str) else {}
         limit = request.get("max_tokens")
-        body = {"model": model, "prompt": trace.prompt, "stream": False}
+        body = {"model": model, "prompt": trace.prompt.text, "stream": False}
         if self._server.engine == "ollama":
             options = {"temperature": 1, "top_p": 1} if request.protocol == "chat" else {}  # the defaults of `/v1`
             options |= fields_of(request.body.get("options")) | sampling | ({"num_predict": limit} if limit else {})
@@ -79,12 +78,10 @@ class RawOutput:
         if not isinstance(text, str):
             return
         if token_total in (None, count) and server.reasoning.strip() in text and server.content.strip() in text:
-            trace.untokenised_text = text
-            trace.undecoded_ids = ids
-            trace.token_seconds = []
-            trace.note = f"{trace.note}, raw output from a second generation with the same seed"
+            TraceBuilder(trace).set_output(untokenised_text=text, undecoded_ids=ids, token_seconds=[])
+            TraceBuilder(trace).remark("raw output from a second generation with the same seed")
         else:
-            trace.note = f"{trace.note}, no raw output since a second generation differed"
+            TraceBuilder(trace).remark("no raw output since a second generation differed")
 
     def _modelfile_stops(self) -> Waiting[list[str]]:
         """Those that are words. The others are the template's own tags, which only end a turn."""
@@ -135,16 +132,15 @@ def _give_tokens(trace: Trace, tokens: list[Token]) -> None:
             Token(token.id, token.piece, token.text, token.partial, score.probability)
             for token, score in zip(tokens, scores, strict=True)
         ]
-    trace.tokens = tokens
-    trace.undecoded_ids = None
-    trace.untokenised_text = None
-    trace.server.scores = []
-    known = [*(trace.prompt_tokens or ()), *tokens]
-    trace.added_tokens = {token.text: token.id for token in known if token.text in _markers()}
+    build = TraceBuilder(trace)
+    build.decoded_output(tokens)
+    known = [*(trace.prompt.tokens or ()), *tokens]
+    added = {token.text: token.id for token in known if token.text in _markers()}
     last = tokens[-1]
     if not is_cut_off(trace) and _TAG.fullmatch(last.text) and last.text not in _markers():
-        trace.added_tokens[last.text] = last.id
-        trace.end_of_turn = [last.text]
+        added[last.text] = last.id
+        build.set_tokenizer(end_of_turn=[last.text])
+    build.set_tokenizer(added_tokens=added)
 
 
 @cache

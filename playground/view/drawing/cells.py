@@ -54,8 +54,8 @@ def cells_of(trace: Trace) -> tuple[str, list[Cell]]:
     if trace.tokens is not None:
         return "token", token_cells(trace.tokens)
     text = shown_text(trace)
-    if not text and trace.undecoded_ids:
-        return "token", [Cell("", 0, 0, token_id) for token_id in trace.undecoded_ids]
+    if not text and trace.output.undecoded_ids:
+        return "token", [Cell("", 0, 0, token_id) for token_id in trace.output.undecoded_ids]
     unit, parts = _parts_of(text, trace)
     if unit == "chunk" and trace.server and trace.server.chunk_probabilities:
         known: dict[int | None, float | None] = dict(enumerate(trace.server.chunk_probabilities))
@@ -69,7 +69,7 @@ def chunk_edges(trace: Trace) -> list[int]:
     """Where among its tokens a server began each delta but the first. With no tokens, the cells are the deltas."""
     chunks = trace.server.chunks if trace.server and trace.tokens else []
     counts = [chunk.token_count or 0 for chunk in chunks]
-    if chunks and not trace.retokenised and all(counts):
+    if chunks and not trace.output.retokenised and all(counts):
         starts = TokenIndex(trace.tokens or ()).starts
         return [starts[first] for first in accumulate(counts[:-1]) if first < len(starts)]
     edges = delta_edges(trace) if chunks else None

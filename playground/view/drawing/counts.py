@@ -18,7 +18,7 @@ class Counts:
 
     def update(self, spans: Sequence[Span], replayed: int | None = None) -> Json:
         """`spans` begin with the last one that was given before, which may have grown."""
-        seconds = self._trace.token_seconds
+        seconds = self._trace.output.token_seconds
         index = self._index
         first = self._trace.fork or 0
         last = min(len(seconds), replayed or len(seconds)) - 1

@@ -30,7 +30,7 @@ class DiagnosisDrawing:
         except ValueError:  # the parser cannot read this trace, which its lane already says
             return NO_DIAGNOSIS
         shown = None
-        if diagnosis.seen and view.trace.origin in ("pasted", "server"):
+        if diagnosis.seen and view.trace.provenance.origin in ("pasted", "server"):
             siblings = self._of_siblings(view.trace, view.definition(name))
             shown = diagnosis.verdict._asdict() | diagnosis.scope._asdict() | {"siblings": siblings}
         return {"findings": [*map(asdict, news_in(diagnosis.findings))], "verdict": shown}
@@ -38,7 +38,7 @@ class DiagnosisDrawing:
     def _of_siblings(self, trace: Trace, parser: str | Format) -> str:
         """So that a sound first choice does not pass for the whole response."""
         siblings = trace.trace_set.siblings_of(trace.index)
-        if len(siblings) < 2 or trace.origin != "pasted":
+        if len(siblings) < 2 or trace.provenance.origin != "pasted":
             return ""
         key = (trace.trace_set, siblings[0].index, len(siblings), parser)
         if self._counted[0] != key:

@@ -88,7 +88,7 @@ class LiveDrawing:
             decodedCalls=None,
             thinking=lead.in_reasoning,
             heading=heading_of(self._trace),  # a graph takes over only after the first token
-            grammarStart=self._trace.grammar_start,
+            grammarStart=self._trace.output.grammar_start,
         )
 
     def _draw_new_tokens(self, replayed: int | None) -> list[Token]:

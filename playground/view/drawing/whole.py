@@ -22,20 +22,20 @@ def draw_frame(data: ViewerData, trace: Trace) -> None:
     unit, cells = cells_of(trace)
     data.splice("cells", 0, cells)
     data.splice("chunkEdges", 0, chunk_edges(trace))
-    data.splice("prompt", 0, token_cells(trace.prompt_tokens or ()))
-    data.splice("undecodedIds", 0, list(trace.undecoded_ids or ()))  # a server's grow on another thread
+    data.splice("prompt", 0, token_cells(trace.prompt.tokens or ()))
+    data.splice("undecodedIds", 0, list(trace.output.undecoded_ids or ()))  # a server's grow on another thread
     data.set(
         heading=heading_of(trace),
         prompt={
-            "text": trace.prompt,
-            "ids": trace.undecoded_prompt_ids,
+            "text": trace.prompt.text,
+            "ids": trace.prompt.undecoded_ids,
             "notes": earlier_reasoning(trace),
-            "question": question_of(trace) if trace.prompt is None else None,
+            "question": question_of(trace) if trace.prompt.text is None else None,
         },
         unit=unit,
-        grammarStart=trace.grammar_start,
+        grammarStart=trace.output.grammar_start,
         fork=trace.fork,
-        error=trace.error,
+        error=trace.ending.error,
     )
 
 

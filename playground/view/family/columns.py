@@ -43,7 +43,7 @@ def column_of(view: View, trace: Trace) -> Json:
 
 
 def is_growing(trace: Trace) -> bool:
-    return trace.origin in ("generated", "server") and trace.finish_reason is None
+    return trace.provenance.origin in ("generated", "server") and trace.ending.finish_reason is None
 
 
 def length_of(sample: Sample, lane: Lane) -> tuple[int, str]:
@@ -58,7 +58,7 @@ def shortened(text: str) -> str:
 
 
 def _asked(trace: Trace) -> object:
-    return trace.prompt or (trace.messages, trace.thinking)
+    return trace.prompt.text or (trace.request.messages, trace.request.thinking)
 
 
 def _pieces(text: str, lane: Lane) -> list[Piece]:

@@ -65,7 +65,7 @@ class FamilyDrawing:
 
 
 def _extent(trace: Trace) -> tuple[int, str | None]:
-    return len(trace.tokens or ()), trace.finish_reason
+    return len(trace.tokens or ()), trace.ending.finish_reason
 
 
 def _partner(trace: Trace, samples: Json | None) -> int | None:
@@ -75,7 +75,7 @@ def _partner(trace: Trace, samples: Json | None) -> int | None:
     others = [each for each in trace.family if each is not trace]
     groups = [[each["member"] for each in group["samples"]] for group in samples["groups"]] if samples else []
     candidates = [
-        *(each.index for each in others if each.parent is None and each.thinking != trace.thinking),
+        *(each.index for each in others if each.parent is None and each.request.thinking != trace.request.thinking),
         *(members[0] for members in groups if trace.index not in members),
         *(each.index for each in others),
     ]

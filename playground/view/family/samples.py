@@ -14,7 +14,7 @@ Reading = Callable[[Trace], Lane]
 
 def alike(trace: Trace) -> list[Trace]:
     """The samples of its job, or the pasted responses to the very same request."""
-    if trace.origin != "pasted" or not (trace.messages or trace.prompt):
+    if trace.provenance.origin != "pasted" or not (trace.request.messages or trace.prompt.text):
         return samples_of(trace)
     return [each for each in trace.family if _request(each) == _request(trace)]
 
@@ -49,14 +49,14 @@ def samples_summary(traces: Sequence[Trace], read: Reading) -> Json | None:
         gave = f", which answered {shortened(original.text)}" if original else ""
         kept = f"{first.fork:,} tokens" if first.fork > 1 else "token"
         notes.append(f"They keep the first {kept} of trace {source.index + 1}{gave}.")
-    if all(each.settings.get("temperature") == 0 for each in traces):
+    if all(each.request.settings.get("temperature") == 0 for each in traces):
         notes.append("At temperature 0, samples repeat each other. Set a temperature to see them vary.")
     return {
         "sentence": f"{len(ended):,} of {len(traces):,} samples have ended." if growing else counted.sentence,
         "notes": notes,
         "groups": groups,
         "growing": growing,
-        "numbers": {str(each.index): each.sample or each.index + 1 for each in traces},
+        "numbers": {str(each.index): each.provenance.sample or each.index + 1 for each in traces},
         "total": len(traces),
     }
 
@@ -66,4 +66,12 @@ def shown_value(value: Value) -> Json:
 
 
 def _request(trace: Trace) -> object:
-    return trace.origin, trace.model, trace.prompt, trace.messages, trace.tools, trace.thinking, trace.settings
+    return (
+        trace.provenance.origin,
+        trace.provenance.model,
+        trace.prompt.text,
+        trace.request.messages,
+        trace.request.tools,
+        trace.request.thinking,
+        trace.request.settings,
+    )

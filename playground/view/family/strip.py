@@ -18,7 +18,7 @@ def strip_of(trace: Trace, lane: Lane, starts: list[int]) -> Json | None:
     """`starts` are those of the thought's steps. A point lights the last step that its answer had read."""
     if (summary := summarise(trace, lane)) is None:
         return None
-    went_on = trace.origin == "generated" and max(starts, default=0) >= summary.points[-1].token
+    went_on = trace.provenance.origin == "generated" and max(starts, default=0) >= summary.points[-1].token
     points = [
         {
             "token": point.token,

@@ -19,7 +19,7 @@ def empty_answer(seen: Evidence) -> Finding | None:
 def _known_cause(seen: Evidence) -> tuple[str, str] | None:
     """A message and its fix."""
     reader = "the server" if seen.chat else seen.reader
-    if seen.trace.finish_reason == "length":
+    if seen.trace.ending.finish_reason == "length":
         limit = limit_of(seen, "Allow more tokens, or set a thinking budget.")
         return f"{limit.cause} ended the output before the answer began.", limit.fix
     if seen.meant and seen.meant.split.tool_calls:
@@ -39,7 +39,7 @@ def _known_cause(seen: Evidence) -> tuple[str, str] | None:
 
 
 def _likely_causes(seen: Evidence) -> tuple[str, str]:
-    finish = seen.trace.finish_reason
+    finish = seen.trace.ending.finish_reason
     if finish == "tool_calls":
         message = "The finish reason is `tool_calls`, but the reply holds neither a call nor an answer."
         causes = "the tool parser is not this model's; the call is malformed"
@@ -52,11 +52,11 @@ def _likely_causes(seen: Evidence) -> tuple[str, str]:
             "thinking was off in the prompt but not for the parser; the parser is not this model's; "
             "a stop string fired; the model never wrote the closer"
         )
-        if seen.trace.tools:
+        if seen.trace.request.tools:
             causes = f"the tool parser is not this model's, and swallowed a call; {causes}"
     advice = f"Likely causes, in order: {causes}."
-    if seen.trace.undecoded_ids:
+    if seen.trace.output.undecoded_ids:
         return message, f"{advice} The token IDs here will tell: {seen.fixes.controls.tokenizer}."
-    if seen.trace.tokens and not seen.trace.retokenised:
+    if seen.trace.tokens and not seen.trace.output.retokenised:
         return message, advice
     return message, seen.fixes.advise(f"{advice} The raw output and its IDs will tell.", RAW_OUTPUT)

@@ -133,10 +133,10 @@ def tool_in_content(seen: Evidence) -> Finding | None:
 def _advice_on_unparsed_call(seen: Evidence, names: Sequence[str]) -> str:
     """Servers look for calls only where the request offers tools and allows a call."""
     if not seen.schemas:
-        if seen.trace.messages:
+        if seen.trace.request.messages:
             return "Send `tools` with the request, and use the tool parser for this syntax."
         return "Check that the request has `tools`, and use the tool parser for this syntax."
-    if seen.trace.settings.get("tool_choice") == "none":
+    if seen.trace.request.settings.get("tool_choice") == "none":
         return 'The request turns calls off: leave out `"tool_choice": "none"`. Use the tool parser for this syntax.'
     if unknown := [code(name) for name in dict.fromkeys(names) if name and name not in seen.schemas]:
         return f"The request does not offer {listed(unknown)}: add that, and use the tool parser for this syntax."

@@ -56,11 +56,11 @@ def unknown_block(seen: Evidence) -> Finding | None:
     before = seen.text[answer.start : start]
     if any(match.start == start for match in seen.matches) or f"<{tag[2:]}" in before or "```" in before:
         return None
-    asked_for = tag in (seen.trace.prompt or "") or tag in str(seen.trace.messages)
+    asked_for = tag in (seen.trace.prompt.text or "") or tag in str(seen.trace.request.messages)
     message = f"The answer holds a block {'that opens' if opener else 'that closes'} with {code(tag)}, "
     message += "which the prompt asks for." if asked_for else "which looks like reasoning and is in no known format."
     fix = f"No parser will split it off. Strip it in the client, or {seen.fixes.controls.own_format}."
-    if seen.format.suffixed and ":" in tag and not seen.trace.added_tokens:
+    if seen.format.suffixed and ":" in tag and not seen.trace.tokenizer.added_tokens:
         fix = f"Only the model's vocabulary shows whether this is its marker: {seen.fixes.controls.tokenizer}."
     is_sure = not asked_for and (tag[0] == "<" or f"[/{tag[1:]}" in seen.text)
     return seen.finding("reasoning-in-content", message, fix, Span("answer", start, end, ""), warn=is_sure)
@@ -72,7 +72,7 @@ def thought_without_markers(seen: Evidence) -> Finding | None:
     if answer is None or seen.boundaries("opener", "closer", "header"):
         return None
     sounds_so = _THOUGHT.match(seen.text, answer.start, answer.end)
-    is_cut = seen.trace.finish_reason == "length"
+    is_cut = seen.trace.ending.finish_reason == "length"
     is_open = seen.start.block == "open" and bool(seen.chat)
     must_think = is_open and (not seen.start.assumed or seen.format.always_thinks)
     if not (sounds_so or (is_cut and is_open)):
@@ -104,7 +104,7 @@ def leaked_token(seen: Evidence) -> Finding | None:
     at = Span("answer", start, start + len(found["token"]), "") if start >= 0 else None
     message = f"The server left {code(found['token'])} in `content`, and it looks like a special token."
     fix = "Check that the server skips special tokens and knows this model's end of turn, or strip it in the client."
-    asked_for = seen.trace.settings.get("skip_special_tokens") is False
+    asked_for = seen.trace.request.settings.get("skip_special_tokens") is False
     return seen.finding("answer-wrapper", message, fix, at, warn=not asked_for)
 
 

@@ -27,11 +27,11 @@ def structured_output(seen: Evidence) -> Finding | None:
     trace = seen.trace
     if not reasoning or not _never_closed(seen):
         return None
-    is_json = _is_json(reasoning, may_be_cut=trace.finish_reason != "stop")
+    is_json = _is_json(reasoning, may_be_cut=trace.ending.finish_reason != "stop")
     message = "The JSON is inside a block that never closes, so the answer is empty"
-    if is_json or trace.grammar_start is not None:
+    if is_json or trace.output.grammar_start is not None:
         message += ": a grammar left no way to close it."
-    elif trace.finish_reason in (None, "stop") and _ends_in_json(seen, reasoning):
+    elif trace.ending.finish_reason in (None, "stop") and _ends_in_json(seen, reasoning):
         message += ": the model began it without writing the closer."
     else:
         return None
@@ -50,7 +50,7 @@ def _is_json(text: str, may_be_cut: bool) -> bool:
 def _never_closed(seen: Evidence) -> bool:
     if seen.format.messages and seen.meant:  # there, the end of the turn also ends the message
         return not (seen.has_answer or seen.has_call or seen.boundaries("message_end"))
-    never_opened = "response_format" in seen.trace.settings and seen.start.block == "silent"
+    never_opened = "response_format" in seen.trace.request.settings and seen.start.block == "silent"
     if never_opened and not seen.boundaries("closer"):  # a server's parser may begin in reasoning all the same
         return seen.lane.unclosed
     return seen.lane.unclosed and (seen.meant is None or seen.meant.unclosed)
@@ -59,7 +59,7 @@ def _never_closed(seen: Evidence) -> bool:
 def _ends_in_json(seen: Evidence, reasoning: str) -> bool:
     """An object from the start of a line to the end of the output, unless it is a call or a stop string cut it."""
     is_call = seen.strays([tool.opener for tool in seen.format.tools], "reasoning")
-    if is_call or isinstance(seen.trace.stop_reason, str) or seen.interrupted:
+    if is_call or isinstance(seen.trace.ending.stop_reason, str) or seen.interrupted:
         return False
     return reasoning.rstrip("`\n").endswith("}") and bool(_JSON_LINE.search(reasoning))
 
@@ -67,7 +67,7 @@ def _ends_in_json(seen: Evidence, reasoning: str) -> bool:
 def stop_string(seen: Evidence) -> Finding | None:
     trace = seen.trace
     matched = matched_stop_string(seen)
-    if not (seen.meant or seen.lane).unclosed or trace.finish_reason not in ("stop", None):
+    if not (seen.meant or seen.lane).unclosed or trace.ending.finish_reason not in ("stop", None):
         return None
     if matched:
         message = f"The stop string {code(matched)} ended the output inside reasoning."
@@ -81,13 +81,13 @@ def stop_string(seen: Evidence) -> Finding | None:
 
 def _stopped_short_of_its_end(seen: Evidence) -> bool:
     trace = seen.trace
-    if trace.finish_reason != "stop" or trace.stop_reason is not None or seen.boundaries("end_of_turn"):
+    if trace.ending.finish_reason != "stop" or trace.ending.stop_reason is not None or seen.boundaries("end_of_turn"):
         return False
-    return bool(trace.settings.get("stop")) or (trace.tokens is not None and not trace.retokenised)
+    return bool(trace.request.settings.get("stop")) or (trace.tokens is not None and not trace.output.retokenised)
 
 
 def thinking_budget(seen: Evidence) -> Finding | None:
-    budget = seen.trace.settings.get("thinking_budget")
+    budget = seen.trace.request.settings.get("thinking_budget")
     tokens = seen.trace.tokens or []
     budget = budget if isinstance(budget, int) and budget >= 0 else None
     spans = [span for span in (seen.meant or seen.lane).spans if span.role == "reasoning"]
@@ -115,7 +115,7 @@ def thinking_budget(seen: Evidence) -> Finding | None:
 
 def _forced_by_hand(trace: Trace, closer: Boundary, is_spent: bool) -> str | None:
     end = closer.token_end or 0
-    if trace.answer_now_at is not None and trace.answer_now_at < end:
+    if trace.output.answer_now_at is not None and trace.output.answer_now_at < end:
         return "Answer now ended the reasoning"
     since_fork = [] if trace.fork is None else (trace.tokens or [])[trace.fork : end]
     is_typed = since_fork and all(token.forced for token in since_fork) and not is_spent
@@ -127,20 +127,20 @@ def _is_cut_short(ending: str) -> bool:
 
 
 def out_of_tokens(seen: Evidence) -> Finding | None:
-    if not seen.ends_in_reasoning or seen.trace.finish_reason != "length":
+    if not seen.ends_in_reasoning or seen.trace.ending.finish_reason != "length":
         return None
     limit = limit_of(seen, "Allow more tokens, or set a thinking budget so that an answer still fits.")
     return _unclosed(seen, f"{limit.cause} ended the output inside reasoning", limit.fix)
 
 
 def unclosed_reasoning(seen: Evidence) -> Finding | None:
-    if not seen.ends_in_reasoning or seen.trace.finish_reason == "length":
+    if not seen.ends_in_reasoning or seen.trace.ending.finish_reason == "length":
         return None
     if seen.interrupted:
         return _unclosed(seen, "The run was stopped inside reasoning", "Let it run on, or set a thinking budget.")
     if cutoff := cutoff_of(seen):
         return _unclosed(seen, f"{cutoff.cause} ended the output inside reasoning", cutoff.fix)
-    if seen.boundaries("end_of_turn") or seen.trace.finish_reason == "stop":
+    if seen.boundaries("end_of_turn") or seen.trace.ending.finish_reason == "stop":
         advice = "Check that the chat template is the model's own, and sample again; a budget can force the closer."
         return _unclosed(
             seen, "The model ended its turn inside reasoning", seen.fixes.advise(advice, seen.fixes.budget())
@@ -153,7 +153,7 @@ def unclosed_reasoning(seen: Evidence) -> Finding | None:
 
 def cut_off(seen: Evidence) -> Finding | None:
     """A stop string or a stop ID ends the output where the request asked, so those are no fault here."""
-    if seen.trace.finish_reason == "length" and not _ends_its_turn(seen):
+    if seen.trace.ending.finish_reason == "length" and not _ends_its_turn(seen):
         cause, fix = limit_of(seen, "Allow more tokens.")
     elif failure := failure_of(seen.trace):
         cause, fix = failure

@@ -9,7 +9,7 @@ from playground.analysis.quoting import code, listed
 from playground.parsing.format import Messages
 from playground.parsing.reader import read_with
 from playground.parsing.registry import builtin_formats
-from playground.trace import Trace
+from playground.trace import Output, Trace
 
 
 def harmony_header(seen: Evidence) -> Finding | None:
@@ -17,7 +17,7 @@ def harmony_header(seen: Evidence) -> Finding | None:
     if messages is None or not messages.channel_prefix:
         return None
     # With no raw output, any header that shows is one that the server left in a field.
-    reading = seen.meant or read_with(seen.format, Trace(untokenised_text=seen.text))
+    reading = seen.meant or read_with(seen.format, Trace(output=Output(untokenised_text=seen.text)))
     body_ends = {span.end for span in reading.spans if span.role in ("reasoning", "answer", "tool_call")}
     quoted = {match.start for match in seen.matches if match.literal}
     unusual = None

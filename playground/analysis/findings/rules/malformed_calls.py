@@ -75,7 +75,7 @@ def _shortened(findings: list[Finding]) -> list[Finding]:
 
 
 def missing_call(seen: Evidence) -> Finding | None:
-    if seen.trace.finish_reason != "tool_calls" or seen.has_call or seen.trace.unread:
+    if seen.trace.ending.finish_reason != "tool_calls" or seen.has_call or seen.trace.output.unread:
         return None
     advice = "Likely causes, in order: the tool parser is not this model's; the model's call is malformed."
     fix = seen.fixes.advise(f"{advice} The raw output will tell.", RAW_OUTPUT)
@@ -91,7 +91,7 @@ def _flaws(seen: Evidence, decoded: DecodedCall) -> Iterator[_Flaw]:
     if name and name not in seen.schemas and (odd := TAG.search(name) or _NOT_IN_A_NAME.search(name)):
         yield _Flaw(f"The name of the tool {code(name)} holds {code(odd[0])}.")
     if seen.lane is not seen.meant and arguments is None:  # there, the text is the arguments as they were sent
-        if not text and shows_ending(seen) and not (seen.trace.finish_reason == "length" or cutoff_of(seen)):
+        if not text and shows_ending(seen) and not (seen.trace.ending.finish_reason == "length" or cutoff_of(seen)):
             yield _Flaw(f"{subject} has an empty string as arguments.")
         if _ENCODED_TWICE.match(text):
             yield _Flaw(f"{subject} has JSON that is encoded twice as arguments.")
@@ -123,7 +123,7 @@ def _flaws(seen: Evidence, decoded: DecodedCall) -> Iterator[_Flaw]:
 
 def _is_built_in(seen: Evidence, name: str) -> bool:
     """A request gives such a tool a type, and no name."""
-    types = (tool.get("type") for tool in seen.trace.tools or () if not schemas_of([tool]))
+    types = (tool.get("type") for tool in seen.trace.request.tools or () if not schemas_of([tool]))
     return name in types or bool(seen.format.messages and name.startswith(_BUILT_IN))
 
 
@@ -163,7 +163,7 @@ def _fix(seen: Evidence, decoded: DecodedCall, flaw: _Flaw) -> str:
     if written and not next(_flaws(seen, written), None):
         advice = f"The model's own call is sound, so {seen.reader} broke it. Use the tool parser for its syntax."
         return seen.fixes.advise(advice, tool_parser(seen, syntax_in([written])))
-    if flaw.is_cut_off and seen.trace.finish_reason == "length":
+    if flaw.is_cut_off and seen.trace.ending.finish_reason == "length":
         limit = limit_of(seen, "Allow more tokens.")
         return f"{limit.cause} cut it off. {limit.fix}"
     if flaw.is_cut_off and (cutoff := cutoff_of(seen)):

@@ -73,7 +73,7 @@ def answer_wrapper(seen: Evidence) -> Finding | None:
     is_own = owners[0] is seen.format
     if not is_own:
         owners = _best_first(seen, owners)
-    asked_for = wrapper in (seen.trace.prompt or "") or wrapper in str(seen.trace.messages)
+    asked_for = wrapper in (seen.trace.prompt.text or "") or wrapper in str(seen.trace.request.messages)
     is_xml = seen.lane.split.answer.removeprefix(wrapper).lstrip().startswith("<")
     message = f"The answer holds {code(wrapper)}, which {code(owners[0].name)} writes around an answer."
     advice = "Use the family's own parser, and if it still leaks the tag, strip it in the client."
@@ -97,7 +97,7 @@ def split_at_quotation(seen: Evidence) -> Finding | None:
     ended = "ended" if seen.meant or seen.strays(seen.closers, "answer") else "seems to have ended"
     message = f"Reasoning {ended} at a {closer} that the model only quoted, so the rest is in the answer."
     fix = seen.fixes.advise(f"{_BY_ID} The IDs show which this was.", RAW_OUTPUT)
-    if seen.trace.tokens and not seen.trace.retokenised and not seen.misread:
+    if seen.trace.tokens and not seen.trace.output.retokenised and not seen.misread:
         fix = "The model quoted it with the marker's own token, so every parser splits here. Keep it out of prompts."
     return seen.finding("literal-marker", message, fix, at, warn=not seen.assumed)
 
@@ -154,7 +154,9 @@ def repeated_marker(seen: Evidence) -> Finding | None:
         return seen.finding("repeated-marker", message, fix, stray, warn=stray.role == "answer" or stray.leading)
 
     taken = seen.boundaries("opener", "closer")
-    in_prompt = {"open": "opener", "closed": "closer"}.get(seen.start.block) if seen.trace.prompt is not None else None
+    in_prompt = (
+        {"open": "opener", "closed": "closer"}.get(seen.start.block) if seen.trace.prompt.text is not None else None
+    )
     if taken and taken[0].kind == in_prompt:
         message = f"The output repeats the {code(taken[0].text)} that the prompt already wrote."
         return seen.finding("repeated-marker", message, fix, taken[0], warn=False)

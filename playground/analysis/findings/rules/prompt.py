@@ -10,7 +10,7 @@ def thinking_switch(seen: Evidence) -> Finding | None:
     format = seen.format
     closed = seen.start.block == "closed" and not format.repeats
     only_lowers_effort = format.switch is not None and format.switch.only_lowers
-    off = closed or (seen.trace.thinking is False and not only_lowers_effort)
+    off = closed or (seen.trace.request.thinking is False and not only_lowers_effort)
     closers = seen.strays(seen.closers, "answer")
     if not off or not (seen.lane.split.reasoning or closers):
         return None
@@ -20,10 +20,12 @@ def thinking_switch(seen: Evidence) -> Finding | None:
         message = "Thinking was off, but the model reasoned all the same."
         advice = "Check that the switch reaches the template, and that this checkpoint can answer without thinking."
     else:
-        cause = "The prompt had already closed the block" if seen.trace.prompt is not None else "Thinking was off"
+        cause = "The prompt had already closed the block" if seen.trace.prompt.text is not None else "Thinking was off"
         message = f"{cause}, but {seen.reader} filed the reply as reasoning."
         advice = "Turn thinking off with the template's own keyword, which the parser reads too, not in the prompt."
-        if closed and seen.chat and seen.trace.thinking is False:  # the keyword was sent, and the template obeyed it
+        if (
+            closed and seen.chat and seen.trace.request.thinking is False
+        ):  # the keyword was sent, and the template obeyed it
             fix = seen.fixes.advise("Use a parser that reads the switch.", seen.fixes.parser())
             return seen.finding("thinking-switch", message, fix, at, warn=True)
     fix = seen.fixes.advise(advice, seen.fixes.thinking_off())
@@ -43,7 +45,7 @@ def prompt_opened(seen: Evidence) -> Finding | None:
             reader = "the server" if seen.unsplit else seen.reader
             message = f"{lone}, so {reader} returned the reasoning before it as the answer."
             return seen.finding("prompt-opened", message, fix, taken[0], warn=True)
-        opened = seen.start.block == "open" and seen.trace.prompt is not None
+        opened = seen.start.block == "open" and seen.trace.prompt.text is not None
         cause = "the prompt opened the block" if opened else "the prompt may have opened the block"
         message = f"{lone}: {cause}, which a parser that waits for an opener would miss."
         return seen.finding("prompt-opened", message, fix, taken[0], warn=False)
@@ -57,7 +59,7 @@ def prompt_opened(seen: Evidence) -> Finding | None:
 
 def stale_history_marker(seen: Evidence) -> Finding | None:
     """The last turn has no closer unless it closed the block, and no marker at all where it is silent."""
-    prompt = seen.trace.prompt
+    prompt = seen.trace.prompt.text
     block = seen.start.block
     if prompt is None or block == "closed":
         return None

@@ -33,7 +33,7 @@ def loop(seen: Evidence) -> Finding | None:
 
 def _may_be_asked_for(seen: Evidence, span: Span, loop: Loop) -> bool:
     """Lines or digits in an answer that ended by itself, or a count from 1 that nothing is known to have cut short."""
-    if span.role != "answer" or seen.trace.finish_reason == "length":
+    if span.role != "answer" or seen.trace.ending.finish_reason == "length":
         return False
     if loop.counts:
         return (
@@ -43,7 +43,7 @@ def _may_be_asked_for(seen: Evidence, span: Span, loop: Loop) -> bool:
 
 
 def _has_ended(seen: Evidence, span: Span) -> bool:
-    is_over = seen.trace.finish_reason in ("stop", "tool_calls") or bool(seen.boundaries("end_of_turn"))
+    is_over = seen.trace.ending.finish_reason in ("stop", "tool_calls") or bool(seen.boundaries("end_of_turn"))
     return is_over and span.role != "reasoning"
 
 
@@ -54,7 +54,7 @@ def _final_loop(seen: Evidence) -> tuple[Span, Loop] | None:
     if span is None:
         return None
     has_ended = _has_ended(seen, span)
-    is_cut = seen.trace.finish_reason == "length" or span.role == "reasoning"
+    is_cut = seen.trace.ending.finish_reason == "length" or span.role == "reasoning"
     loops = [*final_loops(seen.text, span.start, span.end)]
     if not has_ended and (counter := final_counter(seen.text, span.start, span.end)):
         loops.append(counter)

@@ -38,13 +38,13 @@ def history_dropped(seen: Evidence) -> Finding | None:
     """Only since the user last spoke: templates drop the reasoning of earlier turns on purpose."""
     trace = seen.trace
     engine = seen.fixes.engine
-    if not seen.chat or seen.chat.protocol or not trace.messages:
+    if not seen.chat or seen.chat.protocol or not trace.request.messages:
         return None
     prompt = _whole_prompt(trace)
     read = HISTORY_FIELDS.get(engine or "", ())
     if engine == "ollama" and seen.chat.reasoning_field in read:
         read = (seen.chat.reasoning_field,)
-    for message in _current_loop(trace.messages):
+    for message in _current_loop(trace.request.messages):
         sent = {field: text for field in ALL_REASONING_FIELDS if (text := text_in(message.get(field)).strip())}
         if not sent or (prompt is not None and any(_shows(prompt, text) for text in sent.values())):
             continue
@@ -61,17 +61,25 @@ def history_dropped(seen: Evidence) -> Finding | None:
 
 def tools_dropped(seen: Evidence) -> Finding | None:
     prompt = _whole_prompt(seen.trace) if seen.chat and seen.schemas else None
-    if prompt is None or seen.trace.settings.get("tool_choice") == "none" or any(n in prompt for n in seen.schemas):
+    if (
+        prompt is None
+        or seen.trace.request.settings.get("tool_choice") == "none"
+        or any(n in prompt for n in seen.schemas)
+    ):
         return None
     fix = seen.fixes.advise("The chat template does not render tools.", _TEMPLATE)
     return seen.finding("tools-dropped", "The request offers tools, but the prompt names none of them.", fix, warn=True)
 
 
 def schema_ignored(seen: Evidence) -> Finding | None:
-    asked = fields_of(seen.trace.settings.get("response_format"))
-    if not seen.chat or asked.get("type") not in ("json_schema", "json_object") or seen.trace.finish_reason != "stop":
+    asked = fields_of(seen.trace.request.settings.get("response_format"))
+    if (
+        not seen.chat
+        or asked.get("type") not in ("json_schema", "json_object")
+        or seen.trace.ending.finish_reason != "stop"
+    ):
         return None
-    if seen.has_call or seen.trace.unread or not seen.chat.content.strip():
+    if seen.has_call or seen.trace.output.unread or not seen.chat.content.strip():
         return None
     try:
         wrong = misfit(json.loads(seen.chat.content), fields_of(at(asked, "json_schema", "schema")))
@@ -88,8 +96,8 @@ def schema_ignored(seen: Evidence) -> Finding | None:
 
 
 def tool_choice_ignored(seen: Evidence) -> Finding | None:
-    choice = seen.trace.settings.get("tool_choice")
-    if choice is None or seen.interrupted or seen.trace.unread:
+    choice = seen.trace.request.settings.get("tool_choice")
+    if choice is None or seen.interrupted or seen.trace.output.unread:
         return None
     # A choice is a word, or an object with a type and perhaps a name, as each protocol spells it.
     mode = at(choice, "allowed_tools", "mode") or first(fields_of(choice), "mode", "type") or choice
@@ -115,8 +123,12 @@ def _current_loop(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def _whole_prompt(trace: Trace) -> str | None:
     """Someone may supply only a prompt's end, and a server may cut off its start."""
-    asked = next((text_in(turn.get("content")) for turn in trace.messages if turn.get("role") == "user"), "")
-    return trace.prompt if trace.prompt is not None and asked.strip() and _shows(trace.prompt, asked) else None
+    asked = next((text_in(turn.get("content")) for turn in trace.request.messages if turn.get("role") == "user"), "")
+    return (
+        trace.prompt.text
+        if trace.prompt.text is not None and asked.strip() and _shows(trace.prompt.text, asked)
+        else None
+    )
 
 
 def _shows(prompt: str, text: str) -> bool:

@@ -15,9 +15,9 @@ _FIXES = {
 
 
 def unread_input(seen: Evidence) -> Finding | None:
-    if not seen.trace.unread:
+    if not seen.trace.output.unread:
         return None
-    unread = max(seen.trace.unread, key=lambda each: each.certain)
+    unread = max(seen.trace.output.unread, key=lambda each: each.certain)
     message = " ".join(printable(unread.what).split()) + " Nothing was checked." * seen.is_unread
     fix = _FIXES[unread.extent]
     if not unread.certain:
@@ -27,7 +27,7 @@ def unread_input(seen: Evidence) -> Finding | None:
 
 def server_parse_error(seen: Evidence) -> Finding | None:
     trace = seen.trace
-    said = trace.error or trace.finish_reason
+    said = trace.ending.error or trace.ending.finish_reason
     failure = None if said in (None, "stop", "length", "tool_calls") else parser_failure_of(str(said))
     if failure is None:
         return None

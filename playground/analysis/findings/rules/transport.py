@@ -97,7 +97,12 @@ def special_tokens_stripped(seen: Evidence) -> Finding | None:
         return seen.finding("special-tokens-stripped", message, _keep_them(seen), at, warn=True)
 
     closer = next((boundary for boundary in taken if boundary.kind == "closer"), None)
-    if server and seen.meant and closer and seen.trace.added_tokens.get(closer.text) in seen.trace.special_ids:
+    if (
+        server
+        and seen.meant
+        and closer
+        and seen.trace.tokenizer.added_tokens.get(closer.text) in seen.trace.tokenizer.special_ids
+    ):
         meant = seen.meant.split
         merged = any(meant.reasoning in field and meant.answer in field for field in (server.reasoning, server.content))
         if merged and meant.reasoning and meant.answer and meant.answer not in meant.reasoning:

@@ -1,0 +1,86 @@
+"""The only code that changes a trace. It records each thing that a model, a server or a reader makes known."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Concatenate, ParamSpec
+
+from playground.trace.parts import Ending, Output, Prompt, Provenance, RecordedRequest, TokenizerFacts
+from playground.trace.record import Trace, text_of
+from playground.trace.server import Chunk, Piece, ServerReply
+from playground.trace.settling import Settling
+from playground.trace.token import Token
+from playground.trace.unread import Unread
+
+_Fields = ParamSpec("_Fields")
+
+
+def _setter(part: str, kind: Callable[_Fields, object]) -> Callable[Concatenate["TraceBuilder", _Fields], None]:
+    """A method that replaces the named fields of one part. Its keywords are typed as those of the class `kind`."""
+
+    def set_fields(builder: "TraceBuilder", /, *_: Any, **changes: Any) -> None:
+        old = getattr(builder.trace, part)
+        unchanged = vars(old) if old else {}
+        builder._put(part, kind(**(unchanged | changes)))  # type: ignore[call-arg]
+
+    return set_fields
+
+
+class TraceBuilder:
+    """Viewers hold a trace while it grows, so the builder keeps the one object and swaps whole parts in it.
+
+    A thread that reads meanwhile sees the old part or the new one. Only tokens, chunks and early answers are appended
+    in place, since to copy them for each token would take quadratic time.
+    """
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+
+    describe = _setter("provenance", Provenance)
+    set_request = _setter("request", RecordedRequest)
+    set_prompt = _setter("prompt", Prompt)
+    set_output = _setter("output", Output)
+    set_tokenizer = _setter("tokenizer", TokenizerFacts)
+    set_reply = _setter("server", ServerReply)
+    end = _setter("ending", Ending)
+
+    def remark(self, *remarks: str) -> None:
+        """Add to the note that says how the trace was read."""
+        if remarks:
+            self.describe(note=", ".join(filter(None, [self.trace.note, *remarks])))
+
+    def decoded_prompt(self, tokens: list[Token]) -> None:
+        self.set_prompt(text=text_of(tokens), tokens=tokens, undecoded_ids=None)
+
+    def decoded_output(self, tokens: list[Token]) -> None:
+        """Tokens take the place of the bare text or IDs, and of the scores that waited for them."""
+        self.set_output(tokens=tokens, untokenised_text=None, undecoded_ids=None)
+        if self.trace.server:
+            self.set_reply(scores=[])
+
+    def add_token(self, token: Token, seconds: float) -> None:
+        output = self.trace.output
+        assert output.tokens is not None
+        output.token_seconds.append(seconds)  # first, so that a reader never sees a token without its time
+        output.tokens.append(token)
+
+    def time_tokens(self, count: int, seconds: float) -> None:
+        """So many of a server's IDs came at this time."""
+        self.trace.output.token_seconds.extend([seconds] * count)
+
+    def add_chunk(self, chunk: Chunk, pieces: list[Piece]) -> None:
+        reply = self.trace.server
+        assert reply is not None
+        reply.chunks.append(chunk)
+        reply.pieces.extend(pieces)  # last and at once, so that a reader never sees a piece without its chunk
+
+    def leave_unread(self, unread: Iterable[Unread]) -> None:
+        self.set_output(unread=list(dict.fromkeys([*self.trace.output.unread, *unread])))
+
+    def reopen(self) -> None:
+        """The output goes on, so it no longer has an ending."""
+        self._put("ending", Ending())
+
+    def settle(self, settling: Settling | None) -> None:
+        self._put("settling", settling)
+
+    def _put(self, part: str, value: object) -> None:
+        object.__setattr__(self.trace, part, value)  # past `frozen`, which keeps all other code from assigning

@@ -1,0 +1,60 @@
+"""A trace as its file holds it: one flat entry, with the fields of all its parts side by side."""
+
+from dataclasses import field, fields, make_dataclass
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from playground.trace.parts import Ending, Output, Prompt, Provenance, RecordedRequest, TokenizerFacts
+from playground.trace.saved_reply import opened_reply
+from playground.trace.server import ServerReply
+from playground.trace.settling import Settling
+
+_PARTS = {
+    "provenance": Provenance,
+    "request": RecordedRequest,
+    "prompt": Prompt,
+    "output": Output,
+    "tokenizer": TokenizerFacts,
+    "ending": Ending,
+}
+# A field goes by its own name in the file, except these.
+_SAVED_AS = {
+    ("prompt", "text"): "prompt",
+    ("prompt", "tokens"): "prompt_tokens",
+    ("prompt", "undecoded_ids"): "undecoded_prompt_ids",
+    ("tokenizer", "name"): "tokenizer",
+    ("tokenizer", "is_stand_in"): "stand_in_vocabulary",
+}
+# Each key of an entry, with its part and its field there.
+_KEYS = {
+    _SAVED_AS.get((part, each.name), each.name): (part, each) for part, kind in _PARTS.items() for each in fields(kind)
+}
+
+# pydantic checks and writes an entry by this class, so its errors name the file's own keys.
+TraceEntry: Any = make_dataclass(
+    "TraceEntry",
+    [
+        *(
+            (key, each.type, field(default=each.default, default_factory=each.default_factory))
+            for key, (_, each) in _KEYS.items()
+        ),
+        ("server", Annotated[ServerReply | None, BeforeValidator(opened_reply)], None),
+        ("settling", Settling | None, None),
+    ],
+)
+
+
+def entry_fields(trace: Any) -> dict[str, Any]:
+    """A trace's fields, by their keys in the file."""
+    flat = {key: getattr(getattr(trace, part), each.name) for key, (part, each) in _KEYS.items()}
+    return flat | {"server": trace.server, "settling": trace.settling}
+
+
+def parts_of(entry: TraceEntry) -> dict[str, Any]:
+    """The arguments that make an entry into a `Trace`."""
+    values: dict[str, dict[str, Any]] = {part: {} for part in _PARTS}
+    for key, (part, each) in _KEYS.items():
+        values[part][each.name] = getattr(entry, key)
+    parts = {part: kind(**values[part]) for part, kind in _PARTS.items()}
+    return parts | {"server": entry.server, "settling": entry.settling}

@@ -1,0 +1,82 @@
+"""The frozen parts of a trace. docs/trace-file.md describes each field."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from playground.trace.token import Token
+from playground.trace.unread import Unread
+from playground.trace.values import Amount, EndsOfTurn, Flag, Ordinal, StopReason, Whole
+
+Origin = Literal["generated", "recorded", "constructed", "pasted", "server"]
+ReasoningFate = Literal["none", "kept", "dropped", "unsent"]
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where a trace came from, and what it was made with."""
+
+    origin: Origin = "pasted"
+    title: str | None = None
+    note: str | None = None
+    model: str | None = None
+    runner: str | None = None  # the decoder that ran it, such as "CUDA graph"
+    precision: str | None = None  # of the model's weights, where it ran on this machine
+    sample: Ordinal | None = None  # its number among the samples of one prompt
+    parser: str | None = None
+    formats: list[dict[str, Any]] = field(default_factory=list)  # the custom ones that it was made or saved with
+
+
+@dataclass(frozen=True)
+class RecordedRequest:
+    """What was asked, as far as that is known."""
+
+    messages: list[dict[str, Any]] = field(default_factory=list)
+    tools: list[dict[str, Any]] | None = None
+    prefill: str = ""  # the end of the prompt, which the user wrote as the start of the assistant's turn
+    settings: dict[str, Any] = field(default_factory=dict)
+    thinking: Flag | None = None
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """What the model read: the request, as its chat template rendered it."""
+
+    text: str | None = None
+    tokens: list[Token] | None = None
+    undecoded_ids: list[Whole] | None = None  # in place of `tokens`, until a tokenizer is given
+    earlier_reasoning: list[ReasoningFate] = field(default_factory=list)  # for each of the assistant's earlier turns
+
+
+@dataclass(frozen=True)
+class Output:
+    """What the model wrote: as tokens, or else as text or IDs alone. A server may send none of these."""
+
+    tokens: list[Token] | None = None
+    untokenised_text: str | None = None
+    undecoded_ids: list[Whole] | None = None
+    retokenised: Flag = False  # the IDs were worked out from the text, so the model's own may differ
+    unread: list[Unread] = field(default_factory=list)
+    token_seconds: list[Amount] = field(default_factory=list)  # when each token came, from the start of the run
+    grammar_start: Whole | None = None  # the first token that a schema constrained
+    answer_now_at: Whole | None = None  # the first token that Answer now forced
+
+
+@dataclass(frozen=True)
+class TokenizerFacts:
+    """What a parser needs to know of the tokenizer, so that a saved trace opens without it."""
+
+    name: str | None = None
+    added_tokens: dict[str, Whole] = field(default_factory=dict)
+    special_ids: list[Whole] = field(default_factory=list)
+    end_of_turn: EndsOfTurn = field(default_factory=list)
+    is_stand_in: Flag = False  # the vocabulary was made up, and is not the model's
+
+
+@dataclass(frozen=True)
+class Ending:
+    """Why the output ended. While it is still being written, or where nobody said, `finish_reason` is None."""
+
+    finish_reason: str | None = None
+    stop_reason: StopReason | None = None
+    error: str | None = None
+    context_full: Flag = False  # where `finish_reason` is `length`, it is known that the context set that limit

@@ -1,6 +1,7 @@
 """One matrix product for layers that read the same input, since each call of a kernel has a fixed cost."""
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import pairwise
 
 import torch
 from torch import nn
@@ -21,6 +22,32 @@ def sibling_groups(paths: Collection[str]) -> list[tuple[str, ...]]:
         if group:
             groups.append(group)
     return groups
+
+
+def sibling_layers(model: nn.Module) -> list[list[nn.Linear]]:
+    """The groups of plain linear layers that usually share their input."""
+    layers = {path: layer for path, layer in model.named_modules() if type(layer) is nn.Linear}
+    groups = [[layers[path] for path in group] for group in sibling_groups(layers)]
+    return [group for group in groups if len(group) > 1 and len({layer.in_features for layer in group}) == 1]
+
+
+def adjoin_weights(model: nn.Module) -> None:
+    """Moves the weights of siblings next to each other in memory. Each layer still has its own, as a view."""
+    for layers in sibling_layers(model):
+        joined = torch.cat([layer.weight.data for layer in layers])
+        for layer, part in zip(layers, joined.split([layer.out_features for layer in layers]), strict=True):
+            layer.weight.data = part
+
+
+def adjoining_weight(layers: Sequence[nn.Linear]) -> torch.Tensor | None:
+    """The layers' weights as one matrix, if they lie one after another in the same memory."""
+    weights = [layer.weight.data for layer in layers]
+    first = weights[0]
+    for before, after in pairwise(weights):
+        is_same_memory = after.untyped_storage().data_ptr() == first.untyped_storage().data_ptr()
+        if not is_same_memory or after.data_ptr() != before.data_ptr() + before.nbytes:
+            return None
+    return first.as_strided((sum(map(len, weights)), first.shape[1]), first.stride())
 
 
 def joined_bias(layers: Sequence[nn.Module], sizes: Sequence[int]) -> torch.Tensor | None:

@@ -22,6 +22,7 @@ from playground.models.cpu.pages import use_huge_pages
 from playground.models.cpu.store import RoundedStore
 from playground.models.dtype_lock import TORCH_DEFAULTS
 from playground.models.estimate import FLOAT_TYPES, QUANTISED_BYTES, CacheRoom, Footprint, footprint_of
+from playground.models.joining import adjoin_weights
 from playground.models.memory import is_out_of_memory, release_memory
 from playground.models.plan import LoadPlan, is_mxfp4
 from playground.models.profile import Profile, auto_class
@@ -78,6 +79,9 @@ def load(plan: LoadPlan, trust_remote_code: bool, report: Report) -> LoadedModel
                 _suit_cpu(model, plan, footprint, source, report)
         if plan.device.startswith("cuda") and torch.cuda.is_initialized():  # on ZeroGPU it starts only in a worker
             _compile_attention(plan, footprint, report)
+            # The memory that weights move out of may stay reserved, so they move only where there is room to spare.
+            if not plan.max_memory and plan.spare_bytes > 2 * plan.weight_bytes:
+                adjoin_weights(model)
         device = _first_device(model) if plan.max_memory else plan.device
         offloaded = any(weight.is_meta for weight in model.parameters())
         room = CacheRoom(plan.spare_bytes, plan.reserve_bytes, footprint, plan.dtype)

@@ -56,7 +56,7 @@ def hardware() -> Hardware:
     if torch.cuda.is_available():
         gpus = range(torch.cuda.device_count())
         rooms = tuple(torch.cuda.mem_get_info(gpu)[0] + torch.cuda.memory_reserved(gpu) for gpu in gpus)
-        return Hardware("cuda", rooms, _ram(), all(torch.cuda.get_device_capability(gpu)[0] >= 8 for gpu in gpus))
+        return Hardware("cuda", rooms, _ram(), all(map(is_ampere_or_later, gpus)))
     if torch.backends.mps.is_available():
         has_bf16 = torch.backends.mps.is_macos_or_newer(14, 0)
         return Hardware("mps", (torch.mps.recommended_max_memory(),), _ram(), has_bf16)
@@ -87,6 +87,11 @@ def release_memory() -> None:
         torch.cuda.empty_cache()
     elif torch.backends.mps.is_available():
         torch.mps.empty_cache()
+
+
+def is_ampere_or_later(gpu: torch.device | int) -> bool:
+    """Earlier GPUs, such as the T4, lack bf16 and flash attention."""
+    return torch.cuda.get_device_capability(gpu)[0] >= 8
 
 
 def is_out_of_memory(error: BaseException) -> bool:

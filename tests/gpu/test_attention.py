@@ -1,7 +1,10 @@
 import pytest
 import torch
 
-from tests.support.attention import assert_each_row_attends_to_its_own_tokens_and_stores_the_new_one
+from tests.support.attention import (
+    assert_each_row_attends_to_its_own_tokens_and_stores_the_new_one,
+    assert_rotation_equals_transformers,
+)
 
 pytestmark = pytest.mark.gpu
 
@@ -18,3 +21,4 @@ pytestmark = pytest.mark.gpu
 )
 def test_the_kernels_equal_plain_torch(shape):
     assert_each_row_attends_to_its_own_tokens_and_stores_the_new_one("cuda", *shape)
+    assert_rotation_equals_transformers("cuda", *shape)

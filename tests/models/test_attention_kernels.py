@@ -18,6 +18,8 @@ from tests.support.attention import assert_each_row_attends_to_its_own_tokens_an
 attention._PROGRAMS = 16  # the interpreter runs them one by one
 check("cpu", torch.float32, 4, 2, 128, [0, 1, 63, 64, 65, 700])
 check("cpu", torch.float16, 9, 3, 80, [5, 300])
+from tests.support.attention import assert_rotation_equals_transformers
+assert_rotation_equals_transformers("cpu", torch.float32, 9, 3, 80, [5, 300])
 attention._has_tensor_cores = lambda device: True
 check("cpu", torch.float16, 9, 3, 80, [5, 300])
 print("equal")
@@ -36,14 +38,15 @@ def test_the_interpreted_kernels_equal_plain_torch():
 def test_the_kernels_compile_fit_in_shared_memory_and_spill_no_register(capability, kind, tmp_path):
     from triton.backends.compiler import GPUTarget
 
-    from playground.models.runners import attention
+    from playground.models.runners import attention, rotary
 
     sizes = {"GROUPS": 4, "GROUP": 4, "WIDTH": 128, "WIDE": 128, "MOST_PARTS": 64}
     sizes |= attention.tiles_for(4, 128, FLOAT_TYPES[kind], has_tensor_cores=capability >= 80)
     kinds = {"room": "i32", "parts": "i32", "scale": "fp32", "sums": "*fp32", "log_weights": "*fp32"}
+    kinds |= {"heads": "i32", "groups": "i32"}
     kinds |= {"lengths": "*i64", "positions": "*i64"} | dict.fromkeys(sizes, "constexpr")
     aligned = {(argument,): [["tt.divisibility", 16]] for argument in range(5)}  # as torch's tensors are
-    for kernel in (attention._attend_in_parts, attention._join_parts):
+    for kernel in (attention._attend_in_parts, attention._join_parts, rotary._rotate):
         signature = {name: kinds.get(name, f"*{kind}") for name in kernel.arg_names}
         constants = {name: sizes[name] for name in sizes.keys() & signature}
         source = triton.compiler.ASTSource(kernel, signature, constants, aligned)

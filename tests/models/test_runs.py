@@ -19,7 +19,9 @@ from tests.support.vocabularies import SMOLLM2
 
 def failing(error, after):
     """Makes the tiny Qwen3 raise in the middle of a pass, when its first layer has written to the cache."""
-    model, calls = runtime_for(ask("qwen3", max_new_tokens=1).provenance.model).pool.loaded.model, count()
+    # A model's first step tries out the in-place cache. Get those passes over with, or they would be counted here.
+    model = runtime_for(ask("qwen3", max_new_tokens=3).provenance.model).pool.loaded.model
+    calls = count()
 
     def hook(*_):
         if next(calls) == after:

@@ -1,6 +1,7 @@
-"""The graph runner on a CPU: all of it but the capture, with plain torch in place of the attention kernel."""
+"""The graph runner on a CPU: all of it but the capture, with plain torch in place of the kernels."""
 
 import torch
+from transformers.models.llama.modeling_llama import apply_rotary_pos_emb as plain_rotate
 
 from playground.models.runners import in_place, sampler, takeover
 
@@ -21,6 +22,6 @@ def pretend_to_capture(monkeypatch, attend=plain_attend):
         return function
 
     monkeypatch.setattr(takeover, "_is_cuda", lambda device: True)
-    monkeypatch.setattr(in_place, "_attention_kernel", lambda: attend)
+    monkeypatch.setattr(in_place, "_kernels", lambda: (attend, plain_rotate))
     for module in (in_place, sampler):
         monkeypatch.setattr(module, "Captured", captured)

@@ -9,6 +9,8 @@ import triton
 import triton.language as tl
 
 from playground.models.estimate import AttentionShape
+from playground.models.memory import is_ampere_or_later
+from playground.models.runners.rotary import rotate
 
 _BLOCK = 64  # tokens read at once
 _PRODUCTS = 8192  # that the registers of one program hold, where no tensor core multiplies
@@ -53,6 +55,7 @@ def compile_for(shape: AttentionShape, dtype: torch.dtype, device: torch.device)
     place = torch.zeros(1, dtype=torch.long, device=device)
     with torch.cuda.device(device):
         attend(query, new, new, new.clone(), new.clone(), place, place, 1.0)
+        rotate(query, new, new[:, 0], new[:, 0])
 
 
 def tiles_for(group: int, width: int, dtype: torch.dtype, has_tensor_cores: bool) -> dict[str, int]:
@@ -67,7 +70,7 @@ def tiles_for(group: int, width: int, dtype: torch.dtype, has_tensor_cores: bool
 
 def _has_tensor_cores(device: torch.device) -> bool:
     """A T4 has them too, but Triton does not use those."""
-    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cuda" and is_ampere_or_later(device)
 
 
 @triton.jit

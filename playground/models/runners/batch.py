@@ -12,6 +12,7 @@ from transformers.integrations import sdpa_attention
 
 from playground.models.cpu.kernels import quick_kernels
 from playground.models.loading import LoadedModel
+from playground.models.memory import is_ampere_or_later
 from playground.models.overrides import overriding
 from playground.models.runners.prefix_cache import Snapshot, States, is_plain
 
@@ -51,7 +52,7 @@ class Forward:
 def _groups_heads_badly(device: torch.device, precision: str) -> bool:
     """Torch's own grouping is slow on a CPU. On CUDA without flash attention, it holds every score at once."""
     if device.type == "cuda":
-        return precision == "fp32" or torch.cuda.get_device_capability(device)[0] < 8
+        return precision == "fp32" or not is_ampere_or_later(device)
     return device.type == "cpu"
 
 

@@ -10,7 +10,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from playground.models.overrides import Override
 from playground.models.runners.capture import Captured
 from playground.models.runners.eager import SCORED_TOKENS, EagerRunner
-from playground.models.runners.fusion import fused_operations
+from playground.models.runners.fusion import Rotate, fused_operations
 from playground.models.runners.prefix_cache import Snapshot, States, cache_over
 from playground.models.runners.static_step import Attend, StaticStep
 
@@ -118,11 +118,12 @@ class GraphRunner(InPlaceRunner):
     name = "CUDA graph"
 
     def __init__(self, eager: EagerRunner, tokens: Mapping[int, Sequence[int]], length: int) -> None:
-        super().__init__(eager, eager.states(), length, fused_operations(eager.forward.model))
+        attend, rotate = _kernels()
+        super().__init__(eager, eager.states(), length, fused_operations(eager.forward.model, rotate))
         # For each row: its token, that token's position, and how many earlier tokens it attends to.
         self._inputs = torch.zeros(3, len(self._ids), dtype=torch.long, device=eager.forward.device)
         ids, positions, lengths = self._inputs
-        attend = partial(_attention_kernel(), positions=positions, lengths=lengths)
+        attend = partial(attend, positions=positions, lengths=lengths)
         self._set_inputs(tokens)
         self._replay = Captured(partial(self._step, ids, positions, attend), eager.forward.device)
         self.feed(tokens)
@@ -152,7 +153,9 @@ class GraphRunner(InPlaceRunner):
         self._inputs.copy_(torch.tensor([*zip(*inputs, strict=True)]), non_blocking=True)
 
 
-def _attention_kernel() -> Attend:
-    from playground.models.runners.attention import attend  # only a build of torch for CUDA brings Triton
+def _kernels() -> tuple[Attend, Rotate]:
+    # Only a build of torch for CUDA brings Triton.
+    from playground.models.runners.attention import attend
+    from playground.models.runners.rotary import rotate
 
-    return attend
+    return attend, rotate

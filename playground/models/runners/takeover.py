@@ -104,4 +104,4 @@ def _centred(scores: torch.Tensor) -> torch.Tensor:
 def _reason(error: Exception) -> str:
     if is_out_of_memory(error):
         return "there is no room to reserve the whole cache"
-    return first_line(error) if type(error) is ValueError else f"the capture failed: {first_line(error)}"
+    return first_line(error) if isinstance(error, InputError) else f"the capture failed: {first_line(error)}"

@@ -45,7 +45,8 @@ def passes_of(runtime, action):
 
 
 def assert_same(trace, alone):
-    for name in ("output_ids", "finish_reason", "stop_reason", "grammar_start"):
+    assert trace.output_ids == alone.output_ids
+    for name in ("finish_reason", "stop_reason", "grammar_start"):
         assert entry_fields(trace)[name] == entry_fields(alone)[name]
     for ours, theirs in zip(trace.tokens, alone.tokens, strict=True):
         assert ours.forced == theirs.forced

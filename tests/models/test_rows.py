@@ -59,7 +59,7 @@ def test_the_graph_runner_gives_the_eager_runners_trace_or_says_why_not(family, 
     pretend_to_capture(monkeypatch)
     trace = ask(family, **WILD)
     assert_same(trace, eager)
-    assert (eager.runner, trace.provenance.runner) == (
+    assert (eager.provenance.runner, trace.provenance.runner) == (
         "eager",
         HYBRID if family in ("qwen3_5", "gpt_oss") else "CUDA graph",
     )

@@ -1,7 +1,7 @@
 """The record of one generation, the set that it belongs to, and their file."""
 
 from playground.trace.builder import TraceBuilder
-from playground.trace.parts import Ending, Origin, Output, Prompt, Provenance, RecordedRequest, TokenizerFacts
+from playground.trace.parts import Coverage, Ending, Origin, Output, Prompt, Provenance, RecordedRequest, TokenizerFacts
 from playground.trace.record import Trace, text_of
 from playground.trace.server import Chunk, Piece, ServerReply
 from playground.trace.token import Alternative, Token
@@ -11,6 +11,7 @@ from playground.trace.trace_set import TraceSet
 __all__ = [
     "Alternative",
     "Chunk",
+    "Coverage",
     "Ending",
     "Origin",
     "Output",

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Concatenate, ParamSpec
 
-from playground.trace.parts import Ending, Output, Prompt, Provenance, RecordedRequest, TokenizerFacts
+from playground.trace.parts import Coverage, Ending, Output, Prompt, Provenance, RecordedRequest, TokenizerFacts
 from playground.trace.record import Trace, text_of
 from playground.trace.server import Chunk, Piece, ServerReply
 from playground.trace.settling import Settling
@@ -38,6 +38,7 @@ class TraceBuilder:
     set_request = _setter("request", RecordedRequest)
     set_prompt = _setter("prompt", Prompt)
     set_output = _setter("output", Output)
+    set_coverage = _setter("coverage", Coverage)
     set_tokenizer = _setter("tokenizer", TokenizerFacts)
     set_reply = _setter("server", ServerReply)
     end = _setter("ending", Ending)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from playground.trace.parts import Ending, Output, Prompt, Provenance, RecordedRequest, TokenizerFacts
+from playground.trace.parts import Coverage, Ending, Output, Prompt, Provenance, RecordedRequest, TokenizerFacts
 from playground.trace.saved_reply import opened_reply
 from playground.trace.server import ServerReply
 from playground.trace.settling import Settling
@@ -15,6 +15,7 @@ _PARTS = {
     "request": RecordedRequest,
     "prompt": Prompt,
     "output": Output,
+    "coverage": Coverage,
     "tokenizer": TokenizerFacts,
     "ending": Ending,
 }

@@ -8,6 +8,7 @@ from playground.trace.unread import Unread
 from playground.trace.values import Amount, EndsOfTurn, Flag, Ordinal, StopReason, Whole
 
 Origin = Literal["generated", "recorded", "constructed", "pasted", "server"]
+MessageField = Literal["reasoning", "content", "tool_calls"]
 ReasoningFate = Literal["none", "kept", "dropped", "unsent"]
 
 
@@ -59,6 +60,23 @@ class Output:
     token_seconds: list[Amount] = field(default_factory=list)  # when each token came, from the start of the run
     grammar_start: Whole | None = None  # the first token that a schema constrained
     answer_now_at: Whole | None = None  # the first token that Answer now forced
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How much of the output the trace shows. A paste may be only a slice, and what it lacks is unseen, not absent."""
+
+    start_seen: Flag = True
+    end_seen: Flag = True
+    # Where the copy leaves text out, between its start and its end: offsets in the raw output, or else in the reply.
+    gaps: list[Whole] = field(default_factory=list)
+    # The fields of a server's message that the copy does not show, as when only `content` was printed.
+    unseen_fields: list[MessageField] = field(default_factory=list)
+    only_prompt: Flag = False  # no output came with it, so no model is known to have run
+
+    @property
+    def is_whole(self) -> bool:
+        return self.start_seen and self.end_seen and not (self.gaps or self.unseen_fields or self.only_prompt)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Concatenate, ParamSpec
 from playground.errors import InputError
 from playground.files import write_text
 from playground.trace.file import dump_trace
-from playground.trace.parts import Ending, Output, Prompt, Provenance, RecordedRequest, TokenizerFacts
+from playground.trace.parts import Coverage, Ending, Output, Prompt, Provenance, RecordedRequest, TokenizerFacts
 from playground.trace.server import ServerReply
 from playground.trace.settling import Settling
 from playground.trace.token import Token
@@ -44,6 +44,7 @@ class Trace:
     request: RecordedRequest = field(default_factory=RecordedRequest)
     prompt: Prompt = field(default_factory=Prompt)
     output: Output = field(default_factory=Output)
+    coverage: Coverage = field(default_factory=Coverage)
     tokenizer: TokenizerFacts = field(default_factory=TokenizerFacts)
     server: ServerReply | None = None
     ending: Ending = field(default_factory=Ending)
@@ -59,6 +60,7 @@ class Trace:
     with_request = _copier("request", RecordedRequest)
     with_prompt = _copier("prompt", Prompt)
     with_output = _copier("output", Output)
+    with_coverage = _copier("coverage", Coverage)
     with_tokenizer = _copier("tokenizer", TokenizerFacts)
 
     def __post_init__(self) -> None:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from playground.trace.values import Probability, Whole
+from playground.trace.values import Flag, Probability, Whole
 
 ENGINE_TITLES = {
     "vllm": "vLLM",
@@ -53,6 +53,22 @@ class Score:
     alternatives: tuple[tuple[Whole, Probability], ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class Finish:
+    """A finish reason in a stream. A sound stream has one, and no text after it."""
+
+    reason: str  # by the chat API's name
+    chunk_count: Whole  # the chunks that had come by then, its own included
+
+
+@dataclass(frozen=True, slots=True)
+class CallLabel:
+    """What a client tells one streamed call from another by, as the call's first delta sent it."""
+
+    index: int | None = None
+    id: str | None = None
+
+
 @dataclass(frozen=True)
 class ServerReply:
     # A chat endpoint may have split or trimmed the output; a completion endpoint returns it raw.
@@ -70,9 +86,14 @@ class ServerReply:
     scores: list[Score] = field(default_factory=list)  # one for each undecoded ID, until a tokenizer makes tokens
     # Where logprobs came with no IDs: the probability of each chunk that is one token.
     chunk_probabilities: list[Probability | None] = field(default_factory=list)
-    # The server's counts. They show which limit cut an output, and on the Responses API that one did.
+    # The server's counts of tokens: the output's, the prompt's, and the share of the output that was reasoning.
     token_total: Whole | None = None
     prompt_total: Whole | None = None
+    reasoning_total: Whole | None = None
+    # Only a stream has these.
+    finishes: list[Finish] = field(default_factory=list)
+    call_labels: list[CallLabel] = field(default_factory=list)  # one for each call, where its protocol numbers them
+    closed: Flag = False  # its closing event was seen, such as `[DONE]` or `message_stop`
 
     def __post_init__(self) -> None:
         if not self.pieces and (self.reasoning or self.content or self.tool_calls):

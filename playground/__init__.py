@@ -4,8 +4,8 @@ from playground.analysis.findings.diagnose import diagnose, verdict
 from playground.analysis.findings.finding import Finding
 from playground.api import StreamParser, parse
 from playground.parsing.lane import Boundary, Split
-from playground.parsing.panes import Delta
 from playground.parsing.registry import parser_names
+from playground.parsing.state_machine import Delta
 from playground.sources.read import read_trace, read_traces
 from playground.trace import ToolCall, Trace
 from playground.view.notebook import notebook_html as _notebook_html

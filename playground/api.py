@@ -12,9 +12,9 @@ from playground.parsing.calls.tools import checked_tools
 from playground.parsing.custom import parser_name
 from playground.parsing.infer import infer_parser
 from playground.parsing.lane import Split
-from playground.parsing.panes import Delta
 from playground.parsing.reader import Reader
 from playground.parsing.registry import normalise
+from playground.parsing.state_machine import Delta
 from playground.sources.attach import as_ids, attach
 from playground.sources.suggest import markers_in_use
 from playground.trace import Output, Piece, Provenance, ServerReply, Trace, TraceBuilder

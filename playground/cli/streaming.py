@@ -16,8 +16,8 @@ from playground.generation.result import result_of
 from playground.lanes import find_parser, lead_lane
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
-from playground.parsing.panes import Delta
 from playground.parsing.reader import Reader
+from playground.parsing.state_machine import Delta
 from playground.trace import Trace
 from playground.wording import printable
 

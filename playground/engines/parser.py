@@ -17,10 +17,10 @@ from playground.parsing.align import align
 from playground.parsing.calls.syntax import syntax_read_by
 from playground.parsing.calls.tools import as_chat_tools, schemas_implied_by, schemas_of
 from playground.parsing.lane import Lane, Split
+from playground.parsing.matching import format_in
 from playground.parsing.parser import Chunks, Parser, ParserOutput, edges_of
 from playground.parsing.reader import read_with
 from playground.parsing.registry import builtin_format, is_builtin, normalise, turns
-from playground.parsing.segments import format_in
 from playground.trace import Trace
 
 # These of vLLM's compare IDs with numbers in their source, and never ask the tokenizer.

@@ -7,8 +7,8 @@ from typing import Any
 
 from playground import hub
 from playground.parsing.calls.syntax import call_syntaxes
+from playground.parsing.matching import TAG
 from playground.parsing.registry import builtin_formats, turns
-from playground.parsing.segments import TAG
 from playground.trace import Token, Trace
 
 _WORD = r" ?\w{1,16}|\s{1,16}(?!\w)|[\s\S]"

@@ -9,8 +9,8 @@ from playground.models.profile import Profile, load_profile
 from playground.models.serving import llama_cpp_command, ollama_command, serve_command, syntax_of
 from playground.parsing.calls.syntax import CallSyntax, call_syntaxes
 from playground.parsing.format import Format, Switch
+from playground.parsing.markers import Spelling
 from playground.parsing.registry import builtin_format
-from playground.parsing.spelling import Spelling
 from playground.parsing.start import start_of
 from playground.sources.server.switches import always_thinks, is_effort, switch_of
 from playground.trace import Prompt, Trace

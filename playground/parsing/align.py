@@ -10,9 +10,8 @@ from playground.parsing.calls.pairing import change_in, identity, pair_calls
 from playground.parsing.calls.returned import ReturnedCall
 from playground.parsing.format import Format
 from playground.parsing.lane import Boundary, CallFault, Fault, Kind, Lane, Role, Span, Split, TokenIndex, boundary_at
-from playground.parsing.matching import Extra, Piece, TimedDelta, is_ambiguous, match, squeeze
+from playground.parsing.matching import Extra, Piece, TimedDelta, format_in, is_ambiguous, match, segments_of, squeeze
 from playground.parsing.reader import read_with
-from playground.parsing.segments import format_in, segments_of
 from playground.trace import ToolCall, Trace
 
 _FIELDS = ("reasoning", "answer", "tool_call")

@@ -6,9 +6,9 @@ from itertools import pairwise
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane, Split
 from playground.parsing.native import NativeParser
-from playground.parsing.panes import Delta
 from playground.parsing.parser import Chunks, Panes, Parser, ParserOutput, edges_of
 from playground.parsing.reader import Reader, read_with
+from playground.parsing.state_machine import Delta
 from playground.trace import Trace
 
 

@@ -9,11 +9,10 @@ from playground.parsing.calls.syntax import ARGUMENTS, OBJECT, OBJECTS, syntaxes
 from playground.parsing.calls.tools import schemas_of
 from playground.parsing.format import Format
 from playground.parsing.lane import Boundary, Lane, Split, TokenIndex, boundary_at
-from playground.parsing.panes import Delta
+from playground.parsing.markers import Spelling
 from playground.parsing.registry import builtin_format, is_builtin, meaning_note
-from playground.parsing.spelling import Spelling
 from playground.parsing.start import Start, start_of
-from playground.parsing.state_machine import StateMachine
+from playground.parsing.state_machine import Delta, StateMachine
 from playground.parsing.states import BETWEEN, SILENT, recipient_of, states_for
 from playground.trace import Token, Trace
 from playground.trace.record import REPLACEMENT

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from playground.parsing.format import Format
+from playground.parsing.markers import Spelling
 from playground.parsing.registry import turns
-from playground.parsing.spelling import Spelling
 from playground.parsing.state_machine import StateMachine
 from playground.parsing.states import BETWEEN, CALL, HEADER, OPEN, SILENT, build_states
 from playground.trace import Trace

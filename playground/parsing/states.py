@@ -8,7 +8,7 @@ from typing import NamedTuple
 from playground.parsing.calls.quoting import mention_evidence
 from playground.parsing.format import Format, Messages, ToolMarkers
 from playground.parsing.lane import Kind, Role
-from playground.parsing.spelling import Spelling
+from playground.parsing.markers import Spelling
 from playground.trace import Trace
 
 # "Blank" states have seen nothing but whitespace since they were entered.

@@ -4,7 +4,7 @@ import re
 from functools import cache, lru_cache
 
 from playground.parsing.infer import infer_parser
-from playground.parsing.marker_set import MarkerSet
+from playground.parsing.markers import MarkerSet
 from playground.parsing.native import shown_text
 from playground.parsing.reader import read_with
 from playground.parsing.registry import sound_formats

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from playground.parsing.marker_set import MarkerSet
+from playground.parsing.markers import MarkerSet
 
 LETTERS = "<[a/>"
 

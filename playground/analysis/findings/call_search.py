@@ -12,7 +12,7 @@ from playground.parsing.calls.syntax import CallSyntax, call_syntaxes, syntaxes_
 from playground.parsing.calls.tools import Schemas
 from playground.parsing.format import Format
 from playground.parsing.lane import Span
-from playground.parsing.marker_set import MarkerSet
+from playground.parsing.markers import MarkerSet
 from playground.parsing.reader import read_with
 from playground.trace import Output, Trace
 

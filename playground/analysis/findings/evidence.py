@@ -21,11 +21,11 @@ from playground.analysis.quoting import code
 from playground.lanes import find_parser
 from playground.parsing.calls.tools import Schemas, schemas_of
 from playground.parsing.lane import Boundary, Kind, Lane, Role, Span, TokenIndex
+from playground.parsing.markers import Spelling
 from playground.parsing.native import NativeParser, shown_text
 from playground.parsing.parser import Parser
 from playground.parsing.reader import read_with
 from playground.parsing.registry import builtin_format
-from playground.parsing.spelling import Spelling
 from playground.parsing.start import start_of
 
 PANES: tuple[Role, ...] = ("reasoning", "answer")

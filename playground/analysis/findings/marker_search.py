@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from playground.parsing.format import Format
 from playground.parsing.lane import Role, Span
-from playground.parsing.marker_set import MarkerSet
+from playground.parsing.markers import MarkerSet
 from playground.parsing.registry import sound_formats
 
 _KEPT_OF_A_KIND = 4

@@ -13,10 +13,9 @@ from playground.lanes import find_parser
 from playground.parsing.calls.decode import syntax_in
 from playground.parsing.format import Format
 from playground.parsing.lane import TokenIndex
-from playground.parsing.matching import squeeze
+from playground.parsing.matching import TAG, format_in, squeeze
 from playground.parsing.parser import Chunks, edges_of
 from playground.parsing.reader import read_with
-from playground.parsing.segments import TAG, format_in
 from playground.trace import Trace
 
 SIZES = (1, 2, 3, 5, 8)

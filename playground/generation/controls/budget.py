@@ -6,7 +6,7 @@ from functools import partial
 
 from playground.generation.controls.transcript import Transcript
 from playground.generation.prompt import encode_continuation
-from playground.parsing.spelling import Spelling
+from playground.parsing.markers import Spelling
 
 
 class Budget:

@@ -124,9 +124,9 @@ def _explained(repo: str) -> Iterator[None]:
 
     try:
         yield
+    except InputError:
+        raise
     except Exception as error:  # the Hub's client lets through the errors of whichever transport it uses
-        if type(error) is ValueError:
-            raise
         if isinstance(error, errors.GatedRepoError):
             cause = "is gated. Accept its terms on the Hub, then log in with `hf auth login` or set HF_TOKEN."
         elif isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError) or status_of(error) == 404:

@@ -21,7 +21,7 @@ from playground.parsing.calls.pairing import identity
 from playground.parsing.calls.syntax import call_syntaxes
 from playground.parsing.calls.tools import schemas_of
 from playground.parsing.lane import CallFault, Span
-from playground.parsing.segments import TAG
+from playground.parsing.matching import TAG
 from playground.wording import counted
 
 _REPORTED = 10

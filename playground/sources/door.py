@@ -24,7 +24,6 @@ from playground.sources.datasets.lines import DamagedLine, kept
 from playground.sources.datasets.log import Head
 from playground.sources.documents import traces_in_data, traces_in_text
 from playground.sources.paste.objects import plain_data
-from playground.sources.protocols.errors import parser_failure_of
 from playground.sources.redaction import HIDDEN, Redactor
 from playground.sources.siblings import begins_a_response
 from playground.trace import Output, Provenance, Trace, TraceBuilder
@@ -224,10 +223,9 @@ def _open_path(path: Path, output_column: str | None, may_unpack: bool) -> Opene
 
 
 def _body_of(status: object, body: object) -> object:
-    """The body of an HTTP error is no model's output, though it may tell how the server's parser failed on one."""
-    if isinstance(status, int) and status >= 400 and not parser_failure_of(str(body)):
-        said = " ".join(Redactor().error(str(body)).split())
-        raise InputError(f"The server answered {status}: {said}"[: limits.ERROR_CHARACTERS])
+    """The body of an HTTP error is no model's output, whatever its shape, so it is labelled as clients label one."""
+    if isinstance(status, int) and status >= 400:
+        return f"Error code: {status} - {' '.join(Redactor().error(str(body)).split())}"
     return body
 
 

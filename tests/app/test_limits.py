@@ -191,7 +191,7 @@ with mock_server(lambda _: (200, [b"x" * MIB] * 2)) as mock:
 """,
     "ERROR_CHARACTERS": """
 error = json.dumps({"error": {"message": "Too long. " * MIB}})
-assert len(refusal(lambda: read_trace(error))) == ERROR_CHARACTERS
+assert 0 < len(read_trace(error).ending.error) <= ERROR_CHARACTERS
 assert len(error_after(lambda _: [f"data: {error}\\n\\n"])) == ERROR_CHARACTERS
 """,
     "QUEUE_LENGTH": """

@@ -123,8 +123,7 @@ def test_the_next_turns_request_is_not_this_ones():
 
 
 def test_the_body_of_an_http_error_is_no_output():
-    with pytest.raises(ValueError, match="answered 502: upstream reset"):
-        read_trace(httpx.Response(502, text="upstream reset"))
+    assert outcome(httpx.Response(502, text="upstream reset")) == ("faulty", ["server-error"])
     failed = httpx.Response(500, json={"error": {"message": "Failed to parse input at pos 3"}})
     assert outcome(failed) == ("faulty", ["server-parse-error"])
 

@@ -119,10 +119,8 @@ def test_too_much_to_mend_is_refused():
         ('{"turn": {"said": "b", "finish_reason": "length"}}', "warning"),
         ("Turn(said='b', stop_reason='max')", "warning"),
         ('data: {"t": "a"}\n\ndata: {"t": "b"}\n\n', "warning"),
-        ("Traceback (most recent call last):\n  File \"a.py\", line 1\nKeyError: 'content'", "warning"),
         ("INFO 01-02 10:00:00 [log.py:4] Started\nINFO 01-02 10:00:01 [log.py:9] Avg throughput: 9", "warning"),
-        ("HTTP/1.1 502 Bad Gateway\nserver: nginx", "warning"),
-        ("Internal Server Error", "warning"),
+        ("HTTP/1.1 200 OK\nserver: nginx", "warning"),
         ('{"answer": 4}', "info"),
         ('{"result": {"error": {"message": "No such city."}}}', "info"),
         ('{"output": [{"type": "message", "text": "Hi"}]}', "info"),
@@ -283,7 +281,7 @@ def test_a_prompt_alone_is_refused():
             "vLLM",
         ),
         ("[serving_chat.py:9] openai_harmony.HarmonyError: Unknown role: bash", "vLLM"),
-        (json.dumps(chat({"content": None}, "MALFORMED_FUNCTION_CALL")), "vLLM"),
+        (json.dumps(chat({"content": None}, "MALFORMED_FUNCTION_CALL")), "finishMessage"),
     ],
 )
 def test_a_servers_parser_that_failed_is_a_finding(paste, engine):

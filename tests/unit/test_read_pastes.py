@@ -234,8 +234,6 @@ def test_each_row_of_a_batch_is_a_trace():
         ("tensor([0.5, 1.5])", "0.5 is not one"),
         ("tensor([5, -100])", "-100 is not one"),
         ("[5, 999999]", "999999 is outside"),
-        ('{"error": {"message": "The model does not exist.", "code": 404}}', "The model does not exist"),
-        ('curl localhost:11434/api/chat\n{"error":"model not found"}', "model not found"),
         ('{"choices": [{"message": {"content": 5}}]}', "malformed at content"),
         ('{"choices": [{"text": "a", "finish_reason": "stop", "token_ids": [1.5]}]}', "malformed at token_ids"),
         ('{"kind": "reasoning-playground-trace", "version": 99}', "newer"),

@@ -141,8 +141,6 @@ def test_a_server_that_drops_the_stream_drops_it_for_the_client_too(through):
 @pytest.mark.parametrize(
     ("status", "body", "words"),
     [
-        (400, '{"error": {"message": "The prompt is too long."}}', "The server sent an error: The prompt is too long."),
-        (404, '{"error": "model not found"}', "The server sent an error: model not found"),
         (503, "upstream\noverloaded", "The server answered 503 with no output: upstream overloaded"),
         (307, "Moved", "The server answered 307 with no output: Moved"),
     ],
@@ -152,6 +150,17 @@ def test_an_error_passes_and_its_row_gives_the_servers_words(through, status, bo
     assert (response.status_code, response.text, len(through.server.requests)) == (status, body, 1)
     through.next()
     assert words in fault_of(through.log)
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [({"message": "The prompt is too long."}, "larger context"), ("model not found", "`model not found`")],
+)
+def test_an_errors_body_is_recorded_with_its_finding(through, error, words):
+    assert through.ask(400, [json.dumps({"error": error})]).json() == {"error": error}
+    through.next()
+    (finding,) = diagnose(read_trace(through.log))
+    assert finding.code == "server-error" and words in finding.message + finding.fix
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from playground.analysis.findings.rules import (
     calls,
     content,
     ending,
+    errors,
     headers,
     malformed_calls,
     markers,
@@ -43,7 +44,7 @@ _IN_CONTENT = {"chunk-boundary", "prompt-opened", "stale-history-marker", "wrong
 # Each rule, and the codes of earlier warnings that would already explain what it sees.
 RULES: dict[Rule, set[str]] = {
     source.unread_input: set(),
-    source.server_parse_error: set(),
+    errors.reported_error: set(),
     request.history_dropped: set(),
     request.tools_dropped: set(),
     repetition.loop: set(),
@@ -154,6 +155,8 @@ def findings_as_data(diagnoses: dict[int, Diagnosis]) -> list[dict[str, Any]]:
 
 
 def _findings(seen: Evidence) -> list[Finding]:
+    if errors.has_only_an_error(seen.trace):
+        return list(filter(None, [errors.reported_error(seen)]))
     findings: list[Finding] = []
     warned: set[str] = set()
     for rule, explained_by in _rules(seen.is_unread, seen.lacks_ending, seen.has_markers):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from playground.analysis.findings.cutoffs import shows_ending
 from playground.analysis.findings.evidence import Evidence
+from playground.analysis.findings.rules.errors import has_only_an_error
 from playground.analysis.quoting import code, listed
 from playground.parsing.native import delta_edges
 from playground.trace import Trace
@@ -27,6 +28,8 @@ def scope_of(seen: Evidence) -> Scope:
     read_as = f"Read as: {_read_as(seen)}."
     if seen.is_unread:
         return Scope(read_as)
+    if has_only_an_error(seen.trace):
+        return Scope(read_as, unseen="Not seen: any output of the model.")
     checked = listed(_checked(seen), most=8)
     unseen = listed(_unseen(seen))
     return Scope(read_as, f"Checked: {checked}.", unseen and f"Not seen: {unseen}.", _advice(seen))

@@ -8,6 +8,7 @@ from playground.analysis.probe.probe import SEED, Probe
 from playground.analysis.probe.trial import Trial, Try
 from playground.parsing.lane import Split
 from playground.parsing.native import NativeParser
+from playground.sources.failures.signatures import signature_of
 from playground.sources.protocols.update import Fields
 from playground.sources.server.bodies import with_thinking
 from playground.sources.server.connection import Waiting
@@ -80,7 +81,8 @@ def _without(sent: Try, *codes: str) -> Try:
 
 
 def _refuses_switch(on: Try) -> bool:
-    return any(words in str(on.trace.ending.error) for words in ("does not support thinking", "chat_template"))
+    signature = signature_of(on.trace.ending.error)
+    return signature is not None and signature.name in ("thinking-switch-refused", "thinking-setting-refused")
 
 
 def _thinking_on(on: Try, has_switch: bool) -> tuple[Try, str]:

@@ -5,8 +5,9 @@ from contextlib import closing, suppress
 from playground.analysis.findings.controls import Controls
 from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.findings.finding import Finding, news_in
+from playground.analysis.findings.rules.errors import fix_of
 from playground.analysis.probe.trial import Try
-from playground.sources.protocols.errors import parser_failure_of
+from playground.sources.failures.signatures import Signature, signature_of
 from playground.sources.server.connection import Connection, Refusal, Unreachable, Waiting
 from playground.sources.server.endpoint import ServerRequest
 from playground.sources.server.identity import Identity
@@ -16,13 +17,6 @@ from playground.sources.server.whole_request import WholeRequest
 from playground.wording import printable
 
 _OF_THE_REQUEST = (400, 413, 422, 500, 501)  # any other status would meet every trial
-# Words of a server's refusal, and what mends it.
-_MENDS = {
-    "--enable-auto-tool-choice": "Start with `--enable-auto-tool-choice`, and the `--tool-call-parser` that {} names.",
-    "requires --jinja": "Start with `--jinja`.",
-    "does not support tools": "Use a Modelfile whose `TEMPLATE` renders `.Tools` and `.ToolCalls`.",
-    "does not support thinking": "Send no thinking switch, or use a Modelfile whose `TEMPLATE` renders `.Thinking`.",
-}
 
 
 class Sender:
@@ -48,15 +42,17 @@ class Sender:
         trace = run.trace
         if isinstance(failure, Unreachable) or (isinstance(failure, Refusal) and failure.status not in _OF_THE_REQUEST):
             raise failure
-        if failure is None or parser_failure_of(str(trace.ending.error)):
+        signature = signature_of(trace.ending.error)
+        if failure is None or (signature and signature.code == "server-parse-error"):
             yield from self._raw.add_to(trace, request, run.token_total)
         diagnosis = diagnosis_of(trace, None, self._server.engine, self._controls)
         findings = news_in(diagnosis.findings)
         if failure and not any(finding.code == "server-parse-error" for finding in findings):
-            findings = [self._error(str(trace.ending.error))]
+            findings = [self._error(str(trace.ending.error), signature)]
         return Try(request, trace, findings, diagnosis.verdict, failure)
 
-    def _error(self, said: str) -> Finding:
-        mend = next((mend for words, mend in _MENDS.items() if words in said), "The server's log has the cause.")
+    def _error(self, said: str, signature: Signature | None) -> Finding:
+        """To a probe every refusal is one fault, which a change may mend, whatever its cause."""
+        fix = fix_of(signature, self._controls) if signature else "The server's log has the cause."
         message = printable(said).replace("`", "'")
-        return Finding("server-error", "warning", message, mend.format(self._controls.model_check))
+        return Finding("server-error", "warning", message, fix)

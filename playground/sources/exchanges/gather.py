@@ -4,16 +4,17 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from playground import limits
 from playground.parsing.custom import check_saved
 from playground.sources.exchanges.envelopes import Part, parts_in
 from playground.sources.exchanges.recorded import opened_row
 from playground.sources.exchanges.request import Request
 from playground.sources.exchanges.response import Response
+from playground.sources.failures.excerpt import excerpt
+from playground.sources.failures.signatures import recognise
 from playground.sources.paste.mending import Damage
 from playground.sources.paste.scan import Found
 from playground.sources.protocols.adapters import updates_of
-from playground.sources.protocols.errors import NoResponse, ServerError, parser_failure_of
+from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.protocols.update import Update
 from playground.trace import Ending, Output, Provenance, ServerReply, Trace
 from playground.trace.file import is_trace_file
@@ -45,14 +46,13 @@ def read_responses(data: Iterable[Found]) -> Iterator[Outcome]:
     yield from [(waiting[0], LoneRequest(waiting[1]))] if waiting else ()
 
 
-def trace_of_failure(message: str) -> Trace:
-    """An error that stands in place of an output is refused, unless it is itself what there is to diagnose."""
-    error = message[: limits.ERROR_CHARACTERS]
+def trace_of_failure(message: str, engine: str | None = None) -> Trace:
+    """An error that stands in place of an output is itself what there is to diagnose."""
     return Trace(
         output=Output(untokenised_text=""),
-        ending=Ending(finish_reason="error", error=error),
-        provenance=Provenance(note="A server's error"),
-        server=ServerReply(),
+        ending=Ending(finish_reason="error", error=excerpt(message)),
+        provenance=Provenance(note="An error"),
+        server=ServerReply(engine=engine),
     )
 
 
@@ -67,8 +67,8 @@ def _gathered(data: Iterable[Found]) -> Iterator[tuple[int, Request | list[Trace
                 response = None
             if isinstance(part, list):
                 response = Response(found, part)
-            elif isinstance(part, ServerError) and parser_failure_of(str(part)):
-                yield found.line, [trace_of_failure(str(part))]
+            elif isinstance(part, ServerError) and recognise(part.said, is_error=not isinstance(part, NoResponse)):
+                yield found.line, [trace_of_failure(part.said)]
             else:
                 yield found.line, part if isinstance(part, Request) else [part]
     if response:

@@ -14,19 +14,20 @@ from playground.errors import InputError
 from playground.sources.exchanges.gather import LoneRequest, Outcome, read_responses, trace_of_failure
 from playground.sources.exchanges.reply import finish_reason_of
 from playground.sources.exchanges.request import read_request
+from playground.sources.failures.search import error_in
 from playground.sources.paste.client_calls import arguments_sent
 from playground.sources.paste.commands import bodies_sent, without_commands
 from playground.sources.paste.ids import read_ids
 from playground.sources.paste.literals import TooDeep, check_nesting
 from playground.sources.paste.printed import finish_reason_in, read_printed
 from playground.sources.paste.scan import FIELD_OF_A_RESPONSE, Found, Scan
-from playground.sources.paste.structure import is_models_text, parser_failure_in, unread_structure
+from playground.sources.paste.structure import is_models_text, unread_structure
 from playground.sources.paste.wrapping import unwrap
 from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.protocols.fragments import values_in
 from playground.sources.siblings import batch_title
 from playground.sources.suggest import markers_in_use
-from playground.trace import Output, Provenance, Trace, TraceBuilder, TraceSet
+from playground.trace import Output, Provenance, ServerReply, Trace, TraceBuilder, TraceSet
 from playground.trace.file import KIND, is_trace_file
 from playground.trace.unread import Unread
 from playground.wording import counted
@@ -54,9 +55,22 @@ def _as_found(paste: str) -> list[Trace]:
     if _TOO_DEEP.match(text):
         raise TooDeep
     try:
-        return _as_ids(text, wrappings) or _as_data(text, wrappings, paste) or _as_text(text, wrappings)
+        traces = _as_ids(text, wrappings) or _as_data(text, wrappings, paste)
     except ServerError as error:
-        raise InputError(str(error)[: limits.ERROR_CHARACTERS]) from None
+        return _as_error(text) or [trace_of_failure(error.said)]
+    except InputError:
+        if failures := _as_error(text):
+            return failures
+        raise
+    if any(not trace.ending.error or trace.text or trace.server != ServerReply() for trace in traces):
+        return traces
+    # All of the text decides whether an error's body is reported, or only shown in a model's answer.
+    return _as_error(text) or _as_text(text, wrappings)
+
+
+def _as_error(text: str) -> list[Trace]:
+    report = error_in(text)
+    return [trace_of_failure(report.said, report.engine)] if report else []
 
 
 def read_data(value: object) -> list[Trace]:
@@ -66,6 +80,8 @@ def read_data(value: object) -> list[Trace]:
     faults = [item for _, item in outcomes if isinstance(item, ValueError)]
     if traces:
         return traces if is_trace_file(value) else _noted([(1, trace) for trace in traces], [], len(faults))
+    if faults and isinstance(faults[0], ServerError):
+        return _as_error(json.dumps(value, default=str)) or [trace_of_failure(faults[0].said)]
     keys = f" Its keys are {', '.join(value):.200}." if isinstance(value, dict) and value else ""
     fault = faults[0] if faults else NoResponse("There is no output here.")
     raise InputError(f"{fault}{keys * (type(fault) is NoResponse)}"[: limits.ERROR_CHARACTERS])
@@ -98,8 +114,6 @@ def _as_ids(text: str, remarks: list[str]) -> list[Trace]:
 
 
 def _as_text(text: str, remarks: list[str]) -> list[Trace]:
-    if failure := parser_failure_in(text):
-        return [trace_of_failure(failure)]
     unread = unread_structure(text)
     shape = "Unrecognised input" if any(each.certain for each in unread) else "Plain text"
     note = ", ".join([shape, *remarks])

@@ -4,7 +4,6 @@ import html
 import re
 
 from playground.sources.paste.scan import FIELD_OF_A_RESPONSE, FIELD_OF_AN_API
-from playground.sources.protocols.errors import parser_failure_of
 from playground.sources.suggest import first_call_opener, markers_in_use
 from playground.trace.unread import Unread
 
@@ -23,15 +22,9 @@ _OPEN_STRING = re.compile(r"""(?:[=:] ?|[\[(]|(?:None|['"\d]), ?)b?(?:'[^']*|"[^
 # As Go, Java, Rust and Ruby print an object, and as a word processor or a spreadsheet rewrites JSON.
 _OTHER_DATA = re.compile(r"""\s*(?:[&"]|[\w.]{1,80} ?)?\{\s*["“”:]{0,2}\w{1,40}["“”]{0,2} ?[:=]""")
 _FIELD_IN_ANY_SYNTAX = re.compile(r"""(?:finish_?reason|reasoning_?content)["“”* ]{0,9}[:=|>]""", re.IGNORECASE)
-_SAYS_ERROR = re.compile(r"""(?:error|exception)(?: code)?["']?:|what\(\)|\b500\b""", re.IGNORECASE)
 # What each is, and the line that shows it.
 _PROGRAMS = {
     "a stream of events": re.compile(r"^(?:b')?data: ?(?:[\[{].*\n\s*(?:b')?(?:data|event):|\[DONE\])", re.MULTILINE),
-    "an error's report": re.compile(
-        r"^.{0,80}Traceback \(most recent call last\)|\A\s*(?:[\w.]{0,80}(?:Error|Exception)|curl): |^Error code: \d"
-        r"|\A\s*Internal Server Error\s*\Z|<title>[45]\d\d ",
-        re.MULTILINE,
-    ),
     "an HTTP message": re.compile(r"\A\s*(?:<? ?HTTP/\d|POST /)"),
     "a log": re.compile(rf"{_BEGINS_AS_A_LOG.pattern}|^{_LOG_LINE}.*\n{_LOG_LINE}", re.MULTILINE),
 }
@@ -85,15 +78,3 @@ def is_models_text(text: str) -> bool:
         if not is_in_string and not before.endswith((" ", '"', "'")):
             return True
     return False
-
-
-def parser_failure_in(text: str) -> str | None:
-    """The line of a log, a traceback or a client's error in which a server's parser gives up."""
-    failure = None if markers_in_use().match(text.lstrip()) else parser_failure_of(text)
-    if failure is None:
-        return None
-    before = text[: failure.start].rpartition("\n")[2].lstrip()
-    is_reported = _SAYS_ERROR.search(before + failure.said[:20]) or any(
-        sign.search(text) for sign in _PROGRAMS.values()
-    )
-    return before[-200:] + failure.said if is_reported or not text[: failure.start].strip() else None

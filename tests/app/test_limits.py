@@ -43,7 +43,7 @@ def error_after(ending):
     with server.mock_server(lambda _: (200, [sse(chunk({"content": "So far"}), done=False), *ending(server)])) as mock:
         list(run := ServerRun(ServerRequest(mock.url, None, None, [{"role": "user", "content": "Hi"}], {}), None))
     assert run.trace.server.content == "So far"
-    return run.trace.error
+    return run.trace.ending.error
 def sized(size, start=b""):
     path.write_bytes(start.ljust(size))
     return path

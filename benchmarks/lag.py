@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 
 from benchmarks.row import Row
 from playground.cli import main
-from playground.generation.request import Finish, Step, Steps
+from playground.generation.rows import RowFinish, Steps, TokenStep
 from tests.support.app import running_app
 from tests.support.browser import Visit, chromium
 from tests.support.long_trace import long_trace
@@ -38,7 +38,7 @@ def feed(*_: Any) -> Iterator[Steps]:
     print(f"Began at {(began := time.time())}", flush=True)
     for number, token in enumerate(tokens):
         time.sleep(max(began + number / RATE - time.time(), 0))
-        yield Steps({0: Step(token, finish=Finish("stop") if number == TOKENS - 1 else None)}, "paced feeder")
+        yield Steps({0: TokenStep(token, finish=RowFinish("stop") if number == TOKENS - 1 else None)}, "paced feeder")
 
 
 def rows() -> Iterator[Row]:

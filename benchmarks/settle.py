@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from benchmarks.row import Row, Unmeasurable
 from playground import limits
-from playground.generation.job import Job, settle_job
+from playground.generation.job import Job
 from playground.generation.runtime import Runtime
 from playground.generation.settings import Settings
 from playground.models.catalogue import DEFAULT_MODEL
 from playground.models.memory import has_gpu
+from playground.settling.job import settle_job
 from playground.trace import Trace
 from tests.support.running import finish
 

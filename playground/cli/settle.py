@@ -9,7 +9,6 @@ import typer
 
 from playground import limits
 from playground.analysis.thought.answers import Value
-from playground.analysis.thought.settling import Point, Summary, summarise
 from playground.cli.destination import TraceFile, save_however_it_ends
 from playground.cli.display import show_source
 from playground.cli.options import AsJson, Input, Parser, parser_for, takes_input
@@ -19,6 +18,7 @@ from playground.cli.terminal import one_line, show, show_json, styled
 from playground.errors import InputError
 from playground.hub import model_name
 from playground.models.catalogue import Precision
+from playground.settling.summary import Point, Summary, summarise
 from playground.trace import Trace
 from playground.wording import printable
 
@@ -65,7 +65,7 @@ def settle(
         _report(trace, as_json)
         return
 
-    from playground.generation.job import settle_job
+    from playground.settling.job import settle_job
 
     served = served_runtime(url, key, model, trace, precision != "auto" or trust_remote_code)
     job = settle_job(

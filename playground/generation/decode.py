@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing
 import torch
 
 from playground.generation.controls.steering import Steering
-from playground.generation.request import Event, Request, Row, Steps
-from playground.generation.settle.waves import CPU_ROWS, estimate, read_once
+from playground.generation.rows import DecodeEvent, DecodeRequest, DecodeRow, Steps
+from playground.generation.waves import CPU_ROWS, estimate, read_once
 from playground.models.loading import LoadedModel
 from playground.models.runners.choice import Choice
 from playground.models.runners.eager import EagerRunner
@@ -18,7 +18,7 @@ from playground.models.runners.takeover import quickest_runner
 
 
 @torch.inference_mode()  # as a decorator it ends at each yield, so any thread may resume the loop
-def decode(request: Request, loaded: LoadedModel, concurrency: int = 1) -> Generator[Event, None, None]:
+def decode(request: DecodeRequest, loaded: LoadedModel, concurrency: int = 1) -> Generator[DecodeEvent, None, None]:
     """Rows that would not fit in this run's share of memory together go in waves."""
     rows = request.rows
     prefixes = [*map(_prefix, request.rows)]
@@ -38,8 +38,8 @@ def decode(request: Request, loaded: LoadedModel, concurrency: int = 1) -> Gener
 
 
 def _decode_wave(
-    request: Request, rows: Sequence[Row], first: int, loaded: LoadedModel, shared: Sequence[Snapshot]
-) -> Generator[Event, None, None]:
+    request: DecodeRequest, rows: Sequence[DecodeRow], first: int, loaded: LoadedModel, shared: Sequence[Snapshot]
+) -> Generator[DecodeEvent, None, None]:
     running = {number: Steering(row, request.format, loaded.profile) for number, row in enumerate(rows)}
     prefixes = [*map(_prefix, rows)]
     sampling = Sampling(**request.rows[0].settings.model_dump(include=set(Sampling._fields)))
@@ -74,5 +74,5 @@ def _choose(running: dict[int, Steering], sampler: Sampler, scores: torch.Tensor
     return choices
 
 
-def _prefix(row: Row) -> Prefix:
+def _prefix(row: DecodeRow) -> Prefix:
     return Prefix(tuple(row.trace.prompt_ids or ()), tuple(row.trace.output_ids or ()))

@@ -1,11 +1,9 @@
-"""What a user asks a model to do: start afresh, branch from a token, take the next turn, or settle."""
+"""What a user asks a model to do: start afresh, branch from a token, or take the next turn."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast, get_args
 
-from playground import limits
-from playground.analysis.thought.settling import thought_of, why_not
 from playground.errors import InputError
 from playground.generation.settings import Settings, settings_of
 from playground.generation.turns import Message, assistant_message, tool_messages
@@ -14,16 +12,6 @@ from playground.models.catalogue import Precision
 from playground.trace import Trace
 from playground.trace.record import is_cut_off
 from playground.trace.settling import Settling
-
-
-@dataclass(frozen=True)
-class Settle:
-    """Cut the parent's thought short at several points, each a row."""
-
-    points: int = limits.SETTLE_POINTS
-    message: str | None = None  # the question, in place of the trace's own prompt
-    cue: str | None = None  # the forced start of each answer. With None, the trace's own answer decides.
-    answer_tokens: int | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +30,6 @@ class Job:
     fork: int | None = None  # a branch keeps the parent's prompt, and its tokens before this one
     forced: int | str = ""  # the token ID or the text that a branch begins with
     goes_on: bool = False  # it branches from the parent's end, and adds to the parent itself where it can
-    settle: Settle | None = None
 
     def extends(self, trace: Trace) -> bool:
         """A trace has one model, precision and set of settings, so going on with others makes a branch."""
@@ -76,10 +63,10 @@ def branch_job(
         raise InputError(f"There is no token {index} to branch from: the trace has {len(trace.tokens):,} tokens.")
     if token_id is not None and text:
         raise InputError("A branch begins with a token ID or with text, not both.")
-    model = _model_of(trace, model)
+    model = model_for(trace, model)
     return Job(
         model=model,
-        precision=_precision_of(model, precision, trace),
+        precision=precision_for(model, precision, trace),
         messages=trace.request.messages,
         tools=trace.request.tools,
         prefill=trace.request.prefill,
@@ -115,10 +102,10 @@ def next_turn_job(
     said = assistant_message(trace)
     results = [tool_results] if isinstance(tool_results, str) else list(tool_results or ())
     replies = tool_messages(said, results) + ([{"role": "user", "content": message}] if message else [])
-    model = _model_of(trace, model)
+    model = model_for(trace, model)
     return Job(
         model=model,
-        precision=_precision_of(model, precision, trace),
+        precision=precision_for(model, precision, trace),
         messages=[*trace.request.messages, said, *replies],
         tools=trace.request.tools,
         settings=settings or recorded_settings(trace),
@@ -127,48 +114,11 @@ def next_turn_job(
     )
 
 
-def settle_job(
-    trace: Trace,
-    points: int = limits.SETTLE_POINTS,
-    *,
-    model: str | None = None,
-    precision: Precision = "auto",
-    message: str | None = None,
-    cue: str | None = None,
-    answer_tokens: int | None = None,
-    parser: str | None = None,
-) -> Job:
-    """Find the early answers of a trace. It needs a prompt, its messages, or the question as `message`."""
-    if not 1 <= points <= limits.SETTLE_POINTS:
-        raise InputError(f"Ask for at least 1 point, and at most {limits.SETTLE_POINTS}.")
-    if answer_tokens is not None and not 1 <= answer_tokens <= limits.EARLY_ANSWER_TOKENS:
-        raise InputError(f"An early answer takes at least 1 token, and at most {limits.EARLY_ANSWER_TOKENS}.")
-    parser = parser or trace.parser or "none"
-    if refusal := why_not(trace, thought_of(trace, parser)):
-        raise InputError(refusal)
-    if not (trace.prompt.text or trace.request.messages or message):
-        raise InputError("This trace has no prompt. Give its prompt, or the question that it answers as a message.")
-    model = _model_of(
-        trace, model or (trace.settling and trace.settling.model) or trace.provenance.model or trace.tokenizer.name
-    )
-    return Job(
-        model=model,
-        precision=_precision_of(model, precision, trace.settling, trace),
-        messages=trace.request.messages,
-        tools=trace.request.tools,
-        prefill=trace.request.prefill,
-        settings=recorded_settings(trace).updated(parser=parser, max_new_tokens=None),  # each answer has its own limit
-        formats=trace.provenance.formats,
-        parent=trace,
-        settle=Settle(points, message, cue, answer_tokens),
-    )
-
-
 def recorded_settings(trace: Trace) -> Settings:
     return settings_of({"parser": trace.parser, "thinking": trace.request.thinking} | trace.request.settings)
 
 
-def _precision_of(model: str, chosen: Precision, *records: Trace | Settling | None) -> Precision:
+def precision_for(model: str, chosen: Precision, *records: Trace | Settling | None) -> Precision:
     """Unless the user chooses one, a model goes on in the precision of the first record that it wrote."""
     if chosen != "auto":
         return chosen
@@ -179,7 +129,7 @@ def _precision_of(model: str, chosen: Precision, *records: Trace | Settling | No
     return "auto"
 
 
-def _model_of(trace: Trace, chosen: str | None) -> str:
+def model_for(trace: Trace, chosen: str | None) -> str:
     if model := chosen or trace.provenance.model:
         return model
     raise InputError("This trace does not say which model wrote it. Choose a model to continue with.")

@@ -8,7 +8,7 @@ from playground.generation.controls.grammar import Grammar
 from playground.generation.controls.transcript import Transcript
 from playground.generation.job import Job
 from playground.generation.prompt import begin_trace, encode_continuation
-from playground.generation.request import Request, Row
+from playground.generation.rows import DecodeRequest, DecodeRow
 from playground.generation.settings import Settings
 from playground.lanes import find_parser, resolve_parser
 from playground.models.profile import Profile
@@ -17,7 +17,7 @@ from playground.parsing.format import Format
 from playground.trace import Trace, TraceBuilder
 
 
-def prepare(job: Job, profile: Profile) -> Request:
+def prepare(job: Job, profile: Profile) -> DecodeRequest:
     if not 1 <= job.samples <= limits.SAMPLES:
         raise InputError(f"Ask for at least 1 sample, and at most {limits.SAMPLES}.")
     trace = begin_trace(job, profile)
@@ -37,12 +37,12 @@ def prepare(job: Job, profile: Profile) -> Request:
     Grammar(transcript, settings, profile).begin_if_due()
     _check_budget(settings, format, kept + new_tokens)
     fills_context = bool(profile.context_length) and new_tokens == room
-    row = Row(trace, settings, kept + new_tokens, tuple(forced_ids), fills_context=fills_context)
+    row = DecodeRow(trace, settings, kept + new_tokens, tuple(forced_ids), fills_context=fills_context)
     rows = [row] if job.samples == 1 else [_sample(row, number) for number in range(1, job.samples + 1)]
-    return Request(profile.name, format, tuple(rows))
+    return DecodeRequest(profile.name, format, tuple(rows))
 
 
-def _sample(row: Row, number: int) -> Row:
+def _sample(row: DecodeRow, number: int) -> DecodeRow:
     trace = row.trace
     seed = (row.settings.seed or 0) + number - 1
     trace = trace.with_output(tokens=list(trace.tokens or ()), token_seconds=list(trace.output.token_seconds))

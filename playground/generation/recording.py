@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from playground import limits
-from playground.generation.request import Finish, Row, Step, Steps
+from playground.generation.rows import DecodeRow, RowFinish, Steps, TokenStep
 from playground.trace import Trace, TraceBuilder
 from playground.trace.local_models import without_paths
 
 
 class Recording:
-    def __init__(self, row: Row, trace: Trace) -> None:
+    def __init__(self, row: DecodeRow, trace: Trace) -> None:
         """`trace` is the row's own, or an earlier one that the row extends. That is untouched until a token comes."""
         assert trace.tokens is not None
         self.trace = trace
@@ -21,13 +21,13 @@ class Recording:
         self.ended = False
         self.can_pause = True
 
-    def rest(self, answer_now: bool) -> Row:
+    def rest(self, answer_now: bool) -> DecodeRow:
         """The row as a new request takes it up."""
         so_far = self._row.trace.with_output(tokens=list(self._tokens))
         forced_ids = () if self.written else self._row.forced_ids
         return replace(self._row, trace=so_far, forced_ids=forced_ids, answer_now=answer_now)
 
-    def add(self, step: Step, steps: Steps, seconds: float, hurried: bool) -> None:
+    def add(self, step: TokenStep, steps: Steps, seconds: float, hurried: bool) -> None:
         trace = self.trace
         if not self.written and trace is not self._row.trace:
             self._reopen()
@@ -48,7 +48,7 @@ class Recording:
         if step.finish:  # at once, so that closing the run now does not call it stopped
             self.end(step.finish)
 
-    def end(self, finish: Finish) -> None:
+    def end(self, finish: RowFinish) -> None:
         is_changed = self.written or self.trace is self._row.trace or finish.reason == "stop"
         if is_changed and not self.ended:
             reason, stop_reason, error = finish

@@ -10,11 +10,11 @@ from dataclasses import replace
 from playground.errors import InputError
 from playground.generation.job import Job
 from playground.generation.recording import Recording
-from playground.generation.request import Ended, Event, Failure, Finish, Request, Steps
+from playground.generation.rows import DecodeEvent, DecodeRequest, Ended, Failure, RowFinish, Steps
 from playground.hub import first_line
 from playground.models.progress import Progress
 
-Decoding = Callable[[Request], Generator[Event, None, None]]
+Decoding = Callable[[DecodeRequest], Generator[DecodeEvent, None, None]]
 Connection = Generator[Progress, None, AbstractContextManager[Decoding]]
 
 _log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 class Run:
     """Yields `Progress`, or None when its traces have grown. Any thread may resume it, close it or hurry it."""
 
-    def __init__(self, job: Job, request: Request, connection: Connection) -> None:
+    def __init__(self, job: Job, request: DecodeRequest, connection: Connection) -> None:
         self._job = job
         self._request = request
         self.format = request.format
@@ -78,7 +78,7 @@ class Run:
         """End the run and keep its traces. Waits for a forward pass that is under way."""
         self._closed = True
         with self._lock:
-            self._end(Finish("stopped"))
+            self._end(RowFinish("stopped"))
             self._updates.close()
 
     def _run(self, connection: Connection) -> Generator[Progress | None, None, None]:
@@ -92,7 +92,7 @@ class Run:
         except Exception as error:  # ZeroGPU reports a spent quota or a lost worker with errors of its own
             _log.debug("A run failed.", exc_info=True)
             failure = f"The run failed: {getattr(error, 'message', '') or first_line(error)}"
-        self._end(Finish("error", error=failure))
+        self._end(RowFinish("error", error=failure))
         if not self.written:
             raise InputError(failure)
 
@@ -103,10 +103,10 @@ class Run:
         with closing(decoding(request)) as events:
             for event in events:
                 self._started = self._started or time.monotonic()  # the clock starts with the first forward pass
-                if isinstance(event, Finish):
+                if isinstance(event, RowFinish):
                     raise InputError(event.error)
                 if isinstance(event, Failure):
-                    running[event.row].end(Finish("error", error=event.error))
+                    running[event.row].end(RowFinish("error", error=event.error))
                     if not self.written and all(recording.ended for recording in running):
                         raise InputError(event.error)
                 elif isinstance(event, Ended):
@@ -124,6 +124,6 @@ class Run:
                 elif not self.written or event.total - event.done > 1:  # more than a cached row's last token
                     yield event
 
-    def _end(self, finish: Finish) -> None:
+    def _end(self, finish: RowFinish) -> None:
         for recording in self._recordings:
             recording.end(finish)

@@ -11,7 +11,7 @@ from typing import Any
 from playground.generation.decode import decode
 from playground.generation.job import Job
 from playground.generation.prompt import begin_trace
-from playground.generation.request import Event, Finish, Request, Steps
+from playground.generation.rows import DecodeEvent, DecodeRequest, RowFinish, Steps
 from playground.generation.run import Connection, Decoding, Run
 from playground.generation.start import start
 from playground.hub import first_line
@@ -50,7 +50,7 @@ class Runtime:
         profile = load_profile(job.model, self._trust_remote_code)
         return start(job, profile, lambda request: self._connect(request, job.precision))
 
-    def _connect(self, request: Request, precision: str) -> Connection:
+    def _connect(self, request: DecodeRequest, precision: str) -> Connection:
         if self._on_gpu:
             loaded = self.pool.pinned(request.model)  # refuse an unknown model before it costs the visitor any quota
             on_gpu = self._on_gpu
@@ -60,14 +60,14 @@ class Runtime:
 
     @contextmanager
     def _decoding_here(self, lease: Lease) -> Iterator[Decoding]:
-        def decoding(request: Request) -> Generator[Event, None, None]:
+        def decoding(request: DecodeRequest) -> Generator[DecodeEvent, None, None]:
             events = self._on_model_thread(_guarded(request, lease.loaded, self._concurrency))
             return _noting_runner(events, lease.loaded)
 
         with lease:
             yield decoding
 
-    def _on_model_thread(self, events: Generator[Event, None, None]) -> Generator[Event, None, None]:
+    def _on_model_thread(self, events: Generator[DecodeEvent, None, None]) -> Generator[DecodeEvent, None, None]:
         step = None
         try:
             while (event := (step := self._model_thread.submit(_next_event, events)).result()) is not None:
@@ -77,7 +77,7 @@ class Runtime:
             with TORCH_DEFAULTS:  # nor may it free memory while another run's graph is being captured
                 events.close()
 
-    def _decode_pinned(self, request: Request) -> Generator[Event, None, None]:
+    def _decode_pinned(self, request: DecodeRequest) -> Generator[DecodeEvent, None, None]:
         """Ends before the booking does, since ZeroGPU kills a worker that outstays it."""
         deadline = time.monotonic() + gpu_seconds(request) - _SPARE_SECONDS
         with closing(_guarded(request, self.pool.pinned(request.model), self._concurrency)) as events:
@@ -87,7 +87,9 @@ class Runtime:
                     return
 
 
-def _noting_runner(events: Generator[Event, None, None], loaded: LoadedModel) -> Generator[Event, None, None]:
+def _noting_runner(
+    events: Generator[DecodeEvent, None, None], loaded: LoadedModel
+) -> Generator[DecodeEvent, None, None]:
     """Here and not in the decode loop, since what a forked worker notes is lost with it."""
     with closing(events):
         for event in events:
@@ -96,12 +98,12 @@ def _noting_runner(events: Generator[Event, None, None], loaded: LoadedModel) ->
             yield event
 
 
-def _next_event(events: Iterator[Event]) -> Event | None:
+def _next_event(events: Iterator[DecodeEvent]) -> DecodeEvent | None:
     with TORCH_DEFAULTS:
         return next(events, None)
 
 
-def gpu_seconds(request: Request) -> int:
+def gpu_seconds(request: DecodeRequest) -> int:
     """How long to book a GPU for. A run that needs longer books again."""
     left = max(row.limit - len(row.trace.tokens or ()) for row in request.rows)
     read = max(row.length for row in request.rows) - left
@@ -116,7 +118,7 @@ def _advice(error: Exception, loaded: LoadedModel, rows: int) -> str:
     return f"The model failed with {type(error).__name__}: {first_line(error)}."
 
 
-def _guarded(request: Request, loaded: LoadedModel, concurrency: int) -> Generator[Event, None, None]:
+def _guarded(request: DecodeRequest, loaded: LoadedModel, concurrency: int) -> Generator[DecodeEvent, None, None]:
     """A failure is an event: from a forked worker, an exception arrives as nothing but the name of its class."""
     try:
         yield from decode(request, loaded, concurrency)
@@ -127,4 +129,4 @@ def _guarded(request: Request, loaded: LoadedModel, concurrency: int) -> Generat
     # Only now has the traceback let go of the tensors of the pass that failed.
     loaded.scratch.clear()
     release_memory()
-    yield Finish("error", error=advice)
+    yield RowFinish("error", error=advice)

@@ -9,7 +9,6 @@ from playground import limits
 from playground.analysis.summary import markdown_summary
 from playground.analysis.sweeps.shrink import pytest_source, shrink
 from playground.analysis.sweeps.sweep import sweep, sweep_deltas
-from playground.analysis.thought.settling import branch_at
 from playground.engines import reload_engines
 from playground.errors import InputError
 from playground.parsing.custom import format_from_json
@@ -17,6 +16,7 @@ from playground.service.backend import Backend
 from playground.service.paste import read_column
 from playground.service.table_actions import TableActions
 from playground.service.visitor.visitor import Visitor
+from playground.settling.summary import branch_at
 from playground.trace import Trace
 from playground.trace.file import dump_trace
 from playground.validation import explain

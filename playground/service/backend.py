@@ -28,6 +28,7 @@ from playground.service.visitor.activity import Activity, Stream
 from playground.service.visitor.saved_runs import saved_runs_for
 from playground.service.visitor.visitor import Visitor
 from playground.service.visitor.visitors import Visitors
+from playground.settling.job import SettleJob
 from playground.sources.server.connection import Connection
 from playground.sources.server.endpoint import Endpoint
 from playground.sources.server.live import ServerRequest, ServerRun
@@ -85,8 +86,8 @@ class Backend:
         yield from self._follow(job, run, activity)
 
     def _follow(self, job: Job, run: Run, activity: Activity) -> Stream:
-        if job.settle:
-            self.policy.settle_points(run.trace, job.settle.points)  # a text-only trace has tokens only now
+        if isinstance(job, SettleJob):
+            self.policy.settle_points(run.trace, job.options.points)  # a text-only trace has tokens only now
         activity.answer_now = run.answer_now
         with closing(self._queue.serve(run)) as events:
             for progress in events:

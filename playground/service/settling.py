@@ -7,7 +7,6 @@ from typing import Literal
 
 from playground import limits
 from playground.analysis.quoting import without_folders
-from playground.generation.job import settle_job
 from playground.generation.served.server import USUAL_ADDRESSES, engine_behind
 from playground.models.catalogue import Precision
 from playground.models.progress import Progress
@@ -16,6 +15,7 @@ from playground.service.forms import Form
 from playground.service.servers import connect
 from playground.service.visitor.activity import Activity, Stream
 from playground.service.visitor.visitor import Visitor
+from playground.settling.job import settle_job
 from playground.sources.server.endpoint import ServerRequest
 from playground.trace import Trace
 from playground.trace.server import ENGINE_TITLES

@@ -4,8 +4,8 @@ from dataclasses import replace
 from string import Template
 
 from playground.analysis.quoting import without_folders
-from playground.analysis.thought.settling import branch_at
 from playground.parsing.format import Format
+from playground.settling.summary import branch_at
 from playground.trace import Trace, TraceBuilder, TraceSet
 from playground.trace.settling import EarlyAnswer
 from playground.view.assets import read_asset, script_json, viewer_module

@@ -21,7 +21,8 @@ from playground import *
 from playground import limits
 from playground.analysis.compare import compare
 from playground.limits import *
-from playground.generation.job import Job, settle_job
+from playground.generation.job import Job
+from playground.settling.job import settle_job
 from playground.generation.settings import make_settings
 from playground.parsing.custom import format_from_json
 from playground.service.options import Options

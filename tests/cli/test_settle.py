@@ -4,7 +4,7 @@ import pytest
 
 from playground import read_trace
 from playground.cli import main
-from playground.generation.settle.run import SettleRun
+from playground.settling.run import SettleRun
 from tests.support.running import runtime_for
 from tests.support.tiny_models import ANSWER, QUESTION, REASONING, tiny_model
 

@@ -17,7 +17,7 @@ import pytest
 from playground import read_trace
 from playground.cli import main
 from playground.generation.run import Run
-from playground.generation.settle.run import SettleRun
+from playground.settling.run import SettleRun
 from tests.support.conformance_cases import trace_of
 from tests.support.mock_hub import mock_hub
 from tests.support.mock_server import mock_server

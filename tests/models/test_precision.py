@@ -3,9 +3,10 @@
 import pytest
 
 from playground import read_trace
-from playground.analysis.thought.settling import branch_at
-from playground.generation.job import branch_job, continue_job, next_turn_job, settle_job
+from playground.generation.job import branch_job, continue_job, next_turn_job
 from playground.service.forms import BranchForm, ContinueForm, ReplyForm
+from playground.settling.job import settle_job
+from playground.settling.summary import branch_at
 from playground.trace import TraceBuilder
 from tests.support.running import ask, finish
 from tests.support.tiny_models import tiny_model

@@ -5,16 +5,18 @@ from dataclasses import replace
 import pytest
 
 from playground import parse, read_trace, read_traces
-from playground.analysis.thought.settling import branch_at, coarse_to_fine, summarise
-from playground.generation.job import branch_job, continue_job, settle_job
+from playground.generation.job import branch_job, continue_job
 from playground.generation.runtime import Runtime
 from playground.generation.settings import settings_of
-from playground.generation.settle.plan import CUE, plan_settling
-from playground.generation.settle.run import SettleRun
 from playground.models.estimate import CacheRoom
 from playground.models.profile import load_profile
 from playground.models.runners.batch import Batch
 from playground.parsing.registry import builtin_formats
+from playground.settling.cuts import coarse_to_fine
+from playground.settling.job import settle_job
+from playground.settling.plan import CUE, plan_settling
+from playground.settling.run import SettleRun
+from playground.settling.summary import branch_at, summarise
 from playground.trace import TraceBuilder, text_of
 from tests.support.running import ask, finish, runtime_for
 from tests.support.static_step import pretend_to_capture
@@ -156,7 +158,7 @@ def test_a_job_that_is_stopped_at_once_leaves_the_earlier_answers():
 def test_a_failure_half_way_is_told_and_keeps_what_came():
     trace, runtime = thinking("qwen3"), runtime_for(tiny_model("qwen3"))
     job = settle_job(trace, precision="fp32", answer_tokens=4)
-    plan = plan_settling(job, load_profile(job.model))
+    plan = plan_settling(job, job.options, load_profile(job.model))
     assert pickle.loads(pickle.dumps(plan.request)).cuts_one_thought
     *good, last = plan.request.rows
     plan = plan._replace(request=replace(plan.request, rows=(*good, replace(last, forced_ids=(10**7,)))))
@@ -216,7 +218,8 @@ def test_every_way_out_leads_to_an_answer(format):
     trace = read_trace(f"{opening}One step. Another one.{format.exit_text}4", prompt, tiny_model("qwen3"))
     TraceBuilder(trace).describe(parser=format.name)
     profile = load_profile(tiny_model("qwen3"))
-    rows = plan_settling(settle_job(trace, cue="So"), profile).request.rows
+    job = settle_job(trace, cue="So")
+    rows = plan_settling(job, job.options, profile).request.rows
     splits = [parse([*row.trace.output_ids, *row.forced_ids], format.name, prompt, profile.name) for row in rows]
     assert [(each.reasoning.rstrip("."), each.answer) for each in splits] == [
         ("One step. Another one", "So"),

@@ -3,11 +3,12 @@ import json
 import pytest
 
 from playground import parse
-from playground.analysis.thought.settling import branch_at, summarise
-from playground.generation.job import Job, branch_job, settle_job
+from playground.generation.job import Job, branch_job
 from playground.generation.runtime import Runtime
 from playground.generation.settings import make_settings, settings_of
 from playground.models.profile import load_profile
+from playground.settling.job import settle_job
+from playground.settling.summary import branch_at, summarise
 from playground.trace import TraceBuilder
 from tests.support.running import finish, free_reasoning_tokens
 from tests.support.traces import changed

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from playground import parse, read_trace
 from playground.analysis.thought.samples import samples_of, tally
-from playground.analysis.thought.settling import branch_at, coarse_to_fine, cuts_of, summarise
 from playground.lanes import lead_lane
+from playground.settling.cuts import coarse_to_fine, cuts_of
+from playground.settling.summary import branch_at, summarise
 from playground.trace import Token, TraceBuilder
 from playground.trace.settling import EarlyAnswer, Settling
 from tests.support.cases import ROOT

@@ -6,7 +6,7 @@ from playground.generation.controls.budget import Budget
 from playground.generation.controls.grammar import Grammar
 from playground.generation.controls.stops import Stops
 from playground.generation.controls.transcript import Transcript
-from playground.generation.request import Finish, Row, Step
+from playground.generation.rows import DecodeRow, RowFinish, TokenStep
 from playground.models.profile import Profile
 from playground.models.runners.choice import Choice, Draw
 from playground.parsing.format import Format
@@ -16,7 +16,7 @@ from playground.trace import Alternative, Token, Trace
 class Steering:
     """For each token: `draw` until it `accepts` the choice, and then `write` that."""
 
-    def __init__(self, row: Row, format: Format, profile: Profile) -> None:
+    def __init__(self, row: DecodeRow, format: Format, profile: Profile) -> None:
         settings = row.settings
         self._seed = settings.seed
         self._limit = row.limit
@@ -56,7 +56,7 @@ class Steering:
         """An accepted token, and those that are sure to follow it."""
         return [token_id, *self._forced[1:]]
 
-    def write(self, choice: Choice) -> Step:
+    def write(self, choice: Choice) -> TokenStep:
         transcript = self._transcript
         closer_id = self._closer_id
         was_reasoning = self._transcript.in_reasoning
@@ -68,7 +68,7 @@ class Steering:
         bare = transcript.append(choice.id)
         finish = self._stops.check(bare, was_reasoning)
         if finish is None and len(transcript.tokens) >= self._limit:
-            finish = Finish("length")
+            finish = RowFinish("length")
         label = transcript.vocabulary.label
         watched = choice.watched_probability
         token = Token(
@@ -82,7 +82,7 @@ class Steering:
             closer_probability=None if closer_id is None else watched and _rounded(watched),
             forced=forced,
         )
-        return Step(token, self._grammar.start, finish, bool(self._forced))
+        return TokenStep(token, self._grammar.start, finish, bool(self._forced))
 
     @property
     def _closer_id(self) -> int | None:

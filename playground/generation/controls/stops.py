@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from playground.generation.controls.transcript import Transcript
-from playground.generation.request import Finish
+from playground.generation.rows import RowFinish
 from playground.generation.settings import Settings
 from playground.trace import Token
 
@@ -23,14 +23,14 @@ class Stops:
         for token in transcript.tokens[-self._reach :]:
             self._note_blank(token)
 
-    def check(self, token: Token, was_reasoning: bool) -> Finish | None:
+    def check(self, token: Token, was_reasoning: bool) -> RowFinish | None:
         """Call once for each new token, after the transcript has taken it."""
         in_scope = not self._answer_only or (not was_reasoning and self._transcript.reader.content_start is not None)
         if token.id in self._ids and in_scope:
-            return Finish("stop", token.id)
+            return RowFinish("stop", token.id)
         if string := self._completed_string(token):
-            return Finish("stop", string)
-        return Finish("stop") if token.id in self._eos_ids else None
+            return RowFinish("stop", string)
+        return RowFinish("stop") if token.id in self._eos_ids else None
 
     def _completed_string(self, token: Token) -> str | None:
         checked = len(self._tail) + len(self._blank)

@@ -10,7 +10,16 @@ from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from playground.generation.controls.steering import Steering
-from playground.generation.request import Ended, Event, Failure, Finish, Request, Row, Step, Steps
+from playground.generation.rows import (
+    DecodeEvent,
+    DecodeRequest,
+    DecodeRow,
+    Ended,
+    Failure,
+    RowFinish,
+    Steps,
+    TokenStep,
+)
 from playground.generation.served.profile import ServedProfile
 from playground.generation.served.sampling import Sampled
 from playground.hub import first_line
@@ -26,13 +35,13 @@ _log = logging.getLogger(__name__)
 
 class _Written(NamedTuple):
     row: int
-    steps: list[Step]
+    steps: list[TokenStep]
 
 
 _News = _Written | Failure | Ended | None  # None says that a worker has ended
 
 
-def decode_on_server(request: Request, profile: ServedProfile) -> Generator[Event, None, None]:
+def decode_on_server(request: DecodeRequest, profile: ServedProfile) -> Generator[DecodeEvent, None, None]:
     """Rows begin in their order, as the server has room for them. Closing this hangs up on all."""
     server = profile.server
     closed = threading.Event()
@@ -50,7 +59,7 @@ def decode_on_server(request: Request, profile: ServedProfile) -> Generator[Even
             with suppress(queue.Empty):
                 news = [inbox.get(timeout=TICK_SECONDS), *(inbox.get() for _ in range(inbox.qsize()))]
             working -= news.count(None)
-            arrived: dict[int, list[Step]] = {}
+            arrived: dict[int, list[TokenStep]] = {}
             for each in news:
                 if isinstance(each, _Written):
                     arrived.setdefault(each.row, []).extend(each.steps)
@@ -65,7 +74,7 @@ def decode_on_server(request: Request, profile: ServedProfile) -> Generator[Even
 
 
 def _work(
-    waiting: deque[tuple[int, Row]],
+    waiting: deque[tuple[int, DecodeRow]],
     format: Format,
     profile: ServedProfile,
     inbox: "queue.SimpleQueue[_News]",
@@ -80,7 +89,7 @@ def _work(
                     raise unreachable
                 with closing(_steps(row, format, profile)) as batches:
                     for steps in takewhile(lambda _: not closed.is_set(), batches):
-                        if isinstance(steps, Finish):
+                        if isinstance(steps, RowFinish):
                             inbox.put(Ended(number, steps))
                         elif steps:
                             inbox.put(_Written(number, steps))
@@ -92,11 +101,13 @@ def _work(
     inbox.put(None)
 
 
-def _steps(row: Row, format: Format, profile: ServedProfile) -> Generator[list[Step] | Finish, None, None]:
+def _steps(
+    row: DecodeRow, format: Format, profile: ServedProfile
+) -> Generator[list[TokenStep] | RowFinish, None, None]:
     """Hanging up applies a control: the request ends, and the next one holds what was forced."""
     steering = Steering(row, format, profile)
     output = list(row.trace.tokens or ())
-    steps: list[Step] = []
+    steps: list[TokenStep] = []
     while True:
         while (forced_id := steering.draw().forced_id) is not None:
             steps.append(steering.write(Choice(forced_id)))
@@ -124,9 +135,9 @@ def _steps(row: Row, format: Format, profile: ServedProfile) -> Generator[list[S
                     break
 
 
-def _take(steering: Steering, sampled: Sampled) -> list[Step]:
+def _take(steering: Steering, sampled: Sampled) -> list[TokenStep]:
     """The steps up to where a control ends the row, or has tokens of its own to write."""
-    steps: list[Step] = []
+    steps: list[TokenStep] = []
     for number, choice in enumerate(sampled.choices, 1):
         # A token that is only banned stays, since the server has already gone on from it.
         if steering.draw().forced_id is None:

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, pre_tokenizers
 
 from playground.errors import InputError
 from playground.generation.prompt import encode_continuation
-from playground.generation.request import Finish
+from playground.generation.rows import RowFinish
 from playground.generation.served.profile import CHAT, FIELDS_READ, SERVERS_DEFAULTS, ServedProfile, parser_shown_by
 from playground.generation.served.sampling import Sampled, sampling_fields, updates_in
 from playground.generation.served.server import Server
@@ -109,7 +109,7 @@ class OllamaProfile(ServedProfile):
                 for update in updates_in(event.data):
                     yield Sampled(self._choices(update))
                     if update.finish_reason in ("stop", "length"):
-                        yield Sampled([], Finish(update.finish_reason))
+                        yield Sampled([], RowFinish(update.finish_reason))
                         return
         raise InputError(
             "Ollama ended the stream before the output was finished, as it does when a model repeats a token 30 times."

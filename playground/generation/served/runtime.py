@@ -6,7 +6,7 @@ from functools import partial
 from playground.errors import InputError
 from playground.generation.job import Job
 from playground.generation.prompt import begin_trace
-from playground.generation.request import Request
+from playground.generation.rows import DecodeRequest
 from playground.generation.run import Connection as RunConnection
 from playground.generation.run import Run
 from playground.generation.served.decode import WAITING, decode_on_server
@@ -55,6 +55,6 @@ class ServedRuntime:
         with suppress(Refusal):  # an ID outside its vocabulary, which is found and named later
             self.profile.learn([*(parent.prompt_ids or ()), *(parent.output_ids or ())] if parent else [])
 
-    def _connect(self, request: Request) -> RunConnection:
+    def _connect(self, request: DecodeRequest) -> RunConnection:
         yield WAITING
         return nullcontext(partial(decode_on_server, profile=self.profile))

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from playground.errors import InputError
-from playground.generation.request import Finish
+from playground.generation.rows import RowFinish
 from playground.generation.served.server import Server
 from playground.generation.settings import SAMPLING, Settings
 from playground.models.runners.choice import ALTERNATIVES, Choice
@@ -19,14 +19,14 @@ from playground.sources.server.connection import Refusal
 from playground.trace.record import REPLACEMENT
 
 _STRETCH = 32  # tokens in one request to llama.cpp
-_ENDINGS = {"stop": Finish("stop"), "length": Finish("length")}
+_ENDINGS = {"stop": RowFinish("stop"), "length": RowFinish("length")}
 
 
 class Sampled(NamedTuple):
     """The tokens that have come. There are none while the server is silent."""
 
     choices: list[Choice]
-    finish: Finish | None = None  # the server ended the output after the last of them
+    finish: RowFinish | None = None  # the server ended the output after the last of them
     pace: float = 0.0  # the seconds that each took, where they came together
 
 
@@ -97,7 +97,7 @@ def _stretch(server: Server, body: Fields, most: int) -> Iterator[Sampled]:
         if is_last or count == most or not update.content.endswith(REPLACEMENT):
             break
         count = min(count + count // 4, most)
-    finish = Finish("length" if update.finish_reason == "limit" else "stop") if is_last else None
+    finish = RowFinish("length" if update.finish_reason == "limit" else "stop") if is_last else None
     pace = at(reply, "timings", "predicted_per_token_ms")
     yield _ended(_choices(update), finish)._replace(pace=pace / 1000 if isinstance(pace, float) else 0.0)
 
@@ -120,7 +120,7 @@ def _whole(server: Server, body: Fields) -> Generator[Sampled, None, Fields]:
     return {}
 
 
-def _ended(choices: list[Choice], finish: Finish | None) -> Sampled:
+def _ended(choices: list[Choice], finish: RowFinish | None) -> Sampled:
     if not choices:
         raise InputError("The server ended the output without sending a token.")
     return Sampled(choices, finish)

@@ -2,9 +2,9 @@
 
 from bisect import bisect_left
 
-from playground.analysis.thought.settling import summarise
 from playground.analysis.thought.steps import steps_of
 from playground.parsing.lane import Lane, TokenIndex
+from playground.settling.summary import summarise
 from playground.trace import Trace
 from playground.view.family.samples import shown_value
 from playground.view.patches import Json

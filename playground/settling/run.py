@@ -9,9 +9,9 @@ from playground.analysis.thought.answers import answer_of
 from playground.errors import InputError
 from playground.generation.job import Job
 from playground.generation.run import Connection, Run
-from playground.generation.settle.plan import Plan
 from playground.models.progress import Progress
 from playground.parsing.reader import read_with
+from playground.settling.plan import Plan
 from playground.trace import TraceBuilder
 from playground.trace.settling import EarlyAnswer
 

@@ -1,24 +1,24 @@
 """From a settle job to its rows. Each is the branch that a thinking budget would make at its point."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from playground import limits
 from playground.analysis.thought.samples import sample_of
-from playground.analysis.thought.settling import coarse_to_fine, cuts_of
 from playground.errors import InputError
 from playground.generation.controls.budget import Budget
 from playground.generation.controls.transcript import Transcript
-from playground.generation.job import Job, Settle
+from playground.generation.job import Job
 from playground.generation.prepare import prepare
 from playground.generation.prompt import encode_continuation
-from playground.generation.request import Request, Row
-from playground.generation.settle.subject import subject_of
+from playground.generation.rows import DecodeRequest, DecodeRow
 from playground.lanes import find_parser
 from playground.models.profile import Profile
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
 from playground.parsing.reader import read_with
+from playground.settling.cuts import coarse_to_fine, cuts_of
+from playground.settling.subject import subject_of
 from playground.trace import Trace, TraceBuilder, text_of
 from playground.trace.settling import Settling
 
@@ -28,10 +28,18 @@ _CUED_TOKENS = 32
 _UNCUED_TOKENS = 64
 
 
+@dataclass(frozen=True)
+class SettleOptions:
+    points: int = limits.SETTLE_POINTS  # the most cuts to make
+    message: str | None = None  # the question, in place of the trace's own prompt
+    cue: str | None = None  # the forced start of each answer. With None, the trace's own answer decides.
+    answer_tokens: int | None = None  # the token limit of each answer
+
+
 class Plan(NamedTuple):
     subject: Trace
     settling: Settling  # with the answers that an unfinished job of the same kind left
-    request: Request
+    request: DecodeRequest
 
 
 class _Exit(NamedTuple):
@@ -39,14 +47,13 @@ class _Exit(NamedTuple):
     forced_ids: list[int]
 
 
-def plan_settling(job: Job, profile: Profile) -> Plan:
-    assert job.settle is not None
-    subject = subject_of(job, profile)
+def plan_settling(job: Job, options: SettleOptions, profile: Profile) -> Plan:
+    subject = subject_of(job, options.message, profile)
     format = find_parser(subject.parser or "none", subject).stream_format
     assert format is not None
     lane = read_with(format, subject)
-    cue, answer_tokens = _manner(job, job.settle, subject, lane)
-    exits = _exits(subject, format, cuts_of(subject, lane, job.settle.points), cue, job, profile)
+    cue, answer_tokens = _manner(job, options, subject, lane)
+    exits = _exits(subject, format, cuts_of(subject, lane, options.points), cue, job, profile)
     if not exits:
         raise InputError("This thought has no step to cut at.")
 
@@ -60,7 +67,7 @@ def plan_settling(job: Job, profile: Profile) -> Plan:
         max_new_tokens=max(len(each.forced_ids) for each in exits.values()) + answer_tokens,
         **({"stop": ["\n"], "stop_scope": "answer"} if cue and "\n" not in cue else {}),
     )
-    request = prepare(replace(job, settings=settings, parent=subject, fork=cuts[-1], settle=None), profile)
+    request = prepare(replace(job, settings=settings, parent=subject, fork=cuts[-1]), profile)
     [longest] = request.rows
     shared = {name: value for name, value in longest.trace.request.settings.items() if name != "thinking_budget"}
     settling = Settling(profile.name, shared, cuts, cue)
@@ -73,20 +80,20 @@ def plan_settling(job: Job, profile: Profile) -> Plan:
     return Plan(subject, settling, replace(request, rows=tuple(rows), cuts_one_thought=True))
 
 
-def _manner(job: Job, asked: Settle, subject: Trace, lane: Lane) -> tuple[str, int]:
+def _manner(job: Job, options: SettleOptions, subject: Trace, lane: Lane) -> tuple[str, int]:
     """The cue, and the token limit of an answer. A long-winded answer would reach any brief limit before its value."""
     own = sample_of(subject, lane)
     start = lane.split.content_start
     length = 0 if start is None else len(subject.tokens or ()) - start
     is_data = job.settings.json_schema is not None or (own.value is not None and own.value.how == "JSON")
-    if asked.cue and job.settings.json_schema is not None:
+    if options.cue and job.settings.json_schema is not None:
         raise InputError("This trace's answer must fit a schema, so it cannot begin with a cue.")
     is_prose = own.value is None and bool(own.answer) and not own.unfinished
     leads_to_box = own.value is not None and own.value.how == "boxed" and "\n" in own.answer  # at any length it likes
     is_brief = own.value is not None and length <= _BRIEF_TOKENS and not leads_to_box
-    cue = asked.cue if asked.cue is not None else "" if is_data or is_prose or is_brief else CUE
+    cue = options.cue if options.cue is not None else "" if is_data or is_prose or is_brief else CUE
     uncued = min(max(_UNCUED_TOKENS, 2 * length if is_data or is_brief else 0), limits.EARLY_ANSWER_TOKENS)
-    return cue, asked.answer_tokens or (_CUED_TOKENS if cue else uncued)
+    return cue, options.answer_tokens or (_CUED_TOKENS if cue else uncued)
 
 
 def _exits(subject: Trace, format: Format, cuts: list[int], cue: str, job: Job, profile: Profile) -> dict[int, _Exit]:
@@ -107,8 +114,8 @@ def _exits(subject: Trace, format: Format, cuts: list[int], cue: str, job: Job, 
     return exits
 
 
-def _row(longest: Row, cut: int, way_out: _Exit) -> Row:
+def _row(longest: DecodeRow, cut: int, way_out: _Exit) -> DecodeRow:
     trace = longest.trace
     settings = longest.settings.updated(thinking_budget=way_out.budget)
     trace = trace.with_output(tokens=(trace.tokens or [])[:cut], token_seconds=trace.output.token_seconds[:cut])
-    return Row(trace, settings, cut + (settings.max_new_tokens or 0), tuple(way_out.forced_ids))
+    return DecodeRow(trace, settings, cut + (settings.max_new_tokens or 0), tuple(way_out.forced_ids))

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from transformers import DynamicCache
 
-from playground.generation.request import Row
+from playground.generation.rows import DecodeRow
 from playground.models.loading import LoadedModel
 from playground.models.progress import Progress
 from playground.models.runners.batch import Batch, Forward, batches_of
@@ -46,7 +46,9 @@ def read_once(
     return kept
 
 
-def estimate(loaded: LoadedModel, rows: Sequence[Row], prefixes: Sequence[Prefix], size: int, unread: int) -> Progress:
+def estimate(
+    loaded: LoadedModel, rows: Sequence[DecodeRow], prefixes: Sequence[Prefix], size: int, unread: int
+) -> Progress:
     """Times a short read and one step of a wave, both on a cache as long as the real ones will be."""
     forward = Forward(loaded)
     lengths = [len(prefix.ids) for prefix in prefixes]

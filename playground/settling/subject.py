@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from playground.analysis.quoting import without_folders
 from playground.analysis.thought.answers import answer_of
-from playground.analysis.thought.settling import has_bare_question, thought_of
 from playground.errors import InputError
 from playground.generation.job import Job
 from playground.generation.prompt import begin_trace, encode_continuation, foreign_token
@@ -14,13 +13,13 @@ from playground.parsing.format import Format
 from playground.parsing.lane import Lane
 from playground.parsing.reader import Reader, read_with
 from playground.parsing.registry import builtin_format
+from playground.settling.cuts import has_bare_question, thought_of
 from playground.trace import Trace, TraceBuilder
 
 
-def subject_of(job: Job, profile: Profile) -> Trace:
+def subject_of(job: Job, message: str | None, profile: Profile) -> Trace:
     """A copy is not yet in the trace's set."""
     trace = job.parent
-    message = job.settle and job.settle.message
     assert trace is not None
     parser = job.settings.parser or "none"
     own_format = find_parser(parser, trace).stream_format

@@ -10,7 +10,7 @@ from playground.trace import Token, Trace
 
 
 @dataclass(frozen=True)
-class Row:
+class DecodeRow:
     """A prefix with its own seed and controls."""
 
     trace: Trace  # the prompt and the output so far
@@ -27,14 +27,14 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Request:
+class DecodeRequest:
     model: str
     format: Format  # the lead parser's
-    rows: tuple[Row, ...]  # they share the first one's temperature, penalties and other sampling settings
+    rows: tuple[DecodeRow, ...]  # they share the first one's temperature, penalties and other sampling settings
     cuts_one_thought: bool = False  # each row begins with a part of the longest, and the first rows matter most
 
 
-class Finish(NamedTuple):
+class RowFinish(NamedTuple):
     """As an event of its own, it ends every row that is still going."""
 
     reason: str
@@ -42,10 +42,10 @@ class Finish(NamedTuple):
     error: str | None = None
 
 
-class Step(NamedTuple):
+class TokenStep(NamedTuple):
     token: Token
     grammar_start: int | None = None
-    finish: Finish | None = None  # it travels with the last token, so that no new request can come between them
+    finish: RowFinish | None = None  # it travels with the last token, so that no new request can come between them
     more_forced: bool = False
     age: float = 0.0  # seconds since it was written, where tokens come in batches
 
@@ -53,7 +53,7 @@ class Step(NamedTuple):
 class Steps(NamedTuple):
     """The next token of each row that is running."""
 
-    rows: dict[int, Step]
+    rows: dict[int, TokenStep]
     runner: str
     precision: str | None = None  # a server does not say
 
@@ -74,7 +74,7 @@ class Ended(NamedTuple):
     """A server ended one row, and sent no token with that."""
 
     row: int
-    finish: Finish
+    finish: RowFinish
 
 
-Event = Progress | Steps | Finish | Failure | Ended
+DecodeEvent = Progress | Steps | RowFinish | Failure | Ended

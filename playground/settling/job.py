@@ -1,0 +1,64 @@
+"""The job that cuts a thought short at several points, and lets the model answer at each. Any runtime starts it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from playground import limits
+from playground.errors import InputError
+from playground.generation.job import model_for, precision_for, recorded_settings
+from playground.generation.rows import DecodeRequest
+from playground.generation.run import Connection
+from playground.generation.start import SpecialJob
+from playground.models.catalogue import Precision
+from playground.models.profile import Profile
+from playground.settling.cuts import thought_of, why_not
+from playground.settling.plan import SettleOptions, plan_settling
+from playground.settling.run import SettleRun
+from playground.trace import Trace
+
+
+@dataclass(frozen=True)
+class SettleJob(SpecialJob):
+    """Its `parent` is the trace whose thought is cut."""
+
+    options: SettleOptions = field(default_factory=SettleOptions)
+
+    def start(self, profile: Profile, connect: Callable[[DecodeRequest], Connection]) -> SettleRun:
+        plan = plan_settling(self, self.options, profile)
+        return SettleRun(self, plan, connect(plan.request))
+
+
+def settle_job(
+    trace: Trace,
+    points: int = limits.SETTLE_POINTS,
+    *,
+    model: str | None = None,
+    precision: Precision = "auto",
+    message: str | None = None,
+    cue: str | None = None,
+    answer_tokens: int | None = None,
+    parser: str | None = None,
+) -> SettleJob:
+    """Find the early answers of a trace. It needs a prompt, its messages, or the question as `message`."""
+    if not 1 <= points <= limits.SETTLE_POINTS:
+        raise InputError(f"Ask for at least 1 point, and at most {limits.SETTLE_POINTS}.")
+    if answer_tokens is not None and not 1 <= answer_tokens <= limits.EARLY_ANSWER_TOKENS:
+        raise InputError(f"An early answer takes at least 1 token, and at most {limits.EARLY_ANSWER_TOKENS}.")
+    parser = parser or trace.parser or "none"
+    if refusal := why_not(trace, thought_of(trace, parser)):
+        raise InputError(refusal)
+    if not (trace.prompt.text or trace.request.messages or message):
+        raise InputError("This trace has no prompt. Give its prompt, or the question that it answers as a message.")
+    earlier_model = trace.settling.model if trace.settling else None
+    model = model_for(trace, model or earlier_model or trace.provenance.model or trace.tokenizer.name)
+    return SettleJob(
+        model=model,
+        precision=precision_for(model, precision, trace.settling, trace),
+        messages=trace.request.messages,
+        tools=trace.request.tools,
+        prefill=trace.request.prefill,
+        settings=recorded_settings(trace).updated(parser=parser, max_new_tokens=None),  # each answer has its own limit
+        formats=trace.provenance.formats,
+        parent=trace,
+        options=SettleOptions(points, message, cue, answer_tokens),
+    )

@@ -2,6 +2,7 @@
 
 from playground.analysis.findings.diagnose import diagnose, verdict
 from playground.analysis.findings.finding import Finding
+from playground.analysis.thought.grading import final_answer, same_answer
 from playground.api import StreamParser, parse
 from playground.parsing.lane import Boundary, Split
 from playground.parsing.registry import parser_names
@@ -21,9 +22,11 @@ __all__ = [
     "ToolCall",
     "Trace",
     "diagnose",
+    "final_answer",
     "parse",
     "parser_names",
     "read_trace",
     "read_traces",
+    "same_answer",
     "verdict",
 ]

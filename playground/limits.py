@@ -8,6 +8,7 @@ TABLE_BYTES = 1024 * MIB
 TABLE_ROWS = 1_000_000
 NESTING_DEPTH = 64
 ROW_RESPONSES = 1_024
+GOLD_CHARACTERS = 100_000
 MENDED_PIECES = 100_000  # the strings, numbers and brackets of one value that does not parse as it is
 FORMAT_FILE_BYTES = 64 * 1024
 MARKER_CHARACTERS = 128

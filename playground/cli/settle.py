@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from playground import limits
-from playground.analysis.thought.answers import Value
+from playground.analysis.thought.values import Value
 from playground.cli.destination import TraceFile, save_however_it_ends
 from playground.cli.display import show_source
 from playground.cli.options import AsJson, Input, Parser, parser_for, takes_input

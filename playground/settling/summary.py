@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from playground.analysis.quoting import without_folders
-from playground.analysis.thought.answers import Value, grouped, told_apart, value_of
+from playground.analysis.thought.answers import value_of
 from playground.analysis.thought.samples import sample_of
+from playground.analysis.thought.values import Value, grouped, told_apart
 from playground.errors import InputError
 from playground.lanes import lead_lane
 from playground.parsing.lane import Lane, TokenIndex

@@ -13,6 +13,7 @@ from playground.hub import load_vocabulary
 from playground.sources.attach import as_ids, attach
 from playground.sources.datasets.columns import as_row, row_responses
 from playground.sources.datasets.dataset import Dataset
+from playground.sources.datasets.gold_column import attach_gold, with_gold
 from playground.sources.datasets.hub_dataset import FILE_SUFFIXES, address_unless_path
 from playground.sources.datasets.output_column import choose_outputs
 from playground.sources.door import open_input, without_keys_in_data
@@ -144,9 +145,10 @@ def _traces_of_items(source: Iterable[Any], output_column: str | None) -> Iterat
     items = (without_keys_in_data(item, redactor) if isinstance(item, dict | list) else item for item in source)
     first = list(islice(items, _ROWS_TO_CHOOSE_BY if isinstance(source, Sized) else 1))
     rows = [item for item in first if isinstance(item, dict) and (output_column or as_row(item))]
-    choice = choose_outputs(rows, output_column) if first else None
+    choice = with_gold(choose_outputs(rows, output_column), rows) if first else None
     for item in chain(first, items):
         for response in row_responses(item, choice) or read_trace(item).family:
             if isinstance(response, ValueError):
                 raise response
+            attach_gold(response, item, choice.gold if choice else None)
             yield response

@@ -36,6 +36,7 @@ class RecordedRequest:
     prefill: str = ""  # the end of the prompt, which the user wrote as the start of the assistant's turn
     settings: dict[str, Any] = field(default_factory=dict)
     thinking: Flag | None = None
+    gold: str | None = None  # the right answer, which the model was not shown
 
 
 @dataclass(frozen=True)

@@ -123,6 +123,19 @@ class Trace:
     def fork(self) -> int | None:
         return self.trace_set.links[self.index].fork
 
+    @property
+    def trunk(self) -> "Trace":
+        """The trace that this one branched from, through any number of forks; or else itself."""
+        trace = self
+        while trace.parent is not None and trace.fork is not None:
+            trace = self.family[trace.parent]
+        return trace
+
+    @property
+    def gold(self) -> str | None:
+        """The right answer, where one was given. A branch has its trunk's."""
+        return self.request.gold or self.trunk.request.gold
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write this trace, with the rest of its set, to a file that opens with no model or network."""
         if not isinstance(path, str | os.PathLike):

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from playground import parse
 from playground.analysis.thought import formulas
-from playground.analysis.thought.answers import answer_of, grouped, told_apart, value_of
+from playground.analysis.thought.answers import answer_of, value_of
+from playground.analysis.thought.values import grouped, told_apart
 
 # Constructed. The answers of a list have one value, and no two lists have the same.
 ALIKE = [

@@ -28,7 +28,7 @@ LOG = jsonl(
 
 
 def texts(lines):
-    return [(line, None if isinstance(item, ValueError) else item.text) for line, _, item, _ in read_log(lines)]
+    return [(line, None if isinstance(item, ValueError) else item.text) for line, _, item, *_ in read_log(lines)]
 
 
 def log_lines(path):

@@ -12,7 +12,7 @@ from typing import Any
 
 from latex2sympy2_extended import NormalizationConfig
 from math_verify import LatexExtractionConfig, parse, verify
-from sympy import Expr, FiniteSet, Interval, Tuple
+from sympy import Expr, FiniteSet, I, Interval, Tuple
 
 # Only LaTeX is parsed: math-verify's reader of plain expressions goes through `eval`. It would also drop units.
 _LATEX = LatexExtractionConfig(
@@ -36,7 +36,13 @@ def are_same(one: str, other: str) -> bool:
 @lru_cache(maxsize=1024)
 def _parsed(latex: str) -> list[Any]:
     found = parse(f"${latex}$", [_LATEX], fallback_mode="no_fallback", extraction_mode="first_match", parsing_timeout=0)
-    return list(found)
+    return [_with_imaginary_unit(formula) for formula in found]
+
+
+def _with_imaginary_unit(formula: Any) -> Any:
+    """math-verify reads i as one more letter, and so misses that e^{i\\pi} is -1."""
+    letters = [letter for letter in getattr(formula, "free_symbols", ()) if letter.name == "i"]
+    return formula.xreplace(dict.fromkeys(letters, I)) if letters else formula
 
 
 def _is_set_and_sequence(one: object, other: object) -> bool:

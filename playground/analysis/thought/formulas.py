@@ -83,8 +83,8 @@ atexit.register(_judge.stop)
 class FormulaComparer:
     """For one set of answers. Once their time is spent, formulas that are written differently count as different."""
 
-    def __init__(self) -> None:
-        self._seconds_left = COMPARING_SECONDS
+    def __init__(self, sets: int = 1) -> None:
+        self._seconds_left = sets * COMPARING_SECONDS
 
     def are_same(self, one: str, other: str) -> bool:
         if one == other:

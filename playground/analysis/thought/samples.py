@@ -1,13 +1,19 @@
 """Samples summed up: which answers came how often, and how long each thought was."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from playground.analysis.thought.answers import Value, answer_of, grouped, told_apart, value_of
+from playground.analysis.thought.answers import answer_of, value_of
+from playground.analysis.thought.values import Value, grouped, told_apart
 from playground.lanes import lead_lane
-from playground.parsing.lane import Lane
+from playground.parsing.lane import Lane, Split
 from playground.trace import Trace
 from playground.wording import counted
+
+_LONGEST_WITHOUT_A_FULL_STOP = 500
+_ENDS_A_SENTENCE = re.compile(r"[.!?。！？]\W*$|(?:\*\*|```)$")
+_GOES_ON = re.compile(r"\b(?:[Ww]ait|[Hh]mm|[Ll]et me|[Ll]et's|But|[Mm]aybe)\b")
 
 
 @dataclass(frozen=True)
@@ -48,12 +54,44 @@ def samples_of(trace: Trace) -> list[Trace]:
 
 def sample_of(trace: Trace, lane: Lane | None = None) -> Sample:
     split = (lane or lead_lane(trace, trace.parser or "none")).split
-    is_running = (
-        trace.ending.finish_reason is None and trace.provenance.origin == "generated"
-    )  # a paste may never get a finish reason
+    finish_reason = trace.ending.finish_reason
+    is_running = finish_reason is None and trace.provenance.origin == "generated"  # a paste may never get one
     answer = answer_of(split)
-    unfinished = is_running or trace.ending.finish_reason in ("length", "stopped", "error")
+    unfinished = is_running or finish_reason in ("length", "stopped", "error")
+    if _may_be_a_thought(trace, split):
+        text = answer or split.reasoning
+        if not unfinished and _ends_with_its_value(text):
+            answer = text
+        elif unfinished or (finish_reason is None and _breaks_off(answer)):
+            return Sample(trace, answer, split.reasoning_tokens, None, unfinished=True)
     return Sample(trace, answer, split.reasoning_tokens, value_of(answer, unfinished), unfinished)
+
+
+def _may_be_a_thought(trace: Trace, split: Split) -> bool:
+    """With no marker and no prompt, it is an answer alone, or a cut-off thought whose opener was in the prompt."""
+    is_start_known = trace.prompt.text is not None or trace.request.thinking is False
+    is_split = split.boundaries or split.calls or (trace.server and split.reasoning)
+    return not (is_start_known or is_split)
+
+
+def _ends_with_its_value(text: str) -> bool:
+    """A thought names values too, but goes on after them."""
+    text = text.rstrip()
+    if text.endswith("</answer>"):
+        return True
+    last_paragraph = text[-_LONGEST_WITHOUT_A_FULL_STOP:].rpartition("\n\n")[2]
+    value = value_of(last_paragraph)
+    if value is None or _GOES_ON.search(last_paragraph):
+        return False
+    return value.is_choice or value.how in ("boxed", "stated")
+
+
+def _breaks_off(answer: str) -> bool:
+    """It is long, and stops in the middle of a sentence."""
+    answer = answer.rstrip()
+    if len(answer) <= _LONGEST_WITHOUT_A_FULL_STOP or answer.startswith(("{", "[")):
+        return False
+    return not _ENDS_A_SENTENCE.search(answer[-20:])
 
 
 def tally(traces: Sequence[Trace], lanes: Sequence[Lane] | None = None) -> Tally:
@@ -77,5 +115,8 @@ def _sentence(groups: list[Group], total: int) -> str:
     found = f"{counted(total, 'sample')} gave {counted(len(valued), 'answer')}"
     if sum(valued) == total:
         return f"{found}."
-    same = f"{len(valued):,} different answers" if valued[1:] else "the same answer" if valued[0] > 1 else "an answer"
+    if len(valued) > 1:
+        same = f"{len(valued):,} different answers"
+    else:
+        same = "the same answer" if valued[0] > 1 else "an answer"
     return f"{sum(valued):,} of {total:,} samples gave {same}, and {total - sum(valued):,} gave no final value."

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from playground import limits
 from playground.errors import InputError
 from playground.sources.datasets.columns import as_row, row_responses
+from playground.sources.datasets.gold_column import attach_gold, with_gold
 from playground.sources.datasets.lines import DamagedLine
 from playground.sources.datasets.output_column import Choice, Row, UnclearColumn, choose_outputs
 from playground.sources.exchanges.gather import Outcome, read_responses
@@ -39,23 +40,28 @@ class Entry(NamedTuple):
     end: int  # the line after its last
     item: Trace | ValueError
     in_columns: bool  # it is from a row of a dataset, and in no server's protocol
+    record: object = None  # the data on its first line
 
 
 def read_log(lines: Iterable[str], first: int = 1, choice: Choice | None = None) -> Iterator[Entry]:
     """The lines of one stream are one response. `choice` says which columns of a row hold its output."""
     reached = first  # a response is known to have ended only once the next has begun
+    records: dict[int, object] = {}  # by line
 
     def data() -> Iterator[tuple[Found, list[Trace | ValueError]]]:
         nonlocal reached
         for reached, line in enumerate(lines, first):
             for found in _data(line, reached):
+                records[found.line] = found.value
                 yield found, row_responses(found.value, choice)
         reached += 1
 
     for in_columns, run in groupby(data(), lambda pair: bool(pair[1])):
         rows: Iterator[Outcome] = ((found.line, item) for found, items in run for item in items)
         for line, item in rows if in_columns else read_responses(found for found, _ in run):
-            yield Entry(line, max(reached, line + 1), item, in_columns)
+            if choice and isinstance(item, Trace):
+                attach_gold(item, records.get(line), choice.gold)
+            yield Entry(line, max(reached, line + 1), item, in_columns, records.get(line))
 
 
 class Head:
@@ -72,7 +78,9 @@ class Head:
 
     @cached_property
     def choice(self) -> Choice:
-        return choose_outputs(self._rows, self._output_column if self._rows else None)
+        choice = choose_outputs(self._rows, self._output_column if self._rows else None)
+        records = [value for value in self._values if isinstance(value, dict) and not is_trace_file(value)]
+        return with_gold(choice, records)
 
     def is_log(self, named_so: bool = False) -> bool:
         """Whether the source holds several responses, and not one stream, one response or a model's text.
@@ -92,7 +100,7 @@ class Head:
         is_sure = named_so or self._output_column is not None or len(lines) >= _LINES_TO_RECOGNISE // 2
         responses = set()
         has_damage = False
-        for line, _, item, in_columns in read_log(lines, choice=self.choice):
+        for line, _, item, in_columns, _ in read_log(lines, choice=self.choice):
             if isinstance(item, Trace | ServerError) or (in_columns and isinstance(item, NoOutput)):
                 responses.add(line)
                 is_sure |= not in_columns or (isinstance(item, Trace) and has_reasoning(item))

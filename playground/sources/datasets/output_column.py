@@ -43,6 +43,11 @@ class OutputColumn(NamedTuple):
     reasoning: str | None = None  # the column of its reasoning, where the two are kept apart
 
 
+class GoldColumn(NamedTuple):
+    name: str
+    first_option: int | None = None  # where it gives the right option by its number: the number of option A
+
+
 class Choice(NamedTuple):
     """The outputs of every row. With none, a row may still hold a conversation, or a server's response."""
 
@@ -50,6 +55,8 @@ class Choice(NamedTuple):
     offered: tuple[str, ...] = ()  # the columns that a user could choose instead
     has_markers: bool = False
     is_users: bool = False
+    gold: GoldColumn | None = None  # gold_column.py fills in these two
+    golds_offered: tuple[GoldColumn, ...] = ()
 
 
 class UnclearColumn(InputError):

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from playground.analysis.thought.answers import Value
 from playground.analysis.thought.samples import Sample, sample_of, samples_of, tally
+from playground.analysis.thought.values import Value
 from playground.parsing.lane import Lane
 from playground.trace import Trace
 from playground.view.family.columns import is_growing, length_of, shortened

@@ -1,0 +1,116 @@
+"""Answers against a gold answer. Each is right, wrong or unanswered."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, get_args
+
+from playground.analysis.thought.answers import answer_of, value_of, wording_of
+from playground.analysis.thought.formulas import FormulaComparer
+from playground.analysis.thought.samples import sample_of
+from playground.analysis.thought.values import Value, choice_value, normalised, text_value, with_list_spaced
+from playground.errors import InputError
+from playground.lanes import lead_lane
+from playground.limits import GOLD_CHARACTERS
+from playground.parsing.lane import Lane
+from playground.sources.datasets.gold_column import lettered, options_in
+from playground.sources.exchanges.request import question_of
+from playground.sources.suggest import suggest_parser
+from playground.trace import Output, Trace, TraceBuilder
+
+Grade = Literal["right", "wrong", "unanswered"]
+GRADES: tuple[Grade, ...] = get_args(Grade)
+
+_LONGEST_PHRASE = 300  # a longer gold answer is a worked solution, and has to come to a value
+_LETTERED = re.compile(r"\(([A-Z])\) (.+)")
+
+
+@dataclass(frozen=True)
+class Graded:
+    grade: Grade
+    value: Value | None  # None if unanswered
+    gold: Value
+
+
+def final_answer(text: str) -> str | None:
+    """The value that a model's output comes to, as it was written, or None. Its reasoning does not count."""
+    if not isinstance(text, str):
+        raise InputError(f"final_answer takes a str, not {type(text).__name__}.")
+    value = sample_of(*_parsed(text)).value
+    return None if value is None else value.text
+
+
+def same_answer(a: object, b: object) -> bool:
+    """Whether two outputs, answers or numbers come to the same value. None, like an empty answer, equals nothing."""
+    one = _compared(a)
+    other = _compared(b)
+    return one is not None and other is not None and one.equals(other)
+
+
+def _parsed(text: str) -> tuple[Trace, Lane]:
+    trace = Trace(output=Output(untokenised_text=text))
+    return trace, lead_lane(trace, suggest_parser(trace))
+
+
+def _compared(answer: object) -> Value | None:
+    if answer is None or answer != answer:  # only NaN, which pandas puts in an empty cell, differs from itself
+        return None
+    trace, lane = _parsed(str(answer))
+    return sample_of(trace, lane).value or wording_of(answer_of(lane.split))
+
+
+@lru_cache(maxsize=1024)
+def gold_value(gold: str) -> Value | None:
+    """A gold answer is read as any answer is. A short one with no value is compared as text."""
+    gold = gold.strip()
+    if choice := _LETTERED.fullmatch(gold):
+        return choice_value(choice[1], normalised(choice[2]), "whole answer")
+    value = value_of(with_list_spaced(gold))
+    if value is None and len(gold) <= _LONGEST_PHRASE:
+        return text_value(normalised(gold), "whole answer")
+    return value
+
+
+def gold_of(trace: Trace) -> Value | None:
+    """Where the question lists options, the gold answer is both a letter and what it stands for."""
+    if trace.gold is None:
+        return None
+    return gold_value(lettered(trace.gold, options_in(question_of(trace))))
+
+
+def give_gold(trace: Trace, gold: str | None) -> None:
+    """To a trace and the others in its set that answer the same question. None, or a blank, takes it away."""
+    gold = (gold or "").strip() or None
+    if gold and len(gold) > GOLD_CHARACTERS:
+        raise InputError(f"The gold answer is over the limit of {GOLD_CHARACTERS:,} characters.")
+    if gold and gold_value(gold) is None:
+        raise InputError("That gold answer comes to no value. Give the value alone, such as 42, B or x^2 + 1.")
+    for other in trace.family:
+        if other is trace or _has_same_question(other, trace):
+            TraceBuilder(other).set_request(gold=gold)
+
+
+def _has_same_question(one: Trace, other: Trace) -> bool:
+    if one.request.messages or other.request.messages:
+        return one.request.messages == other.request.messages
+    return one.trunk is other.trunk or (bool(one.prompt.text) and one.prompt.text == other.prompt.text)
+
+
+def grade_of(value: Value | None, gold: Value, formulas: FormulaComparer | None = None) -> Grade:
+    if value is None:
+        return "unanswered"
+    return "right" if value.equals(gold, formulas) else "wrong"
+
+
+def graded(trace: Trace, lane: Lane | None = None, formulas: FormulaComparer | None = None) -> Graded | None:
+    """None for a trace with no gold answer. `lane` is by default its own parser's reading."""
+    gold = gold_of(trace)
+    if gold is None:
+        return None
+    sample = sample_of(trace, lane)
+    value = sample.value
+    if gold.latex is None and not sample.unfinished:
+        wording = wording_of(sample.answer)  # a phrase of many words is no value, but may be the gold answer's own
+        if wording and wording.equals(gold, formulas):
+            value = wording
+    return Graded(grade_of(value, gold, formulas), value, gold)

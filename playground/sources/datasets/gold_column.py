@@ -1,0 +1,185 @@
+"""Which column of a dataset holds the right answer, and that answer as text."""
+
+import json
+import re
+from collections.abc import Sequence
+from string import ascii_uppercase
+from typing import Any
+
+from playground import limits
+from playground.errors import InputError
+from playground.sources.datasets.output_column import (
+    CONVERSATIONS,
+    QUESTIONS,
+    Choice,
+    GoldColumn,
+    is_output_name,
+    is_reasoning_name,
+    plain_name,
+)
+from playground.sources.paste.literals import read_value
+from playground.trace import Trace, TraceBuilder
+
+Fields = dict[str, Any]
+
+# The names of a gold column, the likeliest first. A bare `answer` may also be what was taken out of the output.
+_GOLD_NAMES = (
+    re.compile(r"(?:gold(?:en)?|ground_?truth|gt|reference|ref|expected|target)s?"),
+    re.compile(
+        r"(?:gold(?:en)?|ground_?truth|gt|reference|ref|expected|target|correct|true|right)_?(?:final_)?"
+        r"(?:answers?|label|letter|choice|option|value)|answer_?(?:key|gt|gold|ref|letter)"
+    ),
+    re.compile("answers?"),
+    re.compile("final_answers?|answer_(?:idx|index)|label"),
+    re.compile(r"(?:(?:gold|ground_truth|gt|reference|ref|expected)_)?solution|(?:gold|expected|reference)_output"),
+)
+_OPTIONS = ("choices", "options")
+_SHORT_ANSWER = 100  # characters
+_NAMES_ITS_RESULT = re.compile(r"\\boxed|\n#### |\nA: |answer is\b", re.IGNORECASE)
+_OPTION_LINE = re.compile(r"^ ?\(?([A-Z])[).:] (.+)", re.MULTILINE)
+
+
+def with_gold(choice: Choice, rows: Sequence[Fields]) -> Choice:
+    """Adds the gold column, if the first rows show one, and those that a user could choose instead."""
+    outputs = {column for output in choice.outputs for column in output}
+    flat_rows = [flattened(row) for row in rows]
+    names = dict.fromkeys(name for row in flat_rows for name in row if name not in outputs and _may_be_chosen(name))
+    offered = [GoldColumn(name, _first_option(name, flat_rows)) for name in names if _texts(name, flat_rows)]
+    found = [column for column in offered if _rank(column.name) is not None and _holds_gold(column, flat_rows, choice)]
+    gold = min(found, key=lambda column: _rank(column.name) or 0, default=None)
+    return choice._replace(gold=gold, golds_offered=tuple(offered))
+
+
+def with_named_gold(choice: Choice | None, name: str | None) -> Choice | None:
+    """The user's own choice of a column. None leaves the one that was found, and "" means that there is none."""
+    if name is None:
+        return choice
+    choice = choice or Choice()
+    if not name:
+        return choice._replace(gold=None)
+    fitting = [column for column in choice.golds_offered if plain_name(column.name) == plain_name(name)]
+    if not fitting:
+        names = ", ".join(column.name for column in choice.golds_offered)
+        others = f" These could be: {names:.400}." if names else ""
+        raise InputError(f"There is no column {name:.60} that could hold gold answers.{others}")
+    return choice._replace(gold=next((column for column in fitting if column.name == name), fitting[0]))
+
+
+def attach_gold(trace: Trace, row: object, column: GoldColumn | None) -> None:
+    if column is None or not isinstance(row, dict):
+        return
+    fields = row if column.name in row else flattened(row)
+    gold = _as_text(fields.get(column.name))
+    if gold is None or len(gold) > limits.GOLD_CHARACTERS:
+        return
+    options = _options(fields)
+    if column.first_option is not None and gold.isdecimal() and len(gold) <= 2:
+        gold = dict(enumerate(options, column.first_option)).get(int(gold), gold)
+    TraceBuilder(trace).set_request(gold=lettered(gold, options))
+
+
+def flattened(row: Fields) -> Fields:
+    """A field of a nested object is a column too, with a name such as `reward_model.ground_truth`."""
+    flat = {}
+    for name, value in row.items():
+        if isinstance(value, dict):
+            flat |= {f"{name}.{inner}": field for inner, field in value.items()}
+        else:
+            flat[str(name)] = value
+    return flat
+
+
+def lettered(gold: str, options: dict[str, str]) -> str:
+    """Gives "(B) Paris" for either "B" or "Paris", so that an answer may name the letter or the option."""
+    letter = gold.strip("() .").upper()
+    if letter not in options:
+        matching = [each for each, option in options.items() if option.casefold() == gold.casefold()]
+        if len(matching) != 1:
+            return gold
+        letter = matching[0]
+    return f"({letter}) {options[letter]}".strip()
+
+
+def options_in(question: str) -> dict[str, str]:
+    """The options that a question lists, one on a line. Of several lists, as with worked examples, the last."""
+    options: dict[str, str] = {}
+    for letter, option in _OPTION_LINE.findall(question):
+        if letter == "A":
+            options = {}
+        if ascii_uppercase.index(letter) == len(options):
+            options[letter] = option.strip()
+    return options if len(options) > 1 else {}
+
+
+def _options(fields: Fields) -> dict[str, str]:
+    """By their letters."""
+    listed = next((fields[name] for name in (*_OPTIONS, "choices.text") if name in fields), None)
+    if isinstance(listed, str) and listed.startswith("["):  # as a CSV file holds a list
+        try:
+            listed, _ = read_value(listed)
+        except ValueError:
+            return {}
+    if not isinstance(listed, list) or not all(isinstance(each, str | int | float) for each in listed):
+        return {}
+    texts = [" ".join(str(each).split()) for each in listed]
+    return options_in("\n".join(texts)) or dict(zip(ascii_uppercase, texts, strict=False))
+
+
+def _first_option(name: str, rows: list[Fields]) -> int | None:
+    """Where a column gives the right option by its number: whether it counts from 0 or from 1."""
+    texts = _texts(name, rows)
+    if not all(text.isdecimal() and len(text) <= 2 for text in texts):
+        return None
+    options = [_options(row) for row in rows if _as_text(row.get(name)) is not None]
+    are_options_themselves = all(text in own.values() for text, own in zip(texts, options, strict=True))
+    if are_options_themselves or not all(options):
+        return None
+    for first in (0, 1):
+        if all(0 <= int(text) - first < len(own) for text, own in zip(texts, options, strict=True)):
+            return first
+    return None
+
+
+def _may_be_chosen(name: str) -> bool:
+    return plain_name(name) not in (*QUESTIONS, *CONVERSATIONS, *_OPTIONS)
+
+
+def _rank(name: str) -> int | None:
+    """A nested field goes by its own name, unless it lies in the model's output."""
+    outer, _, inner = name.rpartition(".")
+    if is_output_name(outer) or is_reasoning_name(outer):
+        return None
+    return next((rank for rank, names in enumerate(_GOLD_NAMES) if names.fullmatch(plain_name(inner))), None)
+
+
+def _holds_gold(column: GoldColumn, rows: list[Fields], choice: Choice) -> bool:
+    """Most of its texts are short or name their result. It is no score, and no copy of the model's own answer."""
+    texts = _texts(column.name, rows)
+    is_score = {text.casefold() for text in texts} <= {"0", "1", "0.0", "1.0", "-1", "true", "false"}
+    if is_score and plain_name(column.name) == "label" and column.first_option is None:
+        return False
+    usable = 0
+    for row in rows:
+        text = _as_text(row.get(column.name))
+        if text is None:
+            continue
+        is_short = len(text) <= _SHORT_ANSWER
+        is_copy = " " in text and any(str(row.get(each.column)).rstrip().endswith(text) for each in choice.outputs)
+        if (is_short or _NAMES_ITS_RESULT.search(text)) and not is_copy:
+            usable += 1
+    return 2 * usable > len(texts)
+
+
+def _texts(name: str, rows: list[Fields]) -> list[str]:
+    return [text for text in (_as_text(row.get(name)) for row in rows) if text is not None]
+
+
+def _as_text(value: object) -> str | None:
+    """None for an empty cell."""
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if isinstance(value, list):
+        return json.dumps(value, ensure_ascii=False, default=str) if value else None
+    if value is None or isinstance(value, dict) or value != value:  # only NaN differs from itself
+        return None
+    return str(value).strip() or None

@@ -1,0 +1,132 @@
+"""Answers against gold answers, and the column that holds those. Every output here is constructed."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from playground import final_answer, read_trace, read_traces, same_answer
+from playground.analysis.thought.grading import give_gold, graded
+from playground.errors import InputError
+
+LONG_THOUGHT = "Okay, so I need the sum of the digits. " * 20
+
+
+def grade(output: str, gold: object, **columns: object) -> str | None:
+    [trace] = read_traces([{"question": "Which?", "response": output, "gold": gold} | columns])
+    result = graded(trace)
+    return result and result.grade
+
+
+@pytest.mark.parametrize(
+    ("answer", "gold"),
+    [
+        (r"So it is $\boxed{\dfrac{1}{2}}$.", "0.5"),
+        (r"\boxed{1{,}000}", 1000),
+        (r"\boxed{073}", "73"),
+        (r"\boxed{(x+1)^2}", "x^2+2x+1"),
+        (r"\boxed{x = 3}", "3"),
+        (r"\boxed{90^\circ}", "90"),
+        (r"\boxed{2, -1}", "-1,2"),
+        (r"\boxed{\textbf{(C)}\ 12}", "C"),
+        ("She makes **$18** a day.", "She sells 9 eggs.\n#### 18"),
+        ("The answer is (B).", "B"),
+        ("Yes, it is.", True),
+        ("The answer is the speed of light in a vacuum.", "The speed of light in a vacuum"),
+    ],
+)
+def test_a_right_answer_is_known_by_its_meaning(answer, gold):
+    assert grade(f"<think>It may be 7.</think>{answer}", gold) == "right"
+
+
+@pytest.mark.parametrize(
+    ("answer", "gold"),
+    [(r"\boxed{0.33}", "1/3"), (r"\boxed{(2, 1)}", "(1, 2)"), (r"\boxed{-3}", 3), ("The answer is (A).", "B")],
+)
+def test_a_near_miss_is_wrong(answer, gold):
+    assert grade(f"<think>It is {gold}.</think>{answer}", gold) == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("output", "finish_reason"),
+    [
+        (r"<think>So the answer is \boxed{4}", "length"),
+        (r"<think>So the answer is \boxed{4}", None),
+        (LONG_THOUGHT + r"So the answer is \boxed{4}.", "length"),
+        (LONG_THOUGHT + "The answer is 4. Wait, two and two is 4", None),
+        ("<think>It is 4.</think>", "stop"),
+        ("<think>It is 4.</think>I cannot tell.", "stop"),
+    ],
+)
+def test_a_thought_is_no_answer_whatever_number_it_ends_in(output, finish_reason):
+    assert grade(output, 4, finish_reason=finish_reason) == "unanswered"
+
+
+@pytest.mark.parametrize("gold", ["B", "Paris", "(B)"])
+@pytest.mark.parametrize(("answer", "expected"), [("B", "right"), ("Paris", "right"), ("(A) Rome", "wrong")])
+def test_a_choice_is_its_letter_or_its_option(gold, answer, expected):
+    output = f"<think>Hm.</think>The answer is {answer}."
+    assert grade(output, gold, choices=["Rome", "Paris"]) == expected
+    assert grade(output, gold, question="Which?\nA. Rome\nB. Paris") == expected
+
+
+def test_an_option_may_be_given_by_its_number():
+    rows = [{"question": "?", "choices": ["Rome", "Paris"], "answer": n, "response": "B"} for n in (0, 1)]
+    assert [trace.gold for trace in read_traces(rows)] == ["(A) Rome", "(B) Paris"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "gold"),
+    [
+        ({"answer": "4"}, "4"),
+        ({"answer": "5", "ground_truth": 4}, "4"),
+        ({"reward_model": {"style": "rule", "ground_truth": "4"}}, "4"),
+        ({"solution": "Add them. " * 20 + r"\boxed{4}", "Correct Answer": "4"}, "4"),
+        ({"label": 1}, None),
+        ({"solution": "An essay with no result. " * 20}, None),
+        ({"answer": "It is 5."}, None),
+        ({}, None),
+    ],
+)
+def test_the_gold_column_is_found(columns, gold, tmp_path: Path):
+    row = {"question": "2+2?", "response": "<think>Hm.</think>It is 5."} | columns
+    file = tmp_path / "rows.jsonl"
+    file.write_text(f"{json.dumps(row)}\n" * 2)
+    assert [trace.gold for trace in read_traces(file)] == [gold, gold]
+    assert [trace.gold for trace in read_traces([row])] == [gold]
+
+
+def test_one_trace_keeps_its_gold_answer_in_its_file(tmp_path: Path):
+    trace = read_trace("<think>Hm.</think>It is 4.")
+    assert graded(trace) is None
+    give_gold(trace, " four ")
+    trace.save(tmp_path / "trace.json")
+    assert graded(read_trace(tmp_path / "trace.json")).grade == "right"
+    give_gold(trace, "")
+    assert graded(trace) is None
+
+
+def test_a_gold_answer_with_no_value_is_refused():
+    with pytest.raises(InputError, match="no value"):
+        give_gold(read_trace("4"), "An essay with no result. " * 20)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        (r"<think>\boxed{3}?</think>It is \boxed{4}.", "4"),
+        ("The answer is (B).", "B"),
+        ("<think>So 4", None),
+        ("", None),
+    ],
+)
+def test_final_answer(text, value):
+    assert final_answer(text) == value
+
+
+def test_same_answer():
+    assert same_answer(r"<think>Hm.</think>\boxed{\frac{1}{2}}", 0.5)
+    assert same_answer(final_answer(r"\boxed{\sqrt{8}}"), r"2\sqrt{2}")
+    assert not same_answer("3", "4")
+    assert not same_answer(None, None)
+    assert not same_answer(float("nan"), float("nan"))

@@ -1,6 +1,11 @@
 """From a name to its parser and its lane. Only this module knows which kinds of parser there are."""
 
-from playground.parsing.custom import find_format, format_data, is_format_path
+import os
+from pathlib import Path
+
+from playground import limits
+from playground.files import read_text
+from playground.parsing.custom import find_format, format_data, format_from_json, is_format_path
 from playground.parsing.format import Format
 from playground.parsing.format_parser import FormatParser
 from playground.parsing.lane import Lane
@@ -22,7 +27,18 @@ def find_parser(name: str | Format, trace: Trace) -> Parser:
         from playground.engines.parser import EngineParser
 
         return EngineParser(name, trace)
-    return FormatParser(find_format(name, trace), trace)
+    return FormatParser(format_in_file(name) if is_format_path(name) else find_format(name, trace), trace)
+
+
+def format_in_file(name: str) -> Format:
+    """That of a format file, or the one that a chat template writes."""
+    from playground.templates.fit import format_written_by
+    from playground.templates.recognise import template_in
+
+    path = Path(os.path.expanduser(name.strip()))
+    text = read_text(path, limits.TEMPLATE_FILE_BYTES)
+    template = template_in(text, path.name)
+    return format_written_by(template) if template else format_from_json(text)
 
 
 def resolve_parser(name: str, trace: Trace | None = None) -> str:

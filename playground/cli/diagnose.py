@@ -18,7 +18,8 @@ from playground.analysis.table.workers import read_batches
 from playground.cli import options
 from playground.cli.display import show_finding, show_source
 from playground.cli.terminal import show, show_json, styled
-from playground.parsing.custom import find_format, is_format_path
+from playground.lanes import format_in_file
+from playground.parsing.custom import is_format_path
 from playground.sources.datasets.dataset import Dataset, until_failure
 from playground.trace import Trace
 from playground.wording import counted
@@ -43,7 +44,7 @@ def diagnose(
     dataset = given.opened.table() if given.number is None else None
     if dataset is None:
         raise typer.Exit(1 if _report(given.trace(), parser, engine, as_json) else 0)
-    lead = find_format(parser) if parser is not None and is_format_path(parser) else parser
+    lead = format_in_file(parser) if parser is not None and is_format_path(parser) else parser
     prompt = options.read_prompt(given.prompt)
     tools = options.read_tools(given.tools)
     reading = Reading(lead, prompt, given.tokenizer, options.is_on(given.thinking), engine, tools=tools)

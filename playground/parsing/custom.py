@@ -2,14 +2,12 @@
 
 import json
 import os
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from playground import limits
 from playground.errors import InputError
-from playground.files import read_text
 from playground.parsing.format import Format
 from playground.parsing.native import NATIVE
 from playground.parsing.registry import ENGINE_FIELDS, builtin_format, is_builtin, normalise
@@ -21,9 +19,7 @@ VERSION = 1
 
 
 def find_format(name: str, trace: Trace | None = None) -> Format:
-    """The format in a file, one that travels in the trace, or a built-in one."""
-    if is_format_path(name):
-        return format_from_json(read_text(Path(os.path.expanduser(name.strip())), limits.FORMAT_FILE_BYTES))
+    """A format that travels in the trace, or a built-in one."""
     for data in trace.provenance.formats if trace else ():
         if normalise(str(data.get("name"))) == normalise(name):
             return _validated(data)
@@ -31,8 +27,8 @@ def find_format(name: str, trace: Trace | None = None) -> Format:
 
 
 def is_format_path(name: str) -> bool:
-    """Whether `find_format` would read this name from the disk."""
-    return normalise(name).endswith(".json") or "/" in name or "\\" in name
+    """Whether this name stands for a file: a format, or a chat template to derive one from."""
+    return normalise(name).endswith((".json", ".jinja", ".jinja2", ".j2")) or "/" in name or "\\" in name
 
 
 def parser_name(parser: object) -> str:
@@ -74,7 +70,7 @@ def format_from_json(text: str) -> Format:
     if is_builtin(format.name) or normalise(format.name) == NATIVE:
         raise InputError(f"name: {format.name} is a built-in parser. Choose another name, such as my_format.")
     if is_format_path(format.name) or ":" in format.name:
-        raise InputError("name: a name cannot hold a colon or a slash, or end in .json.")
+        raise InputError("name: a name cannot hold a colon or a slash, or end in .json or .jinja.")
     return format
 
 

@@ -26,6 +26,7 @@ from playground.sources.documents import traces_in_data, traces_in_text
 from playground.sources.paste.objects import plain_data
 from playground.sources.redaction import HIDDEN, Redactor
 from playground.sources.siblings import begins_a_response
+from playground.templates.recognise import is_template
 from playground.trace import Output, Provenance, Trace, TraceBuilder
 from playground.trace.file import KIND as TRACE_KIND
 from playground.trace.file import dump_trace
@@ -37,7 +38,6 @@ Holds = Literal["rows", "format", "template", "document"]
 
 _PASTE = "The paste"
 _SAVED_TRACE = re.compile(rf'[\s\ufeff]*\{{\s*"kind":\s*"{TRACE_KIND}"')
-_JINJA_START = re.compile(r"[\s\ufeff]*\{[{%#]")
 _TEMPLATE_UNREAD = Unread("all", "This is a chat template, and no model's output.")
 _MARKER_FIELDS = {"openers", "closers", "wrappers"}
 
@@ -79,7 +79,7 @@ class Opened:
     def holds(self) -> Holds:
         if self.rows:
             return "rows"
-        if _is_template(self._verbatim):
+        if is_template(self._verbatim):
             return "template"
         return "format" if _is_format(self._verbatim) else "document"
 
@@ -122,7 +122,7 @@ class Opened:
         return Dataset(self.name, "item", (dump_trace(replace(each)).rstrip() for each in self.traces()))
 
     def _read(self) -> list[Trace]:
-        if _is_template(self.text):
+        if is_template(self.text):
             return [
                 Trace(
                     output=Output(untokenised_text=self.text, unread=[_TEMPLATE_UNREAD]),
@@ -270,10 +270,6 @@ def _line_without_keys(line: str, redactor: Redactor) -> str:
 def _without_keys(text: str, redactor: Redactor) -> str:
     """A saved trace opens as it was saved. Its text, tokens and chunks must go on agreeing with each other."""
     return text if _SAVED_TRACE.match(text) else redactor.text(text)
-
-
-def _is_template(text: str) -> bool:
-    return bool(_JINJA_START.match(text)) and "messages" in text and "endfor" in text
 
 
 def _is_format(text: str) -> bool:

@@ -12,7 +12,8 @@ from operator import getitem
 import pytest
 
 from playground import diagnose, parse, read_trace
-from playground.parsing.custom import find_format, format_data
+from playground.lanes import format_in_file
+from playground.parsing.custom import format_data
 from playground.trace import Token
 from playground.trace.entry import TraceEntry
 from playground.trace.file import VERSION, dump_trace
@@ -97,7 +98,7 @@ def test_a_version_1_format_file_opens_whole(name, output, split):
     read = parse(output, CASES / name)
     assert (read.reasoning, read.answer, read.tool_calls) == split
     written = json.loads((CASES / name).read_text(encoding="utf-8"))
-    kept = format_data(find_format(str(CASES / name)))
+    kept = format_data(format_in_file(str(CASES / name)))
     assert all(kept[field] == written[field] for field in written.keys() - {"kind", "version", "extends"})
 
 

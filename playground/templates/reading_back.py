@@ -1,0 +1,105 @@
+"""Which parsers read back the turns that a template writes: ours, and each installed engine's."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from playground.engines.environments import engine_lanes
+from playground.engines.parser import EngineParser
+from playground.parsing.calls.syntax import call_syntaxes
+from playground.parsing.lane import Lane, Split
+from playground.templates.diff import token_diff
+from playground.templates.fit import Fit
+from playground.templates.review import TemplateFinding
+from playground.templates.round_trip import WrittenTurn, written_turns
+from playground.templates.study import Study
+from playground.trace import Trace
+
+Tokenise = Callable[[Trace], Trace]
+
+
+@dataclass(frozen=True)
+class ReadBack:
+    parser: str
+    lost: list[str]  # the parts of the first turn that it did not read back
+    not_run: str | None = None  # why
+
+
+def read_back(
+    study: Study, fit: Fit, with_engines: bool, tokenise: Tokenise | None = None
+) -> tuple[list[ReadBack], list[TemplateFinding]]:
+    """`tokenise` gives a trace the model's own tokens. Without it, engines run on stand-ins."""
+    written = [turn for turn in written_turns(study) if not (fit.never_thinks and turn.reasoning)]
+    format = fit.syntax.added_to(fit.format) if fit.syntax else fit.format
+    unread = [turn for turn in written if turn.calls and fit.syntax is None and turn.lost_by(format)]
+    findings = [_unknown_syntax(turn) for turn in unread[:1]]
+    written = [turn for turn in written if turn not in unread]
+    if not any(turn.reasoning or turn.calls for turn in written):
+        return [], findings
+
+    readings = {format.name: [(turn, turn.read_by(format)) for turn in written]}
+    for name in engine_lanes(fit.family, fit.syntax) if with_engines else ():
+        readings[name] = list(_engine_readings(name, written, fit, tokenise))
+    results = [_result(name, lanes) for name, lanes in readings.items() if lanes]
+    sound = [result.parser for result in results if not result.lost and not result.not_run]
+    for result in results:
+        if result.lost:
+            turn, lane = next(pair for pair in readings[result.parser] if pair[0].lost_in(pair[1].split))
+            findings.append(_loss(result.parser, turn, lane.split, sound))
+    return results, findings
+
+
+def _engine_readings(
+    name: str, written: list[WrittenTurn], fit: Fit, tokenise: Tokenise | None
+) -> Iterator[tuple[WrittenTurn, Lane]]:
+    """A lane is given only the turns that it has the parsers for."""
+    for turn in written:
+        trace = tokenise(turn.trace()) if tokenise else turn.trace()
+        parser = EngineParser(name, trace)
+        reads_thoughts = parser.format is not None and bool(parser.format.reasoning_markers)
+        lacks_a_parser = (turn.calls and not parser.parses_calls) or (
+            fit.format.reasoning_markers and not reads_thoughts
+        )
+        if turn.prompt is not None and not lacks_a_parser:
+            yield turn, parser.read()
+
+
+def _result(parser: str, lanes: list[tuple[WrittenTurn, Lane]]) -> ReadBack:
+    if error := next((lane.error for _, lane in lanes if lane.error), None):
+        return ReadBack(parser, [], error)
+    return ReadBack(parser, next(filter(None, (turn.lost_in(lane.split) for turn, lane in lanes)), []))
+
+
+def _loss(parser: str, turn: WrittenTurn, split: Split, sound: list[str]) -> TemplateFinding:
+    message = (
+        f"Where the template writes {turn.title}, `{parser}` does not read back {' or '.join(turn.lost_in(split))}."
+    )
+    fix = f"`{sound[-1]}` reads it all." if sound else "No parser that was tried does. Look at the template's markers."
+    sent = _fields(turn.reasoning, turn.answer, [(call.name, call.arguments) for call in turn.calls])
+    read = _fields(split.reasoning, split.answer, [(call.name, call.arguments) for call in split.calls])
+    return TemplateFinding("round-trip", "warning", message, fix, token_diff(("sent", sent), ("read back", read)))
+
+
+def _fields(reasoning: str, answer: str, calls: object) -> str:
+    return f"reasoning: {reasoning}\nanswer: {answer}\ncalls: {calls}"
+
+
+def _unknown_syntax(turn: WrittenTurn) -> TemplateFinding:
+    diff = token_diff(("", ""), (turn.title, turn.output))
+    opener = next((syntax.opener for syntax in call_syntaxes() if syntax.opener and syntax.opener in turn.output), None)
+    if opener and _is_broken_json(turn.output.partition(opener)[2]):
+        message = f"Where it writes {turn.title}, what follows `{opener}` looks like JSON, and is not."
+        return TemplateFinding("round-trip", "warning", message, "It should write arguments through `tojson`.", diff)
+    message = "It writes calls in a syntax that no parser here knows, so they were not read back."
+    fix = "llama.cpp derives a parser of calls from the template."
+    return TemplateFinding("round-trip", "info", message, fix, diff)
+
+
+def _is_broken_json(call: str) -> bool:
+    if not call.lstrip().startswith(("{", "[{")):
+        return False
+    try:
+        json.JSONDecoder().raw_decode(call.lstrip())
+    except (json.JSONDecodeError, RecursionError):
+        return True
+    return False

@@ -1,0 +1,59 @@
+"""The chat template in a text: Jinja itself, or the JSON settings that hold it."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from playground.errors import InputError
+from playground.templates.diff import TAG
+from playground.templates.sandbox import JinjaTemplate
+
+GO_REFUSAL = (
+    "is one of Ollama's Go templates, which only Ollama can render. "
+    "Start `ollama serve`, and run `check http://localhost:11434 --model NAME`."
+)
+# Some begin with a token or two of their own, such as `[gMASK]<sop>`.
+_JINJA_START = re.compile(rf"(?:[\s\ufeff]|{TAG.pattern})*\{{[{{%#]")
+_GO_FIELD = re.compile(r"\{\{-? *(?:(?:if|range|with) +(?:[$\w, ]{1,40}:= *)?)?\$?\.(?:Messages|Prompt|System)\b")
+_START_CHARACTERS = 4_096
+
+
+def is_template(text: str) -> bool:
+    """Strict enough to tell a template from a model's output that quotes one."""
+    return bool(_JINJA_START.match(text[:_START_CHARACTERS])) and "messages" in text and "endfor" in text
+
+
+def template_in(text: str, name: str) -> JinjaTemplate | None:
+    """For a text that is meant to be a template or settings, so any Jinja will do. None where it has none."""
+    try:
+        settings = json.loads(text)
+    except (json.JSONDecodeError, RecursionError):
+        settings = None
+    if isinstance(settings, dict):
+        return template_of_settings(settings, name)
+    if "{%" not in text and _GO_FIELD.search(text):
+        raise InputError(f"{name} {GO_REFUSAL}")
+    if "{%" in text or ("{{" in text and "messages" in text):
+        return JinjaTemplate(text.lstrip("\ufeff"), name)
+    return None
+
+
+def template_of_settings(settings: Mapping[str, Any], name: str) -> JinjaTemplate | None:
+    """From tokenizer_config.json, chat_template.json, or what llama.cpp's `/props` says."""
+    texts = settings.get("chat_template")
+    if isinstance(texts, list):
+        texts = {str(each.get("name")): each.get("template") for each in texts if isinstance(each, dict)}
+    if not isinstance(texts, dict):
+        texts = {"default": texts}
+    text = texts.get("default")
+    for_tools = texts.get("tool_use")
+    if not text or not isinstance(text, str):
+        return None
+    tokens = {}
+    for role, token in settings.items():
+        spelling = token.get("content") if isinstance(token, dict) else token
+        if role.endswith("_token") and isinstance(spelling, str):
+            tokens[role] = spelling
+    special_tokens = tuple(tokens.items()) or JinjaTemplate.special_tokens
+    return JinjaTemplate(text, name, special_tokens, for_tools if isinstance(for_tools, str) else None)

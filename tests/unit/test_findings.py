@@ -8,8 +8,9 @@ import pytest
 
 from playground import diagnose, parse, read_trace
 from playground.analysis.findings.controls import PAGE
-from playground.analysis.findings.diagnose import RULES, diagnosis_of
+from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.findings.fixes import ENGINES
+from playground.analysis.findings.registry import RULES
 from playground.parsing.native import shown_text
 from playground.trace import Chunk, Piece, ServerReply, TraceBuilder
 from tests.support.cases import ROOT, each_case, load_cases
@@ -355,8 +356,9 @@ def test_the_verdict_says_what_was_read_checked_and_unknown():
     assert [said.verdict.headline, *said.scope.lines] == [
         "No warnings.",
         "Read as: OpenAI-style chat response; reasoning in `reasoning`.",
-        "Checked: the server's split, stray markers and loops.",
-        "Not seen: the prompt, the finish reason and the raw output.",
+        "Checked: the server's split, loops, stray markers and tool calls.",
+        "Not seen: the request, the prompt, the finish reason and the raw output. "
+        "Not checked: earlier turns, the template's work, how it ended and the request's demands.",
     ]
     said = diagnosis_of(tokens("<think>Hm.</think>4<|im_end|>", SILENT), "qwen3")
     assert (said.verdict.state, said.scope.unseen) == ("sound", "") and "how it ended" in said.scope.checked

@@ -22,10 +22,6 @@ class Cutoff(NamedTuple):
     fix: str
 
 
-def shows_ending(seen: Evidence) -> bool:
-    return bool(seen.trace.ending.finish_reason or seen.boundaries("end_of_turn"))
-
-
 def failure_of(trace: Trace) -> Cutoff | None:
     """An ending that nobody asked for."""
     if trace.ending.error:

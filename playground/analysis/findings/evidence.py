@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Collection
 from functools import cached_property
-from typing import Protocol
+from typing import Literal, Protocol
 
 from playground.analysis.findings.call_search import (
     StrayCall,
@@ -17,6 +17,7 @@ from playground.analysis.findings.controls import COMMANDS, Controls
 from playground.analysis.findings.finding import Finding, Severity
 from playground.analysis.findings.fixes import Fixes, engine_named
 from playground.analysis.findings.marker_search import MarkerMatch, find_markers, is_spoken_of, markers_of, sound_twin
+from playground.analysis.findings.sight import is_damaged, unseen_in
 from playground.analysis.quoting import code
 from playground.lanes import find_parser
 from playground.parsing.calls.tools import Schemas, schemas_of
@@ -29,6 +30,8 @@ from playground.parsing.registry import builtin_format
 from playground.parsing.start import start_of
 
 PANES: tuple[Role, ...] = ("reasoning", "answer")
+# What a trace may have nothing of, so that the rules about it have nothing to check.
+Subject = Literal["markers", "server", "chat", "stream"]
 
 
 class Place(Protocol):
@@ -65,6 +68,25 @@ class Evidence:
             self.openers = [form for marker in self.openers for form in spelling.forms(marker)]
             self.closers = [form for marker in self.closers for form in spelling.forms(marker)]
         self.markers = {*self.format.reasoning_markers, *self.openers, *self.closers}
+        self.unseen = unseen_in(trace, has_end_of_turn=bool(self.boundaries("end_of_turn")))
+        self.subjects = self._subjects()
+
+    def _subjects(self) -> frozenset[Subject]:
+        server = self.trace.server
+        subjects: set[Subject] = set()
+        if self.matches or (self.meant and self.meant.split.boundaries):
+            subjects.add("markers")
+        if server:
+            subjects.add("server")
+        if self.chat:
+            subjects.add("chat")
+        if server and (server.chunks or server.finishes or server.closed):
+            subjects.add("stream")
+        return frozenset(subjects)
+
+    def has_gap_in(self, start: int, end: int) -> bool:
+        """The copy leaves text out in this range, or at an edge of it."""
+        return is_damaged(self.trace) or any(start <= gap <= end for gap in self.trace.coverage.gaps)
 
     @property
     def reader(self) -> str:
@@ -104,16 +126,6 @@ class Evidence:
         return spans[-1].end if spans else 0
 
     @property
-    def is_unread(self) -> bool:
-        """The text is some program's structure, and no model's words."""
-        return any(unread.extent == "all" and unread.certain for unread in self.trace.output.unread)
-
-    @property
-    def lacks_ending(self) -> bool:
-        """The copy stops short of the output, so that how it ends says nothing of how the output did."""
-        return any(unread.extent == "answer" for unread in self.trace.output.unread)
-
-    @property
     def interrupted(self) -> bool:
         """The user stopped the run, or it is still going."""
         finish = self.trace.ending.finish_reason
@@ -142,10 +154,6 @@ class Evidence:
     @cached_property
     def matches(self) -> list[MarkerMatch]:
         return find_markers(self.text, self.lane.spans, self.markers | markers_of(self.format), self._is_spelled)
-
-    @property
-    def has_markers(self) -> bool:
-        return bool(self.matches or (self.meant and self.meant.split.boundaries))
 
     def strays(self, markers: Collection[str], *roles: Role) -> list[MarkerMatch]:
         """Where the model used one of `markers`, and the lane left it in a pane."""

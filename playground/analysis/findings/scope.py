@@ -2,13 +2,26 @@
 
 from typing import NamedTuple
 
-from playground.analysis.findings.cutoffs import shows_ending
 from playground.analysis.findings.evidence import Evidence
-from playground.analysis.findings.rules.errors import has_only_an_error
+from playground.analysis.findings.registry import rules_for
+from playground.analysis.findings.rule import SPLIT, Rule
+from playground.analysis.findings.sight import Fact, has_only_an_error, is_unread
 from playground.analysis.quoting import code, listed
-from playground.parsing.native import delta_edges
 from playground.trace import Trace
 from playground.wording import printable
+
+_NAMES: dict[Fact, str] = {
+    "start": "the start",
+    "middle": "some of the middle",
+    "end": "the end",
+    "reasoning": "the reasoning's field",
+    "content": "`content`",
+    "tool_calls": "`tool_calls`",
+    "request": "the request",
+    "prompt": "the prompt",
+    "finish": "the finish reason",
+}
+_MOST_LISTED = 12
 
 
 class Scope(NamedTuple):
@@ -26,13 +39,19 @@ class Scope(NamedTuple):
 
 def scope_of(seen: Evidence) -> Scope:
     read_as = f"Read as: {_read_as(seen)}."
-    if seen.is_unread:
+    if is_unread(seen.trace):
         return Scope(read_as)
-    if has_only_an_error(seen.trace):
-        return Scope(read_as, unseen="Not seen: any output of the model.")
-    checked = listed(_checked(seen), most=8)
-    unseen = listed(_unseen(seen))
-    return Scope(read_as, f"Checked: {checked}.", unseen and f"Not seen: {unseen}.", _advice(seen))
+    if "output" in seen.unseen:
+        return Scope(read_as, unseen="Not seen: any output of the model.", advice=_advice(seen))
+    rules = rules_for(seen.unseen, seen.subjects)
+    not_checked = _topics(seen, rules.withheld)
+    checked = [topic for topic in _topics(seen, rules.run) if topic not in not_checked]
+    gaps = [_sentence("Not seen", _unseen(seen, rules.withheld)), _sentence("Not checked", not_checked)]
+    return Scope(read_as, _sentence("Checked", checked), " ".join(filter(None, gaps)), _advice(seen))
+
+
+def _sentence(label: str, items: list[str]) -> str:
+    return f"{label}: {listed(items, most=_MOST_LISTED)}." if items else ""
 
 
 def _read_as(seen: Evidence) -> str:
@@ -47,37 +66,40 @@ def where_reasoning_is(trace: Trace) -> str | None:
     if not server or not server.reasoning_field or not server.reasoning.strip():
         return None
     empty = [code(name) for name in server.empty_reasoning_fields]
-    return f"reasoning in {code(server.reasoning_field)}" + f", and none in {listed(empty)}" * bool(empty)
+    place = f"reasoning in {code(server.reasoning_field)}"
+    return f"{place}, and none in {listed(empty)}" if empty else place
 
 
-def _checked(seen: Evidence) -> list[str]:
+def _topics(seen: Evidence, rules: list[Rule]) -> list[str]:
+    split = "the server's split" if seen.lane.by_server else f"the split of {code(seen.lane.split.parser)}"
+    topics = dict.fromkeys(rule.topic for rule in rules if rule.topic)
+    return [split if topic == SPLIT else topic for topic in sorted(topics, key=lambda topic: topic != SPLIT)]
+
+
+def _unseen(seen: Evidence, withheld: list[Rule]) -> list[str]:
+    """What a rule lacked, and the raw output, without which no rule can tell the model's faults from the server's."""
+    wanted = seen.unseen & {fact for rule in withheld for fact in rule.needs}
+    names = [name for fact, name in _NAMES.items() if fact in wanted]
     trace = seen.trace
-    split = seen.lane.split
-    checks = {
-        "the server's split" if seen.lane.by_server else f"the split of {code(split.parser)}": True,
-        "where the prompt starts it": trace.prompt.text is not None,
-        "stray markers": True,
-        "chunk edges": delta_edges(trace),
-        "tool calls": seen.has_call,
-        "loops": True,
-        "how it ended": shows_ending(seen),
-    }
-    return [check for check, was_made in checks.items() if was_made]
-
-
-def _unseen(seen: Evidence) -> list[str]:
-    trace = seen.trace
-    facts = {
-        "the prompt": trace.prompt.text is not None,
-        "the request's tools": seen.schemas or not seen.has_call,
-        "the finish reason": shows_ending(seen),
-        "the raw output": trace.text is not None and not (seen.chat and not trace.tokens and not seen.unsplit),
-    }
-    return [fact for fact, is_known in facts.items() if not is_known]
+    if trace.text is None or (seen.chat and not trace.tokens and not seen.unsplit):
+        names.append("the raw output")
+    return names
 
 
 def _advice(seen: Evidence) -> str:
+    """The one step that would show most of what is unseen."""
+    trace = seen.trace
     controls = seen.fixes.controls
-    if seen.trace.output.undecoded_ids or seen.trace.prompt.undecoded_ids:
+    if has_only_an_error(trace):
+        return ""
+    if trace.coverage.only_prompt:
+        return "To check an output, paste it after its prompt."
+    if trace.coverage.unseen_fields:
+        return "To see every field, paste what `print(response.model_dump_json())` shows."
+    if not trace.coverage.is_whole and trace.server:
+        return "To see all of it, paste what `curl -sN URL --json @request.json` prints."
+    if not trace.coverage.is_whole:
+        return "To check the rest, paste the output with nothing left out."
+    if trace.output.undecoded_ids or trace.prompt.undecoded_ids:
         return f"Its token IDs would tell more: {controls.tokenizer}."
     return f"To settle where the output starts, {controls.prompt}." if seen.assumed else ""

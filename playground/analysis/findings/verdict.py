@@ -4,11 +4,12 @@ import re
 from typing import Literal, NamedTuple
 
 from playground import limits
-from playground.analysis.findings.cutoffs import cutoff_of, shows_ending
+from playground.analysis.findings.cutoffs import cutoff_of
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.marker_search import is_between_quotes
 from playground.analysis.findings.schemas import can_check
+from playground.analysis.findings.sight import is_unread
 from playground.wording import counted
 
 State = Literal["sound", "faulty", "unknown"]
@@ -38,7 +39,7 @@ def verdict_of(seen: Evidence, findings: list[Finding]) -> Verdict:
     if any(finding.code != "unread-input" for finding in warnings):
         return Verdict("faulty", f"{counted(len(warnings), 'warning')}.", len(warnings))
     if warnings:
-        headline = "Nothing was checked." if seen.is_unread else "Not all of it could be checked."
+        headline = "Nothing was checked." if is_unread(seen.trace) else "Not all of it could be checked."
         return Verdict("unknown", headline, len(warnings))
     if doubt := _doubt_of_ending(seen) or _doubt_of_split(seen) or _doubt_of_the_rest(seen, findings):
         return Verdict("unknown", f"No warnings, but {doubt}.")
@@ -51,6 +52,10 @@ def _doubt_of_ending(seen: Evidence) -> str | None:
         return (
             "this may not be a model's output" if trace.output.unread[0].extent == "all" else "not all of it was read"
         )
+    if trace.coverage.only_prompt:
+        return "there is no output to check"
+    if not trace.coverage.is_whole:
+        return "this is only part of the output"
     if seen.interrupted:
         return "the run was stopped before its end"
     if trace.ending.finish_reason not in _KNOWN_ENDINGS:
@@ -69,7 +74,7 @@ def _doubt_of_ending(seen: Evidence) -> str | None:
 def _doubt_of_split(seen: Evidence) -> str | None:
     if seen.assumed and seen.ends_in_reasoning:
         return "only the prompt can tell whether this is a thought or an answer"
-    if _lacks_reasoning(seen) and (_was_to_think(seen) or not shows_ending(seen)):
+    if _lacks_reasoning(seen) and (_was_to_think(seen) or "finish" in seen.unseen):
         return "no reasoning was found, so there was no boundary to check"
     if _may_be_more_than_an_output(seen):
         return "this may be text about an output, or around one"

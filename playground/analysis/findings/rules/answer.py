@@ -4,11 +4,13 @@ from playground.analysis.findings.cutoffs import cutoff_of
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import RAW_OUTPUT
+from playground.analysis.findings.rule import ENDING, NO_ANSWER, rule
 from playground.analysis.findings.rules.calls import tool_parser
 from playground.analysis.findings.token_limits import limit_of
 from playground.parsing.calls.decode import syntax_in
 
 
+@rule(ENDING, needs={"start", "middle", "end", "content"}, explained_by=NO_ANSWER)
 def empty_answer(seen: Evidence) -> Finding | None:
     if seen.has_answer or seen.has_call or seen.ends_in_reasoning or seen.interrupted:
         return None

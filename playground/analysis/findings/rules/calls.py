@@ -6,12 +6,14 @@ from playground.analysis.findings.call_search import any_sign
 from playground.analysis.findings.evidence import Evidence, Place
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import KEEP_SPECIAL_TOKENS, RAW_OUTPUT, Remedy
+from playground.analysis.findings.rule import CALLS, rule
 from playground.analysis.quoting import code, listed
 from playground.parsing.calls.syntax import TOOL_FLAGS, CallSyntax
 from playground.parsing.format import Format
 from playground.parsing.registry import sound_formats
 
 
+@rule(CALLS, needs={"output"}, explained_by={"tool-in-content"})
 def tool_in_reasoning(seen: Evidence) -> Finding | None:
     strays = seen.calls_in_reasoning
     own = seen.strays([tool.opener for tool in seen.format.tools], "reasoning")  # a format of the user's has no syntax
@@ -42,7 +44,8 @@ def tool_in_reasoning(seen: Evidence) -> Finding | None:
         fix = seen.fixes.advise(f"{advice}Use a parser that ends reasoning at a call.", remedy)
     else:
         fix = seen.fixes.advise(f"{advice}Turn thinking off where tools are offered.", seen.fixes.thinking_off())
-    return seen.finding("tool-in-reasoning", message, fix, at, warn=lost and not (seen.assumed or seen.interrupted))
+    may_follow = seen.interrupted or "end" in seen.unseen  # a thought may draft a call, and make it later
+    return seen.finding("tool-in-reasoning", message, fix, at, warn=lost and not (seen.assumed or may_follow))
 
 
 def _ends_in_a_lost_call(seen: Evidence) -> bool:
@@ -76,6 +79,7 @@ def _leaves_reasoning_at(format: Format, opener: str) -> bool:
     return any(tool.opener == opener and tool.in_reasoning != "text" for tool in format.tools)
 
 
+@rule(CALLS, needs={"output"}, about="markers", explained_by={"literal-marker"})
 def quoted_opener(seen: Evidence) -> Finding | None:
     """A chat server that left it in the content did no harm."""
     if not seen.quoted_call_openers or (seen.chat and seen.lane is seen.meant):
@@ -88,10 +92,13 @@ def quoted_opener(seen: Evidence) -> Finding | None:
     return seen.finding("literal-marker", message, fix, at, warn=True)
 
 
+@rule(CALLS, needs={"output"})
 def tool_in_content(seen: Evidence) -> Finding | None:
     stray = seen.call_in_answer
     if stray is None:
         return None
+    if not (stray.has_opener or seen.chat) and seen.unseen & {"start", "middle"}:
+        return None  # the opener may be in what was left out
     names = listed([code(name) for name in dict.fromkeys(stray.names) if name])
     what = f"a call to {names}" if names else f"{code(stray.sign)}, a piece of a call,"
     returns_calls = bool(seen.chat) or seen.parser.parses_calls

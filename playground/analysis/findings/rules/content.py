@@ -5,6 +5,7 @@ import re
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import RAW_OUTPUT
+from playground.analysis.findings.rule import IN_CONTENT, MARKERS, SPLIT, rule
 from playground.analysis.quoting import code
 from playground.parsing.lane import Span
 
@@ -33,6 +34,7 @@ _COPIED = 40
 _OPENING = 1_000
 
 
+@rule(MARKERS, needs={"output"}, about="markers", explained_by=IN_CONTENT)
 def block_in_content(seen: Evidence) -> Finding | None:
     if not seen.unsplit:
         return None
@@ -44,6 +46,7 @@ def block_in_content(seen: Evidence) -> Finding | None:
     return seen.finding("reasoning-in-content", message, fix, at, warn=True)
 
 
+@rule(MARKERS, needs={"output"}, explained_by=IN_CONTENT)
 def unknown_block(seen: Evidence) -> Finding | None:
     """Tags that no format has. After reasoning that was split off, they are the answer's own."""
     answer = _answer_with_no_reasoning(seen)
@@ -66,6 +69,7 @@ def unknown_block(seen: Evidence) -> Finding | None:
     return seen.finding("reasoning-in-content", message, fix, Span("answer", start, end, ""), warn=is_sure)
 
 
+@rule(SPLIT, needs={"start"}, explained_by=IN_CONTENT | {"reasoning-in-content", "loop"})
 def thought_without_markers(seen: Evidence) -> Finding | None:
     """Where the prompt opens the block, a thought that is cut off holds no marker, and a server may miss it."""
     answer = _answer_with_no_reasoning(seen)
@@ -94,6 +98,12 @@ def thought_without_markers(seen: Evidence) -> Finding | None:
     return seen.finding("reasoning-in-content", f"{message}: {why}.", fix, at, warn=warn)
 
 
+@rule(
+    MARKERS,
+    needs={"output"},
+    about="chat",
+    explained_by=IN_CONTENT | {"reasoning-in-content", "tool-in-content", "answer-wrapper"},
+)
 def leaked_token(seen: Evidence) -> Finding | None:
     """A chat server should have dropped the token that ended the turn, and any other special one."""
     content = seen.chat.content.strip() if seen.chat else ""
@@ -114,6 +124,7 @@ def _answer_with_no_reasoning(seen: Evidence) -> Span | None:
     return next(iter(seen.spans("answer")), None)
 
 
+@rule(SPLIT, needs={"reasoning", "content"}, about="chat")
 def duplicated_reasoning(seen: Evidence) -> Finding | None:
     """A thought may draft the answer, but an answer does not repeat a whole thought of several sentences."""
     if seen.chat is None:

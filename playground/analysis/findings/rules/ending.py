@@ -6,6 +6,7 @@ from playground.analysis.findings.cutoffs import cutoff_of, failure_of, matched_
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import GRAMMAR_AFTER_REASONING, NO_STOP
+from playground.analysis.findings.rule import ENDING, NO_ANSWER, SPLIT, rule
 from playground.analysis.findings.token_limits import limit_of
 from playground.analysis.quoting import code
 from playground.parsing.lane import Boundary, Span
@@ -22,6 +23,7 @@ _LAST_SENTENCE = 120
 _SPLIT_CHARACTER = 3  # a budget waits for a character to finish, which takes up to this many more tokens
 
 
+@rule(SPLIT, needs={"start", "end", "content"})
 def structured_output(seen: Evidence) -> Finding | None:
     reasoning = seen.lane.split.reasoning
     trace = seen.trace
@@ -64,6 +66,7 @@ def _ends_in_json(seen: Evidence, reasoning: str) -> bool:
     return reasoning.rstrip("`\n").endswith("}") and bool(_JSON_LINE.search(reasoning))
 
 
+@rule(ENDING, needs={"end", "content"}, explained_by=NO_ANSWER)
 def stop_string(seen: Evidence) -> Finding | None:
     trace = seen.trace
     matched = matched_stop_string(seen)
@@ -86,6 +89,7 @@ def _stopped_short_of_its_end(seen: Evidence) -> bool:
     return bool(trace.request.settings.get("stop")) or (trace.tokens is not None and not trace.output.retokenised)
 
 
+@rule(None, needs={"output"})
 def thinking_budget(seen: Evidence) -> Finding | None:
     budget = seen.trace.request.settings.get("thinking_budget")
     tokens = seen.trace.tokens or []
@@ -126,6 +130,7 @@ def _is_cut_short(ending: str) -> bool:
     return ending.endswith(_UNFINISHED) or bool(_FORCING.search(ending))
 
 
+@rule(ENDING, needs={"end", "content"}, explained_by={"loop"})
 def out_of_tokens(seen: Evidence) -> Finding | None:
     if not seen.ends_in_reasoning or seen.trace.ending.finish_reason != "length":
         return None
@@ -133,6 +138,7 @@ def out_of_tokens(seen: Evidence) -> Finding | None:
     return _unclosed(seen, f"{limit.cause} ended the output inside reasoning", limit.fix)
 
 
+@rule(ENDING, needs={"end", "content"}, explained_by=NO_ANSWER)
 def unclosed_reasoning(seen: Evidence) -> Finding | None:
     if not seen.ends_in_reasoning or seen.trace.ending.finish_reason == "length":
         return None
@@ -151,6 +157,11 @@ def unclosed_reasoning(seen: Evidence) -> Finding | None:
     )
 
 
+@rule(
+    ENDING,
+    needs={"finish"},
+    explained_by={"loop", "unclosed-reasoning", "empty-answer", "malformed-call", "server-parse-error"},
+)
 def cut_off(seen: Evidence) -> Finding | None:
     """A stop string or a stop ID ends the output where the request asked, so those are no fault here."""
     if seen.trace.ending.finish_reason == "length" and not _ends_its_turn(seen):

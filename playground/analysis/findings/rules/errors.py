@@ -4,10 +4,11 @@ from playground.analysis.findings.controls import Controls
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import UNPARSED_OUTPUT, WHOLE_RESPONSE
+from playground.analysis.findings.rule import rule
+from playground.analysis.findings.sight import has_only_an_error
 from playground.analysis.quoting import code
 from playground.sources.failures.excerpt import quotation
 from playground.sources.failures.signatures import Fault, Signature, recognise
-from playground.trace import Trace
 
 _ORDINARY_ENDINGS = (None, "stop", "length", "tool_calls")
 _WHOSE: dict[Fault, str] = {
@@ -23,6 +24,7 @@ _REMEDIES = {"unparsed output": UNPARSED_OUTPUT, "whole response": WHOLE_RESPONS
 _WHAT_NEXT = "Paste the server's log from that moment, or the request with its reply as `curl` prints it."
 
 
+@rule(None, needs=())
 def reported_error(seen: Evidence) -> Finding | None:
     trace = seen.trace
     said = trace.ending.error or trace.ending.finish_reason  # some servers name a failure in the finish reason
@@ -44,11 +46,3 @@ def reported_error(seen: Evidence) -> Finding | None:
 
 def fix_of(signature: Signature, controls: Controls) -> str:
     return signature.fix.replace("{model_check}", controls.model_check)
-
-
-def has_only_an_error(trace: Trace) -> bool:
-    """No output came, so there is none to check or to blame."""
-    server = trace.server
-    if not trace.ending.error or server is None:
-        return False
-    return not (trace.text or trace.output.undecoded_ids or server.pieces)

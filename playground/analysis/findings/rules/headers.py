@@ -5,6 +5,7 @@ import re
 from playground.analysis.findings.evidence import Evidence, Place
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.marker_search import sound_twin
+from playground.analysis.findings.rule import MARKERS, rule
 from playground.analysis.quoting import code, listed
 from playground.parsing.format import Messages
 from playground.parsing.reader import read_with
@@ -12,6 +13,7 @@ from playground.parsing.registry import builtin_formats
 from playground.trace import Output, Trace
 
 
+@rule(MARKERS, needs={"middle"})
 def harmony_header(seen: Evidence) -> Finding | None:
     messages = seen.format.messages
     if messages is None or not messages.channel_prefix:
@@ -23,6 +25,8 @@ def harmony_header(seen: Evidence) -> Finding | None:
     unusual = None
     for header in reading.split.boundaries:
         if header.kind != "header" or (seen.meant is None and header.start in quoted):
+            continue
+        if header.start == 0 and "start" in seen.unseen:
             continue
         text = (seen.start.header if header.start == 0 else "") + header.text
         cut_off = header.end == len(seen.text) and not text.endswith(tuple(messages.body_openers))

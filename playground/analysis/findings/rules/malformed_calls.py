@@ -8,12 +8,14 @@ from itertools import chain
 from typing import NamedTuple
 
 from playground import limits
-from playground.analysis.findings.cutoffs import cutoff_of, shows_ending
+from playground.analysis.findings.cutoffs import cutoff_of
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import RAW_OUTPUT, WHOLE_RESPONSE
+from playground.analysis.findings.rule import CALLS, ENDING, LOST_CALL, rule
 from playground.analysis.findings.rules.calls import tool_parser
 from playground.analysis.findings.schemas import misfit
+from playground.analysis.findings.sight import WHOLE_OUTPUT
 from playground.analysis.findings.token_limits import limit_of
 from playground.analysis.quoting import code, listed
 from playground.parsing.calls.decode import DecodedCall, syntax_in
@@ -44,6 +46,7 @@ class _Flaw(NamedTuple):
     certain: bool = True
 
 
+@rule(CALLS, needs={"output"})
 def malformed_calls(seen: Evidence) -> list[Finding]:
     """One finding for each broken call."""
     in_content = bool(seen.chat) and seen.lane is seen.meant  # our reading of what the server left as text
@@ -54,14 +57,21 @@ def malformed_calls(seen: Evidence) -> list[Finding]:
     quoted = {len(seen.text) - len(seen.text[mark.end :].lstrip()) for mark in openers}
     found: list[Finding] = []
     for decoded in calls[: limits.CHECKED_CALLS]:
-        flaws = () if decoded.start in quoted else _flaws(seen, decoded)
+        flaws = () if decoded.start in quoted or not _is_in_sight(seen, decoded) else _flaws(seen, decoded)
         flaw = max(flaws, key=lambda flaw: flaw.certain, default=None)
-        if flaw is None or (flaw.is_cut_off and (seen.interrupted or seen.lacks_ending)):
+        if flaw is None or (flaw.is_cut_off and (seen.interrupted or "end" in seen.unseen)):
             continue
         fix = _fix(seen, decoded, flaw)
         found.append(seen.finding("malformed-call", flaw.message, fix, _place(seen, decoded, flaw), warn=flaw.certain))
-    found = _shortened(found + _mishandled(seen, besides=found))
-    return found or _unclosed(seen)
+    if seen.unseen & WHOLE_OUTPUT:
+        return _shortened(found)
+    return _shortened(found + _mishandled(seen, besides=found)) or _unclosed(seen)
+
+
+def _is_in_sight(seen: Evidence, decoded: DecodedCall) -> bool:
+    """A call begins with its name, so a slice that has the name has the call from its start."""
+    lacks_start = "start" in seen.unseen and not decoded.call.name
+    return not lacks_start and not seen.has_gap_in(decoded.start, decoded.end)
 
 
 def _shortened(findings: list[Finding]) -> list[Finding]:
@@ -74,6 +84,7 @@ def _shortened(findings: list[Finding]) -> list[Finding]:
     return [*findings[: _REPORTED - 1], replace(last, message=f"{last.message} {rest}")]
 
 
+@rule(ENDING, needs={"start", "middle", "end", "tool_calls"}, explained_by=LOST_CALL)
 def missing_call(seen: Evidence) -> Finding | None:
     if seen.trace.ending.finish_reason != "tool_calls" or seen.has_call or seen.trace.output.unread:
         return None
@@ -91,7 +102,11 @@ def _flaws(seen: Evidence, decoded: DecodedCall) -> Iterator[_Flaw]:
     if name and name not in seen.schemas and (odd := TAG.search(name) or _NOT_IN_A_NAME.search(name)):
         yield _Flaw(f"The name of the tool {code(name)} holds {code(odd[0])}.")
     if seen.lane is not seen.meant and arguments is None:  # there, the text is the arguments as they were sent
-        if not text and shows_ending(seen) and not (seen.trace.ending.finish_reason == "length" or cutoff_of(seen)):
+        if (
+            not text
+            and "finish" not in seen.unseen
+            and not (seen.trace.ending.finish_reason == "length" or cutoff_of(seen))
+        ):
             yield _Flaw(f"{subject} has an empty string as arguments.")
         if _ENCODED_TWICE.match(text):
             yield _Flaw(f"{subject} has JSON that is encoded twice as arguments.")

@@ -6,6 +6,7 @@ from playground.analysis.findings.evidence import PANES, Evidence, Place
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import RAW_OUTPUT
 from playground.analysis.findings.marker_search import MarkerMatch, is_between_quotes, is_prose, markers_of, wrappers_of
+from playground.analysis.findings.rule import MARKERS, MISREAD, SPLIT, rule
 from playground.analysis.quoting import code
 from playground.parsing.format import Format
 from playground.parsing.lane import Span
@@ -15,6 +16,7 @@ _LAST_LINE = 2_000
 _BY_ID = "A parser that matches token IDs can tell a marker from its letters; one that matches text cannot."
 
 
+@rule(MARKERS, needs={"output"}, about="markers")
 def wrong_parser(seen: Evidence) -> Finding | None:
     if seen.format.answer_prefix:  # it leaves the block in the answer on purpose
         return None
@@ -49,6 +51,7 @@ def _best_first(seen: Evidence, formats: list[Format]) -> list[Format]:
     return [format for format in ranked if format.reasoning_markers == ranked[0].reasoning_markers]
 
 
+@rule(MARKERS, needs={"output"}, about="markers", explained_by=MISREAD - {"harmony-header"})
 def missed_marker(seen: Evidence) -> Finding | None:
     """The format is right, and whoever split the output does not know it."""
     strays = seen.strays(seen.markers) if seen.format.messages else seen.strays(seen.closers, "reasoning")
@@ -59,6 +62,7 @@ def missed_marker(seen: Evidence) -> Finding | None:
     return seen.finding("wrong-parser", message, fix, strays[0], warn=True)
 
 
+@rule(MARKERS, needs={"output"}, about="markers")
 def answer_wrapper(seen: Evidence) -> Finding | None:
     """Tags in the middle of an answer are its own, as in HTML."""
     if not any(match.role == "answer" for match in seen.matches):
@@ -89,6 +93,7 @@ def _frames_answer(seen: Evidence, stray: MarkerMatch, wrappers: tuple[str, ...]
     return is_last and (not stray.mentioned or stray.marker in wrappers_of(seen.format))
 
 
+@rule(SPLIT, needs={"start"})
 def split_at_quotation(seen: Evidence) -> Finding | None:
     at = _quoted_closer(seen)
     if at is None:
@@ -126,6 +131,7 @@ def _splits_a_quotation(reasoning: str, content: str, closes_again: bool) -> boo
     return closes_again and before[-1].isalnum() and (after[0].islower() or after[0] in ",.;)")
 
 
+@rule(MARKERS, needs={"output"}, about="markers", explained_by={"literal-marker"})
 def literal_marker(seen: Evidence) -> Finding | None:
     found = [m for m in seen.matches if m.marker in seen.markers and m.literal and m.role in (*PANES, "lost")]
     if not found:
@@ -140,6 +146,12 @@ def literal_marker(seen: Evidence) -> Finding | None:
     return seen.finding("literal-marker", message, _BY_ID + seen.fixes.comparison(), found[0], warn=seen.misread)
 
 
+@rule(
+    MARKERS,
+    needs={"output"},
+    about="markers",
+    explained_by={"literal-marker", "thinking-switch", "duplicated-reasoning"},
+)
 def repeated_marker(seen: Evidence) -> Finding | None:
     fix = (
         "Check that the template and any prefill do not write the marker too. "

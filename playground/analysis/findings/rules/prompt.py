@@ -2,10 +2,12 @@
 
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.rule import PROMPT, SPLIT, rule
 from playground.analysis.quoting import code
 from playground.parsing.registry import turns
 
 
+@rule(SPLIT, needs={"output"}, explained_by={"duplicated-reasoning"})
 def thinking_switch(seen: Evidence) -> Finding | None:
     format = seen.format
     closed = seen.start.block == "closed" and not format.repeats
@@ -32,6 +34,7 @@ def thinking_switch(seen: Evidence) -> Finding | None:
     return seen.finding("thinking-switch", message, fix, at, warn=True)
 
 
+@rule(SPLIT, needs={"start"}, about="markers", explained_by={"thinking-switch"})
 def prompt_opened(seen: Evidence) -> Finding | None:
     taken = seen.boundaries("opener", "closer")
     strays = seen.strays([*seen.openers, *seen.closers], "answer")
@@ -57,6 +60,7 @@ def prompt_opened(seen: Evidence) -> Finding | None:
     return None
 
 
+@rule(PROMPT, needs={"prompt"})
 def stale_history_marker(seen: Evidence) -> Finding | None:
     """The last turn has no closer unless it closed the block, and no marker at all where it is silent."""
     prompt = seen.trace.prompt.text

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import SAMPLING
+from playground.analysis.findings.rule import rule
 from playground.analysis.quoting import code
 from playground.analysis.thought.loops import Loop, final_counter, final_loops, inner_loops
 from playground.parsing.lane import Span
@@ -17,6 +18,7 @@ _ADVICE = (
 _BROKEN_WEIGHTS = " One character over and over more often means broken numbers: try another quantisation or dtype."
 
 
+@rule("loops", needs={"output"})
 def loop(seen: Evidence) -> Finding | None:
     found = _final_loop(seen)
     span, repeated = found or next(_inner_loops(seen), (None, None))

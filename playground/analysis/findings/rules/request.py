@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from playground.analysis.findings.cutoffs import shows_ending
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import ENGINES, RAW_OUTPUT
+from playground.analysis.findings.rule import DEMANDS, IN_CONTENT, LOST_CALL, NO_ANSWER, PROMPT, rule
 from playground.analysis.findings.schemas import misfit
 from playground.analysis.quoting import code, listed
 from playground.sources.protocols.message import ALL_REASONING_FIELDS, text_in
@@ -34,6 +34,7 @@ _TOOL_CHOICE = RAW_OUTPUT | {
 _SAMPLE = 60  # characters, since a template may trim a text
 
 
+@rule("earlier turns", needs={"request"}, about="chat")
 def history_dropped(seen: Evidence) -> Finding | None:
     """Only since the user last spoke: templates drop the reasoning of earlier turns on purpose."""
     trace = seen.trace
@@ -59,6 +60,7 @@ def history_dropped(seen: Evidence) -> Finding | None:
     return None
 
 
+@rule(PROMPT, needs={"request", "prompt"}, about="chat")
 def tools_dropped(seen: Evidence) -> Finding | None:
     prompt = _whole_prompt(seen.trace) if seen.chat and seen.schemas else None
     if (
@@ -71,6 +73,12 @@ def tools_dropped(seen: Evidence) -> Finding | None:
     return seen.finding("tools-dropped", "The request offers tools, but the prompt names none of them.", fix, warn=True)
 
 
+@rule(
+    DEMANDS,
+    needs={"request", "start", "middle", "end", "content"},
+    about="chat",
+    explained_by=NO_ANSWER | IN_CONTENT | {"reasoning-in-content", "answer-wrapper", "tool-in-content"},
+)
 def schema_ignored(seen: Evidence) -> Finding | None:
     asked = fields_of(seen.trace.request.settings.get("response_format"))
     if (
@@ -95,6 +103,12 @@ def schema_ignored(seen: Evidence) -> Finding | None:
     )
 
 
+@rule(
+    DEMANDS,
+    needs={"request", "start", "end", "tool_calls"},
+    about="server",
+    explained_by=LOST_CALL | {"unclosed-reasoning", "cut-off", "loop", "server-parse-error"},
+)
 def tool_choice_ignored(seen: Evidence) -> Finding | None:
     choice = seen.trace.request.settings.get("tool_choice")
     if choice is None or seen.interrupted or seen.trace.output.unread:
@@ -103,7 +117,7 @@ def tool_choice_ignored(seen: Evidence) -> Finding | None:
     mode = at(choice, "allowed_tools", "mode") or first(fields_of(choice), "mode", "type") or choice
     wanted = at(choice, "function", "name") or at(choice, "custom", "name") or at(choice, "name")
     others = [call.name for call in seen.lane.split.calls if wanted and call.name and call.name != wanted]
-    may_go_on = seen.chat and seen.chat.chunks and not shows_ending(seen)
+    may_go_on = seen.chat and seen.chat.chunks and "finish" in seen.unseen
     if others:
         message = f"The request's `tool_choice` names {code(str(wanted))}, but the reply calls {code(others[0])}."
     elif str(mode).lower() == "none" and seen.chat and seen.chat.tool_calls:

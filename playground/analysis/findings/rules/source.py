@@ -2,6 +2,8 @@
 
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.rule import rule
+from playground.analysis.findings.sight import is_unread
 from playground.wording import printable
 
 _FIXES = {
@@ -11,11 +13,14 @@ _FIXES = {
 }
 
 
+@rule(None, needs=())
 def unread_input(seen: Evidence) -> Finding | None:
     if not seen.trace.output.unread:
         return None
     unread = max(seen.trace.output.unread, key=lambda each: each.certain)
-    message = " ".join(printable(unread.what).split()) + " Nothing was checked." * seen.is_unread
+    message = " ".join(printable(unread.what).split())
+    if is_unread(seen.trace):
+        message += " Nothing was checked."
     fix = _FIXES[unread.extent]
     if not unread.certain:
         fix = f"If that {'is wrong' if unread.extent == 'all' else 'matters'}, {fix[0].lower()}{fix[1:]}"

@@ -10,6 +10,7 @@ from playground.analysis.findings.evidence import Evidence, Place
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import KEEP_SPECIAL_TOKENS, ONE_TOKEN_A_DELTA, WHOLE_RESPONSE
 from playground.analysis.findings.marker_search import markers_of
+from playground.analysis.findings.rule import MARKERS, rule
 from playground.analysis.quoting import code, listed
 from playground.parsing.format import Format
 from playground.parsing.lane import Span
@@ -26,6 +27,7 @@ _REASONING_FIELDS = {
 _SPECIAL_TOKEN = re.compile(r"<[^<>]*>")
 
 
+@rule("chunk edges", needs={"output"}, about="stream")
 def marker_across_chunks(seen: Evidence) -> Finding | None:
     if not (seen.trace.server and seen.trace.server.chunks):
         return None
@@ -51,6 +53,7 @@ def _closers_across_fields(seen: Evidence) -> Iterator[Span]:
             yield Span("marker", start, start + len(closer), "")
 
 
+@rule(None, needs={"output"})
 def stream_differs(seen: Evidence) -> Finding | None:
     for size in _CHUNK_SIZES if seen.parser.needs_checking else ():
         streamed = seen.parser.read(size)
@@ -64,6 +67,7 @@ def stream_differs(seen: Evidence) -> Finding | None:
     return None
 
 
+@rule(None, needs={"output"}, about="server")
 def field_name(seen: Evidence) -> Finding | None:
     server = seen.trace.server
     if server is None or not server.reasoning.strip() or not (field := server.reasoning_field):
@@ -84,6 +88,7 @@ def _about_field(field: str, empty: tuple[str, ...]) -> tuple[str, str]:
     return f"Reasoning is in {code(field)}, and {others}.", fix
 
 
+@rule(MARKERS, needs={"output"})
 def special_tokens_stripped(seen: Evidence) -> Finding | None:
     server = seen.trace.server
     returned = server.reasoning + server.content if server else seen.text

@@ -1,0 +1,79 @@
+"""Every rule, in the order that causes come before their symptoms, and which of them the evidence allows."""
+
+from functools import cache
+from typing import NamedTuple
+
+from playground.analysis.findings.evidence import Subject
+from playground.analysis.findings.rule import Rule
+from playground.analysis.findings.rules import (
+    answer,
+    calls,
+    content,
+    ending,
+    errors,
+    headers,
+    malformed_calls,
+    markers,
+    prompt,
+    repetition,
+    request,
+    source,
+    transport,
+)
+from playground.analysis.findings.sight import Fact
+
+RULES = (
+    source.unread_input,
+    errors.reported_error,
+    request.history_dropped,
+    request.tools_dropped,
+    repetition.loop,
+    content.duplicated_reasoning,
+    transport.special_tokens_stripped,
+    transport.marker_across_chunks,
+    transport.stream_differs,
+    markers.wrong_parser,
+    ending.structured_output,
+    markers.split_at_quotation,
+    prompt.thinking_switch,
+    prompt.prompt_opened,
+    prompt.stale_history_marker,
+    headers.harmony_header,
+    calls.quoted_opener,
+    calls.tool_in_content,
+    calls.tool_in_reasoning,
+    malformed_calls.malformed_calls,
+    malformed_calls.missing_call,
+    markers.literal_marker,
+    markers.missed_marker,
+    markers.repeated_marker,
+    markers.answer_wrapper,
+    content.block_in_content,
+    content.unknown_block,
+    content.thought_without_markers,
+    content.leaked_token,
+    ending.stop_string,
+    ending.thinking_budget,
+    ending.out_of_tokens,
+    ending.unclosed_reasoning,
+    answer.empty_answer,
+    ending.cut_off,
+    request.tool_choice_ignored,
+    request.schema_ignored,
+    transport.field_name,
+)
+
+
+class Selection(NamedTuple):
+    run: list[Rule]
+    withheld: list[Rule]  # for want of evidence
+
+
+@cache
+def rules_for(unseen: frozenset[Fact], subjects: frozenset[Subject]) -> Selection:
+    """A log's rows are alike, so this is worked out once for all of them."""
+    relevant = [rule for rule in RULES if rule.about is None or rule.about in subjects]
+    return Selection(
+        run=[rule for rule in relevant if rule.needs.isdisjoint(unseen)],
+        withheld=[rule for rule in relevant if not rule.needs.isdisjoint(unseen)],
+    )

@@ -1,0 +1,69 @@
+"""What the input shows of an exchange. What it does not show is unseen, which is not the same as absent."""
+
+from typing import Literal, get_args
+
+from playground.trace import Trace
+
+Fact = Literal[
+    "output",  # any of it
+    "start",
+    "middle",  # nothing is left out between the start and the end
+    "end",
+    "reasoning",  # these three are the fields of a server's message
+    "content",
+    "tool_calls",
+    "finish",  # a finish reason, an error or an end of turn
+    "usage",
+    "request",
+    "prompt",
+]
+FACTS: frozenset[Fact] = frozenset(get_args(Fact))
+WHOLE_OUTPUT: frozenset[Fact] = frozenset({"start", "middle", "end", "reasoning", "content", "tool_calls"})
+_OF_THE_OUTPUT: frozenset[Fact] = WHOLE_OUTPUT | {"output", "finish", "usage"}
+
+
+def unseen_in(trace: Trace, has_end_of_turn: bool) -> frozenset[Fact]:
+    if is_unread(trace):
+        return FACTS
+    coverage = trace.coverage
+    request = trace.request
+    unseen: set[Fact] = set(coverage.unseen_fields)
+    if coverage.only_prompt or has_only_an_error(trace):
+        unseen |= _OF_THE_OUTPUT
+    if not coverage.start_seen:
+        unseen.add("start")
+    if coverage.gaps:
+        unseen.add("middle")
+    if not coverage.end_seen:
+        unseen.add("end")
+    if is_damaged(trace):
+        unseen |= {"middle", "end"}
+    if not (trace.ending.finish_reason or trace.ending.error or has_end_of_turn):
+        unseen.add("finish")
+    if trace.server is None or trace.server.token_total is None:
+        unseen.add("usage")
+    if not (request.messages or request.tools or request.settings):
+        unseen.add("request")
+    if trace.prompt.text is None:
+        unseen.add("prompt")
+    return frozenset(unseen)
+
+
+def is_unread(trace: Trace) -> bool:
+    """The text is some program's structure, and no model's words."""
+    unread = trace.output.unread
+    return bool(unread) and any(each.extent == "all" and each.certain for each in unread)
+
+
+def is_damaged(trace: Trace) -> bool:
+    """Some of the answer could not be read, and it is not known which part."""
+    unread = trace.output.unread
+    return bool(unread) and any(each.extent == "answer" for each in unread)
+
+
+def has_only_an_error(trace: Trace) -> bool:
+    """No output came, so there is none to check or to blame."""
+    server = trace.server
+    if not trace.ending.error or server is None:
+        return False
+    return not (trace.text or trace.output.undecoded_ids or server.pieces)

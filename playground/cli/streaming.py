@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _HEADINGS = ("Reasoning", "Answer", "Tool call")  # in the order of a delta's fields
 
 
-class Output(NamedTuple):
+class Printing(NamedTuple):
     as_json: bool
     tokens: bool
     lists_samples: bool
@@ -62,14 +62,14 @@ class Panes:
                 show(styled(text, dim=heading == "Reasoning"), end="")
 
 
-def stream(run: "Run", out: TraceFile | None, output: Output) -> None:
+def stream(run: "Run", out: TraceFile | None, output: Printing) -> None:
     """Show the run, and save it to `out` however it ends. Of several samples, the first shows as it arrives."""
     if refusal := lead_lane(run.trace, run.trace.parser or "none").error:  # such as an engine that is not installed
         raise InputError(refusal)
     save_however_it_ends(out, partial(_show_run, run, output), partial(_result, run, out))
 
 
-def _show_run(run: "Run", output: Output) -> None:
+def _show_run(run: "Run", output: Printing) -> None:
     trace = run.trace
     parser = trace.parser or "none"
     panes = None

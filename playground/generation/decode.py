@@ -13,7 +13,7 @@ from playground.models.runners.choice import Choice
 from playground.models.runners.eager import EagerRunner
 from playground.models.runners.prefix_cache import Snapshot
 from playground.models.runners.runner import Prefix, Runner
-from playground.models.runners.sampler import Sampler, Sampling
+from playground.models.runners.sampler import Sampler
 from playground.models.runners.takeover import quickest_runner
 
 
@@ -42,12 +42,11 @@ def _decode_wave(
 ) -> Generator[DecodeEvent, None, None]:
     running = {number: Steering(row, request.format, loaded.profile) for number, row in enumerate(rows)}
     prefixes = [*map(_prefix, rows)]
-    sampling = Sampling(**request.rows[0].settings.model_dump(include=set(Sampling._fields)))
     with ExitStack() as runners:
         eager = runners.enter_context(closing(EagerRunner(loaded, prefixes, set(rows[0].trace.tokenizer.special_ids))))
         yield from eager.prefill(shared)
         runner: Runner = eager
-        sampler = Sampler(sampling, prefixes, loaded.profile.vocabulary, eager.scores())
+        sampler = Sampler(request.rows[0].settings, prefixes, loaded.profile.vocabulary, eager.scores())
         is_first_step = True
         while running:
             choices = _choose(running, sampler, runner.scores())

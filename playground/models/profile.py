@@ -26,9 +26,10 @@ from playground.models.catalogue import catalogue_entry
 from playground.parsing.format import Switch
 from playground.parsing.infer import infer_parser
 from playground.parsing.registry import builtin_format, builtin_formats
+from playground.sampling import SAMPLING
 from playground.vocabulary import Vocabulary
 
-_SAMPLING_KEYS = ("do_sample", "temperature", "top_p", "top_k", "min_p", "repetition_penalty", "presence_penalty")
+_SAMPLING_KEYS = ("do_sample", *SAMPLING)
 _PROBE = [{"role": "user", "content": "Hello"}]
 
 

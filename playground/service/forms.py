@@ -10,9 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from playground import limits
 from playground.errors import InputError
-from playground.generation.job import Job, branch_job, continue_job, next_turn_job, recorded_settings
+from playground.generation.job import Job, continue_job, recorded_settings
+from playground.generation.request import GenerateRequest
 from playground.generation.settings import Settings
-from playground.models.catalogue import Precision
+from playground.generation.turns import Message
 from playground.service.public.policy import Policy
 from playground.sources.server.endpoint import Endpoint, ServerRequest
 from playground.sources.server.pasted_request import looks_like_request, requests_in, tools_in
@@ -22,7 +23,7 @@ from playground.validation import explain
 
 _USUAL_SAMPLES = 8
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\\\": "\\"}
-_NUMBERS = {name: field.annotation for name, field in Settings.model_fields.items()} | {"samples": int | None}
+_ONE_STOP_TOO_MANY = limits.STOPS + 1  # reading stops here, which is enough for `Settings` to refuse them
 
 
 class Form(BaseModel):
@@ -33,12 +34,10 @@ F = TypeVar("F", bound=Form)
 
 
 def read_form(kind: type[F], fields: Mapping[str, Any], labels: Mapping[str, str] | None = None) -> F:
-    """A field that is hidden or empty has its default. Those named as in `Settings` become the form's `settings`."""
-    values = {name: _as_python(name, value) for name, value in fields.items() if value not in (None, "")}
-    if "settings" in kind.model_fields:
-        values["settings"] = _settings(values)
+    """A field that is hidden or empty has its default. An error names a field by its label."""
+    values = {name: _from_box(name, value) for name, value in fields.items() if name in kind.model_fields}
     try:
-        return kind.model_validate(values)
+        return kind.model_validate({name: value for name, value in values.items() if value not in (None, "")})
     except ValidationError as error:
         raise InputError(f"{explain(error, labels)}.") from None
 
@@ -54,117 +53,107 @@ class PasteForm(Form):
     sent_at: float = 0  # by the browser's clock, since a busy server can start two events in either order
 
 
-class ChatForm(Form):
+class RequestForm(GenerateRequest, Form):
+    """A request as the page's boxes hold it."""
+
     model: str = ""
     message: str = ""
-    system: str = ""
-    settings: Settings
+    # The page has no box for earlier turns. A stranger's could hold an image's URL, which a server would fetch.
+    messages: list[Message] = Field(default=[], max_length=0)
 
-    def messages(self) -> list[dict[str, Any]]:
+    def turns(self) -> list[Message]:
         if not self.message.strip():
             raise InputError("Type a message first.")
-        system = [{"role": "system", "content": self.system}] if self.system.strip() else []
-        return [*system, {"role": "user", "content": self.message}]
+        return super().turns()
 
 
-class GenerateForm(ChatForm):
-    precision: Precision = "auto"
-    raw: bool = False
-    tools: str = Field(default="", max_length=limits.PROMPT_CHARACTERS)
-    prefill: str = ""
-    samples: int = 1
+class GenerateForm(RequestForm):
+    """Run. Each subclass is a button that goes on from `shown`, the trace on screen."""
+
+    # Only Run reads this text, so a mistake in it does not stop Reply or Branch.
+    tools_text: str = Field(default="", max_length=limits.PROMPT_CHARACTERS)
 
     def job(self, shown: Trace) -> Job:
-        """`shown` is the trace on screen, which the other forms continue."""
-        job = self._job(shown)
-        precision = job.precision if self.precision == "auto" else self.precision  # a trace's own, unless one is chosen
-        return replace(job, precision=precision, samples=self.samples)
+        tools = tools_in(self.tools_text, "The tools field") if self.tools_text.strip() else None
+        return self.model_copy(update={"tools": tools}).to_job()
 
-    def _job(self, shown: Trace) -> Job:
-        return Job(
-            model=self.model,
-            messages=[] if self.raw else self.messages(),
-            raw_prompt=self.message if self.raw else None,
-            tools=tools_in(self.tools, "The tools field") if self.tools.strip() else None,
-            prefill=self.prefill,
-            settings=self.settings,
-        )
+    def _going_on(self, **fields: Any) -> GenerateRequest:
+        """A request that leaves out the boxes of the prompt, and the thinking switch: the trace has its own.
 
-    def _settings_for(self, shown: Trace) -> Settings:
-        """The thinking switch is part of a prompt that is already written."""
-        return self.settings.updated(**recorded_settings(shown).model_dump(include={"parser", "thinking"}))
+        Every other setting counts as given, so an empty box means the default, and not the trace's own value.
+        """
+        kept = {*Settings.model_fields, "precision", "samples"} - {"parser", "thinking"}
+        return GenerateRequest(**self.model_dump(include=kept) | fields)
 
 
 class ReplyForm(GenerateForm):
-    def _job(self, shown: Trace) -> Job:
+    def job(self, shown: Trace) -> Job:
         if shown.tokens == []:
             raise InputError("Only a prompt is on screen. Press Run, or go back with Earlier run to reply to that.")
-        return next_turn_job(shown, self.message, model=self.model, settings=self.settings)
+        request = self._going_on(message=self.message, model=self.model, parser=self.parser, thinking=self.thinking)
+        return request.to_job(shown)
 
 
 class BranchForm(GenerateForm):
     index: int
     token_id: int | None = None
     text: str | None = None
-    sampled: bool = False  # it asks for several samples, though the settings may name none
+    sampled: bool = False  # the visitor asked for several samples, though the Samples box may be empty
 
     def job(self, shown: Trace) -> Job:
-        job = super().job(shown)
-        return replace(job, samples=_USUAL_SAMPLES) if self.sampled and job.samples == 1 else job
-
-    def _job(self, shown: Trace) -> Job:
-        return branch_job(shown, self.index, token_id=self.token_id, text=self.text, settings=self._settings_for(shown))
+        samples = _USUAL_SAMPLES if self.sampled and self.samples == 1 else self.samples
+        request = self._going_on(branch_at=self.index, branch_id=self.token_id, branch_text=self.text, samples=samples)
+        return request.to_job(shown)
 
 
 class ContinueForm(GenerateForm):
     def job(self, shown: Trace) -> Job:
         """One trace goes on, with its own seed."""
-        settings = self._settings_for(shown).updated(seed=recorded_settings(shown).seed)
-        return continue_job(shown, precision=self.precision, settings=settings)
+        request = self._going_on(seed=recorded_settings(shown).seed)
+        return continue_job(shown, precision=self.precision, settings=request.settings(shown))
 
 
 class ToolResultsForm(GenerateForm):
     results: list[str]
 
-    def _job(self, shown: Trace) -> Job:
-        return next_turn_job(shown, tool_results=self.results, settings=self._settings_for(shown))
+    def job(self, shown: Trace) -> Job:
+        return self._going_on(tool_results=self.results).to_job(shown)
 
 
-class ServerForm(ChatForm):
+class ServerForm(RequestForm):
     url: str = ""
     key: str = ""
     tokenizer: str = ""
     prefer_ids: bool = False
-    samples: int = 1
 
     def job(self) -> Job:
         """For several samples. The server names the model."""
         if looks_like_request(self.message):
             raise InputError("A whole request is sent once, as it is. Type a question, or ask for one sample.")
-        return Job(self.model, messages=self.messages(), settings=self.settings, samples=self.samples)
+        return self.to_job()
 
     def request(self, policy: Policy) -> ServerRequest:
         """The message is a question, or a whole request."""
         server = self._server(policy)
         if looks_like_request(self.message):
             return self.probed(policy)
-        policy.prompt(messages := self.messages())
-        options = self.settings.model_dump(include={"temperature", "thinking"})
-        options["max_tokens"] = policy.new_tokens(self.settings.max_new_tokens)
+        messages = self.turns()
+        policy.prompt(messages)
+        options = self.model_dump(include={"temperature", "thinking"})
+        options["max_tokens"] = policy.new_tokens(self.max_new_tokens)
         return replace(server, messages=messages, options=options, prefer_ids=self.prefer_ids)
 
     def probed(self, policy: Policy) -> ServerRequest:
         """With a whole request, unless there is no message. The settings are for a question, and never change one."""
         server = self._server(policy)
-        settings = self.settings
         if not self.message.strip():
             return server
         if looks_like_request(self.message):
             return replace(server, whole=policy.whole_request(self._pasted_request(server)))
-        whole = WholeRequest("chat", {"messages": self.messages()})
-        whole = whole.set("temperature", settings.temperature).set("max_tokens", settings.max_new_tokens)
-        options = {"thinking": settings.thinking}
-        return replace(server, messages=self.messages(), whole=policy.whole_request(whole), options=options)
+        whole = WholeRequest("chat", {"messages": self.turns()})
+        whole = whole.set("temperature", self.temperature).set("max_tokens", self.max_new_tokens)
+        options = {"thinking": self.thinking}
+        return replace(server, messages=self.turns(), whole=policy.whole_request(whole), options=options)
 
     def _pasted_request(self, server: ServerRequest) -> WholeRequest:
         protocol = Endpoint(server.url, server.key).protocol
@@ -186,18 +175,26 @@ class ServerForm(ChatForm):
         return ServerRequest(url, key, self.model.strip() or None)
 
 
-def _as_python(name: str, value: Any) -> Any:
-    """People type 4,096 or 4 096 for a whole number, and 0,7 for a fraction."""
-    if isinstance(value, str) and _NUMBERS.get(name) == int | None:
-        return re.sub(r"(?<=\d)[,\s'](?=\d{3}\b)", "", value)
-    return value.replace(",", ".") if isinstance(value, str) and _NUMBERS.get(name) == float | None else value
+def _from_box(name: str, value: Any) -> Any:
+    """The text of a box, as the value of the request's field of that name. None leaves the field at its default."""
+    if not isinstance(value, str):
+        return value
+    if name == "stop":
+        return _stops_in(value)
+    if not value.strip() and name in (*Settings.model_fields, "system"):
+        return None
+    if name == "stop_ids":
+        ids = re.finditer(r"[^\s,\[\]]+", value)
+        return [found[0] for found in islice(ids, _ONE_STOP_TOO_MANY)]
+    field = GenerateRequest.model_fields.get(name)
+    if field and field.annotation in (int, int | None):
+        return re.sub(r"(?<=\d)[,\s'](?=\d{3}\b)", "", value)  # people type 4,096 or 4 096
+    if field and field.annotation == float | None:
+        return value.replace(",", ".")  # people type 0,7
+    return value
 
 
-def _settings(fields: Mapping[str, Any]) -> dict[str, Any]:
-    values = {name: fields[name] for name in Settings.model_fields if str(fields.get(name, "")).strip()}
-    one_too_many = limits.STOPS + 1  # enough for `Settings` to refuse them
-    stops = islice(filter(None, fields.get("stop", "").splitlines()), one_too_many)
-    values["stop"] = [re.sub(r"\\[nt\\]", lambda found: _ESCAPES[found[0]], stop) for stop in stops]
-    ids = re.finditer(r"[^\s,\[\]]+", fields.get("stop_ids", ""))
-    values["stop_ids"] = [each[0] for each in islice(ids, one_too_many)]
-    return values
+def _stops_in(text: str) -> list[str]:
+    """One to a line. A newline or a tab inside one is typed with a backslash."""
+    lines = islice(filter(None, text.splitlines()), _ONE_STOP_TOO_MANY)
+    return [re.sub(r"\\[nt\\]", lambda found: _ESCAPES[found[0]], line) for line in lines]

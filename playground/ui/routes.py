@@ -15,7 +15,7 @@ from playground.analysis.findings.fixes import known_engine
 from playground.analysis.table.rows import Reading
 from playground.api import parse as parse_output
 from playground.errors import InputError
-from playground.generation.job import Job
+from playground.generation.request import make_request
 from playground.generation.result import result_of
 from playground.generation.settings import make_settings
 from playground.lanes import lead_lane
@@ -46,15 +46,19 @@ def add_routes(backend: Backend) -> None:
         named = {"thinking": thinking, "temperature": temperature, "max_new_tokens": max_new_tokens, "seed": seed}
         with _as_api_errors():
             _check(generate, strict=False, message=message, model=model, system=system, settings=settings, **named)
-            turns = [{"role": role, "content": text} for role, text in (("system", system), ("user", message)) if text]
-            if not turns:
+            if not (message or system):
                 raise InputError("Bad argument message: it is empty.")
             given = (settings or {}) | {name: value for name, value in named.items() if value is not None}
-            options = backend.options
-            job = Job(model or options.models[0], options.precision, turns, settings=make_settings(**given))
+            request = make_request(
+                message=message,
+                system=system,
+                model=model or backend.options.models[0],
+                precision=backend.options.precision,
+                **make_settings(**given).model_dump(),  # refuses a key that is not a setting, such as `samples`
+            )
             trace = Trace()
             yielded = time.monotonic()
-            with closing(backend.generate(job, Activity("model"))) as stream:
+            with closing(backend.generate(request.to_job(), Activity("model"))) as stream:
                 for event in stream:
                     trace = event[0] if isinstance(event, list) else trace
                     if time.monotonic() - yielded > _YIELD_SECONDS:

@@ -6,6 +6,7 @@ import gradio as gr
 
 from playground.models.catalogue import Precision
 from playground.models.memory import has_gpu
+from playground.sampling import Sampling
 from playground.service.options import Options
 from playground.ui.fields import Fields
 from playground.ui.widgets import code_box, number_box, plain_text
@@ -35,12 +36,7 @@ def _sampling(options: Options) -> Fields:
         return {
             "max_new_tokens": number_box("Token limit", f"{options.default_new_tokens:,}"),
             "samples": number_box("Samples", "1"),
-            "temperature": number_box("Temperature"),
-            "top_p": number_box("Top-p"),
-            "top_k": number_box("Top-k"),
-            "min_p": number_box("Min-p"),
-            "repetition_penalty": number_box("Repetition penalty"),
-            "presence_penalty": number_box("Presence penalty"),
+            **{name: number_box(field.title or name) for name, field in Sampling.model_fields.items()},
             "seed": number_box("Seed", "random"),
             "precision": gr.Dropdown(
                 _precisions(), value=options.precision, label="Precision", interactive=not options.public
@@ -68,7 +64,7 @@ def _prompt() -> Fields:
         fields: dict[str, Any] = {
             "system": gr.Textbox(label="System prompt", lines=3, max_lines=10, elem_classes="wide"),
             "prefill": code_box("Prefill of the assistant's turn", "<think>\nLet me"),
-            "tools": code_box("Tool definitions", '[{"type": "function", "function": {"name": "get_time"}}]'),
+            "tools_text": code_box("Tool definitions", '[{"type": "function", "function": {"name": "get_time"}}]'),
         }
     return fields | {"raw": gr.Checkbox(label="The message is a raw prompt: apply no chat template")}
 

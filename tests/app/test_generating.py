@@ -41,11 +41,11 @@ def press(backend, visitor):
 
 @pytest.mark.parametrize("typed", ["4096", "4,096", " 4 096 ", "4\u202f096", "4_096", "4'096"])
 def test_a_whole_number_may_have_separators(typed):
-    assert read_form(GenerateForm, {"max_new_tokens": typed}).settings.max_new_tokens == 4096
+    assert read_form(GenerateForm, {"max_new_tokens": typed}).max_new_tokens == 4096
 
 
 def test_a_fraction_may_have_a_comma_and_stop_ids_keep_theirs():
-    settings = read_form(GenerateForm, {"temperature": "0,7", "stop_ids": "13,198"}).settings
+    settings = read_form(GenerateForm, {"temperature": "0,7", "stop_ids": "13,198"}).settings()
     assert (settings.temperature, settings.stop_ids) == (0.7, [13, 198])
 
 

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from playground import limits
-from playground.generation.settings import Settings
 from playground.service.forms import PasteForm, ServerForm
 from playground.service.options import Options
 from playground.service.paste import open_paste
@@ -66,6 +65,6 @@ def test_a_huge_paste_that_holds_little_opens_and_a_small_one_does_not_wait_for_
 
 def test_too_long_a_request_is_refused_before_it_is_read():
     policy = Policy(Options(force_public=True, server_url="http://operator.invalid/v1"))
-    form = ServerForm(message=f'{{"messages": [broken {TOO_LONG}', settings=Settings())
+    form = ServerForm(message=f'{{"messages": [broken {TOO_LONG}')
     with pytest.raises(ValueError, match="The request is longer"):
         form.request(policy)

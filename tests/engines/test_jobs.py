@@ -145,7 +145,7 @@ def test_a_job_on_a_server_imports_no_torch(sound_url):
 @pytest.mark.parametrize("public", [False, True], ids=["own", "public"])
 def test_a_reply_on_the_page_branches_on_its_server_unless_the_app_is_public(url, public):
     backend, visitor = Backend(Options(server_url=url, force_public=public, listed_models=("other",))), Visitor()
-    form = ServerForm(message="2+2?", prefer_ids=True, samples=2, settings={})
+    form = ServerForm(message="2+2?", prefer_ids=True, samples=2)
     request = form.request(backend.policy)
     list(visitor.stream("server", lambda _: backend.ask_server(request, None)))
     reply = visitor.screen.trace

@@ -34,7 +34,7 @@ def test_continue_branches_replies_and_settle_keep_the_precision(trace):
 @pytest.mark.parametrize("form, fields", [(BranchForm, {"index": 2}), (ContinueForm, {}), (ReplyForm, {})])
 @pytest.mark.parametrize("chosen, used", [("auto", "int8"), ("bf16", "bf16")])
 def test_the_page_keeps_it_unless_another_is_chosen(trace, form, fields, chosen, used):
-    filled = form(model=trace.provenance.model, message="Why?", settings={}, precision=chosen, **fields)
+    filled = form(model=trace.provenance.model, message="Why?", precision=chosen, **fields)
     assert filled.job(trace).precision == used
 
 

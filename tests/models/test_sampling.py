@@ -8,7 +8,8 @@ from playground.generation.job import recorded_settings
 from playground.generation.settings import Settings
 from playground.models.runners.choice import Draw
 from playground.models.runners.runner import Prefix
-from playground.models.runners.sampler import Sampler, Sampling
+from playground.models.runners.sampler import Sampler
+from playground.sampling import Sampling
 from playground.vocabulary import Vocabulary
 from tests.support.running import ask
 from tests.support.vocabularies import tokenizer

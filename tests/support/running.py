@@ -14,7 +14,8 @@ from playground.generation.runtime import Runtime
 from playground.generation.settings import make_settings
 from playground.models.profile import load_profile
 from playground.models.runners.runner import Prefix
-from playground.models.runners.sampler import Sampler, Sampling
+from playground.models.runners.sampler import Sampler
+from playground.sampling import Sampling
 from playground.trace import TraceBuilder
 from tests.support.tiny_models import QUESTION, tiny_model
 from tests.support.traces import changed

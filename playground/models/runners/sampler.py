@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
-from typing import NamedTuple
 
 import torch
 
@@ -11,23 +10,15 @@ from playground.errors import InputError
 from playground.models.runners.capture import Captured
 from playground.models.runners.choice import ALTERNATIVES, Choice, Draw
 from playground.models.runners.runner import Prefix
+from playground.sampling import Sampling
 from playground.vocabulary import Vocabulary
 
 _GREEDY_BELOW = 1e-5
 
 
-class Sampling(NamedTuple):
-    """Penalties, temperature, top-k, top-p and min-p, which apply in the order that transformers uses."""
-
-    temperature: float = 1.0
-    top_p: float = 1.0
-    top_k: int = 0
-    min_p: float = 0.0
-    repetition_penalty: float = 1.0
-    presence_penalty: float = 0.0
-
-
 class Sampler:
+    """Applies penalties, temperature, top-k, top-p and min-p, in transformers' order. It skips a setting of None."""
+
     def __init__(
         self, sampling: Sampling, prefixes: Sequence[Prefix], vocabulary: Vocabulary, scores: torch.Tensor
     ) -> None:
@@ -38,7 +29,7 @@ class Sampler:
         self._unnamed = _unnamed_ids(vocabulary, scores.shape[1]).to(device)
         self._banned, self._seen, self._written = torch.zeros(3, *scores.shape, dtype=torch.bool, device=device)
         self._has_bans = False
-        self._penalises = sampling.repetition_penalty != 1 or sampling.presence_penalty != 0
+        self._penalises = sampling.repetition_penalty not in (None, 1) or bool(sampling.presence_penalty)
         self._replay: Callable[[], torch.Tensor] | None = None
         for row, prefix in enumerate(prefixes if self._penalises else ()):
             self._seen[row, prefix.ids] = self._written[row, list(prefix.output)] = True
@@ -91,7 +82,8 @@ class Sampler:
 
     def _penalised(self, scores: torch.Tensor, rows: slice | list[int]) -> torch.Tensor:
         """As in vLLM, the repetition penalty looks at the prompt too, and the presence penalty only at the output."""
-        if (repetition := self._sampling.repetition_penalty) != 1:
+        repetition = self._sampling.repetition_penalty
+        if repetition is not None and repetition != 1:
             lowered = torch.where(scores < 0, scores * repetition, scores / repetition)
             scores = torch.where(self._seen[rows], lowered, scores)
         if presence := self._sampling.presence_penalty:
@@ -99,7 +91,10 @@ class Sampler:
         return scores
 
     def _sample(self, scores: torch.Tensor, chance: torch.Tensor) -> torch.Tensor:
-        temperature, top_p, top_k, min_p, *_ = self._sampling
+        sampling = self._sampling
+        temperature = 1.0 if sampling.temperature is None else sampling.temperature
+        top_k = sampling.top_k or 0
+        top_p = sampling.top_p or 1.0
         if temperature < _GREEDY_BELOW:
             return scores.argmax(1, keepdim=True)
         ids = None
@@ -110,7 +105,7 @@ class Sampler:
             if ids is None:
                 weights, ids = _ranked(weights, top_p)
             weights = weights * (weights.double().cumsum(1) - weights < top_p)
-        if min_p:
+        if min_p := sampling.min_p:
             weights = weights * (weights >= min_p * weights.amax(1, keepdim=True))
         totals = weights.double().cumsum(1)
         place = torch.searchsorted(totals, chance * totals[:, -1:], right=True).clamp(max=totals.shape[1] - 1)

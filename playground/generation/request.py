@@ -1,0 +1,125 @@
+"""What a user asks of a model. The flags, the page's forms and the API route all fill in this one type.
+
+    flags, form, route ──► GenerateRequest ──► Job ──► a runtime, local or served
+
+The flags of `generate` are made from its fields. Where it runs (a URL, a key, trust in a model's own code) is left
+out on purpose, since a visitor of a public page can set any field.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from pydantic import Field
+
+from playground.errors import InputError
+from playground.generation.job import Job, branch_job, next_turn_job, recorded_settings
+from playground.generation.settings import Settings, validated
+from playground.generation.turns import Message
+from playground.models.catalogue import DEFAULT_MODEL, Precision
+from playground.trace import Trace
+
+_FOR_THE_TEMPLATE = ("system", "messages", "tools")
+_FOR_A_BRANCH = ("branch_at", "branch_id", "branch_text")
+
+
+class GenerateRequest(Settings):
+    """The settings, with the model and the prompt. Some fields apply only to a parent: a trace to go on from."""
+
+    model: str | None = Field(
+        default=None,
+        description=f"A Hub ID, folder, GGUF file or Ollama name; by default, {DEFAULT_MODEL}. "
+        "With --url, the name it is served by.",
+    )
+    precision: Precision = Field(default="auto", description="By default, a trace's own, or else the best that fits.")
+    samples: int = Field(default=1, description="Run it this many times at once, each with a seed.")
+
+    message: str | None = None
+    system: str = Field(default="", description="The system prompt.")
+    messages: list[Message] = Field(default=[], description="Earlier turns, as a JSON list.")
+    tools: list[dict[str, Any]] | None = Field(default=None, description="Tool definitions, as a JSON list.")
+    prefill: str = Field(default="", description="The start of the assistant's turn.")
+    raw: bool = Field(default=False, description="The message is the whole prompt: use no template.")
+
+    tool_results: list[str] | None = Field(default=None, description="One for each of its tool calls.")
+    branch_at: int | None = Field(default=None, description="The index of the token to replace.")
+    branch_id: int | None = Field(default=None, description="The ID to write there.")
+    branch_text: str | None = Field(default=None, description="The text to write there.")
+
+    def turns(self) -> list[Message]:
+        """The conversation, for a request with no parent."""
+        turns = list(self.messages)
+        if self.system:
+            turns.insert(0, {"role": "system", "content": self.system})
+        if self.message:
+            turns.append({"role": "user", "content": self.message})
+        return turns
+
+    def settings(self, parent: Trace | None = None) -> Settings:
+        """Those that were given. The rest are the parent's, if there is one."""
+        inherited = recorded_settings(parent) if parent else Settings()
+        parents_model = parent.provenance.model if parent else None
+        if self.model and parents_model and self.model != parents_model:
+            inherited = inherited.updated(parser=None)  # the other model may write another format
+        given = self.model_fields_set & Settings.model_fields.keys()
+        return inherited.updated(**self.model_dump(include=given))
+
+    def to_job(self, parent: Trace | None = None, served_model: str | None = None) -> Job:
+        """A fresh start, the parent's next turn, or a branch. `served_model` is the model that a server will run."""
+        model = served_model or self.model
+        settings = self.settings(parent)
+        if parent is None:
+            job = Job(
+                model=DEFAULT_MODEL if model is None else model,
+                precision=self.precision,
+                messages=[] if self.raw else self.turns(),
+                tools=self.tools or None,
+                prefill=self.prefill,
+                raw_prompt=self.message if self.raw else None,
+                settings=settings,
+            )
+        elif self._is_reply:
+            job = next_turn_job(
+                parent, self.message, self.tool_results, model=model, precision=self.precision, settings=settings
+            )
+        else:
+            job = branch_job(
+                parent,
+                len(parent.tokens or ()) if self.branch_at is None else self.branch_at,
+                token_id=self.branch_id,
+                text=self.branch_text,
+                model=model,
+                precision=self.precision,
+                settings=settings,
+            )
+        return replace(job, samples=self.samples)
+
+    def refuse_unused(self, parent: Trace | None = None, spell: Callable[[str], str] = str) -> None:
+        """Raise if `to_job` would ignore something that was given. `spell` gives a name as this user types it.
+
+        The page does not call this, since its boxes keep their contents from one kind of run to the next.
+        """
+
+        def refuse(names: tuple[str, ...], why: str) -> None:
+            for name in names:
+                if name in self.model_fields_set:
+                    raise InputError(f"{spell(name)} {why}.")
+
+        if self.enforce_from_start and self.settings(parent).json_schema is None:
+            refuse(("enforce_from_start",), f"needs {spell('json_schema')}")
+        if parent is None:
+            refuse((*_FOR_A_BRANCH, "tool_results"), f"needs {spell('parent')}, to name a saved trace")
+            if self.raw:
+                refuse(_FOR_THE_TEMPLATE, f"needs the chat template, which {spell('raw')} leaves out")
+            return
+        refuse((*_FOR_THE_TEMPLATE, "prefill", "raw"), "cannot change a saved trace's prompt")
+        if self._is_reply:
+            refuse(_FOR_A_BRANCH, "makes a branch, and a message or a tool result the next turn: give only one")
+
+    @property
+    def _is_reply(self) -> bool:
+        return self.message is not None or self.tool_results is not None
+
+
+def make_request(**values: Any) -> GenerateRequest:
+    return validated(GenerateRequest, values)

@@ -1,6 +1,5 @@
 """The `check` command."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -24,7 +23,7 @@ def check(
 
     result = check_model(model, trust_remote_code)
     if as_json:
-        show_json(asdict(result))
+        show_json(result.as_json())
         return
     rows = result.rows()
     width = max(len(label) for label, _ in rows) + 2

@@ -9,7 +9,6 @@ from typing import Annotated, get_args
 import typer
 
 from playground.analysis.findings.diagnose import Diagnosis, diagnosis_of, findings_as_data
-from playground.analysis.findings.fixes import ENGINES, known_engine
 from playground.analysis.findings.verdict import State
 from playground.analysis.quoting import listed
 from playground.analysis.table.rows import Reading, Row
@@ -21,6 +20,7 @@ from playground.cli.terminal import show, show_json, styled
 from playground.lanes import format_in_file
 from playground.parsing.custom import is_format_path
 from playground.sources.datasets.dataset import Dataset, until_failure
+from playground.sources.server.engines import ENGINES, known_engine
 from playground.trace import Trace
 from playground.wording import counted
 

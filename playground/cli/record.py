@@ -14,7 +14,6 @@ import typer
 from playground import limits
 from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.findings.finding import Finding
-from playground.analysis.findings.fixes import known_engine
 from playground.analysis.findings.verdict import State
 from playground.analysis.table.workers import worker_pool
 from playground.cli import options
@@ -24,6 +23,7 @@ from playground.cli.terminal import show, show_json, styled
 from playground.errors import InputError
 from playground.sources.datasets.log import read_log
 from playground.sources.read import Attachments
+from playground.sources.server.engines import known_engine
 from playground.wording import counted
 
 if TYPE_CHECKING:

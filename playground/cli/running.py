@@ -10,7 +10,6 @@ import typer
 from playground.cli.terminal import show
 from playground.errors import InputError
 from playground.trace import Trace
-from playground.trace.server import ENGINE_TITLES
 from playground.wording import printable
 
 if TYPE_CHECKING:
@@ -77,12 +76,12 @@ def served_runtime(
 
 def _offer_its_server(trace: Trace) -> None:
     """No trace holds an address. A pasted reply may name a model that runs here, but the user's own named an alias."""
-    from playground.generation.served.server import USUAL_ADDRESSES, engine_behind
+    from playground.generation.served.server import engine_behind
 
     if (engine := engine_behind(trace)) is None:
         return
-    example = f"--url {USUAL_ADDRESSES[engine]}"
-    offer = f"This trace came from {ENGINE_TITLES[engine]}. To run there, add its address, such as {example}."
+    example = f"--url {engine.address}"
+    offer = f"This trace came from {engine.title}. To run there, add its address, such as {example}."
     if trace.provenance.origin != "pasted":
         raise InputError(f"{offer} To run a model here instead, name it with --model.")
     show(offer, err=True)

@@ -10,9 +10,8 @@ from playground.cache import cache_home
 from playground.files import write_text
 from playground.parsing.calls.syntax import CallSyntax
 from playground.parsing.format import Format
-from playground.trace.server import ENGINE_TITLES
 
-TITLES = {engine: ENGINE_TITLES[engine] for engine in ("vllm", "sglang", "transformers")}
+TITLES = {"vllm": "vLLM", "sglang": "SGLang", "transformers": "transformers"}
 INSTALLABLE = ("vllm", "sglang")
 NO_PARSER = "none"  # before the + of a tool parser that runs alone
 _SETUP = "reasoning-playground engines install"

@@ -1,17 +1,19 @@
 """How to serve a model's reasoning and tool calls, worked out from its tokenizer and chat template alone."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from playground.gguf_models.source import find_source
 from playground.models.profile import Profile, load_profile
-from playground.models.serving import llama_cpp_command, ollama_command, serve_command, syntax_of
+from playground.models.serving import syntax_of
 from playground.parsing.calls.syntax import CallSyntax, call_syntaxes
 from playground.parsing.format import Format, Switch
 from playground.parsing.markers import Spelling
 from playground.parsing.registry import builtin_format
 from playground.parsing.start import start_of
+from playground.sources.server.engine_kinds import NamedParserEngine
+from playground.sources.server.engines import ENGINES
 from playground.sources.server.switches import always_thinks, is_effort, switch_of
 from playground.trace import Prompt, Trace
 
@@ -50,11 +52,14 @@ class ModelCheck:
     markers: list[MarkerCheck]
     prompts: list[PromptCheck]  # empty where there is no chat template
     end_of_turn: dict[str, int | None]
-    vllm: str | None  # the command that serves it; None where the engine has no parser that fits
-    sglang: str | None
-    llama_cpp: str
-    ollama: str
+    serving: dict[str, str | None]  # each engine's command, by its name; None where it has no parser that fits
     calls: str | None  # the name of its syntax of tool calls
+
+    def as_json(self) -> dict[str, Any]:
+        """Each engine's command has a key of its own, such as `llama_cpp`."""
+        data = asdict(self)
+        commands = data.pop("serving")
+        return data | {name.replace(".", "_"): command for name, command in commands.items()}
 
     def rows(self) -> list[tuple[str, str]]:
         """Labelled answers in plain text."""
@@ -80,7 +85,7 @@ class ModelCheck:
 
     @property
     def commands(self) -> dict[str, str | None]:
-        return {"vLLM": self.vllm, "SGLang": self.sglang, "llama.cpp": self.llama_cpp, "Ollama": self.ollama}
+        return {ENGINES[name].title: command for name, command in self.serving.items()}
 
     def _serving_rows(self, format: Format) -> list[tuple[str, str]]:
         syntax = next((syntax for syntax in call_syntaxes() if syntax.name == self.calls), None)
@@ -92,8 +97,7 @@ class ModelCheck:
             ("Tool calls", calls),
             *((engine, command or "It has no parser for this format.") for engine, command in self.commands.items()),
             *([] if find_source(self.model) else needs_a_file),
-            *_limits(format, syntax, self.commands),
-            *_sglang_caveat(format),
+            *_limits(format, syntax, self.serving),
         ]
 
     def _switch_answer(self) -> str:
@@ -140,10 +144,7 @@ def check_model(model: str, trust_remote_code: bool = False) -> ModelCheck:
         markers=_check_markers(profile, format),
         prompts=[_check_prompt(profile, format, thinking) for thinking in modes],
         end_of_turn={text: vocabulary.tokenizer.token_to_id(text) for text in vocabulary.end_of_turn},
-        vllm=serve_command("vllm", profile.name, format, syntax),
-        sglang=serve_command("sglang", profile.name, format, syntax),
-        llama_cpp=llama_cpp_command(profile.name, format),
-        ollama=ollama_command(profile.name, format, syntax),
+        serving=_serve_commands(profile.name, format, syntax),
         calls=syntax.name if syntax else None,
     )
 
@@ -177,14 +178,29 @@ def _check_prompt(profile: Profile, format: Format, thinking: bool | None) -> Pr
     return PromptCheck(thinking, start_of(format, trace).block, prompt[-_PROMPT_TAIL:])
 
 
+def _serve_commands(model: str, format: Format, syntax: CallSyntax | None) -> dict[str, str | None]:
+    commands = {}
+    for engine in ENGINES.values():
+        command = engine.serve_command(model, format, syntax)
+        if command or isinstance(engine, NamedParserEngine):  # for these, having no command means having no parser
+            commands[engine.name] = command
+    return commands
+
+
 def _limits(format: Format, syntax: CallSyntax | None, commands: dict[str, str | None]) -> list[tuple[str, str]]:
-    """Where a command lacks one of the two parsers."""
+    """Where a command lacks one of the two parsers, or its reasoning parser leaves tags in the answer."""
     rows = []
-    for title, reasoning in ("vLLM", format.vllm), ("SGLang", format.sglang):
-        if commands[title] and format.reasoning_markers and not reasoning:
-            rows.append((f"{title}'s limit", "It has no reasoning parser for this format."))
-        elif commands[title] and syntax and not syntax.tool_parsers(title.lower()):
-            rows.append((f"{title}'s tools", "It has no tool parser for this syntax."))
+    for name, engine in ENGINES.items():
+        if not isinstance(engine, NamedParserEngine):
+            continue
+        parsers = engine.reasoning_parsers(format)
+        if commands[name] and format.reasoning_markers and not parsers:
+            rows.append((f"{engine.title}'s limit", "It has no reasoning parser for this format."))
+        elif commands[name] and syntax and not syntax.tool_parsers(name):
+            rows.append((f"{engine.title}'s tools", "It has no tool parser for this syntax."))
+        theirs = builtin_format(f"{parsers[0]}@{name}") if parsers else format
+        if kept := [wrapper for wrapper in format.wrappers if wrapper not in theirs.wrappers]:
+            rows.append((f"{engine.title}'s limit", f"Its parser leaves {' and '.join(kept)} in the content."))
     return rows
 
 
@@ -192,9 +208,3 @@ def _tokens_answer(ids: list[int]) -> str:
     if len(ids) == 1:
         return f"One token, {ids[0]}."
     return f"{len(ids)} tokens, {ids}. Text beside it may change how it is cut."
-
-
-def _sglang_caveat(format: Format) -> list[tuple[str, str]]:
-    theirs = builtin_format(f"{format.sglang[0]}@sglang") if format.sglang else format
-    kept = [wrapper for wrapper in format.wrappers if wrapper not in theirs.wrappers]
-    return [("SGLang's limit", f"Its parser leaves {' and '.join(kept)} in the content.")] if kept else []

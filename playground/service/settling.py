@@ -7,7 +7,7 @@ from typing import Literal
 
 from playground import limits
 from playground.analysis.quoting import without_folders
-from playground.generation.served.server import USUAL_ADDRESSES, engine_behind
+from playground.generation.served.server import engine_behind
 from playground.models.catalogue import Precision
 from playground.models.progress import Progress
 from playground.service.backend import Backend
@@ -17,8 +17,8 @@ from playground.service.visitor.activity import Activity, Stream
 from playground.service.visitor.visitor import Visitor
 from playground.settling.job import settle_job
 from playground.sources.server.endpoint import ServerRequest
+from playground.sources.server.engine import Engine
 from playground.trace import Trace
-from playground.trace.server import ENGINE_TITLES
 from playground.view.patches import Json
 
 
@@ -129,9 +129,9 @@ def _offer(model: str, is_own: bool, points: int, download: str | None, needs_qu
     return {"model": model, "text": " ".join(filter(None, sentences)), "needsQuestion": needs_question}
 
 
-def _offer_of_server(backend: Backend, engine: str, local_model: str, points: int, needs_question: bool) -> Json:
+def _offer_of_server(backend: Backend, engine: Engine, local_model: str, points: int, needs_question: bool) -> Json:
     """The address is the engine's usual one, and never the trace's word. Nothing is sent until the visitor agrees."""
-    offer = _offer(f"your {ENGINE_TITLES[engine]} server", True, points, None, needs_question)
+    offer = _offer(f"your {engine.title} server", True, points, None, needs_question)
     # An empty address stands for the one that was set at start-up, which may hold a password.
-    url = "" if backend.options.server_url else USUAL_ADDRESSES[engine]
+    url = "" if backend.options.server_url else engine.address
     return offer | {"server": {"url": url, "instead": local_model.rstrip("/").rpartition("/")[2]}}

@@ -6,13 +6,6 @@ from typing import Literal, NamedTuple
 
 from playground.trace.values import Flag, Probability, Whole
 
-ENGINE_TITLES = {
-    "vllm": "vLLM",
-    "sglang": "SGLang",
-    "llama.cpp": "llama.cpp",
-    "ollama": "Ollama",
-    "transformers": "transformers",
-}
 # Chat and text completions, and the engines' own routes, go by their engine's title.
 PROTOCOL_TITLES = {
     "responses": "Responses API",

@@ -4,10 +4,10 @@ from functools import partial
 
 import gradio as gr
 
-from playground.analysis.findings.fixes import ENGINES
 from playground.service.backend import Backend
 from playground.service.forms import PasteForm
 from playground.service.paste import change_details, open_paste
+from playground.sources.server.engines import ENGINES
 from playground.ui.fields import Fields, keep_across_reloads, name_set_fields
 from playground.ui.viewer import Viewer
 from playground.ui.widgets import code_box, model_picker, thinking_picker

@@ -11,7 +11,6 @@ from gradio.events import api
 from pydantic import TypeAdapter, ValidationError
 
 from playground.analysis.findings.diagnose import diagnosis_of, findings_as_data
-from playground.analysis.findings.fixes import known_engine
 from playground.analysis.table.rows import Reading
 from playground.api import parse as parse_output
 from playground.errors import InputError
@@ -22,6 +21,7 @@ from playground.lanes import lead_lane
 from playground.service.backend import Backend
 from playground.service.paste import totals_of_paste
 from playground.service.visitor.activity import Activity, explain_failure
+from playground.sources.server.engines import known_engine
 from playground.trace import Trace, TraceBuilder
 
 ROUTES = ("generate", "parse", "diagnose")

@@ -9,9 +9,9 @@ import httpx
 import pytest
 
 from playground import diagnose, read_trace
-from playground.analysis.findings.budgets import VLLM_NEEDS_MARKERS, budget_steps
 from playground.analysis.findings.fixes import Fixes
 from playground.parsing.registry import builtin_format, builtin_formats
+from playground.sources.server.engines.vllm import PARSERS_WITHOUT_MARKERS, Vllm
 from playground.sources.server.live import ServerRequest, ServerRun
 from tests.support.format_vocabularies import format_tokenizer
 from tests.support.servers.model import ANSWER, MODEL, THOUGHT
@@ -76,7 +76,7 @@ def test_a_raw_prompt_reaches_ollama_with_no_template_around_it_and_comes_back_u
 
 def test_vllm_takes_a_budget_only_with_the_advised_flag(vllm_front_end, sound_url):
     assert ask(sound_url("vllm"), thinking_token_budget=4).is_success
-    flags = shlex.split(re.findall("`(.*?)`", budget_steps(builtin_format("deepseek_v3"))["vllm"])[-1])
+    flags = shlex.split(re.findall("`(.*?)`", Vllm().budget_step(builtin_format("deepseek_v3")))[-1])
     for given, status in ([], 400), (flags, 200):
         with vllm_front_end.serve("--reasoning-parser", "deepseek_v3", *given) as url:
             assert ask(url, thinking_token_budget=4).status_code == status
@@ -99,4 +99,4 @@ def test_which_of_vllms_parsers_need_that_flag(installed, tmp_path):
     for name in names - {"beam", "olmo3"}:  # they need their model's own tokenizer
         format_tokenizer(builtin_format(f"{name}@vllm").name, "<assistant>").save(str(tmp_path / f"{name}.json"))
     printed = subprocess.check_output([installed("vllm").python, "-I", "-c", LACKING, tmp_path], text=True)
-    assert set(json.loads(printed.splitlines()[-1])) == VLLM_NEEDS_MARKERS
+    assert set(json.loads(printed.splitlines()[-1])) == PARSERS_WITHOUT_MARKERS

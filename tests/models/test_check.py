@@ -48,9 +48,10 @@ def test_the_tool_parser_follows_from_how_the_template_writes_a_call(tmp_path, t
         tokenizer_object=byte_tokenizer([]), chat_template=chat_template(template), bos_token="<s>"
     ).save_pretrained(folder)
     found = check_model(str(folder))
-    assert shlex.split(found.vllm)[2] == str(folder) and found.vllm.endswith(f"-choice --tool-call-parser {vllm}")
-    assert found.sglang.endswith(f" --tool-call-parser {sglang}")
-    subprocess.run(found.ollama.partition(" && ")[0], shell=True, cwd=tmp_path, check=True)
+    assert shlex.split(found.serving["vllm"])[2] == str(folder)
+    assert found.serving["vllm"].endswith(f"-choice --tool-call-parser {vllm}")
+    assert found.serving["sglang"].endswith(f" --tool-call-parser {sglang}")
+    subprocess.run(found.serving["ollama"].partition(" && ")[0], shell=True, cwd=tmp_path, check=True)
     modelfile = (tmp_path / "it-s-a-model.Modelfile").read_text().splitlines()
     assert modelfile[::2] == ["FROM ./it-s-a-model.gguf", *[f"PARSER {ollama}"] * bool(ollama)]
     assert set(found.commands.items()) <= set(found.rows())
@@ -58,7 +59,7 @@ def test_the_tool_parser_follows_from_how_the_template_writes_a_call(tmp_path, t
 
 def test_a_model_that_does_not_reason():
     result = check_model(SMOLLM2)
-    assert (result.parser, result.markers, result.vllm) == ("none", [], None)
+    assert (result.parser, result.markers, result.serving["vllm"]) == ("none", [], None)
     assert [label for label, _ in result.rows()] == ["Model", "Parser"]
 
 
@@ -78,7 +79,7 @@ def test_markers_of_several_tokens():
 def test_a_template_that_opens_the_block():
     result = check_model(str(tiny_model("ernie")))
     assert [(prompt.thinking, prompt.start) for prompt in result.prompts] == [(None, "open")]
-    assert result.switch is None and "--reasoning-parser" not in result.sglang
+    assert result.switch is None and "--reasoning-parser" not in result.serving["sglang"]
     assert dict(result.rows())["SGLang's limit"] == "It has no reasoning parser for this format."
 
 
@@ -101,7 +102,10 @@ def folder_with(tmp_path, name, template, architecture):
 def test_a_model_that_never_thinks_is_served_with_a_tool_parser_alone(tmp_path):
     result = check_model(folder_with(tmp_path, "coder", chat_template("qwen3_coder"), "Qwen3MoeForCausalLM"))
     assert result.parser == "none"
-    assert "--tool-call-parser" in result.vllm and "--reasoning-parser" not in result.vllm + result.sglang
+    assert (
+        "--tool-call-parser" in result.serving["vllm"]
+        and "--reasoning-parser" not in result.serving["vllm"] + result.serving["sglang"]
+    )
 
 
 def test_a_template_that_does_not_tell_whether_the_model_thinks_draws_a_caution(tmp_path):

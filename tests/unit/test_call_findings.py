@@ -5,10 +5,10 @@ import json
 import pytest
 
 from playground import diagnose, parse, read_trace
-from playground.analysis.findings.fixes import ENGINES
 from playground.parsing.calls.syntax import call_syntaxes
 from playground.parsing.calls.write import write_calls
 from playground.parsing.native import shown_text
+from playground.sources.server.engines import ENGINES
 from playground.trace import ServerReply
 from tests.support.traces import changed, trace_with
 

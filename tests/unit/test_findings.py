@@ -9,9 +9,9 @@ import pytest
 from playground import diagnose, parse, read_trace
 from playground.analysis.findings.controls import PAGE
 from playground.analysis.findings.diagnose import diagnosis_of
-from playground.analysis.findings.fixes import ENGINES
 from playground.analysis.findings.registry import RULES
 from playground.parsing.native import shown_text
+from playground.sources.server.engines import ENGINES
 from playground.trace import Chunk, Piece, ServerReply, TraceBuilder
 from tests.support.cases import ROOT, each_case, load_cases
 from tests.support.responses import chunk, sse
@@ -157,7 +157,7 @@ def test_fault_on_text_alone(code, parser, trace, pointed_at):
     for engine in ENGINES:
         worded = diagnose(trace, parser, engine)[0]
         assert worded.message.endswith(".") and "\n" not in worded.message + worded.fix
-        assert not any(f"{title}:" in worded.fix for other, title in ENGINES.items() if other != engine)
+        assert not any(f"{other.title}:" in worded.fix for other in ENGINES.values() if other.name != engine)
 
 
 @pytest.mark.parametrize(

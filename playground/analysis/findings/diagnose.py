@@ -7,7 +7,6 @@ from typing import Any
 from playground.analysis.findings.controls import COMMANDS, Controls
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
-from playground.analysis.findings.fixes import known_engine
 from playground.analysis.findings.registry import rules_for
 from playground.analysis.findings.scope import Scope, scope_of
 from playground.analysis.findings.verdict import NOT_BEGUN, State, Verdict, verdict_of
@@ -15,6 +14,7 @@ from playground.errors import InputError
 from playground.lanes import find_parser
 from playground.parsing.custom import parser_name
 from playground.parsing.format import Format
+from playground.sources.server.engines import known_engine
 from playground.trace import Trace
 
 

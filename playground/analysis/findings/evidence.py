@@ -15,7 +15,7 @@ from playground.analysis.findings.call_search import (
 )
 from playground.analysis.findings.controls import COMMANDS, Controls
 from playground.analysis.findings.finding import Finding, Severity
-from playground.analysis.findings.fixes import Fixes, engine_named
+from playground.analysis.findings.fixes import Fixes
 from playground.analysis.findings.marker_search import MarkerMatch, find_markers, is_spoken_of, markers_of, sound_twin
 from playground.analysis.findings.sight import is_damaged, unseen_in
 from playground.analysis.quoting import code
@@ -28,6 +28,7 @@ from playground.parsing.parser import Parser
 from playground.parsing.reader import read_with
 from playground.parsing.registry import builtin_format
 from playground.parsing.start import start_of
+from playground.sources.server.engines import engine_named
 
 PANES: tuple[Role, ...] = ("reasoning", "answer")
 # What a trace may have nothing of, so that the rules about it have nothing to check.

@@ -5,24 +5,10 @@ They all have one finish reason, and raising the wrong one does nothing.
 
 from playground.analysis.findings.cutoffs import Cutoff
 from playground.analysis.findings.evidence import Evidence
-from playground.analysis.findings.fixes import OWN_RUN, Remedy, engine_named
+from playground.analysis.findings.fixes import HIGHER_SERVER_LIMITS, LARGER_CONTEXT
+from playground.sources.server.engines import engine_named
 from playground.trace.server import ServerReply
 
-_LARGER_CONTEXT: Remedy = {
-    "vllm": "raise `--max-model-len`",
-    "sglang": "raise `--context-length`",
-    "llama.cpp": "raise `--ctx-size`",
-    "ollama": "raise `num_ctx` in the Modelfile, or `OLLAMA_CONTEXT_LENGTH`",
-    "transformers": "use a model with a longer context",
-    OWN_RUN: "{budget}",
-}
-_SERVERS_LIMITS: Remedy = {
-    "vllm": "raise `--max-model-len`, or `max_new_tokens` in `--override-generation-config`",
-    "sglang": "raise `--context-length`",
-    "llama.cpp": "raise `--ctx-size` or `--n-predict`",
-    "ollama": "raise `num_ctx` or `num_predict` in the Modelfile, and on `/v1` send a limit only as `max_tokens`",
-    "transformers": "raise `max_new_tokens` in the generation config",
-}
 _LESS_ROOM = "Shorten the prompt or the thought, or enlarge the context."
 _CONTEXT_UNIT = 1024  # contexts are set to multiples of this
 _SLACK = 2  # tokens by which the engines' counts miss their context
@@ -34,18 +20,18 @@ def limit_of(seen: Evidence, advice: str) -> Cutoff:
     fixes = seen.fixes
     if trace.ending.context_full:
         fixes = fixes.for_engine(engine_named(trace.provenance.runner or ""))  # a job's context is its server's
-        return Cutoff("A full context", fixes.advise(f"No token limit helps. {_LESS_ROOM}", _LARGER_CONTEXT))
+        return Cutoff("A full context", fixes.advise(f"No token limit helps. {_LESS_ROOM}", LARGER_CONTEXT))
     server = trace.server or ServerReply()
     allowed = trace.request.settings.get("max_tokens")
     written = server.token_total
     if type(allowed) is int and written and written + _SLACK < allowed:
         counts = f"The request allows {allowed:,} tokens and got {written:,}, so allowing more does not help."
-        return Cutoff("The context, or a limit of the server's own,", fixes.advise(counts, _SERVERS_LIMITS))
+        return Cutoff("The context, or a limit of the server's own,", fixes.advise(counts, HIGHER_SERVER_LIMITS))
     if allowed is None and (context := _context_reached(server)):
         counts = f"The prompt and the output take about {context:,} tokens, which is likely the whole context."
-        return Cutoff("A full context, it seems,", fixes.advise(f"{counts} {_LESS_ROOM}", _LARGER_CONTEXT))
+        return Cutoff("A full context, it seems,", fixes.advise(f"{counts} {_LESS_ROOM}", LARGER_CONTEXT))
     if allowed is None and trace.server and trace.request.messages and server.protocol != "langchain":
-        fix = fixes.advise("The request names no token limit.", _SERVERS_LIMITS)
+        fix = fixes.advise("The request names no token limit.", HIGHER_SERVER_LIMITS)
         return Cutoff("The context, or a limit of the server's own,", fix)
     return Cutoff("The token limit", fixes.advise(advice, fixes.more_tokens()))
 

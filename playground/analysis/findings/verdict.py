@@ -10,6 +10,7 @@ from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.marker_search import is_between_quotes
 from playground.analysis.findings.schemas import can_check
 from playground.analysis.findings.sight import is_unread
+from playground.sources.server.engines import engine_called
 from playground.wording import counted
 
 State = Literal["sound", "faulty", "unknown"]
@@ -115,7 +116,9 @@ def _is_open_json(answer: str) -> bool:
 def _may_hide_a_cut(seen: Evidence) -> bool:
     """Only the count of tokens beside the request's limit can settle it."""
     server = seen.trace.server
-    if not server or server.protocol != "responses" or server.engine not in ("llama.cpp", "ollama") or seen.has_call:
+    if not server or server.protocol != "responses" or seen.has_call:
+        return False
+    if not engine_called(server.engine).hides_cut_in_responses:
         return False
     return not (server.token_total and "max_tokens" in seen.trace.request.settings)
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from playground.analysis.findings.rules.request import HISTORY_FIELDS
 from playground.analysis.probe.trial import Try
 from playground.sources.protocols.message import ALL_REASONING_FIELDS, text_in
 from playground.sources.protocols.update import fields_of, items_of
 from playground.sources.server.as_chat import as_chat
 from playground.sources.server.bodies import with_thinking
+from playground.sources.server.engines import engine_called
 from playground.sources.server.whole_request import WholeRequest
 
 _ENOUGH_TOKENS = 4_096
@@ -33,7 +33,11 @@ class Change(NamedTuple):
 
 
 def history_field(request: WholeRequest, engine: str | None) -> str:
-    return "thinking" if request.protocol == "ollama" else HISTORY_FIELDS.get(engine or "", ["reasoning_content"])[0]
+    return (
+        "thinking"
+        if request.protocol == "ollama"
+        else (*engine_called(engine).reasoning_fields, "reasoning_content")[0]
+    )
 
 
 def _history_renamed(request: WholeRequest, engine: str | None) -> WholeRequest | None:

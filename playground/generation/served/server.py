@@ -7,20 +7,14 @@ from playground import limits
 from playground.errors import InputError
 from playground.sources.protocols.update import Fields, at, fields_of, items_of
 from playground.sources.server.connection import Connection, Waiting
+from playground.sources.server.engine_kinds import JobEngine
+from playground.sources.server.engines import ENGINES, engine_called
 from playground.sources.server.identity import Identity, identify, is_among
 from playground.trace import Trace
-from playground.trace.server import ENGINE_TITLES
 
 T = TypeVar("T")
 
-# Where each engine that runs jobs listens by default.
-USUAL_ADDRESSES = {
-    "vllm": "localhost:8000",
-    "sglang": "localhost:30000",
-    "llama.cpp": "localhost:8080",
-    "ollama": "localhost:11434",
-}
-JOB_ENGINES = tuple(USUAL_ADDRESSES)
+JOB_ENGINES = {name: engine for name, engine in ENGINES.items() if isinstance(engine, JobEngine)}
 
 
 @dataclass(frozen=True)
@@ -71,12 +65,13 @@ def find_server(connection: Connection, model: str | None, preferred: str | None
     return Server(connection, identity, length, slots, str(props.get("chat_template") or ""))
 
 
-def engine_behind(trace: Trace) -> str | None:
+def engine_behind(trace: Trace) -> JobEngine | None:
     """That of the server which wrote the trace, if it is one that runs jobs."""
     replied = trace.server and trace.server.engine
-    return next(
-        (engine for engine in JOB_ENGINES if engine == replied or _runner(engine) == trace.provenance.runner), None
-    )
+    for engine in JOB_ENGINES.values():
+        if engine.name == replied or _runner(engine.name) == trace.provenance.runner:
+            return engine
+    return None
 
 
 def answer(connection: Connection, waiting: Waiting[T]) -> T:
@@ -93,7 +88,7 @@ def answer(connection: Connection, waiting: Waiting[T]) -> T:
 
 
 def _runner(engine: str) -> str:
-    return f"{ENGINE_TITLES[engine]} server"
+    return f"{engine_called(engine).title} server"
 
 
 def _count(value: object) -> int | None:

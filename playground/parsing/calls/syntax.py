@@ -9,9 +9,6 @@ from typing import Any
 from playground.parsing.format import Format, ToolMarkers
 from playground.parsing.registry import DATA, normalise
 
-# What comes before a tool parser's name on each engine's command line.
-TOOL_FLAGS = {"vllm": "--enable-auto-tool-choice --tool-call-parser", "sglang": "--tool-call-parser"}
-
 _WORDS = {
     "name": r"(?P<name>[^\s<>\"'(){}\[\],]{1,256})",
     "key": r"(?P<key>[^\s<>\"/](?:[^<>\"\n]{0,254}[^\s<>\"])?)",

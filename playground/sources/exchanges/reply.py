@@ -8,8 +8,9 @@ from playground.parsing.calls.returned import returned_calls
 from playground.sources.exchanges.hidden_cut import reveal_cut
 from playground.sources.exchanges.sampled import Sampled
 from playground.sources.protocols.update import CallPart, Update, blocks_of
+from playground.sources.server.engines import ENGINES, engine_called
 from playground.trace import Chunk, Piece, ServerReply, Trace, TraceBuilder
-from playground.trace.server import ENGINE_TITLES, PROTOCOL_TITLES
+from playground.trace.server import PROTOCOL_TITLES
 from playground.trace.unread import Unread
 from playground.wording import counted
 
@@ -162,7 +163,8 @@ class Reply:
 
     def _shape(self) -> str:
         server = self.server
-        by_engine = f"{ENGINE_TITLES.get(server.engine or '', 'OpenAI-style')} {server.api}"
+        title = ENGINES[server.engine].title if server.engine in ENGINES else "OpenAI-style"
+        by_engine = f"{title} {server.api}"
         shape = PROTOCOL_TITLES.get(server.protocol or "", by_engine)
         if not self.streamed:
             return f"{shape} response"
@@ -234,7 +236,7 @@ class Reply:
         """A stream repeats these in every chunk, so the reply is replaced only where one is news."""
         server = self.server
         engine = server.engine
-        if update.engine and engine in (None, "vllm"):  # the others have taken up some of vLLM's fields
+        if update.engine and (engine is None or engine_called(engine).signs.reply_fields_are_shared):
             engine = update.engine
         api = server.api
         field = server.reasoning_field

@@ -9,6 +9,7 @@ from playground.parsing.calls.tools import members_of
 from playground.sources.exchanges.hidden_cut import reveal_cut
 from playground.sources.protocols.message import text_in
 from playground.sources.protocols.update import Fields, at, fields_of, first, items_of
+from playground.sources.server.engines import engine_called
 from playground.trace import Trace, TraceBuilder
 
 # Each setting under the name that a trace gives it, with its names in other protocols.
@@ -41,9 +42,10 @@ class Request:
         TraceBuilder(trace).set_request(messages=self.messages, tools=self.tools, thinking=self.thinking)
         TraceBuilder(trace).describe(model=trace.provenance.model or self.model)
         TraceBuilder(trace).set_request(settings=dict(self.settings))
-        is_raw = trace.server and trace.server.api == "completion" and trace.server.engine != "ollama"
+        server = trace.server
+        is_raw = server and server.api == "completion" and not engine_called(server.engine).templates_completions
         if is_raw and trace.prompt.text is None and trace.prompt.undecoded_ids is None:
-            TraceBuilder(trace).set_prompt(text=self.prompt)  # Ollama alone puts a template around it
+            TraceBuilder(trace).set_prompt(text=self.prompt)
         TraceBuilder(trace).remark("with its request")
         reveal_cut(trace, self.settings.get("max_tokens"))
 

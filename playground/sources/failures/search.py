@@ -8,6 +8,7 @@ from playground.sources.failures.cleaning import COLOUR, LOG_PREFIX
 from playground.sources.failures.excerpt import EXCEPTION, excerpt
 from playground.sources.failures.signatures import Recognised, recognise
 from playground.sources.failures.voices import explains, reports, thinks_aloud
+from playground.sources.server.engines import engine_of_log
 from playground.sources.suggest import markers_in_use
 
 _MOST_PROSE = 1500  # characters. Around more than this, an error counts only if the writer says that they met it.
@@ -62,12 +63,6 @@ _STATEMENT = re.compile(
 )
 # Ollama's errors have the shape of a model's JSON answer.
 _BODY_ABOUT_A_MODEL = re.compile(r"""\{\s*["']error["']: ?["'].{0,200}\bmodel\b""")
-_ENGINES = {
-    "vllm": re.compile(r"[/\\]vllm[/\\]|\((?:APIServer|EngineCore)\w{0,9} pid="),
-    "sglang": re.compile(r"[/\\]sglang[/\\]"),
-    "ollama": re.compile(r"source=\w{1,40}\.go:|ollama\._types"),
-    "llama.cpp": re.compile(r"\b(?:srv|slot) {1,20}[\w()]{1,40}: "),
-}
 
 
 class Report(NamedTuple):
@@ -95,8 +90,7 @@ def error_in(text: str) -> Report | None:
     error = text if _opens_with_a_message(text) else _error_of(_sort_lines(text))
     if error is None:
         return None
-    engine = next((engine for engine, sign in _ENGINES.items() if sign.search(text)), None)
-    return Report(excerpt(error), engine)
+    return Report(excerpt(error), engine_of_log(text))
 
 
 def _opens_with_a_message(text: str) -> bool:

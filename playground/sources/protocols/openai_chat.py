@@ -4,13 +4,7 @@ from playground import limits
 from playground.sources.protocols.logprobs import logprob_entries
 from playground.sources.protocols.message import read_message
 from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of
-
-_ENGINE_FIELDS = {
-    "sglang": {"matched_stop", "meta_info", "sglext"},
-    "llama.cpp": {"timings", "stop_type", "id_slot", "tokens_predicted"},
-    "vllm": {"stop_reason", "prompt_logprobs", "kv_transfer_params", "token_ids", "prompt_token_ids"},
-}
-_FINGERPRINTS = {"vllm": "vllm", "fp_ollama": "ollama"}
+from playground.sources.server.engines import engine_of_reply
 
 
 def read(response: Fields) -> list[Update] | None:
@@ -54,7 +48,7 @@ def read_choice(response: Fields, choice: Fields, number: int = 0) -> Update:
     error = _error(fields)
     return Update(
         **output,
-        engine=_engine(fields),
+        engine=engine_of_reply(fields),
         response_id=first(fields, "id", "request_id"),
         index=index,
         model=fields.get("model"),
@@ -83,8 +77,3 @@ def _ids(fields: Fields, index: object) -> list[int] | None:
     rows = items_of(at(fields, "sglext", "output_ids"))
     own = rows[index] if isinstance(index, int) and 0 <= index < len(rows) else None
     return first(fields, "token_ids", "response_token_ids", "output_ids") or own
-
-
-def _engine(fields: Fields) -> str | None:
-    by_fields = (engine for engine, own in _ENGINE_FIELDS.items() if not fields.keys().isdisjoint(own))
-    return _FINGERPRINTS.get(str(fields.get("system_fingerprint")).partition("-")[0]) or next(by_fields, None)

@@ -1,17 +1,15 @@
 """`/v1/responses`."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from playground.sources.protocols.message import ENCRYPTED, PARAGRAPH, SUMMARISED, Blocks, text_in
 from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of
+from playground.sources.server.engines import engine_of_response_id
 from playground.trace.unread import Unread
 
 _NOT_FINISHED = Unread("answer", "The server had not finished this response yet.", certain=False)
-# The others write their IDs in hexadecimal.
-_IDS = {"llama.cpp": re.compile(r"resp_(?=.*[A-Z])[A-Za-z0-9]{32}"), "ollama": re.compile(r"resp_\d{4,6}")}
 _ITEM_FIELDS = {"id", "summary", "content", "encrypted_content", "arguments"}
 
 _update = partial(Update, protocol="responses")
@@ -73,7 +71,7 @@ def _response(response: Fields) -> Fields:
         "finish_reason": cut_short or endings.get(str(status)),
         "token_total": at(response, "usage", "output_tokens"),
         "token_limit": limit if type(limit := response.get("max_output_tokens")) is int else None,
-        "engine": next((engine for engine, shape in _IDS.items() if shape.fullmatch(str(response.get("id")))), None),
+        "engine": engine_of_response_id(response.get("id")),
         "error": error,
     }
 

@@ -6,7 +6,8 @@ from playground.parsing.format import Switch
 from playground.parsing.registry import builtin_format, builtin_formats
 from playground.sources.protocols.update import fields_of
 from playground.sources.server.endpoint import ServerRequest
-from playground.sources.server.switches import always_thinks, is_mistral, switch_fields
+from playground.sources.server.engines import engine_called
+from playground.sources.server.switches import always_thinks, is_mistral
 from playground.sources.server.whole_request import WholeRequest
 from playground.sources.suggest import suggest_parser
 from playground.trace import Provenance, Trace
@@ -81,7 +82,7 @@ def _thinking_fields(model: str, engine: str | None, thinking: bool, protocol: s
     ).switch
     # A name may mislead, as a fine-tune's does, and a template ignores a keyword that it does not read.
     usual = Switch(keywords=("enable_thinking", "thinking"))
-    fields = switch_fields(switch or usual, thinking, engine, protocol)
+    fields = engine_called(engine).switch_fields(switch or usual, thinking, protocol)
     if "chat_template_kwargs" in fields and isinstance((switch or usual).off, bool):
         fields["chat_template_kwargs"] |= dict.fromkeys(usual.keywords, thinking)
     return fields

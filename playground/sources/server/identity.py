@@ -6,7 +6,7 @@ from typing import NamedTuple
 from playground.errors import InputError
 from playground.sources.protocols.update import at, items_of
 from playground.sources.server.connection import Connection, Refusal, Waiting
-from playground.trace.server import ENGINE_TITLES
+from playground.sources.server.engines import engine_called
 
 _OWNERS = {"vllm": "vllm", "sglang": "sglang", "llamacpp": "llama.cpp", "library": "ollama"}
 _VERSIONS = {
@@ -26,7 +26,7 @@ class Identity(NamedTuple):
 
     @property
     def title(self) -> str:
-        return " ".join(filter(None, [ENGINE_TITLES.get(self.engine or "", "An unknown engine"), self.version]))
+        return " ".join(filter(None, [engine_called(self.engine).title, self.version]))
 
 
 def identify(connection: Connection, model: str | None) -> Waiting[Identity]:

@@ -1,11 +1,9 @@
-"""The fields of a request that turn thinking on and off. What we send and what we advise both come from here."""
+"""Which models have a thinking switch, and the two ways that a request can set it. Each engine chooses a way."""
 
 import re
-from typing import Any
 
 from playground.parsing.format import Format, Switch
-
-Fields = dict[str, Any]
+from playground.sources.protocols.update import Fields
 
 # Checkpoints that always think, in families that otherwise have a switch. Some parsers obey the switch though the
 # template does not, and then leave the thought in the answer.
@@ -20,6 +18,7 @@ WITHOUT_SWITCH = {
 }
 _MISTRAL = re.compile(r"(?:mi|mini|magi|dev|code|math)stral|(?:mi|pi|vo)xtral", re.IGNORECASE)
 _EFFORTS = ("none", "low", "medium", "high")  # those that the protocols' own fields take
+_USUAL_EFFORTS = Switch(keywords=("reasoning_effort",), on="medium", off="none")
 
 
 def always_thinks(model: str | None) -> bool:
@@ -40,22 +39,24 @@ def is_effort(switch: Switch) -> bool:
     return switch.keywords[0] == "reasoning_effort" and switch.off in _EFFORTS
 
 
-def switch_fields(switch: Switch, thinking: bool, engine: str | None, protocol: str | None = None) -> Fields:
-    """`protocol` is `responses`, `messages` or `ollama`. Any other counts as chat completions."""
-    value = switch.on if thinking else switch.off
-    effort = value if is_effort(switch) else "medium" if thinking else "none"
-    if protocol == "ollama":
-        return {"think": effort if switch.only_lowers else thinking}
-    # llama.cpp passes nothing else to the template. Ollama, and SGLang's Messages API, have no such field.
-    has_keywords = engine != "ollama" and (engine, protocol) != ("sglang", "messages")
-    if engine == "llama.cpp" or (has_keywords and not is_effort(switch)):
-        return {"chat_template_kwargs": dict.fromkeys(switch.keywords, value)}
-    if protocol == "responses":
-        return {"reasoning": {"effort": effort}}
-    if protocol != "messages":
-        return {"reasoning_effort": effort}
-    if effort == "none":
-        return {"thinking": {"type": "disabled"}}
-    if is_effort(switch):
-        return {"output_config": {"effort": effort}}
-    return {"thinking": {"type": "enabled" if engine == "ollama" else "adaptive"}}
+def keyword_fields(switch: Switch, thinking: bool) -> Fields:
+    """Sets the chat template's own variables."""
+    return {"chat_template_kwargs": dict.fromkeys(switch.keywords, switch.on if thinking else switch.off)}
+
+
+def effort_fields(switch: Switch, thinking: bool, protocol: str | None, on_in_messages: str = "adaptive") -> Fields:
+    """Sets the protocol's own field. Any protocol that is not named here counts as chat completions."""
+    levels = switch if is_effort(switch) else _USUAL_EFFORTS
+    effort = levels.on if thinking else levels.off
+    match protocol:
+        case "ollama":
+            return {"think": effort if switch.only_lowers else thinking}
+        case "responses":
+            return {"reasoning": {"effort": effort}}
+        case "messages" if effort == "none":
+            return {"thinking": {"type": "disabled"}}
+        case "messages" if is_effort(switch):
+            return {"output_config": {"effort": effort}}
+        case "messages":
+            return {"thinking": {"type": on_in_messages}}
+    return {"reasoning_effort": effort}

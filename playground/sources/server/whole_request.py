@@ -32,6 +32,17 @@ _PLACES: dict[Setting, dict[Protocol, str]] = {
     "seed": {"chat": "seed", "ollama": "options.seed"},
     "temperature": dict.fromkeys(ROUTES, "temperature") | {"ollama": "options.temperature"},
 }
+_SAMPLING = (
+    "seed",
+    "temperature",
+    "top_p",
+    "top_k",
+    "min_p",
+    "presence_penalty",
+    "frequency_penalty",
+    "repeat_penalty",
+    "stop",
+)
 # Places in a chat completion that an engine accepts, and does not read.
 _IGNORED = {"ollama": ("max_completion_tokens", "n_predict"), "vllm": ("n_predict",), "sglang": ("n_predict",)}
 
@@ -56,6 +67,15 @@ class WholeRequest:
     @property
     def route(self) -> str:
         return ("" if self.protocol == "ollama" else "/v1") + ROUTES[self.protocol]
+
+    @property
+    def sampling(self) -> Fields:
+        """The settings that decide which tokens are drawn, wherever the protocol keeps them."""
+        given = self.body | fields_of(self.body.get("options"))
+        settings = {name: given[name] for name in _SAMPLING if given.get(name) is not None}
+        if isinstance(settings.get("stop"), str):
+            settings["stop"] = [settings["stop"]]
+        return settings
 
     def get(self, setting: Setting) -> Any:
         values = (at(self.body, *place) for place in self._places(setting))

@@ -5,7 +5,6 @@ from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import RAW_OUTPUT
 from playground.analysis.findings.rule import ENDING, NO_ANSWER, rule
-from playground.analysis.findings.rules.calls import tool_parser
 from playground.analysis.findings.token_limits import limit_of
 from playground.parsing.calls.decode import syntax_in
 
@@ -26,7 +25,7 @@ def _known_cause(seen: Evidence) -> tuple[str, str] | None:
         return f"{limit.cause} ended the output before the answer began.", limit.fix
     if seen.meant and seen.meant.split.tool_calls:
         advice = "Check that the request offers that tool, that the tool parser is this model's, and the call's syntax."
-        fix = seen.fixes.advise(advice, tool_parser(seen, syntax_in(seen.meant.calls)))
+        fix = seen.fixes.advise(advice, seen.fixes.tool_parser(syntax_in(seen.meant.calls)))
         return f"The raw output has a tool call, but {reader} returned none.", fix
     if cutoff := cutoff_of(seen):
         return f"{cutoff.cause} ended the output before the answer began.", cutoff.fix

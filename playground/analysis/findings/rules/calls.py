@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from playground.analysis.findings.call_search import any_sign
 from playground.analysis.findings.evidence import Evidence, Place
 from playground.analysis.findings.finding import Finding
-from playground.analysis.findings.fixes import KEEP_SPECIAL_TOKENS, RAW_OUTPUT, Remedy
+from playground.analysis.findings.fixes import KEEP_SPECIAL_TOKENS, RAW_OUTPUT
 from playground.analysis.findings.rule import CALLS, rule
 from playground.analysis.quoting import code, listed
-from playground.parsing.calls.syntax import TOOL_FLAGS, CallSyntax
 from playground.parsing.format import Format
 from playground.parsing.registry import sound_formats
 
@@ -103,7 +102,7 @@ def tool_in_content(seen: Evidence) -> Finding | None:
     what = f"a call to {names}" if names else f"{code(stray.sign)}, a piece of a call,"
     returns_calls = bool(seen.chat) or seen.parser.parses_calls
     reader = "the server" if seen.chat else seen.reader
-    remedy = tool_parser(seen, stray.syntax)
+    remedy = seen.fixes.tool_parser(stray.syntax)
     if stray.sign and not stray.has_opener:
         message = f"{reader} left {what} in the answer, with no opener before it."
         advice = "The model left the opener out, so no parser sees a call. Check that the prompt lists the tools in "
@@ -148,20 +147,3 @@ def _advice_on_unparsed_call(seen: Evidence, names: Sequence[str]) -> str:
     if unknown := [code(name) for name in dict.fromkeys(names) if name and name not in seen.schemas]:
         return f"The request does not offer {listed(unknown)}: add that, and use the tool parser for this syntax."
     return "Use the tool parser for this syntax."
-
-
-def tool_parser(seen: Evidence, syntax: CallSyntax | None) -> Remedy:
-    """Turn on the engine's tool parser for a syntax."""
-    remedy = {
-        "llama.cpp": "start with `--jinja` and the model's own chat template, from which it derives its parser",
-        "ollama": "use a model whose Modelfile has the family's `PARSER`, or a template that renders `.ToolCalls`",
-        "transformers": "call `tokenizer.parse_response` with the prompt as `prefix`",
-    }
-    for engine, flags in TOOL_FLAGS.items():
-        if syntax is None:
-            remedy[engine] = f"start with {code(flags)} and the name that {seen.fixes.controls.model_check} gives"
-        elif names := syntax.tool_parsers(engine):
-            remedy[engine] = f"start with {code(f'{flags} {names[0]}')}"
-        else:
-            remedy[engine] = "no built-in tool parser reads this syntax, so read the raw output in the client"
-    return remedy

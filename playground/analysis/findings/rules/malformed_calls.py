@@ -13,7 +13,6 @@ from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import RAW_OUTPUT, WHOLE_RESPONSE
 from playground.analysis.findings.rule import CALLS, ENDING, LOST_CALL, rule
-from playground.analysis.findings.rules.calls import tool_parser
 from playground.analysis.findings.schemas import misfit
 from playground.analysis.findings.sight import WHOLE_OUTPUT
 from playground.analysis.findings.token_limits import limit_of
@@ -177,7 +176,7 @@ def _fix(seen: Evidence, decoded: DecodedCall, flaw: _Flaw) -> str:
     written = _written(seen, decoded)
     if written and not next(_flaws(seen, written), None):
         advice = f"The model's own call is sound, so {seen.reader} broke it. Use the tool parser for its syntax."
-        return seen.fixes.advise(advice, tool_parser(seen, syntax_in([written])))
+        return seen.fixes.advise(advice, seen.fixes.tool_parser(syntax_in([written])))
     if flaw.is_cut_off and seen.trace.ending.finish_reason == "length":
         limit = limit_of(seen, "Allow more tokens.")
         return f"{limit.cause} cut it off. {limit.fix}"
@@ -206,7 +205,7 @@ def _mishandled(seen: Evidence, besides: list[Finding]) -> list[Finding]:
     advice = (
         "The model's own call is sound. Use the tool parser for its syntax, and check that the request offers the tool."
     )
-    fix = seen.fixes.advise(advice, tool_parser(seen, syntax_in(seen.meant.calls)))
+    fix = seen.fixes.advise(advice, seen.fixes.tool_parser(syntax_in(seen.meant.calls)))
     findings = []
     for fault in faults[: limits.CHECKED_CALLS]:
         if fault.start not in in_panes and not any(fault.start - 1 <= start <= fault.end for start in reported):

@@ -5,32 +5,15 @@ from typing import Any
 
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
-from playground.analysis.findings.fixes import ENGINES, RAW_OUTPUT
+from playground.analysis.findings.fixes import ENFORCE_TOOL_CHOICE, OWN_TEMPLATE
 from playground.analysis.findings.rule import DEMANDS, IN_CONTENT, LOST_CALL, NO_ANSWER, PROMPT, rule
 from playground.analysis.findings.schemas import misfit
 from playground.analysis.quoting import code, listed
 from playground.sources.protocols.message import ALL_REASONING_FIELDS, text_in
 from playground.sources.protocols.update import at, fields_of, first
+from playground.sources.server.engines import engine_called
 from playground.trace import Trace
 
-# Where each engine looks for the reasoning of an earlier turn. Ollama's own routes read `thinking` instead.
-HISTORY_FIELDS = {
-    "vllm": ("reasoning", "reasoning_content"),
-    "sglang": ("reasoning_content",),
-    "llama.cpp": ("reasoning_content",),
-    "ollama": ("reasoning", "thinking"),
-}
-_TEMPLATE = {
-    "vllm": "start with the model's own template, or one that renders them, as `--chat-template`",
-    "sglang": "start with the model's own template, or one that renders them, as `--chat-template`",
-    "llama.cpp": "start with `--jinja`, and the model's own template or one in `--chat-template-file`",
-    "ollama": "use the model's own `TEMPLATE` in its Modelfile",
-    "transformers": "use the model's own chat template",
-}
-_TOOL_CHOICE = RAW_OUTPUT | {
-    "ollama": "it does not read `tool_choice`, so offer only the tools that may be called, and ask in the prompt",
-    "llama.cpp": 'it reads only `"auto"`, `"none"` and `"required"`, so offer a forced tool alone',
-}
 _SAMPLE = 60  # characters, since a template may trim a text
 
 
@@ -38,13 +21,11 @@ _SAMPLE = 60  # characters, since a template may trim a text
 def history_dropped(seen: Evidence) -> Finding | None:
     """Only since the user last spoke: templates drop the reasoning of earlier turns on purpose."""
     trace = seen.trace
-    engine = seen.fixes.engine
+    engine = engine_called(seen.fixes.engine)
     if not seen.chat or seen.chat.protocol or not trace.request.messages:
         return None
     prompt = _whole_prompt(trace)
-    read = HISTORY_FIELDS.get(engine or "", ())
-    if engine == "ollama" and seen.chat.reasoning_field in read:
-        read = (seen.chat.reasoning_field,)
+    read = engine.history_fields(seen.chat.reasoning_field)
     for message in _current_loop(trace.request.messages):
         sent = {field: text for field in ALL_REASONING_FIELDS if (text := text_in(message.get(field)).strip())}
         if not sent or (prompt is not None and any(_shows(prompt, text) for text in sent.values())):
@@ -52,7 +33,7 @@ def history_dropped(seen: Evidence) -> Finding | None:
         what = f"The reasoning that was sent back in {listed([*map(code, sent)])}"
         if read and sent.keys().isdisjoint(read):
             fate = "never reaches the model" if prompt is None else "is not in the prompt"
-            said = f"{what} {fate}: {ENGINES[str(engine)]} does not read that field."
+            said = f"{what} {fate}: {engine.title} does not read that field."
             return seen.finding("history-dropped", said, f"Send it back in {code(read[0])}.", warn=True)
         if prompt is not None:
             fix = "If the model should see its earlier steps, check the field's name and the chat template."
@@ -69,7 +50,7 @@ def tools_dropped(seen: Evidence) -> Finding | None:
         or any(n in prompt for n in seen.schemas)
     ):
         return None
-    fix = seen.fixes.advise("The chat template does not render tools.", _TEMPLATE)
+    fix = seen.fixes.advise("The chat template does not render tools.", OWN_TEMPLATE)
     return seen.finding("tools-dropped", "The request offers tools, but the prompt names none of them.", fix, warn=True)
 
 
@@ -126,7 +107,7 @@ def tool_choice_ignored(seen: Evidence) -> Finding | None:
         message = "The request's `tool_choice` demands a call, but the reply holds none."
     else:
         return None
-    fix = seen.fixes.advise("The server did not enforce it, or its parser lost the call.", _TOOL_CHOICE)
+    fix = seen.fixes.advise("The server did not enforce it, or its parser lost the call.", ENFORCE_TOOL_CHOICE)
     return seen.finding("tool-choice-ignored", message, fix, seen.last_word, warn=True)
 
 

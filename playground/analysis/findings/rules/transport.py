@@ -16,14 +16,10 @@ from playground.parsing.format import Format
 from playground.parsing.lane import Span
 from playground.parsing.native import delta_edges
 from playground.parsing.registry import sound_formats
+from playground.sources.server.engines import ENGINES
 from playground.wording import counted
 
 _CHUNK_SIZES = (1, 2, 3, 5)
-_REASONING_FIELDS = {
-    "reasoning": "vLLM and Ollama's `/v1` routes",
-    "reasoning_content": "SGLang and llama.cpp",
-    "thinking": "Ollama's own API",
-}
 _SPECIAL_TOKEN = re.compile(r"<[^<>]*>")
 
 
@@ -76,14 +72,27 @@ def field_name(seen: Evidence) -> Finding | None:
     return seen.finding("field-name", *_about_field(field, tuple(server.empty_reasoning_fields)), at, warn=False)
 
 
+def _senders_by_field() -> dict[str, list[str]]:
+    """Who replies with reasoning in each field."""
+    senders: dict[str, list[str]] = {}
+    for engine in ENGINES.values():
+        if engine.reasoning_fields:
+            title = f"{engine.title}'s `/v1` routes" if engine.own_protocol else engine.title
+            senders.setdefault(engine.reasoning_fields[0], []).append(title)
+        if engine.own_reasoning_field:
+            senders.setdefault(engine.own_reasoning_field, []).append(f"{engine.title}'s own API")
+    return senders
+
+
 @lru_cache(maxsize=32)
 def _about_field(field: str, empty: tuple[str, ...]) -> tuple[str, str]:
     """A message and its fix, which are the same for every response of a log."""
+    senders = _senders_by_field()
     if empty:
         others = f"the {listed([code(name) for name in empty])} beside it is empty"
     else:
-        others = f"a client that reads {' or '.join(code(n) for n in _REASONING_FIELDS if n != field)} gets none"
-    habits = "; ".join(f"{code(name)} in {engines}" for name, engines in _REASONING_FIELDS.items())
+        others = f"a client that reads {' or '.join(code(n) for n in senders if n != field)} gets none"
+    habits = "; ".join(f"{code(name)} in {listed(titles)}" for name, titles in senders.items())
     fix = f"Read {code(field)}, or the first of these that is not empty: {habits}."
     return f"Reasoning is in {code(field)}, and {others}.", fix
 

@@ -27,6 +27,8 @@ FILES = {
     "messages.json": '[{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]',
     "tools.json": '[{"type": "function", "function": {"name": "add", "parameters": {"type": "object"}}}]',
     "schema.json": '{"const": 4}',
+    "rows.jsonl": '{"problem": "2+2?", "generations": ["<think>Easy.</think>Four.", "<think>Two and"]}\n' * 2,
+    "request.json": '{"model": "listed", "messages": [{"role": "user", "content": "Hello"}]}',
 }
 _INPUTS = "--tokenizer ./qwen3 --prompt prompt.txt --thinking on"
 _LANE = "--parser transformers:qwen3 --tokenizer ./qwen3 --prompt closed.txt --thinking on"
@@ -48,6 +50,12 @@ READING = {
     f"compare opened.txt --parser qwen3 --parser none {_INPUTS} --json": promised,
     f"sweep opened.txt --parser qwen3 {_INPUTS} --json": promised,
     f"sweep opened.txt --parser qwen3 --column 2 {_INPUTS} --json": promised,
+    "parse output.txt --tools tools.json --json": promised,
+    "diagnose output.txt --tools tools.json --json": promised,
+    "diagnose rows.jsonl --json": promised,
+    "compare output.txt --parser qwen3 --parser none --tools tools.json --json": promised,
+    "sweep output.txt --parser qwen3 --tokenizer ./qwen3 --tools tools.json --baseline known.json --update": promised,
+    "sweep output.txt --parser qwen3 --tokenizer ./qwen3 --tools tools.json --baseline known.json --json": promised,
     "deploy owner/name --dry-run --private --hardware zero-a10g --json": shape,
 }
 RUNNING = {
@@ -67,9 +75,22 @@ RUNNING = {
     "generate --continue run.json --branch-at 3 --branch-text so --show-prompt --json": promised,
     "generate Again --continue run.json --show-prompt --json": promised,
     "generate --continue call.json --model ./tiny --tool-result 4 --show-prompt --json": promised,
+    f"{ASK} --samples 2 --out samples.json --json": promised,
+    "parse samples.json --json": promised,
+    "settle run.json --model ./tiny --precision fp32 --trust-remote-code --points 3 --out early.json --json": shape,
+    "settle early.json --saved --json": shape,
+    "settle samples.json --trace 2 --model ./tiny --points 2 --cue So --answer-tokens 4 --json": shape,
+    f"settle opened.txt --model ./tiny --parser qwen3 {_INPUTS} --tools tools.json --points 2 --json": shape,
+    "settle output.txt --model ./tiny --message Add --points 2 --json": shape,
+    f"shrink two-blocks.txt {_LANE} --tools tools.json --json": shape,
     f"sweep two-blocks.txt {_LANE} --json": shape,
     f"shrink two-blocks.txt {_LANE} --column whole --out shrunk.json --test test_shrunk.py --json": shape,
     "conformance --parser transformers:qwen3 --variations 0 --seed 1 --out table.md --json": shape,
+}
+# URL stands for the server in served.py.
+CALLING = {
+    "probe request.json --url URL --key k --model listed --timeout 60 --tokenizer ./qwen3 --out ok.json --json": shape,
+    "probe agent.jsonl --line 2 --url URL --json": shape,
 }
 # PYTHON stands for that of the installed SGLang.
 INSTALLING = {
@@ -78,7 +99,7 @@ INSTALLING = {
     "engines remove sglang@mine": shape,
 }
 HELPED = ["", "generate", "parse", "diagnose", "compare", "check", "sweep", "shrink", "conformance", "deploy"]
-HELPED += ["engines install", "engines list", "engines remove"]
+HELPED += ["settle", "probe", "record", "engines install", "engines list", "engines remove"]
 
 
 @contextmanager
@@ -86,6 +107,7 @@ def workplace(model=None):
     """A current folder that holds what the lines name, and an empty cache of engines."""
     before = Path.cwd()
     links = {"qwen3": tokenizer_folder("qwen3"), "tiny": model, "call.json": RELEASE / "traces/tool-call.json"}
+    links["agent.jsonl"] = RELEASE / "logs/agent.jsonl"
     with TemporaryDirectory() as folder, patch.dict(os.environ, XDG_CACHE_HOME=folder):
         for name, text in FILES.items():
             Path(folder, name).write_text(text, encoding="utf-8")
@@ -121,6 +143,14 @@ def outcome_of(line, keep):
     code, out = run(line)
     written = {path.name: True for path in Path().iterdir() if path.is_file() and path.name not in before}
     return {"exit": code, "writes": written, "json": keep(json.loads(out)) if out and "--json" in line else None}
+
+
+def outcomes_of(group, model=None, python="", url=""):
+    outcomes = {}
+    with workplace(model):
+        for line, keep in group.items():
+            outcomes[line] = outcome_of(line.replace("PYTHON", python).replace("URL", url), keep)
+    return outcomes
 
 
 def installed_python():

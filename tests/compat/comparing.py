@@ -3,11 +3,11 @@
 import json
 from pathlib import Path
 
-RELEASE = Path(__file__).parent / "0.1.0"
+RELEASE = Path(__file__).parent / "released"
 # Sentences and advice for people may be reworded. `vllm` and `sglang` hold the serve commands that `check` advises.
-PROSE = {"message", "fix", "error", "place", "detail", "vllm", "sglang"}
+PROSE = {"message", "fix", "error", "place", "detail", "summary", "verdict", "vllm", "sglang"}
 ANYTHING = "<anything>"
-_ADVICE = "Keep what the release gave. Only if that was wrong, correct it in 0.1.0/, and say why in the commit."
+_ADVICE = "Keep what the release gave. Only if that was wrong, correct it in released/, and say why in the commit."
 
 
 def recorded(name):

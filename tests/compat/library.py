@@ -16,7 +16,7 @@ CUT_OFF = '{"choices": [{"message": {"content": null, "reasoning": "Let me"}, "f
 HARMONY = "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>Four.<|return|>"
 
 SIGNATURES = [
-    *("parse", "diagnose", "parser_names", "read_trace", "read_trace('a').save"),
+    *("parse", "diagnose", "parser_names", "read_trace", "read_traces", "read_trace('a').save"),
     *("StreamParser", "StreamParser().feed", "StreamParser().finish"),
 ]
 CALLS = [
@@ -49,6 +49,13 @@ CALLS = [
     "ids_of(read_trace('[5, 6, 7]'))",
     "ids_of(read_trace(str(ids(TEXT)), ids(OPENED), folder()))",
     "ids_of(read_trace(source=TEXT, prompt=OPENED, tokenizer=loaded()))",
+    "parse(TEXT, 'qwen3', tools=[{'name': 'add', 'parameters': {'properties': {'a': {'type': 'integer'}}}}]).calls",
+    "parse(read_trace({'choices': [{'message': {'reasoning': 'a', 'content': 'b'}}]}))",
+    "parse(read_trace({'choices': [{'delta': {field: 'a'}}]} for field in ('reasoning', 'content')))",
+    "ids_of(read_trace(ids(TEXT)))",
+    "[[trace.title, parse(trace).reasoning] for trace in read_traces(CUT_OFF + chr(10) + CUT_OFF)]",
+    "[parse(trace).answer for trace in read_traces([{'generations': ['<think>a</think>b', '<think>c</think>d']}])]",
+    "repr(read_trace('<think>a</think>b'))",
     "read_trace(Path('no such file'))",
     "diagnose(read_trace(CUT_OFF))",
     "diagnose(read_trace('<think>a</think>b'), 'qwen3')",

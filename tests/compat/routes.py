@@ -47,6 +47,8 @@ def _results(client, model):
         "generate, with every setting": call("/generate", QUESTION, settings=_SETTINGS, keep=shape),
         "parse": call("/parse", output=TEXT),
         "parse, by position": call("/parse", "a</think>b", "qwen3", OPENED, model, True),
+        "diagnose": call("/diagnose", "<think>Two and two"),
+        "diagnose, by position": call("/diagnose", "a</think></think>b", "qwen3", OPENED, model, True, "vllm"),
         "parse, refused": call("/parse", TEXT, parser="no_such_parser"),
     }
 

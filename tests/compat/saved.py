@@ -1,8 +1,9 @@
-"""What saved traces and formats give when they are opened."""
+"""What saved traces, formats and logs give when they are opened."""
 
 import json
+import warnings
 
-from playground import parse, read_trace
+from playground import diagnose, parse, read_trace, read_traces
 from tests.compat.comparing import promised
 from tests.compat.library import attributes, ids_of
 
@@ -31,6 +32,13 @@ def readings_of(path, parsers):
         ids_of(trace) | {"splits": {str(parser): _or_refusal(parse, trace, parser) for parser in [None, *parsers]}}
         for trace in traces
     ]
+
+
+def responses_in(log):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of a line that holds no response
+        traces = list(read_traces(log))
+    return {trace.title: promised(attributes({"split": parse(trace), "found": diagnose(trace)})) for trace in traces}
 
 
 def parsers_in(path):

@@ -1,4 +1,4 @@
-"""Traces and formats that release 0.1.0 saved open whole. Between them, they use every field that it had."""
+"""Traces, formats and logs that earlier releases saved open whole."""
 
 import json
 from pathlib import Path
@@ -21,6 +21,11 @@ def test_a_trace_file_reads_as_it_did_and_loses_nothing_when_saved_again(name, t
     assert_kept(contents(old), contents(again))
     for path in (old, again):
         assert_kept(recorded("traces")[name], saved.readings_of(path, saved.parsers_in(old)))
+
+
+@pytest.mark.parametrize("name", recorded("logs"))
+def test_a_recorded_log_reads_as_it_did(name):
+    assert_kept(recorded("logs")[name], saved.responses_in(RELEASE / "logs" / name))
 
 
 @pytest.mark.parametrize("name", recorded("formats"))

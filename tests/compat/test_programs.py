@@ -1,10 +1,10 @@
-"""A program that was written against release 0.1.0 keeps working. record.py made the expected values by running it."""
+"""A program that was written against an earlier release keeps working. record.py gave the expected values."""
 
 import shlex
 
 import pytest
 
-from tests.compat import commands, library
+from tests.compat import commands, library, served
 from tests.compat.comparing import assert_kept, recorded
 from tests.compat.routes import observe_routes
 from tests.support.cases import ROOT
@@ -28,21 +28,23 @@ def test_a_command_has_its_flags_with_their_choices_defaults_and_variables(comma
 
 
 def test_the_recorded_lines_use_every_flag():
-    """routes.py gives the page its flags. `--version` would download a release, so only --help vouches for it."""
+    """routes.py gives the page its flags, and served.py gives `record` its own. Only --help vouches for the rest."""
     lines, flags = recorded("commands"), recorded("flags")
     unused = {
         command: set(flags[command]).difference(
             ["--help"], *(shlex.split(line) for line in lines if line.startswith(command))
         )
-        for command in filter(None, flags)
+        for command in flags.keys() - {"", "record"}
     }
-    assert {command: left for command, left in unused.items() if left} == {"engines install": {"--version"}}
+    assert {command: left for command, left in unused.items() if left} == {
+        "engines install": {"--version"},  # it would download a release
+        "generate": {"--url", "--key"},  # these need a real server, as in tests/engines
+        "settle": {"--url", "--key"},
+    }
 
 
-def assert_lines_kept(group, model=None, python=""):
-    with commands.workplace(model):
-        outcomes = {line: commands.outcome_of(line.replace("PYTHON", python), keep) for line, keep in group.items()}
-    assert_kept({line: recorded("commands")[line] for line in group}, outcomes)
+def assert_lines_kept(group, **named):
+    assert_kept({line: recorded("commands")[line] for line in group}, commands.outcomes_of(group, **named))
 
 
 def test_the_commands_that_read_give_what_they_gave():
@@ -50,7 +52,16 @@ def test_the_commands_that_read_give_what_they_gave():
 
 
 def test_the_commands_that_run_a_model_or_an_engine_give_what_they_gave(model):
-    assert_lines_kept(commands.RUNNING, model)
+    assert_lines_kept(commands.RUNNING, model=model)
+
+
+def test_the_commands_that_call_a_server_give_what_they_gave():
+    with served.scripted_server() as server:
+        assert_lines_kept(commands.CALLING, url=server.url)
+
+
+def test_record_prints_and_logs_what_it_did(tmp_path):
+    assert_kept(recorded("recording"), served.recording_by(ROOT, tmp_path / "log.jsonl"))
 
 
 @pytest.mark.engines

@@ -33,10 +33,10 @@ class Recording:
 
 
 @contextmanager
-def recording(upstream, log, *flags):
+def recording(upstream, log, *flags, folder=ROOT):
     command = [sys.executable, "-m", "playground", "record", "--upstream", upstream, "--out", str(log), "--port", "0"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
-    with subprocess.Popen([*command, *flags], cwd=ROOT, **pipes) as process:
+    with subprocess.Popen([*command, *flags], cwd=folder, **pipes) as process:
         try:
             greeting = process.stderr.readline()
             assert "base URL" in greeting, greeting + process.stderr.read()

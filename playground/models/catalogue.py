@@ -13,7 +13,7 @@ SMALL_MODEL = "Qwen/Qwen3-0.6B"
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueEntry:
     id: str
     parser: str
     switch: str | None  # the chat template's keyword for thinking; None where the model always thinks
@@ -22,10 +22,10 @@ class Entry:
 
 
 @cache
-def catalogue() -> list[Entry]:
-    return [Entry(**entry) for entry in json.loads(Path(__file__).with_suffix(".json").read_bytes())]
+def catalogue() -> list[CatalogueEntry]:
+    return [CatalogueEntry(**entry) for entry in json.loads(Path(__file__).with_suffix(".json").read_bytes())]
 
 
-def catalogue_entry(model: str) -> Entry | None:
+def catalogue_entry(model: str) -> CatalogueEntry | None:
     """The Hub ignores the case of an ID."""
     return next((entry for entry in catalogue() if entry.id.lower() == model.lower()), None)

@@ -69,7 +69,9 @@ class ModelCheck:
                 ("Model", self.model),
                 ("Parser", "none. Nothing shows that this model thinks, so it needs no parser."),
             ]
-            return rows + self._serving_rows(format) * bool(self.calls)
+            if self.calls:
+                rows += self._serving_rows(format)
+            return rows
         ends = (text if token_id is None else f"{text} {token_id}" for text, token_id in self.end_of_turn.items())
         return [
             ("Model", self.model),
@@ -131,11 +133,13 @@ class ModelCheck:
 
 
 def check_model(model: str, trust_remote_code: bool = False) -> ModelCheck:
-    """Downloads no weights. A model that cannot be read raises `ValueError`."""
+    """Downloads no weights. A model that cannot be read raises `InputError`."""
     profile = load_profile(model, trust_remote_code)
     format = builtin_format(profile.parser)
     vocabulary = profile.vocabulary
-    modes = () if profile.template is None else (True, False) if profile.switch else (None,)
+    modes: list[bool | None] = []
+    if profile.template is not None:
+        modes = [True, False] if profile.switch else [None]
     syntax = syntax_of(profile, format)
     return ModelCheck(
         model=profile.name,

@@ -47,7 +47,11 @@ def bytes_to_fetch(shards: list[Shard]) -> int:
 def require_disk_space(model: str, size: int) -> None:
     if gguf := gguf_model(model):
         _require_room_to_unpack(gguf)
-    elif size and size > (free := shutil.disk_usage(constants.HF_HUB_CACHE).free):
+        return
+    if not size:
+        return
+    free = shutil.disk_usage(constants.HF_HUB_CACHE).free
+    if size > free:
         raise InputError(
             f"{model} is a download of {in_bytes(size)}, and the disk of the Hub's cache has {in_bytes(free)} free. "
             "Make room, or set HF_HOME to another folder."

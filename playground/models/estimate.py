@@ -23,7 +23,7 @@ _MOST_KEPT_TOKENS = 8192
 _CPU_PIECE = 256
 _GPU_PIECE = 2048
 _SMALLEST_PIECE = 32
-_COPIES = 4  # of the largest activation, that a layer holds at once
+_COPIES = 4  # how many copies of its largest activation a layer holds at once
 
 
 class AttentionShape(NamedTuple):
@@ -62,7 +62,7 @@ class Footprint:
 
     @property
     def unquantised(self) -> int:
-        """The weights that torch's kernels leave, beside the embeddings. Only fused experts make that many."""
+        """How many weights stay unquantised on a CPU, not counting embeddings. It is large only with fused experts."""
         return self.parameters - self.quantisable - self.embeddings - (self.head if self.head_layer else 0)
 
     def reading_bytes(self, piece: int, length: int, dtype: torch.dtype, device: str) -> int:
@@ -89,7 +89,7 @@ class CacheRoom:
     dtype: torch.dtype
 
     def rows_at_once(self, read: int, length: int, concurrency: int) -> int:
-        """Rows begin with `read` tokens and grow to `length`. Moving them to their batch holds the former twice."""
+        """How many rows fit. Each grows to `length` tokens, and holds its first `read` twice for a moment."""
         caches = sum(self.footprint.cache_bytes(tokens, self.dtype) for tokens in (read, length))
         row_bytes = caches + self.footprint.vocabulary * _SAMPLING_BYTES
         return min(max(self.spare_bytes // concurrency // row_bytes, 1), _MOST_ROWS)

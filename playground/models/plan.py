@@ -27,7 +27,7 @@ _SPARE_BYTES = 400_000_000
 _QUANTISED_SHARE = 0.9  # of each device, which is all that transformers fills with a quantised model
 # A CPU decodes a small model quickly enough in fp32. Larger ones wait on memory, so fewer bytes are quicker.
 _SMALL_PARAMETERS = 400_000_000
-_MOSTLY = 0.9  # of a model's layers, that must be linear ones for quantising to make it quicker
+_MOSTLY = 0.9  # quantising speeds a model up only if this share of its weights is in linear layers
 _OVERFLOW_IN_FP16 = ("gpt_oss", "gemma2", "gemma3", "gemma3_text", "glm4", "plamo2")
 
 Quantiser = Literal["torch", "bitsandbytes"]
@@ -36,7 +36,7 @@ Quantiser = Literal["torch", "bitsandbytes"]
 @dataclass(frozen=True)
 class LoadPlan:
     profile: Profile
-    precision: str  # never "auto"; a quantised checkpoint's own method, such as "mxfp4"
+    precision: str  # never "auto". It may be a quantised checkpoint's own method, such as "mxfp4"
     dtype: torch.dtype  # of all that is not quantised
     quantiser: Quantiser | None  # what quantises it while it loads
     weight_bytes: int
@@ -143,7 +143,10 @@ class _Planner:
         if method and method not in FLOAT_TYPES:
             yield option(method, FLOAT_TYPES.get(precision, half), self.checkpoint_bytes)
             return
-        for name in [method] if method else self._preferences() if precision == "auto" else [precision]:
+        names = self._preferences() if precision == "auto" else [precision]
+        if method:
+            names = [method]
+        for name in names:
             if name in FLOAT_TYPES:
                 yield option(name, FLOAT_TYPES[name], self.footprint.weight_bytes(name))
             elif name == "nf4" or (name == "int8" and self.machine.kind == "cuda"):
@@ -212,7 +215,7 @@ class _Planner:
         return room if plan.precision in FLOAT_TYPES else room / _QUANTISED_SHARE
 
     def _spread(self, plan: LoadPlan, beyond_gpus: dict[int | str, int]) -> LoadPlan:
-        """The weights fill each GPU in turn, but for its share of the planned cache."""
+        """The weights fill each GPU in turn. Each keeps room for its share of the cache."""
         for_weights = 1 - plan.cache_bytes / sum(self.machine.rooms)
         shares: dict[int | str, int] = {gpu: int(room * for_weights) for gpu, room in enumerate(self.machine.rooms)}
         return replace(plan, device=self.machine.kind, max_memory=shares | beyond_gpus, spare_bytes=plan.cache_bytes)

@@ -31,14 +31,14 @@ class Lease:
 
 
 class ModelPool:
-    """Needs no lock: callers join a line, and only the one at its head may lease, free or load."""
+    """Needs no lock: callers join a queue, and only the one at its head may lease, free or load."""
 
     def __init__(self, trust_remote_code: bool = False) -> None:
         self.trust_remote_code = trust_remote_code
         self.loaded: LoadedModel | None = None
         self._serves: set[tuple[str, int, str]] = set()  # the requests that `loaded` answers
         self._leases: WeakSet[Lease] = WeakSet()
-        self._line: list[object] = []
+        self._queue: list[object] = []
         self._pinned: dict[str, LoadedModel] = {}
 
     def acquire(
@@ -61,9 +61,11 @@ class ModelPool:
         def is_served() -> bool:
             return request in self._serves or (plan is not None and (*version, plan.precision) in self._serves)
 
-        self._line.append(ticket := object())
+        ticket = object()
+        self._queue.append(ticket)
         try:
-            while (ahead := self._line.index(ticket)) or (self._leases and not is_served()):
+            while self._queue[0] is not ticket or (self._leases and not is_served()):
+                ahead = self._queue.index(ticket)
                 yield Progress("wait", detail=f"Waiting for other runs: {ahead + len(self._leases)} ahead")
                 time.sleep(TICK_SECONDS)
             if self.loaded is None or not is_served():
@@ -74,7 +76,7 @@ class ModelPool:
             self._serves |= {request, (*version, self.loaded.precision)}
             return Lease(self.loaded, self._leases)
         finally:
-            self._line.remove(ticket)
+            self._queue.remove(ticket)
 
     def pin(self, model: str, precision: str = "auto", max_tokens: int = DEFAULT_TOKENS) -> LoadedModel:
         """Load a model for good, beside any others. On ZeroGPU, call this at start-up on the main thread."""

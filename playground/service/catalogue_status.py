@@ -1,6 +1,6 @@
 """What can be said of a catalogue model from its size alone, before any of its files is fetched."""
 
-from playground.models.catalogue import Entry
+from playground.models.catalogue import CatalogueEntry
 from playground.models.memory import Hardware
 from playground.models.progress import in_bytes
 
@@ -10,7 +10,7 @@ _SMALLEST_SHARE = 0.25
 _EXPANDED_SHARE = 3.0  # of an MXFP4 checkpoint, which becomes bf16 on all but CUDA
 
 
-def catalogue_status(entry: Entry, precision: str, machine: Hardware) -> str:
+def catalogue_status(entry: CatalogueEntry, precision: str, machine: Hardware) -> str:
     """It errs toward a fit, since Run checks exactly before it downloads the weights."""
     room = sum(machine.rooms) + machine.spare_ram
     if entry.quantised:

@@ -32,7 +32,7 @@ class Forward:
         self._cache_name = next((name for name in _CACHE_ARGUMENTS if name in self._parameters), None)
         self.overrides = quick_kernels(self.model) if self.device.type == "cpu" else []
         if _groups_heads_badly(self.device, loaded.precision):
-            # Denied it, transformers folds a single token's heads that share keys, and repeats the keys for more.
+            # With this off, transformers groups the heads itself, and does not leave it to torch.
             self.overrides.append((vars(sdpa_attention), "use_gqa_in_sdpa", lambda *_: False))
         # A Mamba layer resumes from its state only for a single token. Given more, it silently starts afresh.
         self.reads_pieces = not any("Mamba" in type(layer).__name__ for layer in self.model.modules())
@@ -50,7 +50,10 @@ class Forward:
 
 
 def _groups_heads_badly(device: torch.device, precision: str) -> bool:
-    """Torch's own grouping is slow on a CPU. On CUDA without flash attention, it holds every score at once."""
+    """Whether torch handles badly the query heads that share one key head.
+
+    On a CPU it is slow. On CUDA without flash attention, it holds every attention score in memory at once.
+    """
     if device.type == "cuda":
         return precision == "fp32" or not is_ampere_or_later(device)
     return device.type == "cpu"
@@ -69,8 +72,8 @@ class Batch:
         """Each row reads its piece, and all are of one length."""
         forward = self._forward
         size = len(next(iter(pieces.values())))
-        cache, self.cache = self.cache, None  # a pass that fails leaves it half written, and it must not be kept
-        cache = cache if forward.reads_pieces or size == 1 else None
+        cache = self.cache if forward.reads_pieces or size == 1 else None
+        self.cache = None  # a pass that fails leaves the cache half written, and then it must not be kept
         for row, ids in self.ids.items():
             ids += pieces[row]
         self._width += size

@@ -14,9 +14,26 @@ from playground.models.runners.runner import Prefix
 SCORED_TOKENS = 32  # forced tokens are read together, but each needs a row of scores as wide as the vocabulary
 
 
-class EagerRunner:
-    """A pass waits until its scores are wanted, so that a token shows before the model has read it."""
+class ScoreQueue:
+    """For runners that put off a pass until its scores are wanted, so that a token shows before the model reads it."""
 
+    def __init__(self, rows: int) -> None:
+        self.ready = [deque[torch.Tensor]() for _ in range(rows)]  # each row's current scores, then any read ahead
+        self.fed: dict[int, Sequence[int]] = {}  # by row: its next token, and any that are forced to follow
+
+    def due(self) -> dict[int, Sequence[int]]:
+        """The tokens of those rows whose next scores have not been read ahead."""
+        return {row: tokens for row, tokens in self.fed.items() if len(self.ready[row]) == 1}
+
+    def advance(self) -> torch.Tensor:
+        """Moves each row that was fed on by one token, and gives every row's scores."""
+        for row in self.fed:
+            self.ready[row].popleft()
+        self.fed = {}
+        return torch.stack([scores[0] for scores in self.ready])
+
+
+class EagerRunner:
     def __init__(self, loaded: LoadedModel, prefixes: Sequence[Prefix], turn_ids: Collection[int]) -> None:
         self.name = "eager"
         self.forward = Forward(loaded)
@@ -28,11 +45,9 @@ class EagerRunner:
         prompts = {prefix.prompt for prefix in prefixes}
         edges = {prompt: piece_edges(prompt, turn_ids, self._piece_size(len(prompt))) for prompt in prompts}
         self.edges = [edges[prefix.prompt] for prefix in prefixes]
-        self.first_scores: Sequence[torch.Tensor] = ()  # each row's, after its prefix
         self._starts: dict[int, Snapshot] = {}  # until the first step puts the rows into batches
         self._batches: list[Batch] = []
-        self._unread: dict[int, Sequence[int]] = {}
-        self._scores = [deque[torch.Tensor]() for _ in prefixes]  # the current ones, then any read ahead
+        self.queue = ScoreQueue(len(prefixes))
 
     def prefill(self, earlier: Sequence[Snapshot] = ()) -> Generator[Progress, None, None]:
         """Read each distinct prefix, shortest first, so that each goes on from what it shares with an earlier one."""
@@ -40,11 +55,11 @@ class EagerRunner:
         for prefix in sorted(dict.fromkeys(self.prefixes), key=lambda prefix: len(prefix.ids)):
             rows = [row for row, other in enumerate(self.prefixes) if other == prefix]
             scores = yield from self._read(rows[0], read)
-            read.append(start := Snapshot(prefix.ids, self.edges[rows[0]], self._batches.pop().cache))
+            start = Snapshot(prefix.ids, self.edges[rows[0]], self._batches.pop().cache)
+            read.append(start)
             for row in rows:
                 self._starts[row] = start
-                self._scores[row].append(scores)
-        self.first_scores = [scores[0] for scores in self._scores]
+                self.queue.ready[row].append(scores)
 
     def unread(self) -> int:
         """How many tokens of the first prefix the prefix cache lacks."""
@@ -58,22 +73,22 @@ class EagerRunner:
         return [*starts.values()]
 
     def scores(self) -> torch.Tensor:
-        if self._unread:
+        fed = self.queue.fed
+        if fed:
             if self._starts:
-                starts = {row: self._starts[row] for row in self._unread}
+                starts = {row: self._starts[row] for row in fed}
                 self._starts = {}
                 self._batches = batches_of(self.forward, starts)
-            self._batches = [batch for batch in self._batches if self._unread.keys() & batch.ids]
+            self._batches = [batch for batch in self._batches if fed.keys() & batch.ids]
             for batch in self._batches:
-                self._advance(batch)
-            self._unread = {}
-        return torch.stack([scores[0] for scores in self._scores])
+                self._read_fed(batch)
+        return self.queue.advance()
 
     def feed(self, tokens: Mapping[int, Sequence[int]]) -> None:
-        self._unread = dict(tokens)
+        self.queue.fed = dict(tokens)
 
     def drop(self, row: int) -> None:
-        self._unread.pop(row, None)
+        self.queue.fed.pop(row, None)
 
     @property
     def has_plain_cache(self) -> bool:
@@ -111,7 +126,8 @@ class EagerRunner:
         ids = prefix.ids
         size = self._piece_size(len(ids))
         cache, done = self.prefix_cache.take(ids, edges, earlier)
-        self._batches.append(batch := Batch(self.forward, {row: ids[:done]}, cache))
+        batch = Batch(self.forward, {row: ids[:done]}, cache)
+        self._batches.append(batch)
         ends = [edge for edge in edges if edge > done]
         ends += [min(start + size, len(ids)) for start in range(max(done, len(prefix.prompt)), len(ids), size)]
         for end in ends:
@@ -122,12 +138,12 @@ class EagerRunner:
                 self.prefix_cache.checkpoint(Snapshot(ids[:end], edges, batch.cache))
         return logits[0, 0]
 
-    def _advance(self, batch: Batch) -> None:
-        batch.keep_only(rows := [row for row in batch.ids if row in self._unread])
-        if len(self._scores[rows[0]]) == 1:
-            size = min(max(SCORED_TOKENS // len(rows), 1), *(len(self._unread[row]) for row in rows))
-            logits = batch.read({row: self._unread[row][:size] for row in rows}, scored=size)
+    def _read_fed(self, batch: Batch) -> None:
+        fed = self.queue.fed
+        rows = [row for row in batch.ids if row in fed]
+        batch.keep_only(rows)
+        if rows[0] in self.queue.due():  # the rows of a batch read ahead together
+            size = min(max(SCORED_TOKENS // len(rows), 1), *(len(fed[row]) for row in rows))
+            logits = batch.read({row: fed[row][:size] for row in rows}, scored=size)
             for row, scores in zip(rows, logits, strict=True):
-                self._scores[row].extend(scores)
-        for row in rows:
-            self._scores[row].popleft()
+                self.queue.ready[row].extend(scores)

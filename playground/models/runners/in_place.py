@@ -1,6 +1,5 @@
 """The two runners whose cache is written in place: one steps a CPU, and one replays a CUDA graph."""
 
-from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -42,28 +41,24 @@ class CpuRunner(InPlaceRunner):
 
     name = "eager"
 
-    def __init__(self, eager: EagerRunner, tokens: Mapping[int, Sequence[int]], length: int) -> None:
+    def __init__(self, eager: EagerRunner, length: int) -> None:
+        """Takes over the tokens that `eager` has been fed, too."""
         states = eager.states()
         eager.discard()
         super().__init__(eager, states, length)
         self._length = length
-        self._scores = [deque([scores]) for scores in eager.first_scores]  # the current ones, then any read ahead
-        self._unread = dict(tokens)
+        self._queue = eager.queue
 
     def scores(self) -> torch.Tensor:
-        due = {row: ids for row, ids in self._unread.items() if len(self._scores[row]) == 1}
-        if due:
+        if due := self._queue.due():
             self._read(due)
-        for row in self._unread:
-            self._scores[row].popleft()
-        self._unread = {}
-        return torch.stack([scores[0] for scores in self._scores])
+        return self._queue.advance()
 
     def feed(self, tokens: Mapping[int, Sequence[int]]) -> None:
-        self._unread = dict(tokens)
+        self._queue.fed = dict(tokens)
 
     def drop(self, row: int) -> None:
-        self._unread.pop(row, None)
+        self._queue.fed.pop(row, None)
 
     def close(self) -> None:
         if len(self._ids) > 1:
@@ -87,7 +82,7 @@ class CpuRunner(InPlaceRunner):
         logits = self._step(torch.tensor(ids), positions, partial(attend_folded, places=places))
         for (row, _), token_id, scores in zip(places, ids, logits, strict=True):
             self._ids[row].append(token_id)
-            self._scores[row].append(scores)
+            self._queue.ready[row].append(scores)
 
 
 def attend_folded(

@@ -58,11 +58,11 @@ def _copied(cache: Any) -> Any:
 
 class Snapshot(NamedTuple):
     ids: list[int]  # the tokens that the cache holds
-    edges: list[int]  # of its prompt's pieces
+    edges: list[int]  # where each piece of its prompt ends
     cache: Any
 
     def usable_for(self, ids: list[int], edges: list[int]) -> int:
-        """How many tokens need not be read again. The last always is, for its scores."""
+        """How many of `ids` this cache saves reading. The last token is always read again, to get its scores."""
         same = min(len(self.ids), len(ids) - 1)
         same = next((position for position in range(same) if self.ids[position] != ids[position]), same)
         output = same - self.edges[-1]  # how much of what followed its own prompt is shared
@@ -124,9 +124,11 @@ class PrefixCache:
                 self.keep(Snapshot(ids, edges, DynamicCache((keys[None], values[None]) for keys, values in states)))
 
     def _trim(self, spare_newest: bool) -> None:
-        kept = self._snapshots[:spare_newest]
+        """Drop the snapshots that do not fit. With `spare_newest`, the newest stays whatever its size."""
+        spared = 1 if spare_newest else 0
+        kept = self._snapshots[:spared]
         room = self._kept_tokens
-        for snapshot in self._snapshots[spare_newest:_KEPT_SNAPSHOTS]:
+        for snapshot in self._snapshots[spared:_KEPT_SNAPSHOTS]:
             if len(snapshot.ids) <= room:
                 kept.append(snapshot)
                 room -= len(snapshot.ids)

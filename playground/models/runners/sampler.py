@@ -59,7 +59,8 @@ class Sampler:
         if self._has_bans:
             self._banned.zero_()
         restricted = {row: draw for row, draw in draws.items() if draw.allowed is not None or draw.banned_ids}
-        self._has_bans, size = bool(restricted), self._banned.shape[1]
+        self._has_bans = bool(restricted)
+        size = self._banned.shape[1]
         for row, draw in restricted.items():
             allowed = bytearray(b"\1" * size if draw.allowed is None else draw.allowed[:size].ljust(size, b"\0"))
             for token_id in draw.banned_ids:
@@ -104,9 +105,9 @@ class Sampler:
         if top_p < 1:
             if ids is None:
                 weights, ids = _ranked(weights, top_p)
-            weights = weights * (weights.double().cumsum(1) - weights < top_p)
+            weights = weights.masked_fill(weights.double().cumsum(1) - weights >= top_p, 0)
         if min_p := sampling.min_p:
-            weights = weights * (weights >= min_p * weights.amax(1, keepdim=True))
+            weights = weights.masked_fill(weights < min_p * weights.amax(1, keepdim=True), 0)
         totals = weights.double().cumsum(1)
         place = torch.searchsorted(totals, chance * totals[:, -1:], right=True).clamp(max=totals.shape[1] - 1)
         return place if ids is None else ids.gather(1, place)
@@ -120,7 +121,8 @@ def _ranked(weights: torch.Tensor, top_p: float) -> tuple[torch.Tensor, torch.Te
 
 
 def _choice(figures: list[float]) -> Choice:
-    if math.isnan(entropy := figures.pop()):
+    entropy = figures.pop()
+    if math.isnan(entropy):
         raise InputError("The model's scores are not numbers (NaN). Try another precision, such as bf16 or fp32.")
     count = len(figures) // 2
     chosen, watched, *alternatives = zip(map(int, figures[:count]), figures[count:], strict=True)

@@ -40,7 +40,7 @@ class StaticStep:
         return [(keys[row, :, :length], values[row, :, :length]) for keys, values in self._layers]
 
     def __call__(self, ids: torch.Tensor, positions: torch.Tensor, attend: Attend) -> torch.Tensor:
-        """The scores after each token. The model sees each as a row of its own, and `attend` knows whose it is."""
+        """The scores after each token. The model sees each token as a row, and `attend` knows its row of the cache."""
         self._attended = 0
         with overriding([(ALL_ATTENTION_FUNCTIONS, "sdpa", partial(self._attention, attend))]):
             logits, _ = self._forward(ids[:, None], self, 1, position_ids=positions[:, None], attention_mask=self._mask)
@@ -49,7 +49,7 @@ class StaticStep:
         return logits[:, 0]
 
     def update(self, keys: torch.Tensor, values: torch.Tensor, layer: int, *_: Any, **__: Any) -> Any:
-        """`attend` stores them, which on a GPU saves launching two more kernels."""
+        """The model hands over its new keys and values. `attend` stores them later, which saves two kernels."""
         self._updated = keys, values, layer
         return keys, values
 

@@ -15,7 +15,8 @@ from playground.models.runners.in_place import CpuRunner, GraphRunner
 from playground.models.runners.runner import Prefix, Runner
 from playground.models.runners.sampler import Sampler
 
-# Of the scores' spread. On a CPU, rounding alone stays under these, and attending to wrong tokens goes over.
+# How far two runners' scores may differ, as a share of their spread. Rounding stays under these limits, and
+# attending to the wrong tokens goes over them.
 _FP32_TOLERANCE = 1e-3
 _TOLERANCE = 0.1
 _TRIAL_TOKENS = 8
@@ -30,7 +31,7 @@ def quickest_runner(
     if _is_cuda(eager.forward.device):
         return _on_cuda(loaded, eager, sampler, tokens, length)
     if eager.forward.device.type == "cpu":
-        return _on_cpu(loaded, eager, tokens, length)
+        return _on_cpu(loaded, eager, length)
     return eager
 
 
@@ -58,11 +59,11 @@ def _on_cuda(
     return graph
 
 
-def _on_cpu(loaded: LoadedModel, eager: EagerRunner, tokens: Mapping[int, Sequence[int]], length: int) -> Runner:
-    """Here a pass is dear, and so is holding a long cache twice. So a model is checked once, on a few tokens."""
+def _on_cpu(loaded: LoadedModel, eager: EagerRunner, length: int) -> Runner:
+    """On a CPU a second pass is slow, and a second long cache is large. So a model is checked once, on a few tokens."""
     if loaded.decodes_in_place is None:
         loaded.decodes_in_place = eager.has_plain_cache and _passes_trial(loaded, eager.prefixes[0].ids)
-    return CpuRunner(eager, tokens, length) if loaded.decodes_in_place else eager
+    return CpuRunner(eager, length) if loaded.decodes_in_place else eager
 
 
 def _passes_trial(loaded: LoadedModel, ids: list[int]) -> bool:
@@ -72,9 +73,10 @@ def _passes_trial(loaded: LoadedModel, ids: list[int]) -> bool:
     list(eager.prefill())
     eager.feed(tokens)
     expected = eager.scores()
+    eager.feed(tokens)  # again, for the runner that takes over from the prefix
     try:
         _refuse_unsuitable(loaded, eager)
-        _compare(CpuRunner(eager, tokens, _TRIAL_TOKENS + 1).scores(), expected, [0], loaded.precision)
+        _compare(CpuRunner(eager, _TRIAL_TOKENS + 1).scores(), expected, [0], loaded.precision)
     except Exception:  # a model is a program, and may raise anything
         _log.debug("The cache is not written in place.", exc_info=True)
         return False

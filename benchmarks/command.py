@@ -13,7 +13,8 @@ from benchmarks.row import Row
 
 def rows() -> Iterator[Row]:
     with TemporaryDirectory() as folder:
-        (path := Path(folder, "output.txt")).write_text("<think>\nTwo and two.\n</think>\n\nFour.")
+        path = Path(folder, "output.txt")
+        path.write_text("<think>\nTwo and two.\n</think>\n\nFour.")
         command = [sys.executable, "-m", "playground", "parse", str(path)]
         ours = min(timeit.repeat(lambda: subprocess.check_output(command), number=1, repeat=5))
     yield Row(

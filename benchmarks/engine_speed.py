@@ -5,6 +5,7 @@ import subprocess
 from benchmarks.row import Unmeasurable
 from playground.engines.environments import find_environment, how_to_add
 from playground.engines.parser import EngineParser
+from playground.errors import InputError
 from playground.trace import Trace
 
 _IMPORT = """import time
@@ -21,7 +22,7 @@ def seconds_per_token(lane: str, trace: Trace, repeats: int = 3) -> float:
     try:
         parser = EngineParser(lane, trace)
         runs = [parser.feed(trace, 1) for _ in range(repeats)]
-    except ValueError as missing:
+    except InputError as missing:
         raise Unmeasurable(missing) from None
     if failed := next((run for run in runs if run.failure), None):
         raise ValueError(failed.error)

@@ -35,7 +35,8 @@ WATCH_COUNT = """() => {
 
 def feed(*_: Any) -> Iterator[Steps]:
     tokens = long_trace(TOKENS).tokens
-    print(f"Began at {(began := time.time())}", flush=True)
+    began = time.time()
+    print(f"Began at {began}", flush=True)
     for number, token in enumerate(tokens):
         time.sleep(max(began + number / RATE - time.time(), 0))
         yield Steps({0: TokenStep(token, finish=RowFinish("stop") if number == TOKENS - 1 else None)}, "paced feeder")

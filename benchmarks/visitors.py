@@ -73,7 +73,12 @@ class Round:
         time.sleep(self.chance.uniform(0, LONGEST_PAUSE))
         try:
             marks = set(MARK.findall(str(act())))
-            outcome = "foreign" if marks - {self.mark} else "done" if marks or not is_own else "Their own is missing."
+            if marks - {self.mark}:
+                outcome = "foreign"
+            elif is_own and not marks:
+                outcome = "Their own is missing."
+            else:
+                outcome = "done"
         except Exception as error:
             outcome = "limit" if STATED_LIMIT.search(str(error)) else f"{type(error).__name__}: {error!s:.200}"
         self.outcomes[outcome] += 1

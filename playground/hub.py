@@ -31,7 +31,8 @@ def model_name(model: str) -> str:
     refuse_alias(name)
     if tagged := ollama_name(name):
         return tagged
-    if (page := _PAGE.fullmatch(name)) and not os.path.exists(name):
+    page = _PAGE.fullmatch(name)
+    if page and not os.path.exists(name):
         if page["revision"] not in (None, "main"):
             raise InputError(
                 f"Only a model's main branch is read, not {page['revision']!r:.60}. Download it to a folder."
@@ -126,7 +127,8 @@ def model_json(model: str, filename: str) -> dict[str, Any]:
     """Empty where the model has no such file."""
     path = model_file(model, filename)
     with suppress(OSError, ValueError, RecursionError):
-        if isinstance(data := json.loads(path.read_bytes()) if path else {}, dict):
+        data = json.loads(path.read_bytes()) if path else {}
+        if isinstance(data, dict):
             return data
     raise InputError(f"{filename} of {model} is damaged: it cannot be read as a JSON object.")
 
@@ -141,7 +143,7 @@ def chat_template(model: str) -> str:
     in_settings = model_json(model, "tokenizer_config.json").get("chat_template")
     try:
         path = model_file(model, "chat_template.jinja")
-    except ValueError:
+    except InputError:
         from huggingface_hub import is_offline_mode
 
         if not (in_settings or is_offline_mode()):  # many models lack the file, and a cache may not know that

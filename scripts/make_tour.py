@@ -34,7 +34,8 @@ class Film:
         self._frames: list[tuple[str, float]] = []
 
     def shoot(self, seconds: float) -> None:
-        self._frames.append((name := f"{len(self._frames)}.png", seconds))
+        name = f"{len(self._frames)}.png"
+        self._frames.append((name, seconds))
         self._page.screenshot(path=self._folder / name)
 
     def hold(self, seconds: float) -> None:

@@ -40,7 +40,7 @@ def install_release(engine: str, version: str | None, progress: Progress) -> Env
         progress("Checking the existing environment")
         try:
             return _register(environment)
-        except ValueError:
+        except InputError:
             environment.record.unlink()
     try:
         return _build(environment, folder, progress)
@@ -122,9 +122,10 @@ def _build(environment: Environment, folder: Path, progress: Progress) -> Enviro
         progress("Starting the engine")
         try:
             return _register(environment)
-        except ValueError as error:  # another release may import more of what it declares
+        except InputError as error:  # another release may import more of what it declares
             missing = re.search(r"No module named '(\w+)", str(error))
-            if not missing or (package := _normal(missing[1])) not in declared:
+            package = _normal(missing[1]) if missing else ""
+            if package not in declared:
                 raise InputError(f"{error}. Install this release in full, and register it with --python.") from None
             pip(declared.pop(package))
 

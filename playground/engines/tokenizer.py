@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from playground import hub
+from playground.errors import InputError
 from playground.parsing.calls.syntax import call_syntaxes
 from playground.parsing.matching import TAG
 from playground.parsing.registry import builtin_formats, turns
@@ -87,7 +88,7 @@ def folder_of(name: str) -> str | None:
         path = hub.model_file(name, "tokenizer.json")
         for companion in ("tokenizer_config.json", "chat_template.jinja"):
             hub.model_file(name, companion)
-    except ValueError:
+    except InputError:
         return None
     return str(path.parent.absolute()) if path else None
 
@@ -97,7 +98,7 @@ def _fits(folder: str, trace: Trace) -> bool:
         vocabulary = hub.load_vocabulary(folder)
         pieces = {token.id: token.piece for token in trace.tokens or ()}
         return all(vocabulary.lookup(token_id)[0] == piece for token_id, piece in pieces.items())
-    except ValueError:
+    except InputError:
         return False
 
 

@@ -98,7 +98,8 @@ class Tokens:
 
     @property
     def eos_ids(self) -> list[int]:
-        named = [self._ids[piece] for role in ("eos", "eot", "eom") if (piece := self.named(role))]
+        pieces = [self.named(role) for role in ("eos", "eot", "eom")]
+        named = [self._ids[piece] for piece in pieces if piece]
         listed = self._header.items(f"{_KEY}eos_token_ids", int, [])
         endings = _ENDINGS & self._ids.keys()
         if "<|return|>" in endings:  # in Harmony, <|end|> ends a message, and the turn goes on

@@ -125,9 +125,10 @@ def _pieces(weight: Weight) -> Iterator[np.ndarray]:
         return
     whole = read_tensor(weight.source)
     try:
-        yield np.ascontiguousarray(weight.change(whole))
-    except ValueError:
+        changed = weight.change(whole)
+    except ValueError:  # numpy's, for a shape that does not fit
         raise Unsupported(f"the shape of {weight.name} is not what its header says") from None
+    yield np.ascontiguousarray(changed)
 
 
 def _takes_bias(role: str, family: str, config: dict[str, Any]) -> bool:

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from playground.parsing.calls.decode import DecodedCall, decode_returned
 from playground.parsing.calls.pairing import change_in, identity, pair_calls
@@ -61,7 +61,7 @@ class Aligner:
         return (written.start, written.end) if written else (len(self._text), len(self._text))
 
     def _call_faults(self, returned: list[ToolCall], pairs: dict[int, int], spans: list[Span]) -> Iterator[Fault]:
-        """What a parser makes of a call that does not decode, or that we do not see, is its own policy."""
+        """Judges only the calls that we can decode. What a parser makes of any other is its own policy."""
         written = self.ours.split.calls
         numbers = {identity(call): number for number, call in enumerate(written)}
         all_decode = bool(written) and all(call.arguments is not None for call in written)
@@ -70,7 +70,9 @@ class Aligner:
                 original = numbers.get(identity(call))
                 if original is not None or all_decode:
                     yield CallFault("invented" if original is None else "doubled", call.text, *self._place(original))
-            elif (meant := written[pairs[number]]).arguments is not None and meant.name != call.name:
+                continue
+            meant = written[pairs[number]]
+            if meant.arguments is not None and meant.name != call.name:
                 yield CallFault("renamed", f"{meant.name} to {call.name or 'nothing'}", *self._place(pairs[number]))
             elif change := change_in(meant, call, self._parses_calls or bool(self._trace.request.tools)):
                 yield CallFault("changed", change, *self._place(pairs[number]))
@@ -105,7 +107,7 @@ class Aligner:
         return Lane(split, spans, unclosed=unclosed, faults=sorted(faults, key=lambda fault: fault.start))
 
     def _roles(self, pieces: list[Piece], calls: set[int], has_calls: bool) -> list[Role]:
-        """Text settles first, since what a dropped tag or a blank was depends on the text around it."""
+        """Gives text its role first, since the role of a dropped tag or of whitespace depends on the text around it."""
         settled = [self._role_of_text(piece, calls, has_calls) for piece in pieces]
         texts: list[Role | None] = [role if role not in ("marker", "end_of_turn") else None for role in settled]
         before = [None, *_carried(texts)]
@@ -151,7 +153,9 @@ class Aligner:
                 yield boundary_at(kind, text, parts[0].start, index)
 
     def _kind_of(self, tag: str) -> Kind:
-        return "opener" if tag in self.format.openers else "closer" if tag in self.format.closers else "wrapper"
+        if tag in self.format.openers:
+            return "opener"
+        return "closer" if tag in self.format.closers else "wrapper"
 
     def _content_start(self, spans: list[Span], boundaries: list[Boundary], index: TokenIndex) -> int | None:
         written = [span for span in spans if span.role in _FIELDS and not self._raw(span).isspace()]
@@ -167,7 +171,9 @@ class Aligner:
 
     def _losses(self, spans: list[Span]) -> Iterator[Fault]:
         for span in spans:
-            if span.role == "lost" and (text := self._raw(span).strip()):
+            if span.role != "lost":
+                continue
+            if text := self._raw(span).strip():
                 start = self._text.index(text, span.start)
                 yield Fault("lost", text, start, start + len(text))
 
@@ -213,8 +219,7 @@ def _explained(call: ToolCall) -> DecodedCall:
 
 def _carried(roles: list[Role | None]) -> list[Role | None]:
     """Each gap filled with the last role before it."""
-    last: Role | None = None
-    return [last := role or last for role in roles]
+    return list(accumulate(roles, lambda last, role: role or last))
 
 
 def _contents(split: Split) -> tuple[str, str, int]:

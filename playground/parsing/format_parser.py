@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import pairwise
 
+from playground.errors import InputError
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane, Split
 from playground.parsing.native import NativeParser
@@ -22,7 +23,7 @@ class FormatParser(Parser):
     def read(self, chunks: Chunks = None) -> Lane:
         try:
             return read_with(self.format, self.trace)
-        except ValueError as refusal:
+        except InputError as refusal:
             return Lane(Split(self.name), error=str(refusal))
 
     def lead(self) -> Lane:
@@ -42,7 +43,7 @@ class FormatParser(Parser):
     def feed(self, trace: Trace, chunks: Chunks) -> ParserOutput:
         try:
             reader = Reader(self.format, trace)
-        except ValueError as refusal:
+        except InputError as refusal:
             return ParserOutput(failure="unavailable", error=str(refusal))
         tokens = trace.tokens or []
         *early, last = [reader.feed_tokens(tokens[start:end]) for start, end in pairwise(edges_of(chunks, len(tokens)))]

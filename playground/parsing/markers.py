@@ -78,7 +78,10 @@ class MarkerSet:
 
     def _places(self, text: str, start: int, end: int) -> Iterator[int]:
         for symbol, search in self._by_symbol:
-            if (place := text.find(symbol, start, end)) >= 0 and (found := search(text, place, end)):
+            place = text.find(symbol, start, end)
+            if place < 0:
+                continue
+            if found := search(text, place, end):
                 yield found.start()
         for word in self._words:
             if (place := text.find(word, start, end)) >= 0:

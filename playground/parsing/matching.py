@@ -45,7 +45,8 @@ def segments_of(text: str, ours: Lane) -> Iterator[Segment]:
     for span in ours.spans:
         while boundary and boundary.end <= span.start:
             boundary = next(boundaries, None)
-        calls += span.role == "tool_call" and (span.new_block or not calls)
+        if span.role == "tool_call" and (span.new_block or not calls):
+            calls += 1
         whole = Segment(span.start, span.end, span.role, None, False, calls)
         if boundary and boundary.start <= span.start:
             whole = whole._replace(boundary=boundary)
@@ -61,8 +62,9 @@ def segments_of(text: str, ours: Lane) -> Iterator[Segment]:
 
 _PROBE = 8  # characters that must agree before two texts count as back in step
 _NEAR = 96  # how far ahead in a field every probe looks
-_FAR_PROBE, _FAR_SEARCHES = 32, 32  # looking further is rationed, which keeps the work linear
-_HELD_BACK = 1_024  # characters that a parser is taken to hold back at most, for the same reason
+_FAR_PROBE = 32  # characters that must agree beyond that distance
+_FAR_SEARCHES = 32  # how often a match may look that far, which keeps the work linear
+_HELD_BACK = 1_024  # the most characters that a parser is taken to hold back, which also keeps it linear
 _MOST_REPEATS = 256
 
 
@@ -104,7 +106,7 @@ class _Field:
         self._original = original
         self.text = squeeze(original)
         self.cursor = 0
-        self.end = 0  # in the raw output, of its last match
+        self.end = 0  # where its last match ends in the raw output
         self._delta_ends = list(accumulate(len(squeeze(text)) for text, _ in deltas))
         self._seen = [seen for _, seen in deltas]
 
@@ -129,7 +131,8 @@ def _visible(text: str, start: int, end: int) -> list[int]:
 
 def is_ambiguous(text: str, segments: list[Segment]) -> bool:
     """Whether some text stands in two places, so that a field alone cannot tell which of them it holds."""
-    texts = [raw for segment in segments if (raw := squeeze(text[segment.start : segment.end]))]
+    squeezed = (squeeze(text[segment.start : segment.end]) for segment in segments)
+    texts = [raw for raw in squeezed if raw]
     return len(set(texts)) < len(texts)
 
 
@@ -213,13 +216,18 @@ class _Matcher:
         return field.text.startswith(raw * (1 + later), field.cursor)
 
     def _take(self, field: _Field, count: int, start: int, end: int, segment: Segment) -> None:
-        field.cursor, field.end, self._current = field.cursor + count, end, field
+        field.cursor += count
+        field.end = end
+        self._current = field
         self.pieces.append(Piece(start, end, field.role, segment))
 
     def _place_characters(self, segment: Segment, raw: str, fields: list[_Field]) -> None:
         edges = [segment.start, *_visible(self._text, segment.start, segment.end)[1:], segment.end]
         done = 0
-        while done < len(raw) and (found := self._back_in_step(raw, done, fields, segment.hint)):
+        while done < len(raw):
+            found = self._back_in_step(raw, done, fields, segment.hint)
+            if found is None:
+                break
             field, position, cursor = found
             if position > done:
                 self.pieces.append(Piece(edges[done], edges[position], None, segment))
@@ -245,7 +253,8 @@ class _Matcher:
                 break
             for field in fields:
                 cursor = self._find(field, raw, position, position == done, field.role == hint)
-                if cursor >= 0 and (skipped := position - done + min(cursor - field.cursor, _NEAR)) < cost:
+                skipped = position - done + min(cursor - field.cursor, _NEAR)
+                if cursor >= 0 and skipped < cost:
                     best = (field, position, cursor)
                     cost = skipped
         if not done and cost and raw[:2] == fields[0].text[fields[0].cursor : fields[0].cursor + 2]:

@@ -38,7 +38,9 @@ class Reader:
         added = self._added_ids
         index.extend(tokens)
         for number, token in enumerate(tokens, first):
-            if token.id in added and (offset := token.text.rfind(token.piece)) >= 0:
+            if token.id not in added:
+                continue
+            if (offset := token.text.rfind(token.piece)) >= 0:
                 self.machine.added_at[index.ends[number] - token.partial - len(token.text) + offset] = token.piece
         return self.machine.feed(tokens[0].text if len(tokens) == 1 else "".join([token.text for token in tokens]))
 

@@ -67,7 +67,9 @@ class _Prompt:
 
 def _after_prompt(format: Format, prompt: _Prompt) -> Start:
     turn = _last_turn(format, prompt)
-    first = BETWEEN if format.messages else OPEN if format.always_thinks else SILENT
+    first = OPEN if format.always_thinks else SILENT
+    if format.messages:
+        first = BETWEEN
     machine = StateMachine(format, prompt.spelling, build_states(format, prompt.spelling), first)
     machine.added_at = {position - turn: piece for position, piece in prompt.added_at.items()}
     machine.finish(prompt.text[turn:])

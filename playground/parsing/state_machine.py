@@ -199,10 +199,12 @@ class StateMachine:
         verdict = self._verdicts.get(evidence)
         if verdict is None or verdict.until <= self.position:
             lookahead = Lookahead(evidence, self.position)
-            if not (verdict := lookahead.feed(text, cursor)) and not final:
+            verdict = lookahead.feed(text, cursor)
+            if not verdict and not final:
                 self._lookahead = lookahead
                 return True
-            self._verdicts[evidence] = verdict = verdict or _NEVER_TEXT
+            verdict = verdict or _NEVER_TEXT
+            self._verdicts[evidence] = verdict
         return verdict.is_text
 
     def _write(self, text: str) -> None:
@@ -215,7 +217,12 @@ class StateMachine:
             self._advance(role, text, state.why)
             self.header.append(text)
             return
-        pane = self.reasoning if role == "reasoning" else self.answer if role == "answer" else self.calls[-1].pane
+        if role == "reasoning":
+            pane = self.reasoning
+        elif role == "answer":
+            pane = self.answer
+        else:
+            pane = self.calls[-1].pane
         if role == CALL and not pane.parts:
             self.calls[-1].start = self.position + len(text) - len(text.lstrip())
         if self._new_block and pane.parts:
@@ -309,7 +316,9 @@ class StateMachine:
         self._enter(pane)
 
     def _begin_header(self) -> None:
-        self.header, self._header_start, self._new_block = [""], self.position, True
+        self.header = [""]
+        self._header_start = self.position
+        self._new_block = True
         self._enter(HEADER)
 
     def _end_header(self) -> None:

@@ -62,7 +62,13 @@ def _search_tables(markers: tuple[str, ...], blank: bool) -> tuple[dict[str, lis
     for marker in sorted(markers, key=len, reverse=True):
         by_initial.setdefault(marker[0], []).append(marker)
     initials = "".join(map(re.escape, by_initial))
-    return by_initial, re.compile(r"\S" if blank else f"[{initials}]" if initials else "(?!)").search
+    if blank:
+        pattern = r"\S"
+    elif initials:
+        pattern = f"[{initials}]"
+    else:
+        pattern = "(?!)"  # matches nothing
+    return by_initial, re.compile(pattern).search
 
 
 @lru_cache(maxsize=256)

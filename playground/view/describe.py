@@ -41,7 +41,8 @@ def heading_of(trace: Trace) -> Json:
 def _ending(trace: Trace) -> str:
     if isinstance(trace.ending.stop_reason, str):
         return f"ended by the stop string {trace.ending.stop_reason!r}"
-    if isinstance(stop_ids := trace.request.settings.get("stop_ids"), list) and trace.ending.stop_reason in stop_ids:
+    stop_ids = trace.request.settings.get("stop_ids")
+    if isinstance(stop_ids, list) and trace.ending.stop_reason in stop_ids:
         return f"ended by the stop ID {trace.ending.stop_reason}"
     return _ENDINGS.get(trace.ending.finish_reason or "stop", trace.ending.finish_reason or "")
 
@@ -51,7 +52,12 @@ def family_labels(trace: Trace) -> list[str]:
     turns: list[int] = []
     switched = {member.request.thinking for member in trace.family} >= {True, False}
     for number, member in enumerate(trace.family, 1):
-        turns.append(1 if member.parent is None else turns[member.parent] + (member.fork is None))
+        if member.parent is None:
+            turns.append(1)
+        elif member.fork is None:  # a reply to its parent
+            turns.append(turns[member.parent] + 1)
+        else:  # a branch within its parent's turn
+            turns.append(turns[member.parent])
         words = [f"Sample {member.provenance.sample}"] if member.provenance.sample else []
         if switched and member.parent is None and member.request.thinking is not None:
             words.append(f"thinking {'on' if member.request.thinking else 'off'}")

@@ -150,5 +150,5 @@ def _steady(view: View) -> View:
 def _lane_or_error(view: View, name: str) -> Lane:
     try:
         return view.parser(name).read()
-    except ValueError as error:
+    except InputError as error:
         return Lane(Split(name), error=str(error))

@@ -107,7 +107,8 @@ def _plain_case(format: Format) -> Trace:
     prompt, opening = _opening(format)
     way_out = format.exit_text or ""
     answer_opener = format.answer_openers[-1] if format.answer_openers else ""
-    way_out += answer_opener * (answer_opener not in way_out)
+    if answer_opener not in way_out:
+        way_out += answer_opener
     text = f"{opening}{_REASONING}{way_out}{_ANSWER}{format.wrappers[-1] if answer_opener else ''}"
     return _case(format, "plain", prompt, text)
 

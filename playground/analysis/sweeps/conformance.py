@@ -92,7 +92,9 @@ def _row(name: str, variations: int, seed: int) -> Row:
             row.lacks = cells["whole"].detail
             break
         found = _outcomes(cells, case.title or "")
-        row.cases, row.clean = row.cases + 1, row.clean + (not found)
+        row.cases += 1
+        if not found:
+            row.clean += 1
         for outcome, example in found.items():
             row.outcomes[outcome].append(example)
     return row

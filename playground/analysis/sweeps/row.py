@@ -78,7 +78,8 @@ class SweepRow:
             return Cell("differs", f"{change}; {harm}" if harm else change, faults)
         if faults:
             return Cell(faults[0].kind, harm, faults)
-        if chunks is None and (change := self.against_ours(split)):
+        change = self.against_ours(split) if chunks is None else None
+        if change:
             return Cell("policy", change)
         return Cell("same")
 
@@ -107,7 +108,8 @@ class SweepRow:
                 places += harmed
             else:
                 parts = [str(delta[pane]) for delta in output.deltas]
-                blank = len(joined := "".join(parts)) - len(joined.lstrip())
+                joined = "".join(parts)
+                blank = len(joined) - len(joined.lstrip())
                 shared = blank + _shared_length(text, getattr(whole, name))
                 ends = list(accumulate(map(len, parts)))
                 # A pane that only stops short went wrong just after its last text.
@@ -138,7 +140,9 @@ class SweepRow:
 def _in_words(fault: Fault) -> str:
     if fault.kind in ("renamed", "changed"):
         return f"{fault.kind} {fault.text:.160}"
-    return f"{fault.kind} {'the call ' * isinstance(fault, CallFault)}{_excerpt(fault.text)}"
+    if isinstance(fault, CallFault):
+        return f"{fault.kind} the call {_excerpt(fault.text)}"
+    return f"{fault.kind} {_excerpt(fault.text)}"
 
 
 def _differences(split: Split, whole: Split) -> Iterator[tuple[str, str]]:
@@ -165,4 +169,7 @@ def _contrast(pane: str, text: str, other: str, owner: str) -> str:
 
 
 def _excerpt(text: str, start: int = 0) -> str:
-    return repr("…" * bool(start) + text[start : start + _EXCERPT] + "…" * (len(text) > start + _EXCERPT))
+    end = start + _EXCERPT
+    before = "…" if start else ""
+    after = "…" if end < len(text) else ""
+    return repr(before + text[start:end] + after)

@@ -102,7 +102,7 @@ def sweep(trace: Trace, parsers: Sequence[str | Format]) -> Sweep:
     columns = columns_of(trace)
     found = {str(name): find_parser(name, trace) for name in parsers}
     rows = {name: SweepRow(parser).cells(list(columns.values())) for name, parser in found.items()}
-    versions = {name: version for name, parser in found.items() if (version := parser.version)}
+    versions = {name: parser.version for name, parser in found.items() if parser.version}
     return Sweep(list(columns), rows, versions, {name: found[name].notes for name in versions})
 
 

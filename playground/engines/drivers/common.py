@@ -54,7 +54,8 @@ class BaseRequest:
         added: dict[int, str] = {}
         for index, name, arguments in parts:
             place = self._places.setdefault(index, len(self._places))
-            self.call_names += [""] * (place == len(self.call_names))
+            if place == len(self.call_names):
+                self.call_names.append("")
             self.call_names[place] += name or ""
             added[place] = added.get(place, "") + (arguments or "")
         return [added.get(place, "") for place in range(max(added, default=-1) + 1)]

@@ -50,7 +50,10 @@ def decode_returned(text: str, name: str | None = None) -> DecodedCall:
 def decode_calls(
     text: str, syntaxes: Sequence[CallSyntax], schemas: Schemas, name: str | None = None, closed: bool = True
 ) -> list[DecodedCall]:
-    """By the first syntax that reads all of `text`, or else the one that reads furthest. A header may give `name`."""
+    """Uses the first syntax that reads all of `text`, or else the one that reads furthest.
+
+    `name` is the tool's name, where a message's header gave it.
+    """
     why = "it begins like no call that we know" if text else "it ends before it has begun"
     unknown = DecodedCall(ToolCall(name, None, text), None, 0, len(text), 0, why, is_cut_off=not text)
     best = [unknown]
@@ -74,7 +77,8 @@ class _Section:
         self._syntax = syntax
         self._schemas = schemas
         self._closed = closed
-        self._given_name = self._name = name
+        self._given_name = name
+        self._name = name
         self._cursor = Cursor(text, quote=syntax.quote)
 
     def calls(self) -> Iterator[DecodedCall]:
@@ -132,7 +136,8 @@ class _Section:
     def _furthest(self, start: int) -> list[Member]:
         failures = []
         for template in self._syntax.calls:
-            self._cursor.at, self._name = start, self._given_name
+            self._cursor.at = start
+            self._name = self._given_name
             try:
                 return self._call(template)
             except Stop as stop:
@@ -154,8 +159,10 @@ class _Section:
             members = self._json_members()
         elif template.body == "tags":
             members = self._tags(Shape(self._schemas.get(self._name or "")), 0)
+        elif template.body == "keywords":
+            members = cursor.members("(", "=", cursor.literal)
         else:
-            members = cursor.members(*(("(", "=") if template.body == "keywords" else ("{", ":")), cursor.literal)
+            members = cursor.members("{", ":", cursor.literal)
         if template.closer:
             cursor.skip_space()
             if not cursor.match(template.tail):
@@ -168,9 +175,10 @@ class _Section:
 
     def _json_members(self) -> list[Member]:
         cursor = self._cursor
-        if not self._text.startswith("{", start := cursor.skip_space()):
+        start = cursor.skip_space()
+        if not self._text.startswith("{", start):
             raise cursor.lacks("a JSON object")
-        cursor.json()  # it is stricter than the reading below, and says why
+        cursor.json()  # only to refuse invalid JSON with its cause, since `members` is more lenient
         cursor.at = start
         return cursor.members("{", ":", cursor.json)
 
@@ -204,10 +212,11 @@ class _Section:
         members = list[Member]()
         while True:
             start = cursor.skip_space()
-            heads = ((form, head) for form in self._syntax.arguments if (head := cursor.match(form.head)))
-            if not (found := next(heads, None)):
+            for form in self._syntax.arguments:
+                if head := cursor.match(form.head):
+                    break
+            else:
                 return members
-            form, head = found
             words = head.groupdict()
             value = self._tagged_value(form, words, shape.part(words["key"]), depth)
             members.append(Member(words["key"], value, start, head.end(), cursor.at))
@@ -219,7 +228,9 @@ class _Section:
         if form.before.endswith("\n"):
             cursor.match(_OPTIONAL_NEWLINE)
         start = cursor.at
-        if item_key and depth < limits.NESTING_DEPTH and (children := self._tags(shape, depth + 1)):
+        may_nest = item_key and depth < limits.NESTING_DEPTH
+        children = self._tags(shape, depth + 1) if may_nest else []
+        if children:
             cursor.expect(closer)
             is_list = all(child.key == item_key for child in children) and shape.types != {"object"}
             return [child.value for child in children] if is_list else as_dict(children)
@@ -242,7 +253,7 @@ class _Section:
         for found in _value_edges(form.lead if not self._syntax.item_key else "", closer).finditer(self._text, start):
             if found.lastgroup == "opener":
                 if form.head.match(self._text, found.start()):
-                    depth = depth + 1
+                    depth += 1
                     opened = opened or found.start()
             elif depth:
                 depth -= 1
@@ -269,11 +280,12 @@ def _leading_name(name_key: str, id_key: str | None) -> re.Pattern[str]:
 
 def _object_in(string: Member) -> dict[str, Any]:
     try:
-        if isinstance(value := json.loads(string.value), dict):
-            return value
+        value = json.loads(string.value)
     except (ValueError, RecursionError):
-        pass
-    raise Stop(string.value_start, "this string should hold a JSON object")
+        value = None
+    if not isinstance(value, dict):
+        raise Stop(string.value_start, "this string should hold a JSON object")
+    return value
 
 
 def _storable(arguments: dict[str, Any], at: int) -> dict[str, Any]:

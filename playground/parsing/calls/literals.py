@@ -60,7 +60,8 @@ class Cursor:
 
     def take(self, literal: str) -> bool:
         found = self.text.startswith(literal, self.skip_space())
-        self.at += len(literal) * found
+        if found:
+            self.at += len(literal)
         return found
 
     def expect(self, literal: str) -> None:
@@ -99,7 +100,8 @@ class Cursor:
             value = as_dict(self.members("{", ":", self.literal)) if self.text[start] == "{" else self._list()
             self._depth -= 1
             return value
-        word = found[0] if (found := self.match(_WORD)) else ""
+        found = self.match(_WORD)
+        word = found[0] if found else ""
         if word in _CONSTANTS:
             return _CONSTANTS[word]
         try:
@@ -115,12 +117,18 @@ class Cursor:
         """Such as `{"a": 1}`, `{a:1}` or `(a=1)`."""
         members = []
         for start in self._entries(opener):
-            if (key := self._string()) is None and not (key := (found := self.match(_BARE_KEY)) and found[0]):
-                raise self.lacks("an argument's name")
+            key = self._key()
             self.expect(sign)
             value_start = self.skip_space()
             members.append(Member(key, value(), start, value_start, self.at))
         return members
+
+    def _key(self) -> str:
+        if (quoted := self._string()) is not None:
+            return quoted
+        if bare := self.match(_BARE_KEY):
+            return bare[0]
+        raise self.lacks("an argument's name")
 
     def _list(self) -> list[Any]:
         return [self.literal() for _ in self._entries(self.text[self.at])]
@@ -140,12 +148,12 @@ class Cursor:
             if end >= 0:
                 self.at = end + len(self._quote)
                 return self.text[start:end]
-        elif not self.text.startswith(("'", '"'), start := self.at):
+        elif not self.text.startswith(("'", '"'), self.at):
             return None
         elif found := self.match(_LONG_STRING):
-            return _unescaped(found[0], start, 3)
+            return _unescaped(found[0], found.start(), 3)
         elif found := self.match(_STRING):
-            return _unescaped(found[0], start, 1)
+            return _unescaped(found[0], found.start(), 1)
         raise CutOff(len(self.text), "it ends inside a string")
 
 

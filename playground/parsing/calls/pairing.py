@@ -15,8 +15,13 @@ def identity(call: ToolCall) -> tuple[str | None, str]:
 
 def canonical(value: object) -> str:
     """Python holds `true` equal to 1, and JSON text holds 2.0 unequal to 2."""
-    whole = json.loads(json.dumps(value), parse_float=lambda text: int(n) if (n := float(text)).is_integer() else n)
+    whole = json.loads(json.dumps(value), parse_float=_simplest_number)
     return json.dumps(whole, sort_keys=True, ensure_ascii=False)
+
+
+def _simplest_number(text: str) -> int | float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 # The same call; the same name; the same arguments; and failing those, the next in order.
@@ -40,7 +45,9 @@ def pair_calls(written: Sequence[ToolCall], returned: Sequence[ToolCall]) -> dic
                 free[likeness(call)].append(number)
         for number, call in enumerate(returned):
             is_repeat = likeness is not identity and identity(call) in known
-            if number not in pairs and not is_repeat and (alike := free[likeness(call)]):
+            if number in pairs or is_repeat:
+                continue
+            if alike := free[likeness(call)]:
                 pairs[number] = alike.popleft()
     return pairs
 

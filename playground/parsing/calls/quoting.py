@@ -36,7 +36,8 @@ class Lookahead:
                 return Verdict(found.lastgroup == "text", self._position + found.end())
             passed = found.end()
         kept = max(passed, len(window) - _REACH)
-        self._window, self._position = window[kept:], self._position + kept
+        self._window = window[kept:]
+        self._position += kept
         self.held.append(text[start:])
         return None
 

@@ -69,6 +69,7 @@ def _returned(parts: list[tuple[int, Piece]], has_ended: bool) -> ReturnedCall:
     sent = "".join([piece.text for _, piece in body])
     if first.field != "call":
         return ReturnedCall(name, sent, start, end, is_free_text=first.field == "input")
-    if has_ended and (saved := _SAVED_CALL.fullmatch(sent)):
+    saved = _SAVED_CALL.fullmatch(sent) if has_ended else None
+    if saved:
         return ReturnedCall(saved["name"][1:-1], saved["arguments"], start + saved.start("arguments"), end - 1)
     return ReturnedCall(None, sent, start, end)

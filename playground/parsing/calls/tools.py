@@ -81,7 +81,8 @@ class Shape:
         self._choices = dict[int, dict[str, Any]]()
         pending = [root] if schemas is None else [*schemas]
         while pending:
-            if isinstance(schema := pending.pop(), dict) and id(schema) not in self._choices:
+            schema = pending.pop()
+            if isinstance(schema, dict) and id(schema) not in self._choices:
                 self._choices[id(schema)] = schema
                 pending += [each for key in ("anyOf", "oneOf", "allOf") for each in _listed(schema.get(key))]
                 pending.append(self._target(schema.get("$ref")))
@@ -106,7 +107,8 @@ class Shape:
 
 
 def _part_of(schema: dict[str, Any], key: str) -> object:
-    if isinstance(properties := schema.get("properties"), dict) and key in properties:
+    properties = schema.get("properties")
+    if isinstance(properties, dict) and key in properties:
         return properties[key]
     return schema.get("items") or schema.get("additionalProperties")
 
@@ -119,7 +121,9 @@ def _own_types(schema: dict[str, Any]) -> set[str]:
 
 
 def _listed(value: object) -> list[object]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def typed(text: str, types: set[str]) -> Any:

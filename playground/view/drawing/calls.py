@@ -5,7 +5,9 @@ import json
 from playground.parsing.calls.decode import DecodedCall
 from playground.view.patches import Json
 
-_CALLS, _ARGUMENTS = 50, 200  # the ribbon has the rest
+# The most that are listed. The rest can be read in the ribbon.
+_CALLS = 50
+_ARGUMENTS = 200
 
 
 def call_rows(calls: list[DecodedCall], text: str) -> list[Json]:

@@ -26,7 +26,8 @@ class Counts:
         if index is None:
             return counts
         counts |= {"reasoning": self._reasoning.update(spans, index), "answer": self._answer.update(spans, index)}
-        if 0 < (thought := index.first_after(self._reasoning.end)) <= len(seconds):
+        thought = index.first_after(self._reasoning.end)
+        if 0 < thought <= len(seconds):
             counts["reasoningSeconds"] = round(seconds[thought - 1] - seconds[0], 1)  # without reading the prompt
         if first < last and seconds[first] < seconds[last]:
             counts["rate"] = round((last - first) / (seconds[last] - seconds[first]), 1)

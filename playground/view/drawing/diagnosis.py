@@ -8,6 +8,7 @@ from playground.analysis.findings.controls import PAGE
 from playground.analysis.findings.diagnose import diagnosis_of, verdict
 from playground.analysis.findings.finding import news_in
 from playground.analysis.findings.verdict import State
+from playground.errors import InputError
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
 from playground.trace import Trace
@@ -27,7 +28,7 @@ class DiagnosisDrawing:
         name = view.parsers[0] if lead and not lead.error else view.steering_parser
         try:
             diagnosis = diagnosis_of(view.trace, view.definition(name), view.engine, PAGE)
-        except ValueError:  # the parser cannot read this trace, which its lane already says
+        except InputError:  # the parser cannot read this trace, which its lane already says
             return NO_DIAGNOSIS
         shown = None
         if diagnosis.seen and view.trace.provenance.origin in ("pasted", "server"):
@@ -51,5 +52,5 @@ class DiagnosisDrawing:
 def _state(trace: Trace, parser: str | Format) -> State:
     try:
         return verdict(trace, parser)
-    except ValueError:  # the parser cannot read it
+    except InputError:  # the parser cannot read it
         return "unknown"

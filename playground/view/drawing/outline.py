@@ -38,7 +38,9 @@ def folds_in(pane: str, text: str, marks: Sequence[Mark]) -> Iterator[Fold]:
     for mark in (mark for mark in marks if mark.fold):
         loop = text[mark.start : mark.end]
         later = loop[mark.fold - mark.start :].strip()
-        if later and (start := pane.find(loop.strip(), position)) >= 0:
+        if not later:
+            continue
+        if (start := pane.find(loop.strip(), position)) >= 0:
             position = start + len(loop.strip())
             following = _NOT_SPACE.search(pane, position)
             yield Fold(position - len(later), following.start() if following else len(pane), mark.repeats)

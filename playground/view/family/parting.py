@@ -35,11 +35,10 @@ def parting_of(left: Trace, right: Trace) -> Parting:
 def chains_of(traces: Sequence[Trace]) -> list[Chain]:
     """The first chain that holds both traces of a pair tells where they part."""
     by_tokens = sorted((each for each in traces if each.tokens is not None), key=_spelling)
-    chains = [(by_tokens, parting_of), (sorted(traces, key=shown_text), _parting_of_texts)]
-    return [
-        Chain([each.index for each in order], [part(*pair) for pair in pairwise(order)])
-        for order, part in chains[: 1 + (len(by_tokens) < len(traces))]
-    ]
+    chains = [(by_tokens, parting_of)]
+    if len(by_tokens) < len(traces):
+        chains.append((sorted(traces, key=shown_text), _parting_of_texts))
+    return [Chain([each.index for each in order], [part(*pair) for pair in pairwise(order)]) for order, part in chains]
 
 
 def _parting_of_texts(left: Trace, right: Trace) -> Parting:

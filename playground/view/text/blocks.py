@@ -71,7 +71,8 @@ class Blocks:
     def _add_line(self, line: str) -> None:
         self._text += line
         if not self._fence:
-            self._fence = opener[1].strip() if (opener := _FENCE.match(line)) else ""
+            if opener := _FENCE.match(line):
+                self._fence = opener[1].strip()
         elif line.rstrip().endswith(self._fence.replace("[", "]")):
             self._fence = ""
         self._after_blank = not self._fence and line.isspace()
@@ -84,7 +85,9 @@ class Blocks:
             self.finished.append(self._block(self._text, found))
             self._carried_json = found.opening
             self._room = self._room and max(self._room - len(self._text), 0)
-        self._text, self._carried_fence, self._after_blank = "", self._fence, False
+        self._text = ""
+        self._carried_fence = self._fence
+        self._after_blank = False
 
     def _json_in(self, text: str) -> JsonFound:
         is_fenced = self._carried_fence or any(map(_FENCE.match, text.splitlines()))

@@ -49,9 +49,8 @@ def render(text: str) -> str | None:
     pieces = _CLEANER.clean(_markdown().render(_markers().sub(_PLACEHOLDER, text))).split(_PLACEHOLDER)
     if len(pieces) != len(markers) + 1:
         return None
-    if "<table" in (whole := " ".join([*pieces, *markers])) and not set(_WORD.findall(text)) <= set(
-        _WORD.findall(whole)
-    ):
+    whole = " ".join([*pieces, *markers])
+    if "<table" in whole and not set(_WORD.findall(text)) <= set(_WORD.findall(whole)):
         return None  # a table drops the cells that its header has no column for
     marked = (f"<mark>{html.escape(marker)}</mark>{piece}" for marker, piece in zip(markers, pieces[1:], strict=True))
     return pieces[0] + "".join(marked)

@@ -1,7 +1,17 @@
 """The record of one generation, the set that it belongs to, and their file."""
 
 from playground.trace.builder import TraceBuilder
-from playground.trace.parts import Coverage, Ending, Origin, Output, Prompt, Provenance, RecordedRequest, TokenizerFacts
+from playground.trace.parts import (
+    Coverage,
+    Ending,
+    Loss,
+    Origin,
+    Output,
+    Prompt,
+    Provenance,
+    RecordedRequest,
+    TokenizerFacts,
+)
 from playground.trace.record import Trace, text_of
 from playground.trace.server import Chunk, Piece, ServerReply
 from playground.trace.token import Alternative, Token
@@ -13,6 +23,7 @@ __all__ = [
     "Chunk",
     "Coverage",
     "Ending",
+    "Loss",
     "Origin",
     "Output",
     "Piece",

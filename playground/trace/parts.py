@@ -10,6 +10,18 @@ from playground.trace.values import Amount, EndsOfTurn, Flag, Ordinal, StopReaso
 Origin = Literal["generated", "recorded", "constructed", "pasted", "server"]
 MessageField = Literal["reasoning", "content", "tool_calls"]
 ReasoningFate = Literal["none", "kept", "dropped", "unsent"]
+LossKind = Literal[
+    "reasoning-dropped",
+    "reasoning-changed",
+    "reasoning-absent",  # the server's reply is not at hand, and may have had none
+    "call-removed",
+    "call-repeated",
+    "call-renamed",
+    "arguments-changed",
+    "result-missing",
+    "result-misfiled",  # it is under an ID that no call has, while a call lacks its result
+    "result-stray",
+]
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,21 @@ class Provenance:
 
 
 @dataclass(frozen=True)
+class Loss:
+    """Something of an earlier turn that a request lacks, or holds otherwise than the server sent it."""
+
+    turn: Ordinal  # among the assistant's turns in the request
+    kind: LossKind
+    tool: str = ""
+    argument: str = ""
+    # Excerpts of what the server sent and of what came back. For a result, they are the call's ID and its own.
+    sent: str = ""
+    returned: str = ""
+    is_certain: Flag = True
+    is_new: Flag = True  # the request before it did not have this loss
+
+
+@dataclass(frozen=True)
 class RecordedRequest:
     """What was asked, as far as that is known."""
 
@@ -37,6 +64,7 @@ class RecordedRequest:
     settings: dict[str, Any] = field(default_factory=dict)
     thinking: Flag | None = None
     gold: str | None = None  # the right answer, which the model was not shown
+    losses: list[Loss] | None = None  # where the earlier replies in its log showed more than the request alone does
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from playground import limits
 from playground.errors import InputError
+from playground.sources.conversations.linking import Linker
 from playground.sources.datasets.columns import columns_read
 from playground.sources.datasets.lines import MovedLine, kept
 from playground.sources.datasets.log import Entry, read_log
@@ -84,6 +85,7 @@ class Dataset:
     def responses(self, most_characters: int | None = None) -> Iterator[tuple[int, Trace | ValueError]]:
         """Each response with its title, or what is wrong with a line, beside the line's number."""
         size = 0
+        linker = Linker()
         for batch in self.batches():
             size += sum(map(len, batch.lines))
             if most_characters and size > most_characters:
@@ -95,6 +97,7 @@ class Dataset:
                 line = batch.number_in_source(entry.line)
                 if isinstance(entry.item, Trace):
                     TraceBuilder(entry.item).describe(title=title_of(entry.item, f"{self.unit} {line:,}"))
+                    linker.link(entry.item)
                 yield line, entry.item
 
     def batches(self) -> Generator[Batch, None, None]:

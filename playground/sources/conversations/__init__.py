@@ -1,0 +1,1 @@
+"""Conversations: a request's history as turns, the reply that each turn repeats, and what was lost on the way back."""

@@ -1,0 +1,257 @@
+"""Linking each request of a log to the replies that its history repeats.
+
+Every reply is filed under a few keys. Each turn of a later history looks up the same keys, and takes the reply that
+it is most like. So conversations may interleave, be retried or be cut, and the work grows only with the log's size.
+"""
+
+from collections import OrderedDict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import NamedTuple
+
+from playground import limits
+from playground.parsing.calls.returned import returned_calls
+from playground.parsing.reader import read_with
+from playground.parsing.registry import builtin_format
+from playground.sources.conversations import losses
+from playground.sources.conversations.history import turns_of
+from playground.sources.conversations.turns import Call, Turn
+from playground.sources.suggest import markers_in_use, suggest_parser
+from playground.trace import Loss, Trace, TraceBuilder
+from playground.trace.record import is_cut_off
+
+_REPLIES_FOR_A_KEY = 8  # the latest ones
+_RANDOM_ID_CHARACTERS = 8
+# Roughly what the bookkeeping takes, counted as characters.
+_SIZE_OF_A_REPLY = 1_500
+_SIZE_OF_A_LOSS = 100
+
+
+class Exchange(NamedTuple):
+    """All that linking needs of a trace. It is small, and can be made in a worker process."""
+
+    history: list[Turn]
+    reply: Turn
+    is_whole: bool  # the reply was finished, and all of it was seen
+
+
+class Placing(NamedTuple):
+    """Where an exchange stands among the others."""
+
+    conversation: int  # from 1, in the order that they begin
+    turn: int  # of its own reply, from 1
+    continues: bool  # a reply in the log
+    losses: list[Loss] | None  # None where the request shows by itself all that there is
+
+
+def exchange_of(trace: Trace) -> Exchange | None:
+    server = trace.server
+    if not trace.request.messages or server is None or server.api != "chat":
+        return None
+    reply = Turn("assistant", server.content, server.reasoning)
+    if not server.reasoning and trace.text and markers_in_use().search(trace.text):  # the server left it in the content
+        split = read_with(builtin_format(suggest_parser(trace)), trace).split
+        reply = Turn("assistant", split.answer, split.reasoning)
+    ids = [label.id or "" for label in server.call_labels]
+    for place, call in enumerate(returned_calls(trace)):
+        reply.calls.append(Call(ids[place] if place < len(ids) else "", call.name or "", call.sent or ""))
+    is_whole = trace.coverage.is_whole and not is_cut_off(trace) and all(call.name for call in reply.calls)
+    is_whole = is_whole and not any(unread.certain for unread in trace.output.unread)
+    return Exchange(turns_of(trace.request), reply, is_whole)
+
+
+class _Context(NamedTuple):
+    """Hashes of what comes before a turn. They leave out the system's text, IDs and reasoning, which clients vary."""
+
+    whole: int = 0
+    last: int = 0  # of the last message or results alone, which outlast a cut in the history
+
+    def after(self, turn: Turn) -> "_Context":
+        if turn.role == "system":
+            return self
+        last = hash((turn.gist, *(result.text for result in turn.results)) if turn.role == "assistant" else turn.text)
+        return _Context(hash((self.whole, last)), last)
+
+
+@dataclass(eq=False)
+class _Reply:
+    turn: Turn
+    is_whole: bool
+    context: _Context
+    serial: int
+    conversation: int
+    number: int  # in its conversation
+    losses: frozenset[int]  # hashes of those that its request had
+    is_continued: bool = False
+    size: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        turn = self.turn
+        characters = len(turn.text) + len(turn.reasoning) + sum(len(call.arguments) for call in turn.calls)
+        self.size = _SIZE_OF_A_REPLY + 2 * characters + _SIZE_OF_A_LOSS * len(self.losses)
+
+
+class _Step(NamedTuple):
+    """An assistant's turn in a history, with the reply that it repeats, if the log has it."""
+
+    number: int
+    turn: Turn
+    is_in_loop: bool
+    reply: _Reply | None
+
+
+class Linker:
+    """Give it a log's exchanges in order. Past a limit, it forgets the replies that have gone unused the longest."""
+
+    def __init__(self) -> None:
+        self._by_key: dict[Hashable, list[_Reply]] = {}
+        self._by_use: OrderedDict[_Reply, None] = OrderedDict()
+        self._size = 0
+        self._serials = count()
+        self._conversations = count(1)
+
+    def link(self, trace: Trace) -> Trace:
+        """Records in the trace what its request lost."""
+        exchange = exchange_of(trace)
+        if exchange and (found := self.place(exchange).losses) is not None:
+            TraceBuilder(trace).set_request(losses=found)
+        return trace
+
+    def place(self, exchange: Exchange) -> Placing:
+        steps, context = self._steps(exchange.history)
+        parent = next((step.reply for step in reversed(steps) if step.reply), None)
+        found = list(_losses(steps, parent))
+        serial = next(self._serials)
+        if parent:
+            parent.is_continued = True
+        conversation = parent.conversation if parent else next(self._conversations)
+        number = (parent.number if parent else len(steps)) + 1
+        marks = frozenset(mark for mark, _ in found)
+        self._keep(_Reply(exchange.reply, exchange.is_whole, context, serial, conversation, number, marks))
+        lost = [loss for _, loss in found]
+        is_news = parent is not None and lost != losses.own_losses(exchange.history)
+        return Placing(conversation, number, parent is not None, lost if is_news else None)
+
+    def _steps(self, history: list[Turn]) -> tuple[list[_Step], _Context]:
+        """The assistant's turns, and the context of the reply that is to follow them."""
+        contexts = []
+        context = _Context()
+        for turn in history:
+            if turn.role == "assistant":
+                contexts.append(context)
+            context = context.after(turn)
+        steps: list[_Step] = []
+        for (number, turn, is_in_loop), before in zip(losses.assistants_turns(history), contexts, strict=True):
+            reply = self._reply_behind(turn, before)
+            if steps and _is_rest_of(steps[-1], turn, reply):
+                steps[-1] = steps[-1]._replace(turn=_joined(steps[-1].turn, turn))
+            else:
+                steps.append(_Step(number, turn, is_in_loop, reply))
+        return steps, context
+
+    def _reply_behind(self, turn: Turn, context: _Context) -> _Reply | None:
+        candidates = {reply for key in _keys(turn, context) for reply in self._by_key.get(key, ())}
+        likeness = {reply: _likeness(reply.turn, turn) for reply in candidates}
+        alike = [reply for reply in candidates if likeness[reply] > 0]
+        if not alike:
+            return None
+        # Of replies that cannot be told apart, a retry's is the latest, and a twin conversation's is not yet continued.
+        best = max(alike, key=lambda one: (likeness[one], one.context == context, not one.is_continued, one.serial))
+        self._by_use.move_to_end(best)
+        return best
+
+    def _keep(self, reply: _Reply) -> None:
+        for key in _keys(reply.turn, reply.context):
+            self._by_key[key] = [*self._by_key.get(key, ()), reply][-_REPLIES_FOR_A_KEY:]
+        self._by_use[reply] = None
+        self._size += reply.size
+        while self._size > limits.LINKED_CHARACTERS:
+            old, _ = self._by_use.popitem(last=False)
+            self._size -= old.size
+            for key in _keys(old.turn, old.context):
+                if others := [other for other in self._by_key.pop(key, ()) if other is not old]:
+                    self._by_key[key] = others
+
+
+def _keys(turn: Turn, context: _Context) -> Iterator[Hashable]:
+    gist = hash(turn.gist)
+    yield context.whole
+    yield context.whole, gist
+    yield context.last, gist
+    if turn.bare_reasoning:
+        yield context.last, hash(turn.bare_reasoning)
+    yield from filter(_is_random, _ids(turn))
+
+
+def _ids(turn: Turn) -> set[str]:
+    return {*(call.id for call in turn.calls), *(result.call_id for result in turn.results)} - {""}
+
+
+def _is_random(call_id: str) -> bool:
+    """Some servers count their calls, as `call_0` or `functions.search:0`, and so use an ID again and again."""
+    return ":" not in call_id and len(call_id.removeprefix("call_")) >= _RANDOM_ID_CHARACTERS
+
+
+def _likeness(sent: Turn, returned: Turn) -> int:
+    """Above 0, `returned` is taken for a copy of `sent`. What differs counts against that, but not what it lacks."""
+    if not (returned.calls or returned.bare_text or returned.bare_reasoning or returned.results):
+        return 1 if sent.calls else 0
+    points = 0
+    sent_ids = _ids(sent)
+    returned_ids = _ids(returned)
+    if sent_ids and returned_ids:
+        points += -1 if sent_ids.isdisjoint(returned_ids) else 4
+    if sent.calls and sent.bare_calls == returned.bare_calls:
+        points += 2
+    elif _share_a_tool_or_arguments(sent, returned) or (sent.calls and returned.results and not returned.calls):
+        points += 1
+    if sent.bare_reasoning and returned.bare_reasoning:
+        points += 3 if sent.bare_reasoning == returned.bare_reasoning else -1
+    if sent.bare_text and returned.bare_text:
+        points += 2 if returned.bare_text.endswith(sent.bare_text) else -1
+    return points
+
+
+def _share_a_tool_or_arguments(sent: Turn, returned: Turn) -> bool:
+    parts = {part for call in sent.bare_calls for part in call} - {"{}"}
+    return any(part in parts for call in returned.bare_calls for part in call)
+
+
+def _is_rest_of(step: _Step, turn: Turn, reply: _Reply | None) -> bool:
+    """Some clients cut one reply into a message for each call."""
+    if step.reply is None or not turn.calls or reply not in (None, step.reply):
+        return False
+    sent = step.reply.turn
+    return len(step.turn.calls) < len(sent.calls) and set(turn.bare_calls) <= set(sent.bare_calls)
+
+
+def _joined(turn: Turn, rest: Turn) -> Turn:
+    return replace(turn, calls=turn.calls + rest.calls, results=turn.results + rest.results)
+
+
+def _losses(steps: list[_Step], parent: _Reply | None) -> Iterator[tuple[int, Loss]]:
+    """Each with a mark by which a later request knows it again, wherever a cut has moved its turn."""
+    known = parent.losses if parent else frozenset()
+    is_old = parent is not None  # the request that led to `parent` had this turn too
+    for step in steps:
+        is_old = is_old and step.reply is not parent
+        for loss in _losses_of_step(step):
+            mark = hash((loss.kind, loss.tool, loss.sent, loss.returned, step.turn.gist, *sorted(_ids(step.turn))))
+            if is_old and mark in known:
+                yield mark, replace(loss, is_new=False)
+            elif not (is_old and losses.saves_room(loss, step.turn)):
+                yield mark, loss
+
+
+def _losses_of_step(step: _Step) -> Iterator[Loss]:
+    number, turn, is_in_loop, reply = step
+    if reply is None or not reply.is_whole:
+        yield from losses.alone(number, turn, is_in_loop)
+        return
+    if turn.is_stored:
+        turn = replace(reply.turn, results=turn.results)
+    if is_in_loop and (reply.turn.calls or turn.results):
+        yield from losses.lost_reasoning(number, reply.turn, turn)
+    yield from losses.changed_calls(number, reply.turn, turn)
+    yield from (replace(loss, is_certain=True) for loss in losses.unpaired(number, turn))

@@ -38,6 +38,7 @@ interface Lists {
   steps: Place[];
   marks: Mark[];
   calls: string[];
+  conversation: EarlierTurn[];
   undecodedIds: number[];
   chunkEdges: number[];
   details: Details[]; // only in an exported file
@@ -111,6 +112,13 @@ interface Prompt {
   notes?: string[];
   question?: string | null; // where only the messages are known
   withheld?: true;
+}
+
+interface EarlierTurn {
+  role: "system" | "user" | "assistant";
+  turn?: number; // among the assistant's
+  parts: { kind: "text" | "thought" | "call" | "result" | "remark"; name: string; text: string }[];
+  losses: { message: string; isFault: boolean; gone: string }[];
 }
 
 interface Counts {

@@ -1,3 +1,4 @@
+import { Conversation } from "./conversation/conversation.js";
 import { fill, h } from "./dom.js";
 import { SettleOffer } from "./family/offer.js";
 import { Samples } from "./family/samples.js";
@@ -30,6 +31,7 @@ export function Viewer(store, host) {
     Strip(store, host),
     Panes(store, host),
     Findings(store),
+    Conversation(store),
     Bars(store, host, root),
     Prompt(store),
     Tokens(store, host),

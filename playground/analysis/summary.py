@@ -7,6 +7,7 @@ from importlib.metadata import PackageNotFoundError, version
 from playground.analysis.compare import Comparison, compare
 from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.rules.history import without_quotes
 from playground.analysis.quoting import code, without_folders
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
@@ -30,7 +31,8 @@ def markdown_summary(
     if trace.server and trace.server.api == "chat" and not any(lane.by_server for lane in lanes):
         lanes = [*compare(trace, [NATIVE]).lanes, *lanes]
 
-    blocks = ["## Reasoning parser report", _facts(trace), "### Findings", _findings(trace, parsers[0], engine)]
+    blocks = ["## Reasoning parser report", _facts(trace)]
+    blocks += ["### Findings", _findings(trace, parsers[0], engine, include_prompt)]
     blocks += ["### Splits", _verdict(comparison), *(block for lane in lanes for block in _split(lane))]
     if include_prompt:
         blocks += _raw("Prompt", trace.prompt.text, trace.prompt_ids)
@@ -60,7 +62,7 @@ def _own_version() -> str | None:
         return None
 
 
-def _findings(trace: Trace, parser: str | Format, engine: str | None) -> str:
+def _findings(trace: Trace, parser: str | Format, engine: str | None, include_prompt: bool) -> str:
     try:
         diagnosis = diagnosis_of(trace, parser, engine)
     except ValueError as error:
@@ -69,7 +71,8 @@ def _findings(trace: Trace, parser: str | Format, engine: str | None) -> str:
     verdict = f"Verdict: **{diagnosis.verdict.state}**. {diagnosis.verdict.headline}"
     scope = diagnosis.scope
     summary = " ".join(filter(None, [verdict, scope.checked, scope.unseen]))
-    return "\n\n".join(filter(None, ["\n".join(map(_finding, diagnosis.findings)), summary]))
+    findings = diagnosis.findings if include_prompt else map(without_quotes, diagnosis.findings)
+    return "\n\n".join(filter(None, ["\n".join(map(_finding, findings)), summary]))
 
 
 def _finding(finding: Finding) -> str:

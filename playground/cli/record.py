@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import suppress
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
@@ -21,6 +22,7 @@ from playground.cli.diagnose import Engine
 from playground.cli.display import show_finding
 from playground.cli.terminal import show, show_json, styled
 from playground.errors import InputError
+from playground.sources.conversations.linking import Linker
 from playground.sources.datasets.log import read_log
 from playground.sources.read import Attachments
 from playground.sources.server.engines import known_engine
@@ -78,13 +80,19 @@ class _Outcome(NamedTuple):
     state: State | Literal["error"]
 
 
+@cache
+def _linker() -> Linker:
+    """It lives in the one worker, which sees every row."""
+    return Linker()
+
+
 def _diagnose(line: str, engine: str | None) -> list[_Outcome]:
     outcomes = []
     for entry in read_log([line]):
         if isinstance(entry.item, ValueError):
             outcomes.append(_Outcome([], [], str(entry.item)[: limits.ERROR_CHARACTERS], "error"))
             continue
-        trace = Attachments(None, None).apply_to(entry.item)
+        trace = _linker().link(Attachments(None, None).apply_to(entry.item))
         diagnosis = diagnosis_of(trace, None, engine)
         codes = dict.fromkeys(finding.code for finding in diagnosis.findings if finding.severity == "warning")
         said = ", ".join(codes) or diagnosis.verdict.headline

@@ -1,8 +1,10 @@
 """One HTML file that holds a set of traces and the working viewer, and needs no server."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from string import Template
 
+from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.rules.history import without_quotes
 from playground.analysis.quoting import without_folders
 from playground.parsing.format import Format
 from playground.settling.summary import branch_at
@@ -50,8 +52,11 @@ def _patch_for(screen: Screen, view: View, member: Trace, include_prompt: bool) 
     (patch,) = screen.since(*cursor if member.index else (None, 0))["patches"]
     if include_prompt:
         return dict(patch)
-    splices = [splice for splice in patch["splices"] if splice[0] != "prompt"]
-    return {"splices": splices, "values": patch["values"] | {"prompt": {"withheld": True}}}
+    splices = [splice for splice in patch["splices"] if splice[0] not in ("prompt", "conversation")]
+    values = patch["values"] | {"prompt": {"withheld": True}}
+    if "findings" in values:
+        values["findings"] = [asdict(without_quotes(Finding(**finding))) for finding in values["findings"]]
+    return {"splices": splices, "values": values}
 
 
 def _drop_descriptions(copy: Trace) -> None:

@@ -32,7 +32,7 @@ from playground.sources.server.engines import engine_named
 
 PANES: tuple[Role, ...] = ("reasoning", "answer")
 # What a trace may have nothing of, so that the rules about it have nothing to check.
-Subject = Literal["markers", "server", "chat", "stream"]
+Subject = Literal["markers", "server", "chat", "stream", "history"]
 
 
 class Place(Protocol):
@@ -83,6 +83,8 @@ class Evidence:
             subjects.add("chat")
         if server and (server.chunks or server.finishes or server.closed):
             subjects.add("stream")
+        if len(self.trace.request.messages) > 1 or self.trace.request.losses:
+            subjects.add("history")
         return frozenset(subjects)
 
     def has_gap_in(self, start: int, end: int) -> bool:

@@ -12,6 +12,7 @@ from playground.analysis.findings.rules import (
     ending,
     errors,
     headers,
+    history,
     malformed_calls,
     markers,
     prompt,
@@ -25,6 +26,7 @@ from playground.analysis.findings.sight import Fact
 RULES = (
     source.unread_input,
     errors.reported_error,
+    history.lost_history,
     request.history_dropped,
     request.tools_dropped,
     repetition.loop,

@@ -28,11 +28,11 @@ _FUNCTION_CALLS = {"tool_use", "tool_call", "tool-call", "function_call", "funct
 _RESULTS = {"tool_result", "tool-result", "tool_call_response", "function_response", "functionResponse", "toolResult"}
 _KEYED_BLOCKS = _THOUGHTS | _FUNCTION_CALLS | _RESULTS
 # With one of these settings, the server puts turns that it has stored before those of the request.
-_STORED_HISTORY = ("previous_response_id", "conversation", "cachedContent")
+STORED_HISTORY = ("previous_response_id", "conversation", "cachedContent")
 
 
 def turns_of(request: RecordedRequest) -> list[Turn]:
-    history = _History(starts_stored=any(name in request.settings for name in _STORED_HISTORY))
+    history = _History(starts_stored=any(name in request.settings for name in STORED_HISTORY))
     for message in request.messages:
         history.add(_read_message(message), is_item="role" not in message)
     return history.turns

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from playground.parsing.calls.tools import members_of
+from playground.sources.conversations.history import STORED_HISTORY
 from playground.sources.exchanges.hidden_cut import reveal_cut
 from playground.sources.protocols.message import text_in
 from playground.sources.protocols.update import Fields, at, fields_of, first, items_of
@@ -24,6 +25,7 @@ _SETTINGS = {
     "reasoning_effort": ("effort",),
     **dict.fromkeys(("temperature", "min_p", "seed", "presence_penalty", "frequency_penalty", "tool_choice"), ()),
     **dict.fromkeys(("chat_template_kwargs", "skip_special_tokens", "separate_reasoning", "reasoning_format"), ()),
+    **dict.fromkeys(STORED_HISTORY, ()),
 }
 _GROUPS = ("extra_body", "options", "sampling_params", "generationConfig", "inferenceConfig", "thinking", "reasoning")
 _SWITCH = {"True": True, "enabled": True, "False": False, "disabled": False}

@@ -11,6 +11,7 @@ from playground.trace import Trace
 from playground.view.describe import earlier_reasoning, heading_of
 from playground.view.drawing.calls import call_rows
 from playground.view.drawing.cells import cells_of, chunk_edges, token_cells
+from playground.view.drawing.conversation import conversation_rows
 from playground.view.drawing.counts import Counts
 from playground.view.drawing.outline import draw_outline, folds_in
 from playground.view.patches import Json, ViewerData
@@ -23,6 +24,7 @@ def draw_frame(data: ViewerData, trace: Trace) -> None:
     data.splice("cells", 0, cells)
     data.splice("chunkEdges", 0, chunk_edges(trace))
     data.splice("prompt", 0, token_cells(trace.prompt.tokens or ()))
+    data.splice("conversation", 0, conversation_rows(trace))
     data.splice("undecodedIds", 0, list(trace.output.undecoded_ids or ()))  # a server's grow on another thread
     data.set(
         heading=heading_of(trace),

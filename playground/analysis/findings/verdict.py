@@ -16,7 +16,15 @@ from playground.wording import counted
 State = Literal["sound", "faulty", "unknown"]
 
 _KNOWN_ENDINGS = (None, "stop", "tool_calls", "length")
-_DOUBTFUL_NOTES = ("reasoning-in-content", "duplicated-reasoning", "loop", "tool-in-content", "malformed-call")
+_DOUBTFUL_NOTES = (
+    "reasoning-in-content",
+    "duplicated-reasoning",
+    "loop",
+    "tool-in-content",
+    "malformed-call",
+    "history-changed",
+    "unanswered-call",
+)
 _JSON_START = re.compile(r'(?:```json\s*)?(?:\[\s*)?\{\s*"')
 _JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?', re.DOTALL)
 

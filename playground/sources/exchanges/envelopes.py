@@ -17,6 +17,7 @@ Part = Request | list[Update] | ValueError
 # Under these keys a lone message is the reply. Anywhere else it could be anything, as an error could.
 _BODY_KEYS = {"response", "body"}
 _REPLY_KEYS = {*_BODY_KEYS, "output", "outputs", "completion", "result", "data", "generations", "output.value"}
+_REQUEST_KEYS = {"request", "request_body", "body"}
 _HISTORY_KEYS = {"messages", "contents", "conversations", "history", "tools"}
 _DATA_STARTS = ("{", "[", "data:", "event:")
 
@@ -34,14 +35,14 @@ def parts_in(value: object, key: str = "", depth: int = 0) -> Iterator[Part]:
         try:
             yield updates_of(value, ADAPTERS if key in _REPLY_KEYS else PROTOCOLS)
         except NoResponse:
-            yield from _parts_of_envelope(value, depth + 1)
+            yield from _parts_of_envelope(value, depth + 1, was_sent=key in _REQUEST_KEYS)
         except ValueError as error:
             yield from [error] * (key in _BODY_KEYS)
 
 
-def _parts_of_envelope(envelope: Fields, depth: int) -> list[Part]:
+def _parts_of_envelope(envelope: Fields, depth: int, was_sent: bool) -> list[Part]:
     fields = next(filter(None, (opened(envelope) for opened in _EXPORTS)), envelope)
-    parts: list[Part] = [*filter(None, [read_request(fields)])]
+    parts: list[Part] = [*filter(None, [read_request(fields, was_sent)])]
     for key, value in fields.items():
         if key not in _HISTORY_KEYS:
             parts += parts_in(value, key, depth)

@@ -45,7 +45,7 @@ def opened_row(found: Found) -> Iterator[Found]:
         return
     line = found.line
     body = recorded.body
-    if request := read_request(recorded.request):
+    if request := read_request(recorded.request, was_sent=True):
         yield Found(line, request)
     latest: dict[int, Update] = {}  # of each choice
     finished: set[int] = set()

@@ -52,9 +52,10 @@ class Request:
         reveal_cut(trace, self.settings.get("max_tokens"))
 
 
-def read_request(value: object) -> Request | None:
+def read_request(value: object, was_sent: bool = False) -> Request | None:
+    """`was_sent` says that it is known for a request, so an assistant's turn at its end is not its reply."""
     body = fields_of(value)
-    if not _is_request(body):
+    if not _is_request(body, was_sent):
         return None
     try:  # a trace is saved as JSON, and a repr may hold what JSON cannot
         body = json.loads(json.dumps(body, default=str, allow_nan=False))
@@ -75,10 +76,10 @@ def read_request(value: object) -> Request | None:
     )
 
 
-def _is_request(body: Fields) -> bool:
+def _is_request(body: Fields, was_sent: bool) -> bool:
     match body:
         case {"messages": [*_, {"role": "assistant"}]}:  # a prefill, or else a conversation with its reply
-            return bool(body.keys() & {"stream", "max_tokens", "temperature", "continue_final_message"})
+            return was_sent or bool(body.keys() & {"stream", "max_tokens", "temperature", "continue_final_message"})
         case {"messages": [{"role": _}, *_]} | {"contents": [{"parts": _}, *_]} | {"sampling_params": dict()}:
             return True
         case {"chat_template_kwargs": dict()} | {"extra_body": dict()}:  # only the part that someone changed

@@ -2,6 +2,7 @@
 
 from playground.analysis.findings.diagnose import diagnose, verdict
 from playground.analysis.findings.finding import Finding
+from playground.analysis.scoring.library import score
 from playground.analysis.thought.grading import final_answer, same_answer
 from playground.api import StreamParser, parse
 from playground.parsing.lane import Boundary, Split
@@ -28,5 +29,6 @@ __all__ = [
     "read_trace",
     "read_traces",
     "same_answer",
+    "score",
     "verdict",
 ]

@@ -13,7 +13,7 @@ from playground.cli.signals import ending_as_ctrl_c
 from playground.cli.terminal import show
 
 _JOBS = {
-    "Read a model's thought": ("generate", "settle", "parse"),
+    "Read a model's thought": ("generate", "settle", "score", "parse"),
     "Fix what a server returns": ("diagnose", "probe", "record", "check"),
     "Test a parser": ("compare", "sweep", "shrink", "conformance", "engines"),
     "Share the page": ("deploy",),

@@ -1,8 +1,6 @@
 """`diagnose`: the findings of one output, or the totals of many."""
 
-import sys
 from collections import Counter
-from collections.abc import Iterator
 from itertools import islice
 from typing import Annotated, get_args
 
@@ -11,11 +9,11 @@ import typer
 from playground.analysis.findings.diagnose import Diagnosis, diagnosis_of, findings_as_data
 from playground.analysis.findings.verdict import State
 from playground.analysis.quoting import listed
-from playground.analysis.table.rows import Reading, Row
+from playground.analysis.table.rows import Reading
 from playground.analysis.table.totals import Totals, total_rows
-from playground.analysis.table.workers import read_batches
 from playground.cli import options
 from playground.cli.display import show_finding, show_source
+from playground.cli.progress import rows_with_progress
 from playground.cli.terminal import show, show_json, styled
 from playground.lanes import format_in_file
 from playground.parsing.custom import is_format_path
@@ -50,26 +48,12 @@ def diagnose(
     reading = Reading(lead, prompt, given.tokenizer, options.is_on(given.thinking), engine, tools=tools)
     reading.check()
     failures: list[ValueError] = []  # a file that is cut off still has totals for what came before
-    totals = total_rows(until_failure(_rows(dataset, reading), failures))
+    totals = total_rows(until_failure(rows_with_progress(dataset, reading, "Diagnosing"), failures))
     if totals.responses or not failures:
         _report_totals(totals, dataset, as_json)
     if failures:
         raise failures[0]
     raise typer.Exit(1 if totals.responses_with_warnings else 0)
-
-
-def _rows(dataset: Dataset, reading: Reading) -> Iterator[Row]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    responses = 0
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        task = progress.add_task("Diagnosing", total=None)
-        for batch, rows in read_batches(dataset.batches(), reading):
-            responses += len(rows)
-            total = None if batch.share is None else 1
-            progress.update(task, description=counted(responses, "response"), total=total, completed=batch.share)
-            yield from rows
 
 
 def _report(trace: Trace, parser: str | None, engine: str | None, as_json: bool) -> bool:

@@ -16,6 +16,7 @@ from playground.errors import InputError
 from playground.lanes import resolve_parser
 from playground.sources.attach import attach
 from playground.sources.datasets.dataset import Dataset
+from playground.sources.datasets.gold_column import with_named_gold
 from playground.sources.datasets.hub_dataset import address_unless_path
 from playground.sources.datasets.output_column import UnclearColumn
 from playground.sources.door import Opened, Pipe, open_input
@@ -48,6 +49,11 @@ OutputColumn = Annotated[
     str | None,
     typer.Option("--output-column", metavar="COL", help="The column of a dataset that holds the output."),
 ]
+Gold = Annotated[
+    str | None,
+    typer.Option("--gold", metavar="COL", help="The gold answers' column. By default, the one found."),
+]
+GoldAnswer = Annotated[str | None, typer.Option("--gold-answer", metavar="TEXT", help="The right answer itself.")]
 Number = Annotated[
     int | None, typer.Option("--trace", metavar="N", min=1, help="Which one of a dataset, a log or a set, from 1.")
 ]
@@ -104,6 +110,15 @@ class Input:
         if holds == "format":
             raise InputError(f"{opened.name} is a format file, and holds no output. Give it as --parser.")
         return opened
+
+    def name_gold(self, column: str | None) -> None:
+        """Call it before any row is read."""
+        if column is None:
+            return
+        dataset = self.opened.rows
+        if dataset is None:
+            raise InputError(f"--gold names a column, and {self.opened.name} is no dataset. Use --gold-answer.")
+        dataset.choice = with_named_gold(dataset.choice, column)
 
     def trace(self) -> Trace:
         """A response of a log or a dataset, or a trace of a set, from 1. By default the first, or the selected one."""

@@ -60,12 +60,25 @@ class TableActions:
         lead = None if parser is None else view.definition(view.parser(self._policy.parser(parser)).name)
         show_row(self._visitor, shown, shown.selected, replace(shown.reading, parser=lead))
 
+    def grade_against(self, table: str, column: str) -> None:
+        """With "", no column holds gold answers."""
+        shown = self._table(table)
+        show_row(self._visitor, shown, shown.selected, shown.scored_reading(column, shown.reading.by))
+
+    def group_scores_by(self, table: str, column: str) -> None:
+        shown = self._table(table)
+        shown.read_again(shown.scored_reading(shown.reading.gold, column))
+
     def keep_reading(self, table: str, wanted: bool) -> None:
         shown = self._table(table)
-        shown.read_on() if wanted else shown.stop()
+        if wanted:
+            shown.read_on()
+        else:
+            shown.stop()
 
-    def download_rows(self, table: str, query: Query, part: Count) -> Json:
-        return {"text": self._table(table).download_part(query, part)}
+    def download_rows(self, table: str, query: Query, part: Count, scored: bool = False) -> Json:
+        shown = self._table(table)
+        return {"text": shown.scored_part(query, part) if scored else shown.download_part(query, part)}
 
     def _table(self, table_id: str) -> Table:
         if (table := self._visitor.table) is None or table.id != table_id:

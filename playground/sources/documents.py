@@ -1,9 +1,12 @@
 """The traces of one document, which the door has opened: text of any shape, or data."""
 
+import re
+from collections.abc import Sequence
 from itertools import islice
 
 from playground.errors import InputError
 from playground.sources.datasets.columns import as_row, row_responses
+from playground.sources.datasets.gold_column import attach_gold, with_gold
 from playground.sources.datasets.log import has_reasoning
 from playground.sources.datasets.output_column import choose_outputs
 from playground.sources.paste.classify import read_data, read_paste
@@ -12,6 +15,8 @@ from playground.sources.paste.mending import Damage
 from playground.sources.paste.scan import Scan
 from playground.trace import Trace
 
+_QUESTION_KEY = re.compile(r"""["'](?:question|problem|instruction)["']:""")
+
 
 def traces_in_text(text: str, output_column: str | None) -> list[Trace]:
     """One row of a dataset counts only with reasoning in it: a model may answer in such JSON too."""
@@ -19,8 +24,10 @@ def traces_in_text(text: str, output_column: str | None) -> list[Trace]:
         return _in_named_column(_only_value(text), output_column)
     traces = read_paste(text)
     first = traces[0]
-    if first.server or first.trace_set.from_file:
+    if first.trace_set.from_file:
         return traces
+    if first.server:
+        return _rollout_with_gold(text) or traces
     is_unread = any(each.certain for each in first.output.unread)
     if not is_unread and not (first.text or "").lstrip().startswith("{"):
         return traces
@@ -47,6 +54,14 @@ def traces_in_data(data: object, output_column: str | None) -> list[Trace]:
         raise
 
 
+def _rollout_with_gold(text: str) -> list[Trace]:
+    """A server's reply may have a `response` too, but has no question and gold answer beside it."""
+    if not _QUESTION_KEY.search(text):
+        return []
+    in_row = _traces_of_row(_only_value(text, alone=True))
+    return in_row if any(trace.gold for trace in in_row) else []
+
+
 def _only_value(text: str, alone: bool = False) -> object:
     """With `alone`, no other text may stand beside it."""
     scan = Scan(text)
@@ -58,6 +73,7 @@ def _only_value(text: str, alone: bool = False) -> object:
 
 def _traces_of_row(value: object) -> list[Trace]:
     responses = row_responses(value)
+    _attach_gold(responses, value)
     traces = [response for response in responses if isinstance(response, Trace)]
     return traces if len(traces) == len(responses) else []
 
@@ -72,4 +88,10 @@ def _in_named_column(row: object, column: str) -> list[Trace]:
         traces.append(response)
     if not traces:
         raise InputError(f"The column {column:.60} holds no output.")
+    _attach_gold(traces, row, column)
     return traces
+
+
+def _attach_gold(responses: Sequence[object], row: object, output_column: str | None = None) -> None:
+    if responses and isinstance(row, dict):
+        attach_gold(responses, row, with_gold(choose_outputs([row], output_column), [row]))

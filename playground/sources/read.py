@@ -16,7 +16,7 @@ from playground.sources.datasets.dataset import Dataset
 from playground.sources.datasets.gold_column import attach_gold, with_gold
 from playground.sources.datasets.hub_dataset import FILE_SUFFIXES, address_unless_path
 from playground.sources.datasets.output_column import choose_outputs
-from playground.sources.door import open_input, without_keys_in_data
+from playground.sources.door import Opened, open_input, without_keys_in_data
 from playground.sources.paste.ids import read_ids
 from playground.sources.paste.wrapping import unwrap
 from playground.sources.redaction import Redactor
@@ -61,6 +61,14 @@ def read_traces(
     attachments = Attachments(prompt, tokenizer)
     if not isinstance(source, str | os.PathLike | bytes | dict) and isinstance(source, Iterable):
         return map(attachments.apply_to, _traces_of_items(source, output_column))
+    opened = open_source(source, output_column)
+    if opened.rows:
+        return _warning_of_faults(opened.rows, attachments)
+    return iter(read_trace(opened, prompt, tokenizer).family)
+
+
+def open_source(source: object, output_column: str | None) -> Opened:
+    """As `open_input`, but a `str` may also be a Hub dataset's ID."""
     address = None
     if isinstance(source, str) and len(source.split(maxsplit=1)) == 1:
         address = address_unless_path(source)
@@ -68,10 +76,7 @@ def read_traces(
             raise InputError(
                 f"A str is pasted text or a Hub dataset's ID. To read the file {source:.200}, pass a Path."
             )
-    opened = open_input(address or source, output_column)
-    if opened.rows:
-        return _warning_of_faults(opened.rows, attachments)
-    return iter(read_trace(opened, prompt, tokenizer).family)
+    return open_input(address or source, output_column)
 
 
 class Attachments:
@@ -147,8 +152,9 @@ def _traces_of_items(source: Iterable[Any], output_column: str | None) -> Iterat
     rows = [item for item in first if isinstance(item, dict) and (output_column or as_row(item))]
     choice = with_gold(choose_outputs(rows, output_column), rows) if first else None
     for item in chain(first, items):
-        for response in row_responses(item, choice) or read_trace(item).family:
+        responses = row_responses(item, choice) or read_trace(item).family
+        attach_gold(responses, item, choice)
+        for response in responses:
             if isinstance(response, ValueError):
                 raise response
-            attach_gold(response, item, choice.gold if choice else None)
             yield response

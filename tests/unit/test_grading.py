@@ -31,6 +31,8 @@ def grade(output: str, gold: object, **columns: object) -> str | None:
         (r"\boxed{\textbf{(C)}\ 12}", "C"),
         ("She makes **$18** a day.", "She sells 9 eggs.\n#### 18"),
         ("The answer is (B).", "B"),
+        (r"That comes to $\boxed{0.151}$. The answer is (H).", "H"),
+        ("(a) It turns at 3600 rpm.\n\n(b) It has 60 poles. The answer is (F).", "F"),
         ("Yes, it is.", True),
         ("The answer is the speed of light in a vacuum.", "The speed of light in a vacuum"),
     ],
@@ -56,6 +58,7 @@ def test_a_near_miss_is_wrong(answer, gold):
         (LONG_THOUGHT + "The answer is 4. Wait, two and two is 4", None),
         ("<think>It is 4.</think>", "stop"),
         ("<think>It is 4.</think>I cannot tell.", "stop"),
+        ("<think>It is 4.</think>Final Answer: <number>", "stop"),
     ],
 )
 def test_a_thought_is_no_answer_whatever_number_it_ends_in(output, finish_reason):

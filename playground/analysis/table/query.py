@@ -4,12 +4,19 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from playground.analysis.thought.grading import Grade
+
 Count = Annotated[int, Field(ge=0, lt=2**53)]
-Column = Literal["line", "findings", "reasoning", "answer", "finish_reason", "model"]
+Column = Literal["line", "findings", "grade", "reasoning", "answer", "finish_reason", "model"]
 
 # Every row has exactly one of these marks: its verdict, or why it has none. Sorting by findings takes this order.
 # It also has one for each finding, as "severity:code".
-STATES = SOUND, UNKNOWN, FAULTY, FAILED, DAMAGED = "sound", "unknown", "faulty", "failed", "damaged"
+SOUND = "sound"
+UNKNOWN = "unknown"
+FAULTY = "faulty"
+FAILED = "failed"
+DAMAGED = "damaged"
+STATES = (SOUND, UNKNOWN, FAULTY, FAILED, DAMAGED)
 
 
 class Query(BaseModel):
@@ -18,6 +25,8 @@ class Query(BaseModel):
     mark: Annotated[str, Field(max_length=100)] = ""
     search: Annotated[str, Field(max_length=1_000)] = ""
     lengths: tuple[Count, Count | None] | None = None  # of reasoning, without the end
+    grade: Grade | None = None
+    group: Annotated[str, Field(max_length=1_000)] | None = None  # an entry of the column that scores are grouped by
     sort: Column = "line"
     descending: bool = False
     page: Count = 0

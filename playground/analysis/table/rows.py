@@ -1,24 +1,32 @@
-"""One row for each response of a batch: its findings and lengths, or why it could not be read."""
+"""One row for each response of a batch: its findings, lengths and score, or why it could not be read."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from playground import limits
 from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.verdict import Verdict
+from playground.analysis.scoring.scores import Score, own_fields, score_of, scored_row
+from playground.analysis.thought.formulas import FormulaComparer
+from playground.analysis.thought.grading import checked_gold, graded
 from playground.hub import load_vocabulary
 from playground.lanes import find_parser, lead_lane
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane, TokenIndex
 from playground.sources.datasets.dataset import Batch
+from playground.sources.datasets.gold_column import Fields, with_named_gold
 from playground.sources.datasets.log import Entry
 from playground.sources.exchanges.request import question_of
 from playground.sources.protocols.errors import NoOutput
 from playground.sources.read import Attachments
 from playground.trace import Trace, TraceBuilder
+
+_SETS_IN_A_BATCH = 3  # a batch may take as long to compare formulas as so many sets of samples
 
 
 class Row(NamedTuple):
@@ -35,7 +43,17 @@ class Row(NamedTuple):
     model: str | None = None
     text: str = ""
     has_failed: bool = False  # the line is sound, and its fault is that of the exchange
-    verdict: Verdict | None = None  # None where there is a fault
+    verdict: Verdict | None = None  # None where there is a fault, or the reading does not diagnose
+    score: Score | None = None  # where it has a gold answer
+    fields: Fields | None = None  # its columns in the source, where the reading keeps them
+
+    @property
+    def scored(self) -> Fields:
+        return scored_row(self.fields or {}, self.line, self.title, self.score)
+
+    @property
+    def scored_line(self) -> str:
+        return f"{json.dumps(self.scored, default=str)}\n"
 
 
 @dataclass(frozen=True)
@@ -50,10 +68,17 @@ class Reading:
     keeps_text: bool = False
     admit: Callable[[Trace], object] | None = None  # raises for a trace that may not be read
     tools: list[dict[str, Any]] | None = None
+    gold: str | None = None  # the column of gold answers: by default the one that was found, and with "" none
+    gold_answer: str | None = None  # one for every row
+    by: str | None = None  # the column that scores are grouped by
+    diagnoses: bool = True
+    scores: bool = False
+    keeps_fields: bool = False
 
     def check(self) -> None:
         """What would fail in every row fails here, once."""
         self._trace_maker()
+        checked_gold(self.gold_answer)
         if self.parser is not None:
             find_parser(self.parser, Trace())
 
@@ -61,26 +86,42 @@ class Reading:
     def starts_engine(self) -> bool:
         return self.parser is not None and find_parser(self.parser, Trace()).runs_in_worker
 
+    @property
+    def length_unit(self) -> str:
+        return "token" if self.tokenizer else "character"
+
     def rows(self, batch: Batch) -> list[Row]:
         make_trace = self._trace_maker()
+        formulas = FormulaComparer(_SETS_IN_A_BATCH)
+        has_thoughts = bool(batch.choice and batch.choice.has_markers)
         rows = []
         start = end = batch.first
-        for entry in list(batch.entries()):  # one job at a time is a tenth quicker
+        for entry, fields in _with_fields(self._entries(batch)):
             start = end if entry.line >= end else start
             end = entry.end
-            line = batch.number_in_source(entry.line)
+            row = Row(batch.number_in_source(entry.line), start, end, fields=fields)
             try:
-                rows.append(self._row(make_trace(entry), line, start, end))
+                row = self._filled(row, make_trace(entry), formulas, has_thoughts)
             except ValueError as error:
                 fault = str(error)[: limits.ERROR_CHARACTERS]
                 text = batch.lines[entry.line - batch.first] if self.keeps_text else ""
-                rows.append(Row(line, start, end, fault=fault, text=text, has_failed=isinstance(error, NoOutput)))
+                row = row._replace(fault=fault, text=text, has_failed=isinstance(error, NoOutput))
+            rows.append(row if self.keeps_fields else row._replace(fields=None))
         return rows
+
+    def rows_of(self, traces: Sequence[Trace]) -> list[Row]:
+        """For traces that are in no dataset. They are numbered from 1."""
+        formulas = FormulaComparer(_SETS_IN_A_BATCH)
+        return [self._filled(Row(line, line, line + 1), trace, formulas) for line, trace in enumerate(traces, 1)]
 
     def trace(self, batch: Batch, place: int) -> tuple[int, Trace]:
         """The line and the trace of `rows(batch)[place]`."""
-        entry = next(islice(batch.entries(), place, None))
+        entry = next(islice(self._entries(batch), place, None))
         return batch.number_in_source(entry.line), self._trace_maker()(entry)
+
+    def _entries(self, batch: Batch) -> Iterator[Entry]:
+        gold = self.gold if self.scores else ""
+        return batch._replace(choice=with_named_gold(batch.choice, gold)).entries()
 
     def _trace_maker(self) -> Callable[[Entry], Trace]:
         attachments = Attachments(self.prompt, self.tokenizer)
@@ -99,23 +140,30 @@ class Reading:
 
         return make
 
-    def _row(self, trace: Trace, line: int, start: int, end: int) -> Row:
+    def _filled(self, row: Row, trace: Trace, formulas: FormulaComparer, has_thoughts: bool = False) -> Row:
+        """`has_thoughts` says that other rows of its dataset have reasoning markers."""
         parser = self.parser or trace.parser or "none"
-        diagnosis = diagnosis_of(trace, parser, self.engine)
-        lane = diagnosis.seen.lane if diagnosis.seen else lead_lane(trace, parser)
+        diagnosis = diagnosis_of(trace, parser, self.engine) if self.diagnoses else None
+        lane = diagnosis.seen.lane if diagnosis and diagnosis.seen else lead_lane(trace, parser)
         reasoning, answer = self._lengths(trace, lane)
-        return Row(
-            line,
-            start,
-            end,
-            trace.title,
-            findings=tuple(diagnosis.findings),
+        if self.gold_answer:
+            TraceBuilder(trace).set_request(gold=self.gold_answer)
+        score = None
+        if self.scores and (result := graded(trace, lane, formulas)):
+            if result.is_bare_thought and has_thoughts:  # or the longest thoughts would be plotted as the shortest
+                reasoning += answer
+                answer = 0
+            score = score_of(trace, result, row.fields or {}, row.line, reasoning, self.by)
+        return row._replace(
+            title=trace.title,
+            findings=tuple(diagnosis.findings) if diagnosis else (),
             reasoning=reasoning,
             answer=answer,
             finish_reason=trace.ending.finish_reason,
             model=trace.provenance.model,
             text=_text(trace, lane) if self.keeps_text else "",
-            verdict=diagnosis.verdict,
+            verdict=diagnosis.verdict if diagnosis else None,
+            score=score,
         )
 
     def _lengths(self, trace: Trace, lane: Lane) -> tuple[int, int]:
@@ -128,6 +176,15 @@ class Reading:
             return index.count(lane.spans, "reasoning"), index.count(lane.spans, "answer")
         encode = load_vocabulary(self.tokenizer).encode  # a server sent only its own split
         return len(encode(reasoning)), len(encode(answer))
+
+
+def _with_fields(entries: Iterator[Entry]) -> list[tuple[Entry, Fields]]:
+    """A list, since reading every entry before judging any is a tenth quicker."""
+    paired = []
+    for _, group in groupby(entries, attrgetter("line")):
+        own = list(group)
+        paired += [(entry, own_fields(entry.record, place, len(own))) for place, entry in enumerate(own)]
+    return paired
 
 
 def _text(trace: Trace, lane: Lane) -> str:

@@ -11,16 +11,20 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from playground.analysis.findings.finding import news_in
+from playground.analysis.scoring.scores import Score
 from playground.analysis.table.query import DAMAGED, FAILED, FAULTY, SOUND, STATES, UNKNOWN, Query
 from playground.analysis.table.rows import Row
+from playground.analysis.thought.grading import Grade
 from playground.errors import InputError
 
 _SCHEMA = """
     PRAGMA journal_mode = OFF;
     CREATE TABLE rows (
         id INTEGER PRIMARY KEY, batch, place, first_line, end_line, spoiled, findings, marks,
-        line, title, reasoning, answer, finish_reason, model, fault, doubt
+        line, title, reasoning, answer, finish_reason, model, fault, doubt,
+        grade, value, gold, question, score_group, is_undecided
     );
+    CREATE INDEX rows_by_batch ON rows (batch);
     CREATE TABLE texts (id INTEGER PRIMARY KEY, text);
     CREATE TABLE hits (id INTEGER PRIMARY KEY);
 """
@@ -41,6 +45,9 @@ class Listed(NamedTuple):
     model: str | None
     fault: str | None
     doubt: str | None  # why its verdict is unknown
+    grade: Grade | None
+    value: str | None
+    gold: str | None
     excerpt: tuple[str, str, str]  # the middle is what the search found
 
 
@@ -59,9 +66,10 @@ class RowStore:
         self._db.executescript(_SCHEMA)
         self._lock = threading.RLock()
         self._searched = ("", 0)  # what `hits` holds: a text, sought in so many rows
-        self.rows = self.batches = 0
+        self.rows = 0
+        self.batches = 0
         self.totals: Counter[str] = Counter()  # by mark
-        self.empty_columns = ["finish_reason", "model"]  # of those that a dataset may lack
+        self.empty_columns = {"finish_reason", "model", "grade"}  # of those that a dataset may lack
 
     def add(self, rows: list[Row]) -> None:
         """The rows of the next batch."""
@@ -69,16 +77,17 @@ class RowStore:
         spoiled = {row.start for row, own in zip(rows, marks, strict=True) if own[0] != SOUND}
         ends = {row.start: row.end for row in rows}
         with self._using() as db:
-            for row_id, place, row, own in zip(count(self.rows), count(), rows, marks):
-                where = (row_id, self.batches, place, row.start, ends[row.start], row.start in spoiled)
-                found = (STATES.index(own[0]) * 1_000 + len(own), f" {' '.join(own)} ")
-                facts = (row.line, _label(row.title), row.reasoning, row.answer, _label(row.finish_reason))
-                doubt = row.verdict.headline if row.verdict and row.verdict.state == UNKNOWN else None
-                rest = (_label(row.model), row.fault and _storable(row.fault), doubt)
-                db.execute(f"INSERT INTO rows VALUES ({','.join('?' * 16)})", (*where, *found, *facts, *rest))
+            for place, row in enumerate(rows):
+                row_id = self.rows + place
+                where = {"id": row_id, "batch": self.batches, "place": place, "spoiled": row.start in spoiled}
+                lines = {"first_line": row.start, "end_line": ends[row.start]}
+                cells = where | lines | _cells(row, marks[place])
+                slots = ", ".join("?" for _ in cells)
+                db.execute(f"INSERT INTO rows ({', '.join(cells)}) VALUES ({slots})", [*cells.values()])
                 db.execute("INSERT INTO texts VALUES (?, ?)", (row_id, row.text.encode(errors="replace")))
-            self.rows, self.batches = self.rows + len(rows), self.batches + 1
-            self.empty_columns = [name for name in self.empty_columns if not any(getattr(row, name) for row in rows)]
+                self.empty_columns = {name for name in self.empty_columns if not cells.get(name)}
+            self.rows += len(rows)
+            self.batches += 1
             self.totals = self.totals + Counter(mark for own in marks for mark in own)
 
     def place_of(self, row_id: int) -> tuple[int, int]:
@@ -101,13 +110,28 @@ class RowStore:
 
     def page(self, query: Query, size: int) -> list[Listed]:
         order = f"{query.sort} IS NULL, {query.sort} {'DESC' if query.descending else 'ASC'}, id"
-        columns = "id, marks, line, title, reasoning, answer, finish_reason, model, fault, doubt"
+        columns = "id, marks, line, title, reasoning, answer, finish_reason, model, fault, doubt, grade, value, gold"
         with self._using() as db:
             where, values = self._filter(query)
             sql = f"SELECT {columns} FROM rows WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?"
             found = db.execute(sql, (*values, size, query.page * size)).fetchall()
             rows = ((id, marks.split(), *facts, _excerpt(self.text(id), query.search)) for id, marks, *facts in found)
             return [*map(Listed._make, rows)]
+
+    def scores(self, query: Query) -> list[Score]:
+        """Of the filtered rows that have a gold answer."""
+        columns = "grade, value, gold, question, reasoning, score_group, is_undecided"
+        with self._using() as db:
+            where, values = self._filter(query)
+            found = db.execute(f"SELECT {columns} FROM rows WHERE grade IS NOT NULL AND {where}", values)
+            return [*map(Score._make, found)]
+
+    def places(self, query: Query, batch: int) -> list[int]:
+        """Those of the filtered rows among the rows of one batch."""
+        with self._using() as db:
+            where, values = self._filter(query)
+            sql = f"SELECT place FROM rows WHERE batch = ? AND {where} ORDER BY id"
+            return [place for (place,) in db.execute(sql, (batch, *values))]
 
     def text(self, row_id: int) -> str:
         with self._using() as db:
@@ -148,6 +172,7 @@ class RowStore:
         low, high = query.lengths or (None, None)
         mark = f" {_storable(query.mark)} " if query.mark else None
         tests = {"instr(marks, ?)": mark, "reasoning >= ?": low, "reasoning < ?": high}
+        tests |= {"grade = ?": query.grade, "score_group = ?": query.group and _storable(query.group)}
         used = {test: value for test, value in tests.items() if value is not None}
         if query.search:
             self._search(query.search)
@@ -156,13 +181,39 @@ class RowStore:
     def _search(self, text: str) -> None:
         """In any case and any script, which SQLite's own LIKE cannot do. Only rows that are new to it are read."""
         needle = text.casefold()
-        (before, searched) = self._searched
+        before, searched = self._searched
         if needle != before:
             self._db.execute("DELETE FROM hits")
             searched = 0
         self._db.create_function("has_needle", 1, lambda data: needle in data.decode().casefold())
         self._db.execute("INSERT INTO hits SELECT id FROM texts WHERE id >= ? AND has_needle(text)", (searched,))
         self._searched = needle, self.rows
+
+
+def _cells(row: Row, marks: list[str]) -> dict[str, Any]:
+    is_unknown = row.verdict is not None and row.verdict.state == UNKNOWN
+    cells = {
+        "findings": STATES.index(marks[0]) * 1_000 + len(marks),  # which sorts by the state first
+        "marks": f" {' '.join(marks)} ",
+        "line": row.line,
+        "title": _label(row.title),
+        "reasoning": row.reasoning,
+        "answer": row.answer,
+        "finish_reason": _label(row.finish_reason),
+        "model": _label(row.model),
+        "fault": row.fault and _storable(row.fault),
+        "doubt": row.verdict.headline if row.verdict and is_unknown else None,
+    }
+    if row.score is None:
+        return cells
+    return cells | {
+        "grade": row.score.grade,
+        "value": _label(row.score.value),
+        "gold": _label(row.score.gold),
+        "question": row.score.question,
+        "score_group": row.score.group,
+        "is_undecided": row.score.is_undecided,
+    }
 
 
 def _marks(row: Row) -> list[str]:
@@ -186,7 +237,7 @@ def _label(text: str | None) -> str | None:
 def _excerpt(text: str, search: str) -> tuple[str, str, str]:
     hit = re.search(re.escape(search), text, re.IGNORECASE) if search else None
     start, end = hit.span() if hit else (0, 0)
-    before = "…" * (start > _BEFORE_A_HIT) + text[max(start - _BEFORE_A_HIT, 0) : start]
+    before = f"…{text[start - _BEFORE_A_HIT : start]}" if start > _BEFORE_A_HIT else text[:start]
     return before, text[start:end], text[end : end + _EXCERPT_CHARACTERS]
 
 

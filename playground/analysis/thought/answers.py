@@ -78,7 +78,7 @@ def value_of(answer: str, cut_off: bool = False) -> Value | None:
     if closer and "<answer>" in before_closer:
         return _tagged(before_closer.rpartition("<answer>")[2].strip())
     if _BOX.search(ending):
-        return _boxed(ending)
+        return _choice_after_boxes(ending) or _boxed(ending)
     text = normalised(ending)
     last_line = None if cut_off else _last_line(text)
     if last_line and last_line.is_choice:
@@ -183,6 +183,16 @@ def _boxed(text: str) -> Value | None:
     return enclosed_value(", ".join(insides), "boxed")
 
 
+def _choice_after_boxes(text: str) -> Value | None:
+    """The box holds what was worked out, and then "The answer is (E)" picks the option."""
+    after = text[[*_BOX.finditer(text)][-1].end() :]
+    if "nswer" not in after or not (statement := _last_statement(after)):
+        return None
+    sentence = _SENTENCE_END.split(normalised(after[statement.end() :]), maxsplit=1)[0]
+    value = brief_value(sentence, "stated")
+    return value if value and value.is_choice else None
+
+
 def _boxes(text: str) -> Iterator[_Box]:
     """Of a box inside a box, only the inner one."""
     openers = list(_BOX.finditer(text))
@@ -202,7 +212,7 @@ def _last_line(text: str) -> Value | None:
     """A letter or a number in a paragraph of its own, after the explanation."""
     before, gap, line = text.rpartition("\n\n")
     value = brief_value(line, "last line") if gap and len(line) <= _LONGEST_LAST_LINE else None
-    if value is None or not value.is_choice:
+    if value is None or not value.is_choice or _STATEMENT.search(line):
         return value if NUMBER.fullmatch(bare(line)) else None
     ends_a_list = value.in_full and re.search(r"^\W*[A-J][).:] ", before, re.MULTILINE)
     return None if ends_a_list else value

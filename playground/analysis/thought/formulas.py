@@ -1,6 +1,6 @@
-"""Whether two formulas are the same, as math-verify judges it.
+"""Whether two formulas are the same, by arithmetic where that can tell, and else as math-verify judges it.
 
-It runs in a process of its own, which starts when first needed. A formula such as 9^9^9^9 would otherwise hold the
+That runs in a process of its own, which starts when first needed. A formula such as 9^9^9^9 would otherwise hold the
 interpreter for ever, and math-verify's own time limit works neither off the main thread nor on Windows.
 """
 
@@ -12,6 +12,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from playground.analysis.thought.arithmetic import come_to_the_same
 from playground.errors import InputError
 
 FORMULA_SECONDS = 5.0  # for one pair
@@ -24,13 +25,13 @@ class _Judge:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
-        self.verdicts: dict[tuple[str, str], bool] = {}
+        self.verdicts: dict[tuple[str, str], bool | None] = {}  # None where the time ran out
 
     def ask(self, pair: tuple[str, str]) -> float:
         """Adds to `verdicts`. Gives the seconds that it took, less those spent waiting for the process."""
         with self._lock:
             reply = self._exchange(json.dumps(pair).encode())
-            is_same, seconds = json.loads(reply) if reply else (False, FORMULA_SECONDS)
+            is_same, seconds = json.loads(reply) if reply else (None, FORMULA_SECONDS)
             if len(self.verdicts) >= _REMEMBERED_PAIRS:
                 self.verdicts.clear()
             self.verdicts[pair] = is_same
@@ -85,11 +86,18 @@ class FormulaComparer:
 
     def __init__(self, sets: int = 1) -> None:
         self._seconds_left = sets * COMPARING_SECONDS
+        self.undecided = 0  # how often it has said "different" for want of time
 
     def are_same(self, one: str, other: str) -> bool:
         if one == other:
             return True
+        verdict = come_to_the_same(one, other)
+        if verdict is not None:
+            return verdict
         pair = (min(one, other), max(one, other))
         if pair not in _judge.verdicts and self._seconds_left > 0:
             self._seconds_left -= _judge.ask(pair)
-        return _judge.verdicts.get(pair, False)
+        verdict = _judge.verdicts.get(pair)
+        if verdict is None:
+            self.undecided += 1
+        return bool(verdict)

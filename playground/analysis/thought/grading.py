@@ -30,6 +30,8 @@ class Graded:
     grade: Grade
     value: Value | None  # None if unanswered
     gold: Value
+    is_undecided: bool  # its formula took too long to compare, and so counts as wrong
+    is_bare_thought: bool
 
 
 def final_answer(text: str) -> str | None:
@@ -78,13 +80,19 @@ def gold_of(trace: Trace) -> Value | None:
     return gold_value(lettered(trace.gold, options_in(question_of(trace))))
 
 
-def give_gold(trace: Trace, gold: str | None) -> None:
-    """To a trace and the others in its set that answer the same question. None, or a blank, takes it away."""
-    gold = (gold or "").strip() or None
-    if gold and len(gold) > GOLD_CHARACTERS:
+def checked_gold(gold: str | None) -> str | None:
+    """One that a user typed. None for a blank."""
+    gold = (gold or "").strip()
+    if len(gold) > GOLD_CHARACTERS:
         raise InputError(f"The gold answer is over the limit of {GOLD_CHARACTERS:,} characters.")
     if gold and gold_value(gold) is None:
         raise InputError("That gold answer comes to no value. Give the value alone, such as 42, B or x^2 + 1.")
+    return gold or None
+
+
+def give_gold(trace: Trace, gold: str | None) -> None:
+    """To a trace and the others in its set that answer the same question. None, or a blank, takes it away."""
+    gold = checked_gold(gold)
     for other in trace.family:
         if other is trace or _has_same_question(other, trace):
             TraceBuilder(other).set_request(gold=gold)
@@ -107,10 +115,14 @@ def graded(trace: Trace, lane: Lane | None = None, formulas: FormulaComparer | N
     gold = gold_of(trace)
     if gold is None:
         return None
+    formulas = formulas or FormulaComparer()
+    undecided_before = formulas.undecided
     sample = sample_of(trace, lane)
     value = sample.value
     if gold.latex is None and not sample.unfinished:
         wording = wording_of(sample.answer)  # a phrase of many words is no value, but may be the gold answer's own
         if wording and wording.equals(gold, formulas):
             value = wording
-    return Graded(grade_of(value, gold, formulas), value, gold)
+    grade = grade_of(value, gold, formulas)
+    is_undecided = grade == "wrong" and formulas.undecided > undecided_before
+    return Graded(grade, value, gold, is_undecided, sample.is_bare_thought)

@@ -23,6 +23,7 @@ class Sample:
     reasoning_tokens: int | None
     value: Value | None
     unfinished: bool  # its answer might have gone on
+    is_bare_thought: bool = False  # what its parser took for an answer is a cut-off thought with no marker
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def sample_of(trace: Trace, lane: Lane | None = None) -> Sample:
         if not unfinished and _ends_with_its_value(text):
             answer = text
         elif unfinished or (finish_reason is None and _breaks_off(answer)):
-            return Sample(trace, answer, split.reasoning_tokens, None, unfinished=True)
+            return Sample(trace, answer, split.reasoning_tokens, None, unfinished=True, is_bare_thought=True)
     return Sample(trace, answer, split.reasoning_tokens, value_of(answer, unfinished), unfinished)
 
 

@@ -41,7 +41,7 @@ _MOST_ITEMS = 100
 _CHOICE = re.compile(rf"(?i:(?:option|choice|选项) ?)?(?:\(([A-Za-j])\)|([A-J])(?!{IN_INITIALS})(?:[).:](?= |$)|$))")
 _SECOND_CHOICE = re.compile(r"(?:, ?|,? (?:and|or) )(?:\([A-Ja-j]\)|[A-J](?:[,)]|$))")
 _CHANGES_A_NUMBER = re.compile(r"\b(?:is|are|was|and|half|thirds?|pi|squared|cubed|factorial|dozen|below)\b")
-_IS_CLAUSE = re.compile(r"[?:]$|\b(?:is|are|was|it's|not|cannot|or)\b|n['’]t\b|[是は]", re.IGNORECASE)
+_IS_CLAUSE = re.compile(r"[?:]$|<[a-z ]+>|\b(?:is|are|was|it's|not|cannot|or)\b|n['’]t\b|[是は]", re.IGNORECASE)
 # Matches the start of "x = 2", "f(x) = 2x", "a_n = 2^n", "\theta = 0", "(x, y) = (1, 2)" and "x \in [0, 1]".
 _NAMING = re.compile(
     r"(?P<name>(?:[a-zA-Z]|[A-Z]{2,3}|\\[a-z]+)(?:_\w|_\{\w+\})?(?:\(\w\))?|\([a-z](?:, ?[a-z])+\)) ?(?:=|∈|\\in\b)"

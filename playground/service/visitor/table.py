@@ -11,12 +11,14 @@ from secrets import token_hex
 from playground import limits
 from playground.analysis.table.query import Query
 from playground.analysis.table.rows import Reading, Row
+from playground.analysis.table.scoreboard import scoreboard
 from playground.analysis.table.store import RowStore
 from playground.analysis.table.workers import Read, read_batches
 from playground.parsing.format import Format
 from playground.service.public.policy import Policy
 from playground.service.visitor.activity import explain_failure
 from playground.sources.datasets.dataset import Batch, Dataset, title_of
+from playground.sources.datasets.gold_column import column_to_group_by, gold_name, other_columns, with_named_gold
 from playground.sources.datasets.hub_dataset import Address
 from playground.sources.datasets.spool import Spool
 from playground.trace import Trace, TraceBuilder
@@ -55,9 +57,12 @@ class Table:
         self._dataset = dataset
         self._policy = policy
         self._spool = Spool(dataset, limits.TABLE_BYTES)
-        self._pass = _Pass(replace(reading, keeps_text=True, admit=policy.trace if policy.public else None))
+        self._pass = _Pass(
+            replace(reading, keeps_text=True, scores=True, admit=policy.trace if policy.public else None)
+        )
         self._edition = 0
         self._last_place: dict[int, tuple[int, int]] = {}
+        self._last_scoreboard: tuple[object, Json | None] = (None, None)  # with what it rests on
         self.query = Query()
         self.lanes: list[str] = []  # those that the open row came with
         self.selected = self._first_response()
@@ -83,8 +88,14 @@ class Table:
         before = self._pass
         until = before.store.batches if before.stopping.is_set() and not before.is_complete else before.until
         self.stop()
-        self._pass, self._edition = _Pass(reading, until), self._edition + 1
+        self._pass = _Pass(reading, until)
+        self._edition += 1
         self._start()
+
+    def scored_reading(self, gold: str | None, by: str | None) -> Reading:
+        """Refuses a column that is not there."""
+        choice = with_named_gold(self._dataset.choice, gold)
+        return replace(self.reading, gold=gold, by=column_to_group_by(choice, by) if by else None)
 
     def trace(self, row: int, reading: Reading | None = None) -> Trace:
         number, place = self._place_of(row)
@@ -106,7 +117,8 @@ class Table:
         """With no query, the last one, as after a reload."""
         current = self._pass
         query = query or self.query
-        is_reading, store = current.is_reading, current.store  # asked first, so that no last rows are missed
+        is_reading = current.is_reading  # asked first, so that no last rows are missed
+        store = current.store
         count = store.count(query)
         self.query = query = query.model_copy(update={"page": min(query.page, max(count - 1, 0) // PAGE_ROWS)})
         return {
@@ -114,7 +126,7 @@ class Table:
             "unit": self._dataset.unit,
             "columnsRead": self._dataset.columns_read,
             "columnsOffered": self._dataset.columns_offered,
-            "lengthUnit": "token" if current.reading.tokenizer else "character",
+            "lengthUnit": current.reading.length_unit,
             "status": "reading" if is_reading else "complete" if current.is_complete else "stopped",
             "share": current.share,
             "failure": current.failure,
@@ -124,7 +136,11 @@ class Table:
             "query": query.model_dump(),
             "count": count,
             "pageRows": PAGE_ROWS,
-            "emptyColumns": store.empty_columns,
+            "emptyColumns": sorted(store.empty_columns),
+            "gold": gold_name(with_named_gold(self._dataset.choice, current.reading.gold)),
+            "otherColumns": other_columns(self._dataset.choice),
+            "by": current.reading.by,
+            "scores": self._scoreboard(store, query),
             "rows": [row._asdict() for row in store.page(query, PAGE_ROWS)],
         }
 
@@ -140,6 +156,28 @@ class Table:
             batch = self._spool[number]
             lines += [line for _, start, end in own for line in batch.lines[start - batch.first : end - batch.first]]
         return "".join(f"{line}\n" for line in lines if line.strip())
+
+    def scored_part(self, query: Query, part: int) -> str | None:
+        """A line for each filtered response, with its grade. They are graded again, since no columns are stored."""
+        current = self._pass
+        if part >= current.store.batches:
+            return None
+        places = current.store.places(query, part)
+        if not places:
+            return ""
+        reading = replace(current.reading, diagnoses=False, keeps_text=False, keeps_fields=True)
+        with self._policy.table_turn():
+            rows = reading.rows(self._spool[part])
+        return "".join(rows[place].scored_line for place in places)
+
+    def _scoreboard(self, store: RowStore, query: Query) -> Json | None:
+        """Turning a page or sorting does not count the scores again."""
+        basis = (store, store.rows, query.mark, query.search, query.lengths, query.group)
+        known_basis, board = self._last_scoreboard
+        if basis != known_basis:
+            board = scoreboard(store, query)
+            self._last_scoreboard = (basis, board)
+        return board
 
     def _place_of(self, row: int) -> tuple[int, int]:
         """Places are the same in every pass, so the open row stays within reach while a new pass catches up."""
@@ -186,7 +224,8 @@ class Table:
 
     def _add(self, current: _Pass, batch: Batch, rows: list[Row]) -> None:
         most = self._policy.table_rows
-        if len(rows) > (room := most - current.store.rows):
+        room = most - current.store.rows
+        if len(rows) > room:
             current.failure = f"The rest is past the limit of {most:,} rows for a table."
             current.stopping.set()
         current.store.add(rows[:room])

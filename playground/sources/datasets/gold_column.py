@@ -32,6 +32,7 @@ _GOLD_NAMES = (
     re.compile("answers?"),
     re.compile("final_answers?|answer_(?:idx|index)|label"),
     re.compile(r"(?:(?:gold|ground_truth|gt|reference|ref|expected)_)?solution|(?:gold|expected|reference)_output"),
+    re.compile(r"(?:gold|ground_truth)_\w+"),
 )
 _OPTIONS = ("choices", "options")
 _SHORT_ANSWER = 100  # characters
@@ -59,23 +60,62 @@ def with_named_gold(choice: Choice | None, name: str | None) -> Choice | None:
         return choice._replace(gold=None)
     fitting = [column for column in choice.golds_offered if plain_name(column.name) == plain_name(name)]
     if not fitting:
-        names = ", ".join(column.name for column in choice.golds_offered)
+        names = ", ".join(other_columns(choice))
         others = f" These could be: {names:.400}." if names else ""
         raise InputError(f"There is no column {name:.60} that could hold gold answers.{others}")
     return choice._replace(gold=next((column for column in fitting if column.name == name), fitting[0]))
 
 
-def attach_gold(trace: Trace, row: object, column: GoldColumn | None) -> None:
-    if column is None or not isinstance(row, dict):
+def gold_name(choice: Choice | None) -> str | None:
+    return choice.gold.name if choice and choice.gold else None
+
+
+def other_columns(choice: Choice | None) -> list[str]:
+    """Those beside the question and the output. Any could hold the gold answer, or group the rows."""
+    return [column.name for column in choice.golds_offered] if choice else []
+
+
+def column_to_group_by(choice: Choice | None, name: str) -> str:
+    """Its name as the dataset spells it."""
+    names = other_columns(choice)
+    fitting = [each for each in (*names, *QUESTIONS) if plain_name(each) == plain_name(name)]
+    if not fitting:
+        others = ", ".join(["question", *names])
+        raise InputError(f"There is no column {name:.60} to group by. These could be: {others:.400}.")
+    return name if name in fitting else fitting[0]
+
+
+def no_gold_error(dataset: str, choice: Choice | None, option: str) -> InputError:
+    if name := gold_name(choice):
+        return InputError(f"The column {name:.60} of {dataset} holds no gold answer. Name another with {option}.")
+    names = ", ".join(other_columns(choice))
+    advice = f" Name one with {option}: {names:.400}." if names else ""
+    return InputError(f"No column of {dataset} is clearly the gold answer.{advice}")
+
+
+def attach_gold(responses: Sequence[object], row: object, choice: Choice | None) -> None:
+    """Of the turns of a conversation, only the last one answers what the gold answer is for."""
+    if choice is None or choice.gold is None or not isinstance(row, dict):
         return
-    fields = row if column.name in row else flattened(row)
+    traces = [response for response in responses if isinstance(response, Trace)]
+    gold = _gold_in(row, choice.gold) if traces else None
+    if gold is None:
+        return
+    longest = max(len(trace.request.messages) for trace in traces)
+    for trace in traces:
+        if len(trace.request.messages) == longest:
+            TraceBuilder(trace).set_request(gold=gold)
+
+
+def _gold_in(row: Fields, column: GoldColumn) -> str | None:
+    fields = flattened(row)
     gold = _as_text(fields.get(column.name))
     if gold is None or len(gold) > limits.GOLD_CHARACTERS:
-        return
+        return None
     options = _options(fields)
     if column.first_option is not None and gold.isdecimal() and len(gold) <= 2:
         gold = dict(enumerate(options, column.first_option)).get(int(gold), gold)
-    TraceBuilder(trace).set_request(gold=lettered(gold, options))
+    return lettered(gold, options)
 
 
 def flattened(row: Fields) -> Fields:

@@ -53,14 +53,16 @@ def read_log(lines: Iterable[str], first: int = 1, choice: Choice | None = None)
         for reached, line in enumerate(lines, first):
             for found in _data(line, reached):
                 records[found.line] = found.value
-                yield found, row_responses(found.value, choice)
+                responses = row_responses(found.value, choice)
+                attach_gold(responses, found.value, choice)
+                yield found, responses
         reached += 1
 
     for in_columns, run in groupby(data(), lambda pair: bool(pair[1])):
         rows: Iterator[Outcome] = ((found.line, item) for found, items in run for item in items)
         for line, item in rows if in_columns else read_responses(found for found, _ in run):
-            if choice and isinstance(item, Trace):
-                attach_gold(item, records.get(line), choice.gold)
+            if not in_columns:
+                attach_gold([item], records.get(line), choice)
             yield Entry(line, max(reached, line + 1), item, in_columns, records.get(line))
 
 

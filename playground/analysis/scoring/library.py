@@ -1,0 +1,66 @@
+"""`score`, for programs and notebooks."""
+
+import json
+import os
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from playground.analysis.table.rows import Reading
+from playground.errors import InputError
+from playground.sources.datasets.dataset import Dataset
+from playground.sources.datasets.gold_column import no_gold_error
+from playground.sources.datasets.log import Head
+from playground.sources.read import open_source
+from playground.wording import counted, printable
+
+
+def score(
+    source: str | Path | Iterable[Any],
+    gold: str | None = None,
+    *,
+    output_column: str | None = None,
+    parser: str | None = None,
+    tokenizer: str | None = None,
+) -> list[dict[str, Any]]:
+    """Each response's row, with its `grade`, `final_answer`, `gold` and `reasoning_length`. `gold` names a column.
+
+    `source` is what `read_traces` takes, or a DataFrame. `pandas.DataFrame(score(source))` makes a table of the rows.
+    """
+    dataset = _dataset(source, output_column)
+    reading = Reading(parser, tokenizer=tokenizer, gold=gold, diagnoses=False, scores=True, keeps_fields=True)
+    reading.check()
+    rows = [row for batch in dataset.batches() for row in reading.rows(batch)]
+    faults = [(row.line, row.fault) for row in rows if row.fault is not None]
+    if len(faults) == len(rows):
+        raise dataset.refusal(faults[0] if faults else None)
+    if not any(row.score for row in rows):
+        raise no_gold_error(dataset.name, dataset.choice, "gold=")
+    if faults:
+        line, cause = faults[0]
+        skipped = f"{counted(len(faults), dataset.unit)} of {dataset.name} could not be read, and got no grade."
+        warnings.warn(printable(f"{skipped} {dataset.unit.capitalize()} {line}: {cause}"), stacklevel=2)
+    return [row.scored for row in rows]
+
+
+def _dataset(source: Any, output_column: str | None) -> Dataset:
+    if isinstance(source, str | os.PathLike):
+        opened = open_source(source, output_column)
+        dataset = opened.table()
+        if dataset is None:
+            raise InputError(f"{opened.name} is no dataset. For one output, use same_answer(output, gold).")
+        return dataset
+    if hasattr(source, "iterrows"):  # a DataFrame, which would iterate over its columns' names
+        source = source.astype(object).where(source.notna(), None).to_dict("records")
+    if isinstance(source, dict | bytes) or not isinstance(source, Iterable):
+        raise InputError(f"score takes a Path, a dataset's ID or rows, not {type(source).__name__}.")
+    lines = [json.dumps(row, default=_plain) for row in source]
+    head = Head(lines, output_column)
+    head.ask_if_unclear("The data")
+    return Dataset("The data", "row", iter(lines), choice=head.choice)
+
+
+def _plain(value: Any) -> Any:
+    """For what JSON lacks, such as NumPy's arrays and numbers."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)

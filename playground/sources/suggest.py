@@ -60,12 +60,21 @@ def _markers_beside(marker: str) -> MarkerSet:
 
 def _format_of_call(text: str) -> str | None:
     """For a call with no thought before it. Text before the call must not be taken for one."""
-    if not (opener := first_call_opener(text)):
+    opener = first_call_opener(text) or _opener_after_a_sentence(text)
+    if not opener:
         return None
     format = next(format for format in sound_formats() if any(tool.opener == opener[0] for tool in format.tools))
     if format.start != "silent" and text[: opener.start()].strip():
         return None
     return format.name if read_with(format, Trace(output=Output(untokenised_text=opener[0]))).calls else None
+
+
+def _opener_after_a_sentence(text: str) -> re.Match[str] | None:
+    """Some models write no line break before a call."""
+    found = next(iter(_call_openers().finditer(text, 0, len(text))), None)
+    if not found or _PROSE.match(text, found.end()) or text.count("`", 0, found.start()) % 2:
+        return None
+    return found if text[: found.start()].rstrip().endswith((*".:!?。：！", "…")) else None
 
 
 def first_call_opener(text: str) -> re.Match[str] | None:

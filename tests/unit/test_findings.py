@@ -140,7 +140,7 @@ FAULTS = [
     ("literal-marker", "qwen3", chat('It ends with "', '", so I say that.'), '""'),
     ("literal-marker", "qwen3", chat("They ask what", " is for.</think>It ends a thought."), "t "),
     ("unclosed-reasoning", "qwen3", chat("[1, 3] is the input, so", "", finish="length"), "so"),
-    ("empty-answer", "qwen3", text("<|im_end|>", finish="stop"), "<|im_end|>"),
+    ("stopped-at-once", "qwen3", text("<|im_end|>", finish="stop"), "<|im_end|>"),
     ("empty-answer", "qwen3", chat("Four.", ""), "Four."),
     ("cut-off", "qwen3", chat("Hm.", "The sea", finish="length"), "sea"),
     ("tool-choice-ignored", "qwen3", changed(chat("Hm.", "Sunny."), settings={"tool_choice": "required"}), "Sunny."),
@@ -399,5 +399,6 @@ def test_advice_on_the_page_names_no_command_or_flag_of_ours(trace):
 
 def test_the_controls_that_advice_names_are_on_the_page():
     files = [*(ROOT / "playground" / "ui").glob("*.py"), *(ROOT / "assets" / "viewer").rglob("*.js")]
+    files += [ROOT / "playground" / "sampling.py"]  # its fields' titles are the labels
     page = "".join(file.read_text(encoding="utf-8") for file in files)
     assert [label for label in re.findall("“(.+?)”", " ".join(PAGE)) if f'"{label}"' not in page] == []

@@ -26,6 +26,7 @@ LOOPS = {
     "arabic-counter": "".join(f"الخطوة {n}: تحقق. " for n in range(30)).translate(
         {48 + d: 0x660 + d for d in range(10)}
     ),
+    "special-token": "<|fim_pad|>" * 30,
     "bare-counter": ", ".join(map(str, range(900))),
 }
 NO_LOOPS = {
@@ -57,6 +58,13 @@ def test_an_output_that_ends_in_a_loop_is_never_sent_for_more_tokens(text):
 @pytest.mark.parametrize("text", NO_LOOPS.values(), ids=NO_LOOPS)
 def test_sound_repetition_draws_nothing(text):
     assert not loops(START + text)[0] and not loops("Hm.", text, "stop")[0]
+
+
+@pytest.mark.parametrize("lines", [35, 120, 600])
+@pytest.mark.parametrize("last", ["", "Departure"])
+def test_a_counter_after_a_sound_sentence_needs_no_finish_reason(lines, last):
+    text = START + "".join(f"Departure {number}: see the notice\n" for number in range(1, lines)) + last
+    assert [(each.severity, each.code) for each in diagnose(trace_with(untokenised_text=text))] == [("warning", "loop")]
 
 
 def test_a_loop_that_the_model_leaves_is_a_note():

@@ -19,11 +19,13 @@ from playground.trace import Output, Trace
 _UNMISTAKABLE = re.compile(r"[|｜]|<arg_|<parameter=")  # `<parameter name=` may be any XML's
 _FENCED = re.compile(r"\s*(?:```\w*\s*)?(.*?)(?:```)?", re.DOTALL)
 _DEFINITION = r'\s*\{\s*"type"\s*:\s*"object"'  # a tool's parameters, where a call has its arguments
-# What is left of a call in JSON, of Kimi's or Harmony's, and of Gemma's.
+# What is left of a call in JSON, of Kimi's or Harmony's, and of Gemma's. A model may also copy the API's own envelope.
 _BARE_HEAD = re.compile(
-    r'\[?\{\s*"name"\s*:\s*"(?P<in_json>[\w.-]{1,64})"\s*,\s*"(?:arguments|parameters)"\s*:'
-    rf"(?!{_DEFINITION})"
-    r"|functions\.([\w-]{1,64})(?::\d+| ?json)\s*\{|\bcall:([\w.-]{1,64})\{"
+    r'(?P<envelope>\{\s*"tool_calls?"\s*:\s*)?(?:\[\s*)?\{\s*(?:"id"\s*:\s*"[^"]{0,64}"\s*,\s*)?'
+    r'(?P<typed>"type"\s*:\s*"(?:function|tool_use|function_call)"\s*,\s*(?:"function"\s*:\s*\{\s*)?)?'
+    r'"(?:name|tool|tool_name|function)"\s*:\s*"(?P<in_json>[\w.-]{1,64})"\s*,\s*'
+    rf'"(?:arguments|parameters|args|params|input)"\s*:(?!{_DEFINITION})'
+    r"|functions\.(?P<framed>[\w-]{1,64})(?::\d+| ?json)\s*\{|\bcall:(?P<in_braces>[\w.-]{1,64})\{"
 )
 _HEADS_TRIED = 8
 
@@ -107,11 +109,16 @@ def bare_call(text: str, span: Span, schemas: Schemas) -> StrayCall | None:
         body = words
         start = text.index(words, span.start)
     for head in islice(_BARE_HEAD.finditer(body), _HEADS_TRIED):
-        name = head[head.lastindex or 0]
-        in_code = body.count("`", 0, head.start()) % 2
-        if not in_code and (name in schemas if schemas else head.lastgroup != "in_json" or not head.start()):
-            at = start + head.start(), start + head.end()
-            return StrayCall(*at, "", None, [], names=(name,), certain=bool(schemas) or head.lastgroup != "in_json")
+        name = head["in_json"] or head["framed"] or head["in_braces"]
+        if body.count("`", 0, head.start()) % 2 or (schemas and name not in schemas):
+            continue
+        # Alone, such JSON may be the answer that was asked for. In the middle of prose, it is an example.
+        is_alone = head.start() == 0
+        follows_prose = not is_alone and body.endswith(("}", "]")) and not body.startswith(("{", "["))
+        is_call = bool(schemas or not head["in_json"] or follows_prose)
+        if is_call or is_alone:
+            certain = is_call or bool(head["envelope"] or head["typed"])
+            return StrayCall(start + head.start(), start + head.end(), "", None, [], names=(name,), certain=certain)
     return None
 
 
@@ -126,7 +133,7 @@ def _calls_in(body: str, schemas: Schemas) -> list[DecodedCall]:
 
 
 def may_hold_a_bare_call(text: str) -> bool:
-    return "{" in text and any(word in text for word in ('"arguments"', '"parameters"', "functions.", "call:"))
+    return "{" in text and any(word in text for word in ('"arg', '"param', '"input"', "functions.", "call:"))
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:

@@ -54,7 +54,16 @@ class Evidence:
         protocol = trace.server.protocol if trace.server else None
         model = trace.provenance.model or trace.tokenizer.name
         is_own_run = trace.provenance.origin in ("generated", "recorded")
-        self.fixes = Fixes(engine, self.format, protocol, controls, model, trace.server is not None, is_own_run)
+        self.fixes = Fixes(
+            engine,
+            self.format,
+            protocol,
+            controls,
+            model,
+            trace.server is not None,
+            is_own_run,
+            trace.request.thinking is False,
+        )
         self.start = start_of(self.format, trace)
         self.lane = parser.lead().or_raise()
         # The split that the model meant; None where a server kept the raw output to itself.
@@ -62,6 +71,8 @@ class Evidence:
         if trace.text is not None:
             self.meant = self.lane if self.lane.split.parser == self.format.name else read_with(self.format, trace)
         self.chat = trace.server if trace.server and trace.server.api == "chat" else None
+        # Where the model's markers lie: in the raw output, or else in a `content` that no parser has split.
+        self.marked = self.meant or self._reading_of_content()
 
         self.openers, self.closers = list(self.format.openers), list(self.format.closers)
         if self.format.suffixed:
@@ -72,10 +83,17 @@ class Evidence:
         self.unseen = unseen_in(trace, has_end_of_turn=bool(self.boundaries("end_of_turn")))
         self.subjects = self._subjects()
 
+    def _reading_of_content(self) -> Lane | None:
+        """Beside a parsed call there is no raw output, but `content` may still be the start of it."""
+        chat = self.chat
+        if not (chat and chat.content) or chat.reasoning.strip() or not self.text.startswith(chat.content):
+            return None
+        return read_with(self.format, self.trace.with_output(untokenised_text=chat.content))
+
     def _subjects(self) -> frozenset[Subject]:
         server = self.trace.server
         subjects: set[Subject] = set()
-        if self.matches or (self.meant and self.meant.split.boundaries):
+        if self.matches or (self.marked and self.marked.split.boundaries):
             subjects.add("markers")
         if server:
             subjects.add("server")
@@ -149,14 +167,15 @@ class Evidence:
         return self.start.assumed and not self.lane.by_server and not self.boundaries("opener")
 
     def boundaries(self, *kinds: Kind) -> list[Boundary]:
-        return [boundary for boundary in self.meant.split.boundaries if boundary.kind in kinds] if self.meant else []
+        found = self.marked.split.boundaries if self.marked else []
+        return [boundary for boundary in found if boundary.kind in kinds]
 
     def spans(self, role: Role) -> list[Span]:
         return [span for span in self.lane.spans if span.role == role]
 
     @cached_property
     def matches(self) -> list[MarkerMatch]:
-        return find_markers(self.text, self.lane.spans, self.markers | markers_of(self.format), self._is_spelled)
+        return find_markers(self.text, self.lane.spans, self.markers | markers_of(self.format), self.is_spelled)
 
     def strays(self, markers: Collection[str], *roles: Role) -> list[MarkerMatch]:
         """Where the model used one of `markers`, and the lane left it in a pane."""
@@ -168,7 +187,7 @@ class Evidence:
 
     @cached_property
     def calls_in_reasoning(self) -> list[StrayCall]:
-        return list(stray_calls(self.text, self.spans("reasoning"), self.format, self._is_spelled))
+        return list(stray_calls(self.text, self.spans("reasoning"), self.format, self.is_spelled))
 
     @cached_property
     def call_in_answer(self) -> StrayCall | None:
@@ -185,7 +204,7 @@ class Evidence:
             header = self.boundaries("header")[-1].text
             return StrayCall(first.start, first.end, header, first.syntax, [first], True, (first.call.name or "",))
         thought = [span for span in self.meant.spans if span.role == "reasoning"] if self.unsplit and self.meant else []
-        strays = stray_calls(self.text, spans, self.format, self._is_spelled)
+        strays = stray_calls(self.text, spans, self.format, self.is_spelled)
         found = next((stray for stray in strays if not any(s.start <= stray.start < s.end for s in thought)), None)
         return found or (bare_call(self.text, spans[-1], self.schemas) if spans and not lane.calls else None)
 
@@ -219,7 +238,7 @@ class Evidence:
         tokens = (self.index.first_at(at.start), self.index.first_after(at.end)) if self.trace.tokens else (None, None)
         return Finding(name, severity, message, fix, at.start, at.end, *tokens)
 
-    def _is_spelled(self, marker: str, position: int) -> bool:
+    def is_spelled(self, marker: str, position: int) -> bool:
         tokens = self.trace.tokens
         own_id = self.trace.tokenizer.added_tokens.get(marker)
         if not tokens or own_id is None:

@@ -75,6 +75,7 @@ class Fixes:
     model: str | None = None
     from_server: bool = False  # so that no protocol means chat completions, and not that it is unknown
     is_own_run: bool = False
+    thinking_was_off: bool = False
 
     def for_engine(self, engine: str | None) -> "Fixes":
         return replace(self, engine=self.engine or engine)
@@ -114,7 +115,8 @@ class Fixes:
 
         An engine's parser for the same family may differ in details, which `exact` does not allow.
         """
-        remedy = dict(_REASONING_PARSER)
+        # Some engines turn their parser on with the thinking switch, which this user turned off on purpose.
+        remedy = dict(OWN_TEMPLATE if self.thinking_was_off else _REASONING_PARSER)
         for engine in _WITH_NAMED_PARSERS:
             names = [name for format in formats or [self.format] for name in engine.reasoning_parsers(format)]
             if exact:

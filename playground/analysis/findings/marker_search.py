@@ -95,6 +95,13 @@ def _in_span(
         yield MarkerMatch(marker, start, end, span.role, start == first, quoted, mentioned, is_spelled(marker, start))
 
 
+def in_code(text: str, position: int) -> bool:
+    """In a block of code, or between backticks on its line."""
+    line_start = text.rfind("\n", 0, position) + 1
+    in_block = text.count("```", 0, position) % 2 == 1
+    return in_block or text[line_start:position].replace("```", "").count("`") % 2 == 1
+
+
 def is_between_quotes(text: str, start: int, end: int) -> bool:
     return start > 0 and text[start - 1] + text[end : end + 1] in _QUOTES
 

@@ -24,6 +24,8 @@ _DOUBTFUL_NOTES = (
     "malformed-call",
     "history-changed",
     "unanswered-call",
+    "run-on",
+    "template-leak",
 )
 _JSON_START = re.compile(r'(?:```json\s*)?(?:\[\s*)?\{\s*"')
 _JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?', re.DOTALL)

@@ -15,6 +15,9 @@ _STRIDE = 1_024  # a loop that is twice as long holds a place that is tried
 _TRAILER = 24  # such as the "…" of someone who got tired of copying
 _COUNTED_TAIL = 4_096
 _NUMBER = re.compile(r"\d{1,18}")
+SPECIAL_TOKEN = re.compile(
+    r"<[|｜][^<>\s]{1,40}>|<\w{2,20}\|>|</?s>|<(?:\w+:)?(?:eos|bos|pad|unk|end_of_turn|unused\d+)>|\[e~\[|\[PAD\d*\]"
+)
 _DRAWING = re.compile(r"[-=_*#~+|:.─-╿\s]*")
 
 
@@ -39,7 +42,12 @@ class Loop(NamedTuple):
     def is_row(self) -> bool:
         """Of a table, or of a matrix."""
         is_numbers = "\n" in self.unit and len(_NUMBER.findall(self.unit)) > 2 and not self.has_words
-        return is_numbers or self.unit.count("|") > 1
+        return is_numbers or (self.unit.count("|") > 1 and not self.has_special_token)
+
+    @property
+    def has_special_token(self) -> bool:
+        """The unit may begin anywhere in the token, so it is searched twice over."""
+        return bool(SPECIAL_TOKEN.search(self.unit * 2))
 
     @property
     def has_words(self) -> bool:

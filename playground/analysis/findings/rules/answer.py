@@ -1,15 +1,68 @@
 """Why there is no answer, where reasoning is not known to have run on to the end."""
 
-from playground.analysis.findings.cutoffs import cutoff_of
+from playground.analysis.findings.cutoffs import cutoff_of, matched_stop_string
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
-from playground.analysis.findings.fixes import RAW_OUTPUT
+from playground.analysis.findings.fixes import RAW_OUTPUT, UNPARSED_OUTPUT
 from playground.analysis.findings.rule import ENDING, NO_ANSWER, rule
+from playground.analysis.findings.sight import WHOLE_OUTPUT
 from playground.analysis.findings.token_limits import limit_of
 from playground.parsing.calls.decode import syntax_in
 
+_FIRST_TOKENS = 2  # the end of turn, perhaps after a line break
+_MARKER_TOKENS = 7  # an empty block and the end of turn, or a message's header
+_UNSHOWN_TOKENS = 32  # all the markers of a reply, with room to spare
 
-@rule(ENDING, needs={"start", "middle", "end", "content"}, explained_by=NO_ANSWER)
+
+@rule(ENDING, needs=WHOLE_OUTPUT)
+def stopped_at_once(seen: Evidence) -> Finding | None:
+    if seen.lane.split.answer or seen.has_call or seen.trace.ending.finish_reason not in ("stop", None):
+        return None
+    ends = seen.boundaries("end_of_turn")
+    written = seen.trace.server.token_total if seen.trace.server else None
+    by_text = bool(ends) and not seen.text[: ends[0].start].strip()
+    by_count = written is not None and written <= _FIRST_TOKENS and not seen.text.strip()
+    if not (by_text or by_count) or matched_stop_string(seen):
+        return None
+    fix = (
+        "No parser is at fault. Look at the prompt's end: it should be the assistant's header, as the model's own "
+        "template writes it, with no finished answer after it. Also check that the prompt fits the context."
+    )
+    return seen.finding(
+        "stopped-at-once", "The model ended its turn with its first token.", fix, seen.last_word, warn=True
+    )
+
+
+@rule(None, needs=WHOLE_OUTPUT | {"usage"}, about="server", explained_by={"server-parse-error"})
+def output_dropped(seen: Evidence) -> Finding | None:
+    """A token has at least one byte. Beside some text, the rest may be reasoning that the server hides on purpose."""
+    trace = seen.trace
+    server = trace.server
+    if server is None or trace.tokens or trace.ending.finish_reason not in ("stop", "tool_calls"):
+        return None
+    written = (server.token_total or 0) - (server.reasoning_total or 0)
+    if not seen.text.strip() and not seen.has_call and written > _MARKER_TOKENS:
+        message = f"The usage counts {written:,} tokens of output, and no field holds any of them."
+    elif written > len(seen.text) and written > len(seen.text.encode(errors="replace")) + _UNSHOWN_TOKENS:
+        if server.protocol not in (None, "ollama"):
+            return None  # the hosted protocols return a summary of the reasoning
+        message = f"The usage counts {written:,} tokens of output, far more than the fields hold."
+    else:
+        return None
+    advice = (
+        "Likeliest, the server's parser swallowed a call or a thought that it could not read. The raw output will tell."
+    )
+    fix = seen.fixes.advise(advice, UNPARSED_OUTPUT)
+    if trace.output.undecoded_ids:
+        fix = f"The token IDs here will tell what was dropped: {seen.fixes.controls.tokenizer}."
+    return seen.finding("output-dropped", message, fix, warn=not seen.text.strip())
+
+
+@rule(
+    ENDING,
+    needs={"start", "middle", "end", "content"},
+    explained_by=NO_ANSWER | {"stopped-at-once", "output-dropped", "finish-reason"},
+)
 def empty_answer(seen: Evidence) -> Finding | None:
     if seen.has_answer or seen.has_call or seen.ends_in_reasoning or seen.interrupted:
         return None

@@ -1,15 +1,19 @@
 """Calls that ended up in a pane: in the reasoning, or in the answer."""
 
 from collections.abc import Sequence
+from itertools import islice
 
-from playground.analysis.findings.call_search import any_sign
+from playground.analysis.findings.bent_calls import bent_call, may_hold_a_bent_call
+from playground.analysis.findings.call_search import any_sign, joined
 from playground.analysis.findings.evidence import Evidence, Place
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import KEEP_SPECIAL_TOKENS, RAW_OUTPUT
-from playground.analysis.findings.rule import CALLS, rule
+from playground.analysis.findings.rule import CALLS, MISREAD, rule
 from playground.analysis.quoting import code, listed
 from playground.parsing.format import Format
 from playground.parsing.registry import sound_formats
+
+_SPANS_TRIED = 4
 
 
 @rule(CALLS, needs={"output"}, explained_by={"tool-in-content"})
@@ -134,6 +138,27 @@ def tool_in_content(seen: Evidence) -> Finding | None:
     return seen.finding(
         "tool-in-content", message, seen.fixes.advise(advice, remedy), stray, warn=bool(seen.format.tools)
     )
+
+
+@rule(CALLS, needs={"output"}, explained_by=MISREAD | {"tool-in-content"})
+def call_in_unknown_syntax(seen: Evidence) -> Finding | None:
+    answer = seen.lane.split.answer
+    if not (seen.schemas or may_hold_a_bent_call(answer)) or (seen.call_in_answer and seen.call_in_answer.sign):
+        return None
+    found = (bent_call(seen.text, span, seen.schemas) for span in joined(seen.spans("answer")))
+    bent = next(filter(None, islice(found, _SPANS_TRIED)), None)
+    if bent is None:
+        return None
+    # An agent may teach a syntax of its own in the prompt, and read the calls itself.
+    taught = bent.wrapper.partition(" ")[0] or f"<{bent.name}"
+    is_taught = not seen.schemas and taught in f"{seen.trace.prompt.text} {seen.trace.request.messages}"
+    how = f"in {code(bent.wrapper)}, a syntax that no parser knows" if bent.wrapper else "as plain text"
+    fix = (
+        "The model did not write its template's syntax. Check that the template is the model's own and lists the "
+        'tools, and that no prompt shows another syntax. Or constrain the call with `"tool_choice": "required"`.'
+    )
+    message = f"The answer holds a call to {code(bent.name)} {how}."
+    return seen.finding("tool-in-content", message, fix, bent, warn=not is_taught)
 
 
 def _advice_on_unparsed_call(seen: Evidence, names: Sequence[str]) -> str:

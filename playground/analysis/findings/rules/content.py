@@ -8,11 +8,12 @@ from playground.analysis.findings.fixes import RAW_OUTPUT
 from playground.analysis.findings.rule import IN_CONTENT, MARKERS, SPLIT, rule
 from playground.analysis.quoting import code
 from playground.parsing.lane import Span
+from playground.trace import ServerReply
 
 _WORD = r"(?:think(?:ing)?|thoughts?|reason(?:ing)?|reflection|scratch_?pad|analysis|inner_monologue|思考)"
 _SUFFIX = r"(?:_\w{1,12}|:\w{1,24})?"
 _OPENER = re.compile(rf"\s*(?P<tag>[<\[]\|?(?:\w{{1,12}}[_:])*{_WORD}{_SUFFIX}\|?[>\]])(?!\()", re.IGNORECASE)
-_CLOSER = re.compile(rf"</{_WORD}(?:>(?=[ \t]*\n)|:\w{{1,24}}>)")
+_CLOSER = re.compile(rf"</{_WORD}(?:>(?=[ \t]*(?:\n|\Z))|:\w{{1,24}}>)")
 # How thoughts begin and answers do not: with a heading of their own, or by speaking of the user.
 _THOUGHT = re.compile(
     r"\s*(?P<tag>(?:Here's a )?[Tt]hinking [Pp]rocess\b|Thinking\.\.\.\n"
@@ -39,7 +40,7 @@ def block_in_content(seen: Evidence) -> Finding | None:
     if not seen.unsplit:
         return None
     at = seen.boundaries("opener", "closer", "header")[0]
-    has_thought = bool(seen.meant and seen.meant.split.reasoning)
+    has_thought = bool(seen.marked and seen.marked.split.reasoning)
     left = f"{code(at.text)} and the reasoning" if has_thought else code(at.text)
     message = f"The server left {left} in `content`, as it does with no reasoning parser."
     fix = seen.fixes.advise("Turn the server's parser on.", seen.fixes.parser())
@@ -54,6 +55,10 @@ def unknown_block(seen: Evidence) -> Finding | None:
     found = opener or (answer and _CLOSER.search(seen.text, answer.start, answer.end))
     if not answer or not found:
         return None
+    if not opener:  # a whole block may follow a first sentence
+        own_line = re.compile(rf"^(?P<tag>{re.escape(found[0].replace('/', ''))})", re.MULTILINE)
+        opener = own_line.search(seen.text, answer.start, found.start())
+        found = opener or found
     start, end = found.span("tag" if opener else 0)
     tag = seen.text[start:end]
     before = seen.text[answer.start : start]
@@ -77,7 +82,7 @@ def thought_without_markers(seen: Evidence) -> Finding | None:
         return None
     sounds_so = _THOUGHT.match(seen.text, answer.start, answer.end)
     is_cut = seen.trace.ending.finish_reason == "length"
-    is_open = seen.start.block == "open" and bool(seen.chat)
+    is_open = seen.start.block == "open" and bool(seen.chat) and "reasoning" not in seen.unseen
     must_think = is_open and (not seen.start.assumed or seen.format.always_thinks)
     if not (sounds_so or (is_cut and is_open)):
         return None
@@ -102,7 +107,8 @@ def thought_without_markers(seen: Evidence) -> Finding | None:
     MARKERS,
     needs={"output"},
     about="chat",
-    explained_by=IN_CONTENT | {"reasoning-in-content", "tool-in-content", "answer-wrapper"},
+    explained_by=IN_CONTENT
+    | {"reasoning-in-content", "tool-in-content", "answer-wrapper", "run-on", "template-leak", "loop"},
 )
 def leaked_token(seen: Evidence) -> Finding | None:
     """A chat server should have dropped the token that ended the turn, and any other special one."""
@@ -131,6 +137,8 @@ def duplicated_reasoning(seen: Evidence) -> Finding | None:
         return None
     reasoning = seen.chat.reasoning.strip()
     content = seen.chat.content.strip()
+    if "start" in seen.unseen and not _shares_a_chunk(seen.chat):
+        return None  # a thought may end with the words that begin the answer
     if not reasoning or not (reasoning == content or (len(reasoning) >= _COPIED and reasoning in content)):
         return None
     field = code(seen.chat.reasoning_field or "reasoning")
@@ -149,3 +157,9 @@ def duplicated_reasoning(seen: Evidence) -> Finding | None:
     is_draft = reasoning != content and not _SENTENCE_END.search(reasoning) and not seen.matches
     warn = len(reasoning) > _SAME_BY_CHANCE and not is_draft
     return seen.finding("duplicated-reasoning", message, fix, at, warn=warn)
+
+
+def _shares_a_chunk(server: ServerReply) -> bool:
+    """One chunk has the same text in both fields."""
+    thoughts = {(piece.chunk, piece.text) for piece in server.pieces if piece.field == "reasoning"}
+    return any((piece.chunk, piece.text) in thoughts for piece in server.pieces if piece.field == "content")

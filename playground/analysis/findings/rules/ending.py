@@ -138,7 +138,7 @@ def out_of_tokens(seen: Evidence) -> Finding | None:
     return _unclosed(seen, f"{limit.cause} ended the output inside reasoning", limit.fix)
 
 
-@rule(ENDING, needs={"end", "content"}, explained_by=NO_ANSWER)
+@rule(ENDING, needs={"end", "content"}, explained_by=NO_ANSWER | {"stopped-at-once"})
 def unclosed_reasoning(seen: Evidence) -> Finding | None:
     if not seen.ends_in_reasoning or seen.trace.ending.finish_reason == "length":
         return None

@@ -150,7 +150,7 @@ def literal_marker(seen: Evidence) -> Finding | None:
     MARKERS,
     needs={"output"},
     about="markers",
-    explained_by={"literal-marker", "thinking-switch", "duplicated-reasoning"},
+    explained_by={"literal-marker", "thinking-switch", "duplicated-reasoning", "run-on"},
 )
 def repeated_marker(seen: Evidence) -> Finding | None:
     fix = (
@@ -159,6 +159,8 @@ def repeated_marker(seen: Evidence) -> Finding | None:
     )
     strays = seen.strays([*seen.openers, *seen.closers], "answer") + seen.strays(seen.openers, "reasoning")
     had_block = seen.lane.split.reasoning or (seen.boundaries("closer") and not seen.misread)
+    if seen.unsplit and seen.meant is None:
+        return None  # the whole block is in `content`, so its markers have not come again
     if strays and (had_block or strays[0].marker in seen.openers):
         stray = strays[0]
         where = "again" if had_block else "after the answer has begun"

@@ -18,9 +18,12 @@ def thinking_switch(seen: Evidence) -> Finding | None:
         return None
     at = closers[0] if closers else next(iter(seen.spans("reasoning")), None)
     really_thought = seen.meant.split.reasoning if seen.meant else seen.has_answer or seen.has_call
-    if closers or really_thought:
+    if closers or really_thought or "end" in seen.unseen:
         message = "Thinking was off, but the model reasoned all the same."
         advice = "Check that the switch reaches the template, and that this checkpoint can answer without thinking."
+        if seen.chat and seen.trace.request.thinking is False:  # the switch is the step that was already taken
+            fix = f"The request has the switch. {advice} If it cannot, use one that can, or leave the switch out."
+            return seen.finding("thinking-switch", message, fix, at, warn=True)
     else:
         cause = "The prompt had already closed the block" if seen.trace.prompt.text is not None else "Thinking was off"
         message = f"{cause}, but {seen.reader} filed the reply as reasoning."

@@ -9,13 +9,16 @@ from playground.analysis.findings.rule import rule
 from playground.analysis.quoting import code
 from playground.analysis.thought.loops import Loop, final_counter, final_loops, inner_loops
 from playground.parsing.lane import Span
+from playground.parsing.registry import turns
 
 _PLACES = {"reasoning": "reasoning", "answer": "answer", "tool_call": "tool call"}
+_SPECIAL_REPEATS = 6
+_LONGEST_TOKEN = 40
 _ADVICE = (
     "More tokens would only make it longer. Sample as the model's card says: greedy decoding and a low temperature "
     "cause most loops."
 )
-_BROKEN_WEIGHTS = " One character over and over more often means broken numbers: try another quantisation or dtype."
+_BROKEN_WEIGHTS = " One token over and over more often means broken numbers: try another quantisation or dtype."
 
 
 @rule("loops", needs={"output"})
@@ -29,7 +32,8 @@ def loop(seen: Evidence) -> Finding | None:
     may_be_meant = bool(found) and _may_be_asked_for(seen, span, repeated)
     then = "then goes on" if not found else "may have been asked to" if may_be_meant else "never gets out"
     message = f"The {_PLACES[span.role]} {what} {how_often}, and {then}."
-    fix = seen.fixes.advise(_ADVICE + _BROKEN_WEIGHTS * (len(repeated.unit) == 1), SAMPLING)
+    is_one_token = len(repeated.unit) == 1 or repeated.has_special_token
+    fix = seen.fixes.advise(_ADVICE + _BROKEN_WEIGHTS if is_one_token else _ADVICE, SAMPLING)
     return seen.finding("loop", message, fix, repeated, warn=bool(found) and not may_be_meant)
 
 
@@ -41,7 +45,13 @@ def _may_be_asked_for(seen: Evidence, span: Span, loop: Loop) -> bool:
         return (
             not loop.has_words and seen.text.startswith(("0", "1,", "1 ", "1\n"), loop.start) and loop.repeats <= 1_000
         )
-    return _has_ended(seen, span) and loop.repeats <= (100 if loop.has_words else 1_000 * loop.unit.isdigit())
+    return _has_ended(seen, span) and not loop.has_special_token and _could_be_ordered(loop)
+
+
+def _could_be_ordered(loop: Loop) -> bool:
+    if loop.has_words:
+        return loop.repeats <= 100
+    return loop.unit.isdigit() and loop.repeats <= 1_000
 
 
 def _has_ended(seen: Evidence, span: Span) -> bool:
@@ -60,17 +70,36 @@ def _final_loop(seen: Evidence) -> tuple[Span, Loop] | None:
     loops = [*final_loops(seen.text, span.start, span.end)]
     if not has_ended and (counter := final_counter(seen.text, span.start, span.end)):
         loops.append(counter)
+    # A slice of a stream may end anywhere, so that it ends in a repetition tells less.
+    is_slice = "end" in seen.unseen and "stream" in seen.subjects
     for each in loops:
-        is_all = each.start <= span.start + 2
-        if _is_long(each) if has_ended and each.has_words else _is_endless(each, is_cut or is_all):
+        is_all = each.start <= span.start + 2 and "start" not in seen.unseen
+        if each.has_special_token:
+            is_fault = each.repeats >= _SPECIAL_REPEATS and not _is_padding(seen, each)
+        elif has_ended and each.has_words:
+            is_fault = _is_long(each)
+        else:
+            is_fault = _is_endless(each, is_suspect=(is_cut or is_all) and not is_slice)
+        if is_fault:
             return span, each
     return None
+
+
+def _is_padding(seen: Evidence, loop: Loop) -> bool:
+    """A batch fills each row up after its end of turn."""
+    before = seen.text[max(loop.start - _LONGEST_TOKEN, 0) : loop.start + _LONGEST_TOKEN]
+    is_after_end = any(token in before for token in (*turns().end_of_turn, "</s>", "<eos>"))
+    return is_after_end and loop.has_special_token and seen.chat is None
 
 
 def _inner_loops(seen: Evidence) -> Iterator[tuple[Span, Loop]]:
     for span in seen.lane.spans:
         if span.role in _PLACES:
-            yield from ((span, each) for each in inner_loops(seen.text, span.start, span.end) if _is_long(each))
+            yield from (
+                (span, each)
+                for each in inner_loops(seen.text, span.start, span.end)
+                if _is_long(each) and not _is_padding(seen, each)
+            )
 
 
 def _is_long(loop: Loop) -> bool:
@@ -82,7 +111,9 @@ def _is_endless(loop: Loop, is_suspect: bool) -> bool:
     if loop.is_layout:
         return loop.size >= (2_000 if loop.is_row or "|" in loop.unit or not is_suspect else 300)
     if loop.counts:
-        return loop.repeats >= (12 if loop.has_words else 50) and (is_suspect or loop.repeats >= 200)
+        if loop.has_words:
+            return loop.repeats >= 12 and (is_suspect or loop.repeats >= 30 or loop.size >= 3_000)
+        return loop.repeats >= (50 if is_suspect else 100)
     if loop.has_words:
         return loop.repeats >= 4 and loop.size >= (100 if is_suspect else 400)
     return loop.size >= (32 if is_suspect and not any(map(str.isdigit, loop.unit)) else 256)

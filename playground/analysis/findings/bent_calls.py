@@ -1,0 +1,79 @@
+"""Calls in a syntax that no parser knows: a tag of the model's invention, or a known one that it bent."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from playground.analysis.findings.marker_search import in_code, is_spoken_of
+from playground.parsing.calls.tools import Schemas
+from playground.parsing.lane import Span
+
+_TRIED = 8
+_REACH = 600  # how far after its wrapper a call shows its name and its arguments
+_NAME = r"[A-Za-z_][\w.:/-]{0,63}"
+_CALL_WORD = re.compile("tool|func|call|invoke|action", re.IGNORECASE)
+# With the tools unknown, the wrapper must say more than `<action>` or `<toolbar>` does.
+_CALLING = re.compile(
+    r"(?:tool|func(?:tion)?)s?[\W_▁]?(?:call|use|request|code|invo)|(?:use|call|calling)[\W_]?(?:mcp_)?(?:tool|func)"
+    r"|^\W*(?:\w+[:|｜])?(?:tools?|function|invoke|call)\b",
+    re.IGNORECASE,
+)
+# A tag in any brackets, the label of a code block, or a label that begins a line.
+_WRAPPER = re.compile(
+    r"<[|｜]?[A-Za-z][\w:▁｜| -]{0,40}(?:[=\"][^<>\n]{0,120})?>?|\[[A-Za-z][\w -]{2,30}(?:\]|: )|```[a-z]+_[a-z]+\b"
+    r"|^(?:[Tt]ool|[Ff]unction|TOOL|FUNCTION)[ _]?(?:[Cc]alls?|CALLS?):",
+    re.MULTILINE,
+)
+# How a tool's name shows after its wrapper, or in it.
+_NAMED = re.compile(
+    rf"""(?:name|tool|function)["']?\s*(?:=>|[:=])\s*["']?(?P<by_key>{_NAME})"""
+    rf"|<(?:\w+_)?name>\s*(?P<by_tag>{_NAME})\s*<"
+    rf"|[>\]:\n]\s*\[?(?:print\()?(?P<by_arguments>{_NAME})\s*(?:\(\s*(?:\w+\s*=|[{{)])|\{{\s*[\"'}}])"
+)
+_ARGUMENTS = re.compile(r"""arg|param|input|\{\s*["'}]|\(\s*(?:\w+\s*=|\))""", re.IGNORECASE)
+_DEFINITION = re.compile(r"""["'](?:description|properties)["']\s*:.*["'](?:type|properties)["']\s*:""", re.DOTALL)
+
+
+class BentCall(NamedTuple):
+    start: int
+    end: int
+    wrapper: str  # empty where only the name of an offered tool shows the call
+    name: str
+
+
+def bent_call(text: str, span: Span, schemas: Schemas) -> BentCall | None:
+    return next(_wrapped(text, span, schemas), None) or next(_named_after_a_tool(text, span, schemas), None)
+
+
+def may_hold_a_bent_call(text: str) -> bool:
+    return ("<" in text or "[" in text or "```" in text or "all:" in text) and bool(_CALL_WORD.search(text))
+
+
+def _wrapped(text: str, span: Span, schemas: Schemas) -> Iterator[BentCall]:
+    """A wrapper that speaks of tools or calls, then a name and arguments. A tool's definition is no call."""
+    wrappers = (found for found in _WRAPPER.finditer(text, span.start, span.end) if _CALL_WORD.search(found[0]))
+    for wrapper in islice(wrappers, _TRIED):
+        start = wrapper.start()
+        is_shown = in_code(text, start) or is_spoken_of(text, start, wrapper.end())
+        body = text[start : min(wrapper.end() + _REACH, span.end)]
+        named = _NAMED.search(body)
+        if is_shown or named is None or _DEFINITION.search(body):
+            continue
+        name = named[named.lastindex or 0]
+        if name in schemas or (_ARGUMENTS.search(body, 1) and _CALLING.search(wrapper[0])):
+            yield BentCall(start, wrapper.end(), wrapper[0].strip(), name)
+
+
+def _named_after_a_tool(text: str, span: Span, schemas: Schemas) -> Iterator[BentCall]:
+    """An offered tool's name as a tag, or before its arguments at the answer's end."""
+    words = text[span.start : span.end].rstrip()
+    for name in (name for name in schemas if name in words):
+        escaped = re.escape(name)
+        as_tag = rf"<{escaped}(?:>\s*[<{{]|\s+\w+=|\s*/>)"
+        as_call = rf"""(?<![\w.`])(?:functions\.)?{escaped}\s*(?:\(\s*(?:\w+\s*=|[{{)"'])|\{{\s*["'}}])"""
+        for found in islice(re.finditer(f"{as_tag}|{as_call}", words), _TRIED):
+            start = span.start + found.start()
+            ends_answer = words.endswith((")", "}", "]", ">")) and "\n\n" not in words[found.end() :]
+            if not in_code(text, start) and (found[0].startswith("<") or ends_answer):
+                yield BentCall(start, span.start + found.end(), "", name)

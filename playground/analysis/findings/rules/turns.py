@@ -1,0 +1,142 @@
+"""The edges of the model's turn: output that runs past its end, and the template's own text in an answer."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from playground.analysis.findings.evidence import Evidence
+from playground.analysis.findings.finding import Finding
+from playground.analysis.findings.marker_search import in_code, is_spoken_of
+from playground.analysis.findings.rule import MARKERS, MISREAD, rule
+from playground.analysis.quoting import code
+from playground.analysis.thought.loops import SPECIAL_TOKEN
+from playground.parsing.lane import Span
+from playground.parsing.markers import MarkerSet
+from playground.parsing.registry import turns
+
+_TRIED = 8  # of each kind of token, since an answer about templates may show thousands
+_LOOKED_AHEAD = 400
+# What the template writes around a tool's result. A model that writes it is making the result up.
+_RESULT_OPENERS = (
+    "<tool_response>",
+    "<|observation|>",
+    "<｜tool▁outputs▁begin｜>",
+    "[TOOL_RESULTS]",
+    "<|tool_response>",
+)
+# What is left of a role's header where special tokens were skipped.
+_BARE_HEADER = re.compile(r"\s*(?P<role>(?:assistant|model)(?=\r?\n)|Assistant:|ASSISTANT:|### Response:)")
+_BARE_TURNS = re.compile(r"(?<![^\n.!?。])(?P<role>user)\n(?s:.){1,2000}?(?<![^\n.!?。？])(?:assistant|model)\n")
+_GLUED_HEADER = re.compile(r"(?<=\w[.!?])(?P<role>assistant)\n\n\S")
+
+
+@cache
+def _turn_tokens() -> MarkerSet:
+    known = turns()
+    return MarkerSet(frozenset({*known.end_of_turn, *known.assistant_openers, *known.other_openers, *_RESULT_OPENERS}))
+
+
+def _used_tokens(seen: Evidence) -> Iterator[Span]:
+    """The template's tokens that the model used, and did not merely show, apart from its format's own markers."""
+    text = seen.text
+    if not _turn_tokens().occur_in(text):
+        return
+    tried = 0
+    for span in seen.lane.spans:
+        if span.role not in ("reasoning", "answer", "end_of_turn"):
+            continue
+        for found in _turn_tokens().finditer(text, span.start, span.end):
+            start = found.start()
+            end = found.end()
+            if not (is_spoken_of(text, start, end) or in_code(text, start) or seen.is_spelled(found[0], start)):
+                yield Span(span.role, start, end, "")
+            tried += 1
+            if tried == _TRIED:
+                return
+
+
+@rule(MARKERS, needs={"output"}, explained_by=MISREAD)
+def run_on(seen: Evidence) -> Finding | None:
+    at = next((token for token in _used_tokens(seen) if _ends_the_turn(seen, token)), None) or _bare_turn(seen)
+    if at is None:
+        return None
+    token = seen.text[at.start : at.end]
+    if token in turns().end_of_turn or at.role == "end_of_turn":
+        message = f"The output goes on past {code(token)}, which should have ended it."
+        advice = "Add that token's ID to `eos_token_id` in `generation_config.json`, or to the request's stop IDs"
+    else:
+        message = f"The output goes on into a turn of its own making, at {code(token)}."
+        advice = "Check that `eos_token_id` in `generation_config.json` has the template's end of turn"
+    fix = f"{advice}, and that `ignore_eos` is off. A GGUF file has its own EOS, and a fine-tune must be trained on it."
+    return seen.finding("run-on", message, fix, at, warn=not _may_be_a_remark(seen, at))
+
+
+def _ends_the_turn(seen: Evidence, token: Span) -> bool:
+    """Words follow it, and not only padding. Another's turn ends the model's, once the model has said something."""
+    text = seen.text[token.start : token.end]
+    following = seen.text[token.end : token.end + _LOOKED_AHEAD]
+    # The last token in sight may be cut in two, and its half would pass for a word.
+    words = SPECIAL_TOKEN.sub("", following)
+    if len(following) == _LOOKED_AHEAD:
+        words = words.rpartition("<")[0] if "<" in words else words
+    # Padding follows with nothing between, so the same token on further lines was written by the model.
+    if not any(map(str.isalnum, words)) and not following.startswith(f"\n{text}\n{text}"):
+        return False
+    if text in turns().end_of_turn or token.role == "end_of_turn":
+        return True
+    return not seen.format.messages and bool(seen.text[: token.start].strip()) and not _begins_a_pane(seen, token)
+
+
+def _bare_turn(seen: Evidence) -> Span | None:
+    answer = seen.lane.split.answer
+    if "assistant\n" not in answer and "\nmodel\n" not in answer:
+        return None
+    start = seen.spans("answer")[0].start if seen.spans("answer") else 0
+    found = _BARE_TURNS.search(seen.text, start + 1) or _GLUED_HEADER.search(seen.text, start)
+    if found is None or in_code(seen.text, found.start()):
+        return None
+    return Span("answer", *found.span("role"), "")
+
+
+def _may_be_a_remark(seen: Evidence, at: Span) -> bool:
+    """In bare text, a line after the end of turn may be the user's own, or a terminal's."""
+    trace = seen.trace
+    is_bare_text = trace.provenance.origin == "pasted" and trace.server is None and trace.tokens is None
+    following = seen.text[at.end :]
+    if not is_bare_text or at.role != "end_of_turn" or not following.startswith(("\n", "\r")):
+        return False
+    return not (_turn_tokens().occur_in(following) or following.lstrip().startswith(("Human:", "User:", "user\n")))
+
+
+def _begins_a_pane(seen: Evidence, token: Span) -> bool:
+    first = next((span for span in seen.spans(token.role) if seen.text[span.start : span.end].strip()), None)
+    return first is not None and not seen.text[first.start : token.start].strip()
+
+
+@rule(MARKERS, needs={"output"}, explained_by=MISREAD | {"run-on", "tool-in-content"})
+def template_leak(seen: Evidence) -> Finding | None:
+    tokens = (token for token in _used_tokens(seen) if token.role != "end_of_turn" and not seen.format.messages)
+    at = next((token for token in tokens if seen.text[token.start : token.end] not in turns().end_of_turn), None)
+    at = at or _bare_header(seen)
+    if at is None:
+        return None
+    text = seen.text[at.start : at.end]
+    if _begins_a_pane(seen, at):
+        message = f"The {at.role} begins with {code(text)}, a header that the chat template should have written."
+        fix = "Check that the prompt ends with the assistant's header, as `add_generation_prompt=True` makes it, and "
+        fix += "that the template is the model's own."
+    else:
+        message = f"The {at.role} holds {code(text)}, which is the chat template's text."
+        fix = "Check that the template is the model's own, and that the model's end of turn stops the output."
+    # A label such as "Assistant:" may be a chat program's, or the first line of a dialogue that was asked for.
+    return seen.finding("template-leak", message, fix, at, warn=not text.endswith(":"))
+
+
+def _bare_header(seen: Evidence) -> Span | None:
+    answer = seen.lane.split.answer
+    if "start" in seen.unseen or not _BARE_HEADER.match(answer):
+        return None
+    for span in seen.spans("answer"):
+        if found := _BARE_HEADER.match(seen.text, span.start, span.end):
+            return Span("answer", *found.span("role"), "")
+    return None

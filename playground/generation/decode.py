@@ -9,7 +9,7 @@ from playground.generation.controls.steering import Steering
 from playground.generation.rows import DecodeEvent, DecodeRequest, DecodeRow, Steps
 from playground.generation.waves import CPU_ROWS, estimate, read_once
 from playground.models.loading import LoadedModel
-from playground.models.runners.choice import Choice
+from playground.models.runners.choice import ChosenToken
 from playground.models.runners.eager import EagerRunner
 from playground.models.runners.prefix_cache import Snapshot
 from playground.models.runners.runner import Prefix, Runner
@@ -65,8 +65,8 @@ def _decode_wave(
                     runners.callback(runner.close)
 
 
-def _choose(running: dict[int, Steering], sampler: Sampler, scores: torch.Tensor) -> dict[int, Choice]:
-    choices: dict[int, Choice] = {}
+def _choose(running: dict[int, Steering], sampler: Sampler, scores: torch.Tensor) -> dict[int, ChosenToken]:
+    choices: dict[int, ChosenToken] = {}
     while running:
         choices |= sampler.choose(scores, {number: steering.draw() for number, steering in running.items()})
         running = {number: steering for number, steering in running.items() if not steering.accepts(choices[number].id)}

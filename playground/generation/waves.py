@@ -9,7 +9,7 @@ from transformers import DynamicCache
 from playground.generation.rows import DecodeRow
 from playground.models.loading import LoadedModel
 from playground.models.progress import Progress
-from playground.models.runners.batch import Batch, Forward, batches_of
+from playground.models.runners.batch import Forward, RowBatch, batches_of
 from playground.models.runners.eager import EagerRunner
 from playground.models.runners.prefix_cache import Snapshot, is_plain
 from playground.models.runners.runner import Prefix
@@ -53,15 +53,15 @@ def estimate(
     forward = Forward(loaded)
     lengths = [len(prefix.ids) for prefix in prefixes]
     ids = (prefixes[0].ids * _TIMED_TOKENS)[:_TIMED_TOKENS]
-    first = Batch(forward, {0: []}, None)
+    first = RowBatch(forward, {0: []}, None)
     first.read({0: ids[:2]}, scored=1)  # also pays for what only a first pass costs
 
-    def batches(wave: Sequence[int]) -> list[Batch]:
+    def batches(wave: Sequence[int]) -> list[RowBatch]:
         if not is_plain(first.cache):
             return [first] * len(wave)
         return batches_of(forward, {row: _stretched(first, length) for row, length in enumerate(wave)})
 
-    def step(each: Batch, piece: list[int]) -> Callable[[], object]:
+    def step(each: RowBatch, piece: list[int]) -> Callable[[], object]:
         return lambda: each.read(dict.fromkeys(each.ids, piece), scored=1)
 
     reading = 0.0
@@ -74,7 +74,7 @@ def estimate(
     return Progress("estimate", detail=f"On this CPU it should take {_time_range(least, most)}.")
 
 
-def _stretched(batch: Batch, length: int) -> Snapshot:
+def _stretched(batch: RowBatch, length: int) -> Snapshot:
     """A cache of this length, whose contents mean nothing."""
     states = ([each[None, :, :1].expand(-1, -1, length, -1) for each in layer] for layer in batch.states(0))
     return Snapshot([0] * length, [], DynamicCache((keys, values) for keys, values in states))

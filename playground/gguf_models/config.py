@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from playground.gguf_models.header import Header, Unsupported
+from playground.gguf_models.header import GgufHeader, Unsupported
 from playground.gguf_models.tensors import is_fp32, read_tensor
 
 # llama.cpp's name for an architecture: transformers' model type and class.
@@ -20,7 +20,7 @@ _ARCHITECTURES = {
 _FOREIGN_KEYS = ("attention.scale", "rope.scaling.attn_factor", "rope.scaling.yarn_", "rope.scaling.alpha", "hadamard")
 
 
-def config_of(header: Header) -> dict[str, Any]:
+def config_of(header: GgufHeader) -> dict[str, Any]:
     family = header.architecture
     if header.get(f"{family}.expert_count", int, 0):
         raise Unsupported("it is a mixture of experts, which would grow to several times its size here")
@@ -72,7 +72,7 @@ def config_of(header: Header) -> dict[str, Any]:
     return config
 
 
-def _count(header: Header, key: str, default: int | None = None) -> int:
+def _count(header: GgufHeader, key: str, default: int | None = None) -> int:
     """Some files give a count for each layer, with 0 for the layers to which it does not apply."""
     key = f"{header.architecture}.{key}"
     if isinstance(header.metadata.get(key), list):
@@ -84,7 +84,7 @@ def _count(header: Header, key: str, default: int | None = None) -> int:
     return counts.pop()
 
 
-def _linear_attention(header: Header, layers: int) -> dict[str, Any]:
+def _linear_attention(header: GgufHeader, layers: int) -> dict[str, Any]:
     value_heads = _count(header, "ssm.time_step_rank")
     has_keys = [f"blk.{layer}.attn_k.weight" in header.tensors for layer in range(layers)]
     return {
@@ -97,7 +97,7 @@ def _linear_attention(header: Header, layers: int) -> dict[str, Any]:
     }
 
 
-def _rope(header: Header, head_size: int) -> dict[str, Any]:
+def _rope(header: GgufHeader, head_size: int) -> dict[str, Any]:
     prefix = f"{header.architecture}.rope."
     theta = header.get(f"{prefix}freq_base", float, 10_000.0)
     rope: dict[str, Any] = {"rope_type": "default", "rope_theta": theta}

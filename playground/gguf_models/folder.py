@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from playground.cache import cache_home
 from playground.errors import InputError
 from playground.files import write_text
-from playground.gguf_models.header import Header, Unsupported, read_header
+from playground.gguf_models.header import GgufHeader, Unsupported, read_header
 from playground.gguf_models.source import Source, find_source
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ class GgufModel:
             ) from None
 
     @cached_property
-    def _header(self) -> Header:
+    def _header(self) -> GgufHeader:
         return read_header(self.source.path)
 
     @cached_property

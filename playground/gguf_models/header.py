@@ -36,7 +36,7 @@ class Tensor:
 
 
 @dataclass(frozen=True)
-class Header:
+class GgufHeader:
     metadata: dict[str, Any]
     tensors: dict[str, Tensor]
 
@@ -69,14 +69,14 @@ def parts_of(path: Path) -> list[Path]:
     return [path.with_name(f"{name['stem']}-{number:05}-of-{name['count']}.gguf") for number in numbers]
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path) -> GgufHeader:
     """The first part has the metadata."""
     parts = [_read_part(part) for part in parts_of(path)]
     tensors = {name: tensor for part in parts for name, tensor in part.tensors.items()}
-    return Header(parts[0].metadata, tensors)
+    return GgufHeader(parts[0].metadata, tensors)
 
 
-def _read_part(path: Path) -> Header:
+def _read_part(path: Path) -> GgufHeader:
     try:
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":
@@ -96,7 +96,7 @@ class _Reader:
         self._position = 4
         self._end = min(len(data), _MOST_BYTES)
 
-    def header(self) -> Header:
+    def header(self) -> GgufHeader:
         [version] = self._numbers("I")
         if version not in _VERSIONS:
             raise InputError(f"{self._path.name} is not in version 2 or 3 of GGUF, little-endian. Convert it again.")
@@ -110,7 +110,7 @@ class _Reader:
         padding = -self._position % metadata.get("general.alignment", 32)
         data_start = self._position + padding
         tensors = {name: Tensor(shape, kind, self._path, data_start + offset) for name, shape, kind, offset in table}
-        return Header(metadata, tensors)
+        return GgufHeader(metadata, tensors)
 
     def _table_row(self) -> tuple[str, tuple[int, ...], int, int]:
         [name] = self._strings(1)

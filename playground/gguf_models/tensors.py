@@ -8,12 +8,12 @@ import numpy as np
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, dequantize
 
 from playground.errors import InputError
-from playground.gguf_models.header import Header, Tensor, Unsupported
+from playground.gguf_models.header import GgufHeader, Tensor, Unsupported
 
 _PIECE_WEIGHTS = 2**20
 
 
-def is_fp32(header: Header) -> bool:
+def is_fp32(header: GgufHeader) -> bool:
     return all(tensor.ggml_type == GGMLQuantizationType.F32 for tensor in header.tensors.values())
 
 

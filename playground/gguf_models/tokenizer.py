@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
-from playground.gguf_models.header import Header, Unsupported
+from playground.gguf_models.header import GgufHeader, Unsupported
 
 _KEY = "tokenizer.ggml."
 _NORMAL = 1
@@ -73,7 +73,7 @@ _ENDINGS = {
 
 
 class Tokens:
-    def __init__(self, header: Header) -> None:
+    def __init__(self, header: GgufHeader) -> None:
         self._header = header
         self._kind = header.get(f"{_KEY}model", str)
         self.pieces = list(header.items(f"{_KEY}tokens", str))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from gguf import GGMLQuantizationType, quantize
 
-from playground.gguf_models.header import Header, Tensor, Unsupported
+from playground.gguf_models.header import GgufHeader, Tensor, Unsupported
 from playground.gguf_models.tensors import read_pieces, read_tensor, require_readable, split_rows
 
 Change = Callable[[np.ndarray], np.ndarray]
@@ -60,7 +60,7 @@ class Weight:
         return math.prod(self.shape) * (4 if self.in_fp32 else 2)
 
 
-def list_weights(header: Header, config: dict[str, Any]) -> list[Weight]:
+def list_weights(header: GgufHeader, config: dict[str, Any]) -> list[Weight]:
     """A tensor that has no place is refused, since the model would compute something else without it."""
     family = header.architecture
     weights = []

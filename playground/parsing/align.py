@@ -10,7 +10,16 @@ from playground.parsing.calls.pairing import change_in, identity, pair_calls
 from playground.parsing.calls.returned import ReturnedCall
 from playground.parsing.format import Format
 from playground.parsing.lane import Boundary, CallFault, Fault, Kind, Lane, Role, Span, Split, TokenIndex, boundary_at
-from playground.parsing.matching import Extra, Piece, TimedDelta, format_in, is_ambiguous, match, segments_of, squeeze
+from playground.parsing.matching import (
+    Extra,
+    MatchedPiece,
+    TimedDelta,
+    format_in,
+    is_ambiguous,
+    match,
+    segments_of,
+    squeeze,
+)
 from playground.parsing.reader import read_with
 from playground.trace import ToolCall, Trace
 
@@ -106,7 +115,7 @@ class Aligner:
         unclosed = bool(split.reasoning) and not split.answer and not split.tool_calls and ours.unclosed
         return Lane(split, spans, unclosed=unclosed, faults=sorted(faults, key=lambda fault: fault.start))
 
-    def _roles(self, pieces: list[Piece], calls: set[int], has_calls: bool) -> list[Role]:
+    def _roles(self, pieces: list[MatchedPiece], calls: set[int], has_calls: bool) -> list[Role]:
         """Gives text its role first, since the role of a dropped tag or of whitespace depends on the text around it."""
         settled = [self._role_of_text(piece, calls, has_calls) for piece in pieces]
         texts: list[Role | None] = [role if role not in ("marker", "end_of_turn") else None for role in settled]
@@ -126,7 +135,7 @@ class Aligner:
             return tag not in self.format.reasoning_markers
         return before is None or (before != after and not (before == "reasoning" and tag in self.format.openers))
 
-    def _role_of_text(self, piece: Piece, calls: set[int], has_calls: bool) -> Role | None:
+    def _role_of_text(self, piece: MatchedPiece, calls: set[int], has_calls: bool) -> Role | None:
         hint = piece.segment.hint
         if piece.role or hint not in _FIELDS:
             return piece.role or hint
@@ -137,11 +146,13 @@ class Aligner:
             return None
         return "tool_call" if has_calls and hint == "answer" and not self.ours.split.tool_calls else "lost"
 
-    def _raw(self, piece: Piece | Span) -> str:
+    def _raw(self, piece: MatchedPiece | Span) -> str:
         return self._text[piece.start : piece.end]
 
-    def _boundaries(self, pieces: list[Piece], roles: list[Role], index: TokenIndex | None) -> Iterator[Boundary]:
-        def marker_of(pair: tuple[Piece, Role]) -> object:
+    def _boundaries(
+        self, pieces: list[MatchedPiece], roles: list[Role], index: TokenIndex | None
+    ) -> Iterator[Boundary]:
+        def marker_of(pair: tuple[MatchedPiece, Role]) -> object:
             piece, role = pair
             return role in ("marker", "end_of_turn") and (piece.segment.boundary or (piece.segment.tag and piece))
 
@@ -177,7 +188,7 @@ class Aligner:
                 start = self._text.index(text, span.start)
                 yield Fault("lost", text, start, start + len(text))
 
-    def _leaks(self, pieces: list[Piece]) -> Iterator[Fault]:
+    def _leaks(self, pieces: list[MatchedPiece]) -> Iterator[Fault]:
         """A call's markers are left in the content on purpose, for a tool parser."""
         calls = {edge for span in self.ours.spans if span.role == "tool_call" for edge in (span.start, span.end)}
         for marker, group in groupby(pieces, lambda piece: piece.role and piece.segment.boundary):
@@ -226,8 +237,8 @@ def _contents(split: Split) -> tuple[str, str, int]:
     return squeeze(split.reasoning), squeeze(split.answer), len(split.calls)
 
 
-def _spans(pieces: list[Piece], roles: list[Role]) -> Iterator[Span]:
-    def run_of(pair: tuple[Piece, Role]) -> tuple[Role, object]:
+def _spans(pieces: list[MatchedPiece], roles: list[Role]) -> Iterator[Span]:
+    def run_of(pair: tuple[MatchedPiece, Role]) -> tuple[Role, object]:
         piece, role = pair
         return role, piece.segment.call if role == "tool_call" else piece.segment.boundary
 

@@ -68,7 +68,7 @@ _HELD_BACK = 1_024  # the most characters that a parser is taken to hold back, w
 _MOST_REPEATS = 256
 
 
-class Piece(NamedTuple):
+class MatchedPiece(NamedTuple):
     start: int
     end: int
     role: Role | None  # None: in no field
@@ -138,7 +138,7 @@ def is_ambiguous(text: str, segments: list[Segment]) -> bool:
 
 def match(
     text: str, segments: list[Segment], split: Split, deltas: Sequence[TimedDelta] = ()
-) -> tuple[list[Piece], list[Extra]]:
+) -> tuple[list[MatchedPiece], list[Extra]]:
     """Takes the plainest explanation that accounts for all of both fields.
 
     That is our own reading, then whole segments anywhere, then single characters. Where the parser's `deltas` are
@@ -181,7 +181,7 @@ class _Matcher:
         self._divisible = {"reasoning", "answer"} if split.tool_calls else {"reasoning", "answer", "tool_call"}
         self._current: _Field | None = None
         self._far_searches = _FAR_SEARCHES
-        self.pieces: list[Piece] = []
+        self.pieces: list[MatchedPiece] = []
         self.extras: list[Extra] = []
 
     @property
@@ -199,7 +199,7 @@ class _Matcher:
         elif self._freedom == "characters" and raw and not segment.tag and segment.hint in self._divisible:
             self._place_characters(segment, raw, fields)
         else:
-            self.pieces.append(Piece(segment.start, segment.end, None, segment))
+            self.pieces.append(MatchedPiece(segment.start, segment.end, None, segment))
 
     def _holds(self, field: _Field, segment: Segment, raw: str, repeats: int) -> bool:
         """Whether the field's next text is this segment, and not an equal one elsewhere."""
@@ -219,7 +219,7 @@ class _Matcher:
         field.cursor += count
         field.end = end
         self._current = field
-        self.pieces.append(Piece(start, end, field.role, segment))
+        self.pieces.append(MatchedPiece(start, end, field.role, segment))
 
     def _place_characters(self, segment: Segment, raw: str, fields: list[_Field]) -> None:
         edges = [segment.start, *_visible(self._text, segment.start, segment.end)[1:], segment.end]
@@ -230,7 +230,7 @@ class _Matcher:
                 break
             field, position, cursor = found
             if position > done:
-                self.pieces.append(Piece(edges[done], edges[position], None, segment))
+                self.pieces.append(MatchedPiece(edges[done], edges[position], None, segment))
             if cursor > field.cursor:
                 self.extras.append(Extra(field.skip_to(cursor), edges[position]))
             pairs = zip(range(position, len(raw)), range(cursor, len(field.text)), strict=False)
@@ -239,7 +239,7 @@ class _Matcher:
             done = position + count
             self._take(field, count, edges[position], edges[done], segment)
         if done < len(raw):
-            self.pieces.append(Piece(edges[done], segment.end, None, segment))
+            self.pieces.append(MatchedPiece(edges[done], segment.end, None, segment))
 
     def _back_in_step(self, raw: str, done: int, fields: list[_Field], hint: Role) -> tuple[_Field, int, int] | None:
         """The nearest place, counting characters skipped on both sides, at which the output and a field agree."""

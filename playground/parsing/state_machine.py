@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from playground.parsing.calls.quoting import CallScanner, Lookahead, Verdict
+from playground.parsing.calls.quoting import CallScanner, Lookahead, MarkerReading
 from playground.parsing.format import Format
 from playground.parsing.lane import Kind, Role, Span
 from playground.parsing.markers import Spelling
@@ -62,7 +62,7 @@ _WHY: dict[Kind, str] = {
     "message_end": "ends a message",
     "end_of_turn": "ends the turn",
 }
-_NEVER_TEXT = Verdict(False, math.inf)  # the output ended with no evidence
+_NEVER_TEXT = MarkerReading(False, math.inf)  # the output ended with no evidence
 
 # Kind, text and start. A plain tuple, which the garbage collector stops visiting, so that many cost no more than few.
 Mark = tuple[Kind, str, int]
@@ -103,7 +103,7 @@ class StateMachine:
         self._runs: list[tuple[Role, int, str, bool]] = []
         self._held = ""  # may be the start of a marker
         self._lookahead: Lookahead | None = None  # holds the text from a marker that may be only quoted
-        self._verdicts: dict[re.Pattern[str], Verdict] = {}
+        self._verdicts: dict[re.Pattern[str], MarkerReading] = {}
         self._flowing: PaneText | None = None  # where text with no candidate marker goes, once its span is open
         self._sent: dict[Role, list[str]] = {"reasoning": [], "answer": [], "tool_call": []}
         self._new_block = True

@@ -27,7 +27,7 @@ from playground.view.family.parting import parting_of
 from playground.view.parser_groups import parser_groups
 from playground.view.patches import Json
 from playground.view.state import View
-from playground.view.text.blocks import Block
+from playground.view.text.blocks import PaneBlock
 from playground.view.text.markdown import render
 
 _SHOWN_DELTAS = 2_000
@@ -78,10 +78,10 @@ class Actions(TableActions):
             "canBranch": bool(trace.prompt.text and trace.provenance.model)
         }
 
-    def rendered(self, pane: Literal["reasoning", "answer"], first: NonNegativeInt) -> list[Block]:
+    def rendered(self, pane: Literal["reasoning", "answer"], first: NonNegativeInt) -> list[PaneBlock]:
         """Some of a long pane's blocks, with their HTML."""
         blocks = self._screen.data.lists.get(pane, [])[first : first + _RENDERED_BLOCKS]
-        return [Block(text, render(text) if html is False else html) for text, html in blocks]
+        return [PaneBlock(text, render(text) if html is False else html) for text, html in blocks]
 
     def read_column(self, table: str | None, column: str) -> None:
         """Of a table, or with none, of the dataset that was refused for want of an output column."""

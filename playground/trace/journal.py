@@ -24,7 +24,7 @@ _Path = list[int | str]
 _Change = list[Any]
 
 
-class _Written(dict[str, Any]):
+class _LastWritten(dict[str, Any]):
     """A dataclass as it was last written. It has lists of its own, and shares their items, which never change."""
 
 
@@ -32,7 +32,7 @@ class Journal:
     """It remembers what it has written of one set."""
 
     def __init__(self) -> None:
-        self._written: list[_Written] = []
+        self._written: list[_LastWritten] = []
         self._selected: int | None = None
 
     def next_line(self, selected: Trace, is_growing: Callable[[Trace], bool] = lambda _: False) -> bytes:
@@ -42,7 +42,7 @@ class Journal:
             if trace.index == len(self._written):
                 base = _base_of(trace)
                 changes.append(["new", base])
-                self._written.append(_Written() if base is None else _copy(self._written[base]))
+                self._written.append(_LastWritten() if base is None else _copy(self._written[base]))
             now = entry_fields(trace) | {"parent": trace.parent, "fork": trace.fork}
             if is_growing(trace):
                 now["finish_reason"] = trace.ending.finish_reason or "stopped"
@@ -85,18 +85,18 @@ def _fields_of(instance: Any) -> dict[str, Any]:
 def _copy(value: Any) -> Any:
     """As deep as changes reach: into fields, and not into a list's items."""
     if is_dataclass(value):
-        return _copy(_Written(_fields_of(value)))
+        return _copy(_LastWritten(_fields_of(value)))
     if isinstance(value, dict):
         return type(value)({name: _copy(each) for name, each in value.items()})
     return list(value) if isinstance(value, list) else value
 
 
-def _changes(written: _Written, now: dict[str, Any], path: _Path) -> Iterator[_Change]:
+def _changes(written: _LastWritten, now: dict[str, Any], path: _Path) -> Iterator[_Change]:
     """Brings `written` up to date as it goes."""
     for name, value in now.items():
         old = written.get(name)
         place = [*path, name]
-        if is_dataclass(value) and isinstance(old, _Written):
+        if is_dataclass(value) and isinstance(old, _LastWritten):
             yield from _changes(old, _fields_of(value), place)
         elif isinstance(value, list) and isinstance(old, list):
             yield from _list_changes(old, value, place)

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from playground.view.text.blocks import Blocks
+from playground.view.text.blocks import PaneBlocks
 from playground.view.text.markdown import render
 
 PIECES = ["word", " ", "\n", "\n\n", "```", "~~~", "$$", "$", "\\[", "\\]", "- ", "|", "**", "</think>", "x" * 900]
 
 
 def blocks_of(text):
-    blocks = Blocks()
+    blocks = PaneBlocks()
     blocks.extend(text)
     return blocks.rows(0, final=True)
 
@@ -69,7 +69,7 @@ def test_a_table_hides_no_cell():
 
 @given(st.lists(st.sampled_from(PIECES), max_size=40))
 def test_blocks_hold_all_the_text_however_it_arrives(pieces):
-    blocks = Blocks()
+    blocks = PaneBlocks()
     for piece in pieces:
         blocks.extend(piece)
     assert "".join(block.text for block in blocks.rows(0, final=True)) == "".join(pieces)

@@ -10,7 +10,7 @@ from playground.generation.runtime import Runtime
 from playground.generation.settings import settings_of
 from playground.models.estimate import CacheRoom
 from playground.models.profile import load_profile
-from playground.models.runners.batch import Batch
+from playground.models.runners.batch import RowBatch
 from playground.parsing.registry import builtin_formats
 from playground.settling.cuts import coarse_to_fine
 from playground.settling.job import settle_job
@@ -111,7 +111,7 @@ def test_a_schema_binds_the_early_answers_too():
 
 @pytest.mark.parametrize("family, room", [("qwen3", 64), ("qwen3", 2), ("qwen3_5", 64), ("gpt_oss", 64)])
 def test_the_thought_is_read_once_in_waves_that_fit(family, room, monkeypatch):
-    trace, passes, read = thinking(family), [], Batch.read
+    trace, passes, read = thinking(family), [], RowBatch.read
 
     def counting(batch, pieces, scored):
         passes.append((len(pieces), len(next(iter(pieces.values()))) if scored == 1 else 0))
@@ -121,7 +121,7 @@ def test_the_thought_is_read_once_in_waves_that_fit(family, room, monkeypatch):
     monkeypatch.setattr("playground.models.runners.takeover._TRIAL_TOKENS", 1)  # so that its tokens are not counted
     run = started(trace, family, runtime=Runtime(), answer_tokens=2)
     next(each for each in run if each and each.stage == "estimate")
-    monkeypatch.setattr(Batch, "read", counting)
+    monkeypatch.setattr(RowBatch, "read", counting)
     list(run)
     assert len(trace.settling.answers) == 8 and max(rows for rows, _ in passes) < room
     in_pieces = sum(size for _, size in passes if size > 1)

@@ -18,14 +18,14 @@ from playground.validation import explain, parse_json
 Place = tuple[str, str, str]  # a trace, a lane and a column
 
 
-class _File(BaseModel):
+class _BaselineFile(BaseModel):
     kind: Literal["reasoning-playground-baseline"] = "reasoning-playground-baseline"
     version: Literal[1] = 1
     faults: dict[str, dict[str, dict[str, list[str]]]]  # by trace, lane and column
 
 
 @dataclass(frozen=True)
-class Change:
+class BaselineChange:
     trace: str
     parser: str
     column: str
@@ -39,14 +39,14 @@ class Baseline:
 
     known: dict[Place, set[str]] = field(default_factory=dict)
     seen: dict[Place, set[str]] = field(default_factory=dict)
-    new: list[Change] = field(default_factory=list)
+    new: list[BaselineChange] = field(default_factory=list)
 
     @classmethod
     def read(cls, path: Path) -> "Baseline":
         if not path.exists():
             raise InputError(f"There is no baseline {path}. Add --update to write it.")
         try:
-            faults = _File.model_validate(parse_json(open_input(path).verbatim(), str(path))).faults
+            faults = _BaselineFile.model_validate(parse_json(open_input(path).verbatim(), str(path))).faults
         except ValidationError as error:
             raise InputError(f"{path} is not a baseline of this release: {explain(error)}.") from None
         lanes = ((trace, lane, cells) for trace, rows in faults.items() for lane, cells in rows.items())
@@ -60,12 +60,12 @@ class Baseline:
                 if cell.status != "unavailable":
                     self.seen.setdefault(place, set()).update(kinds)
                 if unknown := kinds - self.known.get(place, set()):
-                    self.new.append(Change(trace, parser, column, sorted(unknown), cell.detail))
+                    self.new.append(BaselineChange(trace, parser, column, sorted(unknown), cell.detail))
 
     @property
-    def fixed(self) -> list[Change]:
+    def fixed(self) -> list[BaselineChange]:
         gone = ((place, kinds - self.seen[place]) for place, kinds in self.known.items() if place in self.seen)
-        return [Change(*place, sorted(kinds)) for place, kinds in gone if kinds]
+        return [BaselineChange(*place, sorted(kinds)) for place, kinds in gone if kinds]
 
     @property
     def unswept(self) -> list[str]:
@@ -78,7 +78,7 @@ class Baseline:
         for (trace, lane, column), kinds in self.seen.items():
             if kinds:
                 faults.setdefault(trace, {}).setdefault(lane, {})[column] = sorted(kinds)
-        write_text(path, _laid_out(_File(faults=faults).model_dump(), "") + "\n")
+        write_text(path, _laid_out(_BaselineFile(faults=faults).model_dump(), "") + "\n")
 
 
 def _laid_out(value: object, indent: str) -> str:

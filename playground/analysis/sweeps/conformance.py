@@ -33,7 +33,7 @@ class Example:
 
 
 @dataclass
-class Row:
+class ConformanceRow:
     parser: str
     version: str | None = None
     ours: str | None = None  # the built-in parser, or the syntax of calls, that it is held against
@@ -58,7 +58,7 @@ def tool_lanes() -> list[str]:
     return lanes
 
 
-def conformance_row(name: str, variations: int, seed: int) -> Row:
+def conformance_row(name: str, variations: int, seed: int) -> ConformanceRow:
     """A tool parser runs alone where the reasoning parser beside it needs the model's own vocabulary."""
     row = _row(name, variations, seed)
     if row.lacks and "+" in name:
@@ -67,14 +67,14 @@ def conformance_row(name: str, variations: int, seed: int) -> Row:
     return row
 
 
-def _row(name: str, variations: int, seed: int) -> Row:
+def _row(name: str, variations: int, seed: int) -> ConformanceRow:
     parser = EngineParser(name, Trace())
     if parser.engine not in TITLES:
         raise InputError(f"{name!r:.60} is no engine's lane. Name one such as vllm:qwen3.")
     if parser.environment is None:
         raise InputError(parser.read().error)
     format = parser.format or builtin_format("qwen3")
-    row = Row(parser.name, ours=format.name)
+    row = ConformanceRow(parser.name, ours=format.name)
     if not parser.parses_calls:
         cases = cases_for(format, variations, seed)
     elif parser.syntax:
@@ -110,7 +110,7 @@ def _outcomes(cells: dict[str, Cell], case: str) -> dict[str, Example]:
     return found
 
 
-def as_markdown(rows: list[Row], variations: int, seed: int) -> str:
+def as_markdown(rows: list[ConformanceRow], variations: int, seed: int) -> str:
     lines = [
         "# Conformance",
         "",
@@ -141,7 +141,7 @@ def as_markdown(rows: list[Row], variations: int, seed: int) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _section(rows: list[Row]) -> list[str]:
+def _section(rows: list[ConformanceRow]) -> list[str]:
     lines = []
     if cells := [
         [f"`{row.parser}`", f"`{row.ours}`", row.cases, row.clean, *(len(v) or "" for v in row.outcomes.values())]

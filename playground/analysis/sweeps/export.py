@@ -28,7 +28,7 @@ def returned(cuts):
     """Each field as a client would join it. With no cuts, the output is not streamed."""
     tokenizer = load_tokenizer(os.environ.get("TOKENIZER") or TOKENIZER)  # a folder can stand for a name
     prompt = tokenizer.encode(PROMPT, add_special_tokens=False) if isinstance(PROMPT, str) else PROMPT
-    request = Request(Setup(**SETUP), tokenizer, prompt)
+    request = begin_request(Setup(**SETUP), tokenizer, prompt)
     reasoning, answer, calls = zip(*replay(request, IDS, cuts, STOPPED))
     arguments = ["".join(parts) for parts in zip_longest(*calls, fillvalue="")]
     return {{

@@ -31,7 +31,7 @@ class Sweep:
 
 
 @dataclass(frozen=True)
-class Step:
+class SweepDelta:
     """One delta: what went in, and what came out."""
 
     text: str
@@ -106,7 +106,7 @@ def sweep(trace: Trace, parsers: Sequence[str | Format]) -> Sweep:
     return Sweep(list(columns), rows, versions, {name: found[name].notes for name in versions})
 
 
-def sweep_deltas(trace: Trace, parser: str | Format, column: int) -> list[Step]:
+def sweep_deltas(trace: Trace, parser: str | Format, column: int) -> list[SweepDelta]:
     """One cell, delta by delta, up to the one that failed. Text alone has no IDs to show."""
     has_ids = trace.tokens is not None
     trace = sweepable(trace)
@@ -115,12 +115,12 @@ def sweep_deltas(trace: Trace, parser: str | Format, column: int) -> list[Step]:
     row = SweepRow(find_parser(parser, trace))
     output = row.output(chunks)
     wrong = row.first_wrong_delta(output, chunks)
-    steps: list[Step] = []
+    steps: list[SweepDelta] = []
     for number, (start, end) in enumerate(pairwise(edges_of(chunks, len(tokens)))):
         text = "".join(token.text for token in tokens[start:end])
         ids = [token.id for token in tokens[start:end] if has_ids]
         if number == len(output.deltas):
-            return [*steps, Step(text, ids, error=output.error, wrong=True)]
+            return [*steps, SweepDelta(text, ids, error=output.error, wrong=True)]
         reasoning, answer, calls = output.deltas[number]
-        steps.append(Step(text, ids, reasoning, answer, "".join(calls), wrong=number == wrong))
+        steps.append(SweepDelta(text, ids, reasoning, answer, "".join(calls), wrong=number == wrong))
     return steps

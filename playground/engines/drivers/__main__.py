@@ -31,7 +31,7 @@ def _serve(driver: Any, job: dict[str, Any]) -> dict[str, Any]:
         tokenizer = _tokenizer(job["tokenizer"])
         prompt = job["prompt"]
         prompt_ids = tokenizer.encode(prompt, add_special_tokens=False) if isinstance(prompt, str) else prompt
-        request = driver.Request(Setup(**job["setup"]), tokenizer, prompt_ids)
+        request = driver.begin_request(Setup(**job["setup"]), tokenizer, prompt_ids)
     except Exception as error:
         return {"failure": ["unavailable", _describe(error)]}
     try:

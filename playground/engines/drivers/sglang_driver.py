@@ -101,7 +101,7 @@ class _Server(types.SimpleNamespace):
         return None
 
 
-class Request(BaseRequest):
+class SglangRequest(BaseRequest):
     def __init__(self, setup: Setup, tokenizer: Any, prompt_ids: list[int]) -> None:
         from sglang.srt.entrypoints.openai.protocol import ChatCompletionRequest
         from tokenizers.decoders import DecodeStream
@@ -207,3 +207,6 @@ class Request(BaseRequest):
         if last:
             texts.append(self.backend.decode(self.unfinished, skip_special_tokens=self.skip))
         return "".join(texts)
+
+
+begin_request = SglangRequest

@@ -30,7 +30,7 @@ def tool_names() -> list[str]:
     return []  # a response template reads calls too
 
 
-class Request(BaseRequest):
+class TransformersRequest(BaseRequest):
     def __init__(self, setup: Setup, tokenizer: Any, prompt_ids: list[int]) -> None:
         from transformers.cli.serving import utils
 
@@ -77,3 +77,6 @@ class Request(BaseRequest):
             return list(self.timed(self.parser.finalize)[1])
         except (ValueError, RuntimeError):  # the server logs these, and ends the stream
             return []
+
+
+begin_request = TransformersRequest

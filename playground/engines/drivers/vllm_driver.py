@@ -32,7 +32,7 @@ def _as_served(tokenizer: Any) -> Any:
     return get_cached_tokenizer(tokenizer)
 
 
-class Request(BaseRequest):
+class VllmRequest(BaseRequest):
     def __init__(self, setup: Setup, tokenizer: Any, prompt_ids: list[int]) -> None:
         from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
         from vllm.parser import ParserManager
@@ -88,3 +88,6 @@ class Request(BaseRequest):
             (call.index, call.function.name, call.function.arguments) for call in message.tool_calls if call.function
         )
         return message.reasoning or "", message.content or "", self.calls(parts)
+
+
+begin_request = VllmRequest

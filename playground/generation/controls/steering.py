@@ -8,7 +8,7 @@ from playground.generation.controls.stops import Stops
 from playground.generation.controls.transcript import Transcript
 from playground.generation.rows import DecodeRow, RowFinish, TokenStep
 from playground.models.profile import Profile
-from playground.models.runners.choice import Choice, Draw
+from playground.models.runners.choice import ChosenToken, Draw
 from playground.parsing.format import Format
 from playground.trace import Alternative, Token, Trace
 
@@ -56,7 +56,7 @@ class Steering:
         """An accepted token, and those that are sure to follow it."""
         return [token_id, *self._forced[1:]]
 
-    def write(self, choice: Choice) -> TokenStep:
+    def write(self, choice: ChosenToken) -> TokenStep:
         transcript = self._transcript
         closer_id = self._closer_id
         was_reasoning = self._transcript.in_reasoning

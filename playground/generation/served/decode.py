@@ -24,7 +24,7 @@ from playground.generation.served.profile import ServedProfile
 from playground.generation.served.sampling import Sampled
 from playground.hub import first_line
 from playground.models.progress import TICK_SECONDS, Progress
-from playground.models.runners.choice import Choice
+from playground.models.runners.choice import ChosenToken
 from playground.parsing.format import Format
 from playground.sources.server.connection import Unreachable
 
@@ -110,7 +110,7 @@ def _steps(
     steps: list[TokenStep] = []
     while True:
         while (forced_id := steering.draw().forced_id) is not None:
-            steps.append(steering.write(Choice(forced_id)))
+            steps.append(steering.write(ChosenToken(forced_id)))
             output.append(steps[-1].token)
             if steps[-1].finish:
                 yield steps

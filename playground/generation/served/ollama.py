@@ -15,9 +15,9 @@ from playground.generation.served.profile import CHAT, FIELDS_READ, SERVERS_DEFA
 from playground.generation.served.sampling import Sampled, sampling_fields, updates_in
 from playground.generation.served.server import Server
 from playground.generation.settings import Settings
-from playground.gguf_models.header import Header, Unsupported
+from playground.gguf_models.header import GgufHeader, Unsupported
 from playground.gguf_models.tokenizer import Tokens
-from playground.models.runners.choice import ALTERNATIVES, Choice
+from playground.models.runners.choice import ALTERNATIVES, ChosenToken
 from playground.parsing.format import Switch
 from playground.parsing.registry import builtin_format
 from playground.sources.protocols.update import Fields, Logprob, Update, at, fields_of
@@ -36,7 +36,7 @@ class OllamaVocabulary(Vocabulary):
     infers_ids = True
 
     def __init__(self, metadata: Fields) -> None:
-        tokens = Tokens(Header(metadata, {}))
+        tokens = Tokens(GgufHeader(metadata, {}))
         super().__init__(_tokenizer(metadata), None, [tokens.pieces[token_id] for token_id in tokens.eos_ids])
         self.bos = tokens.forced_bos or ""  # Ollama puts it before every prompt
 
@@ -55,9 +55,9 @@ class OllamaVocabulary(Vocabulary):
 def _tokenizer(metadata: Fields) -> Tokenizer:
     """Many of Ollama's models name no rules for cutting words. It is sent only text, so others do no harm there."""
     try:
-        return Tokens(Header(metadata, {})).tokenizer()
+        return Tokens(GgufHeader(metadata, {})).tokenizer()
     except Unsupported:
-        return Tokens(Header(metadata | _STAND_IN_RULES, {})).tokenizer()
+        return Tokens(GgufHeader(metadata | _STAND_IN_RULES, {})).tokenizer()
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,20 +115,20 @@ class OllamaProfile(ServedProfile):
             "Ollama ended the stream before the output was finished, as it does when a model repeats a token 30 times."
         )
 
-    def _choices(self, update: Update) -> list[Choice]:
+    def _choices(self, update: Update) -> list[ChosenToken]:
         """Its logprobs spell each token. Where they do not add up to the text, that is encoded and has no figures."""
         choices = [choice for entry in update.logprobs if (choice := self._choice(entry))]
         if "".join(self.vocabulary.label(choice.id) for choice in choices) == update.content:
             return choices
-        return [Choice(token_id) for token_id in encode_continuation(self.vocabulary, update.content)]
+        return [ChosenToken(token_id) for token_id in encode_continuation(self.vocabulary, update.content)]
 
-    def _choice(self, entry: Logprob) -> Choice | None:
+    def _choice(self, entry: Logprob) -> ChosenToken | None:
         token_id = self.vocabulary.id_of(entry.token)
         if token_id is None:
             return None
         others = ((self.vocabulary.id_of(other.token), other.probability) for other in entry.top_logprobs or ())
         alternatives = [(other, chance) for other, chance in others if other is not None and chance is not None]
-        return Choice(token_id, entry.probability, alternatives=alternatives)
+        return ChosenToken(token_id, entry.probability, alternatives=alternatives)
 
     def _render(self, messages: Sequence[Mapping[str, Any]], variables: dict[str, Any]) -> str:
         body = {

@@ -10,7 +10,7 @@ from playground.errors import InputError
 from playground.generation.rows import RowFinish
 from playground.generation.served.server import Server
 from playground.generation.settings import SAMPLING, Settings
-from playground.models.runners.choice import ALTERNATIVES, Choice
+from playground.models.runners.choice import ALTERNATIVES, ChosenToken
 from playground.sources.exchanges.sampled import score_of
 from playground.sources.protocols.adapters import updates_of
 from playground.sources.protocols.errors import NoResponse, ServerError
@@ -25,7 +25,7 @@ _ENDINGS = {"stop": RowFinish("stop"), "length": RowFinish("length")}
 class Sampled(NamedTuple):
     """The tokens that have come. There are none while the server is silent."""
 
-    choices: list[Choice]
+    choices: list[ChosenToken]
     finish: RowFinish | None = None  # the server ended the output after the last of them
     pace: float = 0.0  # the seconds that each took, where they came together
 
@@ -58,7 +58,7 @@ def sampling_fields(settings: Settings, written: int) -> Fields:
 def _stream(server: Server, body: Fields) -> Iterator[Sampled]:
     """The newest token is held back, since the word that it was the last may come after it."""
     connection = server.connection
-    choices = list[Choice]()
+    choices = list[ChosenToken]()
     caught_up = 0.0
     try:
         with closing(connection.events(f"{connection.endpoint.api_path}/completions", body)) as events:
@@ -120,7 +120,7 @@ def _whole(server: Server, body: Fields) -> Generator[Sampled, None, Fields]:
     return {}
 
 
-def _ended(choices: list[Choice], finish: RowFinish | None) -> Sampled:
+def _ended(choices: list[ChosenToken], finish: RowFinish | None) -> Sampled:
     if not choices:
         raise InputError("The server ended the output without sending a token.")
     return Sampled(choices, finish)
@@ -135,7 +135,7 @@ def updates_in(data: object) -> list[Update]:
         return []
 
 
-def _choices(update: Update) -> list[Choice]:
+def _choices(update: Update) -> list[ChosenToken]:
     """llama.cpp scores only the last token of a character, so scores are paired with IDs from the end."""
     ids = update.token_ids or []
     entries = list(update.logprobs)
@@ -145,5 +145,5 @@ def _choices(update: Update) -> list[Choice]:
     for token_id in reversed(ids):
         score = score_of(entries.pop() if entries and entries[-1].token_id in (token_id, None) else Logprob())
         likeliest = sorted(score.alternatives, key=lambda other: -other[1])[:ALTERNATIVES]
-        choices.append(Choice(token_id, score.probability, alternatives=likeliest))
+        choices.append(ChosenToken(token_id, score.probability, alternatives=likeliest))
     return choices[::-1]

@@ -59,7 +59,7 @@ def _groups_heads_badly(device: torch.device, precision: str) -> bool:
     return device.type == "cpu"
 
 
-class Batch:
+class RowBatch:
     """Shorter rows are padded on the left, as in `generate()`."""
 
     def __init__(self, forward: Forward, ids: Mapping[int, Sequence[int]], cache: Any) -> None:
@@ -102,23 +102,23 @@ class Batch:
         return {"attention_mask": (positions >= 0).long(), "position_ids": positions[:, -size:]}
 
 
-def batches_of(forward: Forward, starts: Mapping[int, Snapshot]) -> list[Batch]:
+def batches_of(forward: Forward, starts: Mapping[int, Snapshot]) -> list[RowBatch]:
     """As few as the kind of cache allows. Rows with one prefix hold the same snapshot, which this uses up."""
     groups: dict[int, dict[int, Snapshot]] = {}
     for row, start in starts.items():
         groups.setdefault(id(start), {})[row] = start
     if len(groups) > 1 and forward.takes_positions and all(is_plain(start.cache) for start in starts.values()):
         cache = _stacked([start.cache for start in starts.values()])
-        return [Batch(forward, {row: start.ids for row, start in starts.items()}, cache)]
+        return [RowBatch(forward, {row: start.ids for row, start in starts.items()}, cache)]
     return [batch for group in groups.values() for batch in _repeated(forward, [*group], next(iter(group.values())))]
 
 
-def _repeated(forward: Forward, rows: list[int], start: Snapshot) -> list[Batch]:
+def _repeated(forward: Forward, rows: list[int], start: Snapshot) -> list[RowBatch]:
     if len(rows) > 1 and start.cache is not None:
         if not hasattr(start.cache, "reorder_cache"):
-            return [Batch(forward, {row: start.ids}, copy.deepcopy(start.cache)) for row in rows]
+            return [RowBatch(forward, {row: start.ids}, copy.deepcopy(start.cache)) for row in rows]
         start.cache.reorder_cache(torch.zeros(len(rows), dtype=torch.long))
-    return [Batch(forward, dict.fromkeys(rows, start.ids), start.cache)]
+    return [RowBatch(forward, dict.fromkeys(rows, start.ids), start.cache)]
 
 
 def _stacked(caches: list[Any]) -> DynamicCache:

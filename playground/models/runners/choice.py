@@ -16,7 +16,7 @@ class Draw(NamedTuple):
     banned_ids: Collection[int] = ()
 
 
-class Choice(NamedTuple):
+class ChosenToken(NamedTuple):
     """The figures are the model's own, from before any setting or control had a say. A server gives only some."""
 
     id: int

@@ -7,7 +7,7 @@ import torch
 
 from playground.models.loading import LoadedModel
 from playground.models.progress import Progress
-from playground.models.runners.batch import Batch, Forward, batches_of
+from playground.models.runners.batch import Forward, RowBatch, batches_of
 from playground.models.runners.prefix_cache import PrefixCache, Snapshot, States, is_plain, piece_edges
 from playground.models.runners.runner import Prefix
 
@@ -46,7 +46,7 @@ class EagerRunner:
         edges = {prompt: piece_edges(prompt, turn_ids, self._piece_size(len(prompt))) for prompt in prompts}
         self.edges = [edges[prefix.prompt] for prefix in prefixes]
         self._starts: dict[int, Snapshot] = {}  # until the first step puts the rows into batches
-        self._batches: list[Batch] = []
+        self._batches: list[RowBatch] = []
         self.queue = ScoreQueue(len(prefixes))
 
     def prefill(self, earlier: Sequence[Snapshot] = ()) -> Generator[Progress, None, None]:
@@ -113,8 +113,8 @@ class EagerRunner:
         self._starts = {}
         self._batches = []
 
-    def _held(self) -> list[Batch]:
-        waiting = [Batch(self.forward, {row: start.ids}, start.cache) for row, start in self._starts.items()]
+    def _held(self) -> list[RowBatch]:
+        waiting = [RowBatch(self.forward, {row: start.ids}, start.cache) for row, start in self._starts.items()]
         return waiting + self._batches
 
     def _piece_size(self, length: int) -> int:
@@ -126,7 +126,7 @@ class EagerRunner:
         ids = prefix.ids
         size = self._piece_size(len(ids))
         cache, done = self.prefix_cache.take(ids, edges, earlier)
-        batch = Batch(self.forward, {row: ids[:done]}, cache)
+        batch = RowBatch(self.forward, {row: ids[:done]}, cache)
         self._batches.append(batch)
         ends = [edge for edge in edges if edge > done]
         ends += [min(start + size, len(ids)) for start in range(max(done, len(prefix.prompt)), len(ids), size)]
@@ -138,7 +138,7 @@ class EagerRunner:
                 self.prefix_cache.checkpoint(Snapshot(ids[:end], edges, batch.cache))
         return logits[0, 0]
 
-    def _read_fed(self, batch: Batch) -> None:
+    def _read_fed(self, batch: RowBatch) -> None:
         fed = self.queue.fed
         rows = [row for row in batch.ids if row in fed]
         batch.keep_only(rows)

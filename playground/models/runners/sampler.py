@@ -8,7 +8,7 @@ import torch
 
 from playground.errors import InputError
 from playground.models.runners.capture import Captured
-from playground.models.runners.choice import ALTERNATIVES, Choice, Draw
+from playground.models.runners.choice import ALTERNATIVES, ChosenToken, Draw
 from playground.models.runners.runner import Prefix
 from playground.sampling import Sampling
 from playground.vocabulary import Vocabulary
@@ -37,7 +37,7 @@ class Sampler:
     def capture(self) -> None:
         self._replay = Captured(partial(self._figures, slice(None)), self._device)
 
-    def choose(self, scores: torch.Tensor, draws: Mapping[int, Draw]) -> dict[int, Choice]:
+    def choose(self, scores: torch.Tensor, draws: Mapping[int, Draw]) -> dict[int, ChosenToken]:
         inputs = [(0.0, -1, 0)] * len(scores)
         for row, draw in draws.items():
             inputs[row] = draw.chance, -1 if draw.forced_id is None else draw.forced_id, draw.watched_id or 0
@@ -120,13 +120,13 @@ def _ranked(weights: torch.Tensor, top_p: float) -> tuple[torch.Tensor, torch.Te
     return weights.topk(max(int((weights >= (1 - top_p) / weights.shape[1]).sum(1).max()), 1))
 
 
-def _choice(figures: list[float]) -> Choice:
+def _choice(figures: list[float]) -> ChosenToken:
     entropy = figures.pop()
     if math.isnan(entropy):
         raise InputError("The model's scores are not numbers (NaN). Try another precision, such as bf16 or fp32.")
     count = len(figures) // 2
     chosen, watched, *alternatives = zip(map(int, figures[:count]), figures[count:], strict=True)
-    return Choice(*chosen, abs(entropy), watched[1], alternatives)
+    return ChosenToken(*chosen, abs(entropy), watched[1], alternatives)
 
 
 @lru_cache(maxsize=4)

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from playground import limits
-from playground.parsing.calls.literals import Cursor, CutOff, Member, Stop, as_dict
+from playground.parsing.calls.literals import Cursor, CutOff, KeyValue, Stop, as_dict
 from playground.parsing.calls.syntax import ARGUMENTS, OBJECT, CallSyntax, Template, call_syntaxes
 from playground.parsing.calls.tools import Schemas, Shape, typed
 from playground.trace import ToolCall
@@ -133,7 +133,7 @@ class _Section:
         found = self._text.find(lead, at) if lead.startswith(("<", "]")) and self._syntax.between is not None else -1
         return found if found >= 0 else len(self._text)
 
-    def _furthest(self, start: int) -> list[Member]:
+    def _furthest(self, start: int) -> list[KeyValue]:
         failures = []
         for template in self._syntax.calls:
             self._cursor.at = start
@@ -145,7 +145,7 @@ class _Section:
         furthest, self._name = max(failures, key=lambda failure: failure[0].at)
         raise furthest
 
-    def _call(self, template: Template) -> list[Member]:
+    def _call(self, template: Template) -> list[KeyValue]:
         cursor = self._cursor
         if not (head := cursor.match(template.head)):
             lead = template.lead
@@ -173,7 +173,7 @@ class _Section:
             raise Stop(head.start(), "it names no tool")
         return members
 
-    def _json_members(self) -> list[Member]:
+    def _json_members(self) -> list[KeyValue]:
         cursor = self._cursor
         start = cursor.skip_space()
         if not self._text.startswith("{", start):
@@ -182,7 +182,7 @@ class _Section:
         cursor.at = start
         return cursor.members("{", ":", cursor.json)
 
-    def _object(self) -> list[Member]:
+    def _object(self) -> list[KeyValue]:
         """`{"name": ..., "arguments": ...}`. One that is cut off or broken may still have begun with its name."""
         cursor = self._cursor
         syntax = self._syntax
@@ -201,15 +201,15 @@ class _Section:
                 raise Stop(other.start, f'`"{syntax.keys_of_arguments[0]}"` should stand here')
             return []
         if isinstance(given.value, str):  # a string of JSON, as in the OpenAI API
-            return [Member(key, value, *given[2:]) for key, value in _object_in(given).items()]
+            return [KeyValue(key, value, *given[2:]) for key, value in _object_in(given).items()]
         cursor.at = given.value_start
         arguments = self._json_members()
         cursor.at = end
         return arguments
 
-    def _tags(self, shape: Shape, depth: int) -> list[Member]:
+    def _tags(self, shape: Shape, depth: int) -> list[KeyValue]:
         cursor = self._cursor
-        members = list[Member]()
+        members = list[KeyValue]()
         while True:
             start = cursor.skip_space()
             for form in self._syntax.arguments:
@@ -219,7 +219,7 @@ class _Section:
                 return members
             words = head.groupdict()
             value = self._tagged_value(form, words, shape.part(words["key"]), depth)
-            members.append(Member(words["key"], value, start, head.end(), cursor.at))
+            members.append(KeyValue(words["key"], value, start, head.end(), cursor.at))
 
     def _tagged_value(self, form: Template, words: dict[str, str], shape: Shape, depth: int) -> Any:
         cursor = self._cursor
@@ -278,7 +278,7 @@ def _leading_name(name_key: str, id_key: str | None) -> re.Pattern[str]:
     return re.compile(rf'\{{\s*(?:"{id_key or "id"}"\s*:\s*{string}\s*,\s*)?"{name_key}"\s*:\s*({string})')
 
 
-def _object_in(string: Member) -> dict[str, Any]:
+def _object_in(string: KeyValue) -> dict[str, Any]:
     try:
         value = json.loads(string.value)
     except (ValueError, RecursionError):

@@ -33,7 +33,7 @@ class CutOff(Stop):
     """The text ends where more had to follow."""
 
 
-class Member(NamedTuple):
+class KeyValue(NamedTuple):
     key: str
     value: Any
     start: int  # of the key
@@ -113,14 +113,14 @@ class Cursor:
             raise self.lacks("a value")
         return number
 
-    def members(self, opener: str, sign: str, value: Callable[[], Any]) -> list[Member]:
+    def members(self, opener: str, sign: str, value: Callable[[], Any]) -> list[KeyValue]:
         """Such as `{"a": 1}`, `{a:1}` or `(a=1)`."""
         members = []
         for start in self._entries(opener):
             key = self._key()
             self.expect(sign)
             value_start = self.skip_space()
-            members.append(Member(key, value(), start, value_start, self.at))
+            members.append(KeyValue(key, value(), start, value_start, self.at))
         return members
 
     def _key(self) -> str:
@@ -172,7 +172,7 @@ def _unescaped(string: str, at: int, quotes: int) -> str:
         raise Stop(at, "this string has an invalid escape") from None
 
 
-def as_dict(members: list[Member]) -> dict[str, Any]:
+def as_dict(members: list[KeyValue]) -> dict[str, Any]:
     return {member.key: member.value for member in members}
 
 

@@ -1,6 +1,6 @@
 """Markers that may be only text: one inside a call's argument, or a call's opener that a thought merely mentions.
 
-Only what follows can tell, so the state machine holds the text from such a marker on until a `Lookahead` has a verdict.
+Only what follows can tell, so the state machine holds the text from such a marker on until a `Lookahead` can say.
 """
 
 import re
@@ -10,12 +10,12 @@ from typing import NamedTuple
 from playground import limits
 from playground.parsing.calls.syntax import call_syntaxes
 
-_REACH = 2 * limits.MARKER_CHARACTERS  # no evidence is longer
+_REACH = 2 * limits.MARKER_CHARACTERS  # no match of a lookahead's pattern is longer than this
 
 
-class Verdict(NamedTuple):
+class MarkerReading(NamedTuple):
     is_text: bool
-    until: float  # it holds for like markers before this position
+    until: float  # every such marker before this position is read the same way
 
 
 class Lookahead:
@@ -27,13 +27,13 @@ class Lookahead:
         self._window = ""
         self._position = position
 
-    def feed(self, text: str, start: int = 0) -> Verdict | None:
+    def feed(self, text: str, start: int = 0) -> MarkerReading | None:
         window = self._window + text if self._window else text
         passed = start
         self._position -= start
         for found in self.evidence.finditer(window, start):
             if found.lastgroup:
-                return Verdict(found.lastgroup == "text", self._position + found.end())
+                return MarkerReading(found.lastgroup == "text", self._position + found.end())
             passed = found.end()
         kept = max(passed, len(window) - _REACH)
         self._window = window[kept:]

@@ -14,7 +14,7 @@ _LONGEST_IN_WORDS = 1_000_000  # characters
 _PARTS = 250_000
 
 
-class Cell(NamedTuple):
+class RibbonCell(NamedTuple):
     """The viewer reads these by position. Places go as distances, which take fewer digits than offsets."""
 
     text: str
@@ -28,13 +28,13 @@ class Cell(NamedTuple):
     closer_probability: float | None = None
 
 
-def token_cells(tokens: Sequence[Token]) -> list[Cell]:
+def token_cells(tokens: Sequence[Token]) -> list[RibbonCell]:
     """The first and the last can change, where the tokens are cut from a longer list."""
     index = TokenIndex(tokens)
     text = text_of(tokens)
     edges = pairwise([*index.starts, len(text)])
     return [
-        Cell(
+        RibbonCell(
             text[start:following],
             following - start,
             end - start,
@@ -49,20 +49,20 @@ def token_cells(tokens: Sequence[Token]) -> list[Cell]:
     ]
 
 
-def cells_of(trace: Trace) -> tuple[str, list[Cell]]:
+def cells_of(trace: Trace) -> tuple[str, list[RibbonCell]]:
     """What one cell is, and the cells. Their texts join to the text that lanes count in."""
     if trace.tokens is not None:
         return "token", token_cells(trace.tokens)
     text = shown_text(trace)
     if not text and trace.output.undecoded_ids:
-        return "token", [Cell("", 0, 0, token_id) for token_id in trace.output.undecoded_ids]
+        return "token", [RibbonCell("", 0, 0, token_id) for token_id in trace.output.undecoded_ids]
     unit, parts = _parts_of(text, trace)
     if unit == "chunk" and trace.server and trace.server.chunk_probabilities:
         known: dict[int | None, float | None] = dict(enumerate(trace.server.chunk_probabilities))
         numbers = dict.fromkeys(piece.chunk for piece in trace.server.pieces if piece.text)
         scored = zip(parts, map(known.get, numbers), strict=True)
-        return unit, [Cell(part, len(part), len(part), probability=probability) for part, probability in scored]
-    return unit, [Cell(part, len(part), len(part)) for part in parts]
+        return unit, [RibbonCell(part, len(part), len(part), probability=probability) for part, probability in scored]
+    return unit, [RibbonCell(part, len(part), len(part)) for part in parts]
 
 
 def chunk_edges(trace: Trace) -> list[int]:

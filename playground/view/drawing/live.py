@@ -7,12 +7,12 @@ from playground import limits
 from playground.parsing.reader import Reader
 from playground.trace import Token, Trace
 from playground.view.describe import heading_of
-from playground.view.drawing.cells import Cell, token_cells
+from playground.view.drawing.cells import RibbonCell, token_cells
 from playground.view.drawing.counts import Counts
 from playground.view.drawing.whole import draw_marks
 from playground.view.patches import Json, ViewerData
 from playground.view.state import View
-from playground.view.text.blocks import Blocks
+from playground.view.text.blocks import PaneBlocks
 
 # A call is sent and laid out afresh each time that it grows, so text past this much waits for the end of the stream.
 _LIVE_CALL_CHARACTERS = 20_000
@@ -21,7 +21,7 @@ _LIVE_CALL_CHARACTERS = 20_000
 class LivePanes:
     def __init__(self, data: ViewerData) -> None:
         self._data = data
-        self._blocks = {"reasoning": Blocks(), "answer": Blocks()}
+        self._blocks = {"reasoning": PaneBlocks(), "answer": PaneBlocks()}
         self.first_call = 0
         self._call_room = _LIVE_CALL_CHARACTERS
 
@@ -105,7 +105,7 @@ class LiveDrawing:
         pieces = self._trace.server.pieces[self._drawn :] if self._trace.server else []
         texts = [piece.text for piece in pieces if piece.field == "content"]
         first = self._data.length("cells") if self._drawn else 0
-        self._data.splice("cells", first, [Cell(text, len(text), len(text)) for text in texts])
+        self._data.splice("cells", first, [RibbonCell(text, len(text), len(text)) for text in texts])
         self._data.set(unit="chunk")
         self._drawn += len(pieces)
         return "".join(texts)

@@ -3,7 +3,7 @@
 from playground import limits
 from playground.parsing.native import NATIVE, SentSpans, chunk_texts
 from playground.trace import Trace
-from playground.view.drawing.cells import Cell
+from playground.view.drawing.cells import RibbonCell
 from playground.view.drawing.live import LivePanes
 from playground.view.drawing.whole import draw_marks
 from playground.view.patches import ViewerData
@@ -30,7 +30,7 @@ class LiveSplit:
         pieces = self._server.pieces[self._drawn :]
         self._drawn += len(pieces)
         texts = chunk_texts(pieces)
-        self._data.splice("cells", self._cells, [Cell(text, len(text), len(text)) for text in texts])
+        self._data.splice("cells", self._cells, [RibbonCell(text, len(text), len(text)) for text in texts])
         self._cells += len(texts)
 
         first = max(len(self._spans.spans) - 1, 0)  # the last span may grow

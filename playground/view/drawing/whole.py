@@ -15,7 +15,7 @@ from playground.view.drawing.conversation import conversation_rows
 from playground.view.drawing.counts import Counts
 from playground.view.drawing.outline import draw_outline, folds_in
 from playground.view.patches import Json, ViewerData
-from playground.view.text.blocks import Blocks, Fold
+from playground.view.text.blocks import Fold, PaneBlocks
 
 
 def draw_frame(data: ViewerData, trace: Trace) -> None:
@@ -65,7 +65,7 @@ def draw_lanes(data: ViewerData, trace: Trace, lanes: Mapping[str, Lane | None],
 
 def _draw_pane(data: ViewerData, name: str, text: str, folds: Iterable[Fold], room: int | None) -> list[Fold]:
     """What a stream has rendered stays so, and is not sent again."""
-    blocks = Blocks(room, {block.text: block.html for block in data.lists.get(name, ()) if block.html})
+    blocks = PaneBlocks(room, {block.text: block.html for block in data.lists.get(name, ()) if block.html})
     placed = blocks.fold(text, folds)
     data.splice(name, 0, blocks.rows(0, final=True))
     return placed

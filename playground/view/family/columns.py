@@ -9,14 +9,14 @@ from playground.trace import Trace
 from playground.view.describe import heading_of
 from playground.view.patches import Json
 from playground.view.state import View
-from playground.view.text.blocks import Block, Blocks
+from playground.view.text.blocks import PaneBlock, PaneBlocks
 from playground.wording import counted
 
 _SHOWN_CHARACTERS = 120
 _RENDERED_CHARACTERS = 100_000  # the rest stays plain, since rendering it would take seconds
 
 
-class Piece(NamedTuple):
+class ColumnPiece(NamedTuple):
     """The pieces of a column join to its whole output."""
 
     start: int
@@ -61,18 +61,18 @@ def _asked(trace: Trace) -> object:
     return trace.prompt.text or (trace.request.messages, trace.request.thinking)
 
 
-def _pieces(text: str, lane: Lane) -> list[Piece]:
+def _pieces(text: str, lane: Lane) -> list[ColumnPiece]:
     pieces = []
     for span in lane.spans:
         start = span.start
         part = text[span.start : span.end]
-        for block in _blocks(part) if span.role in ("reasoning", "answer") else [Block(part, None)]:
-            pieces.append(Piece(start, span.role, block.text, block.html or None))
+        for block in _blocks(part) if span.role in ("reasoning", "answer") else [PaneBlock(part, None)]:
+            pieces.append(ColumnPiece(start, span.role, block.text, block.html or None))
             start += len(block.text)
     return pieces
 
 
-def _blocks(text: str) -> list[Block]:
-    blocks = Blocks(room=_RENDERED_CHARACTERS)
+def _blocks(text: str) -> list[PaneBlock]:
+    blocks = PaneBlocks(room=_RENDERED_CHARACTERS)
     blocks.extend(text)
     return blocks.rows(0, final=True)

@@ -12,7 +12,7 @@ _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,}|\$\$\s*$|\\\[\s*$)")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
-class Block(NamedTuple):
+class PaneBlock(NamedTuple):
     text: str
     html: str | Literal[False] | None  # None where it is best shown as it is, and False until someone looks at it
 
@@ -25,10 +25,10 @@ class Fold(NamedTuple):
     repeats: int
 
 
-class Blocks:
+class PaneBlocks:
     def __init__(self, room: int | None = None, known: Mapping[str, str] | None = None) -> None:
         """Past `room` characters, only the blocks whose HTML is `known` have any."""
-        self.finished: list[Block] = []
+        self.finished: list[PaneBlock] = []
         self._room = room
         self._known = known or {}
         self._text = ""  # the whole lines of the block in hand
@@ -62,10 +62,10 @@ class Blocks:
         self._end_block()
         return len(self.finished)
 
-    def rows(self, first: int, final: bool) -> list[Block]:
+    def rows(self, first: int, final: bool) -> list[PaneBlock]:
         tail = self._text + self._line
         return self.finished[first:] + (
-            [self._block(tail, self._json_in(tail)) if final else Block(tail, None)] if tail else []
+            [self._block(tail, self._json_in(tail)) if final else PaneBlock(tail, None)] if tail else []
         )
 
     def _add_line(self, line: str) -> None:
@@ -93,12 +93,12 @@ class Blocks:
         is_fenced = self._carried_fence or any(map(_FENCE.match, text.splitlines()))
         return JsonFound() if is_fenced else find_json(self._carried_json + text)
 
-    def _block(self, text: str, found: JsonFound) -> Block:
+    def _block(self, text: str, found: JsonFound) -> PaneBlock:
         if found.has_strings:
-            return Block(text, None)
+            return PaneBlock(text, None)
         if self._carried_fence:
-            return Block(text, render(f"{self._carried_fence}\n{text}"))
-        return Block(text, self._known.get(text, False) if self._room == 0 else render(text))
+            return PaneBlock(text, render(f"{self._carried_fence}\n{text}"))
+        return PaneBlock(text, self._known.get(text, False) if self._room == 0 else render(text))
 
     def fold(self, text: str, folds: Iterable[Fold]) -> list[Fold]:
         """Extend by a whole text, in which each fold gets blocks of its own."""

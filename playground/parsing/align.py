@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, groupby
+from itertools import groupby
 
 from playground.parsing.calls.decode import DecodedCall, decode_returned
 from playground.parsing.calls.pairing import change_in, identity, pair_calls
@@ -230,7 +230,12 @@ def _explained(call: ToolCall) -> DecodedCall:
 
 def _carried(roles: list[Role | None]) -> list[Role | None]:
     """Each gap filled with the last role before it."""
-    return list(accumulate(roles, lambda last, role: role or last))
+    carried: list[Role | None] = []
+    last = None
+    for role in roles:
+        last = role or last
+        carried.append(last)
+    return carried
 
 
 def _contents(split: Split) -> tuple[str, str, int]:

@@ -8,6 +8,7 @@ from transformers import AutoModelForCausalLM
 
 from benchmarks.row import Row, Unmeasurable
 from playground.generation.job import Job
+from playground.generation.run import Grown
 from playground.generation.runtime import Runtime
 from playground.generation.settings import Settings
 from playground.models.catalogue import DEFAULT_MODEL
@@ -27,7 +28,7 @@ def rows() -> Iterator[Row]:
     for what, question, target in (("first", "What is 2+2?", 0.4), ("second", "Why is the sky blue?", 0.2)):
         began = time.perf_counter()
         run = runtime.start(Job(DEFAULT_MODEL, "bf16", [{"role": "user", "content": question}], settings=settings))
-        next(event for event in run if event is None)
+        next(event for event in run if isinstance(event, Grown))
         ours = time.perf_counter() - began
         run.close()
 

@@ -13,6 +13,7 @@ from benchmarks.row import Row, Unmeasurable
 from benchmarks.settle import settle_seconds
 from benchmarks.stopwatch import Stopwatch
 from playground.generation.job import Job
+from playground.generation.run import Grown
 from playground.generation.runtime import Runtime
 from playground.generation.settings import Settings
 from playground.trace import Trace
@@ -94,7 +95,7 @@ def rows() -> Iterator[Row]:
     with bench_of(SMOLLM3) as bench:
         began = time.perf_counter()
         run = bench.runtime.start(bench.job(1))
-        next(event for event in run if event is None)
+        next(event for event in run if isinstance(event, Grown))
         yield Row("GPU: from loaded weights to the first token", time.perf_counter() - began, 3, "s", at_most=1)
         run.close()
 

@@ -28,7 +28,7 @@ class Destination:
         _require_writable(self.path)
         self._is_input = _is_input(self.path, context, option)
 
-    def _refusal(self) -> ValueError:
+    def _refusal(self) -> InputError:
         return InputError(f"{self._flag} would replace {self.path}, which this command also uses. Name another file.")
 
 
@@ -70,7 +70,7 @@ class TraceFile(Destination):
             return None
         try:
             held = read_trace(self.path)
-        except ValueError:
+        except InputError:
             return None
         return held if held.trace_set.from_file else None
 

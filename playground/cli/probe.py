@@ -121,7 +121,7 @@ def _read_request(source: str, line: int | None, endpoint: Endpoint) -> WholeReq
 
 def _has_warning(row: str) -> bool:
     """Or the server's error in place of an output."""
-    with suppress(ValueError):
+    with suppress(InputError):
         for entry in read_log([row]):
             if isinstance(entry.item, Trace):
                 if any(finding.severity == "warning" for finding in diagnose(entry.item)):

@@ -89,7 +89,7 @@ def _linker() -> Linker:
 def _diagnose(line: str, engine: str | None) -> list[_Outcome]:
     outcomes = []
     for entry in read_log([line]):
-        if isinstance(entry.item, ValueError):
+        if isinstance(entry.item, InputError):
             outcomes.append(_Outcome([], [], str(entry.item)[: limits.ERROR_CHARACTERS], "error"))
             continue
         trace = _linker().link(Attachments(None, None).apply_to(entry.item))

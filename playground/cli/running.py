@@ -32,7 +32,7 @@ def agree_to_download(model: str) -> None:
 
     try:
         shards = list_shards(model)
-    except ValueError as error:
+    except InputError as error:
         raise InputError(f"The input names a model that cannot run here: {error} Choose one with --model.") from None
     if all(shard.on_disk for shard in shards):
         return

@@ -18,6 +18,7 @@ from playground.cli.terminal import one_line, show, show_json, styled
 from playground.errors import InputError
 from playground.hub import model_name
 from playground.models.catalogue import Precision
+from playground.models.progress import Progress
 from playground.settling.summary import Point, Summary, summarise
 from playground.trace import Trace
 from playground.wording import printable
@@ -94,7 +95,7 @@ def _show_run(run: "Run", earlier: list[int], as_json: bool) -> None:
     except KeyboardInterrupt:
         run.close()  # again, in case a second Ctrl-C cut the closing short
         stopped = True
-    except ValueError as error:
+    except InputError as error:
         if _answers(run.trace) == earlier:
             raise
         failure = str(error)
@@ -128,7 +129,9 @@ def _follow(run: "Run") -> None:
 
     console = Console(stderr=True)
     with console.status("") as status:
-        for progress in filter(None, run):
+        for progress in run:
+            if not isinstance(progress, Progress):
+                continue
             if progress.stage == "estimate":
                 console.print(Text(f"{progress.detail} Ctrl-C keeps the points that are done."), soft_wrap=True)
             share = f" ({progress.done / progress.total:.0%})" if progress.total else ""

@@ -14,6 +14,7 @@ from playground.cli.terminal import show, show_json, styled
 from playground.errors import InputError
 from playground.generation.result import result_of
 from playground.lanes import find_parser, lead_lane
+from playground.models.progress import Progress
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
 from playground.parsing.reader import Reader
@@ -142,10 +143,10 @@ def _follow(run: "Run", panes: Panes | None) -> None:
     from rich.text import Text
 
     with Console(stderr=True).status("") as status:
-        for progress in run:
-            if progress is not None:
-                share = f" ({progress.done / progress.total:.0%})" if progress.total else ""
-                status.update(Text(printable(progress.detail + share)))
+        for event in run:
+            if isinstance(event, Progress):
+                share = f" ({event.done / event.total:.0%})" if event.total else ""
+                status.update(Text(printable(event.detail + share)))
                 continue
             status.stop()
             if panes:

@@ -80,7 +80,7 @@ def _sweep_files(given: options.Input, parsers: list[str], path: Path | None, up
             family = replace(given, source=str(file)).trace().family
             for number, trace in enumerate(family, 1):
                 baseline.add(name if number == 1 else f"{name}#{number}", _grid(trace, parsers))
-        except ValueError as error:
+        except InputError as error:
             raise InputError(f"{name}: {error}") from None
         traces += len(family)
     if not traces:

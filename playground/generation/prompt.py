@@ -161,5 +161,5 @@ def _is_in(vocabulary: Vocabulary, token: Token) -> bool:
         spellings = {vocabulary.lookup(token.id)[0], vocabulary.label(token.id)}
         is_spelled = not spellings.isdisjoint([token.text, token.piece, token.piece.replace("▁", " ")])
         return is_spelled or REPLACEMENT in "".join([*spellings, token.piece, token.text])
-    except ValueError:
+    except InputError:
         return False

@@ -35,7 +35,7 @@ class DecodeRequest:
 
 
 class RowFinish(NamedTuple):
-    """As an event of its own, it ends every row that is still going."""
+    """Why a row ended."""
 
     reason: str
     stop_reason: str | int | None = None
@@ -77,4 +77,10 @@ class Ended(NamedTuple):
     finish: RowFinish
 
 
-DecodeEvent = Progress | Steps | RowFinish | Failure | Ended
+class ModelFailure(NamedTuple):
+    """It ends every row that is still going."""
+
+    error: str
+
+
+DecodeEvent = Progress | Steps | Failure | Ended | ModelFailure

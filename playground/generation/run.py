@@ -6,13 +6,15 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
+from typing import NamedTuple
 
 from playground.errors import InputError
 from playground.generation.job import Job
 from playground.generation.recording import Recording
-from playground.generation.rows import DecodeEvent, DecodeRequest, Ended, Failure, RowFinish, Steps
+from playground.generation.rows import DecodeEvent, DecodeRequest, Ended, Failure, ModelFailure, RowFinish, Steps
 from playground.hub import first_line
 from playground.models.progress import Progress
+from playground.trace import Trace
 
 Decoding = Callable[[DecodeRequest], Generator[DecodeEvent, None, None]]
 Connection = Generator[Progress, None, AbstractContextManager[Decoding]]
@@ -20,8 +22,17 @@ Connection = Generator[Progress, None, AbstractContextManager[Decoding]]
 _log = logging.getLogger(__name__)
 
 
+class Grown(NamedTuple):
+    """These traces have more output than when they were last announced."""
+
+    traces: list[Trace]
+
+
+RunEvent = Progress | Grown
+
+
 class Run:
-    """Yields `Progress`, or None when its traces have grown. Any thread may resume it, close it or hurry it."""
+    """Iterate it to make it go. Any thread may resume it, close it or hurry it."""
 
     def __init__(self, job: Job, request: DecodeRequest, connection: Connection) -> None:
         self._job = job
@@ -34,14 +45,15 @@ class Run:
         self._adopted = extended is not None
         self._started: float | None = None
         self._first_step: tuple[float, int] | None = None  # when it came, and the tokens that it wrote
-        self._hurried = self._closed = False
+        self._hurried = False
+        self._closed = False
         self._lock = threading.Lock()
         self._updates = self._run(connection)
 
     def __iter__(self) -> "Run":
         return self
 
-    def __next__(self) -> Progress | None:
+    def __next__(self) -> RunEvent:
         if self._closed:
             raise StopIteration
         with self._lock:
@@ -81,48 +93,55 @@ class Run:
             self._end(RowFinish("stopped"))
             self._updates.close()
 
-    def _run(self, connection: Connection) -> Generator[Progress | None, None, None]:
+    def _run(self, connection: Connection) -> Generator[RunEvent, None, None]:
         try:
             with (yield from connection) as decoding:
                 while running := [recording for recording in self._recordings if not recording.ended]:
                     yield from self._follow(decoding, running)
             return
-        except ValueError as error:
+        except InputError as error:
             failure = str(error)
         except Exception as error:  # ZeroGPU reports a spent quota or a lost worker with errors of its own
             _log.debug("A run failed.", exc_info=True)
-            failure = f"The run failed: {getattr(error, 'message', '') or first_line(error)}"
+            cause = getattr(error, "message", "") or first_line(error)
+            failure = f"The run failed with {type(error).__name__}: {cause}"
         self._end(RowFinish("error", error=failure))
         if not self.written:
             raise InputError(failure)
 
-    def _follow(self, decoding: Decoding, running: list[Recording]) -> Generator[Progress | None, None, None]:
+    def _follow(self, decoding: Decoding, running: list[Recording]) -> Generator[RunEvent, None, None]:
         """Record one request. Answer now, or the end of a GPU's booking, leaves rows unfinished: another follows."""
         hurried = self._hurried
         request = replace(self._request, rows=tuple(recording.rest(hurried) for recording in running))
         with closing(decoding(request)) as events:
             for event in events:
                 self._started = self._started or time.monotonic()  # the clock starts with the first forward pass
-                if isinstance(event, RowFinish):
-                    raise InputError(event.error)
-                if isinstance(event, Failure):
-                    running[event.row].end(RowFinish("error", error=event.error))
-                    if not self.written and all(recording.ended for recording in running):
+                match event:
+                    case ModelFailure():
                         raise InputError(event.error)
-                elif isinstance(event, Ended):
-                    running[event.row].end(event.finish)
-                    yield None
-                elif isinstance(event, Steps):
-                    seconds = time.monotonic() - self._started
-                    for number, step in event.rows.items():
-                        running[number].add(step, event, seconds, hurried)
-                    age = max((step.age for step in event.rows.values()), default=0)
-                    self._first_step = self._first_step or (time.monotonic() - age, self.written)
-                    yield None
-                    if self._hurried != hurried and all(recording.can_pause for recording in running):
-                        return
-                elif not self.written or event.total - event.done > 1:  # more than a cached row's last token
-                    yield event
+                    case Failure():
+                        running[event.row].end(RowFinish("error", error=event.error))
+                        if not self.written and all(recording.ended for recording in running):
+                            raise InputError(event.error)
+                    case Ended():
+                        running[event.row].end(event.finish)
+                        yield Grown(self.traces)
+                    case Steps():
+                        self._record(event, running, time.monotonic() - self._started, hurried)
+                        yield Grown(self.traces)
+                        if self._hurried != hurried and all(recording.can_pause for recording in running):
+                            return
+                    case Progress():
+                        # A row that resumes from its cache reads one token again, which is not worth showing.
+                        if not self.written or event.total - event.done > 1:
+                            yield event
+
+    def _record(self, steps: Steps, running: list[Recording], seconds: float, hurried: bool) -> None:
+        for number, step in steps.rows.items():
+            running[number].add(step, steps, seconds, hurried)
+        if self._first_step is None:
+            age = max((step.age for step in steps.rows.values()), default=0)
+            self._first_step = (time.monotonic() - age, self.written)
 
     def _end(self, finish: RowFinish) -> None:
         for recording in self._recordings:

@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, nullcontext
 from typing import Any
 
+from playground.errors import InputError
 from playground.generation.decode import decode
 from playground.generation.job import Job
 from playground.generation.prompt import begin_trace
-from playground.generation.rows import DecodeEvent, DecodeRequest, RowFinish, Steps
+from playground.generation.rows import DecodeEvent, DecodeRequest, ModelFailure, Steps
 from playground.generation.run import Connection, Decoding, Run
 from playground.generation.start import start
 from playground.hub import first_line
@@ -24,6 +25,9 @@ from playground.trace import Trace
 
 # ZeroGPU refuses a booking above the visitor's quota, which can be 120 s, and on some cards counts it 1.5 times.
 _LONGEST_BOOKING = 60
+_SHORTEST_BOOKING = 10
+_READ_A_SECOND = 4000  # tokens
+_WRITTEN_A_SECOND = 40
 _SPARE_SECONDS = 5  # for moving the weights to the GPU
 
 _log = logging.getLogger(__name__)
@@ -56,7 +60,8 @@ class Runtime:
             on_gpu = self._on_gpu
             return nullcontext(lambda request: _noting_runner(on_gpu(request), loaded))
         tokens = max(row.length for row in request.rows)
-        return self._decoding_here((yield from self.pool.acquire(request.model, precision, tokens)))
+        lease = yield from self.pool.acquire(request.model, precision, tokens)
+        return self._decoding_here(lease)
 
     @contextmanager
     def _decoding_here(self, lease: Lease) -> Iterator[Decoding]:
@@ -70,7 +75,11 @@ class Runtime:
     def _on_model_thread(self, events: Generator[DecodeEvent, None, None]) -> Generator[DecodeEvent, None, None]:
         step = None
         try:
-            while (event := (step := self._model_thread.submit(_next_event, events)).result()) is not None:
+            while True:
+                step = self._model_thread.submit(_next_event, events)
+                event = step.result()
+                if event is None:
+                    return
                 yield event
         finally:
             wait([step] if step else [])  # after Ctrl-C, the loop cannot be closed until its pass has ended
@@ -90,7 +99,7 @@ class Runtime:
 def _noting_runner(
     events: Generator[DecodeEvent, None, None], loaded: LoadedModel
 ) -> Generator[DecodeEvent, None, None]:
-    """Here and not in the decode loop, since what a forked worker notes is lost with it."""
+    """Note which runner steps the model, for the status line. The decode loop cannot, since it may be in a fork."""
     with closing(events):
         for event in events:
             if isinstance(event, Steps):
@@ -105,15 +114,16 @@ def _next_event(events: Iterator[DecodeEvent]) -> DecodeEvent | None:
 
 def gpu_seconds(request: DecodeRequest) -> int:
     """How long to book a GPU for. A run that needs longer books again."""
-    left = max(row.limit - len(row.trace.tokens or ()) for row in request.rows)
-    read = max(row.length for row in request.rows) - left
-    return min(math.ceil(10 + read / 4000 + left / 40), _LONGEST_BOOKING)
+    to_write = max(row.limit - len(row.trace.tokens or ()) for row in request.rows)
+    to_read = max(row.length for row in request.rows) - to_write
+    seconds = _SHORTEST_BOOKING + to_read / _READ_A_SECOND + to_write / _WRITTEN_A_SECOND
+    return min(math.ceil(seconds), _LONGEST_BOOKING)
 
 
 def _advice(error: Exception, loaded: LoadedModel, rows: int) -> str:
     if is_out_of_memory(error):
         return loaded.out_of_memory_advice(rows)
-    if isinstance(error, ValueError):
+    if isinstance(error, InputError):
         return f"{first_line(error)}."
     return f"The model failed with {type(error).__name__}: {first_line(error)}."
 
@@ -129,4 +139,4 @@ def _guarded(request: DecodeRequest, loaded: LoadedModel, concurrency: int) -> G
     # Only now has the traceback let go of the tensors of the pass that failed.
     loaded.scratch.clear()
     release_memory()
-    yield RowFinish("error", error=advice)
+    yield ModelFailure(advice)

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from threading import Thread
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 TICK_SECONDS = 0.2
 Result = TypeVar("Result")
+Stage = Literal["check", "wait", "download", "unpack", "load", "estimate", "prefill", "settle"]
 
 
 class Progress(NamedTuple):
-    stage: str  # loading yields "check", "download" and "unpack" (in bytes), "wait" and "load" (in tensors)
-    done: int = 0
+    stage: Stage
+    done: int = 0  # bytes to download or unpack, tensors to load, tokens to prefill, or answers to settle
     total: int = 0  # 0 where it is not known
     detail: str = ""  # a sentence for the user
 

@@ -13,7 +13,7 @@ from playground.analysis.probe.probe import Probe
 from playground.analysis.probe.search import Search
 from playground.errors import InputError
 from playground.generation.job import Job
-from playground.generation.run import Run
+from playground.generation.run import Grown, Run
 from playground.generation.runtime import Runtime
 from playground.generation.served.decode import WAITING
 from playground.hub import load_vocabulary
@@ -90,11 +90,11 @@ class Backend:
             self.policy.settle_points(run.trace, job.options.points)  # a text-only trace has tokens only now
         activity.answer_now = run.answer_now
         with closing(self._queue.serve(run)) as events:
-            for progress in events:
-                if progress is None:
+            for event in events:
+                if isinstance(event, Grown):
                     run.adopt()
                     activity.speed = run.speed
-                yield progress or run.traces
+                yield event
 
     def _led_by_visitor(self, job: Job, profile: Profile, activity: Activity, visitor: Visitor) -> Job:
         """Where the visitor's lanes carry over, the first of them tells the controls where reasoning ends."""
@@ -116,15 +116,15 @@ class Backend:
                 has_output = run.trace.server is not None and bool(run.trace.server.chunks)
                 if has_output:
                     self.servers.note(run.trace, request)
-                yield progress or ([run.trace] if has_output else WAITING)
-        yield [run.trace]  # a reply may be empty
+                yield progress or (Grown([run.trace]) if has_output else WAITING)
+        yield Grown([run.trace])  # a reply may be empty
         has_ids = run.trace.output.undecoded_ids or run.trace.prompt.undecoded_ids
         if (
             has_ids
             and not run.trace.ending.error
             and (server := self.servers.of(run.trace, run.trace.provenance.model))
         ):
-            with suppress(ValueError):  # a proxy may hide the tokenizer's routes
+            with suppress(InputError):  # a proxy may hide the tokenizer's routes
                 (yield from connect(server)).spell(run.trace)
 
     def probe(self, request: ServerRequest, tokenizer: str | None, visitor: Visitor) -> Stream:
@@ -147,7 +147,7 @@ class Backend:
                     is_shown = True
                     visitor.runs.keep_probe(probe)
                     self.servers.note(probe.trials[0].shown.trace, request)
-                    yield [probe.trials[0].shown.trace]
+                    yield Grown([probe.trials[0].shown.trace])
                 yield progress or Progress("wait", detail=probe.progress)
         if probe.error and not is_shown:
             raise InputError(probe.error)

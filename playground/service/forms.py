@@ -159,7 +159,7 @@ class ServerForm(RequestForm):
         protocol = Endpoint(server.url, server.key).protocol
         try:
             first, *others = requests_in(self.message, protocol)
-        except ValueError as error:
+        except InputError as error:
             way_out = 'If this is a question, send it as {"messages": [{"role": "user", "content": "…"}]}.'
             raise InputError(f"{error} {way_out}") from None
         if others:

@@ -90,7 +90,7 @@ def _open_files(policy: Policy, visitor: Visitor, form: PasteForm, paths: list[P
     try:
         if others:
             _show(policy, visitor, form, others[0], edited=False)
-    except ValueError as error:
+    except InputError as error:
         raise InputError(f"{error} {left_out}".rstrip()) from None
     for text in formats.values():
         with visitor.screen.lock:
@@ -100,7 +100,7 @@ def _open_files(policy: Policy, visitor: Visitor, form: PasteForm, paths: list[P
 
 
 def _format_text(policy: Policy, path: Path) -> str | None:
-    with suppress(ValueError, OSError):  # `_show` names the cause
+    with suppress(InputError, OSError):  # `_show` names the cause
         if path.stat().st_size <= limits.FORMAT_FILE_BYTES:
             opened = open_input(path, may_unpack=not policy.public)
             return opened.text if opened.holds == "format" else None

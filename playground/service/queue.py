@@ -9,11 +9,11 @@ from playground import limits
 from playground.errors import InputError
 from playground.models.progress import Progress
 
-Event = TypeVar("Event", covariant=True)
+Yielded = TypeVar("Yielded", covariant=True)
 
 
-class Work(Protocol[Event]):
-    def __iter__(self) -> Iterator[Event]: ...
+class Work(Protocol[Yielded]):
+    def __iter__(self) -> Iterator[Yielded]: ...
     def close(self) -> None: ...
 
 
@@ -28,7 +28,8 @@ class Queue:
         with self._moved:
             if len(self._tickets) >= self._concurrency + limits.QUEUE_LENGTH:
                 raise InputError(f"The queue is full, with {limits.QUEUE_LENGTH} runs waiting. Try again shortly.")
-            self._tickets.append(ticket := object())
+            ticket = object()
+            self._tickets.append(ticket)
         try:
             yield ticket
         finally:
@@ -36,7 +37,7 @@ class Queue:
                 self._tickets.remove(ticket)
                 self._moved.notify_all()
 
-    def serve(self, work: Work[Event]) -> Generator[Progress | Event, None, None]:
+    def serve(self, work: Work[Yielded]) -> Generator[Progress | Yielded, None, None]:
         """Its position while it waits, then its own events. It is closed before its place is given up."""
         with self.join() as ticket, closing(work):
             yield from self._wait(ticket)

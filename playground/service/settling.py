@@ -7,6 +7,7 @@ from typing import Literal
 
 from playground import limits
 from playground.analysis.quoting import without_folders
+from playground.generation.run import Grown
 from playground.generation.served.server import engine_behind
 from playground.models.catalogue import Precision
 from playground.models.progress import Progress
@@ -66,7 +67,7 @@ def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activ
     earlier = trace.settling
     with closing(backend.generate(job, activity)) as events:
         for event in events:
-            if not isinstance(event, list):
+            if not isinstance(event, Grown):
                 yield event
                 continue
             with visitor.screen.lock:
@@ -74,12 +75,12 @@ def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activ
                 if earlier and trace.settling and trace.settling.answers is not earlier.answers:
                     trace.trace_set.add(replace(trace, settling=earlier).with_output(tokens=list(trace.tokens or ())))
                     earlier = None
-                visitor.runs.keep(event[0])
-                is_first = activity.traces[0] is not event[0]
-                activity.traces = event
+                visitor.runs.keep(event.traces[0])
+                is_first = activity.traces[0] is not event.traces[0]
+                activity.traces = event.traces
                 if is_first and visitor.screen.trace is trace:
-                    own_parser = event[0].parser or parser  # a copy may be in the model's markers too
-                    visitor.show_member(event[0], None if own_parser == parser else [own_parser])
+                    own_parser = event.traces[0].parser or parser  # a copy may be in the model's markers too
+                    visitor.show_member(event.traces[0], None if own_parser == parser else [own_parser])
             yield event
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from playground.analysis.thought.answers import answer_of
 from playground.errors import InputError
 from playground.generation.job import Job
-from playground.generation.run import Connection, Run
+from playground.generation.run import Connection, Grown, Run, RunEvent
 from playground.models.progress import Progress
 from playground.parsing.reader import read_with
 from playground.settling.plan import Plan
@@ -17,7 +17,7 @@ from playground.trace.settling import EarlyAnswer
 
 
 class SettleRun(Run):
-    """Yields None when `trace.settling` has grown. An earlier settling stays until the first new answer comes."""
+    """Yields `Grown` when `trace.settling` has grown. An earlier settling stays until the first new answer comes."""
 
     def __init__(self, job: Job, plan: Plan, connection: Connection) -> None:
         super().__init__(job, plan.request, connection)
@@ -38,16 +38,17 @@ class SettleRun(Run):
         super().close()
         self._collect()  # Ctrl-C may have come between a row's end and its collection
 
-    def _run(self, connection: Connection) -> Generator[Progress | None, None, None]:
+    def _run(self, connection: Connection) -> Generator[RunEvent, None, None]:
         estimate = ""
         with closing(super()._run(connection)) as updates:
-            for progress in updates:
+            for event in updates:
+                progress = event if isinstance(event, Progress) else None
                 if progress and progress.stage == "estimate":
                     estimate = progress.detail
                     yield progress
                     continue
                 if self._collect():
-                    yield None
+                    yield Grown(self.traces)
                 done = len(self.settling.answers)
                 total = len(self.settling.cuts)
                 progress = progress or Progress("settle", done, total, f"Early answers: {done} of {total}.")

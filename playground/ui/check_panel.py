@@ -4,6 +4,7 @@ import json
 
 import gradio as gr
 
+from playground.errors import InputError
 from playground.models.check import check_model
 from playground.service.backend import Backend
 from playground.ui.widgets import PRIVATE, model_picker
@@ -26,7 +27,7 @@ def check_panel(backend: Backend) -> None:
     def rows(name: str) -> str:
         try:
             found = check_model(backend.policy.model(name), backend.options.trust_remote_code)
-        except ValueError as error:
+        except InputError as error:
             return json.dumps([["Cannot check", str(error)]])
         return json.dumps([(label, answer, bool(found.commands.get(label))) for label, answer in found.rows()])
 

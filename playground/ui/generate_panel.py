@@ -5,6 +5,7 @@ from typing import Any
 
 import gradio as gr
 
+from playground.errors import InputError
 from playground.models.catalogue import SMALL_MODEL
 from playground.service.backend import Backend
 from playground.service.forms import BranchForm, ContinueForm, Form, GenerateForm, ReplyForm, ToolResultsForm
@@ -46,13 +47,13 @@ def generate_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
         offer = gr.Button(visible=will_be_slow(name or "") and SMALL_MODEL in options.models)
         try:
             return model_status(backend, name, precision), offer
-        except ValueError as error:
+        except InputError as error:
             return str(error), offer
 
     def set_switch(name: str, set_for: str) -> tuple[Any, str]:
         try:
             default = thinks_by_default(backend, name or "")
-        except ValueError:
+        except InputError:
             default = None
         value: dict[str, Any] = {} if name == set_for and default is not None else {"value": default is not False}
         return gr.update(interactive=default is not None, **value), name

@@ -16,6 +16,7 @@ from playground.api import parse as parse_output
 from playground.errors import InputError
 from playground.generation.request import make_request
 from playground.generation.result import result_of
+from playground.generation.run import Grown
 from playground.generation.settings import make_settings
 from playground.lanes import lead_lane
 from playground.service.backend import Backend
@@ -60,7 +61,8 @@ def add_routes(backend: Backend) -> None:
             yielded = time.monotonic()
             with closing(backend.generate(request.to_job(), Activity("model"))) as stream:
                 for event in stream:
-                    trace = event[0] if isinstance(event, list) else trace
+                    if isinstance(event, Grown):
+                        trace = event.traces[0]
                     if time.monotonic() - yielded > _YIELD_SECONDS:
                         yield {}
                         yielded = time.monotonic()

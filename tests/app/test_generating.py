@@ -5,6 +5,7 @@ import json
 import pytest
 
 from playground import parse
+from playground.generation.run import Grown
 from playground.service.backend import Backend
 from playground.service.forms import BranchForm, ContinueForm, GenerateForm, ReplyForm, ToolResultsForm, read_form
 from playground.service.options import Options
@@ -102,7 +103,7 @@ def test_a_sample_that_ends_is_shown_as_finished_while_the_others_go_on(backend,
     def watched(activity):
         for event in stream_of(backend, visitor, GenerateForm, activity, stop_ids=str(stop_id), **fields):
             yield event
-            if isinstance(event, list):
+            if isinstance(event, Grown):
                 visitor.since(None, 0)
                 seen.append(visitor.screen.data.values["running"])
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from playground.generation.run import Grown
 from playground.service.actions import Actions
 from playground.service.backend import Backend
 from playground.service.forms import BranchForm, ContinueForm, GenerateForm, ReplyForm
@@ -45,7 +46,7 @@ class Tab:
         def begin(activity):
             for event in stream_of(self.backend, self.visitor, form, activity, **RAMBLE | fields):
                 yield event
-                if isinstance(event, list):
+                if isinstance(event, Grown):
                     each_step()
 
         return self.stream("model", begin)

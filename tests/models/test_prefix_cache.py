@@ -7,6 +7,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from playground.generation.job import branch_job, next_turn_job, recorded_settings
 from playground.generation.runtime import Runtime
 from playground.models.loading import LoadedModel
+from playground.models.progress import Progress
 from playground.models.runners import prefix_cache
 from playground.models.runners.eager import EagerRunner
 from playground.models.runners.runner import Prefix
@@ -24,7 +25,7 @@ def question(family, text, precision="bf16"):
 
 def reused_and_trace(runtime, job):
     run = runtime.start(job)
-    reused = min(progress.done for progress in run if progress and progress.stage == "prefill")
+    reused = min(progress.done for progress in run if isinstance(progress, Progress) and progress.stage == "prefill")
     return reused, run.trace
 
 

@@ -11,6 +11,7 @@ from playground import parse, read_trace
 from playground.generation.job import Job, branch_job, continue_job, recorded_settings
 from playground.generation.runtime import Runtime
 from playground.generation.settings import make_settings
+from playground.models.progress import Progress
 from playground.models.runners import takeover
 from playground.models.runners.eager import EagerRunner
 from playground.models.runners.in_place import attend_folded
@@ -314,7 +315,7 @@ def test_more_samples_than_the_cache_keeps_are_read_again_with_progress():
     job = replace(job_for("qwen3", temperature=50, top_k=0, seed=1, max_new_tokens=8), samples=10)
     run = advance(runtime_for(job.model).start(job), 4)
     run.answer_now()
-    assert any(progress and progress.detail.startswith("Reading") for progress in run)
+    assert any(isinstance(progress, Progress) and progress.detail.startswith("Reading") for progress in run)
 
 
 def test_continuing_with_other_settings_makes_a_branch_and_a_failed_start_changes_nothing():

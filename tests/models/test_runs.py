@@ -12,6 +12,7 @@ from playground.generation.job import branch_job
 from playground.generation.runtime import Runtime
 from playground.models.estimate import footprint_of
 from playground.models.profile import load_profile
+from playground.models.progress import Progress
 from tests.support.running import advance, ask, finish, job_for, runtime_for
 from tests.support.tiny_models import taught_output
 from tests.support.vocabularies import SMOLLM2
@@ -86,7 +87,9 @@ def test_closing_keeps_the_partial_trace_and_lets_the_model_go(tokens):
     run = advance(runtime.start(job_for("qwen3")), tokens)
     run.close()
     assert (list(run), len(run.trace.tokens), run.trace.ending.finish_reason) == ([], tokens, "stopped")
-    assert "wait" not in [progress.stage for progress in runtime.start(job_for("ernie")) if progress]
+    assert "wait" not in [
+        progress.stage for progress in runtime.start(job_for("ernie")) if isinstance(progress, Progress)
+    ]
 
 
 def test_closing_a_run_at_its_last_token_does_not_call_it_stopped():

@@ -6,10 +6,12 @@ import pytest
 
 from playground import parse, read_trace, read_traces
 from playground.generation.job import branch_job, continue_job
+from playground.generation.run import Grown
 from playground.generation.runtime import Runtime
 from playground.generation.settings import settings_of
 from playground.models.estimate import CacheRoom
 from playground.models.profile import load_profile
+from playground.models.progress import Progress
 from playground.models.runners.batch import RowBatch
 from playground.parsing.registry import builtin_formats
 from playground.settling.cuts import coarse_to_fine
@@ -120,7 +122,7 @@ def test_the_thought_is_read_once_in_waves_that_fit(family, room, monkeypatch):
     monkeypatch.setattr(CacheRoom, "rows_at_once", lambda *_: room)
     monkeypatch.setattr("playground.models.runners.takeover._TRIAL_TOKENS", 1)  # so that its tokens are not counted
     run = started(trace, family, runtime=Runtime(), answer_tokens=2)
-    next(each for each in run if each and each.stage == "estimate")
+    next(each for each in run if isinstance(each, Progress) and each.stage == "estimate")
     monkeypatch.setattr(RowBatch, "read", counting)
     list(run)
     assert len(trace.settling.answers) == 8 and max(rows for rows, _ in passes) < room
@@ -132,7 +134,7 @@ def test_the_time_comes_first_and_a_stop_leaves_a_coarse_result_that_a_second_jo
     run = started(trace := thinking("qwen3"), "qwen3", answer_tokens=10)
     stages = []
     for progress in run:
-        if progress is None:
+        if isinstance(progress, Grown):
             break
         stages.append(progress.stage)
     run.close()

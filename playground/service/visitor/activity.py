@@ -5,22 +5,31 @@ import threading
 import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from playground.errors import InputError
+from playground.generation.run import Grown
 from playground.models.progress import Progress
 from playground.trace import Trace
 from playground.view.patches import Json
 
 Kind = Literal["model", "server", "probe", "replay", "settle"]
-# A stream yields its progress, and then its traces whenever they have grown. A replay yields None.
-Stream = Generator[Progress | list[Trace] | None, None, None]
 
-_SLOWEST, _FASTEST = 30, 2_000  # tokens a second in a replay
+_SLOWEST_REPLAY = 30  # tokens a second
+_FASTEST_REPLAY = 2_000
 _USUAL_REPLAY_SECONDS = 20
 _STALL_SECONDS = 3  # with nothing new, after which the page says that it is waiting
 
 _log = logging.getLogger(__name__)
+
+
+class Replayed(NamedTuple):
+    """A replay has reached this many tokens."""
+
+    tokens: int
+
+
+Stream = Generator[Progress | Grown | Replayed, None, None]
 
 
 @dataclass
@@ -71,15 +80,15 @@ def replay(trace: Trace, activity: Activity) -> Stream:
     """Only a position moves, so the trace is whole throughout."""
     if not trace.tokens:
         raise InputError("Only a trace with tokens can be replayed.")
-    rate = min(max(len(trace.tokens) / _USUAL_REPLAY_SECONDS, _SLOWEST), _FASTEST)
+    rate = min(max(len(trace.tokens) / _USUAL_REPLAY_SECONDS, _SLOWEST_REPLAY), _FASTEST_REPLAY)
     while (due := int((time.monotonic() - activity.began) * rate) + 1) <= len(trace.tokens):
-        activity.replayed = due
-        yield None
+        yield Replayed(due)
         time.sleep(0.02)
 
 
 def explain_failure(error: Exception) -> str:
-    if isinstance(error, ValueError):
+    """Bad input is shown in its own words. Anything else is our bug, which is logged and said to be ours."""
+    if isinstance(error, InputError):
         return str(error)
     _log.error("Unexpected failure.", exc_info=error)
     return f"Something went wrong inside the app ({type(error).__name__}). Its log has the details."

@@ -57,7 +57,7 @@ class OwnFormats:
             others = (each for each in [_DRAFT, *view.formats.values()] if each is not old)
             is_spare = old and any(old == each.model_copy(update={"name": old.name}) for each in others)
             self._keep(format, instead_of=self._editing if is_spare else None)
-        except ValueError as error:
+        except InputError as error:
             return {"fault": str(error)}
         self._editing = format.name
         self._tell()

@@ -11,9 +11,10 @@ from typing import Any
 import joblib
 
 from playground.errors import InputError
+from playground.generation.run import Grown
 from playground.models.progress import Progress
 from playground.service.forms import PasteForm
-from playground.service.visitor.activity import Activity, Kind, Stream, explain_failure
+from playground.service.visitor.activity import Activity, Kind, Replayed, Stream, explain_failure
 from playground.service.visitor.lane_choice import LaneChoice
 from playground.service.visitor.own_formats import OwnFormats
 from playground.service.visitor.runs import KeptRuns, join_other_switch
@@ -100,7 +101,7 @@ class Visitor:
         is_new = self.is_new and self.activity is None
         self.is_new = False
         if is_new and isinstance(saved_run, str):
-            with suppress(ValueError):
+            with suppress(InputError):
                 self.open_saved_run(saved_run)
 
     def is_shown_in(self, data_id: object) -> bool:
@@ -216,10 +217,12 @@ class Visitor:
         with self.telling_faults(), closing(begin(activity)) as stream:
             for event in stream:
                 activity.progress = event if isinstance(event, Progress) else None
-                if isinstance(event, list) and not activity.traces:
-                    self._join(activity, event)
-                if isinstance(event, list):
-                    autosave.trace = event[0]
+                if isinstance(event, Replayed):
+                    activity.replayed = event.tokens
+                if isinstance(event, Grown):
+                    if not activity.traces:
+                        self._join(activity, event.traces)
+                    autosave.trace = event.traces[0]
                 autosave.save_if_due(activity.is_writing)
                 if activity.stopping.is_set():
                     break

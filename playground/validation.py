@@ -15,6 +15,10 @@ def parse_json(text: str, name: str, make_object: Callable[[list[tuple[str, Any]
         return json.loads(text.removeprefix("\ufeff"), object_pairs_hook=make_object)
     except json.JSONDecodeError as error:
         raise InputError(f"{name} is not JSON at line {error.lineno}, column {error.colno}: {error.msg}.") from None
+    except InputError:  # from `make_object`
+        raise
+    except ValueError:  # Python reads no integer of more than 4,300 digits
+        raise InputError(f"{name} holds a number that is too long.") from None
     except RecursionError:
         raise InputError(f"{name} is nested too deeply.") from None
 

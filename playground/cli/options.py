@@ -135,7 +135,7 @@ class Input:
         count = 0
         first_fault = None
         for line, item in dataset.responses():
-            if isinstance(item, ValueError):
+            if not isinstance(item, Trace):
                 first_fault = first_fault or (line, str(item))
                 continue
             count += 1
@@ -154,7 +154,7 @@ class Input:
         return trace
 
 
-def _no_trace(number: int, count: int) -> ValueError:
+def _no_trace(number: int, count: int) -> InputError:
     return InputError(f"There is no trace {number}: the input holds {count:,}.")
 
 

@@ -26,6 +26,7 @@ from playground.sources.conversations.linking import Linker
 from playground.sources.datasets.log import read_log
 from playground.sources.read import Attachments
 from playground.sources.server.engines import known_engine
+from playground.trace import Trace
 from playground.wording import counted
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ def _linker() -> Linker:
 def _diagnose(line: str, engine: str | None) -> list[_Outcome]:
     outcomes = []
     for entry in read_log([line]):
-        if isinstance(entry.item, InputError):
+        if not isinstance(entry.item, Trace):
             outcomes.append(_Outcome([], [], str(entry.item)[: limits.ERROR_CHARACTERS], "error"))
             continue
         trace = _linker().link(Attachments(None, None).apply_to(entry.item))

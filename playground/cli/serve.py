@@ -41,7 +41,7 @@ def serve(
 ) -> None:
     """Read a model's reasoning, and find out why a server split it wrongly.
 
-    With no command, it serves the web page. The options below are the page's.
+    Give no command to open the web page.
     """
     if context.invoked_subcommand:
         return

@@ -103,8 +103,8 @@ class Run:
             failure = str(error)
         except Exception as error:  # ZeroGPU reports a spent quota or a lost worker with errors of its own
             _log.debug("A run failed.", exc_info=True)
-            cause = getattr(error, "message", "") or first_line(error)
-            failure = f"The run failed with {type(error).__name__}: {cause}"
+            cause = getattr(error, "message", "") or f"{type(error).__name__}: {first_line(error)}"
+            failure = f"The run failed: {cause}"
         self._end(RowFinish("error", error=failure))
         if not self.written:
             raise InputError(failure)

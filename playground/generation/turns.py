@@ -99,7 +99,7 @@ def _text_of_parts(parts: list[Any]) -> str:
 
 def _with_parsed_arguments(call: Message) -> Message:
     """The OpenAI API holds arguments as a string of JSON. Templates expect an object, as serving engines give them."""
-    with suppress(KeyError, TypeError, json.JSONDecodeError, RecursionError):
+    with suppress(KeyError, TypeError, ValueError, RecursionError):
         return call | {"function": call["function"] | {"arguments": json.loads(call["function"]["arguments"])}}
     return call
 

@@ -1,6 +1,8 @@
 """What the viewer can ask for. Each action reaches only the trace of the visitor who asks."""
 
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import wraps
 from typing import Literal
 
 from pydantic import NonNegativeInt, ValidationError, validate_call
@@ -36,6 +38,19 @@ _RENDERED_BLOCKS = 24  # a page of a pane
 NEEDING_NO_TRACE = ("catch_up", "parser_groups", "recent_runs", "open_run", "delete_run")
 
 
+def _checked_arguments(action: Callable[..., object], details: Json) -> Json:
+    """Checks them without calling the action, since a `ValidationError` from inside that would be our own bug."""
+
+    @wraps(action)
+    def with_its_signature(**arguments: object) -> Json:
+        return arguments
+
+    try:
+        return validate_call(with_its_signature)(**details)
+    except ValidationError as error:
+        raise InputError(f"Bad request: {explain(error)}.") from None
+
+
 class Actions(TableActions):
     """Every public method but `perform` is an action, and its annotations check what the browser sent."""
 
@@ -48,11 +63,10 @@ class Actions(TableActions):
     def perform(self, action: str, details: Json) -> object:
         if action.startswith("_") or action == "perform" or action not in {*vars(Actions), *vars(TableActions)}:
             raise InputError(f"There is no action {action!r:.40}.")
-        try:
-            with self._table_following_lead():
-                return validate_call(getattr(self, action))(**details)
-        except ValidationError as error:
-            raise InputError(f"Bad request: {explain(error)}.") from None
+        method = getattr(self, action)
+        arguments = _checked_arguments(method, details)
+        with self._table_following_lead():
+            return method(**arguments)
 
     def catch_up(self) -> None:
         """Every reply carries an update, so there is nothing more to do."""

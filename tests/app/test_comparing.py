@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from itertools import combinations
 
 import pytest
@@ -204,8 +205,8 @@ def test_a_run_of_our_own_settles_at_once_with_its_own_model():
 
 def test_early_answers_that_a_job_cannot_add_to_stay_in_the_set():
     page = Page().run().settle()
-    earlier = page.trace.settling
-    earlier.cue = "So"
+    earlier = replace(page.trace.settling, cue="So")
+    TraceBuilder(page.trace).settle(earlier)
     page.settle()
     assert [each.settling.cue for each in page.trace.family] == ["", "So"]
     assert page.trace.family[1].settling is earlier

@@ -172,6 +172,14 @@ def test_a_light_command_imports_nothing_heavy(arguments, unneeded):
     assert not imported & {*unneeded, "torch", "gradio", "transformers", "httpx", "huggingface_hub", "numpy"}
 
 
+def test_help_leads_with_the_everyday_commands(capsys):
+    with pytest.raises(SystemExit):
+        main(["--help"])
+    text = capsys.readouterr().out
+    places = [text.index(word) for word in ("generate", "diagnose", "For maintainers", "sweep", "--host")]
+    assert places == sorted(places)
+
+
 def test_closed_pipe_is_no_traceback():
     reading, writing = os.pipe()
     os.close(reading)

@@ -254,7 +254,7 @@ interface SavedSet {
 
 type Alternative = [id: number, text: string, probability: number];
 type Details = { piece: string; alternatives: Alternative[]; canBranch?: boolean };
-type ParserGroup = { label: string; names: string[]; hint?: string | null };
+type ParserGroup = { label: string; names: string[]; formats: string[]; usual: string | null; hint?: string | null };
 type SweepCell = [status: string, explanation: string];
 type Sweep = {
   columns: string[];

@@ -31,24 +31,39 @@ def _family_of(format: Format | None) -> str:
 
 
 def parser_groups() -> list[Json]:
-    """In each family our formats come first, then their other names, then the engines' own code."""
-    groups: dict[str, list[str]] = {title: [] for title in (*_families(), _OTHERS)}
-    own = {normalise(format.name): format for format in builtin_formats()}
-    aliases = [name for name in parser_names() if normalise(name) not in own]
-    with_tools = [
-        lane for format in own.values() for syntax in syntaxes_of(format.name) for lane in engine_lanes(format, syntax)
-    ]
-    engines = sorted({*engine_parser_names(), *(lane for lane in with_tools if ":none+" not in lane)})
-    for name in (*(format.name for format in own.values()), *aliases, *engines):
-        groups[_family_of(find_parser(name, Trace()).format)].append(name)
-    found: list[Json] = [{"label": title, "names": names} for title, names in groups.items()]
-    return [*found, {"label": "The engines' own code", "names": [], "hint": engine_hint()}]
+    """Every parser, by family. The menu shows only `formats` or the `usual` one, and its search has all the `names`.
+
+    Among those our formats come first, then their aliases, then the engines' own code.
+    """
+    formats = [format.name for format in builtin_formats()]
+    spellings = set(map(normalise, formats))
+    aliases = [name for name in parser_names() if normalise(name) not in spellings]
+    families: dict[str, list[str]] = {title: [] for title in (*_families(), _OTHERS)}
+    for name in (*formats, *aliases, *_engine_names()):
+        families[_family_of(find_parser(name, Trace()).format)].append(name)
+
+    groups: list[Json] = []
+    for title, names in families.items():
+        own = [name for name in names if name in formats]
+        usual = None if title == _OTHERS else own[0]
+        groups.append({"label": title, "names": names, "formats": own, "usual": usual})
+    groups[-1]["hint"] = engine_hint()
+    return groups
+
+
+def _engine_names() -> list[str]:
+    """Each installed engine's reasoning parsers, alone and with each tool parser that goes with them."""
+    names = set(engine_parser_names())
+    for format in builtin_formats():
+        for syntax in syntaxes_of(format.name):
+            names.update(lane for lane in engine_lanes(format, syntax) if ":none+" not in lane)
+    return sorted(names)
 
 
 def fitting_parsers(trace: Trace, lanes: Iterable[Lane]) -> Json:
     """The trace's family, its names to put first, and each engine's lane for it."""
     format = builtin_format(trace.parser) if trace.parser and is_builtin(trace.parser) else None
-    names = [NATIVE] * bool(trace.server)
+    names = [NATIVE] if trace.server else []
     if format is None or not format.reasoning_markers:
         return {"family": None, "names": names, "engines": []}
     syntax = syntax_in([call for lane in lanes for call in lane.calls[:1]])

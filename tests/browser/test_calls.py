@@ -35,6 +35,20 @@ def test_a_call_shows_its_arguments_linked_to_their_tokens_and_where_it_stops(vi
     expect(visit.page.locator(".calls pre:visible").first).to_contain_text("<function=tide>")
 
 
+def test_the_menu_is_short_and_its_search_finds_an_alias(visit):
+    visit.paste("<think>Hm.</think>Four.")
+    menu = visit.field("Add a parser")
+    expect(menu.locator("optgroup[label='Other families']")).to_be_attached()
+    offered = menu.locator("option").all_text_contents()
+    assert len(offered) < 35
+    assert "nemotron_3" not in offered
+    menu.select_option(label="Search all parsers…")
+    visit.field("Parser to find").fill("nemotron-3")
+    visit.click("nemotron_3")
+    expect(visit.page.locator(".lane")).to_have_count(2)
+    expect(visit.page.locator("dialog")).to_have_count(0)
+
+
 def test_the_picker_puts_what_fits_first_and_offers_the_engines_lanes(visit):
     groups = visit.field("Add a parser").locator("optgroup")
     visit.paste("[THINK]Hm.[/THINK]Four.")

@@ -170,7 +170,7 @@ def test_send_streams_from_the_operators_server_in_public_mode(visit_at):
 
 def test_a_link_to_a_token_and_a_refusal_are_in_view(laptop):
     laptop.example("Opener in the prompt")
-    names = laptop.field("Add a parser").locator("optgroup[label='Other models'] option").all_text_contents()
+    names = laptop.field("Add a parser").locator("optgroup[label='Other families'] option").all_text_contents()
     *fitting, ninth = [name for name in names if not name.startswith("qwen3")][: limits.LANES - 1]
     for name in fitting:
         laptop.add_parser(name)
@@ -181,7 +181,7 @@ def test_a_link_to_a_token_and_a_refusal_are_in_view(laptop):
 
     laptop.page.evaluate("scrollTo(0, document.body.scrollHeight)")
     expect(laptop.about).not_to_be_in_viewport()
-    laptop.field("Add a parser").select_option(ninth)
+    laptop.choose_parser(ninth)
     expect(laptop.notice).to_contain_text(f"to {limits.LANES} parsers")
     expect(laptop.notice).to_be_in_viewport(ratio=0.99)
 

@@ -153,8 +153,19 @@ class Visit:
         }"""
         self.ribbon.dispatch_event("drop", {"dataTransfer": self.page.evaluate_handle(script, [(name, text), *more])})
 
+    def choose_parser(self, name):
+        """From the menu if it is there, and otherwise by searching."""
+        menu = self.field("Add a parser")
+        expect(menu.locator("optgroup[label='Other families']")).to_be_attached()
+        if name in menu.locator("option").all_text_contents():
+            menu.select_option(name)
+            return
+        menu.select_option(label="Search all parsers…")
+        self.field("Parser to find").fill(name)
+        self.field("Parser to find").press("Enter")
+
     def add_parser(self, name):
-        self.field("Add a parser").select_option(name)
+        self.choose_parser(name)
         expect(self.lane(name)).to_be_visible()
 
     def lane(self, name):

@@ -11,6 +11,7 @@ from playground import limits
 from playground.errors import InputError
 from playground.hub import load_vocabulary
 from playground.sources.attach import as_ids, attach
+from playground.sources.conversations.linking import Linker
 from playground.sources.datasets.columns import as_row, row_responses
 from playground.sources.datasets.dataset import Dataset
 from playground.sources.datasets.gold_column import attach_gold, with_gold
@@ -43,6 +44,10 @@ def read_trace(
     attachments = Attachments(prompt, tokenizer)
     for trace in traces:
         attachments.apply_to(trace)
+    if len(traces) > 1 and not opened.rows:  # a dataset links its own, as it is read
+        linker = Linker()
+        for trace in traces:
+            linker.link(trace)
     if len(traces) > 1:
         TraceSet(*traces)
     return traces[0]
@@ -60,7 +65,7 @@ def read_traces(
     """
     attachments = Attachments(prompt, tokenizer)
     if not isinstance(source, str | os.PathLike | bytes | dict) and isinstance(source, Iterable):
-        return map(attachments.apply_to, _traces_of_items(source, output_column))
+        return map(attachments.apply_to, map(Linker().link, _traces_of_items(source, output_column)))
     opened = open_source(source, output_column)
     if opened.rows:
         return _warning_of_faults(opened.rows, attachments)

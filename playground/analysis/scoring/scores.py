@@ -6,9 +6,9 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from playground.analysis.thought.grading import Grade, Graded
+from playground.sources.conversations.history import question_of
 from playground.sources.datasets.gold_column import Fields, flattened
 from playground.sources.datasets.output_column import QUESTIONS
-from playground.sources.exchanges.request import question_of
 from playground.trace import Trace
 
 _QUESTION_IDS = ("question_id", "problem_id", "task_id", "id")

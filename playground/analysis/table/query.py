@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from playground.analysis.thought.grading import Grade
 
 Count = Annotated[int, Field(ge=0, lt=2**53)]
-Column = Literal["line", "findings", "grade", "reasoning", "answer", "finish_reason", "model"]
+Column = Literal["line", "conversation", "findings", "grade", "reasoning", "answer", "finish_reason", "model"]
 
 # Every row has exactly one of these marks: its verdict, or why it has none. Sorting by findings takes this order.
 # It also has one for each finding, as "severity:code".

@@ -18,10 +18,11 @@ from playground.hub import load_vocabulary
 from playground.lanes import find_parser, lead_lane
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane, TokenIndex
+from playground.sources.conversations.history import question_of
+from playground.sources.conversations.linking import Exchange, Linker, Placing, exchange_of
 from playground.sources.datasets.dataset import Batch
 from playground.sources.datasets.gold_column import Fields, with_named_gold
 from playground.sources.datasets.log import Entry
-from playground.sources.exchanges.request import question_of
 from playground.sources.protocols.errors import NoOutput
 from playground.sources.read import Attachments
 from playground.trace import Trace, TraceBuilder
@@ -46,6 +47,8 @@ class Row(NamedTuple):
     verdict: Verdict | None = None  # None where there is a fault, or the reading does not diagnose
     score: Score | None = None  # where it has a gold answer
     fields: Fields | None = None  # its columns in the source, where the reading keeps them
+    exchange: Exchange | None = None  # until `Reading.linked` has made a placing of it
+    placing: Placing | None = None
 
     @property
     def scored(self) -> Fields:
@@ -109,6 +112,25 @@ class Reading:
             rows.append(row if self.keeps_fields else row._replace(fields=None))
         return rows
 
+    def linked(self, batch: Batch, rows: list[Row], linker: Linker) -> list[Row]:
+        """A batch's rows, placed in their conversations. Batches are read apart, but must come here in order.
+
+        A row is diagnosed again where earlier replies show more than its request did alone.
+        """
+        rows = [
+            row._replace(exchange=None, placing=linker.place(row.exchange)) if row.exchange else row for row in rows
+        ]
+        if not any(row.placing and row.placing.losses is not None for row in rows):
+            return rows
+        make_trace = self._trace_maker()
+        for place, entry in enumerate(self._entries(batch)):
+            row = rows[place]
+            if row.placing and row.placing.losses is not None:
+                trace = make_trace(entry).with_request(losses=row.placing.losses)
+                diagnosis = diagnosis_of(trace, self.parser or trace.parser or "none", self.engine)
+                rows[place] = row._replace(findings=tuple(diagnosis.findings), verdict=diagnosis.verdict)
+        return rows
+
     def rows_of(self, traces: Sequence[Trace]) -> list[Row]:
         """For traces that are in no dataset. They are numbered from 1."""
         formulas = FormulaComparer(_SETS_IN_A_BATCH)
@@ -164,6 +186,7 @@ class Reading:
             text=_text(trace, lane) if self.keeps_text else "",
             verdict=diagnosis.verdict if diagnosis else None,
             score=score,
+            exchange=exchange_of(trace) if diagnosis else None,
         )
 
     def _lengths(self, trace: Trace, lane: Lane) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """A table's rows in a temporary SQLite file, which sorts, filters and searches them in flat memory."""
 
+import json
 import re
 import sqlite3
 import threading
@@ -16,13 +17,15 @@ from playground.analysis.table.query import DAMAGED, FAILED, FAULTY, SOUND, STAT
 from playground.analysis.table.rows import Row
 from playground.analysis.thought.grading import Grade
 from playground.errors import InputError
+from playground.sources.conversations.linking import Placing
+from playground.trace import Loss
 
 _SCHEMA = """
     PRAGMA journal_mode = OFF;
     CREATE TABLE rows (
         id INTEGER PRIMARY KEY, batch, place, first_line, end_line, spoiled, findings, marks,
         line, title, reasoning, answer, finish_reason, model, fault, doubt,
-        grade, value, gold, question, score_group, is_undecided
+        grade, value, gold, question, score_group, is_undecided, conversation, turn, losses
     );
     CREATE INDEX rows_by_batch ON rows (batch);
     CREATE TABLE texts (id INTEGER PRIMARY KEY, text);
@@ -48,6 +51,8 @@ class Listed(NamedTuple):
     grade: Grade | None
     value: str | None
     gold: str | None
+    conversation: int | None
+    turn: int | None
     excerpt: tuple[str, str, str]  # the middle is what the search found
 
 
@@ -69,7 +74,7 @@ class RowStore:
         self.rows = 0
         self.batches = 0
         self.totals: Counter[str] = Counter()  # by mark
-        self.empty_columns = {"finish_reason", "model", "grade"}  # of those that a dataset may lack
+        self.empty_columns = {"finish_reason", "model", "grade", "conversation"}  # of those that a dataset may lack
 
     def add(self, rows: list[Row]) -> None:
         """The rows of the next batch."""
@@ -81,11 +86,12 @@ class RowStore:
                 row_id = self.rows + place
                 where = {"id": row_id, "batch": self.batches, "place": place, "spoiled": row.start in spoiled}
                 lines = {"first_line": row.start, "end_line": ends[row.start]}
-                cells = where | lines | _cells(row, marks[place])
+                cells = where | lines | _cells(row, marks[place]) | _placing_cells(row.placing)
                 slots = ", ".join("?" for _ in cells)
                 db.execute(f"INSERT INTO rows ({', '.join(cells)}) VALUES ({slots})", [*cells.values()])
                 db.execute("INSERT INTO texts VALUES (?, ?)", (row_id, row.text.encode(errors="replace")))
-                self.empty_columns = {name for name in self.empty_columns if not cells.get(name)}
+                filled = cells | {"conversation": row.placing and row.placing.continues}  # first turns alone are none
+                self.empty_columns = {name for name in self.empty_columns if not filled.get(name)}
             self.rows += len(rows)
             self.batches += 1
             self.totals = self.totals + Counter(mark for own in marks for mark in own)
@@ -98,6 +104,12 @@ class RowStore:
             raise InputError("That row has not been read yet.")
         return place[0], place[1]
 
+    def losses_of(self, row_id: int) -> list[Loss] | None:
+        """Those that the replies before it showed, which its own batch may not hold."""
+        with self._using() as db:
+            (losses,) = db.execute("SELECT losses FROM rows WHERE id = ?", (row_id,)).fetchone()
+        return None if losses is None else [Loss(**fields) for fields in json.loads(losses)]
+
     def first_readable(self) -> int | None:
         with self._using() as db:
             row_id: int | None = db.execute("SELECT min(id) FROM rows WHERE fault IS NULL").fetchone()[0]
@@ -109,8 +121,10 @@ class RowStore:
             return int(db.execute(f"SELECT count(*) FROM rows WHERE {where}", values).fetchone()[0])
 
     def page(self, query: Query, size: int) -> list[Listed]:
-        order = f"{query.sort} IS NULL, {query.sort} {'DESC' if query.descending else 'ASC'}, id"
+        sort = "line" if query.sort in self.empty_columns else query.sort
+        order = f"{sort} IS NULL, {sort} {'DESC' if query.descending else 'ASC'}, id"
         columns = "id, marks, line, title, reasoning, answer, finish_reason, model, fault, doubt, grade, value, gold"
+        columns += ", conversation, turn"
         with self._using() as db:
             where, values = self._filter(query)
             sql = f"SELECT {columns} FROM rows WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?"
@@ -214,6 +228,13 @@ def _cells(row: Row, marks: list[str]) -> dict[str, Any]:
         "score_group": row.score.group,
         "is_undecided": row.score.is_undecided,
     }
+
+
+def _placing_cells(placing: Placing | None) -> dict[str, Any]:
+    if placing is None:
+        return {}
+    losses = None if placing.losses is None else json.dumps([vars(loss) for loss in placing.losses])
+    return {"conversation": placing.conversation, "turn": placing.turn, "losses": losses}
 
 
 def _marks(row: Row) -> list[str]:

@@ -7,9 +7,11 @@ import threading
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import closing
 
 from playground.analysis.table.rows import Reading, Row
 from playground.errors import InputError
+from playground.sources.conversations.linking import Linker
 from playground.sources.datasets.dataset import Batch
 
 Read = Generator[tuple[Batch, list[Row]], None, None]
@@ -18,8 +20,18 @@ _BATCHES_ALONE = 6  # an input this small is done before a worker would have sta
 _BATCHES_FOR_A_WORKER = 2
 
 
-def read_batches(batches: Iterable[Batch], reading: Reading, cores: int | None = None) -> Read:
-    """`cores` is by default all that this process may use. An engine is too large to start once for each."""
+def read_batches(
+    batches: Iterable[Batch], reading: Reading, cores: int | None = None, linker: Linker | None = None
+) -> Read:
+    """`cores` is by default all that this process may use. `linker` is that of any batches before these."""
+    linker = linker or Linker()
+    with closing(_read_apart(batches, reading, cores)) as read:
+        for batch, rows in read:
+            yield batch, reading.linked(batch, rows, linker)
+
+
+def _read_apart(batches: Iterable[Batch], reading: Reading, cores: int | None) -> Read:
+    """An engine is too large to start once for each core."""
     batches = iter(batches)
     for count, batch in enumerate(batches, 1):
         yield batch, reading.rows(batch)

@@ -13,8 +13,8 @@ from playground.errors import InputError
 from playground.lanes import lead_lane
 from playground.limits import GOLD_CHARACTERS
 from playground.parsing.lane import Lane
+from playground.sources.conversations.history import question_of
 from playground.sources.datasets.gold_column import lettered, options_in
-from playground.sources.exchanges.request import question_of
 from playground.sources.suggest import suggest_parser
 from playground.trace import Output, Trace, TraceBuilder
 

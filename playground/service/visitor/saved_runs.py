@@ -16,7 +16,7 @@ from playground.analysis.quoting import without_folders
 from playground.collector import collector_paused
 from playground.errors import InputError
 from playground.service.options import Options
-from playground.sources.exchanges.request import question_of
+from playground.sources.conversations.history import question_of
 from playground.trace import Trace, TraceSet
 from playground.trace.journal import Journal, replay
 from playground.view.patches import Json

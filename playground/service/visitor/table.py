@@ -17,11 +17,12 @@ from playground.analysis.table.workers import Read, read_batches
 from playground.parsing.format import Format
 from playground.service.public.policy import Policy
 from playground.service.visitor.activity import explain_failure
+from playground.sources.conversations.linking import Linker
 from playground.sources.datasets.dataset import Batch, Dataset, title_of
 from playground.sources.datasets.gold_column import column_to_group_by, gold_name, other_columns, with_named_gold
 from playground.sources.datasets.hub_dataset import Address
 from playground.sources.datasets.spool import Spool
-from playground.trace import Trace, TraceBuilder
+from playground.trace import Loss, Trace, TraceBuilder
 from playground.view.patches import Json
 
 Source = str | Path | Address  # a paste, an upload, or a dataset on the Hub
@@ -38,6 +39,7 @@ class _Pass:
     reading: Reading
     until: int | None = None  # the batches to read, where not all
     store: RowStore = field(default_factory=RowStore)
+    linker: Linker = field(default_factory=Linker)
     stopping: threading.Event = field(default_factory=threading.Event)
     thread: threading.Thread | None = None
     share: float | None = None
@@ -61,7 +63,7 @@ class Table:
             replace(reading, keeps_text=True, scores=True, admit=policy.trace if policy.public else None)
         )
         self._edition = 0
-        self._last_place: dict[int, tuple[int, int]] = {}
+        self._last_place: dict[int, tuple[int, int, list[Loss] | None]] = {}
         self._last_scoreboard: tuple[object, Json | None] = (None, None)  # with what it rests on
         self.query = Query()
         self.lanes: list[str] = []  # those that the open row came with
@@ -98,9 +100,11 @@ class Table:
         return replace(self.reading, gold=gold, by=column_to_group_by(choice, by) if by else None)
 
     def trace(self, row: int, reading: Reading | None = None) -> Trace:
-        number, place = self._place_of(row)
+        number, place, losses = self._place_of(row)
         line, trace = (reading or self.reading).trace(self._spool[number], place)
         TraceBuilder(trace).describe(title=title_of(trace, f"{self._dataset.unit} {line:,}"))
+        if losses is not None:
+            TraceBuilder(trace).set_request(losses=losses)
         return self._policy.trace(trace)
 
     def text(self, row: int) -> str:
@@ -179,10 +183,11 @@ class Table:
             self._last_scoreboard = (basis, board)
         return board
 
-    def _place_of(self, row: int) -> tuple[int, int]:
-        """Places are the same in every pass, so the open row stays within reach while a new pass catches up."""
+    def _place_of(self, row: int) -> tuple[int, int, list[Loss] | None]:
+        """Places and losses are the same in every pass, so the open row stays in reach while a new one catches up."""
         if row not in self._last_place:
-            self._last_place = {row: self._pass.store.place_of(row)}
+            store = self._pass.store
+            self._last_place = {row: (*store.place_of(row), store.losses_of(row))}
         return self._last_place[row]
 
     def _first_response(self) -> int:
@@ -214,7 +219,7 @@ class Table:
     def _rows(self, current: _Pass, until: int | None) -> Read:
         first = current.store.batches
         batches = islice(self._spool.batches(first), None if until is None else until - first)
-        with closing(read_batches(batches, current.reading, self._policy.table_cores)) as read:
+        with closing(read_batches(batches, current.reading, self._policy.table_cores, current.linker)) as read:
             while True:
                 with self._policy.table_turn():
                     done = next(read, None)

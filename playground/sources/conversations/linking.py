@@ -18,7 +18,7 @@ from playground.sources.conversations import losses
 from playground.sources.conversations.history import turns_of
 from playground.sources.conversations.turns import Call, Turn
 from playground.sources.suggest import markers_in_use, suggest_parser
-from playground.trace import Loss, Trace, TraceBuilder
+from playground.trace import Loss, Output, Trace, TraceBuilder
 from playground.trace.record import is_cut_off
 
 _REPLIES_FOR_A_KEY = 8  # the latest ones
@@ -50,8 +50,9 @@ def exchange_of(trace: Trace) -> Exchange | None:
     if not trace.request.messages or server is None or server.api != "chat":
         return None
     reply = Turn("assistant", server.content, server.reasoning)
-    if not server.reasoning and trace.text and markers_in_use().search(trace.text):  # the server left it in the content
-        split = read_with(builtin_format(suggest_parser(trace)), trace).split
+    if not server.reasoning and markers_in_use().search(server.content):  # the server left it in the content
+        content = Trace(provenance=trace.provenance, output=Output(untokenised_text=server.content))
+        split = read_with(builtin_format(suggest_parser(content)), content).split
         reply = Turn("assistant", split.answer, split.reasoning)
     ids = [label.id or "" for label in server.call_labels]
     for place, call in enumerate(returned_calls(trace)):
@@ -153,7 +154,7 @@ class Linker:
     def _reply_behind(self, turn: Turn, context: _Context) -> _Reply | None:
         candidates = {reply for key in _keys(turn, context) for reply in self._by_key.get(key, ())}
         likeness = {reply: _likeness(reply.turn, turn) for reply in candidates}
-        alike = [reply for reply in candidates if likeness[reply] > 0]
+        alike = [reply for reply in candidates if likeness[reply] >= _likeness_needed(reply.context, context)]
         if not alike:
             return None
         # Of replies that cannot be told apart, a retry's is the latest, and a twin conversation's is not yet continued.
@@ -179,8 +180,9 @@ def _keys(turn: Turn, context: _Context) -> Iterator[Hashable]:
     yield context.whole
     yield context.whole, gist
     yield context.last, gist
+    yield gist
     if turn.bare_reasoning:
-        yield context.last, hash(turn.bare_reasoning)
+        yield hash(turn.bare_reasoning)
     yield from filter(_is_random, _ids(turn))
 
 
@@ -193,8 +195,13 @@ def _is_random(call_id: str) -> bool:
     return ":" not in call_id and len(call_id.removeprefix("call_")) >= _RANDOM_ID_CHARACTERS
 
 
+def _likeness_needed(sent_after: _Context, returned_after: _Context) -> int:
+    """In a reply's own place, any trace of it will do. Elsewhere it takes the same calls, text, reasoning or ID."""
+    return 1 if sent_after.last == returned_after.last else 2
+
+
 def _likeness(sent: Turn, returned: Turn) -> int:
-    """Above 0, `returned` is taken for a copy of `sent`. What differs counts against that, but not what it lacks."""
+    """How surely `returned` is a copy of `sent`. What differs counts against that, but not what it lacks."""
     if not (returned.calls or returned.bare_text or returned.bare_reasoning or returned.results):
         return 1 if sent.calls else 0
     points = 0
@@ -207,7 +214,7 @@ def _likeness(sent: Turn, returned: Turn) -> int:
     elif _share_a_tool_or_arguments(sent, returned) or (sent.calls and returned.results and not returned.calls):
         points += 1
     if sent.bare_reasoning and returned.bare_reasoning:
-        points += 3 if sent.bare_reasoning == returned.bare_reasoning else -1
+        points += 3 if returned.bare_reasoning.endswith(sent.bare_reasoning) else -1
     if sent.bare_text and returned.bare_text:
         points += 2 if returned.bare_text.endswith(sent.bare_text) else -1
     return points

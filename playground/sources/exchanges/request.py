@@ -125,10 +125,3 @@ def _thinking(fields: Fields) -> bool | None:
     if first(fields, "reasoning_effort", "effort") == "none":
         switches.append(False)
     return next((_SWITCH[str(switch)] for switch in switches if str(switch) in _SWITCH), None)
-
-
-def question_of(trace: Trace) -> str:
-    """The text of the user's last message."""
-    return next(
-        (text_in(each.get("content")) for each in reversed(trace.request.messages) if each.get("role") == "user"), ""
-    )

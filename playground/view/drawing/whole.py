@@ -6,7 +6,7 @@ from playground import limits
 from playground.analysis.compare import first_difference
 from playground.parsing.lane import Boundary, Lane, Span, TokenIndex
 from playground.parsing.native import shown_text
-from playground.sources.exchanges.request import question_of
+from playground.sources.conversations.history import question_of
 from playground.trace import Trace
 from playground.view.describe import earlier_reasoning, heading_of
 from playground.view.drawing.calls import call_rows

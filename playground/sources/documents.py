@@ -9,9 +9,9 @@ from playground.sources.datasets.columns import as_row, row_responses
 from playground.sources.datasets.gold_column import attach_gold, with_gold
 from playground.sources.datasets.log import has_reasoning
 from playground.sources.datasets.output_column import choose_outputs
-from playground.sources.paste.classify import read_data, read_paste
 from playground.sources.paste.ids import read_ids
-from playground.sources.paste.mending import Damage
+from playground.sources.paste.literals import Damage
+from playground.sources.paste.reading import read_data, read_paste
 from playground.sources.paste.scan import Scan
 from playground.trace import Trace
 

@@ -5,7 +5,6 @@ from bisect import bisect_left
 from functools import cache
 from itertools import accumulate
 
-from playground.errors import InputError
 from playground.parsing.registry import turns
 from playground.sources.suggest import markers_in_use
 from playground.trace import Trace, TraceBuilder, text_of
@@ -26,8 +25,12 @@ def split_off_prompt(trace: Trace) -> None:
     start = len(given) if given and text.startswith(given) and _opens_a_prompt(given) else _output_start(text)
     if not start:
         return
-    if not text[start:].strip():
-        raise InputError("This is a prompt, with no output after it. Paste what the model wrote too.")
+    is_only_prompt = not markers_in_use().sub("", text[start:]).strip()  # a template may open or close the block
+    if is_only_prompt:
+        start = len(text)
+        TraceBuilder(trace).set_coverage(only_prompt=True, start_seen=True, end_seen=True, gaps=[])
+    elif gaps := trace.coverage.gaps:
+        TraceBuilder(trace).set_coverage(gaps=[gap - start for gap in gaps if gap >= start])
     prompt = text[:start]
     prompt_tokens = None
     if tokens:
@@ -39,7 +42,7 @@ def split_off_prompt(trace: Trace) -> None:
         TraceBuilder(trace).set_output(untokenised_text=text[len(prompt) :])
     if given in ("", prompt):
         TraceBuilder(trace).set_prompt(text=prompt, tokens=prompt_tokens or trace.prompt.tokens)
-    TraceBuilder(trace).remark("the prompt split off")
+    TraceBuilder(trace).remark("only a prompt" if is_only_prompt else "the prompt split off")
     TraceBuilder(trace).set_output(unread=[])
 
 
@@ -62,6 +65,8 @@ def _output_start(text: str) -> int | None:
             start = turn.end()
         after_other = turn.lastgroup == "other"
     bare = [turn.end() for turn in _BARE_TURN.finditer(text)] if _has_bare_turns(text.lstrip()) else []
+    if after_other and _turn_openers().search(text):
+        return len(text)  # the assistant's turn is still to come
     return start or max(bare, default=None)
 
 

@@ -73,6 +73,9 @@ class TraceBuilder:
         reply.chunks.append(chunk)
         reply.pieces.extend(pieces)  # last and at once, so that a reader never sees a piece without its chunk
 
+    def add_gap(self, offset: int) -> None:
+        self.trace.coverage.gaps.append(offset)
+
     def leave_unread(self, unread: Iterable[Unread]) -> None:
         self.set_output(unread=list(dict.fromkeys([*self.trace.output.unread, *unread])))
 

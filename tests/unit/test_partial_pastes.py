@@ -98,7 +98,8 @@ def test_a_stream_that_was_printed_a_delta_at_a_time():
 def test_what_the_copy_lacks_is_not_blamed_on_the_server(paste):
     trace = read_trace(paste)
     assert parse(trace).reasoning.startswith("Let me see")
-    assert [code for code in codes(trace) if code != "reasoning-in-content"] == ["unread-input"]
+    assert set(codes(trace)) <= {"reasoning-in-content"}
+    assert diagnosis_of(trace).verdict.state != "sound"
 
 
 @pytest.mark.parametrize("ids", ["[1, 2, ..., 9]}]}", "[1, 2, 3", "[1, 2, <snip>]}]}"])
@@ -212,7 +213,7 @@ def test_a_damaged_fault_keeps_its_finding_or_says_what_was_not_read(name):
         said = diagnosis_of(trace)
         findings, verdict = said.findings, said.verdict
         kept += code in codes(trace)
-        admits = "unread-input" in [finding.code for finding in findings] or re.search("cut off|trimmed", trace.note)
+        admits = "unread-input" in [finding.code for finding in findings] or not trace.coverage.is_whole
         assert code in codes(trace) or (admits and verdict.state != "sound"), paste
     assert kept > tries / 2
 
@@ -258,9 +259,10 @@ def test_a_saved_transcript_opens_as_it_was_saved():
     assert read_trace(dump_trace(trace_with(untokenised_text=PROMPT + OUTPUT))).text == PROMPT + OUTPUT
 
 
-def test_a_prompt_alone_is_refused():
-    with pytest.raises(ValueError, match="a prompt, with no output"):
-        read_trace(PROMPT)
+@pytest.mark.parametrize("prompt", [PROMPT, f"{PROMPT}<think>\n", f"{PROMPT}{OUTPUT}\n<|im_start|>user\nSure?"])
+def test_a_prompt_alone_has_no_output_to_blame(prompt):
+    trace = read_trace(prompt)
+    assert (trace.prompt.text, trace.text, trace.coverage.only_prompt, codes(trace)) == (prompt, "", True, [])
 
 
 @pytest.mark.parametrize(

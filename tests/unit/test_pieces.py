@@ -24,7 +24,7 @@ def call(index, name=None, arguments=None):
 
 
 def stream(*deltas, finish="tool_calls"):
-    return read_trace(sse(*map(chunk, deltas), chunk({}, finish)))
+    return read_trace(sse(chunk({"role": "assistant"}), *map(chunk, deltas), chunk({}, finish)))
 
 
 def old_file(server, finish="tool_calls"):

@@ -108,7 +108,6 @@ def test_the_parts_of_a_clients_objects():
     ("data", "cause"),
     [
         ({"runs": [], "took": 4}, "no response of a known shape. Its keys are runs, took"),
-        ({"model": "m", "messages": [{"role": "user", "content": "Hi"}]}, "a request, with no response"),
         ([], "no output"),
         (None, "not NoneType"),
     ],

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -59,7 +60,9 @@ def test_a_stream_reads_the_same_in_any_framing():
         jsonl(*chunks),
         json.dumps(chunks, indent=2),
     ):
-        assert (read(framed).server, read(framed).ending.finish_reason) == (read(stream).server, "stop"), framed
+        trace = read(framed)
+        assert trace.server == replace(read(stream).server, closed="[DONE]" in framed), framed
+        assert trace.ending.finish_reason == "stop"
 
 
 @pytest.mark.parametrize("hole", ["...", 'data: {"id": "chatcmpl-1", "choi'])
@@ -70,7 +73,9 @@ def test_a_stream_with_a_hole_says_where_and_gives_no_ids(hole):
     )
     trace = read(f"{sse(first, done=False)}{hole}\n\n{sse(last)}")
     assert (trace.text, trace.output_ids) == ("ac", None)
-    assert diagnose(trace)[0].severity == "warning" and "line 3" in diagnose(trace)[0].message
+    assert trace.coverage.gaps == [1]
+    warnings = [finding.message for finding in diagnose(trace) if finding.severity == "warning"]
+    assert not warnings if hole == "..." else "line 3" in warnings[0]
 
 
 def test_an_error_in_a_stream_keeps_what_came_before():

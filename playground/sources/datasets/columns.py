@@ -23,8 +23,8 @@ from playground.sources.datasets.output_column import (
 )
 from playground.sources.exchanges.gather import read_responses
 from playground.sources.exchanges.reply import finish_reason_of
-from playground.sources.paste.classify import read_paste
 from playground.sources.paste.literals import read_value
+from playground.sources.paste.reading import read_paste
 from playground.sources.paste.scan import Found
 from playground.sources.protocols.errors import NoOutput
 from playground.sources.protocols.message import REASONING_FIELDS

@@ -15,8 +15,7 @@ from playground.sources.datasets.lines import DamagedLine
 from playground.sources.datasets.output_column import Choice, Row, UnclearColumn, choose_outputs
 from playground.sources.exchanges.gather import Outcome, read_responses
 from playground.sources.paste.commands import bodies_sent, without_commands
-from playground.sources.paste.literals import read_value
-from playground.sources.paste.mending import Damage
+from playground.sources.paste.literals import Damage, read_value
 from playground.sources.paste.scan import Found, Scan
 from playground.sources.protocols.errors import NoOutput, NoResponse, ServerError
 from playground.sources.suggest import markers_in_use

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from playground.errors import InputError
-from playground.sources.paste.scan import FIELD_OF_A_RESPONSE
+from playground.sources.paste.structure import FIELD_OF_A_RESPONSE
 from playground.sources.suggest import markers_in_use
 
 Row = dict[str, Any]

@@ -7,12 +7,12 @@ from typing import Any
 
 from playground import limits
 from playground.sources.exchanges.request import Request, read_request
-from playground.sources.paste.scan import Scan
+from playground.sources.paste.scan import Mark, Scan
 from playground.sources.protocols.adapters import ADAPTERS, PROTOCOLS, updates_of
 from playground.sources.protocols.errors import NoResponse
 from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of
 
-Part = Request | list[Update] | ValueError
+Part = Request | list[Update] | Mark | ValueError
 
 # Under these keys a lone message is the reply. Anywhere else it could be anything, as an error could.
 _BODY_KEYS = {"response", "body"}
@@ -28,7 +28,9 @@ def parts_in(value: object, key: str = "", depth: int = 0) -> Iterator[Part]:
         return
     if isinstance(value, str) and value[:40].lstrip().startswith(_DATA_STARTS):
         value = [found.value for found in Scan(value) if not found.damage]
-    if isinstance(value, list):
+    if isinstance(value, Mark):
+        yield value
+    elif isinstance(value, list):
         for item in value:
             yield from parts_in(item, key, depth + 1)
     elif isinstance(value, dict):

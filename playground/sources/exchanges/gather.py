@@ -11,8 +11,8 @@ from playground.sources.exchanges.request import Request
 from playground.sources.exchanges.response import Response
 from playground.sources.failures.excerpt import excerpt
 from playground.sources.failures.signatures import recognise
-from playground.sources.paste.mending import Damage
-from playground.sources.paste.scan import Found
+from playground.sources.paste.literals import Damage
+from playground.sources.paste.scan import Found, Mark
 from playground.sources.protocols.adapters import updates_of
 from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.protocols.update import Update
@@ -58,19 +58,30 @@ def trace_of_failure(message: str, engine: str | None = None) -> Trace:
 
 def _gathered(data: Iterable[Found]) -> Iterator[tuple[int, Request | list[Trace | ValueError]]]:
     response: Response | None = None
-    for found in chain.from_iterable(map(opened_row, data)):
-        for part in _parts(found):
-            if part == [] or (response and not isinstance(part, Trace | Request) and response.take(found, part)):
-                continue
+    above: Mark | None = None
+    records = chain.from_iterable(map(opened_row, data))
+    for found, part in ((record, part) for record in records for part in _parts(record) if part != []):
+        if isinstance(part, Mark) and part is not Mark.RECORDED:
+            above = part
             if response:
-                yield response.line, [*response.finish()]
-                response = None
-            if isinstance(part, list):
-                response = Response(found, part)
-            elif isinstance(part, ServerError) and recognise(part.said, is_error=not isinstance(part, NoResponse)):
-                yield found.line, [trace_of_failure(part.said)]
-            else:
-                yield found.line, part if isinstance(part, Request) else [part]
+                response.take_mark(found._replace(value=part))
+            continue
+        if response and isinstance(part, list | ValueError) and response.take(found, part):
+            above = None
+            continue
+        if response and isinstance(part, list) and response.is_remnant_before(found, part):
+            above = Mark.DOTS
+        elif response:
+            yield response.line, [*response.finish()]
+        response = None
+        if isinstance(part, list):
+            response = Response(found, part, above)
+        elif isinstance(part, ServerError) and recognise(part.said, is_error=not isinstance(part, NoResponse)):
+            yield found.line, [trace_of_failure(part.said)]
+        elif not isinstance(part, Mark):
+            yield found.line, part if isinstance(part, Request) else [part]
+        if not isinstance(part, ValueError):
+            above = part if isinstance(part, Mark) else None
     if response:
         yield response.line, [*response.finish()]
 
@@ -85,7 +96,7 @@ def _parts(found: Found) -> list[Part | Trace]:
 
 
 def _read(value: object) -> list[Part | Trace]:
-    if isinstance(value, ValueError | Request | Update):  # it has been read already
+    if isinstance(value, ValueError | Request | Update | Mark):  # it has been read already
         return [[value] if isinstance(value, Update) else value]
     try:
         return [_saved_trace(value) if isinstance(value, dict) and is_trace_file(value) else updates_of(value)]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from playground import limits
 from playground.sources.exchanges.request import read_request
-from playground.sources.paste.scan import Found, Scan
+from playground.sources.paste.scan import Found, Mark, Scan
 from playground.sources.protocols.adapters import updates_of
 from playground.sources.protocols.errors import NoOutput, ServerError
 from playground.sources.protocols.update import Fields, Update
@@ -49,6 +49,7 @@ def opened_row(found: Found) -> Iterator[Found]:
         yield Found(line, request)
     latest: dict[int, Update] = {}  # of each choice
     finished: set[int] = set()
+    is_first = True
     for event in Scan(body) if isinstance(body, str) else [Found(line, body, found.damage, found.fault)]:
         try:
             updates = updates_of(event.value)
@@ -59,6 +60,9 @@ def opened_row(found: Found) -> Iterator[Found]:
             updates = []
         latest |= {update.index: update for update in updates}
         finished |= {update.index for update in updates if update.finish_reason}
+        if updates and is_first:
+            is_first = False
+            yield Found(line, Mark.RECORDED)
         if latest:
             yield event._replace(line=line)
         if any(update.error for update in updates):

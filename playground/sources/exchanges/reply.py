@@ -1,16 +1,16 @@
 """One choice of a server's reply, put together from its updates. Pastes and live streams both come this way."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
 from playground.parsing.calls.returned import returned_calls
+from playground.sources.exchanges.calls import Calls
 from playground.sources.exchanges.hidden_cut import reveal_cut
 from playground.sources.exchanges.sampled import Sampled
-from playground.sources.protocols.update import CallPart, Update, blocks_of
+from playground.sources.protocols.update import Update, blocks_of
 from playground.sources.server.engines import ENGINES, engine_called
 from playground.trace import Chunk, Piece, ServerReply, Trace, TraceBuilder
-from playground.trace.server import PROTOCOL_TITLES
+from playground.trace.server import PROTOCOL_TITLES, Finish
 from playground.trace.unread import Unread
 from playground.wording import counted
 
@@ -69,17 +69,20 @@ class Reply:
         self._build.set_reply(api=api)
         self.sampled = Sampled()
         self.streamed = False
+        self.closed = False  # the stream's closing event has come
         self._updates = 0
         self._token_limit: int | None = None
         self._prompt_total = 0
         self._probabilities: dict[int, float | None] = {}  # by chunk
         self._previous_content = ""
         self._flushed = 0
+        self._length = 0  # of all its pieces
         self._begun: set[str] = set()  # the fields that have text
         self._new_paragraph: set[str] = set()
         self._remarks: dict[str, None] = {}
-        self._names: list[str] = []  # of each call
-        self._open_calls: dict[int, int] = {}  # the number of each, by the server's index
+        self._calls = Calls()
+        self._finishes: list[Finish] = []
+        self._reasoning_total = 0
 
     @property
     def server(self) -> ServerReply:
@@ -95,20 +98,26 @@ class Reply:
         if update.new_paragraph in self._begun:
             self._new_paragraph.add(update.new_paragraph)
         pieces = self._pieces_of(update)
+        self._length += sum(len(piece.text) for piece in pieces)
         reason = finish_reason_of(update.finish_reason)
-        if reason or not self.streamed:
-            self._open_calls = {}
+        self.closed |= update.closes
         token_count = self.sampled.add(update, self.streamed)
         if update.logprobs and not token_count and _is_one_token(update, pieces):
             self._probabilities[len(self.server.chunks)] = update.logprobs[0].probability
         if pieces or (token_count and not self.trace.ending.finish_reason):
             self._build.add_chunk(Chunk(token_count) if token_count else _UNCOUNTED, pieces)
         if reason:
+            self._finishes.append(Finish(reason, len(self.server.chunks)))
             self._build.end(
                 finish_reason=reason,
                 context_full=update.finish_reason in _FULL_CONTEXT,
                 stop_reason=None if update.stop_reason == "" else update.stop_reason,
             )
+
+    def leave_gap(self) -> None:
+        """The copy leaves out some chunks here."""
+        self.sampled.has_gaps = True
+        self._build.add_gap(self._length)
 
     def flush(self) -> None:
         """Text is joined only when someone looks, so that a long paste is joined once."""
@@ -117,7 +126,7 @@ class Reply:
         self._flushed = len(server.pieces)
         reasoning = server.reasoning + "".join([piece.text for piece in fresh if piece.field == "reasoning"])
         content = server.content + "".join([piece.text for piece in fresh if piece.field == "content"])
-        tool_calls = _grown(server.tool_calls, fresh) if self._names else []
+        tool_calls = _grown(server.tool_calls, fresh) if self._calls else []
         self._build.set_reply(reasoning=reasoning, content=content, tool_calls=tool_calls)
         self._build.set_output(untokenised_text=None if reasoning or tool_calls else content)
 
@@ -132,14 +141,19 @@ class Reply:
             build.set_output(unread=[replace(unread, extent="part") for unread in trace.output.unread])
         chunks = self.server.chunks if self.streamed else []
         probabilities = [*map(self._probabilities.get, range(len(chunks)))] if self._probabilities else []
-        tool_calls = [call.text for call in returned_calls(trace)] if self._names else []
-        build.set_reply(chunks=chunks, chunk_probabilities=probabilities, tool_calls=tool_calls)
-        is_cut = trace.ending.finish_reason == "length"
-        if is_cut:
-            build.set_reply(prompt_total=_count(self._prompt_total))
-        if self.sampled.total and (self.server.protocol == "responses" or is_cut):
-            build.set_reply(token_total=_count(self.sampled.total))
-            reveal_cut(trace, self._token_limit or trace.request.settings.get("max_tokens"))
+        tool_calls = [call.text for call in returned_calls(trace)] if self._calls else []
+        build.set_reply(
+            chunks=chunks,
+            chunk_probabilities=probabilities,
+            tool_calls=tool_calls,
+            call_labels=self._calls.labels,
+            finishes=self._finishes if self.streamed else [],
+            closed=self.closed and self.streamed,
+            token_total=_count(self.sampled.total or 0),
+            prompt_total=_count(self._prompt_total),
+            reasoning_total=_count(self._reasoning_total),
+        )
+        reveal_cut(trace, self._token_limit or trace.request.settings.get("max_tokens"))
         return trace
 
     def _keep_raw_output(self) -> None:
@@ -186,14 +200,15 @@ class Reply:
 
     def _what_did_not_come(self, update: Update) -> Update:
         """The deltas are what a client shows, so an event that repeats them only fills a field that had none."""
-        if update.repeats == "whole":
+        if update.repeats == "whole" and self.trace.coverage.is_whole:
             self.flush()
             for field in self._begun:
                 streamed = "".join(getattr(self.server, field).split())
                 whole = "".join(getattr(update, field).split())
                 if whole not in ("", streamed):
                     self._build.leave_unread([_DIFFERS])
-        return update.model_copy(update=dict.fromkeys(self._begun, "") | ({"tool_calls": ()} if self._names else {}))
+        calls = self._calls.unsent(update.tool_calls, are_all=update.repeats == "whole")
+        return update.model_copy(update={**dict.fromkeys(self._begun, ""), "tool_calls": calls})
 
     def _pieces_of(self, update: Update) -> list[Piece]:
         chunk = len(self.server.chunks) if self.streamed else None
@@ -201,7 +216,7 @@ class Reply:
         for field, block in blocks_of(update):
             if field == "tool_calls":
                 for part in block:
-                    pieces += self._pieces_of_call(part, chunk)
+                    pieces += self._calls.add(part, chunk)
             elif block:
                 pieces.append(Piece(field, self._spaced(field, block), chunk))
         return pieces
@@ -218,6 +233,7 @@ class Reply:
         build = self._build
         self._token_limit = update.token_limit or self._token_limit
         self._prompt_total = update.prompt_total or self._prompt_total
+        self._reasoning_total = update.reasoning_total or self._reasoning_total
         if update.model and not trace.provenance.model:
             build.describe(model=update.model)
         if update.prompt and not trace.prompt.text:
@@ -251,19 +267,3 @@ class Reply:
             self._build.set_reply(
                 protocol=update.protocol, engine=engine, api=api, reasoning_field=field, empty_reasoning_fields=empty
             )
-
-    def _pieces_of_call(self, part: CallPart, chunk: int | None) -> Iterator[Piece]:
-        index = part.index if part.index is not None else len(self._open_calls) - (not part.name)
-        is_new = index not in self._open_calls
-        if is_new and part.may_be_servers:
-            return
-        if is_new:
-            self._open_calls[index] = len(self._names)
-            self._names.append("")
-        call = self._open_calls[index]
-        if is_new or (part.name and part.name != self._names[call]):  # some servers repeat the name in every delta
-            self._names[call] += part.name or ""
-            yield Piece("name", part.name or "", chunk, call)
-        # An empty piece is kept only at the start, where it tells empty arguments from ones that were left out.
-        if part.arguments or (is_new and not part.may_lack_arguments):
-            yield Piece("input" if part.is_free_text else "arguments", part.arguments or "", chunk, call)

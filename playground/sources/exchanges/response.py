@@ -4,31 +4,33 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from playground.sources.exchanges.reply import Reply
-from playground.sources.paste.mending import Damage
-from playground.sources.paste.scan import Found
+from playground.sources.paste.literals import Damage
+from playground.sources.paste.scan import Found, Mark
 from playground.sources.protocols.adapters import updates_of
 from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.protocols.message import MESSAGE_FIELDS, text_in
-from playground.sources.protocols.update import Update, fields_of
+from playground.sources.protocols.update import Update, UpdateField, fields_of
 from playground.sources.siblings import choice_title
+from playground.sources.suggest import markers_in_use
 from playground.trace import Trace, TraceBuilder
 from playground.trace.unread import Unread
 
+_LINES_OF_TWO_EVENTS = 6  # each has its name, its data and a blank line
 _REMARKS = {Damage.TRIMMED: "trimmed", Damage.SYNTAX: "its syntax mended", Damage.CUT: "cut off"}
 _UNREAD = {
     Damage.GARBLED: Unread("answer", "Some of the data does not parse, so a field may be missing or cut short."),
-    Damage.OUTPUT_TRIMMED: Unread("answer", "Some of the message's blocks or calls were left out of the copy."),
+    Damage.OUTPUT_TRIMMED: Unread("answer", "Some of the message's blocks or calls were left out of the copy.", False),
     Damage.BARE_QUOTES: Unread("part", "A string holds unescaped quotes, so where it ends is a guess.", certain=False),
 }
-_NO_REASONING = Unread("part", "The copy is trimmed, and may have left out the reasoning.", certain=False)
-_NO_CONTENT = Unread("answer", "The copy lacks the answer's field, so it does not show whether there was an answer.")
 _INTERLEAVED = Unread("answer", "The chunks of several responses seem to be mixed, and were read as one.")
 
 
 class Response:
-    def __init__(self, found: Found, updates: list[Update]) -> None:
+    def __init__(self, found: Found, updates: list[Update], above: Mark | None = None) -> None:
         self.line = found.line
         self._first = updates[0]
+        self._above = above
+        self._is_inner = found.is_inner
         self._replies: dict[int, Reply] = {}
         self._unfinished: set[int] = set()
         self._ids: set[object] = set()
@@ -36,9 +38,22 @@ class Response:
         self._events = 0  # those with an ID
         self._damage = Damage.NONE
         self._unread: list[Unread] = []
-        self._gap: int | None = None  # the line of damage that no event has yet followed
-        self._has_hole = False
+        self._gap: Found | None = None  # dots or damage that no event has yet followed
+        self._is_done = False
+        self._repeats_role = False  # a chunk after the first looked as if it were the first
         self._add(found, updates)
+
+    def is_remnant_before(self, found: Found, updates: list[Update]) -> bool:
+        """Whether this is only the end of a chunk, where the copy of a stream begins in the middle of a line."""
+        return self._is_inner and updates[0].partial and found.line - self.line <= _LINES_OF_TWO_EVENTS
+
+    def take_mark(self, found: Found) -> None:
+        if found.value is Mark.DOTS and self._first.partial:
+            self._gap = self._gap or found
+        elif found.value is Mark.DONE and not self._is_done:
+            self._is_done = True
+            if self._unfinished:
+                self._leave_gap()
 
     def take(self, found: Found, part: list[Update] | ValueError) -> bool:
         """Take `part` if it belongs to this response, which only a stream allows."""
@@ -47,7 +62,8 @@ class Response:
         elif not self._first.partial:
             return False
         if isinstance(part, list):
-            if belongs := self._belongs(part[0]):
+            belongs = self._belongs(part[0])
+            if belongs:
                 self._add(found, part)
             return belongs
         if not self._unfinished:
@@ -57,34 +73,69 @@ class Response:
                 trace = self._replies[self._unfinished.pop()].trace
                 TraceBuilder(trace).end(finish_reason="error", error=str(part))
         elif not isinstance(part, NoResponse) or text_in(found.value):  # other data amid a stream is a keep-alive
-            self._gap = self._gap or found.line
+            self._gap = self._gap or found
         return True
 
     def finish(self) -> Iterator[Trace]:
         for index, reply in sorted(self._replies.items()):
-            reply.sampled.has_gaps |= self._has_hole
+            reply.closed |= self._is_done
             trace = reply.finish()
-            TraceBuilder(trace).describe(title=choice_title(index) if len(self._replies) > 1 else None)
-            if self._damage or self._unread or not self._first.has_content_field:
+            build = TraceBuilder(trace)
+            if len(self._replies) > 1:
+                build.describe(title=choice_title(index))
+            seen = {
+                "start_seen": self._shows_start(reply),
+                "end_seen": self._shows_end(reply),
+                "unseen_fields": self._unseen_fields(reply),
+            }
+            if seen != {"start_seen": True, "end_seen": True, "unseen_fields": []}:
+                build.set_coverage(**seen)  # type: ignore[arg-type]
+            if self._damage or self._unread:
                 remarks = [remark for damage, remark in _REMARKS.items() if damage in self._damage]
-                remarks = [remark for remark in remarks if remark not in str(trace.note)]
-                TraceBuilder(trace).remark(*remarks)
-                unread = [*self._lacks(reply), *self._unread, *trace.output.unread]
-                TraceBuilder(trace).set_output(unread=list(dict.fromkeys(unread)))
+                build.remark(*(remark for remark in remarks if remark not in str(trace.note)))
+                build.leave_unread([unread for damage, unread in _UNREAD.items() if damage in self._damage])
+                build.leave_unread(self._unread)
             yield trace
 
-    def _lacks(self, reply: Reply) -> Iterator[Unread]:
-        """A server may leave out a `content` that is null, but then it says how the output ended."""
+    def _shows_start(self, reply: Reply) -> bool:
+        """Where the first chunk looks like any other, the text must be as long as its tokens, and begin as one does."""
+        if not self._first.may_open or self._above is Mark.RECORDED:
+            return reply.trace.coverage.start_seen
         server = reply.server
-        finish = reply.trace.ending.finish_reason
-        if Damage.CUT in self._damage and (finish is None or Damage.CUT_IN_OUTPUT in self._damage):
-            is_empty = self._first.has_content_field and not (server.content or server.tool_calls)
-            yield Unread("part" if is_empty and server.reasoning else "answer", "The copy is cut off before its end.")
-        elif not (self._first.has_content_field or reply.streamed or server.tool_calls):
-            yield from [_NO_CONTENT] if Damage.TRIMMED in self._damage or finish is None else ()
-        if Damage.TRIMMED in self._damage and not server.reasoning and server.content:
-            yield _NO_REASONING
-        yield from (unread for damage, unread in _UNREAD.items() if damage in self._damage)
+        if self._above is Mark.DOTS:
+            return False
+        if not reply.streamed:
+            return bool(server.pieces) or not self._is_done
+        if not (self._first.content or self._first.reasoning):
+            return bool(server.pieces) or not self._first.finish_reason
+        if server.token_total:
+            return len(server.text) >= server.token_total
+        is_raw = server.api == "completion" and "<" in server.content
+        return not is_raw or bool(markers_in_use().match(server.content.lstrip()))
+
+    def _shows_end(self, reply: Reply) -> bool:
+        has_ended = bool(reply.trace.ending.finish_reason)
+        if reply.streamed:
+            return has_ended or reply.closed or self._above is Mark.RECORDED
+        return Damage.CUT_IN_OUTPUT not in self._damage
+
+    def _unseen_fields(self, reply: Reply) -> list[UpdateField]:
+        """A server may leave out a `content` that is null, but then it says how the output ended."""
+        if reply.streamed:
+            return []
+        unseen = list(self._first.unseen_fields)
+        is_told = self._first.has_content_field or reply.server.tool_calls or reply.trace.ending.finish_reason
+        return unseen if is_told or "content" in unseen else [*unseen, "content"]
+
+    def _leave_gap(self) -> None:
+        if self._gap is None:
+            return
+        if self._gap.value is not Mark.DOTS and not any(reply.sampled.has_gaps for reply in self._replies.values()):
+            what = f"The stream is damaged at line {self._gap.line}, so its text has a hole."
+            self._unread.append(Unread("part", what))
+        for reply in self._replies.values():
+            reply.leave_gap()
+        self._gap = None
 
     def _as_bare_delta(self, value: object) -> list[Update] | None:
         """As `jq .choices[0].delta` prints a stream: one field at a time, and a role only at first."""
@@ -100,22 +151,27 @@ class Response:
             return False
         is_same = not event.response_id or not self._ids or event.response_id in self._ids
         has_new_ids = len(self._ids) == self._events  # some servers give every chunk an ID of its own
+        if self._is_done:
+            return False
         if self._unfinished:
             return is_same or (has_new_ids and event.partial)
         # After its end, a stream may still send its totals, or begin another choice.
         adds_text = event.content or event.reasoning or event.tool_calls
         if adds_text and (event.index in self._replies or not is_same):
+            # A finish reason may come too early, which only the stream's own ID can show.
+            is_again = event == first or (event.may_open and not self._repeats_role)
+            return event.partial and event.response_id in self._ids and not is_again
+        if event.may_open and not event.token_total and not self._repeats_role and event.index in self._replies:
             return False
         return event.partial and bool(event.token_total or (is_same and event.response_id) or event.protocol)
 
     def _add(self, found: Found, updates: list[Update]) -> None:
-        if self._gap:
-            what = f"The stream is damaged or shortened at line {self._gap}, so its text has a hole."
-            self._unread += [Unread("part", what)] * (not self._has_hole)
-            self._has_hole = True
-            self._gap = None
+        if self._unfinished:
+            self._leave_gap()
+            self._repeats_role |= updates[0].may_open
         if response_id := updates[0].response_id:
-            self._unread += [_INTERLEAVED] * (response_id in self._ids and response_id != self._last_id)
+            if response_id in self._ids and response_id != self._last_id:
+                self._unread.append(_INTERLEAVED)
             self._ids.add(response_id)
             self._last_id = response_id
             self._events += 1
@@ -124,6 +180,9 @@ class Response:
         for update in updates:
             if update.index not in self._replies:
                 self._replies[update.index] = Reply(Trace(), update.api)
+                is_first = update.opens or update.may_open or not update.partial
+                if not is_first and self._above is not Mark.RECORDED:
+                    TraceBuilder(self._replies[update.index].trace).set_coverage(start_seen=False)
             reply = self._replies[update.index]
             # With several choices, the count of tokens is their sum.
             reply.add(update.model_copy(update={"token_total": None}) if len(self._replies) > 1 else update)

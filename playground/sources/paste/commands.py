@@ -63,19 +63,32 @@ def without_commands(text: str) -> str:
     return _COMMAND.sub(lambda command: "\n" * command[0].count("\n"), text)
 
 
+def with_bodies_for_commands(text: str) -> str:
+    """Each command gives way to the JSON that it sends. Lines keep their numbers."""
+
+    def body(found: re.Match[str]) -> str:
+        return (_read(0, found[0]).body or "").replace("\n", " ") + "\n" * found[0].count("\n")
+
+    return _COMMAND.sub(body, text)
+
+
 def commands_in(text: str) -> Iterator[Command]:
     line = 1
     counted = 0
     for found in _COMMAND.finditer(text) if re.search(_CLIENT, text) else ():
-        line = line + text.count("\n", counted, found.start())
+        line += text.count("\n", counted, found.start())
         counted = found.start()
-        # A browser's "Copy as cURL (cmd)" puts a caret before each sign.
-        command = re.sub(r"\^(.)", r"\1", found[0], flags=re.DOTALL) if ' ^"' in found[0] else found[0]
-        yield _as_a_shell_reads(line, command) or _as_it_was_meant(line, command)
+        yield _read(line, found[0])
 
 
 def bodies_sent(text: str) -> list[str]:
     return [command.body for command in commands_in(text) if command.body]
+
+
+def _read(line: int, command: str) -> Command:
+    if ' ^"' in command:  # a browser's "Copy as cURL (cmd)" puts a caret before each sign
+        command = re.sub(r"\^(.)", r"\1", command, flags=re.DOTALL)
+    return _as_a_shell_reads(line, command) or _as_it_was_meant(line, command)
 
 
 def _as_a_shell_reads(line: int, command: str) -> Command | None:

@@ -1,183 +1,125 @@
-"""Finding the data in a paste, among prompts, commands, log prefixes and the framing of server-sent events."""
+"""The scanner: it finds the records in a paste, wherever they lie among prose, log prefixes, framing and dots.
+
+A record is any data. What it means is for the adapters in `sources/protocols/` to say.
+"""
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from playground.errors import InputError
-from playground.sources.paste.literals import TooDeep, read_value
-from playground.sources.paste.mending import Damage, mend
+from playground.sources.paste.elisions import DOTS_LINE
+from playground.sources.paste.literals import Damage, read_string, unescaped, value_at
+from playground.sources.paste.syntax import LOG_PREFIX, STRING
 from playground.sources.protocols.errors import NoResponse
 from playground.sources.protocols.fragments import values_in
-from playground.sources.suggest import markers_in_use
+from playground.sources.protocols.update import Excerpt
 
-_OPENING = (
-    r"""\[?\s{0,200}(?:\{\s{0,200}(?:["'…]|\.\.\.|//|\w{1,60}: )|[A-Z]\w{0,60}\(\s{0,200}(?:\w{1,60}=|\.\.\.))"""
-    # pydantic prints an object as its fields alone
-    r"""|(?:(?<![^\n])[a-z_]{1,40}|(?<= )(?:model|id|role|content))=(?:['"[]|None)"""
+_FIELDS = (
+    "id|object|model|choices|index|message|delta|role|content|refusal|reasoning|reasoning_content|thinking"
+    "|tool_calls|function|output|candidates"
 )
-# Fields that were copied from the middle of a response, with no brace before them.
-_LOOSE_FIELDS = re.compile(
-    r"""^(?P<indent>[ \t]*)(?P<prefix>)(?=["'](?:id|object|model|choices|index|message|delta|role|content|refusal"""
-    r"""|reasoning(?:_content)?|thinking|tool_calls|finish_reason|output|candidates)["']: ?)""",
-    re.MULTILINE,
-)
+_ENCODED = r"""(?:\{\\?"|data: ?[{\[]|event: )"""
 _START = re.compile(
-    rf"""^(?P<indent>[ \t]*)(?![ \t])(?P<prefix>|[^\n{{"']{{0,200}}?[^\n\w{{"'=(])(?=\S)(?={_OPENING})""", re.MULTILINE
+    rf"""(?P<done>data:[ ]?\[DONE\])|(?P<dots>{DOTS_LINE})
+    # Data inside a string, or escaped as if it were.
+    |(?P<quoted>(?<!\w)b?(?=["'](?-x:{_ENCODED}))(?:{STRING}))|(?P<escaped>\{{\\"(?:{_FIELDS})\\":.*)
+    |(?P<data>(?:(?<=data:)|(?<=data:\s))\{{|(?:\[\s{{0,200}})?
+        (?:\{{(?:\s|│|^(?-x:{LOG_PREFIX})|^[>+\d]){{0,200}}(?:["'][^\n"']{{0,80}}["']\s?:|…|\.\.\.|//|\w{{1,60}}:\s)
+        |(?<![\w.])[A-Z]\w{{0,60}}\(\s{{0,200}}(?:\w{{1,60}}=|\.\.\.))
+        |(?:(?<=completions\.)|(?<=responses\.)|(?<=messages\.))create\(\s{{0,200}}\w+=
+        # Fields with no braces, which were copied from a response, or printed by pydantic.
+        |["'](?:{_FIELDS})["']:|(?:^[a-z_]{{1,40}}|(?<![\w.])(?:{_FIELDS}))=(?:['"]|\[[A-Z{{]|None))""",
+    re.VERBOSE | re.MULTILINE,
 )
-# A last resort, for a response straight after `=`, a number or a quoted name. Inside a string it would be escaped.
-_START_ANYWHERE = re.compile(
-    r"""^(?:[^\n{"']|'[^\n{"']{0,80}'|"[^\n{"']{0,80}"){1,400}(?=\{\s{0,40}["'](?:id|object|choices|model)["']:)""",
-    re.MULTILINE,
+_FRAMING = re.compile(
+    rf"(?:{LOG_PREFIX})?(?:data:\s*(?:\[D.*|[\[{{]?)|d|da|dat|data|error:|(?:event|id|retry|):.*|[][,>]*)",
 )
-_NEXT = re.compile(r'[ \t,]*(?:data: ?)?(?=\{")')
-# One event's data may run over several `data:` lines.
-_MORE_DATA = re.compile(r"data:(?<=[^\n]\ndata:)(?! ?(?:\{|\[DONE))")
-_ELISION = re.compile(r"^[ \t]*(?:data: ?)?[\[(]?(?:\.\.\.|…)", re.MULTILINE)
-_FRAMING = re.compile(r"data:\s*(?:\[D.*|[\[{]?)|d|da|dat|data|error:|(?:event|id|retry|):.*|[\[\],]*")
-_LOG_PREFIX = re.compile(r"\d\d:\d\d:\d\d|INFO|DEBUG")
+_LOGGED = re.compile(r"\d\d:\d\d:\d\d|INFO|DEBUG")
 # Enough to tell that data which does not parse was meant as a response or a trace.
-_SIGNATURE = re.compile(
+_MEANT_AS_A_RESPONSE = re.compile(
     r"""["'](?:chat\.completion|text_completion|chatcmpl-|cmpl-|reasoning-playground)"""
-    r"""|["'](?:meta_info|output_ids|id_slot|tokens_predicted|finish_reason|custom_id)["']\s*:"""
-    r"""|["']choices["']\s*:\s*\[\s*\{\s*["'](?:index|message|delta)"""
-    r"""|^\[?\s*(?:(?:ChatCompletion\w*|RequestOutput)\(|\w*Response\(model=|\{\s*"(?:model":[^,]*,\s*"created_at|index":[^,]*,\s*"content))"""
+    r"""|["'](?:meta_info|output_ids|id_slot|tokens_predicted|custom_id)["']\s*:"""
+    r"""|["']choices["']\s*:\s*\[\s*\{\s*["'](?:index|message|delta|finish_reason)"""
+    r"""|^\[?\s*(?:(?:ChatCompletion\w*|RequestOutput)\(|\w*Response\(model="""
+    r"""|\{\s*"(?:model":[^,]*,\s*"created_at|index":[^,]*,\s*"content))"""
 )
-FIELD_OF_AN_API = re.compile(
-    r"""\b(?:reasoning_content|(?:finish|stop|done)_?[rR]eason|tool_calls|additional_kwargs|response_metadata"""
-    r"""|(?:completion|prompt|output)_tokens|content_block|contentBlock\w+)\\?["']?[ ]?[:=]"""
-    r"""|\brole\\?["']?[ ]?[:=][ ]?\\?["'](?:assistant|model)\b"""
-)
-# Enough to try mending it. If that shows no output, it may still be a model's own text.
-FIELD_OF_A_RESPONSE = re.compile(
-    rf"{FIELD_OF_AN_API.pattern}"
-    r"""|["'](?:delta|candidates|message)\\?["']: ?\[?\s*\{\s*\\?["'](?:role|content|reasoning)"""
-    r"""|["']type["']: ?["'](?:response\.|thinking|reasoning)"""
-)
-_WORTH_MENDING = re.compile(rf"""{FIELD_OF_A_RESPONSE.pattern}|\b(?:messages|content|error)["']?[ ]?[:=]""")
-_HAS_NO_BRACE = re.compile(r"""["']|\w+=""")
-_BARE_TEXT = re.compile(r'\{\s*"(?:text|content)":')
+
+
+class Mark(Enum):
+    """What stands between records, and tells of the stream around it."""
+
+    DOTS = auto()  # the copy leaves something out here
+    DONE = auto()
+    RECORDED = auto()  # a program wrote down all of the response that follows
 
 
 class Found(NamedTuple):
     line: int
-    value: Any  # a ValueError where the data does not parse
+    value: Any  # a ValueError where the data cannot be read, or a `Mark`
     damage: Damage = Damage.NONE
-    fault: ValueError | None = None  # for data that had to be mended: what to say if it then shows no output
+    fault: ValueError | None = None  # for damaged data: what to say if it then shows no output
+    is_inner: bool = False  # it was copied from the middle of a larger record
 
 
 class Scan:
-    """Iterate for the data, which is not kept: a long stream's chunks would keep the garbage collector busy."""
+    """Iterate for the records, which are not kept: a long stream's chunks would keep the garbage collector busy."""
 
     def __init__(self, text: str, first_line: int = 1) -> None:
-        self._text = _MORE_DATA.sub("", text) if text.lstrip().startswith(("data:", "event:")) else text
+        self._text = text
         self._first_line = first_line
-        self.other_lines: list[str] = []  # around the data, and more than framing; known once the iteration ends
+        self._around: list[str] = []
+
+    @property
+    def other_lines(self) -> list[str]:
+        """The text around the records, less a stream's framing. It is known once the iteration ends."""
+        lines = map(str.strip, "\n".join(self._around).split("\n"))
+        return [line for line in lines if line and not _FRAMING.fullmatch(line)]
 
     def __iter__(self) -> Iterator[Found]:
         text = self._text
-        around = []
+        self._around = []
         line = self._first_line
         position = 0
-        for start, end in _blocks(text):
-            block = text[start:end]
-            line += text.count("\n", position, start)
-            values, used = _values(block, line, streamed=text.endswith(("data:", "data: "), 0, start))
-            yield from values
-            if values and (elision := _ELISION.search(block, used)):
-                yield Found(line + block.count("\n", 0, elision.start()), InputError("Part of the data was left out."))
-            above, _, prefix = text[position:start].rpartition("\n")
-            around += [above, "" if _LOG_PREFIX.search(prefix) else prefix, block[used:]]
-            line = line + block.count("\n")
-            position = end
-        lines = map(str.strip, "\n".join([*around, text[position:]]).split("\n"))
-        self.other_lines = [rest for rest in lines if rest and not _FRAMING.fullmatch(rest)]
+        while start := _START.search(text, position):
+            between = text[position : start.start()]
+            line += between.count("\n")
+            above, _, lead = between.rpartition("\n")
+            self._around += [above] if _LOGGED.search(lead) else [above, lead]
+            if above.endswith(("...", "…")) or "..." in lead or "…" in lead:
+                yield Found(line, Mark.DOTS)
+            records, position = _records_at(start, line)
+            yield from records
+            line += text.count("\n", start.start(), position)
+        self._around.append(text[position:])
 
 
-def _blocks(text: str) -> Iterator[tuple[int, int]]:
-    """Each runs from the start of some data to the line on which other data starts."""
-    brace = text.find("{")
-    current = _LOOSE_FIELDS.search(text, 0, len(text) if brace < 0 else brace) if brace else None
-    if current and not _START.search(text, 0, current.start()):
-        yield current.end(), len(text)
-        return
-    current = None
-    for _, (start, *_) in groupby(_START.finditer(text), re.Match.start):  # an empty match is tried again, longer
-        if current and _continues(text, current, start):
-            continue
-        if current:
-            yield current.end(), start.start()
-        current = start
-    if not current and brace > 0 and FIELD_OF_A_RESPONSE.search(text):
-        current = _START_ANYWHERE.search(text)
-    if current:
-        yield current.end(), len(text)
-
-
-def _continues(text: str, current: re.Match[str], start: re.Match[str]) -> bool:
-    """Whether a line that could begin data is only an item of data that is printed over several lines."""
-    same_level = len(start["indent"]) <= len(current["indent"]) and text.startswith('{"', start.end())
-    if same_level or start["prefix"].startswith("data:"):
-        return False
-    above = text[max(start.start() - 200, 0) : start.start()].rstrip()
-    is_deeper = len(start["indent"]) > len(current["indent"])
-    return above.endswith((",", "[", "(", "{")) or (is_deeper and above.endswith(("...", "…")))
-
-
-def _end_of_damage(block: str, start: int) -> int:
-    """No line of data begins with a marker, so from there on it is a model's text."""
-    starts = (marker.start() for marker in markers_in_use().finditer(block, start))
-    return next((position for position in starts if block[position - 1] == "\n"), len(block))
-
-
-def _is_meant_as_response(data: str) -> bool:
-    return bool(_SIGNATURE.search(data) or (_BARE_TEXT.match(data) and markers_in_use().search(data)))
-
-
-def _values(block: str, line: int, streamed: bool) -> tuple[list[Found], int]:
-    found: list[Found] = []
-    start = 0
-    while True:
-        try:
-            values, end = _value_at(block, start, line, streamed)
-        except TooDeep as error:
-            return [*found, Found(line, error)], len(block)
-        found += values
-        # Each failure costs a pass over the block, so only one value of a block is mended.
-        if not values or values[-1].fault or not (following := _NEXT.match(block, end)):
-            return found, end
-        start = following.end()
-
-
-def _value_at(block: str, start: int, line: int, streamed: bool) -> tuple[list[Found], int]:
-    """Each item of a list comes alone. Mending is slow, so it is tried only where strict reading fails."""
+def _records_at(start: re.Match[str], line: int) -> tuple[list[Found], int]:
+    """Those that start here, and where they end. Each item of a list comes alone."""
+    text = start.string
+    if start.lastgroup in ("done", "dots"):
+        return [Found(line, Mark.DONE if start["done"] else Mark.DOTS)], start.end()
+    if start.lastgroup != "data":
+        inner = read_string(start[0]) if start["quoted"] else unescaped(start[0])
+        return [found._replace(line=line) for found in Scan(inner)], start.end()
     try:
-        if _HAS_NO_BRACE.match(block, start):
-            raise InputError("is damaged")
-        value, end = read_value(block, start)
-        return [Found(line, item) for item in values_in(value)], end
-    except TooDeep:
-        raise
-    except ValueError as error:
-        cause = error
-    is_response = streamed or _is_meant_as_response(block[start:])
-    if not is_response and not _WORTH_MENDING.search(block, start):
-        return [], start
+        data, end, damage = value_at(text, start.start())
+    except InputError as past_a_limit:
+        line_end = text.find("\n", start.end())
+        return [Found(line, past_a_limit)], len(text) if line_end < 0 else line_end
+    end = max(end, start.start() + 1)
+    if not damage:
+        is_inner = isinstance(data, Excerpt) or text.endswith(('": ', "': ", '":', '": ['), 0, start.start())
+        return [Found(line, item, is_inner=is_inner) for item in values_in(data)], end
 
-    def fault(cause: ValueError) -> ValueError:
-        message = f"The data that starts on line {line} {cause}. Paste or save all of it, unedited."
-        return InputError(message) if is_response else NoResponse(message)
-
-    try:
-        value, end, damage = mend(block, start)
-    except TooDeep:
-        raise
-    except ValueError as too_long:
-        return [Found(line, fault(too_long))], _end_of_damage(block, start)
-    if streamed and damage & (Damage.CUT | Damage.GARBLED):  # a stream keeps only its whole chunks
-        return [Found(line, fault(cause))], _end_of_damage(block, start)
-    *whole, last = values_in(value) or [None]
+    is_event = text.endswith(("data:", "data: "), 0, start.start())
+    cause = "is cut off" if Damage.CUT in damage else "is damaged"
+    message = f"The data that starts on line {line} {cause}. Paste or save all of it, unedited."
+    is_response = is_event or _MEANT_AS_A_RESPONSE.search(text[start.start() : end])
+    fault = InputError(message) if is_response else NoResponse(message)
+    if is_event and damage & (Damage.CUT | Damage.GARBLED) and Damage.TRIMMED not in damage:
+        return [Found(line, fault)], end  # a stream keeps only its whole chunks
+    *whole, last = values_in(data) or [None]
     earlier = [Found(line, item, damage & ~(Damage.CUT | Damage.CUT_IN_OUTPUT)) for item in whole]
-    cause = InputError("is cut off") if Damage.CUT in damage else cause
-    return [*earlier, Found(line, last, damage, fault(cause))], end
+    return [*earlier, Found(line, last, damage, fault)], end

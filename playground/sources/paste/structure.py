@@ -3,10 +3,19 @@
 import html
 import re
 
-from playground.sources.paste.scan import FIELD_OF_A_RESPONSE, FIELD_OF_AN_API
 from playground.sources.suggest import first_call_opener, markers_in_use
 from playground.trace.unread import Unread
 
+FIELD_OF_AN_API = re.compile(
+    r"""\b(?:reasoning_content|(?:finish|stop|done)_?[rR]eason|tool_calls|additional_kwargs|response_metadata"""
+    r"""|(?:completion|prompt|output)_tokens|content_block|contentBlock\w+)\\?["']?[ ]?[:=]"""
+    r"""|\brole\\?["']?[ ]?[:=][ ]?\\?["'](?:assistant|model)\b"""
+)
+FIELD_OF_A_RESPONSE = re.compile(
+    rf"{FIELD_OF_AN_API.pattern}"
+    r"""|["'](?:delta|candidates|message)\\?["']: ?\[?\s*\{\s*\\?["'](?:role|content|reasoning)"""
+    r"""|["']type["']: ?["'](?:response\.|thinking|reasoning)"""
+)
 _FENCED = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.MULTILINE | re.DOTALL)
 _DATA = re.compile(r"""\s*(?:\[\s*)*(?:\{\s*["']|[A-Z]\w*\(\w+=|<[\w.]+ object at)|\s*\[\s*["'].*\]\s*\Z""", re.DOTALL)
 _MEMBERS = re.compile(r"""(?:["']\w{1,40}["']: .{0,200}?,\s{1,40}){2}|["'\]]\s{0,40}[\]}]\s{0,40}\}""")

@@ -1,13 +1,12 @@
-"""What gets wrapped around an output on its way through a log, an issue or a REPL."""
+"""What gets wrapped around a model's raw text in a log, an issue or a REPL. Records are found with no unwrapping."""
 
-import json
 import re
 import textwrap
 
 from playground.sources.paste.commands import below_commands
 from playground.sources.paste.ids import read_ids
-from playground.sources.paste.literals import STRING, read_string
-from playground.sources.paste.scan import FIELD_OF_A_RESPONSE
+from playground.sources.paste.literals import read_string, unescaped
+from playground.sources.paste.syntax import LOG_PREFIX, STRING
 from playground.sources.suggest import markers_in_use
 
 _MOST_WRAPPINGS = 6
@@ -15,25 +14,13 @@ _FENCE = re.compile(r"\s*(?P<fence>`{3,}(?!`)|~{3,}(?!~))[^`\n]*\n")
 _FENCE_LABEL = re.compile(r"\s*[#* ]{0,9}(?:\w{1,20} ){0,3}(?:output|response|ids|tokens)[*: ]{0,9}\n", re.IGNORECASE)
 _INLINE_CODE = re.compile(r"(`{1,3})([^`]+)\1")
 _QUOTED = re.compile(rf"""(?P<lead>\[\s*|["']?[\w ]{{1,30}}["']? ?[:=] ?)?(?P<literal>b?(?:{STRING}))(?:\s*\]|,)?""")
-_BYTES_LINES = re.compile(rf"^b(?:{STRING})$", re.MULTILINE)
 _PRINTER = re.compile(
     r"\s*(?:(?:>>> .*\n)+|(?:In \[\d+\]: .*\n+)?Out\[\d+\]:"
     r"|[^\n'\"<]{0,80}\d\d:\d\d:\d\d[\d.,]*(?:[ :-]+(?:[A-Z]{4,7}|\[[^]\n]{1,80}\]))*[]: -]+"  # a log's time and place
     rf"|Prompt: (?:{STRING}),\s)"  # as vLLM's examples print
 )
-_ESCAPES = re.compile(r"""(?:\\(?:[nrt"\\/]|u[0-9a-fA-F]{4}))+|\\'""")
 _DATA = re.compile(r"""\w=['"]|(?:\{\s?|^)["']\w+["']:|^content: ?["']""")  # JSON and reprs undo their own escapes
-# What Docker Compose, a process manager, a logger, a diff or an editor puts before every line.
-_LINE_PREFIX = re.compile(
-    r"^(?:[\w.-]{1,60} {1,40}\|(?: |$)|\(\w{1,40} pid=\d{1,9}\) ?"
-    r"|(?:[A-Z]{4,7} )?\[?(?:\d{4}-)?\d\d-\d\d[ T]\d\d:\d\d:\d\d[\d.,:Z+]{0,20}\]?(?: \[[^]\n]{1,80}\])? ?){1,3}"
-    r"|^ {0,9}\d{1,6}[ \t|:]|^\+",
-    re.MULTILINE,
-)
-_INDENT_GUIDES = re.compile(r"^(?:│ {1,3})+", re.MULTILINE)
-_OPENS_DATA = re.compile(r"\s*(?:[\[{]|[A-Z]\w{0,60}\()\n")
-_ENCODED_OBJECT = re.compile(r"""b?(?:'\{"|"\{\\")""")
-_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_LINE_PREFIX = re.compile(rf"^(?:{LOG_PREFIX}|> ?)", re.MULTILINE)
 
 
 def unwrap(text: str) -> tuple[str, list[str]]:
@@ -43,13 +30,11 @@ def unwrap(text: str) -> tuple[str, list[str]]:
         "in a code fence": _fence,
         "below a label": _label,
         "in backticks": _backticks,
-        "in a block quote": _block_quote,
         "with a prefix on every line": _line_prefixes,
         "below a command that was not kept": below_commands,
         "printed by a log or a REPL": _printer,
         "in quotes": _quotes,
         "with escaped newlines": _escapes,
-        "with terminal colours": _colours,
     }
     removed: list[str] = []
     while len(removed) < _MOST_WRAPPINGS:
@@ -97,20 +82,12 @@ def _is_raw_output(text: str) -> bool:
     return bool(read_ids(text) or (markers_in_use().search(text) and not markers_in_use().fullmatch(text.strip())))
 
 
-def _block_quote(text: str) -> str:
-    if re.search(r"^[^>\n]", text, re.MULTILINE):
-        return text
-    inner = re.sub(r"^> ?", "", text, flags=re.MULTILINE)
-    return inner if markers_in_use().search(inner) or "{" in inner else text
-
-
 def _line_prefixes(text: str) -> str:
-    """Only from data over several lines: `Scan` finds data that follows a prefix on one line."""
-    if _OPENS_DATA.match(text):
-        return _INDENT_GUIDES.sub(lambda guides: " " * len(guides[0]), text)  # as rich draws them
-    lines = text.strip("\n").split("\n") if _LINE_PREFIX.match(text.lstrip("\n")) else []
-    inner = _LINE_PREFIX.sub("", text) if lines and all(map(_LINE_PREFIX.match, lines)) else ""
-    return inner if re.match(r""".*\{ ?\n\s*["']""", inner) and FIELD_OF_A_RESPONSE.search(inner) else text
+    if not all(_LINE_PREFIX.match(line) for line in text.split("\n") if line):
+        return text
+    inner = _LINE_PREFIX.sub("", text)
+    is_output = "\n" in inner.strip() or text.lstrip().startswith(">")  # one line of a log is more than its message
+    return inner if is_output and (markers_in_use().search(inner) or "{" in inner) else text
 
 
 def _printer(text: str) -> str:
@@ -121,21 +98,13 @@ def _printer(text: str) -> str:
 
 
 def _quotes(text: str) -> str:
-    """An answer may be a quotation, so a string loses its quotes only with markers, or alone with escapes or data."""
-    try:
-        if text.startswith(("b'data:", "b'{")):  # as printed from `iter_lines`
-            return _BYTES_LINES.sub(lambda line: read_string(line[0]), text)
-        quoted = _QUOTED.fullmatch(text.strip())
-        if quoted and "content" in (quoted["lead"] or ""):  # a server's field, and not the raw output
-            return text
-        is_encoded = quoted and not quoted["lead"] and ("\\" in text or "'{\"" in quoted["literal"][:4])
-        is_response = quoted and _ENCODED_OBJECT.match(quoted["literal"]) and FIELD_OF_A_RESPONSE.search(text)
-        if quoted and (is_encoded or is_response or markers_in_use().search(text)):
-            return read_string(quoted["literal"])
-    except ValueError:
+    """An answer may be a quotation, so a string loses its quotes only with markers, or alone with escapes or IDs."""
+    quoted = _QUOTED.fullmatch(text.strip())
+    if not quoted or "content" in (quoted["lead"] or ""):  # a server's field is not the raw output
         return text
-    inner = quoted["literal"][1:-1] if quoted and not quoted["lead"] else ""
-    return inner if read_ids(inner) else text
+    inner = read_string(quoted["literal"])
+    is_encoded = not quoted["lead"] and ("\\" in text or inner.startswith('{"') or read_ids(inner))
+    return inner if is_encoded or markers_in_use().search(text) else text
 
 
 def _escapes(text: str) -> str:
@@ -146,12 +115,4 @@ def _escapes(text: str) -> str:
     edges = (line[max(found.start() - 2, 0) : found.end() + 2] for found in markers_in_use().finditer(line))
     if not any("\\n" in edge for edge in edges) and not re.search(r"""(?<![`'"])\\n\\n""", line):
         return text
-    return _ESCAPES.sub(lambda run: "'" if run[0] == "\\'" else json.loads(f'"{run[0]}"'), line.lstrip("\"'"))
-
-
-def _colours(text: str) -> str:
-    """As `jq -C` and rich print data, and a logger its fields. In a model's own text, escapes stay."""
-    if not _TERMINAL_COLOUR.match(text.lstrip()):
-        return text
-    plain = _TERMINAL_COLOUR.sub("", text)
-    return plain if plain.lstrip().startswith(("[", "{")) or FIELD_OF_A_RESPONSE.search(plain) else text
+    return unescaped(line.lstrip("\"'"))

@@ -3,7 +3,7 @@
 from functools import partial
 
 from playground.sources.protocols.message import read_blocks, read_message
-from playground.sources.protocols.update import Fields, Update
+from playground.sources.protocols.update import Fields, Update, totals
 
 _update = partial(Update, protocol="messages")
 _event = partial(_update, partial=True)
@@ -12,13 +12,16 @@ _event = partial(_update, partial=True)
 def read(data: Fields) -> list[Update] | None:
     match data:
         case {"type": "message", "stop_reason": _} | {"role": "assistant", "content": list(), "stop_reason": _}:
-            return [_update(**read_message(data), **_ending(data), model=data.get("model"))]
+            return [
+                _update(**read_message(data), **_ending(data), **totals(data.get("usage")), model=data.get("model"))
+            ]
         case {"type": "message_start", "message": dict(message)}:
             return [_event(**read_message(message), opens=True, model=message.get("model"))]
         case {"type": "content_block_start", "content_block": {"type": "tool_use"} as block}:
             whole = block.get("input") or None  # a server that cannot stream a call sends it here
             call = {
                 "index": data.get("index"),
+                "id": block.get("id"),
                 "name": block.get("name"),
                 "arguments": whole,
                 "may_lack_arguments": True,
@@ -31,8 +34,10 @@ def read(data: Fields) -> list[Update] | None:
         case {"type": "content_block_delta", "delta": dict(delta)}:
             return [_event(reasoning=delta.get("thinking") or "", content=delta.get("text") or "")]
         case {"type": "message_delta", "delta": dict(delta)}:
-            return [_event(**_ending(delta))]
-        case {"type": "content_block_stop" | "message_stop" | "ping"}:
+            return [_event(**_ending(delta), **totals(data.get("usage")))]
+        case {"type": "message_stop"}:
+            return [_event(closes=True)]
+        case {"type": "content_block_stop" | "ping"}:
             return []
     return None
 

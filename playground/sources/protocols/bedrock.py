@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from playground.sources.protocols.message import ENCRYPTED, Blocks, text_in
-from playground.sources.protocols.update import Fields, Update, at, fields_of
+from playground.sources.protocols.update import Fields, Update, at, fields_of, totals
 
 _update = partial(Update, protocol="bedrock")
 _event = partial(_update, partial=True)
@@ -14,12 +14,12 @@ _event = partial(_update, partial=True)
 def read(data: Fields) -> list[Update] | None:
     match data:
         case {"output": {"message": {"content": list(blocks)}}}:
-            return [_update(**_blocks(blocks), finish_reason=data.get("stopReason"))]
+            return [_update(**_blocks(blocks), **totals(data.get("usage")), finish_reason=data.get("stopReason"))]
         case {"messageStart": dict()}:
             return [_event(opens=True)]
         case {"contentBlockStart": {"start": {"toolUse": dict(call)}} as event} if not _is_servers(call):
-            opened = {"index": event.get("contentBlockIndex"), "name": call.get("name"), "may_lack_arguments": True}
-            return [_event(tool_calls=[opened])]
+            opened = {"index": event.get("contentBlockIndex"), "id": call.get("toolUseId"), "name": call.get("name")}
+            return [_event(tool_calls=[opened | {"may_lack_arguments": True}])]
         case {"contentBlockDelta": {"delta": {"toolUse": dict(call)}} as event}:
             more = {"index": event.get("contentBlockIndex"), "arguments": call.get("input"), "may_be_servers": True}
             return [_event(tool_calls=[more])]
@@ -28,8 +28,10 @@ def read(data: Fields) -> list[Update] | None:
         case {"contentBlockStop": dict()}:
             return [_event(new_paragraph="reasoning")]
         case {"messageStop": dict(event)}:
-            return [_event(finish_reason=event.get("stopReason"))]
-        case {"contentBlockStart": dict()} | {"metadata": {"usage": dict(), "metrics": dict()}}:
+            return [_event(finish_reason=event.get("stopReason"), closes=True)]
+        case {"metadata": {"usage": dict(usage), "metrics": dict()}}:
+            return [_event(**totals(usage))]
+        case {"contentBlockStart": dict()}:
             return []
     return None
 
@@ -46,7 +48,8 @@ def _blocks(blocks: Sequence[Any]) -> Fields:
             case {"reasoningContent": thought}:
                 found.add("reasoning", text_in(at(thought, "reasoningText") or thought))
             case {"toolUse": dict(call)} if not _is_servers(call):
-                found.add("tool_calls", {"name": call.get("name"), "arguments": call.get("input")})
+                whole = {"id": call.get("toolUseId"), "name": call.get("name"), "arguments": call.get("input")}
+                found.add("tool_calls", whole)
             case _:
                 found.others += block
     return found.fields()

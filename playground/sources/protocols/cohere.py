@@ -3,7 +3,7 @@
 from functools import partial
 
 from playground.sources.protocols.message import read_call, read_message, text_in
-from playground.sources.protocols.update import Fields, Update, at, fields_of
+from playground.sources.protocols.update import Fields, Update, at, fields_of, totals
 
 _update = partial(Update, protocol="cohere")
 _event = partial(_update, partial=True)
@@ -15,7 +15,7 @@ def read(data: Fields) -> list[Update] | None:
         case {"message": dict(message), "finish_reason": str(finish)} if finish.isupper():
             output = read_message(message)
             output["reasoning"] = output.get("reasoning") or text_in(message.get("tool_plan"))
-            return [_update(**output, finish_reason=finish)]
+            return [_update(**output, **totals(at(data, "usage", "tokens")), finish_reason=finish)]
         case {"type": "message-start"}:
             return [_event(opens=True)]
         case {"type": "content-start" | "content-delta" | "tool-plan-delta"}:
@@ -24,7 +24,9 @@ def read(data: Fields) -> list[Update] | None:
         case {"type": "tool-call-start" | "tool-call-delta"}:
             return [_event(tool_calls=[read_call(fields_of(sent.get("tool_calls")) | {"index": data.get("index")})])]
         case {"type": "message-end"}:
-            return [_event(finish_reason=at(data, "delta", "finish_reason"), error=at(data, "delta", "error"))]
+            end = fields_of(data.get("delta"))
+            counts = totals(at(end, "usage", "tokens"))
+            return [_event(**counts, finish_reason=end.get("finish_reason"), error=end.get("error"), closes=True)]
         case {"type": "content-end" | "tool-call-end" | "citation-start" | "citation-end"}:
             return []
     return None

@@ -1,11 +1,11 @@
-"""What is left when someone keeps only a part of a response: a choice, a message, a delta or the text."""
+"""What is left when someone keeps only a part of a response: a choice, a message, a delta, a call or the text."""
 
 from playground.sources.protocols.message import MESSAGE_FIELDS, REASONING_FIELDS
 from playground.sources.protocols.openai_chat import read_choice
-from playground.sources.protocols.update import CLASS, Fields, Update, first
+from playground.sources.protocols.update import CLASS, Excerpt, Fields, Update, at, fields_of, first
 from playground.sources.suggest import markers_in_use
 
-_BESIDE_A_MESSAGE = ("finish_reason", "stop_reason", "matched_stop", "model", "token_ids", "prompt_token_ids")
+_BESIDE_A_MESSAGE = ("finish_reason", "stop_reason", "matched_stop", "model", "usage", "token_ids", "prompt_token_ids")
 
 
 def values_in(data: object) -> list[object]:
@@ -15,12 +15,19 @@ def values_in(data: object) -> list[object]:
             return [{"output": data}]
         case [{"type": "thinking" | "redacted_thinking"}, *_] | [{"type": "text", "citations": _}, *_]:
             return [{"role": "assistant", "content": data}]
+        case [_, _, *_] if all(_is_call(item) and not _is_part_of_a_call(item) for item in data):
+            return [Excerpt(tool_calls=data)]
     return data if isinstance(data, list) else [data]
 
 
 def read(data: Fields) -> list[Update] | None:
     if str(data.get(CLASS)).endswith(("Delta", "DeltaMessage")):
         return [read_choice({}, {"delta": data})]
+    calls = [data] if _is_call(data) else data.get("tool_calls") if data.keys() == {"tool_calls"} else None
+    if isinstance(calls, list) and calls and all(map(_is_call, calls)):
+        part = "delta" if any(map(_is_part_of_a_call, calls)) else "message"
+        update = read_choice({}, {part: Excerpt(tool_calls=calls)})
+        return [update.model_copy(update={"remarks": ("only its calls",)})]
     if _is_message(data):
         beside = {key: data[key] for key in _BESIDE_A_MESSAGE if key in data}
         return [read_choice(beside, {"message": data}).model_copy(update={"remarks": ("only the message",)})]
@@ -37,8 +44,28 @@ def read(data: Fields) -> list[Update] | None:
             return [read_choice({}, data)]
     text = first(data, "text", "content", "response", "generated_text")
     if isinstance(text, str) and markers_in_use().search(text):
-        return [read_choice({}, data | ({"message": {"content": text}} if "content" in data else {"text": text}))]
+        shown = {"message": Excerpt(content=text)} if "content" in data else {"text": text}
+        return [read_choice({}, data | shown)]
     return None
+
+
+def _is_call(data: object) -> bool:
+    """A model writes calls too, but gives them no ID, and does not put their arguments into a string."""
+    call = fields_of(data)
+    function = fields_of(call.get("function"))
+    if isinstance(function.get("arguments"), str):
+        return True
+    if isinstance(call.get("arguments"), str):
+        return "call_id" in call or str(call.get(CLASS)).endswith("Function")
+    return call.get("type") == "tool_use" and "id" in call and "input" in call
+
+
+def _is_part_of_a_call(data: object) -> bool:
+    call = fields_of(data)
+    if "Delta" in str(call.get(CLASS)):
+        return True
+    is_whole = at(call, "function", "name") and str(at(call, "function", "arguments")).rstrip().endswith("}")
+    return call.get("index") is not None and not is_whole
 
 
 def _is_message(data: Fields) -> bool:

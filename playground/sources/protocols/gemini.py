@@ -24,7 +24,9 @@ def _candidate(response: Fields, candidate: Fields, number: int) -> Update:
         if isinstance(text := part.get("text"), str):
             found.add("reasoning" if part.get("thought") else "content", text)
         elif call := fields_of(first(part, "functionCall", "function_call")):
-            found.add("tool_calls", {"name": call.get("name"), "arguments": call.get("args") or {}})
+            found.add(
+                "tool_calls", {"id": call.get("id"), "name": call.get("name"), "arguments": call.get("args") or {}}
+            )
         else:
             found.others += [key for key, value in part.items() if value and key not in _OF_NO_CONTENT]
     finish = first(candidate, "finishReason", "finish_reason")
@@ -34,7 +36,9 @@ def _candidate(response: Fields, candidate: Fields, number: int) -> Update:
         found.remarks.append(SUMMARISED)
     return Update(
         **found.fields(between_thoughts=""),
+        **_totals(response),
         protocol="gemini",
+        may_open=True,
         response_id=first(response, "responseId", "response_id"),
         index=candidate.get("index") or number,
         model=first(response, "modelVersion", "model_version"),
@@ -42,3 +46,15 @@ def _candidate(response: Fields, candidate: Fields, number: int) -> Update:
         finish_reason=finish,
         error=said if str(finish).startswith("MALFORMED") else None,
     )
+
+
+def _totals(response: Fields) -> Fields:
+    """Gemini counts thoughts apart from the rest of the output."""
+    usage = fields_of(first(response, "usageMetadata", "usage_metadata"))
+    thoughts = first(usage, "thoughtsTokenCount", "thoughts_token_count")
+    counts = [thoughts, first(usage, "candidatesTokenCount", "candidates_token_count")]
+    return {
+        "token_total": sum(count for count in counts if isinstance(count, int)) or None,
+        "prompt_total": first(usage, "promptTokenCount", "prompt_token_count"),
+        "reasoning_total": thoughts,
+    }

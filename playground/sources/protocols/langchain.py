@@ -1,7 +1,7 @@
 """LangChain's `AIMessage` and `AIMessageChunk`: printed, dumped or serialised."""
 
 from playground.sources.protocols.message import read_message
-from playground.sources.protocols.update import CLASS, Fields, Update, fields_of, first, items_of
+from playground.sources.protocols.update import CLASS, Excerpt, Fields, Update, fields_of, first, items_of, totals
 
 _OTHER_ROLES = ("human", "system", "tool", "function")
 
@@ -31,11 +31,14 @@ def _message(message: Fields, is_chunk: bool) -> Update:
     facts = fields_of(message.get("response_metadata"))
     decoded = [*items_of(message.get("tool_calls")), *items_of(message.get("invalid_tool_calls"))]
     calls = message.get("tool_call_chunks") or sent.get("tool_calls") or decoded
-    output = read_message(sent | {"content": message.get("content"), "tool_calls": calls})
+    fields = sent | {"content": message.get("content"), "tool_calls": calls}
+    output = read_message(Excerpt(fields) if isinstance(sent, Excerpt) else fields)
     output["reasoning_field"] = None  # LangChain's name for it says nothing of the server's
     return Update(
         **output,
+        **totals(message.get("usage_metadata") or facts.get("token_usage")),
         protocol="langchain",
+        may_open=is_chunk,
         engine="ollama" if "done_reason" in facts else None,
         model=first(facts, "model_name", "model", "model_id"),
         partial=is_chunk,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from playground.sources.protocols.update import Fields, UpdateField, at, fields_of, first, items_of
+from playground.sources.protocols.update import Excerpt, Fields, UpdateField, at, fields_of, first, items_of
 from playground.trace.unread import Unread
 
 # The engines' own names come first.
@@ -45,20 +45,22 @@ def read_message(message: Fields) -> Fields:
         read["unread"] = [Unread("answer", f"The field `{medium}` may be the answer, and was not read.", certain=False)]
     read["empty_fields"] = [name for name in present if name in REASONING_FIELDS and not message[name]]
     read["has_content_field"] = "content" in message
+    if isinstance(message, Excerpt):
+        shown = {"reasoning": bool(present), "content": "content" in message, "tool_calls": "tool_calls" in message}
+        read["unseen_fields"] = [name for name, is_shown in shown.items() if not is_shown and not read.get(name)]
     return read
 
 
 def read_call(call: object) -> object:
     if not isinstance(call, dict):
         return call  # which `Update` refuses
+    label = {"index": call.get("index"), "id": first(call, "call_id", "id")}
     if custom := fields_of(call.get("custom")):
-        name = custom.get("name")
-        text = custom.get("input")
-        return {"index": call.get("index"), "name": name, "arguments": text, "is_free_text": True}
+        return label | {"name": custom.get("name"), "arguments": custom.get("input"), "is_free_text": True}
     function = call["function"] if isinstance(call.get("function"), dict) else call
     arguments = first(function, "arguments", "args", "input")
     name = first(function, "name", "function")
-    return {"index": call.get("index"), "name": name, "arguments": arguments, "may_lack_arguments": arguments is None}
+    return label | {"name": name, "arguments": arguments, "may_lack_arguments": arguments is None}
 
 
 @dataclass

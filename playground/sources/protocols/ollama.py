@@ -21,6 +21,8 @@ def read(data: Fields) -> list[Update] | None:
             engine="ollama",
             model=data.get("model"),
             partial=data.get("done") is False,
+            may_open=True,
+            closes=data.get("done") is True,
             token_total=data.get("eval_count"),
             prompt_total=data.get("prompt_eval_count"),
             logprobs=logprob_entries(data),

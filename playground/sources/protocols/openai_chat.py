@@ -3,7 +3,7 @@
 from playground import limits
 from playground.sources.protocols.logprobs import logprob_entries
 from playground.sources.protocols.message import read_message
-from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of
+from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of, totals
 from playground.sources.server.engines import engine_of_reply
 
 
@@ -41,13 +41,16 @@ def read_choice(response: Fields, choice: Fields, number: int = 0) -> Update:
         text = fields.get("text")
         output: Fields = {"api": "completion", "content": "" if text is None else text}
         partial = fields.get("finish_reason", "") is None
+        output["may_open"] = True
     else:
         output = read_message(fields_of(message))
         partial = fields.get("delta") is not None
+        output["may_open"] = partial and bool(at(message, "role"))  # some servers repeat it in every delta
     prompt = first(fields, "prompt_text", "prompt")
     error = _error(fields)
     return Update(
         **output,
+        **{"token_total": at(fields, "timings", "predicted_n")} | totals(fields.get("usage")),
         engine=engine_of_reply(fields),
         response_id=first(fields, "id", "request_id"),
         index=index,
@@ -55,8 +58,6 @@ def read_choice(response: Fields, choice: Fields, number: int = 0) -> Update:
         partial=partial,
         token_ids=_ids(fields, index),
         logprobs=logprob_entries(fields),
-        token_total=at(fields, "usage", "completion_tokens") or at(fields, "timings", "predicted_n"),
-        prompt_total=at(fields, "usage", "prompt_tokens"),
         prompt=prompt if isinstance(prompt, str) else None,
         prompt_ids=first(response, "prompt_token_ids")
         or choice.get("prompt_token_ids")

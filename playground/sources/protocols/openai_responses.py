@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from playground.sources.protocols.message import ENCRYPTED, PARAGRAPH, SUMMARISED, Blocks, text_in
-from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of
+from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of, totals
 from playground.sources.server.engines import engine_of_response_id
 from playground.trace.unread import Unread
 
@@ -36,7 +36,7 @@ def _read_event(kind: str, event: Fields) -> list[Update]:
         case "created", _:
             return [_event(opens=True, model=response.get("model"))]
         case "completed" | "incomplete" | "failed", _:
-            return [_event(**_response({"status": kind} | response), repeats="whole")]
+            return [_event(**_response({"status": kind} | response), repeats="whole", closes=True)]
         case "output_text.delta" | "refusal.delta", _:
             return [_event(content=delta)]
         case "reasoning_text.delta" | "reasoning.delta", _:
@@ -48,10 +48,14 @@ def _read_event(kind: str, event: Fields) -> list[Update]:
         case "output_item.added", "message":
             return [_event(new_paragraph="content")]
         case "output_item.added", "function_call":
-            return [_event(tool_calls=[call | {"name": item.get("name")}])]
+            return [_event(tool_calls=[call | {"id": item.get("call_id"), "name": item.get("name")}])]
         case "function_call_arguments.delta", _:
             return [_event(tool_calls=[call | {"arguments": delta}])]
-        case "output_item.done", "reasoning" | "message" | "function_call":
+        case "function_call_arguments.done", _:  # LM Studio sends no deltas before it
+            return [_event(tool_calls=[call | {"arguments": event.get("arguments")}], repeats="part")]
+        case "output_item.done", "function_call":
+            return [_event(tool_calls=[call | _call(item)], repeats="part")]
+        case "output_item.done", "reasoning" | "message":
             return [_event(**_output([item]), repeats="part")]
         case "output_item.done", _ if _is_call(item):
             return [_event(**_output([item]))]
@@ -65,11 +69,11 @@ def _response(response: Fields) -> Fields:
     cut_short = at(response, "incomplete_details", "reason") or ("length" if status == "incomplete" else None)
     output = _output(items_of(response.get("output")))
     return output | {
+        **totals(response.get("usage")),
         "unread": [_NOT_FINISHED] if status in ("queued", "in_progress") else output["unread"],
         "model": response.get("model"),
         "has_content_field": "output" in response,
         "finish_reason": cut_short or endings.get(str(status)),
-        "token_total": at(response, "usage", "output_tokens"),
         "token_limit": limit if type(limit := response.get("max_output_tokens")) is int else None,
         "engine": engine_of_response_id(response.get("id")),
         "error": error,
@@ -101,7 +105,7 @@ def _is_call(item: Fields) -> bool:
 
 def _call(item: Fields) -> Fields:
     """A custom tool takes free text, and a built-in one an action. Either is shown as its one argument."""
+    call = {"id": item.get("call_id"), "name": item.get("name") or item["type"].removesuffix("_call")}
     if item["type"] == "function_call":
-        return {"name": item.get("name"), "arguments": item.get("arguments")}
-    given = first(item, "input", "action", "actions", "operation", "arguments")
-    return {"name": item.get("name") or item["type"].removesuffix("_call"), "arguments": {"input": given}}
+        return call | {"name": item.get("name"), "arguments": item.get("arguments")}
+    return call | {"arguments": {"input": first(item, "input", "action", "actions", "operation", "arguments")}}

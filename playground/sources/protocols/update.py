@@ -18,6 +18,10 @@ CLASS = "__class__"  # the key that holds the name of an object that was printed
 _SPELLED_ID = re.compile(r"token_id:(\d{1,9})", re.ASCII)
 
 
+class Excerpt(Fields):
+    """An object of which the copy shows only some fields, so one that is missing may have been there."""
+
+
 class _Wire(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
@@ -43,10 +47,15 @@ def _json_text(arguments: object) -> object:
     return json.dumps(arguments, ensure_ascii=False, default=str) if isinstance(arguments, dict | list) else arguments
 
 
+def _text_or_none(value: object) -> str | None:
+    return str(value) if value and isinstance(value, str | int) else None
+
+
 class CallPart(_Wire):
     """A whole call, or the part of one that an event brings."""
 
     index: int | None = None
+    id: Annotated[str | None, BeforeValidator(_text_or_none)] = None
     name: str | None = None
     arguments: Annotated[str | None, BeforeValidator(_json_text)] = None
     may_lack_arguments: bool = False  # if none follow, the protocol means a call that takes none
@@ -66,6 +75,8 @@ class Update(_Wire):
 
     partial: bool = False  # it is an event of a stream
     opens: bool = False  # it is the first
+    may_open: bool = False  # it may be the first, or the only one: nothing in it tells
+    closes: bool = False  # it is the last
     # What it may say again: the output so far, a part that has just ended, or the whole output.
     repeats: Literal["so_far", "part", "whole"] | None = None
     new_paragraph: Literal["reasoning", "content"] | None = None
@@ -78,11 +89,13 @@ class Update(_Wire):
     reasoning_field: str | None = None
     empty_fields: tuple[str, ...] = ()
     has_content_field: bool = True
+    unseen_fields: tuple[UpdateField, ...] = ()  # those that an excerpt of a message does not show
 
     token_ids: list[Whole] | None = None
     logprobs: tuple[Logprob, ...] = ()
     token_total: int | None = None
     prompt_total: int | None = None
+    reasoning_total: int | None = None
     token_limit: int | None = None
     prompt: str | None = None
     prompt_ids: list[Whole] | None = None
@@ -111,6 +124,18 @@ def blocks_of(update: Update) -> list[tuple[UpdateField, Any]]:
         taken[name] += length
     rest = [(name, value[taken[name] :]) for name, value in fields.items()]
     return [*blocks, *rest] if taken["reasoning"] else [rest[0], *blocks, *rest[1:]]
+
+
+def totals(usage: object) -> Fields:
+    """The counts of tokens, under the names that any protocol gives them."""
+    counts = fields_of(usage)
+    details = fields_of(first(counts, "completion_tokens_details", "output_tokens_details", "output_token_details"))
+    found = {
+        "token_total": first(counts, "completion_tokens", "output_tokens", "outputTokens"),
+        "prompt_total": first(counts, "prompt_tokens", "input_tokens", "inputTokens"),
+        "reasoning_total": first(counts | details, "reasoning_tokens", "reasoning"),
+    }
+    return {name: count for name, count in found.items() if type(count) is int}
 
 
 def at(value: object, *path: str) -> Any:

@@ -1,15 +1,19 @@
-"""A message that was printed a field at a time, each after its label."""
+"""Records with no syntax: a message printed a field at a time, each after its label or below its `print`."""
 
 import re
 
-from playground.sources.paste.literals import STRING, read_string
+from playground.sources.paste.literals import read_string
 from playground.sources.paste.scan import Found, Scan
-from playground.sources.protocols.update import Fields
+from playground.sources.paste.syntax import STRING
+from playground.sources.protocols.update import Excerpt
 from playground.sources.suggest import markers_in_use
 
 _NAMES = r"(?:reasoning|thinking)(?:[ _]content)?|content|text|response|tool[ _]calls|(?:finish|done)[ _]reason|role"
+_PROMPT = r"(?:>>> |In \[\d+\]: |\(Pdb\) )"
 _LABEL = re.compile(
-    rf"^[ \t]*(?:[=*#-]+ ?(?P<heading>{_NAMES}):? ?[=*#-]+[ \t]*$\n?"
+    rf"^[ \t]*(?:{_PROMPT}?(?:print\()?[\w.\[\]'\"]{{1,80}}[.'\"](?P<printed>{_NAMES})['\"\]]{{0,2}}\)?"
+    r"[ \t]*$\n?(?:Out\[\d+\]: ?)?"
+    rf"|(?P<statement>{_PROMPT}).*|[=*#-]+ ?(?P<heading>{_NAMES}):? ?[=*#-]+[ \t]*$\n?"
     rf"|(?:[\w.\[\]]{{0,60}}\.|\[\w{{1,9}}\] |[#*-] )?(?P<bold>\*\*)?(?P<name>{_NAMES}|\w{{1,20}}_tokens)"
     r"(?(bold)(?::\*\*|\*\*:)| {0,20}[:=：]) ?)",
     re.IGNORECASE | re.MULTILINE,
@@ -18,33 +22,36 @@ _LABEL = re.compile(
 _AFTER_NO_REASONING = re.compile(
     r"\A(\s*(?:reasoning|thinking): ?(?:None|null)\s+)(?:answer|response|output)(?=:)", re.I
 )
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _SYNONYMS = {"thinking_content": "reasoning_content", "done_reason": "finish_reason"}
 _QUOTED = re.compile(STRING)
 _FINISH_REASON = re.compile(r"""\b(?:finish|done)[ _]reason["']? ?[:=] ?["']?(?!None|null)(\w+)""", re.IGNORECASE)
 
 
-def read_printed(text: str) -> list[Found]:
+def labelled_records(text: str) -> list[Found]:
     """Nothing unless the labels are an API's: a model may write `Reasoning:` and `Answer:` itself.
 
     Labels that come round again are the deltas of a stream.
     """
-    text = _AFTER_NO_REASONING.sub(r"\1content", text)
+    text = _AFTER_NO_REASONING.sub(r"\1content", _TERMINAL_COLOUR.sub("", text))
     labels = list(_LABEL.finditer(text))
-    names = [_field(label) for label in labels]
+    ends = [*(label.start() for label in labels[1:]), len(text)]
+    fields = [(label, text[label.end() : end]) for label, end in zip(labels, ends, strict=False)]
+    fields = [(label, printed) for label, printed in fields if not label["statement"]]
+    names = [_field(label) for label, _ in fields]
     if {"finish_reason", "reasoning_content"} & {*names} or any(label["heading"] == "Text" for label in labels):
         names = ["content" if name in ("text", "response") and "content" not in names else name for name in names]
-    if not labels or not _are_an_apis(names, text, labels[0].start()):
+    if not fields or not _are_an_apis(names, fields[0][0]):
         return []
     is_stream = len(names) > 2 * len({*names})
-    messages: list[Fields] = [{}]
-    ends = [*(label.start() for label in labels[1:]), len(text)]
-    for name, label, end in zip(names, labels, ends, strict=True):
+    messages = [Excerpt()]
+    for name, (_, printed) in zip(names, fields, strict=True):
         if name in messages[-1]:
-            messages.append({})
-        messages[-1][name] = _value(name, text[label.end() : end], is_stream)
+            messages.append(Excerpt())
+        messages[-1][name] = _value(name, printed, is_stream)
     if is_stream:
         return [Found(1, {"delta": each, "finish_reason": each.get("finish_reason")}) for each in messages]
-    return [Found(1, each | {"role": "assistant"}) for each in messages]
+    return [Found(1, Excerpt(each, role="assistant")) for each in messages]
 
 
 def finish_reason_in(lines: list[str]) -> str | None:
@@ -54,14 +61,18 @@ def finish_reason_in(lines: list[str]) -> str | None:
 
 
 def _field(label: re.Match[str]) -> str:
-    name = (label["heading"] or label["name"]).lower().replace(" ", "_")
+    name = (label["printed"] or label["heading"] or label["name"]).lower().replace(" ", "_")
     return _SYNONYMS.get(name, name)
 
 
-def _are_an_apis(names: list[str], text: str, start: int) -> bool:
+def _are_an_apis(names: list[str], first: re.Match[str]) -> bool:
     """A label that is an ordinary word counts only where the paste begins with it."""
+    text = first.string
+    start = first.start()
     if "<" in text[:start]:
         return False
+    if first["printed"]:  # in a code block of an answer, nothing that it printed follows it
+        return "```" not in text[:start] and not {"text", "response"} & {*names}
     if "reasoning_content" in names or {"content", "finish_reason"} <= {*names}:
         return True
     has_more = {*names} - {"content", "role", "text", "response"} or markers_in_use().search(text)
@@ -77,8 +88,5 @@ def _value(name: str, printed: str, is_stream: bool) -> object:
     if name == "finish_reason":
         return bare.partition("\n")[0].strip("'\", ")
     if _QUOTED.fullmatch(literal := bare.removesuffix(",")):
-        try:
-            return read_string(literal)
-        except ValueError:
-            return bare
+        return read_string(literal)
     return printed.removesuffix("\n") if is_stream else bare

@@ -1,0 +1,55 @@
+"""Where someone left text out of a copy, and said so: with a line of dots, or with a remark such as `[truncated]`."""
+
+import re
+
+from playground.trace import Trace, TraceBuilder
+
+_LEAVES_OUT = r"(?i:omitted|truncated|snip(?:ped)?\b|elided|trimmed|skipped|省略|\bmore (?:lines|chunks|tokens))"
+_REMARK = rf"[\[(<（](?=[^][()<>\n]{{0,60}}{_LEAVES_OUT})[^][()<>\n]{{1,100}}[])>）]"
+DOTS_LINE = rf"(?-x:^[ \t>]{{0,20}}(?:data: ?|// ?|# ?)?(?:[\[(<]? ?(?:\.\.\.|…|⋮)[^\n{{<\"']{{0,100}}|{_REMARK}\.*$))"
+# In a model's text, words after dots may be its own, and so may a remark in the middle of a sentence.
+_IN_TEXT = re.compile(
+    rf"^[ \t]{{0,20}}(?:\[?(?:\.\.\.+|…+)\]?|{_REMARK})[ \t]{{0,9}}$"
+    rf"|(?:\.\.\.|…) ?{_REMARK}(?: ?\.\.\.)?|(?<!\w)\[(?:\.\.\.|…)\]|{_REMARK}(?=\s{{0,9}}\Z)",
+    re.MULTILINE,
+)
+_DOTS_FOR_A_VALUE = re.compile(r"(?:\.\.\.|…)[\s\"\]}]{0,9}\Z|\A\{? ?(?:\.\.\.|…)|[,:\[] ?(?:\.\.\.|…) ?[,\]}]")
+
+
+def note_elisions(trace: Trace) -> None:
+    """The marks stay in the text, since the model may have written them. They only limit what is claimed of it."""
+    server = trace.server
+    if server and server.chunks:
+        return
+    build = TraceBuilder(trace)
+    texts = [piece.text for piece in server.pieces] if server else [trace.text or ""]
+    gaps = []
+    offset = 0
+    for number, text in enumerate(texts):
+        if server and server.pieces[number].field == "arguments" and _DOTS_FOR_A_VALUE.search(text):
+            gaps.append(offset)
+        first = len(text) - len(text.lstrip())
+        last = len(text.rstrip())
+        for start, end in _marks(text):
+            if not server and start <= first:
+                build.set_coverage(start_seen=False)
+            elif not server and end >= last:
+                build.set_coverage(end_seen=False)
+            else:
+                gaps.append(offset + start)
+        offset += len(text)
+    if gaps:
+        build.set_coverage(gaps=gaps)
+
+
+def _marks(text: str) -> list[tuple[int, int]]:
+    """Code has dots of its own, so those in a fence count only at the very end."""
+    marks = []
+    fences = 0
+    position = 0
+    for mark in _IN_TEXT.finditer(text):
+        fences += text.count("```", position, mark.start())
+        position = mark.start()
+        if fences % 2 == 0 or len(text) - mark.end() < 2:
+            marks.append(mark.span())
+    return marks

@@ -1,0 +1,186 @@
+"""From a paste to its traces: the responses that its records and labels show, or else an error, or a model's text."""
+
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+from pydantic_core import from_json
+
+from playground import limits
+from playground.collector import collector_paused
+from playground.errors import InputError
+from playground.sources.exchanges.gather import LoneRequest, Outcome, read_responses, trace_of_failure
+from playground.sources.exchanges.reply import finish_reason_of
+from playground.sources.failures.search import error_in
+from playground.sources.paste.commands import with_bodies_for_commands
+from playground.sources.paste.elisions import note_elisions
+from playground.sources.paste.ids import traces_of_ids
+from playground.sources.paste.labels import finish_reason_in, labelled_records
+from playground.sources.paste.literals import TooDeep, check_nesting
+from playground.sources.paste.scan import Found, Scan
+from playground.sources.paste.structure import FIELD_OF_A_RESPONSE, is_models_text, unread_structure
+from playground.sources.paste.wrapping import unwrap
+from playground.sources.protocols.errors import NoResponse, ServerError
+from playground.sources.protocols.fragments import values_in
+from playground.sources.suggest import markers_in_use
+from playground.trace import Output, Provenance, ServerReply, Trace, TraceBuilder, TraceSet
+from playground.trace.file import KIND, is_trace_file
+from playground.trace.unread import Unread
+from playground.wording import counted
+
+_TOO_DEEP = re.compile(rf"(?:\s*[\[{{(]){{{limits.NESTING_DEPTH + 1}}}")
+_SAVED_TRACE = re.compile(rf'\s*\{{\s*"kind":\s*"{KIND}"')
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_LONE_REQUEST = Unread("all", "This is a request, with no response after it.", certain=False)
+_MORE_BESIDE = Unread("part", "The text beside the response has more fields of one, which were not read.", False)
+
+
+def read_paste(paste: str) -> list[Trace]:
+    paste = paste.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    traces = _saved_traces(paste) or _Paste(paste).traces()
+    for trace in traces:
+        if trace.ending.error:
+            TraceBuilder(trace).end(error=trace.ending.error[: limits.ERROR_CHARACTERS])
+    return traces
+
+
+def read_data(value: object) -> list[Trace]:
+    """Data that was passed as such is no model's text, so what cannot be read of it is refused."""
+    outcomes = list(read_responses(Found(1, item) for item in values_in(value)))
+    traces = _traces(outcomes)
+    faults = [item for _, item in outcomes if isinstance(item, ValueError)]
+    if traces:
+        return [trace for _, trace in traces] if is_trace_file(value) else _noted(traces, [], len(faults))
+    fault = faults[0] if faults else NoResponse("There is no output here.")
+    if isinstance(fault, ServerError):
+        return _reported_error(json.dumps(value, default=str)) or [trace_of_failure(fault.said)]
+    if isinstance(fault, LoneRequest):
+        return read_paste(json.dumps(value, default=str))
+    message = str(fault)
+    if type(fault) is NoResponse and isinstance(value, dict) and value:
+        message += f" Its keys are {', '.join(value):.200}."
+    raise InputError(message[: limits.ERROR_CHARACTERS])
+
+
+@collector_paused()
+def _saved_traces(text: str) -> list[Trace]:
+    """A sound trace file needs no search for its data. Any other is left to that search, which names the fault."""
+    with suppress(ValueError):
+        if _SAVED_TRACE.match(text) and is_trace_file(data := from_json(text)):
+            traces = read_data(data)
+            # Tokens are nearly all of a file, and have been checked for their shape.
+            check_nesting(json.dumps({"traces": [entry | {"tokens": None} for entry in data["traces"]]}))
+            return traces
+    return []
+
+
+class _Paste:
+    """All the evidence in a paste: what its records show, and the words around them."""
+
+    def __init__(self, paste: str) -> None:
+        self._paste = paste
+        self._text, self._wrappings = unwrap(paste)
+        if not self._text.strip():
+            raise InputError("There is no output here. Paste what the model or the server sent back.")
+        if _TOO_DEEP.match(self._text):
+            raise TooDeep
+        plain = _TERMINAL_COLOUR.sub("", paste)
+        scanned = with_bodies_for_commands(plain)
+        self._has_command = scanned != plain
+        scan = Scan("" if markers_in_use().match(self._text.lstrip()) else scanned)
+        self._outcomes = list(read_responses(scan))
+        self._prose = scan.other_lines
+        self._faults = [item for _, item in self._outcomes if isinstance(item, ValueError)]
+        self._requests = [fault.request for fault in self._faults if isinstance(fault, LoneRequest)]
+
+    def traces(self) -> list[Trace]:
+        if ids := traces_of_ids(self._text, self._wrappings):
+            return ids
+        traces = self._responses()
+        if not traces or all(map(_is_only_an_error, traces)):
+            # All of the text decides whether an error's body is reported, or only shown in a model's answer.
+            traces = _reported_error(self._text) or _reported_error(self._paste) or self._as_text()
+        if len(traces) == len(self._requests) == 1 and not traces[0].request.messages:
+            is_the_next = any(turn.get("role") == "assistant" for turn in self._requests[0].messages)
+            if not (is_the_next and isinstance(self._outcomes[0][1], Trace)):
+                self._requests[0].apply_to(traces[0])
+        for trace in traces:
+            if not trace.trace_set.from_file:
+                note_elisions(trace)
+        return traces
+
+    def _responses(self) -> list[Trace]:
+        traces = _traces(self._outcomes)
+        is_named = any(_names_its_source(trace) for _, trace in traces)
+        if not is_named and (labelled := _traces(read_responses(labelled_records(self._text)))):
+            return _noted(labelled, ["printed a field at a time", *self._wrappings])
+        if not traces or is_models_text("\n".join(self._prose)):
+            return []
+        first = traces[0][1]
+        if first.trace_set.from_file and len(self._outcomes) == 1:
+            return [first]  # a saved trace keeps its own note
+        if self._prose and not is_named and all(_is_only_an_example(trace) for _, trace in traces):
+            return []
+        bad_records = len(self._faults) - len(self._requests)
+        if traces[0][0] != traces[-1][0]:
+            return _noted(traces, self._wrappings, bad_records + len(self._prose))
+        if first.ending.finish_reason is None and (finish := finish_reason_in(self._prose)):
+            TraceBuilder(first).end(finish_reason=finish_reason_of(finish))
+            TraceBuilder(first).set_coverage(end_seen=True)
+        elif any(map(FIELD_OF_A_RESPONSE.search, self._prose)):
+            TraceBuilder(first).leave_unread([_MORE_BESIDE])
+        remarks = [*self._wrappings, "other text left out"] if self._prose else self._wrappings
+        return _noted(traces, remarks, bad_records)
+
+    def _as_text(self) -> list[Trace]:
+        """Unless a record was meant as a response, or is an error that no prose could be explaining."""
+        for fault in [] if is_models_text("\n".join(self._prose)) else self._faults:
+            if isinstance(fault, ServerError):
+                if self._has_command or not (self._prose or isinstance(fault, NoResponse)):
+                    return [trace_of_failure(fault.said)]
+            elif not isinstance(fault, NoResponse):
+                raise fault
+        is_request = self._requests and not self._prose and not self._has_command
+        unread = [_LONE_REQUEST] if is_request else unread_structure(self._text)
+        shape = "Unrecognised input" if any(each.certain for each in unread) else "Plain text"
+        note = ", ".join([shape, *self._wrappings])
+        return [Trace(output=Output(untokenised_text=self._text, unread=unread), provenance=Provenance(note=note))]
+
+
+def _reported_error(text: str) -> list[Trace]:
+    report = error_in(text)
+    return [trace_of_failure(report.said, report.engine)] if report else []
+
+
+def _traces(outcomes: Iterable[Outcome]) -> list[tuple[int, Trace]]:
+    return [(line, item) for line, item in outcomes if isinstance(item, Trace)]
+
+
+def _noted(traces: list[tuple[int, Trace]], remarks: list[str], bad_lines: int = 0) -> list[Trace]:
+    if len(traces) > 1:
+        remarks = [f"one of {len(traces):,}", *remarks]
+    if bad_lines:
+        remarks = [*remarks, f"{counted(bad_lines, 'bad line')} skipped"]
+    for line, trace in traces:
+        if traces[0][0] != traces[-1][0]:
+            TraceBuilder(trace).describe(title=", ".join(filter(None, [f"line {line}", trace.title])))
+        TraceBuilder(trace).remark(*remarks)
+        TraceSet(trace)  # a saved trace among other data leaves its own set behind
+    return [trace for _, trace in traces]
+
+
+def _is_only_an_error(trace: Trace) -> bool:
+    return bool(trace.ending.error) and not trace.text and trace.server == ServerReply()
+
+
+def _is_only_an_example(trace: Trace) -> bool:
+    """An answer may show a message. Nobody reports one that holds nothing but plain words."""
+    return bool(trace.text) and not markers_in_use().search(trace.text or "")
+
+
+def _names_its_source(trace: Trace) -> bool:
+    server = trace.server or ServerReply()
+    return bool(
+        trace.provenance.model or server.engine or server.protocol or server.chunks or trace.ending.finish_reason
+    )

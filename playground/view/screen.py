@@ -10,6 +10,7 @@ from playground.errors import InputError
 from playground.parsing.lane import Lane, Split
 from playground.trace import Trace
 from playground.view.drawing.diagnosis import NO_DIAGNOSIS, DiagnosisDrawing
+from playground.view.drawing.gold import gold_verdict
 from playground.view.drawing.live import LiveDrawing
 from playground.view.drawing.live_split import LiveSplit
 from playground.view.drawing.outline import LiveOutline
@@ -128,7 +129,9 @@ class Screen:
         parsers = {name: view.parser(name) for name in view.parsers}
         lanes = {n: self._worker_lanes.get(n) if one.runs_in_worker else one.read() for n, one in parsers.items()}
         readable = (lane for lane in lanes.values() if lane and not lane.error)
-        draw_lanes(data, trace, lanes, next(readable, None) or view.parser(view.steering_parser).lead(), self._room)
+        lead = next(readable, None) or view.parser(view.steering_parser).lead()
+        draw_lanes(data, trace, lanes, lead, self._room)
+        data.set(gold=gold_verdict(trace, lead))
         data.set(fitting=fitting_parsers(trace, filter(None, lanes.values())))
         data.set(**self._diagnosis.of(view, lanes[view.parsers[0]]))
 

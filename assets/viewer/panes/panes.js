@@ -1,5 +1,6 @@
 import { button, h, toggle } from "../dom.js";
 import { Follower } from "../follow.js";
+import { Gold } from "../gold.js";
 import { Find } from "../reading/find.js";
 import { pressKey } from "../reading/keys.js";
 import { Outline } from "../reading/outline.js";
@@ -30,9 +31,10 @@ export function Panes(store, host) {
   const outline = Outline(store);
   const stepBar = StepBar(store, host); // first, so that it has taken its room when the pane scrolls to a selection
   const reasoning = Pane(store, host, "reasoning", "Reasoning", [answerNow, Find(store), expand], outline);
-  const answer = Pane(store, host, "answer", "Answer", [], null);
+  const gold = Gold(store, host);
+  const answer = Pane(store, host, "answer", "Answer", [gold.offer], null);
   reasoning.append(stepBar);
-  answer.append(Calls(store, host));
+  answer.append(Calls(store, host), gold.element);
   const element = h("div.panes", null, reasoning, answer);
   element.onkeydown = (event) => {
     const hasNothingToClear = !store.selected && !(event.target instanceof HTMLInputElement);

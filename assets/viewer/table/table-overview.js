@@ -53,13 +53,16 @@ const rangeOf = ({ width, bins, is_open_ended }, bin) => [
   is_open_ended && bin === bins.length - 1 ? null : (bin + 1) * width,
 ];
 
-const rangeText = ([low, high]) =>
+const overlap = (one, other) => one[0] < (other[1] ?? Infinity) && other[0] < (one[1] ?? Infinity);
+
+export const rangeText = ([low, high]) =>
   high == null ? `${number(low)} or more` : high === low + 1 ? number(low) : `${number(low)}–${number(high - 1)}`;
 
 /** @param {(changes: Partial<TableQuery>) => void} ask */
 export function Histogram(ask) {
   const bars = h("div.bins", { role: "group", ariaLabel: "Filter by reasoning length" });
-  const [caption, end] = [h("span"), h("span")];
+  const caption = h("span");
+  const end = h("span");
   const element = h("div.histogram", null, bars, h("div.axis.muted", null, h("span", null, "0"), caption, end));
 
   /** @param {TablePage} page */
@@ -74,10 +77,10 @@ export function Histogram(ask) {
       bar.title = bar.ariaLabel = `${rangeText(lengths)} ${lengthUnit}s: ${counted(rows, "row")}${share}`;
       Object.assign(bar, { ariaPressed: String(chosen), disabled: !rows && !chosen });
       bar.onclick = () => ask({ lengths: chosen ? null : lengths });
+      bar.classList.toggle("outside", Boolean(query.lengths) && !overlap(lengths, query.lengths));
       bar.firstChild.style.height = rows ? `max(2px, ${(100 * rows) / tallest}%)` : "0";
       bar.firstChild.firstChild.style.height = faulty ? `max(2px, ${(100 * faulty) / rows}%)` : "0";
     }
-    bars.classList.toggle("narrowed", Boolean(query.lengths));
     caption.textContent = `Reasoning, ${query.lengths ? rangeText(query.lengths) : "in"} ${lengthUnit}s`;
     end.textContent = number(histogram.width * histogram.bins.length) + (histogram.is_open_ended ? "+" : "");
   }

@@ -1,9 +1,11 @@
 import { button, h, redraw } from "../dom.js";
+import { GRADES } from "../gold.js";
 import { number } from "../text.js";
 import { wordsFor } from "./table-overview.js";
 
 const COLUMNS = {
   findings: "Findings",
+  grade: "Grade",
   reasoning: "Reasoning",
   answer: "Answer",
   finish_reason: "Finish",
@@ -66,6 +68,20 @@ export function Rows(ask, open) {
 }
 
 /** @param {TableRow} row */
+function gradeCell({ grade, value, gold }) {
+  if (!grade) return h("td.muted", null, "No gold answer");
+  const title = `It gave ${value ?? "no final value"}, and the gold answer is ${gold}`;
+  const values = grade === "wrong" ? `${value} ≠ ${gold}` : value;
+  return h(
+    "td",
+    { title },
+    h("span", { className: `grade ${grade}` }, GRADES[grade]),
+    " ",
+    h("bdi.muted", null, values),
+  );
+}
+
+/** @param {TableRow} row */
 function rowElement(row, unit, emptyColumns, open) {
   const { id, marks, line, title, reasoning, answer, finish_reason, model, fault, doubt, excerpt } = row;
   const [state, ...findings] = marks;
@@ -77,7 +93,7 @@ function rowElement(row, unit, emptyColumns, open) {
   const facts = fault
     ? [
         h("td.marks", null, mark(wordsFor(state))),
-        h("td.cause", { colSpan: 5 - emptyColumns.length, title: fault }, fault),
+        h("td.cause", { colSpan: 6 - emptyColumns.length, title: fault }, fault),
       ]
     : [
         h(
@@ -86,6 +102,7 @@ function rowElement(row, unit, emptyColumns, open) {
           doubt && mark(wordsFor(state)),
           findings.map(wordsFor).map(mark),
         ),
+        !emptyColumns.includes("grade") && gradeCell(row),
         length(reasoning),
         length(answer),
         !emptyColumns.includes("finish_reason") && h("td", null, finish_reason),

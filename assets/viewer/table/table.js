@@ -3,8 +3,10 @@ import { ParserSelect } from "../parsers/parser-select.js";
 import { counted, number } from "../text.js";
 import { Histogram, Totals } from "./table-overview.js";
 import { Rows } from "./table-rows.js";
+import { Scores } from "./table-scores.js";
 
-const [POLL, TYPING] = [400, 200]; // milliseconds
+const POLL = 400; // milliseconds
+const TYPING = 200;
 
 // Many responses, of which the open one is the trace below. The server sorts and filters, and sends a page at a time.
 /** @param {Store} store @param {ServerHost} host */
@@ -12,7 +14,10 @@ export function Table(store, host, root) {
   /** @type {TableState | null} */ let table = null;
   /** @type {TablePage | null} */ let page = null;
   /** @type {TableQuery | null} */ let query = null; // until the server has said which was last asked
-  let [asking, stale, timer, saving] = [false, false, 0, false];
+  let asking = false;
+  let stale = false;
+  let timer = 0;
+  let saving = false;
 
   // One request at a time, and an answer to an older query is never drawn.
   async function refresh(wait = 0) {
@@ -20,14 +25,17 @@ export function Table(store, host, root) {
     stale = true;
     if (wait) timer = setTimeout(refresh, wait);
     if (wait || asking || !table) return;
-    [asking, stale] = [true, false];
-    const [began, asked] = [Date.now(), query];
+    asking = true;
+    stale = false;
+    const began = Date.now();
+    const asked = query;
     const found = await host.tablePage(table.id, query);
     asking = false;
     if (stale) return refresh();
     if (found) {
       if (!asked) search.value = found.query.search;
-      [page, query] = [found, found.query];
+      page = found;
+      query = found.query;
       draw(found);
     }
     if (page?.status === "reading" || store.values.offline) refresh(Math.max(POLL, 2 * (Date.now() - began)));
@@ -57,22 +65,43 @@ export function Table(store, host, root) {
     });
   }
 
-  async function save() {
-    const [id, asked, name] = [table?.id, query, page?.name];
+  /** @param {HTMLButtonElement} pressed @param {boolean} scored */
+  async function save(pressed, scored) {
+    if (!table || !query || !page || saving) return;
+    const { id } = table;
+    const asked = query;
+    const name = downloadName(page.name, asked, scored);
+    const label = pressed.textContent;
     /** @type {Blob[]} */ const parts = [];
-    if (!id || !asked || saving) return;
-    [saving, saveButton.textContent] = [true, "Collecting…"];
-    let part;
-    while ((part = await host.downloadRows(id, asked, parts.length))?.text != null) parts.push(new Blob([part.text]));
-    [saving, saveButton.textContent] = [false, "Download JSONL"];
-    if (part) download(downloadName(name, asked), new Blob(parts), "application/jsonl");
+    saving = true;
+    pressed.textContent = "Collecting…";
+    let part = await host.downloadRows(id, asked, 0, scored);
+    while (part?.text != null) {
+      parts.push(new Blob([part.text]));
+      part = await host.downloadRows(id, asked, parts.length, scored);
+    }
+    saving = false;
+    pressed.textContent = label;
+    if (part) download(name, new Blob(parts), "application/jsonl");
+  }
+
+  async function gradeAgainst(column) {
+    if (table) await host.gradeAgainst(table.id, column);
+    ask({ grade: null, group: null });
+  }
+
+  async function groupBy(column) {
+    if (table) await host.groupScoresBy(table.id, column);
+    ask({ group: null });
   }
 
   const keepReading = async (wanted) => {
     if (table) await host.keepReading(table.id, wanted);
     refresh();
   };
-  const [name, size, failure] = [h("h2"), h("span.muted", { role: "status" }), h("p.fault", { role: "alert" })];
+  const name = h("h2");
+  const size = h("span.muted", { role: "status" });
+  const failure = h("p.fault", { role: "alert" });
   const progress = h("progress", { ariaLabel: "Rows read" });
   const stop = button("Stop reading", () => keepReading(false));
   const resume = button("Read on", () => keepReading(true));
@@ -85,6 +114,8 @@ export function Table(store, host, root) {
     onchange: () => table && host.readColumn(table.id, column.value),
   });
   const columnLabel = h("label.muted", null, "Output", column);
+  const gold = h("select", { ariaLabel: "Gold column", onchange: () => gradeAgainst(gold.value) });
+  const goldLabel = h("label.muted", null, "Gold", gold);
   const search = h("input", {
     type: "text",
     placeholder: "Search the text",
@@ -95,20 +126,27 @@ export function Table(store, host, root) {
   const range = h("span.muted");
   const turn = (sign, label, step) =>
     button(sign, () => ask({ page: (query?.page ?? 0) + step }), { ariaLabel: label });
-  const [back, forth] = [turn("‹", "Previous rows", -1), turn("›", "Next rows", 1)];
+  const back = turn("‹", "Previous rows", -1);
+  const forth = turn("›", "Next rows", 1);
   const clear = button(
     "Show all",
     () => {
       search.value = "";
-      ask({ mark: "", search: "", lengths: null });
+      ask({ mark: "", search: "", lengths: null, grade: null, group: null });
       search.focus();
     },
     { className: "link" },
   );
-  const saveButton = button("Download JSONL", save, {
+  const saveButton = button("Download JSONL", () => save(saveButton, false), {
     title: "Save the rows that pass the filters, as they were given",
   });
-  const [totals, histogram, rows] = [Totals(ask), Histogram(ask), Rows(ask, open)];
+  const saveScored = button("Download scored", () => save(saveScored, true), {
+    title: "Save each response that passes the filters, with its grade and final answer",
+  });
+  const totals = Totals(ask);
+  const histogram = Histogram(ask);
+  const scores = Scores(ask, groupBy);
+  const rows = Rows(ask, open);
 
   /** @param {TablePage} shown */
   function draw(shown) {
@@ -122,16 +160,25 @@ export function Table(store, host, root) {
     redraw(column, [shown.columnsRead, shown.columnsOffered, table?.id], ([read, offered]) =>
       columnOptions(read, offered),
     );
+    goldLabel.hidden = !shown.gold && !(shown.columnsRead.length && shown.otherColumns.length);
+    goldLabel.classList.toggle("on-approach", !shown.gold);
+    redraw(gold, [shown.otherColumns, shown.gold, table?.id], ([others, chosen]) => [
+      h("option", { value: "" }, "none"),
+      others.map((value) => h("option", { value, selected: value === chosen }, value)),
+    ]);
     progress.hidden = stop.hidden = status !== "reading";
     if (share == null) progress.removeAttribute("value");
     else progress.value = share;
     resume.hidden = status !== "stopped" || Boolean(shown.failure);
     range.textContent = count ? `${number(first + 1)}–${number(first + shown.rows.length)} of ${number(count)}` : "";
     back.hidden = forth.hidden = count <= pageRows;
-    [back.disabled, forth.disabled] = [first === 0, first + pageRows >= count];
+    back.disabled = first === 0;
+    forth.disabled = first + pageRows >= count;
     clear.hidden = !isFiltered(shown.query);
     saveButton.disabled = status === "reading" || !count;
-    for (const part of [totals, histogram, rows]) part.draw(shown);
+    saveScored.disabled = saveButton.disabled;
+    saveScored.hidden = !shown.scores;
+    for (const part of [totals, histogram, scores, rows]) part.draw(shown);
     rows.select(table?.selected);
     element.hidden = false;
   }
@@ -139,7 +186,10 @@ export function Table(store, host, root) {
   store.on("change", () => {
     const before = table;
     table = store.values.table ?? null;
-    if (table?.id !== before?.id) [page, query] = [null, null];
+    if (table?.id !== before?.id) {
+      page = null;
+      query = null;
+    }
     if (!table) element.hidden = true;
     if (table?.id !== before?.id || table?.edition !== before?.edition) refresh();
     parser.offer(table?.parser ?? "");
@@ -157,11 +207,12 @@ export function Table(store, host, root) {
       progress,
       stop,
       resume,
-      h("div.actions", null, columnLabel, h("label.muted", null, "Parser", parser.element)),
+      h("div.actions", null, goldLabel, columnLabel, h("label.muted", null, "Parser", parser.element)),
     ),
     failure,
     h("div.overview", null, totals.element, histogram.element),
-    h("div.line.tools", null, search, clear, h("div.actions", null, range, back, forth, saveButton)),
+    scores.element,
+    h("div.line.tools", null, search, clear, h("div.actions", null, range, back, forth, saveScored, saveButton)),
     rows.element,
   );
   return element;
@@ -175,10 +226,12 @@ function columnOptions(read, offered) {
 }
 
 /** @param {TableQuery} query */
-const isFiltered = ({ mark, search, lengths }) => Boolean(mark || search || lengths);
+const isFiltered = ({ mark, search, lengths, grade, group }) =>
+  Boolean(mark || search || lengths || grade || group !== null);
 
-/** @param {TableQuery} query */
-function downloadName(name, query) {
+/** @param {TableQuery} query @param {boolean} scored */
+function downloadName(name, query, scored) {
   const stem = name.replace(/(\.(jsonl?|ndjson|[ct]sv|parquet|gz|log|txt))+$/i, "").replace(/[\s/]+/g, "-");
-  return `${stem}-${query.mark.split(":").at(-1) || (isFiltered(query) ? "filtered" : "all")}.jsonl`;
+  const which = query.grade || query.mark.split(":").at(-1) || (isFiltered(query) ? "filtered" : "all");
+  return `${stem}-${which}${scored ? "-scored" : ""}.jsonl`;
 }

@@ -64,6 +64,10 @@ def _search_tables(markers: tuple[str, ...], blank: bool) -> tuple[dict[str, lis
     initials = "".join(map(re.escape, by_initial))
     if blank:
         pattern = r"\S"
+    elif initials and all(len(marker) > 1 for marker in markers):
+        # Maths is full of `<` and `[`. The next character rules most out, unless it is still to come.
+        seconds = "".join(sorted({re.escape(marker[1]) for marker in markers}))
+        pattern = f"[{initials}](?![^{seconds}])"
     elif initials:
         pattern = f"[{initials}]"
     else:

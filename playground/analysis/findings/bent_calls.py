@@ -25,6 +25,7 @@ _WRAPPER = re.compile(
     r"|^(?:[Tt]ool|[Ff]unction|TOOL|FUNCTION)[ _]?(?:[Cc]alls?|CALLS?):",
     re.MULTILINE,
 )
+_QUICK_WRAPPER = re.compile(r"[<\[`][|｜A-Za-z][^<\[`\n]{2,40}")
 # How a tool's name shows after its wrapper, or in it.
 _NAMED = re.compile(
     rf"""(?:name|tool|function)["']?\s*(?:=>|[:=])\s*["']?(?P<by_key>{_NAME})"""
@@ -47,7 +48,11 @@ def bent_call(text: str, span: Span, schemas: Schemas) -> BentCall | None:
 
 
 def may_hold_a_bent_call(text: str) -> bool:
-    return ("<" in text or "[" in text or "```" in text or "all:" in text) and bool(_CALL_WORD.search(text))
+    return any(_CALL_WORD.search(wrapper) for wrapper in _QUICK_WRAPPER.findall(text)) or _has_label(text)
+
+
+def _has_label(text: str) -> bool:
+    return any(label in text for label in ("all:", "alls:", "ALL:", "ALLS:"))
 
 
 def _wrapped(text: str, span: Span, schemas: Schemas) -> Iterator[BentCall]:

@@ -42,7 +42,7 @@ class StrayCall(NamedTuple):
 
 
 @cache
-def _signs() -> dict[str, list[CallSyntax]]:
+def call_signs() -> dict[str, list[CallSyntax]]:
     """Each tag that begins a call or an argument, or ends a call, with the syntaxes that have it."""
     signs: dict[str, list[CallSyntax]] = {}
     for syntax in call_syntaxes():
@@ -54,7 +54,7 @@ def _signs() -> dict[str, list[CallSyntax]]:
 
 @cache
 def any_sign() -> MarkerSet:
-    return MarkerSet(frozenset(_signs()))
+    return MarkerSet(frozenset(call_signs()))
 
 
 def stray_calls(
@@ -63,11 +63,11 @@ def stray_calls(
     """One in code or between quotes is only shown, and so is a tag in the middle of a sentence that begins no call."""
     spans = [span for span in spans if any(any_sign().finditer(text, span.start, span.end))]
     end = 0
-    for match in find_markers(text, spans, _signs(), is_spelled) if spans else ():
-        if match.marker in _signs() and not match.quoted and match.start >= end:
+    for match in find_markers(text, spans, call_signs(), is_spelled) if spans else ():
+        if match.marker in call_signs() and not match.quoted and match.start >= end:
             stray = _read_from(match, text, format)
             decodes = any(decoded.call.arguments is not None for decoded in stray.calls)
-            is_marker = any(match.marker in (syntax.opener, syntax.closer) for syntax in _signs()[match.marker])
+            is_marker = any(match.marker in (syntax.opener, syntax.closer) for syntax in call_signs()[match.marker])
             if decodes or (not match.mentioned and (is_marker or _UNMISTAKABLE.search(match.marker))):
                 end = stray.end
                 yield stray
@@ -75,9 +75,9 @@ def stray_calls(
 
 def _read_from(match: MarkerMatch, text: str, format: Format) -> StrayCall:
     """As the format would read it from there on, given the opener if that is missing."""
-    own = [syntax for syntax in _signs()[match.marker] if format.name.partition("@")[0] in syntax.formats]
+    own = [syntax for syntax in call_signs()[match.marker] if format.name.partition("@")[0] in syntax.formats]
     has_opener = bool(syntaxes_after(match.marker))
-    fitting = syntaxes_after(match.marker, format.name) if has_opener else own or _signs()[match.marker]
+    fitting = syntaxes_after(match.marker, format.name) if has_opener else own or call_signs()[match.marker]
     syntax = fitting[0]
     begins = has_opener or any(template.lead == match.marker for template in syntax.calls)
     if not (begins and syntax.opener):

@@ -18,6 +18,7 @@ from playground.analysis.findings.finding import Finding, Severity
 from playground.analysis.findings.fixes import Fixes
 from playground.analysis.findings.marker_search import MarkerMatch, find_markers, is_spoken_of, markers_of, sound_twin
 from playground.analysis.findings.sight import is_damaged, unseen_in
+from playground.analysis.findings.tags import has_loose_tag
 from playground.analysis.quoting import code
 from playground.lanes import find_parser
 from playground.parsing.calls.tools import Schemas, schemas_of
@@ -32,7 +33,7 @@ from playground.sources.server.engines import engine_named
 
 PANES: tuple[Role, ...] = ("reasoning", "answer")
 # What a trace may have nothing of, so that the rules about it have nothing to check.
-Subject = Literal["markers", "server", "chat", "stream", "history"]
+Subject = Literal["markers", "loose tags", "calls", "tokens", "server", "chat", "stream", "history"]
 
 
 class Place(Protocol):
@@ -50,20 +51,8 @@ class Evidence:
         # The sound format that says what the lane's markers mean.
         format = parser.format or find_parser(trace.parser or "none", trace).format
         self.format = sound_twin(format or builtin_format("none"))
-        engine = engine or parser.engine or engine_named(trace.server.engine or "" if trace.server else "")
-        protocol = trace.server.protocol if trace.server else None
-        model = trace.provenance.model or trace.tokenizer.name
-        is_own_run = trace.provenance.origin in ("generated", "recorded")
-        self.fixes = Fixes(
-            engine,
-            self.format,
-            protocol,
-            controls,
-            model,
-            trace.server is not None,
-            is_own_run,
-            trace.request.thinking is False,
-        )
+        self._engine = engine or parser.engine
+        self._controls = controls
         self.start = start_of(self.format, trace)
         self.lane = parser.lead().or_raise()
         # The split that the model meant; None where a server kept the raw output to itself.
@@ -74,14 +63,31 @@ class Evidence:
         # Where the model's markers lie: in the raw output, or else in a `content` that no parser has split.
         self.marked = self.meant or self._reading_of_content()
 
-        self.openers, self.closers = list(self.format.openers), list(self.format.closers)
+        self.openers = list(self.format.openers)
+        self.closers = list(self.format.closers)
         if self.format.suffixed:
             spelling = Spelling(self.format, trace.tokenizer.added_tokens, (), by_id=False)
             self.openers = [form for marker in self.openers for form in spelling.forms(marker)]
             self.closers = [form for marker in self.closers for form in spelling.forms(marker)]
-        self.markers = {*self.format.reasoning_markers, *self.openers, *self.closers}
+        self.markers = frozenset([*self.format.reasoning_markers, *self.openers, *self.closers])
+        self.has_loose_tag = has_loose_tag(self.text, self.lane.spans, self.format, self.markers)
         self.unseen = unseen_in(trace, has_end_of_turn=bool(self.boundaries("end_of_turn")))
         self.subjects = self._subjects()
+
+    @cached_property
+    def fixes(self) -> Fixes:
+        trace = self.trace
+        server = trace.server
+        return Fixes(
+            engine=self._engine or engine_named(server.engine or "" if server else ""),
+            format=self.format,
+            protocol=server.protocol if server else None,
+            controls=self._controls,
+            model=trace.provenance.model or trace.tokenizer.name,
+            from_server=server is not None,
+            is_own_run=trace.provenance.origin in ("generated", "recorded"),
+            thinking_was_off=trace.request.thinking is False,
+        )
 
     def _reading_of_content(self) -> Lane | None:
         """Beside a parsed call there is no raw output, but `content` may still be the start of it."""
@@ -93,8 +99,14 @@ class Evidence:
     def _subjects(self) -> frozenset[Subject]:
         server = self.trace.server
         subjects: set[Subject] = set()
-        if self.matches or (self.marked and self.marked.split.boundaries):
+        if self.has_loose_tag:
+            subjects.update(("loose tags", "markers"))
+        if self.marked and self.marked.split.boundaries:
             subjects.add("markers")
+        if self.has_loose_tag or self.lane.calls or (self.meant and self.meant.calls):
+            subjects.add("calls")
+        if self.trace.tokens:
+            subjects.add("tokens")
         if server:
             subjects.add("server")
         if self.chat:
@@ -179,6 +191,8 @@ class Evidence:
 
     def strays(self, markers: Collection[str], *roles: Role) -> list[MarkerMatch]:
         """Where the model used one of `markers`, and the lane left it in a pane."""
+        if not self.has_loose_tag:
+            return []
         return [m for m in self.matches if m.marker in markers and m.role in (roles or PANES) and not m.literal]
 
     @cached_property
@@ -187,7 +201,8 @@ class Evidence:
 
     @cached_property
     def calls_in_reasoning(self) -> list[StrayCall]:
-        return list(stray_calls(self.text, self.spans("reasoning"), self.format, self.is_spelled))
+        spans = self.spans("reasoning") if self.has_loose_tag else []
+        return list(stray_calls(self.text, spans, self.format, self.is_spelled))
 
     @cached_property
     def call_in_answer(self) -> StrayCall | None:
@@ -195,7 +210,8 @@ class Evidence:
         answer = self.chat.content if self.chat else self.lane.split.answer
         if self.parser.engine and not self.parser.parses_calls:
             return None
-        if not (self.schemas or any_sign().occur_in(answer) or may_hold_a_bare_call(answer) or self.format.messages):
+        has_sign = "calls" in self.subjects and any_sign().occur_in(answer)
+        if not (self.schemas or has_sign or may_hold_a_bare_call(answer) or self.format.messages):
             return None
         lane = NativeParser(self.trace).read() if self.chat and not self.parser.engine else self.lane
         spans = joined(span for span in lane.spans if span.role == "answer")

@@ -68,6 +68,7 @@ RULES = (
     answer.stopped_at_once,
     ending.stop_string,
     ending.thinking_budget,
+    ending.thought_cut_short,
     ending.out_of_tokens,
     ending.unclosed_reasoning,
     answer.empty_answer,

@@ -107,8 +107,9 @@ def final_counter(text: str, start: int, end: int) -> Loop | None:
 def _loop_ending_at(text: str, start: int, end: int) -> Loop | None:
     """The shortest period that holds three times. Each one that fails at least doubles the needle."""
     needle = _FIRST_NEEDLE
+    longest = min(_LONGEST_PERIOD, (end - start) // 3)
     while needle <= min(_LONGEST_PERIOD, end - start):
-        earlier = text.rfind(text[end - needle : end], max(start, end - needle - _LONGEST_PERIOD), end - 1)
+        earlier = text.rfind(text[end - needle : end], max(start, end - needle - longest), end - 1)
         if earlier < 0:
             return None
         period = end - needle - earlier

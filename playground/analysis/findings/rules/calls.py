@@ -16,7 +16,7 @@ from playground.parsing.registry import sound_formats
 _SPANS_TRIED = 4
 
 
-@rule(CALLS, needs={"output"}, explained_by={"tool-in-content"})
+@rule(CALLS, needs={"output"}, about="calls", explained_by={"tool-in-content"})
 def tool_in_reasoning(seen: Evidence) -> Finding | None:
     strays = seen.calls_in_reasoning
     own = seen.strays([tool.opener for tool in seen.format.tools], "reasoning")  # a format of the user's has no syntax
@@ -82,7 +82,7 @@ def _leaves_reasoning_at(format: Format, opener: str) -> bool:
     return any(tool.opener == opener and tool.in_reasoning != "text" for tool in format.tools)
 
 
-@rule(CALLS, needs={"output"}, about="markers", explained_by={"literal-marker"})
+@rule(CALLS, needs={"output"}, about="calls", explained_by={"literal-marker"})
 def quoted_opener(seen: Evidence) -> Finding | None:
     """A chat server that left it in the content did no harm."""
     if not seen.quoted_call_openers or (seen.chat and seen.lane is seen.meant):

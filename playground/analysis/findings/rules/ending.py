@@ -89,8 +89,9 @@ def _stopped_short_of_its_end(seen: Evidence) -> bool:
     return bool(trace.request.settings.get("stop")) or (trace.tokens is not None and not trace.output.retokenised)
 
 
-@rule(None, needs={"output"})
+@rule(None, needs={"output"}, about="tokens")
 def thinking_budget(seen: Evidence) -> Finding | None:
+    """Only tokens show that a closer was forced, or how many the reasoning took."""
     budget = seen.trace.request.settings.get("thinking_budget")
     tokens = seen.trace.tokens or []
     budget = budget if isinstance(budget, int) and budget >= 0 else None
@@ -109,12 +110,20 @@ def thinking_budget(seen: Evidence) -> Finding | None:
         message = f"Reasoning took {used:,} tokens, past its budget of {budget:,}."
         fix = seen.fixes.advise("Check that the budget is enforced.", seen.fixes.budget())
         return seen.finding("thinking-budget", message, fix, spans[-1], warn=not seen.assumed)
-    if spans and seen.has_answer and _is_cut_short(seen.lane.split.reasoning[-_LAST_SENTENCE:].lower()):
-        message = "Reasoning ends the way it does when a thinking budget forces the closer."
-        fix = seen.fixes.advise("If the answer suffered, allow a larger budget.", seen.fixes.budget())
-        at = Span("reasoning", max(spans[-1].start, spans[-1].end - _LAST_SENTENCE), spans[-1].end, "")
-        return seen.finding("thinking-budget", message, fix, at, warn=False)
     return None
+
+
+@rule(None, needs={"output"}, explained_by={"thinking-budget"})
+def thought_cut_short(seen: Evidence) -> Finding | None:
+    if not _is_cut_short(seen.lane.split.reasoning[-_LAST_SENTENCE:].lower()) or not seen.has_answer:
+        return None
+    spans = [span for span in (seen.meant or seen.lane).spans if span.role == "reasoning"]
+    if not spans or any(token.forced for token in seen.trace.tokens or ()):
+        return None
+    message = "Reasoning ends the way it does when a thinking budget forces the closer."
+    fix = seen.fixes.advise("If the answer suffered, allow a larger budget.", seen.fixes.budget())
+    at = Span("reasoning", max(spans[-1].start, spans[-1].end - _LAST_SENTENCE), spans[-1].end, "")
+    return seen.finding("thinking-budget", message, fix, at, warn=False)
 
 
 def _forced_by_hand(trace: Trace, closer: Boundary, is_spent: bool) -> str | None:
@@ -127,7 +136,11 @@ def _forced_by_hand(trace: Trace, closer: Boundary, is_spent: bool) -> str | Non
 
 
 def _is_cut_short(ending: str) -> bool:
-    return ending.endswith(_UNFINISHED) or bool(_FORCING.search(ending))
+    return ending.endswith(_UNFINISHED) or (_mentions_a_limit(ending) and bool(_FORCING.search(ending)))
+
+
+def _mentions_a_limit(ending: str) -> bool:
+    return "time" in ending or "tokens" in ending or "budget" in ending
 
 
 @rule(ENDING, needs={"end", "content"}, explained_by={"loop"})

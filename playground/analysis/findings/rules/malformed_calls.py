@@ -45,7 +45,7 @@ class _Flaw(NamedTuple):
     certain: bool = True
 
 
-@rule(CALLS, needs={"output"}, explained_by={"call-index"})
+@rule(CALLS, needs={"output"}, about="calls", explained_by={"call-index"})
 def malformed_calls(seen: Evidence) -> list[Finding]:
     """One finding for each broken call."""
     in_content = bool(seen.chat) and seen.lane is seen.meant  # our reading of what the server left as text

@@ -16,7 +16,7 @@ _LAST_LINE = 2_000
 _BY_ID = "A parser that matches token IDs can tell a marker from its letters; one that matches text cannot."
 
 
-@rule(MARKERS, needs={"output"}, about="markers")
+@rule(MARKERS, needs={"output"}, about="loose tags")
 def wrong_parser(seen: Evidence) -> Finding | None:
     if seen.format.answer_prefix:  # it leaves the block in the answer on purpose
         return None
@@ -51,7 +51,7 @@ def _best_first(seen: Evidence, formats: list[Format]) -> list[Format]:
     return [format for format in ranked if format.reasoning_markers == ranked[0].reasoning_markers]
 
 
-@rule(MARKERS, needs={"output"}, about="markers", explained_by=MISREAD - {"harmony-header"})
+@rule(MARKERS, needs={"output"}, about="loose tags", explained_by=MISREAD - {"harmony-header"})
 def missed_marker(seen: Evidence) -> Finding | None:
     """The format is right, and whoever split the output does not know it."""
     strays = seen.strays(seen.markers) if seen.format.messages else seen.strays(seen.closers, "reasoning")
@@ -62,7 +62,7 @@ def missed_marker(seen: Evidence) -> Finding | None:
     return seen.finding("wrong-parser", message, fix, strays[0], warn=True)
 
 
-@rule(MARKERS, needs={"output"}, about="markers")
+@rule(MARKERS, needs={"output"}, about="loose tags")
 def answer_wrapper(seen: Evidence) -> Finding | None:
     """Tags in the middle of an answer are its own, as in HTML."""
     if not any(match.role == "answer" for match in seen.matches):
@@ -109,13 +109,21 @@ def split_at_quotation(seen: Evidence) -> Finding | None:
 
 def _quoted_closer(seen: Evidence) -> Place | None:
     closes_again = seen.strays(seen.closers, "answer")
-    taken = next((m for m in seen.matches if m.marker in seen.closers and m.role not in PANES), None)
+    matches = seen.matches if _may_have_taken_a_quotation(seen) else []
+    taken = next((m for m in matches if m.marker in seen.closers and m.role not in PANES), None)
     if taken and seen.lane.split.reasoning:
         return taken if taken.quoted or taken.spelled or (taken.mentioned and closes_again) else None
     edge = seen.end_of_sent_reasoning  # the server removed the closer that stood here
     if edge and seen.chat and _splits_a_quotation(seen.chat.reasoning, seen.chat.content, bool(closes_again)):
         return Span("marker", edge - 1, edge + 1, "")
     return None
+
+
+def _may_have_taken_a_quotation(seen: Evidence) -> bool:
+    """Quicker than finding every marker, which most outputs never need."""
+    if seen.has_loose_tag or seen.trace.tokens or (seen.meant and seen.lane is not seen.meant):
+        return True
+    return any(is_between_quotes(seen.text, closer.start, closer.end) for closer in seen.boundaries("closer"))
 
 
 def _splits_a_quotation(reasoning: str, content: str, closes_again: bool) -> bool:
@@ -131,7 +139,7 @@ def _splits_a_quotation(reasoning: str, content: str, closes_again: bool) -> boo
     return closes_again and before[-1].isalnum() and (after[0].islower() or after[0] in ",.;)")
 
 
-@rule(MARKERS, needs={"output"}, about="markers", explained_by={"literal-marker"})
+@rule(MARKERS, needs={"output"}, about="loose tags", explained_by={"literal-marker"})
 def literal_marker(seen: Evidence) -> Finding | None:
     found = [m for m in seen.matches if m.marker in seen.markers and m.literal and m.role in (*PANES, "lost")]
     if not found:

@@ -8,6 +8,7 @@ from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.marker_search import in_code, is_spoken_of
 from playground.analysis.findings.rule import MARKERS, MISREAD, rule
+from playground.analysis.findings.tags import template_tokens
 from playground.analysis.quoting import code
 from playground.analysis.thought.loops import SPECIAL_TOKEN
 from playground.parsing.lane import Span
@@ -16,14 +17,6 @@ from playground.parsing.registry import turns
 
 _TRIED = 8  # of each kind of token, since an answer about templates may show thousands
 _LOOKED_AHEAD = 400
-# What the template writes around a tool's result. A model that writes it is making the result up.
-_RESULT_OPENERS = (
-    "<tool_response>",
-    "<|observation|>",
-    "<｜tool▁outputs▁begin｜>",
-    "[TOOL_RESULTS]",
-    "<|tool_response>",
-)
 # What is left of a role's header where special tokens were skipped.
 _BARE_HEADER = re.compile(r"\s*(?P<role>(?:assistant|model)(?=\r?\n)|Assistant:|ASSISTANT:|### Response:)")
 _BARE_TURNS = re.compile(r"(?<![^\n.!?。])(?P<role>user)\n(?s:.){1,2000}?(?<![^\n.!?。？])(?:assistant|model)\n")
@@ -32,14 +25,13 @@ _GLUED_HEADER = re.compile(r"(?<=\w[.!?])(?P<role>assistant)\n\n\S")
 
 @cache
 def _turn_tokens() -> MarkerSet:
-    known = turns()
-    return MarkerSet(frozenset({*known.end_of_turn, *known.assistant_openers, *known.other_openers, *_RESULT_OPENERS}))
+    return MarkerSet(template_tokens())
 
 
 def _used_tokens(seen: Evidence) -> Iterator[Span]:
     """The template's tokens that the model used, and did not merely show, apart from its format's own markers."""
     text = seen.text
-    if not _turn_tokens().occur_in(text):
+    if not seen.has_loose_tag:
         return
     tried = 0
     for span in seen.lane.spans:

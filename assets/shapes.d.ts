@@ -226,6 +226,7 @@ interface Values {
   speed?: number | null;
   progress?: { text: string; share: number | null } | null;
   table?: TableState | null;
+  gold?: GoldVerdict | null;
   columnQuestion?: { text: string; columns: string[] };
   probe?: ProbeState | null;
   hasEarlierRun?: boolean;
@@ -274,11 +275,25 @@ type Step = {
 type Deltas = { steps: Step[]; first: number; total: number };
 type Shrunk = { reason: string; text: string; tokens: number; trace: string; test: string | null };
 
+type Grade = "right" | "wrong" | "unanswered";
+type GoldVerdict = { text: string; grade: Grade; value: string | null; isUndecided: boolean };
+type Accuracy = Record<Grade, number> & { accuracy: number | null; interval: [low: number, high: number] };
+type PlotPoint = Accuracy & { label: string; name: string; chosen?: boolean }; // `name` is its label in full
+type TableScores = {
+  total: Accuracy;
+  questions: string | null;
+  undecided: number;
+  byLength: (Accuracy & { lengths: [low: number, end: number | null] })[];
+  groups: (Accuracy & { name: string })[];
+  groupsLeftOut: number;
+};
 type TableState = { id: string; edition: number; selected: number; parser: string | null };
 type TableQuery = {
   mark: string;
   search: string;
   lengths: [low: number, end: number | null] | null;
+  grade: string | null;
+  group: string | null;
   sort: string;
   descending: boolean;
   page: number;
@@ -294,6 +309,9 @@ type TableRow = {
   model: string | null;
   fault: string | null;
   doubt: string | null;
+  grade: Grade | null;
+  value: string | null;
+  gold: string | null;
   excerpt: [before: string, hit: string, after: string];
 };
 type Bins = { width: number; bins: [rows: number, faulty: number][]; is_open_ended: boolean };
@@ -313,6 +331,10 @@ type TablePage = {
   count: number;
   pageRows: number;
   emptyColumns: string[];
+  gold: string | null;
+  otherColumns: string[];
+  by: string | null;
+  scores: TableScores | null;
   rows: TableRow[];
 };
 
@@ -364,7 +386,15 @@ interface ServerHost {
   readTableWith(table: string, parser: string | null): Promise<null>;
   readColumn(table: string | null, column: string): Promise<null>;
   keepReading(table: string, wanted: boolean): Promise<null>;
-  downloadRows(table: string, query: TableQuery, part: number): Promise<{ text: string | null } | null>;
+  gradeAgainst(table: string, column: string): Promise<null>;
+  groupScoresBy(table: string, column: string): Promise<null>;
+  giveGold(gold: string): void;
+  downloadRows(
+    table: string,
+    query: TableQuery,
+    part: number,
+    scored: boolean,
+  ): Promise<{ text: string | null } | null>;
   replay(): void;
   goOn(): void;
   branch(where: { index: number; token_id?: number; text?: string; sampled?: true }): void;

@@ -4,11 +4,13 @@ import atexit
 import gc
 import sys
 from contextlib import nullcontext
+from copy import copy
 from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from playground.cli.help import CommandsFirst
 from playground.cli.serve import serve
 from playground.cli.signals import ending_as_ctrl_c
 from playground.cli.terminal import show
@@ -24,9 +26,23 @@ _JOBS = {
 _COMMANDS = {name: job for job, names in _JOBS.items() for name in names}
 
 
+class _CommandsFirst(TyperGroup):
+    """Typer's own --help lists the page's options first, which pushes the commands off the screen."""
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        commands = copy(self)
+        commands.params = []
+        commands.add_help_option = False
+        commands.options_metavar = None
+        TyperGroup.format_help(commands, ctx, formatter)
+
+        page = TyperCommand(self.name, params=self.params, help="With no command, it serves the web page.")
+        page.format_help(ctx, formatter)
+
+
 def _app(first_argument: str | None) -> typer.Typer:
-    """With only the command that is named, if one is. A module's command bears the module's name."""
-    app = typer.Typer(cls=CommandsFirst, add_completion=False, pretty_exceptions_enable=False)
+    """If a command is named, only its module is imported. That has a function of the same name."""
+    app = typer.Typer(cls=_CommandsFirst, add_completion=False, pretty_exceptions_enable=False)
     app.callback(invoke_without_command=True)(serve)
     for name in [first_argument] if first_argument in _COMMANDS else _COMMANDS:
         command = getattr(import_module(f"{__name__}.{name}"), name)

@@ -38,7 +38,8 @@ def conformance(
     for number, name in enumerate(names, 1):
         rows.append(conformance_row(name, variations, seed))
         show(styled(f"{number}/{len(names)} {name}", dim=True), err=True)
-    if not parsers and (hint := engine_hint()):
+    hint = None if parsers else engine_hint()
+    if hint:
         show(hint, err=True)
     table = as_markdown(rows, variations, seed)
     if file:

@@ -98,14 +98,18 @@ def save_however_it_ends(out: TraceFile | None, work: Callable[[], None], result
 
 def _require_writable(path: Path) -> None:
     folder = Path(os.path.realpath(path)).parent
-    is_device = path.exists() and not path.is_file()  # it is written in place, and any other file by way of a draft
-    needed = [path] if is_device else [folder, path] if path.exists() else [folder]
+    if not path.exists():
+        needed = [folder]
+    elif path.is_file():
+        needed = [folder, path]  # a draft is written beside it, and then takes its place
+    else:
+        needed = [path]  # a device, such as /dev/stdout, is written in place
     if path.is_dir() or not all(os.access(each, os.W_OK) for each in needed):
         raise InputError(f"Cannot write {path}: it is a folder, or it or its folder is missing or read-only.")
 
 
 def _is_input(path: Path, context: typer.Context, option: str) -> bool:
-    """Every other argument counts, so that no flag of any command can be forgotten."""
+    """Whether any other argument names this file. All are checked, so that a new flag cannot be forgotten."""
     positional = [context.params[each.name] for each in context.command.params if each.param_type_name == "argument"]
     if STDIN in positional and _is_piped_in(path):
         return True

@@ -46,7 +46,8 @@ def install(
 def list_engines(as_json: options.AsJson = False) -> None:
     """Show each engine, its version, its reasoning parsers, and the tool parsers that can be added to them."""
     if as_json:
-        return show_json({"engines": [found.summary for found in all_environments()], "hint": engine_hint()})
+        show_json({"engines": [found.summary for found in all_environments()], "hint": engine_hint()})
+        return
     for found in all_environments():
         show(styled(found.title, bold=True), "  ", styled(found.checkout or found.python, dim=True))
         for names in filter(None, [found.lanes, [f"+{name}" for name in sorted(found.tool_names)]]):
@@ -55,7 +56,6 @@ def list_engines(as_json: options.AsJson = False) -> None:
             )
     if hint := engine_hint():
         show(hint)
-    return None
 
 
 @engines.command()

@@ -24,7 +24,8 @@ def parse(given: options.Input, parser: options.Parser = None, as_json: options.
     show_source(trace, lane.split.parser)
     show_lane(lane)
     _show_boundaries(lane.split.boundaries, trace.output_ids or [])
-    if len(samples := samples_of(trace)) > 1:
+    samples = samples_of(trace)
+    if len(samples) > 1:
         show_tally(tally(samples, [lead_lane(each, name) for each in samples]))
 
 

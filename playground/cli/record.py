@@ -67,7 +67,9 @@ def record(
 
 
 def _stop(recorder: "Recorder") -> None:
-    if recorder.stop() and (count := recorder.under_way):
+    if not recorder.stop():
+        return
+    if count := recorder.under_way:
         with suppress(typer.Exit, OSError, RuntimeError):  # the signal may have come in the middle of printing
             show(f"Waiting for {counted(count, 'response')} under way. Press Ctrl-C again to end now.", err=True)
 
@@ -103,13 +105,13 @@ def _diagnose(line: str, engine: str | None) -> list[_Outcome]:
 
 
 def _worker() -> Executor:
-    """It starts now, and not in the middle of a stream. Where cores are few, it gives way to forwarding."""
+    """The process that diagnoses. It starts at once and at low priority, so that it never delays a stream."""
     pool = worker_pool(1)
-    pool.submit(_give_way)
+    pool.submit(_lower_priority)
     return pool
 
 
-def _give_way() -> None:
+def _lower_priority() -> None:
     if sys.platform != "win32":
         os.nice(5)
 
@@ -122,14 +124,17 @@ class _Report:
         self._as_json = as_json
         self._pool = _worker()
         self._explained: set[tuple[str, str]] = set()
-        self.logged = self.warned = 0
+        self.logged = 0
+        self.warned = 0
 
     def add(self, entry: "Entry") -> None:
-        self.logged += entry.number is not None
+        if entry.number is not None:
+            self.logged += 1
         if entry.fault:
             show(styled(f"Forwarded a request to {entry.route}, but did not log it: {entry.fault}.", "red"), err=True)
         outcomes = self._outcomes(entry.line) if entry.line else []
-        self.warned += any(outcome.state == "faulty" for outcome in outcomes)
+        if any(outcome.state == "faulty" for outcome in outcomes):
+            self.warned += 1
         for outcome in outcomes:
             if self._as_json:
                 findings = [asdict(finding) for finding in outcome.findings]
@@ -142,7 +147,8 @@ class _Report:
         try:
             return self._pool.submit(_diagnose, line, self._engine).result()
         except Exception as error:  # a fault of ours must not end the client's session
-            self._pool = _worker() if isinstance(error, BrokenExecutor) else self._pool
+            if isinstance(error, BrokenExecutor):
+                self._pool = _worker()
             return [_Outcome([], [], f"It could not be diagnosed: {error!r:.200}", "error")]
 
     def _show(self, entry: "Entry", outcome: _Outcome) -> None:
@@ -151,6 +157,7 @@ class _Report:
         verdict = styled(outcome.verdict, _COLOURS[outcome.state])
         show(*(" ".join(fact.split()) + " · " for fact in facts if fact), verdict)
         for finding in outcome.findings:
-            if (kind := (finding.code, finding.severity)) not in self._explained:
+            kind = (finding.code, finding.severity)
+            if kind not in self._explained:
                 self._explained.add(kind)
                 show_finding(finding, finding.place)

@@ -47,11 +47,11 @@ def shrink(
     texts = [token.text for token in shrunk.trace.tokens or ()]
     if as_json:
         found = {"parser": shrunk.parser.name, "reason": shrunk.reason, "chunks": shrunk.chunks}
-        return show_json(found | {"minimal": shrunk.minimal, "output_ids": shrunk.trace.output_ids, "tokens": texts})
+        show_json(found | {"minimal": shrunk.minimal, "output_ids": shrunk.trace.output_ids, "tokens": texts})
+        return
     show(styled(shrunk.reason, bold=True))
     show(f"{counted(len(texts), 'token')}: {texts!r}")
     if not shrunk.minimal:
         show("Time ran out, so fewer tokens may do. Shrink the saved trace again.")
     for path in filter(None, (out, test)):
         show(f"Wrote {path}.")
-    return None

@@ -12,7 +12,7 @@ from playground.cli.display import show_lane, show_tally
 from playground.cli.signals import INTERRUPTED
 from playground.cli.terminal import show, show_json, styled
 from playground.errors import InputError
-from playground.generation.result import result_of
+from playground.generation.request import result_of
 from playground.lanes import find_parser, lead_lane
 from playground.models.progress import Progress
 from playground.parsing.format import Format
@@ -29,6 +29,8 @@ _HEADINGS = ("Reasoning", "Answer", "Tool call")  # in the order of a delta's fi
 
 
 class Printing(NamedTuple):
+    """What to print of a run."""
+
     as_json: bool
     tokens: bool
     lists_samples: bool
@@ -63,18 +65,18 @@ class Panes:
                 show(styled(text, dim=heading == "Reasoning"), end="")
 
 
-def stream(run: "Run", out: TraceFile | None, output: Printing) -> None:
+def stream(run: "Run", out: TraceFile | None, printing: Printing) -> None:
     """Show the run, and save it to `out` however it ends. Of several samples, the first shows as it arrives."""
     if refusal := lead_lane(run.trace, run.trace.parser or "none").error:  # such as an engine that is not installed
         raise InputError(refusal)
-    save_however_it_ends(out, partial(_show_run, run, output), partial(_result, run, out))
+    save_however_it_ends(out, partial(_show_run, run, printing), partial(_result, run, out))
 
 
-def _show_run(run: "Run", output: Printing) -> None:
+def _show_run(run: "Run", printing: Printing) -> None:
     trace = run.trace
     parser = trace.parser or "none"
     panes = None
-    if find_parser(parser, trace).stream_format and not output.as_json:
+    if find_parser(parser, trace).stream_format and not printing.as_json:
         panes = Panes(run.format, trace)
     try:
         with closing(run):
@@ -82,13 +84,15 @@ def _show_run(run: "Run", output: Printing) -> None:
     except KeyboardInterrupt:
         run.close()  # again, in case a second Ctrl-C cut the closing short
     lanes = [lead_lane(each, parser) for each in run.traces]
-    if output.as_json:
-        results = [result_of(each, lane, output.tokens) for each, lane in zip(run.traces, lanes, strict=True)]
-        listed = {"samples": results, "answers": _groups(tally(run.traces, lanes))} if output.lists_samples else {}
+    if printing.as_json:
+        results = [result_of(each, lane, printing.tokens) for each, lane in zip(run.traces, lanes, strict=True)]
+        listed = {"samples": results, "answers": _groups(tally(run.traces, lanes))} if printing.lists_samples else {}
         show_json(results[0] | listed)
     else:
         for each, lane in zip(run.traces, lanes, strict=True):
-            _show_rest(each, lane, panes if each is trace else panes and Panes(run.format, each), output.tokens)
+            if panes and each is not trace:  # only the first sample was shown as it arrived
+                panes = Panes(run.format, each)
+            _show_rest(each, lane, panes, printing.tokens)
         if len(run.traces) > 1:
             show_tally(tally(run.traces, lanes))
     errors = [each.ending.error for each in run.traces] + [lane.error for lane in lanes]
@@ -121,8 +125,9 @@ def _show_rest(trace: Trace, lane: Lane, panes: Panes | None, tokens: bool) -> N
 
 
 def _show_sample_number(trace: Trace) -> None:
-    if trace.provenance.sample:
-        show("\n" * (trace.provenance.sample > 1), styled(f"Sample {trace.provenance.sample}", "cyan", bold=True))
+    if number := trace.provenance.sample:
+        gap = "\n" if number > 1 else ""
+        show(gap, styled(f"Sample {number}", "cyan", bold=True))
 
 
 def _result(run: "Run", out: TraceFile | None) -> Trace | None:
@@ -157,12 +162,13 @@ def _show_ending(trace: Trace) -> None:
     tokens = trace.tokens or []
     seconds = max(trace.output.token_seconds, default=0)
     forced = sum(token.forced for token in tokens)
-    facts = [
-        f"{len(tokens):,} tokens" + (f" ({forced:,} forced)" if forced else "") + f" in {seconds:.1f} s",
-        f"finish: {trace.ending.finish_reason}"
-        + ("" if trace.ending.stop_reason is None else f" at {trace.ending.stop_reason!r}"),
-        f"seed {trace.request.settings['seed']}",
-    ]
+    length = f"{len(tokens):,} tokens"
+    if forced:
+        length += f" ({forced:,} forced)"
+    finish = f"finish: {trace.ending.finish_reason}"
+    if trace.ending.stop_reason is not None:
+        finish += f" at {trace.ending.stop_reason!r}"
+    facts = [f"{length} in {seconds:.1f} s", finish, f"seed {trace.request.settings['seed']}"]
     if trace.provenance.precision:
         facts.append(trace.provenance.precision)
     if trace.provenance.runner:
@@ -182,4 +188,4 @@ def _show_tokens(trace: Trace) -> None:
     for index, token in enumerate(trace.tokens or ()):
         figures = (token.probability, token.entropy, token.closer_probability)
         columns = " ".join(f"{'':7}" if figure is None else f"{figure:7.4f}" for figure in figures)
-        show(f"{index:6} {token.id:7} {columns}  {token.text!r}", styled(" forced" * token.forced, "magenta"))
+        show(f"{index:6} {token.id:7} {columns}  {token.text!r}", styled(" forced" if token.forced else "", "magenta"))

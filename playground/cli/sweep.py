@@ -47,7 +47,8 @@ def sweep(
     if baseline or Path(given.source).is_dir():
         if column is not None:
             raise InputError("--column opens the cells of one trace. Give one file, and no --baseline.")
-        raise typer.Exit(_sweep_files(given, parsers or [], baseline, update, as_json))
+        has_new_fault = _sweep_files(given, parsers or [], baseline, update, as_json)
+        raise typer.Exit(1 if has_new_fault else 0)
     trace = given.trace()
     grid = _grid(trace, parsers or [])
     shown = slice(None)
@@ -59,14 +60,16 @@ def sweep(
         show_json(asdict(grid))
     else:
         _show_grid(grid)
-    raise typer.Exit(any(cell.status not in HARMLESS for row in grid.rows.values() for cell in row[shown]))
+    has_fault = any(cell.status not in HARMLESS for row in grid.rows.values() for cell in row[shown])
+    raise typer.Exit(1 if has_fault else 0)
 
 
 def _grid(trace: Trace, parsers: list[str]) -> Sweep:
     names = [options.parser_for(trace, parser) for parser in parsers]
     grid = sweep_trace(trace, names or counterparts(trace, options.parser_for(trace, None)))
     for name in names:
-        if (cell := grid.rows[name][0]).status == "unavailable":
+        cell = grid.rows[name][0]
+        if cell.status == "unavailable":
             raise InputError(cell.detail)
     return grid
 
@@ -104,7 +107,7 @@ def _show_changes(baseline: Baseline, traces: int, written: Path | None) -> None
             cells = list(group)
             show(styled(title, colour, bold=True), f"  {trace}  {parser}  ", ", ".join(cell.column for cell in cells))
             show("  ", cells[0].detail or ", ".join(cells[0].faults))
-    faulty = sum(map(bool, baseline.seen.values()))
+    faulty = sum(1 for faults in baseline.seen.values() if faults)
     new = len(baseline.new)
     fixed = len(baseline.fixed)
     show(f"{counted(traces, 'trace')}, {counted(faulty, 'faulty cell')}: {new:,} new. {fixed:,} fixed.")
@@ -135,7 +138,8 @@ def _show_grid(grid: Sweep) -> None:
 def _show_deltas(trace: Trace, grid: Sweep, column: int, as_json: bool) -> None:
     steps = {parser: [asdict(step) for step in sweep_deltas(trace, parser, column)] for parser in grid.rows}
     if as_json:
-        return show_json({"column": grid.columns[column], "steps": steps})
+        show_json({"column": grid.columns[column], "steps": steps})
+        return
     for parser, deltas in steps.items():
         cell = grid.rows[parser][column]
         show(styled(parser, bold=True), "  ", styled(cell.status, _COLOURS.get(cell.status, "red")), "  ", cell.detail)
@@ -145,4 +149,3 @@ def _show_deltas(trace: Trace, grid: Sweep, column: int, as_json: bool) -> None:
             sign = "✗" if step.pop("wrong") else " "
             results = ", ".join(f"{field} {value!r}" for field, value in step.items() if value)
             show(f"{sign} {text!r} ", styled(f"{ids} " if ids else "", dim=True), "→ ", results or "nothing")
-    return None

@@ -1,4 +1,4 @@
-"""What a user asks a model to do: start afresh, branch from a token, or take the next turn."""
+"""The work that a request comes to: start afresh, branch from a token, or take the next turn."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -32,16 +32,19 @@ class Job:
     goes_on: bool = False  # it branches from the parent's end, and adds to the parent itself where it can
 
     def extends(self, trace: Trace) -> bool:
-        """A trace has one model, precision and set of settings, so going on with others makes a branch."""
+        """Whether `trace`, which this job began, can be added to the parent itself.
+
+        A trace has one model, one precision and one set of settings, so going on with others makes a branch.
+        """
         if not (self.goes_on and self.parent and self.samples == 1):
             return False
         if self.precision != "auto" and self.parent.provenance.precision not in (None, self.precision):
             return False
-        ours, theirs = (recorded_settings(each).updated(max_new_tokens=None) for each in (trace, self.parent))
-        return self.parent.provenance.origin == "generated" and (trace.provenance.model, ours) == (
-            self.parent.provenance.model,
-            theirs,
-        )
+        if self.parent.provenance.origin != "generated" or trace.provenance.model != self.parent.provenance.model:
+            return False
+        new_settings = recorded_settings(trace).updated(max_new_tokens=None)
+        old_settings = recorded_settings(self.parent).updated(max_new_tokens=None)
+        return new_settings == old_settings
 
 
 def branch_job(

@@ -42,17 +42,19 @@ class Recording:
         if (steps.runner, precision) != (trace.provenance.runner, trace.provenance.precision):
             self._build.describe(runner=steps.runner, precision=precision)
         arrival = round(self._earlier_seconds + seconds - step.age, 4)
-        self._build.add_token(step.token, max([arrival, 0, *trace.output.token_seconds[-1:]]))
+        previous = trace.output.token_seconds[-1] if trace.output.token_seconds else 0
+        self._build.add_token(step.token, max(arrival, previous, 0))  # times never run backward
         self.written += 1
         self.can_pause = not step.more_forced
         if step.finish:  # at once, so that closing the run now does not call it stopped
             self.end(step.finish)
 
     def end(self, finish: RowFinish) -> None:
+        # An earlier trace keeps its own ending, unless this run added to it or found it complete.
         is_changed = self.written or self.trace is self._row.trace or finish.reason == "stop"
         if is_changed and not self.ended:
             reason, stop_reason, error = finish
-            # Short of the row's limit, only a server's context ends an output for its length.
+            # An output that ends for its length before the row's limit has filled a server's context.
             is_short = len(self._tokens) < self._row.limit
             self._build.end(
                 finish_reason=reason,
@@ -60,7 +62,8 @@ class Recording:
                 error=error and without_paths(error),
                 context_full=reason == "length" and (is_short or self._row.fills_context),
             )
-        self.ended = self.can_pause = True
+        self.ended = True
+        self.can_pause = True
 
     def _reopen(self) -> None:
         trace = self.trace

@@ -1,4 +1,4 @@
-"""What a user asks of a model. The flags, the page's forms and the API route all fill in this one type.
+"""What a user asks of a model, and the result. The flags, the page's forms and the route all fill in one type.
 
     flags, form, route ──► GenerateRequest ──► Job ──► a runtime, local or served
 
@@ -7,7 +7,7 @@ out on purpose, since a visitor of a public page can set any field.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from pydantic import Field
@@ -17,6 +17,7 @@ from playground.generation.job import Job, branch_job, next_turn_job, recorded_s
 from playground.generation.settings import Settings, validated
 from playground.generation.turns import Message
 from playground.models.catalogue import DEFAULT_MODEL, Precision
+from playground.parsing.lane import Lane
 from playground.trace import Trace
 
 _FOR_THE_TEMPLATE = ("system", "messages", "tools")
@@ -123,3 +124,18 @@ class GenerateRequest(Settings):
 
 def make_request(**values: Any) -> GenerateRequest:
     return validated(GenerateRequest, values)
+
+
+def result_of(trace: Trace, lane: Lane, tokens: bool = False) -> dict[str, Any]:
+    """A finished run as plain data, for `generate --json` and the /generate route."""
+    result = asdict(lane.split) | {
+        "prompt_ids": trace.prompt_ids,
+        "output_ids": trace.output_ids,
+        "finish_reason": trace.ending.finish_reason,
+        "stop_reason": trace.ending.stop_reason,
+        "grammar_start": trace.output.grammar_start,
+        "retokenised": trace.output.retokenised,
+    }
+    if tokens:
+        result["tokens"] = [asdict(token) for token in trace.tokens or ()]
+    return result

@@ -33,14 +33,19 @@ def assistant_message(trace: Trace) -> Message:
     message: Message = {"role": "assistant", "content": lane.split.answer}
     if lane.split.reasoning:
         message["reasoning_content"] = lane.split.reasoning
-    if calls := lane.split.calls:  # Mistral's templates insist on IDs of nine characters
-        headed = lane.by_server or all(mark.kind != "tool_opener" for mark in lane.split.boundaries)
-        message["tool_calls"] = [{"id": f"call{n:05}", **_in_message(call, headed)} for n, call in enumerate(calls)]
+    if lane.split.calls:
+        # A server, and a format with message headers, give a call's name apart from its text.
+        is_named_apart = lane.by_server or all(mark.kind != "tool_opener" for mark in lane.split.boundaries)
+        message["tool_calls"] = [
+            # Mistral's templates insist on IDs of nine characters.
+            {"id": f"call{number:05}", **_in_message(call, is_named_apart)}
+            for number, call in enumerate(lane.split.calls)
+        ]
     return message
 
 
-def _in_message(call: ToolCall, headed: bool) -> Message:
-    if call.arguments is None and not (headed and call.name):  # no header says more than its text does
+def _in_message(call: ToolCall, is_named_apart: bool) -> Message:
+    if call.arguments is None and not (is_named_apart and call.name):  # its text is all that is known of it
         return {"text": call.text}
     arguments = call.text if call.arguments is None else call.arguments
     return {"type": "function", "function": {"name": call.name, "arguments": arguments}}
@@ -60,8 +65,8 @@ def for_template(message: Message, template: str, format: Format) -> Message:
     """Put reasoning and calls in the fields that the template reads, or else back in the content, between markers."""
     if not isinstance(message.get("role"), str):
         raise InputError('Each message needs a role, as in {"role": "user", "content": "Hello"}.')
-    if isinstance(parts := message.get("content"), list):
-        message = message | {"content": _text_of_parts(parts)}
+    if isinstance(message.get("content"), list):
+        message = message | {"content": _text_of_parts(message["content"])}
     reasoning = message.get("reasoning_content")
     calls = message.get("tool_calls")
     if message["role"] != "assistant" or not (reasoning or calls):
@@ -85,8 +90,9 @@ def for_template(message: Message, template: str, format: Format) -> Message:
         fitted[field] = reasoning
     elif reasoning and format.openers:
         way_out = format.exit_text or ""
-        wrapped = len(format.wrappers) > 1 and format.wrappers[0] in way_out
-        content = f"{format.openers[0]}\n{reasoning}{way_out}{content}" + (f"\n{format.wrappers[1]}" if wrapped else "")
+        content = f"{format.openers[0]}\n{reasoning}{way_out}{content}"
+        if len(format.wrappers) > 1 and format.wrappers[0] in way_out:  # such as <answer>, which needs its </answer>
+            content += f"\n{format.wrappers[1]}"
     return fitted | {"content": content}
 
 
@@ -105,6 +111,7 @@ def _with_parsed_arguments(call: Message) -> Message:
 
 
 def _reads(template: str, field: str) -> bool:
+    """Matches message.field, message["field"] and message.get("field")."""
     return bool(re.search(rf"""(message|msg)\w*(\.|\[['"]|\.get\(['"]){field}\b""", template))
 
 

@@ -1,4 +1,4 @@
-"""What the decode loop does for rows that cut one thought: it reads that once, and on a CPU it first says how long."""
+"""For rows that are cuts of one thought, decoded a few at a time: reading it once, and estimating the time."""
 
 import time
 from collections.abc import Callable, Collection, Generator, Sequence
@@ -27,9 +27,8 @@ def read_once(
     Any other kind is kept at each cut, if there is room. Each row reads its last token itself, for the scores.
     """
     kept: list[Snapshot] = []
-    shortest, *others = sorted(prefixes, key=lambda prefix: len(prefix.ids))
-    coming = [shortest, *others]
-    total = len(max(prefixes, key=lambda prefix: len(prefix.ids)).ids)
+    coming = sorted(prefixes, key=lambda prefix: len(prefix.ids))
+    total = len(coming[-1].ids)
     while coming:
         prefix = coming.pop(0)
         with closing(EagerRunner(loaded, [prefix._replace(output=prefix.output[:-1])], turn_ids)) as runner:
@@ -70,7 +69,9 @@ def estimate(
         reading = unread / _TIMED_TOKENS * _seconds(step(half_read, ids))
     one_step = sum(_seconds(step(each, ids[:1])) for each in batches(lengths[:size]))
     most_steps = max(row.limit - len(row.trace.tokens or ()) - len(row.forced_ids) for row in rows) + _FEWEST_STEPS
-    least, most = (reading + len(rows) / size * steps * one_step for steps in (_FEWEST_STEPS, most_steps))
+    waves = len(rows) / size
+    least = reading + waves * _FEWEST_STEPS * one_step
+    most = reading + waves * most_steps * one_step
     return Progress("estimate", detail=f"On this CPU it should take {_time_range(least, most)}.")
 
 
@@ -86,7 +87,13 @@ def _seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
+def _two_digits(value: float) -> int:
+    """Rounded to two significant digits, and at least 1."""
+    return max(round(float(f"{value:.2g}")), 1)
+
+
 def _time_range(least: float, most: float) -> str:
     unit, size = ("s", 1) if most < 120 else ("min", 60)
-    low, high = (max(round(float(f"{seconds / size:.2g}")), 1) for seconds in (least, most))
+    low = _two_digits(least / size)
+    high = _two_digits(most / size)
     return f"about {high} {unit}" if low == high else f"{low} to {high} {unit}"

@@ -2,17 +2,20 @@
 
 from huggingface_hub import try_to_load_from_cache
 
-from playground.models.catalogue import catalogue_entry
+from playground.models.catalogue import CatalogueEntry, catalogue_entry
 from playground.models.loading import LoadedModel
-from playground.models.memory import hardware, has_gpu, unused_gpu_advice
+from playground.models.memory import Hardware, hardware, has_gpu, unused_gpu_advice
 from playground.models.plan import plan_load
 from playground.models.progress import in_bytes
 from playground.parsing.registry import builtin_format
 from playground.service.backend import Backend
-from playground.service.catalogue_status import catalogue_status
 from playground.service.options import on_zero_gpu
 
 _SLOW_ON_A_CPU_BYTES = 3e9
+# The memory that each precision takes, as a share of a 16-bit checkpoint's size. Any other takes at least a quarter.
+_SHARES = {"fp32": 2.0, "bf16": 1.0, "fp16": 1.0, "int8": 0.5}
+_SMALLEST_SHARE = 0.25
+_EXPANDED_SHARE = 3.0  # of an MXFP4 checkpoint, which becomes bf16 on all but CUDA
 
 
 def model_status(backend: Backend, model: str, precision: str) -> str:
@@ -26,16 +29,37 @@ def _describe(backend: Backend, model: str, precision: str) -> str:
     model = backend.policy.model(model)
     precision = backend.options.precision if backend.policy.public else precision
     pool = backend.runtime.pool
-    if loaded := pool.pinned(model) if on_zero_gpu() else pool.serving(model, precision):
+    loaded = pool.pinned(model) if on_zero_gpu() else pool.serving(model, precision)
+    if loaded:
         return _describe_loaded(loaded)
-    if (entry := catalogue_entry(model)) and not _was_used(model):
+    entry = catalogue_entry(model)
+    if entry and not _was_used(model):
         return catalogue_status(entry, precision, hardware())
     plan = plan_load(model, precision, trust_remote_code=backend.options.trust_remote_code)
     if loaded := pool.serving(model, plan.precision):
         return _describe_loaded(loaded)
     facts = [plan.device, plan.precision, f"needs {in_bytes(plan.weight_bytes + plan.cache_bytes)}"]
-    facts += [f"Run downloads {in_bytes(plan.download_bytes)}"] * bool(plan.download_bytes)
-    return " · ".join(facts + ["partly in RAM"] * plan.offloaded)
+    if plan.download_bytes:
+        facts.append(f"Run downloads {in_bytes(plan.download_bytes)}")
+    if plan.offloaded:
+        facts.append("partly in RAM")
+    return " · ".join(facts)
+
+
+def catalogue_status(entry: CatalogueEntry, precision: str, machine: Hardware) -> str:
+    """From the model's size alone. In doubt it says that it fits, since Run checks exactly before it downloads."""
+    room = sum(machine.rooms) + machine.spare_ram
+    if entry.quantised:
+        least = entry.size_bytes * (1 if machine.kind == "cuda" else _EXPANDED_SHARE)
+    else:
+        least = entry.size_bytes * _SHARES.get(precision, _SMALLEST_SHARE)
+    facts = ["cpu" if machine.kind == "cpu" else "GPU"]
+    if least > room:
+        needs = f"its weights take about {in_bytes(int(least))} or more"
+        return f"{facts[0]} · does not fit: {needs}, and this machine has room for {in_bytes(room)}"
+    if precision == "auto" and entry.size_bytes > room:
+        facts.append(f"may not fit: it must be quantised to fit in {in_bytes(room)}")
+    return " · ".join([*facts, f"Run downloads {in_bytes(entry.size_bytes)}"])
 
 
 def _describe_loaded(loaded: LoadedModel) -> str:
@@ -49,9 +73,12 @@ def _describe_loaded(loaded: LoadedModel) -> str:
 
 def thinks_by_default(backend: Backend, model: str) -> bool | None:
     """None where the model's template has no switch."""
-    if (entry := catalogue_entry(model)) and not _was_used(model):
+    entry = catalogue_entry(model)
+    if entry and not _was_used(model):
+        if entry.switch is None:
+            return None
         switch = builtin_format(entry.parser).switch
-        return None if entry.switch is None else switch is None or switch.default
+        return switch.default if switch else True
     switch = backend.profile(model).switch
     return switch.default if switch else None
 

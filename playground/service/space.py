@@ -12,9 +12,9 @@ from playground.hub import status_of
 from playground.view.assets import ASSETS
 
 _PACKAGE = Path(__file__).parents[1]
-_SHIPPED = {".py", ".typed", ".json", ".js", ".css", ".html", ".svg", ".txt"}
+_CODE_SUFFIXES = {".py", ".typed", ".json", ".js", ".css", ".html", ".svg", ".txt"}
 _ENTRY_POINT = "from playground.cli import main\n\nmain()\n"
-_OF_THE_MANUAL = {".md", ".png", ".gif", ".webp"}
+_MANUAL_SUFFIXES = {".md", ".png", ".gif", ".webp"}
 _ADVICE = {
     401: "deploying needs a write token: run `hf auth login`",
     402: "a free account can host this app only with --hardware zero-a10g",
@@ -27,11 +27,11 @@ def space_files() -> dict[str, bytes]:
         f"{name}/{path.relative_to(folder).as_posix()}": path.read_bytes()
         for name, folder in (("playground", _PACKAGE), ("assets", ASSETS))
         for path in sorted(folder.rglob("*"))
-        if path.suffix in _SHIPPED and (folder is ASSETS or ASSETS not in path.parents)
+        if path.suffix in _CODE_SUFFIXES and (folder is ASSETS or ASSETS not in path.parents)
     }
     checkout = _PACKAGE.parent
     if ASSETS.parent == checkout:
-        manual = [path for path in sorted(checkout.glob("docs/**/*")) if path.suffix in _OF_THE_MANUAL]
+        manual = [path for path in sorted(checkout.glob("docs/**/*")) if path.suffix in _MANUAL_SUFFIXES]
         beside = ["app.py", "README.md", "requirements.txt", "LICENSE"]
         beside += [path.relative_to(checkout).as_posix() for path in manual]
         return files | {name: (checkout / name).read_bytes() for name in beside}
@@ -45,7 +45,8 @@ def space_files() -> dict[str, bytes]:
 def check_space(space: str, hardware: str | None) -> None:
     from huggingface_hub import SpaceHardware
 
-    if hardware and hardware not in (known := [kind.value for kind in SpaceHardware]):
+    known = [kind.value for kind in SpaceHardware]
+    if hardware and hardware not in known:
         raise InputError(f"Unknown hardware {hardware!r:.40}. Choose one of {', '.join(known)}.")
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", space):
         raise InputError(f"{space!r:.80} is not a Space's ID, which has the form owner/name.")
@@ -87,6 +88,8 @@ def _explained(step: str) -> Iterator[None]:
         said = getattr(error, "server_message", None)
         # The client's own text for a refusal holds the request's address, which may be a signed one.
         cause = f"the Hub answered {status}: {said or 'no reason given'}" if hasattr(error, "response") else str(error)
-        cause = " ".join((cause.replace(token, "…") if (token := get_token()) else cause).split())
+        if token := get_token():
+            cause = cause.replace(token, "…")
+        cause = " ".join(cause.split())
         message = f"Cannot {step}: {cause[: limits.ERROR_CHARACTERS].rstrip('.')}"
         raise InputError(f"{message} ({_ADVICE[status]})." if status in _ADVICE else f"{message}.") from None

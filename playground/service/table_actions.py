@@ -20,7 +20,7 @@ _SHOWN_OF_A_LINE = 20_000
 
 
 def show_row(visitor: Visitor, table: Table, row: int, reading: Reading | None = None, **state: Any) -> None:
-    """With `reading`, every row is then read so. One that this row refuses changes nothing."""
+    """Put a row on screen. A new `reading` then applies to every row, unless it fails on this one."""
     trace = table.trace(row, reading)
     parser = (reading or table.reading).parser
     with visitor.screen.lock:
@@ -81,7 +81,8 @@ class TableActions:
         return {"text": shown.scored_part(query, part) if scored else shown.download_part(query, part)}
 
     def _table(self, table_id: str) -> Table:
-        if (table := self._visitor.table) is None or table.id != table_id:
+        table = self._visitor.table
+        if table is None or table.id != table_id:
             raise InputError("That table is no longer open.")
         return table
 

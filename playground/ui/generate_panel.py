@@ -55,8 +55,11 @@ def generate_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
             default = thinks_by_default(backend, name or "")
         except InputError:
             default = None
-        value: dict[str, Any] = {} if name == set_for and default is not None else {"value": default is not False}
-        return gr.update(interactive=default is not None, **value), name
+        if default is None:  # the template has no switch
+            return gr.update(interactive=False, value=True), name
+        if name == set_for:  # after a reload, the visitor's own choice stays
+            return gr.update(interactive=True), name
+        return gr.update(interactive=True, value=default), name
 
     described: dict[str, Any] = {"fn": describe, "inputs": [model, settings["precision"]], "outputs": [status, smaller]}
     for trigger in (restored.then, model.change):

@@ -13,12 +13,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from playground.ui.routes import ROUTES
 
 # What the page, `gradio_client` and curl ask for. Gradio's other routes serve files and URLs by name, among much else.
-_OF_THE_PAGE = r"|config|login|logout|theme\.css|favicon\.ico|robots\.txt|manifest\.json|(assets|static|svelte)/.+"
-_OF_THE_API = (
+_PAGE_ROUTES = r"|config|login|logout|theme\.css|favicon\.ico|robots\.txt|manifest\.json|(assets|static|svelte)/.+"
+_API_ROUTES = (
     r"info|openapi\.json|app_id|startup-events|login_check|heartbeat/[^/]+|queue/(join|data)|cancel|reset"
     rf"|component_server|upload|upload_progress|call/(v2/)?({'|'.join(ROUTES)})(/\w+)?"
 )
-_ALLOWED = re.compile(rf"/({_OF_THE_PAGE}|gradio_api/({_OF_THE_API}))/?")
+_ALLOWED = re.compile(rf"/({_PAGE_ROUTES}|gradio_api/({_API_ROUTES}))/?")
 # All that answers without a login: the login page's own files, and the route by which Gradio starts itself.
 _BEFORE_LOGIN = re.compile(
     r"/(|login|logout|theme\.css|favicon\.ico|robots\.txt|manifest\.json|(assets|static|svelte)/.+"
@@ -36,6 +36,7 @@ class Page(gr.Blocks):
         self._most_values = most_values
 
     async def preprocess_data(self, block_fn: Any, inputs: list[Any], *args: Any, **kwargs: Any) -> Any:
+        # The count starts below zero, so that the arguments themselves are free, and only what they hold counts.
         for count, value in enumerate(_values_in(inputs), -len(inputs)):
             if self._most_values and count > self._most_values:
                 _refuse(f"The arguments hold more than this app's limit of {self._most_values:,} IDs or other values.")
@@ -57,12 +58,16 @@ def _refuse(message: str) -> NoReturn:
 def _values_in(data: object) -> Iterator[Any]:
     waiting = [data]
     while waiting:
-        yield (value := waiting.pop())
-        waiting += value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+        value = waiting.pop()
+        yield value
+        if isinstance(value, dict):
+            waiting += value.values()
+        elif isinstance(value, list | tuple):
+            waiting += value
 
 
 def _is_file(value: object) -> bool:
-    """As Gradio tells one. It fails on a `meta` that is no object, so that counts too."""
+    """Whether Gradio would take this for a file. It crashes on a `meta` that is not an object, so that counts too."""
     if not isinstance(value, dict) or not isinstance(value.get("path"), str) or "meta" not in value:
         return False
     return not isinstance(value["meta"], dict) or value["meta"].get("_type") == "gradio.FileData"

@@ -14,8 +14,7 @@ from playground.analysis.findings.diagnose import diagnosis_of, findings_as_data
 from playground.analysis.table.rows import Reading
 from playground.api import parse as parse_output
 from playground.errors import InputError
-from playground.generation.request import make_request
-from playground.generation.result import result_of
+from playground.generation.request import make_request, result_of
 from playground.generation.run import Grown
 from playground.generation.settings import make_settings
 from playground.lanes import lead_lane

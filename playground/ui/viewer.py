@@ -83,9 +83,12 @@ class Viewer:
         def handle(event: gr.EventData, key: str, data_id: str, _sent_at: float, *values: Any) -> Iterator[str]:
             visitor = self.backend.visitors[key]
             if needs_trace and not visitor.is_shown_in(data_id):
-                yield _compact({"refused": time.time()})  # the viewer asks why. A value must differ from the last.
+                # The viewer then asks why. The time is there because Gradio drops a value that equals the last.
+                yield _compact({"refused": time.time()})
                 return
-            filled = dict(zip(fields, values, strict=True)) | (event._data if isinstance(event._data, dict) else {})
+            filled = dict(zip(fields, values, strict=True))
+            if isinstance(event._data, dict):
+                filled |= event._data
             labels = _labels(fields)
             updates = visitor.stream(kind, lambda activity: begin(visitor, read_form(form, filled, labels), activity))
             with closing(updates):
@@ -110,7 +113,7 @@ class Viewer:
 def _reconcile(visitor: Visitor, request: Json, was_refused: bool) -> None:
     """A tab may show a trace that the server no longer has. It is then told, and gets its run back from disk."""
     saved_run = request.get("savedRun")
-    visitor.take_up(saved_run)
+    visitor.reopen_after_restart(saved_run)
     if visitor.is_shown_in(request["id"]):
         return
     sentences = [_RESTARTED]

@@ -17,14 +17,20 @@ def plain_text(value: str = "", **settings: Any) -> gr.HTML:
 
 def model_picker(options: Options, label: str, value: str | None, *, bare: bool = True) -> gr.Dropdown:
     """Any model's name or path can be typed in, unless the app is public."""
-    choices = [("none", "")] * (not value) + [(model, model) for model in options.models]
+    choices = [(model, model) for model in options.models]
+    if not value:
+        choices.insert(0, ("none", ""))
     classes = ["model"] if bare else []
     if not options.public:
         classes.append("any-model")
     return gr.Dropdown(
-        choices, value=value or "", label=label, allow_custom_value=not options.public, container=not bare,
+        choices,
+        value=value or "",
+        label=label,
+        allow_custom_value=not options.public,
+        container=not bare,
         elem_classes=classes,
-    )  # fmt: skip
+    )
 
 
 def thinking_picker(unset: str) -> gr.Dropdown:

@@ -4,7 +4,7 @@ from playground.models.catalogue import catalogue_entry
 from playground.models.memory import Hardware
 from playground.service import model_status
 from playground.service.backend import Backend
-from playground.service.catalogue_status import catalogue_status
+from playground.service.model_status import catalogue_status
 from playground.service.options import Options
 from tests.support.mock_hub import mock_hub
 

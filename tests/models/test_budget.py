@@ -2,6 +2,7 @@ import pytest
 
 from playground import diagnose, parse, read_trace
 from playground.generation.job import branch_job
+from playground.generation.run import Grown
 from playground.trace import text_of
 from tests.support.running import advance, ask, finish, free_reasoning_tokens, job_for, runtime_for, scripted
 from tests.support.tiny_models import ANSWER, FAMILIES, taught_output
@@ -72,7 +73,7 @@ def test_answer_now_leaves_reasoning_at_the_next_token(family):
     job = job_for(family)
     run = advance(runtime_for(job.model).start(job), 6)
     run.answer_now()
-    assert set(run) == {None}
+    assert all(isinstance(event, Grown) for event in run)
     trace = run.trace
     assert [token.forced for token in trace.tokens].index(True) == 6
     assert (forced_text(trace), parse(trace).answer) == (FAMILIES[family].closer, ANSWER)

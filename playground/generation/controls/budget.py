@@ -8,6 +8,8 @@ from playground.generation.controls.transcript import Transcript
 from playground.generation.prompt import encode_continuation
 from playground.parsing.markers import Spelling
 
+_LONGEST_CHARACTER = 4  # bytes, in UTF-8
+
 
 class Budget:
     def __init__(self, transcript: Transcript, limit: int | None, message: str) -> None:
@@ -23,16 +25,18 @@ class Budget:
     def is_overrun_by(self, token_id: int) -> bool:
         """Whether this token begins a character that the budget may have no room to finish."""
         room = self._room()
-        transcript = self._transcript
-        if room > 3:
+        if room >= _LONGEST_CHARACTER:
             return False
-        *before, data = (transcript.vocabulary.lookup(i)[1] for i in [*self._last_ids(3), token_id])
-        written = b"".join(before) + data
-        unfinished = written[codecs.utf_8_decode(written, "replace", False)[1] :]
-        if not 0 < len(unfinished) <= len(data):
+        vocabulary = self._transcript.vocabulary
+        _, token_bytes = vocabulary.lookup(token_id)
+        earlier = [vocabulary.lookup(each)[1] for each in self._last_ids(_LONGEST_CHARACTER - 1)]
+        written = b"".join(earlier) + token_bytes
+        _, whole_bytes = codecs.utf_8_decode(written, "replace", False)
+        unfinished = written[whole_bytes:]
+        if not 0 < len(unfinished) <= len(token_bytes):
             return False
-        size = 2 + (unfinished[0] >= 0xE0) + (unfinished[0] >= 0xF0)
-        return size - len(unfinished) >= room
+        missing = _character_size(unfinished[0]) - len(unfinished)
+        return missing >= room  # at worst, each missing byte takes a token
 
     def empty_block(self, token_id: int) -> list[int]:
         """What to write in place of a token that would open a block and reason at once, with no budget left for it."""
@@ -47,26 +51,41 @@ class Budget:
         tokens = self._transcript.tokens
         kept = self._transcript.trace.tokens or []
         encode = partial(encode_continuation, self._transcript.vocabulary)
-        was_forcing = len(tokens) == len(kept) > 0 and kept[-1].forced
-        earlier_ways = [encode(self._closing(before)) for before in ("a word", "")] if was_forcing else []
-        for ids in [*earlier_ways, self.closer_ids]:
+        was_cut_off_while_forcing = bool(kept) and len(tokens) == len(kept) and kept[-1].forced
+        ways = [self.closer_ids]
+        if was_cut_off_while_forcing:  # the closing text has two forms: after a word, and after whitespace
+            ways = [encode(self._closing("a word")), encode(self._closing("")), *ways]
+        for ids in ways:
             for begun in range(len(ids) - 1, 0, -1):
                 if self._last_ids(begun) == ids[:begun]:
                     return ids[begun:]
         return encode(self._closing(tokens[-1].text if tokens else ""))
 
     def _closing(self, before: str) -> str:
+        """The closing sentence and the exit. A newline keeps the sentence from running into the word before it."""
         would_run_on = before[-1:].strip() and self._message[:1].strip()
-        return "\n" * bool(would_run_on) + self._message + self._exit
+        separator = "\n" if would_run_on else ""
+        return separator + self._message + self._exit
 
     def _left(self) -> float:
-        return math.inf if self._limit is None or not self._exit else self._limit - self._transcript.reasoning_tokens
+        """The tokens of reasoning that the budget still allows."""
+        if self._limit is None or not self._exit:
+            return math.inf
+        return self._limit - self._transcript.reasoning_tokens
 
     def _room(self) -> float:
+        """As `_left`, but with no limit outside reasoning."""
         return self._left() if self._transcript.in_reasoning else math.inf
 
     def _last_ids(self, count: int) -> list[int]:
         return [token.id for token in self._transcript.tokens[-count:]]
+
+
+def _character_size(first_byte: int) -> int:
+    """In UTF-8, the first byte of a longer character says how many it has."""
+    if first_byte >= 0xF0:
+        return 4
+    return 3 if first_byte >= 0xE0 else 2
 
 
 def _exit_text(transcript: Transcript) -> str:

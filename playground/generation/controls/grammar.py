@@ -59,7 +59,10 @@ class Grammar:
             self._matcher = LLMatcher(llguidance_tokenizer(profile), compile_schema(settings.json_schema), log_level=0)
 
     def begin_if_due(self, candidate: int | None = None) -> bool:
-        """Where the model may yet open a block or answer at once, only its `candidate` token tells which."""
+        """Begin to enforce the schema if the answer has started, and say whether this call began it.
+
+        A model may be free either to think or to answer at once. Then only its `candidate` token tells which.
+        """
         transcript = self._transcript
         if self._matcher is None or self.start is not None:
             return False
@@ -100,7 +103,8 @@ class Grammar:
     def _begin(self, matcher: LLMatcher, start: int, prefilled: str, first: int) -> bool:
         """Catch up with what is already written: a prefill, a branch's prefix or typed text."""
         written = [*self._transcript.vocabulary.encode(prefilled), *self._transcript.tokens[first:]]
-        if not written:  # blank lines count too, so that a run that resumes among them is held as one that never paused
+        if not written:
+            # The grammar allows only a little whitespace before the JSON. What was written before a pause counts too.
             text = text_of(self._transcript.tokens)
             matcher.try_consume_tokens(encode_continuation(self._transcript.vocabulary, text[len(text.rstrip()) :]))
         elif not matcher.consume_tokens([token.id for token in written]):
@@ -110,6 +114,7 @@ class Grammar:
 
 
 def _prefilled(trace: Trace) -> Split:
+    """The reasoning and the answer that the prefill alone holds."""
     opening = Trace(
         prompt=Prompt(text=trace.prompt.text),
         request=RecordedRequest(prefill=trace.request.prefill),

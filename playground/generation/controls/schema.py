@@ -33,7 +33,7 @@ def read_schema(text: str) -> dict[str, Any]:
 
 
 def _unwrapped(schema: dict[str, Any]) -> dict[str, Any]:
-    """OpenAI's `response_format`, from any of its levels."""
+    """The schema inside OpenAI's `response_format`, of which people paste any level."""
     for wrapper in ("response_format", "json_schema", "schema"):
         if isinstance(schema.get(wrapper), dict) and schema.get("type") in (None, "json_schema", "json_object"):
             schema = schema[wrapper]
@@ -43,7 +43,8 @@ def _unwrapped(schema: dict[str, Any]) -> dict[str, Any]:
 def _parts(schema: dict[str, Any]) -> Iterator[dict[str, Any]]:
     waiting: list[Any] = [schema]
     while waiting:
-        if isinstance(part := waiting.pop(), list):
+        part = waiting.pop()
+        if isinstance(part, list):
             waiting += part
         elif isinstance(part, dict):
             yield part
@@ -52,12 +53,15 @@ def _parts(schema: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _advice(key: str, part: dict[str, Any]) -> str | None:
-    """None for a key that other tools add on purpose, such as `x-order` or `discriminator`."""
-    kind = _TYPES.get(str(part[key].get("type") if isinstance(part[key], dict) else part[key]))
+    """What to write instead of an unknown key. None for one that other tools add on purpose, such as `x-order`."""
+    # People write {"name": "string"} or {"name": {"type": "string"}} where they mean a property.
+    value = part[key]
+    kind = _TYPES.get(str(value.get("type") if isinstance(value, dict) else value))
     has_constraints = bool(part.keys() & _CONSTRAINTS)
     if key.startswith(("x-", "$")) or (key in _ANNOTATIONS and (has_constraints or not kind)):
         return None
-    if key not in _ANNOTATIONS and (meant := get_close_matches(key[:60], _CONSTRAINTS, n=1, cutoff=0.75)):
+    meant = get_close_matches(key[:60], _CONSTRAINTS, n=1, cutoff=0.75)
+    if meant and key not in _ANNOTATIONS:
         return f"Did you mean {meant[0]!r}?"
     if has_constraints and not kind:
         return None

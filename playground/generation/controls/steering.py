@@ -22,7 +22,8 @@ class Steering:
         self._limit = row.limit
         self._forced = list(row.forced_ids)
         self._banned: list[int] = []
-        self._transcript = transcript = Transcript(format, row.trace, profile.vocabulary)
+        transcript = Transcript(format, row.trace, profile.vocabulary)
+        self._transcript = transcript
         hurried = row.answer_now or (_ends_in_answer_now(row.trace) and not row.forced_ids)
         self._budget = Budget(transcript, 0 if hurried else settings.thinking_budget, settings.budget_message)
         self._grammar = Grammar(transcript, settings, profile)
@@ -70,7 +71,7 @@ class Steering:
         if finish is None and len(transcript.tokens) >= self._limit:
             finish = RowFinish("length")
         label = transcript.vocabulary.label
-        watched = choice.watched_probability
+        closer_probability = None if closer_id is None else choice.watched_probability
         token = Token(
             bare.id,
             bare.piece,
@@ -79,7 +80,7 @@ class Steering:
             probability=choice.probability and _rounded(choice.probability),
             alternatives=tuple([Alternative(i, label(i), _rounded(share)) for i, share in choice.alternatives]),
             entropy=choice.entropy and round(choice.entropy, 4),
-            closer_probability=None if closer_id is None else watched and _rounded(watched),
+            closer_probability=closer_probability and _rounded(closer_probability),
             forced=forced,
         )
         return TokenStep(token, self._grammar.start, finish, bool(self._forced))
@@ -90,9 +91,11 @@ class Steering:
 
 
 def _ends_in_answer_now(trace: Trace) -> bool:
-    return trace.output.answer_now_at is not None and all(
-        each.forced for each in (trace.tokens or [])[trace.output.answer_now_at :]
-    )
+    """Whether the output was cut off while Answer now was forcing its way out, which must then be finished."""
+    start = trace.output.answer_now_at
+    if start is None:
+        return False
+    return all(token.forced for token in (trace.tokens or [])[start:])
 
 
 def _rounded(probability: float) -> float:

@@ -15,7 +15,7 @@ class Stops:
         self._strings = settings.stop
         self._ids = set(settings.stop_ids)
         self._answer_only = settings.stop_scope == "answer"
-        self._reach = max(map(len, self._strings), default=1)
+        self._reach = max(map(len, self._strings), default=1)  # how far back a stop can begin, in characters
         # A stop may begin in the tokens that a branch kept.
         kept = transcript.reader.machine.answer.text if self._answer_only else transcript.trace.text or ""
         self._tail = kept[-self._reach :]
@@ -33,6 +33,7 @@ class Stops:
         return RowFinish("stop") if token.id in self._eos_ids else None
 
     def _completed_string(self, token: Token) -> str | None:
+        """The stop string that this token completes. Of several, the one that ends first."""
         checked = len(self._tail) + len(self._blank)
         text = self._tail + (self._transcript.new_answer if self._answer_only else token.text)
         self._tail = text[-self._reach :]

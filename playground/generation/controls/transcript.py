@@ -53,7 +53,8 @@ class Transcript:
         """Whether this token would end an opener and go on inside its block, as Hunyuan's ">\\n" does."""
         machine = self.reader.machine
         index = self.reader.index
-        if not (index and (held := index.length - machine.position)):
+        held = index.length - machine.position if index else 0  # characters that may yet become a marker
+        if not held:
             return False
         text = text_of(self.tokens[-held:])[-held:] + self.vocabulary.label(token_id)
         openers = (marker for marker, move in machine.state.moves.items() if move.kind == "opener")

@@ -33,13 +33,13 @@ def check_size(trace: Trace) -> None:
 
 
 def check_in_own_process(source: str | Path) -> None:
-    """Only reading a paste tells what it holds. Here that would hold the GIL for seconds, and could not be ended."""
+    """Read a large paste in another process. In this one it could hold the GIL for seconds, with no way to end it."""
     most = limits.PUBLIC_READING_SECONDS
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         reader = psutil.Process(pool.apply(os.getpid))
         checked = pool.apply_async(_check, [source])
         while not checked.ready():
-            if reader.cpu_times().user > most:  # not the clock's, or a busy machine would refuse a sound paste
+            if reader.cpu_times().user > most:  # CPU time, so that a busy machine refuses no sound paste
                 raise InputError(f"Reading this takes longer than this app's limit of {most} seconds.")
             checked.wait(0.05)
         checked.get()

@@ -84,7 +84,8 @@ class Policy:
         """In public it is first read with no tokenizer, so that nothing over a limit is tokenised."""
         self.prompt(prompt)
         opened = open_input(source, column, may_unpack=not self.public)
-        if (tokenizer := self.tokenizer(tokenizer)) and self.public:
+        tokenizer = self.tokenizer(tokenizer)
+        if tokenizer and self.public:
             self.trace(read_trace(opened))
         return self.trace(read_trace(opened, prompt, tokenizer))
 
@@ -138,12 +139,13 @@ class Policy:
         if len(trace.prompt.tokens or ()) + len(trace.tokens or ()) > limits.PUBLIC_SETTLE_TOKENS:
             limit = limits.PUBLIC_SETTLE_TOKENS
             raise InputError(f"This app's limit is {limit:,} tokens for finding where an answer settles.")
-        if trace.tokens is None and len(shown_text(trace)) > (limit := limits.PUBLIC_PROMPT_CHARACTERS):
+        if trace.tokens is None and len(shown_text(trace)) > limits.PUBLIC_PROMPT_CHARACTERS:
+            limit = limits.PUBLIC_PROMPT_CHARACTERS
             raise InputError(f"This app's limit is {limit:,} characters for finding where an answer settles.")
         return min(asked, limits.PUBLIC_SETTLE_POINTS)
 
     def trace(self, trace: Trace) -> Trace:
-        """A file names things too: its parsers, and the tokenizer that an engine's lane would load."""
+        """Check an uploaded trace. It names parsers and a tokenizer, which must be allowed as if they were typed."""
         for member in trace.family:
             lanes = trace.trace_set.saved_lanes.get(member.index, ())
             for name in (member.parser or "", *lanes, *(str(data.get("name")) for data in member.provenance.formats)):
@@ -156,7 +158,8 @@ class Policy:
 
     def pasted_request(self, text: str) -> None:
         """It may come with its response, so it can be longer than a prompt."""
-        if self.public and len(text) > (most := limits.PUBLIC_OUTPUT_CHARACTERS):
+        most = limits.PUBLIC_OUTPUT_CHARACTERS
+        if self.public and len(text) > most:
             raise InputError(f"The request is longer than this app's limit of {most:,} characters.")
 
     def whole_request(self, request: WholeRequest) -> WholeRequest:

@@ -32,27 +32,31 @@ def check_public(request: WholeRequest) -> None:
 
 def _refused(request: WholeRequest) -> Iterator[str]:
     body = request.body
-    yield from ["the route /api/chat"] * (request.protocol == "ollama")
+    if request.protocol == "ollama":
+        yield "the route /api/chat"
     yield from (f"the field {name!r}" for name in body if name not in _FIELDS)
     for name, value in fields_of(body.get("chat_template_kwargs")).items():
         if not isinstance(value, int | str) or len(str(value)) > _LONGEST_KEYWORD or "template" in name:
             yield f"the template keyword {name!r}"
     for tool in items_of(body.get("tools")):
-        yield from ["a tool that the server runs"] * (at(tool, "type") not in (None, "function", "custom"))
+        if at(tool, "type") not in (None, "function", "custom"):
+            yield "a tool that the server runs"
     for place in ("max_tokens", "max_completion_tokens", "max_output_tokens"):
-        if (limit := body.get(place)) is not None and not (
-            type(limit) is int and 0 < limit <= limits.PUBLIC_NEW_TOKENS
-        ):
+        limit = body.get(place)
+        is_within_limit = type(limit) is int and 0 < limit <= limits.PUBLIC_NEW_TOKENS
+        if limit is not None and not is_within_limit:
             yield f"a {place} outside 1 to {limits.PUBLIC_NEW_TOKENS:,}"
     yield from _beyond_text([body.get(name) for name in ("messages", "input", "system", "instructions")])
     yield from _remote_references(body)
 
 
 def _beyond_text(value: object) -> Iterator[str]:
+    """Names each part of the messages that is not text, reasoning or a tool call: an image, for example."""
     for item in items_of(value):
         yield from _beyond_text(item)
     fields = fields_of(value)
-    if not isinstance(kind := fields.get("type"), str | None) or kind not in _TYPES:
+    kind = fields.get("type")
+    if not isinstance(kind, str | None) or kind not in _TYPES:
         yield f"content of the type {kind!r}"
     for key, inner in fields.items():
         if key not in _KEYS_OF_A_TURN and inner:

@@ -50,8 +50,9 @@ class Activity:
 
     def is_writing(self, trace: Trace) -> bool:
         """One sample may end before the others. A server may still send more after its finish reason."""
-        is_open = self.kind == "server" or (self.kind not in ("probe", "settle") and not trace.ending.finish_reason)
-        return is_open and any(trace is each for each in self.traces)
+        if self.kind in ("probe", "settle") or not any(trace is each for each in self.traces):
+            return False
+        return self.kind == "server" or not trace.ending.finish_reason
 
     def status(self) -> Json | None:
         """The text above the trace, and the share of its progress bar."""

@@ -21,28 +21,32 @@ class LaneChoice:
     def show(self, trace: Trace, parsers: list[str], **state: Any) -> None:
         before = self._screen.view.parsers
         self._screen.show(trace, parsers, **state)
-        self._arranged &= parsers == before
+        if parsers != before:
+            self._arranged = False
 
     def finish(self, refit: bool) -> None:
         view = self._screen.view
         self._screen.change(running=False, parsers=self.for_trace(view.trace) if refit else view.parsers)
 
     def stays_for(self, trace: Trace) -> bool:
-        """The visitor's arrangement carries over to a trace of the same kind, in which a server has the same part."""
+        """Whether the lanes that the visitor arranged carry over: to the same set, model or parser, or a new paste."""
         shown = self._screen.trace
         if not self._arranged or _server_part(trace) != _server_part(shown):
             return False
-        same_source = trace.provenance.origin == shown.provenance.origin == "pasted" or (
-            trace.provenance.model and trace.provenance.model == shown.provenance.model
-        )
-        alike = (same_source or trace.parser == shown.parser) and not trace.trace_set.lanes_of(trace.index)
-        return bool(alike) or trace.trace_set is shown.trace_set
+        if trace.trace_set is shown.trace_set:
+            return True
+        if trace.trace_set.lanes_of(trace.index):  # it was saved with lanes of its own
+            return False
+        both_pasted = trace.provenance.origin == shown.provenance.origin == "pasted"
+        same_model = bool(trace.provenance.model) and trace.provenance.model == shown.provenance.model
+        return both_pasted or same_model or trace.parser == shown.parser
 
     def for_trace(self, trace: Trace) -> list[str]:
         """The visitor's own formats stay as lanes for any trace. Another set's formats stay behind with it."""
         view = self._screen.view
         gone = view.carriers.keys() - View(trace).carriers.keys() - view.formats.keys()
-        if self.stays_for(trace) and (kept := [name for name in view.parsers if name not in gone]):
+        kept = [name for name in view.parsers if name not in gone]
+        if kept and self.stays_for(trace):
             return kept
         own = [name for name in view.parsers if name in view.formats]
         return list(dict.fromkeys([*default_parsers(trace), *own]))[: limits.LANES]

@@ -25,7 +25,8 @@ class OwnFormats:
     def edit(self, name: str | None) -> None:
         """Put a custom format in the editor, or with None, close it."""
         format = name and self._screen.view.definition(name)
-        self._editing, self._edition = name if isinstance(format, Format) else None, self._edition + 1
+        self._editing = name if isinstance(format, Format) else None
+        self._edition += 1
         self._tell()
 
     def add(self, format: Format | None = None) -> None:
@@ -44,7 +45,10 @@ class OwnFormats:
         self.edit(next(reversed(formats), None))
 
     def typed(self, text: str, edition: int) -> Json | None:
-        """Under a new name, the old format stays too, unless it is only a draft or a copy of another."""
+        """Take the editor's text, and give its fault if it has one. None means that the editor has moved on.
+
+        If the text has a new name, the old format stays too, unless it was only a draft or a copy of another.
+        """
         view = self._screen.view
         if edition != self._edition or self._editing is None:
             return None
@@ -88,7 +92,9 @@ class OwnFormats:
         formats = {name: each for name, each in view.formats.items() if name != instead_of} | {format.name: format}
         if len(formats) > limits.OWN_FORMATS:
             raise InputError(f"The page keeps at most {limits.OWN_FORMATS} formats of your own. Delete one first.")
-        parsers = [format.name if name == instead_of else name for name in view.parsers] + [format.name] * as_lane
+        parsers = [format.name if name == instead_of else name for name in view.parsers]
+        if as_lane:
+            parsers.append(format.name)
         self._screen.change(formats=formats, parsers=list(dict.fromkeys(parsers))[: limits.LANES])
 
     def _tell(self) -> None:

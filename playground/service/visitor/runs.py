@@ -21,16 +21,21 @@ class KeptRuns:
         return next((probe for probe in self._probes if probe.traces is trace.trace_set), None)
 
     def before(self, shown: Trace) -> Trace | None:
-        """The run before `shown`, going round, or the latest if that is not one of them."""
+        """The run before `shown`. It is the latest if `shown` is the oldest, or is not a run."""
+        if not self._runs:
+            return None
         place = next((number for number, run in enumerate(self._runs) if run.trace_set is shown.trace_set), 0)
-        return self._runs[place - 1] if self._runs and self._runs[place - 1].trace_set is not shown.trace_set else None
+        earlier = self._runs[place - 1]
+        return None if earlier.trace_set is shown.trace_set else earlier
 
 
 def join_other_switch(traces: list[Trace], shown: Trace) -> None:
     """A run that only flips the thinking switch of the one on screen joins its set, so that the two can be compared."""
     new = traces[0]
     roots = [each for each in shown.family if each.parent is None]
-    if not new.request.messages or new.request.thinking is None or len(new.family) > len(traces) or shown.tokens == []:
+    is_in_a_set_already = len(new.family) > len(traces)
+    is_only_a_prompt_shown = shown.tokens == []
+    if not new.request.messages or new.request.thinking is None or is_in_a_set_already or is_only_a_prompt_shown:
         return
     if all(each.request.thinking is (not new.request.thinking) and _asked(each) == _asked(new) for each in roots):
         shown.trace_set.add(*traces)

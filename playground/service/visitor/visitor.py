@@ -65,9 +65,12 @@ class Visitor:
         """
         with self.screen.lock:
             self.is_new = False
-            growing = activity.traces if (activity := self.busy) else []
-            pasted = self.pasted if trace.trace_set is self.screen.trace.trace_set and not growing else None
-            table = table or (self.table if trace.trace_set is self.screen.trace.trace_set else None)
+            activity = self.busy
+            growing = activity.traces if activity else []
+            is_same_set = trace.trace_set is self.screen.trace.trace_set
+            pasted = self.pasted if is_same_set and not growing else None
+            if table is None and is_same_set:
+                table = self.table
             renamed = self.formats.make_way_for(trace)
             running = activity is not None and activity.is_writing(trace)
             parsers = parsers or self.lanes.for_trace(trace)
@@ -96,7 +99,7 @@ class Visitor:
         self.show(trace)
         self.runs.keep(trace)
 
-    def take_up(self, saved_run: object) -> None:
+    def reopen_after_restart(self, saved_run: object) -> None:
         """After a restart, a tab gets back the run that it was showing, if that is on disk."""
         is_new = self.is_new and self.activity is None
         self.is_new = False
@@ -123,7 +126,9 @@ class Visitor:
     @contextmanager
     def waiting(self, text: str, surely_slow: bool = False) -> Iterator[None]:
         """Says what a step is doing, once it has taken long enough to notice."""
-        self._waiting.append(step := (text, time.monotonic() + (0 if surely_slow else _NOTICEABLE_SECONDS)))
+        delay = 0 if surely_slow else _NOTICEABLE_SECONDS
+        step = (text, time.monotonic() + delay)
+        self._waiting.append(step)
         try:
             if surely_slow:
                 time.sleep(3 * _UPDATE_SECONDS)  # lets the words get out: a library may hold the GIL throughout
@@ -134,20 +139,23 @@ class Visitor:
     def _progress(self) -> Json | None:
         if texts := [text for text, due in self._waiting if due <= time.monotonic()]:
             return {"text": texts[-1], "share": None}
-        return activity.status() if (activity := self.busy) else None
+        activity = self.busy
+        return activity.status() if activity else None
 
     def since(self, data_id: str | None, revision: int) -> Json:
+        """The patches that a tab lacks, given the data and the revision that it has drawn."""
         with self.screen.lock:
             activity = self.busy
             self.screen.replay_to(activity.replayed if activity and not activity.stopping.is_set() else None)
             if activity and self.screen.view.running and not activity.is_writing(self.screen.trace):
                 self.lanes.finish(refit=False)
+            probe = self.runs.probe_of(self.screen.trace)
             self.screen.tell(
                 activity=activity and activity.kind,
                 speed=activity and activity.speed and float(f"{activity.speed:.2g}"),
                 progress=self._progress(),
                 table=self.table and self.table.state(),
-                probe=(probe := self.runs.probe_of(self.screen.trace)) and probe_state(probe),
+                probe=probe and probe_state(probe),
                 steerable=bool(activity and activity.answer_now),
                 savedRun=self.saved_runs and self.saved_runs.name_of(self.screen.trace),
                 hasEarlierRun=self.runs.before(self.screen.trace) is not None,

@@ -30,7 +30,8 @@ class Visitors:
             self._expire()
             visitor = self._by_key.pop(key, None) or self._welcome(key)
             self._make_room()
-            visitor.seen, self._by_key[key] = self._clock(), visitor
+            visitor.seen = self._clock()
+            self._by_key[key] = visitor
             return visitor
 
     def _welcome(self, key: str) -> Visitor:

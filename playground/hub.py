@@ -43,6 +43,10 @@ def model_name(model: str) -> str:
     return name.rstrip("/") or name
 
 
+def is_hub_page(address: str) -> bool:
+    return _PAGE.fullmatch(address) is not None
+
+
 def last_edit(model: str) -> int:
     """Part of a cache key, so that a local model is read again once its files have changed."""
     with suppress(OSError, ValueError):

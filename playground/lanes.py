@@ -32,12 +32,15 @@ def find_parser(name: str | Format, trace: Trace) -> Parser:
 
 def format_in_file(name: str) -> Format:
     """That of a format file, or the one that a chat template writes."""
+    path = Path(os.path.expanduser(name.strip()))
+    return format_in_text(read_text(path, limits.TEMPLATE_FILE_BYTES), path.name)
+
+
+def format_in_text(text: str, name: str = "template") -> Format:
     from playground.templates.fit import format_written_by
     from playground.templates.recognise import template_in
 
-    path = Path(os.path.expanduser(name.strip()))
-    text = read_text(path, limits.TEMPLATE_FILE_BYTES)
-    template = template_in(text, path.name)
+    template = template_in(text, name)
     return format_written_by(template) if template else format_from_json(text)
 
 

@@ -19,6 +19,7 @@ from playground.lanes import format_in_file
 from playground.parsing.custom import is_format_path
 from playground.sources.datasets.dataset import Dataset, until_failure
 from playground.sources.server.engines import ENGINES, known_engine
+from playground.templates.training import Training
 from playground.trace import Trace
 from playground.wording import counted
 
@@ -27,11 +28,21 @@ _LINES_SHOWN = 10
 Engine = Annotated[
     str | None, typer.Option("--engine", metavar="NAME", help=f"Word the fixes for one of: {', '.join(ENGINES)}.")
 ]
+Template = Annotated[
+    str | None,
+    typer.Option(
+        "--template", metavar="SOURCE", help="Render each training row with this chat template, or this model's."
+    ),
+]
 
 
 @options.takes_input
 def diagnose(
-    given: options.Input, parser: options.Parser = None, engine: Engine = None, as_json: options.AsJson = False
+    given: options.Input,
+    parser: options.Parser = None,
+    engine: Engine = None,
+    template: Template = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Say what is wrong with a response or a log, and how to fix it.
 
@@ -39,13 +50,16 @@ def diagnose(
     Exits 1 on a warning.
     """
     engine = engine if engine is None else known_engine(engine)
+    training = None if template is None else _training_with(template)
     dataset = given.opened.table() if given.number is None else None
     if dataset is None:
-        raise typer.Exit(1 if _report(given.trace(), parser, engine, as_json) else 0)
+        raise typer.Exit(1 if _report(given.trace(), parser, engine, training, as_json) else 0)
     lead = format_in_file(parser) if parser is not None and is_format_path(parser) else parser
     prompt = options.read_prompt(given.prompt)
     tools = options.read_tools(given.tools)
-    reading = Reading(lead, prompt, given.tokenizer, options.is_on(given.thinking), engine, tools=tools)
+    reading = Reading(
+        lead, prompt, given.tokenizer, options.is_on(given.thinking), engine, tools=tools, training=training
+    )
     reading.check()
     failures: list[ValueError] = []  # a file that is cut off still has totals for what came before
     totals = total_rows(until_failure(rows_with_progress(dataset, reading, "Diagnosing"), failures))
@@ -56,11 +70,17 @@ def diagnose(
     raise typer.Exit(1 if totals.responses_with_warnings else 0)
 
 
-def _report(trace: Trace, parser: str | None, engine: str | None, as_json: bool) -> bool:
+def _training_with(source: str) -> Training:
+    from playground.checking.source import template_for_training
+
+    return Training(template_for_training(source))
+
+
+def _report(trace: Trace, parser: str | None, engine: str | None, training: Training | None, as_json: bool) -> bool:
     """Every choice of a response is diagnosed, and so is every sample of a saved set."""
     siblings = trace.trace_set.siblings_of(trace.index)
     parsers = {each.index: options.parser_for(each, parser) for each in siblings}
-    diagnoses = {each.index: diagnosis_of(each, parsers[each.index], engine) for each in siblings}
+    diagnoses = {each.index: diagnosis_of(each, parsers[each.index], engine, training=training) for each in siblings}
     if as_json:
         show_json(findings_as_data(diagnoses))
     else:

@@ -69,8 +69,8 @@ def show_tally(tally: "Tally") -> None:
         show(f"{len(group.samples):4} × {value}", styled(which, dim=True))
 
 
-def show_finding(finding: Finding, place: str | None) -> None:
+def show_finding(finding: Finding, place: str | None, end: str = "\n\n") -> None:
     where = styled(f" · {place}", dim=True) if place else ""
     show(styled(f"{finding.severity} {finding.code}", _COLOURS[finding.severity], bold=True), where)
     show("  ", finding.message)
-    show("  ", styled("Fix: ", "green"), finding.fix, end="\n\n")
+    show("  ", styled("Fix: ", "green"), finding.fix, end=end)

@@ -12,7 +12,6 @@ from playground.generation.rows import DecodeRequest, DecodeRow
 from playground.generation.settings import Settings
 from playground.lanes import find_parser, resolve_parser
 from playground.models.profile import Profile
-from playground.parsing.custom import find_format
 from playground.parsing.format import Format
 from playground.trace import Trace, TraceBuilder
 
@@ -52,16 +51,16 @@ def _sample(row: DecodeRow, number: int) -> DecodeRow:
 
 def _lead_format(trace: Trace, settings: Settings, profile: Profile) -> Format:
     """The format that steers. The trace gets its canonical name."""
-    name = resolve_parser(trace.parser or profile.parser, trace)
+    name = resolve_parser(trace.parser or profile.format.name, trace)
     TraceBuilder(trace).describe(parser=name)
     if format := find_parser(name, trace).stream_format:
         return format
     if settings.thinking_budget is not None or settings.json_schema or settings.stop_scope == "answer":
         raise InputError(
             f"{name} reads an output only once it is finished, so it cannot steer a budget, a schema or a stop in the "
-            f"answer. Choose a built-in parser as the first, such as {profile.parser}."
+            f"answer. Choose a built-in parser as the first, such as {profile.format.name}."
         )
-    return find_format(profile.parser)
+    return profile.format
 
 
 def _room(trace: Trace, profile: Profile) -> int:

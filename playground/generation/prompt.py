@@ -12,7 +12,6 @@ from playground.generation.job import Job
 from playground.generation.turns import Message, for_template
 from playground.lanes import find_parser, resolve_parser
 from playground.models.profile import Profile
-from playground.parsing.registry import builtin_format
 from playground.trace import Output, Provenance, RecordedRequest, Token, Trace, TraceBuilder, text_of
 from playground.trace.parts import ReasoningFate
 from playground.trace.record import REPLACEMENT
@@ -27,8 +26,8 @@ def begin_trace(job: Job, profile: Profile) -> Trace:
         provenance=Provenance(
             origin="generated",
             model=profile.name,
-            parser=job.settings.parser or profile.parser,
-            formats=list(job.formats),
+            parser=job.settings.parser or profile.format.name,
+            formats=profile.formats_beside(job.formats),
         ),
         request=RecordedRequest(
             messages=list(job.messages) if job.raw_prompt is None else [],
@@ -94,7 +93,7 @@ def _asking_for(schema: str | None, messages: list[Message]) -> list[Message]:
 def _refuse_thinking_off(trace: Trace, profile: Profile) -> None:
     """Unless the model is not known to think. Then it is only noted that there was nothing to switch."""
     lack = f"The chat template of {without_folders(profile.name)} has no thinking switch"
-    format = builtin_format(profile.parser)
+    format = profile.format
     if not format.reasoning_markers:
         TraceBuilder(trace).describe(note=f"{lack}, so the prompt is the same as with thinking on.")
         return
@@ -104,9 +103,9 @@ def _refuse_thinking_off(trace: Trace, profile: Profile) -> None:
 
 def _fitted(messages: list[Message], trace: Trace, profile: Profile) -> list[Message]:
     """Where the model has no format of its own, reasoning goes back between the markers that it was found in."""
-    format = builtin_format(profile.parser)
+    format = profile.format
     if not format.reasoning_markers:
-        format = find_parser(resolve_parser(trace.parser or profile.parser, trace), trace).stream_format or format
+        format = find_parser(resolve_parser(trace.parser or profile.format.name, trace), trace).stream_format or format
     return [for_template(message, profile.template or "", format) for message in messages]
 
 

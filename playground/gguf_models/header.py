@@ -6,12 +6,14 @@ The `gguf` package's reader makes two arrays for each string, and so takes many 
 import mmap
 import re
 import struct
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from playground.errors import InputError
 
+_MAGIC = b"GGUF"
 _VERSIONS = (2, 3)
 _NUMBER_CODES = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING = 8
@@ -69,6 +71,15 @@ def parts_of(path: Path) -> list[Path]:
     return [path.with_name(f"{name['stem']}-{number:05}-of-{name['count']}.gguf") for number in numbers]
 
 
+def is_gguf(path: Path) -> bool:
+    """By its name, or as Ollama's files have none, by its first bytes. A pipe is left unread."""
+    with suppress(OSError):
+        if path.suffix.lower() != ".gguf" and path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(_MAGIC)) == _MAGIC
+    return path.suffix.lower() == ".gguf"
+
+
 def read_header(path: Path) -> GgufHeader:
     """The first part has the metadata."""
     parts = [_read_part(part) for part in parts_of(path)]
@@ -79,7 +90,7 @@ def read_header(path: Path) -> GgufHeader:
 def _read_part(path: Path) -> GgufHeader:
     try:
         with path.open("rb") as file:
-            if file.read(4) != b"GGUF":
+            if file.read(len(_MAGIC)) != _MAGIC:
                 raise InputError(f"{path.name} is not a GGUF file. Name one, or a model's whole folder.")
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                 return _Reader(data, path).header()

@@ -5,7 +5,7 @@ transformers is imported late, since it loads torch, which a job on a server doe
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -23,10 +23,15 @@ from playground.hub import (
     model_vocabulary,
 )
 from playground.models.catalogue import catalogue_entry
-from playground.parsing.format import Switch
+from playground.parsing.custom import format_data
+from playground.parsing.format import Format, Switch
 from playground.parsing.infer import infer_parser
-from playground.parsing.registry import builtin_format, builtin_formats
+from playground.parsing.registry import builtin_format, builtin_formats, is_builtin
 from playground.sampling import SAMPLING
+from playground.templates.fit import fit_format
+from playground.templates.recognise import template_of_settings
+from playground.templates.sandbox import Chat, JinjaTemplate, TemplateRaised, TemplateStopped
+from playground.templates.study import Study
 from playground.vocabulary import Vocabulary
 
 _SAMPLING_KEYS = ("do_sample", *SAMPLING)
@@ -41,7 +46,32 @@ class Profile:
     config: Any  # None where there is none that transformers can read; `load_config` says why
     template: str | None
     sampling_defaults: dict[str, Any]  # those that generation_config.json sets, under its names
-    parser: str
+    parser: str  # the built-in format that its architecture and its words suggest
+
+    @cached_property
+    def jinja(self) -> JinjaTemplate | None:
+        """Its chat template, where that is Jinja that we can run."""
+        template = template_of_settings({"chat_template": self.tokenizer.chat_template}, self.name)
+        tokens = tuple(each for each in self.tokenizer.special_tokens_map.items() if isinstance(each[1], str))
+        return replace(template, special_tokens=tokens) if template else None
+
+    @cached_property
+    def study(self) -> Study | None:
+        return Study(self.jinja) if self.jinja else None
+
+    @cached_property
+    def format(self) -> Format:
+        """What reads its output: the built-in format, unless its template shows that this would not."""
+        if self.study and not catalogue_entry(self.name):
+            with suppress(TemplateStopped):  # rendering its prompt will say so
+                return fit_format(self.study, self.parser).format
+        return builtin_format(self.parser)
+
+    def formats_beside(self, own: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+        """A derived format travels in each trace, which then opens without the model. The user may have edited it."""
+        name = self.format.name
+        is_known = is_builtin(name) or any(data.get("name") == name for data in own)
+        return [*own] if is_known else [*own, format_data(self.format)]
 
     @cached_property
     def eos_ids(self) -> tuple[int, ...]:
@@ -62,14 +92,20 @@ class Profile:
     @cached_property
     def switch(self) -> Switch | None:
         """Found by rendering, since a template may name a keyword and yet ignore it."""
-        formats = [builtin_format(self.parser), *builtin_formats()]
-        for switch in dict.fromkeys(format.switch for format in formats if format.switch):
+        switches = [self.format.switch, self._studied_switch, *(format.switch for format in builtin_formats())]
+        for switch in dict.fromkeys(filter(None, switches)):
             for keyword in switch.keywords:
                 with suppress(ValueError):
                     on, off = (self._render(_PROBE, {keyword: value}) for value in (switch.on, switch.off))
                     if on != off:
                         default = self._render(_PROBE, {}) != off
                         return switch.model_copy(update={"keywords": (keyword,), "default": default})
+        return None
+
+    @property
+    def _studied_switch(self) -> Switch | None:
+        with suppress(TemplateStopped):
+            return self.study.switch if self.study else None
         return None
 
     def render(
@@ -85,17 +121,31 @@ class Profile:
         return self._render(messages, variables)
 
     def _render(self, messages: Sequence[Mapping[str, Any]], variables: dict[str, Any]) -> str:
-        if self.template is None:
+        if self.jinja is None:
             if source := find_source(self.name):  # Ollama may have one of its own, in Go
                 raise InputError(f"{self.name} has no Jinja chat template in its GGUF file. {source.how_to_serve}")
             raise InputError(f"{self.name} has no chat template. Choose its chat or instruct version.")
+        if self._renders_by_itself:
+            return self._render_by_its_own_code(messages, variables)
+        keywords = {name: value for name, value in variables.items() if name != "tools"}
+        try:
+            return self.jinja.render(Chat(messages, variables.get("tools"), keywords))
+        except TemplateRaised as error:
+            raise InputError(f"The chat template of {self.name} failed: {error}.") from None
+
+    @property
+    def _renders_by_itself(self) -> bool:
+        """A tokenizer's own code, which the user has trusted, may prepare what its template is given."""
+        return not type(self.tokenizer).apply_chat_template.__module__.startswith("transformers.")
+
+    def _render_by_its_own_code(self, messages: Sequence[Mapping[str, Any]], variables: dict[str, Any]) -> str:
         try:
             return str(
                 self.tokenizer.apply_chat_template(
                     list(messages), tokenize=False, add_generation_prompt=True, **variables
                 )
             )
-        except Exception as error:  # a template is a program, and may raise anything
+        except Exception as error:  # it is a program, and may raise anything
             raise InputError(f"The chat template of {self.name} failed: {first_line(error)}.") from None
 
 

@@ -16,6 +16,7 @@ from playground.validation import explain, parse_json
 
 KIND = "reasoning-playground-format"
 VERSION = 1
+TEMPLATE_SUFFIXES = (".jinja", ".jinja2", ".j2")
 
 
 def find_format(name: str, trace: Trace | None = None) -> Format:
@@ -28,7 +29,7 @@ def find_format(name: str, trace: Trace | None = None) -> Format:
 
 def is_format_path(name: str) -> bool:
     """Whether this name stands for a file: a format, or a chat template to derive one from."""
-    return normalise(name).endswith((".json", ".jinja", ".jinja2", ".j2")) or "/" in name or "\\" in name
+    return normalise(name).endswith((".json", *TEMPLATE_SUFFIXES)) or "/" in name or "\\" in name
 
 
 def parser_name(parser: object) -> str:

@@ -13,7 +13,7 @@ from playground.analysis.sweeps.shrink import pytest_source, shrink
 from playground.analysis.sweeps.sweep import sweep, sweep_deltas
 from playground.engines import reload_engines
 from playground.errors import InputError
-from playground.parsing.custom import format_from_json
+from playground.lanes import format_in_text
 from playground.service.backend import Backend
 from playground.service.paste import read_column
 from playground.service.table_actions import TableActions
@@ -160,8 +160,9 @@ class Actions(TableActions):
         return markdown_summary(view.trace, parsers, include_prompt=include_prompt, engine=view.engine)
 
     def new_format(self, text: str | None = None) -> None:
+        format = None if text is None else format_in_text(text)
         with self._screen.lock:
-            self._visitor.formats.add(None if text is None else format_from_json(text))
+            self._visitor.formats.add(format)
 
     def edit_format(self, name: str | None) -> None:
         with self._screen.lock:

@@ -98,8 +98,9 @@ class Backend:
 
     def _led_by_visitor(self, job: Job, profile: Profile, activity: Activity, visitor: Visitor) -> Job:
         """Where the visitor's lanes carry over, the first of them tells the controls where reasoning ends."""
+        carried = profile.formats_beside(job.formats)
         coming = Trace(
-            provenance=Provenance(origin="generated", model=profile.name, parser=profile.parser, formats=job.formats)
+            provenance=Provenance(origin="generated", model=profile.name, parser=profile.format.name, formats=carried)
         )
         if not visitor.lanes.stays_for(coming):
             return job

@@ -12,7 +12,6 @@ from playground.models.profile import Profile
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
 from playground.parsing.reader import Reader, read_with
-from playground.parsing.registry import builtin_format
 from playground.settling.cuts import has_bare_question, thought_of
 from playground.trace import Trace, TraceBuilder
 
@@ -40,7 +39,7 @@ def subject_of(job: Job, message: str | None, profile: Profile) -> Trace:
     elif trace.prompt.text and not (is_foreign and trace.request.messages):
         job = replace(job, raw_prompt=trace.prompt.text.removesuffix(trace.request.prefill))
 
-    format = builtin_format(profile.parser)
+    format = profile.format
     if own_format and (parser != trace.parser or not format.exit_text or (trace.tokens and not is_foreign)):
         format = own_format
     if not format.exit_text:

@@ -84,19 +84,19 @@ class Dialect:
         return self._chat(self._said("system", SYSTEM), self._said("user", QUESTION))
 
     def answered(self, thought: str = THOUGHT) -> Chat:
-        return self._chat(self._said("user", QUESTION), self._turn(thought, ANSWER))
+        return self._chat(self._said("user", QUESTION), self.turn(thought, ANSWER))
 
     def asked_again(self, thought: str = THOUGHT) -> Chat:
         return self._chat(*self.answered(thought).messages, self._said("user", NEXT_QUESTION))
 
     def answered_again(self) -> Chat:
-        return self._chat(*self.asked_again().messages, self._turn(NEXT_THOUGHT, NEXT_ANSWER))
+        return self._chat(*self.asked_again().messages, self.turn(NEXT_THOUGHT, NEXT_ANSWER))
 
     def with_tools(self) -> Chat:
         return self._chat(self._said("user", QUESTION), tools=True)
 
     def called(self, *calls: MarkedCall, thought: str = CALL_THOUGHT) -> Chat:
-        turn = {**self._turn(thought, ""), "tool_calls": [self._call(call) for call in calls]}
+        turn = {**self.turn(thought, ""), "tool_calls": [self._call(call) for call in calls]}
         return self._chat(self._said("user", QUESTION), turn, tools=True)
 
     def with_results(self, *calls: MarkedCall, thought: str = CALL_THOUGHT) -> Chat:
@@ -104,7 +104,7 @@ class Dialect:
         return self._chat(*self.called(*calls, thought=thought).messages, *results, tools=True)
 
     def answered_after_call(self) -> Chat:
-        return self._chat(*self.with_results(TIDE).messages, self._turn(THOUGHT, ANSWER), tools=True)
+        return self._chat(*self.with_results(TIDE).messages, self.turn(THOUGHT, ANSWER), tools=True)
 
     def _chat(self, *messages: ChatMessage, tools: bool = False) -> Chat:
         is_finished = messages[-1]["role"] == "assistant"
@@ -113,7 +113,7 @@ class Dialect:
     def _said(self, role: str, text: str) -> dict[str, Any]:
         return {"role": role, "content": [{"type": "text", "text": text}] if self.content_as_parts else text}
 
-    def _turn(self, thought: str, text: str) -> dict[str, Any]:
+    def turn(self, thought: str, text: str) -> dict[str, Any]:
         kind, name, closer = self.thought_place
         if thought and kind == "inline":
             return self._said("assistant", f"{name}\n{thought}\n{closer}\n\n{text}")

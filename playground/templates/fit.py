@@ -1,5 +1,6 @@
 """The format that fits a template: a built-in one that reads back what it writes, or else one derived from it."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,6 +17,7 @@ from playground.templates.sandbox import JinjaTemplate
 from playground.templates.study import Study, study_of
 
 _NAME_CHARACTERS = 48
+_COMMON_NAMES = ("", "chat_template", "tokenizer_config", "template", "your-template", "the-input")
 
 
 @dataclass(frozen=True)
@@ -93,8 +95,10 @@ def _as_derived(format: Format, study: Study) -> Format:
     """Named so that it says where it came from, wherever it is shown or saved."""
     source = PureWindowsPath(study.template.name).name
     short = re.sub(r"[^\w.]+", "-", re.sub(r"\.(jinja2?|j2|gguf|json)$", "", source))[:_NAME_CHARACTERS].strip("-.")
+    if short in _COMMON_NAMES:  # two of them may be lanes side by side
+        short = f"template-{hashlib.sha256(ascii(study.template.text).encode()).hexdigest()[:4]}"
     own = {
-        "name": f"{DERIVED}-from-{short or 'template'}",
+        "name": f"{DERIVED}-from-{short}",
         "description": "Derived from the chat template.",
         "switch": study.switch,
         **dict.fromkeys(ENGINE_FIELDS, ()),
@@ -117,6 +121,7 @@ def format_written_by(template: JinjaTemplate) -> Format:
             return _as_derived(derived, study)
         start = {"start": derived.start, "always_thinks": derived.always_thinks}
         format = _completed(study, format, fit.syntax).model_copy(update=start)
-    elif not format.reasoning_markers and (end := find_ending(study).end_of_turn):
-        format = format.model_copy(update={"end_of_turn": (end,)})
+    elif not format.reasoning_markers:
+        end = find_ending(study).end_of_turn
+        format = format.model_copy(update={"end_of_turn": (end,) if end else ()})
     return _as_derived(format, study)

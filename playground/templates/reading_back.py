@@ -1,21 +1,22 @@
 """Which parsers read back the turns that a template writes: ours, and each installed engine's."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from playground.engines.environments import engine_lanes
+from playground.engines.environments import INSTALLABLE, engine_lanes
 from playground.engines.parser import EngineParser
 from playground.parsing.calls.syntax import call_syntaxes
 from playground.parsing.lane import Lane, Split
+from playground.templates.conversations import TIDE
 from playground.templates.diff import token_diff
 from playground.templates.fit import Fit
 from playground.templates.review import TemplateFinding
 from playground.templates.round_trip import WrittenTurn, written_turns
 from playground.templates.study import Study
 from playground.trace import Trace
-
-Tokenise = Callable[[Trace], Trace]
+from playground.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,9 @@ class ReadBack:
 
 
 def read_back(
-    study: Study, fit: Fit, with_engines: bool, tokenise: Tokenise | None = None
+    study: Study, fit: Fit, with_engines: bool, vocabulary: Vocabulary | None = None
 ) -> tuple[list[ReadBack], list[TemplateFinding]]:
-    """`tokenise` gives a trace the model's own tokens. Without it, engines run on stand-ins."""
+    """Without the model's vocabulary, engines run on stand-ins."""
     written = [turn for turn in written_turns(study) if not (fit.never_thinks and turn.reasoning)]
     format = fit.syntax.added_to(fit.format) if fit.syntax else fit.format
     unread = [turn for turn in written if turn.calls and fit.syntax is None and turn.lost_by(format)]
@@ -38,8 +39,10 @@ def read_back(
         return [], findings
 
     readings = {format.name: [(turn, turn.read_by(format)) for turn in written]}
-    for name in engine_lanes(fit.family, fit.syntax) if with_engines else ():
-        readings[name] = list(_engine_readings(name, written, fit, tokenise))
+    names = engines_that_read(fit) if with_engines else []
+    with ThreadPoolExecutor() as pool:  # each engine takes seconds to start
+        read = pool.map(lambda name: list(_engine_readings(name, written, fit, vocabulary)), names)
+        readings |= zip(names, read, strict=True)
     results = [_result(name, lanes) for name, lanes in readings.items() if lanes]
     sound = [result.parser for result in results if not result.lost and not result.not_run]
     for result in results:
@@ -49,12 +52,17 @@ def read_back(
     return results, findings
 
 
+def engines_that_read(fit: Fit) -> list[str]:
+    """The lanes of the installed serving engines that have a parser for it."""
+    return [name for name in engine_lanes(fit.family, fit.syntax) if name.startswith(INSTALLABLE)]
+
+
 def _engine_readings(
-    name: str, written: list[WrittenTurn], fit: Fit, tokenise: Tokenise | None
+    name: str, written: list[WrittenTurn], fit: Fit, vocabulary: Vocabulary | None
 ) -> Iterator[tuple[WrittenTurn, Lane]]:
     """A lane is given only the turns that it has the parsers for."""
     for turn in written:
-        trace = tokenise(turn.trace()) if tokenise else turn.trace()
+        trace = _in_tokens(turn.trace(), vocabulary) if vocabulary else turn.trace()
         parser = EngineParser(name, trace)
         reads_thoughts = parser.format is not None and bool(parser.format.reasoning_markers)
         lacks_a_parser = (turn.calls and not parser.parses_calls) or (
@@ -62,6 +70,13 @@ def _engine_readings(
         )
         if turn.prompt is not None and not lacks_a_parser:
             yield turn, parser.read()
+
+
+def _in_tokens(trace: Trace, vocabulary: Vocabulary) -> Trace:
+    trace = trace.with_output(tokens=vocabulary.encode(trace.text or ""), untokenised_text=None)
+    trace = trace.with_prompt(tokens=vocabulary.encode(trace.prompt.text or ""))
+    vocabulary.stamp(trace)
+    return trace
 
 
 def _result(parser: str, lanes: list[tuple[WrittenTurn, Lane]]) -> ReadBack:
@@ -87,19 +102,23 @@ def _fields(reasoning: str, answer: str, calls: object) -> str:
 def _unknown_syntax(turn: WrittenTurn) -> TemplateFinding:
     diff = token_diff(("", ""), (turn.title, turn.output))
     opener = next((syntax.opener for syntax in call_syntaxes() if syntax.opener and syntax.opener in turn.output), None)
-    if opener and _is_broken_json(turn.output.partition(opener)[2]):
-        message = f"Where it writes {turn.title}, what follows `{opener}` looks like JSON, and is not."
+    fault = _fault_of_json(turn.output.partition(opener)[2].lstrip()) if opener else None
+    if fault:
+        message = f"Where it writes {turn.title}, what follows `{opener}` {fault}."
         return TemplateFinding("round-trip", "warning", message, "It should write arguments through `tojson`.", diff)
     message = "It writes calls in a syntax that no parser here knows, so they were not read back."
     fix = "llama.cpp derives a parser of calls from the template."
     return TemplateFinding("round-trip", "info", message, fix, diff)
 
 
-def _is_broken_json(call: str) -> bool:
-    if not call.lstrip().startswith(("{", "[{")):
-        return False
+def _fault_of_json(call: str) -> str | None:
+    if not call.startswith(("{", "[{")):
+        return None
     try:
-        json.JSONDecoder().raw_decode(call.lstrip())
+        data, _ = json.JSONDecoder().raw_decode(call)
     except (json.JSONDecodeError, RecursionError):
-        return True
-    return False
+        return "looks like JSON, and is not"
+    arguments = data.get("arguments") if isinstance(data, dict) else None
+    return (
+        "has other arguments than it was given" if isinstance(arguments, dict) and arguments != TIDE.arguments else None
+    )

@@ -1,7 +1,9 @@
 """What a template does to ordinary conversations: what raises, what it drops, and where its prefix changes."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from playground.parsing.registry import turns
@@ -10,13 +12,12 @@ from playground.templates.conversations import TIDE, WIND, Dialect
 from playground.templates.derive import dialect_with_thoughts, find_block
 from playground.templates.diff import Cutter, TokenDiff, common_length, pieces_of, token_diff
 from playground.templates.fit import Fit
-from playground.templates.sandbox import Chat, TemplateRaised
+from playground.templates.sandbox import Chat, JinjaTemplate, TemplateRaised
 from playground.templates.study import Study
 
-_USE_ANOTHER = (
-    "Mend a copy, and serve it with `--chat-template` in vLLM and SGLang, or `--chat-template-file` in llama.cpp."
-)
-_IN_PYTHON = f"It fails in Python's Jinja, which trainers, vLLM and SGLang run. llama.cpp has its own. {_USE_ANOTHER}"
+_IN_PYTHON = "It fails in Python's Jinja, which trainers, vLLM and SGLang run. llama.cpp has its own."
+_ON_PURPOSE = "The template means to refuse this, so do not send it."
+_PLACE = re.compile(r"(token|character|line) \d+")
 _FOR_TRAINING = "It does not hurt serving. To fine-tune on thoughts, train with a copy of the template that keeps them."
 
 
@@ -30,6 +31,11 @@ class TemplateFinding:
     fix: str
     diff: TokenDiff | None = None
 
+    @property
+    def gist(self) -> str:
+        """The message less its place, which differs between two templates with the same fault."""
+        return _PLACE.sub("", self.message)
+
 
 class Step(NamedTuple):
     """An ordinary conversation, the shorter one that it grows from, and the words that it should then show."""
@@ -41,7 +47,8 @@ class Step(NamedTuple):
     shows: dict[str, str]  # from what a part is called to its words
 
 
-def steps_of(dialect: Dialect, with_calls: bool) -> list[Step]:
+def steps_of(dialect: Dialect, calling: Dialect | None) -> list[Step]:
+    """`calling` is the dialect of the conversations with calls. With None, they are left out."""
     question = Step("a question", dialect.question(), "", None, {"the user's message": marks.QUESTION})
 
     def step(title: str, chat: Chat, earlier: Step, shows: dict[str, str]) -> Step:
@@ -59,20 +66,20 @@ def steps_of(dialect: Dialect, with_calls: bool) -> list[Step]:
         answered,
         step("a second question", dialect.asked_again(), answered, history),
     ]
-    if not with_calls:
+    if calling is None:
         return steps
-    tools = step("a question with tools", dialect.with_tools(), question, {})
-    called = step("a call", dialect.called(TIDE), tools, {"the call": TIDE.mark})
+    tools = step("a question with tools", calling.with_tools(), question, {})
+    called = step("a call", calling.called(TIDE), tools, {"the call": TIDE.mark})
     loop = {"the call": TIDE.mark, "the result": TIDE.result}
-    result = step("a call and its result", dialect.with_results(TIDE), called, loop)
+    result = step("a call and its result", calling.with_results(TIDE), called, loop)
     second = {"the second call": WIND.mark, "the second result": WIND.result}
     return [
         *steps,
         tools,
         called,
         result,
-        step("two calls and their results", dialect.with_results(TIDE, WIND), result, second),
-        step("an answer after a call", dialect.answered_after_call(), result, {"the answer": marks.ANSWER}),
+        step("two calls and their results", calling.with_results(TIDE, WIND), result, second),
+        step("an answer after a call", calling.answered_after_call(), result, {"the answer": marks.ANSWER}),
     ]
 
 
@@ -83,11 +90,13 @@ class Review:
         self._study = study
         self._fit = fit
         self._cut = cut
+        self._use_another = study.template.how_to_replace
+        # A server that renders for us mends the messages first, and nobody trains with its template.
+        self._is_jinja = isinstance(study.template, JinjaTemplate)
         self._dialect = dialect_with_thoughts(study)
         self._has_thoughts = bool(study.thought_places or find_block(study))
         # A thought in the content of a call's turn is no ordinary message, so such a template gets none.
-        in_fields = study.dialect
-        self.steps = [*steps_of(self._dialect, False), *steps_of(in_fields, study.offers_calls)[4:]]
+        self.steps = steps_of(self._dialect, study.dialect if study.offers_calls else None)
 
     def findings(self) -> list[TemplateFinding]:
         return [
@@ -113,7 +122,7 @@ class Review:
         if marks.THOUGHT in self._study.text(self._dialect.asked_again()):
             return "It is kept on every turn." if in_loop or not self._study.calling else "It is kept after an answer."
         kept = "It is kept within a tool loop, and dropped at the next question." if in_loop else "It is dropped."
-        keyword = self._keyword_that(lambda dialect: marks.THOUGHT in self._study.text(dialect.asked_again()))
+        keyword = keyword_that_keeps_thoughts(self._study)
         return f"{kept} {keyword} keeps it." if keyword else kept
 
     def diff(self, before: tuple[str, Chat], after: tuple[str, Chat]) -> TokenDiff | None:
@@ -139,7 +148,7 @@ class Review:
             error = self._study.render(step.chat)
             if isinstance(error, TemplateRaised) and str(error) not in said:
                 said.add(str(error))
-                fix = "The template means to refuse this, so do not send it." if error.on_purpose else _IN_PYTHON
+                fix = _ON_PURPOSE if error.on_purpose else f"{_IN_PYTHON} {self._use_another}"
                 severity: Literal["warning", "info"] = "info" if self._takes_one_call(step) else "warning"
                 yield TemplateFinding("template-error", severity, f"It raises on {step.title}: {_quoted(error)}.", fix)
 
@@ -161,7 +170,7 @@ class Review:
                 fix = "This model makes one call in a turn. Put each call in a turn of its own."
                 yield TemplateFinding("template-drops", "info", message, fix, self._diff_of(step))
             else:
-                yield TemplateFinding("template-drops", "warning", message, _USE_ANOTHER, self._diff_of(step))
+                yield TemplateFinding("template-drops", "warning", message, self._use_another, self._diff_of(step))
         if self._study.calling and not self._study.lists_tools and self._study.text(self._dialect.with_tools()):
             message = "It writes calls, but not the request's `tools`, so the model is not told what it can call."
             yield TemplateFinding("template-drops", "info", message, "Describe the tools in the system message.")
@@ -172,7 +181,7 @@ class Review:
         headers = [header for header in turns().assistant_openers if header in head]
         if answer and headers and self._study.text(self._dialect.question()) and headers[0] not in prompt:
             message = f"Its prompt lacks `{headers[0]}`, with which it opens the model's finished turns."
-            fix = f"It should write that when `add_generation_prompt` is true. {_USE_ANOTHER}"
+            fix = f"It should write that when `add_generation_prompt` is true. {self._use_another}"
             diff = self.diff(("a question", self._dialect.question()), ("a finished turn", self._dialect.answered()))
             yield TemplateFinding("template-drops", "warning", message, fix, diff)
 
@@ -186,7 +195,7 @@ class Review:
             last_turns.append((by_title["a call"], marks.CALL_THOUGHT, TIDE.mark))
         for step, thought, sequel in last_turns:
             text = self._study.text(step.chat)
-            if sequel in text and thought not in text:
+            if self._is_jinja and sequel in text and thought not in text:
                 message = f"Given {step.title}, it drops the reasoning in {place}, though that turn is the last."
                 yield TemplateFinding("template-drops", "warning", message, _FOR_TRAINING, self._diff_of(step))
                 return
@@ -199,7 +208,7 @@ class Review:
     def _demands_of_calls(self) -> Iterator[TemplateFinding]:
         """Clients send arguments as a string and content as null. Servers and trainers pass on an object and ""."""
         dialect = self._study.dialect
-        if not self._study.calling:
+        if not (self._study.calling and self._is_jinja):
             return
         other = replace(dialect, arguments_as_string=not dialect.arguments_as_string)
         result = self._study.render(other.with_results(TIDE))
@@ -208,7 +217,9 @@ class Review:
         trouble = f"raises {_quoted(result)}" if isinstance(result, TemplateRaised) else "drops them"
         if dialect.arguments_as_string:
             message = f"Given a call's arguments as an object, as servers and trainers give them, it {trouble}."
-            yield TemplateFinding(code, "warning", message, f"It should pass them through `tojson`. {_USE_ANOTHER}")
+            yield TemplateFinding(
+                code, "warning", message, f"It should pass them through `tojson`. {self._use_another}"
+            )
         elif self._study.text(dialect.with_results(TIDE)) and (raises or TIDE.mark not in str(result)):
             message = f"Given a call's arguments as a string of JSON, it {trouble}."
             yield TemplateFinding(code, "info", message, _DECODE_ARGUMENTS)
@@ -220,7 +231,7 @@ class Review:
             with_text = replace(dialect, no_content="").with_results(TIDE)
             message = "It leaves out a call unless that turn's `content` is null. An empty string is enough to lose it."
             diff = self.diff(("null", dialect.with_results(TIDE)), ("an empty string", with_text))
-            yield TemplateFinding("template-drops", "warning", message, _USE_ANOTHER, diff)
+            yield TemplateFinding("template-drops", "warning", message, self._use_another, diff)
 
     def _prefix_changes(self) -> Iterator[TemplateFinding]:
         growths = [_FINISHED, _ASKED_AGAIN, *((_RESULT, _BARE_RESULT) if self._study.calling else ())]
@@ -254,17 +265,24 @@ class Review:
         def keeps(dialect: Dialect) -> bool:
             return bool(self._study.text(growth.later(dialect))) and self._change_in(growth, dialect) is None
 
-        return self._keyword_that(keeps)
+        return _keyword_that(self._study, keeps)
 
-    def _keyword_that(self, helps: Callable[[Dialect], bool]) -> str | None:
-        """One that leaves the prompt of a first question as it is, and so is no thinking switch."""
-        prompt = self._study.after_question(self._dialect.question())
-        for keyword in self._study.keywords:
-            for value in (True, False):
-                dialect = replace(self._dialect, keywords={**self._dialect.keywords, keyword: value})
-                if helps(dialect) and self._study.after_question(dialect.question()) == prompt:
-                    return f'`"{keyword}": {str(value).lower()}`'
-        return None
+
+@lru_cache(maxsize=4)  # every row of a dataset may ask
+def keyword_that_keeps_thoughts(study: Study) -> str | None:
+    return _keyword_that(study, lambda dialect: marks.THOUGHT in study.text(dialect.asked_again()))
+
+
+def _keyword_that(study: Study, helps: Callable[[Dialect], bool]) -> str | None:
+    """One that leaves the prompt of a first question as it is, and so is no thinking switch."""
+    usual = dialect_with_thoughts(study)
+    prompt = study.after_question(usual.question())
+    for keyword in study.keywords:
+        for value in (True, False):
+            dialect = replace(usual, keywords={**usual.keywords, keyword: value})
+            if helps(dialect) and study.after_question(dialect.question()) == prompt:
+                return f'`"{keyword}": {str(value).lower()}`'
+    return None
 
 
 class _Growth(NamedTuple):

@@ -16,10 +16,12 @@ from typing import Any
 
 from playground import limits
 from playground.errors import InputError
+from playground.parsing.format import Switch
 from playground.wording import printable
 
 ChatMessage = Mapping[str, Any]
 
+STAND_IN_EOS = "</s>"
 _SCRIPT = Path(__file__).with_name("sandbox_worker.py")
 # What Python needs to start, and the time zone. Tokens and keys in the environment stay out of the process.
 _PASSED_ON = ("SYSTEMROOT", "LD_LIBRARY_PATH", "PYTHONHOME", "TZ")
@@ -74,6 +76,9 @@ class ChatTemplate(ABC):
 
     name: str
     text: str = ""  # its Jinja, where that is at hand
+    how_to_replace = (
+        "Mend a copy, and serve it with `--chat-template` in vLLM and SGLang, or `--chat-template-file` in llama.cpp."
+    )
 
     @abstractmethod
     def render(self, chat: Chat) -> str:
@@ -87,13 +92,18 @@ class ChatTemplate(ABC):
         """The tokens at which its model is known to stop."""
         return ()
 
+    @property
+    def known_switch(self) -> Switch | None:
+        """A server's own, which no word of the template would lead to."""
+        return None
+
 
 @dataclass(frozen=True)
 class JinjaTemplate(ChatTemplate):
     text: str = ""
     name: str = "the template"
     # A template that comes alone has no tokenizer to name these, and many join them to other text.
-    special_tokens: tuple[tuple[str, str], ...] = (("bos_token", "<s>"), ("eos_token", "</s>"))
+    special_tokens: tuple[tuple[str, str], ...] = (("bos_token", "<s>"), ("eos_token", STAND_IN_EOS))
     text_for_tools: str | None = None  # some models have a second template, for requests with tools
 
     def render(self, chat: Chat) -> str:

@@ -75,7 +75,7 @@ def _list_words(job: dict[str, Any]) -> dict[str, Any]:
     tree = _JINJA.parse(job["template"])
     values = [node.value for node in tree.find_all(nodes.Const)]
     literals = [value for value in values if isinstance(value, str) and len(value) <= _LONGEST_LITERAL]
-    compared = defaultdict(list)
+    compared: dict[str, list[str]] = defaultdict(list)
     for comparison in tree.find_all(nodes.Compare):
         if isinstance(comparison.expr, nodes.Name):
             strings = [node.value for node in comparison.find_all(nodes.Const) if node.value in literals]

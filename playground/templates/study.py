@@ -9,8 +9,9 @@ from itertools import permutations
 from typing import Any
 
 from playground import limits
-from playground.parsing.format import Switch
-from playground.parsing.registry import builtin_formats
+from playground.parsing.format import Format, Switch
+from playground.parsing.infer import infer_parser
+from playground.parsing.registry import builtin_format, builtin_formats
 from playground.templates.conversations import (
     ANSWER,
     CALL_THOUGHT,
@@ -145,13 +146,10 @@ class Study:
         return self.text(replace(self.plain, keywords={keyword: value}).question())
 
     def _possible_switches(self) -> Iterator[Switch]:
-        known = [format.switch for format in builtin_formats() if format.switch]
-        named = [
-            switch.model_copy(update={"keywords": (keyword,)})
-            for switch in known
-            for keyword in switch.keywords
-            if keyword in self.keywords
-        ]
+        if self.template.known_switch:
+            yield self.template.known_switch
+        yield from self._named_switches([builtin_format(infer_parser(template=self.template.text))])
+        named = self._named_switches(builtin_formats())
         # Families share `reasoning_effort` with unlike values. Best is an off that this template names.
         yield from (switch for switch in named if switch.off in self.words.literals and not switch.only_lowers)
         yield from named
@@ -163,6 +161,16 @@ class Study:
         for keyword in filter(_ABOUT_THINKING.search, self.keywords):
             if keyword.startswith(("enable_", "use_")):
                 yield Switch(keywords=(keyword,))
+
+    def _named_switches(self, formats: list[Format]) -> list[Switch]:
+        """Those of these formats whose keyword it mentions."""
+        switches = [format.switch for format in formats if format.switch]
+        return [
+            switch.model_copy(update={"keywords": (keyword,)})
+            for switch in switches
+            for keyword in switch.keywords
+            if keyword in self.keywords
+        ]
 
     def _ends_thought(self, on: str, off: str, keyword: str) -> bool:
         """Whether the first prompt leaves the model where its thought goes, and the second where its answer does."""

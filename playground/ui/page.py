@@ -42,7 +42,7 @@ def build_page(backend: Backend) -> gr.Blocks:
                 with gr.Tab("Server"):
                     server_panel(page, backend, viewer)
             with gr.Tab("Check a model"):
-                check_panel(backend)
+                check_panel(backend, viewer)
         viewer.component.render()
         viewer.stream_on(
             [viewer.component.play], "replay", lambda visitor, _, activity: replay(visitor.screen.trace, activity), Form

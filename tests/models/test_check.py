@@ -6,16 +6,21 @@ import subprocess
 import pytest
 from transformers import PreTrainedTokenizerFast
 
+from playground.checking.model import check_model
+from playground.checking.source import open_model
 from playground.cli import main
-from playground.models.check import check_model
 from tests.support.chat_templates import chat_template
 from tests.support.format_vocabularies import byte_tokenizer
 from tests.support.tiny_models import tiny_model
 from tests.support.vocabularies import SMOLLM2, SMOLLM3, tokenizer_folder
 
 
+def checked(model):
+    return check_model(open_model(model))
+
+
 def test_smollm3():
-    rows = dict(check_model(SMOLLM3).rows())
+    rows = dict(checked(SMOLLM3).rows())
     assert rows["Parser"].startswith("qwen3.")
     assert '{"enable_thinking": false} for off' in rows["Thinking switch"]
     assert (rows["Marker <think>"], rows["Marker </think>"]) == ("One token, 128002.", "One token, 128003.")
@@ -47,7 +52,7 @@ def test_the_tool_parser_follows_from_how_the_template_writes_a_call(tmp_path, t
     PreTrainedTokenizerFast(
         tokenizer_object=byte_tokenizer([]), chat_template=chat_template(template), bos_token="<s>"
     ).save_pretrained(folder)
-    found = check_model(str(folder))
+    found = checked(str(folder))
     assert shlex.split(found.serving["vllm"])[2] == str(folder)
     assert found.serving["vllm"].endswith(f"-choice --tool-call-parser {vllm}")
     assert found.serving["sglang"].endswith(f" --tool-call-parser {sglang}")
@@ -58,26 +63,26 @@ def test_the_tool_parser_follows_from_how_the_template_writes_a_call(tmp_path, t
 
 
 def test_a_model_that_does_not_reason():
-    result = check_model(SMOLLM2)
-    assert (result.parser, result.markers, result.serving["vllm"]) == ("none", [], None)
+    result = checked(SMOLLM2)
+    assert (result.format.name, result.markers, result.serving["vllm"]) == ("none", [], None)
     assert [label for label, _ in result.rows()] == ["Model", "Parser"]
 
 
 def test_markers_that_skipping_would_erase():
-    rows = dict(check_model(str(tiny_model("gpt_oss"))).rows())
+    rows = dict(checked(str(tiny_model("gpt_oss"))).rows())
     assert rows["Marker <|channel|>"] == "One token, 200005."
     assert "would erase <|start|>, <|channel|>" in rows["Skipping special tokens"]
     assert rows["SGLang"].endswith("--reasoning-parser gpt-oss --tool-call-parser gpt-oss")
 
 
 def test_markers_of_several_tokens():
-    rows = dict(check_model(str(tiny_model("hunyuan"))).rows())
+    rows = dict(checked(str(tiny_model("hunyuan"))).rows())
     assert rows["Marker </answer>"].startswith("3 tokens, [524, 9399, 29]")
     assert rows["SGLang's limit"] == "Its parser leaves <answer> and </answer> in the content."
 
 
 def test_a_template_that_opens_the_block():
-    result = check_model(str(tiny_model("ernie")))
+    result = checked(str(tiny_model("ernie")))
     assert [(prompt.thinking, prompt.start) for prompt in result.prompts] == [(None, "open")]
     assert result.switch is None and "--reasoning-parser" not in result.serving["sglang"]
     assert dict(result.rows())["SGLang's limit"] == "It has no reasoning parser for this format."
@@ -85,7 +90,7 @@ def test_a_template_that_opens_the_block():
 
 def test_a_tokenizer_with_no_template_in_a_folder_that_needs_quoting(tmp_path):
     folder = shutil.copytree(tokenizer_folder("ernie45"), tmp_path / "my model")
-    rows = dict(check_model(str(folder)).rows())
+    rows = dict(checked(str(folder)).rows())
     assert rows["Template"] == "The model has no chat template."
     assert rows["vLLM"].startswith(f"vllm serve '{folder}' --reasoning-parser ernie45 ")
 
@@ -100,8 +105,8 @@ def folder_with(tmp_path, name, template, architecture):
 
 
 def test_a_model_that_never_thinks_is_served_with_a_tool_parser_alone(tmp_path):
-    result = check_model(folder_with(tmp_path, "coder", chat_template("qwen3_coder"), "Qwen3MoeForCausalLM"))
-    assert result.parser == "none"
+    result = checked(folder_with(tmp_path, "coder", chat_template("qwen3_coder"), "Qwen3MoeForCausalLM"))
+    assert result.format.name == "none"
     assert (
         "--tool-call-parser" in result.serving["vllm"]
         and "--reasoning-parser" not in result.serving["vllm"] + result.serving["sglang"]
@@ -110,13 +115,13 @@ def test_a_model_that_never_thinks_is_served_with_a_tool_parser_alone(tmp_path):
 
 def test_a_template_that_does_not_tell_whether_the_model_thinks_draws_a_caution(tmp_path):
     unsure = folder_with(tmp_path, "a", chat_template("qwen3_instruct_2507_v2"), "Qwen3ForCausalLM")
-    assert "leave out --reasoning-parser" in dict(check_model(unsure).rows())["Caution"]
-    assert "Caution" not in dict(check_model(SMOLLM3).rows())
+    assert "leave out --reasoning-parser" in dict(checked(unsure).rows())["Caution"]
+    assert "Caution" not in dict(checked(SMOLLM3).rows())
 
 
 def test_switches_that_are_no_plain_keyword(tmp_path):
     def answer(model):
-        return dict(check_model(model).rows())["Thinking switch"]
+        return dict(checked(model).rows())["Thinking switch"]
 
     assert answer(str(tiny_model("gpt_oss"))).startswith("Thinking cannot be turned off. Set reasoning_effort in the")
     budget = "{{ 'Skip it.' if thinking_budget == 0 }}<seed:think>"

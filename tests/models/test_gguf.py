@@ -15,9 +15,10 @@ from huggingface_hub import hf_hub_download
 from transformers import AutoModelForCausalLM
 
 from playground import parse
+from playground.checking.model import check_model
+from playground.checking.source import open_model
 from playground.gguf_models.header import read_header
 from playground.hub import last_edit, load_vocabulary, model_name
-from playground.models.check import check_model
 from playground.models.checkpoint import bytes_to_fetch, list_shards, weights_source
 from playground.models.plan import plan_load
 from playground.models.profile import load_profile
@@ -208,7 +209,7 @@ def test_the_header_alone_gives_the_profile_and_the_plan(llama, tmp_path):
     assert (set(profile.eos_ids), len(profile.tokenizer), profile.context_length) == ({7, 8, 9}, 300, 16384)
     assert plan_load(file).weight_bytes == plan_load(str(llama)).weight_bytes
     assert bytes_to_fetch(list_shards(file)) == 0 and not list(tmp_path.rglob("*.safetensors"))
-    assert shlex.split(check_model(file).serving["llama.cpp"])[:3] == ["llama-server", "-m", file]
+    assert shlex.split(check_model(open_model(file)).serving["llama.cpp"])[:3] == ["llama-server", "-m", file]
 
     split = parse(ids_of(original.vocabulary, "<think>a</think>b"), tokenizer=Path(file))
     assert (split.reasoning, split.answer, split.content_start) == ("a", "b", 3)
@@ -327,7 +328,7 @@ def test_an_ollama_name_finds_its_file(llama, tmp_path, place, typed, name):
     add_to_ollama(tmp_path / "ollama", place, write_gguf(llama, tmp_path / "model.gguf"))
     assert load_profile(typed).name == name
     assert torch.equal(logits(weights_source(name)), logits(llama))
-    assert check_model(typed).serving["ollama"] == f"ollama run {name}"
+    assert check_model(open_model(typed)).serving["ollama"] == f"ollama run {name}"
 
 
 def test_ollamas_store_is_also_found_at_home_and_under_its_service(llama, tmp_path, monkeypatch):

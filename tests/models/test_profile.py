@@ -61,7 +61,7 @@ def test_the_switch_is_the_keyword_that_the_template_reads(tmp_path):
 
 def test_a_template_that_raises_is_quoted_in_one_line(tmp_path):
     profile = with_template(tmp_path, "{{ raise_exception('No system role.\\nSorry.') }}")
-    with pytest.raises(ValueError, match=r"chat template of .* failed: No system role\.$"):
+    with pytest.raises(ValueError, match=r"chat template of .* failed: No system role\. Sorry \(line 1\)\.$"):
         profile.render(HELLO)
 
 

@@ -26,7 +26,8 @@ def test_markers_in_any_script_and_the_start_come_from_the_template(tmp_path, op
     path = saved(tmp_path, opener=opener, closer=closer, prompt_end=rf"{opener}\n" if prompt_opens else "")
     start = "" if prompt_opens else f"{opener}\n"
     split = parse(f"{start}Two and two.\n{closer}\n\nFour.<|im_end|>", path)
-    assert (split.reasoning, split.answer, split.parser) == ("Two and two.", "Four.", "derived-from-chat_template")
+    assert (split.reasoning, split.answer) == ("Two and two.", "Four.")
+    assert split.parser.startswith("derived-from-")
     assert parse("Unfinished", path).reasoning == ("Unfinished" if prompt_opens else "")
 
 

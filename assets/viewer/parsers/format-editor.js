@@ -38,7 +38,7 @@ export function FormatEditor(store, host) {
 
   const picker = h("select", { ariaLabel: "Format to edit" });
   picker.onchange = () => afterCheck(host.editFormat.bind(null, picker.value))();
-  const file = h("input", { type: "file", accept: ".json", hidden: true });
+  const file = h("input", { type: "file", accept: ".json,.jinja,.jinja2,.j2", hidden: true });
   file.onchange = afterCheck(async () => {
     host.newFormat(await decoded(file.files?.[0]));
     file.value = "";

@@ -8,6 +8,7 @@ from playground.analysis.findings.controls import COMMANDS, Controls
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.registry import rules_for
+from playground.analysis.findings.rules.training import ABOUT_SERVING
 from playground.analysis.findings.scope import Scope, scope_of
 from playground.analysis.findings.verdict import NOT_BEGUN, State, Verdict, verdict_of
 from playground.errors import InputError
@@ -15,6 +16,7 @@ from playground.lanes import find_parser
 from playground.parsing.custom import parser_name
 from playground.parsing.format import Format
 from playground.sources.server.engines import known_engine
+from playground.templates.training import Training
 from playground.trace import Trace
 
 
@@ -51,6 +53,7 @@ def diagnosis_of(
     parser: str | os.PathLike[str] | Format | None = None,
     engine: str | None = None,
     controls: Controls = COMMANDS,
+    training: Training | None = None,
 ) -> Diagnosis:
     if not isinstance(trace, Trace):
         raise InputError(f"A diagnosis takes a trace, not {type(trace).__name__}. Make one with read_trace().")
@@ -59,7 +62,7 @@ def diagnosis_of(
     engine = None if engine is None else known_engine(str(engine))
     if _has_not_begun(trace):
         return Diagnosis([], NOT_BEGUN, None)
-    seen = Evidence(find_parser(parser, trace), engine, controls)
+    seen = Evidence(find_parser(parser, trace), engine, controls, training)
     findings = _findings(seen)
     return Diagnosis(findings, verdict_of(seen, findings), seen)
 
@@ -81,6 +84,8 @@ def _findings(seen: Evidence) -> list[Finding]:
             continue
         if found := rule.check(seen):
             found = found if isinstance(found, list) else [found]
+            if seen.training:
+                found = [finding for finding in found if finding.code not in ABOUT_SERVING]
             findings += found
             warned.update(finding.code for finding in found if finding.severity == "warning")
     return sorted(findings, key=lambda finding: finding.severity != "warning")

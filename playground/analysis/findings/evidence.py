@@ -30,10 +30,11 @@ from playground.parsing.reader import read_with
 from playground.parsing.registry import builtin_format
 from playground.parsing.start import start_of
 from playground.sources.server.engines import engine_named
+from playground.templates.training import Training
 
 PANES: tuple[Role, ...] = ("reasoning", "answer")
 # What a trace may have nothing of, so that the rules about it have nothing to check.
-Subject = Literal["markers", "loose tags", "calls", "tokens", "server", "chat", "stream", "history"]
+Subject = Literal["markers", "loose tags", "calls", "tokens", "server", "chat", "stream", "history", "training row"]
 
 
 class Place(Protocol):
@@ -44,9 +45,12 @@ class Place(Protocol):
 
 
 class Evidence:
-    def __init__(self, parser: Parser, engine: str | None, controls: Controls = COMMANDS) -> None:
+    def __init__(
+        self, parser: Parser, engine: str | None, controls: Controls = COMMANDS, training: Training | None = None
+    ) -> None:
         self.trace = trace = parser.trace
         self.parser = parser
+        self.training = training
         self.text = shown_text(trace)
         # The sound format that says what the lane's markers mean.
         format = parser.format or find_parser(trace.parser or "none", trace).format
@@ -115,6 +119,8 @@ class Evidence:
             subjects.add("stream")
         if len(self.trace.request.messages) > 1 or self.trace.request.losses:
             subjects.add("history")
+        if self.training and self.training.ends_row:
+            subjects.add("training row")
         return frozenset(subjects)
 
     def has_gap_in(self, start: int, end: int) -> bool:

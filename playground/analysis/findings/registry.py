@@ -20,6 +20,7 @@ from playground.analysis.findings.rules import (
     request,
     source,
     streams,
+    training,
     transport,
     turns,
 )
@@ -28,6 +29,7 @@ from playground.analysis.findings.sight import Fact
 RULES = (
     source.unread_input,
     errors.reported_error,
+    training.rendered_row,
     history.lost_history,
     request.history_dropped,
     request.tools_dropped,

@@ -20,11 +20,14 @@ from playground.parsing.format import Format
 from playground.parsing.lane import Lane, TokenIndex
 from playground.sources.conversations.history import question_of
 from playground.sources.conversations.linking import Exchange, Linker, Placing, exchange_of
+from playground.sources.datasets.columns import turns_read
 from playground.sources.datasets.dataset import Batch
 from playground.sources.datasets.gold_column import Fields, with_named_gold
 from playground.sources.datasets.log import Entry
 from playground.sources.protocols.errors import NoOutput
+from playground.sources.protocols.update import fields_of
 from playground.sources.read import Attachments
+from playground.templates.training import Training
 from playground.trace import Trace, TraceBuilder
 
 _SETS_IN_A_BATCH = 3  # a batch may take as long to compare formulas as so many sets of samples
@@ -77,6 +80,7 @@ class Reading:
     diagnoses: bool = True
     scores: bool = False
     keeps_fields: bool = False
+    training: Training | None = None  # the template that its rows are trained with
 
     def check(self) -> None:
         """What would fail in every row fails here, once."""
@@ -99,12 +103,15 @@ class Reading:
         has_thoughts = bool(batch.choice and batch.choice.has_markers)
         rows = []
         start = end = batch.first
-        for entry, fields in _with_fields(self._entries(batch)):
+        paired = _with_fields(self._entries(batch))
+        for place, (entry, fields) in enumerate(paired):
             start = end if entry.line >= end else start
             end = entry.end
             row = Row(batch.number_in_source(entry.line), start, end, fields=fields)
+            following = paired[place + 1][0] if place + 1 < len(paired) else None
+            training = self.training and _for_row(self.training, batch, entry, following)
             try:
-                row = self._filled(row, make_trace(entry), formulas, has_thoughts)
+                row = self._filled(row, make_trace(entry), formulas, has_thoughts, training)
             except ValueError as error:
                 fault = str(error)[: limits.ERROR_CHARACTERS]
                 text = batch.lines[entry.line - batch.first] if self.keeps_text else ""
@@ -117,6 +124,8 @@ class Reading:
 
         A row is diagnosed again where earlier replies show more than its request did alone.
         """
+        if self.training:  # each row is trained on by itself
+            return rows
         rows = [
             row._replace(exchange=None, placing=linker.place(row.exchange)) if row.exchange else row for row in rows
         ]
@@ -162,10 +171,17 @@ class Reading:
 
         return make
 
-    def _filled(self, row: Row, trace: Trace, formulas: FormulaComparer, has_thoughts: bool = False) -> Row:
+    def _filled(
+        self,
+        row: Row,
+        trace: Trace,
+        formulas: FormulaComparer,
+        has_thoughts: bool = False,
+        training: Training | None = None,
+    ) -> Row:
         """`has_thoughts` says that other rows of its dataset have reasoning markers."""
         parser = self.parser or trace.parser or "none"
-        diagnosis = diagnosis_of(trace, parser, self.engine) if self.diagnoses else None
+        diagnosis = diagnosis_of(trace, parser, self.engine, training=training) if self.diagnoses else None
         lane = diagnosis.seen.lane if diagnosis and diagnosis.seen else lead_lane(trace, parser)
         reasoning, answer = self._lengths(trace, lane)
         if self.gold_answer:
@@ -208,6 +224,17 @@ def _with_fields(entries: Iterator[Entry]) -> list[tuple[Entry, Fields]]:
         own = list(group)
         paired += [(entry, own_fields(entry.record, place, len(own))) for place, entry in enumerate(own)]
     return paired
+
+
+def _for_row(training: Training, batch: Batch, entry: Entry, following: Entry | None) -> Training:
+    if following and following.line == entry.line and _turns_before(following) > _turns_before(entry):
+        return training._replace(ends_row=False)
+    keywords = fields_of(fields_of(entry.record).get("chat_template_kwargs"))
+    return training._replace(messages=turns_read(entry.record, batch.choice), keywords=keywords)
+
+
+def _turns_before(entry: Entry) -> int:
+    return len(entry.item.request.messages) if isinstance(entry.item, Trace) else 0
 
 
 def _text(trace: Trace, lane: Lane) -> str:

@@ -20,6 +20,7 @@ from playground.parsing.registry import builtin_format, sound_formats, turns
 from playground.sources.server.connection import Refusal
 from playground.sources.server.prompts import ids_in
 from playground.sources.suggest import suggest_parser
+from playground.templates.sandbox import STAND_IN_EOS, JinjaTemplate
 from playground.trace import Prompt, Provenance, TokenizerFacts, Trace
 
 _TAG = re.compile(r"</?[|｜]?[^\W\d][^\s<>\"']{0,60}>|\[/?[A-Z_]{3,30}\]")
@@ -37,6 +38,12 @@ class ServedProfile(Profile, ABC):
     @property
     def context_length(self) -> int | None:
         return self.server.context_length
+
+    @cached_property
+    def jinja(self) -> JinjaTemplate | None:
+        """Only to be studied: the server renders the prompts."""
+        tokens = (("bos_token", ""), ("eos_token", next(iter(self.vocabulary.end_of_turn), STAND_IN_EOS)))
+        return JinjaTemplate(self.server.template, self.name, tokens) if self.server.template else None
 
     @abstractmethod
     def learn(self, ids: list[int]) -> None:

@@ -100,6 +100,12 @@ def columns_read(value: object, choice: Choice | None) -> list[str]:
     return [column for output in plan.outputs for column in reversed(output) if column] if plan else []
 
 
+def turns_read(value: object, choice: Choice | None) -> list[Row]:
+    """The messages of a row whose responses are the turns of its conversation. Empty for any other row."""
+    plan = _plan(value, choice)
+    return (plan.turns or []) if plan else []
+
+
 def _plan(value: object, choice: Choice | None) -> _Plan | None:
     """A dataset often has one output in several forms. The first of these that a row holds is the most complete."""
     row = value if choice and choice.is_users and isinstance(value, dict) else as_row(value)

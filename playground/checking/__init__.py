@@ -1,0 +1,1 @@
+"""`check`: how to serve a model, and what its chat template does to ordinary conversations."""

@@ -10,6 +10,7 @@ PARTS = [
     "parsers",
     "command",
     "logs",
+    "conversations",
     "viewer",
     "streaming",
     "lag",

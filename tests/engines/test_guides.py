@@ -30,6 +30,12 @@ def test_empty_content(tmp_path):
 
 
 @pytest.mark.engines
+def test_forgetful_agent(tmp_path):
+    program("llama-server")
+    follow(guide("forgetful-agent"), tmp_path)
+
+
+@pytest.mark.engines
 def test_vanished_tool_call(vllm_front_end, tmp_path):
     """Its servers are forks of the shared one, with the guide's flags, since each would take half a minute to start."""
     text = guide("vanished-tool-call")

@@ -73,7 +73,7 @@ def results_by_call(turn: Turn) -> tuple[dict[int, Result], list[Result]]:
 
 def unpaired(number: int, turn: Turn) -> Iterator[Loss]:
     """Calls with no result, and results with no call."""
-    if turn.is_stored or not (turn.calls or turn.results):
+    if turn.is_stored or [call.id for call in turn.calls] == [result.call_id for result in turn.results]:
         return
     answered, strays = results_by_call(turn)
     waiting = [call for place, call in enumerate(turn.calls) if place not in answered]

@@ -309,6 +309,8 @@ type TableRow = {
   model: string | null;
   fault: string | null;
   doubt: string | null;
+  conversation: number | null;
+  turn: number | null;
   grade: Grade | null;
   value: string | null;
   gold: string | null;

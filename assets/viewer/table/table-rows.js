@@ -4,6 +4,7 @@ import { number } from "../text.js";
 import { wordsFor } from "./table-overview.js";
 
 const COLUMNS = {
+  conversation: "Conversation",
   findings: "Findings",
   grade: "Grade",
   reasoning: "Reasoning",
@@ -43,8 +44,9 @@ export function Rows(ask, open) {
   function draw({ rows, query, unit, status, emptyColumns }) {
     for (const header of headers) header.hidden = emptyColumns.includes(header.dataset.column ?? "");
     headers[0].children[0].textContent = unit[0].toUpperCase() + unit.slice(1);
+    const sort = emptyColumns.includes(query.sort) ? "line" : query.sort;
     for (const header of headers)
-      header.ariaSort = header.dataset.column !== query.sort ? null : query.descending ? "descending" : "ascending";
+      header.ariaSort = header.dataset.column !== sort ? null : query.descending ? "descending" : "ascending";
     element.classList.toggle(
       "titled",
       rows.some((row) => row.title),
@@ -55,6 +57,10 @@ export function Rows(ask, open) {
         ? rows.map((row) => rowElement(row, unit, emptyColumns, open))
         : h("tr.empty", null, h("td.muted", { colSpan: headers.length + 1 - emptyColumns.length }, nothing)),
     );
+    rows.forEach((row, place) => {
+      const begins = sort === "conversation" && place > 0 && row.conversation !== rows[place - 1].conversation;
+      body.rows[place].classList.toggle("begins-group", begins);
+    });
     if (lastQuery !== JSON.stringify(query)) element.scrollTop = 0;
     lastQuery = JSON.stringify(query);
   }
@@ -66,6 +72,10 @@ export function Rows(ask, open) {
   }
   return { element, draw, select };
 }
+
+/** @param {TableRow} row */
+const conversationCell = ({ conversation, turn }) =>
+  h("td", null, conversation && [number(conversation), h("span.muted", null, ` · turn ${number(turn)}`)]);
 
 /** @param {TableRow} row */
 function gradeCell({ grade, value, gold }) {
@@ -93,7 +103,7 @@ function rowElement(row, unit, emptyColumns, open) {
   const facts = fault
     ? [
         h("td.marks", null, mark(wordsFor(state))),
-        h("td.cause", { colSpan: 6 - emptyColumns.length, title: fault }, fault),
+        h("td.cause", { colSpan: 6 - emptyColumns.filter((name) => name !== "conversation").length, title: fault }, fault),
       ]
     : [
         h(
@@ -114,5 +124,6 @@ function rowElement(row, unit, emptyColumns, open) {
     opener.focus({ preventScroll: true }); // so that the arrow keys go on from here
     open(row);
   };
-  return h("tr", { className: state, "data-id": id, onclick }, h("th", { scope: "row" }, opener), facts);
+  const placing = !emptyColumns.includes("conversation") && conversationCell(row);
+  return h("tr", { className: state, "data-id": id, onclick }, h("th", { scope: "row" }, opener), placing, facts);
 }

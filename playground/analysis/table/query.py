@@ -27,6 +27,6 @@ class Query(BaseModel):
     lengths: tuple[Count, Count | None] | None = None  # of reasoning, without the end
     grade: Grade | None = None
     group: Annotated[str, Field(max_length=1_000)] | None = None  # an entry of the column that scores are grouped by
-    sort: Column = "line"
+    sort: Column = "conversation"  # or by line, where the rows have no such column
     descending: bool = False
     page: Count = 0

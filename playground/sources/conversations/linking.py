@@ -47,7 +47,11 @@ class Placing(NamedTuple):
 
 def exchange_of(trace: Trace) -> Exchange | None:
     server = trace.server
-    if not trace.request.messages or server is None or server.api != "chat":
+    if not (trace.request.messages or (server and server.tool_calls)):  # a call may be answered in a later request
+        return None
+    if trace.coverage.only_prompt:
+        return Exchange(turns_of(trace.request), Turn("assistant"), is_whole=False)
+    if server is None or server.api != "chat":
         return None
     reply = Turn("assistant", server.content, server.reasoning)
     if not server.reasoning and markers_in_use().search(server.content):  # the server left it in the content
@@ -244,7 +248,8 @@ def _losses(steps: list[_Step], parent: _Reply | None) -> Iterator[tuple[int, Lo
     for step in steps:
         is_old = is_old and step.reply is not parent
         for loss in _losses_of_step(step):
-            mark = hash((loss.kind, loss.tool, loss.sent, loss.returned, step.turn.gist, *sorted(_ids(step.turn))))
+            where = step.reply.serial if step.reply else step.turn.gist
+            mark = hash((where, loss.kind, loss.tool, loss.sent, loss.returned))
             if is_old and mark in known:
                 yield mark, replace(loss, is_new=False)
             elif not (is_old and losses.saves_room(loss, step.turn)):

@@ -16,7 +16,7 @@ from playground.sources.paste.scan import Found, Mark
 from playground.sources.protocols.adapters import updates_of
 from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.protocols.update import Update
-from playground.trace import Ending, Output, Provenance, ServerReply, Trace
+from playground.trace import Coverage, Ending, Output, Provenance, ServerReply, Trace
 from playground.trace.file import is_trace_file
 from playground.trace.load import load_trace
 
@@ -38,12 +38,21 @@ def read_responses(data: Iterable[Found]) -> Iterator[Outcome]:
             waiting = line, items
             continue
         for item in items:
+            if waiting and isinstance(item, ServerError) and waiting[1].has_broken_history:
+                item = trace_of_failure(item.said)  # its words are unknown, but the request may show the cause
             if waiting and isinstance(item, Trace):
                 waiting[1].apply_to(item)
             yield line, item
         if not isinstance(items[0], NoResponse):
             waiting = None
     yield from [(waiting[0], LoneRequest(waiting[1]))] if waiting else ()
+
+
+def trace_of_request(request: Request) -> Trace:
+    """With no response, its history can still be checked."""
+    trace = Trace(output=Output(untokenised_text=""), coverage=Coverage(only_prompt=True))
+    request.apply_to(trace)
+    return trace.with_provenance(note="A request, with no response")
 
 
 def trace_of_failure(message: str, engine: str | None = None) -> Trace:

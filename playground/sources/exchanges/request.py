@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from playground.parsing.calls.tools import members_of
-from playground.sources.conversations.history import STORED_HISTORY
+from playground.sources.conversations.history import STORED_HISTORY, turns_of
+from playground.sources.conversations.losses import own_losses
+from playground.sources.conversations.turns import Turn
 from playground.sources.exchanges.hidden_cut import reveal_cut
 from playground.sources.protocols.message import text_in
 from playground.sources.protocols.update import Fields, at, fields_of, first, items_of
 from playground.sources.server.engines import engine_called
-from playground.trace import Trace, TraceBuilder
+from playground.trace import RecordedRequest, Trace, TraceBuilder
 
 # Each setting under the name that a trace gives it, with its names in other protocols.
 _SETTINGS = {
@@ -39,6 +41,17 @@ class Request:
     tools: list[Fields] | None  # as the chat API declares them
     settings: Fields
     thinking: bool | None
+
+    @property
+    def has_history(self) -> bool:
+        return any(turn.role == "assistant" for turn in self._turns())
+
+    @property
+    def has_broken_history(self) -> bool:
+        return any(loss.is_certain for loss in own_losses(self._turns()))
+
+    def _turns(self) -> list[Turn]:
+        return turns_of(RecordedRequest(self.messages, settings=self.settings))
 
     def apply_to(self, trace: Trace) -> None:
         TraceBuilder(trace).set_request(messages=self.messages, tools=self.tools, thinking=self.thinking)

@@ -10,7 +10,7 @@ from pydantic_core import from_json
 from playground import limits
 from playground.collector import collector_paused
 from playground.errors import InputError
-from playground.sources.exchanges.gather import LoneRequest, Outcome, read_responses, trace_of_failure
+from playground.sources.exchanges.gather import LoneRequest, Outcome, read_responses, trace_of_failure, trace_of_request
 from playground.sources.exchanges.reply import finish_reason_of
 from playground.sources.failures.search import error_in
 from playground.sources.paste.commands import with_bodies_for_commands
@@ -102,9 +102,7 @@ class _Paste:
             # All of the text decides whether an error's body is reported, or only shown in a model's answer.
             traces = _reported_error(self._text) or _reported_error(self._paste) or self._as_text()
         if len(traces) == len(self._requests) == 1 and not traces[0].request.messages:
-            is_the_next = any(turn.get("role") == "assistant" for turn in self._requests[0].messages)
-            if not (is_the_next and isinstance(self._outcomes[0][1], Trace)):
-                self._requests[0].apply_to(traces[0])
+            self._requests[0].apply_to(traces[0])
         for trace in traces:
             if not trace.trace_set.from_file:
                 note_elisions(trace)
@@ -122,6 +120,9 @@ class _Paste:
             return [first]  # a saved trace keeps its own note
         if self._prose and not is_named and all(_is_only_an_example(trace) for _, trace in traces):
             return []
+        line, last = self._outcomes[-1]
+        if isinstance(last, LoneRequest) and last.request.has_history:  # it goes on from the response above
+            traces.append((line, trace_of_request(last.request)))
         bad_records = len(self._faults) - len(self._requests)
         if traces[0][0] != traces[-1][0]:
             return _noted(traces, self._wrappings, bad_records + len(self._prose))
@@ -141,6 +142,8 @@ class _Paste:
                     return [trace_of_failure(fault.said)]
             elif not isinstance(fault, NoResponse):
                 raise fault
+        if len(self._requests) == 1 and self._requests[0].has_history and not self._prose:
+            return [trace_of_request(self._requests[0])]
         is_request = self._requests and not self._prose and not self._has_command
         unread = [_LONE_REQUEST] if is_request else unread_structure(self._text)
         shape = "Unrecognised input" if any(each.certain for each in unread) else "Plain text"

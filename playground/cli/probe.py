@@ -163,7 +163,7 @@ def _data(running: "Probe", report: "Report") -> dict[str, object]:
         | {"outcome": trial.outcome, "tries": len(trial.tries), "failures": len(trial.failures), "note": trial.doubt}
         for trial in running.trials
     ]
-    return (running.server._asdict() if running.server else {}) | {
+    return (running.server.summary if running.server else {}) | {
         "findings": [asdict(f.finding) | {"culprit": f.culprit, "cleared_by": f.cleared_by} for f in report.faults],
         "trials": trials,
         "verdict": report.verdict,

@@ -76,7 +76,7 @@ def served_runtime(
 
 def _offer_its_server(trace: Trace) -> None:
     """No trace holds an address. A pasted reply may name a model that runs here, but the user's own named an alias."""
-    from playground.generation.served.server import engine_behind
+    from playground.sources.server.engines import engine_behind
 
     if (engine := engine_behind(trace)) is None:
         return

@@ -5,9 +5,9 @@ from weakref import WeakKeyDictionary
 
 from playground.generation.served.decode import WAITING
 from playground.generation.served.runtime import ServedRuntime
-from playground.generation.served.server import JOB_ENGINES
 from playground.models.progress import Progress, watch
 from playground.sources.server.endpoint import ServerRequest
+from playground.sources.server.engines import JOB_ENGINES
 from playground.trace import Trace, TraceSet
 
 

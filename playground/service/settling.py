@@ -8,7 +8,6 @@ from typing import Literal
 from playground import limits
 from playground.analysis.quoting import without_folders
 from playground.generation.run import Grown
-from playground.generation.served.server import engine_behind
 from playground.models.catalogue import Precision
 from playground.models.progress import Progress
 from playground.service.backend import Backend
@@ -19,6 +18,7 @@ from playground.service.visitor.visitor import Visitor
 from playground.settling.job import settle_job
 from playground.sources.server.endpoint import ServerRequest
 from playground.sources.server.engine import Engine
+from playground.sources.server.engines import engine_behind
 from playground.trace import Trace
 from playground.view.patches import Json
 

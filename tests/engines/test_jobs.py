@@ -16,6 +16,7 @@ from playground.service.options import Options
 from playground.service.settling import SettleForm, settle
 from playground.service.visitor.activity import Activity
 from playground.service.visitor.visitor import Visitor
+from playground.sources.server.engines.llama_cpp import LlamaCpp
 from playground.trace import text_of
 from tests.support import llama_server as flamingo
 from tests.support.cases import ROOT
@@ -120,7 +121,7 @@ def test_a_long_row_is_what_one_chat_request_gives_and_seeds_repeat(random_url, 
 
 
 def test_llama_cpp_gives_the_ids_inside_a_character(result, run_in_place, tmp_path, monkeypatch):
-    monkeypatch.setattr("playground.generation.served.sampling._STRETCH", 5)  # which ends inside the flamingo
+    monkeypatch.setattr(LlamaCpp, "stretch_tokens", 5)  # which ends inside the flamingo
     with flamingo.llama_server() as server:
         whole = result("generate", "Legs?", "--url", server.url, "--out", tmp_path / "t.json")
         seconds = read_trace(tmp_path / "t.json").output.token_seconds

@@ -8,12 +8,12 @@ import pytest
 from playground import diagnose, read_trace
 from playground.generation.job import continue_job
 from playground.generation.served.runtime import ServedRuntime
-from playground.generation.served.sampling import updates_in
 from playground.hub import load_vocabulary
 from playground.service.backend import Backend
 from playground.service.options import Options
 from playground.service.settling import SettleForm, settle
 from playground.service.visitor.visitor import Visitor
+from playground.sources.server.client import updates_in
 from playground.sources.server.live import ServerRequest, ServerRun
 from playground.trace import text_of
 from playground.trace.file import dump_trace

@@ -9,6 +9,7 @@ import pytest
 from playground import diagnose, parse, read_trace
 from playground.analysis.probe.changes import history_field
 from playground.sources.server.as_chat import as_chat
+from playground.sources.server.engines import engine_called
 from playground.sources.server.live import ServerRequest, ServerRun
 from playground.sources.server.whole_request import WholeRequest
 from tests.support.servers.llama_cpp import llama_cpp
@@ -150,7 +151,7 @@ def test_a_request_made_a_chat_has_the_prompt_that_the_server_makes_of_it(served
     ]
     body = {"model": MODEL, "system": "Be brief.", "messages": ASKED + turns, "max_tokens": 1}
     request = WholeRequest("messages", body)
-    assert prompt_tokens(as_chat(request, history_field(request, served_by))) == prompt_tokens(request)
+    assert prompt_tokens(as_chat(request, history_field(request, engine_called(served_by)))) == prompt_tokens(request)
 
 
 def test_a_question_streams_the_servers_split(served_by, sound_url):

@@ -10,8 +10,9 @@ from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.findings.fixes import Fixes
 from playground.hub import model_name
 from playground.parsing.registry import builtin_format
-from playground.sources.server.bodies import base_body
+from playground.sources.server.bodies import question_post
 from playground.sources.server.endpoint import ServerRequest
+from playground.sources.server.engines import engine_called
 from tests.support.protocols import Said, ollama
 from tests.support.responses import chat
 from tests.support.traces import trace_with
@@ -69,7 +70,7 @@ def test_a_checkpoint_with_no_switch_is_neither_told_nor_sent_one(parser, model)
 
 
 def sent(model, engine):
-    body = base_body(ServerRequest("", options={"thinking": False}), model, engine)
+    body = question_post(ServerRequest("", options={"thinking": False}), model, engine_called(engine)).body
     return {name: value for name, value in body.items() if name not in ("model", "stream", "n", "messages")}
 
 

@@ -8,7 +8,7 @@ from playground.sources.protocols.message import ALL_REASONING_FIELDS, text_in
 from playground.sources.protocols.update import fields_of, items_of
 from playground.sources.server.as_chat import as_chat
 from playground.sources.server.bodies import with_thinking
-from playground.sources.server.engines import engine_called
+from playground.sources.server.engine import Engine
 from playground.sources.server.whole_request import WholeRequest
 
 _ENOUGH_TOKENS = 4_096
@@ -17,7 +17,7 @@ _GROWTH = 4
 
 class Change(NamedTuple):
     title: str
-    apply: Callable[[WholeRequest, str | None], WholeRequest | None]  # given the engine
+    apply: Callable[[WholeRequest, Engine], WholeRequest | None]
     codes: str = ""  # the findings that call for it; with none, all do
     cost: str = ""
     when: Callable[[Try], bool] = lambda _: True
@@ -26,21 +26,20 @@ class Change(NamedTuple):
         codes = failed.codes & set(self.codes.split()) if self.codes else failed.codes - {"history-dropped"}
         return codes if self.when(failed) else set()
 
-    def of(self, request: WholeRequest, engine: str | None) -> WholeRequest | None:
+    def of(self, request: WholeRequest, engine: Engine) -> WholeRequest | None:
         """None where there is nothing to change."""
         changed = self.apply(request, engine)
         return None if changed == request else changed
 
 
-def history_field(request: WholeRequest, engine: str | None) -> str:
-    return (
-        "thinking"
-        if request.protocol == "ollama"
-        else (*engine_called(engine).reasoning_fields, "reasoning_content")[0]
-    )
+def history_field(request: WholeRequest, engine: Engine) -> str:
+    """Where the engine reads the reasoning of an earlier turn."""
+    if request.protocol == "ollama":
+        return "thinking"
+    return engine.reasoning_fields[0] if engine.reasoning_fields else "reasoning_content"
 
 
-def _history_renamed(request: WholeRequest, engine: str | None) -> WholeRequest | None:
+def _history_renamed(request: WholeRequest, engine: Engine) -> WholeRequest | None:
     def renamed(message: object) -> object:
         fields = fields_of(message)
         thought = next(filter(None, (text_in(fields.get(name)) for name in ALL_REASONING_FIELDS)), None)
@@ -51,37 +50,36 @@ def _history_renamed(request: WholeRequest, engine: str | None) -> WholeRequest 
     return request.updated(messages=[*map(renamed, messages)]) if messages else None
 
 
-def _more_tokens(request: WholeRequest, _: str | None) -> WholeRequest:
+def _more_tokens(request: WholeRequest, _: Engine) -> WholeRequest:
     limit = request.get("max_tokens")
     return request.set("max_tokens", max(_GROWTH * limit if isinstance(limit, int) else 0, _ENOUGH_TOKENS))
 
 
-def _no_stop(request: WholeRequest, _: str | None) -> WholeRequest:
+def _no_stop(request: WholeRequest, _: Engine) -> WholeRequest:
     return request.set("stop", None) if request.get("stop") else request
 
 
-def _unstreamed(request: WholeRequest, _: str | None) -> WholeRequest | None:
+def _unstreamed(request: WholeRequest, _: Engine) -> WholeRequest | None:
     return request.updated(stream=False, stream_options=None) if request.streams else None
 
 
-def _special_tokens_kept(request: WholeRequest, engine: str | None) -> WholeRequest | None:
-    return request.updated(skip_special_tokens=False) if engine in ("vllm", "sglang") else None
+def _special_tokens_kept(request: WholeRequest, engine: Engine) -> WholeRequest | None:
+    return request.updated(**engine.special_tokens_kept)
 
 
-def _parser_on(request: WholeRequest, engine: str | None) -> WholeRequest:
+def _parser_on(request: WholeRequest, engine: Engine) -> WholeRequest:
     """A request can turn the server's parser off."""
-    if engine == "llama.cpp" and request.protocol == "chat":
-        return request.updated(reasoning_format="deepseek")
-    return request.updated(separate_reasoning=None, include_reasoning=None)
+    fields = engine.parser_on if request.protocol == "chat" else Engine.parser_on
+    return request.updated(**fields)
 
 
-def _less_greedy(request: WholeRequest, _: str | None) -> WholeRequest:
+def _less_greedy(request: WholeRequest, _: Engine) -> WholeRequest:
     temperature = request.get("temperature")
     return request.set("temperature", 0.6) if isinstance(temperature, int | float) and temperature < 0.6 else request
 
 
-def _call_required(request: WholeRequest, engine: str | None) -> WholeRequest | None:
-    if not request.body.get("tools") or engine == "ollama":  # which ignores the field
+def _call_required(request: WholeRequest, engine: Engine) -> WholeRequest | None:
+    if not request.body.get("tools") or engine.ignores_tool_choice:
         return None
     return request.updated(tool_choice={"type": "any"} if request.protocol == "messages" else "required")
 

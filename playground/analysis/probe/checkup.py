@@ -11,8 +11,8 @@ from playground.parsing.native import NativeParser
 from playground.sources.failures.signatures import signature_of
 from playground.sources.protocols.update import Fields
 from playground.sources.server.bodies import with_thinking
-from playground.sources.server.connection import Waiting
-from playground.sources.server.identity import Identity
+from playground.sources.server.client import Client
+from playground.sources.server.engine import Waiting
 from playground.sources.server.whole_request import WholeRequest
 
 _QUESTION = {"role": "user", "content": "What is 2+2? Be brief."}
@@ -37,7 +37,7 @@ class Checkup(Probe):
     def _most_tries(self) -> int:
         return 8
 
-    def _try_all(self, server: Identity) -> Waiting[None]:
+    def _try_all(self, server: Client) -> Waiting[None]:
         plain = WholeRequest("chat", {"model": server.model, "messages": [_QUESTION], "seed": SEED, "stream": False})
 
         on = yield from self._send("thinking on", with_thinking(plain, server.engine, True))
@@ -63,8 +63,9 @@ class Checkup(Probe):
 
         history = _after_call(call, history_field(plain, server.engine))
         after = yield from self._send("the turn after the call", with_tool.updated(messages=history))
-        lost = any(finding.code == "history-dropped" for finding in after.findings)
-        self._note("the turn after the call", after, "The template drops the reasoning before the call." * lost)
+        is_lost = any(finding.code == "history-dropped" for finding in after.findings)
+        doubt = "The template drops the reasoning before the call." if is_lost else ""
+        self._note("the turn after the call", after, doubt)
 
         self._note("cut off", *_cut_off((yield from self._send("cut off", usual.set("max_tokens", _FEW_TOKENS)))))
 

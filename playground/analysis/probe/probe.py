@@ -7,9 +7,10 @@ from contextlib import closing
 from playground.analysis.findings.controls import COMMANDS, Controls
 from playground.analysis.probe.sender import Sender
 from playground.analysis.probe.trial import Trial, Try
-from playground.sources.server.connection import Connection, Waiting
-from playground.sources.server.identity import Identity, identify, with_version
-from playground.sources.server.raw_output import repeats_generation
+from playground.errors import InputError
+from playground.sources.server.client import Client, connect
+from playground.sources.server.connection import Connection
+from playground.sources.server.engine import Waiting
 from playground.sources.server.whole_request import WholeRequest
 from playground.trace import Trace, TraceBuilder, TraceSet
 from playground.wording import counted
@@ -31,10 +32,11 @@ class Probe(ABC):
         self._connection = connection
         self._model = model
         self._sending = (tokenizer, controls, most_tokens)
-        self.server: Identity | None = None
+        self.server: Client | None = None
         self.trials: list[Trial] = []
         self.traces: TraceSet[Trace] = TraceSet()
-        self.is_complete = self.has_ended = False
+        self.is_complete = False
+        self.has_ended = False
         self.error: str | None = None
         self._sender: Sender | None = None
         self._current = ""
@@ -49,8 +51,8 @@ class Probe(ABC):
 
     @property
     def most_requests(self) -> int:
-        """Those that generate, once the server is known."""
-        return self._most_tries() * (2 if self.server and repeats_generation(self.server.engine) else 1)
+        """How many generating requests it may send. An engine may need a second for the raw output of each."""
+        return self._most_tries() * (2 if self.server and self.server.engine.regenerates else 1)
 
     @property
     def error_in_public(self) -> str:
@@ -60,26 +62,30 @@ class Probe(ABC):
     @property
     def progress(self) -> str:
         run = self._sender and self._sender.run
-        chunks = len(run.trace.server.chunks) if run and run.trace.server else 0
-        step = f"Trying “{self._current}”" + f", {counted(chunks, 'chunk')} so far" * bool(chunks)
-        return f"{step}. At most {self.most_requests} requests in all" if run else "Waiting for the server"
+        if not run:
+            return "Waiting for the server"
+        step = f"Trying “{self._current}”"
+        if run.trace.server and run.trace.server.chunks:
+            step += f", {counted(len(run.trace.server.chunks), 'chunk')} so far"
+        return f"{step}. At most {self.most_requests} requests in all"
 
     @abstractmethod
     def _most_tries(self) -> int: ...
 
     @abstractmethod
-    def _try_all(self, server: Identity) -> Waiting[None]: ...
+    def _try_all(self, server: Client) -> Waiting[None]: ...
 
     def _run(self) -> Waiting[None]:
         try:
-            server = yield from identify(self._connection, self._model)
-            self.server = server = yield from with_version(self._connection, server)
-            self._sender = Sender(self._connection, server, *self._sending)
+            server = yield from connect(self._connection, self._model)
+            yield from server.learn_version()
+            self.server = server
+            self._sender = Sender(server, *self._sending)
             yield
             with closing(self._try_all(server)) as steps:
                 yield from steps
             self.is_complete = True
-        except ValueError as error:
+        except InputError as error:
             self.error = self._connection.endpoint.safe(str(error))
         finally:
             self.has_ended = True

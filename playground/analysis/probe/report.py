@@ -10,7 +10,7 @@ from playground.analysis.probe.probe import Probe
 from playground.analysis.probe.search import Search
 from playground.analysis.probe.trial import Outcome, Trial, Try
 from playground.analysis.quoting import code, listed, without_folders
-from playground.sources.server.identity import Identity
+from playground.sources.server.client import Client
 from playground.sources.server.whole_request import WholeRequest
 from playground.wording import counted
 
@@ -25,7 +25,7 @@ _CULPRITS = {
 }
 
 
-class Row(NamedTuple):
+class TrialRow(NamedTuple):
     change: str
     outcome: Outcome
     detail: str
@@ -44,14 +44,15 @@ class Fault(NamedTuple):
         if self.cleared_by is None:
             return untried
         needs_restart = self.culprit in ("the server's parser", "the server's grammar", "the template")
-        return f"Tried: “{self.cleared_by}” clears it." + f" {untried}" * needs_restart
+        tried = f"Tried: “{self.cleared_by}” clears it."
+        return f"{tried} {untried}" if needs_restart else tried
 
 
 @dataclass(frozen=True)
 class Report:
     server: str
     headline: str
-    rows: list[Row]
+    rows: list[TrialRow]
     faults: list[Fault]
     request: WholeRequest | None  # the one that worked
     verdict: State  # on the request as it was given, or on the deployment
@@ -94,9 +95,14 @@ def report_of(probe: Probe) -> Report:
     if isinstance(probe, Search) and probe.is_question and found:
         found = f"Your text was asked as a chat question. {found}"
     if not probe.is_complete:
-        done = counted(len(trials), "trial")
-        found = f"{'Gave up' if probe.error else 'Stopped'} after {done}. {probe.error_in_public}" * probe.has_ended
+        found = _why_incomplete(probe, len(trials))
     return Report(about, found.strip(), [*map(_row, trials)], faults, request, _verdict(probe, faults))
+
+
+def _why_incomplete(probe: Probe, trials: int) -> str:
+    if not probe.has_ended:
+        return ""
+    return f"{'Gave up' if probe.error else 'Stopped'} after {counted(trials, 'trial')}. {probe.error_in_public}"
 
 
 def _verdict(probe: Probe, faults: list[Fault]) -> State:
@@ -106,21 +112,21 @@ def _verdict(probe: Probe, faults: list[Fault]) -> State:
     return "sound" if is_proved else "unknown"
 
 
-def _about(server: Identity) -> str:
+def _about(server: Client) -> str:
     model = code(without_folders(server.model))
     if server.is_listed:
         return f"{server.title}, serving {model}"
     return f"{server.title}, asked for {model}, which it does not list"
 
 
-def _row(trial: Trial) -> Row:
+def _row(trial: Trial) -> TrialRow:
     tries = len(trial.tries)
     failures = len(trial.failures)
     codes = ", ".join(dict.fromkeys(code(finding.code) for each in trial.failures for finding in each.warnings))
-    share = f"in {failures or tries} of {tries} tries" * (tries > 1 and trial.outcome != "unsure")
+    share = f"in {failures or tries} of {tries} tries" if tries > 1 and trial.outcome != "unsure" else ""
     places = [trial.shown.trace.index, *(each.trace.index for each in trial.tries)]
     detail = trial.doubt if trial.outcome == "unsure" else codes
-    return Row(trial.change, trial.outcome, f"{detail} {share}".strip(), list(dict.fromkeys(places)))
+    return TrialRow(trial.change, trial.outcome, f"{detail} {share}".strip(), list(dict.fromkeys(places)))
 
 
 def _faults(trials: list[Trial], changes: list[str]) -> list[Fault]:
@@ -159,14 +165,19 @@ def _found_by_search(search: Search, trials: list[Trial], faults: list[Fault]) -
         return f"No fault in {sent}, so nothing was changed."
     changes = listed([f"“{change.title}”" for change, _ in search.kept], most=len(trials))
     if left := [code(fault.finding.code) for fault in faults if not fault.cleared_by]:
-        partly = f"{changes} helped, but n" if changes else "N"
-        return f"{partly}o change to the request clears {listed(left)}."
-    luck = f"Unchanged, it failed in only {failures} of {tries} tries, so this may be chance." * (failures < tries)
+        if changes:
+            return f"{changes} helped, but no change to the request clears {listed(left)}."
+        return f"No change to the request clears {listed(left)}."
+    luck = ""
+    if failures < tries:
+        luck = f"Unchanged, it failed in only {failures} of {tries} tries, so this may be chance."
     return " ".join(filter(None, [f"Fixed by {changes}.", *(change.cost for change, _ in search.kept), luck]))
 
 
 def _found_by_checkup(trials: list[Trial]) -> str:
-    failed, unsure = (sum(trial.outcome == outcome for trial in trials) for outcome in ("fault", "unsure"))
+    outcomes = [trial.outcome for trial in trials]
+    failed = outcomes.count("fault")
+    unsure = outcomes.count("unsure")
     if failed:
         return f"{failed} of {len(trials)} checks failed."
     return f"No fault, but {unsure} of {len(trials)} checks proved nothing." if unsure else "All checks passed."

@@ -7,8 +7,10 @@ from playground.analysis.probe.probe import SEED, Probe
 from playground.analysis.probe.trial import Trial, Try
 from playground.errors import InputError
 from playground.sources.server.bodies import with_thinking
-from playground.sources.server.connection import Connection, Waiting
-from playground.sources.server.identity import Identity
+from playground.sources.server.client import Client
+from playground.sources.server.connection import Connection
+from playground.sources.server.engine import Engine, Waiting
+from playground.sources.server.engines import UNKNOWN_ENGINE
 from playground.sources.server.whole_request import WholeRequest
 
 TRIES = 3  # of a request that samples
@@ -37,7 +39,7 @@ class Search(Probe):
 
     def _most_tries(self) -> int:
         """Each change is tried once at most, and may apply only after another."""
-        engine = self.server.engine if self.server else None
+        engine = self.server.engine if self.server else UNKNOWN_ENGINE
         requests = [self._request]
         requests += filter(None, (change.of(self._request, engine) for change in CHANGES))
         changes = sum(any(change.of(request, engine) for request in requests) for change in CHANGES)
@@ -48,8 +50,8 @@ class Search(Probe):
         first = own if type(own) is int and own >= 0 else SEED
         return [first + offset for offset in range(1 if request.get("temperature") == 0 else TRIES)]
 
-    def _try_all(self, server: Identity) -> Waiting[None]:
-        request = self._request.addressed_to(server.model, server.engine)
+    def _try_all(self, server: Client) -> Waiting[None]:
+        request = self._request.addressed_to(server.model, server.engine.ignored_fields)
         current = Trial("as it is")
         if self._thinking is not None:
             request = with_thinking(request, server.engine, self._thinking)
@@ -78,11 +80,12 @@ class Search(Probe):
         targets = change.targets(failed)
         seeds = self._seeds(request)
         for seed in sorted(seeds, key=lambda seed: seed != failed.request.get("seed")):
-            self._keep(trial, sent := (yield from self._send(trial.change, request.set("seed", seed))))
+            sent = yield from self._send(trial.change, request.set("seed", seed))
+            self._keep(trial, sent)
             if _gave_out(sent, failed):
                 trial.is_void = True
                 trial.doubt = sent.trace.ending.error or "The server aborted the reply."
-            elif targets & {"history-dropped"} & {finding.code for finding in sent.findings} - sent.codes:
+            elif "history-dropped" in targets and "history-dropped" in sent.noted_codes:
                 trial.doubt = "The template drops it under this name too."
             elif not sent.warnings:
                 trial.doubt = sent.doubt or _doubt_of_call(targets, failed, sent)
@@ -95,7 +98,10 @@ class Search(Probe):
 
 
 def _gave_out(sent: Try, failed: Try) -> bool:
-    """A refusal is the server's answer to the change, and an error that was there before is the fault itself."""
+    """Whether the server failed in a way that says nothing of the change.
+
+    A refusal does judge the change, and an error that was there before is the fault under test.
+    """
     is_new_error = "server-error" in sent.codes and not failed.trace.ending.error
     return sent.was_dropped or (is_new_error and not sent.was_refused)
 
@@ -107,7 +113,9 @@ def _doubt_of_call(targets: set[str], failed: Try, sent: Try) -> str:
 
 
 def _next_change(
-    untried: list[Change], request: WholeRequest, failed: Try, engine: str | None
+    untried: list[Change], request: WholeRequest, failed: Try, engine: Engine
 ) -> tuple[Change, WholeRequest] | None:
-    called_for = (change for change in untried if change.targets(failed))
-    return next(((change, changed) for change in called_for if (changed := change.of(request, engine))), None)
+    for change in untried:
+        if change.targets(failed) and (changed := change.of(request, engine)):
+            return change, changed
+    return None

@@ -7,36 +7,35 @@ from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.findings.finding import Finding, news_in
 from playground.analysis.findings.rules.errors import fix_of
 from playground.analysis.probe.trial import Try
+from playground.errors import InputError
 from playground.sources.failures.signatures import Signature, signature_of
-from playground.sources.server.connection import Connection, Refusal, Unreachable, Waiting
+from playground.sources.server.client import Client
+from playground.sources.server.connection import Refusal, Unreachable
 from playground.sources.server.endpoint import ServerRequest
-from playground.sources.server.identity import Identity
+from playground.sources.server.engine import Waiting
 from playground.sources.server.live import ServerRun
-from playground.sources.server.raw_output import RawOutput
+from playground.sources.server.raw_output import add_raw_output
 from playground.sources.server.whole_request import WholeRequest
 from playground.wording import printable
 
-_OF_THE_REQUEST = (400, 413, 422, 500, 501)  # any other status would meet every trial
+_OF_THE_REQUEST = (400, 413, 422, 500, 501)  # statuses that a change may mend. Any other would meet every trial.
 
 
 class Sender:
-    def __init__(
-        self, connection: Connection, server: Identity, tokenizer: object, controls: Controls, most_tokens: int | None
-    ) -> None:
-        self._connection = connection
-        self._server = server
+    def __init__(self, client: Client, tokenizer: object, controls: Controls, most_tokens: int | None) -> None:
+        self._client = client
         self._tokenizer = tokenizer
         self._controls = controls
         self._most_tokens = most_tokens
-        self._raw = RawOutput(connection, server)
         self.run: ServerRun | None = None
 
     def send(self, request: WholeRequest) -> Waiting[Try]:
-        """A reply that fails is a finding. A server that is gone, or that refuses us, raises `ValueError`."""
+        """A reply that fails is a finding. A server that is gone, or that refuses us, raises `InputError`."""
         if self._most_tokens:
             request = request.set("max_tokens", min(request.get("max_tokens") or self._most_tokens, self._most_tokens))
-        self.run = run = ServerRun(ServerRequest("", whole=request), self._tokenizer, self._connection, self._server)
-        with closing(run), suppress(ValueError):  # it is kept as `run.failure`
+        run = ServerRun(ServerRequest("", whole=request), self._tokenizer, self._client)
+        self.run = run
+        with closing(run), suppress(InputError):  # it is kept as `run.failure`
             yield from run
         failure = run.failure
         trace = run.trace
@@ -44,8 +43,8 @@ class Sender:
             raise failure
         signature = signature_of(trace.ending.error)
         if failure is None or (signature and signature.code == "server-parse-error"):
-            yield from self._raw.add_to(trace, request, run.token_total)
-        diagnosis = diagnosis_of(trace, None, self._server.engine, self._controls)
+            yield from add_raw_output(self._client, trace, request, run.token_total)
+        diagnosis = diagnosis_of(trace, None, self._client.engine.name or None, self._controls)
         findings = news_in(diagnosis.findings)
         if failure and not any(finding.code == "server-parse-error" for finding in findings):
             findings = [self._error(str(trace.ending.error), signature)]

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.verdict import Verdict
+from playground.errors import InputError
 from playground.lanes import lead_lane
 from playground.parsing.lane import CallFault
 from playground.sources.server.connection import Dropped, Refusal
@@ -19,7 +20,7 @@ class Try(NamedTuple):
     trace: Trace
     findings: list[Finding]
     verdict: Verdict
-    failure: ValueError | None
+    failure: InputError | None
 
     @property
     def warnings(self) -> list[Finding]:
@@ -52,6 +53,11 @@ class Try(NamedTuple):
     @property
     def codes(self) -> set[str]:
         return {finding.code for finding in self.warnings}
+
+    @property
+    def noted_codes(self) -> set[str]:
+        """Those of findings that are no warning."""
+        return {finding.code for finding in self.findings} - self.codes
 
 
 @dataclass

@@ -1,1 +1,1 @@
-"""Jobs on the user's vLLM, SGLang, llama.cpp or Ollama server. Nothing here imports torch."""
+"""Jobs on the user's own server. Nothing here imports torch."""

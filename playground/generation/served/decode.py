@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
+from playground.errors import InputError
 from playground.generation.controls.steering import Steering
 from playground.generation.rows import (
     DecodeEvent,
@@ -20,8 +21,7 @@ from playground.generation.rows import (
     Steps,
     TokenStep,
 )
-from playground.generation.served.profile import ServedProfile
-from playground.generation.served.sampling import Sampled
+from playground.generation.served.profile import NewTokens, ServedProfile
 from playground.hub import first_line
 from playground.models.progress import TICK_SECONDS, Progress
 from playground.models.runners.choice import ChosenToken
@@ -43,13 +43,13 @@ _News = _Written | Failure | Ended | None  # None says that a worker has ended
 
 def decode_on_server(request: DecodeRequest, profile: ServedProfile) -> Generator[DecodeEvent, None, None]:
     """Rows begin in their order, as the server has room for them. Closing this hangs up on all."""
-    server = profile.server
+    runner = profile.engine.runner
     closed = threading.Event()
     has_begun = False
     yield WAITING  # which starts the run's clock
     waiting = deque(enumerate(request.rows))
     inbox = queue.SimpleQueue[_News]()
-    working = min(server.rows_at_once, len(request.rows))
+    working = min(profile.capacity.rows_at_once, len(request.rows))
     for _ in range(working):
         arguments = (waiting, request.format, profile, inbox, closed)
         threading.Thread(target=_work, args=arguments, name="served-row", daemon=True).start()
@@ -65,10 +65,10 @@ def decode_on_server(request: DecodeRequest, profile: ServedProfile) -> Generato
                     arrived.setdefault(each.row, []).extend(each.steps)
             for steps in zip_longest(*arrived.values()):
                 has_begun = True
-                yield Steps({row: step for row, step in zip(arrived, steps, strict=True) if step}, server.runner)
+                yield Steps({row: step for row, step in zip(arrived, steps, strict=True) if step}, runner)
             yield from (each for each in news if isinstance(each, Failure | Ended))
             if not news:
-                yield Steps({}, server.runner) if has_begun else WAITING
+                yield Steps({}, runner) if has_begun else WAITING
     finally:
         closed.set()
 
@@ -80,31 +80,33 @@ def _work(
     inbox: "queue.SimpleQueue[_News]",
     closed: threading.Event,
 ) -> None:
-    unreachable = None  # once it is, no later row waits to find that out again
-    with suppress(IndexError):  # no row is left
-        while not closed.is_set():
+    unreachable = None  # once the server is, no later row waits to find that out again
+    while not closed.is_set():
+        try:
             number, row = waiting.popleft()
-            try:
-                if unreachable:
-                    raise unreachable
-                with closing(_steps(row, format, profile)) as batches:
-                    for steps in takewhile(lambda _: not closed.is_set(), batches):
-                        if isinstance(steps, RowFinish):
-                            inbox.put(Ended(number, steps))
-                        elif steps:
-                            inbox.put(_Written(number, steps))
-            except Exception as error:  # on this thread, nobody else would hear of it
-                _log.debug("A row failed.", exc_info=True)
-                unreachable = error if isinstance(error, Unreachable) else None
-                cause = str(error) if isinstance(error, ValueError) else f"The run failed: {first_line(error)}"
-                inbox.put(Failure(number, profile.server.connection.endpoint.anonymous(cause)))
+        except IndexError:  # other workers take rows too, so a check beforehand could be out of date
+            break
+        try:
+            if unreachable:
+                raise unreachable
+            with closing(_steps(row, format, profile)) as batches:
+                for steps in takewhile(lambda _: not closed.is_set(), batches):
+                    if isinstance(steps, RowFinish):
+                        inbox.put(Ended(number, steps))
+                    elif steps:
+                        inbox.put(_Written(number, steps))
+        except Exception as error:  # even our own bug, since on this thread nobody else would hear of it
+            _log.debug("A row failed.", exc_info=True)
+            unreachable = error if isinstance(error, Unreachable) else None
+            cause = str(error) if isinstance(error, InputError) else f"The run failed: {first_line(error)}"
+            inbox.put(Failure(number, profile.client.connection.endpoint.anonymous(cause)))
     inbox.put(None)
 
 
 def _steps(
     row: DecodeRow, format: Format, profile: ServedProfile
 ) -> Generator[list[TokenStep] | RowFinish, None, None]:
-    """Hanging up applies a control: the request ends, and the next one holds what was forced."""
+    """When a control forces tokens, we hang up, and send a new request whose prompt ends with those tokens."""
     steering = Steering(row, format, profile)
     output = list(row.trace.tokens or ())
     steps: list[TokenStep] = []
@@ -135,7 +137,7 @@ def _steps(
                     break
 
 
-def _take(steering: Steering, sampled: Sampled) -> list[TokenStep]:
+def _take(steering: Steering, sampled: NewTokens) -> list[TokenStep]:
     """The steps up to where a control ends the row, or has tokens of its own to write."""
     steps: list[TokenStep] = []
     for number, choice in enumerate(sampled.choices, 1):
@@ -148,7 +150,7 @@ def _take(steering: Steering, sampled: Sampled) -> list[TokenStep]:
         later = len(sampled.choices) - number
         if sampled.finish and not later and not (step.finish and step.finish.reason == "stop"):
             step = step._replace(finish=sampled.finish)
-        # No pause inside a character either, since a new request could not begin there.
+        # `more_forced` keeps the row from pausing inside a character, where a new request could not begin.
         steps.append(step._replace(more_forced=step.token.partial, age=later * sampled.pace))
         if step.finish:
             break

@@ -9,14 +9,17 @@ from playground.generation.prompt import begin_trace
 from playground.generation.rows import DecodeRequest
 from playground.generation.run import Connection as RunConnection
 from playground.generation.run import Run
+from playground.generation.served.by_ids import id_profile
+from playground.generation.served.by_text import text_profile
 from playground.generation.served.decode import WAITING, decode_on_server
-from playground.generation.served.ollama import ollama_profile
-from playground.generation.served.profile import ServedProfile, id_profile
-from playground.generation.served.server import find_server
+from playground.generation.served.profile import ServedProfile
 from playground.generation.start import start
 from playground.sources.attach import attach, decode_prompt
+from playground.sources.server.client import connect
 from playground.sources.server.connection import Connection, Refusal
 from playground.sources.server.endpoint import Endpoint
+from playground.sources.server.engine_kinds import IdEngine, TextEngine
+from playground.sources.server.engines import JOB_ENGINE_TITLES
 from playground.sources.suggest import suggest_parser
 from playground.trace import Trace, TraceBuilder
 
@@ -24,9 +27,7 @@ from playground.trace import Trace, TraceBuilder
 class ServedRuntime:
     def __init__(self, url: str, key: str | None, model: str | None, preferred: str | None = None) -> None:
         """Asks the server what it is. With no `model`, it is `preferred` if that is served, or else the first."""
-        server = find_server(Connection(Endpoint(url, key)), model, preferred)
-        is_ollama = server.identity.engine == "ollama"
-        self.profile: ServedProfile = ollama_profile(server) if is_ollama else id_profile(server)
+        self.profile = _profile(Connection(Endpoint(url, key)), model, preferred)
         self.model = self.profile.name
 
     def spell(self, trace: Trace) -> None:
@@ -58,3 +59,24 @@ class ServedRuntime:
     def _connect(self, request: DecodeRequest) -> RunConnection:
         yield WAITING
         return nullcontext(partial(decode_on_server, profile=self.profile))
+
+
+def _profile(connection: Connection, model: str | None, preferred: str | None) -> ServedProfile:
+    endpoint = connection.endpoint
+    client = connection.wait(connect(connection, model))
+    engine = client.engine
+    if not isinstance(engine, IdEngine | TextEngine):
+        what = f"is {engine.title}, which runs no jobs" if engine.name else "does not say which engine it is"
+        raise InputError(
+            f"{endpoint.name} {what}. A job needs {JOB_ENGINE_TITLES}. "
+            "The page's Server tab and `probe` can ask any server."
+        )
+    if model and not client.lists(model.strip()):  # some engines would answer with another model, and not say so
+        served = ", ".join(client.listed)
+        raise InputError(endpoint.safe(f"{endpoint.name} has no model {model!r}. It serves {served}."))
+    if not model and preferred and client.lists(preferred):
+        client.model = preferred
+    capacity = connection.wait(engine.capacity(client.look_up, client.listed.get(client.model, {})))
+    if isinstance(engine, IdEngine):
+        return id_profile(client, engine, capacity)
+    return text_profile(client, engine, capacity)

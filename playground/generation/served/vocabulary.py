@@ -6,15 +6,14 @@ from itertools import groupby
 from typing import Any, TypeVar
 
 from playground.errors import InputError
-from playground.generation.served.server import Server, answer
-from playground.sources.server.connection import Waiting
-from playground.sources.server.tokenizer import ServerTokenizer
+from playground.sources.server.client import Client
+from playground.sources.server.engine import Waiting
 from playground.trace import Token, text_of
 from playground.trace.record import REPLACEMENT
 from playground.vocabulary import Decoder, Vocabulary
 
 T = TypeVar("T")
-Run = tuple[int, ...]
+Run = tuple[int, ...]  # the IDs of tokens that follow each other
 
 _CHARACTER_TOKENS = 4  # the most that one character takes
 _LONGEST_RUN = 32  # tokens that each end inside a character. More are taken for bytes that spell nothing.
@@ -24,9 +23,8 @@ _SLACK = 16  # characters by which a tokenizer that normalises may shorten a tok
 class ServedVocabulary(Vocabulary):
     """A token's piece is its text. Servers show no bytes, so part of a character is spelled U+FFFD."""
 
-    def __init__(self, server: Server) -> None:
-        connection = self._connection = server.connection
-        self._routes = ServerTokenizer(connection.ask, connection.endpoint.root_path, server.identity)
+    def __init__(self, client: Client) -> None:
+        self._client = client
         self.name = None
         self.end_of_turn = []
         self.added_tokens = {}
@@ -44,7 +42,7 @@ class ServedVocabulary(Vocabulary):
 
     def encode(self, text: str) -> list[Token]:
         if text not in self._encoded:
-            self._encoded[text] = self._got(self._routes.tokenize(text), "tokenize")
+            self._encoded[text] = self._got(self._client.tokenize(text), "tokenize")
         tokens = self.decode(self._encoded[text])
         return tokens if text_of(tokens) == text else _fitted(tokens, text)
 
@@ -55,7 +53,7 @@ class ServedVocabulary(Vocabulary):
         return text
 
     def learn(self, ids: list[int]) -> None:
-        """Spell them all in two requests at most, where each would otherwise take its own."""
+        """Spell them all in two requests: each alone, and then every short run of those that split a character."""
         self._spell([(token_id,) for token_id in ids])
         groups = groupby(ids, key=lambda token_id: REPLACEMENT in self._texts[(token_id,)])
         stretches = [tuple(group) for is_split, group in groups if is_split]
@@ -69,12 +67,13 @@ class ServedVocabulary(Vocabulary):
 
     def _spell(self, runs: list[Run]) -> None:
         if new := [run for run in dict.fromkeys(runs) if run not in self._texts]:
-            self._texts.update(zip(new, self._got(self._routes.detokenize_each(new), "detokenize"), strict=True))
+            self._texts.update(zip(new, self._got(self._client.detokenize_each(new), "detokenize"), strict=True))
 
     def _got(self, waiting: Waiting[T | None], route: str) -> T:
-        result = answer(self._connection, waiting)
+        connection = self._client.connection
+        result = connection.wait(waiting)
         if result is None:
-            raise InputError(f"{self._connection.endpoint.name} gave no usable answer on /{route}, which a job needs.")
+            raise InputError(f"{connection.endpoint.name} gave no usable answer on /{route}, which a job needs.")
         return result
 
 
@@ -84,10 +83,11 @@ class _RunDecoder(Decoder):
     def __init__(self, vocabulary: ServedVocabulary) -> None:
         self._served = vocabulary
         self._run: Run = ()
-        self._credited = 0  # the characters of the run that its tokens already hold
+        self._credited = 0  # how many characters of the run's text its earlier tokens were given
 
     def decode(self, ids: Iterable[Any]) -> list[Token]:
-        self._served.learn(ids := list(ids))
+        ids = list(ids)
+        self._served.learn(ids)
         return [*map(self._next, ids)]
 
     def _next(self, token_id: int) -> Token:
@@ -96,7 +96,8 @@ class _RunDecoder(Decoder):
         text = self._served.spelled(run)
         partial = text.endswith(REPLACEMENT) and len(run) < _LONGEST_RUN
         text = text.rstrip(REPLACEMENT) if partial else text
-        self._run, self._credited = (run, max(len(text), credited)) if partial else ((), 0)
+        self._run = run if partial else ()
+        self._credited = max(len(text), credited) if partial else 0
         return Token(token_id, self._served.spelled((token_id,)), text[credited:], partial)
 
 

@@ -25,7 +25,7 @@ class Message:
             self.pieces.append(piece)
 
     def text(self) -> str:
-        """Uncompressed. Past the limit, it raises `ValueError`."""
+        """Uncompressed. Past the limit, it raises `InputError`."""
         plain = Message()
         try:
             for piece in httpx.Response(200, headers=self.headers, content=iter(self.pieces)).iter_bytes():

@@ -64,8 +64,9 @@ class Forwarder:
 
     async def _relay(self, method: str, capture: Capture, body: "_RequestBody", send: Send) -> None:
         name = self._upstream.name
+        query = f"?{capture.query}" if capture.query else ""
         try:
-            url = httpx.URL(name + capture.route + f"?{capture.query}" * bool(capture.query))
+            url = httpx.URL(name + capture.route + query)
             request = httpx.Request(method, url, headers=[(b"Host", url.netloc), *capture.request.headers], stream=body)
             response = await self._http.send(request, stream=True)
         except (httpx.HTTPError, httpx.InvalidURL) as error:

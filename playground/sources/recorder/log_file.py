@@ -22,7 +22,7 @@ def is_logged(capture: Capture) -> bool:
 
 
 def line_of(capture: Capture) -> str:
-    """Raises `ValueError` for an exchange that no row can hold."""
+    """Raises `InputError` for an exchange that no row can hold."""
     redactor = Redactor(_keys_sent(capture))
     request = _data(redactor.text(capture.request.text()))
     if not isinstance(request, dict):
@@ -73,7 +73,9 @@ class LogFile:
 
     def append(self, line: str) -> int:
         """Returns its number. What a crash or a full disk left of the line before spoils only that one."""
-        data = b"\n" * self._is_mid_line + f"{line}\n".encode()
+        data = f"{line}\n".encode()
+        if self._is_mid_line:
+            data = b"\n" + data
         try:
             while data:
                 written = self._file.write(data)

@@ -26,16 +26,12 @@ def as_chat(request: WholeRequest, reasoning_field: str) -> WholeRequest | None:
     try:
         for part in (part for turn in known.messages for part in _parts(turn, reasoning_field)):
             if messages and part["role"] == messages[-1]["role"] == "assistant":
-                messages[-1] |= {
-                    name: messages[-1].get(name, type(value)()) + value
-                    for name, value in part.items()
-                    if name != "role"
-                }
+                _join(messages[-1], part)
             else:
                 messages.append({"content": ""} | part)
     except _NoCounterpart:
         return None
-    chat = WholeRequest("chat", {name: body[name] for name in _SAME if name in body}, request.engine).updated(
+    chat = WholeRequest("chat", {name: body[name] for name in _SAME if name in body}, request.ignored_fields).updated(
         messages=messages,
         tools=known.tools,
         tool_choice=_tool_choice(body.get("tool_choice")),
@@ -45,8 +41,15 @@ def as_chat(request: WholeRequest, reasoning_field: str) -> WholeRequest | None:
     return chat.set("max_tokens", request.get("max_tokens")).set("stop", request.get("stop"))
 
 
+def _join(message: Fields, part: Fields) -> None:
+    """Adds a part's texts and lists of calls to the end of the message's own."""
+    for name, value in part.items():
+        if name != "role":
+            message[name] = message[name] + value if name in message else value
+
+
 def _parts(item: Fields, reasoning_field: str, role: str = "user") -> Iterator[Fields]:
-    """Messages, of which an assistant's are still to be joined."""
+    """A message for each block of the item. An assistant's thought, text and calls each come as one of their own."""
     role = item.get("role", role)
     kind = item.get("type", "message")
     call_id = first(item, "call_id", "id")

@@ -18,10 +18,9 @@ from playground.errors import InputError
 from playground.sources.protocols.errors import ServerError, why_no_response
 from playground.sources.protocols.update import Fields, fields_of
 from playground.sources.server.endpoint import BAD_URL, Endpoint
+from playground.sources.server.engine import Waiting
 
 T = TypeVar("T")
-# It yields four times a second while the server is silent, and closing it hangs up.
-Waiting = Generator[None, None, T]
 
 DONE = "[DONE]"
 
@@ -31,13 +30,15 @@ _KEEP_ALIVES = ("", "ping", "keep-alive", "keepalive")
 _certificates = cache(httpx.create_ssl_context)  # loading them takes longer than a request to loopback
 
 
-class Event(NamedTuple):
-    arrived: float
+class Arrival(NamedTuple):
+    """The data of one event of a stream, or of a whole reply."""
+
+    time: float
     data: object
 
 
 class Unreachable(InputError):
-    """No other request would fare better."""
+    """The server cannot be reached, or stays silent. No other request would fare better."""
 
 
 class Dropped(InputError):
@@ -45,6 +46,8 @@ class Dropped(InputError):
 
 
 class Refusal(InputError):
+    """The server answered with a status other than success."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -56,13 +59,16 @@ class Connection:
         self.endpoint = endpoint
         self._patience = patience
 
-    def events(self, path: str, body: Fields | None) -> Generator[Event | None, None, None]:
-        """The data of each event up to `DONE`, and None during a silence. A failure raises `ValueError`."""
-        inbox: queue.SimpleQueue[Event | BaseException | None] = queue.SimpleQueue()
+    def events(self, path: str, body: Fields | None) -> Generator[Arrival | None, None, None]:
+        """The data of each event up to `DONE`, and None during a silence. A failure raises `InputError`."""
+        inbox: queue.SimpleQueue[Arrival | BaseException | None] = queue.SimpleQueue()
         hung_up = threading.Event()
 
+        def deliver(data: object) -> None:
+            inbox.put(Arrival(time.monotonic(), data))
+
         async def listen() -> None:
-            task = asyncio.create_task(self._request(path, body, lambda data: inbox.put(Event(time.monotonic(), data))))
+            task = asyncio.create_task(self._request(path, body, deliver))
             while not task.done() and not hung_up.is_set():
                 await asyncio.wait([task], timeout=_HEARTBEAT_SECONDS / 2)
             inbox.put(task.exception() if task.done() else None)
@@ -91,28 +97,33 @@ class Connection:
                 yield None
         return {}
 
-    def look_up(self, path: str, body: Fields | None = None) -> Waiting[Fields]:
-        """For a route that a server, or a proxy before it, may lack."""
+    def wait(self, waiting: Waiting[T]) -> T:
+        """Blocks until the server has answered. An error's message holds no key."""
         try:
-            return (yield from self.ask(path, body))
-        except Unreachable:
+            while True:
+                next(waiting)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+        except InputError as error:
+            error.args = (self.endpoint.safe(str(error)),)
             raise
-        except ValueError:
-            return {}
 
     async def _request(self, path: str, body: Fields | None, send: Callable[[object], None]) -> None:
         endpoint = self.endpoint
         name = self.endpoint.name
         is_whole = body is not None and not body.get("stream")  # then the server is silent until it has finished
         silence = self._patience or (limits.SERVER_WHOLE_SECONDS if is_whole else limits.SERVER_SILENCE_SECONDS)
-        # httpx logs each URL, so a query, which may hold a key, is added below it.
+        # httpx logs each URL, and a query may hold a key. So the query goes straight to the transport, as its target.
         target = {"target": quote(f"{path}?{endpoint.query}", safe="%/?&=+:,;@").encode()} if endpoint.query else {}
-        method, content = ("GET", None) if body is None else ("POST", json.dumps(body))
+        method = "GET" if body is None else "POST"
+        content = None if body is None else json.dumps(body)
         try:
-            async with (
-                httpx.AsyncClient(headers=endpoint.headers_for(path), timeout=silence, verify=_certificates()) as http,
-                http.stream(method, name + path, content=content, extensions=target) as response,
-            ):
+            http = httpx.AsyncClient(headers=endpoint.headers_for(path), timeout=silence, verify=_certificates())
+        except (ValueError, httpx.InvalidURL):  # its message would quote the proxy's address, with any password
+            raise Unreachable("The proxy that the environment names cannot be used. Check its URL.") from None
+        try:
+            async with http, http.stream(method, name + path, content=content, extensions=target) as response:
                 if not response.is_success:
                     raise await self._refusal(response)
                 async for data in _data(response):
@@ -121,7 +132,7 @@ class Connection:
             raise Unreachable(f"{name} was silent for {silence:g} seconds, which is the limit.") from None
         except (httpx.ConnectError, httpx.ProxyError) as error:
             raise Unreachable(f"Cannot connect to {name}: {error}. Check that the server is running.") from None
-        except httpx.InvalidURL:
+        except (httpx.InvalidURL, UnicodeError):  # the second is for a host that is no valid international name
             raise Unreachable(BAD_URL) from None
         except httpx.HTTPError as error:
             raise Dropped(f"{name} dropped the connection ({type(error).__name__}).") from None
@@ -136,6 +147,16 @@ class Connection:
         return Refusal(status, f"{message}{_ADVICE.get(status, '')} {words}")
 
 
+def if_offered(waiting: Waiting[T]) -> Waiting[T | None]:
+    """For a route that a server, or a proxy before it, may lack."""
+    try:
+        return (yield from waiting)
+    except Unreachable:
+        raise
+    except InputError:
+        return None
+
+
 def _error_in(text: str) -> ServerError:
     error = why_no_response(fields_of(_json(text)))
     return error if isinstance(error, ServerError) else ServerError(text or "(no message)")
@@ -148,7 +169,7 @@ def _json(text: str) -> Any:
 
 
 async def _data(response: httpx.Response) -> AsyncIterator[object]:
-    """What is no JSON is the server's own word on a failure, unless it is a web page or a keep-alive."""
+    """Each event's JSON. Any other text is raised as the server's error, unless it is a web page or a keep-alive."""
     async for kind, whole in _texts(_bounded(response)):
         if kind == "error":
             raise ServerError(_error_in(whole).said)
@@ -188,7 +209,7 @@ async def _texts(response: httpx.Response) -> AsyncIterator[tuple[str, str]]:
 
 
 async def _sent_events(lines: AsyncIterator[str]) -> AsyncIterator[tuple[str, str]]:
-    """Also what a reader that keeps to the standard drops: JSON with no `data:`, and llama.cpp's old `error:`."""
+    """Server-sent events, and two things outside the standard: JSON with no `data:`, and lines of `error:`."""
     kind = "message"
     is_bare = False
     data: list[str] = []
@@ -201,7 +222,8 @@ async def _sent_events(lines: AsyncIterator[str]) -> AsyncIterator[tuple[str, st
         elif name != "error" and (is_bare or line.startswith(("{", DONE))):
             data.append(line)
             is_bare = True
-        if not line or name == "error" or (is_bare and len(data) == 1 and line.rstrip().endswith(("}", DONE))):
+        is_whole_bare_line = is_bare and len(data) == 1 and line.rstrip().endswith(("}", DONE))
+        if not line or name == "error" or is_whole_bare_line:
             if data or kind == "error":
                 yield kind, "\n".join(data).strip()
             kind = "message"

@@ -9,12 +9,12 @@ from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 from playground import limits
 from playground.errors import InputError
 from playground.sources.redaction import Redactor
-from playground.sources.server.whole_request import ROUTES, Protocol, WholeRequest, protocol_of_route
+from playground.sources.server.whole_request import ROUTES, WholeRequest, protocol_of_route
 
 BAD_URL = "The server's URL must look like http://localhost:8000/v1."
 
 _ROUTE = re.compile(rf"(?:{'|'.join(ROUTES.values())}|/completions?|/models)?/*$")
-# Wider than `is_credential`: here a wrong guess only hides a word of an error.
+# Names of query parameters. It is wider than `is_credential`, since a wrong guess here only hides a word of an error.
 _MAY_BE_SECRET = re.compile("key|token|secret|pass|auth|sig|code|credential|session", re.IGNORECASE)
 _LONGEST_SETTING = 19  # characters, as in 2025-04-01-preview. A longer value in a query may be a key, by any name.
 
@@ -27,7 +27,7 @@ class ServerRequest:
     messages: list[dict[str, Any]] = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)  # OpenAI's sampling fields, and `thinking`
     raw_prompt: str | None = None  # goes to the completion endpoint, in place of the messages
-    # llama.cpp gives either its own split or every ID. This has it render the messages, and then asks for the IDs.
+    # For an engine that gives either its own split or every ID: have it render the messages, and ask for the IDs.
     prefer_ids: bool = False
     whole: WholeRequest | None = None  # is sent as it is, in place of the messages. Only `thinking` applies.
 
@@ -67,12 +67,15 @@ class Endpoint:
                 secrets |= {value or name, quote(value, safe=""), quote_plus(value)}
         self._secrets = frozenset(secrets)
 
-    def path_for(self, protocol: Protocol) -> str:
-        return (self.root_path if protocol == "ollama" else self.api_path) + ROUTES[protocol]
+    def path_of(self, route: str) -> str:
+        """A route such as `/v1/models` or `/props`, on a server whose URL may have a prefix, or another version."""
+        if route.startswith("/v1/"):
+            return self.api_path + route.removeprefix("/v1")
+        return self.root_path + route
 
     def headers_for(self, path: str) -> dict[str, str]:
         headers = self.headers | {"Content-Type": "application/json"}
-        if path == self.path_for("messages"):
+        if path == self.path_of("/v1/messages"):
             headers |= {"anthropic-version": "2023-06-01"} | ({"x-api-key": self._key} if self._key else {})
         return headers
 

@@ -40,6 +40,11 @@ class Stretch(NamedTuple):
 class JobEngine(Engine, ABC):
     """It runs samples, branches and early answers."""
 
+    @property
+    def runner(self) -> str:
+        """What a trace says that it ran on."""
+        return f"{self.title} server"
+
     @abstractmethod
     def capacity(self, ask: Ask, listed: Fields) -> Waiting[Capacity]:
         """`listed` is the model's entry in `/v1/models`."""

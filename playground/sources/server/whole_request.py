@@ -14,7 +14,7 @@ ROUTES: dict[Protocol, str] = {
     "messages": "/messages",
     "ollama": "/api/chat",
 }
-# The first place is the usual one.
+# The fields in which each protocol may hold a setting, the usual one first. A dot leads into an object.
 _PLACES: dict[Setting, dict[Protocol, str]] = {
     "max_tokens": {
         "chat": "max_tokens max_completion_tokens n_predict",
@@ -43,8 +43,6 @@ _SAMPLING = (
     "repeat_penalty",
     "stop",
 )
-# Places in a chat completion that an engine accepts, and does not read.
-_IGNORED = {"ollama": ("max_completion_tokens", "n_predict"), "vllm": ("n_predict",), "sglang": ("n_predict",)}
 
 
 def protocol_of_route(path: str) -> Protocol | None:
@@ -55,10 +53,11 @@ def protocol_of_route(path: str) -> Protocol | None:
 class WholeRequest:
     protocol: Protocol
     body: Fields
-    engine: str | None = field(default=None, compare=False)  # once known, a setting is only where that reads it
+    ignored_fields: tuple[str, ...] = field(default=(), compare=False)  # a setting there counts as absent
 
-    def addressed_to(self, model: str, engine: str | None) -> "WholeRequest":
-        return replace(self.updated(model=model), engine=engine)
+    def addressed_to(self, model: str, ignored_fields: tuple[str, ...]) -> "WholeRequest":
+        """`ignored_fields` are those that the server's engine does not read."""
+        return replace(self.updated(model=model), ignored_fields=ignored_fields)
 
     @property
     def streams(self) -> bool:
@@ -98,10 +97,14 @@ class WholeRequest:
 
     def _places(self, setting: Setting) -> list[list[str]]:
         places = _PLACES[setting].get(self.protocol, "").split()
-        return [place.split(".") for place in places if place not in _IGNORED.get(self.engine or "", ())]
+        return [place.split(".") for place in places if place not in self.ignored_fields]
 
 
 def _with(fields: Fields, place: list[str], value: object) -> Fields:
+    """A copy with the value at that path. None takes it out, and also any object that is left empty."""
     name, *deeper = place
-    value = (_with(fields_of(fields.get(name)), deeper, value) or None) if deeper else value
-    return {key: kept for key, kept in fields.items() if key != name} if value is None else fields | {name: value}
+    if deeper:
+        value = _with(fields_of(fields.get(name)), deeper, value) or None
+    if value is None:
+        return {key: kept for key, kept in fields.items() if key != name}
+    return fields | {name: value}

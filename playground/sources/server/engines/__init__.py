@@ -7,6 +7,8 @@ from functools import lru_cache
 from playground.errors import InputError
 from playground.sources.protocols.update import Fields
 from playground.sources.server.engine import Engine
+from playground.sources.server.engine_kinds import JobEngine
+from playground.trace import Trace
 
 UNKNOWN_ENGINE = Engine()
 
@@ -18,6 +20,9 @@ def _find_engines() -> dict[str, Engine]:
 
 
 ENGINES = _find_engines()
+JOB_ENGINES = {name: engine for name, engine in ENGINES.items() if isinstance(engine, JobEngine)}
+_JOB_TITLES = [engine.title for engine in JOB_ENGINES.values()]
+JOB_ENGINE_TITLES = f"{', '.join(_JOB_TITLES[:-1])} or {_JOB_TITLES[-1]}"
 # A later engine often has an earlier one's fields or code inside it, as Ollama has llama.cpp's. So it is tried first.
 _LAST_FIRST = list(reversed(ENGINES.values()))
 
@@ -37,6 +42,15 @@ def known_engine(words: str) -> str:
     if name := engine_named(words):
         return name
     raise InputError(f"Unknown engine {words!r:.60}. Choose from {', '.join(ENGINES)}.")
+
+
+def engine_behind(trace: Trace) -> JobEngine | None:
+    """That of the server which wrote the trace, if it is one that runs jobs."""
+    replied = trace.server and trace.server.engine
+    for engine in JOB_ENGINES.values():
+        if engine.name == replied or engine.runner == trace.provenance.runner:
+            return engine
+    return None
 
 
 def engine_of_reply(fields: Fields) -> str | None:

@@ -143,7 +143,8 @@ def _report(scored: _Scored, dataset: Dataset | None, reading: Reading) -> None:
     if dataset is None and len(scores) == 1:
         _show_one(scores[0])
         return
-    if dataset and (gold := _gold_column(dataset, reading)):
+    gold = _gold_column(dataset, reading)
+    if dataset and gold:
         outputs = " and ".join(dataset.columns_read) or "the responses"
         show(styled(f"Grading {outputs} against {gold}. --output-column and --gold name others.", dim=True), end="\n\n")
     if bands := summary.by_length(scores, summary.length_bands(scores)):

@@ -14,6 +14,7 @@ from playground.analysis.findings.verdict import Verdict
 from playground.analysis.scoring.scores import Score, own_fields, score_of, scored_row
 from playground.analysis.thought.formulas import FormulaComparer
 from playground.analysis.thought.grading import checked_gold, graded
+from playground.errors import InputError
 from playground.hub import load_vocabulary
 from playground.lanes import find_parser, lead_lane
 from playground.parsing.format import Format
@@ -112,7 +113,7 @@ class Reading:
             training = self.training and _for_row(self.training, batch, entry, following)
             try:
                 row = self._filled(row, make_trace(entry), formulas, has_thoughts, training)
-            except ValueError as error:
+            except InputError as error:
                 fault = str(error)[: limits.ERROR_CHARACTERS]
                 text = batch.lines[entry.line - batch.first] if self.keeps_text else ""
                 row = row._replace(fault=fault, text=text, has_failed=isinstance(error, NoOutput))
@@ -187,7 +188,8 @@ class Reading:
         if self.gold_answer:
             TraceBuilder(trace).set_request(gold=self.gold_answer)
         score = None
-        if self.scores and (result := graded(trace, lane, formulas)):
+        result = graded(trace, lane, formulas) if self.scores else None
+        if result:
             if result.is_bare_thought and has_thoughts:  # or the longest thoughts would be plotted as the shortest
                 reasoning += answer
                 answer = 0

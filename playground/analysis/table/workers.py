@@ -35,8 +35,10 @@ def _read_apart(batches: Iterable[Batch], reading: Reading, cores: int | None) -
     batches = iter(batches)
     for count, batch in enumerate(batches, 1):
         yield batch, reading.rows(batch)
-        if count == _BATCHES_ALONE and not reading.starts_engine and (workers := cores or _usable_cores()) > 1:
-            yield from _in_workers(batches, reading, workers)
+        if count == _BATCHES_ALONE and not reading.starts_engine:
+            workers = cores or _usable_cores()
+            if workers > 1:
+                yield from _in_workers(batches, reading, workers)
 
 
 def _usable_cores() -> int:
@@ -64,7 +66,7 @@ def _in_workers(batches: Iterator[Batch], reading: Reading, cores: int) -> Read:
             for batch in batches:
                 sent.append((batch, pool.submit(reading.rows, batch)))
                 yield from finished(_BATCHES_FOR_A_WORKER * cores)
-        except ValueError:  # the source failed, and what came before still counts
+        except InputError:  # the source failed, and what came before still counts
             yield from finished(0)
             raise
         yield from finished(0)

@@ -92,8 +92,9 @@ def final_counter(text: str, start: int, end: int) -> Loop | None:
         return None
     shape = _NUMBER.sub("0", tail)
     loop = next(final_loops(shape, 0, len(shape)), None)
-    if loop is None or not (in_unit := loop.unit.count("0")):
+    if loop is None or "0" not in loop.unit:
         return None
+    in_unit = loop.unit.count("0")
     numbers = list(_NUMBER.finditer(tail))[shape.count("0", 0, loop.start) : shape.count("0", 0, loop.end)]
     values = [int(number[0]) for number in numbers[1:-1]]  # either end may be cut
     steps = [{after - before for before, after in pairwise(values[offset::in_unit])} for offset in range(in_unit)]

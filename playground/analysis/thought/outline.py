@@ -14,7 +14,8 @@ from playground.analysis.thought.steps import Step, reasoning_ranges, steps_of
 from playground.analysis.thought.turns import turns_back
 from playground.parsing.lane import Span
 
-_FEWEST_REPEATS, _SMALLEST_LOOP = 3, 100  # bytes
+_FEWEST_REPEATS = 3
+_SMALLEST_LOOP = 100  # bytes
 _STRIDE = 16  # characters between two searches, however short the steps
 _LONG_STEP = 250  # may hold a loop that has no punctuation
 _MOST_DOUBTS = 8
@@ -64,7 +65,8 @@ def _loops(text: str, steps: Sequence[Step], start: int, end: int) -> list[Mark]
     for place in reversed([*_suspect_places(text, (steps[number] for number in _steps_within(steps, start, end)))]):
         if place > min(limit, tried - _STRIDE):
             continue
-        if loop := loop_around(text, start, tried := place, limit):
+        tried = place
+        if loop := loop_around(text, start, place, limit):
             mark = _loop_mark(text, steps, loop, end)
             if mark.repeats >= _FEWEST_REPEATS and loop.size >= _SMALLEST_LOOP and not loop.is_layout:
                 marks.append(mark)
@@ -82,7 +84,8 @@ def _suspect_places(text: str, steps: Iterable[Step]) -> Iterator[int]:
     for step in steps:
         words = text[step.start : step.end].rstrip()
         place = step.start + len(words)
-        if (words := words.lstrip()) in seen or len(words) > _LONG_STEP:
+        words = words.lstrip()
+        if words in seen or len(words) > _LONG_STEP:
             yield place
         seen.add(words)
     yield from filter(None, [place])

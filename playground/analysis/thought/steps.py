@@ -92,21 +92,27 @@ def _ends(text: str, start: int, end: int) -> Iterator[int]:
     plain = start  # where the last piece of code or maths ended
     worded = _first_word(text, start, end)
     for event in [*_EVENT.finditer(text, start, end), None]:
-        while (limit := max(start + _LONGEST_PROSE, plain, worded + 1)) < (event.start() if event else end):
+        reach = event.start() if event else end
+        limit = max(start + _LONGEST_PROSE, plain, worded + 1)
+        while limit < reach:
             space = text.rfind(" ", max(limit - _LONGEST_PROSE // 2, plain, worded + 1), limit)
-            yield (start := space if space >= 0 else limit)
+            start = space if space >= 0 else limit
+            yield start
             worded = _first_word(text, start, end)
+            limit = max(start + _LONGEST_PROSE, plain, worded + 1)
         if event is None:
             return
         if event["whole"]:
             plain = event.end()
         elif worded < event.start() and _ends_step(text, start, event):
-            yield (start := event.start() if event["phrase"] else event.end())
+            start = event.start() if event["phrase"] else event.end()
+            yield start
             worded = _first_word(text, start, end)
 
 
 def _first_word(text: str, start: int, end: int) -> int:
-    return word.start() if (word := _WORD.search(text, start, end)) else end
+    word = _WORD.search(text, start, end)
+    return word.start() if word else end
 
 
 def _ends_step(text: str, start: int, event: re.Match[str]) -> bool:

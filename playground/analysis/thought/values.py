@@ -172,7 +172,8 @@ def brief_value(text: str, how: How) -> Value | None:
         return Value(text, how, yes_or_no)
     if items := _items(text, how):
         return Value(text, how, _text_key(text), formula_of(text), items=items)
-    if text.count("=") <= 1 and (naming := _NAMING.match(text)):
+    naming = _NAMING.match(text)
+    if naming and text.count("=") <= 1:
         value = _quantity_or_name(text[naming.end() :].strip(), how)
         return value and replace(value, variable=naming["name"].replace(" ", ""), in_full=text)
     if "=" in text and _SUM.match(text):

@@ -26,7 +26,8 @@ def is_laid_out(head: str) -> bool:
 def items(text: TextIO) -> Iterator[str]:
     """A damaged item comes as it is, up to where the next seems to begin."""
     held = text.read(limits.MIB)
-    start = opening.end() if (opening := _OPENING.match(held)) else 0
+    opening = _OPENING.match(held)
+    start = opening.end() if opening else 0
     next_item = _start_like(held, start)
     is_all = False
     while True:

@@ -38,6 +38,7 @@ Response = Trace | ValueError
 _WIRE_FIELDS = {"object", "done", "meta_info", "stop_type", "id_slot", "delta", "role", "token_ids", "output_ids"}
 _ONLY_IN_DATASETS = {"question", "problem", "instruction"}
 _MODELS = ("model", "model_name", "generator")
+_SHAREGPT_KEYS = {"from": "role", "value": "content"}
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
 
 
@@ -242,7 +243,7 @@ def _output(text: str, column: str, asked: list[Row], finish_reason: object) -> 
     if is_whole_response(text):
         try:
             return _from_column(read_paste(text)[0], column, asked)
-        except ValueError as error:
+        except InputError as error:
             return error
     return Trace(
         output=Output(untokenised_text=text),
@@ -304,12 +305,14 @@ def _note(*columns: str) -> str:
 
 def _messages(value: object) -> list[Row]:
     """As OpenAI has them, also from ShareGPT's `from` and `value`. Parquet fills absent fields with null."""
+    turns = _decoded(value)
+    if not _is_list_of(dict, turns):
+        return []
     messages = []
-    for turn in turns if _is_list_of(dict, turns := _decoded(value)) else ():
-        message = {
-            {"from": "role", "value": "content"}.get(k, k): field for k, field in turn.items() if field is not None
-        }
-        if not isinstance(role := message.get("role"), str):
+    for turn in turns:
+        message = {_SHAREGPT_KEYS.get(key, key): field for key, field in turn.items() if field is not None}
+        role = message.get("role")
+        if not isinstance(role, str):
             return []
         messages.append(message | {"role": _ROLES.get(role.lower(), role.lower())})
     return messages
@@ -326,7 +329,7 @@ def _is_list_of(kind: type, value: Any) -> bool:
 def _decoded(value: object) -> Any:
     """A column of nested data is often kept as JSON text, or as pandas prints it."""
     if isinstance(value, str) and value.startswith(("[", "{")):
-        with suppress(ValueError):
+        with suppress(InputError):
             data, end = read_value(value)
             return value if value[end:].strip() else data
     return value

@@ -116,7 +116,10 @@ class _Rewinding(io.RawIOBase):
 
     def head(self, size: int) -> bytes:
         try:
-            while len(self._head) < size and (more := self._read(size)):
+            while len(self._head) < size:
+                more = self._read(size)
+                if not more:
+                    break
                 self._head += more
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             self._failure = error  # for when what came before it has been read

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
 from functools import cached_property
 from itertools import chain, islice
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -20,7 +19,8 @@ from playground.wording import printable
 T = TypeVar("T")
 Unit = Literal["line", "item", "row"]
 
-_FIRST_BATCH_CHARACTERS, _BATCH_CHARACTERS = 64 * 1024, limits.MIB  # the first is small, to show at once
+_FIRST_BATCH_CHARACTERS = 64 * 1024  # small, to show at once
+_BATCH_CHARACTERS = limits.MIB
 _BATCH_LINES = 1_000
 _FAULTS_IN_A_ROW = 200  # after so many, no stream is still going
 
@@ -71,15 +71,16 @@ class Dataset:
 
     @property
     def first_fields(self) -> dict[str, Any]:
-        with suppress(ValueError, RecursionError):
-            if isinstance(fields := json.loads("".join(self._first)), dict):
-                return fields
-        return {}
+        try:
+            fields = json.loads("".join(self._first))
+        except (ValueError, RecursionError):
+            return {}
+        return fields if isinstance(fields, dict) else {}
 
     def refusal(self, first_fault: tuple[int, str] | None) -> ValueError:
         """For when none of it could be read."""
         cause = f" {self.unit.capitalize()} {first_fault[0]}: {first_fault[1]}" if first_fault else ""
-        columns = f" Its columns are {', '.join(fields):.400}." if (fields := self.first_fields) else ""
+        columns = f" Its columns are {', '.join(self.first_fields):.400}." if self.first_fields else ""
         return InputError(printable(f"{self.name} holds no response that can be read.{cause}{columns}"))
 
     def responses(self, most_characters: int | None = None) -> Iterator[tuple[int, Trace | ValueError]]:
@@ -123,7 +124,7 @@ def title_of(trace: Trace, place: str) -> str:
 def until_failure(items: Iterator[T], failures: list[ValueError]) -> Iterator[T]:
     try:
         yield from items
-    except ValueError as error:
+    except InputError as error:
         failures.append(error)
 
 
@@ -145,7 +146,8 @@ def _to_end_of_response(lines: Iterator[str], choice: Choice | None) -> tuple[li
     ahead: list[str] = []
     ends: set[int] = set()
     for count, entry in enumerate(read_log(kept(lines, ahead), choice=choice), 1):
-        ends |= {entry.end} if isinstance(entry.item, Trace) else set()
+        if isinstance(entry.item, Trace):
+            ends.add(entry.end)
         if len(ends) > 1 or count == _FAULTS_IN_A_ROW:
             return ahead[: entry.end - 1], ahead[entry.end - 1 :]
     return ahead, []

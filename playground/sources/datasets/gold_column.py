@@ -157,7 +157,7 @@ def _options(fields: Fields) -> dict[str, str]:
     if isinstance(listed, str) and listed.startswith("["):  # as a CSV file holds a list
         try:
             listed, _ = read_value(listed)
-        except ValueError:
+        except InputError:
             return {}
     if not isinstance(listed, list) or not all(isinstance(each, str | int | float) for each in listed):
         return {}

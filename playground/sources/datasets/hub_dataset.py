@@ -91,9 +91,12 @@ def _chosen(address: Address, files: list[str], configs: object) -> tuple[str, l
         wanted = [path for path in files if not part or path == part or path.startswith(f"{part}/")]
     for suffix in _SUFFIXES:
         if paths := [path for path in wanted if path.endswith(suffix) and not path.endswith(_NOT_DATA)]:
-            return (label if label and len(splits) > 1 else "" if label else part), paths
+            if label is None:
+                return part, paths
+            return (label if len(splits) > 1 else ""), paths
     choices = f" It has {', '.join(list(splits)[:12])}." if splits and not label else ""
-    raise InputError(f"{address.repo} has no Parquet, JSON or CSV file{f' in {part!r:.80}' * bool(part)}.{choices}")
+    where = f" in {part!r:.80}" if part else ""
+    raise InputError(f"{address.repo} has no Parquet, JSON or CSV file{where}.{choices}")
 
 
 def _splits(configs: Any) -> dict[str, list[str]]:
@@ -110,7 +113,9 @@ def _splits(configs: Any) -> dict[str, list[str]]:
 
 
 def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def _matches(path: str, pattern: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from playground import limits
+from playground.errors import InputError
 from playground.sources.datasets.lines import MovedLine
 from playground.sources.paste.scan import Scan
 from playground.sources.protocols.adapters import updates_of
@@ -29,7 +30,9 @@ class _Stream:
     finished: set[int] = field(default_factory=set)  # its choices that have ended
 
     def is_over(self, number: int) -> bool:
-        wait = 0 if self.id is None else _WAIT_FOR_TOTALS if self.finished else _WAIT_FOR_A_CHUNK
+        if self.id is None:
+            return True
+        wait = _WAIT_FOR_TOTALS if self.finished else _WAIT_FOR_A_CHUNK
         return number - self.last_seen >= wait
 
 
@@ -62,7 +65,7 @@ class _Streams:
                 stream.last_seen = number
                 self._held += len(line)
                 yield from self._released(number)
-        except ValueError as error:  # what came before a damaged part still counts
+        except InputError as error:  # what came before a damaged part still counts
             failure = error
         for stream in self._waiting:
             yield from stream.lines
@@ -115,7 +118,7 @@ def _goes_on(line: str, name: str) -> bool:
 def _chunk_in(line: str) -> list[Update]:
     try:
         updates = next((updates_of(found.value) for found in Scan(line.strip())), [])
-    except ValueError:
+    except InputError:
         return []
     return [update for update in updates if update.partial]
 

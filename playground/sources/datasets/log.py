@@ -74,7 +74,7 @@ class Head:
         self.failure: ValueError | None = None  # of the source, before these lines had all come
         try:
             self._take(lines)
-        except ValueError as error:
+        except InputError as error:
             self.failure = error
 
     @cached_property
@@ -183,10 +183,12 @@ def _data(line: str, number: int) -> list[Found]:
         return [Found(number, InputError("The line is not UTF-8 text."))]
     line = line.lstrip("\ufeff").strip()
     if line.startswith(('{"', '[{"')):  # nearly every line is plain JSON, which needs no search
-        with suppress(ValueError):
+        with suppress(InputError):
             value, end = read_value(line)
             if end == len(line) and (isinstance(value, dict) or row_responses(value)):
                 return [Found(number, value)]
     scan = Scan(line, number)
     found = [Found(number, each.fault) if each.fault and each.damage & _BROKEN else each for each in scan]
-    return found or [Found(number, NoResponse("The line is not a JSON object."))] * bool(scan.other_lines)
+    if not found and scan.other_lines:
+        return [Found(number, NoResponse("The line is not a JSON object."))]
+    return found

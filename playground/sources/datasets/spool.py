@@ -43,9 +43,11 @@ class Spool:
     def _fetch(self, number: int) -> bool:
         with self._source_lock:  # the Hub may be slow, and what has arrived can be read meanwhile
             try:
-                if not self._holds(number) and not self._failure and (batch := next(self._source, None)):
+                is_due = not self._holds(number) and not self._failure
+                batch = next(self._source, None) if is_due else None
+                if batch:
                     self._keep(batch)
-            except ValueError as error:
+            except InputError as error:
                 self._failure = str(error)
             except OSError as error:
                 self._failure = f"The rows cannot be kept in the temporary folder: {error.strerror}."

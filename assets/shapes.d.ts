@@ -145,6 +145,7 @@ interface ProbeState {
 type AnswerValue = { text: string; how: string };
 type SampleGroup = {
   value: AnswerValue | null;
+  isRight: boolean;
   isOriginal: boolean;
   samples: { member: number; length: number; unit: string; value: AnswerValue | null; answer: string }[];
 };

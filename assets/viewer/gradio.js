@@ -92,6 +92,7 @@ export async function start({ element, trigger, props, server, watch, visitor })
     gradeAgainst: (table, column) => call("grade_against", { table, column }),
     groupScoresBy: (table, column) => call("group_scores_by", { table, column }),
     downloadRows: (table, query, part, scored) => call("download_rows", { table, query, part, scored }),
+    giveGold: (gold) => call("give_gold", { gold }),
     replay: () => trigger("play"),
     settle: (agreement) => trigger("apply", agreement),
     setBudget: (budget) => trigger("edit", { budget }),

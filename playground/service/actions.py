@@ -11,6 +11,7 @@ from playground import limits
 from playground.analysis.summary import markdown_summary
 from playground.analysis.sweeps.shrink import pytest_source, shrink
 from playground.analysis.sweeps.sweep import sweep, sweep_deltas
+from playground.analysis.thought.grading import give_gold
 from playground.engines import reload_engines
 from playground.errors import InputError
 from playground.lanes import format_in_text
@@ -121,6 +122,15 @@ class Actions(TableActions):
     def open_point(self, token: NonNegativeInt) -> None:
         with self._screen.lock:
             self._visitor.show_member(branch_at(self._screen.trace, token))
+
+    def give_gold(self, gold: str) -> None:
+        """A blank takes it away."""
+        with self._screen.lock:
+            trace = self._finished().trace
+            give_gold(trace, gold)
+            self._screen.tell(notice=None)
+            self._screen.change()
+        self._visitor.save_change(trace)
 
     def decline_settling(self) -> None:
         self._screen.tell(settleOffer=None)

@@ -42,3 +42,21 @@ def test_nothing_of_scoring_shows_without_a_gold_answer(visit):
         expect(visit.page.locator(part)).to_be_hidden()
     expect(visit.field("Gold column")).to_be_hidden()
     expect(visit.button("Download scored")).to_be_hidden()
+
+
+def test_one_trace_is_given_a_gold_answer_which_its_other_choices_share(visit):
+    choices = [{"index": n, "message": {"reasoning": "Hm.", "content": text}} for n, text in enumerate(["1/2", "3"])]
+    visit.paste(
+        jsonl({"request": {"messages": [{"role": "user", "content": "Half?"}]}, "response": {"choices": choices}})
+    )
+    expect(visit.answer).to_have_text("1/2")
+    visit.click("Grade")
+    visit.pick("Gold answer", "0.5")
+    verdict = visit.page.locator(".gold")
+    expect(verdict).to_contain_text("✓ Right It gave 1/2.")
+    visit.picker.select_option("1")
+    expect(verdict).to_contain_text("✗ Wrong It gave 3.")
+    assert json.loads(visit.download("Download trace").read_text())["traces"][0]["gold"] == "0.5"
+    visit.pick("Gold answer", "")
+    visit.answer.click()
+    expect(verdict).to_be_hidden()

@@ -32,6 +32,7 @@ def grade(output: str, gold: object, **columns: object) -> str | None:
         ("She makes **$18** a day.", "She sells 9 eggs.\n#### 18"),
         ("The answer is (B).", "B"),
         (r"That comes to $\boxed{0.151}$. The answer is (H).", "H"),
+        (r"That comes to $\boxed{0.151}$. The answer is (H).", 0.151),
         ("(a) It turns at 3600 rpm.\n\n(b) It has 60 poles. The answer is (F).", "F"),
         ("Yes, it is.", True),
         ("The answer is the speed of light in a vacuum.", "The speed of light in a vacuum"),

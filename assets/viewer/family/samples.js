@@ -1,4 +1,5 @@
 import { button, h, redraw } from "../dom.js";
+import { GRADES } from "../gold.js";
 import { counted, number } from "../text.js";
 import { answerChip, colourOf, whereFound } from "./answers.js";
 
@@ -50,7 +51,7 @@ function tally({ groups, growing, numbers, total }, shown, host) {
       h("span.count", null, `${number(count)} of ${number(total)}`),
       h("div.members", null, buttons),
     );
-  const groupRow = (/** @type {SampleGroup} */ { value, isOriginal, samples }, place) => {
+  const groupRow = (/** @type {SampleGroup} */ { value, isRight, isOriginal, samples }, place) => {
     const bar = ({ member, length, unit, value: own }) => {
       const found = own ? `${own.text}, from ${whereFound(own)}` : "no final value";
       return open(member, number(length), `${counted(length, unit)}: ${found}`, length / longest);
@@ -58,7 +59,8 @@ function tally({ groups, growing, numbers, total }, shown, host) {
     const withText = (sample) => h("div.said", null, bar(sample), h("bdi.muted", null, sample.answer || "No answer"));
     if (!value) return row(answerChip(null, "No final value"), samples.length, null, samples.map(withText));
     const original = isOriginal && h("span.muted", null, "as the original");
-    return row([answerChip(place, value.text), original], samples.length, place, samples.map(bar));
+    const right = isRight && h("span.grade.right", null, GRADES.right);
+    return row([answerChip(place, value.text), right, original], samples.length, place, samples.map(bar));
   };
   const unfinished = growing.map((member) => open(member, "…", "not ended"));
   return [

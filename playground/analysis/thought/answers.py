@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from playground.analysis.thought.quantities import MONTHS, NUMBER
@@ -78,7 +79,7 @@ def value_of(answer: str, cut_off: bool = False) -> Value | None:
     if closer and "<answer>" in before_closer:
         return _tagged(before_closer.rpartition("<answer>")[2].strip())
     if _BOX.search(ending):
-        return _choice_after_boxes(ending) or _boxed(ending)
+        return _boxed_or_chosen(ending)
     text = normalised(ending)
     last_line = None if cut_off else _last_line(text)
     if last_line and last_line.is_choice:
@@ -183,14 +184,18 @@ def _boxed(text: str) -> Value | None:
     return enclosed_value(", ".join(insides), "boxed")
 
 
-def _choice_after_boxes(text: str) -> Value | None:
-    """The box holds what was worked out, and then "The answer is (E)" picks the option."""
+def _boxed_or_chosen(text: str) -> Value | None:
+    """The box may hold what was worked out, with "The answer is (E)" after it to pick the option."""
+    boxed = _boxed(text)
     after = text[[*_BOX.finditer(text)][-1].end() :]
-    if "nswer" not in after or not (statement := _last_statement(after)):
-        return None
+    statement = _last_statement(after)
+    if statement is None:
+        return boxed
     sentence = _SENTENCE_END.split(normalised(after[statement.end() :]), maxsplit=1)[0]
-    value = brief_value(sentence, "stated")
-    return value if value and value.is_choice else None
+    chosen = brief_value(sentence, "stated")
+    if chosen is None or not chosen.is_choice:
+        return boxed
+    return replace(chosen, option=boxed) if boxed and not boxed.is_choice else chosen
 
 
 def _boxes(text: str) -> Iterator[_Box]:

@@ -101,7 +101,7 @@ def give_gold(trace: Trace, gold: str | None) -> None:
 def _has_same_question(one: Trace, other: Trace) -> bool:
     if one.request.messages or other.request.messages:
         return one.request.messages == other.request.messages
-    return one.trunk is other.trunk or (bool(one.prompt.text) and one.prompt.text == other.prompt.text)
+    return one.trunk is other.trunk or one.prompt.text == other.prompt.text
 
 
 def grade_of(value: Value | None, gold: Value, formulas: FormulaComparer | None = None) -> Grade:

@@ -99,6 +99,13 @@ class Visitor:
         self.show(trace)
         self.runs.keep(trace)
 
+    def save_change(self, trace: Trace) -> None:
+        """For a run that is kept on disk. A job that is under way saves it by itself."""
+        if self.saved_runs and self.saved_runs.name_of(trace) and not self.busy:
+            autosave = Autosave(self.saved_runs, lambda notice: self.screen.tell(notice=notice))
+            autosave.trace = trace
+            autosave.save()
+
     def reopen_after_restart(self, saved_run: object) -> None:
         """After a restart, a tab gets back the run that it was showing, if that is on disk."""
         is_new = self.is_new and self.activity is None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from playground.analysis.thought.grading import gold_of
 from playground.analysis.thought.samples import Sample, sample_of, samples_of, tally
 from playground.analysis.thought.values import Value
 from playground.parsing.lane import Lane
@@ -30,6 +31,8 @@ def samples_summary(traces: Sequence[Trace], read: Reading) -> Json | None:
     source = None if first.parent is None or first.fork is None else first.family[first.parent]
     original = source and sample_of(source, read(source)).value
 
+    gold = gold_of(first)
+
     def row(sample: Sample) -> Json:
         length, unit = length_of(sample, lanes[sample.trace.index])
         found = {"value": sample.value and shown_value(sample.value), "answer": shortened(sample.answer)}
@@ -38,6 +41,7 @@ def samples_summary(traces: Sequence[Trace], read: Reading) -> Json | None:
     groups: list[Json] = [
         {
             "value": group.value and shown_value(group.value),
+            "isRight": bool(gold and group.value and gold.equals(group.value)),
             "isOriginal": bool(original and group.value and original.equals(group.value)),
             "samples": sorted(map(row, group.samples), key=lambda each: each["length"]),
         }

@@ -9,6 +9,7 @@ from playground import limits
 from playground.analysis.quoting import listed, without_folders
 from playground.analysis.table.rows import Reading
 from playground.analysis.table.totals import total_rows
+from playground.analysis.table.workers import read_batches
 from playground.errors import InputError
 from playground.hub import load_vocabulary
 from playground.parsing.custom import format_from_json
@@ -66,7 +67,8 @@ def totals_of_paste(policy: Policy, text: str, reading: Reading, output_column: 
         return None
     reading = replace(reading, tokenizer=policy.tokenizer(reading.tokenizer), admit=policy.trace)
     reading.check()
-    rows = [*islice((row for batch in dataset.batches() for row in reading.rows(batch)), policy.table_rows + 1)]
+    read = read_batches(dataset.batches(), reading, cores=1)
+    rows = [*islice((row for _, own in read for row in own), policy.table_rows + 1)]
     if len(rows) > policy.table_rows:
         raise InputError(f"The paste is past the limit of {policy.table_rows:,} rows for a table.")
     if not (totals := total_rows(rows)).responses:

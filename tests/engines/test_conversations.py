@@ -83,3 +83,40 @@ def test_each_kind_of_damage_is_named_on_its_turn_among_interleaved_agents(sound
     status, out, _ = run_in_place("diagnose", recorded.log, "--json")
     totals = {kind["code"]: kind["lines"] for kind in json.loads(out)["findings"] if kind["severity"] == "warning"}
     assert (status, totals) == (1, expected_lines)
+
+
+def _go_on_in_responses(body, reply):
+    (call,) = [item for item in reply["output"] if item["type"] == "function_call"]
+    result = {"type": "function_call_output", "call_id": call["call_id"], "output": "Sunny"}
+    return body | {"input": [*body["input"], *reply["output"], result]}
+
+
+def _go_on_in_messages(body, reply):
+    (call,) = [block for block in reply["content"] if block["type"] == "tool_use"]
+    result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": call["id"], "content": "Sunny"}]}
+    return body | {"messages": [*body["messages"], {"role": "assistant", "content": reply["content"]}, result]}
+
+
+ASKED = [{"role": "user", "content": "Weather?"}]
+OTHER_PROTOCOLS = {
+    "responses": ({"input": ASKED, "tools": [TOOL | {"type": "function"}]}, _go_on_in_responses),
+    "messages": (
+        {"messages": ASKED, "max_tokens": 200, "tools": [{"name": TOOL["name"], "input_schema": TOOL["parameters"]}]},
+        _go_on_in_messages,
+    ),
+}
+
+
+def test_a_loop_in_the_other_protocols_of_each_server(served_by, sound_url, tmp_path):
+    with recording(f"{sound_url(served_by)}/v1", tmp_path / "log.jsonl", "--json") as recorded:
+
+        def send(route, body):
+            reply = httpx.post(f"{recorded.url}/{route}", json=body, timeout=60).json()
+            return reply, [each["code"] for each in recorded.report()["findings"] if each["code"] != "field-name"]
+
+        for route, (asked, go_on) in OTHER_PROTOCOLS.items():
+            first = asked | {"model": MODEL, "temperature": 0}
+            reply, _ = send(route, first)
+            second = go_on(first, reply)
+            assert send(route, second)[1] == []
+            assert send(route, json.loads(json.dumps(second).replace("Paris", "Rome")))[1] == ["history-changed"]

@@ -41,10 +41,10 @@ export function Conversation(store) {
 function overview(turns) {
   const own = turns.filter((turn) => turn.role === "assistant");
   const faulty = own.filter(hasFault);
-  const more = faulty.length > 1 ? ` and ${number(faulty.length - 1)} more` : "";
+  const losses = faulty.length > 1 ? `losses in ${number(faulty.length)} turns, first` : "loss";
   return [
     h("span.muted", null, counted(own.length, "earlier turn")),
-    faulty.length > 0 && h("span.fault", null, `⚠ loss in turn ${number(faulty[0].turn)}${more}`),
+    faulty.length > 0 && h("span.fault", null, `⚠ ${losses} in turn ${number(faulty[0].turn)}`),
   ];
 }
 
@@ -76,8 +76,8 @@ function lossElement({ message, isFault, gone }) {
   return h(
     "div.loss",
     null,
-    h(isFault ? "p.fault" : "p.muted", null, isFault ? "⚠ " : "ⓘ ", prose(message)),
-    gone && folded("said-gone", h("span.kind", null, "Was"), gone),
+    h(isFault ? "p.fault" : "p.muted", null, isFault ? "⚠ " : "Note: ", prose(message)),
+    gone && folded("said-gone", h("span.kind", null, "Lost"), gone),
   );
 }
 

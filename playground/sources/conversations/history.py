@@ -74,8 +74,8 @@ class _History:
     def _add_assistants(self, part: Turn, is_item: bool) -> None:
         turn = self._latest
         if turn and turn is self.turns[-1] and _goes_on(turn, part, is_item):
-            turn.text += part.text
-            turn.reasoning += part.reasoning
+            turn.texts += part.texts
+            turn.thoughts += part.thoughts
             turn.calls += part.calls
             turn.has_sealed_reasoning |= part.has_sealed_reasoning
             turn.is_stored |= part.is_stored
@@ -118,7 +118,8 @@ def _read_fields(message: Fields, turn: Turn) -> None:
     """What the chat API, and those like it, keep beside the content."""
     for name in _REASONING_FIELDS:
         if name in message:
-            turn.reasoning = turn.reasoning or text_in(message[name])
+            if not any(turn.thoughts):
+                turn.thoughts = [text_in(message[name])]
             turn.has_sealed_reasoning |= any(_is_sealed(fields_of(block)) for block in items_of(message[name]))
     calls = message.get("tool_calls") or message.get("function_call")
     listed: Sequence[Any] = calls if isinstance(calls, list) else [calls]
@@ -130,13 +131,13 @@ def _read_fields(message: Fields, turn: Turn) -> None:
 
 def _read_block(block: object, turn: Turn) -> None:
     if not isinstance(block, dict):
-        turn.text += text_in(block)
+        turn.texts.append(text_in(block))
         return
     kind, body = _typed(block)
     turn.has_sealed_reasoning |= _is_sealed(block) and not block.get("thinking")
     if kind in _THOUGHTS or block.get("thought") is True:
         thought = text_in(body.get("reasoningText") or body)
-        turn.reasoning += thought
+        turn.thoughts.append(thought)
         turn.has_sealed_reasoning |= not thought and (_is_sealed(body) or bool(body.get("id")))
     elif kind in _FUNCTION_CALLS and body.get("type") != "server_tool_use":
         turn.calls.append(_call(body))
@@ -148,9 +149,9 @@ def _read_block(block: object, turn: Turn) -> None:
         if turn.role != "assistant" or kind.endswith("_call_output"):  # or else it is of a tool that the server ran
             turn.results.append(_result(body))
     elif kind.endswith("text") or "text" in block or kind == "refusal":
-        turn.text += text_in(block)
+        turn.texts.append(text_in(block))
     elif turn.role == "user" and kind != "cachePoint":
-        turn.text += f"[{kind[:40]}]"  # an image or a file
+        turn.texts.append(f"[{kind[:40]}]")  # an image or a file
 
 
 def _typed(block: object) -> tuple[str, Fields]:

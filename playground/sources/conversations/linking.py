@@ -53,17 +53,18 @@ def exchange_of(trace: Trace) -> Exchange | None:
         return Exchange(turns_of(trace.request), Turn("assistant"), is_whole=False)
     if server is None or server.api != "chat":
         return None
-    reply = Turn("assistant", server.content, server.reasoning)
+    reply = Turn("assistant", [server.content], [server.reasoning])
     if not server.reasoning and markers_in_use().search(server.content):  # the server left it in the content
         content = Trace(provenance=trace.provenance, output=Output(untokenised_text=server.content))
         split = read_with(builtin_format(suggest_parser(content)), content).split
-        reply = Turn("assistant", split.answer, split.reasoning)
+        reply = Turn("assistant", [split.answer], [split.reasoning])
     ids = [label.id or "" for label in server.call_labels]
-    for place, call in enumerate(returned_calls(trace)):
+    calls = returned_calls(trace)
+    for place, call in enumerate(calls[: limits.CHECKED_CALLS]):
         reply.calls.append(Call(ids[place] if place < len(ids) else "", call.name or "", call.sent or ""))
-    is_whole = trace.coverage.is_whole and not is_cut_off(trace) and all(call.name for call in reply.calls)
-    is_whole = is_whole and not any(unread.certain for unread in trace.output.unread)
-    return Exchange(turns_of(trace.request), reply, is_whole)
+    has_every_call = len(calls) == len(reply.calls) and all(call.name for call in calls)
+    is_all_seen = trace.coverage.is_whole and not any(unread.certain for unread in trace.output.unread)
+    return Exchange(turns_of(trace.request), reply, is_whole=has_every_call and is_all_seen and not is_cut_off(trace))
 
 
 class _Context(NamedTuple):

@@ -28,12 +28,20 @@ class Turn:
     """An assistant's turn also holds the results that follow it. Read the cached properties only once it is whole."""
 
     role: Role
-    text: str = ""
-    reasoning: str = ""
+    texts: list[str] = field(default_factory=list)  # a client may keep a stream as a great many pieces
+    thoughts: list[str] = field(default_factory=list)
     has_sealed_reasoning: bool = False  # a signature, encrypted content or an ID stands for it
     is_stored: bool = False  # the server keeps this turn, and the request only refers to it
     calls: list[Call] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "".join(self.texts)
+
+    @property
+    def reasoning(self) -> str:
+        return "".join(self.thoughts)
 
     @cached_property
     def bare_text(self) -> str:

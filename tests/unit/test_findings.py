@@ -291,9 +291,8 @@ def test_the_parser_may_be_a_path_and_no_other_type():
     ],
 )
 def test_an_output_that_the_server_ended_is_not_blamed_on_the_request(reasoning, code, ending, cause):
-    (finding,) = [
-        f for f in diagnose(read_trace(sse(chunk({"reasoning": reasoning}), ending))) if f.code != "field-name"
-    ]
+    trace = read_trace(sse(chunk({"role": "assistant", "reasoning": reasoning}), ending))
+    (finding,) = [f for f in diagnose(trace) if f.code != "field-name"]
     if "error" in ending and not reasoning:
         code = "server-error"
     assert (finding.code, finding.severity) == (code, "warning")
@@ -310,7 +309,7 @@ def test_an_output_that_the_server_ended_is_not_blamed_on_the_request(reasoning,
             read_trace('{"message": {"role": "assistant", "content": ""}, "done": true, "done_reason": "load"}'),
             "`load`",
         ),
-        (read_trace('{"message": {"role": "assistant", "content": ""}, "done": false}'), "cut short"),
+        (chat("", "", finish=None), "cut short"),
     ],
 )
 def test_an_empty_answer_names_the_cause_that_the_response_gives(trace, cause):

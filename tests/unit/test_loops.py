@@ -67,6 +67,11 @@ def test_a_counter_after_a_sound_sentence_needs_no_finish_reason(lines, last):
     assert [(each.severity, each.code) for each in diagnose(trace_with(untokenised_text=text))] == [("warning", "loop")]
 
 
+@pytest.mark.parametrize("text", ["@" * 31, "Well, " + "the " * 40, "Hm." + "</think>" * 20])
+def test_a_short_loop_in_bare_text_is_found(text):
+    assert diagnose(trace_with(untokenised_text=text), "qwen3")[0].code == "loop"
+
+
 def test_a_loop_that_the_model_leaves_is_a_note():
     found, _ = loops(START + "Wait, that is wrong. " * 120 + CHECK * 2, "42.", "stop")
     assert [finding.severity for finding in found] == ["info"]

@@ -15,22 +15,22 @@ _NAME = r"[A-Za-z_][\w.:/-]{0,63}"
 _CALL_WORD = re.compile("tool|func|call|invoke|action", re.IGNORECASE)
 # With the tools unknown, the wrapper must say more than `<action>` or `<toolbar>` does.
 _CALLING = re.compile(
-    r"(?:tool|func(?:tion)?)s?[\W_▁]?(?:call|use|request|code|invo)|(?:use|call|calling)[\W_]?(?:mcp_)?(?:tool|func)"
-    r"|^\W*(?:\w+[:|｜])?(?:tools?|function|invoke|call)\b",
+    r"(?:tool|func(?:tion)?)s?[\W_▁]?(?:call|use|request|code|invo|sep)|(?:use|call|calling)[\W_]?(?:mcp_)?(?:tool|func)"
+    r"|^\W*(?:\w+ ?[:|｜] ?)?(?:tools?|function|invoke|call)\b",
     re.IGNORECASE,
 )
 # A tag in any brackets, the label of a code block, or a label that begins a line.
 _WRAPPER = re.compile(
-    r"<[|｜]?[A-Za-z][\w:▁｜| -]{0,40}(?:[=\"][^<>\n]{0,120})?>?|\[[A-Za-z][\w -]{2,30}(?:\]|: )|```[a-z]+_[a-z]+\b"
+    r"< ?[|｜]? ?[A-Za-z][\w:▁｜| -]{0,40}(?:[=\"][^<>\n]{0,120})?>?|\[[A-Za-z][\w -]{2,30}(?:\]|: )|```[a-z]+_[a-z]+\b"
     r"|^(?:[Tt]ool|[Ff]unction|TOOL|FUNCTION)[ _]?(?:[Cc]alls?|CALLS?):",
     re.MULTILINE,
 )
-_QUICK_WRAPPER = re.compile(r"[<\[`][|｜A-Za-z][^<\[`\n]{2,40}")
+_QUICK_WRAPPER = re.compile(r"[<\[`][ |｜A-Za-z][^<\[`\n]{2,40}")
 # How a tool's name shows after its wrapper, or in it.
 _NAMED = re.compile(
     rf"""(?:name|tool|function)["']?\s*(?:=>|[:=])\s*["']?(?P<by_key>{_NAME})"""
     rf"|<(?:\w+_)?name>\s*(?P<by_tag>{_NAME})\s*<"
-    rf"|[>\]:\n]\s*\[?(?:print\()?(?P<by_arguments>{_NAME})\s*(?:\(\s*(?:\w+\s*=|[{{)])|\{{\s*[\"'}}])"
+    rf"|[>\]:\n]\s*\[?(?:print\()?(?P<by_arguments>{_NAME})(?:<[^<>\n]{{1,30}}>|\n```json)?\s*(?:\(\s*(?:\w+\s*=|[{{)])|\{{\s*[\"'}}])"
 )
 _ARGUMENTS = re.compile(r"""arg|param|input|\{\s*["'}]|\(\s*(?:\w+\s*=|\))""", re.IGNORECASE)
 _DEFINITION = re.compile(r"""["'](?:description|properties)["']\s*:.*["'](?:type|properties)["']\s*:""", re.DOTALL)

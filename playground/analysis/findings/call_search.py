@@ -19,15 +19,24 @@ from playground.trace import Output, Trace
 _UNMISTAKABLE = re.compile(r"[|｜]|<arg_|<parameter=")  # `<parameter name=` may be any XML's
 _FENCED = re.compile(r"\s*(?:```\w*\s*)?(.*?)(?:```)?", re.DOTALL)
 _DEFINITION = r'\s*\{\s*"type"\s*:\s*"object"'  # a tool's parameters, where a call has its arguments
-# What is left of a call in JSON, of Kimi's or Harmony's, and of Gemma's. A model may also copy the API's own envelope.
+# A call in JSON, up to its arguments. A model may also copy the API's own envelope. `'` stands for either quote.
+_IN_JSON = (
+    r"(?P<envelope>\{\s*'tool_calls?'\s*:\s*)?(?:\[\s*)?\{\s*(?:'id'\s*:\s*'[\w-]{0,64}'\s*,\s*)?"
+    r"(?P<typed>'type'\s*:\s*'(?:function|tool_use|function_call)'\s*,\s*(?:'function'\s*:\s*\{\s*)?)?"
+    r"(?:'(?:name|tool|tool_name|function)'\s*:\s*'(?P<in_json>[\w.-]{1,64})'\s*,\s*"
+    rf"'(?:arguments|parameters|args|params|input)'\s*:(?!{_DEFINITION})"
+    r"|'arguments'\s*:\s*\{(?s:.){0,2000}?\}\s*,\s*'name'\s*:\s*'(?P<name_last>[\w.-]{1,64})'\s*\})"
+).replace("'", "[\"']")
+# That, or what is left of Kimi's or Harmony's call, of Gemma's, or of Mistral's.
 _BARE_HEAD = re.compile(
-    r'(?P<envelope>\{\s*"tool_calls?"\s*:\s*)?(?:\[\s*)?\{\s*(?:"id"\s*:\s*"[^"]{0,64}"\s*,\s*)?'
-    r'(?P<typed>"type"\s*:\s*"(?:function|tool_use|function_call)"\s*,\s*(?:"function"\s*:\s*\{\s*)?)?'
-    r'"(?:name|tool|tool_name|function)"\s*:\s*"(?P<in_json>[\w.-]{1,64})"\s*,\s*'
-    rf'"(?:arguments|parameters|args|params|input)"\s*:(?!{_DEFINITION})'
-    r"|functions\.(?P<framed>[\w-]{1,64})(?::\d+| ?json)\s*\{|\bcall:(?P<in_braces>[\w.-]{1,64})\{"
+    rf"{_IN_JSON}|(?:to=functions\.(?P<addressed>[\w-]{{1,64}})(?: ?json)?"
+    r"|functions\.(?P<framed>[\w-]{1,64})(?::\d+| ?json))\s*\{"
+    r"|\bcall:(?P<in_braces>[\w.-]{1,64})\{|\b(?P<before_args>[\w-]{1,64})\[ARGS\]\{"
 )
+_NAME_GROUPS = ("in_json", "name_last", "addressed", "framed", "in_braces", "before_args")
+_ENDS_WITH_DATA = re.compile(r"[}\]]\s*(?:</[\w-]{1,40}>)?\Z")
 _HEADS_TRIED = 8
+_WORDS_OF_CALLS = ('"arg', '"param', '"input"', "'arguments'", "'parameters'", "functions.", "call:", "[ARGS]")
 
 
 class StrayCall(NamedTuple):
@@ -109,13 +118,14 @@ def bare_call(text: str, span: Span, schemas: Schemas) -> StrayCall | None:
         body = words
         start = text.index(words, span.start)
     for head in islice(_BARE_HEAD.finditer(body), _HEADS_TRIED):
-        name = head["in_json"] or head["framed"] or head["in_braces"]
+        name = next(filter(None, head.group(*_NAME_GROUPS)))
+        is_json = head["in_json"] or head["name_last"]
         if body.count("`", 0, head.start()) % 2 or (schemas and name not in schemas):
             continue
         # Alone, such JSON may be the answer that was asked for. In the middle of prose, it is an example.
         is_alone = head.start() == 0
-        follows_prose = not is_alone and body.endswith(("}", "]")) and not body.startswith(("{", "["))
-        is_call = bool(schemas or not head["in_json"] or follows_prose)
+        follows_prose = not is_alone and _ENDS_WITH_DATA.search(body[-60:]) and not body.startswith(("{", "["))
+        is_call = bool(schemas or not is_json or follows_prose)
         if is_call or is_alone:
             certain = is_call or bool(head["envelope"] or head["typed"])
             return StrayCall(start + head.start(), start + head.end(), "", None, [], names=(name,), certain=certain)
@@ -133,7 +143,7 @@ def _calls_in(body: str, schemas: Schemas) -> list[DecodedCall]:
 
 
 def may_hold_a_bare_call(text: str) -> bool:
-    return "{" in text and any(word in text for word in ('"arg', '"param', '"input"', "functions.", "call:"))
+    return "{" in text and any(word in text for word in _WORDS_OF_CALLS)
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:

@@ -75,6 +75,7 @@ RULES = (
     ending.unclosed_reasoning,
     answer.empty_answer,
     ending.cut_off,
+    ending.copy_ends_in_reasoning,
     request.tool_choice_ignored,
     request.schema_ignored,
     transport.field_name,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.registry import rules_for
 from playground.analysis.findings.rule import SPLIT, Rule
-from playground.analysis.findings.sight import Fact, has_only_an_error, is_unread
+from playground.analysis.findings.sight import WHOLE_OUTPUT, Fact, has_only_an_error, is_unread
 from playground.analysis.quoting import code, listed
 from playground.trace import Trace
 from playground.wording import printable
@@ -78,7 +78,7 @@ def _topics(seen: Evidence, rules: list[Rule]) -> list[str]:
 
 def _unseen(seen: Evidence, withheld: list[Rule]) -> list[str]:
     """What a rule lacked, and the raw output, without which no rule can tell the model's faults from the server's."""
-    wanted = seen.unseen & {fact for rule in withheld for fact in rule.needs}
+    wanted = seen.unseen & WHOLE_OUTPUT.union(*(rule.needs for rule in withheld))
     names = [name for fact, name in _NAMES.items() if fact in wanted]
     trace = seen.trace
     if trace.text is None or (seen.chat and not trace.tokens and not seen.unsplit):

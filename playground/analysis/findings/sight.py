@@ -12,6 +12,7 @@ Fact = Literal[
     "reasoning",  # these three are the fields of a server's message
     "content",
     "tool_calls",
+    "answer",  # the place where an answer or a call would be, so that there being none means something
     "finish",  # a finish reason, an error or an end of turn
     "usage",
     "request",
@@ -19,7 +20,7 @@ Fact = Literal[
 ]
 FACTS: frozenset[Fact] = frozenset(get_args(Fact))
 WHOLE_OUTPUT: frozenset[Fact] = frozenset({"start", "middle", "end", "reasoning", "content", "tool_calls"})
-_OF_THE_OUTPUT: frozenset[Fact] = WHOLE_OUTPUT | {"output", "finish", "usage"}
+_OF_THE_OUTPUT: frozenset[Fact] = WHOLE_OUTPUT | {"output", "answer", "finish", "usage"}
 
 
 def unseen_in(trace: Trace, has_end_of_turn: bool) -> frozenset[Fact]:
@@ -38,6 +39,8 @@ def unseen_in(trace: Trace, has_end_of_turn: bool) -> frozenset[Fact]:
         unseen.add("end")
     if is_damaged(trace):
         unseen |= {"middle", "end"}
+    if unseen and ("end" in unseen or "content" in unseen or _may_hide_the_answer(trace)):
+        unseen.add("answer")
     if not (trace.ending.finish_reason or trace.ending.error or has_end_of_turn):
         unseen.add("finish")
     if trace.server is None or trace.server.token_total is None:
@@ -47,6 +50,17 @@ def unseen_in(trace: Trace, has_end_of_turn: bool) -> frozenset[Fact]:
     if trace.prompt.text is None:
         unseen.add("prompt")
     return frozenset(unseen)
+
+
+def _may_hide_the_answer(trace: Trace) -> bool:
+    """A server sends the answer after the reasoning, and calls last. In raw text, any gap may hold a closer."""
+    coverage = trace.coverage
+    server = trace.server
+    if server is None or trace.text:
+        return bool(coverage.gaps)
+    if not server.pieces:
+        return bool(coverage.gaps) or not coverage.start_seen
+    return bool(server.chunks) and max(coverage.gaps, default=-1) >= len(server.text)
 
 
 def is_unread(trace: Trace) -> bool:

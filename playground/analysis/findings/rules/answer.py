@@ -60,12 +60,14 @@ def output_dropped(seen: Evidence) -> Finding | None:
 
 @rule(
     ENDING,
-    needs={"start", "middle", "end", "content"},
+    needs={"answer"},
     explained_by=NO_ANSWER | {"stopped-at-once", "output-dropped", "finish-reason"},
 )
 def empty_answer(seen: Evidence) -> Finding | None:
     if seen.has_answer or seen.has_call or seen.ends_in_reasoning or seen.interrupted:
         return None
+    if "tool_calls" in seen.unseen and seen.trace.ending.finish_reason in (None, "tool_calls"):
+        return None  # `content` is empty beside any call
     message, fix = _known_cause(seen) or _likely_causes(seen)
     return seen.finding("empty-answer", message, fix, seen.last_word, warn=True)
 

@@ -47,7 +47,7 @@ def tool_in_reasoning(seen: Evidence) -> Finding | None:
         fix = seen.fixes.advise(f"{advice}Use a parser that ends reasoning at a call.", remedy)
     else:
         fix = seen.fixes.advise(f"{advice}Turn thinking off where tools are offered.", seen.fixes.thinking_off())
-    may_follow = seen.interrupted or "end" in seen.unseen  # a thought may draft a call, and make it later
+    may_follow = seen.interrupted or "answer" in seen.unseen  # a thought may draft a call, and make it later
     return seen.finding("tool-in-reasoning", message, fix, at, warn=lost and not (seen.assumed or may_follow))
 
 
@@ -126,7 +126,9 @@ def tool_in_content(seen: Evidence) -> Finding | None:
         if not stray.certain:
             doubt = "Unless it is only an example" if seen.schemas else "If the request offered that tool"
             message = f"The answer has the shape of {what}. {doubt}, the call was missed."
-        return seen.finding("tool-in-content", message, fix, stray, warn=stray.certain)
+            fix = fix if seen.schemas else f"Paste the request too, since its tools will tell. {fix}"
+        offers_none = bool(seen.trace.request.messages) and not seen.schemas  # the prompt may teach a syntax of its own
+        return seen.finding("tool-in-content", message, fix, stray, warn=stray.certain and not offers_none)
     written = f" It is written as {stray.syntax.title}." if stray.syntax else ""
     if returns_calls:
         fix = seen.fixes.advise(_advice_on_unparsed_call(seen, stray.names), remedy)
@@ -143,7 +145,7 @@ def tool_in_content(seen: Evidence) -> Finding | None:
 @rule(CALLS, needs={"output"}, explained_by=MISREAD | {"tool-in-content"})
 def call_in_unknown_syntax(seen: Evidence) -> Finding | None:
     answer = seen.lane.split.answer
-    if not (seen.schemas or may_hold_a_bent_call(answer)) or (seen.call_in_answer and seen.call_in_answer.sign):
+    if not (seen.schemas or may_hold_a_bent_call(answer)) or (seen.call_in_answer and seen.call_in_answer.certain):
         return None
     found = (bent_call(seen.text, span, seen.schemas) for span in joined(seen.spans("answer")))
     bent = next(filter(None, islice(found, _SPANS_TRIED)), None)

@@ -17,8 +17,12 @@ _CLOSER = re.compile(rf"</{_WORD}(?:>(?=[ \t]*(?:\n|\Z))|:\w{{1,24}}>)")
 # How thoughts begin and answers do not: with a heading of their own, or by speaking of the user.
 _THOUGHT = re.compile(
     r"\s*(?P<tag>(?:Here's a )?[Tt]hinking [Pp]rocess\b|Thinking\.\.\.\n"
-    r"|(?:(?:Okay|OK|Alright|Hmm|First|So|Well)[,.] (?:so |let's see[,.] )?[Tt]|T)he user(?:'s| is| has| just)? "
-    r"(?:ask|want|sa[iy]|wr[io]t|sent|provid|request|greet|need)\w*"
+    r"|(?:thought|think|analysis)\n(?=[A-Z])|User (?:asks|wants|says)\b"
+    r"|(?:Okay|Alright), (?:so )?(?:I need to|I have to|let me try to|let's see[,.] I need to) "
+    r"(?:figure|solve|find|work)"
+    r"|(?:(?:Let me think[^.\n]{0,20}|Okay|OK|Alright|Hmm|First|So|Well)[,.] (?:so |let's see[,.] )?[Tt]|T)he"
+    r" user(?:'s| is| has| just)? "
+    r"(?:ask|want|sa[iy]|wr[io]t|sent|provid|request|greet|need|gave|giv|shar|mention|typ|post|messag|quer|question)\w*"
     r"|We need to (?:answer|respond|produce|output)"
     r"|(?:嗯|好的?|首先)，用户|用户(?:现在)?(?:需要|询问|问|想|说|让|要求))"
 )
@@ -28,8 +32,11 @@ _PLANNING = re.compile(
     r"|\bI(?:'ll|'m)?\s|\b[Ww]e (?:should|must|can)\b|We need to (?:answer|respond)|[Tt]he user.*\bWe need|我"
 )
 _SENTENCE_END = re.compile(r"[.!?]\s|[。！？\n].")
-_SPECIAL_TOKEN = re.compile(r"(?P<token><[|｜][\w▁]{2,40}[|｜]>|<\w{2,20}\|>|<(?:eos|bos|pad|end_of_turn|unused\d+)>)")
-_LAST_TOKEN = re.compile(rf"(?<! ){_SPECIAL_TOKEN.pattern}\.?\Z")
+_SPECIAL_TOKEN = re.compile(
+    r"(?P<token><[|｜][\w▁]{2,40}[|｜]>|<\w{2,20}\|>|<(?:eos|bos|pad|end_of_turn|unused\d+)>|</s>)"
+)
+# After a word and a space, a token is part of the sentence.
+_LAST_TOKEN = re.compile(rf"(?<![^.!?] ){_SPECIAL_TOKEN.pattern}\.?\Z")
 _SAME_BY_CHANCE = 16  # characters, as in "Yes." twice
 _COPIED = 40
 _OPENING = 1_000
@@ -115,6 +122,8 @@ def leaked_token(seen: Evidence) -> Finding | None:
     content = seen.chat.content.strip() if seen.chat else ""
     found = "<" in content and (_SPECIAL_TOKEN.match(content) or _LAST_TOKEN.search(content, max(len(content) - 80, 0)))
     if not found or any(match.marker == found["token"] for match in seen.matches):
+        return None
+    if found["token"] == "</s>" and "<s>" in content:
         return None
     start = seen.text.rfind(found["token"])
     at = Span("answer", start, start + len(found["token"]), "") if start >= 0 else None

@@ -23,7 +23,7 @@ _LAST_SENTENCE = 120
 _SPLIT_CHARACTER = 3  # a budget waits for a character to finish, which takes up to this many more tokens
 
 
-@rule(SPLIT, needs={"start", "end", "content"})
+@rule(SPLIT, needs={"answer"})
 def structured_output(seen: Evidence) -> Finding | None:
     reasoning = seen.lane.split.reasoning
     trace = seen.trace
@@ -66,7 +66,7 @@ def _ends_in_json(seen: Evidence, reasoning: str) -> bool:
     return reasoning.rstrip("`\n").endswith("}") and bool(_JSON_LINE.search(reasoning))
 
 
-@rule(ENDING, needs={"end", "content"}, explained_by=NO_ANSWER)
+@rule(ENDING, needs={"answer"}, explained_by=NO_ANSWER)
 def stop_string(seen: Evidence) -> Finding | None:
     trace = seen.trace
     matched = matched_stop_string(seen)
@@ -143,7 +143,7 @@ def _mentions_a_limit(ending: str) -> bool:
     return "time" in ending or "tokens" in ending or "budget" in ending
 
 
-@rule(ENDING, needs={"end", "content"}, explained_by={"loop"})
+@rule(ENDING, needs={"answer"}, explained_by={"loop"})
 def out_of_tokens(seen: Evidence) -> Finding | None:
     if not seen.ends_in_reasoning or seen.trace.ending.finish_reason != "length":
         return None
@@ -151,7 +151,7 @@ def out_of_tokens(seen: Evidence) -> Finding | None:
     return _unclosed(seen, f"{limit.cause} ended the output inside reasoning", limit.fix)
 
 
-@rule(ENDING, needs={"end", "content"}, explained_by=NO_ANSWER | {"stopped-at-once"})
+@rule(ENDING, needs={"answer"}, explained_by=NO_ANSWER | {"stopped-at-once"})
 def unclosed_reasoning(seen: Evidence) -> Finding | None:
     if not seen.ends_in_reasoning or seen.trace.ending.finish_reason == "length":
         return None
@@ -184,6 +184,15 @@ def cut_off(seen: Evidence) -> Finding | None:
     else:
         return None
     return seen.finding("cut-off", f"{cause} ended the output {_place_of_cut(seen)}.", fix, seen.last_word, warn=True)
+
+
+@rule(None, needs={"output"}, explained_by=NO_ANSWER | {"cut-off"})
+def copy_ends_in_reasoning(seen: Evidence) -> Finding | None:
+    if "end" not in seen.unseen or not seen.ends_in_reasoning or seen.assumed:
+        return None
+    message = "The copy ends inside reasoning, so it does not show whether an answer followed."
+    advice = "If the output itself ended here, check the server's log, and allow more tokens or set a thinking budget."
+    return seen.finding("unclosed-reasoning", message, advice, seen.last_word, warn=False)
 
 
 def _ends_its_turn(seen: Evidence) -> bool:

@@ -27,6 +27,7 @@ from playground.wording import counted
 
 _REPORTED = 10
 _EXCERPT = 24
+_BEFORE_A_CALL = 8  # characters, since a call's text may begin inside the mark of a gap
 _NOT_IN_A_NAME = re.compile(r"[^\w.:/@-]|\Afunctions\.|:\d+\Z")  # the last two frame a name for Kimi and Harmony
 # A value may quote a call's tag. A parser's slip leaves a special token at its edge, or runs past its closer.
 _SPECIAL = r"<\|[^<>\s]{1,40}>|</?｜[^<>]{1,40}>"
@@ -70,7 +71,13 @@ def malformed_calls(seen: Evidence) -> list[Finding]:
 def _is_in_sight(seen: Evidence, decoded: DecodedCall) -> bool:
     """A call begins with its name, so a slice that has the name has the call from its start."""
     lacks_start = "start" in seen.unseen and not decoded.call.name
-    return not lacks_start and not seen.has_gap_in(decoded.start, decoded.end)
+    # Text keeps the mark that stands for its end, and that mark is no part of the call.
+    lacks_end = "end" in seen.unseen and seen.trace.text is not None and _is_in_last_span(seen, decoded)
+    return not (lacks_start or lacks_end) and not seen.has_gap_in(decoded.start - _BEFORE_A_CALL, decoded.end)
+
+
+def _is_in_last_span(seen: Evidence, decoded: DecodedCall) -> bool:
+    return decoded.start >= seen.lane.spans[-1].start
 
 
 def _shortened(findings: list[Finding]) -> list[Finding]:
@@ -83,7 +90,7 @@ def _shortened(findings: list[Finding]) -> list[Finding]:
     return [*findings[: _REPORTED - 1], replace(last, message=f"{last.message} {rest}")]
 
 
-@rule(ENDING, needs={"start", "middle", "end", "tool_calls"}, explained_by=LOST_CALL)
+@rule(ENDING, needs={"answer", "tool_calls"}, explained_by=LOST_CALL)
 def missing_call(seen: Evidence) -> Finding | None:
     if seen.trace.ending.finish_reason != "tool_calls" or seen.has_call or seen.trace.output.unread:
         return None

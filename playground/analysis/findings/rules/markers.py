@@ -93,7 +93,7 @@ def _frames_answer(seen: Evidence, stray: MarkerMatch, wrappers: tuple[str, ...]
     return is_last and (not stray.mentioned or stray.marker in wrappers_of(seen.format))
 
 
-@rule(SPLIT, needs={"start"})
+@rule(SPLIT, needs={"output"})
 def split_at_quotation(seen: Evidence) -> Finding | None:
     at = _quoted_closer(seen)
     if at is None:

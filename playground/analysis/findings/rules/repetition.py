@@ -23,7 +23,7 @@ _BROKEN_WEIGHTS = " One token over and over more often means broken numbers: try
 
 @rule("loops", needs={"output"})
 def loop(seen: Evidence) -> Finding | None:
-    found = _final_loop(seen)
+    found = _marker_loop(seen) or _final_loop(seen)
     span, repeated = found or next(_inner_loops(seen), (None, None))
     if span is None or repeated is None:
         return None
@@ -31,7 +31,7 @@ def loop(seen: Evidence) -> Finding | None:
     how_often = f"{repeated.repeats:,} times" if found else "for a long stretch"
     may_be_meant = bool(found) and _may_be_asked_for(seen, span, repeated)
     then = "then goes on" if not found else "may have been asked to" if may_be_meant else "never gets out"
-    message = f"The {_PLACES[span.role]} {what} {how_often}, and {then}."
+    message = f"The {_PLACES.get(span.role, 'output')} {what} {how_often}, and {then}."
     is_one_token = len(repeated.unit) == 1 or repeated.has_special_token
     fix = seen.fixes.advise(_ADVICE + _BROKEN_WEIGHTS if is_one_token else _ADVICE, SAMPLING)
     return seen.finding("loop", message, fix, repeated, warn=bool(found) and not may_be_meant)
@@ -57,6 +57,17 @@ def _could_be_ordered(loop: Loop) -> bool:
 def _has_ended(seen: Evidence, span: Span) -> bool:
     is_over = seen.trace.ending.finish_reason in ("stop", "tool_calls") or bool(seen.boundaries("end_of_turn"))
     return is_over and span.role != "reasoning"
+
+
+def _marker_loop(seen: Evidence) -> tuple[Span, Loop] | None:
+    """Markers are in no pane, so a loop of them has no span of its own."""
+    if len(seen.lane.spans) < _SPECIAL_REPEATS:
+        return None
+    last = seen.boundaries("opener", "closer", "tool_opener")[-_SPECIAL_REPEATS:]
+    for each in final_loops(seen.text, 0, len(seen.text)) if len(last) == _SPECIAL_REPEATS else ():
+        if each.start <= last[0].start and each.repeats >= _SPECIAL_REPEATS and len(each.unit) <= _LONGEST_TOKEN:
+            return Span("marker", each.start, each.end, ""), each
+    return None
 
 
 def _final_loop(seen: Evidence) -> tuple[Span, Loop] | None:
@@ -115,5 +126,7 @@ def _is_endless(loop: Loop, is_suspect: bool) -> bool:
             return loop.repeats >= 12 and (is_suspect or loop.repeats >= 30 or loop.size >= 3_000)
         return loop.repeats >= (50 if is_suspect else 100)
     if loop.has_words:
-        return loop.repeats >= 4 and loop.size >= (100 if is_suspect else 400)
-    return loop.size >= (32 if is_suspect and not any(map(str.isdigit, loop.unit)) else 256)
+        stammers = loop.repeats >= 8 and "\n" not in loop.unit and loop.size >= (40 if is_suspect else 100)
+        return stammers or (loop.repeats >= 4 and loop.size >= (100 if is_suspect else 300))
+    # Ollama ends an output at the thirtieth repeat of a token.
+    return loop.size >= (30 if is_suspect and not any(map(str.isdigit, loop.unit)) else 256)

@@ -86,7 +86,7 @@ def schema_ignored(seen: Evidence) -> Finding | None:
 
 @rule(
     DEMANDS,
-    needs={"request", "start", "end", "tool_calls"},
+    needs={"request", "answer", "tool_calls"},
     about="server",
     explained_by=LOST_CALL | {"unclosed-reasoning", "cut-off", "loop", "server-parse-error"},
 )

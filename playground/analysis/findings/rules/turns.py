@@ -8,19 +8,21 @@ from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.marker_search import in_code, is_spoken_of
 from playground.analysis.findings.rule import MARKERS, MISREAD, rule
-from playground.analysis.findings.tags import template_tokens
+from playground.analysis.findings.tags import ends_of_turn, template_tokens
 from playground.analysis.quoting import code
 from playground.analysis.thought.loops import SPECIAL_TOKEN
 from playground.parsing.lane import Span
 from playground.parsing.markers import MarkerSet
-from playground.parsing.registry import turns
 
 _TRIED = 8  # of each kind of token, since an answer about templates may show thousands
 _LOOKED_AHEAD = 400
 # What is left of a role's header where special tokens were skipped.
-_BARE_HEADER = re.compile(r"\s*(?P<role>(?:assistant|model)(?=\r?\n)|Assistant:|ASSISTANT:|### Response:)")
+_BARE_HEADER = re.compile(r"\s*(?P<role>(?:assistant|model)(?=\r?\n)|(?i:assistant):|### Response:)")
 _BARE_TURNS = re.compile(r"(?<![^\n.!?。])(?P<role>user)\n(?s:.){1,2000}?(?<![^\n.!?。？])(?:assistant|model)\n")
 _GLUED_HEADER = re.compile(r"(?<=\w[.!?])(?P<role>assistant)\n\n\S")
+_LABELLED_TURN = re.compile(r"^(?P<role>Human:|### Instruction:)", re.MULTILINE)
+# A dialogue that was asked for begins the answer, or follows a heading or a colon.
+_DIALOGUE = re.compile(r"(?:\A|[^.!?。\s]\s+)(?:Human:|### Instruction:)")
 
 
 @cache
@@ -40,11 +42,18 @@ def _used_tokens(seen: Evidence) -> Iterator[Span]:
         for found in _turn_tokens().finditer(text, span.start, span.end):
             start = found.start()
             end = found.end()
-            if not (is_spoken_of(text, start, end) or in_code(text, start) or seen.is_spelled(found[0], start)):
+            is_shown = is_spoken_of(text, start, end) or in_code(text, start) or seen.is_spelled(found[0], start)
+            if not is_shown and not _has_another_meaning(seen, found[0]):
                 yield Span(span.role, start, end, "")
             tried += 1
             if tried == _TRIED:
                 return
+
+
+def _has_another_meaning(seen: Evidence, token: str) -> bool:
+    if token == "</s>":
+        return "<s>" in seen.text
+    return token.startswith(tuple(seen.markers))
 
 
 @rule(MARKERS, needs={"output"}, explained_by=MISREAD)
@@ -53,7 +62,7 @@ def run_on(seen: Evidence) -> Finding | None:
     if at is None:
         return None
     token = seen.text[at.start : at.end]
-    if token in turns().end_of_turn or at.role == "end_of_turn":
+    if token in ends_of_turn() or at.role == "end_of_turn":
         message = f"The output goes on past {code(token)}, which should have ended it."
         advice = "Add that token's ID to `eos_token_id` in `generation_config.json`, or to the request's stop IDs"
     else:
@@ -74,17 +83,19 @@ def _ends_the_turn(seen: Evidence, token: Span) -> bool:
     # Padding follows with nothing between, so the same token on further lines was written by the model.
     if not any(map(str.isalnum, words)) and not following.startswith(f"\n{text}\n{text}"):
         return False
-    if text in turns().end_of_turn or token.role == "end_of_turn":
+    if text in ends_of_turn() or token.role == "end_of_turn":
         return True
-    return not seen.format.messages and bool(seen.text[: token.start].strip()) and not _begins_a_pane(seen, token)
+    return bool(seen.text[: token.start].strip()) and not _begins_a_pane(seen, token)
 
 
 def _bare_turn(seen: Evidence) -> Span | None:
     answer = seen.lane.split.answer
-    if "assistant\n" not in answer and "\nmodel\n" not in answer:
+    if not any(word in answer for word in ("assistant\n", "\nmodel\n", "\nHuman:", "\n### Instruction:")):
         return None
     start = seen.spans("answer")[0].start if seen.spans("answer") else 0
     found = _BARE_TURNS.search(seen.text, start + 1) or _GLUED_HEADER.search(seen.text, start)
+    if found is None and not _DIALOGUE.search(answer):
+        found = _LABELLED_TURN.search(seen.text, start + 1)
     if found is None or in_code(seen.text, found.start()):
         return None
     return Span("answer", *found.span("role"), "")
@@ -107,8 +118,8 @@ def _begins_a_pane(seen: Evidence, token: Span) -> bool:
 
 @rule(MARKERS, needs={"output"}, explained_by=MISREAD | {"run-on", "tool-in-content"})
 def template_leak(seen: Evidence) -> Finding | None:
-    tokens = (token for token in _used_tokens(seen) if token.role != "end_of_turn" and not seen.format.messages)
-    at = next((token for token in tokens if seen.text[token.start : token.end] not in turns().end_of_turn), None)
+    tokens = (token for token in _used_tokens(seen) if token.role != "end_of_turn")
+    at = next((token for token in tokens if seen.text[token.start : token.end] not in ends_of_turn()), None)
     at = at or _bare_header(seen)
     if at is None:
         return None
@@ -129,6 +140,7 @@ def _bare_header(seen: Evidence) -> Span | None:
     if "start" in seen.unseen or not _BARE_HEADER.match(answer):
         return None
     for span in seen.spans("answer"):
-        if found := _BARE_HEADER.match(seen.text, span.start, span.end):
+        found = _BARE_HEADER.match(seen.text, span.start, span.end)
+        if found and not seen.has_gap_in(0, found.end()):
             return Span("answer", *found.span("role"), "")
     return None

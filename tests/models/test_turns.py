@@ -21,7 +21,7 @@ HARMONY_CALL = (
 
 
 def next_prompt(trace, *reply, **overrides):
-    return runtime_for("nothing").preview(next_turn_job(trace, *reply, **overrides)).prompt
+    return runtime_for("nothing").preview(next_turn_job(trace, *reply, **overrides)).prompt.text
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -102,14 +102,14 @@ def test_a_calls_arguments_may_be_a_string_of_json_as_in_the_openai_api(family):
     def prompt(arguments):
         call = {"id": "1", "type": "function", "function": {"name": "add", "arguments": arguments}}
         messages = [{"role": "user", "content": "Add."}, {"role": "assistant", "content": None, "tool_calls": [call]}]
-        return runtime_for("nothing").preview(job_for(family, messages=messages)).prompt
+        return runtime_for("nothing").preview(job_for(family, messages=messages)).prompt.text
 
     assert prompt('{"a":2}') == prompt({"a": 2}) and '{"a": 2}' in prompt({"a": 2})
 
 
 def test_content_may_be_a_list_of_text_parts_and_of_nothing_else():
     def prompt(content):
-        return runtime_for("nothing").preview(job_for("qwen3", content)).prompt
+        return runtime_for("nothing").preview(job_for("qwen3", content)).prompt.text
 
     assert prompt([{"type": "text", "text": "One"}, {"type": "text", "text": "Two"}]) == prompt("One\nTwo")
     with pytest.raises(ValueError, match="not text"):

@@ -64,7 +64,8 @@ def show_tally(tally: "Tally") -> None:
     for group in tally.groups:
         numbers = ", ".join(str(sample.trace.provenance.sample) for sample in group.samples)
         lengths = ", ".join(str(sample.reasoning_tokens or 0) for sample in group.samples)
-        which = f" · sample{'s' * (len(group.samples) > 1)} {numbers} · thought for {lengths} tokens"
+        noun = "samples" if len(group.samples) > 1 else "sample"
+        which = f" · {noun} {numbers} · thought for {lengths} tokens"
         value = one_line(group.value.text, 60) if group.value else "(no final value)"
         show(f"{len(group.samples):4} × {value}", styled(which, dim=True))
 

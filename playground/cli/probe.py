@@ -98,7 +98,9 @@ def _show_probe(running: "Probe", as_json: bool) -> None:
         _show(report)
     if running.error:
         raise InputError(running.error)
-    raise typer.Exit(INTERRUPTED if not running.is_complete else 1 if report.verdict == "faulty" else 0)
+    if not running.is_complete:
+        raise typer.Exit(INTERRUPTED)
+    raise typer.Exit(1 if report.verdict == "faulty" else 0)
 
 
 def _read_request(source: str, line: int | None, endpoint: Endpoint) -> WholeRequest:
@@ -113,14 +115,16 @@ def _read_request(source: str, line: int | None, endpoint: Endpoint) -> WholeReq
             raise InputError(f"No request with `messages` or `input` begins on line {line}.")
     elif len(found) > 1 or sum(each.startswith("{") for each in lines) > 1:  # a row may be of no use
         chosen = next((each for each in found if _has_warning(lines[each.line - 1])), found[-1])
-        taking = f"Taking that on line {chosen.line:,}" + "; --line chooses another" * (len(found) > 1)
+        taking = f"Taking that on line {chosen.line:,}"
+        if len(found) > 1:
+            taking += "; --line chooses another"
         show(f"Found {counted(len(found), 'request')}. {taking}.", err=True)
         return chosen.request
     return found[0].request
 
 
 def _has_warning(row: str) -> bool:
-    """Or the server's error in place of an output."""
+    """Whether a log's row has a warning, or the server's error in place of an output."""
     with suppress(InputError):
         for entry in read_log([row]):
             if isinstance(entry.item, Trace):

@@ -17,7 +17,7 @@ from playground.trace.parts import ReasoningFate
 from playground.trace.record import REPLACEMENT
 from playground.vocabulary import Vocabulary
 
-_ANCHOR = "\x02"  # merges with nothing
+_ANCHOR = "\x02"  # a character that no tokenizer merges with the text after it
 
 
 def begin_trace(job: Job, profile: Profile) -> Trace:
@@ -76,7 +76,7 @@ def _render(job: Job, trace: Trace, profile: Profile) -> str:
 
 
 def _asking_for(schema: str | None, messages: list[Message]) -> list[Message]:
-    """A model that is held to a schema unawares plans prose, and then fills the JSON with whitespace or nonsense.
+    """Tell the model the schema. One that is not told plans prose, and fills the JSON with whitespace or nonsense.
 
     The request opens the user's last message, since a system message would displace the template's own.
     """
@@ -91,7 +91,7 @@ def _asking_for(schema: str | None, messages: list[Message]) -> list[Message]:
 
 
 def _refuse_thinking_off(trace: Trace, profile: Profile) -> None:
-    """Unless the model is not known to think. Then it is only noted that there was nothing to switch."""
+    """For a template with no switch. A model that is not known to think gets only a note."""
     lack = f"The chat template of {without_folders(profile.name)} has no thinking switch"
     format = profile.format
     if not format.reasoning_markers:
@@ -110,7 +110,10 @@ def _fitted(messages: list[Message], trace: Trace, profile: Profile) -> list[Mes
 
 
 def _fate_of_reasoning(job: Job, trace: Trace, profile: Profile) -> list[ReasoningFate]:
-    """Renders again with a word of its own for each thought, since a real one may be in the prompt by chance."""
+    """Whether the template kept each earlier turn's reasoning.
+
+    It renders again with a random word in place of each thought, since the real text may be in the prompt by chance.
+    """
     words = {
         number: f"thought{secrets.token_hex(8)}" if message.get("reasoning_content") else None
         for number, message in enumerate(trace.request.messages)
@@ -124,10 +127,17 @@ def _fate_of_reasoning(job: Job, trace: Trace, profile: Profile) -> list[Reasoni
     ]
     sent = _fitted(marked, trace, profile)
     kept = set(re.findall("thought[0-9a-f]{16}", profile.render(sent, job.settings.thinking, job.tools)))
-    return [
-        "none" if word is None else "kept" if word in kept else "dropped" if word in str(sent[number]) else "unsent"
-        for number, word in words.items()
-    ]
+    fates: list[ReasoningFate] = []
+    for number, word in words.items():
+        if word is None:
+            fates.append("none")
+        elif word in kept:
+            fates.append("kept")
+        elif word in str(sent[number]):  # the template was given it, and left it out
+            fates.append("dropped")
+        else:
+            fates.append("unsent")
+    return fates
 
 
 def _inherit(trace: Trace, parent: Trace, fork: int, vocabulary: Vocabulary) -> None:

@@ -63,14 +63,14 @@ class Steps(NamedTuple):
         return not any(step.more_forced for step in self.rows.values())
 
 
-class Failure(NamedTuple):
-    """It ends one row, and the others go on."""
+class RowFailure(NamedTuple):
+    """A server failed on one row. The others go on."""
 
     row: int
     error: str
 
 
-class Ended(NamedTuple):
+class RowEnded(NamedTuple):
     """A server ended one row, and sent no token with that."""
 
     row: int
@@ -83,4 +83,4 @@ class ModelFailure(NamedTuple):
     error: str
 
 
-DecodeEvent = Progress | Steps | Failure | Ended | ModelFailure
+DecodeEvent = Progress | Steps | RowFailure | RowEnded | ModelFailure

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from playground.errors import InputError
 from playground.generation.job import Job
 from playground.generation.recording import Recording
-from playground.generation.rows import DecodeEvent, DecodeRequest, Ended, Failure, ModelFailure, RowFinish, Steps
+from playground.generation.rows import DecodeEvent, DecodeRequest, ModelFailure, RowEnded, RowFailure, RowFinish, Steps
 from playground.hub import first_line
 from playground.models.progress import Progress
 from playground.trace import Trace
@@ -119,11 +119,11 @@ class Run:
                 match event:
                     case ModelFailure():
                         raise InputError(event.error)
-                    case Failure():
+                    case RowFailure():
                         running[event.row].end(RowFinish("error", error=event.error))
                         if not self.written and all(recording.ended for recording in running):
                             raise InputError(event.error)
-                    case Ended():
+                    case RowEnded():
                         running[event.row].end(event.finish)
                         yield Grown(self.traces)
                     case Steps():

@@ -8,8 +8,7 @@ from pydantic import Field, ValidationError
 
 from playground import limits
 from playground.errors import InputError
-from playground.sampling import FALLBACKS, Sampling
-from playground.sampling import SAMPLING as SAMPLING
+from playground.sampling import FALLBACKS, SAMPLING, Sampling
 from playground.validation import explain
 
 DEFAULT_NEW_TOKENS = 4096

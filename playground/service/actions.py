@@ -82,7 +82,8 @@ class Actions(TableActions):
         self._visitor.stop()
 
     def answer_now(self) -> None:
-        if (activity := self._visitor.busy) and activity.answer_now:
+        activity = self._visitor.busy
+        if activity and activity.answer_now:
             activity.answer_now()
 
     def details(self, index: NonNegativeInt) -> Json | None:
@@ -219,7 +220,8 @@ class Actions(TableActions):
         }
 
     def _member(self, index: int) -> Trace:
-        if index >= len(family := self._screen.trace.family):
+        family = self._screen.trace.family
+        if index >= len(family):
             raise InputError("There is no such branch or turn.")
         return family[index]
 

@@ -120,16 +120,14 @@ class Backend:
                 yield progress or (Grown([run.trace]) if has_output else WAITING)
         yield Grown([run.trace])  # a reply may be empty
         has_ids = run.trace.output.undecoded_ids or run.trace.prompt.undecoded_ids
-        if (
-            has_ids
-            and not run.trace.ending.error
-            and (server := self.servers.of(run.trace, run.trace.provenance.model))
-        ):
+        server = self.servers.of(run.trace, run.trace.provenance.model)
+        if server and has_ids and not run.trace.ending.error:
             with suppress(InputError):  # a proxy may hide the tokenizer's routes
-                (yield from connect(server)).spell(run.trace)
+                runtime = yield from connect(server)
+                runtime.spell(run.trace)
 
     def probe(self, request: ServerRequest, tokenizer: str | None, visitor: Visitor) -> Stream:
-        """Of its whole request, or with none, of the deployment. The first trial to finish takes the screen."""
+        """Try fixes for the request, or with none, check the server. The first trial to finish takes the screen."""
         yield WAITING
         connection = Connection(Endpoint(request.url, request.key))
         name = self.policy.tokenizer(tokenizer)

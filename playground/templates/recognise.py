@@ -28,7 +28,7 @@ def template_in(text: str, name: str) -> JinjaTemplate | None:
     """For a text that is meant to be a template or settings, so any Jinja will do. None where it has none."""
     try:
         settings = json.loads(text)
-    except (json.JSONDecodeError, RecursionError):
+    except (ValueError, RecursionError):  # not JSON, or a number that is too long to read
         settings = None
     if isinstance(settings, dict):
         return template_of_settings(settings, name)

@@ -15,8 +15,8 @@ from playground.generation.rows import (
     DecodeEvent,
     DecodeRequest,
     DecodeRow,
-    Ended,
-    Failure,
+    RowEnded,
+    RowFailure,
     RowFinish,
     Steps,
     TokenStep,
@@ -38,7 +38,7 @@ class _Written(NamedTuple):
     steps: list[TokenStep]
 
 
-_News = _Written | Failure | Ended | None  # None says that a worker has ended
+_News = _Written | RowFailure | RowEnded | None  # None says that a worker has ended
 
 
 def decode_on_server(request: DecodeRequest, profile: ServedProfile) -> Generator[DecodeEvent, None, None]:
@@ -66,7 +66,7 @@ def decode_on_server(request: DecodeRequest, profile: ServedProfile) -> Generato
             for steps in zip_longest(*arrived.values()):
                 has_begun = True
                 yield Steps({row: step for row, step in zip(arrived, steps, strict=True) if step}, runner)
-            yield from (each for each in news if isinstance(each, Failure | Ended))
+            yield from (each for each in news if isinstance(each, RowFailure | RowEnded))
             if not news:
                 yield Steps({}, runner) if has_begun else WAITING
     finally:
@@ -92,14 +92,14 @@ def _work(
             with closing(_steps(row, format, profile)) as batches:
                 for steps in takewhile(lambda _: not closed.is_set(), batches):
                     if isinstance(steps, RowFinish):
-                        inbox.put(Ended(number, steps))
+                        inbox.put(RowEnded(number, steps))
                     elif steps:
                         inbox.put(_Written(number, steps))
         except Exception as error:  # even our own bug, since on this thread nobody else would hear of it
             _log.debug("A row failed.", exc_info=True)
             unreachable = error if isinstance(error, Unreachable) else None
             cause = str(error) if isinstance(error, InputError) else f"The run failed: {first_line(error)}"
-            inbox.put(Failure(number, profile.client.connection.endpoint.anonymous(cause)))
+            inbox.put(RowFailure(number, profile.client.connection.endpoint.anonymous(cause)))
     inbox.put(None)
 
 

@@ -124,14 +124,17 @@ class Table:
         is_reading = current.is_reading  # asked first, so that no last rows are missed
         store = current.store
         count = store.count(query)
-        self.query = query = query.model_copy(update={"page": min(query.page, max(count - 1, 0) // PAGE_ROWS)})
+        last_page = max(count - 1, 0) // PAGE_ROWS
+        query = query.model_copy(update={"page": min(query.page, last_page)})
+        self.query = query
+        ending = "complete" if current.is_complete else "stopped"
         return {
             "name": self._dataset.name,
             "unit": self._dataset.unit,
             "columnsRead": self._dataset.columns_read,
             "columnsOffered": self._dataset.columns_offered,
             "lengthUnit": current.reading.length_unit,
-            "status": "reading" if is_reading else "complete" if current.is_complete else "stopped",
+            "status": "reading" if is_reading else ending,
             "share": current.share,
             "failure": current.failure,
             "total": store.rows,

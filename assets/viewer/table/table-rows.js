@@ -82,13 +82,8 @@ function gradeCell({ grade, value, gold }) {
   if (!grade) return h("td.muted", null, "No gold answer");
   const title = `It gave ${value ?? "no final value"}, and the gold answer is ${gold}`;
   const values = grade === "wrong" ? `${value} ≠ ${gold}` : value;
-  return h(
-    "td",
-    { title },
-    h("span", { className: `grade ${grade}` }, GRADES[grade]),
-    " ",
-    h("bdi.muted", null, values),
-  );
+  const mark = h("span", { className: `grade ${grade}` }, GRADES[grade]);
+  return h("td", { title }, mark, values && h("span.muted", null, " · ", h("bdi", null, values)));
 }
 
 /** @param {TableRow} row */
@@ -103,7 +98,11 @@ function rowElement(row, unit, emptyColumns, open) {
   const facts = fault
     ? [
         h("td.marks", null, mark(wordsFor(state))),
-        h("td.cause", { colSpan: 6 - emptyColumns.filter((name) => name !== "conversation").length, title: fault }, fault),
+        h(
+          "td.cause",
+          { colSpan: 6 - emptyColumns.filter((name) => name !== "conversation").length, title: fault },
+          fault,
+        ),
       ]
     : [
         h(

@@ -81,7 +81,8 @@ function remarksOn({ questions, undecided }) {
 
 function bandLabel([start, end]) {
   if (end === null) return `${short(start)}+`;
-  return start === 0 ? `<${short(end)}` : `${short(start)}–${short(end)}`;
+  if (start === 0) return `<${short(end)}`;
+  return `${short(start)}–${short(end)}`.replace(/K(?=–.*K)/, "");
 }
 
 /** @param {Accuracy & { name: string }} group @param {boolean} isChosen */

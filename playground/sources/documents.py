@@ -8,7 +8,7 @@ from playground.errors import InputError
 from playground.sources.datasets.columns import as_row, row_responses
 from playground.sources.datasets.gold_column import attach_gold, with_gold
 from playground.sources.datasets.log import has_reasoning
-from playground.sources.datasets.output_column import choose_outputs
+from playground.sources.datasets.output_column import CONVERSATIONS, choose_outputs
 from playground.sources.paste.ids import read_ids
 from playground.sources.paste.literals import Damage
 from playground.sources.paste.reading import read_data, read_paste
@@ -33,7 +33,7 @@ def traces_in_text(text: str, output_column: str | None) -> list[Trace]:
         return traces
     value = _only_value(first.text or "", alone=not is_unread)
     row = as_row(value)
-    if row is None or not (is_unread or choose_outputs([row]).has_markers):
+    if row is None or not (is_unread or not row.keys().isdisjoint(CONVERSATIONS) or choose_outputs([row]).has_markers):
         return traces
     in_row = _traces_of_row(value)
     return in_row if any(map(has_reasoning, in_row)) else traces

@@ -77,6 +77,14 @@ def _opener_after_a_sentence(text: str) -> re.Match[str] | None:
     return found if text[: found.start()].rstrip().endswith((*".:!?。：！", "…")) else None
 
 
+def shows_raw_output(text: str) -> bool:
+    """It has a marker or a call where a model would write one, and does not only name it in a sentence."""
+    marker = markers_in_use().search(text)
+    if marker and ("/" in marker[0] or not text.endswith(" ", 1, marker.start())):
+        return True
+    return bool(first_call_opener(text.strip("'\" ")))
+
+
 def first_call_opener(text: str) -> re.Match[str] | None:
     """One that begins the text or a line, as a model writes it."""
     found = next(iter(_call_openers().finditer(text, 0, len(text))), None)

@@ -12,6 +12,7 @@ from playground.trace import Trace, TraceBuilder, text_of
 _START_OR_PADDING = re.compile(r"<[|｜][^<>\s]{1,40}[|｜]>|<(?:s|bos|pad|unk|seed:bos|BOS_TOKEN)>|\[gMASK\]|\]~!b\[")
 # What is left of the turns' openers where special tokens were skipped.
 _BARE_FIRST_TURN = re.compile(r"(?:system|user)\n")
+_TAIL_CHARACTERS = 100  # enough for an assistant's opener and an empty block
 _BARE_TURN = re.compile(r"\n(?:assistant|model)\n")
 
 
@@ -57,7 +58,7 @@ def _opens_a_prompt(text: str) -> bool:
 def _output_start(text: str) -> int | None:
     """After the first assistant's opener that follows the last turn of anyone else: Harmony has one a message."""
     if not _opens_a_prompt(text):
-        return None
+        return len(text) if _ends_as_a_prompt(text) else None
     start = None
     after_other = True
     for turn in _turn_openers().finditer(text):
@@ -68,6 +69,16 @@ def _output_start(text: str) -> int | None:
     if after_other and _turn_openers().search(text):
         return len(text)  # the assistant's turn is still to come
     return start or max(bare, default=None)
+
+
+def _ends_as_a_prompt(text: str) -> bool:
+    """The copy of a prompt may lack its start. An output that runs on seldom stops just where a prompt does."""
+    tail = text[-_TAIL_CHARACTERS:]
+    last = max(_turn_openers().finditer(tail), key=re.Match.end, default=None)
+    if last is None or last.lastgroup != "assistant" or markers_in_use().sub("", tail[last.end() :]).strip():
+        return False
+    has_user = any(turn.lastgroup == "other" for turn in _turn_openers().finditer(text))
+    return has_user and not markers_in_use().match(text.lstrip())
 
 
 def _has_bare_turns(text: str) -> bool:

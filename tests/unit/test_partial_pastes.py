@@ -126,7 +126,7 @@ def test_too_much_to_mend_is_refused():
         ('{"result": {"error": {"message": "No such city."}}}', "info"),
         ('{"output": [{"type": "message", "text": "Hi"}]}', "info"),
         ('{"model": "m", "messages": [{"role": "user", "content": "Is <think> a tag?"}]}', "info"),
-        ("It stops here:\n```\n<think>\nLet me\n```\nWhy?", "info"),
+        ("R1 begins so:\n```\n<think>\nLet me\n```\nIt goes on.", "info"),
     ],
 )
 def test_structure_that_cannot_be_read_never_gets_an_all_clear(paste, severity):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from playground import limits
 from playground.errors import InputError
+from playground.sources.datasets.conversation import as_messages
 from playground.sources.datasets.output_column import (
     CONVERSATIONS,
     FINISH_REASONS,
@@ -38,8 +39,6 @@ Response = Trace | ValueError
 _WIRE_FIELDS = {"object", "done", "meta_info", "stop_type", "id_slot", "delta", "role", "token_ids", "output_ids"}
 _ONLY_IN_DATASETS = {"question", "problem", "instruction"}
 _MODELS = ("model", "model_name", "generator")
-_SHAREGPT_KEYS = {"from": "role", "value": "content"}
-_ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
 
 
 class _Names(NamedTuple):
@@ -304,18 +303,8 @@ def _note(*columns: str) -> str:
 
 
 def _messages(value: object) -> list[Row]:
-    """As OpenAI has them, also from ShareGPT's `from` and `value`. Parquet fills absent fields with null."""
     turns = _decoded(value)
-    if not _is_list_of(dict, turns):
-        return []
-    messages = []
-    for turn in turns:
-        message = {_SHAREGPT_KEYS.get(key, key): field for key, field in turn.items() if field is not None}
-        role = message.get("role")
-        if not isinstance(role, str):
-            return []
-        messages.append(message | {"role": _ROLES.get(role.lower(), role.lower())})
-    return messages
+    return as_messages(turns) if _is_list_of(dict, turns) else []
 
 
 def _asks(messages: list[Row]) -> bool:

@@ -165,7 +165,8 @@ class Head:
 
 def _is_no_line_of_a_log(line: str) -> bool:
     """It is part of data that runs over several lines, the end of a line that someone cut, or a model's text."""
-    if line in ("{", "[") or line.endswith(": ["):
+    is_left_open = line.endswith(",") and line.count("{") > line.count("}") and "'" in line  # as pprint breaks lines
+    if line in ("{", "[") or line.endswith(("={", "> {", ": {", ": [")) or is_left_open:
         return True
     return (line.startswith(("...", "…")) and line.endswith("}")) or markers_in_use().match(line) is not None
 

@@ -11,19 +11,23 @@ from playground.sources.paste.scan import Mark, Scan
 from playground.sources.protocols.adapters import ADAPTERS, PROTOCOLS, updates_of
 from playground.sources.protocols.errors import NoResponse
 from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of
+from playground.sources.suggest import shows_raw_output
 
 Part = Request | list[Update] | Mark | ValueError
 
-# Under these keys a lone message is the reply. Anywhere else it could be anything, as an error could.
+# Under these keys any lone message is the reply. Elsewhere one of plain words could be anything, as an error could.
 _BODY_KEYS = {"response", "body"}
 _REPLY_KEYS = {*_BODY_KEYS, "output", "outputs", "completion", "result", "data", "generations", "output.value"}
-_REQUEST_KEYS = {"request", "request_body", "body"}
 _HISTORY_KEYS = {"messages", "contents", "conversations", "history", "tools"}
+_REQUEST_KEYS = {"request", "input", "inputs", "input.value", "prompt", "prompts"}
 _DATA_STARTS = ("{", "[", "data:", "event:")
 
 
-def parts_in(value: object, key: str = "", depth: int = 0) -> Iterator[Part]:
-    """What is found at any depth, and in strings of JSON, with each request before its response."""
+def parts_in(value: object, key: str = "", depth: int = 0, was_sent: bool = False) -> Iterator[Part]:
+    """What is found at any depth, and in strings of JSON, with each request before its response.
+
+    A message in what `was_sent` to the server is history.
+    """
     if depth > limits.NESTING_DEPTH:
         return
     if isinstance(value, str) and value[:40].lstrip().startswith(_DATA_STARTS):
@@ -32,14 +36,23 @@ def parts_in(value: object, key: str = "", depth: int = 0) -> Iterator[Part]:
         yield value
     elif isinstance(value, list):
         for item in value:
-            yield from parts_in(item, key, depth + 1)
+            yield from parts_in(item, key, depth + 1, was_sent)
     elif isinstance(value, dict):
         try:
-            yield updates_of(value, ADAPTERS if key in _REPLY_KEYS else PROTOCOLS)
+            updates = updates_of(value, PROTOCOLS if was_sent and key not in _REPLY_KEYS else ADAPTERS)
         except NoResponse:
-            yield from _parts_of_envelope(value, depth + 1, was_sent=key in _REQUEST_KEYS)
+            yield from _parts_of_envelope(value, depth + 1, was_sent)
         except ValueError as error:
-            yield from [error] * (key in _BODY_KEYS)
+            if key in _BODY_KEYS:
+                yield error
+        else:
+            if key in _REPLY_KEYS or any(map(_is_more_than_words, updates)):
+                yield updates
+
+
+def _is_more_than_words(update: Update) -> bool:
+    has_more = update.protocol or update.partial or update.model or update.finish_reason
+    return bool(has_more or update.reasoning or update.tool_calls or shows_raw_output(update.content))
 
 
 def _parts_of_envelope(envelope: Fields, depth: int, was_sent: bool) -> list[Part]:
@@ -47,7 +60,7 @@ def _parts_of_envelope(envelope: Fields, depth: int, was_sent: bool) -> list[Par
     parts: list[Part] = [*filter(None, [read_request(fields, was_sent)])]
     for key, value in fields.items():
         if key not in _HISTORY_KEYS:
-            parts += parts_in(value, key, depth)
+            parts += parts_in(value, key, depth, was_sent or key in _REQUEST_KEYS)
     if sum(isinstance(part, Request) for part in parts) == 1:
         parts.sort(key=lambda part: not isinstance(part, Request))
     return parts

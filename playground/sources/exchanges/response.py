@@ -16,6 +16,7 @@ from playground.trace import Trace, TraceBuilder
 from playground.trace.unread import Unread
 
 _LINES_OF_TWO_EVENTS = 6  # each has its name, its data and a blank line
+_DELTA_CHARACTERS = 16  # a first record that is no longer may be a delta, and not a message
 _REMARKS = {Damage.TRIMMED: "trimmed", Damage.SYNTAX: "its syntax mended", Damage.CUT: "cut off"}
 _UNREAD = {
     Damage.GARBLED: Unread("answer", "Some of the data does not parse, so a field may be missing or cut short."),
@@ -116,7 +117,8 @@ class Response:
     def _shows_end(self, reply: Reply) -> bool:
         has_ended = bool(reply.trace.ending.finish_reason)
         if reply.streamed:
-            return has_ended or reply.closed or self._above is Mark.RECORDED
+            is_closed = reply.closed and not reply.trace.coverage.gaps  # or else the finish reason may lie in a gap
+            return has_ended or is_closed or self._above is Mark.RECORDED
         return Damage.CUT_IN_OUTPUT not in self._damage
 
     def _unseen_fields(self, reply: Reply) -> list[UpdateField]:
@@ -140,7 +142,8 @@ class Response:
     def _as_bare_delta(self, value: object) -> list[Update] | None:
         """As `jq .choices[0].delta` prints a stream: one field at a time, and a role only at first."""
         sent = [key for key, field in fields_of(value).items() if field is not None]
-        if (self._first.partial or not self._first.content) and len(sent) == 1 and sent[0] in MESSAGE_FIELDS:
+        may_be_a_delta = self._first.partial or len(self._first.content + self._first.reasoning) <= _DELTA_CHARACTERS
+        if may_be_a_delta and len(sent) == 1 and sent[0] in MESSAGE_FIELDS:
             with suppress(ValueError):
                 return updates_of({"delta": value, "finish_reason": None})
         return None
@@ -151,7 +154,7 @@ class Response:
             return False
         is_same = not event.response_id or not self._ids or event.response_id in self._ids
         has_new_ids = len(self._ids) == self._events  # some servers give every chunk an ID of its own
-        if self._is_done:
+        if self._is_done and self._above is not Mark.RECORDED:  # a recorder adds what cut the stream short
             return False
         if self._unfinished:
             return is_same or (has_new_ids and event.partial)

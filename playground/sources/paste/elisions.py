@@ -2,6 +2,7 @@
 
 import re
 
+from playground.sources.suggest import markers_in_use
 from playground.trace import Trace, TraceBuilder
 
 _LEAVES_OUT = r"(?i:omitted|truncated|snip(?:ped)?\b|elided|trimmed|skipped|省略|\bmore (?:lines|chunks|tokens))"
@@ -10,7 +11,8 @@ DOTS_LINE = rf"(?-x:^[ \t>]{{0,20}}(?:data: ?|// ?|# ?)?(?:[\[(<]? ?(?:\.\.\.|�
 # In a model's text, words after dots may be its own, and so may a remark in the middle of a sentence.
 _IN_TEXT = re.compile(
     rf"^[ \t]{{0,20}}(?:\[?(?:\.\.\.+|…+)\]?|{_REMARK})[ \t]{{0,9}}$"
-    rf"|(?:\.\.\.|…) ?{_REMARK}(?: ?\.\.\.)?|(?<!\w)\[(?:\.\.\.|…)\]|{_REMARK}(?=\s{{0,9}}\Z)",
+    rf"|(?:\.\.\.|…) ?{_REMARK}(?: ?\.\.\.)?|(?<!\w)\[(?:\.\.\.|…)\]|{_REMARK}(?=\s{{0,9}}\Z)"
+    rf"|\A(?:\.\.\.|…)|^(?:\.\.\.|…)(?=.{{0,40}}{_LEAVES_OUT}).{{1,80}}$",
     re.MULTILINE,
 )
 _DOTS_FOR_A_VALUE = re.compile(r"(?:\.\.\.|…)[\s\"\]}]{0,9}\Z|\A\{? ?(?:\.\.\.|…)|[,:\[] ?(?:\.\.\.|…) ?[,\]}]")
@@ -52,4 +54,7 @@ def _marks(text: str) -> list[tuple[int, int]]:
         position = mark.start()
         if fences % 2 == 0 or len(text) - mark.end() < 2:
             marks.append(mark.span())
+    is_open_thought = markers_in_use().match(text.lstrip()) and len(markers_in_use().findall(text)) == 1
+    if is_open_thought and text.rstrip().endswith(("...", "…")):
+        marks.append((len(text.rstrip()) - 1, len(text)))
     return marks

@@ -1,28 +1,30 @@
 """Records with no syntax: a message printed a field at a time, each after its label or below its `print`."""
 
 import re
+import textwrap
 
 from playground.sources.paste.literals import read_string
 from playground.sources.paste.scan import Found, Scan
-from playground.sources.paste.syntax import STRING
+from playground.sources.paste.syntax import STRING, TERMINAL_COLOUR
 from playground.sources.protocols.update import Excerpt
-from playground.sources.suggest import markers_in_use
+from playground.sources.suggest import markers_in_use, shows_raw_output
 
 _NAMES = r"(?:reasoning|thinking)(?:[ _]content)?|content|text|response|tool[ _]calls|(?:finish|done)[ _]reason|role"
 _PROMPT = r"(?:>>> |In \[\d+\]: |\(Pdb\) )"
+_LOGGED = r"[^\n'\"{<]{0,60}?\d\d:\d\d:\d\d"
 _LABEL = re.compile(
-    rf"^[ \t]*(?:{_PROMPT}?(?:print\()?[\w.\[\]'\"]{{1,80}}[.'\"](?P<printed>{_NAMES})['\"\]]{{0,2}}\)?"
-    r"[ \t]*$\n?(?:Out\[\d+\]: ?)?"
-    rf"|(?P<statement>{_PROMPT}).*|[=*#-]+ ?(?P<heading>{_NAMES}):? ?[=*#-]+[ \t]*$\n?"
-    rf"|(?:[\w.\[\]]{{0,60}}\.|\[\w{{1,9}}\] |[#*-] )?(?P<bold>\*\*)?(?P<name>{_NAMES}|\w{{1,20}}_tokens)"
-    r"(?(bold)(?::\*\*|\*\*:)| {0,20}[:=：]) ?)",
+    rf"""^[ \t]*(?:(?P<prompt>{_PROMPT})?(?:print\()?[\w.\[\]'"]{{1,80}}[.'"](?P<printed>{_NAMES})['"\]]{{0,2}}\)?"""
+    r"[ \t]*$\n?(?:Out\[\d+\]: ?|(?:# )?Output:\s|# )?"
+    rf"|[=*#-]+ ?(?P<heading>{_NAMES}):? ?[=*#-]+[ \t]*$\n?"
+    rf"""|(?:(?P<logged>{_LOGGED}[^\n'"{{<]{{0,100}}?[ .])|[\w.\[\]]{{0,60}}\.|\[\w{{1,9}}\] |[#*-] )??"""
+    rf"(?P<bold>\*\*)?(?P<name>{_NAMES}|\w{{1,20}}_tokens)(?(bold)(?::\*\*|\*\*:)| {{0,20}}[:=：]) ?"
+    rf"|(?P<statement>{_PROMPT}|{_LOGGED}[\d.,]* \W{{0,2}}(?:INFO|DEBUG|WARN)).*)",
     re.IGNORECASE | re.MULTILINE,
 )
 # No model writes that its own reasoning is None, so the label after that is the content's.
 _AFTER_NO_REASONING = re.compile(
     r"\A(\s*(?:reasoning|thinking): ?(?:None|null)\s+)(?:answer|response|output)(?=:)", re.I
 )
-_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _SYNONYMS = {"thinking_content": "reasoning_content", "done_reason": "finish_reason"}
 _QUOTED = re.compile(STRING)
 _FINISH_REASON = re.compile(r"""\b(?:finish|done)[ _]reason["']? ?[:=] ?["']?(?!None|null)(\w+)""", re.IGNORECASE)
@@ -33,7 +35,7 @@ def labelled_records(text: str) -> list[Found]:
 
     Labels that come round again are the deltas of a stream.
     """
-    text = _AFTER_NO_REASONING.sub(r"\1content", _TERMINAL_COLOUR.sub("", text))
+    text = _AFTER_NO_REASONING.sub(r"\1content", TERMINAL_COLOUR.sub("", text))
     labels = list(_LABEL.finditer(text))
     ends = [*(label.start() for label in labels[1:]), len(text)]
     fields = [(label, text[label.end() : end]) for label, end in zip(labels, ends, strict=False)]
@@ -41,7 +43,7 @@ def labelled_records(text: str) -> list[Found]:
     names = [_field(label) for label, _ in fields]
     if {"finish_reason", "reasoning_content"} & {*names} or any(label["heading"] == "Text" for label in labels):
         names = ["content" if name in ("text", "response") and "content" not in names else name for name in names]
-    if not fields or not _are_an_apis(names, fields[0][0]):
+    if not fields or not _are_an_apis(names, *fields[0]):
         return []
     is_stream = len(names) > 2 * len({*names})
     messages = [Excerpt()]
@@ -65,22 +67,24 @@ def _field(label: re.Match[str]) -> str:
     return _SYNONYMS.get(name, name)
 
 
-def _are_an_apis(names: list[str], first: re.Match[str]) -> bool:
-    """A label that is an ordinary word counts only where the paste begins with it."""
-    text = first.string
-    start = first.start()
-    if "<" in text[:start]:
+def _are_an_apis(names: list[str], first: re.Match[str], printed: str) -> bool:
+    """A label that is an ordinary word counts only where the paste begins with it, or a log wrote it."""
+    above = first.string[: first.start()]
+    if "<" in above:
         return False
-    if first["printed"]:  # in a code block of an answer, nothing that it printed follows it
-        return "```" not in text[:start] and not {"text", "response"} & {*names}
+    if first["printed"]:  # a model writes such lines too, but nothing follows them that they could have printed
+        is_shown = first["prompt"] or shows_raw_output(printed) or printed.startswith("None")
+        return bool(is_shown) and "```" not in above and not {"text", "response"} & {*names}
     if "reasoning_content" in names or {"content", "finish_reason"} <= {*names}:
         return True
-    has_more = {*names} - {"content", "role", "text", "response"} or markers_in_use().search(text)
-    return "content" in names and bool(has_more) and not text[:start].strip()
+    has_more = {*names} - {"content", "role", "text", "response"}
+    if "content" not in names or not (has_more or markers_in_use().search(first.string) or shows_raw_output(printed)):
+        return False
+    return bool(first["logged"]) or not above.strip()
 
 
 def _value(name: str, printed: str, is_stream: bool) -> object:
-    bare = printed.strip()
+    bare = textwrap.dedent(printed[2:]).strip() if printed.startswith("|\n") else printed.strip()  # YAML's block
     if bare.partition("\n")[0].rstrip(", ") in ("None", "null"):
         return None
     if name == "tool_calls":

@@ -22,6 +22,7 @@ _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,30})(?:\.\d+)?(?:[eE][-+]?\d{1,3})?", re
 _CONSTANTS = {"null": None, "undefined": None, "None": None, "true": True, "True": True, "false": False, "False": False}
 _ENUM = re.compile(r"<[\w.]+: '([^']*)'>")
 _ESCAPE = re.compile(r"""\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt'])?|\"""")
+_JOINT = re.compile(r"(?: \+\s+|\n +)(?=['\"`])")
 _ONE_MORE_FIELD = re.compile(r"""[\s,\]}]*(?:\.\.\.[\s,]*)?(?:["'](\w+)["']:|(\w+)=)""")
 # A part of one of these is worse than none: an ID would be at the wrong place, or a tool unknown.
 _WHOLE_OR_NOTHING = re.compile(r"ids$|^tokens$|logprobs$|probabilities$|^tools$")
@@ -162,7 +163,7 @@ class _Reader:
         if piece.lastgroup == "stop":
             return piece[0]
         if piece.lastgroup == "opener":
-            return self._container(piece[0], key)
+            return self._container("{" if piece[0].endswith("{") else piece[0], key)
         if piece.lastgroup == "word":
             return self._word(piece[0])
         if piece.lastgroup != "dots":
@@ -192,7 +193,7 @@ class _Reader:
                 self._cut(key)
             if piece["body"] and piece["quote"] in re.sub(r"\\.", "", piece["body"]):
                 self._damage |= Damage.BARE_QUOTES
-            joint = re.compile(r"(?: \+\s+|\n +)(?=['\"`])").match(self._text, self._end)
+            joint = _JOINT.match(self._text, self._end)
             following = joint and PIECE.match(self._text, joint.end())
             if not following or following.lastgroup != "string":
                 return "".join(parts)

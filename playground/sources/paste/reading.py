@@ -13,17 +13,20 @@ from playground.errors import InputError
 from playground.sources.exchanges.gather import LoneRequest, Outcome, read_responses, trace_of_failure, trace_of_request
 from playground.sources.exchanges.reply import finish_reason_of
 from playground.sources.failures.search import error_in
+from playground.sources.failures.signatures import recognise
+from playground.sources.failures.voices import explains, reports
 from playground.sources.paste.commands import with_bodies_for_commands
 from playground.sources.paste.elisions import note_elisions
 from playground.sources.paste.ids import traces_of_ids
 from playground.sources.paste.labels import finish_reason_in, labelled_records
 from playground.sources.paste.literals import TooDeep, check_nesting
-from playground.sources.paste.scan import Found, Scan
+from playground.sources.paste.scan import MEANT_AS_A_RESPONSE, Found, Scan
 from playground.sources.paste.structure import FIELD_OF_A_RESPONSE, is_models_text, unread_structure
+from playground.sources.paste.syntax import TERMINAL_COLOUR
 from playground.sources.paste.wrapping import unwrap
 from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.protocols.fragments import values_in
-from playground.sources.suggest import markers_in_use
+from playground.sources.suggest import markers_in_use, shows_raw_output
 from playground.trace import Output, Provenance, ServerReply, Trace, TraceBuilder, TraceSet
 from playground.trace.file import KIND, is_trace_file
 from playground.trace.unread import Unread
@@ -31,7 +34,6 @@ from playground.wording import counted
 
 _TOO_DEEP = re.compile(rf"(?:\s*[\[{{(]){{{limits.NESTING_DEPTH + 1}}}")
 _SAVED_TRACE = re.compile(rf'\s*\{{\s*"kind":\s*"{KIND}"')
-_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _LONE_REQUEST = Unread("all", "This is a request, with no response after it.", certain=False)
 _MORE_BESIDE = Unread("part", "The text beside the response has more fields of one, which were not read.", False)
 
@@ -85,7 +87,7 @@ class _Paste:
             raise InputError("There is no output here. Paste what the model or the server sent back.")
         if _TOO_DEEP.match(self._text):
             raise TooDeep
-        plain = _TERMINAL_COLOUR.sub("", paste)
+        plain = TERMINAL_COLOUR.sub("", paste)
         scanned = with_bodies_for_commands(plain)
         self._has_command = scanned != plain
         scan = Scan("" if markers_in_use().match(self._text.lstrip()) else scanned)
@@ -101,7 +103,8 @@ class _Paste:
         if not traces or all(map(_is_only_an_error, traces)):
             # All of the text decides whether an error's body is reported, or only shown in a model's answer.
             traces = _reported_error(self._text) or _reported_error(self._paste) or self._as_text()
-        if len(traces) == len(self._requests) == 1 and not traces[0].request.messages:
+        is_in_an_answer = not traces[0].server and self._prose and not self._wrappings
+        if len(traces) == len(self._requests) == 1 and not traces[0].request.messages and not is_in_an_answer:
             self._requests[0].apply_to(traces[0])
         for trace in traces:
             if not trace.trace_set.from_file:
@@ -111,15 +114,17 @@ class _Paste:
     def _responses(self) -> list[Trace]:
         traces = _traces(self._outcomes)
         is_named = any(_names_its_source(trace) for _, trace in traces)
-        if not is_named and (labelled := _traces(read_responses(labelled_records(self._text)))):
+        records = [] if is_named else labelled_records(self._text) or labelled_records(self._paste)
+        if labelled := _traces(read_responses(records)):
             return _noted(labelled, ["printed a field at a time", *self._wrappings])
         if not traces or is_models_text("\n".join(self._prose)):
             return []
         first = traces[0][1]
         if first.trace_set.from_file and len(self._outcomes) == 1:
             return [first]  # a saved trace keeps its own note
-        if self._prose and not is_named and all(_is_only_an_example(trace) for _, trace in traces):
+        if self._prose and all(self._is_only_an_example(trace) for _, trace in traces):
             return []
+        traces = self._with_error_first(traces)
         line, last = self._outcomes[-1]
         if isinstance(last, LoneRequest) and last.request.has_history:  # it goes on from the response above
             traces.append((line, trace_of_request(last.request)))
@@ -134,13 +139,33 @@ class _Paste:
         remarks = [*self._wrappings, "other text left out"] if self._prose else self._wrappings
         return _noted(traces, remarks, bad_records)
 
+    def _is_only_an_example(self, trace: Trace) -> bool:
+        """An answer may show a response. Nobody reports one that has nothing to see, and then explains it."""
+        server = trace.server or ServerReply()
+        if server.reasoning or shows_raw_output(server.content) or not (server.content or server.tool_calls):
+            return False
+        prose = "\n".join(self._prose)
+        if explains(prose) and not reports(prose):
+            return trace.ending.finish_reason != "length"
+        return not server.tool_calls and not _names_its_source(trace)
+
+    def _with_error_first(self, traces: list[tuple[int, Trace]]) -> list[tuple[int, Trace]]:
+        """A report may show one response, and the known error that it led to, which is what went wrong."""
+        replies = [(line, trace) for line, trace in traces if not _is_only_an_error(trace)]
+        if len(replies) != 1 or replies[0][1].ending.error or not self._prose:
+            return traces
+        failures = [trace for _, trace in traces if _is_only_an_error(trace)] or _reported_error("\n".join(self._prose))
+        if failures and recognise(failures[0].ending.error or ""):
+            return [(replies[0][0], failures[0]), *replies]
+        return traces
+
     def _as_text(self) -> list[Trace]:
         """Unless a record was meant as a response, or is an error that no prose could be explaining."""
         for fault in [] if is_models_text("\n".join(self._prose)) else self._faults:
             if isinstance(fault, ServerError):
                 if self._has_command or not (self._prose or isinstance(fault, NoResponse)):
                     return [trace_of_failure(fault.said)]
-            elif not isinstance(fault, NoResponse):
+            elif not isinstance(fault, NoResponse) and (not self._prose or MEANT_AS_A_RESPONSE.search(self._paste)):
                 raise fault
         if len(self._requests) == 1 and self._requests[0].has_history and not self._prose:
             return [trace_of_request(self._requests[0])]
@@ -177,13 +202,6 @@ def _is_only_an_error(trace: Trace) -> bool:
     return bool(trace.ending.error) and not trace.text and trace.server == ServerReply()
 
 
-def _is_only_an_example(trace: Trace) -> bool:
-    """An answer may show a message. Nobody reports one that holds nothing but plain words."""
-    return bool(trace.text) and not markers_in_use().search(trace.text or "")
-
-
 def _names_its_source(trace: Trace) -> bool:
     server = trace.server or ServerReply()
-    return bool(
-        trace.provenance.model or server.engine or server.protocol or server.chunks or trace.ending.finish_reason
-    )
+    return bool(trace.provenance.model or server.engine or server.chunks or trace.ending.finish_reason)

@@ -26,7 +26,7 @@ _START = re.compile(
     # Data inside a string, or escaped as if it were.
     |(?P<quoted>(?<!\w)b?(?=["'](?-x:{_ENCODED}))(?:{STRING}))|(?P<escaped>\{{\\"(?:{_FIELDS})\\":.*)
     |(?P<data>(?:(?<=data:)|(?<=data:\s))\{{|(?:\[\s{{0,200}})?
-        (?:\{{(?:\s|│|^(?-x:{LOG_PREFIX})|^[>+\d]){{0,200}}(?:["'][^\n"']{{0,80}}["']\s?:|…|\.\.\.|//|\w{{1,60}}:\s)
+        (?:\{{[\s│]{{0,200}}(?:["'][^\n"']{{0,80}}["']\s?:|…|\.\.\.|//|\w{{1,60}}:\s)
         |(?<![\w.])[A-Z]\w{{0,60}}\(\s{{0,200}}(?:\w{{1,60}}=|\.\.\.))
         |(?:(?<=completions\.)|(?<=responses\.)|(?<=messages\.))create\(\s{{0,200}}\w+=
         # Fields with no braces, which were copied from a response, or printed by pydantic.
@@ -36,9 +36,16 @@ _START = re.compile(
 _FRAMING = re.compile(
     rf"(?:{LOG_PREFIX})?(?:data:\s*(?:\[D.*|[\[{{]?)|d|da|dat|data|error:|(?:event|id|retry|):.*|[][,>]*)",
 )
+# Also a block quote, a diff or an editor's line number.
+_LINE_PREFIX = re.compile(
+    rf"""^(?:(?:> ?){{1,4}}(?:{LOG_PREFIX})?| {{0,9}}(?:{LOG_PREFIX})|\+| {{0,9}}\d{{1,6}}[ \t|]+(?=["{{}}\[\]]))""",
+    re.MULTILINE,
+)
+_PREFIXED_LINES = re.compile(rf"(?:{_LINE_PREFIX.pattern}.*\n?){{2,}}", re.MULTILINE)
+_MORE_DATA = re.compile(r"""\n(?<=[^\n]\n) {0,9}data:(?=  | ?[]}"'])""")  # one event over several lines
 _LOGGED = re.compile(r"\d\d:\d\d:\d\d|INFO|DEBUG")
 # Enough to tell that data which does not parse was meant as a response or a trace.
-_MEANT_AS_A_RESPONSE = re.compile(
+MEANT_AS_A_RESPONSE = re.compile(
     r"""["'](?:chat\.completion|text_completion|chatcmpl-|cmpl-|reasoning-playground)"""
     r"""|["'](?:meta_info|output_ids|id_slot|tokens_predicted|custom_id)["']\s*:"""
     r"""|["']choices["']\s*:\s*\[\s*\{\s*["'](?:index|message|delta|finish_reason)"""
@@ -67,7 +74,7 @@ class Scan:
     """Iterate for the records, which are not kept: a long stream's chunks would keep the garbage collector busy."""
 
     def __init__(self, text: str, first_line: int = 1) -> None:
-        self._text = text
+        self._text = _MORE_DATA.sub("\n", _PREFIXED_LINES.sub(_without_prefixes, text)) if "\n" in text else text
         self._first_line = first_line
         self._around: list[str] = []
 
@@ -95,6 +102,11 @@ class Scan:
         self._around.append(text[position:])
 
 
+def _without_prefixes(lines: re.Match[str]) -> str:
+    """Only where data runs over several of them. Any other prefix is passed over as prose is."""
+    return _LINE_PREFIX.sub("", lines[0]) if re.search(r"[,{\[(']\n", lines[0]) else lines[0]
+
+
 def _records_at(start: re.Match[str], line: int) -> tuple[list[Found], int]:
     """Those that start here, and where they end. Each item of a list comes alone."""
     text = start.string
@@ -116,7 +128,7 @@ def _records_at(start: re.Match[str], line: int) -> tuple[list[Found], int]:
     is_event = text.endswith(("data:", "data: "), 0, start.start())
     cause = "is cut off" if Damage.CUT in damage else "is damaged"
     message = f"The data that starts on line {line} {cause}. Paste or save all of it, unedited."
-    is_response = is_event or _MEANT_AS_A_RESPONSE.search(text[start.start() : end])
+    is_response = is_event or MEANT_AS_A_RESPONSE.search(text[start.start() : end])
     fault = InputError(message) if is_response else NoResponse(message)
     if is_event and damage & (Damage.CUT | Damage.GARBLED) and Damage.TRIMMED not in damage:
         return [Found(line, fault)], end  # a stream keeps only its whole chunks

@@ -3,7 +3,7 @@
 import html
 import re
 
-from playground.sources.suggest import first_call_opener, markers_in_use
+from playground.sources.suggest import first_call_opener, markers_in_use, shows_raw_output
 from playground.trace.unread import Unread
 
 FIELD_OF_AN_API = re.compile(
@@ -49,7 +49,9 @@ def unread_structure(text: str) -> list[Unread]:
         return [Unread("all", f"This looks like {program}, and no response could be read from it.")]
     marker = markers_in_use().search(own_words)
     has_field = FIELD_OF_AN_API.search(own_words) or _FIELD_IN_ANY_SYNTAX.search(own_words)
-    is_sure = bool(is_data and (has_field or (marker and not is_models_text(own_words))))
+    is_sure = bool(
+        is_data and (has_field or (marker and shows_raw_output(own_words) and not is_models_text(own_words)))
+    )
     if is_sure or has_field or FIELD_OF_A_RESPONSE.search(own_words):
         return [Unread("all", "This has parts of a response, in a shape that could not be read.", is_sure)]
     if (is_data and not marker) or (_MEMBERS.search(own_words) and not first_call_opener(text)):

@@ -5,6 +5,7 @@ import re
 from playground import limits
 
 STRING = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"""
+TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 # What Docker Compose, a process manager or a logger puts before every line.
 LOG_PREFIX = (
@@ -13,13 +14,11 @@ LOG_PREFIX = (
     r"(?: \[[^]\n]{1,80}\]| [A-Z]{4,7}\b){0,2} ?"
     r"){1,3}"
 )
-# Also a block quote, a diff, an editor's line number, or `data:` where one event runs over several lines.
-_LINE_PREFIX = rf"""(?:{LOG_PREFIX}|> ?|\+|data:| {{0,9}}\d{{1,6}}[ \t|]+(?=["{{}}\[\]]))"""
 _NEXT_EVENT = r"""[> \t]{0,20}(?:b')?(?:data: ?(?:\{["'.…]|\[DONE)|event: )"""
 _NEXT_RESPONSE = r"""[^\n{"']{0,200}\{["'](?:id|object|model|choices)["']:"""
 # A quote ends its string only before what may follow a value.
 _AFTER_A_VALUE = (
-    r"""\s{0,200}(?:\Z|[:}\])+]|//|\#|<-|\.\.\.|…|```|"\w+":|(?<=\s)\w+="""
+    r"""\s{0,200}(?:\Z|[:}\])+]|//|\#|<[-<]|[←⬅👈]|\.\.\.|…|```|"\w+":|(?<=\s)\w+="""
     r"""|,\s{0,200}(?:["'{}\[\]().…/\#<`\d-]|\Z|(?<=\s)|\w+[=:(]|true|false|null|None)(?![a-z]+[ .]))"""
 )
 
@@ -29,8 +28,8 @@ PIECE = re.compile(
     (?<=stop_reason=)(?!(?:None|\d+)[,)]|['"][^\n]{{0,200}}?['"][,) \n])
         (?P<stop>.{{1,{limits.MARKER_CHARACTERS}}}?)(?=\)\s*(?:\]|,\s*Comp|\Z))
     |(?P<end>\n(?:[ \t]*(?:```|~~~|</?think|<\|)|(?-x:{_NEXT_EVENT})|\n(?=[^\s"'{{}}\[\]).…/])(?!\w+[=:(])
-        |(?<![,\[(:]\n)(?:(?-x:{LOG_PREFIX}))?(?:\{{["']|[A-Z]\w*\(\w+=)))
-    |(?P<space>[ \t,│]+|\n(?-x:{_LINE_PREFIX})?|(?://|[#]|<-)(?![^\n]*(?:\.\.|…|omit|trunc|snip))[^\n]*|/\*[^.…*]*\*/)
+        |(?<![,\[(:]\n)(?:(?-x:{LOG_PREFIX}))?(?:\{{["'\n]|[A-Z]\w*\(\w+=)))
+    |(?P<space>[ \t,│]+|\n|(?://|[#]|<-|<<|[←⬅👈])(?![^\n]*(?:\.\.|…|omit|trunc|snip))[^\n]*|/\*[^.…*]*\*/)
     |(?P<key>(?:(?P<quoted>"[^"\\\n]{{0,200}}"|'[^'\\\n]{{0,200}}')[ ]*:|(?P<name>\w{{1,100}})[ ]?(?:=|:(?![/\d]))))
     |(?P<string>
         """(?P<triple>.*?)(?:"""|\Z)
@@ -38,8 +37,8 @@ PIECE = re.compile(
         |b?(?P<quote>["'`])(?P<body>(?:[^"'`\\\n]+|\\.?|\n(?!(?-x:{_NEXT_EVENT})|(?-x:{_NEXT_RESPONSE}))
             |(?!(?P=quote)(?-x:{_AFTER_A_VALUE}))["'`])*)(?P<closed>(?P=quote))?)
     |(?P<dots>(?:\.\.+|…+)(?:[ ]*\([^()\n]*\)|(?:[ ]*[^\s"'{{}}\[\](),=:]+(?![^\s,)\]}}]))*)
-        |(?://|[#]|<-)[^\n]*|/\*.*?(?:\*/|\Z)|<[^<>:\n]{{1,80}}>|(?<=\[)(?:Object|Array)(?=\]))
-    |(?P<opener>[\[{{]|(?:[A-Za-z_][\w.]{{0,100}})?\()
+        |(?://|[#]|<-)[^\n]*|/\*.*?(?:\*/|\Z)|<[^<>:\n]{{1,80}}>|\[(?:Object|Array)\])
+    |(?P<opener>(?:[A-Z]\w{{0,60}}[ ](?=\{{))?[\[{{]|(?:[A-Za-z_][\w.]{{0,100}})?\()
     |(?P<closer>[\]}})])
     |(?P<word><[^<>\n]{{1,200}}>|[^\s"'{{}}\[\](),]+|.)''',
     re.VERBOSE | re.DOTALL,

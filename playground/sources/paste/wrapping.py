@@ -3,15 +3,19 @@
 import re
 import textwrap
 
+from playground.sources.failures.voices import explains, reports
 from playground.sources.paste.commands import below_commands
 from playground.sources.paste.ids import read_ids
 from playground.sources.paste.literals import read_string, unescaped
+from playground.sources.paste.structure import is_models_text
 from playground.sources.paste.syntax import LOG_PREFIX, STRING
-from playground.sources.suggest import markers_in_use
+from playground.sources.suggest import first_call_opener, markers_in_use
 
 _MOST_WRAPPINGS = 6
 _FENCE = re.compile(r"\s*(?P<fence>`{3,}(?!`)|~{3,}(?!~))[^`\n]*\n")
-_FENCE_LABEL = re.compile(r"\s*[#* ]{0,9}(?:\w{1,20} ){0,3}(?:output|response|ids|tokens)[*: ]{0,9}\n", re.IGNORECASE)
+_BLOCK = re.compile(r"^(?P<above>.{0,300})\n+[ \t]*```[\w-]*\n(?P<body>(?s:.*?))(?:\n[ \t]*```|\Z)", re.MULTILINE)
+_INTRODUCES = r"output|response|result|repl(?:y|ies)|returns?|actual|\bg[eo]t\b|prompt|ids|tokens|输出|返回"
+_LABEL = re.compile(rf"\s*[#* ]{{0,9}}(?:\w{{1,20}} ){{0,3}}(?:{_INTRODUCES})\**[:：]\**\s+(?=[<\[])", re.IGNORECASE)
 _INLINE_CODE = re.compile(r"(`{1,3})([^`]+)\1")
 _QUOTED = re.compile(rf"""(?P<lead>\[\s*|["']?[\w ]{{1,30}}["']? ?[:=] ?)?(?P<literal>b?(?:{STRING}))(?:\s*\]|,)?""")
 _PRINTER = re.compile(
@@ -29,6 +33,7 @@ def unwrap(text: str) -> tuple[str, list[str]]:
         "indented": _indent,
         "in a code fence": _fence,
         "below a label": _label,
+        "in a report's code block": _block_of_a_report,
         "in backticks": _backticks,
         "with a prefix on every line": _line_prefixes,
         "below a command that was not kept": below_commands,
@@ -66,20 +71,32 @@ def _fence(text: str) -> str:
 
 
 def _label(text: str) -> str:
-    """`Output:` above a fence. An answer may have that shape too, so the fence must hold a raw output."""
-    label = _FENCE_LABEL.match(text)
-    block = text[label.end() :] if label else ""
-    return block if _fence(block) != block and _is_raw_output(_fence(block)) else text
+    label = _LABEL.match(text)
+    rest = text[label.end() :] if label else ""
+    return rest if markers_in_use().match(rest) or first_call_opener(rest) else text
+
+
+def _block_of_a_report(text: str) -> str:
+    """The code block that someone's words introduce as an output. A model that explains markers shows them too."""
+    prose = _BLOCK.sub(r"\g<above>", text) if "```" in text else text
+    if prose == text or is_models_text(prose) or (explains(prose) and not reports(prose)):
+        return text
+    is_report = reports(prose) or "?" in prose
+    is_one_line = "\n" not in prose.strip()
+    for block in _BLOCK.finditer(text):
+        above = block["above"].lower()
+        body = block["body"]
+        is_raw = is_models_text(body) or first_call_opener(body) or (is_one_line and read_ids(body))
+        if is_raw and (is_report or re.search(_INTRODUCES, above)) and "expect" not in above:
+            return body
+    return text
 
 
 def _backticks(text: str) -> str:
     inline = _INLINE_CODE.fullmatch(text.strip())
-    return inline[2] if inline and _is_raw_output(inline[2]) else text
-
-
-def _is_raw_output(text: str) -> bool:
-    """Token IDs, or a marker among other text. A marker alone is only being named."""
-    return bool(read_ids(text) or (markers_in_use().search(text) and not markers_in_use().fullmatch(text.strip())))
+    inner = inline[2] if inline else ""
+    is_only_named = markers_in_use().fullmatch(inner.strip())
+    return inner if read_ids(inner) or (markers_in_use().search(inner) and not is_only_named) else text
 
 
 def _line_prefixes(text: str) -> str:
@@ -87,7 +104,7 @@ def _line_prefixes(text: str) -> str:
         return text
     inner = _LINE_PREFIX.sub("", text)
     is_output = "\n" in inner.strip() or text.lstrip().startswith(">")  # one line of a log is more than its message
-    return inner if is_output and (markers_in_use().search(inner) or "{" in inner) else text
+    return inner if is_output and (markers_in_use().search(inner)) else text
 
 
 def _printer(text: str) -> str:

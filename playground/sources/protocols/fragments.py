@@ -3,7 +3,7 @@
 from playground.sources.protocols.message import MESSAGE_FIELDS, REASONING_FIELDS
 from playground.sources.protocols.openai_chat import read_choice
 from playground.sources.protocols.update import CLASS, Excerpt, Fields, Update, at, fields_of, first
-from playground.sources.suggest import markers_in_use
+from playground.sources.suggest import shows_raw_output
 
 _BESIDE_A_MESSAGE = ("finish_reason", "stop_reason", "matched_stop", "model", "usage", "token_ids", "prompt_token_ids")
 
@@ -43,7 +43,7 @@ def read(data: Fields) -> list[Update] | None:
         case {"text": str(), "finish_reason": _} | {"token_ids": list()} | {"output_ids": list()}:
             return [read_choice({}, data)]
     text = first(data, "text", "content", "response", "generated_text")
-    if isinstance(text, str) and markers_in_use().search(text):
+    if isinstance(text, str) and shows_raw_output(text):
         shown = {"message": Excerpt(content=text)} if "content" in data else {"text": text}
         return [read_choice({}, data | shown)]
     return None
@@ -53,10 +53,11 @@ def _is_call(data: object) -> bool:
     """A model writes calls too, but gives them no ID, and does not put their arguments into a string."""
     call = fields_of(data)
     function = fields_of(call.get("function"))
-    if isinstance(function.get("arguments"), str):
+    if isinstance(function.get("arguments"), str) or ("arguments" in function and "id" in call):
         return True
-    if isinstance(call.get("arguments"), str):
-        return "call_id" in call or str(call.get(CLASS)).endswith("Function")
+    if isinstance(arguments := call.get("arguments"), str):
+        is_function = str(call.get(CLASS)).endswith("Function") or call.keys() == {"name", "arguments"}
+        return "call_id" in call or (is_function and (CLASS in call or arguments.startswith("{")))
     return call.get("type") == "tool_use" and "id" in call and "input" in call
 
 

@@ -3,7 +3,7 @@
 from playground import limits
 from playground.sources.protocols.logprobs import logprob_entries
 from playground.sources.protocols.message import read_message
-from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of, totals
+from playground.sources.protocols.update import Excerpt, Fields, Update, at, fields_of, first, items_of, totals
 from playground.sources.server.engines import engine_of_reply
 
 
@@ -36,6 +36,8 @@ def _is_choice(choice: object, response: Fields) -> bool:
 def read_choice(response: Fields, choice: Fields, number: int = 0) -> Update:
     fields = response | fields_of(response.get("meta_info")) | choice
     message = first(fields, "delta", "message")
+    if message is None and isinstance(choice, Excerpt) and "text" not in choice:
+        message = Excerpt()
     index = choice.get("index", number)
     if message is None:
         text = fields.get("text")

@@ -62,6 +62,7 @@ class Signs:
     reply_fields: frozenset[str] = frozenset()  # that it adds to a chat or text completion
     reply_fields_are_shared: bool = False  # others send some of them too, so any other engine's sign overrules them
     fingerprint: str | None = None  # `system_fingerprint`, up to its first hyphen
+    fingerprint_is_model: bool = False  # it repeats the model's name there
     response_id: re.Pattern[str] | None = None  # on `/v1/responses`
     log: re.Pattern[str] | None = None  # in its log or a traceback
 

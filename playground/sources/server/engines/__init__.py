@@ -63,6 +63,8 @@ def engine_of_reply(fields: Fields) -> str | None:
     for engine in _LAST_FIRST:
         if not fields.keys().isdisjoint(engine.signs.reply_fields):
             return engine.name
+    if fingerprint and fingerprint == fields.get("model"):
+        return next((engine.name for engine in _LAST_FIRST if engine.signs.fingerprint_is_model), None)
     return None
 
 

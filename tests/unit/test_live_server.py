@@ -42,6 +42,14 @@ def ask(*args, **options):
     return run.trace
 
 
+def test_a_proxy_that_cannot_be_used_is_named_without_its_password(monkeypatch):
+    with mock_server(vllm_stream) as server:
+        monkeypatch.setenv("http_proxy", server.url.replace("http://", f"gopher://me:{KEY}@"))
+        with pytest.raises(ValueError, match="The proxy that the environment names") as raised:
+            ask(server.url)
+    assert KEY not in str(raised.value)
+
+
 def test_vllm_streams_tokens_and_its_own_split():
     with mock_server(vllm_stream) as server:
         run = start(server.url, KEY, family="qwen3", temperature=0, seed=None, thinking=True)

@@ -10,7 +10,7 @@ from playground.parsing.format import Format
 from playground.parsing.registry import builtin_format
 from playground.sources.server.engine import Advice, Engine
 from playground.sources.server.engine_kinds import NamedParserEngine
-from playground.sources.server.engines import ENGINES
+from playground.sources.server.engines import ENGINES, engine_called
 from playground.sources.server.switches import WITHOUT_SWITCH, always_thinks, switch_of
 from playground.trace.server import PROTOCOL_TITLES
 
@@ -147,9 +147,9 @@ class Fixes:
     def comparison(self) -> str:
         """How to see what the engines' own parsers do."""
         lanes = [
-            f"{engine.name}:{names[0]}"
+            f"{engine.name}:{name}"
             for engine in _WITH_NAMED_PARSERS
-            if (names := engine.reasoning_parsers(self.format))
+            for name in engine.reasoning_parsers(self.format)[:1]
         ]
         if not lanes:
             return ""
@@ -161,7 +161,7 @@ class Fixes:
         remedy = dict(_HIGHER_LIMIT)
         for name, step in self._budget_steps().items():
             remedy[name] += f", or {step}"
-        if self.engine and (in_messages := ENGINES[self.engine].advice.higher_limit_in_messages):
+        if in_messages := engine_called(self.engine).advice.higher_limit_in_messages:
             remedy["messages"] = in_messages
         if not self.format.exit_text:
             remedy[OWN_RUN] = "{higher_limit}"
@@ -169,12 +169,13 @@ class Fixes:
 
     def budget(self) -> Remedy:
         remedy = _WITHOUT_BUDGET | self._budget_steps()
-        if self.engine and (in_messages := ENGINES[self.engine].advice.budget_in_messages):
+        if in_messages := engine_called(self.engine).advice.budget_in_messages:
             remedy["messages"] = in_messages
         return remedy
 
     def _budget_steps(self) -> Remedy:
-        return {name: step for name, engine in ENGINES.items() if (step := engine.budget_step(self.format))}
+        steps = {name: engine.budget_step(self.format) for name, engine in ENGINES.items()}
+        return {name: step for name, step in steps.items() if step}
 
     def thinking_off(self) -> Remedy:
         switch = switch_of(self.format, self.model)
@@ -184,7 +185,8 @@ class Fixes:
             what = "model" if always_thinks(self.model) else "format"
             return dict.fromkeys([*ENGINES, OWN_RUN], f"this {what} has no thinking switch, so leave thinking on")
         caveat = ""
-        if not self.model and (lacking := WITHOUT_SWITCH.get(self.format.name.partition("@")[0])):
+        lacking = WITHOUT_SWITCH.get(self.format.name.partition("@")[0])
+        if lacking and not self.model:
             caveat += f" (but not with {lacking}, where there is no switch)"
         if switch.only_lowers:
             caveat += ", which shortens the thought, since this model cannot skip it"

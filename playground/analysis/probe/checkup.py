@@ -127,7 +127,8 @@ def _after_call(call: Try, reasoning_field: str) -> list[Fields]:
         "content": "",
         "tool_calls": [{"id": _CALL_ID, "type": "function", "function": function}],
     }
-    thought = {reasoning_field: reasoning} if (reasoning := _split(call).reasoning) else {}
+    reasoning = _split(call).reasoning
+    thought = {reasoning_field: reasoning} if reasoning else {}
     return [_WEATHER, turn | thought, {"role": "tool", "tool_call_id": _CALL_ID, "content": "Sunny, 21 °C."}]
 
 

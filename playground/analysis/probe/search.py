@@ -63,7 +63,10 @@ class Search(Probe):
             yield
         current.doubt = next((each.doubt for each in current.tries if each.doubt), "")
         untried = list(CHANGES)
-        while current.failures and (step := _next_change(untried, request, current.shown, server.engine)):
+        while current.failures:
+            step = _next_change(untried, request, current.shown, server.engine)
+            if step is None:
+                break
             change, changed = step
             untried.remove(change)
             trial = Trial(" + ".join([*(kept.title for kept, _ in self.kept), change.title]))
@@ -116,6 +119,7 @@ def _next_change(
     untried: list[Change], request: WholeRequest, failed: Try, engine: Engine
 ) -> tuple[Change, WholeRequest] | None:
     for change in untried:
-        if change.targets(failed) and (changed := change.of(request, engine)):
+        changed = change.of(request, engine) if change.targets(failed) else None
+        if changed:
             return change, changed
     return None

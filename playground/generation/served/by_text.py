@@ -89,7 +89,7 @@ class TextProfile(ServedProfile):
 
     def _choices(self, update: Update) -> list[ChosenToken]:
         """Its logprobs spell each token. Where they do not add up to the text, that is encoded and has no figures."""
-        choices = [choice for entry in update.logprobs if (choice := self._choice(entry))]
+        choices = [choice for choice in map(self._choice, update.logprobs) if choice]
         if "".join(self.vocabulary.label(choice.id) for choice in choices) == update.content:
             return choices
         return [ChosenToken(token_id) for token_id in encode_continuation(self.vocabulary, update.content)]

@@ -106,7 +106,10 @@ class Client:
     def recognise_by_version(self) -> Waiting[None]:
         """For a server whose list of models names no owner that we know."""
         for engine in ENGINES.values():
-            if engine.signs.version_route_is_unique and (version := (yield from self._version_of(engine))):
+            if not engine.signs.version_route_is_unique:
+                continue
+            version = yield from self._version_of(engine)
+            if version:
                 self.engine = engine
                 self.version = version
                 return

@@ -173,18 +173,21 @@ async def _data(response: httpx.Response) -> AsyncIterator[object]:
     async for kind, whole in _texts(_bounded(response)):
         if kind == "error":
             raise ServerError(_error_in(whole).said)
-        if isinstance(data := _json(whole), dict):
+        data = _json(whole)
+        if isinstance(data, dict):
             yield data
             continue
         for text in _run_together(whole):
             if text == DONE:
                 yield DONE
                 return
-            if isinstance(data := _json(text), dict):
+            data = _json(text)
+            is_web_page = kind == "body" and text.startswith("<")
+            if isinstance(data, dict):
                 yield data
             elif text.startswith("{"):
                 raise Dropped(f"The server sent data that is cut off or is not JSON: {text[:200]}")
-            elif kind != "ping" and text.lower() not in _KEEP_ALIVES and not (kind == "body" and text[0] == "<"):
+            elif kind != "ping" and text.lower() not in _KEEP_ALIVES and not is_web_page:
                 raise ServerError(text)
 
 

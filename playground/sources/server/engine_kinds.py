@@ -133,8 +133,9 @@ class NamedParserEngine(IdEngine):
         flags = []
         if names := self.reasoning_parsers(format):
             flags += [self.reasoning_flag, names[0]]
-        if syntax and (names := syntax.tool_parsers(self.name)):
-            flags += [*shlex.split(self.tool_flags), names[0]]
+        tool_parsers = syntax.tool_parsers(self.name) if syntax else ()
+        if tool_parsers:
+            flags += [*shlex.split(self.tool_flags), tool_parsers[0]]
         return shlex.join([*shlex.split(self.command), gguf_file(model) or model, *flags]) if flags else None
 
 

@@ -17,7 +17,7 @@ from playground.sources.server.python_call import PythonCall, python_calls
 from playground.sources.server.whole_request import ROUTES, Protocol, WholeRequest, protocol_of_route
 from playground.validation import parse_json
 
-# The keys that hold what a model is to read, and some that a request has beside them: in JSON, Python or JavaScript.
+# Matches a key in JSON, Python or JavaScript. A request has one for its payload, such as `messages`, and a setting.
 _KEY = r"""[{{(,]\s{{0,200}}\\?["']?(?:{})\\?["']?\s{{0,9}}[:=]"""
 _PAYLOAD = re.compile(_KEY.format("messages|inputs?|prompt|contents|input_ids|text"))
 _SETTING = re.compile(_KEY.format("model|role|parts|stream|temperature|max_\\w*tokens|n_predict|sampling_params"))
@@ -53,11 +53,14 @@ def requests_in(paste: str, protocol: Protocol | None = None) -> list[PastedRequ
     """`protocol` is for a request that names no route. Failing both, its fields tell."""
     text = re.sub(r"\r\n?", "\n", open_input(paste).text.lstrip("\ufeff"))
     commands = list(commands_in(text))
-    if any(command.body for command in commands):
+    has_bodies = any(command.body for command in commands)
+    is_json = text.lstrip().startswith(("{", "["))
+    calls = [] if has_bodies or is_json else python_calls(text)
+    if has_bodies:
         found = [PastedRequest(command.line, each) for command in commands for each in _sent_by(command, protocol)]
-    elif not text.lstrip().startswith(("{", "[")) and (calls := python_calls(text)):
+    elif calls:
         found = [PastedRequest(call.line, each) for call in calls for each in _made_by(call, protocol)]
-    elif _CLIENT_CALL.search(text) and not text.lstrip().startswith(("{", "[")):
+    elif _CLIENT_CALL.search(text) and not is_json:
         raise InputError("This call cannot be read. Give it as Python with nothing around it, or give its JSON body.")
     else:  # a command may still name the route of a here-document
         addresses = [*(command.rest for command in commands), *_REQUEST_LINE.findall(text)]
@@ -78,7 +81,7 @@ def tools_in(text: str, name: str) -> list[dict[str, Any]]:
     """From a list of tools, one alone, or a request in any form that can be pasted. `name` begins a message."""
     try:
         return checked_tools(parse_json(text, name), name)
-    except ValueError:
+    except InputError:
         if not looks_like_request(text) or text.lstrip().startswith("["):
             raise
     tools = requests_in(text)[0].request.body.get("tools")
@@ -110,9 +113,11 @@ def _made_by(call: PythonCall, protocol: Protocol | None) -> Iterator[WholeReque
 def _protocol_addressed(address: str) -> Protocol | None:
     """Other routes take an `input` too, so one that cannot be sent is refused."""
     protocol = _protocol_named(address)
-    if protocol is None and (other := _OTHER_ROUTE.search(address)):
+    if protocol:
+        return protocol
+    if other := _OTHER_ROUTE.search(address):
         raise InputError(f"This request is for `{other[0]}`. Only those of {_SENDABLE} can be sent.")
-    return protocol
+    return None
 
 
 def _protocol_named(text: str) -> Protocol | None:

@@ -14,7 +14,7 @@ from playground.sources.protocols.update import Fields
 _FENCE = re.compile(r"^[ \t]*```.*$", re.MULTILINE)
 _LONGEST = 200_000  # characters, since a syntax tree takes hundreds of times the memory of its source
 _PAYLOADS = {"messages", "input", "prompt", "contents"}
-# A client keeps these to itself, or the server's own stands in for them. So they need not be written out.
+# Arguments whose values we can do without: a client does not send them, or we take the server's own, as for `model`.
 _DISPENSABLE = {"model", "api_key", "api_base", "base_url", "extra_headers", "extra_query", "timeout"}
 
 
@@ -25,7 +25,7 @@ class PythonCall(NamedTuple):
 
 
 def python_calls(text: str) -> list[PythonCall]:
-    """Empty where the text is not Python. A call whose body cannot be known raises `ValueError`."""
+    """Empty where the text is not Python. A call whose body cannot be known raises `InputError`."""
     if len(text) > _LONGEST:
         return []
     try:
@@ -71,7 +71,7 @@ class _Program:
                 continue
             try:
                 body[keyword.arg] = self._value(keyword.value, keyword.arg)
-            except ValueError:
+            except InputError:
                 if keyword.arg not in _DISPENSABLE:
                     raise
         return body
@@ -95,7 +95,7 @@ class _Program:
             raise InputError(f"The call's `{name}` depends on `{unknown}`. Put in its value.") from None
 
     def _resolved(self, node: ast.expr) -> ast.expr:
-        """A variable is read once, so it is forgotten here, and none can lead back to itself."""
+        """The expression that a variable was set to. Each is looked up only once, so `a = b; b = a` cannot loop."""
         while isinstance(node, ast.Name) and node.id in self._constants:
             node = self._constants.pop(node.id)
         return node

@@ -100,7 +100,8 @@ def _cut(text: str, ids: list[int], pieces: dict[int, str]) -> list[Token] | Non
 def _give_tokens(trace: Trace, tokens: list[Token]) -> None:
     """No server lists its added tokens, so a token that is a whole marker, or that ended the turn, counts as one."""
     assert trace.server
-    if len(scores := trace.server.scores) == len(tokens):
+    scores = trace.server.scores
+    if len(scores) == len(tokens):
         tokens = [
             Token(token.id, token.piece, token.text, token.partial, score.probability)
             for token, score in zip(tokens, scores, strict=True)

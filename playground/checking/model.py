@@ -121,7 +121,8 @@ class ModelCheck:
         rows = [("Tool calls", calls)]
         rows += [(engine, command or "It has no parser for this format.") for engine, command in self.commands.items()]
         if self.source.kind == "model" and not find_source(self.source.name):
-            rows.append(("GGUF", "The last two commands take a GGUF file of the model. Put in the name of yours."))
+            titles = " and ".join(ENGINES[name].title for name in self.serving if ENGINES[name].needs_gguf)
+            rows.append(("GGUF", f"{titles} take a GGUF file of the model. Put in the name of yours."))
         return rows + _limits(_served_format(self.source), syntax, self.serving)
 
     def _switch_answer(self) -> str:

@@ -30,7 +30,7 @@ from playground.trace import Trace
 from playground.wording import counted
 
 if TYPE_CHECKING:
-    from playground.sources.recorder.recorder import Entry, Recorder
+    from playground.sources.recorder.recorder import LoggedExchange, Recorder
 
 _COLOURS = {"sound": "green", "unknown": None, "faulty": "yellow", "error": "red"}
 
@@ -127,7 +127,7 @@ class _Report:
         self.logged = 0
         self.warned = 0
 
-    def add(self, entry: "Entry") -> None:
+    def add(self, entry: "LoggedExchange") -> None:
         if entry.number is not None:
             self.logged += 1
         if entry.fault:
@@ -151,7 +151,7 @@ class _Report:
                 self._pool = _worker()
             return [_Outcome([], [], f"It could not be diagnosed: {error!r:.200}", "error")]
 
-    def _show(self, entry: "Entry", outcome: _Outcome) -> None:
+    def _show(self, entry: "LoggedExchange", outcome: _Outcome) -> None:
         """An agent repeats a fault at every turn, so a finding is spelled out once, and after that only named."""
         facts = [f"line {entry.number}" if entry.number else None, entry.route, *outcome.facts]
         verdict = styled(outcome.verdict, _COLOURS[outcome.state])

@@ -9,6 +9,7 @@ import typer
 
 from playground.cli.terminal import show
 from playground.errors import InputError
+from playground.sources.server.engines import JOB_ENGINE_TITLES, engine_behind
 from playground.trace import Trace
 from playground.wording import printable
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 Url = Annotated[
     str | None,
-    typer.Option("--url", metavar="URL", help="Run on vLLM, SGLang, llama.cpp or Ollama, such as localhost:8000."),
+    typer.Option("--url", metavar="URL", help=f"Run on {JOB_ENGINE_TITLES}, such as localhost:8000."),
 ]
 Key = Annotated[
     str | None, typer.Option("--key", metavar="KEY", help="The server's key. By default, PLAYGROUND_SERVER_KEY.")
@@ -76,8 +77,6 @@ def served_runtime(
 
 def _offer_its_server(trace: Trace) -> None:
     """No trace holds an address. A pasted reply may name a model that runs here, but the user's own named an alias."""
-    from playground.sources.server.engines import engine_behind
-
     if (engine := engine_behind(trace)) is None:
         return
     example = f"--url {engine.address}"

@@ -24,7 +24,7 @@ _HOST = "127.0.0.1"
 _IDLE_SECONDS = 24 * 3600  # the client closes an idle connection first, so it never sends on one that we are closing
 
 
-class Entry(NamedTuple):
+class LoggedExchange(NamedTuple):
     route: str
     number: int | None = None  # of its line in the log
     line: str | None = None
@@ -40,7 +40,7 @@ class Recorder:
         self.url = f"http://{_HOST}:{listener.getsockname()[1]}{upstream.api_path.removeprefix(upstream.root_path)}"
         self._log = LogFile(out)
         self._captures: queue.SimpleQueue[Capture | None] = queue.SimpleQueue()
-        self._entries: queue.SimpleQueue[Entry | None] = queue.SimpleQueue()
+        self._entries: queue.SimpleQueue[LoggedExchange | None] = queue.SimpleQueue()
         config = uvicorn.Config(
             Forwarder(upstream, self._captures.put),
             interface="asgi3",
@@ -58,7 +58,7 @@ class Recorder:
         threading.Thread(target=self._forward, args=[listener], daemon=True).start()
         threading.Thread(target=self._write, daemon=True).start()
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[LoggedExchange]:
         return iter(self._entries.get, None)
 
     @property
@@ -82,9 +82,9 @@ class Recorder:
             line = None
             try:
                 line = line_of(capture)
-                self._entries.put(Entry(capture.route, self._log.append(line), line))
+                self._entries.put(LoggedExchange(capture.route, self._log.append(line), line))
             except Exception as error:  # whatever went wrong with this one, the next is still logged
-                self._entries.put(Entry(capture.route, None, line, str(error)))
+                self._entries.put(LoggedExchange(capture.route, None, line, str(error)))
         self._log.close()
         self._entries.put(None)
 

@@ -116,6 +116,7 @@ class Engine:
     tokenize_field = "prompt"  # that holds the text for `/tokenize`
 
     ignores_model_name = False  # with one model loaded, it answers with that one whichever is asked for
+    needs_gguf = False  # its `serve_command` takes a GGUF file
     ignores_tool_choice = False
     hides_cut_in_responses = False  # on `/v1/responses`, it calls an output complete that the token limit cut
     templates_completions = False  # it puts the chat template around a completion's prompt

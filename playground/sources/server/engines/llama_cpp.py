@@ -75,6 +75,7 @@ class LlamaCpp(IdEngine):
     ignores_model_name = True
     hides_cut_in_responses = True
     regenerates = True
+    needs_gguf = True
     stretch_tokens = 32  # its streams leave out the IDs inside a character, and its whole replies do not
 
     def chat_extras(self) -> tuple[Fields, ...]:

@@ -105,6 +105,7 @@ class Ollama(TextEngine):
     hides_cut_in_responses = True
     templates_completions = True
     regenerates = True
+    needs_gguf = True
     switch_keyword = "think"
     when_cut_short = ", as it does when a model repeats a token 30 times"
 

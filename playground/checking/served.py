@@ -2,20 +2,19 @@
 
 from playground.checking.source import CheckedSource
 from playground.errors import InputError
-from playground.generation.served.ollama import OllamaProfile
+from playground.generation.served.by_text import TextProfile
 from playground.generation.served.runtime import ServedRuntime
 from playground.parsing.format import Switch
 from playground.sources.server.connection import Refusal
 from playground.templates.sandbox import Chat, ChatTemplate, TemplateRaised, TemplateWords
 
 
-class OllamaTemplate(ChatTemplate):
-    """Whatever Ollama renders with: a Go template, or a renderer that is built in."""
+class RenderedByServer(ChatTemplate):
+    """Whatever an engine renders with where that is no Jinja: a Go template, or a renderer that is built in."""
 
-    how_to_replace = "Mend the `TEMPLATE` of its Modelfile, or name a `RENDERER` there, and create the model again."
-
-    def __init__(self, profile: OllamaProfile) -> None:
+    def __init__(self, profile: TextProfile) -> None:
         self.name = profile.name
+        self.how_to_replace = profile.engine.how_to_replace_template
         self._profile = profile
 
     def render(self, chat: Chat) -> str:
@@ -43,7 +42,7 @@ class OllamaTemplate(ChatTemplate):
 def open_server(url: str, key: str | None, model: str | None) -> CheckedSource:
     """With no `model`, it is the first that the server offers."""
     profile = ServedRuntime(url, key, model).profile
-    template = OllamaTemplate(profile) if isinstance(profile, OllamaProfile) else profile.jinja
+    template = RenderedByServer(profile) if isinstance(profile, TextProfile) else profile.jinja
     if template is None:
         raise InputError(
             "Only llama.cpp and Ollama show the template that they serve. "

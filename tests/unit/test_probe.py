@@ -102,8 +102,9 @@ def test_a_workaround_states_its_cost_and_the_flag_is_marked_as_not_tried():
 def test_a_stream_with_no_finish_reason_is_no_all_clear():
     with serving(lambda _: (200, [sse(chunk({"reasoning": "So.", "content": "Ye"}))])) as server:
         _, report = searched(server, stream=True)
-    assert [row.outcome for row in report.rows] == ["unsure"]
-    assert "cut off" in report.headline and "No fault" not in report.headline and report.verdict == "unknown"
+    assert report.rows[0].outcome == "fault"
+    assert report.faults[0].finding.code == "broken-stream"
+    assert report.verdict == "faulty"
 
 
 def test_ctrl_c_hangs_up_and_prints_the_finished_trials():

@@ -89,6 +89,7 @@ class TextEngine(JobEngine):
     """It takes and gives only text, and shows the model's vocabulary, in which we look the IDs up."""
 
     switch_keyword: str  # the variable of `render` that turns thinking on and off
+    how_to_replace_template: str  # a sentence, for the fixes that `check` gives
     when_cut_short = ""  # a known reason for a stream that ends early, as the end of a sentence
 
     @abstractmethod

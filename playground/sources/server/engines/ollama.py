@@ -107,6 +107,9 @@ class Ollama(TextEngine):
     regenerates = True
     needs_gguf = True
     switch_keyword = "think"
+    how_to_replace_template = (
+        "Mend the `TEMPLATE` of its Modelfile, or name a `RENDERER` there, and create the model again."
+    )
     when_cut_short = ", as it does when a model repeats a token 30 times"
 
     def chat_extras(self) -> tuple[Fields, ...]:

@@ -4,6 +4,7 @@ import json
 from typing import TYPE_CHECKING
 
 from playground.analysis.findings.finding import Finding
+from playground.analysis.scoring.accuracy import Accuracy
 from playground.cli.terminal import one_line, show, styled
 from playground.parsing.calls.decode import DecodedCall
 from playground.parsing.lane import Lane
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from playground.analysis.thought.samples import Tally
 
 _COLOURS = {"warning": "yellow", "info": "cyan"}
+_BAR_WIDTH = 30
+_LABEL_WIDTH = 40
 
 
 def show_source(trace: Trace, parser: str | None = None, with_note: bool = True) -> None:
@@ -68,6 +71,18 @@ def show_tally(tally: "Tally") -> None:
         which = f" · {noun} {numbers} · thought for {lengths} tokens"
         value = one_line(group.value.text, 60) if group.value else "(no final value)"
         show(f"{len(group.samples):4} × {value}", styled(which, dim=True))
+
+
+def show_plot(title: str, lines: list[tuple[str, Accuracy, str]]) -> None:
+    """Each line has a label, a bar, the figures, and a remark."""
+    labels = [one_line(label, _LABEL_WIDTH) for label, _, _ in lines]
+    width = max(map(len, labels))
+    show(styled(title, bold=True))
+    for label, (_, own, remark) in zip(labels, lines, strict=True):
+        bar = "█" * round(_BAR_WIDTH * (own.share or 0))
+        figures = styled(f" · {own.right:,} of {own.total:,}{remark}", dim=True)
+        show(f"  {label:>{width}}  ", styled(bar.ljust(_BAR_WIDTH, "·"), "green"), f"  {own.text}", figures)
+    show("")
 
 
 def show_finding(finding: Finding, place: str | None, end: str = "\n\n") -> None:

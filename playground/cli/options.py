@@ -1,7 +1,7 @@
 """The arguments that commands share, and the trace that they name."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from inspect import Signature, signature
@@ -129,6 +129,23 @@ class Input:
         if number is not None and number > len(trace.family):
             raise _no_trace(number, len(trace.family))
         return self._completed(trace if number is None else trace.family[number - 1])
+
+    def traces(self) -> Iterator[Trace]:
+        """Every response of a log or a dataset, lazily, unless --trace names one. Of any other input, its `trace`."""
+        dataset = self.opened.rows
+        if self.number is not None or dataset is None:
+            yield self.trace()
+            return
+        attachments = Attachments(read_prompt(self.prompt), self.tokenizer)
+        has_any = False
+        for line, item in dataset.responses():
+            if isinstance(item, Trace):
+                has_any = True
+                yield self._completed(attachments.apply_to(item))
+            else:
+                show(f"Skipped {dataset.unit} {line}: {item}", err=True)
+        if not has_any:
+            raise dataset.refusal(None)
 
     def _response(self, dataset: Dataset, number: int | None) -> Trace:
         """It is read no further than that response."""

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from playground.analysis.scoring import summary
-from playground.analysis.scoring.accuracy import Accuracy
 from playground.analysis.scoring.scores import Score
 from playground.analysis.table.rows import Reading, Row
 from playground.cli import options
 from playground.cli.destination import TextFile
+from playground.cli.display import show_plot
 from playground.cli.progress import rows_with_progress
 from playground.cli.terminal import one_line, show, show_json, styled
 from playground.errors import InputError
@@ -20,9 +20,6 @@ from playground.parsing.custom import is_format_path
 from playground.sources.datasets.dataset import Dataset, until_failure
 from playground.sources.datasets.gold_column import column_to_group_by, gold_name, no_gold_error
 from playground.wording import counted
-
-_BAR_WIDTH = 30
-_LABEL_WIDTH = 40
 
 By = Annotated[str | None, typer.Option("--by", metavar="COL", help="Give the accuracy for each entry of this column.")]
 Out = Annotated[
@@ -148,10 +145,10 @@ def _report(scored: _Scored, dataset: Dataset | None, reading: Reading) -> None:
         outputs = " and ".join(dataset.columns_read) or "the responses"
         show(styled(f"Grading {outputs} against {gold}. --output-column and --gold name others.", dim=True), end="\n\n")
     if bands := summary.by_length(scores, summary.length_bands(scores)):
-        _show_plot(f"By {reading.length_unit}s of reasoning", [(_band(band), own, "") for band, own in bands.items()])
+        show_plot(f"By {reading.length_unit}s of reasoning", [(_band(band), own, "") for band, own in bands.items()])
     if groups := summary.by_group(scores):
         lines = [(name or "(empty)", summary.accuracy(own), _votes(own)) for name, own in groups.items()]
-        _show_plot(f"By {reading.by}", lines)
+        show_plot(f"By {reading.by}", lines)
     _show_left_out(scored, dataset.unit if dataset else "line")
     if questions := summary.by_question(scores):
         show(f"{questions.text}.")
@@ -176,18 +173,6 @@ def _show_left_out(scored: _Scored, unit: str) -> None:
         show(styled(f"Left out for want of a gold answer: {counted(scored.without_gold, 'response')}.", "yellow"))
     if scored.undecided:
         show(styled(f"Too slow to compare, and counted as wrong: {counted(scored.undecided, 'formula')}.", "yellow"))
-
-
-def _show_plot(title: str, lines: list[tuple[str, Accuracy, str]]) -> None:
-    """Each line has a label, a bar, the figures, and a remark."""
-    labels = [one_line(label, _LABEL_WIDTH) for label, _, _ in lines]
-    width = max(map(len, labels))
-    show(styled(title, bold=True))
-    for label, (_, own, remark) in zip(labels, lines, strict=True):
-        bar = "█" * round(_BAR_WIDTH * (own.share or 0))
-        figures = styled(f" · {own.right:,} of {own.total:,}{remark}", dim=True)
-        show(f"  {label:>{width}}  ", styled(bar.ljust(_BAR_WIDTH, "·"), "green"), f"  {own.text}", figures)
-    show("")
 
 
 def _band(band: summary.Lengths) -> str:

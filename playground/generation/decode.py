@@ -2,12 +2,13 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 
 import torch
 
 from playground.generation.controls.steering import Steering
 from playground.generation.rows import DecodeEvent, DecodeRequest, DecodeRow, Steps
-from playground.generation.waves import CPU_ROWS, estimate, read_once
+from playground.generation.waves import CPU_ROWS, estimate, read_once, whole_thoughts
 from playground.models.loading import LoadedModel
 from playground.models.runners.choice import ChosenToken
 from playground.models.runners.eager import EagerRunner
@@ -20,21 +21,33 @@ from playground.models.runners.takeover import quickest_runner
 @torch.inference_mode()  # as a decorator it ends at each yield, so any thread may resume the loop
 def decode(request: DecodeRequest, loaded: LoadedModel, concurrency: int = 1) -> Generator[DecodeEvent, None, None]:
     """Rows that would not fit in this run's share of memory together go in waves."""
-    rows = request.rows
-    prefixes = [*map(_prefix, request.rows)]
-    longest = max(prefixes, key=lambda prefix: len(prefix.ids))
+    first = 0
+    for rows in whole_thoughts(request.rows, partial(_room_for, loaded, concurrency)):
+        yield from _decode_in_waves(request, rows, first, loaded, _room_for(loaded, concurrency, rows))
+        first += len(rows)
+
+
+def _room_for(loaded: LoadedModel, concurrency: int, rows: Sequence[DecodeRow]) -> int:
+    read = max(len(row.trace.prompt.tokens or ()) + len(row.trace.tokens or ()) for row in rows)
+    return loaded.room.rows_at_once(read, max(row.length for row in rows), concurrency)
+
+
+def _decode_in_waves(
+    request: DecodeRequest, rows: Sequence[DecodeRow], first: int, loaded: LoadedModel, room: int
+) -> Generator[DecodeEvent, None, None]:
+    prefixes = [*map(_prefix, rows)]
     turn_ids = set(rows[0].trace.tokenizer.special_ids)
-    size = room = loaded.room.rows_at_once(len(longest.ids), max(row.length for row in rows), concurrency)
+    size = room
+    if request.cuts_one_thought and loaded.device == "cpu":
+        size = min(size, CPU_ROWS, len(rows))
+        longest = max(prefixes, key=lambda prefix: len(prefix.ids))
+        yield estimate(loaded, rows, prefixes, size, EagerRunner(loaded, [longest], turn_ids).unread())
     shared: list[Snapshot] = []
-    if request.cuts_one_thought:
-        if loaded.device == "cpu":
-            size = min(size, CPU_ROWS, len(rows))
-            yield estimate(loaded, rows, prefixes, size, EagerRunner(loaded, [longest], turn_ids).unread())
-        if size < len(rows):
-            size = max(min(size, room - 1), 1)  # what the waves share takes the room of a row
-            shared = yield from read_once(loaded, prefixes, turn_ids, room_for_all=room >= size + len(rows) / 2)
-    for first in range(0, len(rows), size):
-        yield from _decode_wave(request, rows[first : first + size], first, loaded, shared)
+    if size < len(rows) and (request.cuts_one_thought or rows[0].thought is not None):
+        size = max(min(size, room - 1), 1)  # what the waves share takes the room of a row
+        shared = yield from read_once(loaded, prefixes, turn_ids, room_for_all=room >= size + len(rows) / 2)
+    for start in range(0, len(rows), size):
+        yield from _decode_wave(request, rows[start : start + size], first + start, loaded, shared)
 
 
 def _decode_wave(

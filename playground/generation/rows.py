@@ -19,6 +19,7 @@ class DecodeRow:
     forced_ids: tuple[int, ...] = ()
     answer_now: bool = False
     fills_context: bool = False  # the context set `limit`, and a higher token limit would not raise it
+    thought: int | None = None  # where a request cuts several thoughts, the one that this row begins with a part of
 
     @property
     def length(self) -> int:

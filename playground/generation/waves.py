@@ -1,14 +1,15 @@
 """For rows that are cuts of one thought, decoded a few at a time: reading it once, and estimating the time."""
 
 import time
-from collections.abc import Callable, Collection, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
+from itertools import groupby
 
 from transformers import DynamicCache
 
 from playground.generation.rows import DecodeRow
 from playground.models.loading import LoadedModel
-from playground.models.progress import Progress
+from playground.models.progress import Progress, time_range
 from playground.models.runners.batch import Forward, RowBatch, batches_of
 from playground.models.runners.eager import EagerRunner
 from playground.models.runners.prefix_cache import Snapshot, is_plain
@@ -17,6 +18,20 @@ from playground.models.runners.runner import Prefix
 CPU_ROWS = 4  # in a wave, so that the first answers come early, and span the thought
 _TIMED_TOKENS = 64
 _FEWEST_STEPS = 6  # the passes that a wave takes where every answer is a word or two
+
+
+def whole_thoughts(
+    rows: Sequence[DecodeRow], room_for: Callable[[Sequence[DecodeRow]], int]
+) -> Iterator[Sequence[DecodeRow]]:
+    """The rows in order, as many thoughts at a time as fit. No thought is split, since each part would read it anew."""
+    together: list[DecodeRow] = []
+    for _, thought in groupby(rows, key=lambda row: row.thought):
+        coming = list(thought)
+        if together and len(together) + len(coming) > room_for(together + coming):
+            yield together
+            together = []
+        together += coming
+    yield together
 
 
 def read_once(
@@ -72,7 +87,7 @@ def estimate(
     waves = len(rows) / size
     least = reading + waves * _FEWEST_STEPS * one_step
     most = reading + waves * most_steps * one_step
-    return Progress("estimate", detail=f"On this CPU it should take {_time_range(least, most)}.")
+    return Progress("estimate", detail=f"On this CPU it should take {time_range(least, most)}.", seconds=(least, most))
 
 
 def _stretched(batch: RowBatch, length: int) -> Snapshot:
@@ -85,15 +100,3 @@ def _seconds(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()
     return time.perf_counter() - began
-
-
-def _two_digits(value: float) -> int:
-    """Rounded to two significant digits, and at least 1."""
-    return max(round(float(f"{value:.2g}")), 1)
-
-
-def _time_range(least: float, most: float) -> str:
-    unit, size = ("s", 1) if most < 120 else ("min", 60)
-    low = _two_digits(least / size)
-    high = _two_digits(most / size)
-    return f"about {high} {unit}" if low == high else f"{low} to {high} {unit}"

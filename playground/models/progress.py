@@ -6,6 +6,7 @@ from threading import Thread
 from typing import Literal, NamedTuple, TypeVar
 
 TICK_SECONDS = 0.2
+_UNITS = (("h", 3600), ("min", 60), ("s", 1))
 Result = TypeVar("Result")
 Stage = Literal["check", "wait", "download", "unpack", "load", "estimate", "prefill", "settle"]
 
@@ -15,6 +16,7 @@ class Progress(NamedTuple):
     done: int = 0  # bytes to download or unpack, tensors to load, tokens to prefill, or answers to settle
     total: int = 0  # 0 where it is not known
     detail: str = ""  # a sentence for the user
+    seconds: tuple[float, float] | None = None  # the least and the most that an estimate expects
 
 
 Report = Callable[[Progress], None]
@@ -62,3 +64,15 @@ def watch(
 
 def in_bytes(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
+
+
+def _two_digits(value: float) -> int:
+    """Rounded to two significant digits, and at least 1."""
+    return max(round(float(f"{value:.2g}")), 1)
+
+
+def time_range(least: float, most: float) -> str:
+    unit, size = next((unit, size) for unit, size in _UNITS if most >= 2 * size or size == 1)
+    low = _two_digits(least / size)
+    high = _two_digits(most / size)
+    return f"about {high} {unit}" if low == high else f"{low} to {high} {unit}"

@@ -2,10 +2,10 @@
 
 In reading order:
 
-- `job` checks what was asked for.
-- `subject` puts the trace into the model's tokens, and `cuts` chooses where to cut it.
+- `job` checks what was asked for, and `cuts` chooses where to cut the thought.
 - `plan` makes one row for each cut, and `run` writes each row's answer into `trace.settling`.
 - `summary` reads those answers. The viewer imports it, so it must not import the modules that run a model.
+- For many rows, `dataset` runs and saves them, `batch` puts several thoughts into one job, and `budgets` totals them.
 
-The page's adapter is `service/settling.py`, and the terminal's is `cli/settle.py`.
+The page's adapter is `service/settling.py`, the terminal's is `cli/settle.py`, and the library's is `model_api.py`.
 """

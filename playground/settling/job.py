@@ -9,9 +9,10 @@ from playground.generation.job import model_for, precision_for, recorded_setting
 from playground.generation.rows import DecodeRequest
 from playground.generation.run import Connection
 from playground.generation.start import SpecialJob
+from playground.generation.subject import thought_of
+from playground.lanes import resolve_parser
 from playground.models.catalogue import Precision
 from playground.models.profile import Profile
-from playground.settling.cuts import thought_of, why_not
 from playground.settling.plan import SettleOptions, plan_settling
 from playground.settling.run import SettleRun
 from playground.trace import Trace
@@ -28,6 +29,13 @@ class SettleJob(SpecialJob):
         return SettleRun(self, plan, connect(plan.request))
 
 
+def check_sizes(points: int, answer_tokens: int | None) -> None:
+    if not isinstance(points, int) or not 1 <= points <= limits.SETTLE_POINTS:
+        raise InputError(f"Ask for at least 1 point, and at most {limits.SETTLE_POINTS}.")
+    if answer_tokens is not None and not 1 <= answer_tokens <= limits.EARLY_ANSWER_TOKENS:
+        raise InputError(f"An early answer takes at least 1 token, and at most {limits.EARLY_ANSWER_TOKENS}.")
+
+
 def settle_job(
     trace: Trace,
     points: int = limits.SETTLE_POINTS,
@@ -40,13 +48,10 @@ def settle_job(
     parser: str | None = None,
 ) -> SettleJob:
     """Find the early answers of a trace. It needs a prompt, its messages, or the question as `message`."""
-    if not 1 <= points <= limits.SETTLE_POINTS:
-        raise InputError(f"Ask for at least 1 point, and at most {limits.SETTLE_POINTS}.")
-    if answer_tokens is not None and not 1 <= answer_tokens <= limits.EARLY_ANSWER_TOKENS:
-        raise InputError(f"An early answer takes at least 1 token, and at most {limits.EARLY_ANSWER_TOKENS}.")
-    parser = parser or trace.parser or "none"
-    if refusal := why_not(trace, thought_of(trace, parser)):
-        raise InputError(refusal)
+    check_sizes(points, answer_tokens)
+    parser = resolve_parser(parser or trace.parser or "none", trace)
+    if not thought_of(trace, parser).or_raise().split.reasoning.strip():
+        raise InputError("This trace has no reasoning to cut short.")
     if not (trace.prompt.text or trace.request.messages or message):
         raise InputError("This trace has no prompt. Give its prompt, or the question that it answers as a message.")
     earlier_model = trace.settling.model if trace.settling else None

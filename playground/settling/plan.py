@@ -1,5 +1,6 @@
 """From a settle job to its rows. Each is the branch that a thinking budget would make at its point."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,13 +13,14 @@ from playground.generation.job import Job
 from playground.generation.prepare import prepare
 from playground.generation.prompt import encode_continuation
 from playground.generation.rows import DecodeRequest, DecodeRow
+from playground.generation.subject import subject_of
 from playground.lanes import find_parser
 from playground.models.profile import Profile
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
 from playground.parsing.reader import read_with
 from playground.settling.cuts import coarse_to_fine, cuts_of
-from playground.settling.subject import subject_of
+from playground.settling.summary import summarise
 from playground.trace import Trace, TraceBuilder, text_of
 from playground.trace.settling import Settling
 
@@ -34,12 +36,14 @@ class SettleOptions:
     message: str | None = None  # the question, in place of the trace's own prompt
     cue: str | None = None  # the forced start of each answer. With None, the trace's own answer decides.
     answer_tokens: int | None = None  # the token limit of each answer
+    budgets: tuple[int, ...] | None = None  # to cut at, in place of steps. The thought's end is always a point.
 
 
 class Plan(NamedTuple):
     subject: Trace
     settling: Settling  # with the answers that an unfinished job of the same kind left
     request: DecodeRequest
+    rows_at: Callable[[list[int]], list[DecodeRow]]  # for further cuts
 
 
 class _Exit(NamedTuple):
@@ -53,7 +57,12 @@ def plan_settling(job: Job, options: SettleOptions, profile: Profile) -> Plan:
     assert format is not None
     lane = read_with(format, subject)
     cue, answer_tokens = _manner(job, options, subject, lane)
-    exits = _exits(subject, format, cuts_of(subject, lane, options.points), cue, job, profile)
+    cuts = cuts_of(subject, lane, options.points if options.budgets is None else 1)
+    at_budgets = {}
+    if options.budgets and cuts:
+        at_budgets = _cuts_at_budgets(subject, format, options.budgets, cuts[-1], profile)
+    exits = _exits(subject, format, [*at_budgets, *cuts], cue, job, profile)
+    exits = {cut: each._replace(budget=at_budgets.get(cut, each.budget)) for cut, each in exits.items()}
     if not exits:
         raise InputError("This thought has no step to cut at.")
 
@@ -71,13 +80,31 @@ def plan_settling(job: Job, options: SettleOptions, profile: Profile) -> Plan:
     [longest] = request.rows
     shared = {name: value for name, value in longest.trace.request.settings.items() if name != "thinking_budget"}
     settling = Settling(profile.name, shared, cuts, cue)
-    if (earlier := subject.settling) and len(earlier.answers) < len(cuts):
-        is_same_job = replace(earlier, answers=[], seconds=0.0, precision=None) == settling
-        if is_same_job and job.precision in ("auto", earlier.precision):
+
+    def rows_at(further: list[int]) -> list[DecodeRow]:
+        return [_row(longest, *each) for each in _exits(subject, format, further, cue, job, profile).items()]
+
+    rows = [_row(longest, cut, exits[cut]) for cut in coarse_to_fine(cuts)]
+    if (earlier := subject.settling) and _is_same_job(earlier, settling, job):
+        answered = {early.token for early in earlier.answers}
+        left = [row for row in rows if len(row.trace.tokens or ()) not in answered]
+        left = left or rows_at(narrowing_cuts(subject))
+        if left:
             settling = earlier
-    answered = {early.token for early in settling.answers}
-    rows = [_row(longest, cut, exits[cut]) for cut in coarse_to_fine(cuts) if cut not in answered]
-    return Plan(subject, settling, replace(request, rows=tuple(rows), cuts_one_thought=True))
+            rows = left
+    return Plan(subject, settling, replace(request, rows=tuple(rows), cuts_one_thought=True), rows_at)
+
+
+def narrowing_cuts(trace: Trace) -> list[int]:
+    """The next cut of the bisection for the step at which it left the right answer, if one is still needed."""
+    summary = summarise(trace) if trace.gold else None
+    turn = summary.wrong_turn if summary else None
+    return [] if turn is None or turn.next_cut is None else [turn.next_cut]
+
+
+def _is_same_job(earlier: Settling, settling: Settling, job: Job) -> bool:
+    as_begun = replace(earlier, answers=[], seconds=0.0, precision=None)
+    return as_begun == settling and job.precision in ("auto", earlier.precision)
 
 
 def _manner(job: Job, options: SettleOptions, subject: Trace, lane: Lane) -> tuple[str, int]:
@@ -94,6 +121,23 @@ def _manner(job: Job, options: SettleOptions, subject: Trace, lane: Lane) -> tup
     cue = options.cue if options.cue is not None else "" if is_data or is_prose or is_brief else CUE
     uncued = min(max(_UNCUED_TOKENS, 2 * length if is_data or is_brief else 0), limits.EARLY_ANSWER_TOKENS)
     return cue, options.answer_tokens or (_CUED_TOKENS if cue else uncued)
+
+
+def _cuts_at_budgets(
+    subject: Trace, format: Format, budgets: tuple[int, ...], end: int, profile: Profile
+) -> dict[int, int]:
+    """Each token before `end` at which a budget runs out, with that budget. No budget cuts a character in two."""
+    transcript = Transcript(format, subject.with_output(tokens=[]), profile.vocabulary)
+    cuts = {}
+    last_whole = 0
+    for cut, token in enumerate((subject.tokens or [])[: end - 1], 1):
+        before = transcript.reasoning_tokens
+        transcript.append(token.id)
+        if not transcript.inside_character:
+            last_whole = cut
+        if transcript.reasoning_tokens > before and transcript.reasoning_tokens in budgets:
+            cuts[last_whole] = transcript.reasoning_tokens
+    return cuts
 
 
 def _exits(subject: Trace, format: Format, cuts: list[int], cue: str, job: Job, profile: Profile) -> dict[int, _Exit]:

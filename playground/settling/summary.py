@@ -6,11 +6,14 @@ from itertools import takewhile
 
 from playground.analysis.quoting import without_folders
 from playground.analysis.thought.answers import value_of
+from playground.analysis.thought.formulas import FormulaComparer
+from playground.analysis.thought.grading import Grade, Graded, grade_of, graded
 from playground.analysis.thought.samples import sample_of
 from playground.analysis.thought.values import Value, grouped, told_apart
 from playground.errors import InputError
 from playground.lanes import lead_lane
 from playground.parsing.lane import Lane, TokenIndex
+from playground.settling.cuts import step_ends_of
 from playground.trace import Ending, Output, Provenance, Trace
 from playground.trace.settling import Settling
 from playground.wording import counted
@@ -24,6 +27,20 @@ class Point:
     cut_off: bool = False  # the answer reached its token limit
     value: Value | None = None
     group: int | None = None  # which of the summary's groups its value is
+    grade: Grade | None = None  # None without a gold answer
+
+
+@dataclass(frozen=True)
+class WrongTurn:
+    """Where a thought left the right answer for good: between a right early answer, and the next one."""
+
+    right_from: int  # the first token of the right answers that end here
+    last_right: int
+    next_point: int
+    first_step: int  # it is one of these steps, which count from 1
+    last_step: int
+    text: str | None  # of the step, once it is only one
+    next_cut: int | None  # the token that halves the steps, while they are several
 
 
 @dataclass(frozen=True)
@@ -36,6 +53,8 @@ class Summary:
     settles_at: int | None
     sentence: str
     notes: list[str]
+    graded: Graded | None  # the trace's own answer, where there is a gold answer
+    wrong_turn: WrongTurn | None
 
 
 def summarise(trace: Trace, lane: Lane | None = None) -> Summary | None:
@@ -45,7 +64,7 @@ def summarise(trace: Trace, lane: Lane | None = None) -> Summary | None:
     lane = lane or lead_lane(trace, trace.parser or "none")
     sample = sample_of(trace, lane)
     answers = {early.token: early for early in list(settling.answers)}
-    points = [Point(cut) for cut in settling.cuts]
+    points = [Point(cut) for cut in sorted({*settling.cuts, *answers})]  # bisection answers between the cuts
     for place, point in enumerate(points):
         if early := answers.get(point.token):
             cut_off = early.finish_reason == "length"
@@ -55,29 +74,89 @@ def summarise(trace: Trace, lane: Lane | None = None) -> Summary | None:
     points = [
         replace(point, value=value, group=place) for point, value, place in zip(points, values, places, strict=True)
     ]
+    formulas = FormulaComparer()
+    own_grade = graded(trace, lane, formulas)
+    if own_grade:
+        points = [
+            point if point.answer is None else replace(point, grade=grade_of(point.value, own_grade.gold, formulas))
+            for point in points
+        ]
 
     thought_end = max((span.end for span in lane.spans if span.role == "reasoning"), default=0)
     length = max(bisect_right(TokenIndex(trace.tokens or ()).ends, thought_end), settling.cuts[-1])
     tried = [point for point in points if point.answer is not None]
     # After Continue, the thought ends later than its last point.
     end = length if _went_on(trace, settling.cuts[-1], length) else settling.cuts[-1]
-    settles_at, sentence = _verdict(tried, own_group, length, end)
+    is_right = own_grade is not None and own_grade.grade == "right"
+    settles_at, sentence = _verdict(tried, own_group, length, end, "the right" if is_right else "this")
     notes = _notes(trace, settling, tried, length)
-    if sample.value is None and any(point.value for point in tried):
+    turn = None
+    if own_grade and not is_right and any(point.value for point in tried):
+        turn = _wrong_turn(trace, lane, tried)
+        sentence = _against_gold(tried, turn, own_grade, length, end)
+    elif sample.value is None and any(point.value for point in tried):
         lack = "answer has no final value" if sample.answer else "thought ended with no answer"
         notes.insert(0, f"The trace's own {lack}, so the early answers are compared with the last of them.")
-    return Summary(points, groups, own, own_group, length, settles_at, sentence, notes)
+    return Summary(points, groups, own, own_group, length, settles_at, sentence, notes, own_grade, turn)
 
 
-def _verdict(tried: list[Point], own_group: int | None, length: int, end: int) -> tuple[int | None, str]:
-    """An answer has settled at a point if that point gave it, and so did every later one, up to the thought's `end`."""
+def _wrong_turn(trace: Trace, lane: Lane, tried: list[Point]) -> WrongTurn | None:
+    right = [place for place, point in enumerate(tried) if point.grade == "right"]
+    if not right or right[-1] == len(tried) - 1:
+        return None
+    last_right = tried[right[-1]].token
+    next_point = tried[right[-1] + 1].token
+    later = [end for end in step_ends_of(trace, lane) if end.token > last_right]
+    inside = [end for end in later if end.token < next_point]
+    suspects = later[: len(inside) + 1]
+    if not suspects:
+        return None
+    step = suspects[0].step
+    return WrongTurn(
+        right_from=_start_of_right_answers(tried[: right[-1] + 1]),
+        last_right=last_right,
+        next_point=next_point,
+        first_step=suspects[0].number,
+        last_step=suspects[-1].number,
+        text=(trace.text or "")[step.start : step.end].strip() if len(suspects) == 1 else None,
+        next_cut=inside[len(inside) // 2].token if inside else None,
+    )
+
+
+def _start_of_right_answers(points: list[Point]) -> int:
+    """The first token of the right answers that the points end with."""
+    return min(point.token for point in takewhile(lambda point: point.grade == "right", reversed(points)))
+
+
+def _against_gold(tried: list[Point], turn: WrongTurn | None, own: Graded, length: int, end: int) -> str:
+    """The sentence for a trace whose own answer is not right."""
+    if turn:
+        after = next(point for point in tried if point.token == turn.next_point)
+        did = "left it" if after.value else "gave no final value"
+        where = f"at step {turn.first_step:,}"
+        if turn.last_step > turn.first_step:
+            where = f"in one of steps {turn.first_step:,} to {turn.last_step:,}"
+        return f"It had the right answer from token {turn.right_from:,}, and {did} {where}."
+    if tried[-1].grade != "right":
+        return "It did not have the right answer at any point tried."
+    if tried[-1].token < end:
+        return f"It had the right answer at token {tried[-1].token:,} of {length:,}, the latest point tried so far."
+    had = f"It had the right answer from token {_start_of_right_answers(tried):,} of {length:,}"
+    return f"{had}, and then gave another after its thought." if own.value else f"{had}, and never gave it."
+
+
+def _verdict(tried: list[Point], own_group: int | None, length: int, end: int, this: str) -> tuple[int | None, str]:
+    """An answer has settled at a point if that point gave it, and so did every later one, up to the thought's `end`.
+
+    `this` is what to call the trace's own answer.
+    """
     if not tried:
         return None, "No early answer has come yet."
     if not any(point.value for point in tried):
         return None, "The early answers have no final value to compare, so read their texts."
     last = tried[-1]
     if last.token < end:
-        had = "this answer" if last.group == own_group else "an answer" if own_group is None else "another answer"
+        had = f"{this} answer" if last.group == own_group else "an answer" if own_group is None else "another answer"
         had = had if last.value else "no final value"
         return None, f"It had {had} at token {last.token:,} of {length:,}, the latest point tried so far."
     if last.value is None:
@@ -86,7 +165,7 @@ def _verdict(tried: list[Point], own_group: int | None, length: int, end: int) -
         return None, f"It did not settle: cut at token {last.token:,} of {length:,}, it still gave another answer."
     first = [*takewhile(lambda point: point.group == last.group, reversed(tried))][-1]
     earlier = tried[: tried.index(first)]
-    which = "its last" if own_group is None else "this"
+    which = "its last" if own_group is None else this
     if first is last and own_group is None:
         return None, f"It was not seen to settle: no point just before token {last.token:,} gave the same answer."
     sentence = f"It had {which} answer from token {first.token:,} of {length:,}"

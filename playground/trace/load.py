@@ -101,8 +101,11 @@ def _contradictions(trace: Trace, place: _Link, earlier: list[Trace]) -> Iterato
         answered = [early.token for early in settling.answers]
         if not 0 < len(cuts) <= limits.SETTLE_POINTS or cuts != sorted(set(cuts)) or cuts[-1] > len(trace.tokens or ()):
             yield f"settling.cuts: they are not 1 to {limits.SETTLE_POINTS} of the trace's tokens, in order"
-        if len(set(cuts).intersection(answered)) < len(answered):
-            yield "settling.answers: one is at no cut, or two are at the same"
+        if len(set(answered)) < len(answered):
+            yield "settling.answers: two are at the same token"
+        between = set(answered).difference(cuts)  # those of a bisection
+        if len(between) > limits.BISECTION_POINTS or not all(cuts[0] < token < cuts[-1] for token in between):
+            yield "settling.answers: some lie outside the cuts, or too many between them"
     try:
         json.dumps([trace.request.settings, settling and settling.settings], allow_nan=False)
     except ValueError:

@@ -25,6 +25,8 @@ class Settling:
     settings: dict[str, Any]  # of every early answer, but for its budget
     cuts: list[Whole]  # the tokens at which the thought was to be cut, in order
     cue: str = ""  # the forced start of each answer
-    answers: list[EarlyAnswer] = field(default_factory=list)  # as they came. A job that was stopped has too few.
+    # As they came. A job that was stopped has too few, and a bisection adds some between the cuts.
+    answers: list[EarlyAnswer] = field(default_factory=list)
     seconds: Amount = 0.0
     precision: str | None = None  # of the model, where it ran on this machine
+    source: str | None = None  # a digest of the dataset's row and the options, by which a stopped job resumes

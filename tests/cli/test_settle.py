@@ -4,6 +4,8 @@ import pytest
 
 from playground import read_trace
 from playground.cli import main
+from playground.generation.run import Run
+from playground.settling.batch import BatchRun
 from playground.settling.run import SettleRun
 from tests.support.running import runtime_for
 from tests.support.tiny_models import ANSWER, QUESTION, REASONING, tiny_model
@@ -66,7 +68,7 @@ def test_samples_start_from_a_step(command, tmp_path):
     assert len({tuple(each["output_ids"]) for each in result["samples"]}) == 3
 
 
-@pytest.mark.parametrize("number, thought", [([], "First."), (["--trace", "2"], "Second.")])
+@pytest.mark.parametrize("number, thought", [(["--trace", "1"], "First."), (["--trace", "2"], "Second.")])
 def test_a_row_of_a_dataset_needs_only_a_model(command, tmp_path, number, thought):
     rows = [{"question": QUESTION, "response": f"<think>{each}</think>4"} for each in ("First.", "Second.")]
     (tmp_path / "rows.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
@@ -107,3 +109,60 @@ def test_ctrl_c_reports_and_saves_the_points_that_are_done(command, monkeypatch,
 def test_bad_input_exits_2_with_one_line(command, arguments, message):
     code, out, err = command("settle", "paste.txt", *arguments)
     assert (code, out, err.count("\n")) == (2, "", 1) and message in err
+
+
+def write_rows(path, thoughts, **columns):
+    """Constructed. The tiny model answers 4 wherever it is cut."""
+    rows = [{"question": QUESTION, "response": f"<think>\n{each}\n</think>\n\n5", **columns} for each in thoughts]
+    path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+
+
+def test_a_gold_answer_marks_each_point(command):
+    command("generate", QUESTION, "--temperature", "0", "--out", "trace.json")
+    out = command("settle", "trace.json", "--gold-answer", "4")[1]
+    assert "16  ✓ 4" in out and "It had the right answer from token 16 of 16" in out
+    result = json.loads(command("settle", "trace.json", "--gold-answer", "5", "--json")[1])
+    assert (result["grade"], result["points"][0]["grade"], result["wrong_turn"]) == ("wrong", "wrong", None)
+
+
+def test_a_dataset_gives_accuracy_by_budget_and_resumes(command, monkeypatch, tmp_path):
+    write_rows(tmp_path / "rows.jsonl", [REASONING, REASONING, REASONING[:24], ""], gold="4")
+    arguments = ["settle", "rows.jsonl", "--out", "out.jsonl", "--engine", "llama.cpp", "--json"]
+    code, out, err = command(*arguments)
+    result = json.loads(out)
+    assert (code, result["smallest_budget"], result["budgets"][0]["right"]) == (0, 4, 3)
+    assert (result["budgets"][-1]["budget"], result["budgets"][-1]["wrong"]) == (None, 3)
+    assert "thinking_budget_tokens" in result["setting"] and "vLLM" not in result["setting"]
+    assert [each["trace"] for each in result["left_out"]] == [4] and "On this CPU they should take" in err
+
+    saved = tmp_path / "out.jsonl"
+    first, second, third = saved.read_text().splitlines(keepends=True)
+    saved.write_text(first + second + third[:200])  # as a kill in the middle of a write leaves it
+    code, again, err = command(*arguments)
+    assert (code, again) == (0, out) and "1 row to settle" in err
+    assert saved.read_text().startswith(first + second) and saved.read_text().count("\n") == 3
+
+    monkeypatch.setattr("playground.generation.runtime.Runtime", None)
+    assert json.loads(command("settle", "out.jsonl", "--saved", "--json")[1])["budgets"] == result["budgets"]
+
+
+def test_rows_are_never_added_to_another_file(command, tmp_path):
+    write_rows(tmp_path / "rows.jsonl", ["One.", "Two."])
+    assert "No row has a gold answer" in command("settle", "rows.jsonl", "--out", "out.jsonl")[1]
+    for name, options in [("paste.txt", []), ("rows.jsonl", []), ("out.jsonl", ["--cue", "So"])]:
+        before = (tmp_path / name).read_bytes()
+        code, _, err = command("settle", "rows.jsonl", "--out", name, *options)
+        assert (code, (tmp_path / name).read_bytes()) == (2, before) and "Name another file" in err
+
+
+def test_ctrl_c_reports_and_saves_the_rows_that_are_done(command, monkeypatch, tmp_path):
+    def interrupted(run):
+        if (tmp_path / "out.jsonl").exists():
+            raise KeyboardInterrupt
+        return Run.__next__(run)
+
+    monkeypatch.setattr(BatchRun, "__next__", interrupted)
+    write_rows(tmp_path / "rows.jsonl", ["One.", "Two.", "Three."], gold="4")
+    code, out, _ = command("settle", "rows.jsonl", "--out", "out.jsonl")
+    assert code == 130 and "It stopped with 2 rows still to settle." in out
+    assert (tmp_path / "out.jsonl").read_text().count("\n") == 1

@@ -5,6 +5,8 @@ from dataclasses import replace
 import pytest
 
 from playground import parse, read_trace, read_traces
+from playground.analysis.thought.grading import give_gold
+from playground.generation import decode
 from playground.generation.job import branch_job, continue_job
 from playground.generation.run import Grown
 from playground.generation.runtime import Runtime
@@ -15,6 +17,7 @@ from playground.models.progress import Progress
 from playground.models.runners.batch import RowBatch
 from playground.parsing.registry import builtin_formats
 from playground.settling.cuts import coarse_to_fine
+from playground.settling.dataset import DatasetRun
 from playground.settling.job import settle_job
 from playground.settling.plan import CUE, plan_settling
 from playground.settling.run import SettleRun
@@ -244,3 +247,56 @@ def test_every_way_out_leads_to_an_answer(format):
 def test_what_cannot_be_settled_is_refused_before_weights_load(text, options, message):
     with pytest.raises(ValueError, match=message):
         Runtime().start(settle_job(read_trace(text), **{"model": tiny_model("qwen3")} | options))
+
+
+def test_bisection_finds_the_one_step_and_goes_on_where_gold_comes_later(monkeypatch, tmp_path):
+    """The tiny model knows one answer, so what it says is replaced: 4 until the thought has counted to 13."""
+    boxed = {False: r"\boxed{4}", True: r"\boxed{5}"}
+    monkeypatch.setattr("playground.settling.run.answer_of", lambda split: boxed[" 13" in split.reasoning])
+    thought = " ".join(f"Count {number}." for number in range(1, 33))
+    trace = ask("qwen3", forced=f"<think>\n{thought}\n</think>\n\n5<|im_end|>", max_new_tokens=400)
+    trace = settled(trace, "qwen3", 4, answer_tokens=1)
+    first = list(trace.settling.answers)
+    give_gold(trace, "4")
+    assert "in one of steps" in summarise(trace).sentence
+
+    settled(trace, "qwen3", 4, answer_tokens=1).save(tmp_path / "trace.json")
+    summary = summarise(read_trace(tmp_path / "trace.json"))
+    assert summary.sentence == f"It had the right answer from token {trace.settling.cuts[0]}, and left it at step 13."
+    assert summary.wrong_turn.text == "Count 13."
+    assert trace.settling.answers[:4] == first and len(trace.settling.answers) <= 4 + 3
+
+
+def rows_settled(traces, **options):
+    done = {}
+    model = tiny_model("qwen3")
+    rows = DatasetRun(traces, on_settled=done.__setitem__, model=model, precision="fp32", answer_tokens=3, **options)
+    list(rows.run(runtime_for(model)))
+    return [done[number] for number in sorted(done)]
+
+
+@pytest.mark.parametrize("room", [64, 3])
+def test_many_thoughts_share_waves_and_give_what_each_gives_alone(room, monkeypatch):
+    waves, decode_wave = [], decode._decode_wave
+
+    def noting(request, rows, *others):
+        waves.append([row.thought for row in rows])
+        return decode_wave(request, rows, *others)
+
+    rows = [{"question": f"What is {n}+2?", "response": f"<think>{THOUGHT[n:]}</think>4"} for n in range(4)]
+    with monkeypatch.context() as patches:
+        patches.setattr(CacheRoom, "rows_at_once", lambda *_: room)
+        patches.setattr(decode, "_decode_wave", noting)
+        traces = rows_settled(read_traces(rows), points=4)
+    assert max(map(len, waves)) <= room and len(set(waves[-1])) == (3 if room == 64 else 1)
+    for trace in traces:
+        assert_each_point_is_a_single_branch(trace)
+
+
+def test_a_rows_point_is_where_a_run_with_that_budget_is_cut():
+    [trace] = rows_settled([ask("qwen3")])
+    at_budgets = sorted(trace.settling.answers, key=lambda early: early.token)[:-1]
+    assert [early.budget for early in at_budgets] == [4, 6, 8, 12]
+    for early in at_budgets:
+        limited = ask("qwen3", thinking_budget=early.budget)
+        assert limited.output_ids[: early.token + 3] == branch_at(trace, early.token).output_ids[: early.token + 3]

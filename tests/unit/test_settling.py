@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playground import parse, read_trace
+from playground.analysis.thought.grading import give_gold
 from playground.analysis.thought.samples import samples_of, tally
 from playground.lanes import lead_lane
+from playground.settling.budgets import totals_of_saved
 from playground.settling.cuts import coarse_to_fine, cuts_of
 from playground.settling.summary import branch_at, summarise
 from playground.trace import Token, TraceBuilder
@@ -64,6 +66,55 @@ def test_nothing_is_claimed_of_a_thought_that_went_on_after_its_last_point(early
     summary = summarise(trace)
     assert summary.settles_at is None
     assert summary.sentence == f"It had {had} at token 2 of 4, the latest point tried so far."
+
+
+@pytest.mark.parametrize(
+    "own, early, sentence",
+    [
+        ("3", ["2", "3", "3"], "It had the right answer from token 2 of 3."),
+        ("5", ["2", "3", "3", "5"], "It had the right answer from token 2, and left it at step 4."),
+        ("5", ["3", "2", "3", "5"], "It had the right answer from token 3, and left it at step 4."),
+        ("5", ["3", None, None, "5"], "It had the right answer from token 1, and left it in one of steps 2 to 4."),
+        ("5", ["3", PROSE], "It had the right answer from token 1, and gave no final value at step 2."),
+        ("5", ["2", "5"], "It did not have the right answer at any point tried."),
+        ("5", ["2", "3"], "It had the right answer from token 2 of 2, and then gave another after its thought."),
+        (None, ["3", "3"], "It had the right answer from token 1 of 2, and never gave it."),
+        ("5", ["3", None], "It had the right answer at token 1 of 2, the latest point tried so far."),
+    ],
+)
+def test_the_sentence_with_a_gold_answer(own, early, sentence):
+    trace = with_early_answers(own, *early)
+    assert not any(point.grade for point in summarise(trace).points)
+    give_gold(trace, "three")
+    summary = summarise(trace)
+    assert summary.sentence == sentence
+    grades = {"3": "right", PROSE: "unanswered", None: None}
+    assert [point.grade for point in summary.points] == [grades.get(each, "wrong") for each in early]
+
+
+def totals(*rows, gold="3"):
+    """Each row is its own answer, and then its early answers: one for each token, so at budgets 4 and 6 too."""
+    traces = [with_early_answers(own, *early) for own, early in rows]
+    for trace in traces:
+        give_gold(trace, gold)
+    return totals_of_saved(traces)
+
+
+def test_accuracy_at_a_budget_takes_the_own_answer_of_a_shorter_thought():
+    found = totals(("3", "2222333"), ("3", "222"), (None, "2233222"), ("3", "2222233"))
+    curve = [(each.budget, each.accuracy.right, each.cut_short) for each in found.curve]
+    assert curve == [(4, 2, 3), (6, 3, 3), (None, 3, 0)]
+    assert found.smallest.budget == 6 and "To set it to 6: vLLM: send `thinking_token_budget`" in found.setting
+    assert found.share_after_settling == (2 + 0 + 2 + 1) / 24
+    assert [row.number for row in found.rows if row.left_right_answer] == [3]
+    assert "This rests on 4 rows of 1 question. That is few" in found.notes[0]
+
+
+def test_no_budget_is_advised_without_ground():
+    assert totals(("3", "2222223")).smallest is None
+    assert totals(("3", "2222223"), gold=None).curve == []
+    assert totals(("2", "2222222")).setting is None
+    assert any("may be luck" in note for note in totals(("3", "2223223")).notes)
 
 
 def test_values_that_differ_only_in_their_words_are_shown_with_them():

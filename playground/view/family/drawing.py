@@ -46,7 +46,7 @@ class FamilyDrawing:
             return self._keep(trace.index, (lead, _extent(trace)), lambda: view.reading_of(trace))
 
         ended = [(each.index, is_growing(each) or _extent(each)) for each in traces]
-        return self._keep("samples", (lead, ended), lambda: samples_summary(traces, read))
+        return self._keep("samples", (lead, ended, view.trace.gold), lambda: samples_summary(traces, read))
 
     def _strip(self, trace: Trace) -> Json | None:
         """Read with the trace's own parser, which placed the cuts, whichever one leads now."""
@@ -55,7 +55,8 @@ class FamilyDrawing:
         which = trace.index, _extent(trace)
         lane = self._keep("lane", which, lambda: lead_lane(trace, trace.parser or "none"))
         starts = self._keep("steps", which, lambda: step_starts(trace, lane))
-        return self._keep("strip", (which, settling, len(settling.answers)), lambda: strip_of(trace, lane, starts))
+        basis = which, settling, len(settling.answers), trace.gold
+        return self._keep("strip", basis, lambda: strip_of(trace, lane, starts))
 
     def _keep(self, name: object, basis: object, make: Callable[[], T]) -> T:
         if name not in self._kept or self._kept[name][0] != basis:

@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 from playground.analysis.thought.steps import steps_of
 from playground.parsing.lane import Lane, TokenIndex
-from playground.settling.summary import summarise
+from playground.settling.summary import WrongTurn, summarise
 from playground.trace import Trace
 from playground.view.family.samples import shown_value
 from playground.view.patches import Json
@@ -28,6 +28,7 @@ def strip_of(trace: Trace, lane: Lane, starts: list[int]) -> Json | None:
             "cutOff": point.cut_off,
             "value": point.value and shown_value(point.value),
             "group": point.group,
+            "grade": point.grade,
         }
         for point in summary.points
     ]
@@ -40,4 +41,9 @@ def strip_of(trace: Trace, lane: Lane, starts: list[int]) -> Json | None:
         "ownGroup": summary.own_group,
         "points": points,
         "isPartial": any(point.answer is None for point in summary.points) or went_on,
+        "wrongTurn": summary.wrong_turn and _shown_turn(summary.wrong_turn),
     }
+
+
+def _shown_turn(turn: WrongTurn) -> Json:
+    return {"step": turn.first_step, "text": turn.text, "canNarrow": turn.next_cut is not None}

@@ -1,4 +1,4 @@
-"""The trace whose thought is cut: the user's own, or a copy in the tokens and the format of the model."""
+"""The trace whose thought is cut or edited: the user's own, or a copy in the tokens and the format of the model."""
 
 from dataclasses import replace
 
@@ -7,13 +7,32 @@ from playground.analysis.thought.answers import answer_of
 from playground.errors import InputError
 from playground.generation.job import Job
 from playground.generation.prompt import begin_trace, encode_continuation, foreign_token
-from playground.lanes import find_parser
+from playground.lanes import find_parser, lead_lane
 from playground.models.profile import Profile
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
 from playground.parsing.reader import Reader, read_with
-from playground.settling.cuts import has_bare_question, thought_of
+from playground.parsing.registry import turns
+from playground.sources.suggest import markers_in_use
 from playground.trace import Trace, TraceBuilder
+
+
+def has_bare_question(trace: Trace) -> bool:
+    """People give the question as the prompt. No chat template writes a prompt with no marker of any kind."""
+    if not trace.prompt.text or trace.provenance.origin != "pasted" or trace.prompt.tokens:
+        return False
+    known = turns()
+    markers = [*known.assistant_openers, *known.other_openers, *known.assistant_labels, *trace.tokenizer.added_tokens]
+    return not (
+        markers_in_use().search(trace.prompt.text) or any(each in trace.prompt.text for each in markers if each.strip())
+    )
+
+
+def thought_of(trace: Trace, parser: str | None = None) -> Lane:
+    """A bare question says nothing of whether the output starts inside reasoning, so it is left out."""
+    return lead_lane(
+        trace.with_prompt(text=None) if has_bare_question(trace) else trace, parser or trace.parser or "none"
+    )
 
 
 def subject_of(job: Job, message: str | None, profile: Profile) -> Trace:
@@ -70,7 +89,7 @@ def subject_of(job: Job, message: str | None, profile: Profile) -> Trace:
         note=f"A copy {change} {without_folders(profile.name)}",
         model=trace.provenance.model,
     )
-    TraceBuilder(copy).set_request(settings=dict(trace.request.settings), messages=job.messages)
+    TraceBuilder(copy).set_request(settings=dict(trace.request.settings), messages=job.messages, gold=trace.gold)
     TraceBuilder(copy).end(finish_reason=trace.ending.finish_reason, error=trace.ending.error)
     return copy
 

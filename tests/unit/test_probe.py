@@ -414,7 +414,7 @@ def test_a_change_after_which_the_output_breaks_off_is_no_fix(ending):
 
     with serving(respond) as server:
         _, report = searched(server, max_tokens=9, temperature=0)
-    assert (report.request, report.rows[1].outcome) == (None, "fault" if ending == "content_filter" else "unsure")
+    assert (report.request, report.rows[1].outcome) == (None, "unsure" if ending == "abort" else "fault")
 
 
 @pytest.mark.parametrize("failure", [(200, [sse(chunk({"reasoning": "So"}), done=False), DROP]), (500, ["It died."])])

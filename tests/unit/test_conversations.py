@@ -10,6 +10,9 @@ from playground import diagnose, limits, read_trace, read_traces
 from playground.analysis.summary import markdown_summary
 from playground.analysis.table.rows import Reading
 from playground.analysis.table.workers import read_batches
+from playground.service.options import Options
+from playground.service.paste import totals_of_paste
+from playground.service.public.policy import Policy
 from playground.sources.conversations.history import question_of, turns_of
 from playground.sources.conversations.linking import Linker, exchange_of
 from playground.sources.door import open_input
@@ -123,6 +126,11 @@ def test_every_way_in_links_the_same():
         assert [len(found(trace)) for trace in read_traces(source)] == [0, 0, 1, 0]
     for source in rows, log_of(rows), har:
         assert [len(found(trace)) for trace in read_trace(source).family] == [0, 0, 1, 0]
+
+
+def test_the_route_of_the_api_totals_the_same():
+    totals = totals_of_paste(Policy(Options()), log_of(exchanges(STEPS, damaged(STEPS, 2, reasoning=""))), Reading())
+    assert (totals["findings"][0]["code"], totals["findings"][0]["lines"]) == ("history-dropped", [3])
 
 
 def test_a_saved_trace_keeps_its_losses(tmp_path):
@@ -267,6 +275,14 @@ def test_conversations_that_interleave_with_one_question_and_retries(protocol, s
     assert warned(rows) == {owners.index(("f", 3)) + 1: ["history-dropped"]}
     numbers = {tag: number for number, tag in enumerate(dict.fromkeys(tag for tag, _ in owners), 1)}
     assert placings(rows) == [(numbers[tag], turn) for tag, turn in owners]
+
+
+@pytest.mark.parametrize("protocol", HISTORIES)
+def test_an_agent_that_repeats_itself_exactly_is_followed_turn_by_turn(protocol):
+    steps = [STEPS[0]._replace(id="call_0")] * 12
+    rows = exchanges(steps, damaged(steps, 11, reasoning=""), protocol)
+    assert warned(rows) == {12: ["history-dropped"]}
+    assert placings(rows) == [(1, turn) for turn in range(1, 14)]
 
 
 def test_a_retried_request_is_warned_again():

@@ -120,7 +120,8 @@ class Linker:
     def link(self, trace: Trace) -> Trace:
         """Records in the trace what its request lost."""
         exchange = exchange_of(trace)
-        if exchange and (found := self.place(exchange).losses) is not None:
+        found = self.place(exchange).losses if exchange else None
+        if found is not None:
             TraceBuilder(trace).set_request(losses=found)
         return trace
 
@@ -148,12 +149,14 @@ class Linker:
                 contexts.append(context)
             context = context.after(turn)
         steps: list[_Step] = []
+        taken: set[_Reply | None] = set()
         for (number, turn, is_in_loop), before in zip(losses.assistants_turns(history), contexts, strict=True):
             reply = self._reply_behind(turn, before)
             if steps and _is_rest_of(steps[-1], turn, reply):
                 steps[-1] = steps[-1]._replace(turn=_joined(steps[-1].turn, turn))
             else:
-                steps.append(_Step(number, turn, is_in_loop, reply))
+                steps.append(_Step(number, turn, is_in_loop, None if reply in taken else reply))
+                taken.add(reply)
         return steps, context
 
     def _reply_behind(self, turn: Turn, context: _Context) -> _Reply | None:

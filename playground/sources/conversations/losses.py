@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TypeVar
 
 from playground.sources.conversations.history import turns_of
-from playground.sources.conversations.turns import Call, Result, Turn, decoded
+from playground.sources.conversations.turns import NOT_JSON, Call, Result, Turn, decoded
 from playground.sources.redaction import HIDDEN
 from playground.sources.suggest import first_call_opener, markers_in_use
 from playground.trace import Loss, Trace
@@ -157,10 +157,12 @@ def _pair(
     taken = set(pairs.values())
     free: dict[Hashable, deque[int]] = {}
     for place, other in enumerate(right):
-        if place not in taken and (key := right_key(other)):
+        key = right_key(other)
+        if key and place not in taken:
             free.setdefault(key, deque()).append(place)
     for place, item in enumerate(left):
-        if place not in pairs and (matches := free.get(left_key(item))):
+        matches = free.get(left_key(item))
+        if matches and place not in pairs:
             pairs[place] = matches.popleft()
 
 
@@ -177,7 +179,7 @@ def _first_difference(sent: str, returned: str) -> tuple[str, str, str]:
 def _spelled_arguments(arguments: str) -> dict[str, str] | None:
     try:
         values = decoded(arguments)
-    except (ValueError, RecursionError):
+    except NOT_JSON:
         return None
     if not isinstance(values, dict):
         return None

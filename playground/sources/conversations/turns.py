@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 Role = Literal["system", "user", "assistant"]
 
+NOT_JSON = (ValueError, RecursionError)  # a number with too many digits raises a plain ValueError
 _GIST_CHARACTERS = 200
 
 
@@ -70,7 +71,7 @@ def canonical(arguments: str) -> str:
     """Spacing, escapes, the order of keys and `1.0` for `1` make no difference."""
     try:
         return _ENCODER.encode(decoded(arguments))
-    except (ValueError, RecursionError):
+    except NOT_JSON:
         return arguments.strip()
 
 

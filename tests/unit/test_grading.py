@@ -4,8 +4,11 @@ import json
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from playground import final_answer, read_trace, read_traces, same_answer
+from playground.analysis.thought.arithmetic import come_to_the_same
 from playground.analysis.thought.grading import give_gold, graded
 from playground.errors import InputError
 
@@ -64,6 +67,21 @@ def test_a_near_miss_is_wrong(answer, gold):
 )
 def test_a_thought_is_no_answer_whatever_number_it_ends_in(output, finish_reason):
     assert grade(output, 4, finish_reason=finish_reason) == "unanswered"
+
+
+def test_an_output_that_opens_with_its_answer_is_no_thought():
+    assert grade(f"The answer is (F).\n\n{LONG_THOUGHT}So the area = 10 m", "F") == "right"
+
+
+_LATEX = [*r"\frac \sqrt \pi \infty \cdot \\ \begin{pmatrix} \end{pmatrix} 0 2 99 1.5".split(), *"{}()[]^+-*/,&xi ²٣"]
+_FORMULAS = st.lists(st.sampled_from(_LATEX), max_size=12).map("".join)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(_FORMULAS, _FORMULAS)
+def test_arithmetic_takes_any_text_and_favours_neither_side(one, other):
+    assert come_to_the_same(one, other) == come_to_the_same(other, one)
+    assert come_to_the_same(one, one) is not False
 
 
 @pytest.mark.parametrize("gold", ["B", "Paris", "(B)"])

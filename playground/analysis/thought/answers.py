@@ -114,6 +114,10 @@ def wording_of(answer: str) -> Value | None:
     return text_value(text, "whole answer")
 
 
+def opens_with_statement(answer: str) -> bool:
+    return _STATEMENT.match(answer.lstrip("* \n")) is not None
+
+
 def _brief(text: str, how: How) -> Value | None:
     """A few words that hold a number, such as "It has 3", are a sentence and not a name."""
     value = brief_value(text, how)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from playground.analysis.thought.answers import answer_of, value_of
+from playground.analysis.thought.answers import answer_of, opens_with_statement, value_of
 from playground.analysis.thought.values import Value, grouped, told_apart
 from playground.lanes import lead_lane
 from playground.parsing.lane import Lane, Split
@@ -72,7 +72,7 @@ def _may_be_a_thought(trace: Trace, split: Split) -> bool:
     """With no marker and no prompt, it is an answer alone, or a cut-off thought whose opener was in the prompt."""
     is_start_known = trace.prompt.text is not None or trace.request.thinking is False
     is_split = split.boundaries or split.calls or (trace.server and split.reasoning)
-    return not (is_start_known or is_split)
+    return not (is_start_known or is_split or opens_with_statement(split.answer))
 
 
 def _ends_with_its_value(text: str) -> bool:

@@ -10,6 +10,7 @@ PARTS = [
     "parsers",
     "command",
     "logs",
+    "score",
     "conversations",
     "viewer",
     "streaming",

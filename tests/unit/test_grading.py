@@ -73,8 +73,8 @@ def test_an_output_that_opens_with_its_answer_is_no_thought():
     assert grade(f"The answer is (F).\n\n{LONG_THOUGHT}So the area = 10 m", "F") == "right"
 
 
-_LATEX = [*r"\frac \sqrt \pi \infty \cdot \\ \begin{pmatrix} \end{pmatrix} 0 2 99 1.5".split(), *"{}()[]^+-*/,&xi ²٣"]
-_FORMULAS = st.lists(st.sampled_from(_LATEX), max_size=12).map("".join)
+_WORDS = r"\frac \sqrt \pi \infty \cdot \\ \begin{pmatrix} \end{pmatrix} 0 2 99 1.5"
+_FORMULAS = st.lists(st.sampled_from([*_WORDS.split(), *"{}()[]^+-*/,&xi ²٣"]), max_size=12).map("".join)
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)

@@ -253,7 +253,7 @@ def test_bisection_finds_the_one_step_and_goes_on_where_gold_comes_later(monkeyp
     """The tiny model knows one answer, so what it says is replaced: 4 until the thought has counted to 13."""
     boxed = {False: r"\boxed{4}", True: r"\boxed{5}"}
     monkeypatch.setattr("playground.settling.run.answer_of", lambda split: boxed[" 13" in split.reasoning])
-    thought = " ".join(f"Count {number}." for number in range(1, 33))
+    thought = " ".join(f"We count to {number}." for number in range(1, 33))
     trace = ask("qwen3", forced=f"<think>\n{thought}\n</think>\n\n5<|im_end|>", max_new_tokens=400)
     trace = settled(trace, "qwen3", 4, answer_tokens=1)
     first = list(trace.settling.answers)
@@ -263,7 +263,7 @@ def test_bisection_finds_the_one_step_and_goes_on_where_gold_comes_later(monkeyp
     settled(trace, "qwen3", 4, answer_tokens=1).save(tmp_path / "trace.json")
     summary = summarise(read_trace(tmp_path / "trace.json"))
     assert summary.sentence == f"It had the right answer from token {trace.settling.cuts[0]}, and left it at step 13."
-    assert summary.wrong_turn.text == "Count 13."
+    assert summary.wrong_turn.text == "We count to 13."
     assert trace.settling.answers[:4] == first and len(trace.settling.answers) <= 4 + 3
 
 

@@ -22,8 +22,12 @@ class RenderedByServer(ChatTemplate):
         thinking = None
         if switch and switch.keywords[0] in chat.keywords:
             thinking = chat.keywords[switch.keywords[0]] == switch.on
+        # The profile would rename this field, and the check is of the one that Ollama itself reads.
+        messages = [
+            {name: value for name, value in each.items() if name != "reasoning_content"} for each in chat.messages
+        ]
         try:
-            return self._profile.render(chat.messages, thinking, [dict(tool) for tool in chat.tools or ()])
+            return self._profile.render(messages, thinking, [dict(tool) for tool in chat.tools or ()])
         except Refusal as refusal:
             raise TemplateRaised(str(refusal), on_purpose=True) from None
 

@@ -23,6 +23,7 @@ from playground.templates.diff import TAG, common_length, pieces_of
 from playground.templates.study import Study
 
 DERIVED = "derived"
+_SHORTEST_OPENER = 3  # a shorter one would turn up in ordinary answers
 _LONGEST_CALL = 2_000  # of the marked call, which is a name and two short arguments
 _AROUND_JSON = re.compile(r"(?P<opener>[^{]*?)\s*(?:\[\s*)?\{.*\}(?:\s*\])?\s*(?P<closer>.*)", re.DOTALL)
 
@@ -201,7 +202,10 @@ def _tool_markers(study: Study, syntax: CallSyntax | None, block: Block, ending:
     if syntax and syntax.opener:
         return ToolMarkers(opener=syntax.opener, closer=syntax.closer, ends_with_arguments=syntax.closer is None)
     turn = study.after_question(study.dialect.called(TIDE))
-    call = turn.partition(block.closer)[2] if block.closer in turn else _beyond_header(study, turn)
+    before_call = turn.partition(TIDE.name)[0]  # a closer may be the header of every message too
+    call = turn[before_call.rfind(block.closer) :].removeprefix(block.closer)
+    if block.closer not in before_call:
+        call = _beyond_header(study, turn)
     for marker in (*block.answer_openers, *ending.wrappers):
         call = call.lstrip().removeprefix(marker)
     if ending.end_of_turn:
@@ -214,11 +218,11 @@ def _tool_markers(study: Study, syntax: CallSyntax | None, block: Block, ending:
         opener = found["opener"]
         closer = found["closer"]
     elif len(tags) > 1 and call.strip().startswith(tags[0]) and call.strip().endswith(tags[-1]):
-        opener = tags[0]
+        opener = tags[0].partition(TIDE.name)[0].rstrip("\"' ")  # as in <function name="get_tide">
         closer = tags[-1]
     else:
         return None
-    if opener == closer or TIDE.name in opener or max(len(opener), len(closer)) > limits.MARKER_CHARACTERS:
+    if opener == closer or len(opener) < _SHORTEST_OPENER or max(len(opener), len(closer)) > limits.MARKER_CHARACTERS:
         return None
     return ToolMarkers(opener=opener, closer=closer or None, ends_with_arguments=not closer)
 

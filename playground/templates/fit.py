@@ -115,7 +115,9 @@ def format_written_by(template: JinjaTemplate) -> Format:
         raise InputError(f"No format can be derived from {template.name}, which fails on a question: {cause}.")
     fit = fit_format(study, infer_parser(template=template.text))
     format = fit.syntax.added_to(fit.format) if fit.syntax else fit.format
-    derived = None if format.messages else derive_format(study, fit.syntax)
+    if format.messages:  # its headers say all, and its calls are known by its name
+        return fit.format
+    derived = derive_format(study, fit.syntax)
     if derived:
         if format.suffixed or not format.closers:  # text alone does not show how a vocabulary spells its markers
             return _as_derived(derived, study)

@@ -1,22 +1,25 @@
 """Which parsers read back the turns that a template writes: ours, and each installed engine's."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from playground.engines.environments import INSTALLABLE, engine_lanes
 from playground.engines.parser import EngineParser
 from playground.parsing.calls.syntax import call_syntaxes
 from playground.parsing.lane import Lane, Split
-from playground.templates.conversations import TIDE
+from playground.templates.conversations import TIDE, MarkedCall
 from playground.templates.diff import token_diff
 from playground.templates.fit import Fit
 from playground.templates.review import TemplateFinding
 from playground.templates.round_trip import WrittenTurn, written_turns
+from playground.templates.sandbox import JinjaTemplate
 from playground.templates.study import Study
-from playground.trace import Trace
+from playground.trace import ToolCall, Trace
 from playground.vocabulary import Vocabulary
+
+_OWN_PARSER = "The server reads its replies with a parser of its own, which `probe` tries."
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ def read_back(
         if result.lost:
             turn, lane = next(pair for pair in readings[result.parser] if pair[0].lost_in(pair[1].split))
             findings.append(_loss(result.parser, turn, lane.split, sound))
+    if not isinstance(study.template, JinjaTemplate):
+        findings = [replace(finding, severity="info", fix=_OWN_PARSER) for finding in findings]
     return results, findings
 
 
@@ -90,13 +95,16 @@ def _loss(parser: str, turn: WrittenTurn, split: Split, sound: list[str]) -> Tem
         f"Where the template writes {turn.title}, `{parser}` does not read back {' or '.join(turn.lost_in(split))}."
     )
     fix = f"`{sound[-1]}` reads it all." if sound else "No parser that was tried does. Look at the template's markers."
-    sent = _fields(turn.reasoning, turn.answer, [(call.name, call.arguments) for call in turn.calls])
-    read = _fields(split.reasoning, split.answer, [(call.name, call.arguments) for call in split.calls])
-    return TemplateFinding("round-trip", "warning", message, fix, token_diff(("sent", sent), ("read back", read)))
+    sent = _fields(turn.reasoning, turn.answer, turn.calls)
+    read = _fields(split.reasoning, split.answer, split.calls)
+    diff = token_diff(("what was written", sent), ("what was read", read))
+    return TemplateFinding("round-trip", "warning", message, fix, diff)
 
 
-def _fields(reasoning: str, answer: str, calls: object) -> str:
-    return f"reasoning: {reasoning}\nanswer: {answer}\ncalls: {calls}"
+def _fields(reasoning: str, answer: str, calls: Sequence[MarkedCall | ToolCall]) -> str:
+    lines = [f"reasoning: {reasoning}", f"answer: {answer}"]
+    lines += [f"call: {call.name} {json.dumps(call.arguments, sort_keys=True)}" for call in calls]
+    return "\n".join(lines)
 
 
 def _unknown_syntax(turn: WrittenTurn) -> TemplateFinding:

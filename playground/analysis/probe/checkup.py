@@ -15,6 +15,7 @@ from playground.sources.server.client import Client
 from playground.sources.server.engine import Waiting
 from playground.sources.server.whole_request import WholeRequest
 
+_SYSTEM = {"role": "system", "content": "Give temperatures in Celsius."}
 _QUESTION = {"role": "user", "content": "What is 2+2? Be brief."}
 _IN_JSON = {"role": "user", "content": 'What is 2+2? Reply in JSON, as {"answer": N}.'}
 _WEATHER = {"role": "user", "content": "What is the weather in Paris? Use the tool."}
@@ -129,7 +130,7 @@ def _after_call(call: Try, reasoning_field: str) -> list[Fields]:
     }
     reasoning = _split(call).reasoning
     thought = {reasoning_field: reasoning} if reasoning else {}
-    return [_WEATHER, turn | thought, {"role": "tool", "tool_call_id": _CALL_ID, "content": "Sunny, 21 °C."}]
+    return [_SYSTEM, _WEATHER, turn | thought, {"role": "tool", "tool_call_id": _CALL_ID, "content": "Sunny, 21 °C."}]
 
 
 def _cut_off(sent: Try) -> tuple[Try, str]:

@@ -6,6 +6,7 @@ from contextlib import closing
 
 from playground.analysis.findings.controls import COMMANDS, Controls
 from playground.analysis.probe.sender import Sender
+from playground.analysis.probe.template_blame import UNSPLIT
 from playground.analysis.probe.trial import Trial, Try
 from playground.errors import InputError
 from playground.sources.server.client import Client, connect
@@ -33,6 +34,7 @@ class Probe(ABC):
         self._model = model
         self._sending = (tokenizer, controls, most_tokens)
         self.server: Client | None = None
+        self.template: str | None = None  # the served one, which is asked for only where it may be at fault
         self.trials: list[Trial] = []
         self.traces: TraceSet[Trace] = TraceSet()
         self.is_complete = False
@@ -84,6 +86,8 @@ class Probe(ABC):
             yield
             with closing(self._try_all(server)) as steps:
                 yield from steps
+            if any(failed.codes & UNSPLIT for trial in self.trials for failed in trial.failures):
+                self.template = yield from server.chat_template()
             self.is_complete = True
         except InputError as error:
             self.error = self._connection.endpoint.safe(str(error))

@@ -8,6 +8,7 @@ from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.verdict import State
 from playground.analysis.probe.probe import Probe
 from playground.analysis.probe.search import Search
+from playground.analysis.probe.template_blame import blamed_on_template
 from playground.analysis.probe.trial import Outcome, Trial, Try
 from playground.analysis.quoting import code, listed, without_folders
 from playground.sources.server.client import Client
@@ -17,7 +18,7 @@ from playground.wording import counted
 _CULPRITS = {
     "the server's parser": "reasoning-in-content prompt-opened wrong-parser chunk-boundary special-tokens-stripped "
     "duplicated-reasoning tool-in-content tool-in-reasoning server-parse-error answer-wrapper literal-marker",
-    "the template": "tools-dropped stale-history-marker",
+    "the template": "tools-dropped stale-history-marker template-drops template-leak",
     "the request": "history-dropped",
     "a stop string": "stop-string",
     "the server's grammar": "structured-output schema-ignored",
@@ -85,11 +86,11 @@ def report_of(probe: Probe) -> Report:
     if isinstance(probe, Search):
         judged = [*trials[:1], *(trial for _, trial in probe.kept)]
         is_fixed = any(trial.fixed for trial in trials)
-        faults = _faults(judged, [change.title for change, _ in probe.kept])
+        faults = _faults(judged, [change.title for change, _ in probe.kept], probe.template)
         found = _found_by_search(probe, trials, faults)
         request = probe.best if is_fixed else None
     else:
-        faults = _faults(trials, [])
+        faults = _faults(trials, [], probe.template)
         found = _found_by_checkup(trials)
         request = None
     if isinstance(probe, Search) and probe.is_question and found:
@@ -129,7 +130,7 @@ def _row(trial: Trial) -> TrialRow:
     return TrialRow(trial.change, trial.outcome, f"{detail} {share}".strip(), list(dict.fromkeys(places)))
 
 
-def _faults(trials: list[Trial], changes: list[str]) -> list[Fault]:
+def _faults(trials: list[Trial], changes: list[str], template: str | None) -> list[Fault]:
     """Each once. `changes[n]` is what lies between trial n and the next."""
     faults: dict[str, Fault] = {}
     for number, trial in enumerate(trials):
@@ -139,7 +140,9 @@ def _faults(trials: list[Trial], changes: list[str]) -> list[Fault]:
                 gone = (change for change, after in later if not any(finding.code in t.codes for t in after.tries))
                 key = finding.message if finding.code == "server-error" else finding.code
                 is_back = any(finding.code in each.codes for each in trials[-1].tries)
-                faults.setdefault(key, Fault(finding, _culprit(finding, failed), None if is_back else next(gone, None)))
+                blamed = blamed_on_template(finding, failed, template)
+                culprit = "the template" if blamed else _culprit(finding, failed)
+                faults.setdefault(key, Fault(blamed or finding, culprit, None if is_back else next(gone, None)))
     return list(faults.values())
 
 
@@ -162,6 +165,8 @@ def _found_by_search(search: Search, trials: list[Trial], faults: list[Fault]) -
         sent = "1 try" if tries == 1 else f"{tries} tries"
         if trials[0].doubt:
             return f"After {sent} it is unknown whether this request works. {trials[0].doubt}"
+        if "history-dropped" in trials[0].shown.noted_codes:
+            return f"The reply is sound in {sent}, but the template drops the reasoning that the request sends back."
         return f"No fault in {sent}, so nothing was changed."
     changes = listed([f"“{change.title}”" for change, _ in search.kept], most=len(trials))
     if left := [code(fault.finding.code) for fault in faults if not fault.cleared_by]:

@@ -59,15 +59,13 @@ class Spelling:
 class MarkerSet:
     """One pattern of all the markers tests each character in turn, while a search for one skips through a text.
 
-    So the markers that begin with one symbol are sought together, and each that begins with a letter alone. The whole
-    pattern runs only from the first that is found.
+    So the markers that begin alike are sought together. The whole pattern runs only from the first that is found.
     """
 
     def __init__(self, markers: frozenset[str]) -> None:
         self._pattern = _any_of(markers)
-        self._words = [marker for marker in markers if marker[0].isalnum()]
-        by_symbol = groupby(sorted(markers.difference(self._words)), lambda marker: marker[0])
-        self._by_symbol = [(symbol, _any_of(group).search) for symbol, group in by_symbol]
+        by_lead = groupby(sorted(markers), _lead_of)
+        self._by_lead = [(lead, _any_of(group).search) for lead, group in by_lead]
 
     def finditer(self, text: str, start: int, end: int) -> Iterator[re.Match[str]]:
         first = min(self._places(text, start, end), default=None)
@@ -77,15 +75,17 @@ class MarkerSet:
         return next(self._places(text, 0, len(text)), None) is not None
 
     def _places(self, text: str, start: int, end: int) -> Iterator[int]:
-        for symbol, search in self._by_symbol:
-            place = text.find(symbol, start, end)
+        for lead, search in self._by_lead:
+            place = text.find(lead, start, end)
             if place < 0:
                 continue
             if found := search(text, place, end):
                 yield found.start()
-        for word in self._words:
-            if (place := text.find(word, start, end)) >= 0:
-                yield place
+
+
+def _lead_of(marker: str) -> str:
+    """A letter is too common to seek alone."""
+    return marker[:3] if marker[0].isalnum() else marker[0]
 
 
 def _any_of(markers: Iterable[str]) -> re.Pattern[str]:

@@ -12,7 +12,7 @@ from playground.parsing.lane import Span
 _TRIED = 8
 _REACH = 600  # how far after its wrapper a call shows its name and its arguments
 _NAME = r"[A-Za-z_][\w.:/-]{0,63}"
-_CALL_WORD = re.compile("tool|func|call|invoke|action", re.IGNORECASE)
+_CALL_WORD = re.compile("tool|func|call|invoke", re.IGNORECASE)
 # With the tools unknown, the wrapper must say more than `<action>` or `<toolbar>` does.
 _CALLING = re.compile(
     r"(?:tool|func(?:tion)?)s?[\W_▁]?(?:call|use|request|code|invo|sep)|(?:use|call|calling)[\W_]?(?:mcp_)?(?:tool|func)"
@@ -25,7 +25,6 @@ _WRAPPER = re.compile(
     r"|^(?:[Tt]ool|[Ff]unction|TOOL|FUNCTION)[ _]?(?:[Cc]alls?|CALLS?):",
     re.MULTILINE,
 )
-_QUICK_WRAPPER = re.compile(r"[<\[`][ |｜A-Za-z][^<\[`\n]{2,40}")
 # How a tool's name shows after its wrapper, or in it.
 _NAMED = re.compile(
     rf"""(?:name|tool|function)["']?\s*(?:=>|[:=])\s*["']?(?P<by_key>{_NAME})"""
@@ -48,11 +47,9 @@ def bent_call(text: str, span: Span, schemas: Schemas) -> BentCall | None:
 
 
 def may_hold_a_bent_call(text: str) -> bool:
-    return any(_CALL_WORD.search(wrapper) for wrapper in _QUICK_WRAPPER.findall(text)) or _has_label(text)
-
-
-def _has_label(text: str) -> bool:
-    return any(label in text for label in ("all:", "alls:", "ALL:", "ALLS:"))
+    """A wrapper speaks of tools or calls. Most answers do not, and a plain search is the quickest to say so."""
+    lower = text.lower()
+    return "tool" in lower or "func" in lower or "call" in lower or "invoke" in lower
 
 
 def _wrapped(text: str, span: Span, schemas: Schemas) -> Iterator[BentCall]:

@@ -106,7 +106,8 @@ def bare_call(text: str, span: Span, schemas: Schemas) -> StrayCall | None:
     """A call with no markers, as when special tokens were skipped. Where the tools are known, it names one of them."""
     words = text[span.start : span.end].strip()
     before = words[:-3].rpartition("\n```")[0] if words.endswith("```") and words[0] != "`" else ""
-    body = found[1].strip() if (found := _FENCED.fullmatch(words, len(before))) else words
+    fenced = _FENCED.fullmatch(words, len(before))
+    body = fenced[1].strip() if fenced else words
     start = text.rindex(body, span.start, span.end)
     if any(name in body for name in schemas) and not re.search(f'"parameters"\\s*:{_DEFINITION}', body):
         calls = _calls_in(body, schemas)
@@ -150,5 +151,8 @@ def joined(spans: Iterable[Span]) -> list[Span]:
     """A server's field is cut wherever we would see a marker in it, but a quotation runs across those cuts."""
     runs: list[Span] = []
     for span in spans:
-        runs[-1:] = [runs[-1]._replace(end=span.end)] if runs and runs[-1].end == span.start else [*runs[-1:], span]
+        if runs and runs[-1].end == span.start:
+            runs[-1] = runs[-1]._replace(end=span.end)
+        else:
+            runs.append(span)
     return runs

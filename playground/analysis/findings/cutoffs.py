@@ -26,7 +26,8 @@ def failure_of(trace: Trace) -> Cutoff | None:
     """An ending that nobody asked for."""
     if trace.ending.error:
         return Cutoff("An error", f"Mend its cause, and run again: {code(trace.ending.error)}")
-    if advice := _ADVICE_BY_FINISH_REASON.get(finish := trace.ending.finish_reason or ""):
+    finish = trace.ending.finish_reason or ""
+    if advice := _ADVICE_BY_FINISH_REASON.get(finish):
         return Cutoff(f"The finish reason {code(finish)} shows that the server", advice)
     return None
 

@@ -25,7 +25,7 @@ class _CannotTell(Exception):
 def misfit(value: object, schema: dict[str, Any]) -> Misfit | None:
     """None where it fits every part of the schema that can be checked."""
     for is_lenient in (False, True):
-        with suppress(Exception):  # a schema that is not valid may raise anything
+        with suppress(_CannotTell):
             return _misfit(value, schema, is_lenient)
     return None
 
@@ -36,7 +36,7 @@ def can_check(value: object, schema: dict[str, Any]) -> bool:
         return True
     try:
         _misfit(value, schema, is_lenient=False)
-    except Exception:
+    except _CannotTell:
         return False
     return True
 
@@ -45,7 +45,11 @@ def _misfit(value: object, schema: dict[str, Any], is_lenient: bool) -> Misfit |
     from jsonschema.exceptions import best_match
     from referencing import Registry
 
-    error = best_match(_validator(is_lenient)(schema, registry=Registry()).iter_errors(value))
+    validator = _validator(is_lenient)
+    try:
+        error = best_match(validator(schema, registry=Registry()).iter_errors(value))
+    except Exception as failure:  # jsonschema has no one error for a schema that is not valid
+        raise _CannotTell from failure
     return error and Misfit(list(error.absolute_path), error.message)
 
 

@@ -27,7 +27,8 @@ def limit_of(seen: Evidence, advice: str) -> Cutoff:
     if type(allowed) is int and written and written + _SLACK < allowed:
         counts = f"The request allows {allowed:,} tokens and got {written:,}, so allowing more does not help."
         return Cutoff("The context, or a limit of the server's own,", fixes.advise(counts, HIGHER_SERVER_LIMITS))
-    if allowed is None and (context := _context_reached(server)):
+    context = _context_reached(server)
+    if allowed is None and context:
         counts = f"The prompt and the output take about {context:,} tokens, which is likely the whole context."
         return Cutoff("A full context, it seems,", fixes.advise(f"{counts} {_LESS_ROOM}", LARGER_CONTEXT))
     if allowed is None and trace.server and trace.request.messages and server.protocol != "langchain":

@@ -14,6 +14,7 @@ from playground.analysis.findings.verdict import Verdict
 from playground.analysis.scoring.scores import Score, own_fields, score_of, scored_row
 from playground.analysis.thought.formulas import FormulaComparer
 from playground.analysis.thought.grading import checked_gold, graded
+from playground.collector import collector_paused
 from playground.errors import InputError
 from playground.hub import load_vocabulary
 from playground.lanes import find_parser, lead_lane
@@ -98,6 +99,7 @@ class Reading:
     def length_unit(self) -> str:
         return "token" if self.tokenizer else "character"
 
+    @collector_paused()
     def rows(self, batch: Batch) -> list[Row]:
         make_trace = self._trace_maker()
         formulas = FormulaComparer(_SETS_IN_A_BATCH)

@@ -58,7 +58,8 @@ def recognise(text: str, is_error: bool = True) -> Recognised | None:
     text = _ends_of(cleaned(text))
     letters = text.encode("ascii", "ignore").translate(None, _NOT_LETTERS).lower().decode()
     for signature, anchor, parts in _wordings(is_error):
-        if anchor in letters and (matches := _all_of(parts, letters)):
+        matches = _all_of(parts, letters) if anchor in letters else []
+        if matches:
             return Recognised(signature, text, [_place_of(match, text) for match in matches])
     return None
 

@@ -104,10 +104,12 @@ def _likely_causes(seen: Evidence) -> tuple[str, str]:
         causes = "the copy is cut short; a stop string or token fired; the chat template is not the model's own"
     else:
         message = "The server returned no answer."
-        causes = "the copy is cut short; " * (finish is None) + (
+        causes = (
             "thinking was off in the prompt but not for the parser; the parser is not this model's; "
             "a stop string fired; the model never wrote the closer"
         )
+        if finish is None:
+            causes = f"the copy is cut short; {causes}"
         if seen.trace.request.tools:
             causes = f"the tool parser is not this model's, and swallowed a call; {causes}"
     advice = f"Likely causes, in order: {causes}."

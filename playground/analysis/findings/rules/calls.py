@@ -21,7 +21,7 @@ def tool_in_reasoning(seen: Evidence) -> Finding | None:
     strays = seen.calls_in_reasoning
     own = seen.strays([tool.opener for tool in seen.format.tools], "reasoning")  # a format of the user's has no syntax
     taken = _call_that_ends_reasoning(seen)
-    at: Place | None = strays[-1] if strays else own[0] if own else taken
+    at: Place | None = next(iter([*strays[-1:], *own]), taken)
     if at is None:
         return None
     opener = strays[-1].sign if strays else seen.text[at.start : at.end]

@@ -30,9 +30,12 @@ def harmony_header(seen: Evidence) -> Finding | None:
             continue
         text = (seen.start.header if header.start == 0 else "") + header.text
         cut_off = header.end == len(seen.text) and not text.endswith(tuple(messages.body_openers))
-        if fault := None if cut_off else _fault(messages, text, bool(seen.meant) and header.start in body_ends):
+        in_body = bool(seen.meant) and header.start in body_ends
+        fault = None if cut_off else _fault(messages, text, in_body)
+        if fault:
             return _header_finding(seen, header, text, fault, warn=True)
-        if not unusual and (oddity := "is cut off" if cut_off else _oddity(messages, text, header.start == 0)):
+        oddity = "is cut off" if cut_off else _oddity(messages, text, header.start == 0)
+        if oddity and not unusual:
             unusual = _header_finding(seen, header, text, oddity, warn=seen.misread or seen.meant is None)
     return unusual
 

@@ -105,7 +105,8 @@ def _flaws(seen: Evidence, decoded: DecodedCall) -> Iterator[_Flaw]:
     arguments = decoded.call.arguments
     text = decoded.call.text
     subject = f"The call to {code(name)}" if name else "A call"
-    if name and name not in seen.schemas and (odd := TAG.search(name) or _NOT_IN_A_NAME.search(name)):
+    odd = name and (TAG.search(name) or _NOT_IN_A_NAME.search(name))
+    if name and odd and name not in seen.schemas:
         yield _Flaw(f"The name of the tool {code(name)} holds {code(odd[0])}.")
     if seen.lane is not seen.meant and arguments is None:  # there, the text is the arguments as they were sent
         if (
@@ -136,7 +137,8 @@ def _flaws(seen: Evidence, decoded: DecodedCall) -> Iterator[_Flaw]:
             yield _Flaw(message, decoded.arguments.get(key), certain=certain)
     if seen.schemas and name not in seen.schemas and not _is_built_in(seen, name):
         yield _Flaw(f"{subject} names no tool of the request, which offers {listed([*map(code, seen.schemas)])}.")
-    if name in seen.schemas and (wrong := misfit(arguments, seen.schemas[name])):
+    wrong = misfit(arguments, seen.schemas[name]) if name in seen.schemas else None
+    if wrong:
         where = f" at {code('.'.join(map(str, wrong.path)))}" if wrong.path else ""
         place = decoded.arguments.get(str(wrong.path[0])) if wrong.path else None
         yield _Flaw(f"{subject} does not fit the tool's schema{where}: {code(wrong.why)}.", place)
@@ -176,7 +178,9 @@ def _place(seen: Evidence, decoded: DecodedCall, flaw: _Flaw) -> Span:
     is_verbatim = seen.text.startswith(decoded.call.text, decoded.start)
     start, end = flaw.at if flaw.at and is_verbatim else (0, decoded.end - decoded.start)
     # An empty call has only the marker before it to point at.
-    return Span("tool_call", max(decoded.start + start - (start == end), 0), decoded.start + end, "")
+    if start == end:
+        start -= 1
+    return Span("tool_call", max(decoded.start + start, 0), decoded.start + end, "")
 
 
 def _fix(seen: Evidence, decoded: DecodedCall, flaw: _Flaw) -> str:
@@ -187,7 +191,8 @@ def _fix(seen: Evidence, decoded: DecodedCall, flaw: _Flaw) -> str:
     if flaw.is_cut_off and seen.trace.ending.finish_reason == "length":
         limit = limit_of(seen, "Allow more tokens.")
         return f"{limit.cause} cut it off. {limit.fix}"
-    if flaw.is_cut_off and (cutoff := cutoff_of(seen)):
+    cutoff = cutoff_of(seen)
+    if flaw.is_cut_off and cutoff:
         return f"{cutoff.cause} cut it off. {cutoff.fix}"
     if written:
         cause = "The output, or this copy of it, stops short" if flaw.is_cut_off else "The model wrote it so"

@@ -26,7 +26,8 @@ def wrong_parser(seen: Evidence) -> Finding | None:
     was_split = bool(seen.lane.split.reasoning) and not seen.lane.unclosed
     signs = {format.name: _sign_of(format, strays, was_split) for format in sound_formats()}
     fitting = _best_first(seen, [format for format in sound_formats() if signs.get(format.name)])
-    if not fitting or not (sign := signs[fitting[0].name]):
+    sign = signs[fitting[0].name] if fitting else None
+    if sign is None:
         return None
     message = f"The {sign.role} holds {code(sign.marker)}, a marker of {code(fitting[0].name)} that {seen.reader} "
     fix = seen.fixes.advise(f"Parse it with {code(fitting[0].name)}.", seen.fixes.parser(fitting))

@@ -30,7 +30,9 @@ def loop(seen: Evidence) -> Finding | None:
     what = f"{'counts on from' if repeated.counts else 'repeats'} {code(repeated.unit.strip() or repeated.unit)}"
     how_often = f"{repeated.repeats:,} times" if found else "for a long stretch"
     may_be_meant = bool(found) and _may_be_asked_for(seen, span, repeated)
-    then = "then goes on" if not found else "may have been asked to" if may_be_meant else "never gets out"
+    then = "never gets out" if found else "then goes on"
+    if may_be_meant:
+        then = "may have been asked to"
     message = f"The {_PLACES.get(span.role, 'output')} {what} {how_often}, and {then}."
     is_one_token = len(repeated.unit) == 1 or repeated.has_special_token
     fix = seen.fixes.advise(_ADVICE + _BROKEN_WEIGHTS if is_one_token else _ADVICE, SAMPLING)
@@ -79,7 +81,8 @@ def _final_loop(seen: Evidence) -> tuple[Span, Loop] | None:
     has_ended = _has_ended(seen, span)
     is_cut = seen.trace.ending.finish_reason == "length" or span.role == "reasoning"
     loops = [*final_loops(seen.text, span.start, span.end)]
-    if not has_ended and (counter := final_counter(seen.text, span.start, span.end)):
+    counter = None if has_ended else final_counter(seen.text, span.start, span.end)
+    if counter:
         loops.append(counter)
     # A slice of a stream may end anywhere, so that it ends in a repetition tells less.
     is_slice = "end" in seen.unseen and "stream" in seen.subjects

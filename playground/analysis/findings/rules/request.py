@@ -27,7 +27,8 @@ def history_dropped(seen: Evidence) -> Finding | None:
     prompt = _whole_prompt(trace)
     read = engine.history_fields(seen.chat.reasoning_field)
     for message in _current_loop(trace.request.messages):
-        sent = {field: text for field in ALL_REASONING_FIELDS if (text := text_in(message.get(field)).strip())}
+        texts = {field: text_in(message.get(field)).strip() for field in ALL_REASONING_FIELDS}
+        sent = {field: text for field, text in texts.items() if text}
         if not sent or (prompt is not None and any(_shows(prompt, text) for text in sent.values())):
             continue
         what = f"The reasoning that was sent back in {listed([*map(code, sent)])}"
@@ -70,11 +71,7 @@ def schema_ignored(seen: Evidence) -> Finding | None:
         return None
     if seen.has_call or seen.trace.output.unread or not seen.chat.content.strip():
         return None
-    try:
-        wrong = misfit(json.loads(seen.chat.content), fields_of(at(asked, "json_schema", "schema")))
-        fault = wrong and f"does not fit it: {code(wrong.why)}"
-    except (ValueError, RecursionError):
-        fault = "is not JSON"
+    fault = _fault_of_json(seen.chat.content, fields_of(at(asked, "json_schema", "schema")))
     if not fault:
         return None
     fix = "The server did not enforce it. Look in its log for a schema that it could not compile, and simplify that."
@@ -109,6 +106,15 @@ def tool_choice_ignored(seen: Evidence) -> Finding | None:
         return None
     fix = seen.fixes.advise("The server did not enforce it, or its parser lost the call.", ENFORCE_TOOL_CHOICE)
     return seen.finding("tool-choice-ignored", message, fix, seen.last_word, warn=True)
+
+
+def _fault_of_json(text: str, schema: dict[str, Any]) -> str | None:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):  # a number of too many digits raises a plain ValueError
+        return "is not JSON"
+    wrong = misfit(value, schema)
+    return f"does not fit it: {code(wrong.why)}" if wrong else None
 
 
 def _current_loop(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:

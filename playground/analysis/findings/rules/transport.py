@@ -66,10 +66,12 @@ def stream_differs(seen: Evidence) -> Finding | None:
 @rule(None, needs={"output"}, about="server")
 def field_name(seen: Evidence) -> Finding | None:
     server = seen.trace.server
-    if server is None or not server.reasoning.strip() or not (field := server.reasoning_field):
+    if server is None or not server.reasoning_field or not server.reasoning.strip():
         return None
     at = next(iter(seen.spans("reasoning")), None)
-    return seen.finding("field-name", *_about_field(field, tuple(server.empty_reasoning_fields)), at, warn=False)
+    return seen.finding(
+        "field-name", *_about_field(server.reasoning_field, tuple(server.empty_reasoning_fields)), at, warn=False
+    )
 
 
 def _senders_by_field() -> dict[str, list[str]]:

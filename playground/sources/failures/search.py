@@ -23,6 +23,7 @@ _PRINTED = re.compile(
     r"|[a-z_]\w{0,40}(?:\.\w{1,40}){0,8}\.[A-Z]\w{0,60}(?:Error|Exception|Behavior)(?::|$)|AI_\w{1,40}Error\b"
     r"|terminate called|what\(\):|panic: |thread '.{1,80}' panicked|curl: \(\d|\S{1,200}:\d+: GGML_ASSERT"
     rf"|{_STATUS}|API Error: |Error: [45]\d\d |<? ?HTTP/[\d.]{{1,3}} [45]\d\d\b|Internal Server Error$"
+    r"|Segmentation fault(?: \(core dumped\))?$|CUDA (?:out of memory\. Tried|error: )"
     r"|.{0,60}<title>[45]\d\d "
 )
 _BODY = (
@@ -32,8 +33,10 @@ _BODY = (
 _OPENS_AS_A_BODY = re.compile(rf"(?:data: )?[\s\[{{]{{0,40}}{_BODY}")
 # What a model or a person may write as well: at the start of a line, and anywhere in one.
 _LABEL = re.compile(
-    r"\W{0,3}(?:error|ERROR|(?:\w{1,20} ){0,2}(?:Error|Exception))\]?: (?![\d.]+%?(?:[ ,]|$))"
-    r"""|[45]\d\d:? (?:[{"]|Bad Request|Internal Server)"""
+    r"\W{0,3}(?!Type (?:I|II|1|2) |(?:Standard|Sampling|Measurement|Absolute|Relative|Percent|Common) )"
+    r"(?:error|ERROR|(?:\w{1,20} ){0,2}(?:Error|Exception)|(?i:template|stream|server|API|provider|request) error)"
+    r"\]?: (?![\d.]+%?(?:[ ,]|$))"
+    r"""|[45]\d\d:? (?:[{"]|Bad Request|Internal Server|(?:Invalid|Unknown|Unsupported|Missing) \S*['"`_])"""
 )
 _MENTIONS = [
     re.compile(pattern)

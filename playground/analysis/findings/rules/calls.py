@@ -21,7 +21,8 @@ def tool_in_reasoning(seen: Evidence) -> Finding | None:
     strays = seen.calls_in_reasoning
     own = seen.strays([tool.opener for tool in seen.format.tools], "reasoning")  # a format of the user's has no syntax
     taken = _call_that_ends_reasoning(seen)
-    at: Place | None = next(iter([*strays[-1:], *own]), taken)
+    places: list[Place] = [*strays[-1:], *own]
+    at = places[0] if places else taken
     if at is None:
         return None
     opener = strays[-1].sign if strays else seen.text[at.start : at.end]

@@ -27,7 +27,7 @@ from playground.wording import counted
 
 if TYPE_CHECKING:
     from playground.analysis.probe.probe import Probe
-    from playground.analysis.probe.report import Report
+    from playground.analysis.probe.report import ProbeReport
 
 Request = Annotated[
     str | None, typer.Argument(metavar="[REQUEST]", help="A file with JSON, a curl command or a log; - reads stdin.")
@@ -148,7 +148,7 @@ def _follow(running: "Probe") -> None:
                 show(styled(f"{finished}. {trace.title}", dim=True), err=True)
 
 
-def _show(report: "Report") -> None:
+def _show(report: "ProbeReport") -> None:
     show(report.server, end="\n\n")
     show("\n".join(report.table), end="\n\n")
     for fault in report.faults:
@@ -161,7 +161,7 @@ def _show(report: "Report") -> None:
         show(f"\nThis body works at {report.request.route}:\n{report.request_text}")
 
 
-def _data(running: "Probe", report: "Report") -> dict[str, object]:
+def _data(running: "Probe", report: "ProbeReport") -> dict[str, object]:
     trials = [
         {"change": trial.change, "findings": [*map(asdict, trial.shown.findings)], "fixed": trial.fixed}
         | {"outcome": trial.outcome, "tries": len(trial.tries), "failures": len(trial.failures), "note": trial.doubt}

@@ -33,7 +33,7 @@ class TrialRow(NamedTuple):
     traces: list[int]  # their places in the set, and first the one to open
 
 
-class Fault(NamedTuple):
+class ProbeFault(NamedTuple):
     finding: Finding
     culprit: str | None
     cleared_by: str | None  # the change that was seen to clear it
@@ -50,11 +50,11 @@ class Fault(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Report:
+class ProbeReport:
     server: str
     headline: str
     rows: list[TrialRow]
-    faults: list[Fault]
+    faults: list[ProbeFault]
     request: WholeRequest | None  # the one that worked
     verdict: State  # on the request as it was given, or on the deployment
 
@@ -79,7 +79,7 @@ class Report:
         return "\n\n".join(filter(None, [self.server, "\n".join(self.table), "\n".join(faults), self.headline])) + "\n"
 
 
-def report_of(probe: Probe) -> Report:
+def report_of(probe: Probe) -> ProbeReport:
     trials = list(probe.trials)
     server = probe.server
     about = _about(server) if server else ""
@@ -97,7 +97,7 @@ def report_of(probe: Probe) -> Report:
         found = f"Your text was asked as a chat question. {found}"
     if not probe.is_complete:
         found = _why_incomplete(probe, len(trials))
-    return Report(about, found.strip(), [*map(_row, trials)], faults, request, _verdict(probe, faults))
+    return ProbeReport(about, found.strip(), [*map(_row, trials)], faults, request, _verdict(probe, faults))
 
 
 def _why_incomplete(probe: Probe, trials: int) -> str:
@@ -106,7 +106,7 @@ def _why_incomplete(probe: Probe, trials: int) -> str:
     return f"{'Gave up' if probe.error else 'Stopped'} after {counted(trials, 'trial')}. {probe.error_in_public}"
 
 
-def _verdict(probe: Probe, faults: list[Fault]) -> State:
+def _verdict(probe: Probe, faults: list[ProbeFault]) -> State:
     if faults:
         return "faulty"
     is_proved = probe.is_complete and all(trial.outcome == "passed" for trial in probe.trials)
@@ -130,9 +130,9 @@ def _row(trial: Trial) -> TrialRow:
     return TrialRow(trial.change, trial.outcome, f"{detail} {share}".strip(), list(dict.fromkeys(places)))
 
 
-def _faults(trials: list[Trial], changes: list[str], template: str | None) -> list[Fault]:
+def _faults(trials: list[Trial], changes: list[str], template: str | None) -> list[ProbeFault]:
     """Each once. `changes[n]` is what lies between trial n and the next."""
-    faults: dict[str, Fault] = {}
+    faults: dict[str, ProbeFault] = {}
     for number, trial in enumerate(trials):
         for failed in trial.failures:
             for finding in failed.warnings:
@@ -142,7 +142,7 @@ def _faults(trials: list[Trial], changes: list[str], template: str | None) -> li
                 is_back = any(finding.code in each.codes for each in trials[-1].tries)
                 blamed = blamed_on_template(finding, failed, template)
                 culprit = "the template" if blamed else _culprit(finding, failed)
-                faults.setdefault(key, Fault(blamed or finding, culprit, None if is_back else next(gone, None)))
+                faults.setdefault(key, ProbeFault(blamed or finding, culprit, None if is_back else next(gone, None)))
     return list(faults.values())
 
 
@@ -156,7 +156,7 @@ def _culprit(finding: Finding, failed: Try) -> str | None:
     return "the token limit" if failed.hit_limit else None
 
 
-def _found_by_search(search: Search, trials: list[Trial], faults: list[Fault]) -> str:
+def _found_by_search(search: Search, trials: list[Trial], faults: list[ProbeFault]) -> str:
     if not trials:
         return ""
     tries = len(trials[0].tries)

@@ -19,7 +19,7 @@ Part = Request | list[Update] | Mark | ValueError
 _BODY_KEYS = {"response", "body"}
 _REPLY_KEYS = {*_BODY_KEYS, "output", "outputs", "completion", "result", "data", "generations", "output.value"}
 _HISTORY_KEYS = {"messages", "contents", "conversations", "history", "tools"}
-_REQUEST_KEYS = {"request", "input", "inputs", "input.value", "prompt", "prompts"}
+_REQUEST_KEYS = {"request", "request_body", "body", "input", "inputs", "input.value", "prompt", "prompts"}
 _DATA_STARTS = ("{", "[", "data:", "event:")
 
 

@@ -161,11 +161,12 @@ class _Paste:
 
     def _as_text(self) -> list[Trace]:
         """Unless a record was meant as a response, or is an error that no prose could be explaining."""
+        is_meant_as_one = not self._prose or MEANT_AS_A_RESPONSE.search(self._paste)
         for fault in [] if is_models_text("\n".join(self._prose)) else self._faults:
             if isinstance(fault, ServerError):
                 if self._has_command or not (self._prose or isinstance(fault, NoResponse)):
                     return [trace_of_failure(fault.said)]
-            elif not isinstance(fault, NoResponse) and (not self._prose or MEANT_AS_A_RESPONSE.search(self._paste)):
+            elif not isinstance(fault, NoResponse) and is_meant_as_one:
                 raise fault
         if len(self._requests) == 1 and self._requests[0].has_history and not self._prose:
             return [trace_of_request(self._requests[0])]

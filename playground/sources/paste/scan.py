@@ -118,8 +118,7 @@ def _records_at(start: re.Match[str], line: int) -> tuple[list[Found], int]:
     try:
         data, end, damage = value_at(text, start.start())
     except InputError as past_a_limit:
-        line_end = text.find("\n", start.end())
-        return [Found(line, past_a_limit)], len(text) if line_end < 0 else line_end
+        return [Found(line, past_a_limit)], len(text)
     end = max(end, start.start() + 1)
     if not damage:
         is_inner = isinstance(data, Excerpt) or text.endswith(('": ', "': ", '":', '": ['), 0, start.start())

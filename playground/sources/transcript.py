@@ -74,6 +74,8 @@ def _output_start(text: str) -> int | None:
 def _ends_as_a_prompt(text: str) -> bool:
     """The copy of a prompt may lack its start. An output that runs on seldom stops just where a prompt does."""
     tail = text[-_TAIL_CHARACTERS:]
+    if "<" not in tail:  # as in most outputs, and quick to tell
+        return False
     last = max(_turn_openers().finditer(tail), key=re.Match.end, default=None)
     if last is None or last.lastgroup != "assistant" or markers_in_use().sub("", tail[last.end() :]).strip():
         return False

@@ -48,7 +48,7 @@ def traces_in_data(data: object, output_column: str | None) -> list[Trace]:
         return read_paste(str(ids))
     try:
         return read_data(data)
-    except ValueError:
+    except InputError:
         if row := _traces_of_row(data):
             return row
         raise

@@ -217,7 +217,7 @@ def _open_path(path: Path, output_column: str | None, may_unpack: bool) -> Opene
         file = path.open("rb")
     try:
         return _OpenedFile(file, path.name, size, output_column, may_unpack)
-    except ValueError:
+    except InputError:
         file.close()
         raise
 

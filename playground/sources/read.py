@@ -88,7 +88,9 @@ class Attachments:
     """A prompt and a tokenizer, read once for any number of traces."""
 
     def __init__(self, prompt: str | Iterable[int] | None, tokenizer: object) -> None:
-        self._prompt = None if prompt is None else _pasted_prompt(prompt) if isinstance(prompt, str) else as_ids(prompt)
+        self._prompt: str | list[int] | None = None
+        if prompt is not None:
+            self._prompt = _pasted_prompt(prompt) if isinstance(prompt, str) else as_ids(prompt)
         self._vocabulary = None if tokenizer is None else load_vocabulary(tokenizer)
 
     def apply_to(self, trace: Trace) -> Trace:
@@ -137,7 +139,7 @@ def _warning_of_faults(dataset: Dataset, attachments: Attachments) -> Iterator[T
             if isinstance(item, ValueError):
                 raise item
             trace = attachments.apply_to(item)
-        except ValueError as error:
+        except InputError as error:
             first_fault = first_fault or (line, str(error))
             # Python prints a warning as it is, and with the line of the file that it names, so it names none.
             message = printable(f"Skipped {dataset.unit} {line} of {dataset.name}: {error}"[: limits.ERROR_CHARACTERS])

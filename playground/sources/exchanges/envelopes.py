@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from playground import limits
+from playground.errors import InputError
 from playground.sources.exchanges.request import Request, read_request
 from playground.sources.paste.scan import Mark, Scan
 from playground.sources.protocols.adapters import ADAPTERS, PROTOCOLS, updates_of
@@ -42,7 +43,7 @@ def parts_in(value: object, key: str = "", depth: int = 0, was_sent: bool = Fals
             updates = updates_of(value, PROTOCOLS if was_sent and key not in _REPLY_KEYS else ADAPTERS)
         except NoResponse:
             yield from _parts_of_envelope(value, depth + 1, was_sent)
-        except ValueError as error:
+        except InputError as error:
             if key in _BODY_KEYS:
                 yield error
         else:
@@ -117,14 +118,14 @@ def _langfuse_generation(record: Fields) -> Fields | None:
         case {"observations": [dict(), *_] as observations}:
             return {"observations": [each for each in observations if at(each, "type") == "GENERATION"]}
         case {"type": "GENERATION", "output": output} if output is not None:
-            given = _decoded(sent) if isinstance(sent := record.get("input"), str) else sent
+            sent = record.get("input")
+            given = _decoded(sent) if isinstance(sent, str) else sent
             given = given[0] if isinstance(given, list) and given and at(given[0], "messages") else given
             request = fields_of(given) or {"messages": given}
             if not any(isinstance(part, list) for part in parts_in(output, "output")):
                 output = {"role": "assistant", **(fields_of(output) or {"content": output})}
-            return {"request": {"model": record.get("model")} | fields_of(record.get("modelParameters")) | request} | {
-                "response": output
-            }
+            settings = {"model": record.get("model")} | fields_of(record.get("modelParameters"))
+            return {"request": settings | request, "response": output}
     return None
 
 

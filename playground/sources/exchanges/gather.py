@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
+from playground.errors import InputError
 from playground.parsing.custom import check_saved
 from playground.sources.exchanges.envelopes import Part, parts_in
 from playground.sources.exchanges.recorded import opened_row
@@ -34,7 +35,8 @@ def read_responses(data: Iterable[Found]) -> Iterator[Outcome]:
     waiting: tuple[int, Request] | None = None
     for line, items in _gathered(data):
         if isinstance(items, Request):
-            yield from [(waiting[0], LoneRequest(waiting[1]))] if waiting and waiting[0] != line else ()
+            if waiting and waiting[0] != line:
+                yield waiting[0], LoneRequest(waiting[1])
             waiting = line, items
             continue
         for item in items:
@@ -45,7 +47,8 @@ def read_responses(data: Iterable[Found]) -> Iterator[Outcome]:
             yield line, item
         if not isinstance(items[0], NoResponse):
             waiting = None
-    yield from [(waiting[0], LoneRequest(waiting[1]))] if waiting else ()
+    if waiting:
+        yield waiting[0], LoneRequest(waiting[1])
 
 
 def trace_of_request(request: Request) -> Trace:
@@ -111,7 +114,7 @@ def _read(value: object) -> list[Part | Trace]:
         return [_saved_trace(value) if isinstance(value, dict) and is_trace_file(value) else updates_of(value)]
     except NoResponse as unknown:
         return [*parts_in(value)] or [unknown]
-    except ValueError as error:
+    except InputError as error:
         return [error]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from playground import limits
+from playground.errors import InputError
 from playground.sources.exchanges.request import read_request
 from playground.sources.paste.scan import Found, Mark, Scan
 from playground.sources.protocols.adapters import updates_of
@@ -25,7 +26,7 @@ class Recorded(NamedTuple):
 
     def row(self, time: str) -> Fields:
         response = {"status_code": self.status_code, "body": self.body}
-        response |= {name: value for name in ("failure", "client_left") if (value := getattr(self, name))}
+        response |= {name: getattr(self, name) for name in ("failure", "client_left") if getattr(self, name)}
         return {"time": time, "route": self.route, "request": self.request, "response": response}
 
 
@@ -56,7 +57,7 @@ def opened_row(found: Found) -> Iterator[Found]:
         except ServerError as error:
             yield Found(line, ServerError(error.said))  # here it is surely an error, and no model's answer
             return
-        except ValueError:
+        except InputError:
             updates = []
         latest |= {update.index: update for update in updates}
         finished |= {update.index for update in updates if update.finish_reason}
@@ -87,4 +88,5 @@ def _why_no_output(recorded: Recorded) -> str:
     if recorded.client_left:
         return "The client hung up before the server had sent any output."
     said = " ".join(str(recorded.body)[:200].split())
-    return f"The server answered {recorded.status_code} with no output{': ' * bool(said)}{said or '.'}"
+    what = f"The server answered {recorded.status_code} with no output"
+    return f"{what}: {said}" if said else f"{what}."

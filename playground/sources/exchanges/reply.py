@@ -178,12 +178,13 @@ class Reply:
     def _shape(self) -> str:
         server = self.server
         title = ENGINES[server.engine].title if server.engine in ENGINES else "OpenAI-style"
-        by_engine = f"{title} {server.api}"
-        shape = PROTOCOL_TITLES.get(server.protocol or "", by_engine)
+        shape = f"{title} {server.api}"
+        if server.protocol and server.protocol not in ENGINES:
+            shape = PROTOCOL_TITLES.get(server.protocol, server.protocol)
         if not self.streamed:
             return f"{shape} response"
-        cut_off = self.trace.ending.finish_reason in (None, "error")
-        return f"{shape} stream, {counted(self._updates, 'chunk')}{', cut off' * cut_off}"
+        stream = f"{shape} stream, {counted(self._updates, 'chunk')}"
+        return f"{stream}, cut off" if self.trace.ending.finish_reason in (None, "error") else stream
 
     def _after_what_came(self, update: Update) -> Update:
         before = self._previous_content

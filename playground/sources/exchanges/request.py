@@ -115,7 +115,8 @@ def _messages(body: Fields) -> list[Fields]:
     turns = first(body, "messages", "input", "contents")
     turns = [{"role": "user", "content": turns}] if isinstance(turns, str) else items_of(turns)
     system = text_in(first(body, "system", "instructions") or at(body, "systemInstruction", "parts"))
-    return [{"role": "system", "content": system}] * bool(system) + [turn for turn in turns if isinstance(turn, dict)]
+    messages = [turn for turn in turns if isinstance(turn, dict)]
+    return [{"role": "system", "content": system}, *messages] if system else messages
 
 
 def _tools(entry: Fields) -> Iterator[Fields]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from playground.errors import InputError
 from playground.sources.exchanges.reply import Reply
 from playground.sources.paste.literals import Damage
 from playground.sources.paste.scan import Found, Mark
@@ -58,7 +59,8 @@ class Response:
 
     def take(self, found: Found, part: list[Update] | ValueError) -> bool:
         """Take `part` if it belongs to this response, which only a stream allows."""
-        if self._unfinished and (delta := self._as_bare_delta(found.value)):
+        delta = self._as_bare_delta(found.value) if self._unfinished else None
+        if delta:
             part = delta
         elif not self._first.partial:
             return False
@@ -84,13 +86,11 @@ class Response:
             build = TraceBuilder(trace)
             if len(self._replies) > 1:
                 build.describe(title=choice_title(index))
-            seen = {
-                "start_seen": self._shows_start(reply),
-                "end_seen": self._shows_end(reply),
-                "unseen_fields": self._unseen_fields(reply),
-            }
-            if seen != {"start_seen": True, "end_seen": True, "unseen_fields": []}:
-                build.set_coverage(**seen)  # type: ignore[arg-type]
+            start_seen = self._shows_start(reply)
+            end_seen = self._shows_end(reply)
+            unseen_fields = self._unseen_fields(reply)
+            if not (start_seen and end_seen) or unseen_fields:
+                build.set_coverage(start_seen=start_seen, end_seen=end_seen, unseen_fields=unseen_fields)
             if self._damage or self._unread:
                 remarks = [remark for damage, remark in _REMARKS.items() if damage in self._damage]
                 build.remark(*(remark for remark in remarks if remark not in str(trace.note)))
@@ -144,7 +144,7 @@ class Response:
         sent = [key for key, field in fields_of(value).items() if field is not None]
         may_be_a_delta = self._first.partial or len(self._first.content + self._first.reasoning) <= _DELTA_CHARACTERS
         if may_be_a_delta and len(sent) == 1 and sent[0] in MESSAGE_FIELDS:
-            with suppress(ValueError):
+            with suppress(InputError):
                 return updates_of({"delta": value, "finish_reason": None})
         return None
 

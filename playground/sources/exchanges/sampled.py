@@ -22,7 +22,7 @@ class Sampled:
 
     def add(self, update: Update, streamed: bool) -> int:
         """Returns how many IDs the update brought."""
-        ids = update.token_ids or [token_id for entry in update.logprobs if (token_id := entry.token_id) is not None]
+        ids = update.token_ids or [entry.token_id for entry in update.logprobs if entry.token_id is not None]
         self.ids += ids
         self.logprobs += update.logprobs
         self.total = update.token_total or self.total

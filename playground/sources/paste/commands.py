@@ -53,8 +53,9 @@ def below_commands(text: str) -> str:
     """What is left after the commands at the top, and the headers that they printed."""
     end = 0
     start = len(text) - len(text.lstrip("\n"))
-    while (command := _COMMAND.match(text, start)) and (headers := _HEADERS.match(text, command.end())):
-        end = start = headers.end()
+    while command := _COMMAND.match(text, end or start):
+        headers = _HEADERS.match(text, command.end())
+        end = (headers or command).end()
     return text[end:]
 
 

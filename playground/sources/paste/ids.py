@@ -50,7 +50,7 @@ def read_ids(text: str) -> list[list[int]] | None:
     body = printed["inner"] or printed["tuple"] or printed["bare"]
     if _ELISION.search(body):
         raise InputError("Printing left out the middle of these token IDs (...). Print them with .tolist().")
-    rows = [words for row in body.split("]") if (words := re.findall(r"[^\s,;\[]+", row))]
+    rows = list(filter(None, (re.findall(r"[^\s,;\[]+", row) for row in body.split("]"))))
     wrong = next((word for row in rows for word in row if word != _MASKED and not _ID.fullmatch(word)), None)
     if wrong and printed["call"]:
         raise InputError(f"Token IDs are whole numbers from 0 up, and {wrong:.20} is not one.")
@@ -60,7 +60,7 @@ def read_ids(text: str) -> list[list[int]] | None:
         raise InputError("This list of token IDs is cut off, so an ID may be incomplete. Paste it with both brackets.")
     if all(len(row) == 1 for row in rows):
         rows = [[row[0] for row in rows]]
-    unmasked = [ids for row in rows if (ids := [int(word) for word in row if word != _MASKED])]
+    unmasked = [[int(word) for word in row if word != _MASKED] for row in rows if {*row} != {_MASKED}]
     if not unmasked:
         raise InputError(f"Every one of these labels is {_MASKED}, so the loss ignores all of them.")
     return unmasked

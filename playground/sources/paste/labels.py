@@ -91,6 +91,6 @@ def _value(name: str, printed: str, is_stream: bool) -> object:
         return [found.value for found in Scan(bare) if isinstance(found.value, dict)]
     if name == "finish_reason":
         return bare.partition("\n")[0].strip("'\", ")
-    if _QUOTED.fullmatch(literal := bare.removesuffix(",")):
-        return read_string(literal)
+    if _QUOTED.fullmatch(bare.removesuffix(",")):
+        return read_string(bare.removesuffix(","))
     return printed.removesuffix("\n") if is_stream else bare

@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import Flag, auto
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -69,18 +70,15 @@ def read_value(text: str) -> tuple[Any, int]:
 
 def read_string(literal: str) -> str:
     """The text of one quoted string. An escape that its language lacks, as in LaTeX, stays as it is."""
-    try:
-        if literal.startswith('"') and not literal.startswith('"""'):
-            return str(json.loads(literal, strict=False))
-    except ValueError:
-        pass
+    with suppress(json.JSONDecodeError):
+        return str(json.loads(literal, strict=False))
+    if not re.fullmatch(f"b?(?:{STRING})", literal):
+        return unescaped(literal.removeprefix("b")[1:-1])
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of unknown escapes
-            text = ast.literal_eval(literal) if re.fullmatch(f"b?(?:{STRING})", literal) else None
-    except (SyntaxError, ValueError):
-        text = None
-    if text is None:
+            text = ast.literal_eval(literal)
+    except (SyntaxError, ValueError):  # the second, for a null character
         return unescaped(literal.removeprefix("b")[1:-1])
     return text.decode(errors="replace") if isinstance(text, bytes) else str(text)
 
@@ -139,7 +137,9 @@ class _Reader:
         self._pieces_read += 1
         if self._pieces_read > limits.MENDED_PIECES and (self._is_json or self._damage):
             raise InputError(f"The data does not parse, and is over the limit of {limits.MENDED_PIECES:,} pieces.")
-        while (piece := PIECE.match(self._text, self._end)) and piece.lastgroup != "end":
+        while piece := PIECE.match(self._text, self._end):
+            if piece.lastgroup == "end":
+                break
             self._end = piece.end()
             if piece.lastgroup != "space":
                 return piece
@@ -148,9 +148,12 @@ class _Reader:
     def _loose_fields(self) -> Excerpt:
         """They were copied from the middle of something, so closing brackets may stand among them."""
         fields = Excerpt()
-        while (more := _ONE_MORE_FIELD.match(self._text, self._end)) and (more[1] or more[2]) not in fields:
+        while more := _ONE_MORE_FIELD.match(self._text, self._end):
+            key = more[1] or more[2]
+            if key in fields:
+                break
             self._end = more.end()
-            fields[more[1] or more[2]] = self._value(more[1] or more[2])
+            fields[key] = self._value(key)
         return Excerpt({key: value for key, value in fields.items() if value is not _LEFT_OUT})
 
     def _value(self, key: str, piece: re.Match[str] | None = None) -> Any:
@@ -177,8 +180,7 @@ class _Reader:
             return _CONSTANTS[word]
         if _NUMBER.fullmatch(word):
             return json.loads(word)
-        enum = _ENUM.fullmatch(word)
-        return None if self._is_call else enum[1] if enum else word
+        return None if self._is_call else _ENUM.sub(r"\1", word)
 
     def _string(self, piece: re.Match[str], key: str) -> str:
         """pprint and JavaScript's console print a long string as several."""

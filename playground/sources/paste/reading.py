@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 
 from pydantic_core import from_json
 
@@ -22,8 +21,8 @@ from playground.sources.paste.labels import finish_reason_in, labelled_records
 from playground.sources.paste.literals import TooDeep, check_nesting
 from playground.sources.paste.scan import MEANT_AS_A_RESPONSE, Found, Scan
 from playground.sources.paste.structure import FIELD_OF_A_RESPONSE, is_models_text, unread_structure
-from playground.sources.paste.syntax import TERMINAL_COLOUR
-from playground.sources.paste.wrapping import unwrap
+from playground.sources.paste.syntax import LOG_PREFIX, TERMINAL_COLOUR
+from playground.sources.paste.wrapping import IN_A_REPORT, unwrap
 from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.protocols.fragments import values_in
 from playground.sources.suggest import markers_in_use, shows_raw_output
@@ -34,6 +33,7 @@ from playground.wording import counted
 
 _TOO_DEEP = re.compile(rf"(?:\s*[\[{{(]){{{limits.NESTING_DEPTH + 1}}}")
 _SAVED_TRACE = re.compile(rf'\s*\{{\s*"kind":\s*"{KIND}"')
+_LOG_OR_PROMPT = re.compile(rf"{LOG_PREFIX}|<\|im_start\|>(?:system|user)")
 _LONE_REQUEST = Unread("all", "This is a request, with no response after it.", certain=False)
 _MORE_BESIDE = Unread("part", "The text beside the response has more fields of one, which were not read.", False)
 
@@ -68,13 +68,16 @@ def read_data(value: object) -> list[Trace]:
 @collector_paused()
 def _saved_traces(text: str) -> list[Trace]:
     """A sound trace file needs no search for its data. Any other is left to that search, which names the fault."""
-    with suppress(ValueError):
-        if _SAVED_TRACE.match(text) and is_trace_file(data := from_json(text)):
-            traces = read_data(data)
-            # Tokens are nearly all of a file, and have been checked for their shape.
-            check_nesting(json.dumps({"traces": [entry | {"tokens": None} for entry in data["traces"]]}))
-            return traces
-    return []
+    try:
+        data = from_json(text) if _SAVED_TRACE.match(text) else None
+    except ValueError:  # pydantic has no narrower error for bad JSON
+        return []
+    if not isinstance(data, dict) or not is_trace_file(data):
+        return []
+    traces = read_data(data)
+    # Tokens are nearly all of a file, and have been checked for their shape.
+    check_nesting(json.dumps({"traces": [entry | {"tokens": None} for entry in data["traces"]]}))
+    return traces
 
 
 class _Paste:
@@ -90,7 +93,8 @@ class _Paste:
         plain = TERMINAL_COLOUR.sub("", paste)
         scanned = with_bodies_for_commands(plain)
         self._has_command = scanned != plain
-        scan = Scan("" if markers_in_use().match(self._text.lstrip()) else scanned)
+        is_a_thought = markers_in_use().match(self._text.lstrip()) and IN_A_REPORT not in self._wrappings
+        scan = Scan("" if is_a_thought else scanned)
         self._outcomes = list(read_responses(scan))
         self._prose = scan.other_lines
         self._faults = [item for _, item in self._outcomes if isinstance(item, ValueError)]
@@ -117,7 +121,9 @@ class _Paste:
         records = [] if is_named else labelled_records(self._text) or labelled_records(self._paste)
         if labelled := _traces(read_responses(records)):
             return _noted(labelled, ["printed a field at a time", *self._wrappings])
-        if not traces or is_models_text("\n".join(self._prose)):
+        # No model begins with a response, a log's line or a prompt, so markers beside those are only shown.
+        is_shown = is_named and (traces[0][0] == 1 or _LOG_OR_PROMPT.match(self._text))
+        if not traces or (is_models_text("\n".join(self._prose)) and not is_shown):
             return []
         first = traces[0][1]
         if first.trace_set.from_file and len(self._outcomes) == 1:
@@ -131,7 +137,8 @@ class _Paste:
         bad_records = len(self._faults) - len(self._requests)
         if traces[0][0] != traces[-1][0]:
             return _noted(traces, self._wrappings, bad_records + len(self._prose))
-        if first.ending.finish_reason is None and (finish := finish_reason_in(self._prose)):
+        finish = finish_reason_in(self._prose)
+        if finish and first.ending.finish_reason is None:
             TraceBuilder(first).end(finish_reason=finish_reason_of(finish))
             TraceBuilder(first).set_coverage(end_seen=True)
         elif any(map(FIELD_OF_A_RESPONSE.search, self._prose)):

@@ -11,6 +11,8 @@ from playground.sources.paste.structure import is_models_text
 from playground.sources.paste.syntax import LOG_PREFIX, STRING
 from playground.sources.suggest import first_call_opener, markers_in_use
 
+IN_A_REPORT = "in a report's code block"
+
 _MOST_WRAPPINGS = 6
 _FENCE = re.compile(r"\s*(?P<fence>`{3,}(?!`)|~{3,}(?!~))[^`\n]*\n")
 _BLOCK = re.compile(r"^(?P<above>.{0,300})\n+[ \t]*```[\w-]*\n(?P<body>(?s:.*?))(?:\n[ \t]*```|\Z)", re.MULTILINE)
@@ -33,7 +35,7 @@ def unwrap(text: str) -> tuple[str, list[str]]:
         "indented": _indent,
         "in a code fence": _fence,
         "below a label": _label,
-        "in a report's code block": _block_of_a_report,
+        IN_A_REPORT: _block_of_a_report,
         "in backticks": _backticks,
         "with a prefix on every line": _line_prefixes,
         "below a command that was not kept": below_commands,
@@ -104,7 +106,7 @@ def _line_prefixes(text: str) -> str:
         return text
     inner = _LINE_PREFIX.sub("", text)
     is_output = "\n" in inner.strip() or text.lstrip().startswith(">")  # one line of a log is more than its message
-    return inner if is_output and (markers_in_use().search(inner)) else text
+    return inner if is_output and markers_in_use().search(inner) else text
 
 
 def _printer(text: str) -> str:

@@ -36,6 +36,7 @@ def why_no_response(data: Fields) -> ValueError:
         case {"version": _, "traces": list()}:
             return InputError("The trace file is damaged: its `kind` is missing or wrong.")
     for key in data:  # Bedrock names the event after the exception
-        if key.endswith("Exception") and isinstance(said := at(data, key, "message"), str):
+        said = at(data, key, "message")
+        if key.endswith("Exception") and isinstance(said, str):
             return ServerError(said)
     return NoResponse("This is no response of a known shape.")

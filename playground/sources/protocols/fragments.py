@@ -23,7 +23,7 @@ def values_in(data: object) -> list[object]:
 def read(data: Fields) -> list[Update] | None:
     if str(data.get(CLASS)).endswith(("Delta", "DeltaMessage")):
         return [read_choice({}, {"delta": data})]
-    calls = [data] if _is_call(data) else data.get("tool_calls") if data.keys() == {"tool_calls"} else None
+    calls = data["tool_calls"] if data.keys() == {"tool_calls"} else [data]
     if isinstance(calls, list) and calls and all(map(_is_call, calls)):
         part = "delta" if any(map(_is_part_of_a_call, calls)) else "message"
         update = read_choice({}, {part: Excerpt(tool_calls=calls)})
@@ -55,7 +55,8 @@ def _is_call(data: object) -> bool:
     function = fields_of(call.get("function"))
     if isinstance(function.get("arguments"), str) or ("arguments" in function and "id" in call):
         return True
-    if isinstance(arguments := call.get("arguments"), str):
+    arguments = call.get("arguments")
+    if isinstance(arguments, str):
         is_function = str(call.get(CLASS)).endswith("Function") or call.keys() == {"name", "arguments"}
         return "call_id" in call or (is_function and (CLASS in call or arguments.startswith("{")))
     return call.get("type") == "tool_use" and "id" in call and "input" in call

@@ -21,8 +21,8 @@ def read(response: Fields) -> list[Update] | None:
 def _candidate(response: Fields, candidate: Fields, number: int) -> Update:
     found = Blocks()
     for part in map(fields_of, items_of(at(candidate, "content", "parts"))):
-        if isinstance(text := part.get("text"), str):
-            found.add("reasoning" if part.get("thought") else "content", text)
+        if isinstance(part.get("text"), str):
+            found.add("reasoning" if part.get("thought") else "content", part["text"])
         elif call := fields_of(first(part, "functionCall", "function_call")):
             found.add(
                 "tool_calls", {"id": call.get("id"), "name": call.get("name"), "arguments": call.get("args") or {}}

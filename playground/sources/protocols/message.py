@@ -41,7 +41,8 @@ def read_message(message: Fields) -> Fields:
         read["tool_calls"] = [read_call(call) for call in calls] if isinstance(calls, list) else [read_call(calls)]
     if not message.keys() <= MESSAGE_FIELDS and not read.get("reasoning"):
         read["unread"] = [*read.get("unread", ()), *_unread_fields(message)]
-    if not content and (medium := next((name for name in _MEDIA if message.get(name)), None)):
+    medium = None if content else next(filter(message.get, _MEDIA), None)
+    if medium:
         read["unread"] = [Unread("answer", f"The field `{medium}` may be the answer, and was not read.", certain=False)]
     read["empty_fields"] = [name for name in present if name in REASONING_FIELDS and not message[name]]
     read["has_content_field"] = "content" in message

@@ -65,6 +65,7 @@ def _read_event(kind: str, event: Fields) -> list[Update]:
 def _response(response: Fields) -> Fields:
     status = response.get("status")
     error = at(response, "error", "message")
+    limit = response.get("max_output_tokens")
     endings = {"completed": "stop", "failed": "error", "cancelled": "abort"}
     cut_short = at(response, "incomplete_details", "reason") or ("length" if status == "incomplete" else None)
     output = _output(items_of(response.get("output")))
@@ -74,7 +75,7 @@ def _response(response: Fields) -> Fields:
         "model": response.get("model"),
         "has_content_field": "output" in response,
         "finish_reason": cut_short or endings.get(str(status)),
-        "token_limit": limit if type(limit := response.get("max_output_tokens")) is int else None,
+        "token_limit": limit if type(limit) is int else None,
         "engine": engine_of_response_id(response.get("id")),
         "error": error,
     }

@@ -42,7 +42,8 @@ def _sglang(fields: Fields) -> Update:
 
 def _llama_cpp(fields: Fields) -> Update:
     """`/completion`."""
-    ended = ("limit" if fields.get("stopped_limit") else "stop") if fields.get("stop") is True else None
+    how = "limit" if fields.get("stopped_limit") else "stop"
+    ended = how if fields.get("stop") is True else None
     return Update(
         api="completion",
         engine="llama.cpp",

@@ -93,14 +93,14 @@ def _read_part(path: Path) -> GgufHeader:
             if file.read(len(_MAGIC)) != _MAGIC:
                 raise InputError(f"{path.name} is not a GGUF file. Name one, or a model's whole folder.")
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                return _Reader(data, path).header()
+                return _HeaderReader(data, path).header()
     except OSError as error:
         raise InputError(f"Cannot read {path.name}: {error.strerror}.") from None
     except (struct.error, ArithmeticError, LookupError, TypeError, RecursionError):
         raise InputError(f"The header of {path.name} is damaged or cut off. Download the file again.") from None
 
 
-class _Reader:
+class _HeaderReader:
     def __init__(self, data: mmap.mmap, path: Path) -> None:
         self._data = data
         self._path = path

@@ -71,7 +71,8 @@ def totals_of_paste(policy: Policy, text: str, reading: Reading, output_column: 
     rows = [*islice((row for _, own in read for row in own), policy.table_rows + 1)]
     if len(rows) > policy.table_rows:
         raise InputError(f"The paste is past the limit of {policy.table_rows:,} rows for a table.")
-    if not (totals := total_rows(rows)).responses:
+    totals = total_rows(rows)
+    if not totals.responses:
         raise dataset.refusal(next(iter(totals.bad_lines.items()), None))
     return totals.as_data() | {"output_columns": dataset.columns_read}
 
@@ -84,7 +85,10 @@ def _source(policy: Policy, form: PasteForm) -> Source | None:
 
 def _open_files(policy: Policy, visitor: Visitor, form: PasteForm, paths: list[Path]) -> None:
     """Every format is added. The screen has room for one other file."""
-    formats = {path: text for path in paths if (text := _format_text(policy, path))}
+    formats: dict[Path, str] = {}
+    for path in paths:
+        if text := _format_text(policy, path):
+            formats[path] = text
     others = [path for path in paths if path not in formats]
     left_out = ""
     if len(others) > 1:
@@ -118,7 +122,8 @@ def _show(
 ) -> None:
     policy.prompt(form.prompt)
     visitor.paste_details = form.model_copy(update={"text": "", "file": "", "dataset": ""})
-    if edited and (table := visitor.table) and table.source is source:
+    table = visitor.table
+    if edited and table and table.source is source:
         reading = _reading(policy, visitor, form, table.reading)
         show_row(visitor, table, table.selected, reading, engine=form.engine, labels=_labels(form))
         return
@@ -149,11 +154,14 @@ def _show_one(policy: Policy, visitor: Visitor, form: PasteForm, source: Source,
     trace = policy.trace(read_trace(opened))
     labels = []
     if edited or not trace.trace_set.from_file:
-        form = form if edited or trace.prompt.text is None else form.model_copy(update={"prompt": ""})
-        if (tokenizer := _loaded_tokenizer(policy, visitor, form)) or form.prompt:
+        if not edited and trace.prompt.text is not None:
+            form = form.model_copy(update={"prompt": ""})
+        tokenizer = _loaded_tokenizer(policy, visitor, form)
+        if tokenizer or form.prompt:
             trace = read_trace(opened, form.prompt or None, tokenizer)
-        for member in trace.family if form.thinking is not None else ():
-            TraceBuilder(member).set_request(thinking=form.thinking)
+        if form.thinking is not None:
+            for member in trace.family:
+                TraceBuilder(member).set_request(thinking=form.thinking)
         labels += _labels(form)
     if edited and visitor.screen.trace.index < len(trace.family):
         trace = trace.family[visitor.screen.trace.index]
@@ -177,6 +185,11 @@ def _loaded_tokenizer(policy: Policy, visitor: Visitor, form: PasteForm) -> str 
 
 
 def _labels(form: PasteForm) -> list[str]:
-    labels = ["with your prompt"] * bool(form.prompt)
-    labels += [f"tokenizer {without_folders(form.tokenizer.strip())}"] if form.tokenizer.strip() else []
-    return labels + [f"thinking {'on' if form.thinking else 'off'}"] * (form.thinking is not None)
+    labels = []
+    if form.prompt:
+        labels.append("with your prompt")
+    if form.tokenizer.strip():
+        labels.append(f"tokenizer {without_folders(form.tokenizer.strip())}")
+    if form.thinking is not None:
+        labels.append("thinking on" if form.thinking else "thinking off")
+    return labels

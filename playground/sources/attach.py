@@ -8,7 +8,7 @@ from typing import Any
 from playground.errors import InputError
 from playground.hub import load_vocabulary
 from playground.trace import Alternative, Token, Trace, TraceBuilder, text_of
-from playground.trace.server import Score
+from playground.trace.server import TokenScore
 from playground.vocabulary import Vocabulary, as_id
 
 _SAMPLES = 32
@@ -74,7 +74,7 @@ def _decode_output(trace: Trace, vocabulary: Vocabulary) -> list[Token] | None:
     return with_scores(vocabulary, tokens, trace.server.scores)
 
 
-def with_scores(vocabulary: Vocabulary, tokens: list[Token], scores: Sequence[Score]) -> list[Token]:
+def with_scores(vocabulary: Vocabulary, tokens: list[Token], scores: Sequence[TokenScore]) -> list[Token]:
     if len(scores) != len(tokens):
         return tokens
     return [
@@ -83,7 +83,7 @@ def with_scores(vocabulary: Vocabulary, tokens: list[Token], scores: Sequence[Sc
     ]
 
 
-def _alternatives(vocabulary: Vocabulary, score: Score) -> tuple[Alternative, ...]:
+def _alternatives(vocabulary: Vocabulary, score: TokenScore) -> tuple[Alternative, ...]:
     alternatives = []
     for token_id, probability in score.alternatives:
         with suppress(ValueError):  # a model's last rows are padding, which no token spells

@@ -36,7 +36,7 @@ class Block(NamedTuple):
     answer_openers: tuple[str, ...] = ()
 
 
-class Ending(NamedTuple):
+class TurnEnding(NamedTuple):
     wrappers: tuple[str, ...]
     end_of_turn: str
 
@@ -130,20 +130,20 @@ def _last_tag(head: str) -> str:
     return last if TAG.fullmatch(last) and not is_header else ""
 
 
-def find_ending(study: Study) -> Ending:
+def find_ending(study: Study) -> TurnEnding:
     """What follows an answer: the markers that wrap it, and then the one that ends the turn."""
     last = study.after_question(study.dialect.answered()).partition(ANSWER)[2]
     earlier = study.after_question(study.dialect.asked_again()).partition(ANSWER)[2].partition(NEXT_QUESTION)[0]
     known = [end for end in (*turns().end_of_turn, *study.template.end_of_turn) if end in last]
     if known:
         end = min(known, key=last.index)
-        return Ending(_markers_in(last.partition(end)[0]), end)
+        return TurnEnding(_markers_in(last.partition(end)[0]), end)
     closing = _shared_start([last, earlier]).strip() or last.strip()
     if not closing:  # the next turn's header ends this one
         first = "".join(pieces_of(earlier.lstrip())[:1])
-        return Ending((), first if TAG.fullmatch(first) else "")
+        return TurnEnding((), first if TAG.fullmatch(first) else "")
     end = _tags_or_lines(closing)[-1]
-    return Ending(_markers_in(closing.removesuffix(end)), end)
+    return TurnEnding(_markers_in(closing.removesuffix(end)), end)
 
 
 def derive_format(study: Study, syntax: CallSyntax | None) -> Format | None:
@@ -185,7 +185,7 @@ def derive_format(study: Study, syntax: CallSyntax | None) -> Format | None:
         return None
 
 
-def _after_call(study: Study, tool: ToolMarkers | None, ending: Ending) -> str:
+def _after_call(study: Study, tool: ToolMarkers | None, ending: TurnEnding) -> str:
     """What stands between a call's closer and the end of its turn."""
     turn = study.after_question(study.dialect.called(TIDE)).partition(TIDE.mark)[2]
     rest = turn.partition(tool.closer)[2] if tool and tool.closer else ""
@@ -197,7 +197,7 @@ def _way_out(study: Study) -> str | None:
     return study.after_question(study.dialect.answered()).partition(THOUGHT)[2].partition(ANSWER)[0] or None
 
 
-def _tool_markers(study: Study, syntax: CallSyntax | None, block: Block, ending: Ending) -> ToolMarkers | None:
+def _tool_markers(study: Study, syntax: CallSyntax | None, block: Block, ending: TurnEnding) -> ToolMarkers | None:
     """Those of a known syntax, or any that stand around a call in JSON."""
     if syntax and syntax.opener:
         return ToolMarkers(opener=syntax.opener, closer=syntax.closer, ends_with_arguments=syntax.closer is None)

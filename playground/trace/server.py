@@ -39,7 +39,7 @@ class Chunk:
 
 
 @dataclass(frozen=True, slots=True)
-class Score:
+class TokenScore:
     """One token's probability, and that of each alternative whose ID the server gave."""
 
     probability: Probability | None = None
@@ -76,7 +76,7 @@ class ServerReply:
     reasoning_field: str | None = None
     empty_reasoning_fields: list[str] = field(default_factory=list)
     chunks: list[Chunk] = field(default_factory=list)
-    scores: list[Score] = field(default_factory=list)  # one for each undecoded ID, until a tokenizer makes tokens
+    scores: list[TokenScore] = field(default_factory=list)  # one for each undecoded ID, until a tokenizer makes tokens
     # Where logprobs came with no IDs: the probability of each chunk that is one token.
     chunk_probabilities: list[Probability | None] = field(default_factory=list)
     # The server's counts of tokens: the output's, the prompt's, and the share of the output that was reasoning.

@@ -28,7 +28,7 @@ _QUOTIENTS = ("/", r"\div")
 _ENDS_A_TERM = ("", "+", "-", ")", "}", "]")
 
 
-class _CannotTell(Exception):
+class _CannotEvaluate(Exception):
     pass
 
 
@@ -61,7 +61,7 @@ def _worked(latex: str) -> _Worked | None:
     layout, parts = _parts(latex)
     try:
         return _Worked(layout, [_Calculator(part, sign).result() for part in parts for sign in (1, -1)])
-    except (_CannotTell, ZeroDivisionError):
+    except (_CannotEvaluate, ZeroDivisionError):
         return None
 
 
@@ -100,7 +100,7 @@ class _Calculator:
             return -2 * _LARGEST if self._take("-") else 2 * _LARGEST
         total = self._sum()
         if self._next:
-            raise _CannotTell
+            raise _CannotEvaluate
         return total
 
     @property
@@ -132,7 +132,7 @@ class _Calculator:
             elif self._take(*_PRODUCTS) or not (has_divided or self._next[-1].isdigit()):
                 product *= self._power()
             else:
-                raise _CannotTell  # 1/2x is read in two ways, and x2 may be a name
+                raise _CannotEvaluate  # 1/2x is read in two ways, and x2 may be a name
             _require_moderate(product)
         return product
 
@@ -142,19 +142,19 @@ class _Calculator:
             return base
         exponent = self._argument()
         if abs(exponent) > _LARGEST_EXPONENT:
-            raise _CannotTell
+            raise _CannotEvaluate
         return _raised(base, exponent)
 
     def _argument(self) -> Number:
         """With no braces, LaTeX takes one digit, and a model may mean them all."""
         if self._next[:1].isdigit() and len(self._next) > 1:
-            raise _CannotTell
+            raise _CannotEvaluate
         return self._atom()
 
     def _atom(self) -> Number:
         self._depth += 1
         if not self._next or self._depth > _DEEPEST:
-            raise _CannotTell
+            raise _CannotEvaluate
         value = self._value_of(self._tokens.pop())
         self._depth -= 1
         _require_moderate(value)
@@ -175,12 +175,12 @@ class _Calculator:
             return maths.mpf(token)
         if token.isascii() and token.islower() and len(token) == 1:
             return self._sign * maths.log(3 + zlib.crc32(token.encode()) % 997) / 3
-        raise _CannotTell
+        raise _CannotEvaluate
 
     def _up_to(self, closer: str) -> Number:
         inside = self._sum()
         if not self._take(closer):
-            raise _CannotTell
+            raise _CannotEvaluate
         return inside
 
 
@@ -189,7 +189,7 @@ def _raised(base: Number, exponent: Number) -> Number:
     maths = _maths()
     is_positive = maths.im(base) == 0 and maths.re(base) > 0
     if not is_positive and not maths.isint(exponent) and exponent != 0.5:
-        raise _CannotTell
+        raise _CannotEvaluate
     power = base**exponent
     _require_moderate(power)
     return power
@@ -197,4 +197,4 @@ def _raised(base: Number, exponent: Number) -> Number:
 
 def _require_moderate(number: Number) -> None:
     if number != 0 and not _SMALLEST < abs(number) < _LARGEST:
-        raise _CannotTell
+        raise _CannotEvaluate

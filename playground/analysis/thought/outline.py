@@ -27,7 +27,7 @@ _LETTERS = re.compile(r"\S")
 _start = attrgetter("start")
 
 
-class Mark(NamedTuple):
+class OutlineMark(NamedTuple):
     step: int
     kind: Literal["turn", "doubt", "loop", "count"]
     start: int
@@ -38,7 +38,7 @@ class Mark(NamedTuple):
 
 class Outline(NamedTuple):
     steps: list[Step]
-    marks: list[Mark]  # in order
+    marks: list[OutlineMark]  # in order
 
 
 def outline_of(
@@ -49,8 +49,10 @@ def outline_of(
     loops = [mark for start, end in reasoning_ranges(spans) for mark in _loops(text, steps, start, end)]
     folded = {number for loop in loops if loop.fold for number in _steps_within(steps, loop.fold, loop.end)}
     shown = {number: step for number, step in enumerate(steps) if number not in folded}
-    turns = [Mark(number, "turn", *step[:2]) for number, step in shown.items() if turns_back(text, *step[:2])]
-    doubts = [Mark(number, "doubt", *steps[number][:2]) for number in _least_sure(shown, token_starts, probabilities)]
+    turns = [OutlineMark(number, "turn", *step[:2]) for number, step in shown.items() if turns_back(text, *step[:2])]
+    doubts = [
+        OutlineMark(number, "doubt", *steps[number][:2]) for number in _least_sure(shown, token_starts, probabilities)
+    ]
     return Outline(steps, sorted([*loops, *turns, *doubts], key=attrgetter("step")))
 
 
@@ -58,8 +60,8 @@ def _steps_within(steps: Sequence[Step], start: int, end: int) -> range:
     return range(bisect_left(steps, start, key=_start), bisect_left(steps, end, key=_start))
 
 
-def _loops(text: str, steps: Sequence[Step], start: int, end: int) -> list[Mark]:
-    marks: list[Mark] = []
+def _loops(text: str, steps: Sequence[Step], start: int, end: int) -> list[OutlineMark]:
+    marks: list[OutlineMark] = []
     limit = end
     tried = end + _STRIDE
     for place in reversed([*_suspect_places(text, (steps[number] for number in _steps_within(steps, start, end)))]):
@@ -73,7 +75,7 @@ def _loops(text: str, steps: Sequence[Step], start: int, end: int) -> list[Mark]
             limit = mark.start
     counter = None if marks and marks[0].end == end else final_counter(text, start, end)
     if counter and not counter.is_layout and counter.repeats >= (12 if counter.has_words else 50):
-        marks.insert(0, Mark(bisect_right(steps, counter.start, key=_start) - 1, "count", counter.start, end))
+        marks.insert(0, OutlineMark(bisect_right(steps, counter.start, key=_start) - 1, "count", counter.start, end))
     return [mark for mark in reversed(marks) if mark.step >= 0]
 
 
@@ -91,7 +93,7 @@ def _suspect_places(text: str, steps: Iterable[Step]) -> Iterator[int]:
     yield from filter(None, [place])
 
 
-def _loop_mark(text: str, steps: Sequence[Step], loop: Loop, thought_end: int) -> Mark:
+def _loop_mark(text: str, steps: Sequence[Step], loop: Loop, thought_end: int) -> OutlineMark:
     """The text before a loop often ends as its unit does, so copies are counted from a step's start where one fits."""
     period = len(loop.unit)
     number = bisect_left(steps, loop.start - 1, key=_start)
@@ -103,7 +105,7 @@ def _loop_mark(text: str, steps: Sequence[Step], loop: Loop, thought_end: int) -
     repeats = (loop.end - start + period - len(text[start : start + period].rstrip())) // period
     is_last = not _LETTERS.search(text, loop.end, thought_end)  # then a copy that was cut off is folded too
     end = thought_end if is_last else min(start + repeats * period, loop.end)
-    return Mark(number, "loop", start, end, repeats, start + period)
+    return OutlineMark(number, "loop", start, end, repeats, start + period)
 
 
 def _least_sure(steps: dict[int, Step], starts: Sequence[int], probabilities: Sequence[float | None]) -> list[int]:

@@ -2,7 +2,7 @@
 
 from playground.sources.protocols.update import Logprob, Update
 from playground.trace import Trace
-from playground.trace.server import Score
+from playground.trace.server import TokenScore
 
 
 class Sampled:
@@ -42,7 +42,7 @@ class Sampled:
             return False
         return not self.missing or (self.missing == 1 and self._in_step and trace.ending.finish_reason == "stop")
 
-    def scores(self, start: int = 0) -> list[Score]:
+    def scores(self, start: int = 0) -> list[TokenScore]:
         return [score_of(entry) for entry in self.logprobs[start:]] if len(self.logprobs) == len(self.ids) else []
 
     def spelled_text(self) -> str | None:
@@ -53,6 +53,8 @@ class Sampled:
         return b"".join(pieces).decode(errors="replace")
 
 
-def score_of(entry: Logprob) -> Score:
+def score_of(entry: Logprob) -> TokenScore:
     others = ((other.token_id, other.probability) for other in entry.top_logprobs or ())
-    return Score(entry.probability, tuple((i, chance) for i, chance in others if i is not None and chance is not None))
+    return TokenScore(
+        entry.probability, tuple((i, chance) for i, chance in others if i is not None and chance is not None)
+    )

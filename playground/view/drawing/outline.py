@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from playground import limits
-from playground.analysis.thought.outline import Mark, outline_of
+from playground.analysis.thought.outline import OutlineMark, outline_of
 from playground.parsing.lane import Span
 from playground.view.patches import ViewerData
 from playground.view.text.blocks import Fold
@@ -16,7 +16,7 @@ _SHORTEST_REST = 0.5
 _REST_TO_WORK = 40
 
 
-def draw_outline(data: ViewerData, spans: Sequence[Span]) -> list[Mark]:
+def draw_outline(data: ViewerData, spans: Sequence[Span]) -> list[OutlineMark]:
     """Of the cells that are drawn, so that it is the same for tokens, a server's chunks and a replay."""
     cells = data.lists.get("cells", [])
     limit = limits.OUTLINE_CHARACTERS
@@ -32,7 +32,7 @@ def draw_outline(data: ViewerData, spans: Sequence[Span]) -> list[Mark]:
     return outline.marks
 
 
-def folds_in(pane: str, text: str, marks: Sequence[Mark]) -> Iterator[Fold]:
+def folds_in(pane: str, text: str, marks: Sequence[OutlineMark]) -> Iterator[Fold]:
     """A pane lacks markers and outer whitespace, so each loop is found in it by its text."""
     position = 0
     for mark in (mark for mark in marks if mark.fold):

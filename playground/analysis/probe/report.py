@@ -15,13 +15,18 @@ from playground.sources.server.client import Client
 from playground.sources.server.whole_request import WholeRequest
 from playground.wording import counted
 
+_PARSER = "the server's parser"
+_GRAMMAR = "the server's grammar"
+_TEMPLATE = "the template"
+_NEED_A_RESTART = (_PARSER, _GRAMMAR, _TEMPLATE)
+# The codes of the findings that each culprit causes.
 _CULPRITS = {
-    "the server's parser": "reasoning-in-content prompt-opened wrong-parser chunk-boundary special-tokens-stripped "
+    _PARSER: "reasoning-in-content prompt-opened wrong-parser chunk-boundary special-tokens-stripped "
     "duplicated-reasoning tool-in-content tool-in-reasoning server-parse-error answer-wrapper literal-marker",
-    "the template": "tools-dropped stale-history-marker template-drops template-leak",
+    _TEMPLATE: "tools-dropped stale-history-marker template-drops template-leak",
     "the request": "history-dropped",
     "a stop string": "stop-string",
-    "the server's grammar": "structured-output schema-ignored",
+    _GRAMMAR: "structured-output schema-ignored",
     "the model": "loop",
 }
 
@@ -44,7 +49,7 @@ class ProbeFault(NamedTuple):
         untried = f"Not tried: {self.finding.fix}"
         if self.cleared_by is None:
             return untried
-        needs_restart = self.culprit in ("the server's parser", "the server's grammar", "the template")
+        needs_restart = self.culprit in _NEED_A_RESTART
         tried = f"Tried: “{self.cleared_by}” clears it."
         return f"{tried} {untried}" if needs_restart else tried
 
@@ -141,7 +146,7 @@ def _faults(trials: list[Trial], changes: list[str], template: str | None) -> li
                 key = finding.message if finding.code == "server-error" else finding.code
                 is_back = any(finding.code in each.codes for each in trials[-1].tries)
                 blamed = blamed_on_template(finding, failed, template)
-                culprit = "the template" if blamed else _culprit(finding, failed)
+                culprit = _TEMPLATE if blamed else _culprit(finding, failed)
                 faults.setdefault(key, ProbeFault(blamed or finding, culprit, None if is_back else next(gone, None)))
     return list(faults.values())
 
@@ -150,9 +155,9 @@ def _culprit(finding: Finding, failed: Try) -> str | None:
     if culprit := next((name for name, codes in _CULPRITS.items() if finding.code in codes.split()), None):
         return culprit
     if finding.code == "empty-answer" and failed.lost_a_call and not failed.hit_limit:
-        return "the server's parser"
+        return _PARSER
     if finding.code == "thinking-switch" and failed.trace.prompt.text is not None:
-        return None if failed.trace.server and failed.trace.server.content.strip() else "the server's parser"
+        return None if failed.trace.server and failed.trace.server.content.strip() else _PARSER
     return "the token limit" if failed.hit_limit else None
 
 

@@ -1,7 +1,7 @@
 // Draws a component's value: the result of a check, as JSON. All of it enters the page as text.
 /** @param {typeof import("./viewer/dom.js")} dom */
 function showCheck({ copyButton, fill, h, prose }) {
-  const CONTEXT = 24; // tokens that are shown on each side of a change
+  const CONTEXT = 16; // tokens that are shown on each side of a change
   const STATES = { sound: "Sound", faulty: "Faulty", unknown: "Unknown" };
   const RUN_TAGS = { same: "span", removed: "del", added: "ins" };
   const unfolded = new Set(); // by their titles, so that they stay open when the engines' readings arrive

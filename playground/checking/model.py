@@ -81,7 +81,7 @@ class ModelCheck:
     def rows(self) -> list[tuple[str, str]]:
         """Labelled answers in plain text."""
         format = self.format
-        rows = [("File" if self.source.kind == "template" else "Model", self.source.name)]
+        rows = [("Checked" if self.source.kind == "template" else "Model", self.source.name)]
         if self.source.caution:
             rows.append(("Caution", self.source.caution))
         if not format.reasoning_markers:

@@ -38,7 +38,9 @@ Holds = Literal["rows", "format", "template", "document"]
 
 _PASTE = "The paste"
 _SAVED_TRACE = re.compile(rf'[\s\ufeff]*\{{\s*"kind":\s*"{TRACE_KIND}"')
-_TEMPLATE_UNREAD = Unread("all", "This is a chat template, and no model's output.")
+_TEMPLATE_UNREAD = Unread(
+    "all", "This is a chat template, and no model's output. Give it to `check`, or on the page to “Check a model”."
+)
 _MARKER_FIELDS = {"openers", "closers", "wrappers"}
 
 

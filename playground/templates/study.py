@@ -247,30 +247,10 @@ class Study:
         return replace(self._thinking, thought_place=self.thought_places[0])
 
     @cached_property
-    def places_kept_in_loop(self) -> list[ThoughtPlace]:
-        """Those from which the thought before a call is still written once its result has come."""
-        loops = {place: replace(self.dialect, thought_place=place).with_results(TIDE) for place in self.thought_places}
-        return [place for place, loop in loops.items() if CALL_THOUGHT in self.text(loop)]
-
-    @property
     def keeps_thought_in_loop(self) -> bool:
-        return bool(self.places_kept_in_loop)
+        return bool(self.thought_places) and CALL_THOUGHT in self.text(self.dialect.with_results(TIDE))
 
 
 @lru_cache(maxsize=16)
 def study_of(template: JinjaTemplate) -> Study:
     return Study(template)
-
-
-def reasoning_fields_in_tool_loop(template: str) -> tuple[str, ...] | None:
-    """The fields of a call's message from which this Jinja writes the thought back into the prompt, best first.
-
-    Empty where it uses none, so that sending reasoning back changes nothing. None where it renders no such loop.
-    """
-    study = study_of(JinjaTemplate(template))
-    try:
-        if not study.calling or not study.text(study.dialect.with_results(TIDE)):
-            return None
-        return tuple(place.name if place.kind == "field" else "content" for place in study.places_kept_in_loop)
-    except TemplateStopped:
-        return None

@@ -6,7 +6,6 @@ from playground import StreamParser, parse
 from playground.errors import InputError
 from playground.lanes import format_in_file
 from playground.parsing.custom import format_from_json, format_to_json
-from playground.templates.study import reasoning_fields_in_tool_loop
 from tests.support.constructed_templates import constructed, saved
 
 MARKERS = [
@@ -79,14 +78,9 @@ def test_a_template_that_cannot_be_rendered_is_refused_by_its_cause(tmp_path, te
         parse("a", tmp_path / "t.jinja")
 
 
-@pytest.mark.parametrize(
-    ("parts", "fields"),
-    [
-        ({}, ("reasoning_content",)),
-        ({"field": "scratchpad"}, ("scratchpad",)),
-        ({"keeps_thought": "loop.last"}, ()),
-        ({"calls": "[]"}, None),
-    ],
-)
-def test_the_fields_that_a_tool_loop_reads(parts, fields):
-    assert reasoning_fields_in_tool_loop(constructed(**parts)) == fields
+def test_two_templates_with_the_usual_name_are_two_formats(tmp_path):
+    names = set()
+    for folder, closer in ("a", "</plan>"), ("b", "</idea>"):
+        (tmp_path / folder).mkdir()
+        names.add(format_in_file(str(saved(tmp_path / folder, closer=closer))).name)
+    assert len(names) == 2

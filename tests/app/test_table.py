@@ -159,7 +159,7 @@ def test_search_finds_the_text_in_any_case_and_script_and_nothing_else(search, l
 
 
 def test_a_damaged_line_is_one_marked_row_and_is_left_out_of_a_clean_download(tmp_path):
-    stream = sse(chunk({"content": "a"}), chunk({"content": "b"}, "stop"))
+    stream = sse(chunk({"role": "assistant", "content": "a"}), chunk({"content": "b"}, "stop"))
     mixed = jsonl({"problem": "?", "generations": ["<think>a</think>b", "<think>cut"]})
     cut = json.dumps(ROWS[1])[:-60]
     (tmp_path / "log").write_bytes(jsonl(ROWS[0], cut).encode() + b"\xff\n" + f"{stream}{mixed}".encode())
@@ -327,7 +327,9 @@ def test_only_sound_rows_are_downloaded_as_sound():
     page = Page().open("".join(lines))
     assert page.table()["totals"] == {"sound": 2, "faulty": 5, "unknown": 1, "warning:cut-off": 5}
     assert page.download(mark="sound") == lines[0] + lines[-1]
-    assert [row["doubt"] for row in page.table(mark="unknown")["rows"]] == ["No warnings, but the stream is cut off."]
+    assert [row["doubt"] for row in page.table(mark="unknown")["rows"]] == [
+        "No warnings, but this is only part of the output."
+    ]
 
 
 def test_the_route_takes_an_output_column():

@@ -84,7 +84,7 @@ def _call_required(request: WholeRequest, engine: Engine) -> WholeRequest | None
     return request.updated(tool_choice={"type": "any"} if request.protocol == "messages" else "required")
 
 
-_NO_ANSWER = "unclosed-reasoning empty-answer"
+_NO_ANSWER = "unclosed-reasoning empty-answer output-dropped stopped-at-once"
 _UNSPLIT = "reasoning-in-content prompt-opened stale-history-marker"
 CALLS = "tool-in-content tool-in-reasoning malformed-call"
 

@@ -24,6 +24,7 @@ _CULPRITS = {
     _PARSER: "reasoning-in-content prompt-opened wrong-parser chunk-boundary special-tokens-stripped "
     "duplicated-reasoning tool-in-content tool-in-reasoning server-parse-error answer-wrapper literal-marker",
     _TEMPLATE: "tools-dropped stale-history-marker template-drops template-leak",
+    "the server": "call-index finish-reason broken-stream",
     "the request": "history-dropped",
     "a stop string": "stop-string",
     _GRAMMAR: "structured-output schema-ignored",
@@ -154,7 +155,7 @@ def _faults(trials: list[Trial], changes: list[str], template: str | None) -> li
 def _culprit(finding: Finding, failed: Try) -> str | None:
     if culprit := next((name for name, codes in _CULPRITS.items() if finding.code in codes.split()), None):
         return culprit
-    if finding.code == "empty-answer" and failed.lost_a_call and not failed.hit_limit:
+    if finding.code in ("empty-answer", "output-dropped") and failed.lost_a_call and not failed.hit_limit:
         return _PARSER
     if finding.code == "thinking-switch" and failed.trace.prompt.text is not None:
         return None if failed.trace.server and failed.trace.server.content.strip() else _PARSER

@@ -37,7 +37,7 @@ class TemplateFinding:
         return _PLACE.sub("", self.message)
 
 
-class Step(NamedTuple):
+class ConversationStep(NamedTuple):
     """An ordinary conversation, the shorter one that it grows from, and the words that it should then show."""
 
     title: str
@@ -47,12 +47,12 @@ class Step(NamedTuple):
     shows: dict[str, str]  # from what a part is called to its words
 
 
-def steps_of(dialect: Dialect, calling: Dialect | None) -> list[Step]:
+def steps_of(dialect: Dialect, calling: Dialect | None) -> list[ConversationStep]:
     """`calling` is the dialect of the conversations with calls. With None, they are left out."""
-    question = Step("a question", dialect.question(), "", None, {"the user's message": marks.QUESTION})
+    question = ConversationStep("a question", dialect.question(), "", None, {"the user's message": marks.QUESTION})
 
-    def step(title: str, chat: Chat, earlier: Step, shows: dict[str, str]) -> Step:
-        return Step(title, chat, earlier.title, earlier.chat, shows)
+    def step(title: str, chat: Chat, earlier: ConversationStep, shows: dict[str, str]) -> ConversationStep:
+        return ConversationStep(title, chat, earlier.title, earlier.chat, shows)
 
     answered = step("a finished turn", dialect.answered(), question, {"the answer": marks.ANSWER})
     history = {
@@ -131,13 +131,13 @@ class Review:
         new = self._study.text(after[1])
         return token_diff((before[0], old), (after[0], new), self._cut or pieces_of) if new else None
 
-    def _diff_of(self, step: Step) -> TokenDiff | None:
+    def _diff_of(self, step: ConversationStep) -> TokenDiff | None:
         return self.diff((step.earlier_title or step.title, step.earlier or step.chat), (step.title, step.chat))
 
     def _question_with(self, thinking: bool) -> Chat:
         return replace(self._dialect, keywords=self._study.keywords_for(thinking)).question()
 
-    def _takes_one_call(self, step: Step) -> bool:
+    def _takes_one_call(self, step: ConversationStep) -> bool:
         """Some models never write two calls in a turn, so their templates need not either."""
         syntax = self._fit.syntax
         return WIND.mark in step.shows.values() and syntax is not None and not syntax.parallel

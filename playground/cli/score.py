@@ -60,7 +60,7 @@ def score(
     given.name_gold(gold)
     dataset = given.opened.table() if given.number is None else None
     if by is not None:
-        by = column_to_group_by(dataset and dataset.choice, by)
+        by = column_to_group_by(dataset.choice if dataset else None, by)
     reading = Reading(
         format_in_file(parser) if parser is not None and is_format_path(parser) else parser,
         options.read_prompt(given.prompt) if dataset else None,

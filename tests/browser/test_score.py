@@ -54,6 +54,7 @@ def test_one_trace_is_given_a_gold_answer_which_its_other_choices_share(visit):
     visit.pick("Gold answer", "0.5")
     verdict = visit.page.locator(".gold")
     expect(verdict).to_contain_text("✓ Right It gave 1/2.")
+    expect(visit.page.locator("#samples .group", has_text="✓ Right")).to_contain_text("1/2")
     visit.picker.select_option("1")
     expect(verdict).to_contain_text("✗ Wrong It gave 3.")
     assert json.loads(visit.download("Download trace").read_text())["traces"][0]["gold"] == "0.5"

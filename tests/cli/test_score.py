@@ -50,6 +50,12 @@ def test_another_gold_column_of_a_csv_file(run, tmp_path):
     assert json.loads(out)["right"] == 24
 
 
+def test_spaces_do_not_make_another_question_or_group(run):
+    rows = [ROLLOUTS[0] | {"problem": f"Why{gap}so?{gap}", "level": f"{gap}easy"} for gap in (" ", "\xa0", "  ")]
+    found = json.loads(run(jsonl(*rows), "--by", "level", "--json")[1])
+    assert (found["by_question"]["rollouts"], [group["value"] for group in found["by"]]) == (3, ["easy"])
+
+
 def test_a_servers_responses_with_gold_answers_beside_them(run):
     rows = [{"response": chat({"reasoning": "Hm.", "content": "It is 4."}), "gold": gold} for gold in (4, 5)]
     found = json.loads(run(jsonl(*rows), "--json")[1])

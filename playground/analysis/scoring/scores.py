@@ -28,8 +28,9 @@ class Score(NamedTuple):
 def score_of(trace: Trace, result: Graded, fields: Fields, line: int, length: int, by: str | None) -> Score:
     identity = next((fields[name] for name in _QUESTION_IDS if name in fields), line)
     asked = question_of(trace) or trace.prompt.text or identity
-    question = blake2b(f"{asked}\0{trace.gold}".encode(errors="replace"), digest_size=8).hexdigest()
-    value = result.value and result.value.text
+    words = " ".join(f"{asked} \0 {trace.gold}".split())  # a spreadsheet may add or change spaces
+    question = blake2b(words.encode(errors="replace"), digest_size=8).hexdigest()
+    value = result.value.text if result.value else None
     group = None if by is None else _group(trace, fields, by)
     return Score(result.grade, value, result.gold.text, question, length, group, result.is_undecided)
 
@@ -74,7 +75,7 @@ def _group(trace: Trace, fields: Fields, by: str) -> str:
         value = value[0]
     if value is None:
         return ""
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    text = " ".join(value.split()) if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
     data = text.encode(errors="replace")
     if len(text) <= _GROUP_CHARACTERS:
         return data.decode()

@@ -116,7 +116,8 @@ def _majority(rollouts: list[Score], formulas: FormulaComparer) -> float:
 
 def _rounded_down(length: int) -> int:
     """To two figures."""
-    return length - length % 10 ** max(len(str(length)) - 2, 0)
+    step: int = 10 ** max(len(str(length)) - 2, 0)
+    return length - length % step
 
 
 def _natural_order(name: str) -> list[tuple[float, str]]:

@@ -219,3 +219,10 @@ def test_a_journal_of_version_7_opens():
     ]
     trace = replay([json.dumps({"version": 7, "selected": 1, "changes": changes}).encode() + b"\n"])
     assert [each.text for each in trace.family] == ["He", "Hi"]
+
+
+def test_a_gold_answer_that_is_given_after_a_run_is_kept_with_it(tab):
+    first = tab()
+    first.press(samples="2", max_new_tokens="5")
+    first.do("give_gold", gold="42")
+    assert [trace.gold for trace in tab().open_latest().family] == ["42", "42"]

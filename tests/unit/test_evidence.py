@@ -39,6 +39,8 @@ def warnings_of(trace):
             "unclosed-reasoning",
         ),
         (f"{chat({'content': 'Hi'})}\nTypeError: Can only get item pairs from a mapping.", "template-error"),
+        (f"AI_TypeValidationError: Type validation failed: Value: {json.dumps(chunk({'role': ''}))}", "broken-stream"),
+        ("ValueError: Refused {'role': 'assistant', 'content': None, 'tool_calls': []}", "server-error"),
     ],
 )
 def test_a_part_of_a_response_shows_its_fault(paste, code):

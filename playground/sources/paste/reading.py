@@ -130,7 +130,7 @@ class _Paste:
             return [first]  # a saved trace keeps its own note
         if self._prose and all(self._is_only_an_example(trace) for _, trace in traces):
             return []
-        traces = self._with_error_first(traces)
+        traces = self._with_error_first(traces, is_named)
         line, last = self._outcomes[-1]
         if isinstance(last, LoneRequest) and last.request.has_history:  # it goes on from the response above
             traces.append((line, trace_of_request(last.request)))
@@ -156,14 +156,17 @@ class _Paste:
             return trace.ending.finish_reason != "length"
         return not server.tool_calls and not _names_its_source(trace)
 
-    def _with_error_first(self, traces: list[tuple[int, Trace]]) -> list[tuple[int, Trace]]:
-        """A report may show one response, and the known error that it led to, which is what went wrong."""
+    def _with_error_first(self, traces: list[tuple[int, Trace]], is_named: bool) -> list[tuple[int, Trace]]:
+        """An error is what went wrong if its cause is known, or if it quotes the only messages that there are."""
         replies = [(line, trace) for line, trace in traces if not _is_only_an_error(trace)]
-        if len(replies) != 1 or replies[0][1].ending.error or not self._prose:
+        if not self._prose or not replies or replies[0][1].ending.error or (is_named and len(replies) > 1):
             return traces
-        failures = [trace for _, trace in traces if _is_only_an_error(trace)] or _reported_error("\n".join(self._prose))
-        if failures and recognise(failures[0].ending.error or ""):
-            return [(replies[0][0], failures[0]), *replies]
+        line = replies[0][0]
+        is_quoted = error_in("".join(self._paste.split("\n")[line - 1 : line]).partition("{")[0])
+        failures = [trace for _, trace in traces if _is_only_an_error(trace)]
+        failures = failures or _reported_error(self._paste if is_quoted else "\n".join(self._prose))
+        if failures and (recognise(failures[0].ending.error or "") or (is_quoted and not is_named)):
+            return [(line, failures[0]), *replies]
         return traces
 
     def _as_text(self) -> list[Trace]:

@@ -13,6 +13,7 @@ from playground.trace import Output, Trace
 _PROMPT_TAIL = 200  # the part of a prompt in which a template opens or closes the block
 _NAME_CHARACTERS = 200
 _PROSE = re.compile(r" \w+,? \w|[,.:]")  # after an opener, where a call has a name or a bracket
+_STRAY_SYNTAX = re.compile(r'<[|｜]\w|<function\b|"name": ?"[\w.-]{1,80}",\s{0,40}"(?:arguments|parameters)":')
 _STRIPPED_HARMONY = re.compile(r"\s*analysis\S")
 
 
@@ -83,6 +84,11 @@ def shows_raw_output(text: str) -> bool:
     if marker and ("/" in marker[0] or not text.endswith(" ", 1, marker.start())):
         return True
     return bool(first_call_opener(text.strip("'\" ")))
+
+
+def shows_models_syntax(content: str) -> bool:
+    """For a message's `content`, where any special token or bare call is out of place."""
+    return bool(_STRAY_SYNTAX.search(content)) or shows_raw_output(content)
 
 
 def first_call_opener(text: str) -> re.Match[str] | None:

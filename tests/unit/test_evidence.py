@@ -12,6 +12,8 @@ from tests.support.protocols import events
 from tests.support.responses import chat, chunk, sse
 
 CALL = '<tool_call>\n{"name": "f", "arguments": {"a": 1}}\n</tool_call>'
+FIRST_CHUNK = sse(chunk({"role": "assistant"}), done=False)
+LAST_CHUNK = sse(chunk({}, "stop"))
 THOUGHT = "<think>Hm.</think>4"
 
 
@@ -41,6 +43,15 @@ def warnings_of(trace):
         (f"{chat({'content': 'Hi'})}\nTypeError: Can only get item pairs from a mapping.", "template-error"),
         (f"AI_TypeValidationError: Type validation failed: Value: {json.dumps(chunk({'role': ''}))}", "broken-stream"),
         ("ValueError: Refused {'role': 'assistant', 'content': None, 'tool_calls': []}", "server-error"),
+        (f"Expected:\n{chat({'content': '4'})}\nActual:\n{chat({'content': THOUGHT})}", "reasoning-in-content"),
+        ('"content": "Hello<|im_end|>\\n<|im_start|>user\\nHi"', "run-on"),
+        ('"usage": {"completion_tokens": 90},\n"finish_reason": "stop",\n"content": ""', "empty-answer"),
+        ('{"index": 0, "id": "a", "function": {"name": "f", "arguments": "{}{}"}}', "malformed-call"),
+        ("""[{'name': 'f', 'args': '{"a":', 'id': 'c', 'type': 'invalid_tool_call'}]""", "malformed-call"),
+        (
+            "\n".join(str({"index": 0, "id": n, "function": {"name": "f", "arguments": "{}"}}) for n in "ab"),
+            "call-index",
+        ),
     ],
 )
 def test_a_part_of_a_response_shows_its_fault(paste, code):
@@ -54,6 +65,7 @@ def test_a_part_of_a_response_shows_its_fault(paste, code):
         json.dumps(chat({"tool_calls": [{"function": {"name": "f", "arguments": "{...}"}}]}, "tool_calls")),
         "{ choices: [ { index: 0, message: [Object], finish_reason: 'stop' } ] }",
         '{"choices": [{"message": {"role": "assistant", ...}, "finish_reason": "tool_calls"}]}',
+        *(f"{FIRST_CHUNK}{words}\n{LAST_CHUNK}" for words in ("(lots of thinking)", "# 中间", ".\n.", "And the end:")),
         "<think>\nThe user wants...",
         "<think>\nThe user wants (output truncated)",
         "<think>\nThe user wants\n... 2000 more lines ...\n",
@@ -84,6 +96,18 @@ def test_an_answer_that_shows_a_record_stays_text(answer):
     trace = read_trace(answer)
     assert (trace.text, trace.server, trace.request.thinking) == (answer, None, None)
     assert warnings_of(trace) == []
+
+
+@pytest.mark.parametrize("line", ["{ [5 bytes data]", "09:30:00 INFO Running", ": ping", "-----", "Chunk 7:"])
+def test_what_a_program_prints_between_chunks_is_no_gap(line):
+    assert warnings_of(read_trace(f"{line}\n{FIRST_CHUNK}{line}\n{LAST_CHUNK}".replace("data: [DONE]", ""))) == [
+        "empty-answer"
+    ]
+
+
+def test_arguments_that_lost_their_backslashes_are_still_one_string():
+    trace = read_trace('{"id": "c", "function": {"name": "f", "arguments": "{"a": "b", "c": {"d": "e"}}"}}')
+    assert (parse(trace).calls[0].arguments, warnings_of(trace)) == ({"a": "b", "c": {"d": "e"}}, [])
 
 
 def delta(name=None, arguments=None, **label):

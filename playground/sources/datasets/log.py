@@ -102,6 +102,8 @@ class Head:
         responses = set()
         has_damage = False
         for line, _, item, in_columns, _ in read_log(lines, choice=self.choice):
+            if isinstance(item, Trace) and "content" in item.coverage.unseen_fields and not in_columns:
+                continue  # a call or a block, which is only a part of a response
             if isinstance(item, Trace | ServerError) or (in_columns and isinstance(item, NoOutput)):
                 responses.add(line)
                 is_sure |= not in_columns or (isinstance(item, Trace) and has_reasoning(item))
@@ -165,6 +167,8 @@ class Head:
 
 def _is_no_line_of_a_log(line: str) -> bool:
     """It is part of data that runs over several lines, the end of a line that someone cut, or a model's text."""
+    if line.startswith("```") or line.lower().lstrip("*# ").startswith("expected"):  # someone's report
+        return True
     is_left_open = line.endswith(",") and line.count("{") > line.count("}") and "'" in line  # as pprint breaks lines
     if line in ("{", "[") or line.endswith(("={", "> {", ": {", ": [")) or is_left_open:
         return True

@@ -74,7 +74,7 @@ def _gathered(data: Iterable[Found]) -> Iterator[tuple[int, Request | list[Trace
     records = chain.from_iterable(map(opened_row, data))
     for found, part in ((record, part) for record in records for part in _parts(record) if part != []):
         if isinstance(part, Mark) and part is not Mark.RECORDED:
-            above = part
+            above = above if part is Mark.WORDS else part
             if response:
                 response.take_mark(found._replace(value=part))
             continue

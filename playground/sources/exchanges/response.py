@@ -50,7 +50,7 @@ class Response:
         return self._is_inner and updates[0].partial and found.line - self.line <= _LINES_OF_TWO_EVENTS
 
     def take_mark(self, found: Found) -> None:
-        if found.value is Mark.DOTS and self._first.partial:
+        if found.value in (Mark.DOTS, Mark.WORDS) and self._first.partial:
             self._gap = self._gap or found
         elif found.value is Mark.DONE and not self._is_done:
             self._is_done = True
@@ -132,7 +132,9 @@ class Response:
     def _leave_gap(self) -> None:
         if self._gap is None:
             return
-        if self._gap.value is not Mark.DOTS and not any(reply.sampled.has_gaps for reply in self._replies.values()):
+        if not isinstance(self._gap.value, Mark) and not any(
+            reply.sampled.has_gaps for reply in self._replies.values()
+        ):
             what = f"The stream is damaged at line {self._gap.line}, so its text has a hole."
             self._unread.append(Unread("part", what))
         for reply in self._replies.values():

@@ -7,7 +7,7 @@ from playground.sources.paste.literals import read_string
 from playground.sources.paste.scan import Found, Scan
 from playground.sources.paste.syntax import STRING, TERMINAL_COLOUR
 from playground.sources.protocols.update import Excerpt
-from playground.sources.suggest import markers_in_use, shows_raw_output
+from playground.sources.suggest import markers_in_use, shows_models_syntax
 
 _NAMES = r"(?:reasoning|thinking)(?:[ _]content)?|content|text|response|tool[ _]calls|(?:finish|done)[ _]reason|role"
 _PROMPT = r"(?:>>> |In \[\d+\]: |\(Pdb\) )"
@@ -73,12 +73,14 @@ def _are_an_apis(names: list[str], first: re.Match[str], printed: str) -> bool:
     if "<" in above:
         return False
     if first["printed"]:  # a model writes such lines too, but nothing follows them that they could have printed
-        is_shown = first["prompt"] or shows_raw_output(printed) or printed.startswith("None")
+        is_shown = first["prompt"] or shows_models_syntax(printed) or printed.startswith("None")
         return bool(is_shown) and "```" not in above and not {"text", "response"} & {*names}
     if "reasoning_content" in names or {"content", "finish_reason"} <= {*names}:
         return True
     has_more = {*names} - {"content", "role", "text", "response"}
-    if "content" not in names or not (has_more or markers_in_use().search(first.string) or shows_raw_output(printed)):
+    if "content" not in names or not (
+        has_more or markers_in_use().search(first.string) or shows_models_syntax(printed)
+    ):
         return False
     return bool(first["logged"]) or not above.strip()
 

@@ -188,7 +188,7 @@ class _Reader:
         while True:
             if piece["triple"] is not None:
                 parts.append(unescaped(piece["triple"]))
-            elif piece["closed"] or piece["plain"]:
+            elif piece["closed"] or piece["plain"] or piece["bare_json"]:
                 parts.append(read_string(piece[0]))
             else:
                 parts.append(unescaped(piece["body"].partition("\n```\n")[0].removesuffix("\n```").rstrip("\n")))

@@ -25,7 +25,7 @@ from playground.sources.paste.syntax import LOG_PREFIX, TERMINAL_COLOUR
 from playground.sources.paste.wrapping import IN_A_REPORT, unwrap
 from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.protocols.fragments import values_in
-from playground.sources.suggest import markers_in_use, shows_raw_output
+from playground.sources.suggest import markers_in_use, shows_models_syntax
 from playground.trace import Output, Provenance, ServerReply, Trace, TraceBuilder, TraceSet
 from playground.trace.file import KIND, is_trace_file
 from playground.trace.unread import Unread
@@ -118,7 +118,9 @@ class _Paste:
     def _responses(self) -> list[Trace]:
         traces = _traces(self._outcomes)
         is_named = any(_names_its_source(trace) for _, trace in traces)
-        records = [] if is_named else labelled_records(self._text) or labelled_records(self._paste)
+        records = [] if is_named else labelled_records(self._text)
+        if self._wrappings and not (records or is_named):
+            records = labelled_records(self._paste)
         if labelled := _traces(read_responses(records)):
             return _noted(labelled, ["printed a field at a time", *self._wrappings])
         # No model begins with a response, a log's line or a prompt, so markers beside those are only shown.
@@ -130,7 +132,8 @@ class _Paste:
             return [first]  # a saved trace keeps its own note
         if self._prose and all(self._is_only_an_example(trace) for _, trace in traces):
             return []
-        traces = self._with_error_first(traces, is_named)
+        traces = self._with_error_first(self._actual_first(traces), is_named)
+        first = traces[0][1]
         line, last = self._outcomes[-1]
         if isinstance(last, LoneRequest) and last.request.has_history:  # it goes on from the response above
             traces.append((line, trace_of_request(last.request)))
@@ -149,12 +152,17 @@ class _Paste:
     def _is_only_an_example(self, trace: Trace) -> bool:
         """An answer may show a response. Nobody reports one that has nothing to see, and then explains it."""
         server = trace.server or ServerReply()
-        if server.reasoning or shows_raw_output(server.content) or not (server.content or server.tool_calls):
+        if server.reasoning or shows_models_syntax(server.content) or not (server.content or server.tool_calls):
             return False
         prose = "\n".join(self._prose)
         if explains(prose) and not reports(prose):
             return trace.ending.finish_reason != "length"
         return not server.tool_calls and not _names_its_source(trace)
+
+    def _actual_first(self, traces: list[tuple[int, Trace]]) -> list[tuple[int, Trace]]:
+        """A report may show the response that it expected above the one that came."""
+        above = self._paste.split("\n", traces[0][0])[: traces[0][0] - 1]
+        return traces[::-1] if len(traces) == 2 and "expect" in "".join(above[-4:]).lower() else traces
 
     def _with_error_first(self, traces: list[tuple[int, Trace]], is_named: bool) -> list[tuple[int, Trace]]:
         """An error is what went wrong if its cause is known, or if it quotes the only messages that there are."""

@@ -18,7 +18,7 @@ from playground.sources.protocols.update import Excerpt
 
 _FIELDS = (
     "id|object|model|choices|index|message|delta|role|content|refusal|reasoning|reasoning_content|thinking"
-    "|tool_calls|function|output|candidates"
+    "|tool_calls|function|output|candidates|usage"
 )
 _ENCODED = r"""(?:\{\\?"|data: ?[{\[]|event: )"""
 _START = re.compile(
@@ -30,20 +30,21 @@ _START = re.compile(
         |(?<![\w.])[A-Z]\w{{0,60}}\(\s{{0,200}}(?:\w{{1,60}}=|\.\.\.))
         |(?:(?<=completions\.)|(?<=responses\.)|(?<=messages\.))create\(\s{{0,200}}\w+=
         # Fields with no braces, which were copied from a response, or printed by pydantic.
-        |["'](?:{_FIELDS})["']:|(?:^[a-z_]{{1,40}}|(?<![\w.])(?:{_FIELDS}))=(?:['"]|\[[A-Z{{]|None))""",
+        |["'](?:{_FIELDS}|finish_reason(?=.{{3,20}},\s*["'](?:content|reasoning)))["']:
+        |(?:^[a-z_]{{1,40}}|(?<![\w.])(?:{_FIELDS}))=(?:['"]|\[[A-Z{{]|None))""",
     re.VERBOSE | re.MULTILINE,
 )
 _FRAMING = re.compile(
     rf"(?:{LOG_PREFIX})?(?:data:\s*(?:\[D.*|[\[{{]?)|d|da|dat|data|error:|(?:event|id|retry|):.*|[][,>]*)",
 )
-# Also a block quote, a diff or an editor's line number.
-_LINE_PREFIX = re.compile(
-    rf"""^(?:(?:> ?){{1,4}}(?:{LOG_PREFIX})?| {{0,9}}(?:{LOG_PREFIX})|\+| {{0,9}}\d{{1,6}}[ \t|]+(?=["{{}}\[\]]))""",
-    re.MULTILINE,
-)
+# A log's, or that of a block quote, a diff or an editor's line number.
+_LINE_PREFIX = re.compile(rf"""^(?:{LOG_PREFIX}|(?:> ?)+|\+| {{0,9}}\d{{1,6}}[ \t|]+(?=["{{}}\[\]]))""", re.MULTILINE)
 _PREFIXED_LINES = re.compile(rf"(?:{_LINE_PREFIX.pattern}.*\n?){{2,}}", re.MULTILINE)
 _MORE_DATA = re.compile(r"""\n(?<=[^\n]\n) {0,9}data:(?=  | ?[]}"'])""")  # one event over several lines
 _LOGGED = re.compile(r"\d\d:\d\d:\d\d|INFO|DEBUG")
+# A line that no log, stream, fence or `curl -v` wrote.
+_FRAMED = r"[> \t]*(?:[*<{}`:]|(?:data|event|id|retry):)"
+_REMARK = re.compile(rf"^(?!{_FRAMED}|{LOG_PREFIX}|.{{0,80}}(?:{_LOGGED.pattern})).*?(?:[^\W\d]|\.$).*", re.MULTILINE)
 # Enough to tell that data which does not parse was meant as a response or a trace.
 MEANT_AS_A_RESPONSE = re.compile(
     r"""["'](?:chat\.completion|text_completion|chatcmpl-|cmpl-|reasoning-playground)"""
@@ -58,6 +59,7 @@ class Mark(Enum):
     """What stands between records, and tells of the stream around it."""
 
     DOTS = auto()  # the copy leaves something out here
+    WORDS = auto()  # someone's remark, which in a stream may stand for chunks
     DONE = auto()
     RECORDED = auto()  # a program wrote down all of the response that follows
 
@@ -89,13 +91,18 @@ class Scan:
         self._around = []
         line = self._first_line
         position = 0
+        last_label = ""
         while start := _START.search(text, position):
             between = text[position : start.start()]
             line += between.count("\n")
             above, _, lead = between.rpartition("\n")
             self._around += [above] if _LOGGED.search(lead) else [above, lead]
+            label = re.sub(r"\d", "", "".join(_REMARK.findall(above)[-1:])) if above.strip() else ""
             if above.endswith(("...", "…")) or "..." in lead or "…" in lead:
                 yield Found(line, Mark.DOTS)
+            elif position and label not in ("", last_label):  # a program may print one label above every chunk
+                yield Found(line, Mark.WORDS)
+            last_label = label
             records, position = _records_at(start, line)
             yield from records
             line += text.count("\n", start.start(), position)

@@ -3,17 +3,12 @@
 import re
 
 from playground import limits
+from playground.sources.failures import cleaning
 
 STRING = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"""
 TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+LOG_PREFIX = cleaning.LOG_PREFIX.pattern.removeprefix("^")
 
-# What Docker Compose, a process manager or a logger puts before every line.
-LOG_PREFIX = (
-    r"(?:[\w.-]{1,60} {1,40}\|(?: |$)|\([\w ]{1,40} pid=\d{1,9}\) ?"
-    r"|(?:[A-Z]{4,7} )?\[?(?:\d{4}-)?\d\d-\d\d[ T]\d\d:\d\d:\d\d[\d.,:Z+]{0,20}\]?"
-    r"(?: \[[^]\n]{1,80}\]| [A-Z]{4,7}\b){0,2} ?"
-    r"){1,3}"
-)
 _NEXT_EVENT = r"""[> \t]{0,20}(?:b')?(?:data: ?(?:\{["'.…]|\[DONE)|event: )"""
 _NEXT_RESPONSE = r"""[^\n{"']{0,200}\{["'](?:id|object|model|choices)["']:"""
 # A quote ends its string only before what may follow a value.
@@ -33,6 +28,7 @@ PIECE = re.compile(
     |(?P<key>(?:(?P<quoted>"[^"\\\n]{{0,200}}"|'[^'\\\n]{{0,200}}')[ ]*:|(?P<name>\w{{1,100}})[ ]?(?:=|:(?![/\d]))))
     |(?P<string>
         """(?P<triple>.*?)(?:"""|\Z)
+        |"(?P<bare_json>\{{\s*"\w[^\n]{{0,2000}}?\}})"(?=(?-x:{_AFTER_A_VALUE})|\n)  # Markdown drops backslashes
         |b?(?P<plain>{STRING})(?=(?-x:{_AFTER_A_VALUE})|,?[ ]*\n)
         |b?(?P<quote>["'`])(?P<body>(?:[^"'`\\\n]+|\\.?|\n(?!(?-x:{_NEXT_EVENT})|(?-x:{_NEXT_RESPONSE}))
             |(?!(?P=quote)(?-x:{_AFTER_A_VALUE}))["'`])*)(?P<closed>(?P=quote))?)

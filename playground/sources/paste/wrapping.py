@@ -20,11 +20,8 @@ _INTRODUCES = r"output|response|result|repl(?:y|ies)|returns?|actual|\bg[eo]t\b|
 _LABEL = re.compile(rf"\s*[#* ]{{0,9}}(?:\w{{1,20}} ){{0,3}}(?:{_INTRODUCES})\**[:：]\**\s+(?=[<\[])", re.IGNORECASE)
 _INLINE_CODE = re.compile(r"(`{1,3})([^`]+)\1")
 _QUOTED = re.compile(rf"""(?P<lead>\[\s*|["']?[\w ]{{1,30}}["']? ?[:=] ?)?(?P<literal>b?(?:{STRING}))(?:\s*\]|,)?""")
-_PRINTER = re.compile(
-    r"\s*(?:(?:>>> .*\n)+|(?:In \[\d+\]: .*\n+)?Out\[\d+\]:"
-    r"|[^\n'\"<]{0,80}\d\d:\d\d:\d\d[\d.,]*(?:[ :-]+(?:[A-Z]{4,7}|\[[^]\n]{1,80}\]))*[]: -]+"  # a log's time and place
-    rf"|Prompt: (?:{STRING}),\s)"  # as vLLM's examples print
-)
+# The last is as vLLM's examples print.
+_PRINTER = re.compile(rf"\s*(?:(?:>>> .*\n)+|(?:In \[\d+\]: .*\n+)?Out\[\d+\]:|{LOG_PREFIX}|Prompt: (?:{STRING}),\s)")
 _DATA = re.compile(r"""\w=['"]|(?:\{\s?|^)["']\w+["']:|^content: ?["']""")  # JSON and reprs undo their own escapes
 _LINE_PREFIX = re.compile(rf"^(?:{LOG_PREFIX}|> ?)", re.MULTILINE)
 

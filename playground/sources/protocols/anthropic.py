@@ -5,6 +5,8 @@ from functools import partial
 from playground.sources.protocols.message import read_blocks, read_message
 from playground.sources.protocols.update import Fields, Update, totals
 
+_DELTA_FIELDS = {"text", "thinking", "partial_json"}
+
 _update = partial(Update, protocol="messages")
 _event = partial(_update, partial=True)
 
@@ -33,6 +35,8 @@ def read(data: Fields) -> list[Update] | None:
             return [_event(tool_calls=[{"index": data.get("index"), "arguments": text, "may_be_servers": True}])]
         case {"type": "content_block_delta", "delta": dict(delta)}:
             return [_event(reasoning=delta.get("thinking") or "", content=delta.get("text") or "")]
+        case {"type": "text_delta" | "thinking_delta" | "input_json_delta"} if data.keys() & _DELTA_FIELDS:
+            return read({"type": "content_block_delta", "delta": data, "index": None})
         case {"type": "message_delta", "delta": dict(delta)}:
             return [_event(**_ending(delta), **totals(data.get("usage")))]
         case {"type": "message_stop"}:

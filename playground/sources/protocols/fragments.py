@@ -3,7 +3,7 @@
 from playground.sources.protocols.message import MESSAGE_FIELDS, REASONING_FIELDS
 from playground.sources.protocols.openai_chat import read_choice
 from playground.sources.protocols.update import CLASS, Excerpt, Fields, Update, at, fields_of, first
-from playground.sources.suggest import shows_raw_output
+from playground.sources.suggest import shows_models_syntax, shows_raw_output
 
 _BESIDE_A_MESSAGE = ("finish_reason", "stop_reason", "matched_stop", "model", "usage", "token_ids", "prompt_token_ids")
 
@@ -15,6 +15,8 @@ def values_in(data: object) -> list[object]:
             return [{"output": data}]
         case [{"type": "thinking" | "redacted_thinking"}, *_] | [{"type": "text", "citations": _}, *_]:
             return [{"role": "assistant", "content": data}]
+        case {"type": "thinking", "thinking": str()}:
+            return [Excerpt(role="assistant", thinking=data["thinking"])]
         case [_, _, *_] if all(_is_call(item) and not _is_part_of_a_call(item) for item in data):
             return [Excerpt(tool_calls=data)]
     return data if isinstance(data, list) else [data]
@@ -25,7 +27,8 @@ def read(data: Fields) -> list[Update] | None:
         return [read_choice({}, {"delta": data})]
     calls = data["tool_calls"] if data.keys() == {"tool_calls"} else [data]
     if isinstance(calls, list) and calls and all(map(_is_call, calls)):
-        part = "delta" if any(map(_is_part_of_a_call, calls)) else "message"
+        is_numbered = len(calls) == 1 and calls[0].get("index") is not None
+        part = "delta" if is_numbered or any(map(_is_part_of_a_call, calls)) else "message"
         update = read_choice({}, {part: Excerpt(tool_calls=calls)})
         return [update.model_copy(update={"remarks": ("only its calls",)})]
     if _is_message(data):
@@ -42,11 +45,10 @@ def read(data: Fields) -> list[Update] | None:
             return [read_choice({}, {"text": generated, "finish_reason": reason})]
         case {"text": str(), "finish_reason": _} | {"token_ids": list()} | {"output_ids": list()}:
             return [read_choice({}, data)]
-    text = first(data, "text", "content", "response", "generated_text")
-    if isinstance(text, str) and shows_raw_output(text):
-        shown = {"message": Excerpt(content=text)} if "content" in data else {"text": text}
-        return [read_choice({}, data | shown)]
-    return None
+    if isinstance(data.get("content"), str) and shows_models_syntax(data["content"]):
+        return [read_choice({}, data | {"message": Excerpt(content=data["content"])})]
+    text = first(data, "text", "response", "generated_text")
+    return [read_choice({}, data | {"text": text})] if isinstance(text, str) and shows_raw_output(text) else None
 
 
 def _is_call(data: object) -> bool:
@@ -55,10 +57,10 @@ def _is_call(data: object) -> bool:
     function = fields_of(call.get("function"))
     if isinstance(function.get("arguments"), str) or ("arguments" in function and "id" in call):
         return True
-    arguments = call.get("arguments")
+    arguments = call.get("args" if call.get("type") == "invalid_tool_call" else "arguments")
     if isinstance(arguments, str):
-        is_function = str(call.get(CLASS)).endswith("Function") or call.keys() == {"name", "arguments"}
-        return "call_id" in call or (is_function and (CLASS in call or arguments.startswith("{")))
+        is_function = str(call.get(CLASS)).endswith(("Function", "Call")) or call.keys() == {"name", "arguments"}
+        return "call_id" in call or "args" in call or (is_function and (CLASS in call or arguments.startswith("{")))
     return call.get("type") == "tool_use" and "id" in call and "input" in call
 
 

@@ -52,7 +52,8 @@ function showCheck({ copyButton, fill, h, prose }) {
 
   function compared({ headline, changes, differences }) {
     const rows = changes.map(([label, answer]) => row({ label, answer, isProse: true }));
-    const each = ({ conversation, diff: change }) => fold(`against ${conversation}`, capital(conversation), diff(change));
+    const each = ({ conversation, diff: change }) =>
+      fold(`against ${conversation}`, capital(conversation), diff(change));
     return h("section", null, h("h2", null, headline), rows.length > 0 && h("dl", null, rows), differences.map(each));
   }
 

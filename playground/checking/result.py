@@ -62,8 +62,8 @@ class CheckResult:
     @property
     def awaits_engines(self) -> bool:
         """Whether a check `with_engines` would say more."""
-        fit = self.model.source.fit
-        return bool(self.report and self.report.read_back and engines_that_read(fit))
+        source = self.model.source
+        return bool(self.report and self.report.read_back and engines_that_read(source.fit, source.vocabulary))
 
     def rows(self) -> list[tuple[str, str]]:
         """Labelled answers."""
@@ -80,7 +80,7 @@ class CheckResult:
         sound = [f"`{each.parser}`" for each in report.read_back if not each.lost and not each.not_run]
         readings = [f"Its turns are read back whole by {listed(sound)}."] if sound else []
         readings += [f"`{each.parser}` loses {listed(each.lost)}." for each in report.read_back if each.lost]
-        readings += [f"`{each.parser}` was not run: {each.not_run}" for each in report.read_back if each.not_run]
+        readings += [f"Not run: {each.not_run}" for each in report.read_back if each.not_run]
         return [*rows, ("Round trip", " ".join(readings))] if readings else rows
 
     def as_json(self) -> dict[str, Any]:

@@ -42,7 +42,7 @@ def read_back(
         return [], findings
 
     readings = {format.name: [(turn, turn.read_by(format)) for turn in written]}
-    names = engines_that_read(fit) if with_engines else []
+    names = engines_that_read(fit, vocabulary) if with_engines else []
     with ThreadPoolExecutor() as pool:  # each engine takes seconds to start
         read = pool.map(lambda name: list(_engine_readings(name, written, fit, vocabulary)), names)
         readings |= zip(names, read, strict=True)
@@ -51,14 +51,17 @@ def read_back(
     for result in results:
         if result.lost:
             turn, lane = next(pair for pair in readings[result.parser] if pair[0].lost_in(pair[1].split))
-            findings.append(_loss(result.parser, turn, lane.split, sound))
+            # What one engine's parser trips on is no fault of a template that others read.
+            findings.append(_loss(result.parser, turn, lane.split, sound, warns=not sound))
     if not isinstance(study.template, JinjaTemplate):
         findings = [replace(finding, severity="info", fix=_OWN_PARSER) for finding in findings]
     return results, findings
 
 
-def engines_that_read(fit: Fit) -> list[str]:
+def engines_that_read(fit: Fit, vocabulary: Vocabulary | None) -> list[str]:
     """The lanes of the installed serving engines that have a parser for it."""
+    if fit.format.suffixed and vocabulary is None:  # they would learn how its markers are spelled from that
+        return []
     return [name for name in engine_lanes(fit.family, fit.syntax) if name.startswith(INSTALLABLE)]
 
 
@@ -67,7 +70,10 @@ def _engine_readings(
 ) -> Iterator[tuple[WrittenTurn, Lane]]:
     """A lane is given only the turns that it has the parsers for."""
     for turn in written:
-        trace = _in_tokens(turn.trace(), vocabulary) if vocabulary else turn.trace()
+        if turn.thinking and not turn.reasoning:  # the template dropped the thought that the model would write
+            continue
+        served = turn.as_served(fit.format)
+        trace = _in_tokens(served.trace(), vocabulary) if vocabulary else served.trace()
         parser = EngineParser(name, trace)
         reads_thoughts = parser.format is not None and bool(parser.format.reasoning_markers)
         lacks_a_parser = (turn.calls and not parser.parses_calls) or (
@@ -90,15 +96,19 @@ def _result(parser: str, lanes: list[tuple[WrittenTurn, Lane]]) -> ReadBack:
     return ReadBack(parser, next(filter(None, (turn.lost_in(lane.split) for turn, lane in lanes)), []))
 
 
-def _loss(parser: str, turn: WrittenTurn, split: Split, sound: list[str]) -> TemplateFinding:
+def _loss(parser: str, turn: WrittenTurn, split: Split, sound: list[str], warns: bool) -> TemplateFinding:
     message = (
         f"Where the template writes {turn.title}, `{parser}` does not read back {' or '.join(turn.lost_in(split))}."
     )
-    fix = f"`{sound[-1]}` reads it all." if sound else "No parser that was tried does. Look at the template's markers."
+    fix = "No parser that was tried does. Look at the template's markers, and at how it quotes arguments."
+    if sound:
+        fix = (
+            f"`{sound[-1]}` reads it all. This matters where a model writes as its template does, as after fine-tuning."
+        )
     sent = _fields(turn.reasoning, turn.answer, turn.calls)
     read = _fields(split.reasoning, split.answer, split.calls)
     diff = token_diff(("what was written", sent), ("what was read", read))
-    return TemplateFinding("round-trip", "warning", message, fix, diff)
+    return TemplateFinding("round-trip", "warning" if warns else "info", message, fix, diff)
 
 
 def _fields(reasoning: str, answer: str, calls: Sequence[MarkedCall | ToolCall]) -> str:

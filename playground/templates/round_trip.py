@@ -60,6 +60,13 @@ class WrittenTurn:
             trace = trace.with_tokenizer(added_tokens={tag: number for number, tag in enumerate(tags)})
         return read_with(format, trace)
 
+    def as_served(self, format: Format) -> "WrittenTurn":
+        """A server's parser never sees the token that ends the turn, unless that is syntax, as in Harmony."""
+        output = self.output.rstrip()
+        for end in () if format.messages else (self.end_of_turn, *turns().end_of_turn, *format.end_of_turn):
+            output = output.removesuffix(end).rstrip()
+        return replace(self, output=output)
+
 
 def written_turns(study: Study) -> list[WrittenTurn]:
     """Only what the template writes is expected back. What it drops is another finding."""
@@ -99,6 +106,10 @@ def _turn(study: Study, title: str, asked: Chat, finished: Chat, thinking: bool 
     prompt: str | None = before + question + shared
     if block and block.opener in opening.removeprefix(shared) and block.opener not in output and thinking is not False:
         prompt = before + question + opening if reasoning else None
+    if thinking is False and block and block.closer in opening.removeprefix(shared):
+        # The prompt has closed the block, so the model does not, however a finished turn is written.
+        prompt = before + question + opening
+        output = output.rpartition(block.closer)[2]
     if prompt is None:
         thinking = False
     return WrittenTurn(title, prompt, output, thinking, end_of_turn, reasoning, answer, calls)

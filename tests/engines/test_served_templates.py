@@ -83,5 +83,5 @@ def test_the_installed_engines_read_back_a_sound_turn_and_one_of_them_loses_anot
     # SGLang's tool parser needs the newlines inside the markers.
     tight = saved(tmp_path, call="'<tool_call>' ~ (call.function | tojson) ~ '</tool_call>'")
     findings = run_check(open_named(str(tight)), with_engines=True).findings
-    [loss] = [finding for finding in findings if finding.severity == "warning"]
-    assert (loss.code, "`sglang:" in loss.message) == ("round-trip", True)
+    [loss] = [finding for finding in findings if "`sglang:" in finding.message]
+    assert (loss.code, loss.severity, "`vllm:" in loss.fix) == ("round-trip", "info", True)

@@ -155,11 +155,16 @@ interface SampleSummary {
   notes: string[];
   groups: SampleGroup[];
   growing: number[];
+  sides: { title: string; members: number[] }[] | null; // before and after an edit
   numbers: Record<number, number>; // of each member, among the samples
   total: number;
 }
 
+type Agreement = { agreed?: string; question?: string; place?: "server" | "here"; url?: string; key?: string };
+type StepEdit = { step: number; text: string; sampled: boolean }; // steps count from 1
+
 interface Point {
+  grade: "right" | "wrong" | "unanswered" | null; // null with no gold answer
   token: number;
   stepStart: number;
   budget: number | null;
@@ -178,6 +183,7 @@ interface Strip {
   ownGroup: number | null;
   points: Point[];
   isPartial: boolean;
+  wrongTurn: { step: number; text: string | null; canNarrow: boolean } | null;
 }
 
 type Piece = [start: number, role: Role, text: string, html: string | null];
@@ -198,6 +204,7 @@ interface Values {
     model: string;
     text: string;
     needsQuestion: boolean;
+    edit: StepEdit | null;
     server?: { url: string; instead: string };
   } | null;
   column?: Omit<Column, "pieces">; // only in an exported file
@@ -357,13 +364,8 @@ interface ServerHost {
   showMember(index: number): void;
   openPoint(token: number): void;
   sideBySide(left: number, right: number): Promise<Pair | null>;
-  settle(agreement: {
-    agreed?: string;
-    question?: string;
-    place?: "server" | "here";
-    url?: string;
-    key?: string;
-  }): void;
+  settle(agreement: Agreement): void;
+  editStep(edit: StepEdit & Agreement): void;
   declineSettling(): void;
   setBudget(budget: number): void;
   dismiss(): void;

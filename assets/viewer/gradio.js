@@ -95,6 +95,7 @@ export async function start({ element, trigger, props, server, watch, visitor })
     giveGold: (gold) => call("give_gold", { gold }),
     replay: () => trigger("play"),
     settle: (agreement) => trigger("apply", agreement),
+    editStep: (edit) => trigger("input", edit),
     setBudget: (budget) => trigger("edit", { budget }),
     goOn: () => continueTrace("retry", {}),
     branch: (where) => continueTrace("select", where),

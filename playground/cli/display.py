@@ -61,9 +61,9 @@ def _call_pane(decoded: DecodedCall) -> tuple[str, str, str]:
     return f"{title} · stops decoding at ▸: {decoded.why}", "red", f"{call.text[:at]}▸{call.text[at:]}"
 
 
-def show_tally(tally: "Tally") -> None:
+def show_tally(tally: "Tally", heading: str = "") -> None:
     """A line for each answer: how often it came, and in which samples, after thoughts of what length."""
-    show("\n", styled(tally.sentence, bold=True))
+    show("\n", styled(heading + tally.sentence, bold=True))
     for group in tally.groups:
         numbers = ", ".join(str(sample.trace.provenance.sample) for sample in group.samples)
         lengths = ", ".join(str(sample.reasoning_tokens or 0) for sample in group.samples)

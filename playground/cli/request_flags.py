@@ -26,9 +26,12 @@ _PANELS = {
         *("stop", "stop_ids", "stop_scope"),
         *("json_schema", "enforce_from_start"),
     ),
-    "Continuing a saved trace": ("parent", "tool_results", "branch_at", "branch_id", "branch_text"),
+    "Continuing a saved trace": (
+        *("parent", "number", "output_column", "tool_results"),
+        *("branch_at", "branch_step", "branch_id", "branch_text"),
+    ),
 }
-_RENAMED = {"parent": "continue", "stop_ids": "stop_id", "tool_results": "tool_result"}
+_RENAMED = {"parent": "continue", "number": "trace", "stop_ids": "stop_id", "tool_results": "tool_result"}
 
 
 def flag_of(name: str) -> str:

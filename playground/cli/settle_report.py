@@ -1,13 +1,12 @@
 """What `settle` prints: one trace's early answers, or the totals of many rows."""
 
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from playground.analysis.quoting import listed
 from playground.analysis.thought.values import Value
 from playground.cli.display import show_plot, show_source
 from playground.cli.terminal import one_line, show, show_json, styled
-from playground.settling.summary import Point, Summary, summarise
+from playground.settling.summary import Point, Summary, summarise, summary_as_data
 from playground.trace import Trace
 from playground.wording import counted
 
@@ -22,39 +21,18 @@ _MARKS = {"right": "✓", "wrong": "✗", "unanswered": "?", None: ""}
 
 
 def report_trace(trace: Trace, as_json: bool) -> None:
+    if as_json:
+        show_json(summary_as_data(trace))
+        return
     summary = summarise(trace)
     settling = trace.settling
     assert summary and settling
     points = [point for point in summary.points if point.answer is not None]
-    if as_json:
-        written = {early.token: [token.id for token in early.tokens] for early in settling.answers}
-        show_json(
-            {
-                "points": [_point_json(point) | {"new_ids": written[point.token]} for point in points],
-                "settles_at": summary.settles_at,
-                "thought_ends_at": summary.length,
-                "value": summary.own and summary.own.text,
-                "group": summary.own_group,
-                "gold": summary.graded and summary.graded.gold.text,
-                "grade": summary.graded and summary.graded.grade,
-                "wrong_turn": summary.wrong_turn and asdict(summary.wrong_turn),
-                "summary": summary.sentence,
-                "notes": summary.notes,
-                "missing": [point.token for point in summary.points if point.answer is None],
-                **{name: getattr(settling, name) for name in ("model", "cue", "settings", "seconds")},
-            }
-        )
-        return
     show_source(trace)
     _show_points(points, summary)
     _show_summary(summary)
     if not settling.cue and any(point.cut_off and not point.value for point in points) and summary.own:
         show(styled("Raise --answer-tokens, or force the value to come first, as with --cue 'Answer:'.", dim=True))
-
-
-def _point_json(point: Point) -> dict[str, Any]:
-    shown = {name: getattr(point, name) for name in ("token", "answer", "budget", "cut_off", "group", "grade")}
-    return shown | {"value": point.value and point.value.text}
 
 
 def _show_points(points: list[Point], summary: Summary) -> None:

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import typer
 
+from playground.analysis.thought.edits import Sides, sides_among, what_changed
 from playground.analysis.thought.samples import Tally, tally
+from playground.analysis.thought.values import Value
 from playground.cli.destination import TraceFile, save_however_it_ends
 from playground.cli.display import show_lane, show_tally
 from playground.cli.signals import INTERRUPTED
@@ -34,6 +36,7 @@ class Printing(NamedTuple):
     as_json: bool
     tokens: bool
     lists_samples: bool
+    gold: Value | None = None  # of the trace that is edited
 
 
 class Panes:
@@ -83,24 +86,36 @@ def _show_run(run: "Run", printing: Printing) -> None:
             _follow(run, panes)
     except KeyboardInterrupt:
         run.close()  # again, in case a second Ctrl-C cut the closing short
-    lanes = [lead_lane(each, parser) for each in run.traces]
+    sides = sides_among(run.traces)
+    traces = sides.after if sides else run.traces
+    lanes = [lead_lane(each, parser) for each in traces]
     if printing.as_json:
-        results = [result_of(each, lane, printing.tokens) for each, lane in zip(run.traces, lanes, strict=True)]
-        listed = {"samples": results, "answers": _groups(tally(run.traces, lanes))} if printing.lists_samples else {}
+        results = [result_of(each, lane, printing.tokens) for each, lane in zip(traces, lanes, strict=True)]
+        listed = {"samples": results, "answers": _groups(tally(traces, lanes))} if printing.lists_samples else {}
+        if sides:
+            listed["answers_before"] = _groups(tally(sides.before))
         show_json(results[0] | listed)
     else:
-        for each, lane in zip(run.traces, lanes, strict=True):
+        for each, lane in zip(traces, lanes, strict=True):
             if panes and each is not trace:  # only the first sample was shown as it arrived
                 panes = Panes(run.format, each)
             _show_rest(each, lane, panes, printing.tokens)
-        if len(run.traces) > 1:
-            show_tally(tally(run.traces, lanes))
+        if sides:
+            _show_sides(sides, printing.gold)
+        elif len(traces) > 1:
+            show_tally(tally(traces, lanes))
     errors = [each.ending.error for each in run.traces] + [lane.error for lane in lanes]
     if error := next(filter(None, errors), None):
         show("error: ", error, err=True)
         raise typer.Exit(1)
     if any(each.ending.finish_reason == "stopped" for each in run.traces):
         raise typer.Exit(INTERRUPTED)
+
+
+def _show_sides(sides: Sides, gold: Value | None) -> None:
+    show_tally(tally(sides.before), "Before the edit: ")
+    show_tally(tally(sides.after), "After the edit: ")
+    show("\n", styled(what_changed(sides, tally([*sides.before, *sides.after]), gold), bold=True))
 
 
 def _groups(found: Tally) -> list[dict[str, Any]]:

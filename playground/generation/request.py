@@ -13,7 +13,8 @@ from typing import Any
 from pydantic import Field
 
 from playground.errors import InputError
-from playground.generation.job import Job, branch_job, next_turn_job, recorded_settings
+from playground.generation.editing import EditJob, chosen_step
+from playground.generation.job import Job, branch_job, model_for, next_turn_job, precision_for, recorded_settings
 from playground.generation.settings import Settings, validated
 from playground.generation.turns import Message
 from playground.models.catalogue import DEFAULT_MODEL, Precision
@@ -21,7 +22,7 @@ from playground.parsing.lane import Lane
 from playground.trace import Trace
 
 _FOR_THE_TEMPLATE = ("system", "messages", "tools")
-_FOR_A_BRANCH = ("branch_at", "branch_id", "branch_text")
+_FOR_A_BRANCH = ("branch_at", "branch_step", "branch_id", "branch_text")
 
 
 class GenerateRequest(Settings):
@@ -44,8 +45,9 @@ class GenerateRequest(Settings):
 
     tool_results: list[str] | None = Field(default=None, description="One for each of its tool calls.")
     branch_at: int | None = Field(default=None, description="The index of the token to replace.")
+    branch_step: int | None = Field(default=None, description="The step of the reasoning to replace, from 1.")
     branch_id: int | None = Field(default=None, description="The ID to write there.")
-    branch_text: str | None = Field(default=None, description="The text to write there.")
+    branch_text: str | None = Field(default=None, description="The text to write there. An empty one deletes the step.")
 
     def turns(self) -> list[Message]:
         """The conversation, for a request with no parent."""
@@ -79,10 +81,12 @@ class GenerateRequest(Settings):
                 raw_prompt=self.message if self.raw else None,
                 settings=settings,
             )
-        elif self._is_reply:
+        elif self._is_reply(parent):
             job = next_turn_job(
                 parent, self.message, self.tool_results, model=model, precision=self.precision, settings=settings
             )
+        elif self.branch_step is not None or parent.tokens is None or not parent.prompt.text:
+            job = self._edit_job(parent, model_for(parent, model), settings)
         else:
             job = branch_job(
                 parent,
@@ -114,12 +118,39 @@ class GenerateRequest(Settings):
                 refuse(_FOR_THE_TEMPLATE, f"needs the chat template, which {spell('raw')} leaves out")
             return
         refuse((*_FOR_THE_TEMPLATE, "prefill", "raw"), "cannot change a saved trace's prompt")
-        if self._is_reply:
+        if self.branch_step is not None:
+            refuse(("branch_at", "branch_id"), f"names a token, and {spell('branch_step')} a step: give only one")
+        if self._is_reply(parent):
             refuse(_FOR_A_BRANCH, "makes a branch, and a message or a tool result the next turn: give only one")
 
-    @property
-    def _is_reply(self) -> bool:
-        return self.message is not None or self.tool_results is not None
+    def _is_reply(self, parent: Trace) -> bool:
+        """For a branch from a trace with no prompt, the message is the question that the trace answers."""
+        is_branch = self.branch_at is not None or self.branch_step is not None
+        is_question = is_branch and not (parent.prompt.text or parent.request.messages)
+        return self.tool_results is not None or (self.message is not None and not is_question)
+
+    def _edit_job(self, parent: Trace, model: str, settings: Settings) -> EditJob:
+        if not (parent.prompt.text or parent.request.messages or self.message):
+            raise InputError("This trace has no prompt. Name where to branch, and give its question as the message.")
+        if self.branch_id is not None and self.branch_text:
+            raise InputError("A branch begins with a token ID or with text, not both.")
+        if self.branch_step is not None:
+            chosen_step(parent, settings.parser, self.branch_step)  # refuses a step that is not there
+        return EditJob(
+            model=model,
+            precision=precision_for(model, self.precision, parent),
+            messages=parent.request.messages,
+            tools=parent.request.tools,
+            prefill=parent.request.prefill,
+            settings=settings,
+            formats=parent.provenance.formats,
+            parent=parent,
+            forced=(self.branch_text or "") if self.branch_id is None else self.branch_id,
+            step=self.branch_step,
+            new_text=None if self.branch_step is None else self.branch_text,
+            token=self.branch_at,
+            question=self.message,
+        )
 
 
 def make_request(**values: Any) -> GenerateRequest:

@@ -63,7 +63,7 @@ def subject_of(job: Job, message: str | None, profile: Profile) -> Trace:
         format = own_format
     if not format.exit_text:
         raise InputError(
-            f"An early answer needs a marker that ends the thought, such as </think>, and {profile.name} has none that "
+            f"To go on from a thought takes a marker that ends it, such as </think>, and {profile.name} has none that "
             "we know. Choose a model that reasons."
         )
     settings = job.settings.updated(parser=format.name, thinking=True)

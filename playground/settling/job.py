@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import get_args
 
 from playground import limits
 from playground.errors import InputError
@@ -49,6 +50,8 @@ def settle_job(
 ) -> SettleJob:
     """Find the early answers of a trace. It needs a prompt, its messages, or the question as `message`."""
     check_sizes(points, answer_tokens)
+    if precision not in get_args(Precision):
+        raise InputError(f"The precision is one of {', '.join(get_args(Precision))}.")
     parser = resolve_parser(parser or trace.parser or "none", trace)
     if not thought_of(trace, parser).or_raise().split.reasoning.strip():
         raise InputError("This trace has no reasoning to cut short.")

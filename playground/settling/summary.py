@@ -1,8 +1,9 @@
 """What a trace's early answers show: the point from which the answer stays the same. It needs no model."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import takewhile
+from typing import Any
 
 from playground.analysis.quoting import without_folders
 from playground.analysis.thought.answers import value_of
@@ -98,6 +99,39 @@ def summarise(trace: Trace, lane: Lane | None = None) -> Summary | None:
         lack = "answer has no final value" if sample.answer else "thought ended with no answer"
         notes.insert(0, f"The trace's own {lack}, so the early answers are compared with the last of them.")
     return Summary(points, groups, own, own_group, length, settles_at, sentence, notes, own_grade, turn)
+
+
+def summary_as_data(trace: Trace) -> dict[str, Any] | None:
+    """For `settle --json` and the library."""
+    summary = summarise(trace)
+    settling = trace.settling
+    if summary is None or settling is None:
+        return None
+    written = {early.token: [token.id for token in early.tokens] for early in settling.answers}
+    return {
+        "points": [_as_data(point, written[point.token]) for point in summary.points if point.answer is not None],
+        "settles_at": summary.settles_at,
+        "thought_ends_at": summary.length,
+        "value": summary.own and summary.own.text,
+        "group": summary.own_group,
+        "gold": summary.graded and summary.graded.gold.text,
+        "grade": summary.graded and summary.graded.grade,
+        "wrong_turn": summary.wrong_turn and asdict(summary.wrong_turn),
+        "summary": summary.sentence,
+        "notes": summary.notes,
+        "missing": [point.token for point in summary.points if point.answer is None],
+        **{name: getattr(settling, name) for name in ("model", "cue", "settings", "seconds")},
+    }
+
+
+def early_answers_of(trace: Trace) -> list[dict[str, Any]]:
+    data = summary_as_data(trace)
+    return list(data["points"]) if data else []
+
+
+def _as_data(point: Point, new_ids: list[int]) -> dict[str, Any]:
+    shown = {name: getattr(point, name) for name in ("token", "answer", "budget", "cut_off", "group", "grade")}
+    return shown | {"value": point.value and point.value.text, "new_ids": new_ids}
 
 
 def _wrong_turn(trace: Trace, lane: Lane, tried: list[Point]) -> WrongTurn | None:

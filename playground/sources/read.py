@@ -131,6 +131,11 @@ def _whole(dataset: Dataset) -> list[Trace]:
     return traces
 
 
+def traces_of_rows(dataset: Dataset) -> Iterator[Trace]:
+    """As `read_traces`, for a dataset that is already open."""
+    return _warning_of_faults(dataset, Attachments(None, None))
+
+
 def _warning_of_faults(dataset: Dataset, attachments: Attachments) -> Iterator[Trace]:
     has_any = False
     first_fault = None

@@ -25,6 +25,14 @@ LossKind = Literal[
 
 
 @dataclass(frozen=True)
+class StepEdit:
+    """What a branch did with a step of its parent's thought. One that kept it is there to be compared with."""
+
+    step: Ordinal
+    kind: Literal["rewritten", "deleted", "kept"]
+
+
+@dataclass(frozen=True)
 class Provenance:
     """Where a trace came from, and what it was made with."""
 
@@ -35,6 +43,7 @@ class Provenance:
     runner: str | None = None  # the decoder that ran it, such as "CUDA graph"
     precision: str | None = None  # of the model's weights, where it ran on this machine
     sample: Ordinal | None = None  # its number among the samples of one prompt
+    edit: StepEdit | None = None
     parser: str | None = None
     formats: list[dict[str, Any]] = field(default_factory=list)  # the custom ones that it was made or saved with
 

@@ -55,6 +55,8 @@ class Trace:
     index: int = field(init=False, compare=False)
 
     _repr_html_: ClassVar[Callable[["Trace"], str]]  # what a notebook shows
+    early_answers: ClassVar[Any]  # a property: the points of `settle --json`
+    settle_summary: ClassVar[Any]  # a property: all of `settle --json`, or None
 
     with_provenance = _copier("provenance", Provenance)
     with_request = _copier("request", RecordedRequest)

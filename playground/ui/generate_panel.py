@@ -8,6 +8,7 @@ import gradio as gr
 from playground.errors import InputError
 from playground.models.catalogue import SMALL_MODEL
 from playground.service.backend import Backend
+from playground.service.editing import EditForm, edit_step
 from playground.service.forms import BranchForm, ContinueForm, Form, GenerateForm, ReplyForm, ToolResultsForm
 from playground.service.model_status import model_status, thinks_by_default, will_be_slow
 from playground.service.settling import SettleForm, settle
@@ -88,6 +89,9 @@ def generate_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
     chosen = {"model": model, "precision": settings["precision"]}
     settling = viewer.stream_on([viewer.component.apply], "settle", partial(settle, backend), SettleForm, **chosen)
     settling.then(**described, **PRIVATE)
+    edit = partial(edit_step, backend)
+    editing = viewer.stream_on([viewer.component.input], "model", edit, EditForm, **chosen | settings)
+    editing.then(**described, **PRIVATE)
     viewer.component.edit(set_budget, None, settings["thinking_budget"], **PRIVATE)
     viewer.on([stop.click], lambda visitor, _: visitor.stop(), Form)
     viewer.on([preview.click], show_prompt, GenerateForm, **fields)

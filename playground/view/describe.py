@@ -50,6 +50,7 @@ def _ending(trace: Trace) -> str:
 def family_labels(trace: Trace) -> list[str]:
     labels: list[str] = []
     turns: list[int] = []
+    edited = {member.parent for member in trace.family if member.provenance.edit}
     switched = {member.request.thinking for member in trace.family} >= {True, False}
     for number, member in enumerate(trace.family, 1):
         if member.parent is None:
@@ -61,9 +62,12 @@ def family_labels(trace: Trace) -> list[str]:
         words = [f"Sample {member.provenance.sample}"] if member.provenance.sample else []
         if switched and member.parent is None and member.request.thinking is not None:
             words.append(f"thinking {'on' if member.request.thinking else 'off'}")
-        if member.parent is None and member.settling and member.output.retokenised and number > 1:
+        is_worked_on = member.settling or member.index in edited
+        if member.parent is None and is_worked_on and member.output.retokenised and number > 1:
             words.append("in the model's tokens")
-        if member.parent is not None and member.fork is not None:
+        if member.parent is not None and (edit := member.provenance.edit):
+            words.append(f"step {edit.step} of trace {member.parent + 1} {edit.kind}")
+        elif member.parent is not None and member.fork is not None:
             words.append(f"branch of {member.parent + 1} at token {member.fork}")
         elif member.parent is not None or not words:
             words.append((member.parent is None and member.title) or f"turn {turns[-1]}")

@@ -6,11 +6,12 @@ import pytest
 from playwright.sync_api import expect
 
 from playground import read_trace
+from playground.analysis.thought.grading import give_gold
 from playground.trace import TraceSet
 from playground.view.export import export_html
 from playground.view.state import View
 from tests.support.families import samples, settled
-from tests.support.tiny_models import ANSWER, QUESTION
+from tests.support.tiny_models import ANSWER, QUESTION, REASONING
 
 HIGHLIGHTED = "[...CSS.highlights.get('reasoning-selected')].join('').trim()"
 
@@ -145,3 +146,35 @@ def test_a_long_text_only_pair_is_drawn_as_it_is_scrolled(exported):
         "column => (column.scrollTop = column.scrollHeight) && column.textContent.trim().endsWith('Answerhere')",
         arg=column.element_handle(),
     )
+
+
+def test_a_gold_answer_marks_the_strip_and_shows_the_step_that_lost_it(exported):
+    trace = settled()
+    assert exported(trace).page.locator("#settle .wrong-turn").count() == 0
+    give_gold(trace, "7")
+    visit = exported(trace)
+    strip = visit.page.locator("#settle")
+    expect(strip.locator(".face i")).to_have_text([*"✓✓✗?✗✗"])
+    expect(strip).to_contain_text("and left it at step 3.")
+    visit.click("Step 3")
+    assert visit.page.evaluate(HIGHLIGHTED) == "That makes nine."
+    expect(visit.button("Edit")).to_be_hidden()
+
+
+def test_a_step_of_a_paste_is_edited_and_sampled_before_and_after(visit):
+    visit.paste(f"<think>\nSo 🦩 it is. Okay, two plus two makes five.\n</think>\n\n{ANSWER}")
+    expect(visit.about).to_contain_text("pasted")
+    visit.reasoning.press("j")
+    visit.reasoning.press("j")
+    visit.click("Edit")
+    expect(visit.field("The text of step 2")).to_have_value("Okay, two plus two makes five.")
+    visit.field("The text of step 2").fill(REASONING)
+    visit.field("Sample before and after").check()
+    visit.click("Go on")
+    expect(visit.page.locator("#settle-offer")).to_contain_text("Step 2 will be rewritten")
+    visit.pick("The question", QUESTION)
+    tally = visit.page.locator("#samples")
+    expect(tally).to_contain_text("With step 2 as it was")
+    expect(tally.locator("h3")).to_have_text(["Before the edit", "After the edit"])
+    expect(tally.locator(".sample")).to_have_count(8)
+    expect(visit.reasoning).to_contain_text(f"So 🦩 it is. {REASONING}")

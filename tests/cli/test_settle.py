@@ -166,3 +166,19 @@ def test_ctrl_c_reports_and_saves_the_rows_that_are_done(command, monkeypatch, t
     code, out, _ = command("settle", "rows.jsonl", "--out", "out.jsonl")
     assert code == 130 and "It stopped with 2 rows still to settle." in out
     assert (tmp_path / "out.jsonl").read_text().count("\n") == 1
+
+
+def test_a_step_of_a_datasets_row_is_edited_with_a_tally_before_and_after(command, tmp_path):
+    write_rows(tmp_path / "rows.jsonl", ["One.", f"Hm. {REASONING}"], gold="4")
+    edit = ["generate", "--continue", "rows.jsonl", "--trace", "2", "--branch-step", "1", "--branch-text", ""]
+    edit += ["--samples", "2", "--temperature", "0", "--max-new-tokens", "40"]
+    code, out, err = command(*edit)
+    assert code == 0 and "Step 1 was: Hm." in err and "Hm." not in out
+    assert "Before the edit: " in out and out.endswith("were right. With it deleted, 2 of 2.\n")
+    result = json.loads(command(*edit, "--json")[1])
+    assert len(result["samples"]) == sum(len(group["samples"]) for group in result["answers_before"]) == 2
+
+
+def test_a_paste_branches_at_a_token_with_no_tokenizer(command):
+    branch = ["--continue", "paste.txt", "--branch-at", "4", "--max-new-tokens", "1", "--json"]
+    assert json.loads(command("generate", QUESTION, *branch)[1])["reasoning"].startswith("One.")

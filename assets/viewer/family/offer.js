@@ -1,6 +1,6 @@
 import { button, h, redraw } from "../dom.js";
 
-// Before settling takes a model that the user may not expect, or needs the question, it says so and waits.
+// Before settling or an edit takes a model that the user may not expect, or needs the question, it says so and waits.
 /** @param {Store} store @param {ServerHost} host */
 export function SettleOffer(store, host) {
   const question = h("input", { type: "text", required: true, ariaLabel: "The question", placeholder: "The question" });
@@ -12,13 +12,19 @@ export function SettleOffer(store, host) {
     autocomplete: "off",
   });
   const start = h("button.primary", { type: "submit" }, "Start");
-  const element = h("form.card.offer", { id: "settle-offer", ariaLabel: "Find where it settles", hidden: true });
+  const element = h("form.card.offer", { id: "settle-offer", ariaLabel: "Before it runs", hidden: true });
+  /** @param {Agreement} agreement */
+  const agree = (agreement) => {
+    const edit = store.values.settleOffer?.edit;
+    if (edit) host.editStep({ ...edit, ...agreement });
+    else host.settle(agreement);
+  };
   element.onsubmit = (event) => {
     event.preventDefault();
     const offer = store.values.settleOffer;
     const asked = question.isConnected ? question.value : "";
-    if (offer?.server) host.settle({ place: "server", url: url.value, key: key.value, question: asked });
-    else host.settle({ agreed: offer?.model, question: asked });
+    if (offer?.server) agree({ place: "server", url: url.value, key: key.value, question: asked });
+    else agree({ agreed: offer?.model, question: asked });
   };
   store.on("change", (changedFrom) => {
     const offer = store.values.settleOffer;
@@ -39,7 +45,7 @@ export function SettleOffer(store, host) {
         offer.needsQuestion && question,
         server && [url, key],
         start,
-        server && button(`Use ${server.instead} here`, () => host.settle({ place: "here" })),
+        server && button(`Use ${server.instead} here`, () => agree({ place: "here" })),
         button("Cancel", host.declineSettling),
       ),
     ]);

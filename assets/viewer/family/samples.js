@@ -26,10 +26,25 @@ export function Samples(store, host) {
       h("span", { role: "status" }, samples.sentence),
       unit && h("span.actions.muted", null, `Each bar is a sample's thought, in ${unit}s`),
     ]);
-    redraw(rows, [samples, member], () => tally(samples, member, host));
+    redraw(rows, [samples, member], () => tallies(samples, member, host));
     notes.textContent = samples.notes.join(" ");
   });
   return element;
+}
+
+// Both sides of an edit are drawn from the same groups, so that an answer has one shape and colour.
+/** @param {SampleSummary} summary @param {Host} host */
+function tallies(summary, shown, host) {
+  if (!summary.sides) return tally(summary, shown, host);
+  return summary.sides.map(({ title, members }) => {
+    const own = new Set(members);
+    const groups = summary.groups.map((group) => ({
+      ...group,
+      samples: group.samples.filter((sample) => own.has(sample.member)),
+    }));
+    const growing = summary.growing.filter((member) => own.has(member));
+    return [h("h3", null, title), tally({ ...summary, groups, growing, total: members.length }, shown, host)];
+  });
 }
 
 /** @param {SampleSummary} summary @param {Host} host */
@@ -52,6 +67,7 @@ function tally({ groups, growing, numbers, total }, shown, host) {
       h("div.members", null, buttons),
     );
   const groupRow = (/** @type {SampleGroup} */ { value, isRight, isOriginal, samples }, place) => {
+    if (!samples.length) return null;
     const bar = ({ member, length, unit, value: own }) => {
       const found = own ? `${own.text}, from ${whereFound(own)}` : "no final value";
       return open(member, number(length), `${counted(length, unit)}: ${found}`, length / longest);

@@ -1,8 +1,12 @@
 import { button, h, redraw } from "../dom.js";
+import { GRADES } from "../gold.js";
+import { selectStep } from "../reading/steps.js";
 import { number } from "../text.js";
 import { answerChip, colourOf, shapeOf, whereFound } from "./answers.js";
 
 const HINT = "Each block is the model's answer when its thought was cut short at that token.";
+const MARKS = { right: "✓", wrong: "✗", unanswered: "?" };
+const HUES = { right: "var(--answer)", wrong: "var(--alarm)", unanswered: "var(--muted)" };
 const MOVES = { ArrowRight: 1, ArrowUp: 1, ArrowLeft: -1, ArrowDown: -1, End: Infinity, Home: -Infinity };
 
 // Where the answer settles: the answer at each point along the thought. The whole strip is one control.
@@ -10,7 +14,8 @@ const MOVES = { ArrowRight: 1, ArrowUp: 1, ArrowLeft: -1, ArrowDown: -1, End: In
 export function Strip(store, host) {
   const [header, detail, texts, notes] = [h("header"), h("div.point"), h("dl.texts"), h("p.notes.muted")];
   const track = h("div.track", { tabIndex: 0, role: "slider", ariaLabel: "The answer at each point of the thought" });
-  const parts = [header, track, detail, notes, texts];
+  const turn = h("div.point");
+  const parts = [header, track, turn, detail, notes, texts];
   const element = h(
     "section.card.settle",
     { id: "settle", ariaLabel: "Where the answer settles", hidden: true },
@@ -33,7 +38,9 @@ export function Strip(store, host) {
     if (!strip) return;
     const point = strip.points[chosen];
     const inProse = strip.points.every((each) => !each.value);
-    redraw(header, [strip.sentence, strip.groups, strip.ownGroup], () => headline(strip));
+    redraw(header, [strip.sentence, strip.groups, strip.ownGroup, isGraded(strip)], () => headline(strip));
+    const wrongTurn = point ? null : strip.wrongTurn;
+    redraw(turn, [wrongTurn, activity], () => wrongTurn && aboutTurn(wrongTurn, activity, store, host));
     redraw(track, [strip.points, strip.settlesAt, chosen], () => blocks(strip, chosen));
     redraw(detail, [point, activity], () => point && about(point, activity, host));
     redraw(texts, inProse && !point ? strip.points : [], (all) => all.map(textOf));
@@ -61,7 +68,13 @@ export function Strip(store, host) {
 }
 
 /** @param {Strip} strip */
-function headline({ sentence, groups, ownGroup }) {
+const isGraded = ({ points }) => points.some((point) => point.grade);
+
+// With a gold answer, blocks are coloured as right or wrong, so the answers need no key.
+/** @param {Strip} strip */
+function headline(strip) {
+  const { sentence, groups, ownGroup } = strip;
+  if (isGraded(strip)) return [h("h2", null, "Where the answer settles"), h("p", { role: "status" }, sentence)];
   const others = groups.map((value, group) => group !== ownGroup && answerChip(group, value.text)).filter(Boolean);
   return [
     h("h2", null, "Where the answer settles"),
@@ -71,21 +84,37 @@ function headline({ sentence, groups, ownGroup }) {
   ];
 }
 
+/** @param {NonNullable<Strip["wrongTurn"]>} turn @param {Store} store @param {Host} host */
+function aboutTurn({ step, text, canNarrow }, activity, store, host) {
+  if (text) {
+    const show = button(`Step ${number(step)}`, () => selectStep(store, step - 1), { title: "Select this step" });
+    return h("div.wrong-turn", null, show, h("p.said", { dir: "auto", tabIndex: 0 }, text));
+  }
+  if (!canNarrow || !host.settle || activity) return null;
+  const narrow = button("Find the step", () => host.settle?.({}), { title: "Try a few more points between these" });
+  return h("div.wrong-turn", null, narrow);
+}
+
 /** @param {Point} point */
-const labelOf = ({ answer, value }) => value?.text ?? (answer === null ? "not tried yet" : "no final value");
+function labelOf({ answer, value, grade }) {
+  if (!value) return answer === null ? "not tried yet" : "no final value";
+  return grade ? `${value.text}, which is ${grade}` : value.text;
+}
 
 // A block begins at its cut and lasts until the next. The last, where the thought ends, is of the usual width.
 /** @param {Strip} strip */
 function blocks({ points, length, settlesAt }, chosen) {
   const block = (/** @type {Point} */ point, place) => {
-    const { token, answer, value, group } = point;
+    const { token, answer, value, group, grade } = point;
+    const colour = grade ? { "--hue": HUES[grade] } : colourOf(group);
+    const mark = grade ? MARKS[grade] : shapeOf(group);
     const width = (points[place + 1]?.token ?? token + length / points.length) - token;
     const state = answer === null ? "untried" : value ? "valued" : "unvalued";
     const marks = [state, place === chosen && "chosen", token === settlesAt && "settles"].filter(Boolean);
     return h(
       `div.stop.${marks.join(".")}`,
-      { place, title: `Token ${number(token)}: ${labelOf(point)}`, style: { ...colourOf(group), "flex-grow": width } },
-      h("div.face", null, answer !== null && h("i", null, shapeOf(group)), value && h("bdi", null, value.text)),
+      { place, title: `Token ${number(token)}: ${labelOf(point)}`, style: { ...colour, "flex-grow": width } },
+      h("div.face", null, answer !== null && h("i", null, mark), value && h("bdi", null, value.text)),
       h("span.at", null, number(token)),
     );
   };
@@ -93,10 +122,12 @@ function blocks({ points, length, settlesAt }, chosen) {
 }
 
 /** @param {Point} point @param {Host} host */
-function about({ token, budget, answer, value, group, cutOff }, activity, host) {
+function about({ token, budget, answer, value, group, grade, cutOff }, activity, host) {
   const cut = h("b", null, `Cut at token ${number(token)}`);
   if (answer === null) return h("p", null, cut, activity === "settle" ? " is still to come." : " was not tried.");
-  const found = value ? [answerChip(group, value.text), h("span.muted", null, whereFound(value))] : "No final value";
+  const graded = grade && h(`b.grade.${grade}`, null, GRADES[grade]);
+  const chip = value && (graded ? [graded, h("bdi", null, value.text)] : answerChip(group, value.text));
+  const found = value ? [chip, h("span.muted", null, whereFound(value))] : "No final value";
   const setBudget = host.setBudget && budgetButton(budget ?? 0, host);
   const actions = h(
     "div.actions",

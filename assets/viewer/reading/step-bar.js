@@ -1,5 +1,6 @@
 import { button, h } from "../dom.js";
 import { number } from "../text.js";
+import { StepEditor } from "./step-editor.js";
 import { moveStep, selectedStep, selectStep } from "./steps.js";
 
 // Under the reasoning, while the selection is in it: its step, and what can be done from that step's start.
@@ -9,18 +10,35 @@ export function StepBar(store, host) {
   const name = button("", () => selectStep(store, selectedStep(store)), { title: "Select the whole step" });
   const previous = button("‹", () => moveStep(store, -1), { ariaLabel: "Previous step", title: "Previous step (K)" });
   const next = button("›", () => moveStep(store, 1), { ariaLabel: "Next step", title: "Next step (J)" });
-  const actions = h(
-    "div.actions",
-    { hidden: true },
+  const edit = button("Edit", () => openEditor(), { title: "Rewrite or delete this step, and see what follows" });
+  const editor = host.editStep && StepEditor(store, host, () => showEditing(false));
+  const showEditing = (isEditing) => {
+    actions.hidden = isEditing;
+    element.closest(".panes")?.classList.toggle("editing", isEditing);
+  };
+  const openEditor = () => {
+    showEditing(true);
+    editor?.open(selectedStep(store));
+  };
+  const branches = [
     button("Branch from here", () => host.branch?.({ index: firstCell() }), {
       title: "Keep the steps before this one, and let the model go on afresh",
     }),
     button("Sample from here", () => host.branch?.({ index: firstCell(), sampled: true }), {
       title: "Go on from here several times, to see how much this step decided",
     }),
-  );
-  const element = h("div.step-bar", { hidden: true }, h("span.arrows", null, previous, name, next), actions);
+  ];
+  const actions = h("div.actions", null, editor && [edit, branches]);
+  const arrows = h("span.arrows", null, previous, name, next);
+  const element = h("div.step-bar", { hidden: true }, arrows, actions, editor?.element);
+  const offerBranches = (canBranch) => {
+    for (const branch of branches) branch.hidden = !canBranch;
+  };
 
+  store.on("change", (changedFrom) => {
+    edit.hidden = Boolean(store.values.activity);
+    if (changedFrom.has("trace")) editor?.close();
+  });
   store.on("reveal", () => (element.hidden = selectedStep(store) < 0));
 
   let askedOf; // whether a trace can branch is asked once
@@ -28,14 +46,16 @@ export function StepBar(store, host) {
     const [step, total] = [selectedStep(store), store.list("steps").length];
     const label = `Step ${number(step + 1)} of ${number(total)}`;
     element.hidden = step < 0;
+    if (editor && !editor.isOpenAt(step)) editor.close();
     if (step < 0) return;
     if (name.textContent !== label) name.textContent = label;
     [previous.disabled, next.disabled] = [step === 0, step === total - 1];
     const trace = JSON.stringify([store.id, store.values.shown, store.values.heading?.model, store.prompt.count]);
     if (!host.branch || askedOf === trace) return;
-    [askedOf, actions.hidden] = [trace, true];
+    askedOf = trace;
+    offerBranches(false);
     const details = await host.details(firstCell());
-    if (askedOf === trace) actions.hidden = !details?.canBranch;
+    if (askedOf === trace) offerBranches(details?.canBranch);
   });
   return element;
 }

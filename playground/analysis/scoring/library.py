@@ -28,7 +28,7 @@ def score(
 
     `source` is what `read_traces` takes, or a DataFrame. `pandas.DataFrame(score(source))` makes a table of the rows.
     """
-    dataset = _dataset(source, output_column)
+    dataset = dataset_of(source, output_column, "For one output, use same_answer(output, gold).")
     reading = Reading(parser, tokenizer=tokenizer, gold=gold, diagnoses=False, scores=True, keeps_fields=True)
     reading.check()
     rows = [row for batch in dataset.batches() for row in reading.rows(batch)]
@@ -44,17 +44,18 @@ def score(
     return [row.scored for row in rows]
 
 
-def _dataset(source: Any, output_column: str | None) -> Dataset:
+def dataset_of(source: Any, output_column: str | None, for_one: str) -> Dataset:
+    """`for_one` says what to do instead with a source that holds one output."""
     if isinstance(source, str | os.PathLike):
         opened = open_source(source, output_column)
         dataset = opened.table()
         if dataset is None:
-            raise InputError(f"{opened.name} is no dataset. For one output, use same_answer(output, gold).")
+            raise InputError(f"{opened.name} is no dataset. {for_one}")
         return dataset
     if hasattr(source, "iterrows"):  # a DataFrame, which would iterate over its columns' names
         source = source.astype(object).where(source.notna(), None).to_dict("records")
     if isinstance(source, dict | bytes) or not isinstance(source, Iterable):
-        raise InputError(f"score takes a Path, a dataset's ID or rows, not {type(source).__name__}.")
+        raise InputError(f"Expected a Path, a dataset's ID or rows, not {type(source).__name__}.")
     lines = [json.dumps(row, default=_plain) for row in source]
     head = Head(lines, output_column)
     head.ask_if_unclear("The data")

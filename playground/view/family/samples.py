@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from playground.analysis.thought.edits import sides_among, sides_of, what_changed
 from playground.analysis.thought.grading import gold_of
 from playground.analysis.thought.samples import Sample, sample_of, samples_of, tally
 from playground.analysis.thought.values import Value
@@ -15,6 +16,8 @@ Reading = Callable[[Trace], Lane]
 
 def alike(trace: Trace) -> list[Trace]:
     """The samples of its job, or the pasted responses to the very same request."""
+    if sides := sides_of(trace):
+        return [*sides.after, *sides.before]
     if trace.provenance.origin != "pasted" or not (trace.request.messages or trace.prompt.text):
         return samples_of(trace)
     return [each for each in trace.family if _request(each) == _request(trace)]
@@ -55,14 +58,21 @@ def samples_summary(traces: Sequence[Trace], read: Reading) -> Json | None:
         notes.append(f"They keep the first {kept} of trace {source.index + 1}{gave}.")
     if all(each.request.settings.get("temperature") == 0 for each in traces):
         notes.append("At temperature 0, samples repeat each other. Set a temperature to see them vary.")
+    sides = sides_among(traces)
+    sentence = what_changed(sides, counted, gold) if sides else counted.sentence
     return {
-        "sentence": f"{len(ended):,} of {len(traces):,} samples have ended." if growing else counted.sentence,
+        "sentence": f"{len(ended):,} of {len(traces):,} samples have ended." if growing else sentence,
+        "sides": sides and [_side("Before the edit", sides.before), _side("After the edit", sides.after)],
         "notes": notes,
         "groups": groups,
         "growing": growing,
         "numbers": {str(each.index): each.provenance.sample or each.index + 1 for each in traces},
         "total": len(traces),
     }
+
+
+def _side(title: str, traces: list[Trace]) -> Json:
+    return {"title": title, "members": [each.index for each in traces]}
 
 
 def shown_value(value: Value) -> Json:

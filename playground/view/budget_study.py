@@ -1,9 +1,13 @@
-"""Accuracy against the thinking budget, as a picture that stands alone: for a notebook, a file or a paper."""
+"""What `settle` gives a program for many rows, and its plot of accuracy against the thinking budget."""
 
+import html
 import math
 from collections.abc import Sequence
+from typing import Any
 
-from playground.settling.budgets import AtBudget
+from playground.errors import InputError
+from playground.settling.budgets import AtBudget, BudgetTotals
+from playground.trace import Trace
 
 _WIDTH = 640
 _HEIGHT = 300
@@ -18,7 +22,39 @@ _BLUE = "#1d63d8"
 _GREEN = "#15803d"
 
 
-def budget_plot(curve: Sequence[AtBudget], smallest: AtBudget | None) -> str:
+class BudgetStudy:
+    """The attributes are the keys of `settle --json` on a dataset. `traces` has each row's trace, by its number."""
+
+    def __init__(self, totals: BudgetTotals, traces: dict[int, Trace]) -> None:
+        data = totals.as_data()
+        self.budgets: list[dict[str, Any]] = data["budgets"]
+        self.rows: list[dict[str, Any]] = data["rows"]
+        self.left_out: list[dict[str, Any]] = data["left_out"]
+        self.missing: int = data["missing"]
+        self.smallest_budget: int | None = data["smallest_budget"]
+        self.share_after_settling: float = data["share_after_settling"]
+        self.summary: str = data["summary"]
+        self.setting: str | None = data["setting"]
+        self.notes: list[str] = data["notes"]
+        self.traces = dict(sorted(traces.items()))
+        self._totals = totals
+
+    def svg(self) -> str:
+        """The plot, as the text of an SVG file."""
+        if not self._totals.curve:
+            raise InputError("No row has a gold answer, so there is no accuracy to plot.")
+        return _plot(self._totals.curve, self._totals.smallest)
+
+    def __repr__(self) -> str:
+        return "\n".join(filter(None, [self.summary, self.setting, *self.notes]))
+
+    def _repr_html_(self) -> str:
+        plot = self.svg() if self._totals.curve else ""
+        rest = "<br>".join(html.escape(each) for each in [self.setting, *self.notes] if each)
+        return f"<div>{plot}<p><b>{html.escape(self.summary)}</b></p><p>{rest}</p></div>"
+
+
+def _plot(curve: Sequence[AtBudget], smallest: AtBudget | None) -> str:
     """An SVG, with budgets on a log scale. It holds only numbers and our own words, so nothing needs escaping."""
     *budgets, full = curve
     xs = [*_places([each.budget or 1 for each in budgets]), _RIGHT]

@@ -1,0 +1,243 @@
+"""`generate` and `settle`: the library's way to a model. What runs one is imported only when it is called."""
+
+import os
+import sys
+import warnings
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+from playground import limits
+from playground.analysis.scoring.library import dataset_of
+from playground.analysis.thought.grading import give_gold
+from playground.errors import InputError
+from playground.hub import model_name
+from playground.sources.datasets.gold_column import with_named_gold
+from playground.sources.read import traces_of_rows
+from playground.trace import Trace
+from playground.view.budget_study import BudgetStudy
+from playground.wording import printable
+
+if TYPE_CHECKING:
+    from playground.generation.run import Run
+    from playground.generation.runtime import Runtime
+    from playground.generation.served.runtime import ServedRuntime
+
+_Name = str | os.PathLike[str] | None
+
+_FOR_THE_JOB = {"precision", "message", "cue", "answer_tokens", "parser"}
+_FOR_A_TRACE = {*_FOR_THE_JOB, "model", "url", "key", "trust_remote_code", "progress", "gold_answer"}
+_FOR_ROWS = {*_FOR_A_TRACE, "gold", "output_column", "engine", "out"}
+
+
+def generate(
+    message: str | None = None,
+    model: _Name = None,
+    url: str | None = None,
+    *,
+    key: str | None = None,
+    parent: Trace | None = None,
+    gold_answer: object = None,
+    trust_remote_code: bool = False,
+    progress: bool = True,
+    **settings: Any,
+) -> Trace:
+    """Ask a model, here or at `url`. `settings` are the flags of the command, and `parent` is its --continue.
+
+    Further samples are in the trace's `family`. An interrupt gives what was written so far.
+    """
+    from playground.generation.request import GenerateRequest, make_request
+
+    if unknown := settings.keys() - GenerateRequest.model_fields.keys():
+        raise InputError(f"generate has no setting {min(unknown)!r}.")
+    if parent is not None and not isinstance(parent, Trace):
+        raise InputError(f"parent takes a Trace, not {type(parent).__name__}.")
+    if gold_answer is not None:
+        give_gold(Trace(), str(gold_answer))  # so that a bad one is refused before the model runs
+    request = make_request(message=message, model=_named(model, url), **settings)
+    request.refuse_unused(parent)
+    runtime = _runtime(url, key, request.model, parent, request.precision, trust_remote_code)
+    job = request.to_job(parent, getattr(runtime, "model", None))
+    if parent and url is None and model is None:
+        _refuse_download(job.model)
+    run = runtime.start(job)
+    stop = _follow(run, progress)
+    if stop and not run.written:
+        raise stop
+    run.adopt()
+    if gold_answer is not None:
+        give_gold(run.trace, str(gold_answer))
+    errors = [InputError(each.ending.error) for each in run.traces if each.ending.error]
+    _warn_of(stop or next(iter(errors), None), "what it had written")
+    return run.trace
+
+
+@overload
+def settle(source: Trace, points: int = ..., **options: Any) -> Trace: ...
+@overload
+def settle(source: str | Path | Iterable[Any], points: int = ..., **options: Any) -> BudgetStudy: ...
+def settle(source: Any, points: int = limits.SETTLE_POINTS, **options: Any) -> Trace | BudgetStudy:
+    """Cut a thought short, and let the model answer. An interrupt gives what is done.
+
+    A trace gives a new one, with `early_answers`. A dataset or a list of traces gives a `BudgetStudy`.
+    `options` are the flags of the command, such as `model`, `url`, `gold`, `gold_answer` and `out`.
+    """
+    allowed = _FOR_A_TRACE if isinstance(source, Trace) else _FOR_ROWS
+    if unknown := options.keys() - allowed:
+        kind = "one trace" if isinstance(source, Trace) else "rows"
+        raise InputError(f"For {kind}, settle has no option {min(unknown)!r}. It has {', '.join(sorted(allowed))}.")
+    options = {name: value for name, value in options.items() if value is not None}
+    if isinstance(source, Trace):
+        return _settle_trace(source, points, options)
+    return _settle_rows(source, points, options)
+
+
+def _settle_trace(trace: Trace, points: int, options: dict[str, Any]) -> Trace:
+    from playground.settling.job import settle_job
+
+    copy = _own_copy(trace, options)
+    runtime, job_options = _runtime_to_settle(copy, options)
+    job = settle_job(copy, points, **job_options)
+    if job_options["model"] is None:
+        _refuse_download(job.model)
+    run = runtime.start(job)
+    earlier = run.trace.settling
+    stop = _follow(run, options.get("progress", True))
+    if stop and run.trace.settling is earlier:
+        raise stop
+    _warn_of(stop, "the points that are done. Settle that to run the rest")
+    return run.trace
+
+
+def _settle_rows(source: Any, points: int, options: dict[str, Any]) -> BudgetStudy:
+    from playground.settling.dataset import DatasetRun
+    from playground.sources.server.engines import known_engine
+
+    engine = known_engine(options["engine"]) if "engine" in options else None
+    traces = (_own_copy(trace, options) for trace in _traces_in(source, options))
+    first = next(traces)
+    runtime, job_options = _runtime_to_settle(first, options)
+    settled: dict[int, Trace] = {}
+    out = Path(options["out"]) if "out" in options else None
+    rows = DatasetRun(chain([first], traces), out, points, settled.__setitem__, **job_options)
+    if job_options["model"] is None:
+        _refuse_download(rows.model)
+    stop = _follow(rows.run(runtime), options.get("progress", True))
+    if stop and not rows.done:
+        raise stop
+    _warn_of(stop, "the rows that are done")
+    profile = getattr(runtime, "profile", None)
+    return BudgetStudy(rows.totals(engine or (profile and profile.engine.name)), settled)
+
+
+def _traces_in(source: Any, options: dict[str, Any]) -> Iterator[Trace]:
+    if isinstance(source, Iterator):
+        source = list(source)
+    if isinstance(source, list | tuple) and source and all(isinstance(each, Trace) for each in source):
+        if "gold" in options or "output_column" in options:
+            raise InputError("gold and output_column name columns, and traces have none. Use gold_answer.")
+        return iter(source)
+    dataset = dataset_of(source, options.get("output_column"), "For one output, pass read_trace(…) of it.")
+    if "gold" in options:
+        dataset.choice = with_named_gold(dataset.choice, options["gold"])
+    return traces_of_rows(dataset)
+
+
+def _own_copy(trace: Trace, options: dict[str, Any]) -> Trace:
+    """Early answers are added in place, and the caller's trace must stay as it is."""
+    settling = trace.settling and replace(trace.settling, answers=list(trace.settling.answers))
+    copy = replace(trace, settling=settling).with_request(gold=trace.gold)
+    if "gold_answer" in options:
+        give_gold(copy, str(options["gold_answer"]))
+    return copy
+
+
+def _runtime_to_settle(trace: Trace, options: dict[str, Any]) -> tuple["Runtime | ServedRuntime", dict[str, Any]]:
+    """With the options of the job."""
+    url = options.get("url")
+    model = _named(options.get("model"), url)
+    precision = options.get("precision", "auto")
+    runtime = _runtime(url, options.get("key"), model, trace, precision, options.get("trust_remote_code", False))
+    job_options = {name: options[name] for name in _FOR_THE_JOB & options.keys()}
+    return runtime, job_options | {"model": getattr(runtime, "model", model)}
+
+
+def _named(model: _Name, url: str | None) -> str | None:
+    if model is None:
+        return None
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(f"model takes a Hub ID, a path or a served name, not {type(model).__name__}.")
+    return os.fspath(model) if url else model_name(os.fspath(model))
+
+
+def _runtime(
+    url: str | None, key: str | None, model: str | None, trace: Trace | None, precision: str, trust_remote_code: bool
+) -> "Runtime | ServedRuntime":
+    if url is None:
+        if key is not None:
+            raise InputError("key needs url, to name the server.")
+        return _local_runtime(trust_remote_code)
+    if precision != "auto" or trust_remote_code:
+        raise InputError("precision and trust_remote_code are for a local model, and cannot apply with url.")
+    from playground.generation.served.runtime import ServedRuntime
+
+    key = key or os.environ.get("PLAYGROUND_SERVER_KEY")
+    runtime = ServedRuntime(url, key, model, trace.provenance.model if trace else None)
+    if trace:
+        runtime.spell(trace)
+    return runtime
+
+
+@cache
+def _local_runtime(trust_remote_code: bool) -> "Runtime":
+    """It keeps the last model loaded, for the next call."""
+    from playground.generation.runtime import Runtime
+
+    return Runtime(trust_remote_code)
+
+
+def _refuse_download(model: str) -> None:
+    """For a model that only the input names. Whoever wrote a paste must not choose what is fetched."""
+    from playground.models.checkpoint import list_shards
+
+    advice = "Name a model with model=, or a server with url=."
+    try:
+        shards = list_shards(model)
+    except InputError as error:
+        raise InputError(f"The input names a model that cannot run here: {error} {advice}") from None
+    if not all(shard.on_disk for shard in shards):
+        raise InputError(f"The input names the model {model}, which would be a download. {advice}")
+
+
+def _follow(events: "Run | Generator[Any, None, None]", shows_progress: bool) -> KeyboardInterrupt | InputError | None:
+    """Run it, and return what stopped it early. Progress is one line on stderr, which a notebook rewrites too."""
+    from tqdm import tqdm
+
+    from playground.models.progress import Progress
+
+    line = tqdm(bar_format="{desc}", leave=False, delay=1, miniters=0, disable=not shows_progress)
+    try:
+        with line, closing(events):
+            for event in events:
+                if not isinstance(event, Progress):
+                    text = f"Tokens written: {getattr(events, 'written', 0):,}."
+                elif event.stage == "estimate" and shows_progress:
+                    line.write(event.detail, file=sys.stderr)
+                    continue
+                else:
+                    text = event.detail + (f" ({event.done / event.total:.0%})" if event.total else "")
+                line.set_description_str(printable(text), refresh=False)
+                line.update()
+    except (KeyboardInterrupt, InputError) as stop:
+        return stop
+    return None
+
+
+def _warn_of(stop: KeyboardInterrupt | InputError | None, kept: str) -> None:
+    if stop:
+        cause = f"It failed: {stop}" if isinstance(stop, InputError) else "It was interrupted."
+        warnings.warn(printable(f"{cause} The result holds {kept}."), stacklevel=3)

@@ -51,7 +51,7 @@ BENT_CALLS = [
     '<|DSML|invoke name="tide">\n<|DSML|parameter name="port">Oban</|DSML|parameter>\n</|DSML|invoke>',
     f"Tool call: tide({ARGUMENTS})",
     f"I will look that up.\n\n{JSON}",
-    f"I will look that up. {JSON.replace('arguments', 'parameters')}",
+    f"I will look that up. {JSON}",
     f'{{"type": "function", "function": {JSON}}}',
     f'{{"tool_calls": [{JSON}]}}',
     f"<json>{JSON}</json>",
@@ -68,6 +68,9 @@ NO_CALLS = [
     "See [function calls](https://example.com/?name=a&param=b).",
     "[Tools]\nA hammer, a saw and a name: Oban.",
     f"<tools>\n{json.dumps({'name': 'ebb', 'description': 'Low water.', 'parameters': {'type': 'object'}})}\n</tools>",
+    'Here is the step:\n{"name": "build", "args": ["-x"]}',
+    'It is set up.\n{"name": "app", "parameters": {"a": 1}}',
+    '<function name="main">\n<param>x</param>\n</function>',
     "The tide (high at noon) turns at six.",
     "Call `tide(port='Oban')` yourself:\n```python\ntide(port='Oban')\n```",
 ]
@@ -165,6 +168,7 @@ def test_each_fault_has_one_warning_for_every_engine(code, paste):
     "paste",
     [
         said("A chat looks like this:\n```\n<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\nHello\n```"),
+        "<think>Hm.</think>It is noon.<|user|>",
         said("It is at <s>one</s>noon."),
         said("Here is a dialogue:\n\nHuman: Hi.\n\nAssistant: Hello.\n\nHuman: Bye."),
         said("assistants help.\nuser guides help too."),
@@ -184,6 +188,7 @@ def test_what_only_looks_like_a_fault_draws_nothing(paste):
         ("finish-reason", sse(ROLE, chunk({"content": "Noon."}, "stop"), chunk({}, "stop", usage=used(3)))),
         ("output-dropped", said("One moment.", usage=used(120))),
         ("template-leak", said("Assistant: It is noon.")),
+        ("run-on", f"<tool_call>{JSON}</tool_call><|im_end|>\n<|im_start|>user\n<tool_response>Noon.</tool_response>"),
         ("run-on", "<think>Hm.</think>It is noon.<|im_end|>\n\nIs this right?"),
     ],
 )

@@ -22,7 +22,7 @@ _CALLING = re.compile(
 # A tag in any brackets, the label of a code block, or a label that begins a line.
 _WRAPPER = re.compile(
     r"< ?[|｜]? ?[A-Za-z][\w:▁｜| -]{0,40}(?:[=\"][^<>\n]{0,120})?>?|\[[A-Za-z][\w -]{2,30}(?:\]|: )|```[a-z]+_[a-z]+\b"
-    r"|^(?:[Tt]ool|[Ff]unction|TOOL|FUNCTION)[ _]?(?:[Cc]alls?|CALLS?):",
+    r"|^(?:[Tt]ool|TOOL)[ _]?(?:[Cc]alls?|CALLS?):",
     re.MULTILINE,
 )
 # How a tool's name shows after its wrapper, or in it.
@@ -31,7 +31,7 @@ _NAMED = re.compile(
     rf"|<(?:\w+_)?name>\s*(?P<by_tag>{_NAME})\s*<"
     rf"|[>\]:\n]\s*\[?(?:print\()?(?P<by_arguments>{_NAME})(?:<[^<>\n]{{1,30}}>|\n```json)?\s*(?:\(\s*(?:\w+\s*=|[{{)])|\{{\s*[\"'}}])"
 )
-_ARGUMENTS = re.compile(r"""arg|param|input|\{\s*["'}]|\(\s*(?:\w+\s*=|\))""", re.IGNORECASE)
+_ARGUMENTS = re.compile(r"""arg|param(?:s|eter)|input|\{\s*["'}]|\(\s*(?:\w+\s*=|\))""", re.IGNORECASE)
 _DEFINITION = re.compile(r"""["'](?:description|properties)["']\s*:.*["'](?:type|properties)["']\s*:""", re.DOTALL)
 
 

@@ -35,6 +35,7 @@ _BARE_HEAD = re.compile(
 )
 _NAME_GROUPS = ("in_json", "name_last", "addressed", "framed", "in_braces", "before_args")
 _ENDS_WITH_DATA = re.compile(r"[}\]]\s*(?:</[\w-]{1,40}>)?\Z")
+_SHOWS_DATA = re.compile(r"\b(?:here is|here's|example|like this|format|json)\b[^.\n]*:\s*\Z", re.IGNORECASE)
 _HEADS_TRIED = 8
 _WORDS_OF_CALLS = ('"arg', '"param', '"input"', "'arguments'", "'parameters'", "functions.", "call:", "[ARGS]")
 
@@ -125,12 +126,19 @@ def bare_call(text: str, span: Span, schemas: Schemas) -> StrayCall | None:
             continue
         # Alone, such JSON may be the answer that was asked for. In the middle of prose, it is an example.
         is_alone = head.start() == 0
-        follows_prose = not is_alone and _ENDS_WITH_DATA.search(body[-60:]) and not body.startswith(("{", "["))
-        is_call = bool(schemas or not is_json or follows_prose)
+        is_call = bool(schemas or not is_json) or (not is_alone and _ends_prose_as_a_call(body, head, name))
         if is_call or is_alone:
             certain = is_call or bool(head["envelope"] or head["typed"])
             return StrayCall(start + head.start(), start + head.end(), "", None, [], names=(name,), certain=certain)
     return None
+
+
+def _ends_prose_as_a_call(body: str, head: re.Match[str], name: str) -> bool:
+    """Other data has a name and parameters too, and an answer that shows data says so."""
+    if body.startswith(("{", "[")) or not _ENDS_WITH_DATA.search(body[-60:]):
+        return False
+    introduction = body[max(head.start() - 80, 0) : head.start()]
+    return ("arguments" in head[0] or "_" in name) and not _SHOWS_DATA.search(introduction)
 
 
 def _calls_in(body: str, schemas: Schemas) -> list[DecodedCall]:

@@ -21,7 +21,7 @@ from playground.analysis.findings.sight import is_damaged, unseen_in
 from playground.analysis.findings.tags import has_loose_tag
 from playground.analysis.quoting import code
 from playground.lanes import find_parser
-from playground.parsing.calls.tools import Schemas, schemas_of
+from playground.parsing.calls.tools import schemas_of
 from playground.parsing.lane import Boundary, Kind, Lane, Role, Span, TokenIndex
 from playground.parsing.markers import Spelling
 from playground.parsing.native import NativeParser, shown_text
@@ -57,6 +57,7 @@ class Evidence:
         self.format = sound_twin(format or builtin_format("none"))
         self._engine = engine or parser.engine
         self._controls = controls
+        self.schemas = schemas_of(trace.request.tools)
         self.start = start_of(self.format, trace)
         self.lane = parser.lead().or_raise()
         # The split that the model meant; None where a server kept the raw output to itself.
@@ -200,10 +201,6 @@ class Evidence:
         if not self.has_loose_tag:
             return []
         return [m for m in self.matches if m.marker in markers and m.role in (roles or PANES) and not m.literal]
-
-    @cached_property
-    def schemas(self) -> Schemas:
-        return schemas_of(self.trace.request.tools)
 
     @cached_property
     def calls_in_reasoning(self) -> list[StrayCall]:

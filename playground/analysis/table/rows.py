@@ -166,10 +166,10 @@ class Reading:
             if self.admit:  # first, so that nothing over a limit is tokenised
                 self.admit(entry.item)
             trace = attachments.apply_to(entry.item)
-            TraceBuilder(trace).set_request(
-                thinking=trace.request.thinking if self.thinking is None else self.thinking,
-                tools=self.tools or trace.request.tools,
-            )
+            if self.thinking is not None:
+                TraceBuilder(trace).set_request(thinking=self.thinking)
+            if self.tools:
+                TraceBuilder(trace).set_request(tools=self.tools)
             return trace
 
         return make

@@ -13,7 +13,7 @@ from playground.parsing.registry import builtin_formats
 from playground.trace import Output, Trace
 
 
-@rule(MARKERS, needs={"middle"})
+@rule(MARKERS, needs={"middle"}, explained_by={"run-on"})
 def harmony_header(seen: Evidence) -> Finding | None:
     messages = seen.format.messages
     if messages is None or not messages.channel_prefix:

@@ -114,10 +114,10 @@ def _quoted_closer(seen: Evidence) -> Place | None:
     taken = next((m for m in matches if m.marker in seen.closers and m.role not in PANES), None)
     if taken and seen.lane.split.reasoning:
         return taken if taken.quoted or taken.spelled or (taken.mentioned and closes_again) else None
+    if not seen.chat or not _splits_a_quotation(seen.chat.reasoning, seen.chat.content, bool(closes_again)):
+        return None
     edge = seen.end_of_sent_reasoning  # the server removed the closer that stood here
-    if edge and seen.chat and _splits_a_quotation(seen.chat.reasoning, seen.chat.content, bool(closes_again)):
-        return Span("marker", edge - 1, edge + 1, "")
-    return None
+    return Span("marker", edge - 1, edge + 1, "") if edge else None
 
 
 def _may_have_taken_a_quotation(seen: Evidence) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from playground.analysis.findings.call_search import any_sign
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.marker_search import in_code, is_spoken_of
@@ -14,7 +15,7 @@ from playground.analysis.thought.loops import SPECIAL_TOKEN
 from playground.parsing.lane import Span
 from playground.parsing.markers import MarkerSet
 
-_TRIED = 8  # of each kind of token, since an answer about templates may show thousands
+_TRIED = 8  # tokens, since an answer about templates may show thousands
 _LOOKED_AHEAD = 400
 # What is left of a role's header where special tokens were skipped.
 _BARE_HEADER = re.compile(r"\s*(?P<role>(?:assistant|model)(?=\r?\n)|(?i:assistant):|### Response:)")
@@ -69,7 +70,7 @@ def run_on(seen: Evidence) -> Finding | None:
         message = f"The output goes on into a turn of its own making, at {code(token)}."
         advice = "Check that `eos_token_id` in `generation_config.json` has the template's end of turn"
     fix = f"{advice}, and that `ignore_eos` is off. A GGUF file has its own EOS, and a fine-tune must be trained on it."
-    return seen.finding("run-on", message, fix, at, warn=not _may_be_a_remark(seen, at))
+    return seen.finding("run-on", message, fix, at, warn=not _may_be_anothers(seen, at))
 
 
 def _ends_the_turn(seen: Evidence, token: Span) -> bool:
@@ -101,12 +102,15 @@ def _bare_turn(seen: Evidence) -> Span | None:
     return Span("answer", *found.span("role"), "")
 
 
-def _may_be_a_remark(seen: Evidence, at: Span) -> bool:
-    """In bare text, a line after the end of turn may be the user's own, or a terminal's."""
+def _may_be_anothers(seen: Evidence, at: Span) -> bool:
+    """In bare text, what follows may be a tool's real result, a remark of the user's, or a terminal's line."""
     trace = seen.trace
-    is_bare_text = trace.provenance.origin == "pasted" and trace.server is None and trace.tokens is None
+    if trace.provenance.origin != "pasted" or trace.server or (trace.tokens and not trace.output.retokenised):
+        return False
+    if any(call.start < at.start for call in seen.lane.calls) or any_sign().occur_in(seen.text[: at.start]):
+        return True
     following = seen.text[at.end :]
-    if not is_bare_text or at.role != "end_of_turn" or not following.startswith(("\n", "\r")):
+    if at.role != "end_of_turn" or not following.startswith(("\n", "\r")):
         return False
     return not (_turn_tokens().occur_in(following) or following.lstrip().startswith(("Human:", "User:", "user\n")))
 
@@ -121,8 +125,10 @@ def template_leak(seen: Evidence) -> Finding | None:
     tokens = (token for token in _used_tokens(seen) if token.role != "end_of_turn")
     at = next((token for token in tokens if seen.text[token.start : token.end] not in ends_of_turn()), None)
     at = at or _bare_header(seen)
-    if at is None:
+    if at is None or _may_be_anothers(seen, at):
         return None
+    if seen.chat is None and not seen.text[at.end :].strip():
+        return None  # some models stop by writing the next role's token, and raw output keeps it
     text = seen.text[at.start : at.end]
     if _begins_a_pane(seen, at):
         message = f"The {at.role} begins with {code(text)}, a header that the chat template should have written."

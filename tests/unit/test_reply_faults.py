@@ -100,6 +100,13 @@ def test_a_syntax_that_the_prompt_teaches_is_a_note():
     assert (found(paste), found(paste, "info")) == ([], ["tool-in-content"])
 
 
+def test_a_rollout_of_several_turns_draws_no_warning():
+    first = f"<think>Hm.</think><tool_call>{JSON}</tool_call><|im_end|>\n"
+    result = "<|im_start|>user\n<tool_response>Noon.</tool_response><|im_end|>\n"
+    paste = f"{first}{result}<|im_start|>assistant\n<think>So.</think>It is noon.<|im_end|>"
+    assert (found(paste), verdict(read_trace(paste))) == ([], "unknown")
+
+
 def test_a_call_straight_after_a_sentence_picks_its_format():
     split = parse(read_trace("Let me look.<|tool_call_start|>[tide(port='Oban')]<|tool_call_end|>"))
     assert (split.answer, [call.name for call in split.calls]) == ("Let me look.", ["tide"])

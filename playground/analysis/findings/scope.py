@@ -102,4 +102,6 @@ def _advice(seen: Evidence) -> str:
         return "To check the rest, paste the output with nothing left out."
     if trace.output.undecoded_ids or trace.prompt.undecoded_ids:
         return f"Its token IDs would tell more: {controls.tokenizer}."
+    if seen.lane.calls and trace.server is None and trace.tokens is None and trace.provenance.origin == "pasted":
+        return "If a server returned this call as text, paste what `print(response.model_dump_json())` shows."
     return f"To settle where the output starts, {controls.prompt}." if seen.assumed else ""

@@ -174,7 +174,10 @@ def repeated_marker(seen: Evidence) -> Finding | None:
         stray = strays[0]
         where = "again" if had_block else "after the answer has begun"
         message = f"{code(stray.marker)} comes {where}, and is left in the {stray.role}."
-        return seen.finding("repeated-marker", message, fix, stray, warn=stray.role == "answer" or stray.leading)
+        # A rollout's text may go on after a call, with the tool's result and the model's next turn.
+        is_next_turn = seen.trace.server is None and any(call.start < stray.start for call in seen.lane.calls)
+        warn = (stray.role == "answer" or stray.leading) and not is_next_turn
+        return seen.finding("repeated-marker", message, fix, stray, warn=warn)
 
     taken = seen.boundaries("opener", "closer")
     in_prompt = (

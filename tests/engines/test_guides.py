@@ -53,6 +53,10 @@ def test_maintain_a_parser(installed, tmp_path):
     follow(guide("maintain-a-parser"), tmp_path)
 
 
+def test_check_a_template(tmp_path):
+    follow(guide("check-a-template"), tmp_path)
+
+
 def test_overthinking(tmp_path):
     follow(guide("overthinking").replace("--model Qwen/Qwen3-0.6B", f"--model {tiny_model('qwen3')}"), tmp_path)
 

@@ -62,6 +62,14 @@ def test_one_new_file_is_recognised_in_a_paste_and_words_its_fixes(tmp_path):
     assert printed.endswith("False\n")
 
 
+@pytest.mark.parametrize("name", ["vllm-tern", "vllm2"])
+def test_an_engine_whose_name_begins_with_anothers_words_its_own_fixes(name, tmp_path):
+    (tmp_path / "tern.py").write_text(NEW_ENGINE.replace('name = "tern"', f'name = "{name}"'))
+    command = [sys.executable, "-c", WITH_NEW_ENGINE, tmp_path, cut_off_reply(tern_stats={})]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "Tern: raise `--longest`." in printed
+
+
 @pytest.mark.parametrize("engine", [each for each in ENGINES.values() if each.signs.owner], ids=lambda each: each.name)
 def test_a_live_server_is_known_by_the_owner_of_its_models(engine):
     with mock_server(lambda _: (404, []), owner=engine.signs.owner) as server:

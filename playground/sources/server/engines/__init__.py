@@ -34,8 +34,11 @@ def engine_called(name: str | None) -> Engine:
 
 @lru_cache(maxsize=32)
 def engine_named(words: str) -> str | None:
-    """The name of the engine that the words begin with. Case, punctuation and a version after it do not matter."""
-    return next((name for name in ENGINES if _letters(words).startswith(_letters(name))), None)
+    """The engine whose name the words begin with, or the longest such. Case, punctuation and a version are ignored."""
+    if words in ENGINES:
+        return words
+    names = [name for name in ENGINES if _letters(words).startswith(_letters(name))]
+    return max(names, key=lambda name: len(_letters(name)), default=None)
 
 
 def known_engine(words: str) -> str:

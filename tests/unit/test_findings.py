@@ -3,13 +3,17 @@
 import json
 import re
 from dataclasses import replace
+from importlib import import_module
+from pkgutil import iter_modules
 
 import pytest
 
 from playground import diagnose, parse, read_trace
+from playground.analysis.findings import rules
 from playground.analysis.findings.controls import PAGE
 from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.findings.registry import RULES
+from playground.analysis.findings.rule import Rule
 from playground.parsing.native import shown_text
 from playground.sources.server.engines import ENGINES
 from playground.trace import Chunk, Piece, ServerReply, TraceBuilder
@@ -239,6 +243,13 @@ def test_fix_offers_no_parser_that_would_lose_the_call():
 
 def test_prompt_preview_has_no_findings():
     assert diagnose(trace_with(origin="generated", prompt=OPEN, tokens=[]), "qwen3") == []
+
+
+def test_every_rule_is_listed_in_the_registry():
+    """One that is not listed never runs."""
+    modules = [import_module(f"{rules.__name__}.{file.name}") for file in iter_modules(rules.__path__)]
+    written = {value for module in modules for value in vars(module).values() if isinstance(value, Rule)}
+    assert [rule.check.__name__ for rule in written ^ set(RULES)] == []
 
 
 def test_findings_are_bounded_with_warnings_first():

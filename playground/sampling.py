@@ -2,6 +2,7 @@
 
 A field added to `Sampling` becomes a flag, a box on the page, a key of the route's `settings`, a part of the saved
 trace and a field of what a server is sent. Only its arithmetic is left to write, in `models/runners/sampler.py`.
+A stranger's whole request may hold it only once `service/public/request.py` allows it.
 """
 
 from dataclasses import dataclass

@@ -18,6 +18,7 @@ from playground.errors import InputError
 from playground.files import write_text
 from playground.gguf_models.header import GgufHeader, Unsupported, read_header
 from playground.gguf_models.source import Source, find_source
+from playground.sampling import SAMPLING
 
 if TYPE_CHECKING:
     from playground.gguf_models.weights import Weight
@@ -25,15 +26,9 @@ if TYPE_CHECKING:
 WEIGHTS = "model.safetensors"
 _LAYOUT = 1  # raise it when a file would be unpacked differently, so that old folders are not used
 _LAST_SMALL_FILE = "tokenizer.json"
-# Each name in generation_config.json: the name in a GGUF header, and in an Ollama model's parameters.
-_SAMPLING = {
-    "temperature": ("temp", "temperature"),
-    "top_k": ("top_k", "top_k"),
-    "top_p": ("top_p", "top_p"),
-    "min_p": ("min_p", "min_p"),
-    "repetition_penalty": ("penalty_repeat", "repeat_penalty"),
-    "presence_penalty": (None, "presence_penalty"),
-}
+# The sampling settings that a GGUF header, and an Ollama model's parameters, call otherwise than we do.
+_NAMES_IN_HEADER = {"temperature": "temp", "repetition_penalty": "penalty_repeat"}
+_NAMES_IN_OLLAMA = {"repetition_penalty": "repeat_penalty"}
 
 
 class GgufModel:
@@ -155,8 +150,9 @@ class GgufModel:
 
     def _sampling_defaults(self) -> dict[str, Any]:
         defaults: dict[str, Any] = {}
-        for name, (key, parameter) in _SAMPLING.items():
-            value = self.source.parameters.get(parameter, self._header.metadata.get(f"general.sampling.{key}"))
+        for name in SAMPLING:
+            in_header = self._header.metadata.get(f"general.sampling.{_NAMES_IN_HEADER.get(name, name)}")
+            value = self.source.parameters.get(_NAMES_IN_OLLAMA.get(name, name), in_header)
             if isinstance(value, int | float):
                 defaults[name] = round(value, 6)  # fp32 holds 0.6 as 0.6000000238
         if "temperature" in defaults:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from playground.parsing.calls.tools import members_of
+from playground.sampling import SAMPLING
 from playground.sources.conversations.history import STORED_HISTORY, turns_of
 from playground.sources.conversations.losses import own_losses
 from playground.sources.conversations.turns import Turn
@@ -16,7 +17,8 @@ from playground.sources.server.engines import engine_called
 from playground.trace import RecordedRequest, Trace, TraceBuilder
 
 # Each setting under the name that a trace gives it, with its names in other protocols.
-_SETTINGS = {
+_SETTINGS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(SAMPLING, ()),
     "max_tokens": ("max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens", "num_predict"),
     "stop": ("stop_sequences", "stopSequences"),
     "top_p": ("topP",),
@@ -25,7 +27,7 @@ _SETTINGS = {
     "thinking_budget": ("thinking_token_budget", "budget_tokens", "thinkingBudget"),
     "response_format": ("structured_outputs", "guided_json", "json_schema", "format", "responseSchema"),
     "reasoning_effort": ("effort",),
-    **dict.fromkeys(("temperature", "min_p", "seed", "presence_penalty", "frequency_penalty", "tool_choice"), ()),
+    **dict.fromkeys(("seed", "frequency_penalty", "tool_choice"), ()),
     **dict.fromkeys(("chat_template_kwargs", "skip_special_tokens", "separate_reasoning", "reasoning_format"), ()),
     **dict.fromkeys(STORED_HISTORY, ()),
 }

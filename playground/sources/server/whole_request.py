@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from playground.sampling import SAMPLING
 from playground.sources.protocols.update import Fields, at, fields_of
 
 Protocol = Literal["chat", "responses", "messages", "ollama"]
@@ -32,17 +33,7 @@ _PLACES: dict[Setting, dict[Protocol, str]] = {
     "seed": {"chat": "seed", "ollama": "options.seed"},
     "temperature": dict.fromkeys(ROUTES, "temperature") | {"ollama": "options.temperature"},
 }
-_SAMPLING = (
-    "seed",
-    "temperature",
-    "top_p",
-    "top_k",
-    "min_p",
-    "presence_penalty",
-    "frequency_penalty",
-    "repeat_penalty",
-    "stop",
-)
+_SAMPLING = (*SAMPLING, "seed", "frequency_penalty", "repeat_penalty", "stop")
 
 
 def protocol_of_route(path: str) -> Protocol | None:

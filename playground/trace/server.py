@@ -6,17 +6,6 @@ from typing import Literal, NamedTuple
 
 from playground.trace.values import Flag, Probability, Whole
 
-# Chat and text completions, and the engines' own routes, go by their engine's title.
-PROTOCOL_TITLES = {
-    "responses": "Responses API",
-    "messages": "Messages API",
-    "gemini": "Gemini",
-    "bedrock": "Bedrock Converse",
-    "cohere": "Cohere",
-    "langchain": "LangChain",
-}
-
-
 # A call comes as a `name` with `arguments`, or with the free `input` of a custom tool. Files before version 7 hold
 # each as one `call`, which was written for the server: `{"name": ..., "arguments": ...}`.
 PieceField = Literal["reasoning", "content", "name", "arguments", "input", "call"]

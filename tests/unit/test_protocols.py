@@ -10,6 +10,10 @@ from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
 from playground import diagnose, parse, read_trace, read_traces
+from playground.sampling import SAMPLING
+from playground.sources.exchanges.reply import finish_reason_of
+from playground.sources.protocols.adapters import ADAPTERS
+from playground.sources.server.whole_request import WholeRequest
 from playground.trace.file import dump_trace
 from tests.support import protocols
 from tests.support.protocols import PROTOCOLS, TOOL, Said, events
@@ -298,3 +302,23 @@ def test_what_tracing_tools_export(export):
 
 def test_langfuse_may_keep_only_the_text():
     assert read_trace(OBSERVED | {"output": "<think>a</think>b"}).text == "<think>a</think>b"
+
+
+@pytest.mark.parametrize("adapter", [each for each in ADAPTERS if each.finish_reasons], ids=lambda each: each.protocol)
+def test_no_other_protocol_gives_a_finish_reason_another_meaning(adapter):
+    for reason, words in adapter.finish_reasons.items():
+        assert {finish_reason_of(word.upper()) for word in words} == {reason}
+
+
+@pytest.mark.parametrize("adapter", [each for each in ADAPTERS if each.higher_limit], ids=lambda each: each.protocol)
+def test_a_protocol_words_its_own_fix_for_the_token_limit(adapter):
+    trace = read_trace(PROTOCOLS[adapter.protocol].whole(CUT))
+    (fix,) = [finding.fix for finding in diagnose(trace) if finding.code == "unclosed-reasoning"]
+    assert fix.endswith(f"{adapter.title}: {adapter.higher_limit}.")
+
+
+def test_a_pasted_request_keeps_every_sampling_setting():
+    settings = dict.fromkeys(SAMPLING, 1)
+    request = {"model": MODEL, "messages": [{"role": "user", "content": "Hi"}], **settings}
+    assert read_trace(jsonl(request, chat({"content": "Hello."}))).request.settings == settings
+    assert WholeRequest("chat", request).sampling == settings

@@ -1,4 +1,4 @@
-"""Words each fix for the controls that the user has. An engine's own steps are in its class, in `sources/server/`."""
+"""Words each fix for the controls that the user has. The steps come from each `Engine` and each `Adapter`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,11 +8,11 @@ from playground.analysis.quoting import code, listed
 from playground.parsing.calls.syntax import CallSyntax
 from playground.parsing.format import Format
 from playground.parsing.registry import builtin_format
+from playground.sources.protocols.adapters import ADAPTERS, PROTOCOL_TITLES
 from playground.sources.server.engine import Advice, Engine
 from playground.sources.server.engine_kinds import NamedParserEngine
 from playground.sources.server.engines import ENGINES, engine_called
 from playground.sources.server.switches import WITHOUT_SWITCH, always_thinks, switch_of
-from playground.trace.server import PROTOCOL_TITLES
 
 # One step, by the name of each engine. Where a protocol has a step of its own, that one is given instead.
 Remedy = dict[str, str]
@@ -20,7 +20,7 @@ OWN_RUN = "own run"  # the key of a step for a run that we made, as a template o
 
 # Where the engine is unknown, fixes are worded for these, since only they need a parser's name.
 _WITH_NAMED_PARSERS = [engine for engine in ENGINES.values() if isinstance(engine, NamedParserEngine)]
-_HOSTED = ("gemini", "bedrock", "cohere")  # protocols that no engine of ours serves
+_HOSTED = {adapter.protocol for adapter in ADAPTERS if adapter.is_hosted}
 
 
 def _on_v1(engine: Engine) -> str:
@@ -52,11 +52,7 @@ GRAMMAR_AFTER_REASONING = remedy_from(lambda advice: advice.grammar_after_reason
 LARGER_CONTEXT = remedy_from(lambda advice: advice.larger_context) | {OWN_RUN: "{budget}"}
 HIGHER_SERVER_LIMITS = remedy_from(lambda advice: advice.higher_server_limits)
 _HIGHER_LIMIT = remedy_from(lambda advice: advice.higher_limit) | {
-    "responses": "raise `max_output_tokens`, or lower `reasoning.effort`",
-    "messages": "raise `max_tokens`, or lower `thinking.budget_tokens`",
-    "gemini": "raise `maxOutputTokens`, or lower `thinkingConfig.thinkingBudget`",
-    "bedrock": "raise `inferenceConfig.maxTokens`",
-    "cohere": "raise `max_tokens`, or lower `thinking.token_budget`",
+    **{adapter.protocol: adapter.higher_limit for adapter in ADAPTERS if adapter.higher_limit},
     OWN_RUN: "{higher_limit}, or {budget}",
 }
 _WITHOUT_BUDGET = remedy_from(lambda advice: advice.without_budget) | {OWN_RUN: "{budget}"}

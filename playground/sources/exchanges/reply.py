@@ -1,5 +1,6 @@
 """One choice of a server's reply, put together from its updates. Pastes and live streams both come this way."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
@@ -7,26 +8,32 @@ from playground.parsing.calls.returned import returned_calls
 from playground.sources.exchanges.calls import Calls
 from playground.sources.exchanges.hidden_cut import reveal_cut
 from playground.sources.exchanges.sampled import Sampled
+from playground.sources.protocols.adapters import ADAPTERS, PROTOCOL_TITLES
 from playground.sources.protocols.update import Update, blocks_of
 from playground.sources.server.engines import ENGINES, engine_called
 from playground.trace import Chunk, Piece, ServerReply, Trace, TraceBuilder
-from playground.trace.server import PROTOCOL_TITLES, Finish
+from playground.trace.server import Finish
 from playground.trace.unread import Unread
 from playground.wording import counted
 
-# Each finish reason of the chat API, and what other protocols call it. Any other is kept as it is.
-_SYNONYMS = {
-    "stop": "eos eos_token word end_turn stop_sequence complete",
-    "length": "limit max_tokens max_output_tokens model_length model_context_window_exceeded",
-    "tool_calls": "function_call tool_use tool_call",
-    "content_filter": "refusal safety recitation blocklist prohibited_content spii model_armor content_filtered "
-    "guardrail_intervened",
-    "abort": "timeout",
-    "error": "",
-    None: "none unknown finish_reason_unspecified",
+# Each finish reason of the chat API, and what engines and datasets also call it.
+_SYNONYMS: Mapping[str | None, tuple[str, ...]] = {
+    "stop": ("eos", "eos_token", "word"),
+    "length": ("limit", "model_length"),
+    "tool_calls": ("function_call",),
+    "content_filter": (),
+    "abort": (),
+    "error": (),
+    None: ("unknown",),
+}
+# Every protocol's words count everywhere, since a dataset or a gateway passes them on without naming the protocol.
+_FINISH_REASONS = {
+    word: reason
+    for synonyms in (_SYNONYMS, *(adapter.finish_reasons for adapter in ADAPTERS))
+    for reason, words in synonyms.items()
+    for word in (str(reason).lower(), *words)
 }
 _FULL_CONTEXT = ("model_length", "model_context_window_exceeded")
-_FINISH_REASONS = {name: reason for reason, names in _SYNONYMS.items() for name in [str(reason), *names.split()]}
 _UNCOUNTED = Chunk()
 _DIFFERS = Unread(
     "part",
@@ -36,6 +43,7 @@ _DIFFERS = Unread(
 
 
 def finish_reason_of(spelled: str | None) -> str | None:
+    """By the chat API's name. A word that we do not know is kept as it is."""
     return (spelled and _FINISH_REASONS.get(spelled.lower(), spelled)) or None
 
 

@@ -1,6 +1,6 @@
 """The list of adapters, and the one way to call them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from pydantic import ValidationError
 
@@ -17,33 +17,34 @@ from playground.sources.protocols import (
     openai_responses,
     raw_generation,
 )
+from playground.sources.protocols.adapter import Adapter
 from playground.sources.protocols.errors import why_no_response
-from playground.sources.protocols.update import Fields, Update, fields_of
+from playground.sources.protocols.update import Update, fields_of
 from playground.validation import explain
 
-# It returns None for data of another protocol, and no update for an event of its own that says nothing.
-Adapter = Callable[[Fields], list[Update] | None]
-
+# They are tried in this order, and the first that knows the data reads it.
 PROTOCOLS: tuple[Adapter, ...] = (
-    openai_chat.read,
-    openai_responses.read,
-    anthropic.read,
-    ollama.read,
-    raw_generation.read,
-    gemini.read,
-    bedrock.read,
-    cohere.read,
+    openai_chat.ADAPTER,
+    openai_responses.ADAPTER,
+    anthropic.ADAPTER,
+    ollama.ADAPTER,
+    raw_generation.ADAPTER,
+    gemini.ADAPTER,
+    bedrock.ADAPTER,
+    cohere.ADAPTER,
 )
 # These could be a part of something else, such as a turn in a request's history.
-ADAPTERS = (*PROTOCOLS, langchain.read, fragments.read)
+ADAPTERS = (*PROTOCOLS, langchain.ADAPTER, fragments.ADAPTER)
+
+PROTOCOL_TITLES = {adapter.protocol: adapter.title for adapter in ADAPTERS if adapter.title}
 
 
 def updates_of(value: object, adapters: Sequence[Adapter] = ADAPTERS) -> list[Update]:
-    """One for each choice of a response or event. Anything else raises a `ValueError` that says what it is."""
+    """One for each choice of a response or event. Anything else raises an `InputError` that says what it is."""
     data = fields_of(value)
     try:
         for adapter in adapters:
-            if (updates := adapter(data)) is not None:
+            if (updates := adapter.read(data)) is not None:
                 return updates
     except ValidationError as error:
         raise InputError(f"The response is malformed at {explain(error)}.") from None

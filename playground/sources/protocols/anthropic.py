@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from playground.sources.protocols.adapter import Adapter
 from playground.sources.protocols.message import read_blocks, read_message
 from playground.sources.protocols.update import Fields, Update, totals
 
@@ -48,3 +49,17 @@ def read(data: Fields) -> list[Update] | None:
 
 def _ending(fields: Fields) -> Fields:
     return {"finish_reason": fields.get("stop_reason"), "stop_reason": fields.get("stop_sequence")}
+
+
+ADAPTER = Adapter(
+    read,
+    protocol="messages",
+    title="Messages API",
+    finish_reasons={
+        "stop": ("end_turn", "stop_sequence"),
+        "length": ("max_tokens", "model_context_window_exceeded"),
+        "tool_calls": ("tool_use",),
+        "content_filter": ("refusal",),
+    },
+    higher_limit="raise `max_tokens`, or lower `thinking.budget_tokens`",
+)

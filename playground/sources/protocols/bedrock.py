@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from playground.sources.protocols.adapter import Adapter
 from playground.sources.protocols.message import ENCRYPTED, Blocks, text_in
 from playground.sources.protocols.update import Fields, Update, at, fields_of, totals
 
@@ -57,3 +58,18 @@ def _blocks(blocks: Sequence[Any]) -> Fields:
 
 def _is_servers(call: Fields) -> bool:
     return call.get("type") == "server_tool_use"
+
+
+ADAPTER = Adapter(
+    read,
+    protocol="bedrock",
+    title="Bedrock Converse",
+    is_hosted=True,
+    finish_reasons={
+        "stop": ("end_turn", "stop_sequence"),
+        "length": ("max_tokens", "model_context_window_exceeded"),
+        "tool_calls": ("tool_use",),
+        "content_filter": ("content_filtered", "guardrail_intervened"),
+    },
+    higher_limit="raise `inferenceConfig.maxTokens`",
+)

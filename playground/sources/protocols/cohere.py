@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from playground.sources.protocols.adapter import Adapter
 from playground.sources.protocols.message import read_call, read_message, text_in
 from playground.sources.protocols.update import Fields, Update, at, fields_of, totals
 
@@ -30,3 +31,18 @@ def read(data: Fields) -> list[Update] | None:
         case {"type": "content-end" | "tool-call-end" | "citation-start" | "citation-end"}:
             return []
     return None
+
+
+ADAPTER = Adapter(
+    read,
+    protocol="cohere",
+    title="Cohere",
+    is_hosted=True,
+    finish_reasons={
+        "stop": ("complete", "stop_sequence"),
+        "length": ("max_tokens",),
+        "tool_calls": ("tool_call",),
+        "abort": ("timeout",),
+    },
+    higher_limit="raise `max_tokens`, or lower `thinking.token_budget`",
+)

@@ -23,7 +23,7 @@ class PossibleServerError(ServerError, NoResponse):
     """`{"error": "..."}` is how Ollama fails, and also how a model may answer."""
 
 
-def why_no_response(data: Fields) -> ValueError:
+def why_no_response(data: Fields) -> InputError:
     match data:
         case {"error": {"message": str(text)}} | {"object": "error", "message": str(text)}:
             return ServerError(text)

@@ -1,5 +1,6 @@
 """What is left when someone keeps only a part of a response: a choice, a message, a delta, a call or the text."""
 
+from playground.sources.protocols.adapter import Adapter
 from playground.sources.protocols.message import MESSAGE_FIELDS, REASONING_FIELDS
 from playground.sources.protocols.openai_chat import read_choice
 from playground.sources.protocols.update import CLASS, Excerpt, Fields, Update, at, fields_of, first
@@ -82,3 +83,6 @@ def _is_message(data: Fields) -> bool:
         return False
     thoughts = [data[name] for name in REASONING_FIELDS if name in data]
     return "tool_calls" in data or "finish_reason" in data or bool(thoughts and not all([data["content"], *thoughts]))
+
+
+ADAPTER = Adapter(read)

@@ -1,5 +1,6 @@
 """Gemini's `generateContent`. A stream's chunks have the same shape, and its SDK spells the keys in snake case."""
 
+from playground.sources.protocols.adapter import Adapter
 from playground.sources.protocols.message import SUMMARISED, Blocks
 from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of
 
@@ -58,3 +59,17 @@ def _totals(response: Fields) -> Fields:
         "prompt_total": first(usage, "promptTokenCount", "prompt_token_count"),
         "reasoning_total": thoughts,
     }
+
+
+ADAPTER = Adapter(
+    read,
+    protocol="gemini",
+    title="Gemini",
+    is_hosted=True,
+    finish_reasons={
+        "length": ("max_tokens",),
+        "content_filter": ("safety", "recitation", "blocklist", "prohibited_content", "spii", "model_armor"),
+        None: ("finish_reason_unspecified",),
+    },
+    higher_limit="raise `maxOutputTokens`, or lower `thinkingConfig.thinkingBudget`",
+)

@@ -1,5 +1,6 @@
 """LangChain's `AIMessage` and `AIMessageChunk`: printed, dumped or serialised."""
 
+from playground.sources.protocols.adapter import Adapter
 from playground.sources.protocols.message import read_message
 from playground.sources.protocols.update import CLASS, Excerpt, Fields, Update, fields_of, first, items_of, totals
 
@@ -44,3 +45,6 @@ def _message(message: Fields, is_chunk: bool) -> Update:
         partial=is_chunk,
         finish_reason=first(facts, "finish_reason", "done_reason", "stop_reason", "stopReason"),
     )
+
+
+ADAPTER = Adapter(read, protocol="langchain", title="LangChain")

@@ -1,5 +1,6 @@
 """Ollama's `/api/chat` and `/api/generate`."""
 
+from playground.sources.protocols.adapter import Adapter
 from playground.sources.protocols.logprobs import logprob_entries
 from playground.sources.protocols.message import read_message
 from playground.sources.protocols.update import Fields, Update
@@ -29,3 +30,6 @@ def read(data: Fields) -> list[Update] | None:
             finish_reason=data.get("done_reason") or ("stop" if data.get("done") else None),
         )
     ]
+
+
+ADAPTER = Adapter(read, protocol="ollama")

@@ -1,6 +1,7 @@
 """`/v1/chat/completions` and `/v1/completions`, with the fields that vLLM, SGLang and llama.cpp add."""
 
 from playground import limits
+from playground.sources.protocols.adapter import Adapter
 from playground.sources.protocols.logprobs import logprob_entries
 from playground.sources.protocols.message import read_message
 from playground.sources.protocols.update import Excerpt, Fields, Update, at, fields_of, first, items_of, totals
@@ -80,3 +81,6 @@ def _ids(fields: Fields, index: object) -> list[int] | None:
     rows = items_of(at(fields, "sglext", "output_ids"))
     own = rows[index] if isinstance(index, int) and 0 <= index < len(rows) else None
     return first(fields, "token_ids", "response_token_ids", "output_ids") or own
+
+
+ADAPTER = Adapter(read)

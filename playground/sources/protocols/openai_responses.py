@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from playground.sources.protocols.adapter import Adapter
 from playground.sources.protocols.message import ENCRYPTED, PARAGRAPH, SUMMARISED, Blocks, text_in
 from playground.sources.protocols.update import Fields, Update, at, fields_of, first, items_of, totals
 from playground.sources.server.engines import engine_of_response_id
@@ -110,3 +111,12 @@ def _call(item: Fields) -> Fields:
     if item["type"] == "function_call":
         return call | {"name": item.get("name"), "arguments": item.get("arguments")}
     return call | {"arguments": {"input": first(item, "input", "action", "actions", "operation", "arguments")}}
+
+
+ADAPTER = Adapter(
+    read,
+    protocol="responses",
+    title="Responses API",
+    finish_reasons={"length": ("max_output_tokens",)},
+    higher_limit="raise `max_output_tokens`, or lower `reasoning.effort`",
+)

@@ -1,5 +1,6 @@
 """The engines' own ways to generate, which return the output unsplit."""
 
+from playground.sources.protocols.adapter import Adapter
 from playground.sources.protocols.logprobs import logprob_entries
 from playground.sources.protocols.openai_chat import read_choice
 from playground.sources.protocols.update import Fields, Update, at, first
@@ -59,3 +60,6 @@ def _llama_cpp(fields: Fields) -> Update:
         finish_reason=fields.get("stop_type") or ended,
         stop_reason=fields.get("stopping_word"),
     )
+
+
+ADAPTER = Adapter(read)

@@ -100,7 +100,7 @@ class Update(_Wire):
     prompt: str | None = None
     prompt_ids: list[Whole] | None = None
 
-    finish_reason: str | None = None  # as the protocol spells it
+    finish_reason: str | None = None  # as the protocol spells it; `Adapter.finish_reasons` translates it
     stop_reason: str | int | None = None
     error: str | None = None
     remarks: tuple[str, ...] = ()

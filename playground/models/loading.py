@@ -28,9 +28,9 @@ from playground.models.plan import LoadPlan, is_mxfp4
 from playground.models.profile import Profile, auto_class
 from playground.models.progress import Progress, Report, in_bytes
 
-_LARGE_BYTES = 400_000_000  # a smaller model waits on Python, and not on memory
+_LARGE_BYTES = 400_000_000  # huge pages do not help a smaller model, since Python and not memory limits its speed
 
-# In int8 it warns of a cast at every layer of every token.
+# In int8, bitsandbytes warns of a cast at every layer of every token.
 logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
 # A table of missing or misshapen tensors would bury the one line in which `load` refuses them.
 logging.getLogger("transformers.modeling_utils").addFilter(lambda log: not re.search("MISSING|MISMATCH", str(log.msg)))
@@ -45,7 +45,7 @@ class LoadedModel:
     memory_bytes: int  # of the weights, measured
     room: CacheRoom
     offloaded: bool = False
-    runner: str | None = None  # that of the latest run
+    runner: str | None = None  # the name of the runner that the latest run used
     decodes_in_place: bool | None = None  # whether a cache written in place gave the same scores, once that was tried
     scratch: dict[str, Any] = field(default_factory=dict)  # for caches that must die with the model
 
@@ -79,7 +79,7 @@ def load(plan: LoadPlan, trust_remote_code: bool, report: Report) -> LoadedModel
                 _suit_cpu(model, plan, footprint, source, report)
         if plan.device.startswith("cuda") and torch.cuda.is_initialized():  # on ZeroGPU it starts only in a worker
             _compile_attention(plan, footprint, report)
-            # The memory that weights move out of may stay reserved, so they move only where there is room to spare.
+            # `adjoin_weights` copies weights, and torch may keep their old memory reserved. So it needs room for both.
             if not plan.max_memory and plan.spare_bytes > 2 * plan.weight_bytes:
                 adjoin_weights(model)
         device = _first_device(model) if plan.max_memory else plan.device
@@ -151,9 +151,9 @@ def _suit_cpu(model: Any, plan: LoadPlan, footprint: Footprint, source: str, rep
 
 
 def _compile_attention(plan: LoadPlan, footprint: Footprint, report: Report) -> None:
-    """Now, or it would stall the first run after its first token."""
+    """Compiles the GPU's attention kernel while loading, or the first run would stall after its first token."""
     report(Progress("load", detail="Compiling attention for this GPU"))
-    with suppress(Exception):  # the run meets the same error, and names it as the reason for its runner
+    with suppress(Exception):  # a run will meet the same error, fall back to another runner, and say why
         from playground.models.runners.attention import compile_for  # only a build of torch for CUDA brings Triton
 
         compile_for(footprint.attention, plan.dtype, torch.device(plan.device))

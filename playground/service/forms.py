@@ -68,7 +68,7 @@ class RequestForm(GenerateRequest, Form):
 
 
 class GenerateForm(RequestForm):
-    """Run. Each subclass is a button that goes on from `shown`, the trace on screen."""
+    """The form of the Run button. Each subclass is for a button that goes on from `shown`, the trace on screen."""
 
     # Only Run reads this text, so a mistake in it does not stop Reply or Branch.
     tools_text: str = Field(default="", max_length=limits.PROMPT_CHARACTERS)
@@ -108,7 +108,7 @@ class BranchForm(GenerateForm):
 
 class ContinueForm(GenerateForm):
     def job(self, shown: Trace) -> Job:
-        """One trace goes on, with its own seed."""
+        """Continues only the trace on screen, with the seed that it recorded, whatever the Seed box holds."""
         request = self._going_on(seed=recorded_settings(shown).seed)
         return continue_job(shown, precision=self.precision, settings=request.settings(shown))
 
@@ -127,7 +127,7 @@ class ServerForm(RequestForm):
     prefer_ids: bool = False
 
     def job(self) -> Job:
-        """For several samples. The server names the model."""
+        """The job for when several samples are asked for. Its model's name is left to the server."""
         if looks_like_request(self.message):
             raise InputError("A whole request is sent once, as it is. Type a question, or ask for one sample.")
         return self.to_job()
@@ -144,7 +144,10 @@ class ServerForm(RequestForm):
         return replace(server, messages=messages, options=options, prefer_ids=self.prefer_ids)
 
     def probed(self, policy: Policy) -> ServerRequest:
-        """With a whole request, unless there is no message. The settings are for a question, and never change one."""
+        """What to probe: a pasted request as it is, or a question with the form's settings.
+
+        With no message it holds no request, and the probe checks the whole deployment.
+        """
         server = self._server(policy)
         if not self.message.strip():
             return server

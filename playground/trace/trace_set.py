@@ -15,7 +15,7 @@ class Link:
 
 
 class Member(Protocol):
-    """A set knows where each trace stands, and nothing of what it records."""
+    """All that a set needs of a `Trace`. It cannot import that class, whose module imports this one."""
 
     @property
     def trace_set(self) -> "TraceSet[Any]": ...
@@ -38,11 +38,15 @@ class TraceSet(Generic[M]):
         self.add(*roots)
 
     def add(self, *traces: M, parent: M | None = None, fork: int | None = None) -> None:
-        """Add siblings: roots, branches that leave `parent` at token `fork`, or with no fork, its next turn."""
+        """Add traces as siblings of each other.
+
+        With no `parent` they are roots. With a `parent` and a `fork` they are branches that leave it at that token.
+        With a `parent` alone they are its next turn.
+        """
         link = Link(None if parent is None else parent.index, fork)
         for trace in traces:
             vars(trace).update(trace_set=self, index=len(self.traces))  # a trace is frozen to plain assignment
-            self.links.append(link)  # first, since another thread may be reading
+            self.links.append(link)  # before the trace, so that another thread never sees a trace with no link
             self.traces.append(trace)
 
     def siblings_of(self, index: int) -> list[M]:

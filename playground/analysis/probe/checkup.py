@@ -94,7 +94,7 @@ def _thinking_on(on: Try, has_switch: bool) -> tuple[Try, str]:
 
 
 def _thinking_off(off: Try, on: Try) -> tuple[Try, str]:
-    """Many models always think, so a switch that their template never reads is no fault."""
+    """The try to report, and any doubt. Many models always think, so a switch that they never read is no fault."""
     if _split(off).reasoning and not off.warnings:
         return off, "The model still thinks. It has no switch, or one that only lowers its effort."
     is_ignored = off.trace.prompt.text is None or off.trace.prompt.text == on.trace.prompt.text
@@ -105,7 +105,10 @@ def _thinking_off(off: Try, on: Try) -> tuple[Try, str]:
 
 
 def _against_whole(streamed: Try, whole: Try) -> Try:
-    """A seed does not make every server repeat itself, so only the same raw output is compared."""
+    """`streamed`, with one more finding if the server split it otherwise than `whole`.
+
+    Some servers write another output in spite of the seed, so the splits are compared only if the raw outputs match.
+    """
 
     def parts(split: Split) -> object:
         return split.reasoning, split.answer, [(call.name, call.arguments) for call in split.calls]
@@ -121,7 +124,7 @@ def _called(sent: Try) -> tuple[Try, str]:
 
 
 def _after_call(call: Try, reasoning_field: str) -> list[Fields]:
-    """The model's own thought where there is one, before a constructed call and result."""
+    """A history that ends with a constructed call and its result. It keeps the reasoning of `call`, if it had any."""
     function = {"name": _TOOL["name"], "arguments": json.dumps({"city": "Paris"})}
     turn = {
         "role": "assistant",
@@ -134,7 +137,7 @@ def _after_call(call: Try, reasoning_field: str) -> list[Fields]:
 
 
 def _cut_off(sent: Try) -> tuple[Try, str]:
-    """The thought should stay in its field, and the finish reason say why there is no answer."""
+    """We set a tiny token limit on purpose, so the findings that only report that limit are left out."""
     if sent.trace.ending.finish_reason == "length":
         return _without(sent, *_OF_A_LIMIT), ""
     return sent, f"It ended by itself within {_FEW_TOKENS} tokens, or the server does not report the cut."

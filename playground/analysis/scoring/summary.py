@@ -95,7 +95,7 @@ def lengths_as_data(bands: dict[Lengths, Accuracy]) -> list[dict[str, Any]]:
 
 
 def _pass_at(k: int, rollouts: list[Score]) -> float:
-    """Over every way to draw k of them, which is the unbiased estimate."""
+    """The unbiased pass@k: of all the ways to draw k rollouts, the share with at least one right answer."""
     misses = [score for score in rollouts if score.grade != "right"]
     return 1 - comb(len(misses), k) / comb(len(rollouts), k)
 

@@ -11,11 +11,15 @@ from playground.models.runners.batch import Forward, RowBatch, batches_of
 from playground.models.runners.prefix_cache import PrefixCache, Snapshot, States, is_plain, piece_edges
 from playground.models.runners.runner import Prefix
 
-SCORED_TOKENS = 32  # forced tokens are read together, but each needs a row of scores as wide as the vocabulary
+# The most forced tokens to read in one pass. Each needs memory for scores as wide as the vocabulary.
+SCORED_TOKENS = 32
 
 
 class ScoreQueue:
-    """For runners that put off a pass until its scores are wanted, so that a token shows before the model reads it."""
+    """For each row, the tokens that the model has yet to read, and the scores that it has already given.
+
+    `feed` only notes a token here. The forward pass waits for `scores`, so the user sees the token one pass sooner.
+    """
 
     def __init__(self, rows: int) -> None:
         self.ready = [deque[torch.Tensor]() for _ in range(rows)]  # each row's current scores, then any read ahead
@@ -67,7 +71,7 @@ class EagerRunner:
         return len(ids) - self.prefix_cache.usable_for(ids, self.edges[0])
 
     def hand_over(self) -> list[Snapshot]:
-        """What `prefill` read, which the caller now holds alone."""
+        """Gives the caller the caches that `prefill` filled. This runner keeps no reference to them."""
         starts = self._starts
         self._starts = {}
         return [*starts.values()]
@@ -134,7 +138,7 @@ class EagerRunner:
             yield Progress("prefill", done, len(ids), f"Reading the prompt: {done:,} of {len(ids):,} tokens.")
             logits = batch.read({row: ids[done:end]}, scored=1)
             done = end
-            if end in edges[-3:]:  # where the next question or a branch is likely to part
+            if end in edges[-3:]:  # the next question or a branch is likely to share the prompt up to one of these
                 self.prefix_cache.checkpoint(Snapshot(ids[:end], edges, batch.cache))
         return logits[0, 0]
 

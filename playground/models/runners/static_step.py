@@ -20,7 +20,10 @@ _UNSUPPORTED_OPTIONS = ("sliding_window", "softcap", "s_aux", "position_bias")
 
 
 class StaticStep:
-    """To the model, this is its cache. transformers' StaticCache will not do, since all its rows share one position."""
+    """Runs a forward pass, and passes itself to the model as the cache of keys and values.
+
+    transformers' StaticCache will not do, since all its rows share one position.
+    """
 
     def __init__(self, forward: Forward, like: States, rows: int, length: int, overrides: Sequence[Override]) -> None:
         self._forward = copy.copy(forward)
@@ -40,7 +43,10 @@ class StaticStep:
         return [(keys[row, :, :length], values[row, :, :length]) for keys, values in self._layers]
 
     def __call__(self, ids: torch.Tensor, positions: torch.Tensor, attend: Attend) -> torch.Tensor:
-        """The scores after each token. The model sees each token as a row, and `attend` knows its row of the cache."""
+        """One forward pass, which gives the scores that follow each of `ids`.
+
+        The model gets them as a batch of one-token sequences. Only `attend` knows which row of the cache each is in.
+        """
         self._attended = 0
         with overriding([(ALL_ATTENTION_FUNCTIONS, "sdpa", partial(self._attention, attend))]):
             logits, _ = self._forward(ids[:, None], self, 1, position_ids=positions[:, None], attention_mask=self._mask)

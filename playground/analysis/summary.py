@@ -9,6 +9,7 @@ from playground.analysis.findings.diagnose import diagnosis_of
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.rules.history import without_quotes
 from playground.analysis.quoting import code, without_folders
+from playground.errors import InputError
 from playground.parsing.format import Format
 from playground.parsing.lane import Lane
 from playground.parsing.native import NATIVE
@@ -65,7 +66,7 @@ def _own_version() -> str | None:
 def _findings(trace: Trace, parser: str | Format, engine: str | None, include_prompt: bool) -> str:
     try:
         diagnosis = diagnosis_of(trace, parser, engine)
-    except ValueError as error:
+    except InputError as error:
         return f"The trace could not be diagnosed:\n\n{_fenced(str(error))}"
     # What it was read as is left out, since a saved trace may bring any text as its note.
     verdict = f"Verdict: **{diagnosis.verdict.state}**. {diagnosis.verdict.headline}"

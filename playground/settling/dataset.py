@@ -158,8 +158,8 @@ class DatasetRun:
             self._keep_finished(run, rows)
         self._seconds += run.seconds
         self._characters_run += sum(row.characters for place, row in enumerate(rows) if place not in run.refusals)
-        if error := run.error:
-            raise InputError(error)
+        if run.error:
+            raise InputError(run.error)
 
     def _time_left(self) -> str:
         seconds = self._seconds / self._characters_run * sum(row.characters for row in self._waiting.values())

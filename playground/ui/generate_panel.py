@@ -90,7 +90,7 @@ def generate_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
     settling = viewer.stream_on([viewer.component.apply], "settle", partial(settle, backend), SettleForm, **chosen)
     settling.then(**described, **PRIVATE)
     edit = partial(edit_step, backend)
-    editing = viewer.stream_on([viewer.component.input], "model", edit, EditForm, **chosen | settings)
+    editing = viewer.stream_on([viewer.component.input], "model", edit, EditForm, **{**chosen, **settings})
     editing.then(**described, **PRIVATE)
     viewer.component.edit(set_budget, None, settings["thinking_budget"], **PRIVATE)
     viewer.on([stop.click], lambda visitor, _: visitor.stop(), Form)

@@ -165,7 +165,8 @@ def _json_value(answer: str) -> Value | None:
         return None
     shown = json.dumps(data, ensure_ascii=False)
     as_maths = brief_value(shown, "JSON") if isinstance(data, list) else None  # [1, 9] may be an interval
-    return Value(shown, "JSON", json.dumps(data, ensure_ascii=False, sort_keys=True), as_maths and as_maths.latex)
+    latex = as_maths.latex if as_maths else None
+    return Value(shown, "JSON", json.dumps(data, ensure_ascii=False, sort_keys=True), latex)
 
 
 def _whole_if_it_can_be(digits: str) -> float:

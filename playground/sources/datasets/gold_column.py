@@ -120,7 +120,7 @@ def _gold_in(row: Fields, column: GoldColumn) -> str | None:
 
 def flattened(row: Fields) -> Fields:
     """A field of a nested object is a column too, with a name such as `reward_model.ground_truth`."""
-    flat = {}
+    flat: Fields = {}
     for name, value in row.items():
         if isinstance(value, dict):
             flat |= {f"{name}.{inner}": field for inner, field in value.items()}

@@ -16,8 +16,8 @@ def values_in(data: object) -> list[object]:
             return [{"output": data}]
         case [{"type": "thinking" | "redacted_thinking"}, *_] | [{"type": "text", "citations": _}, *_]:
             return [{"role": "assistant", "content": data}]
-        case {"type": "thinking", "thinking": str()}:
-            return [Excerpt(role="assistant", thinking=data["thinking"])]
+        case {"type": "thinking", "thinking": str(thought)}:
+            return [Excerpt(role="assistant", thinking=thought)]
         case [_, _, *_] if all(_is_call(item) and not _is_part_of_a_call(item) for item in data):
             return [Excerpt(tool_calls=data)]
     return data if isinstance(data, list) else [data]

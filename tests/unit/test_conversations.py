@@ -2,6 +2,7 @@
 
 import json
 import random
+import shlex
 from copy import deepcopy
 
 import pytest
@@ -316,6 +317,12 @@ def test_one_pasted_request_is_checked_against_itself(protocol):
     assert (missing.code, missing.message[:10]) == ("unanswered-call", "In turn 2 ")
     (bare,) = found(pasted(damaged(STEPS, 3, reasoning="")), "info")
     assert (bare.code, bare.message[:10]) == ("history-dropped", "In turn 3 ")
+
+
+def test_a_request_in_a_curl_command_is_checked_against_itself():
+    body = json.dumps(request(damaged(STEPS, 2, result=None)))
+    command = f"curl http://localhost:8000/v1/chat/completions -d {shlex.quote(body)}"
+    assert [finding.code for finding in found(read_trace(command))] == ["unanswered-call"]
 
 
 @pytest.mark.parametrize("indent", [None, 2])

@@ -86,8 +86,6 @@ class _Paste:
     def __init__(self, paste: str) -> None:
         self._paste = paste
         self._text, self._wrappings = unwrap(paste)
-        if not self._text.strip():
-            raise InputError("There is no output here. Paste what the model or the server sent back.")
         if _TOO_DEEP.match(self._text):
             raise TooDeep
         plain = TERMINAL_COLOUR.sub("", paste)
@@ -99,6 +97,8 @@ class _Paste:
         self._prose = scan.other_lines
         self._faults = [item for _, item in self._outcomes if isinstance(item, ValueError)]
         self._requests = [fault.request for fault in self._faults if isinstance(fault, LoneRequest)]
+        if not (self._text.strip() or any(request.has_history for request in self._requests)):
+            raise InputError("There is no output here. Paste what the model or the server sent back.")
 
     def traces(self) -> list[Trace]:
         if ids := traces_of_ids(self._text, self._wrappings):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
-from tqdm import tqdm  # type: ignore[import-untyped]
+from tqdm import tqdm
 
 from playground.errors import InputError
 from playground.gguf_models.folder import GgufModel, gguf_model

@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import pytest
@@ -82,8 +83,12 @@ def test_shrink_writes_a_trace_and_a_test(run, faulty, tmp_path):
 
 
 def test_conformance_prints_a_table_with_the_version(run):
-    _, out, _ = run("conformance", "--parser", LANE, "--variations", 0)
-    assert "## transformers 5." in out and f"| `{LANE}` | `qwen3` | 21 |" in out
+    alike = "transformers:qwen3_moe"
+    lacking = "transformers:response_template"
+    _, out, _ = run("conformance", "--parser", LANE, "--parser", alike, "--parser", lacking, "--variations", 0)
+    assert "## transformers 5." in out
+    assert re.search(rf"^\| `{LANE}`, `{alike}` \| \d+ of 21 \| .*\d leaked", out, re.MULTILINE)
+    assert f"| `{lacking}` | `ValueError" in out
 
 
 def test_list_says_how_to_add_engines(run):

@@ -1,5 +1,6 @@
 """The conformance table: every parser of every installed engine, swept over the cases of its format."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -115,45 +116,52 @@ def as_markdown(rows: list[ConformanceRow], variations: int, seed: int) -> str:
         "# Conformance",
         "",
         f"Written by `reasoning-playground conformance --variations {variations} --seed {seed} --out FILE`.",
-        "These tables count the faults of each engine's own parsers. Each test case is given to a parser whole, and",
-        "[streamed in many ways](engines.md#sweep). A number counts the cases in which at least one of those shows the",
-        "outcome, so one case can count under several. `--json` names every case, with its column and detail.",
+        "Each test case is given to an engine's own parser whole, and [streamed in many ways](engines.md#sweep).",
+        "A case counts under every outcome that one of those shows. Parsers with the same counts share a row.",
+        "`--json` names every case, and the parser of ours that it is held against.",
         "",
         *_table(["Outcome", "Meaning"], OUTCOMES.items()),
         "",
         "All cases are constructed and model-labelled, and many are hostile, so the counts are not rates in real use.",
+        "Each family of models has its own cases, so compare only parsers for the same family.",
         "Qwen3, gpt-oss, DeepSeek-R1, ERNIE 4.5 and Hunyuan A13B have written cases with token IDs (the last three on",
         "a related vocabulary). Every other format has one healthy output on stand-in tokens. Each format adds",
         f"{variations} seeded variations: cut off, a doubled marker, a stray marker, a repeated stretch.",
-        "Compare rows only where they share a built-in parser.",
         "",
-        "A tool parser runs beside its engine's reasoning parser for the same models, on healthy calls in",
-        "[its syntax](calls.md): one call, text before a call, two calls, no arguments, nested arguments with",
-        "Unicode and a newline, and the syntax's closer quoted in an argument. They have stand-in tokens, so",
-        "that closer is the marker's own token. A `cut` can put a whole call in one delta, which servers seldom do.",
-        "vLLM's `openai` reads real token IDs, so it runs on the written gpt-oss cases that hold a call.",
+        "A tool parser gets healthy calls in [its syntax](calls.md#syntaxes): one call, text before a call, two calls,",
+        "no arguments, nested arguments, and the closer's own token quoted in an argument. A `cut` can put a whole",
+        "call in one delta, which servers seldom do. vLLM's `openai` gets the written gpt-oss cases that hold a call.",
     ]
     for version in dict.fromkeys(row.version for row in rows):
         own = [row for row in rows if row.version == version]
-        lines += ["", f"## {version}", *_section([row for row in own if "+" not in row.parser])]
-        if with_tools := [row for row in own if "+" in row.parser]:
-            lines += ["", f"### Tool parsers of {version}", *_section(with_tools)]
+        ran = [row for row in own if not row.lacks]
+        lines += ["", f"## {version}"]
+        lines += _counts("Reasoning parsers", [row for row in ran if "+" not in row.parser])
+        lines += _counts("Tool parsers", [row for row in ran if "+" in row.parser])
+        lines += _left_out([row for row in own if row.lacks])
     return "\n".join(lines) + "\n"
 
 
-def _section(rows: list[ConformanceRow]) -> list[str]:
-    lines = []
-    if cells := [
-        [f"`{row.parser}`", f"`{row.ours}`", row.cases, row.clean, *(len(v) or "" for v in row.outcomes.values())]
-        for row in rows
-        if not row.lacks
-    ]:
-        lines += ["", *_table(["Parser", "Held against", "Cases", "Clean", *OUTCOMES], cells)]
-    if lacking := [(f"`{row.parser}`", _code(row.lacks)) for row in rows if row.lacks and row.lacks != NO_SYNTAX]:
-        lines += ["", *_table(["Did not run", "What it says"], lacking)]
-    if unknown := [f"`{row.parser.partition('+')[2]}`" for row in rows if row.lacks == NO_SYNTAX]:
-        lines += ["", f"Not covered, since we have no cases in their syntax: {', '.join(unknown)}."]
-    return lines
+def _counts(heading: str, rows: list[ConformanceRow]) -> list[str]:
+    names_by_result = defaultdict(list)
+    for row in rows:
+        outcomes = ", ".join(f"{len(examples)} {outcome}" for outcome, examples in row.outcomes.items() if examples)
+        names_by_result[f"{row.clean} of {row.cases}", outcomes].append(f"`{row.parser}`")
+    if not names_by_result:
+        return []
+    cells = [(", ".join(names), *result) for result, names in names_by_result.items()]
+    return ["", *_table([heading, "Clean cases", "The others"], cells)]
+
+
+def _left_out(rows: list[ConformanceRow]) -> list[str]:
+    names_by_reason = defaultdict(list)
+    for row in rows:
+        reason = (row.lacks or "").removeprefix(f"{row.parser} cannot run: ")
+        names_by_reason[reason].append(f"`{row.parser}`")
+    if not names_by_reason:
+        return []
+    cells = [(", ".join(names), _code(reason)) for reason, names in names_by_reason.items()]
+    return ["", *_table(["Did not run", "Why"], cells)]
 
 
 def _table(header: list[str], rows: Iterable[Iterable[object]]) -> list[str]:

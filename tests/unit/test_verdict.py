@@ -80,6 +80,19 @@ def test_a_sound_call_draws_no_finding(reasoning):
     assert {finding.code for finding in diagnose(trace)} <= {"field-name"} and verdict(trace) == "sound"
 
 
+@pytest.mark.parametrize(
+    ("paste", "state"),
+    [
+        ("Hello <think>Two and two.</think>Four.", "unknown"),
+        ("Hello\n<think>Two and two.</think>Four.", "unknown"),
+        ("The prompt wrote `<think>` for me.</think>Four.", "sound"),
+        ("<think>I am in the <think> block now.</think>Four.", "sound"),
+    ],
+)
+def test_words_before_an_opener_may_not_be_part_of_the_output(paste, state):
+    assert verdict(read_trace(paste)) == state
+
+
 def test_input_that_was_not_read_is_unknown_and_not_faulty():
     trace = read_trace("{ID:a Choices:[{Message:{Content: ReasoningContent:Hm.} FinishReason:length}]}")
     assert verdict(trace) == "unknown"

@@ -138,7 +138,10 @@ def _may_be_more_than_an_output(seen: Evidence) -> bool:
     if not seen.assumed or seen.trace.server or seen.trace.provenance.origin != "pasted":
         return False
     closers = [closer.start for closer in seen.boundaries("closer")]
-    return bool(seen.strays(seen.openers, "reasoning")) or any(
+    openers = [match for match in seen.matches if match.marker in seen.openers and match.role == "reasoning"]
+    if any(not opener.quoted and not opener.spelled for opener in openers):
+        return True
+    return any(
         is_between_quotes(seen.text, match.start, match.end)
         or (match.mentioned and seen.text[match.end :][:2].islower())
         for match in seen.matches

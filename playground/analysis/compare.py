@@ -1,4 +1,4 @@
-"""Whether parsers agree on a trace, and where they first part."""
+"""Compares parsers on one trace: whether they agree, and where they first differ."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _PANES = ("reasoning", "answer", "tool_call")
 class Comparison:
     lanes: list[Lane]
     agree: bool
-    character: int | None = None  # where they first part
+    character: int | None = None  # where the lanes first differ
     token: int | None = None
 
     @property
@@ -28,7 +28,7 @@ class Comparison:
 
 
 def compare(trace: Trace, parsers: Sequence[str | Format]) -> Comparison:
-    """A parser that could not read the trace agrees with none."""
+    """Reads the trace with each parser and compares the lanes. A parser that fails agrees with no other."""
     if len(parsers) > limits.LANES:
         raise InputError(f"At most {limits.LANES} parsers can be compared at once.")
     lanes = [read_lane(trace, parser) for parser in parsers]
@@ -55,7 +55,7 @@ def first_difference(a: Lane, b: Lane, text: str | None = None) -> int | None:
             return start
         if rest := text[start:end].lstrip():
             return end - len(rest)
-    # They place the same text, so one of them dropped inner whitespace, rewrote a call, or invented something.
+    # Both lanes put the same text in each pane. So one dropped inner whitespace, rewrote a call, or invented text.
     faults = [fault.start for lane in (a, b) for fault in lane.faults]
     return min(faults or [start for start, _ in disputed], default=_first_unlike_call(a, b))
 

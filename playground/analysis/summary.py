@@ -16,7 +16,7 @@ from playground.parsing.native import NATIVE
 from playground.trace import Trace
 from playground.wording import printable
 
-# A GitHub comment takes 65,536 characters, which eight lanes of these sizes stay under.
+# A GitHub comment holds 65,536 characters. With these limits, a report of eight lanes fits in one.
 _TEXT_CHARACTERS = 6_000
 _PANE_CHARACTERS = 800
 _IDS = 1_000
@@ -25,7 +25,11 @@ _IDS = 1_000
 def markdown_summary(
     trace: Trace, parsers: Sequence[str | Format], *, include_prompt: bool, engine: str | None = None
 ) -> str:
-    """The first parser leads, and a server's own split is always shown. Text from the trace appears only as code."""
+    """A Markdown report of the trace: its facts, findings, splits and raw text.
+
+    The findings use the first parser. A chat server's own split is always included. Text from the trace appears only
+    inside code spans and fences.
+    """
     parsers = list(parsers) or [trace.parser or "none"]
     comparison = compare(trace, parsers)
     lanes = comparison.lanes
@@ -68,7 +72,7 @@ def _findings(trace: Trace, parser: str | Format, engine: str | None, include_pr
         diagnosis = diagnosis_of(trace, parser, engine)
     except InputError as error:
         return f"The trace could not be diagnosed:\n\n{_fenced(str(error))}"
-    # What it was read as is left out, since a saved trace may bring any text as its note.
+    # The scope's "read as" line is left out, because it can include a saved trace's note, which may be any text.
     verdict = f"Verdict: **{diagnosis.verdict.state}**. {diagnosis.verdict.headline}"
     scope = diagnosis.scope
     summary = " ".join(filter(None, [verdict, scope.checked, scope.unseen]))
@@ -115,7 +119,7 @@ def _raw(name: str, text: str | None, ids: list[int] | None, remark: str = "") -
 
 
 def _fenced(text: str, most: int = _TEXT_CHARACTERS) -> str:
-    """Both ends of a long text, in a fence longer than any run of backticks in it."""
+    """The text in a Markdown code fence that it cannot close. A text longer than `most` loses its middle."""
     if len(text) > most:
         text = f"{text[: most // 2]}\n[… {len(text) - most:,} characters left out …]\n{text[-most // 2 :]}"
     text = printable(text)

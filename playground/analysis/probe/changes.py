@@ -18,7 +18,7 @@ _GROWTH = 4
 class Change(NamedTuple):
     title: str
     apply: Callable[[WholeRequest, Engine], WholeRequest | None]
-    codes: str = ""  # the findings that call for it; with none, all do
+    codes: str = ""  # the finding codes that this change may clear; empty means any but history-dropped
     cost: str = ""
     when: Callable[[Try], bool] = lambda _: True
 
@@ -27,13 +27,13 @@ class Change(NamedTuple):
         return codes if self.when(failed) else set()
 
     def of(self, request: WholeRequest, engine: Engine) -> WholeRequest | None:
-        """None where there is nothing to change."""
+        """The request with this change applied, or None if the change would leave it as it is."""
         changed = self.apply(request, engine)
         return None if changed == request else changed
 
 
 def history_field(request: WholeRequest, engine: Engine) -> str:
-    """Where the engine reads the reasoning of an earlier turn."""
+    """The name of the message field from which the engine reads an earlier turn's reasoning."""
     if request.protocol == "ollama":
         return "thinking"
     return engine.reasoning_fields[0] if engine.reasoning_fields else "reasoning_content"
@@ -68,7 +68,7 @@ def _special_tokens_kept(request: WholeRequest, engine: Engine) -> WholeRequest 
 
 
 def _parser_on(request: WholeRequest, engine: Engine) -> WholeRequest:
-    """A request can turn the server's parser off."""
+    """The request with the fields that turn the server's parser on, in case the request had turned it off."""
     fields = engine.parser_on if request.protocol == "chat" else Engine.parser_on
     return request.updated(**fields)
 

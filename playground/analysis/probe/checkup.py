@@ -94,7 +94,10 @@ def _thinking_on(on: Try, has_switch: bool) -> tuple[Try, str]:
 
 
 def _thinking_off(off: Try, on: Try) -> tuple[Try, str]:
-    """The try to report, and any doubt. Many models always think, so a switch that they never read is no fault."""
+    """Judges the "thinking off" check, and returns the try to report and any doubt about it.
+
+    Many models always think, so a switch that their template ignores is a doubt and not a fault.
+    """
     if _split(off).reasoning and not off.warnings:
         return off, "The model still thinks. It has no switch, or one that only lowers its effort."
     is_ignored = off.trace.prompt.text is None or off.trace.prompt.text == on.trace.prompt.text
@@ -105,7 +108,7 @@ def _thinking_off(off: Try, on: Try) -> tuple[Try, str]:
 
 
 def _against_whole(streamed: Try, whole: Try) -> Try:
-    """`streamed`, with one more finding if the server split it otherwise than `whole`.
+    """Returns `streamed`, with one more finding if the server split it differently from `whole`.
 
     Some servers write another output in spite of the seed, so the splits are compared only if the raw outputs match.
     """
@@ -137,7 +140,10 @@ def _after_call(call: Try, reasoning_field: str) -> list[Fields]:
 
 
 def _cut_off(sent: Try) -> tuple[Try, str]:
-    """We set a tiny token limit on purpose, so the findings that only report that limit are left out."""
+    """Judges the "cut off" check, and returns the try to report and any doubt about it.
+
+    The check sets a tiny token limit on purpose, so findings that only report that limit are left out.
+    """
     if sent.trace.ending.finish_reason == "length":
         return _without(sent, *_OF_A_LIMIT), ""
     return sent, f"It ended by itself within {_FEW_TOKENS} tokens, or the server does not report the cut."

@@ -1,4 +1,4 @@
-"""What every probe has: a server, trials that are one set of traces, and a count of requests."""
+"""The base class of probes. It connects to the server, sends requests, and keeps the trials and their traces."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ SEED = 1
 
 
 class Probe(ABC):
-    """Iterate to run it, and close it to stop. Either way, and where the server fails, finished trials are kept."""
+    """Iterate over a probe to run it, and close it to stop. Finished trials survive a stop or a server failure."""
 
     def __init__(
         self,
@@ -34,7 +34,7 @@ class Probe(ABC):
         self._model = model
         self._sending = (tokenizer, controls, most_tokens)
         self.server: Client | None = None
-        self.template: str | None = None  # the served one, which is asked for only where it may be at fault
+        self.template: str | None = None  # the server's chat template, fetched only if it may be at fault
         self.trials: list[Trial] = []
         self.traces: TraceSet[Trace] = TraceSet()
         self.is_complete = False
@@ -53,12 +53,15 @@ class Probe(ABC):
 
     @property
     def most_requests(self) -> int:
-        """How many generating requests it may send. An engine may need a second for the raw output of each."""
+        """The most generation requests that the probe may send.
+
+        Some engines need a second request for each try, to get the raw output.
+        """
         return self._most_tries() * (2 if self.server and self.server.engine.regenerates else 1)
 
     @property
     def error_in_public(self) -> str:
-        """Without the server's address, for a bug report."""
+        """The error with the server's address removed, for a bug report."""
         return self._connection.endpoint.anonymous(self.error or "")
 
     @property
@@ -100,7 +103,7 @@ class Probe(ABC):
         return (yield from self._sender.send(request))
 
     def _keep(self, trial: Trial, sent: Try) -> None:
-        """A trial is listed from its first reply on."""
+        """Adds a reply to its trial and to the trace set. A trial joins `self.trials` with its first reply."""
         TraceBuilder(sent.trace).describe(title=trial.change + (f", try {len(trial.tries) + 1}" if trial.tries else ""))
         self.traces.add(sent.trace)
         trial.tries.append(sent)

@@ -36,17 +36,20 @@ class TrialRow(NamedTuple):
     change: str
     outcome: Outcome
     detail: str
-    traces: list[int]  # their places in the set, and first the one to open
+    traces: list[int]  # indexes in the trace set, starting with the trace to open
 
 
 class ProbeFault(NamedTuple):
     finding: Finding
     culprit: str | None
-    cleared_by: str | None  # the change that was seen to clear it
+    cleared_by: str | None  # the title of the change that cleared the fault
 
     @property
     def remedy(self) -> str:
-        """The finding's own fix may need a restart, which no probe can do."""
+        """Advice for the fault: the change that cleared it, the finding's own fix, or both.
+
+        Both are given if the real fix needs a server restart, which a probe cannot try.
+        """
         untried = f"Not tried: {self.finding.fix}"
         if self.cleared_by is None:
             return untried
@@ -61,7 +64,7 @@ class ProbeReport:
     headline: str
     rows: list[TrialRow]
     faults: list[ProbeFault]
-    request: WholeRequest | None  # the one that worked
+    request: WholeRequest | None  # the changed request that worked, if any
     verdict: State  # on the request as it was given, or on the deployment
 
     @property
@@ -80,7 +83,7 @@ class ProbeReport:
 
     @property
     def markdown(self) -> str:
-        """It holds neither the server's address nor the request."""
+        """The report as Markdown, without the server's address or the request, so that it can be published."""
         faults = [f"- {code(f.finding.code)}: {f.finding.message} {f.remedy}" for f in self.faults]
         return "\n\n".join(filter(None, [self.server, "\n".join(self.table), "\n".join(faults), self.headline])) + "\n"
 
@@ -137,7 +140,10 @@ def _row(trial: Trial) -> TrialRow:
 
 
 def _faults(trials: list[Trial], changes: list[str], template: str | None) -> list[ProbeFault]:
-    """Each once. `changes[n]` is what lies between trial n and the next."""
+    """The distinct faults of the trials, each with its culprit and the change that cleared it.
+
+    `changes[n]` is the title of the change made between trial n and trial n + 1.
+    """
     faults: dict[str, ProbeFault] = {}
     for number, trial in enumerate(trials):
         for failed in trial.failures:

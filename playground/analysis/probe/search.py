@@ -13,12 +13,15 @@ from playground.sources.server.engine import Engine, Waiting
 from playground.sources.server.engines import UNKNOWN_ENGINE
 from playground.sources.server.whole_request import WholeRequest
 
-TRIES = 3  # of a request that samples
-_TRIES_OF_AN_ERROR = 2  # it may pass by itself, and any change would then seem to fix it
+TRIES = 3  # seeds to try for a request whose temperature is not 0
+_TRIES_OF_AN_ERROR = 2  # a server error may go away by itself, and any change would then seem to fix it
 
 
 class Search(Probe):
-    """A change that clears some of the faults is kept, and the search goes on for the rest."""
+    """Searches for the changes that fix a request.
+
+    A change that clears only some of the faults is kept, and the search goes on for the rest.
+    """
 
     def __init__(
         self,
@@ -29,16 +32,22 @@ class Search(Probe):
         is_question: bool = False,
         **options: Any,
     ) -> None:
-        """`model` and `thinking` override the request's own. `is_question` says that we made it from plain text."""
+        """`model` and `thinking` override the request's own.
+
+        `is_question` means that the request was built from plain text, as a chat question.
+        """
         super().__init__(connection, model or str(request.body.get("model") or ""), **options)
         self._request = request
         self._thinking = thinking
         self.is_question = is_question
         self.kept: list[tuple[Change, Trial]] = []
-        self.best: WholeRequest | None = None  # with the kept changes, and no seed of ours
+        self.best: WholeRequest | None = None  # the request with the kept changes, without a seed added by the probe
 
     def _most_tries(self) -> int:
-        """Each change is tried once at most, and may apply only after another."""
+        """An upper bound on the number of tries.
+
+        Each change is tried at most once. Changes that apply only after another change are counted too.
+        """
         engine = self.server.engine if self.server else UNKNOWN_ENGINE
         requests = [self._request]
         requests += filter(None, (change.of(self._request, engine) for change in CHANGES))
@@ -79,7 +88,10 @@ class Search(Probe):
             raise InputError("The server broke off its replies, so it is not known whether a change helps.")
 
     def _clears(self, trial: Trial, request: WholeRequest, change: Change, failed: Try) -> Waiting[bool]:
-        """The seed that failed comes first, and the others only confirm a success."""
+        """Sends the changed request under each seed, and returns whether the change clears the faults it targets.
+
+        The seed that failed goes first. The other seeds are sent only to confirm a success.
+        """
         targets = change.targets(failed)
         seeds = self._seeds(request)
         for seed in sorted(seeds, key=lambda seed: seed != failed.request.get("seed")):
@@ -95,15 +107,16 @@ class Search(Probe):
             yield
             if trial.doubt or targets & sent.codes or "server-error" in sent.codes - failed.codes:
                 return False
-            if not change.codes and sent.warnings:  # it may only have traded one symptom for another
+            if not change.codes and sent.warnings:  # a general change may have swapped one fault for another
                 return not sent.codes - (failed.codes - targets)
         return True
 
 
 def _gave_out(sent: Try, failed: Try) -> bool:
-    """Whether the server failed in a way that says nothing of the change.
+    """Whether the server failed for a reason unrelated to the change, which voids the trial.
 
-    A refusal does judge the change, and an error that was there before is the fault under test.
+    A refusal does not count, since it is the server's answer to the change. Nor does an error when the unchanged
+    request also had one, since that error is the fault under test.
     """
     is_new_error = "server-error" in sent.codes and not failed.trace.ending.error
     return sent.was_dropped or (is_new_error and not sent.was_refused)

@@ -18,7 +18,8 @@ from playground.sources.server.raw_output import add_raw_output
 from playground.sources.server.whole_request import WholeRequest
 from playground.wording import printable
 
-_OF_THE_REQUEST = (400, 413, 422, 500, 501)  # statuses that a change may mend. Any other would meet every trial.
+# HTTP statuses that changing the request may fix. Any other status would recur in every trial.
+_OF_THE_REQUEST = (400, 413, 422, 500, 501)
 
 
 class Sender:
@@ -30,12 +31,16 @@ class Sender:
         self.run: ServerRun | None = None
 
     def send(self, request: WholeRequest) -> Waiting[Try]:
-        """A reply that fails is a finding. A server that is gone, or that refuses us, raises `InputError`."""
+        """Sends the request and diagnoses the reply.
+
+        A failed reply becomes a finding. Raises `InputError` if the server is unreachable, or refuses with a status
+        that no change can fix.
+        """
         if self._most_tokens:
             request = request.set("max_tokens", min(request.get("max_tokens") or self._most_tokens, self._most_tokens))
         run = ServerRun(ServerRequest("", whole=request), self._tokenizer, self._client)
         self.run = run
-        with closing(run), suppress(InputError):  # it is kept as `run.failure`
+        with closing(run), suppress(InputError):  # the run keeps the error as `run.failure`
             yield from run
         failure = run.failure
         trace = run.trace
@@ -51,7 +56,7 @@ class Sender:
         return Try(request, trace, findings, diagnosis.verdict, failure)
 
     def _error(self, said: str, signature: Signature | None) -> Finding:
-        """To a probe every refusal is one fault, which a change may mend, whatever its cause."""
+        """The `server-error` finding for an error message. A probe uses this one code whatever the cause."""
         fix = fix_of(signature, self._controls) if signature else "The server's log has the cause."
         message = printable(said).replace("`", "'")
         return Finding("server-error", "warning", message, fix)

@@ -9,14 +9,17 @@ from playground.parsing.calls.syntax import call_syntaxes
 from playground.parsing.registry import sound_formats
 from playground.sources.failures.signatures import signature_of
 
-# A server that shows its template builds its parsers from it, so these may have their cause there.
+# Findings that the chat template may cause, because a server that exposes its template builds its parsers from it.
 UNSPLIT_THOUGHT = {"reasoning-in-content", "prompt-opened", "wrong-parser"}
 UNSPLIT = UNSPLIT_THOUGHT | {"tool-in-content"}
 _NO_TEMPLATE = "{{ .Prompt }}"  # what Ollama shows where a built-in renderer and parser do the work
 
 
 def blamed_on_template(finding: Finding, failed: Try, template: str | None) -> Finding | None:
-    """The finding, with the evidence added to its message. None where nothing points at the template."""
+    """The finding if the chat template is to blame for it, or else None.
+
+    If the evidence is a leaked marker that the template never writes, the message gains a sentence that says so.
+    """
     if finding.code == "server-error":
         signature = signature_of(failed.trace.ending.error)
         has_raised = signature and (signature.fault == "template" or signature.name == "template-raised")

@@ -28,7 +28,7 @@ class Try(NamedTuple):
 
     @property
     def doubt(self) -> str:
-        """Why having no warning is no all-clear."""
+        """Why the verdict on this reply is `unknown`, or "" if the verdict is known."""
         return self.verdict.headline if self.verdict.state == "unknown" else ""
 
     @property
@@ -37,7 +37,7 @@ class Try(NamedTuple):
 
     @property
     def was_dropped(self) -> bool:
-        """The server broke off and gave no reason, so this says nothing of the request."""
+        """Whether the server broke off the reply without a reason, which says nothing about the request."""
         return isinstance(self.failure, Dropped) or self.trace.ending.finish_reason == "abort"
 
     @property
@@ -46,7 +46,7 @@ class Try(NamedTuple):
 
     @property
     def lost_a_call(self) -> bool:
-        """The raw output holds a call that the server did not return."""
+        """Whether the raw output holds a tool call that the server did not return."""
         faults = lead_lane(self.trace, self.trace.parser or "none").faults
         return any(isinstance(fault, CallFault) and fault.kind == "lost" for fault in faults)
 
@@ -56,7 +56,7 @@ class Try(NamedTuple):
 
     @property
     def noted_codes(self) -> set[str]:
-        """Those of findings that are no warning."""
+        """The codes of the findings that are only notes, not warnings."""
         return {finding.code for finding in self.findings} - self.codes
 
 
@@ -65,8 +65,8 @@ class Trial:
     change: str
     tries: list[Try] = field(default_factory=list)
     fixed: bool = False
-    doubt: str = ""  # why having no fault proves little
-    is_void: bool = False  # the server gave out, so that the change was never judged
+    doubt: str = ""  # why the trial is inconclusive, or ""
+    is_void: bool = False  # the server failed for an unrelated reason, so the change was not tested
 
     @property
     def failures(self) -> list[Try]:

@@ -35,7 +35,10 @@ class BaselineChange:
 
 @dataclass
 class Baseline:
-    """A lane is kept without its `@` tag, so that a patch is held against the release that it patches."""
+    """The faults that are already known, and those seen in this sweep.
+
+    Lane names are stored without their `@` tag, so that a patched engine is compared with the release that it patches.
+    """
 
     known: dict[Place, set[str]] = field(default_factory=dict)
     seen: dict[Place, set[str]] = field(default_factory=dict)
@@ -69,11 +72,11 @@ class Baseline:
 
     @property
     def unswept(self) -> list[str]:
-        """The lanes that it knows faults of, and that did not run."""
+        """The lanes that have known faults in the baseline but did not run in this sweep."""
         return sorted({lane for _, lane, _ in self.known} - {lane for _, lane, _ in self.seen})
 
     def write(self, path: Path) -> None:
-        """One cell to a line, for a readable diff."""
+        """Writes the faults seen in this sweep as the new baseline, one cell to a line so that diffs are readable."""
         faults: dict[str, dict[str, dict[str, list[str]]]] = {}
         for (trace, lane, column), kinds in self.seen.items():
             if kinds:
@@ -89,7 +92,7 @@ def _laid_out(value: object, indent: str) -> str:
 
 
 def files_in(source: Path, baseline: Path | None) -> Iterator[tuple[str, Path]]:
-    """Each file with its name in a baseline. Hidden ones and the baseline itself are passed over."""
+    """Yields each file under `source` with its name in the baseline. Skips hidden files and the baseline file."""
     if not source.is_dir():
         yield source.name, source
         return

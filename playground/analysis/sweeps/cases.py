@@ -26,7 +26,10 @@ _NESTED: Call = "book", {"note": 'Café "海"\nSecond line', "party": {"names": 
 
 @cache
 def shipped_cases() -> dict[str, list[Trace]]:
-    """By format. The file holds just the pieces that its cases use, so they run with no download."""
+    """The shipped test cases, by format name.
+
+    The data file includes the vocabulary pieces that the cases use, so no tokenizer is downloaded.
+    """
     families: dict[str, list[Trace]] = {}
     for name, family in json.loads(SHIPPED.read_bytes()).items():
         vocabulary = Vocabulary(stand_in_backend(family["vocabulary"]), None, family["end_of_turn"])
@@ -47,7 +50,10 @@ def cases_for(format: Format, variations: int, seed: int) -> list[Trace]:
 
 
 def call_cases(format: Format, syntax: CallSyntax, real_ids: bool) -> list[Trace]:
-    """Healthy calls in one syntax. Those with real token IDs are the shipped cases that hold a call."""
+    """Test cases with well-formed tool calls in one syntax.
+
+    With `real_ids`, they are the format's shipped cases that hold a call, which have real token IDs.
+    """
     if real_ids:
         return [case for case in shipped_cases()[format.name] if read_with(format, case).split.calls]
     quoted = ("save", {"text": f"End it with {syntax.closer or syntax.opener} as usual."})
@@ -68,7 +74,7 @@ def call_cases(format: Format, syntax: CallSyntax, real_ids: bool) -> list[Trace
 
 
 def _up_to_calls(format: Format) -> str:
-    """A thought and its end. The wrapper of an answer does not come before a call."""
+    """The output before a tool call: a thought and the text that ends it, without any answer wrapper."""
     if format.messages:
         return _REASONING + format.messages.body_closers[0]
     if not format.closers:
@@ -114,7 +120,10 @@ def _plain_case(format: Format) -> Trace:
 
 
 def _vary(case: Trace, format: Format, number: int, choices: random.Random) -> Trace:
-    """In turn: cut off, a marker doubled, a marker moved into the text, and a stretch of the output repeated."""
+    """A damaged copy of `case`.
+
+    `number` picks the damage in rotation: cut off, a doubled marker, a stray marker, or a repeated stretch.
+    """
     tokens = case.tokens or []
     markers = [mark for mark in read_with(format, case).split.boundaries if mark.kind != "end_of_turn"]
     place, other = sorted(choices.sample(range(1, len(tokens)), 2))

@@ -37,7 +37,7 @@ class Example:
 class ConformanceRow:
     parser: str
     version: str | None = None
-    ours: str | None = None  # the built-in parser, or the syntax of calls, that it is held against
+    ours: str | None = None  # the built-in parser or call syntax that it is compared with
     cases: int = 0
     clean: int = 0
     lacks: str | None = None  # why it could not run
@@ -45,7 +45,7 @@ class ConformanceRow:
 
 
 def tool_lanes() -> list[str]:
-    """Every installed tool parser, beside its engine's reasoning parser for the same models where there is one."""
+    """A lane name for each installed tool parser, paired with the matching reasoning parser if the engine has one."""
     lanes = []
     for found in all_environments():
         for name in sorted(tool_parser_names(found)):
@@ -60,7 +60,11 @@ def tool_lanes() -> list[str]:
 
 
 def conformance_row(name: str, variations: int, seed: int) -> ConformanceRow:
-    """A tool parser runs alone where the reasoning parser beside it needs the model's own vocabulary."""
+    """Sweeps one engine's parser over its test cases, and counts the outcomes.
+
+    If a `reasoning+tool` pair cannot run, as when the reasoning parser needs the model's own vocabulary, the tool
+    parser is tried alone.
+    """
     row = _row(name, variations, seed)
     if row.lacks and "+" in name:
         alone = _row(f"{name.partition(':')[0]}:+{name.partition('+')[2]}", variations, seed)
@@ -102,7 +106,7 @@ def _row(name: str, variations: int, seed: int) -> ConformanceRow:
 
 
 def _outcomes(cells: dict[str, Cell], case: str) -> dict[str, Example]:
-    """The first cell that shows each outcome."""
+    """For each outcome in `cells`, an example from the first cell that shows it."""
     found: dict[str, Example] = {}
     for column, cell in cells.items():
         for status in (cell.status, *(fault.kind for fault in cell.faults)):

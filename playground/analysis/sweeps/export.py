@@ -1,4 +1,4 @@
-"""A disagreement as one pytest file, which carries the driver that showed it."""
+"""Writes a parser's fault as a standalone pytest file, which includes the source of the engine's driver."""
 
 import ast
 import os
@@ -71,7 +71,8 @@ def pytest_for(trace: Trace, name: str, chunks: Chunks, reason: str) -> str:
     row = SweepRow(parser)
     folder = os.path.expanduser(trace.tokenizer.name or "")
     is_local = os.path.exists(folder) or ollama_name(folder) is not None
-    # Nobody else has this model, so the file carries a stand-in if that shows the same, or else the model's name.
+    # Other people do not have a local model. So the test uses a stand-in tokenizer if the fault is the same with it,
+    # and otherwise names the model without its folders.
     portable = EngineParser(name, trace.with_tokenizer(name=None))
     if is_local and SweepRow(portable).cell(chunks) == row.cell(chunks):
         parser = portable
@@ -103,7 +104,8 @@ def _assertion(row: SweepRow, chunks: Chunks) -> tuple[str, dict[str, object]]:
     theirs = row.output(chunks).split("")
     for text in (squeeze(fault.text) for fault in cell.faults):
         times = _count(text, ours.reasoning, ours.answer, *ours.tool_calls)
-        # A count cannot show an engine that took a spelled marker for the real one, and leaked that in its place.
+        # Test by counting only if the counts differ. They are equal when an engine takes a marker spelled out as text
+        # for the real one, and leaks the real one instead.
         if times != _count(text, theirs.reasoning, theirs.answer):
             return _FAULT, {"text": text, "times": times}
     field = "answer" if squeeze(theirs.reasoning) == squeeze(ours.reasoning) else "reasoning"
@@ -115,7 +117,7 @@ def _count(text: str, *fields: str) -> int:
 
 
 def _driver_source(engine: str) -> tuple[str, str]:
-    """The imports and the rest of an engine's driver, joined with the module that the drivers share."""
+    """The source of an engine's driver and of the drivers' shared module, as (imports, everything else)."""
     imports = {"import json", "import os", "from itertools import zip_longest"}
     bodies = []
     for module in ("common", f"{engine}_driver"):

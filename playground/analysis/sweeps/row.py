@@ -1,4 +1,4 @@
-"""One row of a sweep: a parser's streams held against its whole, and its whole against our own reading."""
+"""One row of a sweep: compares a parser's streamed results with its unstreamed one, and that with our parser's."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -34,7 +34,11 @@ _EXCERPT = 40
 
 @dataclass(frozen=True)
 class Cell:
-    """`differs` is from the same parser's whole. `policy` is from our parser, with no text harmed."""
+    """The result of one parser under one way of chunking.
+
+    `differs` means that the stream differs from the same parser's unstreamed result. `policy` means that the unstreamed
+    result differs from our parser's, but no text is harmed.
+    """
 
     status: Status
     detail: str = ""
@@ -84,13 +88,16 @@ class SweepRow:
         return Cell("same")
 
     def differences(self, output: ParserOutput) -> dict[str, str]:
-        """How a stream departs from the whole, in words, for each part of the result in which it does."""
+        """Describes each way in which a streamed result differs from the unstreamed one, keyed by the part affected."""
         if output.failure or self.whole.failure:
             return {}
         return dict(_differences(output.split(self.parser.name), self.whole.split(self.parser.name)))
 
     def first_wrong_delta(self, output: ParserOutput, chunks: Chunks) -> int | None:
-        """Where a stream that did not crash leaves the whole, or else first harms the text."""
+        """The index of the first delta at which the stream differs from the unstreamed result.
+
+        If neither pane differs, it is the delta of the first fault. None if there is neither, or the parser failed.
+        """
         if output.failure:
             return None
         split = output.split(self.parser.name)
@@ -104,7 +111,7 @@ class SweepRow:
         for pane, name in enumerate(("reasoning", "answer")):
             if (text := getattr(split, name)) == getattr(whole, name):
                 continue
-            if harmed and not text:  # a pane that stayed empty has no text to go by
+            if harmed and not text:  # an empty pane has no text to locate the difference by, so use the fault's delta
                 places += harmed
             else:
                 parts = [str(delta[pane]) for delta in output.deltas]
@@ -112,7 +119,7 @@ class SweepRow:
                 blank = len(joined) - len(joined.lstrip())
                 shared = blank + _shared_length(text, getattr(whole, name))
                 ends = list(accumulate(map(len, parts)))
-                # A pane that only stops short went wrong just after its last text.
+                # If the pane is only cut short, the wrong delta is the one after its last text.
                 places.append(bisect_right(ends, shared) if shared < len(joined) else bisect_left(ends, shared) + 1)
         places = places or harmed
         return min(*places, len(output.deltas) - 1) if places else None
@@ -127,7 +134,10 @@ class SweepRow:
         return self._known_faults[key]
 
     def against_ours(self, split: Split) -> str | None:
-        """Whitespace does not count, nor does a call that the engine leaves in the content for its tool parser."""
+        """Describes how `split` differs from our parser's split, or returns None if they agree.
+
+        Whitespace is ignored. So is the answer, if we found tool calls and the engine left them for its tool parser.
+        """
         if not self.parser.needs_checking:
             return None
         ours = self.aligner.ours.split

@@ -38,18 +38,21 @@ class Shrunk:
     reason: str
     parser: Parser
     chunks: Chunks
-    minimal: bool  # no one token can go; False where time ran out first
+    minimal: bool  # no single token can be removed; False if time ran out first
 
 
 def shrink(trace: Trace, parser: str | Format, column: int) -> Shrunk:
-    """The same symptom on a shorter trace. Raises `ValueError` where the cell has none."""
+    """Shrinks the trace to the fewest tokens that show the same symptom in one column of the sweep.
+
+    Raises `InputError` if that cell has nothing to shrink.
+    """
     trace = sweepable(trace)
     chunks = chunks_at(trace, column)
     first = SweepRow(find_parser(parser, trace))
     cell = first.cell(chunks)
     if cell.status in ("unavailable", "hang"):
         raise InputError(cell.detail)
-    if cell.status == "same":  # a stream that equals the whole may still share its disagreement with our parser
+    if cell.status == "same":  # the stream matches the unstreamed result, but that may still differ from ours
         chunks = None
     wanted = _symptom(first, chunks)
     differing = first.differences(first.output(chunks)).keys()
@@ -63,7 +66,10 @@ def shrink(trace: Trace, parser: str | Format, column: int) -> Shrunk:
         return SweepRow(first.parser, _excerpt(prompted, units))
 
     def shows(units: Units, prompted: Trace) -> bool:
-        """With a difference that the original lacks, its test would still fail once the fault is fixed."""
+        """Whether the shorter trace has the wanted symptom, and no difference that the original lacks.
+
+        An extra difference would keep the exported test failing after the fault is fixed.
+        """
         shorter = row(units, prompted)
         cuts = cut(units)
         return _symptom(shorter, cuts) == wanted and shorter.differences(shorter.output(cuts)).keys() <= differing
@@ -101,7 +107,7 @@ def _describe(chunks: Chunks) -> str:
 
 
 def _symptom(row: SweepRow, chunks: Chunks) -> tuple[object, ...]:
-    """What must stay the same, so that shrinking does not wander to another bug."""
+    """A signature of the cell's failure. Shrinking must preserve it, so as not to drift to another bug."""
     cell = row.cell(chunks)
     if cell.status in ("crash", "hang", "unavailable", "same"):
         return cell.status, cell.detail.partition(": ")[0]  # the exception, and its line
@@ -111,12 +117,16 @@ def _symptom(row: SweepRow, chunks: Chunks) -> tuple[object, ...]:
         (fault.kind, isinstance(fault, CallFault) or (fault.kind == "leaked" and fault.text)) for fault in cell.faults
     }
     surplus = [(len(split.reasoning) > len(ours.reasoning), row.against_ours(split) is None) for split in splits]
-    sound = all(call.arguments is not None for call in ours.calls)  # what becomes of a broken call is another matter
+    # shrinking must not break a call: that would be another bug
+    sound = all(call.arguments is not None for call in ours.calls)
     return cell.status, harms, surplus, row.parser.parses_calls and sound
 
 
 def _reduce(units: Units, shows: Callable[[Units], bool], stride: int, deadline: float) -> tuple[Units, bool]:
-    """Drop ever shorter runs. Dropping whole deltas comes first, since it leaves the other cuts where they were."""
+    """Removes ever shorter runs of units while `shows` holds. Returns what is left, and whether it is minimal.
+
+    Runs of whole deltas (multiples of `stride`) go first, since removing them leaves the other cuts in place.
+    """
     while True:
         before = len(units)
         halves = [stride << power for power in range((before // stride).bit_length())]
@@ -140,7 +150,10 @@ def _units(tokens: list[Token]) -> Units:
 
 
 def _excerpt(trace: Trace, units: Units) -> Trace:
-    """Only what a parser reads: a report carries no messages, settings, probabilities or unused tools."""
+    """A trace with only the tokens in `units`, and only what a parser reads.
+
+    It may be published, so it has no messages, sampling settings, probabilities or unused tools.
+    """
     tokens = trace.tokens or []
     kept = [tokens[position] for unit in units for position in unit]
     text = text_of(kept)
@@ -156,7 +169,7 @@ def _excerpt(trace: Trace, units: Units) -> Trace:
 
 
 def _with_last_turn(trace: Trace) -> Trace:
-    """The prompt from where the model's turn opens, which leaves the user's words out of a report."""
+    """The trace with its prompt cut down to the last assistant turn, to keep the user's words out of a report."""
     prompt = trace.prompt.text or ""
     tokens = trace.prompt.tokens
     start = max(prompt.rfind(opener) for opener in turns().assistant_openers)

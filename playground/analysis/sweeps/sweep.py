@@ -26,7 +26,7 @@ _REACH = 1  # tokens on either side of a marker
 class Sweep:
     columns: list[str]
     rows: dict[str, list[Cell]]
-    versions: dict[str, str]  # of the engines' rows
+    versions: dict[str, str]  # the version of each engine's parser, by row name
     notes: dict[str, list[str]]
 
 
@@ -44,13 +44,20 @@ class SweepDelta:
 
 
 def columns_of(trace: Trace) -> dict[str, Chunks]:
-    """`cut N` is two deltas, the second of which begins at token N."""
+    """The sweep's columns: each name with its way of chunking the output.
+
+    `whole` is unstreamed, `3` is three tokens to a delta, and `cut N` is two deltas, the second of which begins at
+    token N.
+    """
     columns: dict[str, Chunks] = {"whole": None} | {str(size): size for size in SIZES}
     return columns | {f"cut {cut}": [cut] for cut in _cuts_near_markers(trace)}
 
 
 def _cuts_near_markers(trace: Trace) -> list[int]:
-    """Those around real markers come first, then those around quoted ones."""
+    """The token positions at which to cut, in and around markers.
+
+    If there are too many, cuts at real markers are kept before those at markers that the text only quotes.
+    """
     tokens = trace.tokens or []
     format = format_in(trace)
     marks = [(mark.start, mark.end) for mark in read_with(format, trace).split.boundaries]
@@ -81,7 +88,10 @@ def column_named(trace: Trace, name: str) -> int:
 
 
 def counterparts(trace: Trace, parser: str) -> list[str]:
-    """One of our parsers, and each installed engine's parsers for the same models and the same syntax of calls."""
+    """The parsers to sweep: ours, and the installed engines' parsers for the same models and call syntax.
+
+    If `parser` is itself an engine's parser, it is swept alone.
+    """
     chosen = find_parser(parser, trace)
     if chosen.engine:
         return [parser]
@@ -90,7 +100,7 @@ def counterparts(trace: Trace, parser: str) -> list[str]:
 
 
 def sweepable(trace: Trace) -> Trace:
-    """The trace with tokens to cut between."""
+    """The trace with tokens, which a sweep needs to cut between. Raises `InputError` if it can have none."""
     trace = with_tokens(trace)
     if trace.tokens is None:
         raise InputError(read_with(format_in(trace), trace).error)
@@ -107,7 +117,10 @@ def sweep(trace: Trace, parsers: Sequence[str | Format]) -> Sweep:
 
 
 def sweep_deltas(trace: Trace, parser: str | Format, column: int) -> list[SweepDelta]:
-    """One cell, delta by delta, up to the one that failed. Text alone has no IDs to show."""
+    """What went in and came out at each delta of one cell, stopping at a delta where the parser failed.
+
+    A trace that had only text gets no token IDs.
+    """
     has_ids = trace.tokens is not None
     trace = sweepable(trace)
     tokens = trace.tokens or []

@@ -1,1 +1,1 @@
-"""Many responses as a table: a row for each, made on every core, then totalled or kept to be searched."""
+"""Many responses as a table. Rows are made in parallel, then totalled or stored for searching."""

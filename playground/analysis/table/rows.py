@@ -32,27 +32,28 @@ from playground.sources.read import Attachments
 from playground.templates.training import Training
 from playground.trace import Trace, TraceBuilder
 
-_SETS_IN_A_BATCH = 3  # a batch may take as long to compare formulas as so many sets of samples
+_SETS_IN_A_BATCH = 3  # a batch's time limit for comparing formulas is that of this many sets of samples
 
 
 class Row(NamedTuple):
     line: int
-    # The lines that hold it, without their end. Responses of one line, or choices of one stream, share them.
+    # The range of lines that hold the response, with `end` exclusive. Responses on one line, or the choices of one
+    # stream, share a range.
     start: int
     end: int
-    title: str | None = None  # tells those apart
+    title: str | None = None  # distinguishes responses that share their lines
     findings: tuple[Finding, ...] = ()
-    fault: str | None = None  # why it could not be read
-    reasoning: int | None = None  # tokens where a tokenizer is given, or else characters
+    fault: str | None = None  # why the response could not be read
+    reasoning: int | None = None  # its length: in tokens if a tokenizer is given, or else in characters
     answer: int | None = None
     finish_reason: str | None = None
     model: str | None = None
     text: str = ""
-    has_failed: bool = False  # the line is sound, and its fault is that of the exchange
-    verdict: Verdict | None = None  # None where there is a fault, or the reading does not diagnose
-    score: Score | None = None  # where it has a gold answer
-    fields: Fields | None = None  # its columns in the source, where the reading keeps them
-    exchange: Exchange | None = None  # until `Reading.linked` has made a placing of it
+    has_failed: bool = False  # the line is valid, but records a request that gave no output
+    verdict: Verdict | None = None  # None if `fault` is set, or if `Reading.diagnoses` is off
+    score: Score | None = None  # None without a gold answer
+    fields: Fields | None = None  # the source's own columns, if `Reading.keeps_fields` is on
+    exchange: Exchange | None = None  # `Reading.linked` replaces this with `placing`
     placing: Placing | None = None
 
     @property
@@ -66,7 +67,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
-    """What applies to every row. It is pickled for the workers."""
+    """The settings for reading a dataset, and the methods that make its rows. It is pickled for the workers."""
 
     parser: str | Format | None = None  # by default, the one that fits each row
     prompt: str | None = None
@@ -76,16 +77,16 @@ class Reading:
     keeps_text: bool = False
     admit: Callable[[Trace], object] | None = None  # raises for a trace that may not be read
     tools: list[dict[str, Any]] | None = None
-    gold: str | None = None  # the column of gold answers: by default the one that was found, and with "" none
-    gold_answer: str | None = None  # one for every row
+    gold: str | None = None  # the column of gold answers: None to detect it, "" for no column
+    gold_answer: str | None = None  # a single gold answer for all rows
     by: str | None = None  # the column that scores are grouped by
     diagnoses: bool = True
     scores: bool = False
     keeps_fields: bool = False
-    training: Training | None = None  # the template that its rows are trained with
+    training: Training | None = None  # the chat template that the rows will be trained with
 
     def check(self) -> None:
-        """What would fail in every row fails here, once."""
+        """Raises now for a bad setting, which would otherwise fail again in every row."""
         self._trace_maker()
         checked_gold(self.gold_answer)
         if self.parser is not None:
@@ -123,11 +124,11 @@ class Reading:
         return rows
 
     def linked(self, batch: Batch, rows: list[Row], linker: Linker) -> list[Row]:
-        """A batch's rows, placed in their conversations. Batches are read apart, but must come here in order.
+        """A batch's rows, each placed in its conversation. Batches must be passed here in order.
 
-        A row is diagnosed again where earlier replies show more than its request did alone.
+        A row is diagnosed again if comparing its history with earlier replies reveals losses.
         """
-        if self.training:  # each row is trained on by itself
+        if self.training:  # training rows are independent, so they are not linked
             return rows
         rows = [
             row._replace(exchange=None, placing=linker.place(row.exchange)) if row.exchange else row for row in rows
@@ -144,7 +145,7 @@ class Reading:
         return rows
 
     def rows_of(self, traces: Sequence[Trace]) -> list[Row]:
-        """For traces that are in no dataset. They are numbered from 1."""
+        """A row for each of these traces, which come from no dataset. The rows are numbered from 1."""
         formulas = FormulaComparer(_SETS_IN_A_BATCH)
         return [self._filled(Row(line, line, line + 1), trace, formulas) for line, trace in enumerate(traces, 1)]
 
@@ -163,7 +164,7 @@ class Reading:
         def make(entry: Entry) -> Trace:
             if isinstance(entry.item, ValueError):
                 raise entry.item
-            if self.admit:  # first, so that nothing over a limit is tokenised
+            if self.admit:  # before tokenising, so that nothing over a limit is tokenised
                 self.admit(entry.item)
             trace = attachments.apply_to(entry.item)
             if self.thinking is not None:
@@ -182,7 +183,10 @@ class Reading:
         has_thoughts: bool = False,
         training: Training | None = None,
     ) -> Row:
-        """`has_thoughts` says that other rows of its dataset have reasoning markers."""
+        """The row with the trace's findings, lengths and score filled in.
+
+        `has_thoughts` means that other rows of the dataset have reasoning markers.
+        """
         parser = self.parser or trace.parser or "none"
         diagnosis = diagnosis_of(trace, parser, self.engine, training=training) if self.diagnoses else None
         lane = diagnosis.seen.lane if diagnosis and diagnosis.seen else lead_lane(trace, parser)
@@ -192,7 +196,8 @@ class Reading:
         score = None
         result = graded(trace, lane, formulas) if self.scores else None
         if result:
-            if result.is_bare_thought and has_thoughts:  # or the longest thoughts would be plotted as the shortest
+            # Count an unmarked thought as reasoning, or the longest thoughts would be plotted as the shortest.
+            if result.is_bare_thought and has_thoughts:
                 reasoning += answer
                 answer = 0
             score = score_of(trace, result, row.fields or {}, row.line, reasoning, self.by)
@@ -217,12 +222,12 @@ class Reading:
         if trace.tokens is not None:
             index = TokenIndex(trace.tokens)
             return index.count(lane.spans, "reasoning"), index.count(lane.spans, "answer")
-        encode = load_vocabulary(self.tokenizer).encode  # a server sent only its own split
+        encode = load_vocabulary(self.tokenizer).encode  # the trace has no tokens: the server sent only its split
         return len(encode(reasoning)), len(encode(answer))
 
 
 def _with_fields(entries: Iterator[Entry]) -> list[tuple[Entry, Fields]]:
-    """A list, since reading every entry before judging any is a tenth quicker."""
+    """Pairs each entry with its own columns. Returns a list, because reading all entries first is 10% faster."""
     paired = []
     for _, group in groupby(entries, attrgetter("line")):
         own = list(group)
@@ -242,6 +247,6 @@ def _turns_before(entry: Entry) -> int:
 
 
 def _text(trace: Trace, lane: Lane) -> str:
-    """What a search looks through. Its start stands for the row, so what best tells rows apart comes first."""
+    """The row's searchable text. The table shows its start, so the most distinctive parts come first."""
     parts = [question_of(trace), lane.split.answer, *lane.split.tool_calls, lane.split.reasoning]
     return " · ".join(filter(None, parts))

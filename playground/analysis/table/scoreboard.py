@@ -1,4 +1,4 @@
-"""The scores above a table's rows. Each part ignores its own filter, so that its other choices stay in sight."""
+"""The scores shown above a table. Each breakdown ignores its own filter, so that its other choices stay visible."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ _MOST_GROUPS = 500
 
 
 def scoreboard(store: RowStore, query: Query) -> dict[str, Any] | None:
-    """None where no row has a gold answer."""
+    """Accuracy of the filtered rows: overall, by length and by group. None if no row has a gold answer."""
     if "grade" in store.empty_columns:
         return None
     query = query.model_copy(update={"grade": None})
@@ -20,7 +20,8 @@ def scoreboard(store: RowStore, query: Query) -> dict[str, Any] | None:
     is_narrowed = query.mark or query.search or query.group is not None
     bands = summary.length_bands(store.scores(Query()) if is_narrowed else of_any_length)
     groups = summary.by_group(of_any_group)
-    has_whole_questions = not (query.mark or query.search or query.lengths)  # those filters pick among rollouts
+    # these filters can drop some of a question's rollouts
+    has_whole_questions = not (query.mark or query.search or query.lengths)
     questions = summary.by_question(scores) if has_whole_questions else None
     return {
         "total": summary.accuracy(scores).as_data(),

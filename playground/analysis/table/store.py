@@ -53,31 +53,32 @@ class Listed(NamedTuple):
     gold: str | None
     conversation: int | None
     turn: int | None
-    excerpt: tuple[str, str, str]  # the middle is what the search found
+    excerpt: tuple[str, str, str]  # the text before the search match, the match, and the text after
 
 
 class Histogram(NamedTuple):
     width: int
-    bins: list[tuple[int, int]]  # rows, and those of them that are faulty
+    bins: list[tuple[int, int]]  # for each bin: (rows, faulty rows)
     is_open_ended: bool  # the last bin also holds everything longer
 
 
 class RowStore:
-    """Safe for several threads. A row's ID is its place in the dataset, from 0."""
+    """Stores a table's rows, and answers queries on them. Thread-safe. A row's ID is its index in the dataset."""
 
     def __init__(self) -> None:
         self._db = sqlite3.connect("", check_same_thread=False)  # with no name, SQLite deletes the file itself
         weakref.finalize(self, self._db.close)
         self._db.executescript(_SCHEMA)
         self._lock = threading.RLock()
-        self._searched = ("", 0)  # what `hits` holds: a text, sought in so many rows
+        self._searched = ("", 0)  # what the `hits` table is for: (search text, number of rows searched)
         self.rows = 0
         self.batches = 0
-        self.totals: Counter[str] = Counter()  # by mark
-        self.empty_columns = {"finish_reason", "model", "grade", "conversation"}  # of those that a dataset may lack
+        self.totals: Counter[str] = Counter()  # the number of rows with each mark
+        # optional columns that no row has filled yet
+        self.empty_columns = {"finish_reason", "model", "grade", "conversation"}
 
     def add(self, rows: list[Row]) -> None:
-        """The rows of the next batch."""
+        """Stores the rows of the next batch."""
         marks = [_marks(row) for row in rows]
         spoiled = {row.start for row, own in zip(rows, marks, strict=True) if own[0] != SOUND}
         ends = {row.start: row.end for row in rows}
@@ -90,14 +91,15 @@ class RowStore:
                 slots = ", ".join("?" for _ in cells)
                 db.execute(f"INSERT INTO rows ({', '.join(cells)}) VALUES ({slots})", [*cells.values()])
                 db.execute("INSERT INTO texts VALUES (?, ?)", (row_id, row.text.encode(errors="replace")))
-                filled = cells | {"conversation": row.placing and row.placing.continues}  # first turns alone are none
+                # The conversation column counts as filled only once some row continues an earlier one.
+                filled = cells | {"conversation": row.placing and row.placing.continues}
                 self.empty_columns = {name for name in self.empty_columns if not filled.get(name)}
             self.rows += len(rows)
             self.batches += 1
             self.totals = self.totals + Counter(mark for own in marks for mark in own)
 
     def place_of(self, row_id: int) -> tuple[int, int]:
-        """Its batch, and its place among that batch's rows."""
+        """The number of the row's batch, and the row's index in that batch."""
         with self._using() as db:
             place = db.execute("SELECT batch, place FROM rows WHERE id = ?", (row_id,)).fetchone()
         if place is None:
@@ -105,7 +107,7 @@ class RowStore:
         return place[0], place[1]
 
     def losses_of(self, row_id: int) -> list[Loss] | None:
-        """Those that the replies before it showed, which its own batch may not hold."""
+        """What the row's history lost from earlier replies. It is stored because those may be in other batches."""
         with self._using() as db:
             (losses,) = db.execute("SELECT losses FROM rows WHERE id = ?", (row_id,)).fetchone()
         return None if losses is None else [Loss(**fields) for fields in json.loads(losses)]
@@ -133,7 +135,7 @@ class RowStore:
             return [*map(Listed._make, rows)]
 
     def scores(self, query: Query) -> list[Score]:
-        """Of the filtered rows that have a gold answer."""
+        """The scores of the filtered rows that have a gold answer."""
         columns = "grade, value, gold, question, reasoning, score_group, is_undecided"
         with self._using() as db:
             where, values = self._filter(query)
@@ -141,7 +143,7 @@ class RowStore:
             return [*map(Score._make, found)]
 
     def places(self, query: Query, batch: int) -> list[int]:
-        """Those of the filtered rows among the rows of one batch."""
+        """The indexes, within one batch, of the rows that pass the filter."""
         with self._using() as db:
             where, values = self._filter(query)
             sql = f"SELECT place FROM rows WHERE batch = ? AND {where} ORDER BY id"
@@ -152,7 +154,10 @@ class RowStore:
             return str(db.execute("SELECT text FROM texts WHERE id = ?", (row_id,)).fetchone()[0].decode())
 
     def histogram(self, query: Query) -> Histogram:
-        """Of reasoning, in the rows that pass the other filters. The axis is that of all rows, less the longest 1%."""
+        """A histogram of reasoning lengths, over the rows that pass every filter but the one on length.
+
+        The axis does not change with the filters: it covers all rows except the longest 1%.
+        """
         with self._using() as db:
             longest = "SELECT reasoning FROM rows WHERE fault IS NULL ORDER BY reasoning DESC LIMIT ?"
             lengths = db.execute(longest, (self.rows // 100 + 1,)).fetchall() or [(0,)]
@@ -164,9 +169,9 @@ class RowStore:
         return Histogram(width, [counts.get(bin, (0, 0)) for bin in range(bins)], lengths[0][0] >= width * bins)
 
     def line_ranges(self, query: Query, batches: range) -> list[tuple[int, int, int]]:
-        """The batch and the lines of the filtered rows, in the source's order.
+        """(batch, first line, end line) for the filtered rows, in the source's order.
 
-        Lines that hold several responses come once. They count as sound only if all of those are.
+        Lines that hold several responses are listed once, and count as sound only if all of those responses are.
         """
         with self._using() as db:
             where, values = self._filter(query)
@@ -193,7 +198,10 @@ class RowStore:
         return " AND ".join(["id IN hits" if query.search else "1", *used]), [*used.values()]
 
     def _search(self, text: str) -> None:
-        """In any case and any script, which SQLite's own LIKE cannot do. Only rows that are new to it are read."""
+        """Fills the `hits` table with the rows that contain `text`, ignoring case.
+
+        SQLite's LIKE ignores case only in ASCII. Repeating a search reads only the rows added since.
+        """
         needle = text.casefold()
         before, searched = self._searched
         if needle != before:
@@ -207,7 +215,7 @@ class RowStore:
 def _cells(row: Row, marks: list[str]) -> dict[str, Any]:
     is_unknown = row.verdict is not None and row.verdict.state == UNKNOWN
     cells = {
-        "findings": STATES.index(marks[0]) * 1_000 + len(marks),  # which sorts by the state first
+        "findings": STATES.index(marks[0]) * 1_000 + len(marks),  # sorts by state, then by number of findings
         "marks": f" {' '.join(marks)} ",
         "line": row.line,
         "title": _label(row.title),
@@ -247,7 +255,7 @@ def _marks(row: Row) -> list[str]:
 
 
 def _storable(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which SQLite refuses."""
+    """The text with lone surrogates replaced by "?". JSON can contain them, and SQLite refuses them."""
     return text.encode(errors="replace").decode()
 
 
@@ -263,7 +271,7 @@ def _excerpt(text: str, search: str) -> tuple[str, str, str]:
 
 
 def _bins_up_to(length: int) -> tuple[int, int]:
-    """A round width, and how many bins of it reach past `length`."""
+    """A round bin width (1, 2, 5, 10, ...), and the number of such bins needed to cover `length`."""
     widths = (step * 10**power for power in count() for step in (1, 2, 5))
     width = next(width for width in widths if length < width * _MOST_BINS)
     return width, length // width + 1

@@ -29,7 +29,7 @@ class Totals:
         return self.verdicts.total()
 
     def as_data(self) -> dict[str, object]:
-        """For `diagnose --json` and the /diagnose route."""
+        """The totals as JSON data, for `diagnose --json` and the /diagnose route."""
         findings = [
             {name: getattr(kind.example, name) for name in ("code", "severity", "message", "fix")}
             | {"count": len(kind.lines), "lines": kind.lines}

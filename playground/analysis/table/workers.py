@@ -16,14 +16,17 @@ from playground.sources.datasets.dataset import Batch
 
 Read = Generator[tuple[Batch, list[Row]], None, None]
 
-_BATCHES_ALONE = 6  # an input this small is done before a worker would have started
+_BATCHES_ALONE = 6  # batches read in this process first: a small input is done before workers could start
 _BATCHES_FOR_A_WORKER = 2
 
 
 def read_batches(
     batches: Iterable[Batch], reading: Reading, cores: int | None = None, linker: Linker | None = None
 ) -> Read:
-    """`cores` is by default all that this process may use. `linker` is that of any batches before these."""
+    """Yields each batch with its rows, in order, linked into conversations.
+
+    `cores` defaults to all that this process may use. Pass `linker` to continue from earlier batches.
+    """
     linker = linker or Linker()
     with closing(_read_apart(batches, reading, cores)) as read:
         for batch, rows in read:
@@ -31,7 +34,11 @@ def read_batches(
 
 
 def _read_apart(batches: Iterable[Batch], reading: Reading, cores: int | None) -> Read:
-    """An engine is too large to start once for each core."""
+    """Yields each batch with its rows, not yet linked.
+
+    After the first few batches, workers take over. An engine's parser gets no workers, since the engine is too large to
+    start once for each core.
+    """
     batches = iter(batches)
     for count, batch in enumerate(batches, 1):
         yield batch, reading.rows(batch)
@@ -42,13 +49,16 @@ def _read_apart(batches: Iterable[Batch], reading: Reading, cores: int | None) -
 
 
 def _usable_cores() -> int:
-    import joblib  # it knows a container's share
+    import joblib  # its cpu_count respects a container's CPU limit
 
     return int(joblib.cpu_count())
 
 
 def worker_pool(cores: int) -> ProcessPoolExecutor:
-    """Workers are spawned, since a fork of the app would inherit its threads' locks."""
+    """A process pool whose workers end with this process.
+
+    They are spawned, since a fork would inherit locks held by the app's threads.
+    """
     return ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), _end_with_parent)
 
 
@@ -66,7 +76,7 @@ def _in_workers(batches: Iterator[Batch], reading: Reading, cores: int) -> Read:
             for batch in batches:
                 sent.append((batch, pool.submit(reading.rows, batch)))
                 yield from finished(_BATCHES_FOR_A_WORKER * cores)
-        except InputError:  # the source failed, and what came before still counts
+        except InputError:  # the source failed: still yield the batches read before that
             yield from finished(0)
             raise
         yield from finished(0)

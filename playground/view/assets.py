@@ -1,4 +1,4 @@
-"""The viewer's code and the examples, which a wheel carries inside the package and a checkout beside it."""
+"""Loads the viewer's code and the examples: from inside the package in a wheel, or beside it in a checkout."""
 
 import json
 from functools import cache
@@ -28,7 +28,7 @@ def viewer_module(entry: str) -> str:
 
 
 def dom_module() -> str:
-    """Likewise for `dom.js` alone, for a component outside the viewer."""
+    """Like `viewer_module`, but loads only `dom.js`, for a component outside the viewer."""
     return _loading({"dom.js": read_asset("viewer/dom.js")}, "", "dom.js")
 
 

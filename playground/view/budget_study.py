@@ -1,4 +1,4 @@
-"""What `settle` gives a program for many rows, and its plot of accuracy against the thinking budget."""
+"""The result of the library's `settle` on many rows, with its plot of accuracy against thinking budget."""
 
 import html
 import math
@@ -15,7 +15,7 @@ _LEFT = 52
 _RIGHT = _WIDTH - 24
 _TOP = 40
 _BOTTOM = _HEIGHT - 48
-_SLOT = 56  # pixels between the last budget and the dot of the whole thoughts
+_SLOT = 56  # pixels between the largest budget and the dot for no budget
 _LABEL_ROOM = 34  # pixels that a budget's label needs
 _GREY = "#6b7280"
 _BLUE = "#1d63d8"
@@ -97,7 +97,10 @@ def _y(share: float) -> float:
 
 
 def _dot(x: float, at: AtBudget, label: str, is_smallest: bool) -> str:
-    """The smallest budget that keeps the accuracy has a ring, so that colour alone does not tell it."""
+    """The SVG for one budget: a dot with its confidence interval.
+
+    The smallest budget that keeps the accuracy also gets a ring.
+    """
     colour = _GREY if at.budget is None else _BLUE
     low, high = at.accuracy.interval
     centre = f'cx="{x:.1f}" cy="{_y(at.accuracy.share or 0):.1f}"'

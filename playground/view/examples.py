@@ -22,7 +22,10 @@ def example_groups() -> dict[str, dict[str, Path]]:
 
 
 def opening_example() -> Trace:
-    """A copy in a set of its own. It shares its tokens, since it is long, finished, and held for every visitor."""
+    """The first example, as a shallow copy in a new set.
+
+    The tokens are shared between visitors, because there are many and they never change.
+    """
     return replace(_first_example())
 
 

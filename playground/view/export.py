@@ -20,7 +20,10 @@ from playground.view.state import View, default_parsers
 
 
 def export_html(view: View, *, include_prompt: bool, whole_set: bool = True, inline: bool = False) -> str:
-    """Lanes are read with the prompt either way, so leaving it out moves no boundary. `inline` has no title."""
+    """The view as one standalone HTML page. `inline` omits the page's title, for use in a frame.
+
+    Lanes are read with the prompt even if `include_prompt` is off, so leaving it out changes no split.
+    """
     trace = _copy_of_set(view.trace) if whole_set else _copy(view.trace)
     if not include_prompt:
         for member in trace.family:
@@ -39,7 +42,7 @@ def export_html(view: View, *, include_prompt: bool, whole_set: bool = True, inl
 
 
 def _patch_for(screen: Screen, view: View, member: Trace, include_prompt: bool) -> Json:
-    """What changes on the screen from the member before, so that the tokens which they share are held once."""
+    """Shows `member`, and returns the patch from the previous member, so that shared tokens are stored once."""
     cursor = screen.cursor
     screen.show(member, view.parsers_for(member), formats=view.formats, engine=view.engine)
     screen.read_engine_lanes()
@@ -60,10 +63,10 @@ def _patch_for(screen: Screen, view: View, member: Trace, include_prompt: bool) 
 
 
 def _drop_descriptions(copy: Trace) -> None:
-    """A note or a title may quote the question, and a server's error the request."""
+    """Removes the note, the title and the error's text, any of which may quote the prompt."""
     TraceBuilder(copy).describe(note=None)
     TraceBuilder(copy).end(error=copy.ending.error and "The error is left out with the prompt.")
-    if copy.server is None:  # we title a server's replies ourselves, as a choice or a trial
+    if copy.server is None:  # the title of a server's reply is ours (it names a choice or a trial), so it stays
         TraceBuilder(copy).describe(title=None)
 
 
@@ -81,7 +84,7 @@ def _copy_of_set(selected: Trace) -> Trace:
 
 
 def _copy(trace: Trace) -> Trace:
-    """A run may still be adding to the original, and a model's folders are private."""
+    """A snapshot of the trace, which a run may still be adding to, without private folders in model names."""
     settling = trace.settling and replace(
         trace.settling, model=without_folders(trace.settling.model), answers=list(trace.settling.answers)
     )

@@ -1,21 +1,21 @@
-"""A trace in a notebook: the exported file, in a frame of its own, so that no key or style reaches another."""
+"""Shows a trace in a notebook: the exported page in an iframe, which isolates its shortcuts and styles."""
 
 import html
 
 from playground.trace import Trace
 
-_HEIGHT = 720  # pixels. The viewer fits itself to its window, and the frame's corner drags.
-_MOST_TRACES = 64  # a larger set, such as a log, would swell the notebook, so its trace shows alone
+_HEIGHT = 720  # pixels, at first. The user can drag the frame's corner to resize it.
+_MOST_TRACES = 64  # for a larger set, such as a log, only the one trace is embedded, to keep the notebook small
 
 
 def notebook_html(trace: Trace) -> str:
-    """A notebook that is not trusted drops the frame, and shows the words inside it."""
-    # These load the Markdown renderer, which `import playground` should not wait for.
+    """HTML for an iframe with the viewer. An untrusted notebook strips the iframe and shows its fallback text."""
+    # Imported here because they load the Markdown renderer, which would slow `import playground`.
     from playground.view.export import export_html
     from playground.view.state import View
 
     page = export_html(View(trace), include_prompt=True, whole_set=len(trace.family) <= _MOST_TRACES, inline=True)
-    quoted = page.replace("&", "&amp;").replace("'", "&#39;")  # escaping its double quotes would double its size
+    quoted = page.replace("&", "&amp;").replace("'", "&#39;")  # not html.escape: escaping " would double the size
     return (
         f'<div style="height: {_HEIGHT}px; min-height: 240px; resize: vertical; overflow: hidden; padding-bottom: 8px">'
         '<iframe title="Reasoning Playground" style="width: 100%; height: 100%; border: 0" allow="clipboard-write" '

@@ -20,7 +20,7 @@ _OTHERS = "Other models"
 
 @cache
 def _families() -> dict[str, list[str]]:
-    """Each family's title, and how the names of its formats begin."""
+    """Maps each family's title to the prefixes of its formats' names."""
     return dict(json.loads((DATA / "families.json").read_bytes()))
 
 
@@ -31,9 +31,10 @@ def _family_of(format: Format | None) -> str:
 
 
 def parser_groups() -> list[Json]:
-    """Every parser, by family. The menu shows only `formats` or the `usual` one, and its search has all the `names`.
+    """Every parser, grouped by model family, for the page's menu.
 
-    Among those our formats come first, then their aliases, then the engines' own code.
+    The menu lists only a group's `formats` or its `usual` parser, while its search covers all `names`. In `names`, our
+    formats come first, then their aliases, then the engines' parsers.
     """
     formats = [format.name for format in builtin_formats()]
     spellings = set(map(normalise, formats))
@@ -61,7 +62,7 @@ def _engine_names() -> list[str]:
 
 
 def fitting_parsers(trace: Trace, lanes: Iterable[Lane]) -> Json:
-    """The trace's family, its names to put first, and each engine's lane for it."""
+    """The parsers that suit this trace: its family, the names to list first, and each engine's matching parser."""
     format = builtin_format(trace.parser) if trace.parser and is_builtin(trace.parser) else None
     names = [NATIVE] if trace.server else []
     if format is None or not format.reasoning_markers:

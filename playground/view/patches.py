@@ -15,7 +15,10 @@ _LARGE_PATCH_ROWS = 2_000
 
 @dataclass
 class _Change:
-    """Only where the data changed. Its rows would keep every long trace alive."""
+    """Records which lists and values changed in one revision.
+
+    It holds no rows, which would keep old traces in memory.
+    """
 
     starts: dict[str, int] = field(default_factory=dict)
     values: dict[str, None] = field(default_factory=dict)
@@ -37,7 +40,7 @@ class ViewerData:
         return len(self.lists.get(name, ()))
 
     def splice(self, name: str, start: int, rows: Sequence[Any]) -> None:
-        """Make `rows` the rest of the list from `start`. Only the rows that changed are sent."""
+        """Replaces the list's rows from `start` on with `rows`. Leading rows that are unchanged are not sent again."""
         held = self.lists.setdefault(name, [])
         same = 0
         shared = min(len(held) - start, len(rows))
@@ -53,7 +56,10 @@ class ViewerData:
         self._draft.values |= dict.fromkeys(changed)
 
     def since(self, data_id: str | None, revision: int) -> Json:
-        """A patch for any copy at `revision` or later; everything, where it is too far behind or of other data."""
+        """The patch that brings a copy at `revision` or later up to date.
+
+        It holds everything if the copy is too far behind, or if `data_id` is not this data's ID.
+        """
         self._commit()
         behind = self.revision - revision
         if data_id == self.id and 0 <= behind <= len(self._history):

@@ -25,7 +25,7 @@ _RENDERED_AT_ONCE = 16_000  # characters of each pane
 
 class Screen:
     def __init__(self, renders_all: bool = False) -> None:
-        """`renders_all` is for a viewer that has no server to ask for the rest of a long pane."""
+        """`renders_all` renders long panes in full, for an exported viewer that has no server to ask later."""
         self._room = None if renders_all else _RENDERED_AT_ONCE
         self.view = View(Trace(), ["none"])
         self.lock = threading.RLock()
@@ -41,28 +41,31 @@ class Screen:
         return self.view.trace
 
     def show(self, trace: Trace, parsers: list[str] | None = None, **state: Any) -> None:
-        """Look at another trace. `state` is the rest of its `View`."""
+        """Shows another trace. `state` has the other fields of its `View`."""
         with self.lock:
             before = self.trace
             self._switch(View(trace, parsers or default_parsers(trace), **state))
-            if not trace.tokens or trace.tokens != before.tokens:  # the same tokens keep their selection
+            if not trace.tokens or trace.tokens != before.tokens:  # a new `shown` clears the selection
                 self.data.set(shown=self.data.values.get("shown", 0) + 1)
             self.data.set(notice=None, settleOffer=None)
 
     def change(self, **state: Any) -> None:
-        """Look at the same trace in another way."""
+        """Changes fields of the `View`, and keeps the trace."""
         with self.lock:
             self._switch(replace(self.view, **state))
 
     def replay_to(self, position: int | None) -> None:
-        """Show the first tokens alone, or with None, all of them."""
+        """Shows only the first `position` tokens, or all of them if it is None."""
         if self._live and self.view.replayed is not None and position is not None and position >= self.view.replayed:
             self.view = replace(self.view, replayed=position)
         elif position != self.view.replayed:
             self.change(replayed=position)
 
     def read_engine_lanes(self, again: bool = False) -> None:
-        """An engine can take seconds to start, so its lanes are read last, and outside the lock."""
+        """Reads and draws the lanes of engines' parsers.
+
+        An engine can take seconds to start, so this is a separate step, and it reads without holding the lock.
+        """
         view = self.view
         names = [name for name in view.parsers if view.parser(name).runs_in_worker and not view.running]
         read = {name: _lane_or_error(view, name) for name in names if again or name not in self._worker_lanes}
@@ -93,7 +96,7 @@ class Screen:
         return self.data.id, self.data.revision
 
     def _switch(self, view: View) -> None:
-        """A view that cannot be drawn leaves the last one on screen."""
+        """Makes `view` the current view and draws it. If drawing fails, the previous view is restored."""
         if not 1 <= len(set(view.parsers)) <= limits.LANES:
             raise InputError(f"The page shows from 1 to {limits.LANES} parsers. Remove one to add another.")
         view = replace(view, parsers=[*dict.fromkeys(view.parser(name).name for name in dict.fromkeys(view.parsers))])
@@ -137,12 +140,15 @@ class Screen:
 
 
 def _shape(trace: Trace) -> tuple[bool, bool]:
-    """A server's stream may begin to split its text, or lose its tokens, half-way. It is then drawn afresh."""
+    """Whether the trace has tokens, and whether a server has split it.
+
+    Either can change in the middle of a server's stream, and the screen is then drawn afresh.
+    """
     return trace.tokens is not None, bool(trace.server and (trace.server.reasoning or trace.server.tool_calls))
 
 
 def _steady(view: View) -> View:
-    """A server's trace changes under us on another thread, so the lanes of one drawing read a snapshot."""
+    """The view with a snapshot of its trace, if another thread is still adding a server's reply to that trace."""
     trace = view.trace
     if not view.running or trace.server is None:
         return view

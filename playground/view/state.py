@@ -18,16 +18,16 @@ from playground.trace import Trace
 class View:
     trace: Trace
     parsers: Sequence[str] = ()  # one for each lane; the first leads
-    formats: Mapping[str, Format] = field(default_factory=dict)  # the visitor's own, by name
-    engine: str | None = None  # whose settings the fixes name
-    labels: Sequence[str] = ()  # what the visitor gave beside a paste
-    opened: str | None = None  # the name of the file or dataset that it came from
+    formats: Mapping[str, Format] = field(default_factory=dict)  # the visitor's custom formats, by name
+    engine: str | None = None  # the engine that the fixes are worded for
+    labels: Sequence[str] = ()  # labels for what the visitor supplied along with a paste
+    opened: str | None = None  # the name of the file or dataset that the trace came from
     running: bool = False  # the trace is still being appended to
-    replayed: int | None = None  # the tokens that a replay has reached
+    replayed: int | None = None  # how many tokens a replay has shown so far
 
     @cached_property
     def carriers(self) -> dict[str, Trace]:
-        """For each format that came with the set, the trace that holds it."""
+        """Maps the name of each custom format saved in the set to the trace that holds it."""
         return {
             str(data.get("name")): trace
             for trace in [*self.trace.family, self.trace]
@@ -35,7 +35,7 @@ class View:
         }
 
     def definition(self, name: str) -> str | Format:
-        """A custom format itself. Any other parser is known by its name."""
+        """The `Format` if `name` is a custom format, or else the name unchanged."""
         return self.formats.get(name) or (find_format(name, self.carriers[name]) if name in self.carriers else name)
 
     def parser(self, name: str) -> Parser:
@@ -43,21 +43,25 @@ class View:
 
     @property
     def custom_formats(self) -> list[dict[str, Any]]:
-        """Those of the lanes, as a file or a job holds them."""
+        """The custom formats that the lanes use, as data for a trace file or a job."""
         return [format_data(each) for each in map(self.definition, self.parsers) if isinstance(each, Format)]
 
     @property
     def steering_parser(self) -> str:
-        """The first parser that can follow a run."""
+        """The name of the first lane's parser that can read a stream, or else of the trace's own parser."""
         return next((name for name in self.parsers if self.parser(name).stream_format), self.trace.parser or "none")
 
     def parsers_for(self, member: Trace) -> list[str]:
-        """The lanes for another trace of the set: these, unless it is of another kind."""
+        """The parsers to show for another trace of the set.
+
+        They are the current ones, unless `member` has a different parser of its own, or only one of the two traces came
+        from a server.
+        """
         is_alike = (member.parser, member.server is None) == (self.trace.parser, self.trace.server is None)
         return [*self.parsers] if is_alike and self.parsers else default_parsers(member)
 
     def reading_of(self, member: Trace) -> Lane:
-        """By the first of its lanes that can read it with no engine to start."""
+        """`member`'s lane from the first of its parsers that succeeds, skipping those that need an engine."""
         parsers = (find_parser(self.definition(name), member) for name in self.parsers_for(member))
         lanes = (parser.read() for parser in parsers if not parser.runs_in_worker)
         return next((lane for lane in lanes if not lane.error), None) or lead_lane(member, member.parser or "none")

@@ -15,7 +15,10 @@ def call_rows(calls: list[DecodedCall], text: str) -> list[Json]:
 
 
 def _row(decoded: DecodedCall, is_verbatim: bool) -> Json:
-    """The parts of a call that a server rewrote can point only at the whole of it."""
+    """The viewer's data for one tool call.
+
+    If the call is not verbatim in the output, as when a server rewrote it, each argument points at the whole call.
+    """
     call = decoded.call
     whole = (decoded.start, decoded.end)
 

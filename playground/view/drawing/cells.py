@@ -15,21 +15,24 @@ _PARTS = 250_000
 
 
 class RibbonCell(NamedTuple):
-    """The viewer reads these by position. Places go as distances, which take fewer digits than offsets."""
+    """One cell of the ribbon.
+
+    The viewer reads the fields by index. Positions are sent as lengths, which take fewer digits than offsets.
+    """
 
     text: str
-    advance: int  # code points from its start to the next cell's
-    extent: int  # and to its own end, which is further where the two share a character
+    advance: int  # code points from this cell's start to the next cell's start
+    extent: int  # code points to this cell's end: more than `advance` if it shares a character with the next
     id: int | None = None
     piece: str | None = None  # only for a token inside a character, which has no text of its own to show
-    forced: int = 0  # or 1, shorter than a JSON boolean
+    forced: int = 0  # 0 or 1, which is shorter in JSON than a boolean
     probability: float | None = None
     entropy: float | None = None
     closer_probability: float | None = None
 
 
 def token_cells(tokens: Sequence[Token]) -> list[RibbonCell]:
-    """The first and the last can change, where the tokens are cut from a longer list."""
+    """A cell for each token. If `tokens` is a slice of a longer list, the first and last cells may be inexact."""
     index = TokenIndex(tokens)
     text = text_of(tokens)
     edges = pairwise([*index.starts, len(text)])
@@ -50,7 +53,10 @@ def token_cells(tokens: Sequence[Token]) -> list[RibbonCell]:
 
 
 def cells_of(trace: Trace) -> tuple[str, list[RibbonCell]]:
-    """What one cell is, and the cells. Their texts join to the text that lanes count in."""
+    """The ribbon's unit ("token", "chunk", "word" or "part") and its cells.
+
+    The cells' texts join to the text that the lanes' positions refer to.
+    """
     if trace.tokens is not None:
         return "token", token_cells(trace.tokens)
     text = shown_text(trace)
@@ -66,7 +72,10 @@ def cells_of(trace: Trace) -> tuple[str, list[RibbonCell]]:
 
 
 def chunk_edges(trace: Trace) -> list[int]:
-    """Where among its tokens a server began each delta but the first. With no tokens, the cells are the deltas."""
+    """The character positions at which the server began each delta after the first.
+
+    Empty for a trace without tokens, whose cells already are the deltas.
+    """
     chunks = trace.server.chunks if trace.server and trace.tokens else []
     counts = [chunk.token_count or 0 for chunk in chunks]
     if chunks and not trace.output.retokenised and all(counts):
@@ -80,12 +89,12 @@ def _parts_of(text: str, trace: Trace) -> tuple[str, list[str]]:
     chunks = chunk_texts(trace.server.pieces) if trace.server and trace.server.chunks else []
     if chunks and "".join(chunks) == text:
         return "chunk", chunks
-    if len(text) > _LONGEST_IN_WORDS:  # or a huge paste would send the browser many times its own size
+    if len(text) > _LONGEST_IN_WORDS:  # a cell for each word would make the data many times the size of a huge paste
         size = len(text) // _PARTS
         return "part", [text[start : start + size] for start in range(0, len(text), size)]
     return "word", re.findall(rf"(?s){marker_pattern()}|\n{{1,8}}| ?\w{{1,24}}|.", text)
 
 
 def details_of(token: Token) -> dict[str, Any]:
-    """What only the inspector shows of a token."""
+    """The details of a token that only the inspector shows."""
     return {"piece": token.piece, "alternatives": token.alternatives}

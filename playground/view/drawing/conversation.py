@@ -14,7 +14,11 @@ _SHOWN_CHARACTERS = 8_000  # of each text
 
 
 def conversation_rows(trace: Trace) -> list[Json]:
-    """Empty for a first turn. The rows get shared, and a history that was typed in may still hold keys."""
+    """A row for each turn of the request's history.
+
+    Empty if the history has no assistant turn. API keys are redacted, because the rows can be shared and a typed
+    history may still hold some.
+    """
     turns = turns_of(trace.request)
     if not any(turn.role == "assistant" for turn in turns):
         return []
@@ -69,7 +73,10 @@ def _mark(loss: Loss, trace: Trace, redactor: Redactor) -> Json:
 
 
 def _shown(text: str, redactor: Redactor) -> str:
-    """Keys go first, since a cut could leave a part of one that no longer looks like a key."""
+    """The text with API keys redacted, and then shortened.
+
+    Shortening first could leave part of a key that the redactor no longer recognises.
+    """
     text = redactor.text(text).strip()
     if len(text) <= _SHOWN_CHARACTERS:
         return text

@@ -8,7 +8,7 @@ from playground.view.patches import Json
 
 
 class Counts:
-    """Follows a lane as it grows, at a cost that does not depend on how many spans it already has."""
+    """Counts a lane's tokens and seconds as it grows. An update's cost does not depend on the spans before it."""
 
     def __init__(self, trace: Trace, index: TokenIndex | None) -> None:
         self._trace = trace
@@ -17,7 +17,7 @@ class Counts:
         self._answer = _Tally("answer")
 
     def update(self, spans: Sequence[Span], replayed: int | None = None) -> Json:
-        """`spans` begin with the last one that was given before, which may have grown."""
+        """Returns the current counts. `spans` are the new spans, after the last old one, which may have grown."""
         seconds = self._trace.output.token_seconds
         index = self._index
         first = self._trace.fork or 0
@@ -28,7 +28,8 @@ class Counts:
         counts |= {"reasoning": self._reasoning.update(spans, index), "answer": self._answer.update(spans, index)}
         thought = index.first_after(self._reasoning.end)
         if 0 < thought <= len(seconds):
-            counts["reasoningSeconds"] = round(seconds[thought - 1] - seconds[0], 1)  # without reading the prompt
+            # excludes the time spent reading the prompt
+            counts["reasoningSeconds"] = round(seconds[thought - 1] - seconds[0], 1)
         if first < last and seconds[first] < seconds[last]:
             counts["rate"] = round((last - first) / (seconds[last] - seconds[first]), 1)
         return counts

@@ -20,11 +20,15 @@ NO_DIAGNOSIS: Json = {"findings": [], "verdict": None}
 
 class DiagnosisDrawing:
     def __init__(self) -> None:
-        # Stepping through a response's choices would otherwise diagnose all of them at every step.
+        # Caches the last result of `_of_siblings`, so that stepping through a response's choices does not diagnose all
+        # of them at every step.
         self._counted: tuple[object, str] = (None, "")
 
     def of(self, view: View, lead: Lane | None) -> Json:
-        """A run of our own gets no verdict, since all of it was seen. The heading names the field of reasoning."""
+        """The viewer's findings and verdict for the trace on screen.
+
+        Only pasted and server traces show a verdict: in a run of our own, nothing was unseen.
+        """
         name = view.parsers[0] if lead and not lead.error else view.steering_parser
         try:
             diagnosis = diagnosis_of(view.trace, view.definition(name), view.engine, PAGE)
@@ -37,7 +41,10 @@ class DiagnosisDrawing:
         return {"findings": [*map(asdict, news_in(diagnosis.findings))], "verdict": shown}
 
     def _of_siblings(self, trace: Trace, parser: str | Format) -> str:
-        """So that a sound first choice does not pass for the whole response."""
+        """A sentence that counts the verdicts of all the outputs pasted with this one, or "".
+
+        Without it, a sound first choice could be mistaken for a sound response.
+        """
         siblings = trace.trace_set.siblings_of(trace.index)
         if len(siblings) < 2 or trace.provenance.origin != "pasted":
             return ""

@@ -11,7 +11,7 @@ def gold_verdict(trace: Trace, lead: Lane) -> Json | None:
     result = graded(trace, lead)
     if result is None:
         return None
-    is_worked_solution = "\n" in (trace.gold or "")  # which a field of one line cannot show
+    is_worked_solution = "\n" in (trace.gold or "")  # too long for the page's one-line field
     return {
         "text": result.gold.text if is_worked_solution else trace.gold,
         "grade": result.grade,

@@ -1,4 +1,4 @@
-"""Drawing a trace while its tokens, or a server's unsplit text, arrive, at a cost that follows only what is new."""
+"""Draws a trace as its tokens, or a server's unsplit text, arrive. An update costs only as much as is new."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,7 +14,8 @@ from playground.view.patches import Json, ViewerData
 from playground.view.state import View
 from playground.view.text.blocks import PaneBlocks
 
-# A call is sent and laid out afresh each time that it grows, so text past this much waits for the end of the stream.
+# A tool call is sent and laid out again each time it grows. So call text beyond this many characters is shown only when
+# the stream ends.
 _LIVE_CALL_CHARACTERS = 20_000
 
 
@@ -32,7 +33,7 @@ class LivePanes:
             self._data.splice(name, first, blocks.rows(first, final=False))
 
     def draw_calls(self, calls: list[str]) -> None:
-        """`calls` begin with `first_call`, the last one that was drawn."""
+        """Draws the tool calls from index `first_call` on. That is the last call drawn, which may have grown."""
         rows = []
         room = self._call_room
         for call in calls:
@@ -45,11 +46,12 @@ class LivePanes:
 
 class LiveDrawing:
     def __init__(self, data: ViewerData, view: View, trace: Trace) -> None:
-        """`trace` is the one that grows. The view's may be a snapshot of it."""
+        """`trace` is the growing trace. `view.trace` may be only a snapshot of it."""
         self._data = data
         self._trace = trace
         self._names = view.parsers
-        # By number, the lanes that can follow a stream. Where none can, one past the last fills the panes.
+        # A reader for each lane whose parser can stream, by lane number. If no parser can, an extra hidden lane fills
+        # the panes.
         self._readers = readers = dict(_readers(view, view.parsers))
         if not readers:
             readers[len(view.parsers)] = next(_readers(view, [view.trace.parser or "none", "none"]))[1]
@@ -57,7 +59,8 @@ class LiveDrawing:
         self._panes = LivePanes(data)
         self._counts = Counts(trace, readers[self._lead].index)
         self._drawn = 0
-        # Where each list can still change. Nothing is cleared first, so rows that the viewer has are not sent again.
+        # For each lane, the first span and the first boundary that can still change. The lists are not cleared first,
+        # so rows that the viewer already has are not sent again.
         self._first_marks: dict[int, tuple[int, int]] = {}
         for number in range(limits.LANES + 1):
             if number not in readers:
@@ -87,12 +90,13 @@ class LiveDrawing:
             lead=self._lead,
             decodedCalls=None,
             thinking=lead.in_reasoning,
-            heading=heading_of(self._trace),  # a graph takes over only after the first token
+            heading=heading_of(self._trace),  # the runner's label can change: a graph takes over after the first token
             grammarStart=self._trace.output.grammar_start,
         )
 
     def _draw_new_tokens(self, replayed: int | None) -> list[Token]:
-        # A token's place depends on its neighbours, so the last cell is drawn again, after the one before it.
+        # A token's position depends on its neighbours. So the last drawn cell is drawn again, with the token before it
+        # as context.
         start = max(self._drawn - 2, 0)
         redrawn = max(self._drawn - 1, 0)
         recent = (self._trace.tokens or [])[start:replayed]
@@ -119,6 +123,6 @@ class LiveDrawing:
 
 def _readers(view: View, names: Sequence[str]) -> Iterator[tuple[int, Reader]]:
     for number, name in enumerate(names):
-        with suppress(ValueError):  # a parser that refuses this vocabulary says so at the end
+        with suppress(ValueError):  # if a parser refuses this vocabulary, its lane shows the error when the run ends
             if format := view.parser(name).stream_format:
                 yield number, Reader(format, view.trace)

@@ -1,4 +1,4 @@
-"""Drawing a server's own split while its chunks arrive, at a cost that follows only what is new."""
+"""Draws a server's own split as its chunks arrive. An update costs only as much as is new."""
 
 from playground import limits
 from playground.parsing.native import NATIVE, SentSpans, chunk_texts
@@ -11,7 +11,10 @@ from playground.view.state import View
 
 
 class LiveSplit:
-    """Text stands in the order that it came. No format can read a split that has no raw output, so their lanes wait."""
+    """Draws the server's text in the order in which it arrived.
+
+    The other lanes are left pending, since their parsers need the raw output.
+    """
 
     def __init__(self, data: ViewerData, view: View, trace: Trace) -> None:
         assert trace.server

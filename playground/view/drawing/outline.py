@@ -17,7 +17,10 @@ _REST_TO_WORK = 40
 
 
 def draw_outline(data: ViewerData, spans: Sequence[Span]) -> list[OutlineMark]:
-    """Of the cells that are drawn, so that it is the same for tokens, a server's chunks and a replay."""
+    """Draws the thought's steps and marks, and returns the marks.
+
+    It works from the cells already drawn, so the same code serves tokens, a server's chunks and a replay.
+    """
     cells = data.lists.get("cells", [])
     limit = limits.OUTLINE_CHARACTERS
     data.set(outlineEnds=limit if any(span.role == "reasoning" and span.end > limit for span in spans) else None)
@@ -33,7 +36,10 @@ def draw_outline(data: ViewerData, spans: Sequence[Span]) -> list[OutlineMark]:
 
 
 def folds_in(pane: str, text: str, marks: Sequence[OutlineMark]) -> Iterator[Fold]:
-    """A pane lacks markers and outer whitespace, so each loop is found in it by its text."""
+    """Yields the range of each loop's repeats within `pane`, so that they can be folded away.
+
+    A pane omits markers and outer whitespace, so its offsets differ, and each loop is found by searching for its text.
+    """
     position = 0
     for mark in (mark for mark in marks if mark.fold):
         loop = text[mark.start : mark.end]
@@ -47,7 +53,10 @@ def folds_in(pane: str, text: str, marks: Sequence[OutlineMark]) -> Iterator[Fol
 
 
 class LiveOutline:
-    """Marks depend on the whole thought. So it is read again now and then, for a fixed share of a stream's time."""
+    """Redraws the outline now and then during a stream.
+
+    Marks depend on the whole thought, so a redraw reads all of it. The pause between redraws grows with their cost.
+    """
 
     def __init__(self, data: ViewerData) -> None:
         self._data = data

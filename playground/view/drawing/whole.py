@@ -19,13 +19,14 @@ from playground.view.text.blocks import Fold, PaneBlocks
 
 
 def draw_frame(data: ViewerData, trace: Trace) -> None:
-    """All that does not depend on a parser."""
+    """Draws everything that does not depend on a parser: the cells, prompt, conversation and heading."""
     unit, cells = cells_of(trace)
     data.splice("cells", 0, cells)
     data.splice("chunkEdges", 0, chunk_edges(trace))
     data.splice("prompt", 0, token_cells(trace.prompt.tokens or ()))
     data.splice("conversation", 0, conversation_rows(trace))
-    data.splice("undecodedIds", 0, list(trace.output.undecoded_ids or ()))  # a server's grow on another thread
+    # copied, since another thread appends a server's IDs
+    data.splice("undecodedIds", 0, list(trace.output.undecoded_ids or ()))
     data.set(
         heading=heading_of(trace),
         prompt={
@@ -42,7 +43,10 @@ def draw_frame(data: ViewerData, trace: Trace) -> None:
 
 
 def draw_lanes(data: ViewerData, trace: Trace, lanes: Mapping[str, Lane | None], lead: Lane, room: int | None) -> None:
-    """A lane that is None has not been read yet. `room` is how many of a pane's characters are rendered at once."""
+    """Draws the lanes, and the panes of the lead lane.
+
+    A lane is None if it has not been read yet. `room` is how many characters of each pane are rendered right away.
+    """
     text = shown_text(trace)
     summaries = []
     for number, (name, lane) in enumerate(lanes.items()):
@@ -64,7 +68,10 @@ def draw_lanes(data: ViewerData, trace: Trace, lanes: Mapping[str, Lane | None],
 
 
 def _draw_pane(data: ViewerData, name: str, text: str, folds: Iterable[Fold], room: int | None) -> list[Fold]:
-    """What a stream has rendered stays so, and is not sent again."""
+    """Draws one pane, and returns its folds as ranges of blocks.
+
+    Blocks that were rendered during the stream keep their HTML, so they are not sent again.
+    """
     blocks = PaneBlocks(room, {block.text: block.html for block in data.lists.get(name, ()) if block.html})
     placed = blocks.fold(text, folds)
     data.splice(name, 0, blocks.rows(0, final=True))

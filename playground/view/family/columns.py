@@ -1,4 +1,4 @@
-"""A trace as one column of the side by side."""
+"""The data for one trace's column in the side-by-side view."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ _RENDERED_CHARACTERS = 100_000  # the rest stays plain, since rendering it would
 
 
 class ColumnPiece(NamedTuple):
-    """The pieces of a column join to its whole output."""
+    """A stretch of a column. The pieces' texts join to the trace's whole output."""
 
     start: int
     role: Role
@@ -47,7 +47,7 @@ def is_growing(trace: Trace) -> bool:
 
 
 def length_of(sample: Sample, lane: Lane) -> tuple[int, str]:
-    """Of the thought, with its unit."""
+    """The thought's length and its unit: "token" if the tokens are known, or else "character"."""
     if sample.reasoning_tokens is None:
         return len(lane.split.reasoning), "character"
     return sample.reasoning_tokens, "token"

@@ -17,7 +17,10 @@ T = TypeVar("T")
 
 
 class FamilyDrawing:
-    """`update` is called many times a second, so each part is made again only once what it rests on has changed."""
+    """Draws the set's labels, samples and strip of early answers.
+
+    `update` is called many times a second, so each part is cached until its inputs change.
+    """
 
     def __init__(self, data: ViewerData) -> None:
         self._data = data
@@ -49,7 +52,10 @@ class FamilyDrawing:
         return self._keep("samples", (lead, ended, view.trace.gold), lambda: samples_summary(traces, read))
 
     def _strip(self, trace: Trace) -> Json | None:
-        """Read with the trace's own parser, which placed the cuts, whichever one leads now."""
+        """The data for the strip of early answers, or None if the trace has none.
+
+        It uses the trace's own parser, which placed the cuts, and not the current lead parser.
+        """
         if (settling := trace.settling) is None:
             return None
         which = trace.index, _extent(trace)

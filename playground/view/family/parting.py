@@ -1,6 +1,7 @@
-"""Where any two traces of a set part, in room that grows only with the number of traces.
+"""Finds where any two traces of a set first differ, with data that grows only linearly with their number.
 
-In sorted order, what two traces share is the least that any neighbours between them share.
+The traces are sorted, and only neighbours are compared. The common prefix of any two traces is then the shortest common
+prefix of the neighbouring pairs between them.
 """
 
 import re
@@ -12,17 +13,17 @@ from playground.parsing.native import shown_text
 from playground.trace import Trace
 
 _LONGEST_WORD = 24
-_BEGUN_WORD = re.compile(r"[^\W\u0e00-\U0010ffff]*\Z")  # in the scripts that put spaces between words
+_BEGUN_WORD = re.compile(r"[^\W\u0e00-\U0010ffff]*\Z")  # an unfinished word, in scripts that put spaces between words
 
 
 class Parting(NamedTuple):
-    token: int | None  # the first that differs; None unless both traces have tokens
-    position: int  # the code points that they share
+    token: int | None  # the first token that differs; None unless both traces have tokens
+    position: int  # the length of the common prefix, in code points
 
 
 class Chain(NamedTuple):
     order: list[int]  # indexes in the set
-    partings: list[Parting]  # of each trace in that order from the next
+    partings: list[Parting]  # `partings[n]` is between `order[n]` and `order[n + 1]`
 
 
 def parting_of(left: Trace, right: Trace) -> Parting:
@@ -33,7 +34,10 @@ def parting_of(left: Trace, right: Trace) -> Parting:
 
 
 def chains_of(traces: Sequence[Trace]) -> list[Chain]:
-    """The first chain that holds both traces of a pair tells where they part."""
+    """The traces sorted by tokens and, if some have no tokens, a second chain of all of them sorted by text.
+
+    To find where two traces part, use the first chain that holds both.
+    """
     by_tokens = sorted((each for each in traces if each.tokens is not None), key=_spelling)
     chains = [(by_tokens, parting_of)]
     if len(by_tokens) < len(traces):
@@ -42,7 +46,7 @@ def chains_of(traces: Sequence[Trace]) -> list[Chain]:
 
 
 def _parting_of_texts(left: Trace, right: Trace) -> Parting:
-    """At the start of a word, unless the texts are the same."""
+    """Where two traces' texts first differ, moved back to the start of that word."""
     text = shown_text(left)
     other = shown_text(right)
     if text == other:

@@ -15,7 +15,10 @@ Reading = Callable[[Trace], Lane]
 
 
 def alike(trace: Trace) -> list[Trace]:
-    """The samples of its job, or the pasted responses to the very same request."""
+    """The traces to count together with this one.
+
+    They are the samples before and after an edit, the samples of its job, or pasted responses to an identical request.
+    """
     if sides := sides_of(trace):
         return [*sides.after, *sides.before]
     if trace.provenance.origin != "pasted" or not (trace.request.messages or trace.prompt.text):
@@ -24,7 +27,7 @@ def alike(trace: Trace) -> list[Trace]:
 
 
 def samples_summary(traces: Sequence[Trace], read: Reading) -> Json | None:
-    """A sample is read once it has ended."""
+    """The viewer's summary of the samples that have ended, grouped by answer. None for fewer than two traces."""
     if len(traces) < 2:
         return None
     first = traces[0]

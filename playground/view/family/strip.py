@@ -15,7 +15,10 @@ def step_starts(trace: Trace, lane: Lane) -> list[int]:
 
 
 def strip_of(trace: Trace, lane: Lane, starts: list[int]) -> Json | None:
-    """`starts` are those of the thought's steps. A point lights the last step that its answer had read."""
+    """The viewer's data for the strip, or None if there is nothing to summarise.
+
+    `starts` has the first token of each step. Each point highlights the last step that began before its cut.
+    """
     if (summary := summarise(trace, lane)) is None:
         return None
     went_on = trace.provenance.origin == "generated" and max(starts, default=0) >= summary.points[-1].token

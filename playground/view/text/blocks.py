@@ -14,11 +14,11 @@ _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 class PaneBlock(NamedTuple):
     text: str
-    html: str | Literal[False] | None  # None where it is best shown as it is, and False until someone looks at it
+    html: str | Literal[False] | None  # None: show as plain text. False: not rendered until it comes into sight.
 
 
 class Fold(NamedTuple):
-    """A loop's later copies, as a range of a pane's characters or of its blocks."""
+    """The repeats of a loop after its first copy, as a range of a pane's characters or blocks."""
 
     start: int
     end: int
@@ -27,15 +27,15 @@ class Fold(NamedTuple):
 
 class PaneBlocks:
     def __init__(self, room: int | None = None, known: Mapping[str, str] | None = None) -> None:
-        """Past `room` characters, only the blocks whose HTML is `known` have any."""
+        """Only the first `room` characters are rendered. Later blocks get HTML only if `known` has it, by text."""
         self.finished: list[PaneBlock] = []
         self._room = room
         self._known = known or {}
-        self._text = ""  # the whole lines of the block in hand
+        self._text = ""  # the complete lines of the current block
         self._line = ""
-        self._fence = ""  # the opener of the code or maths that we are inside
-        self._carried_fence = ""  # a long fence goes on from the block before
-        self._carried_json = ""  # and so does long JSON
+        self._fence = ""  # the opening fence of the code or maths block that is still open
+        self._carried_fence = ""  # a fence left open by the previous block
+        self._carried_json = ""  # a prefix that reopens JSON left open by the previous block
         self._after_blank = False
 
     def extend(self, text: str) -> None:
@@ -56,7 +56,7 @@ class PaneBlocks:
                 self._line = line[start:]
 
     def cut(self) -> int:
-        """End the block here, and say how many there are."""
+        """Ends the current block, and returns the number of finished blocks."""
         self._text = self._text + self._line
         self._line = ""
         self._end_block()
@@ -101,7 +101,7 @@ class PaneBlocks:
         return PaneBlock(text, self._known.get(text, False) if self._room == 0 else render(text))
 
     def fold(self, text: str, folds: Iterable[Fold]) -> list[Fold]:
-        """Extend by a whole text, in which each fold gets blocks of its own."""
+        """Adds a whole text, giving each fold its own blocks. Returns the folds as ranges of blocks."""
         position = 0
         placed = []
         for start, end, repeats in folds:

@@ -11,11 +11,11 @@ _JSON = re.compile(rf"^[ \t]*[\[{{]{_TOKENS}(?P<unfinished>{_STRING}(?P<escape>\
 
 class JsonFound(NamedTuple):
     has_strings: bool = False
-    opening: str = ""  # where it runs to the end of the text: what to put before the next text to read on
+    opening: str = ""  # if the JSON is unfinished, the prefix that lets the next block be read as its continuation
 
 
 def find_json(text: str) -> JsonFound:
-    """An object or a list that begins a line, or a string that is all of the text."""
+    """Looks for JSON: an object or a list that begins a line, or a string that is the whole text."""
     text = f"[{text}" if _BARE_STRING.fullmatch(text) else text
     runs = [*_JSON.finditer(text)]
     has_strings = any('"' in run[0] for run in runs)

@@ -16,9 +16,9 @@ from mdit_py_plugins.texmath import texmath_plugin
 
 from playground.view.text.markers import marker_pattern
 
-# Markers sit out the rendering as this private-use character, since tables and maths would swallow them.
+# Markers are replaced by this private-use character during rendering, since tables and maths would swallow them.
 _PLACEHOLDER = "\ue000"
-# Models write display maths inside a paragraph, and pad dollars with spaces. The plugins take neither.
+# Matches maths that the plugins miss: \[ ... \] inside a paragraph, and $ x $ with spaces inside the dollars.
 _LOOSE_MATHS = re.compile(r"\\\[(?P<display>[^`]{1,1000}?)\\\]|\$ (?P<inline>[^$\n]{0,200}[\\^_=+][^$\n]{0,200}|\w) \$")
 _NOT_EMPHASIS = re.compile(r"_+|(?<=[\w)\]])\*(?=[\w(])|(?<=[A-Za-z0-9)\]])\*+(?=[A-Za-z0-9(])")
 _WORD = re.compile(r"[^\W_]+")
@@ -44,7 +44,7 @@ _CLEANER = nh3.Cleaner(
 
 @lru_cache(maxsize=4096)
 def render(text: str) -> str | None:
-    """None where the text is best shown as it is."""
+    """Markdown as sanitised HTML, or None if rendering would lose a marker or a table's text."""
     markers: list[str] = _markers().findall(text)
     pieces = _CLEANER.clean(_markdown().render(_markers().sub(_PLACEHOLDER, text))).split(_PLACEHOLDER)
     if len(pieces) != len(markers) + 1:
@@ -58,7 +58,8 @@ def render(text: str) -> str | None:
 
 @cache
 def _markers() -> re.Pattern[str]:
-    return re.compile(f"{marker_pattern()}|[{_PLACEHOLDER}\\ud800-\\udfff]")  # half an emoji would stop the cleaner
+    # Lone surrogates are set aside like markers, because the HTML cleaner fails on them.
+    return re.compile(f"{marker_pattern()}|[{_PLACEHOLDER}\\ud800-\\udfff]")
 
 
 @cache
@@ -76,7 +77,10 @@ def _markdown() -> MarkdownIt:
 
 
 def _not_emphasis(state: StateInline, silent: bool) -> bool:
-    """As emphasis, 2*3*4 would read 234, and __init__ would lose its underscores."""
+    """An inline rule that keeps underscores, and stars between words or digits, as plain text.
+
+    Read as emphasis, 2*3*4 would show as 234, and __init__ as init.
+    """
     found = _NOT_EMPHASIS.match(state.src, state.pos, state.posMax)
     if found and not silent:
         state.pending += found[0]

@@ -34,13 +34,17 @@ from playground.view.text.blocks import PaneBlock
 from playground.view.text.markdown import render
 
 _SHOWN_DELTAS = 2_000
-_RENDERED_BLOCKS = 24  # a page of a pane
-# These mean the same whatever trace is on screen. Any other is refused to a tab that shows another one.
+_RENDERED_BLOCKS = 24  # blocks in one page of a pane
+# Actions that do not depend on the trace on screen. All others are refused if the tab shows a trace that the server no
+# longer has, as after a restart.
 NEEDING_NO_TRACE = ("catch_up", "parser_groups", "recent_runs", "open_run", "delete_run")
 
 
 def _checked_arguments(action: Callable[..., object], details: Json) -> Json:
-    """Checks them without calling the action, since a `ValidationError` from inside that would be our own bug."""
+    """Validates `details` against the action's signature, and returns them as its arguments.
+
+    The action is not called here, because a `ValidationError` raised inside it would be our bug and not bad input.
+    """
 
     @wraps(action)
     def with_its_signature(**arguments: object) -> Json:
@@ -70,10 +74,10 @@ class Actions(TableActions):
             return method(**arguments)
 
     def catch_up(self) -> None:
-        """Every reply carries an update, so there is nothing more to do."""
+        """Does nothing. The viewer calls it for the update that comes with every reply."""
 
     def explain_refusal(self) -> None:
-        """For a tab whose event was refused. This is refused for the same cause, and so the tab is told."""
+        """Does nothing. A tab whose event was refused calls it, is refused again, and gets the reason as a notice."""
 
     def dismiss(self) -> None:
         self._screen.tell(notice=None)
@@ -95,12 +99,16 @@ class Actions(TableActions):
         }
 
     def rendered(self, pane: Literal["reasoning", "answer"], first: NonNegativeInt) -> list[PaneBlock]:
-        """Some of a long pane's blocks, with their HTML."""
+        """One page of a pane's blocks, from index `first`, rendered as HTML."""
         blocks = self._screen.data.lists.get(pane, [])[first : first + _RENDERED_BLOCKS]
         return [PaneBlock(text, render(text) if html is False else html) for text, html in blocks]
 
     def read_column(self, table: str | None, column: str) -> None:
-        """Of a table, or with none, of the dataset that was refused for want of an output column."""
+        """Opens a dataset again with `column` as its output column.
+
+        The dataset is that of `table`, or if `table` is None, the one that was just refused because its output column
+        was unclear.
+        """
         source = self._visitor.pasted if table is None else self._table(table).source
         if source is None:
             raise InputError("That dataset is no longer open. Open it again.")
@@ -111,7 +119,7 @@ class Actions(TableActions):
 
     def choose(self, parsers: list[str]) -> None:
         self._screen.tell(notice=None)
-        names = [*dict.fromkeys(parsers)][: limits.LANES + 1]  # enough for the screen to refuse them
+        names = [*dict.fromkeys(parsers)][: limits.LANES + 1]  # one over the limit, so that the screen refuses too many
         self._visitor.lanes.choose([*map(self._policy.parser, names)])
 
     def read_engine_lanes(self) -> None:
@@ -125,7 +133,7 @@ class Actions(TableActions):
             self._visitor.show_member(branch_at(self._screen.trace, token))
 
     def give_gold(self, gold: str) -> None:
-        """A blank takes it away."""
+        """Sets the gold answer of the trace on screen. A blank removes it."""
         with self._screen.lock:
             trace = self._finished().trace
             give_gold(trace, gold)
@@ -152,7 +160,7 @@ class Actions(TableActions):
         self._visitor.open_saved_run(name)
 
     def delete_run(self, name: str | None) -> None:
-        """With None, all of them."""
+        """Deletes a saved run, or all saved runs if `name` is None."""
         if self._visitor.saved_runs:
             self._visitor.saved_runs.delete(name)
 
@@ -200,7 +208,7 @@ class Actions(TableActions):
         return {"columns": found.columns, "rows": rows, "versions": found.versions, "canReload": can_reload}
 
     def deltas(self, parser: str, column: NonNegativeInt) -> Json:
-        """Of a long stream, those around the one that went wrong."""
+        """The deltas of one sweep cell. For a long stream, only those around the first wrong delta."""
         view = self._finished()
         steps = sweep_deltas(self._policy.sweep(view.trace), view.definition(self._policy.parser(parser)), column)
         wrong = next((number for number, step in enumerate(steps) if step.wrong), 0)

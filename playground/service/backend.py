@@ -37,7 +37,7 @@ from playground.trace import Provenance, Trace
 
 class Backend:
     def __init__(self, options: Options, gpu: Callable[..., Any] | None = None) -> None:
-        """`gpu` is ZeroGPU's decorator, under which every model must load now."""
+        """`gpu` is ZeroGPU's decorator. If it is given, all models are loaded now, as ZeroGPU requires."""
         self.options = options
         self.policy = Policy(options)
         self.visitors = Visitors(saved_runs=partial(saved_runs_for, options))
@@ -52,7 +52,10 @@ class Backend:
         return load_profile(self.policy.model(model), self.options.trust_remote_code)
 
     def download_size(self, model: str | None, trace: Trace) -> str | None:
-        """What running a model on this trace would download to the visitor's own machine."""
+        """The size of the download needed to run `model`, such as "1.2 GB".
+
+        None if nothing would be downloaded to the visitor's own machine.
+        """
         is_elsewhere = self.policy.public or self.servers.of(trace, model)
         size = 0 if is_elsewhere else bytes_to_fetch(list_shards(self.policy.model(model)))
         return in_bytes(size) if size else None
@@ -87,7 +90,7 @@ class Backend:
 
     def _follow(self, job: Job, run: Run, activity: Activity) -> Stream:
         if isinstance(job, SettleJob):
-            self.policy.settle_points(run.trace, job.options.points)  # a text-only trace has tokens only now
+            self.policy.settle_points(run.trace, job.options.points)  # checked again: a text-only trace now has tokens
         activity.answer_now = run.answer_now
         with closing(self._queue.serve(run)) as events:
             for event in events:
@@ -97,7 +100,10 @@ class Backend:
                 yield event
 
     def _led_by_visitor(self, job: Job, profile: Profile, activity: Activity, visitor: Visitor) -> Job:
-        """Where the visitor's lanes carry over, the first of them tells the controls where reasoning ends."""
+        """The job with the visitor's lead parser, if their lanes carry over to the new trace.
+
+        The controls use that parser to find where reasoning ends.
+        """
         carried = profile.formats_beside(job.formats)
         coming = Trace(
             provenance=Provenance(origin="generated", model=profile.name, parser=profile.format.name, formats=carried)
@@ -118,7 +124,7 @@ class Backend:
                 if has_output:
                     self.servers.note(run.trace, request)
                 yield progress or (Grown([run.trace]) if has_output else WAITING)
-        yield Grown([run.trace])  # a reply may be empty
+        yield Grown([run.trace])  # show the trace even if the reply was empty
         has_ids = run.trace.output.undecoded_ids or run.trace.prompt.undecoded_ids
         server = self.servers.of(run.trace, run.trace.provenance.model)
         if server and has_ids and not run.trace.ending.error:
@@ -127,7 +133,10 @@ class Backend:
                 runtime.spell(run.trace)
 
     def probe(self, request: ServerRequest, tokenizer: str | None, visitor: Visitor) -> Stream:
-        """Try fixes for the request, or with none, check the server. The first trial to finish takes the screen."""
+        """Probes a server: tries fixes for `request.whole`, or without one, checks the deployment.
+
+        The first trial's trace is shown as soon as it has a reply.
+        """
         yield WAITING
         connection = Connection(Endpoint(request.url, request.key))
         name = self.policy.tokenizer(tokenizer)

@@ -1,4 +1,4 @@
-"""Check a model, for a visitor: what may be checked, and the result as the page draws it."""
+"""The work behind the Check a model tab: opens what a visitor may check, and formats the result for the page."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -23,7 +23,10 @@ class Checks:
         self._queue = Queue(concurrency=1)  # all share the one process that renders templates
 
     def run(self, model: str, template: str, against: str) -> Iterator[Json]:
-        """A pasted template stands in for the model. The result comes again once the engines, which are slow, have."""
+        """Checks a model, or the pasted `template` if there is one, and yields the result.
+
+        The engines' checks are slow, so a result without them is yielded first.
+        """
         try:
             source = self._pasted(template, "your template") if template.strip() else self._named(model)
             other = self._pasted_or_named(against) if against.strip() else None
@@ -37,7 +40,7 @@ class Checks:
             yield refusal(error)
 
     def text_of_file(self, path: Path) -> str:
-        """A template's file, or the settings that hold one, for the box that templates are pasted in."""
+        """The template in an uploaded file (a template, or settings that hold one), as text for the paste box."""
         template = open_template(open_input(path, may_unpack=not self._policy.public), path.name).template
         return template.text[: limits.TEMPLATE_CHARACTERS + 1] if template else ""
 

@@ -15,8 +15,8 @@ _USUAL_SAMPLES = 4  # on each side of the edit
 
 class EditForm(GenerateForm, OfferForm):
     step: int
-    text: str = ""  # an empty one deletes the step
-    sampled: bool = False  # the visitor asked for a tally, though the Samples box may be empty
+    text: str = ""  # empty text deletes the step
+    sampled: bool = False  # the visitor asked for several samples, though the Samples box may be empty
 
     def edit_job(self, visitor: Visitor, model: str) -> EditJob:
         samples = _USUAL_SAMPLES if self.samples == 1 else self.samples

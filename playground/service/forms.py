@@ -23,7 +23,7 @@ from playground.validation import explain
 
 _USUAL_SAMPLES = 8
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\\\": "\\"}
-_ONE_STOP_TOO_MANY = limits.STOPS + 1  # reading stops here, which is enough for `Settings` to refuse them
+_ONE_STOP_TOO_MANY = limits.STOPS + 1  # one over the limit, so that `Settings` still refuses too many
 
 
 class Form(BaseModel):
@@ -34,7 +34,10 @@ F = TypeVar("F", bound=Form)
 
 
 def read_form(kind: type[F], fields: Mapping[str, Any], labels: Mapping[str, str] | None = None) -> F:
-    """A field that is hidden or empty has its default. An error names a field by its label."""
+    """Validates the page's field values as a form of this kind.
+
+    A hidden or empty field gets its default. Errors name a field by its label.
+    """
     values = {name: _from_box(name, value) for name, value in fields.items() if name in kind.model_fields}
     try:
         return kind.model_validate({name: value for name, value in values.items() if value not in (None, "")})
@@ -50,7 +53,7 @@ class PasteForm(Form):
     tokenizer: str = ""
     thinking: bool | None = None
     engine: str | None = None
-    sent_at: float = 0  # by the browser's clock, since a busy server can start two events in either order
+    sent_at: float = 0  # by the browser's clock; orders events, which a busy server may reorder
 
 
 class RequestForm(GenerateRequest, Form):
@@ -58,7 +61,8 @@ class RequestForm(GenerateRequest, Form):
 
     model: str = ""
     message: str = ""
-    # The page has no box for earlier turns. A stranger's could hold an image's URL, which a server would fetch.
+    # Always empty. The page has no box for earlier turns, and a stranger's turns could hold an image URL that a server
+    # would fetch.
     messages: list[Message] = Field(default=[], max_length=0)
 
     def turns(self) -> list[Message]:
@@ -78,7 +82,7 @@ class GenerateForm(RequestForm):
         return self.model_copy(update={"tools": tools}).to_job()
 
     def _going_on(self, **fields: Any) -> GenerateRequest:
-        """A request that leaves out the boxes of the prompt, and the thinking switch: the trace has its own.
+        """A request to go on from a trace. It omits the prompt's boxes and the thinking switch, which the trace has.
 
         Every other setting counts as given, so an empty box means the default, and not the trace's own value.
         """
@@ -133,7 +137,7 @@ class ServerForm(RequestForm):
         return self.to_job()
 
     def request(self, policy: Policy) -> ServerRequest:
-        """The message is a question, or a whole request."""
+        """The request to send to the server. The message box holds either a question or a whole request."""
         server = self._server(policy)
         if looks_like_request(self.message):
             return self.probed(policy)
@@ -170,7 +174,7 @@ class ServerForm(RequestForm):
         return first.request
 
     def _server(self, policy: Policy) -> ServerRequest:
-        """The address is the URL field's or the operator's, and never that of a pasted command."""
+        """The server to use: from the URL field or the operator's settings, never from a pasted command."""
         policy.pasted_request(self.message)
         url, key = policy.server(self.url, self.key)
         if policy.public and self.model:
@@ -198,6 +202,6 @@ def _from_box(name: str, value: Any) -> Any:
 
 
 def _stops_in(text: str) -> list[str]:
-    """One to a line. A newline or a tab inside one is typed with a backslash."""
+    """The stop strings in a box, one to a line. A newline or a tab within a string is typed as an escape."""
     lines = islice(filter(None, text.splitlines()), _ONE_STOP_TOO_MANY)
     return [re.sub(r"\\[nt\\]", lambda found: _ESCAPES[found[0]], line) for line in lines]

@@ -1,4 +1,4 @@
-"""Which model works on the trace on screen. One that the visitor may not expect is offered first."""
+"""Chooses the model that settles or edits the trace on screen, and asks first if the choice may be a surprise."""
 
 from collections.abc import Generator
 from dataclasses import replace
@@ -17,8 +17,8 @@ from playground.view.patches import Json
 
 
 class OfferForm(Form):
-    model: str = ""  # the one chosen under Generate
-    agreed: str = ""  # the model of the offer that the visitor took
+    model: str = ""  # the model chosen in the Generate tab
+    agreed: str = ""  # the model named in the offer that the visitor accepted
     question: str = ""
     # Where to run a server's trace, once the visitor has said so.
     place: Literal["server", "here"] | None = None
@@ -43,7 +43,7 @@ class Offer(NamedTuple):
 def agreed_model(
     backend: Backend, visitor: Visitor, form: OfferForm, offer: Offer
 ) -> Generator[Progress, None, str | None]:
-    """None while the offer waits for the visitor."""
+    """Returns the model to run on the trace, or shows an offer and returns None if the visitor must agree first."""
     trace = visitor.screen.trace
     question = form.question.strip()
     backend.policy.prompt(question)
@@ -54,8 +54,8 @@ def agreed_model(
     if engine and form.place == "server":
         model = yield from _choose_server(backend, trace, form)
     elif engine and form.place is None and not form.agreed:
-        # The address is the engine's usual one, and never the trace's word. Nothing is sent until the visitor agrees.
-        # An empty one stands for the one that was set at start-up, which may hold a password.
+        # Offer the engine's default address, never one read from the trace. Nothing is sent until the visitor agrees.
+        # An empty URL stands for the one set at start-up, which is hidden because it may hold a password.
         model = f"your {engine.title} server"
         url = "" if backend.options.server_url else engine.address
         server = {"url": url, "instead": form.model.rstrip("/").rpartition("/")[2]}
@@ -73,7 +73,10 @@ def agreed_model(
 
 
 def with_lead_format(visitor: Visitor) -> Trace:
-    """A trace must carry the format that cuts it, so one that the visitor's own format leads is copied."""
+    """The trace on screen, or a copy that carries the visitor's custom format if that format leads.
+
+    A job reads its format from the trace. The copy joins the set and is shown.
+    """
     view = visitor.screen.view
     if view.steering_parser in view.formats and view.steering_parser != view.trace.parser:
         copy = replace(view.trace, settling=None).with_provenance(
@@ -85,7 +88,10 @@ def with_lead_format(visitor: Visitor) -> Trace:
 
 
 def _own_model(backend: Backend, trace: Trace) -> str | None:
-    """The model of its server, or the one that began these early answers or wrote it here, if this app may run it."""
+    """The trace's own model, or None if it has none that this app may run.
+
+    That is its server's model, or else the model of its early answers, or else the model that generated it.
+    """
     if backend.servers.of(trace, trace.provenance.model):
         return trace.provenance.model
     if trace.provenance.runner and engine_behind(trace):  # a saved trace does not say where its server is
@@ -96,7 +102,7 @@ def _own_model(backend: Backend, trace: Trace) -> str | None:
 
 
 def _choose_server(backend: Backend, trace: Trace, form: OfferForm) -> Generator[Progress, None, str]:
-    """Gives the model that will answer: the trace's own, if the server has it."""
+    """Connects the trace to the form's server. Returns the model to use: the trace's own, if the server has it."""
     request = ServerRequest(*backend.policy.server(form.url, form.key))
     runtime = yield from connect(request, trace.provenance.model)
     backend.servers.choose(trace, replace(request, model=runtime.model))

@@ -15,7 +15,7 @@ _SLOW_ON_A_CPU_BYTES = 3e9
 # The memory that each precision takes, as a share of a 16-bit checkpoint's size. Any other takes at least a quarter.
 _SHARES = {"fp32": 2.0, "bf16": 1.0, "fp16": 1.0, "int8": 0.5}
 _SMALLEST_SHARE = 0.25
-_EXPANDED_SHARE = 3.0  # of an MXFP4 checkpoint, which becomes bf16 on all but CUDA
+_EXPANDED_SHARE = 3.0  # growth of an MXFP4 checkpoint, which is expanded to bf16 except on CUDA
 
 
 def model_status(backend: Backend, model: str, precision: str) -> str:
@@ -25,7 +25,10 @@ def model_status(backend: Backend, model: str, precision: str) -> str:
 
 
 def _describe(backend: Backend, model: str, precision: str) -> str:
-    """A catalogue model that was never used is described from the catalogue, so that choosing it fetches nothing."""
+    """The model's status line.
+
+    A catalogue model that was never used is described from the catalogue alone, so that choosing it downloads nothing.
+    """
     model = backend.policy.model(model)
     precision = backend.options.precision if backend.policy.public else precision
     pool = backend.runtime.pool
@@ -47,7 +50,10 @@ def _describe(backend: Backend, model: str, precision: str) -> str:
 
 
 def catalogue_status(entry: CatalogueEntry, precision: str, machine: Hardware) -> str:
-    """From the model's size alone. In doubt it says that it fits, since Run checks exactly before it downloads."""
+    """A status line estimated from the model's size alone.
+
+    In doubt it assumes that the model fits, since Run checks exactly before it downloads.
+    """
     room = sum(machine.rooms) + machine.spare_ram
     if entry.quantised:
         least = entry.size_bytes * (1 if machine.kind == "cuda" else _EXPANDED_SHARE)
@@ -72,7 +78,7 @@ def _describe_loaded(loaded: LoadedModel) -> str:
 
 
 def thinks_by_default(backend: Backend, model: str) -> bool | None:
-    """None where the model's template has no switch."""
+    """Whether the model thinks by default, or None if its template has no thinking switch."""
     entry = catalogue_entry(model)
     if entry and not _was_used(model):
         if entry.switch is None:

@@ -33,7 +33,11 @@ class Options:
 
     @property
     def default_new_tokens(self) -> int:
-        """ZeroGPU refuses a run that books more than the visitor's quota has left, and that starts at two minutes."""
+        """The default token limit of a run.
+
+        It is lower on ZeroGPU, which refuses a run that reserves more GPU time than the visitor has left. That quota
+        starts at two minutes.
+        """
         return _ZERO_GPU_NEW_TOKENS if on_zero_gpu() else DEFAULT_NEW_TOKENS
 
     @property

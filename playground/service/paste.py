@@ -48,7 +48,10 @@ def read_column(policy: Policy, visitor: Visitor, source: Source, column: str) -
 
 
 def change_details(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
-    """A reload fills the same fields in again, which changes nothing."""
+    """Applies a change to the prompt, tokenizer, thinking or engine field, reading the paste again if needed.
+
+    Unchanged values, which a page reload sends, do nothing.
+    """
     policy.prompt(form.prompt)
     with visitor.paste_lock:
         before = visitor.paste_details
@@ -60,7 +63,7 @@ def change_details(policy: Policy, visitor: Visitor, form: PasteForm) -> None:
 
 
 def totals_of_paste(policy: Policy, text: str, reading: Reading, output_column: str | None = None) -> Json | None:
-    """None where it holds only one response."""
+    """The totalled verdicts and findings of a paste with many responses, or None if it holds only one."""
     policy.prompt(reading.prompt)
     dataset = open_input(text, output_column).table()
     if dataset is None:
@@ -84,7 +87,7 @@ def _source(policy: Policy, form: PasteForm) -> Source | None:
 
 
 def _open_files(policy: Policy, visitor: Visitor, form: PasteForm, paths: list[Path]) -> None:
-    """Every format is added. The screen has room for one other file."""
+    """Adds every format file, and shows the first of the other files. A notice lists any that were not opened."""
     formats: dict[Path, str] = {}
     for path in paths:
         if text := _format_text(policy, path):
@@ -106,7 +109,7 @@ def _open_files(policy: Policy, visitor: Visitor, form: PasteForm, paths: list[P
 
 
 def _format_text(policy: Policy, path: Path) -> str | None:
-    with suppress(InputError, OSError):  # `_show` names the cause
+    with suppress(InputError, OSError):  # the file then goes to `_show`, which reports the error
         if path.stat().st_size <= limits.FORMAT_FILE_BYTES:
             opened = open_input(path, may_unpack=not policy.public)
             return opened.text if opened.holds == "format" else None
@@ -130,7 +133,7 @@ def _show(
     step = f"Opening {source.repo} on the Hub" if isinstance(source, Address) else "Reading"
     with visitor.waiting(step), policy.reading_turn(source):
         opened = open_input(source, column, may_unpack=not policy.public)
-        visitor.pasted = source  # even if it is refused, since another tokenizer or column may read it
+        visitor.pasted = source  # kept even if refused: another tokenizer or column may work
         try:
             dataset = opened.table()
         except UnclearColumn as question:
@@ -150,7 +153,11 @@ def _show_table(policy: Policy, visitor: Visitor, form: PasteForm, source: Sourc
 
 
 def _show_one(policy: Policy, visitor: Visitor, form: PasteForm, source: Source, opened: Opened, edited: bool) -> None:
-    """Fields may be left from an earlier paste, so until one is edited they add only what an output lacks."""
+    """Shows a paste that is not a table. `edited` means that the visitor just changed one of the form's fields.
+
+    Otherwise the fields may be left from an earlier paste. So they are not applied to a saved trace, and do not replace
+    an output's own prompt.
+    """
     trace = policy.trace(read_trace(opened))
     labels = []
     if edited or not trace.trace_set.from_file:

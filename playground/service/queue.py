@@ -38,7 +38,10 @@ class Queue:
                 self._moved.notify_all()
 
     def serve(self, work: Work[Yielded]) -> Generator[Progress | Yielded, None, None]:
-        """Its position while it waits, then its own events. It is closed before its place is given up."""
+        """Yields the queue position while `work` waits, and then its events.
+
+        `work` is closed before the next starts.
+        """
         with self.join() as ticket, closing(work):
             yield from self._wait(ticket)
             yield from work
@@ -51,12 +54,12 @@ class Queue:
             yield
 
     def _wait(self, ticket: object) -> Iterator[Progress]:
-        """Ends at the ticket's turn."""
+        """Yields the ticket's position until its turn comes."""
         while position := self.position(ticket):
             yield Progress("wait", detail=f"Waiting in the queue, at position {position}")
 
     def position(self, ticket: object, patience: float = 0.2) -> int:
-        """Waits a moment for the ticket's turn. 0 means that it has come; 1, that it is next."""
+        """The ticket's position, after waiting up to `patience` seconds for its turn. 0 is its turn, and 1 is next."""
 
         def place() -> int:
             return max(self._tickets.index(ticket) + 1 - self._concurrency, 0)

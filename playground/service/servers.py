@@ -12,7 +12,7 @@ from playground.trace import Trace, TraceSet
 
 
 class Servers:
-    """An address and its key live in memory for as long as the set does, and are never read from a trace."""
+    """Maps each set of traces to its server. URLs and keys are kept only in memory, and never read from a trace."""
 
     def __init__(self, public: bool) -> None:
         self._public = public
@@ -23,15 +23,15 @@ class Servers:
             self.choose(trace, ServerRequest(request.url, request.key, trace.provenance.model))
 
     def choose(self, trace: Trace, request: ServerRequest) -> None:
-        """The visitor has named this server and model for the trace."""
+        """Records the server and model to use for this trace's set."""
         self._by_set[trace.trace_set] = request
 
     def of(self, trace: Trace | None, model: str | None) -> ServerRequest | None:
-        """A reply by another model joins the same set, and does not go to its server."""
+        """The server of the trace's set, or None if it has none or `model` is not the model used there."""
         request = self._by_set.get(trace.trace_set) if trace else None
         return request if request and request.model == model else None
 
 
 def connect(request: ServerRequest, preferred: str | None = None) -> Generator[Progress, None, ServedRuntime]:
-    """On a thread, so that Stop does not wait for a silent server."""
+    """Connects to the server on another thread, so that Stop works even if the server does not answer."""
     return watch(lambda _: ServedRuntime(request.url, request.key, request.model, preferred), WAITING)

@@ -18,7 +18,10 @@ class SettleForm(OfferForm):
 
 
 def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activity) -> Stream:
-    """The results land on the trace itself, or on a copy in the model's tokens, which then takes the screen."""
+    """Finds where the answer settles, for the trace on screen.
+
+    The early answers are stored on that trace, or on a copy in the model's own tokens, which is then shown.
+    """
     trace = visitor.screen.trace
     question = form.question.strip()
     points = backend.policy.settle_points(trace, limits.SETTLE_POINTS)
@@ -38,7 +41,7 @@ def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activ
                 yield event
                 continue
             with visitor.screen.lock:
-                # A job of another kind could not add to the earlier answers, so a copy keeps them.
+                # If the job could not add to the earlier answers and replaced them, keep them on a copy of the trace.
                 if earlier and trace.settling and trace.settling.answers is not earlier.answers:
                     trace.trace_set.add(replace(trace, settling=earlier).with_output(tokens=list(trace.tokens or ())))
                     earlier = None
@@ -46,6 +49,6 @@ def settle(backend: Backend, visitor: Visitor, form: SettleForm, activity: Activ
                 is_first = activity.traces[0] is not event.traces[0]
                 activity.traces = event.traces
                 if is_first and visitor.screen.trace is trace:
-                    own_parser = event.traces[0].parser or parser  # a copy may be in the model's markers too
+                    own_parser = event.traces[0].parser or parser  # the copy may use the model's own markers
                     visitor.show_member(event.traces[0], None if own_parser == parser else [own_parser])
             yield event

@@ -22,7 +22,11 @@ _ADVICE = {
 
 
 def space_files() -> dict[str, bytes]:
-    """Named one by one, so that nothing else in a checkout, such as a .env file or a saved trace, can go with them."""
+    """The files to upload, by path.
+
+    They are chosen by folder and suffix, so that nothing else in a checkout, such as a .env file or a saved trace, is
+    uploaded.
+    """
     files = {
         f"{name}/{path.relative_to(folder).as_posix()}": path.read_bytes()
         for name, folder in (("playground", _PACKAGE), ("assets", ASSETS))
@@ -72,7 +76,8 @@ def upload(space: str, files: Mapping[str, bytes], private: bool, hardware: str 
         changes = [*added, *map(CommitOperationDelete, stale)]
         api.create_commit(space, changes, repo_type="space", commit_message="Deploy Reasoning Playground")  # type: ignore[arg-type]
     with _explained(f"change the hardware, though the files are now at {url}"):
-        if kind and api.get_space_runtime(space).requested_hardware != kind:  # a Space that existed kept its own
+        # create_repo leaves an existing Space's hardware as it was
+        if kind and api.get_space_runtime(space).requested_hardware != kind:
             api.request_space_hardware(space, kind)
     return str(url)
 
@@ -86,7 +91,7 @@ def _explained(step: str) -> Iterator[None]:
     except Exception as error:  # the client raises errors of its own, and of its HTTP library
         status = status_of(error)
         said = getattr(error, "server_message", None)
-        # The client's own text for a refusal holds the request's address, which may be a signed one.
+        # Avoid the client's own message for a refusal: it includes the request's URL, which may be signed.
         cause = f"the Hub answered {status}: {said or 'no reason given'}" if hasattr(error, "response") else str(error)
         if token := get_token():
             cause = cause.replace(token, "…")

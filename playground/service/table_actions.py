@@ -1,4 +1,4 @@
-"""What the viewer can ask of a table, and how the table and the trace below it keep to one parser."""
+"""The viewer's actions on a table. They also keep the table and the open row on the same lead parser."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ _SHOWN_OF_A_LINE = 20_000
 
 
 def show_row(visitor: Visitor, table: Table, row: int, reading: Reading | None = None, **state: Any) -> None:
-    """Put a row on screen. A new `reading` then applies to every row, unless it fails on this one."""
+    """Shows a row's trace. A new `reading` is then applied to the whole table, unless it fails on this row."""
     trace = table.trace(row, reading)
     parser = (reading or table.reading).parser
     with visitor.screen.lock:
@@ -38,7 +38,7 @@ def show_row(visitor: Visitor, table: Table, row: int, reading: Reading | None =
 
 
 class TableActions:
-    """Each names its table, since another may have taken its place while the request was on its way."""
+    """Each action takes the table's ID, since the table may have been replaced while the request was in flight."""
 
     def __init__(self, visitor: Visitor, policy: Policy) -> None:
         self._visitor = visitor
@@ -61,7 +61,7 @@ class TableActions:
         show_row(self._visitor, shown, shown.selected, replace(shown.reading, parser=lead))
 
     def grade_against(self, table: str, column: str) -> None:
-        """With "", no column holds gold answers."""
+        """Makes `column` the column of gold answers. "" means no column."""
         shown = self._table(table)
         show_row(self._visitor, shown, shown.selected, shown.scored_reading(column, shown.reading.by))
 
@@ -88,7 +88,7 @@ class TableActions:
 
     @contextmanager
     def _table_following_lead(self) -> Iterator[None]:
-        """A lane that is made to lead, or a leading format that is edited, reads every row."""
+        """Reads the table again if the wrapped action changed the lead parser, or edited the lead format."""
         before = self._visitor.screen.view
         table = self._visitor.table
         yield

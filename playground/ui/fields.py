@@ -1,4 +1,4 @@
-"""Keeping the page's fields in sight: across a reload, and while they are folded away."""
+"""Keeps the fields' values across a reload, and lists the changed fields in a folded section's title."""
 
 import json
 import re
@@ -15,7 +15,7 @@ Fields = Mapping[str, Any]  # components, by the name that a form gives each
 
 
 def keep_across_reloads(page: gr.Blocks, form: str, fields: Fields) -> Dependency:
-    """The tab's own storage holds them, so none may be a secret. Returns the event that restores them."""
+    """Saves the fields in the tab's storage, so none may be a secret. Returns the event that restores them."""
 
     def restore(saved: str) -> list[Any]:
         values = {name: value for name, value in json.loads(saved).items() if _fits(fields.get(name), value)}
@@ -26,7 +26,7 @@ def keep_across_reloads(page: gr.Blocks, form: str, fields: Fields) -> Dependenc
 
 
 def name_set_fields(fold: gr.Accordion, fields: Fields) -> None:
-    """The fold's title lists the fields inside it that are not at their defaults."""
+    """Makes the accordion's title list the fields inside it that are not at their defaults."""
     defaults = [(re.split("[:,]", field.label)[0], field.value or "") for field in fields.values()]
     _on_change(fields, fold, _script("foldTitle", fold.label, defaults))
 
@@ -40,7 +40,11 @@ def _script(function: str, *arguments: object) -> str:
 
 
 def _fits(field: Any, value: object) -> bool:
-    """The app may have restarted with other choices. Gradio would take an object for a change to the field itself."""
+    """Whether a saved value can be restored to `field`.
+
+    A dropdown's choices may have changed since a restart, and Gradio would take a dict for an update to the component
+    itself.
+    """
     if isinstance(value, dict | list):
         return False
     is_open = not isinstance(field, gr.Dropdown) or field.allow_custom_value

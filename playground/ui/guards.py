@@ -1,4 +1,4 @@
-"""Closes the doors that Gradio leaves open: it would fetch any URL, read any body, and at times skip the login."""
+"""Request guards. Without them Gradio would fetch any URL, read a body of any size, and at times skip the login."""
 
 import re
 from collections.abc import Iterator
@@ -12,37 +12,41 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from playground.ui.routes import ROUTES
 
-# What the page, `gradio_client` and curl ask for. Gradio's other routes serve files and URLs by name, among much else.
+# The allowed routes: those that the page, `gradio_client` and curl need. Gradio's other routes are blocked, since some
+# serve files and URLs by name.
 _PAGE_ROUTES = r"|config|login|logout|theme\.css|favicon\.ico|robots\.txt|manifest\.json|(assets|static|svelte)/.+"
 _API_ROUTES = (
     r"info|openapi\.json|app_id|startup-events|login_check|heartbeat/[^/]+|queue/(join|data)|cancel|reset"
     rf"|component_server|upload|upload_progress|call/(v2/)?({'|'.join(ROUTES)})(/\w+)?"
 )
 _ALLOWED = re.compile(rf"/({_PAGE_ROUTES}|gradio_api/({_API_ROUTES}))/?")
-# All that answers without a login: the login page's own files, and the route by which Gradio starts itself.
+# The routes that need no login: the login page's own files, and the route by which Gradio starts itself.
 _BEFORE_LOGIN = re.compile(
     r"/(|login|logout|theme\.css|favicon\.ico|robots\.txt|manifest\.json|(assets|static|svelte)/.+"
     r"|gradio_api/startup-events)/?"
 )
-_ESCAPING_FACTOR = 4  # JSON makes text longer
+_ESCAPING_FACTOR = 4  # a body may be this many times the upload limit, since JSON escapes text
 
 
 class Page(gr.Blocks):
-    """Gradio fetches or copies whatever has the shape of a file, at any depth of an argument or a result."""
+    """Blocks that refuse anything shaped like a Gradio file in arguments or results, except a real upload.
+
+    Gradio would fetch or copy such a file, however deeply it is nested.
+    """
 
     def __init__(self, most_values: int | None = None, **settings: Any) -> None:
-        """`most_values` bounds an event's arguments, since Gradio walks through them while no one else is served."""
+        """`most_values` limits the values in an event's arguments. Gradio blocks other visitors while it walks them."""
         super().__init__(**settings)
         self._most_values = most_values
 
     async def preprocess_data(self, block_fn: Any, inputs: list[Any], *args: Any, **kwargs: Any) -> Any:
-        # The count starts below zero, so that the arguments themselves are free, and only what they hold counts.
+        # The count starts below zero, so that only the values nested inside the arguments count.
         for count, value in enumerate(_values_in(inputs), -len(inputs)):
             if self._most_values and count > self._most_values:
                 _refuse(f"The arguments hold more than this app's limit of {self._most_values:,} IDs or other values.")
             if _is_file(value) and value["path"] not in self.upload_file_set:
                 _refuse("This app takes an uploaded file, never a URL or a path.")
-        left_out = [None] * (len(block_fn.inputs) - len(inputs))  # as curl may, with optional arguments
+        left_out = [None] * (len(block_fn.inputs) - len(inputs))  # a curl caller may omit optional arguments
         return await super().preprocess_data(block_fn, [*inputs, *left_out], *args, **kwargs)
 
     async def postprocess_data(self, block_fn: Any, predictions: Any, *args: Any, **kwargs: Any) -> Any:
@@ -114,14 +118,17 @@ class RequestGuard:
         else:
             try:
                 await self._app(scope, receive_within_limit, send_unless_refused)
-            except TypeError as error:  # how Gradio refuses an unknown or a missing argument that is given by name
+            except TypeError as error:  # Gradio raises this for an unknown or missing named argument
                 if "/call/v2/" not in scope["path"]:
                     raise
                 await refuse(422, str(error))
 
 
 def _refusal(scope: Scope, status: int, message: str) -> JSONResponse:
-    """`gradio_client` shows the words of a failed validation, and of any other refusal only the status."""
+    """The response for a refused request.
+
+    `gradio_client` shows a message only for a failed validation, so its calls get the refusal in that form.
+    """
     if Headers(scope=scope).get("x-gradio-user") == "api" and scope["path"].endswith("/queue/join"):
         fault = {"__type__": "validate", "is_valid": False, "parameter_name": "request", "message": message}
         return JSONResponse({"detail": [fault]}, 422)

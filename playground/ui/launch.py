@@ -7,9 +7,10 @@ from playground import limits
 from playground.errors import InputError
 from playground.service.options import Options, on_zero_gpu
 
-# Gradio keeps a copy of the page for each session, with its last inputs. We need none, and it is made again on demand.
+# Gradio keeps a copy of the page for each session, with its last inputs. We do not use them, and Gradio recreates a
+# dropped one on demand, so few are kept.
 _GRADIO_SESSIONS = 64
-# After each event, Gradio would sum up the last 10,000 in pandas, for a dashboard that is switched off.
+# Stops Gradio from summarising its last 10,000 events in pandas after each event, for a dashboard that is off.
 NO_STATISTICS = {"GRADIO_ANALYTICS_MAX_EVENTS": "1", "GRADIO_ANALYTICS_CACHE_FREQUENCY": str(2**62)}
 
 

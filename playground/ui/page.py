@@ -48,7 +48,7 @@ def build_page(backend: Backend) -> gr.Blocks:
             [viewer.component.play], "replay", lambda visitor, _, activity: replay(visitor.screen.trace, activity), Form
         )
         add_routes(backend)
-    # Runs wait in our own queue, which can say their position. Gradio's only bounds the rest.
+    # Runs wait in our own queue, which can report their position. Gradio's queue only limits other events.
     page.queue(max_size=4 * limits.QUEUE_LENGTH, default_concurrency_limit=None, api_open=False)
     # Gradio polls its queue a thousand times a second, and on a CPU each poll interrupts a thread of the model.
     page._queue.sleep_when_free = 0.025

@@ -16,7 +16,7 @@ _PLACEHOLDER = (
     "Paste raw output, token IDs, a server's response or stream, or a Python repr. "
     "Or drop a file anywhere: a log, a dataset, a saved trace, a format."
 )
-# The viewer draws the list. Either it or this tab may load first.
+# Adds the element for the list of saved runs, which the viewer fills. Whichever of the two loads first creates it.
 _PLACE_FOR_RUNS = "element.append((window.playgroundRuns ??= document.createElement('div')));"
 
 

@@ -26,7 +26,7 @@ from playground.trace import Trace, TraceBuilder
 
 ROUTES = ("generate", "parse", "diagnose")
 
-_YIELD_SECONDS = 0.25  # only at a yield does Gradio notice a caller who has gone
+_YIELD_SECONDS = 0.25  # Gradio notices that a caller has gone only at a yield
 
 
 def add_routes(backend: Backend) -> None:
@@ -116,7 +116,10 @@ def add_routes(backend: Backend) -> None:
 
 
 def _check(route: Callable[..., Any], strict: bool, **arguments: object) -> None:
-    """Gradio lists a route's annotations, but hands it whatever was sent. Unless `strict`, "3" is a number too."""
+    """Validates arguments against the route's annotations, which Gradio does not enforce.
+
+    Unless `strict`, "3" passes as a number.
+    """
     kinds = get_type_hints(route)
     for name, value in arguments.items():
         try:

@@ -46,7 +46,7 @@ def server_panel(page: gr.Blocks, backend: Backend, viewer: Viewer) -> None:
                 "prefer_ids": gr.Checkbox(label="llama.cpp: ask for IDs in place of its own split"),
             }
     name_set_fields(fold, fields)
-    keep_across_reloads(page, "server", fields | {"message": message})  # not the URL, which may hold a password
+    keep_across_reloads(page, "server", fields | {"message": message})  # not the URL: it may hold a password
 
     fields |= {"url": url, "key": key, "model": model, "message": message}
 

@@ -45,7 +45,7 @@ def _sampling(options: Options) -> Fields:
 
 
 def _precisions() -> list[tuple[str, Precision]]:
-    """Eight bits are quicker on a CPU. On a GPU they only save memory."""
+    """The precision menu's (label, value) pairs. int8 is faster on a CPU, but on a GPU only saves memory."""
     eight_bits = "Small" if has_gpu() else "Fast"
     return [
         ("Automatic", "auto"),

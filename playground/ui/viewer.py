@@ -30,7 +30,7 @@ class Viewer:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self._key = gr.Textbox(visible=False)
-        self._data_id = gr.Textbox(visible=False)  # of what the tab has drawn
+        self._data_id = gr.Textbox(visible=False)  # the ID of the viewer data that the tab has drawn
         self._sent_at = gr.Number(visible=False)
         start = "viewer.start({ element, trigger, props, server, watch, visitor: visitorKey() })"
         self.component = gr.HTML(
@@ -77,13 +77,13 @@ class Viewer:
         /,
         **fields: Any,
     ) -> Dependency:
-        """Stream an activity to the visitor. What the viewer sends with an event of its own joins the form."""
+        """On each trigger, start an activity and stream its updates. Data sent with the event is added to the form."""
         needs_trace = form not in (GenerateForm, ServerForm)  # every other form goes on from the trace on screen
 
         def handle(event: gr.EventData, key: str, data_id: str, _sent_at: float, *values: Any) -> Iterator[str]:
             visitor = self.backend.visitors[key]
             if needs_trace and not visitor.is_shown_in(data_id):
-                # The viewer then asks why. The time is there because Gradio drops a value that equals the last.
+                # The viewer will ask for the reason. The time makes each value new, since Gradio drops a repeat.
                 yield _compact({"refused": time.time()})
                 return
             filled = dict(zip(fields, values, strict=True))
@@ -111,7 +111,7 @@ class Viewer:
 
 
 def _reconcile(visitor: Visitor, request: Json, was_refused: bool) -> None:
-    """A tab may show a trace that the server no longer has. It is then told, and gets its run back from disk."""
+    """Handles a tab whose trace the server no longer has: reopens its saved run if any, and shows a notice."""
     saved_run = request.get("savedRun")
     visitor.reopen_after_restart(saved_run)
     if visitor.is_shown_in(request["id"]):
@@ -131,5 +131,9 @@ def _labels(fields: Fields) -> dict[str, str]:
 
 
 def _pushed(update: Json) -> str:
-    """Gradio copies and compares a value several times, so a large update is only announced, and then fetched."""
+    """An update as JSON for Gradio to push.
+
+    For a large update only the revision is pushed, and the viewer fetches the rest, because Gradio copies and compares
+    each value several times.
+    """
     return _compact({"revision": update["revision"]} if is_large(update["patches"]) else update)

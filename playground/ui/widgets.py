@@ -38,7 +38,7 @@ def thinking_picker(unset: str) -> gr.Dropdown:
 
 
 def number_box(label: str, placeholder: str = "model's default", visible: bool = True) -> gr.Textbox:
-    """`gr.Number` cannot start empty, and empty is what means the default."""
+    """A text box for a number. `gr.Number` cannot start empty, and an empty box is what means the default."""
     return gr.Textbox(label=label, placeholder=placeholder, max_lines=1, min_width=140, visible=visible)
 
 

@@ -30,7 +30,8 @@ class Policy:
         self.public = options.public
         self.upload_bytes = limits.PUBLIC_UPLOAD_BYTES if self.public else limits.TABLE_BYTES
         self.table_rows = limits.PUBLIC_TABLE_ROWS if self.public else limits.TABLE_ROWS
-        self.most_values = limits.PUBLIC_OUTPUT_CHARACTERS if self.public else None  # in a call's lists of IDs
+        # the most values in an event's arguments
+        self.most_values = limits.PUBLIC_OUTPUT_CHARACTERS if self.public else None
         self.most_server_tokens = limits.PUBLIC_NEW_TOKENS if self.public else None
         # Strangers' tables share one core, a batch of rows at a time.
         self.table_cores = 1 if self.public else None
@@ -38,7 +39,7 @@ class Policy:
         self._large_pastes = Queue(concurrency=1)
 
     def model(self, name: str | None) -> str:
-        """For a model, or its tokenizer alone."""
+        """The name of a model or tokenizer, stripped. Raises `InputError` if it is empty or not allowed."""
         name = (name or "").strip()
         if not name:
             raise InputError("Choose a model.")
@@ -68,7 +69,10 @@ class Policy:
 
     @contextmanager
     def reading_turn(self, source: str | Path | Address) -> Iterator[None]:
-        """Strangers' large pastes are read one at a time, and a small one waits for none of them."""
+        """Waits for a turn to read `source`.
+
+        In public mode, large pastes are read one at a time. Small ones never wait.
+        """
         if not self.public or isinstance(source, Address):
             yield
             return
@@ -81,7 +85,10 @@ class Policy:
     def read(
         self, source: str | Path, prompt: str | list[int] | None, tokenizer: str | None, column: str | None = None
     ) -> Trace:
-        """In public it is first read with no tokenizer, so that nothing over a limit is tokenised."""
+        """Reads a trace within the limits.
+
+        In public mode it is first read without the tokenizer, so that nothing over a limit is tokenised.
+        """
         self.prompt(prompt)
         opened = open_input(source, column, may_unpack=not self.public)
         tokenizer = self.tokenizer(tokenizer)
@@ -90,7 +97,10 @@ class Policy:
         return self.trace(read_trace(opened, prompt, tokenizer))
 
     def sweep(self, trace: Trace) -> Trace:
-        """A sweep reads the trace some fifty times for each parser, while the next visitor's waits."""
+        """Returns the trace if it is short enough to sweep.
+
+        A sweep reads it some fifty times for each parser, while other visitors' sweeps wait.
+        """
         if self.public and len(shown_text(trace)) > limits.PUBLIC_SWEEP_CHARACTERS:
             raise InputError(f"This app's limit is {limits.PUBLIC_SWEEP_CHARACTERS:,} characters for a sweep.")
         return trace
@@ -114,7 +124,10 @@ class Policy:
         return self.within_limits(replace(job, model=self.model(job.model)))
 
     def within_limits(self, job: Job) -> Job:
-        """For a job wherever it runs. On a server, its model is the one that the server offers."""
+        """Checks a job against the limits, and in public mode sets its precision and token limit.
+
+        The model is not checked, since on a server it is whichever the server offers.
+        """
         self.parser(job.settings.parser or "")
         if not self.public:
             return job
@@ -145,7 +158,10 @@ class Policy:
         return min(asked, limits.PUBLIC_SETTLE_POINTS)
 
     def trace(self, trace: Trace) -> Trace:
-        """Check an uploaded trace. It names parsers and a tokenizer, which must be allowed as if they were typed."""
+        """Checks an uploaded trace: its size, and the parsers that it names.
+
+        In public mode, a tokenizer that is not on offer is removed from it.
+        """
         for member in trace.family:
             lanes = trace.trace_set.saved_lanes.get(member.index, ())
             for name in (member.parser or "", *lanes, *(str(data.get("name")) for data in member.provenance.formats)):
@@ -157,23 +173,26 @@ class Policy:
         return trace
 
     def pasted_request(self, text: str) -> None:
-        """It may come with its response, so it can be longer than a prompt."""
+        """Checks the length of a pasted request. The limit is above a prompt's, since a response may come with it."""
         most = limits.PUBLIC_OUTPUT_CHARACTERS
         if self.public and len(text) > most:
             raise InputError(f"The request is longer than this app's limit of {most:,} characters.")
 
     def whole_request(self, request: WholeRequest) -> WholeRequest:
-        """In public it goes to the operator's model, whichever it names."""
+        """Checks a whole request.
+
+        In public mode, removes its model so that the operator's is used, and caps its tokens.
+        """
         if not self.public:
             return request
         self.prompt(request.body)
         check_public(request)
         limit = self.new_tokens(request.get("max_tokens"))
-        # The limit moves to its usual place, since not every engine reads the others.
+        # Clear every spelling of the token limit, then set the usual one, since not every engine reads the others.
         return request.updated(model=None).set("max_tokens", None).set("max_tokens", limit)
 
     def server(self, url: str, key: str) -> tuple[str, str | None]:
-        """The operator's key goes only to the operator's URL."""
+        """The URL and key to use. The operator's key is only ever sent to the operator's URL."""
         own_url = self._options.server_url
         url = url.strip()
         if self.public and (url or key or not own_url):

@@ -1,4 +1,7 @@
-"""What a stranger may put in a whole request. A server fetches images, calls remote tools and runs templates."""
+"""What a stranger may put in a whole request.
+
+These are allow-lists, because a request can make a server fetch images, call remote tools and run templates.
+"""
 
 from collections.abc import Iterator
 
@@ -61,7 +64,7 @@ def _beyond_text(value: object) -> Iterator[str]:
     for key, inner in fields.items():
         if key not in _KEYS_OF_A_TURN and inner:
             yield f"{key!r} in a message"
-        if key != "arguments" and (kind, key) != ("tool_use", "input"):  # those are a call's own data
+        if key != "arguments" and (kind, key) != ("tool_use", "input"):  # a call's arguments may hold any data
             yield from _beyond_text(inner)
 
 

@@ -1,4 +1,7 @@
-"""A stream into one screen. It runs on a thread of its own, so that a model never waits for a browser."""
+"""An activity: a run, probe or replay that streams into one screen.
+
+It has its own thread, so that a model never waits for a browser.
+"""
 
 import logging
 import threading
@@ -38,7 +41,7 @@ class Activity:
     progress: Progress | None = None
     answer_now: Callable[[], None] | None = None
     parsers: list[str] | None = None  # the lanes to show its trace with
-    traces: list[Trace] = field(default_factory=list)  # those that it appends to
+    traces: list[Trace] = field(default_factory=list)  # the traces that it appends to
     replayed: int | None = None  # the tokens that a replay has reached
     speed: float | None = None  # tokens a second, in all its traces together
     pressed_again: bool = False
@@ -49,7 +52,11 @@ class Activity:
     _grew: float = field(default_factory=time.monotonic)
 
     def is_writing(self, trace: Trace) -> bool:
-        """One sample may end before the others. A server may still send more after its finish reason."""
+        """Whether this activity is still adding to `trace`.
+
+        One sample may end before the others. A server's reply counts as growing even after its finish reason, since
+        more may come.
+        """
         if self.kind in ("probe", "settle") or not any(trace is each for each in self.traces):
             return False
         return self.kind == "server" or not trace.ending.finish_reason
@@ -66,7 +73,7 @@ class Activity:
         return {"text": text, "share": round(progress.done / progress.total, 3) if progress.total else None}
 
     def _stall(self) -> str | None:
-        """A stream that has stopped coming would otherwise look like one that has ended."""
+        """A "Waiting for ..." message if the stream has stalled, which would otherwise look like its end."""
         size = sum(len(trace.tokens or ()) + len(trace.server.chunks if trace.server else ()) for trace in self.traces)
         if size != self._size:
             self._size = size
@@ -78,7 +85,7 @@ class Activity:
 
 
 def replay(trace: Trace, activity: Activity) -> Stream:
-    """Only a position moves, so the trace is whole throughout."""
+    """Replays a trace by yielding an advancing token position. The trace itself does not change."""
     if not trace.tokens:
         raise InputError("Only a trace with tokens can be replayed.")
     rate = min(max(len(trace.tokens) / _USUAL_REPLAY_SECONDS, _SLOWEST_REPLAY), _FASTEST_REPLAY)
@@ -88,7 +95,7 @@ def replay(trace: Trace, activity: Activity) -> Stream:
 
 
 def explain_failure(error: Exception) -> str:
-    """Bad input is shown in its own words. Anything else is our bug, which is logged and said to be ours."""
+    """The message to show for an error. Anything but an `InputError` is our bug, and is also logged."""
     if isinstance(error, InputError):
         return str(error)
     _log.error("Unexpected failure.", exc_info=error)

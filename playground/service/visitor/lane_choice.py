@@ -1,4 +1,4 @@
-"""Which lanes a visitor sees: those that a trace opens with, and what the visitor has made of them."""
+"""Decides which lanes a visitor sees: a trace's defaults, or the lanes that the visitor chose."""
 
 from typing import Any
 
@@ -29,7 +29,10 @@ class LaneChoice:
         self._screen.change(running=False, parsers=self.for_trace(view.trace) if refit else view.parsers)
 
     def stays_for(self, trace: Trace) -> bool:
-        """Whether the lanes that the visitor arranged carry over: to the same set, model or parser, or a new paste."""
+        """Whether the lanes that the visitor chose carry over to `trace`.
+
+        They do within a set, for the same model or parser, and from one paste to the next.
+        """
         shown = self._screen.trace
         if not self._arranged or _server_part(trace) != _server_part(shown):
             return False
@@ -42,7 +45,10 @@ class LaneChoice:
         return both_pasted or same_model or trace.parser == shown.parser
 
     def for_trace(self, trace: Trace) -> list[str]:
-        """The visitor's own formats stay as lanes for any trace. Another set's formats stay behind with it."""
+        """The lanes to show `trace` with: the current ones if they carry over, or else its defaults.
+
+        The visitor's own formats stay in either case. Formats that came with the previous set are dropped.
+        """
         view = self._screen.view
         gone = view.carriers.keys() - View(trace).carriers.keys() - view.formats.keys()
         kept = [name for name in view.parsers if name not in gone]

@@ -20,7 +20,7 @@ class OwnFormats:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self._editing: str | None = None
-        self._edition = 0  # how often the editor's text was replaced, rather than typed
+        self._edition = 0  # counts the times the editor's text was replaced by us, not by typing
 
     def edit(self, name: str | None) -> None:
         """Put a custom format in the editor, or with None, close it."""
@@ -30,7 +30,7 @@ class OwnFormats:
         self._tell()
 
     def add(self, format: Format | None = None) -> None:
-        """Open a format, or a new draft. It takes another name where its own means something else."""
+        """Adds a format, or a new draft, and opens it in the editor. It is renamed if its name is taken."""
         view = self._screen.view
         if format is None or view.definition(format.name) != format:
             format = _with_free_name(format or _DRAFT, [*view.formats, *view.carriers])
@@ -45,7 +45,7 @@ class OwnFormats:
         self.edit(next(reversed(formats), None))
 
     def typed(self, text: str, edition: int) -> Json | None:
-        """Take the editor's text, and give its fault if it has one. None means that the editor has moved on.
+        """Applies the editor's text, and returns {"fault": a message or None}. Returns None if `edition` is stale.
 
         If the text has a new name, the old format stays too, unless it was only a draft or a copy of another.
         """
@@ -68,7 +68,10 @@ class OwnFormats:
         return {"fault": None}
 
     def make_way_for(self, trace: Trace) -> str | None:
-        """A set's formats keep their names, so one of the visitor's that differs is renamed. Returns a notice."""
+        """Renames any of the visitor's formats that clashes with a different one in `trace`'s set.
+
+        Returns a notice about the renaming, or None.
+        """
         view = self._screen.view
         notices = []
         carriers = {} if trace.trace_set is view.trace.trace_set else View(trace).carriers
@@ -83,7 +86,10 @@ class OwnFormats:
         return " ".join(notices) or None
 
     def follow_trace(self) -> None:
-        """A format that came with a trace may have left with it, or mean something else in the next."""
+        """Refreshes the editor after the trace changed.
+
+        If the format being edited came with the old trace, the new trace may lack it or define it differently.
+        """
         if self._editing not in self._screen.view.formats:
             self.edit(self._editing)
 

@@ -1,4 +1,4 @@
-"""A visitor's last few runs. They are costly, so replacing one on screen does not lose it."""
+"""A visitor's last few runs, kept in memory so that a run is not lost when another trace takes the screen."""
 
 from playground import limits
 from playground.analysis.probe.probe import Probe
@@ -7,7 +7,7 @@ from playground.trace import Trace
 
 class KeptRuns:
     def __init__(self) -> None:
-        self._runs: list[Trace] = []  # oldest first, one of each set
+        self._runs: list[Trace] = []  # oldest first, with one trace for each set
         self._probes: list[Probe] = []
 
     def keep(self, trace: Trace) -> None:
@@ -30,7 +30,7 @@ class KeptRuns:
 
 
 def join_other_switch(traces: list[Trace], shown: Trace) -> None:
-    """A run that only flips the thinking switch of the one on screen joins its set, so that the two can be compared."""
+    """Adds a new run to the set on screen if only its thinking switch differs, so that the two can be compared."""
     new = traces[0]
     roots = [each for each in shown.family if each.parent is None]
     is_in_a_set_already = len(new.family) > len(traces)

@@ -1,4 +1,4 @@
-"""Runs on disk, on one's own machine. Each set of traces is one file: a line about it, and then its journal."""
+"""Runs saved on disk when the app is not public. Each set is one file: a line of description, then its journal."""
 
 import hashlib
 import json
@@ -29,7 +29,10 @@ _SAVE_SECONDS = 1
 
 
 def saved_runs_for(options: Options, browser: str) -> "SavedRuns | None":
-    """Everyone behind a login shares its one name and password, so there each browser has runs of its own."""
+    """The store of saved runs for this browser, or None if the app saves none.
+
+    With a login, each browser gets its own folder, because everyone shares the same name and password.
+    """
     if options.public or options.runs_folder is None:
         return None
     if options.login is None:
@@ -42,10 +45,10 @@ def saved_runs_for(options: Options, browser: str) -> "SavedRuns | None":
 class _File:
     path: Path
     journal: Journal
-    size: int = 0  # as we left it
+    size: int = 0  # in bytes, after our last write
 
     def is_as_we_left_it(self) -> bool:
-        """It is not once it is deleted, or once another tab or process has added to it."""
+        """False if the file was deleted, or if another tab or process has appended to it."""
         with suppress(FileNotFoundError):
             return self.path.stat().st_size == self.size
         return False
@@ -57,7 +60,7 @@ class SavedRuns:
         self._files: WeakKeyDictionary[TraceSet[Trace], _File] = WeakKeyDictionary()
 
     def recent(self) -> list[Json]:
-        """The latest first. Only the first line of each is read."""
+        """Descriptions of the saved runs, newest first. Only the first line of each file is read."""
         found = []
         for path in self._paths():
             with suppress(OSError):  # another tab may have deleted it
@@ -74,13 +77,13 @@ class SavedRuns:
         journal = Journal()
         with collector_paused():
             trace = replay(lines[1:])
-            journal.next_line(trace)  # which the file already holds
+            journal.next_line(trace)  # marks the trace as written: the file already holds it
         whole_lines = sum(len(line) for line in lines if line.endswith(b"\n"))
         self._files[trace.trace_set] = _File(path, journal, whole_lines)
         return trace
 
     def delete(self, name: str | None) -> None:
-        """With None, all of them."""
+        """Deletes a saved run, or all of them if `name` is None."""
         try:
             for path in self._paths() if name is None else [self._path(name)]:
                 path.unlink(missing_ok=True)
@@ -96,7 +99,7 @@ class SavedRuns:
         return file is not None and not file.path.exists()
 
     def save(self, trace: Trace, is_growing: Callable[[Trace], bool]) -> None:
-        """Append what has changed in its set."""
+        """Appends the changes in the trace's set to its file. Starts a new file if it has none, or that has changed."""
         file = self._files.get(trace.trace_set)
         data = b""
         if file is None or not file.is_as_we_left_it():
@@ -104,7 +107,7 @@ class SavedRuns:
             file = _File(self._path(secrets.token_hex(8)), Journal())
             data = _first_line(trace.family[0])
         data += file.journal.next_line(trace, is_growing)
-        file.size += len(data)  # first, so that after a failed write the next one begins a new file
+        file.size += len(data)  # before the write, so that after a failure the next save starts a new file
         with open(file.path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
             stream.write(data)
         self._files[trace.trace_set] = file
@@ -119,13 +122,13 @@ class SavedRuns:
 
 
 class Autosave:
-    """Saves one stream as it goes, on the stream's own thread. A failure is told once, and the run goes on."""
+    """Saves a run as it streams, on the stream's thread. A failure to save is reported once, and the run goes on."""
 
     def __init__(self, runs: SavedRuns | None, tell: Callable[[str], None]) -> None:
         self._runs = runs
         self._tell = tell
         self._saved_at: float | None = None
-        self.trace: Trace | None = None  # the stream's first, once it has output
+        self.trace: Trace | None = None  # the stream's first trace, once it has output
 
     def save_if_due(self, is_growing: Callable[[Trace], bool]) -> None:
         if self._saved_at is None or time.monotonic() - self._saved_at >= _SAVE_SECONDS:
@@ -151,7 +154,7 @@ def _first_line(trace: Trace) -> bytes:
 
 
 def _description(path: Path) -> Json:
-    """A damaged file is listed too, so that it can be deleted."""
+    """A saved run's title and model. A damaged file gets a placeholder, so that it is listed and can be deleted."""
     try:
         with path.open("rb") as file:
             described = json.loads(file.readline())

@@ -1,4 +1,4 @@
-"""A visitor's table of many responses. A thread of its own reads it, so its rows can be used as they come."""
+"""A visitor's table of many responses. It is read on a background thread, and rows can be used as they arrive."""
 
 import threading
 from contextlib import closing
@@ -34,10 +34,10 @@ _BATCHES_IN_A_DOWNLOAD_PART = 8
 
 @dataclass
 class _Pass:
-    """One reading of the rows. Another parser or tokenizer makes another."""
+    """One pass over the dataset with fixed settings. Changing the parser or the tokenizer starts a new pass."""
 
     reading: Reading
-    until: int | None = None  # the batches to read, where not all
+    until: int | None = None  # stop after this many batches; None reads all
     store: RowStore = field(default_factory=RowStore)
     linker: Linker = field(default_factory=Linker)
     stopping: threading.Event = field(default_factory=threading.Event)
@@ -64,9 +64,9 @@ class Table:
         )
         self._edition = 0
         self._last_place: dict[int, tuple[int, int, list[Loss] | None]] = {}
-        self._last_scoreboard: tuple[object, Json | None] = (None, None)  # with what it rests on
+        self._last_scoreboard: tuple[object, Json | None] = (None, None)  # (its inputs, the cached scoreboard)
         self.query = Query()
-        self.lanes: list[str] = []  # those that the open row came with
+        self.lanes: list[str] = []  # the lanes that the open row was given, not those that the visitor added
         self.selected = self._first_response()
 
     @property
@@ -86,7 +86,7 @@ class Table:
         self._pass.stopping.set()
 
     def read_again(self, reading: Reading) -> None:
-        """A table that was stopped is read as far as it had got."""
+        """Starts a new pass with these settings. If the table was stopped, the new pass stops at the same batch."""
         before = self._pass
         until = before.store.batches if before.stopping.is_set() and not before.is_complete else before.until
         self.stop()
@@ -95,7 +95,7 @@ class Table:
         self._start()
 
     def scored_reading(self, gold: str | None, by: str | None) -> Reading:
-        """Refuses a column that is not there."""
+        """The current reading with these gold and group-by columns. Raises `InputError` for an unknown column."""
         choice = with_named_gold(self._dataset.choice, gold)
         return replace(self.reading, gold=gold, by=column_to_group_by(choice, by) if by else None)
 
@@ -108,20 +108,20 @@ class Table:
         return self._policy.trace(trace)
 
     def text(self, row: int) -> str:
-        self._pass.store.place_of(row)  # refuses one that is not there
+        self._pass.store.place_of(row)  # raises if the row has not been read yet
         return self._pass.store.text(row)
 
     def state(self) -> Json:
-        """What the viewer must be told of. It asks for the rest."""
+        """The small part of the table's state that goes with each update. The viewer fetches rows with `page`."""
         parser = self.reading.parser
         name = parser.name if isinstance(parser, Format) else parser
         return {"id": self.id, "edition": self._edition, "selected": self.selected, "parser": name}
 
     def page(self, query: Query | None) -> Json:
-        """With no query, the last one, as after a reload."""
+        """One page of rows, with the totals, histogram and scores. None repeats the last query, as after a reload."""
         current = self._pass
         query = query or self.query
-        is_reading = current.is_reading  # asked first, so that no last rows are missed
+        is_reading = current.is_reading  # read before the rows, or we could report "complete" without the last ones
         store = current.store
         count = store.count(query)
         last_page = max(count - 1, 0) // PAGE_ROWS
@@ -152,7 +152,7 @@ class Table:
         }
 
     def download_part(self, query: Query, part: int) -> str | None:
-        """The filtered rows' own lines, a few megabytes at a time. None after the last part."""
+        """One part of a download: the source lines of the filtered rows in a few batches. None after the last part."""
         store = self._pass.store
         first = part * _BATCHES_IN_A_DOWNLOAD_PART
         if first >= store.batches:
@@ -165,7 +165,10 @@ class Table:
         return "".join(f"{line}\n" for line in lines if line.strip())
 
     def scored_part(self, query: Query, part: int) -> str | None:
-        """A line for each filtered response, with its grade. They are graded again, since no columns are stored."""
+        """One part of a scored download: a JSON line for each filtered row in a batch. None after the last part.
+
+        The batch is graded again, because the store does not keep the source's columns.
+        """
         current = self._pass
         if part >= current.store.batches:
             return None
@@ -178,7 +181,7 @@ class Table:
         return "".join(rows[place].scored_line for place in places)
 
     def _scoreboard(self, store: RowStore, query: Query) -> Json | None:
-        """Turning a page or sorting does not count the scores again."""
+        """The scoreboard, cached so that paging and sorting do not compute it again."""
         basis = (store, store.rows, query.mark, query.search, query.lengths, query.group)
         known_basis, board = self._last_scoreboard
         if basis != known_basis:
@@ -187,7 +190,11 @@ class Table:
         return board
 
     def _place_of(self, row: int) -> tuple[int, int, list[Loss] | None]:
-        """Places and losses are the same in every pass, so the open row stays in reach while a new one catches up."""
+        """The row's batch, its index in the batch, and its losses.
+
+        The last result is cached, and holds for every pass. So the open row stays available before a new pass has
+        reached it.
+        """
         if row not in self._last_place:
             store = self._pass.store
             self._last_place = {row: (*store.place_of(row), store.losses_of(row))}

@@ -26,8 +26,8 @@ from playground.view.probe import probe_state
 from playground.view.screen import Screen
 
 _UPDATE_SECONDS = 0.08
-# On two cores, each update that the server sends and a browser draws stalls one of a slow model's threads. So
-# there a run's first tokens show one by one, and updates then slow down to this.
+# With two cores or fewer, each update that is sent and drawn stalls one of the model's threads. So a slow run's first
+# tokens show one by one, and the interval between updates then grows to this.
 _SLOW_UPDATE_SECONDS = _UPDATE_SECONDS if joblib.cpu_count() > 2 else 1.0
 _SLOWING_FACTOR = 1.5
 _SLOW_TOKENS_A_SECOND = 100
@@ -39,19 +39,19 @@ _REST_FACTOR = 5  # drawing takes at most a sixth of the time, however slow it i
 class Visitor:
     def __init__(self, saved_runs: SavedRuns | None = None) -> None:
         self.saved_runs = saved_runs
-        self.is_new = False  # it still shows the opening example, and its tab has not been asked what it showed before
+        self.is_new = False  # True until the opening example is replaced, or the tab's saved run has been looked for.
         self.screen = Screen()
         self.lanes = LaneChoice(self.screen)
         self.formats = OwnFormats(self.screen)
         self.runs = KeptRuns()
         self.activity: Activity | None = None
         self.seen = 0.0
-        self.pasted: Source | None = None  # what is on screen, to read again with a prompt or a tokenizer
-        self.table: Table | None = None  # the trace on screen is one of its rows
-        self._waiting: list[tuple[str, float]] = []  # slow steps, and when each is to show
+        self.pasted: Source | None = None  # the source on screen, kept to read again with a prompt or a tokenizer
+        self.table: Table | None = None  # set if the trace on screen is a row of a table
+        self._waiting: list[tuple[str, float]] = []  # slow steps under way: (message, time to start showing it)
         self.paste_details = PasteForm()
         self.last_tokenizer: str | None = None
-        self.paste_lock = threading.Lock()  # or a slow reading would land on top of a later one
+        self.paste_lock = threading.Lock()  # keeps a slow paste from replacing a later one
 
     @property
     def busy(self) -> Activity | None:
@@ -59,9 +59,9 @@ class Visitor:
         return activity if activity and not activity.ended.is_set() else None
 
     def show(self, trace: Trace, parsers: list[str] | None = None, table: Table | None = None, **state: Any) -> None:
-        """Replace the trace on screen, which ends a stream into any other set, and any table but `table`.
+        """Shows `trace`. `state` has the other fields of its `View`.
 
-        `state` is the rest of its `View`.
+        This stops a run that is writing to another set, and closes a table that the trace does not belong to.
         """
         with self.screen.lock:
             self.is_new = False
@@ -85,7 +85,7 @@ class Visitor:
                 self.stop()
 
     def show_member(self, member: Trace, parsers: list[str] | None = None) -> None:
-        """Another trace of the set on screen, which came from the same place."""
+        """Shows another trace of the set on screen, keeping the engine, the labels and the source's name."""
         view = self.screen.view
         self.show(member, parsers, engine=view.engine, labels=view.labels, opened=view.opened)
 
@@ -100,7 +100,7 @@ class Visitor:
         self.runs.keep(trace)
 
     def save_change(self, trace: Trace) -> None:
-        """For a run that is kept on disk. A job that is under way saves it by itself."""
+        """Saves a change to a run that is already on disk. Skipped during a job, which does its own saving."""
         if self.saved_runs and self.saved_runs.name_of(trace) and not self.busy:
             autosave = Autosave(self.saved_runs, lambda notice: self.screen.tell(notice=notice))
             autosave.trace = trace
@@ -115,7 +115,7 @@ class Visitor:
                 self.open_saved_run(saved_run)
 
     def is_shown_in(self, data_id: object) -> bool:
-        """Whether a tab that has drawn this data shows this screen, and not one from before a restart."""
+        """Whether a tab that drew the data with this ID shows this screen, and not one from before a restart."""
         return not data_id or data_id == self.screen.cursor[0]
 
     def stop(self) -> None:
@@ -124,7 +124,7 @@ class Visitor:
 
     @contextmanager
     def telling_faults(self) -> Iterator[None]:
-        """Bad input becomes a notice, and the trace stays."""
+        """Catches any error and shows it as a notice, leaving the trace on screen."""
         try:
             yield
         except Exception as error:
@@ -132,13 +132,13 @@ class Visitor:
 
     @contextmanager
     def waiting(self, text: str, surely_slow: bool = False) -> Iterator[None]:
-        """Says what a step is doing, once it has taken long enough to notice."""
+        """Shows `text` as progress during the block: after a short delay, or at once if `surely_slow`."""
         delay = 0 if surely_slow else _NOTICEABLE_SECONDS
         step = (text, time.monotonic() + delay)
         self._waiting.append(step)
         try:
             if surely_slow:
-                time.sleep(3 * _UPDATE_SECONDS)  # lets the words get out: a library may hold the GIL throughout
+                time.sleep(3 * _UPDATE_SECONDS)  # lets the message be sent before a library takes the GIL for long
             yield
         finally:
             self._waiting.remove(step)
@@ -227,7 +227,10 @@ class Visitor:
             return activity
 
     def _follow(self, activity: Activity, begin: Callable[[Activity], Stream]) -> None:
-        """The trace on screen stays until the new one has output, so a run that fails to start costs nothing."""
+        """Runs the activity's stream to its end, saving as it goes.
+
+        The old trace stays on screen until the new one has output, so a run that fails to start loses nothing.
+        """
         autosave = Autosave(self.saved_runs, lambda notice: self.screen.tell(notice=notice))
         with self.telling_faults(), closing(begin(activity)) as stream:
             for event in stream:
@@ -249,7 +252,7 @@ class Visitor:
                 self.lanes.finish(refit=activity.kind == "server")  # only a whole reply tells which parser fits
 
     def _join(self, activity: Activity, traces: list[Trace]) -> None:
-        """A stream's first trace takes the screen, unless something else already has."""
+        """Records the activity's traces and shows the first, unless the activity has been stopped meanwhile."""
         with self.screen.lock:
             activity.traces = traces
             if not activity.stopping.is_set():

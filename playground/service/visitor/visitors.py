@@ -1,4 +1,4 @@
-"""Each visitor, found by a secret that only their browser tab holds, until they have been away too long."""
+"""The registry of visitors, keyed by a secret that only their browser tab holds. Idle visitors expire."""
 
 import threading
 import time
@@ -20,7 +20,7 @@ class Visitors:
         """`saved_runs` takes a browser's secret, which is the part of a key before its dot."""
         self._saved_runs = saved_runs
         self._clock = clock
-        self._by_key: dict[str, Visitor] = {}  # the longest unseen first
+        self._by_key: dict[str, Visitor] = {}  # least recently seen first
         self._lock = threading.Lock()
 
     def __getitem__(self, key: object) -> Visitor:
@@ -43,7 +43,7 @@ class Visitors:
         return visitor
 
     def _make_room(self) -> None:
-        """At every request, since screens also grow between one newcomer and the next."""
+        """Drops idle visitors, oldest first, until there is room. Called at every request, since screens grow."""
         idle = [key for key, visitor in self._by_key.items() if not visitor.busy]
         while idle and _is_full(self._by_key.values()):
             del self._by_key[idle.pop(0)]
@@ -54,6 +54,6 @@ class Visitors:
 
 
 def _is_full(others: Collection[Visitor]) -> bool:
-    """Whether these leave no room for the visitor who asks."""
+    """Whether these visitors already use up the limit on sessions or on tokens held."""
     cells = sum(other.screen.data.length("cells") for other in others)
     return len(others) >= limits.SESSIONS or cells > limits.SESSION_TOKENS

@@ -1,1 +1,1 @@
-"""Asking a live server."""
+"""Sends requests to a live inference server and reads its replies."""

@@ -1,4 +1,4 @@
-"""A request of the Responses or Messages API as a chat completion, the only kind whose prompt the engines show."""
+"""Converts a Responses or Messages request to a chat completion, the only kind whose prompt the engines show."""
 
 import json
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ class _NoCounterpart(Exception):
 
 
 def as_chat(request: WholeRequest, reasoning_field: str) -> WholeRequest | None:
-    """None where it holds what a chat does not, such as an image or an earlier response's ID."""
+    """Returns the request as a chat completion, or None if it cannot be converted, as when it holds an image."""
     body = request.body
     known = read_request({"model": "", "stream": False} | request.body)
     if request.protocol not in ("responses", "messages") or known is None or body.get("previous_response_id"):
@@ -49,7 +49,7 @@ def _join(message: Fields, part: Fields) -> None:
 
 
 def _parts(item: Fields, reasoning_field: str, role: str = "user") -> Iterator[Fields]:
-    """A message for each block of the item. An assistant's thought, text and calls each come as one of their own."""
+    """Yields a chat message for each block of `item`, so an assistant's thought, text and calls come separately."""
     role = item.get("role", role)
     kind = item.get("type", "message")
     call_id = first(item, "call_id", "id")

@@ -10,7 +10,8 @@ from playground.sources.server.whole_request import WholeRequest
 from playground.sources.suggest import suggest_parser
 from playground.trace import Provenance, Trace
 
-# A name may mislead, as a fine-tune's does. A template ignores a keyword that it does not read, so these go along.
+# The thinking keywords that most templates read. They are sent along with the format's own, because the format is
+# guessed from the model's name, which can mislead. A template ignores a keyword that it does not read.
 _USUAL_SWITCH = Switch(keywords=("enable_thinking", "thinking"))
 _SHARED_FIELDS = {"chat_template_kwargs", "reasoning", "output_config"}  # they hold other settings beside the switch
 
@@ -29,7 +30,7 @@ def question_post(request: ServerRequest, model: str, engine: Engine) -> Post:
 
 
 def whole_post(request: WholeRequest, engine: Engine) -> Post:
-    """The user's own request. Only fields that change no output are added, and only for an engine that we know."""
+    """Builds the POST for the user's own request. For a known engine, adds fields that do not change the output."""
     extra: Fields = {}
     if request.protocol == "chat" and engine.name:
         extra = (WITH_USAGE if request.streams else {}) | engine.observing_fields(request)

@@ -1,4 +1,4 @@
-"""The one client of a server. A question, a probe and a job all go through it, and its engine makes the bodies."""
+"""The client for a live server, used by questions, probes and jobs. The server's `Engine` builds the bodies."""
 
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ class Client:
 
     @property
     def is_listed(self) -> bool:
-        """Otherwise `model` is only the name that is asked for."""
+        """Whether the server lists `model`. If not, `model` is only the name that we ask for."""
         return self.lists(self.model)
 
     @property
@@ -42,11 +42,11 @@ class Client:
         return {"model": self.model, "engine": engine, "version": self.version, "is_listed": self.is_listed}
 
     def lists(self, model: str) -> bool:
-        """A model that has no tag may be listed as `name:latest`."""
+        """Whether the server lists `model`, either as given or as `model:latest`."""
         return model in self.listed or f"{model}:latest" in self.listed
 
     def ask(self, route: str, body: Fields | None) -> Waiting[Fields]:
-        """With no body it is a GET."""
+        """POSTs `body` with the model's name added, and returns the JSON reply. Sends a GET if `body` is None."""
         body = None if body is None else {"model": self.model} | body
         return self.connection.ask(self.connection.endpoint.path_of(route), body)
 
@@ -71,11 +71,11 @@ class Client:
             self.version = yield from self._version_of(self.engine)
 
     def chat_template(self) -> Waiting[str | None]:
-        """The one that the server renders with, if it shows that."""
+        """Returns the chat template that the server uses, or None if the server does not show it."""
         return self.engine.chat_template(self.look_up)
 
     def tokenize(self, text: str) -> Waiting[list[int] | None]:
-        """This and the next two give None where the server answers, but not with what was asked."""
+        """Returns the token IDs of `text`, or None if the server's reply holds none."""
         return ids_in(
             (yield from self.ask("/tokenize", {self.engine.tokenize_field: text, "add_special_tokens": False}))
         )
@@ -86,7 +86,10 @@ class Client:
         return next((text for text in texts if isinstance(text, str)), None)
 
     def detokenize_each(self, runs: Sequence[Iterable[int]]) -> Waiting[list[str] | None]:
-        """The runs go between separators, so that one request does for any number of them."""
+        """Returns the text of each run of IDs, or None if the server's reply cannot be split into them.
+
+        The runs are joined with a separator, so one request decodes them all.
+        """
         if not self._separator_ids:
             self._separator_ids = yield from self.tokenize(_SEPARATOR)
         separator = self._separator_ids
@@ -104,7 +107,7 @@ class Client:
         return [text.removesuffix(padding) for text in texts]
 
     def recognise_by_version(self) -> Waiting[None]:
-        """For a server whose list of models names no owner that we know."""
+        """Identifies the engine by the version route that answers. Used when `/v1/models` names no known owner."""
         for engine in ENGINES.values():
             if not engine.signs.version_route_is_unique:
                 continue
@@ -123,7 +126,7 @@ class Client:
 
 
 def connect(connection: Connection, model: str | None) -> Waiting[Client]:
-    """Finds out which engine the server is. With no model named, it is the first that the server lists."""
+    """Identifies the server's engine and returns a client. With no `model`, uses the first that the server lists."""
     model = (model or "").strip()
     try:
         listing = yield from connection.ask(connection.endpoint.path_of("/v1/models"))
@@ -151,7 +154,7 @@ def _engine_of_owner(owner: object) -> Engine:
 
 
 def updates_in(data: object) -> list[Update]:
-    """An event that is no response is a keep-alive, unless it is an error."""
+    """Returns the updates in one event. A keep-alive gives none, and an error event raises `ServerError`."""
     try:
         return updates_of(data)
     except ServerError:

@@ -60,7 +60,9 @@ class Connection:
         self._patience = patience
 
     def events(self, path: str, body: Fields | None) -> Generator[Arrival | None, None, None]:
-        """The data of each event up to `DONE`, and None during a silence. A failure raises `InputError`."""
+        """Sends a request and yields each event's data up to `DONE`, or None while waiting. Failures raise
+        `InputError`.
+        """
         inbox: queue.SimpleQueue[Arrival | BaseException | None] = queue.SimpleQueue()
         hung_up = threading.Event()
 
@@ -148,7 +150,7 @@ class Connection:
 
 
 def if_offered(waiting: Waiting[T]) -> Waiting[T | None]:
-    """For a route that a server, or a proxy before it, may lack."""
+    """Returns the result of `waiting`, or None if the server refuses it, as for a route that the server lacks."""
     try:
         return (yield from waiting)
     except Unreachable:
@@ -192,7 +194,7 @@ async def _data(response: httpx.Response) -> AsyncIterator[object]:
 
 
 def _run_together(text: str) -> list[str]:
-    """The events of a stream that lacks its content type, or its blank lines."""
+    """Splits text into events, for a stream sent without its content type or without blank lines between events."""
     lines = [line for line in text.split("\n") if not line.startswith(("event:", ":"))]
     are_events = text.startswith(("data:", "event:", ":")) or (lines and _json(lines[0]))
     return [line.removeprefix("data:").strip() for line in lines] if are_events else [text]
@@ -212,7 +214,7 @@ async def _texts(response: httpx.Response) -> AsyncIterator[tuple[str, str]]:
 
 
 async def _sent_events(lines: AsyncIterator[str]) -> AsyncIterator[tuple[str, str]]:
-    """Server-sent events, and two things outside the standard: JSON with no `data:`, and lines of `error:`."""
+    """Parses server-sent events into (kind, text). Also accepts JSON with no `data:` prefix, and `error:` lines."""
     kind = "message"
     is_bare = False
     data: list[str] = []
@@ -237,7 +239,7 @@ async def _sent_events(lines: AsyncIterator[str]) -> AsyncIterator[tuple[str, st
 
 
 async def _lines(response: httpx.Response) -> AsyncIterator[str]:
-    """`aiter_lines` also cuts at U+2028, which JSON may hold unescaped."""
+    """Yields the body's lines. httpx's `aiter_lines` would also split at U+2028, which JSON may hold unescaped."""
     pending = bytearray()
     async for data in response.aiter_bytes():
         *ends, rest = data.split(b"\n")
@@ -255,7 +257,7 @@ def _bounded(response: httpx.Response) -> httpx.Response:
             if received > limits.SERVER_REPLY_BYTES:
                 raise InputError(f"The server sent more than the limit of {limits.SERVER_REPLY_BYTES:,} bytes.")
             yield data
-        yield b"\n\n"  # which ends the last event, if the server did not
+        yield b"\n\n"  # ends the last event, in case the server did not
 
     headers = {"content-type": response.headers.get("content-type", "")}
     return httpx.Response(response.status_code, headers=headers, content=content())

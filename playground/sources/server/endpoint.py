@@ -1,4 +1,4 @@
-"""A request to an OpenAI-compatible server, and where it goes. Its secrets reach the wire and nothing else."""
+"""A request to an OpenAI-compatible server, and the server's address. Keys are sent but never shown or saved."""
 
 import base64
 import re
@@ -14,7 +14,8 @@ from playground.sources.server.whole_request import ROUTES, WholeRequest, protoc
 BAD_URL = "The server's URL must look like http://localhost:8000/v1."
 
 _ROUTE = re.compile(rf"(?:{'|'.join(ROUTES.values())}|/completions?|/models)?/*$")
-# Names of query parameters. It is wider than `is_credential`, since a wrong guess here only hides a word of an error.
+# Matches names of query parameters that may hold a secret. It matches more than `is_credential` does, since a wrong
+# guess here only hides a word of an error message.
 _MAY_BE_SECRET = re.compile("key|token|secret|pass|auth|sig|code|credential|session", re.IGNORECASE)
 _LONGEST_SETTING = 19  # characters, as in 2025-04-01-preview. A longer value in a query may be a key, by any name.
 
@@ -33,7 +34,7 @@ class ServerRequest:
 
 
 class Endpoint:
-    """A URL as people write it: with or without its scheme, `/v1` or a whole route."""
+    """A server's address and credentials. The URL may be given with or without its scheme, `/v1` or a whole route."""
 
     def __init__(self, url: str, key: str | None) -> None:
         url = url.strip()
@@ -68,7 +69,7 @@ class Endpoint:
         self._secrets = frozenset(secrets)
 
     def path_of(self, route: str) -> str:
-        """A route such as `/v1/models` or `/props`, on a server whose URL may have a prefix, or another version."""
+        """Returns the URL path of a route such as `/v1/models`, allowing for this server's prefix and API version."""
         if route.startswith("/v1/"):
             return self.api_path + route.removeprefix("/v1")
         return self.root_path + route
@@ -80,7 +81,7 @@ class Endpoint:
         return headers
 
     def safe(self, message: str) -> str:
-        """A server may repeat a key in its error."""
+        """Returns `message` as one bounded, printable line with secrets removed. A server's error may repeat a key."""
         message = Redactor(self._secrets).error(message)
         return "".join(filter(str.isprintable, " ".join(message.split())))[: limits.ERROR_CHARACTERS]
 

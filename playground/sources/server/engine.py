@@ -1,4 +1,4 @@
-"""What we can know of a serving engine. Each file in `engines/` says where one engine differs from these defaults.
+"""The base class of serving engines. Each file in `engines/` overrides the defaults where its engine differs.
 
 An engine does no HTTP. It makes bodies, and where it has to look something up, it is handed the client's `ask`.
 Routes are written from the server's root, as in `/v1/completions` and `/props`.
@@ -29,7 +29,7 @@ WITH_USAGE: Fields = {"stream_options": {"include_usage": True}}
 
 
 class Post(NamedTuple):
-    """A request that generates."""
+    """A POST request that makes the server generate."""
 
     route: str
     body: Fields
@@ -43,7 +43,7 @@ class RenderedPrompt(NamedTuple):
 
 
 class Regenerated(NamedTuple):
-    """An output that no parser has seen, as text or as IDs."""
+    """The raw output of a second generation, run with no parser, as text or as IDs."""
 
     text: str | None = None
     ids: list[int] | None = None
@@ -57,19 +57,20 @@ class Signs:
     # On a live server.
     owner: str | None = None  # `owned_by` in `/v1/models`
     version_at: tuple[str, str] | None = None  # a route, and the field of its reply
-    version_route_is_unique: bool = False  # so that a server which answers there is this engine, whatever its owner
+    # if set, a server that answers on that route is this engine, whatever its owner
+    version_route_is_unique: bool = False
     # In a paste.
-    reply_fields: frozenset[str] = frozenset()  # that it adds to a chat or text completion
-    reply_fields_are_shared: bool = False  # others send some of them too, so any other engine's sign overrules them
+    reply_fields: frozenset[str] = frozenset()  # the fields that the engine adds to a chat or text completion
+    reply_fields_are_shared: bool = False  # other engines send some of them too, so any other engine's sign wins
     fingerprint: str | None = None  # `system_fingerprint`, up to its first hyphen
-    fingerprint_is_model: bool = False  # it repeats the model's name there
-    response_id: re.Pattern[str] | None = None  # on `/v1/responses`
-    log: re.Pattern[str] | None = None  # in its log or a traceback
+    fingerprint_is_model: bool = False  # the engine puts the model's name in `system_fingerprint`
+    response_id: re.Pattern[str] | None = None  # matches the engine's response IDs on `/v1/responses`
+    log: re.Pattern[str] | None = None  # matches the engine's log or a traceback from it
 
 
 @dataclass(frozen=True)
 class Advice:
-    """The step that a finding's fix gives for each need. Each completes a sentence such as "vLLM: ..."."""
+    """The wording of this engine's step in each kind of fix. Each field completes a sentence such as "vLLM: ..."."""
 
     higher_limit: str = "raise `max_tokens`"
     larger_context: str = "give the model a longer context"
@@ -80,7 +81,7 @@ class Advice:
     budget_in_messages: str | None = None
     no_stop: str = "leave `stop` out of the request"
     sampling: str = "send the card's `temperature`, `top_p`, `top_k` and `presence_penalty`"
-    thinking_off: str = "send {}"  # around what `spell_switch` gives
+    thinking_off: str = "send {}"  # `{}` is filled with the result of `spell_switch`
     whole_response: str = 'send `"stream": false`'
     one_token_a_delta: str | None = None  # by default, `whole_response`
     keep_special_tokens: str = "turn on its reasoning parser, so that it splits before it drops them"
@@ -94,7 +95,7 @@ class Advice:
 
 
 class Engine:
-    """As it stands, this is a server that only speaks OpenAI's API, which is how we treat one that we do not know."""
+    """A serving engine. This base class is a server that speaks only OpenAI's API, and is used for unknown engines."""
 
     name = ""  # in traces and in `--engine`
     title = "An unknown engine"
@@ -102,40 +103,42 @@ class Engine:
     address = "localhost:8000"  # where it listens by default
     signs = Signs()
     advice = Advice()
-    # An API of its own, such as Ollama's. Then `advice` is for that one, and `advice_on_v1` for the others.
+    # The engine's own API, if it has one, as Ollama does. Then `advice` is for that API, and `advice_on_v1` for the
+    # `/v1` routes.
     own_protocol: str | None = None
     advice_on_v1: Advice | None = None
 
-    # Where a chat completion's history may hold reasoning. It replies in the first. Empty where we do not know.
+    # The message fields from which the engine reads earlier reasoning in a chat completion. Its replies use the first.
+    # Empty if we do not know.
     reasoning_fields: tuple[str, ...] = ()
     own_reasoning_field: str | None = None  # in `own_protocol`
-    renamed_settings: ClassVar[Mapping[str, str]] = {}  # its names for the sampling settings that we call otherwise
-    ignored_fields: tuple[str, ...] = ()  # that it accepts in a chat completion, and does not read
+    renamed_settings: ClassVar[Mapping[str, str]] = {}  # our name for a sampling setting -> the engine's name
+    ignored_fields: tuple[str, ...] = ()  # chat completion fields that the engine accepts but ignores
     parser_on: ClassVar[Fields] = {"separate_reasoning": None, "include_reasoning": None}  # None takes a field out
     special_tokens_kept: ClassVar[Fields] = {}
-    tokenize_field = "prompt"  # that holds the text for `/tokenize`
+    tokenize_field = "prompt"  # the field that holds the text in a `/tokenize` request
 
-    ignores_model_name = False  # with one model loaded, it answers with that one whichever is asked for
+    ignores_model_name = False  # with one model loaded, the engine uses it whatever model is asked for
     needs_gguf = False  # its `serve_command` takes a GGUF file
     ignores_tool_choice = False
-    hides_cut_in_responses = False  # on `/v1/responses`, it calls an output complete that the token limit cut
+    hides_cut_in_responses = False  # on `/v1/responses`, an output cut by the token limit is reported as complete
     templates_completions = False  # it puts the chat template around a completion's prompt
     regenerates = False  # its replies may lack the raw output, and `regenerate` gets it
 
     def sampling(self, settings: Fields) -> Fields:
-        """Our sampling settings as it takes them. One that it does not rename is sent as it is."""
+        """Returns the sampling settings under the engine's own names. Those not in `renamed_settings` are unchanged."""
         return {self.renamed_settings.get(name, name): value for name, value in settings.items()}
 
     def chat_extras(self) -> tuple[Fields, ...]:
-        """For a streamed chat completion that we wrote."""
+        """Returns the `Post.extras` for a streamed chat completion that we build."""
         return (WITH_USAGE | {"return_token_ids": True},)
 
     def observing_fields(self, request: WholeRequest) -> Fields:
-        """As `chat_extras`, for the user's own chat completion. So none of them may change its output."""
+        """Returns fields that ask for IDs or logprobs in the user's own chat completion. None may change the output."""
         return {}
 
     def completion(self, prompt: str, settings: Fields) -> Post:
-        """Goes on from a prompt that is already rendered."""
+        """Builds a streamed completion request for a prompt that is already rendered."""
         body = self.sampling(settings) | {"prompt": prompt, "stream": True, "n": 1}
         return Post("/v1/completions", body, (WITH_USAGE | {"return_token_ids": True, "skip_special_tokens": False},))
 
@@ -143,21 +146,24 @@ class Engine:
         return not always_thinks(model)
 
     def switch_fields(self, switch: Switch, thinking: bool, protocol: str | None) -> Fields:
-        """What turns thinking on or off. What we send and what we advise both come from here."""
+        """Returns the request fields that turn thinking on or off. Both our requests and our advice use them."""
         if is_effort(switch) or protocol == "ollama":
             return effort_fields(switch, thinking, protocol)
         return keyword_fields(switch, thinking)
 
     def spell_switch(self, switch: Switch, protocol: str | None) -> str:
-        """Thinking off, as the user would type it."""
+        """Returns the setting that turns thinking off, as the user would type it."""
         return json.dumps(self.switch_fields(switch, False, protocol))[1:-1]
 
     def history_fields(self, replied_in: str | None) -> tuple[str, ...]:
-        """Where it reads an earlier turn's reasoning, on the route whose reply had its reasoning in `replied_in`."""
+        """Returns the fields from which the engine reads an earlier turn's reasoning.
+
+        `replied_in` is the field that held the reply's reasoning, which shows what route was used.
+        """
         return self.reasoning_fields
 
     def budget_step(self, format: Format) -> str | None:
-        """How to set a thinking budget, if it can force the closer."""
+        """Returns advice on setting a thinking budget, or None if the engine cannot force the closing marker."""
         return None
 
     def serve_command(self, model: str, format: Format, syntax: CallSyntax | None) -> str | None:
@@ -169,12 +175,12 @@ class Engine:
         return None
 
     def prompt_of(self, ask: Ask, request: WholeRequest) -> Waiting[RenderedPrompt]:
-        """For an engine that sends no prompt with its reply, but renders one when asked."""
+        """Asks the server to render the request's prompt. For engines that send no prompt with their reply."""
         yield from ()
         return RenderedPrompt()
 
     def prompt_of_question(self, ask: Ask, body: Fields) -> Waiting[RenderedPrompt]:
-        """As `prompt_of`, for a chat or a completion that we wrote."""
+        """As `prompt_of`, for a chat or completion body that we built."""
         yield from ()
         return RenderedPrompt()
 

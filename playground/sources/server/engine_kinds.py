@@ -1,4 +1,7 @@
-"""The engines that can run jobs, by how they go on from an output. `generation/served/` has a profile for each way."""
+"""Base classes of the engines that can run jobs, by whether they continue an output from IDs or from text.
+
+`generation/served/` has a profile for each of the two.
+"""
 
 import json
 import shlex
@@ -31,37 +34,37 @@ class Capacity(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """What a whole reply says beside its tokens."""
+    """How one unstreamed reply ended, and how fast it was generated."""
 
-    finish: Literal["stop", "length"] | None  # None where only the number of tokens that we asked for ended it
+    finish: Literal["stop", "length"] | None  # None if the reply only reached the number of tokens that we asked for
     seconds_per_token: float = 0.0
 
 
 class JobEngine(Engine, ABC):
-    """It runs samples, branches and early answers."""
+    """An engine that can run jobs: samples, branches and early answers."""
 
     @property
     def runner(self) -> str:
-        """What a trace says that it ran on."""
+        """The name that a trace records as its runner, such as "vLLM server"."""
         return f"{self.title} server"
 
     @abstractmethod
     def capacity(self, ask: Ask, listed: Fields) -> Waiting[Capacity]:
-        """`listed` is the model's entry in `/v1/models`."""
+        """Returns the context length and how many rows can run at once. `listed` is the model's `/v1/models` entry."""
 
     @abstractmethod
     def render(self, ask: Ask, messages: Messages, variables: Fields) -> Waiting[RenderedPrompt]:
         """The prompt as text or as IDs. `variables` are the template's: `tools`, and the thinking switch."""
 
     def explain_refusal(self, said: str, model: str) -> str | None:
-        """A plainer message for an error with which it refuses to go on."""
+        """Returns a plainer message for the server's error `said`, or None if there is none."""
         return None
 
 
 class IdEngine(JobEngine):
-    """It takes token IDs and gives them back. The defaults are vLLM's routes, which others have taken up."""
+    """An engine that takes and returns token IDs. The defaults are vLLM's routes, which other engines also offer."""
 
-    # Set where its streams leave IDs out. It is then asked for whole replies of this many tokens.
+    # Set for an engine whose streams omit IDs. It is then asked for unstreamed replies of this many tokens each.
     stretch_tokens: int | None = None
 
     def capacity(self, ask: Ask, listed: Fields) -> Waiting[Capacity]:
@@ -86,7 +89,7 @@ class IdEngine(JobEngine):
 
 
 class TextEngine(JobEngine):
-    """It takes and gives only text, and shows the model's vocabulary, in which we look the IDs up."""
+    """An engine that takes and returns only text. We look up the IDs in the vocabulary that it shows."""
 
     switch_keyword: str  # the variable of `render` that turns thinking on and off
     how_to_replace_template: str  # a sentence, for the fixes that `check` gives
@@ -94,21 +97,21 @@ class TextEngine(JobEngine):
 
     @abstractmethod
     def continuation(self, text: str, settings: Fields, most: int) -> Post:
-        """Its finish reason is `length` only when the context is full."""
+        """Builds the request that continues `text`. The reply must end with `length` only if the context is full."""
 
     @abstractmethod
     def weights_key(self, ask: Ask) -> Waiting[str]:
-        """Changes when the model's weights do, and is quick to get."""
+        """Returns a cache key that changes when the model's weights change, and is quick to get."""
 
     @abstractmethod
     def gguf_metadata(self, ask: Ask) -> Waiting[Fields]:
-        """With the whole vocabulary."""
+        """Returns the model's GGUF metadata, including the whole vocabulary."""
 
 
 class NamedParserEngine(IdEngine):
-    """It is started with a reasoning parser and a tool parser by name. Formats and syntaxes of calls list the names."""
+    """An engine whose reasoning and tool parsers are chosen by name at launch. Formats and call syntaxes list them."""
 
-    command: str  # up to the model's name
+    command: str  # the launch command, up to the model's name
     reasoning_flag = "--reasoning-parser"
     tool_flags = "--tool-call-parser"
     ignored_fields = ("n_predict",)

@@ -62,7 +62,7 @@ class ServerRun:
 
     @property
     def token_total(self) -> int | None:
-        """By the server's own count."""
+        """The number of output tokens, as the server counted them."""
         return self._reply.sampled.total
 
     def _run(self) -> Waiting[None]:
@@ -73,7 +73,7 @@ class ServerRun:
                     if self._closed.is_set():
                         return
         except InputError as failure:
-            # Once the output has ended, only what the server itself reports still counts.
+            # After the output has ended, a failure is recorded only if the server itself reported it.
             if self.trace.ending.finish_reason in (None, "error") or isinstance(failure, ServerError):
                 self.failure = failure
                 self._build.end(finish_reason="error", error=self._connection.endpoint.anonymous(str(failure)))
@@ -155,7 +155,7 @@ class ServerRun:
             raise ServerError(self.trace.ending.error)
 
     def _show_ids(self) -> None:
-        """IDs show as they come, unless they may yet prove incomplete. At a gap, they are taken back."""
+        """Puts the IDs received so far on the trace. Clears them if the server has skipped some, or still may."""
         trace = self.trace
         sampled = self._reply.sampled
         if sampled.has_gaps or sampled.may_skip or not sampled.ids:

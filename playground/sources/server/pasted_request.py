@@ -1,4 +1,4 @@
-"""The requests in a paste: JSON, `curl`, raw HTTP, Python or rows of a log. Of an address only the route is read."""
+"""Finds the requests in a paste: JSON, `curl`, raw HTTP, Python or log rows. Only the route of a URL is used."""
 
 import json
 import re
@@ -17,7 +17,8 @@ from playground.sources.server.python_call import PythonCall, python_calls
 from playground.sources.server.whole_request import ROUTES, Protocol, WholeRequest, protocol_of_route
 from playground.validation import parse_json
 
-# Matches a key in JSON, Python or JavaScript. A request has one for its payload, such as `messages`, and a setting.
+# Matches an object's key in JSON, Python or JavaScript. Text looks like a request if it has both a payload key, such as
+# `messages`, and a setting key, such as `model`.
 _KEY = r"""[{{(,]\s{{0,200}}\\?["']?(?:{})\\?["']?\s{{0,9}}[:=]"""
 _PAYLOAD = re.compile(_KEY.format("messages|inputs?|prompt|contents|input_ids|text"))
 _SETTING = re.compile(_KEY.format("model|role|parts|stream|temperature|max_\\w*tokens|n_predict|sampling_params"))
@@ -32,7 +33,7 @@ _CLIENT_CALL = re.compile(r"\.(?:completions|responses|messages)\.(?:create|pars
 _OTHER_ROUTE = re.compile(r"(?<!chat)/(?:completions?|(?:api/)?generate|embeddings?|api/embed)(?![\w/])")
 _SENDABLE = "chat completions, `/v1/responses`, `/v1/messages` and Ollama's `/api/chat`"
 _ROUTE = re.compile(rf"""(?:{"|".join(ROUTES.values())})(?=[/?\s"'\\]|$)""")
-# What a client's own log keeps beside the body.
+# Fields that a client logs along with the body, but does not send as part of it.
 _NOT_SENT = ("extra_body", "extra_headers", "extra_query", "api_base", "base_url", "timeout")
 _BLOCKS_OF_MESSAGES = ("tool_use", "tool_result", "thinking", "redacted_thinking")
 
@@ -43,14 +44,17 @@ class PastedRequest(NamedTuple):
 
 
 def looks_like_request(text: str) -> bool:
-    """Even one that cannot be read or sent: asked as a question, it would get a reply that says nothing of it."""
+    """Whether the text looks like an API request, even a broken one, and so should not be sent as a question."""
     if _OPENS_WITH_PAYLOAD.match(text) or _CURL.match(text) or _REQUEST_LINE.search(text) or _CLIENT_CALL.search(text):
         return True
     return bool(_PAYLOAD.search(text) and _SETTING.search(text))
 
 
 def requests_in(paste: str, protocol: Protocol | None = None) -> list[PastedRequest]:
-    """`protocol` is for a request that names no route. Failing both, its fields tell."""
+    """Returns the requests in a paste, or raises `InputError` if it has none.
+
+    A request's protocol comes from its route, or else from `protocol`, or else is guessed from its fields.
+    """
     text = re.sub(r"\r\n?", "\n", open_input(paste).text.lstrip("\ufeff"))
     commands = list(commands_in(text))
     has_bodies = any(command.body for command in commands)
@@ -78,7 +82,7 @@ def requests_in(paste: str, protocol: Protocol | None = None) -> list[PastedRequ
 
 
 def tools_in(text: str, name: str) -> list[dict[str, Any]]:
-    """From a list of tools, one alone, or a request in any form that can be pasted. `name` begins a message."""
+    """Returns the tools in `text`: a list of tools, one tool, or a pasted request. Errors call the input `name`."""
     try:
         return checked_tools(parse_json(text, name), name)
     except InputError:
@@ -99,7 +103,7 @@ def _sent_by(command: Command, protocol: Protocol | None) -> Iterator[WholeReque
 
 
 def _made_by(call: PythonCall, protocol: Protocol | None) -> Iterator[WholeRequest]:
-    """The clients of OpenAI and Anthropic name their methods after the routes."""
+    """Yields the requests that a Python call makes. OpenAI's and Anthropic's method names give the route."""
     body = call.body
     named = _protocol_addressed(call.target) or _protocol_addressed("/" + call.target.replace(".", "/") + "/")
     if call.target == "chat" or call.target.endswith(".chat"):  # Ollama's client, which streams only when asked to
@@ -111,7 +115,7 @@ def _made_by(call: PythonCall, protocol: Protocol | None) -> Iterator[WholeReque
 
 
 def _protocol_addressed(address: str) -> Protocol | None:
-    """Other routes take an `input` too, so one that cannot be sent is refused."""
+    """Returns the protocol of the route in `address`, if any. Raises for a route we cannot send, as `/embeddings`."""
     protocol = _protocol_named(address)
     if protocol:
         return protocol

@@ -14,18 +14,19 @@ from playground.sources.protocols.update import Fields
 _FENCE = re.compile(r"^[ \t]*```.*$", re.MULTILINE)
 _LONGEST = 200_000  # characters, since a syntax tree takes hundreds of times the memory of its source
 _PAYLOADS = {"messages", "input", "prompt", "contents"}
-# Arguments whose values we can do without: a client does not send them, or we take the server's own, as for `model`.
+# Arguments that may be left out if their value is unknown: a client does not send them, or, as with `model`, we use the
+# server's own.
 _DISPENSABLE = {"model", "api_key", "api_base", "base_url", "extra_headers", "extra_query", "timeout"}
 
 
 class PythonCall(NamedTuple):
     line: int
-    target: str  # the function, and for a plain POST its address
+    target: str  # the function's name, or for a plain POST its address
     body: Fields
 
 
 def python_calls(text: str) -> list[PythonCall]:
-    """Empty where the text is not Python. A call whose body cannot be known raises `InputError`."""
+    """Returns the API calls in Python source, or [] for other text. Raises `InputError` if a body cannot be known."""
     if len(text) > _LONGEST:
         return []
     try:

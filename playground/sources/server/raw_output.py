@@ -1,4 +1,4 @@
-"""The raw output behind a server's split, in whatever way its engine offers, and with no tokenizer of our own."""
+"""Gets the raw output behind a server's parsed reply, using the server's own routes and no local tokenizer."""
 
 import re
 from functools import cache
@@ -16,7 +16,10 @@ _TAG = re.compile(r"<[^<>\s]+>")
 
 
 def add_raw_output(client: Client, trace: Trace, request: WholeRequest, token_total: int | None) -> Waiting[None]:
-    """What cannot be had, or does not fit the reply, is left out."""
+    """Adds the raw output and the tokens to `trace`.
+
+    Skips whatever the server cannot give or does not fit the reply.
+    """
     engine = client.engine
     if not engine.name or trace.server is None:
         return
@@ -45,7 +48,7 @@ def add_raw_output(client: Client, trace: Trace, request: WholeRequest, token_to
 
 
 def _take_if_same(client: Client, trace: Trace, again: Regenerated, token_total: int | None) -> Waiting[None]:
-    """A second generation counts only if it holds the first reply's text, and has as many tokens."""
+    """Uses a second generation as the raw output, if it contains the first reply's text and has as many tokens."""
     server = trace.server
     assert server
     text = (yield from if_offered(client.detokenize(again.ids))) if again.ids else again.text
@@ -69,8 +72,10 @@ def _spell(client: Client, ids: list[int]) -> Waiting[list[Token] | None]:
 
 
 def _cut(text: str, ids: list[int], pieces: dict[int, str]) -> list[Token] | None:
-    """Tokens that join to `text`, or None. A piece has U+FFFD for part of a character, and the last of such a run
-    gets all the text up to the next whole token.
+    """Splits `text` into one token for each ID, or returns None if the pieces do not add up to `text`.
+
+    A piece that holds part of a character shows U+FFFD. In a run of such pieces, the last gets all the text up to the
+    next whole token.
     """
     tokens: list[Token] = []
     position = 0
@@ -98,7 +103,10 @@ def _cut(text: str, ids: list[int], pieces: dict[int, str]) -> list[Token] | Non
 
 
 def _give_tokens(trace: Trace, tokens: list[Token]) -> None:
-    """No server lists its added tokens, so a token that is a whole marker, or that ended the turn, counts as one."""
+    """Sets the trace's output tokens, and infers the tokenizer's added tokens, which no server lists.
+
+    A token counts as added if it is a whole marker, or a tag that ended the turn.
+    """
     assert trace.server
     scores = trace.server.scores
     if len(scores) == len(tokens):

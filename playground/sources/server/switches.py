@@ -30,22 +30,25 @@ def switch_of(format: Format, model: str | None) -> Switch | None:
 
 
 def is_mistral(model: str) -> bool:
-    """With Mistral's own tokenizer, vLLM refuses `chat_template_kwargs`, whatever is in them."""
+    """Whether the name is a Mistral model's. With Mistral's tokenizer, vLLM refuses any `chat_template_kwargs`."""
     return bool(_MISTRAL.search(model))
 
 
 def is_effort(switch: Switch) -> bool:
-    """Engines read an effort from the request itself, since they serve gpt-oss and Mistral with no template."""
+    """Whether the switch is a `reasoning_effort` level, which goes in the request and not in template keywords.
+
+    Engines serve gpt-oss and Mistral with no template.
+    """
     return switch.keywords[0] == "reasoning_effort" and switch.off in _EFFORTS
 
 
 def keyword_fields(switch: Switch, thinking: bool) -> Fields:
-    """Sets the chat template's own variables."""
+    """Returns the fields that switch thinking through the chat template's variables."""
     return {"chat_template_kwargs": dict.fromkeys(switch.keywords, switch.on if thinking else switch.off)}
 
 
 def effort_fields(switch: Switch, thinking: bool, protocol: str | None, on_in_messages: str = "adaptive") -> Fields:
-    """Sets the protocol's own field. Any protocol that is not named here counts as chat completions."""
+    """Returns the fields that switch thinking through the protocol's own setting. The default is chat completions."""
     levels = switch if is_effort(switch) else _USUAL_EFFORTS
     effort = levels.on if thinking else levels.off
     match protocol:

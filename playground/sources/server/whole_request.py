@@ -15,7 +15,7 @@ ROUTES: dict[Protocol, str] = {
     "messages": "/messages",
     "ollama": "/api/chat",
 }
-# The fields in which each protocol may hold a setting, the usual one first. A dot leads into an object.
+# The fields in which each protocol may hold a setting, the usual one first. `a.b` is field `b` of object `a`.
 _PLACES: dict[Setting, dict[Protocol, str]] = {
     "max_tokens": {
         "chat": "max_tokens max_completion_tokens n_predict",
@@ -44,10 +44,10 @@ def protocol_of_route(path: str) -> Protocol | None:
 class WholeRequest:
     protocol: Protocol
     body: Fields
-    ignored_fields: tuple[str, ...] = field(default=(), compare=False)  # a setting there counts as absent
+    ignored_fields: tuple[str, ...] = field(default=(), compare=False)  # a setting in one of these counts as absent
 
     def addressed_to(self, model: str, ignored_fields: tuple[str, ...]) -> "WholeRequest":
-        """`ignored_fields` are those that the server's engine does not read."""
+        """Returns a copy that names `model`. `ignored_fields` are the fields that the server's engine does not read."""
         return replace(self.updated(model=model), ignored_fields=ignored_fields)
 
     @property
@@ -72,7 +72,10 @@ class WholeRequest:
         return next((value for value in values if value is not None), None)
 
     def set(self, setting: Setting, value: object) -> "WholeRequest":
-        """Wherever the request has it, or else in the usual place. None takes it out."""
+        """Returns a copy with the setting changed where the request has it, or else in its usual field.
+
+        A `value` of None removes the setting.
+        """
         places = self._places(setting)
         body = self.body
         for place in [place for place in places if at(body, *place) is not None] or places[:1]:
@@ -80,7 +83,7 @@ class WholeRequest:
         return replace(self, body=body)
 
     def updated(self, **fields: object) -> "WholeRequest":
-        """None takes a field out."""
+        """Returns a copy with these top-level fields set. A value of None removes the field."""
         body = self.body
         for name, value in fields.items():
             body = _with(body, [name], value)

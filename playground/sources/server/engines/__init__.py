@@ -23,18 +23,19 @@ ENGINES = _find_engines()
 JOB_ENGINES = {name: engine for name, engine in ENGINES.items() if isinstance(engine, JobEngine)}
 _JOB_TITLES = [engine.title for engine in JOB_ENGINES.values()]
 JOB_ENGINE_TITLES = f"{', '.join(_JOB_TITLES[:-1])} or {_JOB_TITLES[-1]}"
-# A later engine often has an earlier one's fields or code inside it, as Ollama has llama.cpp's. So it is tried first.
+# The order in which engines' signs are tried. A later engine often embeds an earlier one, as Ollama does llama.cpp, and
+# so shows the signs of both.
 _LAST_FIRST = list(reversed(ENGINES.values()))
 
 
 def engine_called(name: str | None) -> Engine:
-    """By the exact name that a trace holds."""
+    """Returns the engine with exactly this name, or `UNKNOWN_ENGINE`."""
     return ENGINES.get(name or "", UNKNOWN_ENGINE)
 
 
 @lru_cache(maxsize=32)
 def engine_named(words: str) -> str | None:
-    """The engine whose name the words begin with, or the longest such. Case, punctuation and a version are ignored."""
+    """Returns the longest engine name that `words` begins with, or None. Ignores case, punctuation and digits."""
     if words in ENGINES:
         return words
     names = [name for name in ENGINES if _letters(words).startswith(_letters(name))]
@@ -48,7 +49,7 @@ def known_engine(words: str) -> str:
 
 
 def engine_behind(trace: Trace) -> JobEngine | None:
-    """That of the server which wrote the trace, if it is one that runs jobs."""
+    """Returns the engine that generated the trace, or None if it is not one that runs jobs."""
     replied = trace.server and trace.server.engine
     for engine in JOB_ENGINES.values():
         if engine.name == replied or engine.runner == trace.provenance.runner:
@@ -57,7 +58,7 @@ def engine_behind(trace: Trace) -> JobEngine | None:
 
 
 def engine_of_reply(fields: Fields) -> str | None:
-    """`fields` are those of a chat or text completion, together with those of its choice."""
+    """Names the engine that sent a completion, or returns None. `fields` merges the reply's and its choice's fields."""
     if fingerprint := fields.get("system_fingerprint"):
         start = str(fingerprint).partition("-")[0]
         for engine in _LAST_FIRST:

@@ -35,7 +35,8 @@ from playground.sources.server.engine_kinds import (
 from playground.sources.server.switches import keyword_fields
 from playground.sources.server.whole_request import WholeRequest
 
-_LOGPROBS: Fields = {"logprobs": True, "top_logprobs": ALTERNATIVES}  # a chat's IDs come only in these
+# a chat reply carries token IDs only inside its logprobs
+_LOGPROBS: Fields = {"logprobs": True, "top_logprobs": ALTERNATIVES}
 
 
 class LlamaCpp(IdEngine):
@@ -76,7 +77,7 @@ class LlamaCpp(IdEngine):
     hides_cut_in_responses = True
     regenerates = True
     needs_gguf = True
-    stretch_tokens = 32  # its streams leave out the IDs inside a character, and its whole replies do not
+    stretch_tokens = 32  # streams omit the IDs of tokens that end inside a character; unstreamed replies do not
 
     def chat_extras(self) -> tuple[Fields, ...]:
         return (WITH_USAGE | _LOGPROBS | {"timings_per_token": True},)
@@ -85,13 +86,13 @@ class LlamaCpp(IdEngine):
         return {} if request.streams else _LOGPROBS
 
     def completion(self, prompt: str, settings: Fields) -> Post:
-        """`/v1/completions` gives no IDs."""
+        """Uses llama.cpp's own `/completion` route, because its `/v1/completions` gives no IDs."""
         markers = sorted({marker for format in builtin_formats() for marker in format.reasoning_markers})
         ids = {"return_tokens": True, "n_probs": ALTERNATIVES, "preserved_tokens": markers}
         return Post("/completion", super().completion(prompt, settings).body, (ids,))
 
     def switch_fields(self, switch: Switch, thinking: bool, protocol: str | None) -> Fields:
-        """It passes no other field on to the template."""
+        """Switches thinking with `chat_template_kwargs`, the only field that llama.cpp passes on to the template."""
         if protocol == "ollama":
             return super().switch_fields(switch, thinking, protocol)
         return keyword_fields(switch, thinking)
@@ -131,7 +132,7 @@ class LlamaCpp(IdEngine):
         return Regenerated(ids=ids_in(reply), token_total=reply.get("tokens_predicted"))
 
     def capacity(self, ask: Ask, listed: Fields) -> Waiting[Capacity]:
-        """More rows than it has slots would evict each other's caches."""
+        """Allows at most one row for each of the server's slots. More rows would evict each other's caches."""
         props = yield from ask("/props", None)
         slots = positive_count(props.get("total_slots")) or 1
         length = positive_count(at(props, "default_generation_settings", "n_ctx"))
@@ -142,12 +143,18 @@ class LlamaCpp(IdEngine):
         return RenderedPrompt(text if isinstance(text, str) else None)
 
     def start_token(self, ask: Ask) -> Waiting[int | None]:
-        """It leaves the first token out of a rendered prompt, if its tokenizer would add that."""
+        """Returns the BOS token that the tokenizer adds, if any.
+
+        llama.cpp leaves that token out of rendered prompts.
+        """
         ids = ids_in((yield from ask("/tokenize", {"content": "", "add_special": True})))
         return ids[0] if ids else None
 
     def continuation(self, ids: list[int], settings: Fields, most: int) -> Post:
-        """With `cache_prompt`, the next stretch does not read the prompt again."""
+        """Builds an unstreamed `/completion` request.
+
+        `cache_prompt` saves the next request from rereading the prompt.
+        """
         body = {"prompt": ids, "n_predict": most, "return_tokens": True, "n_probs": ALTERNATIVES, "cache_prompt": True}
         return Post("/completion", self.sampling(settings) | body)
 
@@ -160,7 +167,7 @@ class LlamaCpp(IdEngine):
         return Stretch("length" if is_context_full else None, seconds)
 
     def explain_refusal(self, said: str, model: str) -> str | None:
-        if "Failed to parse input" not in said:  # its error has no code to tell it by
+        if "Failed to parse input" not in said:  # this error has no code, so its text is matched
             return None
         return (
             "llama.cpp refuses to return output that is not whole characters. "

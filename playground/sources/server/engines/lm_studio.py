@@ -28,7 +28,7 @@ class LmStudio(Engine):
     renamed_settings: ClassVar[Mapping[str, str]] = {"repetition_penalty": "repeat_penalty"}
 
     def spell_switch(self, switch: Switch, protocol: str | None) -> str:
-        """It does not pass a request's `chat_template_kwargs` on to the template."""
+        """Returns a Jinja line for the template, since LM Studio does not pass `chat_template_kwargs` on to it."""
         return f"{{%- set {switch.keywords[0]} = {json.dumps(switch.off)} %}}"
 
 

@@ -28,7 +28,7 @@ from playground.sources.server.engine_kinds import Capacity, Messages, TextEngin
 from playground.sources.server.switches import effort_fields
 from playground.sources.server.whole_request import WholeRequest
 
-# Its built-in renderer and parser, by format and syntax of calls. For other models it reads the template.
+# Ollama's built-in (renderer, parser) for each (format, call syntax). For other models, Ollama reads the template.
 _BUILT_IN = {
     ("qwen3", "qwen3_coder"): ("qwen3.5", "qwen3.5"),
     ("none", "qwen3_coder"): ("qwen3-coder", "qwen3-coder"),
@@ -57,7 +57,7 @@ class Ollama(TextEngine):
     rank = 4
     address = "localhost:11434"
     signs = Signs(
-        owner="library",  # the namespace of its own models. Any other model has its publisher's.
+        owner="library",  # the namespace of Ollama's own models; other models are owned by their publisher
         version_at=("/api/version", "version"),
         version_route_is_unique=True,
         fingerprint="fp_ollama",
@@ -72,7 +72,7 @@ class Ollama(TextEngine):
             "raise `num_ctx` or `num_predict` in the Modelfile, and on `/v1` send a limit only as `max_tokens`"
         ),
         without_budget="there is no budget, but `think` sets a level for models that have levels",
-        higher_limit_in_messages="raise `max_tokens`",  # it accepts `budget_tokens`, and ignores it
+        higher_limit_in_messages="raise `max_tokens`",  # Ollama accepts `budget_tokens` but ignores it
         no_stop="leave `stop` out of `options` and the Modelfile",
         sampling=(
             "put the card's `temperature`, `top_p` and `top_k` in `options`, and check that `num_ctx` holds it all"
@@ -113,22 +113,22 @@ class Ollama(TextEngine):
     when_cut_short = ", as it does when a model repeats a token 30 times"
 
     def chat_extras(self) -> tuple[Fields, ...]:
-        """It sends no IDs, and alternatives could not be shown without them."""
+        """Asks for logprobs but no alternatives, which cannot be shown because Ollama sends no token IDs."""
         return (WITH_USAGE | {"logprobs": True},)
 
     def completion(self, prompt: str, settings: Fields) -> Post:
         return Post("/api/generate", self._raw_body(prompt, settings), ({"logprobs": True},))
 
     def takes_switch(self, model: str) -> bool:
-        """Its switch is a field of its own, which it reads whatever the model's template does."""
+        """Always true: Ollama reads its own thinking field whatever the model's template does."""
         return True
 
     def switch_fields(self, switch: Switch, thinking: bool, protocol: str | None) -> Fields:
-        """No route of its has `chat_template_kwargs`."""
+        """Switches thinking with the protocol's own field, since no Ollama route takes `chat_template_kwargs`."""
         return effort_fields(switch, thinking, protocol, on_in_messages="enabled")
 
     def history_fields(self, replied_in: str | None) -> tuple[str, ...]:
-        """Each of its APIs reads only the field that it replies in."""
+        """Returns only `replied_in`, if known: each Ollama API reads reasoning from the field that it replies in."""
         return (replied_in,) if replied_in in self.reasoning_fields else self.reasoning_fields
 
     def serve_command(self, model: str, format: Format, syntax: CallSyntax | None) -> str:
@@ -147,7 +147,7 @@ class Ollama(TextEngine):
         return " && ".join([write, create, shlex.join(["ollama", "run", name.lower()])])
 
     def chat_template(self, ask: Ask) -> Waiting[str | None]:
-        """It may be in Go's template language."""
+        """Returns the model's template, which may be in Go's template language and not Jinja."""
         template = (yield from ask("/api/show", {})).get("template")
         return template if isinstance(template, str) and template else None
 
@@ -169,13 +169,13 @@ class Ollama(TextEngine):
         return Regenerated(text if isinstance(text, str) else None, token_total=reply.get("eval_count"))
 
     def own_stops(self, ask: Ask) -> Waiting[list[str]]:
-        """The Modelfile's, less the template's own tags such as `<|im_end|>`, which only end a turn."""
+        """Returns the Modelfile's stop strings, except for tags such as `<|im_end|>`, which only end a turn."""
         shown = yield from ask("/api/show", {})
         stops = re.findall(r'^stop +"(.*)"$', str(shown.get("parameters")), re.MULTILINE)
         return [stop for stop in stops if not re.fullmatch(r"[<\[].*[>\]]", stop)]
 
     def capacity(self, ask: Ask, listed: Fields) -> Waiting[Capacity]:
-        """By default it has one slot, and it chooses a context only as it loads a model."""
+        """Returns no context length, which Ollama chooses only when it loads a model, and one row, its default."""
         yield from ()
         return Capacity(None, 1)
 
@@ -192,25 +192,26 @@ class Ollama(TextEngine):
         return prompt
 
     def continuation(self, text: str, settings: Fields, most: int) -> Post:
-        # Our own count ends the row, and Ollama's may run ahead of it. So its own limit is put well out of the way.
+        # We end the row by our own count of tokens. Ollama's count may run ahead of ours, so its limit is set well
+        # above.
         body = self._raw_body(text, settings | {"max_tokens": 2 * most + _SPARE_TOKENS}) | {
             "stream": True,
-            "truncate": False,  # or it would silently drop the start of a long thought
-            "shift": False,  # and likewise once the context is full
+            "truncate": False,  # otherwise Ollama silently drops the start of a long thought
+            "shift": False,  # otherwise it does the same once the context is full
             "logprobs": True,
             "top_logprobs": ALTERNATIVES,
         }
         return Post("/api/generate", body)
 
     def weights_key(self, ask: Ask) -> Waiting[str]:
-        """A Modelfile names its weights by their hash."""
+        """Returns the Modelfile, which names the weights by their hash."""
         return str((yield from ask("/api/show", {})).get("modelfile"))
 
     def gguf_metadata(self, ask: Ask) -> Waiting[Fields]:
         return fields_of((yield from ask("/api/show", {"verbose": True})).get("model_info"))
 
     def explain_refusal(self, said: str, model: str) -> str | None:
-        if "context length" not in said:  # its error has no code to tell it by
+        if "context length" not in said:  # this error has no code, so its text is matched
             return None
         return (
             f"The prompt and the output so far do not fit the context that Ollama gives {model}. "
@@ -218,7 +219,7 @@ class Ollama(TextEngine):
         )
 
     def _raw_body(self, prompt: str, settings: Fields) -> Fields:
-        """Without `raw` it adds the chat template, and without `"think": false` it takes the markers out."""
+        """Builds an `/api/generate` body. `raw` skips the chat template, and `"think": false` keeps the markers."""
         options = {_OPTION_NAMES.get(name, name): value for name, value in settings.items()}
         return {"prompt": prompt, "raw": True, "think": False, "options": options}
 

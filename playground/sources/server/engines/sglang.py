@@ -10,7 +10,7 @@ from playground.sources.server.engine_kinds import Capacity, NamedParserEngine
 from playground.sources.server.switches import effort_fields
 from playground.sources.server.whole_request import WholeRequest
 
-# It refuses `return_token_ids` in a chat stream.
+# SGLang refuses `return_token_ids` in a chat stream, so these fields ask for the IDs.
 _IDS_IN_CHAT: Fields = {"return_input_ids_in_sglext": True, "return_output_ids_in_sglext": True}
 
 
@@ -30,7 +30,7 @@ class Sglang(NamedParserEngine):
         NamedParserEngine.advice,
         larger_context="raise `--context-length`",
         higher_server_limits="raise `--context-length`",
-        higher_limit_in_messages="raise `max_tokens`",  # it accepts `budget_tokens`, and ignores it
+        higher_limit_in_messages="raise `max_tokens`",  # SGLang accepts `budget_tokens` but ignores it
         raw_output='send `"separate_reasoning": false` and `"return_token_ids": true`, unstreamed',
         grammar_after_reasoning='on `/generate`, also send `"require_reasoning": true`',
     )
@@ -49,14 +49,14 @@ class Sglang(NamedParserEngine):
         return super().switch_fields(switch, thinking, protocol)
 
     def budget_step(self, format: Format) -> str:
-        # Without the variable, about half of its parsers accept a request's budget and ignore it.
+        # Without SGLANG_MAX_THINK_TOKENS, about half of SGLang's parsers accept a request's budget and ignore it.
         return (
             "start with `--enable-strict-thinking` and `SGLANG_MAX_THINK_TOKENS=N` in the environment, "
             'which `"custom_params": {"thinking_budget": N}` in a request overrides'
         )
 
     def capacity(self, ask: Ask, listed: Fields) -> Waiting[Capacity]:
-        """It keeps the last place of the context for itself."""
+        """Subtracts one from the context length, since SGLang reserves the last position."""
         length, rows = yield from super().capacity(ask, listed)
         return Capacity(length - 1 if length else None, rows)
 

@@ -1,4 +1,4 @@
-"""Hugging Face transformers, called from Python. It is no server, so it has only fixes."""
+"""Hugging Face transformers, called from Python. It is not a server, so this class only words the fixes."""
 
 from playground.parsing.format import Switch
 from playground.sources.server.engine import Advice, Engine

@@ -1,4 +1,4 @@
-"""JSON laid out over any number of lines, as one line for each item: an array, or objects one after another."""
+"""Turns multi-line JSON into one line for each item. Reads an array, or objects one after another."""
 
 import json
 import re
@@ -13,18 +13,19 @@ _OPENING = re.compile(_ABOVE + r"(?:(?P<array>\[)\s*(?=(?:\[\s*)?\{)|(?=\{[ \t]*
 _BETWEEN = re.compile(r"[\s,\]`]*")
 _FIRST_KEY = re.compile(r'[\s\[{]{1,200}"[^"\n]{0,100}"')
 _LINE_BREAK = re.compile(r"\n\s*")
-_LONGEST_WORD = 16  # an error this near the end of what has been read may be a word or an escape that goes on
+# a JSON error this close to the end of the text read so far may only be an unfinished word or escape
+_LONGEST_WORD = 16
 _decode = json.JSONDecoder().raw_decode
 
 
 def is_laid_out(head: str) -> bool:
-    """Whether a text that begins so needs `items`. One with a whole array on each line is a log as it is."""
+    """Whether `head` begins JSON that `items` must split. False for a log that has a whole array on each line."""
     first, _, rest = re.sub(_ABOVE, "", head, count=1).rstrip("`\r\n ").partition("\n")
     return bool(_OPENING.match(head)) and not (rest and first.rstrip().endswith("]"))
 
 
 def items(text: TextIO) -> Iterator[str]:
-    """A damaged item comes as it is, up to where the next seems to begin."""
+    """Yields each item as one line. A damaged item is yielded too, up to where the next item seems to begin."""
     held = text.read(limits.MIB)
     opening = _OPENING.match(held)
     start = opening.end() if opening else 0
@@ -48,7 +49,7 @@ def items(text: TextIO) -> Iterator[str]:
 
 
 def _start_like(text: str, start: int) -> re.Pattern[str]:
-    """Finds an item that begins as the one at `start` does: at the same indent, or else with the same key."""
+    """Returns a pattern for the start of the next item: the indent of the item at `start`, or else its first key."""
     indent = text[text.rfind("\n", 0, start) + 1 : start]
     if not indent.strip():
         return re.compile(rf"\n{indent}(?=[\[{{])")
@@ -57,7 +58,10 @@ def _start_like(text: str, start: int) -> re.Pattern[str]:
 
 
 def _end_of_item(text: str, start: int, next_item: re.Pattern[str]) -> int | None:
-    """None where the text ends first. An error counts lines from the start of its text, so that text is kept short."""
+    """Returns where the item at `start` ends, or None if the text ends first.
+
+    Decodes short slices, because building a `JSONDecodeError` counts all the lines before the error.
+    """
     size = 1024
     while True:
         part = text[start : start + size]

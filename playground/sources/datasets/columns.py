@@ -35,14 +35,14 @@ from playground.trace import Ending, Output, Provenance, RecordedRequest, Server
 
 Response = Trace | ValueError
 
-# These mark a server's protocol, unless a row has a question and an output beside them.
+# These fields mark a row as a server's response, unless the row also has a question and an output.
 _WIRE_FIELDS = {"object", "done", "meta_info", "stop_type", "id_slot", "delta", "role", "token_ids", "output_ids"}
 _ONLY_IN_DATASETS = {"question", "problem", "instruction"}
 _MODELS = ("model", "model_name", "generator")
 
 
 class _Names(NamedTuple):
-    """Those of a row's columns whose names say that they may hold each thing, the likeliest first."""
+    """The columns of a row whose names suggest each kind of content, the likeliest first."""
 
     conversations: list[str]
     questions: list[str]
@@ -58,11 +58,11 @@ class _Plan(NamedTuple):
     row: Row
     outputs: tuple[OutputColumn, ...]
     asked: list[Row]
-    turns: list[Row] | None = None  # of the conversation that is its output
+    turns: list[Row] | None = None  # the conversation's messages, if the conversation is the row's output
 
 
 def as_row(value: object) -> Row | None:
-    """None where the value is no row of a dataset, and so may be in a server's protocol."""
+    """Returns the value as a dataset row, or None if it is not one, as with a server's response."""
     row = {"messages": value} if isinstance(value, list) and _asks(_messages(value)) else value
     if not isinstance(row, dict):
         return None
@@ -71,12 +71,15 @@ def as_row(value: object) -> Row | None:
             isinstance(row[name], str) for name in _names(tuple(row)).outputs
         )
         return row if is_rollout else None
-    is_record = any(isinstance(row[name], dict) for name in _names(tuple(row)).outputs)  # of a request and its response
+    is_record = any(isinstance(row[name], dict) for name in _names(tuple(row)).outputs)  # a logged request and response
     return None if is_record else row
 
 
 def row_responses(value: object, choice: Choice | None = None) -> list[Response]:
-    """Empty where there are none in columns. `choice` is the dataset's; a row with other columns makes its own."""
+    """Returns the responses in a row's columns, or [] if it has none.
+
+    `choice` gives the dataset's output columns. For a row that lacks those columns, they are chosen afresh.
+    """
     plan = _plan(value, choice)
     if plan is None:
         return []
@@ -107,7 +110,7 @@ def turns_read(value: object, choice: Choice | None) -> list[Row]:
 
 
 def _plan(value: object, choice: Choice | None) -> _Plan | None:
-    """A dataset often has one output in several forms. The first of these that a row holds is the most complete."""
+    """Decides how to read a row. Where it holds one output in several forms, the most complete form is taken."""
     row = value if choice and choice.is_users and isinstance(value, dict) else as_row(value)
     if row is None:
         return None
@@ -129,7 +132,7 @@ def _plan(value: object, choice: Choice | None) -> _Plan | None:
 
 
 def _fits(choice: Choice, row: Row) -> bool:
-    if not choice.outputs:  # what was unclear in the first rows is no clearer in one of them
+    if not choice.outputs:  # the first rows showed no clear output column, and a single row will not either
         return bool(choice.offered) and all(column in row for column in choice.offered)
     return any(output.column in row or output.reasoning in row for output in choice.outputs)
 
@@ -150,7 +153,7 @@ def _field(row: Row, name: str) -> Any:
 
 
 def _finish_reason(row: Row) -> Any:
-    """One, or one for each generation."""
+    """Returns the row's finish reason, or a list with a reason for each generation."""
     in_columns = (_field(row, name) for name in FINISH_REASONS)
     reason = next(filter(None, in_columns), None) or at(row, "details", "finish_reason")
     return reason or ("length" if _field(row, "truncated") is True else None)
@@ -170,7 +173,7 @@ def _responses(plan: _Plan) -> Iterator[Response]:
 
 
 def _conversation(row: Row, names: _Names) -> tuple[str, list[Row]]:
-    """Its column and its messages. A question alone is the user's message."""
+    """Returns the conversation's column and its messages. A plain question becomes one user message."""
     for name in names.conversations:
         if messages := _messages(row[name]):
             return name, messages
@@ -194,7 +197,7 @@ def _in_column(row: Row, output: OutputColumn, asked: list[Row]) -> Iterator[Res
     if _is_list_of(str, value):
         yield from _generations(value, _decoded(_finish_reason(row)), column, asked)
     elif turns := _messages(value):
-        if plain_name(column) in PREFERENCES:  # the two share their earlier turns
+        if plain_name(column) in PREFERENCES:  # `chosen` and `rejected` differ only in their last turn
             yield _turn(turns[-1], turns[:-1] or asked, column)
         else:
             yield from _turns(turns if _asks(turns) else [*asked, *turns], column)
@@ -202,7 +205,8 @@ def _in_column(row: Row, output: OutputColumn, asked: list[Row]) -> Iterator[Res
         yield _from_column(next(read_responses([Found(1, value)]), (1, _no_output(column)))[1], column, asked)
     elif output.reasoning or _is_list_of(dict, calls):
         yield _split(row, output, calls, asked)
-    elif value in (None, []) or (value == "" and not any(turn.get("content") for turn in asked)):  # as in a total
+    # such as a row of totals
+    elif value in (None, []) or (value == "" and not any(turn.get("content") for turn in asked)):
         yield _no_output(column)
     else:
         yield _output(str(row[column]), column, asked, _finish_reason(row))
@@ -227,7 +231,7 @@ def _turns(messages: list[Row], column: str) -> Iterator[Response]:
 
 
 def _turn(message: Row, asked: list[Row], column: str) -> Response:
-    """Content alone is the raw output. With a field for reasoning or calls, it is read as a server's message is."""
+    """Reads an assistant message: as a server's split if it has reasoning or call fields, or else as raw output."""
     if isinstance(message.get("content"), str) and not _has_split_fields(message):
         return _output(message["content"], column, asked, None)
     _, response = next(read_responses([Found(1, {"content": None} | message)]))
@@ -253,7 +257,10 @@ def _output(text: str, column: str, asked: list[Row], finish_reason: object) -> 
 
 
 def _split(row: Row, output: OutputColumn, calls: object, asked: list[Row]) -> Response:
-    """A row that was split already. One with calls, or with a server's own fields, is that server's message."""
+    """Reads a row that keeps its reasoning or calls apart from its answer.
+
+    A row with calls, or with a server's field names, is read as a server's message.
+    """
     thought = row.get(output.reasoning or "")
     answer = row.get(output.column)
     answer = None if answer is None else str(answer)
@@ -316,7 +323,7 @@ def _is_list_of(kind: type, value: Any) -> bool:
 
 
 def _decoded(value: object) -> Any:
-    """A column of nested data is often kept as JSON text, or as pandas prints it."""
+    """Parses a cell that holds a list or object as JSON or as pandas prints it. Other values are returned as is."""
     if isinstance(value, str) and value.startswith(("[", "{")):
         with suppress(InputError):
             data, end = read_value(value)

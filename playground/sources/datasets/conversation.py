@@ -22,7 +22,7 @@ _THOUGHT = re.compile(r"\s*<think>(.*?)</think>", re.DOTALL)
 
 
 def as_messages(turns: list[Message]) -> list[Message]:
-    """Empty unless every turn has a role. Parquet fills absent fields with null."""
+    """Converts turns to OpenAI messages, or returns [] if any lacks a role. Drops nulls, which Parquet pads with."""
     messages: list[Message] = []
     for turn in turns:
         message = {_KEYS.get(key, key): field for key, field in turn.items() if field is not None}
@@ -42,7 +42,7 @@ def as_messages(turns: list[Message]) -> list[Message]:
 
 
 def _add_part(reply: Message, part: Message) -> None:
-    """These layouts give a reply's thought, its text and each of its calls a turn of their own."""
+    """Merges a turn into `reply`, for layouts that give the thought, the text and each call a separate turn."""
     text = text_in(part.get("content"))
     calls: list[Message] = []
     if part["role"] in _CALL_ROLES:
@@ -59,7 +59,10 @@ def _add_part(reply: Message, part: Message) -> None:
 
 
 def _without_thought(text: str, reply: Message) -> str:
-    """LLaMA-Factory and ms-swift write a call's thought before its JSON, or in the turn above it."""
+    """Moves a leading `<think>` block from `text` to `reply`'s reasoning, and returns the rest of the text.
+
+    LLaMA-Factory and ms-swift write a call's thought before its JSON, or in the turn above it.
+    """
     thought = _THOUGHT.match(text)
     if thought is None:
         return text
@@ -68,7 +71,7 @@ def _without_thought(text: str, reply: Message) -> str:
 
 
 def _calls(written: str) -> list[Message]:
-    """JSON that does not parse stands as the arguments of a call with no name, so that it is reported."""
+    """Parses calls from JSON. Invalid JSON becomes the arguments of a nameless call, so that it is reported."""
     try:
         value = json.loads(written)
     except (ValueError, RecursionError):

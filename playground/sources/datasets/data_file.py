@@ -16,7 +16,7 @@ from playground.sources.datasets.dataset import Unit
 from playground.sources.datasets.lines import text_lines
 
 _GZIP_MAGIC = b"\x1f\x8b"
-# What people try to open, and what they can do about it.
+# The first bytes of files that we cannot read, each with what to tell the user.
 _NOT_READ = {
     b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save the sheet as CSV",
     b"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it, or pack it with gzip",
@@ -29,7 +29,7 @@ _HEAD_BYTES = 64 * 1024
 
 
 class DataFile:
-    """Iterate for its lines. Until `forget`, the whole text can still be had. The caller closes `file`."""
+    """A file that yields its lines when iterated. `whole_text` works until `forget`. The caller closes `file`."""
 
     def __init__(self, file: BinaryIO, name: str, size: int | None) -> None:
         self._file = file
@@ -46,7 +46,7 @@ class DataFile:
         self._unpacked.copy = bytearray()
         self.is_packed = is_gzip or self._parquet is not None
         self.is_text = self._parquet is None
-        self.unit: Unit = "row" if self._parquet else "line"  # known once the first line is
+        self.unit: Unit = "row" if self._parquet else "line"  # final once the first line has been read
         self._plain_name = name.lower().removesuffix(".gz")
 
     @property
@@ -72,7 +72,7 @@ class DataFile:
         return decode_text(bytes(data), self._name)
 
     def forget(self) -> None:
-        """For a source that is read a line at a time, in constant memory."""
+        """Stops keeping a copy of the text, so that the lines can be read in constant memory."""
         self._unpacked.copy = None
 
     def share(self) -> float | None:
@@ -81,7 +81,7 @@ class DataFile:
         return min(self._bytes.position / self._size, 1) if self._size else None
 
     def _text_lines(self) -> Iterator[str]:
-        """Bytes that are no text are escaped, so that they spoil only their own line."""
+        """Returns the lines, items or rows of a text file. Undecodable bytes are escaped, and spoil only their line."""
         start = self._unpacked.head(_HEAD_BYTES)
         encoding = json.detect_encoding(start)
         head = start.decode(encoding, "replace")
@@ -105,14 +105,14 @@ class DataFile:
 
 
 class _Rewinding(io.RawIOBase):
-    """Lets the start of any stream be looked at before it is read, though it be a pipe."""
+    """A stream whose first bytes can be peeked at with `head`, even if it is a pipe."""
 
     def __init__(self, file: Any) -> None:
         self._head = b""
-        self._read = getattr(file, "read1", file.read)  # so that a failure loses nothing that came before it
+        self._read = getattr(file, "read1", file.read)  # with `read1`, a failure loses no bytes that came before it
         self._failure: Exception | None = None
         self.position = 0
-        self.copy: bytearray | None = None  # of all that was read, while that may be a whole file's text
+        self.copy: bytearray | None = None  # all bytes read so far, kept while `whole_text` may need them
 
     def head(self, size: int) -> bytes:
         try:
@@ -122,14 +122,14 @@ class _Rewinding(io.RawIOBase):
                     break
                 self._head += more
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            self._failure = error  # for when what came before it has been read
+            self._failure = error  # raised later, once the bytes before it have been read
         return self._head[:size]
 
     def readable(self) -> bool:
         return True
 
     def close(self) -> None:
-        """A reader of lines closes its stream as it goes, and the rest of the text may be wanted after that."""
+        """Does nothing. A line reader closes its stream when it is done, but the rest may still be needed."""
 
     def readinto(self, buffer: Any) -> int:
         data = self._head[: len(buffer)] or self._more(len(buffer))

@@ -22,27 +22,30 @@ Unit = Literal["line", "item", "row"]
 _FIRST_BATCH_CHARACTERS = 64 * 1024  # small, to show at once
 _BATCH_CHARACTERS = limits.MIB
 _BATCH_LINES = 1_000
-_FAULTS_IN_A_ROW = 200  # after so many, no stream is still going
+_FAULTS_IN_A_ROW = 200  # after this many entries, a batch ends even if no response has
 
 
 class Batch(NamedTuple):
     first: int  # the number of its first line
     lines: list[str]
-    share: float | None = None  # of the whole source, read by the end of this batch
+    share: float | None = None  # the fraction of the source that has been read by the end of this batch
     choice: Choice | None = None
 
     def entries(self) -> Iterator[Entry]:
-        """They count lines as this batch has them."""
+        """Yields the batch's entries. `number_in_source` converts their line numbers to the source's."""
         return read_log(self.lines, self.first, self.choice)
 
     def number_in_source(self, line: int) -> int:
-        """It differs where interleaved streams were put apart."""
+        """Returns a line's number in the source. It differs from `line` if interleaved streams were regrouped."""
         text = self.lines[line - self.first]
         return text.number if isinstance(text, MovedLine) else line
 
 
 class Dataset:
-    """It can be read once. `unit` is what its user would call a line, and `share` tells how much has been read."""
+    """A source of many responses, which can be read only once.
+
+    `unit` is what the user calls one of its lines. `share` returns the fraction that has been read.
+    """
 
     def __init__(
         self,
@@ -61,12 +64,12 @@ class Dataset:
 
     @cached_property
     def columns_read(self) -> list[str]:
-        """Those that the first row's responses came from; none for a server's log."""
+        """The columns that the first row's responses came from. Empty for a server's log."""
         return columns_read(self.first_fields, self.choice)
 
     @property
     def columns_offered(self) -> list[str]:
-        """Those that its user could choose for the output."""
+        """The columns that the user could choose as the output."""
         return list(self.choice.offered) if self.choice and self.columns_read else []
 
     @property
@@ -78,13 +81,13 @@ class Dataset:
         return fields if isinstance(fields, dict) else {}
 
     def refusal(self, first_fault: tuple[int, str] | None) -> ValueError:
-        """For when none of it could be read."""
+        """Returns the error to raise when no response could be read."""
         cause = f" {self.unit.capitalize()} {first_fault[0]}: {first_fault[1]}" if first_fault else ""
         columns = f" Its columns are {', '.join(self.first_fields):.400}." if self.first_fields else ""
         return InputError(printable(f"{self.name} holds no response that can be read.{cause}{columns}"))
 
     def responses(self, most_characters: int | None = None) -> Iterator[tuple[int, Trace | ValueError]]:
-        """Each response with its title, or what is wrong with a line, beside the line's number."""
+        """Yields (line number, trace) for each response, and (line number, error) for each bad line."""
         size = 0
         linker = Linker()
         for batch in self.batches():
@@ -102,7 +105,7 @@ class Dataset:
                 yield line, entry.item
 
     def batches(self) -> Generator[Batch, None, None]:
-        """No stream is cut in two. Where the source fails, all that came before is yielded first."""
+        """Yields batches that never split a stream. If the source fails, yields what was read and then raises."""
         failures: list[ValueError] = []
         held: list[str] = []
         lines = until_failure(self.lines, failures)
@@ -139,9 +142,9 @@ def _take(lines: Iterator[str], characters: int) -> list[str]:
 
 
 def _to_end_of_response(lines: Iterator[str], choice: Choice | None) -> tuple[list[str], list[str]]:
-    """The lines up to the end of a response, and those beyond it that it took to tell.
+    """Reads on to the end of a response. Returns the lines up to there, and the extra lines read to find the end.
 
-    These lines may begin in the middle of a stream, so only the second response is sure to have been read whole.
+    `lines` may begin in the middle of a stream, so only the second response is sure to have been read whole.
     """
     ahead: list[str] = []
     ends: set[int] = set()

@@ -13,7 +13,7 @@ from playground.sources.datasets.output_column import is_known_name
 from playground.sources.suggest import markers_in_use
 
 _DELIMITERS = ",;\t|"
-_LINES_ABOVE = 10  # a title, comments or empty rows
+_LINES_ABOVE = 10  # how many lines are searched for the header, which may follow a title, comments or empty rows
 _NAME = re.compile(r"[^\n{}<>\"]{0,60}")
 
 
@@ -25,7 +25,10 @@ class Header(NamedTuple):
 
 
 def header_in(head: str, named_so: bool) -> Header | None:
-    """A line of names, one of which datasets use. In a file that is `named_so`, any names will do."""
+    """Returns the header row in `head`, or None. It must hold a column name that datasets commonly use.
+
+    With `named_so`, meaning that the file's name ends in .csv or .tsv, any names will do.
+    """
     lines = re.split(r"\r\n?|\n", head, maxsplit=_LINES_ABOVE)[: _LINES_ABOVE if named_so else 1]
     headers = []
     for number, line in enumerate(lines):
@@ -41,9 +44,9 @@ def header_in(head: str, named_so: bool) -> Header | None:
 
 
 def rows(text: TextIO, header: Header) -> Iterator[str]:
-    """Empty rows, a repeated header and the end of a code fence are passed over.
+    """Yields each row as JSON, or as a `DamagedLine` if it does not fit the header.
 
-    A row that does not fit the header is damaged.
+    Skips empty rows, a repeated header and a closing code fence.
     """
     csv.field_size_limit(max(csv.field_size_limit(), limits.PASTE_CHARACTERS))
     lines = islice(text, header.line + 1, None)
@@ -79,7 +82,7 @@ def _names(line: str, delimiter: str) -> list[str]:
 
 
 def _distinct(names: list[str]) -> list[str]:
-    """A column with no name, or with another's, must not be lost."""
+    """Makes the names unique, by adding the column's number to an empty or repeated name."""
     columns: dict[str, None] = {}
     for number, name in enumerate(names, 1):
         columns[name if name and name not in columns else f"{name or 'column'}_{number}"] = None

@@ -41,7 +41,7 @@ _OPTION_LINE = re.compile(r"^ ?\(?([A-Z])[).:] (.+)", re.MULTILINE)
 
 
 def with_gold(choice: Choice, rows: Sequence[Fields]) -> Choice:
-    """Adds the gold column, if the first rows show one, and those that a user could choose instead."""
+    """Returns `choice` with the gold column that `rows` show, if any, and the columns that a user could choose."""
     outputs = {column for output in choice.outputs for column in output}
     flat_rows = [flattened(row) for row in rows]
     names = dict.fromkeys(name for row in flat_rows for name in row if name not in outputs and _may_be_chosen(name))
@@ -52,7 +52,7 @@ def with_gold(choice: Choice, rows: Sequence[Fields]) -> Choice:
 
 
 def with_named_gold(choice: Choice | None, name: str | None) -> Choice | None:
-    """The user's own choice of a column. None leaves the one that was found, and "" means that there is none."""
+    """Returns `choice` with the gold column that the user named. None keeps the detected column, and "" clears it."""
     if name is None:
         return choice
     choice = choice or Choice()
@@ -71,12 +71,12 @@ def gold_name(choice: Choice | None) -> str | None:
 
 
 def other_columns(choice: Choice | None) -> list[str]:
-    """Those beside the question and the output. Any could hold the gold answer, or group the rows."""
+    """Returns the columns other than the question and the output. Any may hold the gold answer, or group the rows."""
     return [column.name for column in choice.golds_offered] if choice else []
 
 
 def column_to_group_by(choice: Choice | None, name: str) -> str:
-    """Its name as the dataset spells it."""
+    """Returns `name` as the dataset spells it. Raises `InputError` if there is no such column to group by."""
     names = other_columns(choice)
     fitting = [each for each in (*names, *QUESTIONS) if plain_name(each) == plain_name(name)]
     if not fitting:
@@ -94,7 +94,7 @@ def no_gold_error(dataset: str, choice: Choice | None, option: str) -> InputErro
 
 
 def attach_gold(responses: Sequence[object], row: object, choice: Choice | None) -> None:
-    """Of the turns of a conversation, only the last one answers what the gold answer is for."""
+    """Sets the row's gold answer on its traces. In a conversation, only the last turn gets it."""
     if choice is None or choice.gold is None or not isinstance(row, dict):
         return
     traces = [response for response in responses if isinstance(response, Trace)]
@@ -119,7 +119,7 @@ def _gold_in(row: Fields, column: GoldColumn) -> str | None:
 
 
 def flattened(row: Fields) -> Fields:
-    """A field of a nested object is a column too, with a name such as `reward_model.ground_truth`."""
+    """Flattens a row by one level, so that a nested field becomes a column such as `reward_model.ground_truth`."""
     flat: Fields = {}
     for name, value in row.items():
         if isinstance(value, dict):
@@ -141,7 +141,7 @@ def lettered(gold: str, options: dict[str, str]) -> str:
 
 
 def options_in(question: str) -> dict[str, str]:
-    """The options that a question lists, one on a line. Of several lists, as with worked examples, the last."""
+    """Returns the options that a question lists one to a line, by letter. Of several lists, takes the last."""
     options: dict[str, str] = {}
     for letter, option in _OPTION_LINE.findall(question):
         if letter == "A":
@@ -152,7 +152,7 @@ def options_in(question: str) -> dict[str, str]:
 
 
 def _options(fields: Fields) -> dict[str, str]:
-    """By their letters."""
+    """Returns the row's multiple-choice options, by letter."""
     listed = next((fields[name] for name in (*_OPTIONS, "choices.text") if name in fields), None)
     if isinstance(listed, str) and listed.startswith("["):  # as a CSV file holds a list
         try:
@@ -166,7 +166,7 @@ def _options(fields: Fields) -> dict[str, str]:
 
 
 def _first_option(name: str, rows: list[Fields]) -> int | None:
-    """Where a column gives the right option by its number: whether it counts from 0 or from 1."""
+    """Returns the number of option A, 0 or 1, if the column gives the right option by number. Otherwise None."""
     texts = _texts(name, rows)
     if not all(text.isdecimal() and len(text) <= 2 for text in texts):
         return None
@@ -185,7 +185,10 @@ def _may_be_chosen(name: str) -> bool:
 
 
 def _rank(name: str) -> int | None:
-    """A nested field goes by its own name, unless it lies in the model's output."""
+    """Returns the index of the first of `_GOLD_NAMES` that the name matches, or None.
+
+    A nested field is matched by its inner name. Fields inside the model's output or reasoning never match.
+    """
     outer, _, inner = name.rpartition(".")
     if is_output_name(outer) or is_reasoning_name(outer):
         return None
@@ -193,7 +196,10 @@ def _rank(name: str) -> int | None:
 
 
 def _holds_gold(column: GoldColumn, rows: list[Fields], choice: Choice) -> bool:
-    """Most of its texts are short or name their result. It is no score, and no copy of the model's own answer."""
+    r"""Whether most of a column's texts look like gold answers: short, or with a marked result such as `\boxed`.
+
+    A `label` column of scores does not count, nor does a copy of the model's own answer.
+    """
     texts = _texts(column.name, rows)
     is_score = {text.casefold() for text in texts} <= {"0", "1", "0.0", "1.0", "-1", "true", "false"}
     if is_score and plain_name(column.name) == "label" and column.first_option is None:
@@ -215,7 +221,7 @@ def _texts(name: str, rows: list[Fields]) -> list[str]:
 
 
 def _as_text(value: object) -> str | None:
-    """None for an empty cell."""
+    """Returns a cell's value as text, or None for an empty cell."""
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
     if isinstance(value, list):

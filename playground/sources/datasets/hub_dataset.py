@@ -31,7 +31,7 @@ class Address(NamedTuple):
 
 
 def hub_address(text: str) -> Address | None:
-    """From an ID, or the address of a dataset's page. No other host can be named."""
+    """Parses a dataset's ID or its URL on the Hub. Returns None for anything else, such as another host's URL."""
     found = _ADDRESS.fullmatch(text.strip())
     if found is None:
         return None
@@ -40,13 +40,13 @@ def hub_address(text: str) -> Address | None:
 
 
 def address_unless_path(text: str) -> Address | None:
-    """Where a file could be meant too, a mistyped path must not be sent to the Hub."""
+    """As `hub_address`, but returns None for what looks like a local path, so that a typo is not sent to the Hub."""
     is_path = os.path.exists(text.partition("/")[0]) or text.lower().endswith(FILE_SUFFIXES)
     return None if is_path and "/datasets/" not in text.partition(":")[2] else hub_address(text)
 
 
 def open_hub_dataset(address: Address) -> tuple[str, Iterator[str], Callable[[], float | None]]:
-    """Its name, its lines, and what tells the share of it that has been read."""
+    """Returns the dataset's name, its lines, and a function that gives the fraction read so far."""
     from huggingface_hub import HfFileSystem, dataset_info
 
     with _explained(address.repo):
@@ -81,7 +81,7 @@ def open_hub_dataset(address: Address) -> tuple[str, Iterator[str], Callable[[],
 
 
 def _chosen(address: Address, files: list[str], configs: object) -> tuple[str, list[str]]:
-    """The part that is read, and its files."""
+    """Returns the name of the subset, split or folder to read, and its files."""
     splits = _splits(configs)
     part = address.part
     label = next((name for name in splits if not part or part in (name, *name.split("/"))), None)
@@ -100,7 +100,7 @@ def _chosen(address: Address, files: list[str], configs: object) -> tuple[str, l
 
 
 def _splits(configs: Any) -> dict[str, list[str]]:
-    """From a dataset's card: the patterns of each "subset/split", with the default first."""
+    """Returns the file patterns of each "subset/split" in a dataset card's `configs`, with the default first."""
     splits: dict[str, list[str]] = {}
     subsets = [config for config in _listed(configs) if isinstance(config, dict)]
     for config in sorted(subsets, key=lambda each: (not each.get("default"), each.get("config_name") != "default")):
@@ -124,7 +124,7 @@ def _matches(path: str, pattern: str) -> bool:
 
 @contextmanager
 def _explained(repo: str) -> Iterator[None]:
-    """Never quotes the error, whose text can hold a signed address or a token."""
+    """Turns the Hub's errors into `InputError`. Their text is left out, since it can hold a signed URL or a token."""
     from huggingface_hub import errors
 
     try:

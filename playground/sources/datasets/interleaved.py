@@ -1,4 +1,4 @@
-"""A busy server logs the chunks of several streams in turn. This puts each stream's lines together."""
+"""Regroups a log in which the chunks of several streams alternate, so that each stream's lines are together."""
 
 import re
 from collections import deque
@@ -12,11 +12,11 @@ from playground.sources.paste.scan import Scan
 from playground.sources.protocols.adapters import updates_of
 from playground.sources.protocols.update import Update
 
-# How many lines a stream may be silent for, before those behind it are let go.
+# How many lines may pass without a chunk before a stream counts as over: after its finish reason, and before it.
 _WAIT_FOR_TOTALS = 1_000
 _WAIT_FOR_A_CHUNK = 50_000
 _HELD_CHARACTERS = 64 * limits.MIB
-_CHUNK_CHARACTERS = 600  # a chunk shows what it is within so many
+_CHUNK_CHARACTERS = 600  # how much of a line's start is searched for `_SIGNS_OF_A_CHUNK`
 
 _SIGNS_OF_A_CHUNK = ('delta"', "delta'", "delta=", "completion.chunk", "text_completion", "meta_info", "responseId")
 _ENDS = re.compile(r"""finish_?[rR]eason["']?[:=] ?["'{]""")
@@ -37,7 +37,7 @@ class _Stream:
 
 
 def untangled(lines: Iterable[str]) -> Iterator[str]:
-    """Streams keep the order in which they began, so a log with none interleaved comes out as it went in."""
+    """Yields the lines grouped by stream, in the order the streams began. A log with no interleaving is unchanged."""
     streams = _Streams()
     for place, (number, line) in enumerate(streams.regrouped(lines), 1):
         if place != number and type(line) is str:
@@ -50,7 +50,7 @@ class _Streams:
     def __init__(self) -> None:
         self._waiting: deque[_Stream] = deque()
         self._by_id: dict[str, _Stream] = {}
-        self._latest: _Stream | None = None  # that of the line above
+        self._latest: _Stream | None = None  # the stream of the previous line
         self._held = 0
 
     def regrouped(self, lines: Iterable[str]) -> Iterator[tuple[int, str]]:
@@ -111,7 +111,7 @@ def _may_be_a_chunk(line: str) -> bool:
 
 
 def _goes_on(line: str, name: str) -> bool:
-    """Most lines are the next chunk of the stream above them, which shows with no parsing."""
+    """Whether the line has the stream ID `name` and no finish reason. This spares parsing most lines."""
     return (f'"{name}"' in line or f"'{name}'" in line) and not _ENDS.search(line)
 
 

@@ -7,7 +7,7 @@ from playground import limits
 
 
 class DamagedLine(str):
-    """Text that its layout could not make a row of."""
+    """A line that could not be read as a row. `cause` says why."""
 
     cause: str
 
@@ -19,13 +19,13 @@ class DamagedLine(str):
 
 
 class MovedLine(str):
-    """It stands with the rest of its stream, and not where the source had it."""
+    """A line that was moved to join the rest of its stream."""
 
-    number: int  # in the source
+    number: int  # its line number in the source
 
 
 def text_lines(text: TextIO) -> Iterator[str]:
-    """A line past the limit is cut there, so that it spoils no other."""
+    """Yields each line without its newline. A line over the limit is truncated, and the rest of it is skipped."""
     while line := text.readline(limits.PASTE_CHARACTERS + 1):
         yield line.removesuffix("\n")
         while line and not line.endswith("\n"):

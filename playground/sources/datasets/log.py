@@ -26,8 +26,9 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _MID_STREAM = re.compile(
     r"""["'](?:finish_reason|done|stop)["']: ?(?:null|None|[Ff]alse)|"type": ?"[\w.-]*delta"|^event:"""
 )
-_BROKEN = ~Damage.TRIMMED  # a program wrote the log, so a line that needs more mending than that is damaged
-_LIST_OF_TEXTS = re.compile(r'\{(?!\s*"kind").*?": ?\[ ?"')  # in an object that is no saved trace
+_BROKEN = ~Damage.TRIMMED  # logs are written by programs, so any damage other than trimming makes a line an error
+# matches an object that holds a list of strings and is not a saved trace
+_LIST_OF_TEXTS = re.compile(r'\{(?!\s*"kind").*?": ?\[ ?"')
 _LINES_TO_RECOGNISE = 200
 _CHARACTERS_TO_RECOGNISE = limits.MIB // 2
 
@@ -38,13 +39,16 @@ class Entry(NamedTuple):
     line: int  # where it starts
     end: int  # the line after its last
     item: Trace | ValueError
-    in_columns: bool  # it is from a row of a dataset, and in no server's protocol
+    in_columns: bool  # whether it came from a dataset row's columns, and not from a server's protocol
     record: object = None  # the data on its first line
 
 
 def read_log(lines: Iterable[str], first: int = 1, choice: Choice | None = None) -> Iterator[Entry]:
-    """The lines of one stream are one response. `choice` says which columns of a row hold its output."""
-    reached = first  # a response is known to have ended only once the next has begun
+    """Yields an entry for each response or bad line. All the lines of one stream make one response.
+
+    `first` is the first line's number, and `choice` says which columns of a row hold the output.
+    """
+    reached = first  # the line being read; a response ends only when the next one begins
     records: dict[int, object] = {}  # by line
 
     def data() -> Iterator[tuple[Found, list[Trace | ValueError]]]:
@@ -71,7 +75,7 @@ class Head:
     def __init__(self, lines: Iterable[str], output_column: str | None = None) -> None:
         self._output_column = output_column
         self._lines: list[str] = []
-        self.failure: ValueError | None = None  # of the source, before these lines had all come
+        self.failure: ValueError | None = None  # set if the source failed while these lines were being read
         try:
             self._take(lines)
         except InputError as error:
@@ -86,7 +90,8 @@ class Head:
     def is_log(self, named_so: bool = False) -> bool:
         """Whether the source holds several responses, and not one stream, one response or a model's text.
 
-        A model may answer in rows of JSON too. So a few rows with no reasoning count only in a file that is `named_so`.
+        A model may answer in rows of JSON too. So a few rows with no reasoning count only with `named_so`, which means
+        that the file is packed or has a suffix such as .jsonl.
         """
         if len(self._lines) < 2:
             return self._is_row_of_generations()
@@ -125,7 +130,10 @@ class Head:
             raise UnclearColumn(question, offered)
 
     def _take(self, lines: Iterable[str]) -> None:
-        """Leaves out the middle of any stream, so that the lines reach past it however long it is."""
+        """Keeps the first lines.
+
+        Only the start of a long run of chunks is kept, so the sample reaches past a stream.
+        """
         size = 0
         held = 0
         chunks_in_a_row = 0
@@ -166,7 +174,7 @@ class Head:
 
 
 def _is_no_line_of_a_log(line: str) -> bool:
-    """It is part of data that runs over several lines, the end of a line that someone cut, or a model's text."""
+    """Whether the line shows that this is not a log: multi-line data, a trimmed line, a report or a model's text."""
     if line.startswith("```") or line.lower().lstrip("*# ").startswith("expected"):  # someone's report
         return True
     is_left_open = line.endswith(",") and line.count("{") > line.count("}") and "'" in line  # as pprint breaks lines

@@ -13,7 +13,8 @@ Row = dict[str, Any]
 CONVERSATIONS = ("messages", "conversations", "conversation", "input", "prompt")
 QUESTIONS = ("prompt", "problem", "question", "instruction", "query", "input")
 PREFERENCES = ("chosen", "rejected")
-# Beside `finish_reason`, vLLM's `stop_reason` is the stop that matched, so it comes last.
+# The finish reason's columns, in order of preference. `stop_reason` is last because vLLM uses it for the stop string
+# that matched.
 FINISH_REASONS = ("finish_reason", "finish_reasons", "done_reason", "stop_reason")
 
 _USUAL_OUTPUTS = (
@@ -49,7 +50,10 @@ class GoldColumn(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """The outputs of every row. With none, a row may still hold a conversation, or a server's response."""
+    """Which columns hold a dataset's outputs and gold answers.
+
+    With no `outputs`, a row may still hold a conversation or a server's response.
+    """
 
     outputs: tuple[OutputColumn, ...] = ()
     offered: tuple[str, ...] = ()  # the columns that a user could choose instead
@@ -60,7 +64,7 @@ class Choice(NamedTuple):
 
 
 class UnclearColumn(InputError):
-    """It asks the user, who answers with one of `columns`."""
+    """The output column is unclear or unknown. The user is asked to pick one of `columns`."""
 
     def __init__(self, message: str, columns: tuple[str, ...] = ()) -> None:
         super().__init__(message)
@@ -68,7 +72,7 @@ class UnclearColumn(InputError):
 
 
 def choose_outputs(rows: Sequence[Row], wanted: str | None = None) -> Choice:
-    """From the first rows of a dataset. `wanted` is the user's own choice."""
+    """Chooses the output columns from a dataset's first rows. `wanted` is the column that the user named."""
     columns = _Columns(rows)
     offered = tuple(columns.texts | columns.conversations)
     if wanted is not None:
@@ -79,7 +83,7 @@ def choose_outputs(rows: Sequence[Row], wanted: str | None = None) -> Choice:
 
 
 def plain_name(column: str) -> str:
-    """As a spreadsheet's "Raw response" would be named in code."""
+    """Normalises a column's name: "Raw response" becomes "raw_response"."""
     return re.sub(r"[\s.-]+", "_", column.strip().lower())
 
 
@@ -102,7 +106,7 @@ def is_whole_response(text: str) -> bool:
 
 
 def _has_marked_text(text: str) -> bool:
-    """A rendered prompt has markers too, but only at its end."""
+    """Whether text follows a marker. That tells an output from a rendered prompt, whose markers are at its end."""
     marker = markers_in_use().search(text)
     return marker is not None and bool(markers_in_use().sub("", text[marker.end() :]).strip())
 
@@ -141,7 +145,7 @@ class _Columns:
         return self._with_its_reasoning(column)
 
     def marked(self) -> list[str]:
-        """A column with a reasoning marker is a raw output, which is the most complete form that a row can have."""
+        """Returns the output columns that hold reasoning markers. These are raw outputs, the most complete form."""
         taken = {column for pair in self._pairs() if not self._may_be_gold(pair) for column in pair}
         marked = [
             column
@@ -150,12 +154,15 @@ class _Columns:
         ]
         marked = [column for column in marked if not self._is_worked_reference(column)]
         named = [column for column in marked if is_output_name(column)]
-        if self._lists.isdisjoint(named):  # beside `model_response`, a `response` is the one to learn from
+        if self._lists.isdisjoint(named):  # beside `model_response`, `response` is a training target
             named = [column for column in named if _MODELS_OWN.match(plain_name(column))] or named
         return self._usual(named)[:1] or named or marked
 
     def _is_worked_reference(self, column: str) -> bool:
-        """A distilled `solution` has markers too. It is no output if the model's own text is not part of it."""
+        """Whether the column is a reference `solution` or `answer`, which has markers too if it was distilled.
+
+        It counts as one if another column is named as an output and this column does not contain that output.
+        """
         return plain_name(column) in _OFTEN_GOLD and any(
             is_output_name(other) and not self._holds(column, other) for other in self.texts
         )
@@ -175,7 +182,7 @@ class _Columns:
         return (self._with_its_reasoning((self._usual(fullest) or fullest)[0]),)
 
     def _with_its_reasoning(self, column: str) -> OutputColumn:
-        """A raw output needs none from another column."""
+        """Pairs an output column with its reasoning column, unless it is raw or already contains the reasoning."""
         pairs = self._pairs()
         own = [pair for pair in pairs if pair.column == column]
         thought = next((pair.reasoning for pair in own or pairs), None)
@@ -184,7 +191,10 @@ class _Columns:
         return OutputColumn(column, thought)
 
     def _may_be_raw(self, column: str) -> bool:
-        """With no question beside it, a column may be one field of a server's response, or of a log's record."""
+        """Whether the column could hold raw output.
+
+        In rows with no question, its name must say so: it might be a field of a server's response or of a log record.
+        """
         name = plain_name(column)
         if name in _USUAL_OUTPUTS:
             return True
@@ -205,7 +215,7 @@ class _Columns:
         return pairs
 
     def _may_be_gold(self, pair: OutputColumn) -> bool:
-        """`answer` is often the right one, so it counts as the model's only where no other column could be."""
+        """Whether the pair's `answer` or `solution` may be gold, because another column could be the output."""
         if plain_name(pair.column) not in _OFTEN_GOLD:
             return False
         return any(
@@ -217,7 +227,7 @@ class _Columns:
         )
 
     def _is_prose(self, column: str) -> bool:
-        """Sentences, and not a label such as a row's source or subject."""
+        """Whether the column mostly holds sentences, and not labels such as a row's source or subject."""
         texts = self.texts[column]
         return 2 * sum(bool(_SENTENCE.search(text)) for text in texts) > len(texts)
 
@@ -229,7 +239,7 @@ class _Columns:
         return sorted(usual, key=lambda column: (column not in self._lists, _USUAL_OUTPUTS.index(plain_name(column))))
 
     def _holds(self, column: str, other: str) -> bool:
-        """Whether the other's texts were mostly taken out of this one's, as a final answer is."""
+        """Whether, in most rows, the text of `column` contains the text of `other`, as an output does its answer."""
         if column == other:
             return True
         pairs = list(zip(self.texts[column], self.texts[other], strict=False))

@@ -39,5 +39,5 @@ class ParquetLines:
 
 
 def _as_text(value: object) -> str:
-    """For what JSON has no type for: bytes, times and decimals."""
+    """Converts a value that JSON has no type for, such as bytes, a time or a decimal, to a string."""
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)

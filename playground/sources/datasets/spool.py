@@ -12,7 +12,7 @@ from playground.sources.datasets.dataset import Batch, Dataset
 
 
 class Spool:
-    """Safe for several threads. Its file has no name, and goes when the spool does."""
+    """A thread-safe store of batches in an unnamed temporary file, which is closed when the spool is collected."""
 
     def __init__(self, dataset: Dataset, most_bytes: int) -> None:
         self._source = dataset.batches()
@@ -20,7 +20,7 @@ class Spool:
         self._failure: str | None = None
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._edges = [0]  # of each batch in the file
+        self._edges = [0]  # the offsets in the file at which batches begin and end
         self._file_lock = threading.Lock()
         self._source_lock = threading.Lock()
 
@@ -31,7 +31,7 @@ class Spool:
         return batch
 
     def batches(self, first: int = 0) -> Iterator[Batch]:
-        """A source that failed fails again at the same place."""
+        """Yields the batches from number `first` on. If the source failed, every pass raises at that same place."""
         for number in count(first):
             if not self._holds(number) and not self._fetch(number):
                 return
@@ -41,7 +41,7 @@ class Spool:
         return number < len(self._edges) - 1
 
     def _fetch(self, number: int) -> bool:
-        with self._source_lock:  # the Hub may be slow, and what has arrived can be read meanwhile
+        with self._source_lock:  # a separate lock, so that stored batches can be read while a slow source is awaited
             try:
                 is_due = not self._holds(number) and not self._failure
                 batch = next(self._source, None) if is_due else None
@@ -60,6 +60,6 @@ class Spool:
             raise InputError(f"The rest is past the limit of {self._most_bytes:,} bytes for a table.")
         with self._file_lock:
             self._file.seek(self._edges[-1])
-            with open(self._file.fileno(), "wb", closefd=False) as file:  # its buffer goes with it, if the disk is full
+            with open(self._file.fileno(), "wb", closefd=False) as file:  # if the disk is full, no buffer is left over
                 pickle.dump(batch, file)
             self._edges.append(self._file.tell())

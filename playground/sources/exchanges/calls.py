@@ -12,7 +12,7 @@ from playground.trace.server import CallLabel
 class _Call:
     label: CallLabel
     name: str = ""
-    last_arguments: str = ""  # the latest piece of them that is not blank
+    last_arguments: str = ""  # the latest piece of the arguments that was not blank
 
     def is_followed_by(self, part: CallPart) -> bool:
         """Whether `part` begins another call. Some servers repeat the name in every delta, or make up new IDs."""
@@ -39,7 +39,10 @@ class Calls:
         return [call.label for call in self._calls]
 
     def add(self, part: CallPart, chunk: int | None) -> Iterator[Piece]:
-        """Outside a stream, each part is a whole call."""
+        """Yields the pieces that `part` adds to its call.
+
+        Outside a stream `chunk` is None, and a part is a whole call.
+        """
         number = None if chunk is None else self._latest.get(part.index)
         is_new = number is None or self._calls[number].is_followed_by(part)
         if number is None or is_new:
@@ -61,7 +64,7 @@ class Calls:
             yield Piece("input" if part.is_free_text else "arguments", part.arguments or "", chunk, number)
 
     def unsent(self, parts: Sequence[CallPart], are_all: bool) -> tuple[CallPart, ...]:
-        """Of calls that an event repeats, the names and arguments that no delta brought."""
+        """Returns the names and arguments in `parts`, an event's repeat of the calls, that no delta has brought."""
         news = []
         for place, part in enumerate(parts):
             number = place if are_all else self._latest.get(part.index)

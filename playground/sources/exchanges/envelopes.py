@@ -16,7 +16,8 @@ from playground.sources.suggest import shows_raw_output
 
 Part = Request | list[Update] | Mark | ValueError
 
-# Under these keys any lone message is the reply. Elsewhere one of plain words could be anything, as an error could.
+# Under `_REPLY_KEYS`, any lone message counts as the reply. Elsewhere, a message with only plain text is ignored. An
+# error counts only under `_BODY_KEYS`.
 _BODY_KEYS = {"response", "body"}
 _REPLY_KEYS = {*_BODY_KEYS, "output", "outputs", "completion", "result", "data", "generations", "output.value"}
 _HISTORY_KEYS = {"messages", "contents", "conversations", "history", "tools"}
@@ -25,9 +26,9 @@ _DATA_STARTS = ("{", "[", "data:", "event:")
 
 
 def parts_in(value: object, key: str = "", depth: int = 0, was_sent: bool = False) -> Iterator[Part]:
-    """What is found at any depth, and in strings of JSON, with each request before its response.
+    """Yields the requests and responses at any depth of `value`, even in JSON strings, each request first.
 
-    A message in what `was_sent` to the server is history.
+    `was_sent` means that `value` is part of a request, so its messages are history and not replies.
     """
     if depth > limits.NESTING_DEPTH:
         return
@@ -68,7 +69,7 @@ def _parts_of_envelope(envelope: Fields, depth: int, was_sent: bool) -> list[Par
 
 
 def _har_entry(entry: Fields) -> Fields | None:
-    """Headers and cookies are never looked at."""
+    """Returns the request and response bodies of a HAR entry, or None. Headers and cookies are never read."""
     match entry:
         case {"request": {"method": _, "url": _} as request, "response": {"content": {"text": str(body)} as content}}:
             if content.get("encoding") == "base64":
@@ -80,7 +81,7 @@ def _har_entry(entry: Fields) -> Fields | None:
 
 
 def _genai_span(span: Fields) -> Fields | None:
-    """OpenTelemetry's conventions for generative AI. Other spans only have their attributes made plain."""
+    """Returns the request and response of an OpenTelemetry GenAI span. For other OTLP spans, decodes the attributes."""
     listed = span.get("attributes")
     attributes = fields_of(listed) or _otlp_value({"kvlistValue": {"values": listed}})
     outputs = [fields_of(message) for message in _decoded(attributes.get("gen_ai.output.messages"))]
@@ -113,7 +114,10 @@ def _decoded(value: object) -> list[Any]:
 
 
 def _langfuse_generation(record: Fields) -> Fields | None:
-    """A trace repeats the input and output of its observations."""
+    """Returns the request and response of a Langfuse generation, or None.
+
+    For a Langfuse trace, returns only its generations, because the trace repeats their input and output.
+    """
     match record:
         case {"observations": [dict(), *_] as observations}:
             return {"observations": [each for each in observations if at(each, "type") == "GENERATION"]}
@@ -130,7 +134,10 @@ def _langfuse_generation(record: Fields) -> Fields | None:
 
 
 def _inspect_sample(sample: Fields) -> Fields | None:
-    """Its events repeat the output. Its `stop_reason` is a finish reason, and not the stop string that vLLM means."""
+    """Returns the request and response of an Inspect sample, or None. Its events repeat the output, and are skipped.
+
+    Inspect's `stop_reason` is renamed, since it is a finish reason and not, as in vLLM, a stop string.
+    """
     match sample:
         case {"epoch": _, "output": {"choices": list(choices)} as output}:
             renamed = [{"message": at(each, "message"), "finish_reason": at(each, "stop_reason")} for each in choices]
@@ -139,7 +146,7 @@ def _inspect_sample(sample: Fields) -> Fields | None:
     return None
 
 
-# Each gives the fields to look in, for a record of its own tool.
+# Each function recognises one tool's records. It returns the fields to search, or None for any other record.
 _EXPORTS: tuple[Callable[[Fields], Fields | None], ...] = (
     _har_entry,
     _genai_span,

@@ -41,7 +41,7 @@ def read_responses(data: Iterable[Found]) -> Iterator[Outcome]:
             continue
         for item in items:
             if waiting and isinstance(item, ServerError) and waiting[1].has_broken_history:
-                item = trace_of_failure(item.said)  # its words are unknown, but the request may show the cause
+                item = trace_of_failure(item.said)  # the error is not one we know, but the history may explain it
             if waiting and isinstance(item, Trace):
                 waiting[1].apply_to(item)
             yield line, item
@@ -52,14 +52,14 @@ def read_responses(data: Iterable[Found]) -> Iterator[Outcome]:
 
 
 def trace_of_request(request: Request) -> Trace:
-    """With no response, its history can still be checked."""
+    """Returns a trace for a request with no response, so that its history can still be checked."""
     trace = Trace(output=Output(untokenised_text=""), coverage=Coverage(only_prompt=True))
     request.apply_to(trace)
     return trace.with_provenance(note="A request, with no response")
 
 
 def trace_of_failure(message: str, engine: str | None = None) -> Trace:
-    """An error that stands in place of an output is itself what there is to diagnose."""
+    """Returns a trace that holds only an error, so that the error can be diagnosed."""
     return Trace(
         output=Output(untokenised_text=""),
         ending=Ending(finish_reason="error", error=excerpt(message)),
@@ -99,7 +99,7 @@ def _gathered(data: Iterable[Found]) -> Iterator[tuple[int, Request | list[Trace
 
 
 def _parts(found: Found) -> list[Part | Trace]:
-    if found.fault and is_trace_file(found.value):  # a saved trace is whole or refused
+    if found.fault and is_trace_file(found.value):  # a damaged saved trace is refused, never repaired
         return [found.fault]
     parts = _read(found.value)
     if found.fault and not any(_is_worth_reading(part, found.damage) for part in parts):
@@ -119,7 +119,7 @@ def _read(value: object) -> list[Part | Trace]:
 
 
 def _is_worth_reading(part: Part | Trace, damage: Damage) -> bool:
-    """Whether mending left something of the data."""
+    """Whether a part that was repaired from damaged data still holds anything useful."""
     if isinstance(part, list) and damage & (Damage.CUT | Damage.GARBLED):
         return any(update.reasoning or update.content or update.tool_calls for update in part)
     return isinstance(part, list | Request | ServerError)

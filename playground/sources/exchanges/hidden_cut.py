@@ -1,4 +1,4 @@
-"""On the Responses API, llama.cpp and Ollama call an output that they cut off complete."""
+"""Detects a cut-off that the server hid. On the Responses API, llama.cpp and Ollama report one as complete."""
 
 from playground.trace import Trace, TraceBuilder
 

@@ -12,7 +12,7 @@ from playground.sources.protocols.adapters import updates_of
 from playground.sources.protocols.errors import NoOutput, ServerError
 from playground.sources.protocols.update import Fields, Update
 
-# An error in a stream need not be JSON of any known shape, and the stream may then end as if all were well.
+# Matches an error in a stream's text. It may not be JSON, and the stream may still end normally after it.
 _COMPLAINT = re.compile(r"^(?:event: ?error\r?\ndata:|error:|data:(?= ?[^\s{\[]))(.+)", re.MULTILINE)
 
 
@@ -39,7 +39,7 @@ def recorded_in(row: object) -> Recorded | None:
 
 
 def opened_row(found: Found) -> Iterator[Found]:
-    """A row as its request, the data of its response, and what cut that short. Any other data is passed on."""
+    """Yields a recorded row's request, its response's events, and any failure. Other data is yielded unchanged."""
     recorded = recorded_in(found.value)
     if recorded is None:
         yield found
@@ -48,14 +48,14 @@ def opened_row(found: Found) -> Iterator[Found]:
     body = recorded.body
     if request := read_request(recorded.request, was_sent=True):
         yield Found(line, request)
-    latest: dict[int, Update] = {}  # of each choice
+    latest: dict[int, Update] = {}  # the last update of each choice
     finished: set[int] = set()
     is_first = True
     for event in Scan(body) if isinstance(body, str) else [Found(line, body, found.damage, found.fault)]:
         try:
             updates = updates_of(event.value)
         except ServerError as error:
-            yield Found(line, ServerError(error.said))  # here it is surely an error, and no model's answer
+            yield Found(line, ServerError(error.said))  # a recorded body is from a server, so this is a real error
             return
         except InputError:
             updates = []
@@ -74,7 +74,7 @@ def opened_row(found: Found) -> Iterator[Found]:
         finished = set()
     if not latest:
         yield Found(line, NoOutput(recorded.failure or _why_no_output(recorded)))
-    elif recorded.failure or recorded.client_left:  # many clients hang up at the last event, which cuts nothing
+    elif recorded.failure or recorded.client_left:  # a choice that had already finished is not cut short
         cut = (update for index, update in latest.items() if update.partial and index not in finished)
         yield from (Found(line, _ending(recorded, update)) for update in cut)
 

@@ -43,17 +43,17 @@ _DIFFERS = Unread(
 
 
 def finish_reason_of(spelled: str | None) -> str | None:
-    """By the chat API's name. A word that we do not know is kept as it is."""
+    """Returns the chat API's name for a finish reason. An unknown word is returned unchanged."""
     return (spelled and _FINISH_REASONS.get(spelled.lower(), spelled)) or None
 
 
 def _count(claimed: int) -> int | None:
-    """None for one that a trace file could not hold."""
+    """Returns a server's token count, or None if it is not positive or is too large for a trace file."""
     return claimed if 0 < claimed < 2**32 else None
 
 
 def _grown(calls: list[str], fresh: list[Piece]) -> list[str]:
-    """Each call as it shows while it arrives: its name, and its arguments so far."""
+    """Returns `calls` with the `fresh` pieces appended. Each call is its name followed by its arguments so far."""
     parts = {number: [text] for number, text in enumerate(calls)}
     for piece in fresh:
         if piece.call is not None:
@@ -62,14 +62,17 @@ def _grown(calls: list[str], fresh: list[Piece]) -> list[str]:
 
 
 def _is_one_token(update: Update, pieces: list[Piece]) -> bool:
-    """A server's parser may hold text back, and then a chunk's logprobs are those of other text."""
+    """Whether the update has one logprob, and it is for the update's own text.
+
+    A server's parser may hold text back, and then a chunk's logprobs belong to other text.
+    """
     if len(update.logprobs) != 1 or len(pieces) != 1:
         return False
     return (update.logprobs[0].token or "").strip() == pieces[0].text.strip()
 
 
 class Reply:
-    """`add` each update. The trace's text is up to date after `flush`, and the rest of it after `finish`."""
+    """Builds a trace from a reply's updates. `add` each one; `flush` updates the text, and `finish` all the rest."""
 
     def __init__(self, trace: Trace, api: Literal["chat", "completion"] = "chat") -> None:
         self.trace = trace
@@ -84,7 +87,7 @@ class Reply:
         self._probabilities: dict[int, float | None] = {}  # by chunk
         self._previous_content = ""
         self._flushed = 0
-        self._length = 0  # of all its pieces
+        self._length = 0  # characters in all the pieces so far
         self._begun: set[str] = set()  # the fields that have text
         self._new_paragraph: set[str] = set()
         self._remarks: dict[str, None] = {}
@@ -123,12 +126,12 @@ class Reply:
             )
 
     def leave_gap(self) -> None:
-        """The copy leaves out some chunks here."""
+        """Records that the pasted copy omits some chunks at this point."""
         self.sampled.has_gaps = True
         self._build.add_gap(self._length)
 
     def flush(self) -> None:
-        """Text is joined only when someone looks, so that a long paste is joined once."""
+        """Appends the new pieces to the trace's text. `add` does not, so that a long paste is joined only once."""
         server = self.server
         fresh = server.pieces[self._flushed :]
         self._flushed = len(server.pieces)
@@ -145,7 +148,7 @@ class Reply:
         build.describe(note=", ".join([self._shape(), *self._remarks]))
         self._keep_raw_output()
         if trace.output.unread and (self.server.content or self.server.tool_calls):
-            # A block that came before the answer did not know that there would be one.
+            # A block before the answer was marked as hiding the whole answer. There is one, so it hides only a part.
             build.set_output(unread=[replace(unread, extent="part") for unread in trace.output.unread])
         chunks = self.server.chunks if self.streamed else []
         probabilities = [*map(self._probabilities.get, range(len(chunks)))] if self._probabilities else []
@@ -165,7 +168,7 @@ class Reply:
         return trace
 
     def _keep_raw_output(self) -> None:
-        """The IDs, if none is missing, and the text that logprobs spell, if it holds the server's fields."""
+        """Stores the IDs if none is missing, and the logprobs' text if it contains the server's fields."""
         trace = self.trace
         build = self._build
         sampled = self.sampled
@@ -208,7 +211,10 @@ class Reply:
         return update.model_copy(update=new)
 
     def _what_did_not_come(self, update: Update) -> Update:
-        """The deltas are what a client shows, so an event that repeats them only fills a field that had none."""
+        """Reduces an event that repeats earlier deltas to the fields that had no delta.
+
+        A client shows the deltas, so they win. If the repeat differs from them, the trace notes that.
+        """
         if update.repeats == "whole" and self.trace.coverage.is_whole:
             self.flush()
             for field in self._begun:
@@ -258,7 +264,7 @@ class Reply:
         self._add_server_facts(update)
 
     def _add_server_facts(self, update: Update) -> None:
-        """A stream repeats these in every chunk, so the reply is replaced only where one is news."""
+        """Records the protocol, engine and reasoning field. Every chunk repeats them, so only changes are written."""
         server = self.server
         engine = server.engine
         if update.engine and (engine is None or engine_called(engine).signs.reply_fields_are_shared):

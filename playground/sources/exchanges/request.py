@@ -1,4 +1,4 @@
-"""A request that was pasted with its response, in any protocol. Only known fields are kept, so no key can be."""
+"""Reads a request that was pasted with its response, in any protocol. Only known fields are kept, so no API key is."""
 
 import json
 from collections.abc import Iterator
@@ -68,7 +68,10 @@ class Request:
 
 
 def read_request(value: object, was_sent: bool = False) -> Request | None:
-    """`was_sent` says that it is known for a request, so an assistant's turn at its end is not its reply."""
+    """Returns `value` as a `Request`, or None if it is not one.
+
+    `was_sent` means that it is known to be a request, so a final assistant turn is a prefill and not the reply.
+    """
     body = fields_of(value)
     if not _is_request(body, was_sent):
         return None
@@ -122,7 +125,7 @@ def _messages(body: Fields) -> list[Fields]:
 
 
 def _tools(entry: Fields) -> Iterator[Fields]:
-    """Gemini's own `parameters` are no JSON Schema, and are left out."""
+    """Yields the entry's tools in the chat API's form. Gemini's `parameters` are not JSON Schema, and are left out."""
     declarations = items_of(first(entry, "functionDeclarations", "function_declarations"))
     members = (first(dict(member), "function", "custom", "toolSpec") or member for member in members_of(entry))
     for tool in map(fields_of, declarations or members):
@@ -134,7 +137,7 @@ def _tools(entry: Fields) -> Iterator[Fields]:
 
 
 def _thinking(fields: Fields) -> bool | None:
-    """Only a switch counts. An effort other than none leaves the choice to the model."""
+    """Returns whether the request turns thinking on or off, or None. Of the efforts, only "none" counts, as off."""
     keywords = fields_of(fields.get("chat_template_kwargs"))
     switches: list[Any] = [keywords.get("enable_thinking"), keywords.get("thinking"), fields.get("think")]
     switches += [fields.get("enable_thinking"), at(fields, "thinking", "type")]

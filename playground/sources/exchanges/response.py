@@ -17,7 +17,7 @@ from playground.trace import Trace, TraceBuilder
 from playground.trace.unread import Unread
 
 _LINES_OF_TWO_EVENTS = 6  # each has its name, its data and a blank line
-_DELTA_CHARACTERS = 16  # a first record that is no longer may be a delta, and not a message
+_DELTA_CHARACTERS = 16  # a first record this short may be a delta, and not a whole message
 _REMARKS = {Damage.TRIMMED: "trimmed", Damage.SYNTAX: "its syntax mended", Damage.CUT: "cut off"}
 _UNREAD = {
     Damage.GARBLED: Unread("answer", "Some of the data does not parse, so a field may be missing or cut short."),
@@ -37,10 +37,10 @@ class Response:
         self._unfinished: set[int] = set()
         self._ids: set[object] = set()
         self._last_id: object = None
-        self._events = 0  # those with an ID
+        self._events = 0  # how many events had an ID
         self._damage = Damage.NONE
         self._unread: list[Unread] = []
-        self._gap: Found | None = None  # dots or damage that no event has yet followed
+        self._gap: Found | None = None  # an ellipsis or damaged data since the last event
         self._is_done = False
         self._repeats_role = False  # a chunk after the first looked as if it were the first
         self._add(found, updates)
@@ -58,7 +58,10 @@ class Response:
                 self._leave_gap()
 
     def take(self, found: Found, part: list[Update] | ValueError) -> bool:
-        """Take `part` if it belongs to this response, which only a stream allows."""
+        """Adds `part` to this response if it belongs here, and returns whether it did.
+
+        Only a stream takes more parts.
+        """
         delta = self._as_bare_delta(found.value) if self._unfinished else None
         if delta:
             part = delta
@@ -99,7 +102,11 @@ class Response:
             yield trace
 
     def _shows_start(self, reply: Reply) -> bool:
-        """Where the first chunk looks like any other, the text must be as long as its tokens, and begin as one does."""
+        """Whether the copy includes the start of the reply.
+
+        Where a first chunk looks like any other, the text must have at least as many characters as the server counted
+        tokens. With no count, a raw completion that holds tags must begin with a marker.
+        """
         if not self._first.may_open or self._above is Mark.RECORDED:
             return reply.trace.coverage.start_seen
         server = reply.server
@@ -117,12 +124,15 @@ class Response:
     def _shows_end(self, reply: Reply) -> bool:
         has_ended = bool(reply.trace.ending.finish_reason)
         if reply.streamed:
-            is_closed = reply.closed and not reply.trace.coverage.gaps  # or else the finish reason may lie in a gap
+            is_closed = reply.closed and not reply.trace.coverage.gaps  # with a gap, the finish reason may be in it
             return has_ended or is_closed or self._above is Mark.RECORDED
         return Damage.CUT_IN_OUTPUT not in self._damage
 
     def _unseen_fields(self, reply: Reply) -> list[UpdateField]:
-        """A server may leave out a `content` that is null, but then it says how the output ended."""
+        """Returns the fields that the copy does not show.
+
+        A missing `content` is one of them, unless the reply has calls or a finish reason: servers may omit a null.
+        """
         if reply.streamed:
             return []
         unseen = list(self._first.unseen_fields)
@@ -142,7 +152,7 @@ class Response:
         self._gap = None
 
     def _as_bare_delta(self, value: object) -> list[Update] | None:
-        """As `jq .choices[0].delta` prints a stream: one field at a time, and a role only at first."""
+        """Reads an object with one message field, as `jq .choices[0].delta` prints, as a delta. Otherwise None."""
         sent = [key for key, field in fields_of(value).items() if field is not None]
         may_be_a_delta = self._first.partial or len(self._first.content + self._first.reasoning) <= _DELTA_CHARACTERS
         if may_be_a_delta and len(sent) == 1 and sent[0] in MESSAGE_FIELDS:
@@ -163,7 +173,7 @@ class Response:
         # After its end, a stream may still send its totals, or begin another choice.
         adds_text = event.content or event.reasoning or event.tool_calls
         if adds_text and (event.index in self._replies or not is_same):
-            # A finish reason may come too early, which only the stream's own ID can show.
+            # Text after a finish reason belongs here only if it has this stream's ID: the reason came too early.
             is_again = event == first or (event.may_open and not self._repeats_role)
             return event.partial and event.response_id in self._ids and not is_again
         if event.may_open and not event.token_total and not self._repeats_role and event.index in self._replies:

@@ -6,9 +6,9 @@ from playground.trace.server import TokenScore
 
 
 class Sampled:
-    """llama.cpp sends no ID inside a split character, nor in a chat stream for a token that its parser swallows.
+    """Collects a reply's token IDs and logprobs, and checks the IDs against the server's count of tokens.
 
-    So IDs that come in a stream, or from logprobs, are held against the server's own count of tokens.
+    llama.cpp sends no ID inside a split character, nor in a chat stream for a token that its parser swallows.
     """
 
     def __init__(self) -> None:
@@ -17,7 +17,7 @@ class Sampled:
         self.has_gaps = False
         self.may_skip = False  # the IDs come from llama.cpp's logprobs
         self.total: int | None = None
-        self._in_step = False  # the count was right when the last ID came
+        self._in_step = False  # when the last ID came, the number of IDs matched the server's count
         self._one_list = False
 
     def add(self, update: Update, streamed: bool) -> int:
@@ -46,7 +46,7 @@ class Sampled:
         return [score_of(entry) for entry in self.logprobs[start:]] if len(self.logprobs) == len(self.ids) else []
 
     def spelled_text(self) -> str | None:
-        """Logprobs spell every token, markers included, even where the server has split the text."""
+        """Returns the raw output joined from the logprobs' tokens, markers included, or None if any is missing."""
         if len(self.logprobs) != self.total:
             return None
         pieces = (bytes(entry.bytes or (entry.token or "").encode(errors="replace")) for entry in self.logprobs)

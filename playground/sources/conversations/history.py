@@ -1,4 +1,4 @@
-"""A request's messages as turns. Messages and blocks are known by their keys, so no protocol has to be named."""
+"""Reads a request's messages as turns. Messages and blocks are recognised by their keys, in any protocol."""
 
 import json
 from collections.abc import Sequence
@@ -47,13 +47,13 @@ def question_of(trace: Trace) -> str:
 class _History:
     def __init__(self, starts_stored: bool) -> None:
         self.turns: list[Turn] = []
-        self._latest: Turn | None = None  # of the assistant
+        self._latest: Turn | None = None  # the assistant's latest turn
         self._waiting: dict[str, Turn] = {}  # the turn of each call that has no result yet, by its ID
         if starts_stored:
             self._begin(Turn("assistant", is_stored=True))
 
     def add(self, part: Turn, is_item: bool) -> None:
-        """`is_item` says that it is one of the items into which the Responses API cuts a turn."""
+        """Adds one message. `is_item` means that it is a Responses API item, which is only a part of a turn."""
         results = part.results
         part.results = []
         if part.role == "assistant":
@@ -64,7 +64,7 @@ class _History:
         if part.role != "assistant" and (part.text or not results):
             self.turns.append(part)
             if part.role == "user" and self._latest and len(self._latest.results) >= len(self._latest.calls):
-                self._latest = None  # a later result cannot be for it
+                self._latest = None  # a later result cannot belong to that turn
 
     def _begin(self, turn: Turn) -> Turn:
         self.turns.append(turn)
@@ -87,7 +87,10 @@ class _History:
 
 
 def _goes_on(turn: Turn, part: Turn, is_item: bool) -> bool:
-    """After a call, only a further call can be of the same turn. A whole message with IDs is a turn of its own."""
+    """Whether `part` continues the assistant's `turn`.
+
+    After a call, only more calls do. A whole message whose calls have IDs is a new turn.
+    """
     if turn.results:
         return False
     if not turn.calls:
@@ -97,7 +100,7 @@ def _goes_on(turn: Turn, part: Turn, is_item: bool) -> bool:
 
 
 def _read_message(message: Fields) -> Turn:
-    """One message alone, with any results that it holds."""
+    """Returns one message as a turn, with any tool results that it holds."""
     role = str(first(message, "role", "type")).lower()
     content = first(message, "content", "parts")
     if role in _RESULT_ROLES and not any(_typed(block)[0] in _RESULTS for block in items_of(content)):
@@ -115,7 +118,7 @@ def _read_message(message: Fields) -> Turn:
 
 
 def _read_fields(message: Fields, turn: Turn) -> None:
-    """What the chat API, and those like it, keep beside the content."""
+    """Adds to `turn` the reasoning and calls that a chat message keeps in fields beside `content`."""
     for name in _REASONING_FIELDS:
         if name in message:
             if not any(turn.thoughts):
@@ -141,12 +144,12 @@ def _read_block(block: object, turn: Turn) -> None:
         turn.has_sealed_reasoning |= not thought and (_is_sealed(body) or bool(body.get("id")))
     elif kind in _FUNCTION_CALLS and body.get("type") != "server_tool_use":
         turn.calls.append(_call(body))
-    elif kind.endswith("_call") and body.get("call_id"):  # the server itself runs one that has no such ID
+    elif kind.endswith("_call") and body.get("call_id"):  # a call with no `call_id` is run by the server itself
         name = _string(body, "name") or kind.removesuffix("_call")
         given = first(body, "input", "action", "actions", "operation", "arguments")
         turn.calls.append(Call(_string(body, "call_id"), name, _as_text(given), is_function=False))
     elif kind in _RESULTS or kind.endswith("_call_output"):
-        if turn.role != "assistant" or kind.endswith("_call_output"):  # or else it is of a tool that the server ran
+        if turn.role != "assistant" or kind.endswith("_call_output"):  # otherwise the server ran the tool
             turn.results.append(_result(body))
     elif kind.endswith("text") or "text" in block or kind == "refusal":
         turn.texts.append(text_in(block))
@@ -176,7 +179,7 @@ def _call(call: Fields) -> Call:
 
 def _result(result: Fields) -> Result:
     value = first(result, "content", "output", "response", "result")
-    ids = ("tool_call_id", "call_id") if "role" in result else _RESULT_IDS  # a message's own `id` is no call's
+    ids = ("tool_call_id", "call_id") if "role" in result else _RESULT_IDS  # a message's `id` is not a call's ID
     return Result(_string(result, *ids), _string(result, *_NAMES), text_in(value) or _as_text(value))
 
 

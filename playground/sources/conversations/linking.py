@@ -21,7 +21,7 @@ from playground.sources.suggest import markers_in_use, suggest_parser
 from playground.trace import Loss, Output, Trace, TraceBuilder
 from playground.trace.record import is_cut_off
 
-_REPLIES_FOR_A_KEY = 8  # the latest ones
+_REPLIES_FOR_A_KEY = 8  # each key keeps only its latest replies
 _RANDOM_ID_CHARACTERS = 8
 # Roughly what the bookkeeping takes, counted as characters.
 _SIZE_OF_A_REPLY = 1_500
@@ -29,7 +29,7 @@ _SIZE_OF_A_LOSS = 100
 
 
 class Exchange(NamedTuple):
-    """All that linking needs of a trace. It is small, and can be made in a worker process."""
+    """The parts of a trace that linking needs. It is small, and can be built in a worker process."""
 
     history: list[Turn]
     reply: Turn
@@ -37,12 +37,12 @@ class Exchange(NamedTuple):
 
 
 class Placing(NamedTuple):
-    """Where an exchange stands among the others."""
+    """An exchange's position in the log's conversations."""
 
     conversation: int  # from 1, in the order that they begin
-    turn: int  # of its own reply, from 1
-    continues: bool  # a reply in the log
-    losses: list[Loss] | None  # None where the request shows by itself all that there is
+    turn: int  # the number of its reply within the conversation, from 1
+    continues: bool  # whether its history repeats a reply in the log
+    losses: list[Loss] | None  # None if linking found nothing beyond what the request shows by itself
 
 
 def exchange_of(trace: Trace) -> Exchange | None:
@@ -54,7 +54,7 @@ def exchange_of(trace: Trace) -> Exchange | None:
     if server is None or server.api != "chat":
         return None
     reply = Turn("assistant", [server.content], [server.reasoning])
-    if not server.reasoning and markers_in_use().search(server.content):  # the server left it in the content
+    if not server.reasoning and markers_in_use().search(server.content):  # the server left the reasoning in the content
         content = Trace(provenance=trace.provenance, output=Output(untokenised_text=server.content))
         split = read_with(builtin_format(suggest_parser(content)), content).split
         reply = Turn("assistant", [split.answer], [split.reasoning])
@@ -68,10 +68,10 @@ def exchange_of(trace: Trace) -> Exchange | None:
 
 
 class _Context(NamedTuple):
-    """Hashes of what comes before a turn. They leave out the system's text, IDs and reasoning, which clients vary."""
+    """Hashes of the history before a turn. They omit system text, IDs and reasoning, which clients often change."""
 
     whole: int = 0
-    last: int = 0  # of the last message or results alone, which outlast a cut in the history
+    last: int = 0  # hashes only the previous turn, so it still matches if earlier turns are dropped
 
     def after(self, turn: Turn) -> "_Context":
         if turn.role == "system":
@@ -88,7 +88,7 @@ class _Reply:
     serial: int
     conversation: int
     number: int  # in its conversation
-    losses: frozenset[int]  # hashes of those that its request had
+    losses: frozenset[int]  # hashes of the losses that its request had
     is_continued: bool = False
     size: int = field(init=False)
 
@@ -108,7 +108,10 @@ class _Step(NamedTuple):
 
 
 class Linker:
-    """Give it a log's exchanges in order. Past a limit, it forgets the replies that have gone unused the longest."""
+    """Links each exchange to earlier replies. Give it a log's exchanges in order.
+
+    Past `limits.LINKED_CHARACTERS`, it forgets the least recently used replies.
+    """
 
     def __init__(self) -> None:
         self._by_key: dict[Hashable, list[_Reply]] = {}
@@ -165,7 +168,8 @@ class Linker:
         alike = [reply for reply in candidates if likeness[reply] >= _likeness_needed(reply.context, context)]
         if not alike:
             return None
-        # Of replies that cannot be told apart, a retry's is the latest, and a twin conversation's is not yet continued.
+        # Break ties by context, then prefer a reply not yet continued (for identical conversations), then the latest
+        # (for retries).
         best = max(alike, key=lambda one: (likeness[one], one.context == context, not one.is_continued, one.serial))
         self._by_use.move_to_end(best)
         return best
@@ -199,17 +203,17 @@ def _ids(turn: Turn) -> set[str]:
 
 
 def _is_random(call_id: str) -> bool:
-    """Some servers count their calls, as `call_0` or `functions.search:0`, and so use an ID again and again."""
+    """Whether a call's ID looks unique. Counted IDs, such as `call_0` or `functions.search:0`, are reused."""
     return ":" not in call_id and len(call_id.removeprefix("call_")) >= _RANDOM_ID_CHARACTERS
 
 
 def _likeness_needed(sent_after: _Context, returned_after: _Context) -> int:
-    """In a reply's own place, any trace of it will do. Elsewhere it takes the same calls, text, reasoning or ID."""
+    """Returns the least `_likeness` that makes a match: 1 if both follow the same turn, and otherwise 2."""
     return 1 if sent_after.last == returned_after.last else 2
 
 
 def _likeness(sent: Turn, returned: Turn) -> int:
-    """How surely `returned` is a copy of `sent`. What differs counts against that, but not what it lacks."""
+    """Scores how surely `returned` is a copy of `sent`. Parts that differ lose points, and missing parts do not."""
     if not (returned.calls or returned.bare_text or returned.bare_reasoning or returned.results):
         return 1 if sent.calls else 0
     points = 0
@@ -234,7 +238,7 @@ def _share_a_tool_or_arguments(sent: Turn, returned: Turn) -> bool:
 
 
 def _is_rest_of(step: _Step, turn: Turn, reply: _Reply | None) -> bool:
-    """Some clients cut one reply into a message for each call."""
+    """Whether `turn` holds more calls of `step`'s reply. Some clients split a reply into one message for each call."""
     if step.reply is None or not turn.calls or reply not in (None, step.reply):
         return False
     sent = step.reply.turn
@@ -246,7 +250,7 @@ def _joined(turn: Turn, rest: Turn) -> Turn:
 
 
 def _losses(steps: list[_Step], parent: _Reply | None) -> Iterator[tuple[int, Loss]]:
-    """Each with a mark by which a later request knows it again, wherever a cut has moved its turn."""
+    """Yields (hash, loss) for each loss. The hash finds the same loss in a later request, even if its turn moved."""
     known = parent.losses if parent else frozenset()
     is_old = parent is not None  # the request that led to `parent` had this turn too
     for step in steps:

@@ -1,4 +1,4 @@
-"""What a history lacks: beside the reply that the server sent, and in itself."""
+"""Finds what a request's history lost, by comparing it with the server's replies or by checking it alone."""
 
 import json
 import re
@@ -17,12 +17,12 @@ Right = TypeVar("Right")
 
 _EXCERPT_CHARACTERS = 300
 _BEFORE_A_DIFFERENCE = 30
-# What a client leaves where it has shortened an old call, to save room.
+# Matches the placeholder that a client leaves where it has shortened an old call.
 _PLACEHOLDER = re.compile(r"^\{\}$|\.\.\.|…|truncat|omitted|elided|cleared|pruned|removed|compacted", re.IGNORECASE)
 
 
 def losses_of(trace: Trace) -> list[Loss]:
-    """Those that were found when its log was read. A request that was linked to no reply is checked against itself."""
+    """Returns the losses found when the trace's log was linked, or else those that its request shows by itself."""
     if trace.request.losses is not None:
         return trace.request.losses
     return own_losses(turns_of(trace.request))
@@ -33,14 +33,17 @@ def own_losses(history: list[Turn]) -> list[Loss]:
 
 
 def alone(number: int, turn: Turn, is_in_loop: bool) -> Iterator[Loss]:
-    """What a turn shows with no reply to compare it with."""
+    """Yields the losses that a turn shows by itself, with no reply to compare it with."""
     if is_in_loop and _lacks_reasoning(turn):
         yield Loss(number, "reasoning-absent", is_certain=False)
     yield from unpaired(number, turn)
 
 
 def assistants_turns(history: list[Turn]) -> Iterator[tuple[int, Turn, bool]]:
-    """Each with its number, and whether it came after the user last spoke. Templates drop older reasoning anyway."""
+    """Yields (number, turn, is_in_loop) for each assistant turn.
+
+    `is_in_loop` means that the turn follows the user's last message. Templates drop reasoning from before that.
+    """
     last_asked = max((place for place, turn in enumerate(history) if turn.role == "user"), default=-1)
     own = ((place, turn) for place, turn in enumerate(history) if turn.role == "assistant")
     for number, (place, turn) in enumerate(own, 1):
@@ -48,7 +51,7 @@ def assistants_turns(history: list[Turn]) -> Iterator[tuple[int, Turn, bool]]:
 
 
 def _lacks_reasoning(turn: Turn) -> bool:
-    """It made a call, and shows no thought in any form."""
+    """Whether the turn made a call and has no reasoning in any form."""
     if not turn.calls or turn.is_stored or turn.has_sealed_reasoning or turn.reasoning.strip():
         return False
     return not markers_in_use().search(turn.text)
@@ -72,7 +75,7 @@ def results_by_call(turn: Turn) -> tuple[dict[int, Result], list[Result]]:
 
 
 def unpaired(number: int, turn: Turn) -> Iterator[Loss]:
-    """Calls with no result, and results with no call."""
+    """Yields a loss for each call with no result, and each result with no call."""
     if turn.is_stored or [call.id for call in turn.calls] == [result.call_id for result in turn.results]:
         return
     answered, strays = results_by_call(turn)
@@ -102,7 +105,7 @@ def lost_reasoning(number: int, sent: Turn, returned: Turn) -> Iterator[Loss]:
 
 
 def changed_calls(number: int, sent: Turn, returned: Turn) -> Iterator[Loss]:
-    """IDs that were all replaced, and calls in another order, are no change."""
+    """Yields a loss for each call that was removed, renamed, changed or repeated. New IDs or a new order are fine."""
     if sent.bare_calls == returned.bare_calls:
         return
     pairs: dict[int, int] = {}
@@ -128,14 +131,15 @@ def changed_calls(number: int, sent: Turn, returned: Turn) -> Iterator[Loss]:
 
 
 def saves_room(loss: Loss, returned: Turn) -> bool:
-    """Whether it looks like the trimming of an old turn: a call gone with its result, or a placeholder for its text."""
+    """Whether a loss looks like deliberate trimming: a call removed with its result, or replaced by a placeholder."""
     if loss.kind == "call-removed":
         return len(returned.results) <= len(returned.calls)
     is_shortened = loss.kind == "arguments-changed" and len(loss.returned) < len(loss.sent)
     return is_shortened and any(_PLACEHOLDER.search(arguments) for _, arguments in returned.bare_calls)
 
 
-# What makes a returned call the same as a sent one, surest first. Each takes a call with its bare name and arguments.
+# Keys for pairing a returned call with a sent one, surest first: name and arguments, ID, name, arguments. Each takes a
+# call and its entry in `bare_calls`.
 _SAME_CALL: tuple[Callable[[tuple[Call, tuple[str, str]]], Hashable], ...] = (
     lambda pair: pair[1],
     lambda pair: pair[0].id,
@@ -167,7 +171,10 @@ def _pair(
 
 
 def _first_difference(sent: str, returned: str) -> tuple[str, str, str]:
-    """The first argument that differs, and its two values, of which an absent one is empty. Or the two whole texts."""
+    """Returns the first argument that differs, with its sent and returned values. An absent value is "".
+
+    If either side is not a JSON object, the name is "" and the values are excerpts of the whole texts.
+    """
     before = _spelled_arguments(sent)
     after = _spelled_arguments(returned)
     if before is None or after is None:
@@ -196,7 +203,7 @@ def _where_they_part(sent: str, returned: str) -> tuple[str, str]:
 
 
 def _has_hidden_key(*texts: str) -> bool:
-    """A key may have been taken out of one copy and not the other, so the two cannot be compared."""
+    """Whether redaction removed a key from any of the texts, in which case they cannot be compared."""
     return any(HIDDEN in text for text in texts)
 
 

@@ -26,12 +26,15 @@ class Result(NamedTuple):
 
 @dataclass
 class Turn:
-    """An assistant's turn also holds the results that follow it. Read the cached properties only once it is whole."""
+    """One turn of a conversation. An assistant's turn also holds the tool results that follow it.
+
+    Read the cached properties only after the turn is complete.
+    """
 
     role: Role
     texts: list[str] = field(default_factory=list)  # a client may keep a stream as a great many pieces
     thoughts: list[str] = field(default_factory=list)
-    has_sealed_reasoning: bool = False  # a signature, encrypted content or an ID stands for it
+    has_sealed_reasoning: bool = False  # a signature, encrypted content or an ID stands for the reasoning
     is_stored: bool = False  # the server keeps this turn, and the request only refers to it
     calls: list[Call] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
@@ -54,12 +57,12 @@ class Turn:
 
     @cached_property
     def bare_calls(self) -> tuple[tuple[str, str], ...]:
-        """Each call's name and arguments, the same however its JSON is written."""
+        """Each call's name and its arguments in canonical form, for comparing calls."""
         return tuple((call.name, canonical(call.arguments) if call.is_function else "") for call in self.calls)
 
     @property
     def gist(self) -> object:
-        """What stays the same whether or not reasoning comes back, in a field or before the text."""
+        """Identifies the turn with or without its reasoning: its calls, or else the end of its text."""
         return self.bare_calls or self.bare_text[-_GIST_CHARACTERS:]
 
 
@@ -68,7 +71,7 @@ def without_spacing(text: str) -> str:
 
 
 def canonical(arguments: str) -> str:
-    """Spacing, escapes, the order of keys and `1.0` for `1` make no difference."""
+    """Returns the arguments as JSON in one form, so that spacing, escapes, key order and `1.0` for `1` do not count."""
     try:
         return _ENCODER.encode(decoded(arguments))
     except NOT_JSON:

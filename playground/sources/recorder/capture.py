@@ -1,4 +1,4 @@
-"""The copy of an exchange that is kept while its bytes pass."""
+"""The copy of a request and its response that is collected while they are forwarded."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -25,7 +25,7 @@ class Message:
             self.pieces.append(piece)
 
     def text(self) -> str:
-        """Uncompressed. Past the limit, it raises `InputError`."""
+        """Returns the body, uncompressed and decoded. Raises `InputError` if it is damaged or over the size limit."""
         plain = Message()
         try:
             for piece in httpx.Response(200, headers=self.headers, content=iter(self.pieces)).iter_bytes():

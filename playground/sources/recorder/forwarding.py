@@ -1,4 +1,4 @@
-"""The pass-through, as an ASGI app. It copies bytes and reads none, so nothing in them can make it fail."""
+"""The recorder's proxy, as an ASGI app. It copies bodies without parsing them, so no body can make it fail."""
 
 import asyncio
 import json
@@ -16,7 +16,7 @@ Event = dict[str, Any]
 Receive = Callable[[], Awaitable[Event]]
 Send = Callable[[Event], Awaitable[None]]
 
-# These describe one connection, and each side of the pass-through has its own.
+# Hop-by-hop headers, which describe a single connection and are not forwarded.
 _PER_CONNECTION = {b"host", b"connection", b"keep-alive", b"te", b"trailer", b"upgrade", b"expect"}
 _PER_CONNECTION |= {b"proxy-authorization", b"proxy-connection"}
 # Node's fetch sends Sec-Fetch-Mode too, but only a browser sends these.
@@ -25,7 +25,7 @@ _LOOPBACK = re.compile(rb"(?:localhost|127\.0\.0\.1)(?::\d+)?", re.IGNORECASE)
 
 
 class Forwarder:
-    """`keep` gets each POST once it is over, however it ended, and must not block."""
+    """Forwards each request to `upstream`. `keep` is called with each POST however it ended, and must not block."""
 
     def __init__(self, upstream: Endpoint, keep: Callable[[Capture], None]) -> None:
         self._upstream = upstream
@@ -48,12 +48,15 @@ class Forwarder:
             await asyncio.wait([relay, hang_up], return_when=asyncio.FIRST_COMPLETED)
         finally:
             hang_up.cancel()
-            capture.client_left = relay.cancel()  # which closes the server's connection, so that it stops generating
+            capture.client_left = relay.cancel()  # cancelling closes the upstream connection, which stops generation
             if scope["method"] == "POST" and (was_sent.is_set() or capture.status_code or capture.failure):
                 self._keep(capture)
 
     def _begin(self, scope: Event) -> Capture:
-        """We stand for the server's root, so a client's `/v1` reaches an upstream's `/api/v1`."""
+        """Returns the capture of a new request, with the upstream's route, query and credentials.
+
+        The recorder stands for the server's root, so a client's `/v1` reaches an upstream's `/api/v1`.
+        """
         upstream = self._upstream
         path = scope["raw_path"].decode("latin-1")
         route = path if path.startswith(f"{upstream.root_path}/") else upstream.root_path + path
@@ -105,7 +108,7 @@ class _RequestBody(httpx.AsyncByteStream):
             yield event["body"]
 
     async def read_rest(self) -> None:
-        """So that a request which reached no server can still be replayed."""
+        """Reads the rest of the body, so that a request which reached no server is still logged whole."""
         async for _ in self:
             pass
 
@@ -116,7 +119,10 @@ async def _until_hang_up(receive: Receive, was_sent: asyncio.Event) -> None:
 
 
 def _may_be_from_a_page(headers: Headers) -> bool:
-    """A page can point its own name at loopback, and then sends that name as the host."""
+    """Whether the request may come from a web page: it has a browser's headers, or its host is not loopback.
+
+    A page can point its own domain at loopback (DNS rebinding), and then sends that domain as the host.
+    """
     named = dict(headers)
     return bool(named.keys() & _FROM_A_BROWSER) or not _LOOPBACK.fullmatch(named.get(b"host", b""))
 
@@ -126,7 +132,7 @@ def _end_to_end(headers: Headers) -> Headers:
 
 
 def _cause(error: Exception) -> str:
-    """A protocol error of our own side may quote a header."""
+    """Describes an error. For a fault in our own request it gives only the type, since the text may quote a header."""
     is_ours = isinstance(error, httpx.LocalProtocolError | httpx.InvalidURL)
     return type(error).__name__ if is_ours else str(error).rstrip(".") or type(error).__name__
 

@@ -13,7 +13,7 @@ from playground.sources.exchanges.recorded import Recorded
 from playground.sources.recorder.capture import Capture
 from playground.sources.redaction import Redactor, is_credential, without_credentials
 
-# The routes that generate. Others, such as those that embed or count tokens, take the same requests.
+# Matches the routes that generate. Those that embed or count tokens take similar requests, and are not logged.
 _GENERATES = re.compile(r"(?:/completions?|/responses|/messages|/chat|/generate|[gG]enerateContent)/*$")
 
 
@@ -22,7 +22,7 @@ def is_logged(capture: Capture) -> bool:
 
 
 def line_of(capture: Capture) -> str:
-    """Raises `InputError` for an exchange that no row can hold."""
+    """Returns the capture as a line of the log, without keys. Raises `InputError` if it cannot be logged."""
     redactor = Redactor(_keys_sent(capture))
     request = _data(redactor.text(capture.request.text()))
     if not isinstance(request, dict):
@@ -37,14 +37,14 @@ def line_of(capture: Capture) -> str:
     line = json.dumps(recorded.row(capture.began.isoformat(timespec="seconds")), ensure_ascii=False)
     if len(line) > limits.PASTE_CHARACTERS:
         raise InputError(f"its row is longer than the limit of {limits.PASTE_CHARACTERS:,} characters")
-    return line.encode(errors="backslashreplace").decode()  # half a surrogate pair goes back to being an escape
+    return line.encode(errors="backslashreplace").decode()  # writes a lone surrogate as a JSON escape
 
 
 def _keys_sent(capture: Capture) -> list[str]:
-    """No header is stored, but a body may repeat one."""
+    """Returns the keys in the request's headers and query, so that they can be removed if a body repeats them."""
     headers = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in capture.request.headers]
     values = [value for name, value in (*headers, *parse_qsl(capture.query)) if is_credential(name)]
-    return [key for value in values for key in value.split()[-1:]]  # less "Bearer"
+    return [key for value in values for key in value.split()[-1:]]  # the last word, to drop "Bearer"
 
 
 def _data(text: str) -> Any:
@@ -56,7 +56,7 @@ def _data(text: str) -> Any:
 
 
 class LogFile:
-    """Only ever appended to. It holds people's prompts, so a new one is readable by its owner alone."""
+    """An append-only log file. It holds people's prompts, so a new file is readable only by its owner."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -72,7 +72,7 @@ class LogFile:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
     def append(self, line: str) -> int:
-        """Returns its number. What a crash or a full disk left of the line before spoils only that one."""
+        """Appends a line and returns its number. If the file ends in an unfinished line, a newline goes first."""
         data = f"{line}\n".encode()
         if self._is_mid_line:
             data = b"\n" + data

@@ -28,11 +28,14 @@ class LoggedExchange(NamedTuple):
     route: str
     number: int | None = None  # of its line in the log
     line: str | None = None
-    fault: str | None = None  # why it is not in the log
+    fault: str | None = None  # why the exchange was not logged
 
 
 class Recorder:
-    """It forwards from the moment it is made. Iterate for each exchange, until after `stop`."""
+    """A running proxy, which forwards as soon as it is created.
+
+    Iterating yields each exchange, until it has stopped.
+    """
 
     def __init__(self, upstream: Endpoint, out: Path, port: int) -> None:
         _check_upstream(upstream, port)
@@ -66,7 +69,10 @@ class Recorder:
         return len(self._server.server_state.tasks)
 
     def stop(self) -> bool:
-        """Whether responses under way may finish. A second call cuts them off, and logs what had come."""
+        """Stops the proxy. The first call lets responses under way finish, and returns True.
+
+        A second call cuts them off, logs what had arrived, and returns False.
+        """
         self._server.force_exit = self._server.should_exit
         self._server.should_exit = True
         return not self._server.force_exit
@@ -83,7 +89,7 @@ class Recorder:
             try:
                 line = line_of(capture)
                 self._entries.put(LoggedExchange(capture.route, self._log.append(line), line))
-            except Exception as error:  # whatever went wrong with this one, the next is still logged
+            except Exception as error:  # one exchange's failure must not stop the logging
                 self._entries.put(LoggedExchange(capture.route, None, line, str(error)))
         self._log.close()
         self._entries.put(None)
@@ -104,5 +110,5 @@ def _listen(port: int) -> socket.socket:
     except OSError as error:
         cause = os.strerror(error.errno or 0)
         raise InputError(f"Cannot listen on port {port}: {cause}. Choose another with --port.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a small chunk waits for the next
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # otherwise a small chunk waits for the next
     return listener

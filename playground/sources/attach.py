@@ -39,7 +39,7 @@ def attach(
         text, ids = (prompt, None) if isinstance(prompt, str) else (None, as_ids(prompt))
         if text is None or text != trace.prompt.text:
             TraceBuilder(trace).set_prompt(text=text, tokens=None, undecoded_ids=ids)
-            TraceBuilder(trace).settle(None)  # its early answers were those of another prompt
+            TraceBuilder(trace).settle(None)  # its early answers were for the old prompt
     if tokenizer is not None:
         _apply_vocabulary(trace, load_vocabulary(tokenizer))
 
@@ -86,13 +86,16 @@ def with_scores(vocabulary: Vocabulary, tokens: list[Token], scores: Sequence[To
 def _alternatives(vocabulary: Vocabulary, score: TokenScore) -> tuple[Alternative, ...]:
     alternatives = []
     for token_id, probability in score.alternatives:
-        with suppress(ValueError):  # a model's last rows are padding, which no token spells
+        with suppress(ValueError):  # a model may have padding IDs that the tokenizer lacks
             alternatives.append(Alternative(token_id, vocabulary.label(token_id), probability))
     return tuple(alternatives)
 
 
 def _check_fit(vocabulary: Vocabulary, tokens: list[Token], sent: list[str]) -> None:
-    """A server trims and strips its text, so it need not equal the decoded IDs. Most of it must be among them."""
+    """Raises `InputError` unless at least half of the samples taken from `sent` occur in the decoded tokens.
+
+    A server trims and strips its text, so an exact match cannot be required.
+    """
     samples = [
         text[start : start + _SAMPLE_LENGTH]
         for text in map(str.strip, sent)

@@ -1,4 +1,4 @@
-"""The traces of one document, which the door has opened: text of any shape, or data."""
+"""Reads the traces in one document that `open_input` has opened, whether it is text or data."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,11 @@ _QUESTION_KEY = re.compile(r"""["'](?:question|problem|instruction)["']:""")
 
 
 def traces_in_text(text: str, output_column: str | None) -> list[Trace]:
-    """One row of a dataset counts only with reasoning in it: a model may answer in such JSON too."""
+    """Returns the traces in a text.
+
+    A lone JSON object counts as a dataset row only if it holds reasoning or a gold answer, since a model may answer in
+    JSON too.
+    """
     if output_column is not None:
         return _in_named_column(_only_value(text), output_column)
     traces = read_paste(text)
@@ -55,7 +59,10 @@ def traces_in_data(data: object, output_column: str | None) -> list[Trace]:
 
 
 def _rollout_with_gold(text: str) -> list[Trace]:
-    """A server's reply may have a `response` too, but has no question and gold answer beside it."""
+    """Returns the traces of a text that is one row with a question and a gold answer, or else [].
+
+    Those two columns tell such a row from a server's reply, which may have a `response` field too.
+    """
     if not _QUESTION_KEY.search(text):
         return []
     in_row = _traces_of_row(_only_value(text, alone=True))
@@ -63,7 +70,7 @@ def _rollout_with_gold(text: str) -> list[Trace]:
 
 
 def _only_value(text: str, alone: bool = False) -> object:
-    """With `alone`, no other text may stand beside it."""
+    """Returns the text's one data value, or None if it has none or several. `alone` also forbids other text."""
     scan = Scan(text)
     data = list(islice(scan, 2))
     if len(data) != 1 or data[0].damage not in Damage.SYNTAX or (alone and scan.other_lines):

@@ -1,4 +1,4 @@
-"""The one door: `open_input` unpacks and decodes any input, takes out its keys, and says what it holds."""
+"""The entry point for all input: `open_input` unpacks and decodes it, removes API keys, and says what it holds."""
 
 import io
 import json
@@ -32,8 +32,9 @@ from playground.trace.file import KIND as TRACE_KIND
 from playground.trace.file import dump_trace
 from playground.trace.unread import Unread
 
-# The rows of a log or a dataset; a format file; a chat template; or one document, which `traces` reads. Its traces
-# tell the rest: a request alone or a program's structure is `unread`, and a server's error is raised.
+# What an input holds: the rows of a log or dataset, a format file, a chat template, or one document. `Opened.traces`
+# reads a document. A lone request or a program's structure gives a trace marked `unread`, and a server's error is
+# raised.
 Holds = Literal["rows", "format", "template", "document"]
 
 _PASTE = "The paste"
@@ -50,9 +51,10 @@ class Pipe(NamedTuple):
 
 
 def open_input(source: object, output_column: str | None = None, may_unpack: bool = True) -> "Opened":
-    """A `str` is pasted text, a path is a file, and an `Address` a dataset on the Hub. Anything else is data.
+    """Opens any input. A `str` is pasted text, a path is a file, and an `Address` is a dataset on the Hub.
 
-    `output_column` names the column of a dataset that holds the model's output.
+    A `Pipe` or an HTTP response is read, and anything else is taken as data. `output_column` names the dataset column
+    that holds the model's output.
     """
     if isinstance(source, Opened):
         return source
@@ -70,7 +72,7 @@ def open_input(source: object, output_column: str | None = None, may_unpack: boo
 
 
 class Opened:
-    """An input. It is read no further than its user asks, and a file or a pipe only once."""
+    """An opened input. It is read lazily, and a file or a pipe is read only once."""
 
     def __init__(self, name: str, output_column: str | None) -> None:
         self.name = name
@@ -87,11 +89,11 @@ class Opened:
 
     @cached_property
     def rows(self) -> Dataset | None:
-        """Raises `UnclearColumn` for a dataset whose output the user must name."""
+        """The input as a dataset, or None. Raises `UnclearColumn` if the user must name the output column."""
         return None
 
     def verbatim(self, limit: int = limits.TRACE_FILE_BYTES) -> str:
-        """The whole text with its keys, for what the user means a model to read, such as a schema."""
+        """Returns the whole text with no keys removed, for input that is meant for a model, such as a schema."""
         raise InputError(f"{self.name} is not text.")
 
     @cached_property
@@ -104,15 +106,15 @@ class Opened:
         return _without_keys(self._verbatim, Redactor())
 
     def traces(self) -> list[Trace]:
-        """Those of a document. Each call makes new ones, so they are the caller's to change."""
+        """Returns a document's traces. Each call makes new ones, so the caller may change them."""
         traces = self._unclaimed or self._read()
         self._unclaimed = []
         return traces
 
     def table(self) -> Dataset | None:
-        """Its rows, or the responses of a document that has several, such as a HAR file.
+        """Returns the input as a dataset if it has rows or several responses, as a HAR file does. Otherwise None.
 
-        Choices, a batch of IDs and a saved trace's family belong together, and are no table.
+        The choices of one response, a batch of IDs and a saved trace's family do not count as several responses.
         """
         if self.rows:
             return self.rows
@@ -171,7 +173,8 @@ class _OpenedPaste(Opened):
     def rows(self) -> Dataset | None:
         if _SAVED_TRACE.match(self._paste) and "\n" not in self._paste.rstrip():
             return None
-        data = self._paste.lstrip("\ufeff").encode("utf-8-sig", "surrogatepass")  # the mark leaves no doubt of its kind
+        # the byte order mark makes the encoding certain
+        data = self._paste.lstrip("\ufeff").encode("utf-8-sig", "surrogatepass")
         return _rows_of(DataFile(io.BytesIO(data), self.name, len(data)), self.name, self._output_column)
 
 
@@ -206,7 +209,7 @@ class _OpenedData(Opened):
 
 
 def without_keys_in_data(source: object, redactor: Redactor) -> object:
-    """What a program passed, as plain data."""
+    """Converts an object that a program passed to plain data, with any keys removed."""
     data = plain_data(source)
     text = json.dumps(data, default=str)
     safe = _without_keys(text, redactor)
@@ -225,7 +228,7 @@ def _open_path(path: Path, output_column: str | None, may_unpack: bool) -> Opene
 
 
 def _body_of(status: object, body: object) -> object:
-    """The body of an HTTP error is no model's output, whatever its shape, so it is labelled as clients label one."""
+    """Returns an HTTP response's body. An error's body is prefixed "Error code: N", so it is not read as output."""
     if isinstance(status, int) and status >= 400:
         return f"Error code: {status} - {' '.join(Redactor().error(str(body)).split())}"
     return body
@@ -255,7 +258,7 @@ def _prepared(lines: Iterator[str]) -> Iterator[str]:
 
 
 def _again(seen: list[str], failure: ValueError | None, rest: Iterator[str]) -> Iterator[str]:
-    """The lines that it took to recognise a source, and then the others."""
+    """Yields the lines that were read to recognise a source, then raises its `failure` or yields the rest."""
     seen.reverse()
     while seen:
         yield seen.pop()
@@ -270,12 +273,12 @@ def _line_without_keys(line: str, redactor: Redactor) -> str:
 
 
 def _without_keys(text: str, redactor: Redactor) -> str:
-    """A saved trace opens as it was saved. Its text, tokens and chunks must go on agreeing with each other."""
+    """Removes keys from `text`, unless it is a saved trace, whose text, tokens and chunks must stay consistent."""
     return text if _SAVED_TRACE.match(text) else redactor.text(text)
 
 
 def _is_format(text: str) -> bool:
-    """A format file says its kind, or is a bare object with a name and markers."""
+    """Whether the text is a format file: it states its kind, or is an object with a name and markers or `extends`."""
     if len(text) > limits.FORMAT_FILE_BYTES or not text.lstrip().startswith("{") or _SAVED_TRACE.match(text):
         return False
     with suppress(ValueError, RecursionError):

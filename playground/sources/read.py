@@ -1,4 +1,4 @@
-"""`read_trace` and `read_traces`: what the door has opened, as traces with their prompt and tokenizer."""
+"""`read_trace` and `read_traces`: they turn any input into traces, with a prompt and a tokenizer attached."""
 
 import os
 import warnings
@@ -35,7 +35,7 @@ def read_trace(
     tokenizer: object = None,
     output_column: str | None = None,
 ) -> Trace:
-    """A `str` is pasted text, and a `Path` a file. It also takes a dict, what a client returns, or token IDs.
+    """Reads a trace from pasted text (a `str`), a file (a `Path`), a dict, a client's response or token IDs.
 
     Further responses or choices are in the trace's `family`.
     """
@@ -44,7 +44,7 @@ def read_trace(
     attachments = Attachments(prompt, tokenizer)
     for trace in traces:
         attachments.apply_to(trace)
-    if len(traces) > 1 and not opened.rows:  # a dataset links its own, as it is read
+    if len(traces) > 1 and not opened.rows:  # a dataset's traces were linked as they were read
         linker = Linker()
         for trace in traces:
             linker.link(trace)
@@ -94,7 +94,7 @@ class Attachments:
         self._vocabulary = None if tokenizer is None else load_vocabulary(tokenizer)
 
     def apply_to(self, trace: Trace) -> Trace:
-        is_saved_text = trace.trace_set.from_file and trace.text is not None  # it opens as it was saved
+        is_saved_text = trace.trace_set.from_file and trace.text is not None  # a saved trace opens as it was saved
         attach(trace, self._prompt, self._vocabulary)
         if trace.provenance.origin == "pasted" and not is_saved_text:
             split_off_prompt(trace)
@@ -103,7 +103,10 @@ class Attachments:
 
 
 def _pasted_prompt(text: str) -> str | list[int]:
-    """A prompt is kept to the letter, but for keys, unless it is token IDs, or ends as a printed or fenced one does."""
+    """Returns a pasted prompt as text, or as IDs if it is a list of them.
+
+    The text is kept exactly, except that keys are removed and a quoted, escaped or fenced prompt is unwrapped.
+    """
     text = open_input(text).text.removeprefix("\ufeff")
     if text.rstrip().endswith(("\\n", "'", '"', "```")):
         text, _ = unwrap(text.replace("\r\n", "\n"))
@@ -127,7 +130,7 @@ def _whole(dataset: Dataset) -> list[Trace]:
         remarks.append(f"{counted(len(faults), f'bad {dataset.unit}')} skipped")
     for trace in traces:
         TraceBuilder(trace).remark(*remarks)
-        TraceSet(trace)  # a saved trace among other data leaves its own set behind
+        TraceSet(trace)  # detaches a saved trace from the set that it was saved with
     return traces
 
 
@@ -146,7 +149,8 @@ def _warning_of_faults(dataset: Dataset, attachments: Attachments) -> Iterator[T
             trace = attachments.apply_to(item)
         except InputError as error:
             first_fault = first_fault or (line, str(error))
-            # Python prints a warning as it is, and with the line of the file that it names, so it names none.
+            # Python prints a warning unescaped, along with the source line that it points at. So this one is made
+            # printable, and points at no real file.
             message = printable(f"Skipped {dataset.unit} {line} of {dataset.name}: {error}"[: limits.ERROR_CHARACTERS])
             warnings.warn_explicit(message, UserWarning, "<read_traces>", line, __name__, registry={})
             continue
@@ -157,7 +161,10 @@ def _warning_of_faults(dataset: Dataset, attachments: Attachments) -> Iterator[T
 
 
 def _traces_of_items(source: Iterable[Any], output_column: str | None) -> Iterator[Trace]:
-    """An iterator may be live, so only its first item is waited for to choose the output column."""
+    """Yields the traces of an iterable of rows or responses.
+
+    An iterator may be live, so its output column is chosen from the first item alone.
+    """
     redactor = Redactor()
     items = (without_keys_in_data(item, redactor) if isinstance(item, dict | list) else item for item in source)
     first = list(islice(items, _ROWS_TO_CHOOSE_BY if isinstance(source, Sized) else 1))

@@ -1,7 +1,7 @@
-"""The one redactor. It takes keys out of whatever is opened, recorded, or said by a server.
+"""Removes API keys and passwords from everything that is opened, recorded, or sent by a server.
 
-A model writes about keys too, so how much evidence a value needs depends on where it stands. Above an output, any
-literal that is named as a key goes. In the model's own words, only one that looks as if a provider had issued it.
+A model may write about keys too, so the evidence needed depends on where a value stands. In the user's commands and
+code, any literal named as a key is removed. In a model's output, a value must also look like a real, issued key.
 """
 
 import re
@@ -36,7 +36,7 @@ _NAMED = (
     r"|(?i:--[a-z-]{0,30}(?:key|token|password|secret)|--user|api key (?:provided|is):?|bearer)(?: |\\\n){1,20}"
     r"|(?:API_KEY|HF_TOKEN| -u) "
 )
-# A log has "token" and "key" at every turn, so these count only before a long value.
+# Names such as "token" and "key" are common in logs, so they count only before a long value.
 _VAGUELY_NAMED = rf"(?i:key|token|auth|sig|session(?:[-_]?id)?)(?:{_ASSIGNS})"
 _SHAPES = (
     r"sk-[A-Za-z0-9_-]{12,}|(?:hf|gsk|gh[opsu]|github_pat|r8|fw|sk|tgp_v1)_[A-Za-z0-9_-]{16,}"
@@ -49,7 +49,8 @@ _CANDIDATE = (
     rf"""|auth=\(["'][^\s"']{{1,80}}["'], ?["'](?P<pair>[^\s"']{{1,200}})"""
     rf"|(?:^|[^A-Za-z0-9]|\\[nrt]|-u|%20)(?P<shaped>{_SHAPES})"
 )
-# Code can put anything between a key's name and its value. A comma or a brace would lead into another field.
+# Matches a long value shortly after a key's name, with any code between except a comma, a brace or the like, which
+# would start another field.
 _NEARBY = (
     r"(?:(?i:api[-_ ]?key|credential|bearer|login\(|my key is)|[_.]KEY|_PASS)"
     r"[^\n\\,;{}/]{0,60}?(?P<value>[A-Za-z0-9]{20}[A-Za-z0-9_+/=-]*)"
@@ -76,15 +77,16 @@ _PLACEHOLDER = re.compile(
     r"|^(?:sk-)?x+$|^(?:empty|none|null|true|false|dummy|ollama|lm-studio|not-needed|string|bearer|basic)$",
     re.IGNORECASE,
 )
-# Such as my-api-key, or a variable such as OPENAI_API_KEY or settings.token.
+# Matches a value that only names a key, such as my-api-key, OPENAI_API_KEY or settings.token.
 _ONLY_NAMES_A_KEY = re.compile(r"(?:[a-z_.:-]{0,60}[-_.:]|api)?(?:key|token|secret|pass(?:word)?|here)", re.IGNORECASE)
 _VARIABLE = re.compile(r"[A-Za-z_]+(?:\.[A-Za-z_]+)+|[a-z]+(?:_[a-z]+)+|[A-Z]+(?:_[A-Z]+)+")
-_MADE_UP = re.compile(r"abc|123|xyz|^.{0,9}$|^[a-z_-]+$")  # as in the code block of an answer with no thought
+_MADE_UP = re.compile(r"abc|123|xyz|^.{0,9}$|^[a-z_-]+$")  # matches example keys, as in an answer's code block
 _RUN = re.compile(r"[A-Za-z0-9]{10,}")
 _WORDS_AND_NUMBER = re.compile(r"[a-z]{0,14}(?:[A-Z][a-z]{2,9}){0,3}\d{1,4}")  # such as mySecret123
 
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
-# The text in a response or a row, and the arguments of a call. An error, an address or a command is no model's.
+# Matches the strings of a response or a row, and a call's arguments, which a model may have written. Fields that hold
+# an error, an address or a command are excluded.
 _TEXT_IN_DATA = re.compile(
     rf'"(?!(?:message|error|detail|msg|url|cmd|command|value|traceback)")\w{{1,60}}": ?(?:\[ ?(?:{_STRING}, ?)*)?'
     rf'(?P<text>{_STRING})|"(?:arguments|args|input)": ?\{{[^{{}}]*\}}'
@@ -107,11 +109,11 @@ class _Place(Enum):
 class _Candidate(NamedTuple):
     start: int
     end: int
-    name: str  # what calls it a key; empty where only its shape does
+    name: str  # the text that names it as a key; empty if it was found by its shape
 
 
 class Redactor:
-    """It remembers the keys that it finds or is given, since a server's error or a later line may repeat one."""
+    """Removes keys from text. It remembers those that it finds or is given, since later text may repeat them."""
 
     def __init__(self, keys: Iterable[str] = ()) -> None:
         self._keys = {key for key in keys if key}
@@ -124,7 +126,7 @@ class Redactor:
         return self._repeats.sub(HIDDEN, text) if self._repeats else text
 
     def error(self, message: str) -> str:
-        """No model wrote it, so a key goes even if it is a plain word, such as `EMPTY`."""
+        """As `text`, for an error message. No model wrote it, so even a key that is a plain word is removed."""
         for key in sorted(self._keys, key=len, reverse=True):
             pattern = re.escape(key) if len(key) >= 8 else rf"(?<![\w\\]){re.escape(key)}(?!\w)"
             message = re.sub(pattern, HIDDEN, message)
@@ -136,7 +138,7 @@ class Redactor:
         pieces = []
         position = 0
         for key in sorted([*keys, *_keys_near_a_name(text, places)]):
-            if key.start < position:  # it was found both ways
+            if key.start < position:  # it overlaps the previous key
                 position = max(position, key.end)
                 continue
             pieces += [text[position : key.start], HIDDEN]
@@ -151,7 +153,7 @@ class Redactor:
 
 
 def without_credentials(request: dict[str, Any]) -> dict[str, Any]:
-    """For a request that is sent again or logged. Gateways take a key as a field, and a remote tool takes its own."""
+    """Returns the request without its credential fields, including those of its tools and MCP servers."""
     kept = _public_fields(request)
     for name in _REMOTE_TOOLS:
         if isinstance(tools := kept.get(name), list):
@@ -166,14 +168,14 @@ def _public_fields(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def is_credential(name: str) -> bool:
-    """For a field or a header. The name must match whole, since to drop any other field changes the request."""
+    """Whether a field or header holds a credential. The match is strict: dropping another field changes a request."""
     return bool(_CREDENTIAL_FIELD.fullmatch(name)) and not _SETTING_NAME.fullmatch(name)
 
 
 def _may_hold_a_key(text: str) -> bool:
-    """Every line of a log comes here. Rust's engine, which pydantic has, is many times quicker to say no."""
+    """A quick first check for any key pattern. It runs on every line of a log, so it uses pydantic's Rust regexes."""
     if not text.isascii():
-        text = text.encode(errors="replace").decode()  # it would refuse a surrogate
+        text = text.encode(errors="replace").decode()  # Rust's engine refuses lone surrogates
     return _quick_search().isinstance_python(text)
 
 
@@ -202,7 +204,10 @@ def _candidates(text: str) -> Iterator[_Candidate]:
 
 
 def _keys_near_a_name(text: str, places: "_Places") -> Iterator[_Candidate]:
-    """As in `getenv("API_KEY") or "…"`. The name proves less here, so the value must look issued, and be no model's."""
+    """Yields keys that stand near a key's name, as in `getenv("API_KEY") or "…"`.
+
+    That is weak evidence, so the value must also look issued, and lie outside a model's output.
+    """
     for found in re.finditer(_NEARBY, text):
         value = found["value"]
         start, end = found.span("value")
@@ -211,7 +216,7 @@ def _keys_near_a_name(text: str, places: "_Places") -> Iterator[_Candidate]:
 
 
 def _named_value(text: str, found: re.Match[str], start: int) -> _Candidate | None:
-    """None for what is no literal, such as a variable or a call."""
+    """Returns the literal value that follows a key's name, or None if a variable, a call or prose follows."""
     before = text[max(found.start() - _NAME_CHARACTERS, 0) : found.start()]
     naming = found["named"] or found["vague"]
     name = naming.lstrip() if naming.startswith(" ") else _END_OF_A_NAME.findall(before)[0] + naming
@@ -255,7 +260,7 @@ def _is_key(value: str, candidate: _Candidate, places: "_Places") -> bool:
 
 
 def _looks_issued(value: str) -> bool:
-    """It has a long run of random letters and digits."""
+    """Whether the value looks like a real key, with a long run of random letters and digits."""
     for run in _RUN.findall(value):
         has_both = not run.isalpha() and not run.isdigit()
         has_mixed_case = len(run) >= 20 and 0.2 < sum(map(str.isupper, run)) / len(run) < 0.8
@@ -265,7 +270,7 @@ def _looks_issued(value: str) -> bool:
 
 
 def _is_counting(value: str) -> bool:
-    """People and models make up keys such as abc123def456."""
+    """Whether the value's letters and digits mostly count up or repeat, as in the made-up key abc123def456."""
     digits = [sign for sign in value if sign.isdigit()]
     letters = [sign for sign in value.lower() if sign.isalpha()]
     steps = [ord(second) - ord(first) for signs in (digits, letters) for first, second in pairwise(signs)]
@@ -277,7 +282,10 @@ def _is_a_word(value: str) -> bool:
 
 
 def _is_no_word(key: str) -> bool:
-    """A local server's key is often a plain word. To remove that wherever it stands would falsify an output."""
+    """Whether a key is distinctive enough to remove wherever it occurs.
+
+    A local server's key is often a plain word, and removing that word everywhere would falsify outputs.
+    """
     if len(key) >= 20:
         return True
     return len(key) >= 7 and not key.isdigit() and not _is_a_word(key) and not (key.isalpha() and len(key) < 12)
@@ -299,7 +307,7 @@ class _Spans:
 
 
 class _Places:
-    """Whose words stand where in a text. Few texts need to know, so each part is worked out when it is asked for."""
+    """Tells whether a position in a text is in the user's setup or a model's output. Each part is found lazily."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -343,7 +351,7 @@ class _Places:
 
     @cached_property
     def _first_marker(self) -> re.Match[str] | None:
-        """That a model wrote. Code has one in quotes, and a bug report after a space."""
+        """The first reasoning marker that a model wrote. Skips those in data, or after a quote or a space."""
         for marker in markers_in_use().finditer(self._text):
             is_named = self._text[marker.start() - 1 : marker.start()] in (" ", '"', "'")
             if not is_named and not self._data.around(marker.start()):
@@ -360,7 +368,7 @@ class _Places:
 
     @cached_property
     def _has_several_parts(self) -> bool:
-        """A report fences its code and then the output, where an answer fences only code."""
+        """Whether the first marker is inside a code fence, as in a bug report that fences its code and its output."""
         return bool(self._first_marker and self._fences.around(self._first_marker.start()))
 
 

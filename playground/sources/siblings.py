@@ -14,5 +14,5 @@ def batch_title(index: int) -> str:
 
 
 def begins_a_response(title: str | None) -> bool:
-    """A first choice does. A later one does not, and nor does any row of a batch."""
+    """Whether a title is that of a separate response, and not of a later choice or a row of a batch."""
     return not _SIBLING.search(title or "")

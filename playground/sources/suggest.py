@@ -12,13 +12,17 @@ from playground.trace import Output, Trace
 
 _PROMPT_TAIL = 200  # the part of a prompt in which a template opens or closes the block
 _NAME_CHARACTERS = 200
-_PROSE = re.compile(r" \w+,? \w|[,.:]")  # after an opener, where a call has a name or a bracket
+# matches prose after a call's opener, where a real call has a name or a bracket
+_PROSE = re.compile(r" \w+,? \w|[,.:]")
 _STRAY_SYNTAX = re.compile(r'<[|｜]\w|<function\b|"name": ?"[\w.-]{1,80}",\s{0,40}"(?:arguments|parameters)":')
 _STRIPPED_HARMONY = re.compile(r"\s*analysis\S")
 
 
 def suggest_parser(trace: Trace) -> str:
-    """The first marker picks the syntax. The model's name, then the other markers, pick among its formats."""
+    """Returns the name of the built-in format that best fits the trace, or "none".
+
+    The first marker narrows the formats, and then the model's name and the other markers decide among them.
+    """
     if any(unread.extent == "all" and unread.certain for unread in trace.output.unread):
         return "none"  # a program's structure has no boundary to show
     text = shown_text(trace)
@@ -60,7 +64,10 @@ def _markers_beside(marker: str) -> MarkerSet:
 
 
 def _format_of_call(text: str) -> str | None:
-    """For a call with no thought before it. Text before the call must not be taken for one."""
+    """Returns the format whose call opener is in a text with no reasoning markers, or None.
+
+    A format is refused if it could take the text before the call for a thought.
+    """
     opener = first_call_opener(text) or _opener_after_a_sentence(text)
     if not opener:
         return None
@@ -71,7 +78,7 @@ def _format_of_call(text: str) -> str | None:
 
 
 def _opener_after_a_sentence(text: str) -> re.Match[str] | None:
-    """Some models write no line break before a call."""
+    """Finds a call opener that follows the end of a sentence. Some models write no line break before a call."""
     found = next(iter(_call_openers().finditer(text, 0, len(text))), None)
     if not found or _PROSE.match(text, found.end()) or text.count("`", 0, found.start()) % 2:
         return None
@@ -79,7 +86,7 @@ def _opener_after_a_sentence(text: str) -> re.Match[str] | None:
 
 
 def shows_raw_output(text: str) -> bool:
-    """It has a marker or a call where a model would write one, and does not only name it in a sentence."""
+    """Whether the text has a marker or a call where a model would write one, and not just mentioned in a sentence."""
     marker = markers_in_use().search(text)
     if marker and ("/" in marker[0] or not text.endswith(" ", 1, marker.start())):
         return True
@@ -87,12 +94,12 @@ def shows_raw_output(text: str) -> bool:
 
 
 def shows_models_syntax(content: str) -> bool:
-    """For a message's `content`, where any special token or bare call is out of place."""
+    """Whether a message's `content` holds raw model syntax: a marker, a special token or an unparsed call."""
     return bool(_STRAY_SYNTAX.search(content)) or shows_raw_output(content)
 
 
 def first_call_opener(text: str) -> re.Match[str] | None:
-    """One that begins the text or a line, as a model writes it."""
+    """Returns the first call opener, if it begins a line and is neither in a code fence nor followed by prose."""
     found = next(iter(_call_openers().finditer(text, 0, len(text))), None)
     if not found or _PROSE.match(text, found.end()):
         return None
@@ -130,7 +137,10 @@ def _formats_with(marker: str) -> dict[str, set[str]]:
 
 @lru_cache(maxsize=64)
 def _name_matches(model: str) -> tuple[dict[str, int], str | None]:
-    """For each format, the length of its longest name that begins at a word of the model's name; and the best."""
+    """Returns how well each format matches the model's name, and the best format or None.
+
+    The score is the length of the format's longest alias that begins at a word of the model's name.
+    """
     words = _words(model)
     tails = ["".join(words[start:]) for start in range(len(words))]
 

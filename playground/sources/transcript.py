@@ -1,4 +1,4 @@
-"""A prompt and its output in one piece, as `generate()` returns them: where the output starts."""
+"""Splits a text that holds both a prompt and its output, as `generate()` returns them."""
 
 import re
 from bisect import bisect_left
@@ -48,7 +48,7 @@ def split_off_prompt(trace: Trace) -> None:
 
 
 def _opens_a_prompt(text: str) -> bool:
-    """An output may run on into a turn of its own making, but it does not begin with one."""
+    """Whether the text begins as a prompt does, with a turn opener or a start token. Outputs do not begin so."""
     text = text.lstrip()
     if turn := _turn_openers().match(text):
         return turn.lastgroup == "other" or not markers_in_use().match(text)
@@ -56,7 +56,11 @@ def _opens_a_prompt(text: str) -> bool:
 
 
 def _output_start(text: str) -> int | None:
-    """After the first assistant's opener that follows the last turn of anyone else: Harmony has one a message."""
+    """Returns where the output starts, or None if the text holds no prompt.
+
+    That is after the first assistant opener that follows the last turn of anyone else. A later opener would be wrong
+    for Harmony, where each message of the output has one.
+    """
     if not _opens_a_prompt(text):
         return len(text) if _ends_as_a_prompt(text) else None
     start = None
@@ -72,7 +76,7 @@ def _output_start(text: str) -> int | None:
 
 
 def _ends_as_a_prompt(text: str) -> bool:
-    """The copy of a prompt may lack its start. An output that runs on seldom stops just where a prompt does."""
+    """Whether the text ends with an empty assistant turn, as a prompt does even if its start was not copied."""
     tail = text[-_TAIL_CHARACTERS:]
     if "<" not in tail:  # as in most outputs, and quick to tell
         return False

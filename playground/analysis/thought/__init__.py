@@ -1,1 +1,1 @@
-"""What a thought does, whatever its format."""
+"""Analyses a thought and its answer in any format: steps, loops, final values and grades."""

@@ -1,4 +1,4 @@
-"""Finding the value that an answer comes to. Where there is doubt, there is no value."""
+"""Extracts the final value from an answer, such as 42 from "So the total is 42". In doubt, it gives no value."""
 
 import json
 import re
@@ -62,7 +62,7 @@ class _Box(NamedTuple):
 
 
 def answer_of(split: Split) -> str:
-    """A turn that calls tools has those calls as its answer."""
+    """Returns the answer's text. For a turn that calls tools, the calls are the answer."""
     if not split.calls or any(call.arguments is None for call in split.calls):
         return "\n".join(split.tool_calls) or split.answer
     calls = [{"name": call.name, "arguments": call.arguments} for call in split.calls]
@@ -70,7 +70,7 @@ def answer_of(split: Split) -> str:
 
 
 def value_of(answer: str, cut_off: bool = False) -> Value | None:
-    """An answer that was `cut_off` has a value only where it says so outright: the rest might have changed it."""
+    """Returns the answer's final value, or None. If the answer was `cut_off`, only an explicit value counts."""
     answer = answer.strip()
     if value := _json_value(answer):
         return value
@@ -107,7 +107,7 @@ def value_of(answer: str, cut_off: bool = False) -> Value | None:
 
 
 def wording_of(answer: str) -> Value | None:
-    """All the words that it gives as the answer, as text. They are no value to tally, but a gold answer may match."""
+    """Returns the stated answer, or else the whole answer, as a text value to compare with a gold phrase."""
     text = normalised(answer.strip()[-_ENDING:])
     if statement := _last_statement(text):
         return text_value(text[statement.end() :], "stated")
@@ -119,7 +119,7 @@ def opens_with_statement(answer: str) -> bool:
 
 
 def _brief(text: str, how: How) -> Value | None:
-    """A few words that hold a number, such as "It has 3", are a sentence and not a name."""
+    """As `brief_value`, but a short sentence that holds a number, such as "It has 3", is not taken for a name."""
     value = brief_value(text, how)
     is_name = value and value.latex is None and not value.is_choice and not value.items
     if value and is_name and " " in value.text and not value.text[0].isdigit() and _from_prose(value.text):
@@ -128,14 +128,14 @@ def _brief(text: str, how: How) -> Value | None:
 
 
 def _last_statement(text: str) -> re.Match[str] | None:
-    """Most are near the end, so that is searched first."""
+    """Finds the last phrase such as "the answer is". The last paragraph is searched first, for speed."""
     last_paragraph = max(text.rfind("\n\n"), 0)
     statements = list(_STATEMENT.finditer(text, last_paragraph)) or list(_STATEMENT.finditer(text))
     return statements[-1] if statements else None
 
 
 def _tagged(inside: str) -> Value | None:
-    """`<answer>` tags may hold the value alone, or a whole solution."""
+    """Returns the value inside `<answer>` tags, which may hold the value alone or a whole solution."""
     if _BOX.search(inside):
         return _boxed(inside)
     text = normalised(inside)
@@ -143,7 +143,7 @@ def _tagged(inside: str) -> Value | None:
 
 
 def _opening_verdict(text: str) -> re.Match[str] | None:
-    """As in "No, it is 17 times 23"."""
+    """Matches an opening yes or no, as in "No, it is 17 times 23"."""
     word = re.match(r"\W*(\w+)\**[,.!、。]", text)
     return word if word and word[1].casefold() in YES_OR_NO else None
 
@@ -175,7 +175,7 @@ def _whole_if_it_can_be(digits: str) -> float:
 
 
 def _boxed(text: str) -> Value | None:
-    """The last box. Boxes that are listed with it, as in "2 and 3", are the other parts of one answer."""
+    r"""Returns the value of the last `\boxed{}`, joined with any boxes listed with it, as in "2 and 3"."""
     boxes = list(_boxes(text))
     if boxes[-1].inside is None:
         return None
@@ -190,7 +190,7 @@ def _boxed(text: str) -> Value | None:
 
 
 def _boxed_or_chosen(text: str) -> Value | None:
-    """The box may hold what was worked out, with "The answer is (E)" after it to pick the option."""
+    """Returns the boxed value, or the choice that is stated after the box, as in "The answer is (E)"."""
     boxed = _boxed(text)
     after = text[[*_BOX.finditer(text)][-1].end() :]
     statement = _last_statement(after)
@@ -204,7 +204,7 @@ def _boxed_or_chosen(text: str) -> Value | None:
 
 
 def _boxes(text: str) -> Iterator[_Box]:
-    """Of a box inside a box, only the inner one."""
+    r"""Yields each `\boxed{}` in the text. Of nested boxes, yields only the inner one."""
     openers = list(_BOX.finditer(text))
     limits = [*(opener.start() for opener in openers[1:]), len(text)]
     for opener, limit in zip(openers, limits, strict=True):
@@ -219,7 +219,7 @@ def _boxes(text: str) -> Iterator[_Box]:
 
 
 def _last_line(text: str) -> Value | None:
-    """A letter or a number in a paragraph of its own, after the explanation."""
+    """Returns the choice or number that stands alone in the last paragraph, or None."""
     before, gap, line = text.rpartition("\n\n")
     value = brief_value(line, "last line") if gap and len(line) <= _LONGEST_LAST_LINE else None
     if value is None or not value.is_choice or _STATEMENT.search(line):
@@ -229,7 +229,7 @@ def _last_line(text: str) -> Value | None:
 
 
 def _from_prose(text: str) -> Value | None:
-    """Only the first and the last sentence are trusted to give the result."""
+    """Returns the value of an answer in prose, or None. Only the first and the last sentence are trusted."""
     sentences = _sentences(text)
     if not sentences or text.endswith(("?", "```")):
         return None
@@ -248,7 +248,7 @@ def _sentences(text: str) -> list[str]:
 
 
 def _bold(text: str, sentences: list[str]) -> Value | None:
-    """The one thing in bold in the last sentence, or the one in the whole answer, in its first."""
+    """Returns the last sentence's only bold value, or else the answer's only one if it is in the first sentence."""
     bold = [each for each in _BOLD.findall(text) if not each.endswith(":")]
     in_last = [each for each in bold if f"**{each}" in sentences[-1]]
     for candidates, sentence in (in_last, sentences[-1]), (bold, sentences[0]):
@@ -262,7 +262,7 @@ def _bold(text: str, sentences: list[str]) -> Value | None:
 
 
 def _closing_number(sentence: str) -> Value | None:
-    """As in "1 plus 2 is 3"."""
+    """Returns the number that ends a sentence as its result, as in "1 plus 2 is 3"."""
     numbers = _numbers_asserted(sentence)
     if not numbers:
         return None
@@ -273,7 +273,7 @@ def _closing_number(sentence: str) -> Value | None:
 
 
 def _only_number(sentence: str) -> Value | None:
-    """As in "There are 3 of them", but not where the number is what the sentence is about."""
+    """Returns a sentence's only number, as in "There are 3 of them". A subject, as in "3 is odd", does not count."""
     numbers = _numbers_asserted(sentence)
     if not numbers:
         return None
@@ -286,7 +286,7 @@ def _only_number(sentence: str) -> Value | None:
 
 
 def _numbers_asserted(sentence: str) -> list[re.Match[str]]:
-    """None in a sentence that denies, compares or asks."""
+    """Returns the numbers in a sentence, or [] if the sentence denies, compares or asks."""
     return [] if DOUBT.search(sentence) else list(_NUMBER_IN_PROSE.finditer(sentence))
 
 

@@ -1,6 +1,6 @@
-"""Comparing plain formulas by working them out, which is a hundred times quicker than asking math-verify.
+"""Compares simple formulas by evaluating them, which is a hundred times quicker than asking math-verify.
 
-It knows numbers, letters, fractions, roots and powers, and brackets or matrices of those. Of all else it cannot tell.
+It handles numbers, letters, fractions, roots and powers, and brackets or matrices of those. Anything else is undecided.
 """
 
 import re
@@ -8,12 +8,12 @@ import zlib
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-Number = Any  # of mpmath, which has no types
+Number = Any  # an mpmath number; mpmath has no type hints
 
 _DIGITS = 60
 _SAME_WITHIN = 1e-45
 _DIFFERENT_BEYOND = 1e-9
-_LARGEST = 1e15  # within these sizes no term is lost beside another, as 2^{-999} is beside 1
+_LARGEST = 1e15  # outside these bounds, rounding could hide a term, as in 1 + 2^{-999}
 _SMALLEST = 1e-15
 _LARGEST_EXPONENT = 200
 _DEEPEST = 30
@@ -38,7 +38,7 @@ class _Worked(NamedTuple):
 
 
 def come_to_the_same(one: str, other: str) -> bool | None:
-    """None where this cannot tell."""
+    """Whether two LaTeX formulas evaluate to the same numbers, or None if evaluating cannot decide."""
     first = _worked(one)
     second = _worked(other)
     if first is None or second is None:
@@ -54,7 +54,7 @@ def come_to_the_same(one: str, other: str) -> bool | None:
 
 @lru_cache(maxsize=4096)
 def _worked(latex: str) -> _Worked | None:
-    """Each part is worked out twice, with positive and with negative letters, which tells |x| from x."""
+    """Evaluates each part of a formula, or returns None. Letters are tried with both signs, to tell |x| from x."""
     latex = re.sub(r"\\[dt]frac", r"\\frac", latex.strip())
     latex = _BARE_DIGITS.sub(lambda found: rf"\frac{_braced(found[1])}{_braced(found[2])}", latex)
     latex = _MIXED_NUMBER.sub(r"(\1+\2)", latex)
@@ -88,7 +88,7 @@ def _maths() -> Any:
 
 
 class _Calculator:
-    """A recursive descent through one formula. Each letter stands for a number of its own, with this `sign`."""
+    """Evaluates one formula by recursive descent. Each letter gets its own fixed number, with this `sign`."""
 
     def __init__(self, latex: str, sign: int) -> None:
         self._tokens = ["", *reversed(_TOKEN.findall(latex))]  # the next one is last
@@ -146,7 +146,7 @@ class _Calculator:
         return _raised(base, exponent)
 
     def _argument(self) -> Number:
-        """With no braces, LaTeX takes one digit, and a model may mean them all."""
+        """Reads an argument or exponent. Gives up on `2^10`, where LaTeX takes one digit but a model may mean both."""
         if self._next[:1].isdigit() and len(self._next) > 1:
             raise _CannotEvaluate
         return self._atom()
@@ -185,7 +185,7 @@ class _Calculator:
 
 
 def _raised(base: Number, exponent: Number) -> Number:
-    """A root of a negative number is real to some readers and complex to others."""
+    """Returns `base**exponent`. Gives up on a negative base's roots, other than the square root, as ambiguous."""
     maths = _maths()
     is_positive = maths.im(base) == 0 and maths.re(base) > 0
     if not is_positive and not maths.isint(exponent) and exponent != 0.5:

@@ -1,4 +1,4 @@
-"""What an edit of a step changed: its samples, beside as many that kept the step."""
+"""Compares the samples of an edited step with as many samples that kept the step as it was."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,7 +17,10 @@ class Sides(NamedTuple):
 
 
 def sides_of(trace: Trace) -> Sides | None:
-    """For a sample of either side. A set holds the edit's samples, and right after them those that kept the step."""
+    """Returns both sides of the edit that `trace` is a sample of, or None.
+
+    In a set, the edit's samples come first, and those that kept the step come right after them.
+    """
     edit = trace.provenance.edit
     own = samples_of(trace)
     if edit is None or len(own) < 2:
@@ -38,7 +41,10 @@ def sides_among(traces: Sequence[Trace]) -> Sides | None:
 
 
 def what_changed(sides: Sides, both: Tally, gold: Value | None) -> str:
-    """`both` is the tally of the two sides together. With no gold answer, it follows the commonest one before."""
+    """Says how many samples on each side were right, or with no `gold`, gave the answer that was commonest before.
+
+    `both` is the tally of the two sides together.
+    """
     edit = sides.after[0].provenance.edit
     assert edit is not None
     before = {id(trace) for trace in sides.before}

@@ -28,7 +28,7 @@ def are_same(one: str, other: str) -> bool:
         return False
     if _is_set_and_sequence(first[0], second[0]) or _is_set_and_sequence(second[0], first[0]):
         return False
-    # It is lenient toward the second, as toward a student's answer. Here neither is the reference.
+    # `verify` is lenient toward its second argument. Neither formula is the reference here, so both orders must agree.
     options: dict[str, Any] = {"float_rounding": _DIGITS, "timeout_seconds": None}
     return bool(verify(first, second, **options) and verify(second, first, **options))
 
@@ -40,18 +40,21 @@ def _parsed(latex: str) -> list[Any]:
 
 
 def _with_imaginary_unit(formula: Any) -> Any:
-    """math-verify reads i as one more letter, and so misses that e^{i\\pi} is -1."""
+    """Replaces the letter i with the imaginary unit. Otherwise math-verify misses that e^(i pi) is -1."""
     letters = [letter for letter in getattr(formula, "free_symbols", ()) if letter.name == "i"]
     return formula.xreplace(dict.fromkeys(letters, I)) if letters else formula
 
 
 def _is_set_and_sequence(one: object, other: object) -> bool:
-    """math-verify takes {1, 2} for (1, 2). It reads a pair in rising order as an interval."""
+    """Whether `one` is a set and `other` a tuple or interval. math-verify would equate {1, 2} with (1, 2)."""
     return isinstance(one, FiniteSet) and isinstance(other, Tuple | Interval)
 
 
 def _differ_in_worth(one: str, other: str) -> bool:
-    """Spares most pairs a slow simplification, and keeps apart two tiny numbers, which math-verify rounds to zero."""
+    """Whether both formulas evaluate to numbers, and those differ.
+
+    This spares most pairs a slow simplification, and tells apart tiny numbers, which math-verify rounds to zero.
+    """
     first = _worth(one)
     second = _worth(other)
     return first is not None and second is not None and not cmath.isclose(first, second, rel_tol=10**-_DIGITS)
@@ -59,7 +62,7 @@ def _differ_in_worth(one: str, other: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _worth(latex: str) -> complex | None:
-    """With a number of its own for each letter. None for a set, an equation or the like."""
+    """Evaluates a formula, with a fixed number for each letter. Returns None for a set, an equation or the like."""
     [formula] = _parsed(latex)
     if not isinstance(formula, Expr):
         return None
@@ -75,10 +78,11 @@ def main() -> None:
     seconds = float(sys.argv[-1])
     replies = sys.stdout
     sys.stdout = sys.stderr
-    are_same(r"\frac{(x+1)^2}{2}", r"\frac{1}{2}x^2+x+0.5")  # loads the rest of sympy, which is no question's time
+    are_same(r"\frac{(x+1)^2}{2}", r"\frac{1}{2}x^2+x+0.5")  # loads the rest of sympy before any pair is timed
     print("ready", file=replies, flush=True)
     for line in sys.stdin:
-        # This watchdog needs no GIL, which one huge power never gives up. It also outlives a parent that was killed.
+        # Exit if this pair takes too long. faulthandler's timer works while a huge power holds the GIL, and even if the
+        # parent has been killed.
         faulthandler.dump_traceback_later(seconds, exit=True)
         start = time.monotonic()
         is_same = are_same(*json.loads(line))

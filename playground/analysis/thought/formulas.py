@@ -1,7 +1,7 @@
-"""Whether two formulas are the same, by arithmetic where that can tell, and else as math-verify judges it.
+"""Decides whether two formulas are the same: by evaluating them where possible, and otherwise with math-verify.
 
-That runs in a process of its own, which starts when first needed. A formula such as 9^9^9^9 would otherwise hold the
-interpreter for ever, and math-verify's own time limit works neither off the main thread nor on Windows.
+math-verify runs in a separate process, started when first needed. A formula such as 9^9^9^9 would otherwise hang the
+interpreter, and math-verify's own time limit works neither off the main thread nor on Windows.
 """
 
 import atexit
@@ -28,7 +28,7 @@ class _Judge:
         self.verdicts: dict[tuple[str, str], bool | None] = {}  # None where the time ran out
 
     def ask(self, pair: tuple[str, str]) -> float:
-        """Adds to `verdicts`. Gives the seconds that it took, less those spent waiting for the process."""
+        """Compares a pair in the worker, and stores the result in `verdicts`. Returns the seconds of comparing."""
         with self._lock:
             reply = self._exchange(json.dumps(pair).encode())
             is_same, seconds = json.loads(reply) if reply else (None, FORMULA_SECONDS)
@@ -38,7 +38,7 @@ class _Judge:
             return float(seconds)
 
     def _exchange(self, question: bytes) -> bytes:
-        """Empty where the process ran out of time, and so ended itself."""
+        """Sends the worker a line and returns its reply, or b"" if it ran out of time and exited."""
         reply = b""
         try:
             if self._process is None or self._process.poll() is not None:
@@ -82,7 +82,7 @@ atexit.register(_judge.stop)
 
 
 class FormulaComparer:
-    """For one set of answers. Once their time is spent, formulas that are written differently count as different."""
+    """Compares formulas within a time budget for `sets` sets of answers. A pair left undecided counts as different."""
 
     def __init__(self, sets: int = 1) -> None:
         self._seconds_left = sets * COMPARING_SECONDS

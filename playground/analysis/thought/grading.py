@@ -63,7 +63,7 @@ def _compared(answer: object) -> Value | None:
 
 @lru_cache(maxsize=1024)
 def gold_value(gold: str) -> Value | None:
-    """A gold answer is read as any answer is. A short one with no value is compared as text."""
+    """Returns the value of a gold answer. A short one with no recognisable value is compared as text."""
     gold = gold.strip()
     if choice := _LETTERED.fullmatch(gold):
         return choice_value(choice[1], normalised(choice[2]), "whole answer")
@@ -74,14 +74,14 @@ def gold_value(gold: str) -> Value | None:
 
 
 def gold_of(trace: Trace) -> Value | None:
-    """Where the question lists options, the gold answer is both a letter and what it stands for."""
+    """Returns the trace's gold value, or None. If the question lists options, it has both the letter and the option."""
     if trace.gold is None:
         return None
     return gold_value(lettered(trace.gold, options_in(question_of(trace))))
 
 
 def checked_gold(gold: str | None) -> str | None:
-    """One that a user typed. None for a blank."""
+    """Validates a gold answer that the user typed, and returns it stripped. Returns None for a blank."""
     gold = (gold or "").strip()
     if len(gold) > GOLD_CHARACTERS:
         raise InputError(f"The gold answer is over the limit of {GOLD_CHARACTERS:,} characters.")
@@ -91,7 +91,7 @@ def checked_gold(gold: str | None) -> str | None:
 
 
 def give_gold(trace: Trace, gold: str | None) -> None:
-    """To a trace and the others in its set that answer the same question. None, or a blank, takes it away."""
+    """Sets the gold answer on a trace and on those in its set with the same question. None or a blank removes it."""
     gold = checked_gold(gold)
     for other in trace.family:
         if other is trace or _has_same_question(other, trace):
@@ -111,7 +111,7 @@ def grade_of(value: Value | None, gold: Value, formulas: FormulaComparer | None 
 
 
 def graded(trace: Trace, lane: Lane | None = None, formulas: FormulaComparer | None = None) -> Graded | None:
-    """None for a trace with no gold answer. `lane` is by default its own parser's reading."""
+    """Grades a trace, or returns None if it has no gold answer. `lane` defaults to its own parser's reading."""
     gold = gold_of(trace)
     if gold is None:
         return None
@@ -120,7 +120,7 @@ def graded(trace: Trace, lane: Lane | None = None, formulas: FormulaComparer | N
     sample = sample_of(trace, lane)
     value = sample.value
     if gold.latex is None and not sample.unfinished:
-        wording = wording_of(sample.answer)  # a phrase of many words is no value, but may be the gold answer's own
+        wording = wording_of(sample.answer)  # a long phrase has no value, but may still match the gold text
         if wording and wording.equals(gold, formulas):
             value = wording
     grade = grade_of(value, gold, formulas)

@@ -1,7 +1,7 @@
-"""Where a text repeats itself: a character, a sentence or a counter, in any script, in linear time.
+"""Finds where a text repeats a character, a sentence or a counter, in any script, in linear time.
 
-A loop that ends at some place has its last few characters again one period earlier. So one backward search, within
-the longest period, rules out most places.
+If a loop ends at some position, its last few characters also occur one period earlier. So one backward search, as far
+as the longest period, rules out most positions.
 """
 
 import re
@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 _LONGEST_PERIOD = 8_192
 _FIRST_NEEDLE = 24
-_STRIDE = 1_024  # a loop that is twice as long holds a place that is tried
-_TRAILER = 24  # such as the "…" of someone who got tired of copying
+_STRIDE = 1_024  # characters between the positions tried; a loop twice this long is always found
+_TRAILER = 24  # how much text may follow a final loop, such as a "…" where the copy stops
 _COUNTED_TAIL = 4_096
 _NUMBER = re.compile(r"\d{1,18}")
 SPECIAL_TOKEN = re.compile(
@@ -26,27 +26,27 @@ class Loop(NamedTuple):
     end: int
     unit: str
     repeats: int
-    counts: bool = False  # only a number in it changes
+    counts: bool = False  # whether it is a counter, in which only numbers change
 
     @property
     def size(self) -> int:
-        """In bytes, so that a sentence weighs about the same in every script."""
+        """The loop's length in bytes, so that a sentence weighs about the same in every script."""
         return len(self.unit.encode(errors="replace")) * self.repeats
 
     @property
     def is_layout(self) -> bool:
-        """Rules, padding and a table's rows, which repeat for good reason."""
+        """Whether the unit is a horizontal rule, padding or a table's row, which repeat for good reason."""
         return self.is_row or bool(_DRAWING.fullmatch(self.unit)) or self.unit.count("\t") > 1
 
     @property
     def is_row(self) -> bool:
-        """Of a table, or of a matrix."""
+        """Whether the unit looks like a row of a table or a matrix."""
         is_numbers = "\n" in self.unit and len(_NUMBER.findall(self.unit)) > 2 and not self.has_words
         return is_numbers or (self.unit.count("|") > 1 and not self.has_special_token)
 
     @property
     def has_special_token(self) -> bool:
-        """The unit may begin anywhere in the token, so it is searched twice over."""
+        """Whether the unit holds a special token. The unit may start mid-token, so two copies are searched."""
         return bool(SPECIAL_TOKEN.search(self.unit * 2))
 
     @property
@@ -71,7 +71,7 @@ def inner_loops(text: str, start: int, end: int) -> Iterator[Loop]:
 
 
 def loop_around(text: str, start: int, place: int, end: int) -> Loop | None:
-    """The repetition that has held three times by `place`, followed to its end within the range."""
+    """Returns the loop that has repeated three times by `place`, extended as far as it runs before `end`."""
     if not (loop := _loop_ending_at(text, start, place)):
         return None
     period = len(loop.unit)
@@ -86,7 +86,10 @@ def loop_around(text: str, start: int, place: int, end: int) -> Loop | None:
 
 
 def final_counter(text: str, start: int, end: int) -> Loop | None:
-    """The same words again and again, around numbers that all go up by one. In a table or a search, others vary."""
+    """Returns a counter that ends the range, such as "Step 1. Step 2. Step 3.", or None.
+
+    Each number in the repeated unit must stay the same or go up by one. Other changes suggest a table or a search.
+    """
     tail = text[max(start, end - _COUNTED_TAIL) : end]
     if not _NUMBER.search(tail, max(len(tail) - _STRIDE // 4, 0)):
         return None
@@ -106,7 +109,10 @@ def final_counter(text: str, start: int, end: int) -> Loop | None:
 
 
 def _loop_ending_at(text: str, start: int, end: int) -> Loop | None:
-    """The shortest period that holds three times. Each one that fails at least doubles the needle."""
+    """Returns the loop with the shortest period that repeats three times up to `end`, or None.
+
+    It searches backward for the last `needle` characters, and at least doubles `needle` after each false match.
+    """
     needle = _FIRST_NEEDLE
     longest = min(_LONGEST_PERIOD, (end - start) // 3)
     while needle <= min(_LONGEST_PERIOD, end - start):
@@ -123,7 +129,7 @@ def _loop_ending_at(text: str, start: int, end: int) -> Loop | None:
 
 
 def _common_ending(text: str, start: int, first_end: int, second_end: int) -> int:
-    """How many characters before two places are equal. It compares slices, which is far quicker than characters."""
+    """Counts the equal characters just before two positions. Comparing slices is far quicker than one at a time."""
     matched = 0
     step = _FIRST_NEEDLE
     while step := min(step, first_end - matched - start):

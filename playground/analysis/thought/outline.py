@@ -17,12 +17,12 @@ from playground.parsing.lane import Span
 _FEWEST_REPEATS = 3
 _SMALLEST_LOOP = 100  # bytes
 _STRIDE = 16  # characters between two searches, however short the steps
-_LONG_STEP = 250  # may hold a loop that has no punctuation
+_LONG_STEP = 250  # characters; a longer step may hold a loop that has no punctuation
 _MOST_DOUBTS = 8
 _STEPS_A_DOUBT = 20
 _DOUBT_OVER_USUAL = 1.25
-_USUAL_TOKENS = 4  # added to each step, or the one-word steps would always be the least sure
-_LEAST_PROBABILITY = 1e-6  # a saved one may have been rounded to 0
+_USUAL_TOKENS = 4  # average tokens added to each step, or one-word steps would always be the least sure
+_LEAST_PROBABILITY = 1e-6  # a saved probability may have been rounded to 0
 _LETTERS = re.compile(r"\S")
 _start = attrgetter("start")
 
@@ -44,7 +44,7 @@ class Outline(NamedTuple):
 def outline_of(
     text: str, spans: Sequence[Span], token_starts: Sequence[int] = (), probabilities: Sequence[float | None] = ()
 ) -> Outline:
-    """A loop's later copies have no marks of their own."""
+    """Returns a thought's steps, with marks for its loops, turns and doubts. Only a loop's first copy gets marks."""
     steps = steps_of(text, spans, None)
     loops = [mark for start, end in reasoning_ranges(spans) for mark in _loops(text, steps, start, end)]
     folded = {number for loop in loops if loop.fold for number in _steps_within(steps, loop.fold, loop.end)}
@@ -80,7 +80,7 @@ def _loops(text: str, steps: Sequence[Step], start: int, end: int) -> list[Outli
 
 
 def _suspect_places(text: str, steps: Iterable[Step]) -> Iterator[int]:
-    """The ends of the steps that were said before or are long, and of the last one."""
+    """Yields where a loop may end: at the end of each repeated or long step, and of the last step."""
     seen = set()
     place = None
     for step in steps:
@@ -94,7 +94,10 @@ def _suspect_places(text: str, steps: Iterable[Step]) -> Iterator[int]:
 
 
 def _loop_mark(text: str, steps: Sequence[Step], loop: Loop, thought_end: int) -> OutlineMark:
-    """The text before a loop often ends as its unit does, so copies are counted from a step's start where one fits."""
+    """Returns the mark for a loop, moved to begin at a step's start if one lies in its first copy.
+
+    The text before a loop often ends as the unit does, which makes the loop seem to begin early.
+    """
     period = len(loop.unit)
     number = bisect_left(steps, loop.start - 1, key=_start)
     if number < len(steps) and steps[number].start < loop.start + period:

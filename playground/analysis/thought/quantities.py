@@ -35,7 +35,7 @@ _MEASURES = (  # each string holds the spellings of one unit
 _UNITS = {spelling: measure for measure in _MEASURES for spelling in measure.split()}
 _POWERS = {"2": "square", "3": "cubic"}
 _UNIT_WITH_POWER = re.compile(r"\b([a-z]{2,})\^\{?([23])\}?")
-_DIRECTIONS = (  # each string holds words that say a number counts the same way
+_DIRECTIONS = (  # each string holds synonyms for one direction, as in "3 more" or "3 extra"
     *("more extra additional 多", "fewer less 少", "older", "younger", "before earlier ago", "after later"),
     "up rose rise rises increase increased increases higher",
     "down fell fall falls decrease decreased decreases lower",
@@ -62,7 +62,7 @@ _SYMBOLS |= {"≤": r"\le ", "≥": r"\ge ", "<=": r"\le ", ">=": r"\ge ", "∪"
 
 
 def number_of(found: re.Match[str]) -> Fraction | None:
-    """Of a match of `NUMBER`. A comma before three digits groups thousands, and any other is a decimal comma."""
+    """Returns the value of a `NUMBER` match. A comma before three digits groups thousands; any other is decimal."""
     if len(found[0]) > _LONGEST or not int(found["divisor"] or 1):
         return None
     if digits := found["digits"]:
@@ -78,7 +78,7 @@ def number_of(found: re.Match[str]) -> Fraction | None:
 
 
 def same_number(one: Fraction, other: Fraction) -> bool:
-    """Exactly, but for the sixteenth digit of a fraction: a program prints 0.1 + 0.2 as 0.30000000000000004."""
+    """Whether two numbers are equal, allowing fractions the float noise of 0.1 + 0.2 = 0.30000000000000004."""
     if one.denominator == other.denominator == 1:
         return one == other
     return abs(one - other) <= min(abs(one) * _FLOAT_NOISE, Fraction(1, 10**6))
@@ -109,14 +109,14 @@ def unit_of(text: str) -> str | None:
 
 
 def words_of(text: str) -> tuple[str, ...]:
-    """The words beside a number, each in one spelling, whatever its case or number."""
+    """Returns the words beside a number, normalised so that case, plurals and a unit's spelling do not matter."""
     text = _UNIT_WITH_POWER.sub(lambda found: f"{_POWERS[found[2]]} {found[1]}", text.casefold())
     words = re.findall(r"[%°]|[\w/]+", _COUNTERS.sub(" ", text))
     return tuple(unit_of(word) or _DIRECTION_OF.get(word) or _PLURAL_ENDING.sub("", word) for word in words)
 
 
 def directions_beside(number: re.Match[str]) -> list[str]:
-    """Only the words next to it count: "after the sale, the total is 12" gives 12 no direction."""
+    """Returns the directions, such as "more", next to a number. In "after the sale, the total is 12", 12 has none."""
     before = number.string[: number.start()][-_CHARACTERS_BEFORE_A_NUMBER:].casefold()
     before = re.sub(r"\b(?:by|of|is|was) $|了$", "", before)
     after = re.split("[,;:，]", number.string[number.end() :].casefold())[0]
@@ -129,7 +129,10 @@ def as_latex(number: Fraction) -> str:
 
 
 def formula_of(text: str) -> str | None:
-    """In LaTeX. None for words, which math-verify would read as products of letters, and so equate with anagrams."""
+    """Returns the text as LaTeX, or None if it is not a formula.
+
+    Words must be refused: math-verify reads them as products of letters, so anagrams would be equal.
+    """
     if len(text) > _LONGEST_FORMULA:
         return None
     for symbol, command in _SYMBOLS.items():

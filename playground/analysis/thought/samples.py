@@ -39,7 +39,7 @@ class Tally:
 
 
 def samples_of(trace: Trace) -> list[Trace]:
-    """Those of the same job, which joined the set together, numbered from 1. Empty for a trace that is no sample."""
+    """Returns the samples from the same job as `trace`, in order, or [] if `trace` is not a sample."""
     if trace.provenance.sample is None:
         return []
     family = trace.family
@@ -56,7 +56,8 @@ def samples_of(trace: Trace) -> list[Trace]:
 def sample_of(trace: Trace, lane: Lane | None = None) -> Sample:
     split = (lane or lead_lane(trace, trace.parser or "none")).split
     finish_reason = trace.ending.finish_reason
-    is_running = finish_reason is None and trace.provenance.origin == "generated"  # a paste may never get one
+    # a finished paste may have no finish reason
+    is_running = finish_reason is None and trace.provenance.origin == "generated"
     answer = answer_of(split)
     unfinished = is_running or finish_reason in ("length", "stopped", "error")
     if _may_be_a_thought(trace, split):
@@ -69,14 +70,14 @@ def sample_of(trace: Trace, lane: Lane | None = None) -> Sample:
 
 
 def _may_be_a_thought(trace: Trace, split: Split) -> bool:
-    """With no marker and no prompt, it is an answer alone, or a cut-off thought whose opener was in the prompt."""
+    """Whether the supposed answer could be a thought whose opener was in a prompt that we do not have."""
     is_start_known = trace.prompt.text is not None or trace.request.thinking is False
     is_split = split.boundaries or split.calls or (trace.server and split.reasoning)
     return not (is_start_known or is_split or opens_with_statement(split.answer))
 
 
 def _ends_with_its_value(text: str) -> bool:
-    """A thought names values too, but goes on after them."""
+    """Whether the text ends with an explicit final value. A thought names values too, but goes on after them."""
     text = text.rstrip()
     if text.endswith("</answer>"):
         return True
@@ -88,7 +89,7 @@ def _ends_with_its_value(text: str) -> bool:
 
 
 def _breaks_off(answer: str) -> bool:
-    """It is long, and stops in the middle of a sentence."""
+    """Whether the answer is long and stops in the middle of a sentence."""
     answer = answer.rstrip()
     if len(answer) <= _LONGEST_WITHOUT_A_FULL_STOP or answer.startswith(("{", "[")):
         return False
@@ -96,7 +97,7 @@ def _breaks_off(answer: str) -> bool:
 
 
 def tally(traces: Sequence[Trace], lanes: Sequence[Lane] | None = None) -> Tally:
-    """Each trace is read with its own parser, unless `lanes` has its reading."""
+    """Groups traces by their final value. Each is read with its own parser, unless `lanes` gives the readings."""
     samples = [sample_of(trace, lanes[number] if lanes else None) for number, trace in enumerate(traces)]
     values, places = grouped(told_apart([sample.value for sample in samples]))
     groups = [

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from playground.parsing.lane import Span, TokenIndex
 
 _LONGEST_MATHS = 2_000
-_LONGEST_PROSE = 600  # text with no punctuation is cut all the same
+_LONGEST_PROSE = 600  # characters; longer text is split even if it has no punctuation
 _SHORTEST_PHRASE = 40  # Thai and Lao put a space between sentences, but also around names and clauses
 
 _CLOSING = r"""["'”’»)\]*_」』）】]{0,4}"""

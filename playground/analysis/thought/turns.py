@@ -2,7 +2,7 @@
 
 import re
 
-# Common words too, so they count only before a pause: "Wait," but not "Wait time is 5 minutes."
+# These are also ordinary words, so they count only before a pause: "Wait," but not "Wait time is 5 minutes."
 _INTERJECTIONS = (
     *("wait", "wait a (?:second|minute|moment|sec)", "wait no", "hold on", "hang on", "actually", "oops", "no wait"),
     *("espera", "espere", "un momento", "en realidad", "na verdade", "peraí", "aspetta", "in realtà"),
@@ -46,7 +46,7 @@ _TURN_WITHIN = re.compile(r"[,.…?—–] ?(?:but |no,? )?wait[,!—]")
 
 
 def turns_back(text: str, start: int, end: int) -> bool:
-    """Whether a step begins with such words, or breaks off with "wait"."""
+    """Whether a step begins with a phrase such as "Wait," or "Alternatively", or breaks off with "wait"."""
     return bool(
         _TURN.match(text, start, end) or (text.find("wait", start, end) >= 0 and _TURN_WITHIN.search(text, start, end))
     )

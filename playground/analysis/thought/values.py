@@ -1,4 +1,4 @@
-"""A value, such as a number, a choice or a formula: reading a text that holds nothing else, and comparing two."""
+"""`Value`, an answer's number, choice, formula or name: how to parse one from a short text, and compare two."""
 
 import re
 import unicodedata
@@ -57,15 +57,15 @@ class Value:
     how: How  # where it was found
     key: Fraction | str
     latex: str | None = None  # of a number or a formula
-    words: tuple[str, ...] = ()  # those that go with a number or a choice: its unit, its direction, what it names
-    in_full: str | None = None  # the text with those words
+    words: tuple[str, ...] = ()  # the words beside a number or a choice, such as its unit or direction
+    in_full: str | None = None  # `text` together with those words
     variable: str | None = None  # as in "x = 2"
     is_choice: bool = False
     option: "Value | None" = None  # what a choice stands for, as Paris in "(B) Paris"
     items: tuple["Value", ...] = ()  # of a bare list, such as "1, 2, 3"
 
     def equals(self, other: "Value", formulas: FormulaComparer | None = None) -> bool:
-        """One may say more than the other, as "3 sisters" does than "3", but not something else."""
+        """Whether two values agree. One may add detail, so "3 sisters" equals "3", but not "3 brothers"."""
         if self.option and not other.is_choice and self.key != other.key:
             return self.option.equals(other, formulas)
         if other.option and not self.is_choice and self.key != other.key:
@@ -87,7 +87,7 @@ class Value:
 
 
 def _same_items(one: Value, other: Value, formulas: FormulaComparer) -> bool:
-    """In a box, a bare list is the solutions, in any order. Elsewhere its order may be what was asked for."""
+    """Whether two lists have equal items. Order is ignored only if one is boxed, as a set of solutions is."""
     if len(one.items) != len(other.items):
         return False
     if "boxed" not in (one.how, other.how):
@@ -104,7 +104,7 @@ def _same_items(one: Value, other: Value, formulas: FormulaComparer) -> bool:
 def grouped(
     values: Iterable[Value | None], formulas: FormulaComparer | None = None
 ) -> tuple[list[Value], list[int | None]]:
-    """The distinct values as they first come, and which of those each one is."""
+    """Groups equal values. Returns the first value of each group, and each input's group number, or None."""
     groups: list[list[Value]] = []
     places: dict[Value, int] = {}
     listed = list(values)
@@ -120,7 +120,7 @@ def grouped(
 
 
 def told_apart(values: Sequence[Value | None]) -> list[Value | None]:
-    """Two that differ only in their words are shown with them, or "3 more" and "3 fewer" would both show as 3."""
+    """Gives values their full text where only their words differ, so "3 more" and "3 fewer" do not both show as 3."""
     worded = [value for value in values if value and (value.words or value.variable)]
 
     def shown(value: Value) -> Value:
@@ -131,7 +131,7 @@ def told_apart(values: Sequence[Value | None]) -> list[Value | None]:
 
 
 def normalised(text: str) -> str:
-    """Full-width and superscript characters, and LaTeX that only styles or spaces, become plain.
+    """Makes full-width and superscript characters plain, and removes LaTeX that only styles or spaces.
 
     Each group of changes is skipped where it can find nothing, since every row of a dataset comes through here.
     """
@@ -155,14 +155,14 @@ def normalised(text: str) -> str:
 
 
 def bare(text: str) -> str:
-    """Without bold, quotes, a full stop, or the marks around maths. A dollar sign before a price stays."""
+    """Strips bold, quotes, a final full stop and the delimiters around maths. A dollar sign before a price stays."""
     text = re.sub(r"\*\*|`|\\[()\[\]]|\$(?![\d.,]+(?: [a-z]+)?\W*$)|\$(?=.*\$)", "", text.strip())
     text = text.strip(" \n\"'“”「」*_").rstrip(" .。").rstrip("\"'”」*_$")
     return re.sub(r"(?<!\d)!$", "", text)
 
 
 def brief_value(text: str, how: How) -> Value | None:
-    """The value of a text that is nothing else: a choice, yes or no, a number with its unit, a formula, or a name."""
+    """Parses a text that is only a value: a choice, yes or no, a number with its unit, a formula, or a name."""
     text = bare(text)
     if not text or "\n" in text:
         return None
@@ -188,7 +188,7 @@ def enclosed_value(text: str, how: How) -> Value | None:
 
 
 def with_list_spaced(text: str) -> str:
-    """In maths "3,5" is a list, since LaTeX writes a decimal comma in braces."""
+    """Turns "3,5" into "3, 5". In maths that is a list, since LaTeX writes a decimal comma in braces."""
     return re.sub(r"^(-?\d+),(\d\d?)$", r"\1, \2", text)
 
 
@@ -199,7 +199,10 @@ def text_value(text: str, how: How) -> Value | None:
 
 
 def number_value(found: re.Match[str], how: How, words: tuple[str, ...] | None = None) -> Value | None:
-    """In a sentence, nouns vary with the phrasing. So without `words`, only a unit and a direction count."""
+    """Returns the value of a `NUMBER` match.
+
+    Without `words`, only a unit and a direction are kept, since the other words of a sentence vary with its phrasing.
+    """
     number = number_of(found)
     if number is None:
         return None
@@ -245,7 +248,7 @@ def _choice(text: str, how: How) -> Value | None:
 
 
 def choice_value(letter: str, option: str, how: How) -> Value:
-    """An option that is itself a letter, such as the numeral I, is left out: it must not pass for that choice."""
+    """Returns the value of a choice and its option. An option that looks like a choice, as "I" does, is dropped."""
     meaning = enclosed_value(option, how) if option and not _CHOICE.match(bare(option)) else None
     return Value(letter, how, letter.casefold(), is_choice=True, option=meaning)
 

@@ -1,1 +1,1 @@
-"""Many responses against their gold answers: a score for each, and what the scores come to."""
+"""Scores many responses against their gold answers, and summarises the scores."""

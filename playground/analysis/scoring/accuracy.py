@@ -15,7 +15,7 @@ _Z = 1.959964  # for 95%
 class Accuracy:
     right: int
     wrong: int
-    unanswered: int  # they count against it
+    unanswered: int  # these count as not right
     interval: tuple[float, float]
 
     @property
@@ -39,7 +39,10 @@ class Accuracy:
 
 
 def accuracy_of(answers: Iterable[tuple[Hashable, Grade]]) -> Accuracy:
-    """Each grade comes with anything that tells its question from the others."""
+    """Returns the accuracy, with a 95% interval, of (question, grade) pairs.
+
+    A question is any key that identifies it.
+    """
     grades: Counter[Grade] = Counter()
     asked: Counter[Hashable] = Counter()
     right: Counter[Hashable] = Counter()
@@ -56,7 +59,7 @@ def accuracy_of(answers: Iterable[tuple[Hashable, Grade]]) -> Accuracy:
 
 
 def _independent_answers(share: float, right: Counter[Hashable], asked: Counter[Hashable]) -> float:
-    """Answers to one question tend to agree, so they are worth fewer: the effective size of a clustered sample."""
+    """Returns the effective sample size. Answers to one question tend to agree, so they count as fewer answers."""
     questions = len(asked)
     answers = asked.total()
     if questions == 1:  # then the figure is about that question alone

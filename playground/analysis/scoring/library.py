@@ -45,7 +45,7 @@ def score(
 
 
 def dataset_of(source: Any, output_column: str | None, for_one: str) -> Dataset:
-    """`for_one` says what to do instead with a source that holds one output."""
+    """Returns `source` as a dataset. If it holds only one output, the error ends with the advice `for_one`."""
     if isinstance(source, str | os.PathLike):
         opened = open_source(source, output_column)
         dataset = opened.table()
@@ -63,5 +63,5 @@ def dataset_of(source: Any, output_column: str | None, for_one: str) -> Dataset:
 
 
 def _plain(value: Any) -> Any:
-    """For what JSON lacks, such as NumPy's arrays and numbers."""
+    """Converts a value that JSON has no type for, such as a NumPy array or number."""
     return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -19,7 +19,7 @@ class Score(NamedTuple):
     grade: Grade
     value: str | None  # None if unanswered
     gold: str
-    question: str  # the same in all the rollouts of one question
+    question: str  # a hash that is the same in all the rollouts of one question
     length: int  # of its reasoning
     group: str | None = None  # its entry in the column that rows are grouped by
     is_undecided: bool = False  # its formula took too long to compare, and so counts as wrong
@@ -36,7 +36,10 @@ def score_of(trace: Trace, result: Graded, fields: Fields, line: int, length: in
 
 
 def own_fields(record: object, place: int, responses: int) -> Fields:
-    """The columns of one of a row's responses. A list with an entry for each response gives this one's."""
+    """Returns the row's columns for response number `place`.
+
+    A list with an entry for each response gives that entry.
+    """
     if not isinstance(record, dict):
         return {}
     if responses == 1:
@@ -45,7 +48,10 @@ def own_fields(record: object, place: int, responses: int) -> Fields:
 
 
 def scored_row(fields: Fields, line: int, title: str | None, score: Score | None) -> Fields:
-    """A column of the source that has one of our names is kept, with `source_` before it."""
+    """Returns the row with the score's columns added.
+
+    A source column with a clashing name gets the prefix `source_`.
+    """
     added: dict[str, Any] = {"line": line}
     if title:
         added["part"] = title
@@ -69,7 +75,7 @@ def _is_per_response(name: str, value: object, responses: int) -> bool:
 
 def _group(trace: Trace, fields: Fields, by: str) -> str:
     value = fields[by] if by in fields else flattened(fields).get(by)
-    if value is None and by in QUESTIONS:  # so "question" serves whatever that column is named
+    if value is None and by in QUESTIONS:  # "question" works whatever the question's column is called
         value = question_of(trace)
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
@@ -79,4 +85,5 @@ def _group(trace: Trace, fields: Fields, by: str) -> str:
     data = text.encode(errors="replace")
     if len(text) <= _GROUP_CHARACTERS:
         return data.decode()
-    return f"{data.decode()[:_GROUP_CHARACTERS]}… ({zlib.crc32(data):08x})"  # long ones may begin alike
+    # the hash tells apart long texts that begin alike
+    return f"{data.decode()[:_GROUP_CHARACTERS]}… ({zlib.crc32(data):08x})"

@@ -1,4 +1,4 @@
-"""What many scores come to: in all, by question, by a column, and by the length of the reasoning."""
+"""Summarises scores: overall, by question, by a column, and by the length of the reasoning."""
 
 import re
 from bisect import bisect_right
@@ -14,15 +14,15 @@ from playground.analysis.thought.formulas import FormulaComparer
 from playground.analysis.thought.values import enclosed_value, grouped
 from playground.wording import counted
 
-Lengths = tuple[int, int | None]  # without the end; None where there is none
+Lengths = tuple[int, int | None]  # a range of lengths that excludes its end; None means no upper bound
 
 _MOST_BANDS = 6
 _FEWEST_IN_A_BAND = 10
 
 
 class ByQuestion(NamedTuple):
-    questions: int  # those that have at least this many rollouts
-    rollouts: int  # the most that nine questions in ten have
+    questions: int  # how many questions have at least `rollouts` rollouts
+    rollouts: int  # the largest number of rollouts that nine questions in ten reach
     pass_at: dict[int, float]  # the chance that any of k rollouts is right
     majority: float
 
@@ -38,7 +38,7 @@ def accuracy(scores: Iterable[Score]) -> Accuracy:
 
 
 def by_question(scores: Iterable[Score]) -> ByQuestion | None:
-    """None unless nine questions in ten have several rollouts."""
+    """Returns pass@k and the majority vote's accuracy, or None unless nine questions in ten have several rollouts."""
     questions: dict[str, list[Score]] = defaultdict(list)
     for score in scores:
         questions[score.question].append(score)
@@ -58,7 +58,7 @@ def by_question(scores: Iterable[Score]) -> ByQuestion | None:
 
 
 def by_group(scores: Iterable[Score]) -> dict[str, list[Score]]:
-    """In the order of their names, with "level 2" before "level 10"."""
+    """Groups scores by their `group`, in natural order, so that "level 2" comes before "level 10"."""
     groups: dict[str, list[Score]] = defaultdict(list)
     for score in scores:
         if score.group is not None:
@@ -67,7 +67,7 @@ def by_group(scores: Iterable[Score]) -> dict[str, list[Score]]:
 
 
 def length_bands(scores: Sequence[Score]) -> list[Lengths]:
-    """Ranges with round ends, and about as many rows in each. Empty where there would be only one."""
+    """Splits the reasoning lengths into ranges with round ends and about equal rows. Returns [] for a single range."""
     lengths = sorted(score.length for score in scores)
     count = min(_MOST_BANDS, len(lengths) // _FEWEST_IN_A_BAND)
     cuts = {_rounded_down(lengths[len(lengths) * band // count]) for band in range(1, count)}
@@ -101,7 +101,10 @@ def _pass_at(k: int, rollouts: list[Score]) -> float:
 
 
 def _majority(rollouts: list[Score], formulas: FormulaComparer) -> float:
-    """1 where the commonest answer is right. A tie counts as a draw among its answers, and no answer is no vote."""
+    """Returns 1 if the commonest answer is right, or 1/n if it ties among n answers.
+
+    Unanswered rollouts do not vote.
+    """
     grades = Counter(score.grade for score in rollouts)
     right = grades["right"]
     if right == 0:
@@ -115,7 +118,7 @@ def _majority(rollouts: list[Score], formulas: FormulaComparer) -> float:
 
 
 def _rounded_down(length: int) -> int:
-    """To two figures."""
+    """Rounds down to two significant figures."""
     step: int = 10 ** max(len(str(length)) - 2, 0)
     return length - length % step
 

@@ -16,7 +16,7 @@ from playground.trace import ToolCall, Trace
 from playground.view.budget_study import BudgetStudy
 from playground.view.notebook import notebook_html as _notebook_html
 
-# Joined here, since a trace knows nothing of the viewer, or of how answers are compared.
+# Attached here, so that the trace package need not import the viewer or the code that compares answers.
 Trace._repr_html_ = _notebook_html
 Trace.early_answers = property(_early_answers_of)
 Trace.settle_summary = property(_summary_as_data)

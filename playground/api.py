@@ -56,7 +56,7 @@ def _check_types(**arguments: tuple[object, type]) -> None:
 
 
 def _choose(parser: object, trace: Trace, tokenizer: object) -> str:
-    """A name or a format file's path wins; then the trace's own parser; then the one that fits the tokenizer."""
+    """The name of the parser to use: the caller's, else the trace's own, else the one that fits the tokenizer."""
     return trace.parser or _infer(trace, tokenizer) if parser is None else parser_name(parser)
 
 
@@ -69,19 +69,23 @@ def _infer(trace: Trace, tokenizer: object) -> str:
         architectures = architectures_of(model)
         template = chat_template(model)
     parser = infer_parser(architectures, trace.tokenizer.added_tokens, str(template or ""), model)
-    if parser == "none" and markers_in_use().search(trace.text or ""):  # it was taught to think, whatever its template
+    # The template shows no format, but the output has reasoning markers, so infer again without the template.
+    if parser == "none" and markers_in_use().search(trace.text or ""):
         return infer_parser(architectures, trace.tokenizer.added_tokens)
     return parser
 
 
 def _split_beside(reasoning: str, trace: Trace, parser: str) -> Split:
-    """Beside a server's reasoning channel, text is that server's `content`, and IDs are its whole output."""
+    """Split an output whose reasoning a server already sent in a separate field.
+
+    An output given as text is taken as the server's `content`. One given as IDs is taken as the whole raw output.
+    """
     if trace.server and trace.server.api == "chat":
         pieces = [Piece("reasoning", reasoning), *(each for each in trace.server.pieces if each.field != "reasoning")]
         return _split(replace(trace, server=replace(trace.server, reasoning=reasoning, pieces=pieces)), parser)
     if not reasoning.strip():
         return _split(replace(trace, server=ServerReply(content=trace.text or "")), parser)
-    if normalise(parser) == "disabled":  # it drops the channel, which leaves only the output to read
+    if normalise(parser) == "disabled":  # this parser ignores the server's reasoning field
         return _split(trace, parser)
     own = Split(parser, answer=trace.output.untokenised_text or "")
     if trace.output.untokenised_text is None:
@@ -116,7 +120,7 @@ class StreamParser:
         if format is None:
             raise InputError(f"StreamParser runs built-in and custom formats. Use parse() for {parser}.")
         self._reader = Reader(format, self._trace)
-        self._taking: type | None = None  # str or list, once the first chunk has said which
+        self._taking: type | None = None  # the type of the chunks, str or list, set by the first non-empty chunk
         self._finished = False
         self._feed_text = self._reader.machine.feed
 

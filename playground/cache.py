@@ -1,4 +1,4 @@
-"""Where the project keeps what it can make again. Deleting it loses nothing but time."""
+"""The cache folder. Everything in it can be rebuilt, so it is safe to delete."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Sparing Python's garbage collector from work that can find nothing."""
+"""Pausing Python's garbage collector while many long-lived objects are created."""
 
 import gc
 from collections.abc import Iterator
@@ -7,8 +7,11 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """For making a long trace's million objects. Going over them again and again took twice as long as the rest."""
-    if not gc.isenabled():  # another thread may be about to end its pause, and must have the last word
+    """Turn off garbage collection inside the block, as when creating the million objects of a long trace.
+
+    The collector's repeated scans of those objects took twice as long as the rest of the work.
+    """
+    if not gc.isenabled():  # already paused, perhaps by another thread, which will turn it back on
         yield
         return
     gc.disable()

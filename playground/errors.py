@@ -1,4 +1,4 @@
-"""The one error that the page and the terminal show as the user's to mend."""
+"""The error for bad input, which the page and the terminal show to the user."""
 
 
 class InputError(ValueError):

@@ -30,7 +30,7 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Write beside the target and rename, so that a full disk leaves the old file whole."""
+    """Write a file atomically, through a temporary file and a rename, so that a full disk leaves the old file whole."""
     try:
         if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
             path.write_text(text, encoding="utf-8")
@@ -46,8 +46,8 @@ def _replace(target: Path, text: str) -> None:
         with draft.open("w", encoding="utf-8", newline="") as file:
             file.write(text)
             file.flush()
-            os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
-        with suppress(OSError):  # a private file stays private, where the disk knows of modes
+            os.fsync(file.fileno())  # without this, a power cut after the rename could leave an empty file
+        with suppress(OSError):  # keep the old file's permissions, if it exists and the file system has them
             draft.chmod(target.stat().st_mode)
         os.replace(draft, target)
     finally:

@@ -18,7 +18,7 @@ from playground.vocabulary import Vocabulary
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
-# Any page of a model: its card, a folder, a file or a discussion. The oldest IDs have no owner.
+# Matches the URL of any Hub page of a model: its card, a folder, a file or a discussion. Old IDs have no owner.
 _PAGE = re.compile(
     r"(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/(?P<id>[^/?#]+(?:/[^/?#]+)??)"
     r"(?:/(?:tree|blob|resolve|raw|commits?)/(?P<revision>[^/?#]+)[^?#]*|/discussions(?:/\d+)?)?/*(?:[?#].*)?"
@@ -26,7 +26,7 @@ _PAGE = re.compile(
 
 
 def model_name(model: str) -> str:
-    """A model as people paste it: with spaces around it, with `~`, or as the address of its page."""
+    """Normalise a model's name as pasted: strip spaces, expand `~`, and turn the URL of a Hub page into its ID."""
     name = os.path.expanduser(model.strip())
     refuse_alias(name)
     if tagged := ollama_name(name):
@@ -48,7 +48,7 @@ def is_hub_page(address: str) -> bool:
 
 
 def last_edit(model: str) -> int:
-    """Part of a cache key, so that a local model is read again once its files have changed."""
+    """The latest modification time of a local model's files, or 0. In a cache key, it makes edited files reload."""
     with suppress(OSError, ValueError):
         if source := find_source(model):
             return max(path.stat().st_mtime_ns for path in source.files)
@@ -63,7 +63,7 @@ def files_source(model: str) -> str:
 
 
 def model_file(model: str, filename: str, tqdm_class: Any = None) -> Path | None:
-    """None where the model exists and has no such file."""
+    """The local path of one of a model's files, downloaded if need be. None if the model has no such file."""
     model = files_source(model_name(model))
     if os.path.isdir(model):
         path = Path(model, filename)
@@ -79,7 +79,7 @@ def model_file(model: str, filename: str, tqdm_class: Any = None) -> Path | None
 
 
 def raise_unless_absent(model: str, filename: str, error: Exception) -> None:
-    """Explain a failed request, unless it only shows that the model has no such file."""
+    """Raise `InputError` for a failed Hub request, unless the failure only means that the model has no such file."""
     from huggingface_hub import errors, model_info, try_to_load_from_cache
 
     if isinstance(error, errors.RemoteEntryNotFoundError):
@@ -99,7 +99,7 @@ def status_of(error: BaseException) -> int | None:
 
 
 def _explain(model: str, error: BaseException) -> str:
-    """Never quotes the error, whose text can hold a signed address or a token."""
+    """A message for a failed Hub request. It never quotes the error, whose text can hold a signed URL or a token."""
     from huggingface_hub import errors
 
     if isinstance(error, errors.GatedRepoError):
@@ -118,8 +118,8 @@ def _explain(model: str, error: BaseException) -> str:
 
 
 def first_line(error: BaseException | str) -> str:
-    """What a library said, cut down to one line. A first line that ends in a colon only announces the cause."""
-    lines = [line.strip() for line in str(error).splitlines() if line.strip(" \t^~")]  # less those that underline
+    """A library's error message, shortened to one line. If the first line ends in a colon, later lines are kept too."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip(" \t^~")]  # drops ^~~~ underlines
     if not lines:
         return type(error).__name__
     kept = lines if lines[0].endswith(":") else lines[:1]
@@ -128,7 +128,7 @@ def first_line(error: BaseException | str) -> str:
 
 
 def model_json(model: str, filename: str) -> dict[str, Any]:
-    """Empty where the model has no such file."""
+    """One of a model's JSON files, parsed. Empty if the model has no such file."""
     path = model_file(model, filename)
     with suppress(OSError, ValueError, RecursionError):
         data = json.loads(path.read_bytes()) if path else {}
@@ -143,7 +143,7 @@ def architectures_of(model: str) -> list[str]:
 
 
 def chat_template(model: str) -> str:
-    """Empty where the model has none."""
+    """The text of a model's chat template, or "" if it has none."""
     in_settings = model_json(model, "tokenizer_config.json").get("chat_template")
     try:
         path = model_file(model, "chat_template.jinja")
@@ -157,7 +157,7 @@ def chat_template(model: str) -> str:
 
 
 def load_vocabulary(tokenizer: object) -> Vocabulary:
-    """From a model's name, or a loaded tokenizer of transformers or of `tokenizers`."""
+    """The `Vocabulary` for a model's name, or for a loaded tokenizer of transformers or of `tokenizers`."""
     from tokenizers import Tokenizer
 
     if isinstance(tokenizer, Vocabulary):
@@ -179,9 +179,10 @@ def load_tokenizer(model: str, trust_remote_code: bool = False) -> Any:
 
     has_fast_file = model_file(model, "tokenizer.json") is not None
     settings = model_json(model, "tokenizer_config.json")
-    chat_template(model)  # fetched here, since transformers goes on without it when the connection drops
+    # Download the template now, since transformers silently goes on without it if the connection drops.
+    chat_template(model)
     has_code = "auto_map" in settings
-    # tokenizer.json is taken as it stands: the class that the R1 distils name would rebuild it, with wrong IDs.
+    # Load tokenizer.json as it is. The tokenizer class that the R1 distils name would rebuild it with wrong IDs.
     loader: Any = PreTrainedTokenizerFast if has_fast_file and not (has_code and trust_remote_code) else AutoTokenizer
     try:
         tokenizer = loader.from_pretrained(files_source(model), trust_remote_code=trust_remote_code)
@@ -208,7 +209,7 @@ def _missing_tokenizer(model: str) -> ValueError:
 
 
 def model_vocabulary(model: str, tokenizer: "Tokenizer", eos_token: object) -> Vocabulary:
-    """Its `end_of_turn` holds the tokenizer's EOS, and every other one at which the model stops."""
+    """A model's `Vocabulary`, whose `end_of_turn` has the tokenizer's EOS and those in the model's configuration."""
     tokenizer.no_truncation()
     tokenizer.no_padding()
     listed = model_json(model, "generation_config.json").get("eos_token_id")
@@ -221,7 +222,7 @@ def model_vocabulary(model: str, tokenizer: "Tokenizer", eos_token: object) -> V
 
 @lru_cache(maxsize=4)
 def _vocabulary_of(model: str, _last_edit: int) -> Vocabulary:
-    """Reads tokenizer.json directly where that is enough, since importing transformers takes seconds."""
+    """Load a model's vocabulary, straight from tokenizer.json if possible: importing transformers takes seconds."""
     from tokenizers import Tokenizer
 
     if path := model_file(model, "tokenizer.json"):
@@ -230,7 +231,7 @@ def _vocabulary_of(model: str, _last_edit: int) -> Vocabulary:
         except Exception as error:  # tokenizers raises no narrower type
             raise InputError(f"tokenizer.json of {model} is damaged: {first_line(error)}.") from None
         settings = model_json(model, "tokenizer_config.json")
-        # The settings can add tokens that tokenizer.json lacks.
+        # tokenizer_config.json can add tokens that tokenizer.json lacks. In that case transformers must load it.
         added = settings.get("added_tokens_decoder") or {}
         if isinstance(added, dict) and len(added) <= len(tokenizer.get_added_tokens_decoder()):
             eos = settings.get("eos_token")

@@ -18,7 +18,7 @@ _ENGINE_PREFIXES = ("vllm:", "sglang:", "transformers:")
 
 
 def find_parser(name: str | Format, trace: Trace) -> Parser:
-    """Starts no engine, so a name that an engine lacks raises only when that parser is asked to read."""
+    """The parser for a name or a format. No engine is started, so an unknown engine parser fails only when used."""
     if isinstance(name, Format):
         return FormatParser(name, trace)
     if normalise(name) == NATIVE:
@@ -31,7 +31,7 @@ def find_parser(name: str | Format, trace: Trace) -> Parser:
 
 
 def format_in_file(name: str) -> Format:
-    """That of a format file, or the one that a chat template writes."""
+    """Load a format file, or derive a format from a chat template file."""
     path = Path(os.path.expanduser(name.strip()))
     return format_in_text(read_text(path, limits.TEMPLATE_FILE_BYTES), path.name)
 
@@ -45,7 +45,10 @@ def format_in_text(text: str, name: str = "template") -> Format:
 
 
 def resolve_parser(name: str, trace: Trace | None = None) -> str:
-    """The canonical name of a lane. A format file joins `trace`; with no trace, its path is its name."""
+    """The canonical name of a parser.
+
+    If `name` is the path of a format file, that format is stored in `trace`. With no trace, the path is returned.
+    """
     parser = find_parser(name, trace or Trace())
     if parser.stream_format and is_format_path(name):
         if trace is None:

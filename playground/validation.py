@@ -10,7 +10,7 @@ from playground.errors import InputError
 
 
 def parse_json(text: str, name: str, make_object: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:
-    """JSON that a user wrote. `name` begins the message, as in "The schema"."""
+    """Parse JSON that a user wrote, or raise `InputError`. `name` begins the message, as in "The schema"."""
     try:
         return json.loads(text.removeprefix("\ufeff"), object_pairs_hook=make_object)
     except json.JSONDecodeError as error:

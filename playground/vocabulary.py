@@ -25,10 +25,11 @@ _BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
 
 
 class Vocabulary:
-    infers_ids = False  # a model's output comes as text, and its IDs are only looked up in this
+    infers_ids = False  # True where a server sends only text, and token IDs are inferred from that text
 
     def __init__(self, tokenizer: "Tokenizer", name: str | None = None, end_of_turn: Iterable[str] = ()) -> None:
-        if tokenizer.truncation or tokenizer.padding:  # either would falsify `encode`; the caller's is left as it is
+        # Truncation or padding would corrupt `encode`. Turn them off in a copy, to leave the caller's tokenizer alone.
+        if tokenizer.truncation or tokenizer.padding:
             tokenizer = copy.deepcopy(tokenizer)
             tokenizer.no_truncation()
             tokenizer.no_padding()
@@ -40,7 +41,7 @@ class Vocabulary:
         added = tokenizer.get_added_tokens_decoder()
         self.added_tokens: dict[str, int] = {token.content: token_id for token_id, token in added.items()}
         self.special_ids: list[int] = sorted(token_id for token_id, token in added.items() if token.special)
-        # Decoding after an anchor keeps the space that SentencePiece drops from a first token.
+        # Tokens are decoded after this dummy token, because SentencePiece drops a first token's leading space.
         self._anchor: list[int] = tokenizer.encode("a", add_special_tokens=False).ids[:1]
         self._anchor_length = len(tokenizer.decode(self._anchor, skip_special_tokens=False))
         self.whole_tokens: dict[int, Token] = {
@@ -78,7 +79,7 @@ class Vocabulary:
     def encode(self, text: str) -> list[Token]:
         """Tokens whose texts join to exactly `text`, even where the tokenizer normalises it."""
         try:
-            [encoding] = self.tokenizer.encode_batch([text], add_special_tokens=False)  # `encode` holds the GIL
+            [encoding] = self.tokenizer.encode_batch([text], add_special_tokens=False)  # unlike `encode`, frees the GIL
         except TypeError:
             raise InputError("The text holds half of a surrogate pair, which no tokenizer can encode.") from None
         tokens = self.decode(encoding.ids)
@@ -112,7 +113,7 @@ class Decoder:
         self._unfinished = b""
 
     def decode(self, ids: Iterable[Any]) -> list[Token]:
-        """A bad ID raises, and leaves the decoder as it was."""
+        """Decode the next IDs into tokens. A bad ID raises `InputError`, and leaves the decoder's state unchanged."""
         tokens = []
         unfinished = self._unfinished
         for token_id in ids:
@@ -131,7 +132,7 @@ class Decoder:
 
 
 def as_id(value: Any) -> int:
-    """Accept the integers of NumPy and torch."""
+    """Convert an integer, including one of NumPy or torch, to a plain `int`. Anything else raises `InputError`."""
     try:
         if not isinstance(value, bool):
             return operator.index(value)

@@ -2,12 +2,13 @@
 
 import re
 
-# Controls, which a terminal would obey; overrides, which reorder a line; and surrogates, which cannot be encoded.
+# Matches control characters, which a terminal would obey; Unicode line separators and direction overrides; and
+# surrogates, which cannot be encoded.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """Newlines and tabs stay; other controls are spelled as Python spells them."""
+    """Make text safe to print, by writing control characters as Python escapes. Newlines and tabs stay."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 

@@ -1,4 +1,4 @@
-"""The only code that changes a trace. It records each thing that a model, a server or a reader makes known."""
+"""`TraceBuilder`, the only code that changes a trace in place."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, Concatenate, ParamSpec
@@ -24,7 +24,7 @@ def _setter(part: str, kind: Callable[_Fields, object]) -> Callable[Concatenate[
 
 
 def _changed(old: object, changes: dict[str, Any]) -> object:
-    """As `dataclasses.replace`, at a fifth of its cost. A frozen class's `__init__` is slow, and a log has many."""
+    """A faster `dataclasses.replace`, at a fifth of the cost: it skips the slow `__init__` of a frozen class."""
     new = object.__new__(type(old))
     fields = vars(new)
     fields.update(vars(old), **changes)
@@ -36,10 +36,10 @@ def _changed(old: object, changes: dict[str, Any]) -> object:
 
 
 class TraceBuilder:
-    """Viewers hold a trace while it grows, so the builder keeps the one object and swaps whole parts in it.
+    """Updates a trace in place by replacing whole parts of it, since viewers hold the same object while it grows.
 
-    A thread that reads meanwhile sees the old part or the new one. Only tokens, chunks and early answers are appended
-    in place, since to copy them for each token would take quadratic time.
+    A thread that reads meanwhile sees either the old part or the new one. Only tokens, chunks and early answers are
+    appended in place, since copying them for each token would take quadratic time.
     """
 
     def __init__(self, trace: Trace) -> None:
@@ -63,7 +63,7 @@ class TraceBuilder:
         self.set_prompt(text=text_of(tokens), tokens=tokens, undecoded_ids=None)
 
     def decoded_output(self, tokens: list[Token]) -> None:
-        """Tokens take the place of the bare text or IDs, and of the scores that waited for them."""
+        """Set the output's tokens, and clear what they replace: the bare text or IDs, and the server's scores."""
         self.set_output(tokens=tokens, untokenised_text=None, undecoded_ids=None)
         if self.trace.server:
             self.set_reply(scores=[])
@@ -75,7 +75,7 @@ class TraceBuilder:
         output.tokens.append(token)
 
     def time_tokens(self, count: int, seconds: float) -> None:
-        """So many of a server's IDs came at this time."""
+        """Record that `count` more tokens arrived from a server at time `seconds`."""
         self.trace.output.token_seconds.extend([seconds] * count)
 
     def add_chunk(self, chunk: Chunk, pieces: list[Piece]) -> None:
@@ -91,11 +91,11 @@ class TraceBuilder:
         self.set_output(unread=list(dict.fromkeys([*self.trace.output.unread, *unread])))
 
     def reopen(self) -> None:
-        """The output goes on, so it no longer has an ending."""
+        """Clear the trace's ending, because its output is about to continue."""
         self._put("ending", Ending())
 
     def settle(self, settling: Settling | None) -> None:
         self._put("settling", settling)
 
     def _put(self, part: str, value: object) -> None:
-        object.__setattr__(self.trace, part, value)  # past `frozen`, which keeps all other code from assigning
+        object.__setattr__(self.trace, part, value)  # bypasses `frozen`, which stops all other code from assigning

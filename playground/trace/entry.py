@@ -19,7 +19,7 @@ _PARTS = {
     "tokenizer": TokenizerFacts,
     "ending": Ending,
 }
-# A field goes by its own name in the file, except these.
+# Fields whose key in the file differs from their name.
 _SAVED_AS = {
     ("prompt", "text"): "prompt",
     ("prompt", "tokens"): "prompt_tokens",
@@ -27,12 +27,12 @@ _SAVED_AS = {
     ("tokenizer", "name"): "tokenizer",
     ("tokenizer", "is_stand_in"): "stand_in_vocabulary",
 }
-# Each key of an entry, with its part and its field there.
+# Maps each key of an entry to the part of the trace and the field that it comes from.
 _KEYS = {
     _SAVED_AS.get((part, each.name), each.name): (part, each) for part, kind in _PARTS.items() for each in fields(kind)
 }
 
-# pydantic checks and writes an entry by this class, so its errors name the file's own keys.
+# The flat dataclass that pydantic validates and dumps, so that its errors name the keys as the file has them.
 TraceEntry: Any = make_dataclass(
     "TraceEntry",
     [

@@ -23,7 +23,10 @@ def is_trace_file(data: object) -> bool:
 
 
 def dump_trace(selected: Member, lanes: Sequence[str] = (), formats: Sequence[dict[str, Any]] = ()) -> str:
-    """The whole set, to open at `selected`. A view's `lanes` and `formats` go into the file, not into the trace."""
+    """The text of a trace file that holds the whole set of `selected`, and opens at that trace.
+
+    The viewer's `lanes` and `formats` are saved in the file. The trace itself is not changed.
+    """
     entries = entries_of(selected)
     entry = entries[selected.index]
     if lanes:

@@ -25,18 +25,21 @@ _Change = list[Any]
 
 
 class _LastWritten(dict[str, Any]):
-    """A dataclass as it was last written. It has lists of its own, and shares their items, which never change."""
+    """A snapshot of a dataclass's fields as last written. Lists are copied, but their immutable items are shared."""
 
 
 class Journal:
-    """It remembers what it has written of one set."""
+    """Makes the journal's lines for one set of traces, and remembers what it has already written."""
 
     def __init__(self) -> None:
         self._written: list[_LastWritten] = []
         self._selected: int | None = None
 
     def next_line(self, selected: Trace, is_growing: Callable[[Trace], bool] = lambda _: False) -> bytes:
-        """Empty if nothing has changed. A growing trace is written as stopped, which it is if no line follows."""
+        """The line that records all changes since the last call, or b"" if there are none.
+
+        A trace that is still growing is recorded as "stopped", which is the right ending if no later line is written.
+        """
         changes: list[_Change] = []
         for trace in list(selected.family):
             if trace.index == len(self._written):
@@ -54,7 +57,7 @@ class Journal:
 
 
 def replay(lines: Iterable[bytes]) -> Trace:
-    """The selected trace, in its set. A last line that a crash cut short is left out."""
+    """Rebuild the set from a journal, and return the selected trace. A last line cut short by a crash is ignored."""
     entries: list[dict[str, Any]] = []
     record: dict[str, Any] = {}
     try:
@@ -70,7 +73,7 @@ def replay(lines: Iterable[bytes]) -> Trace:
 
 
 def _base_of(trace: Trace) -> int | None:
-    """The trace that it is likely to share the most with: a sibling, or else its parent."""
+    """The index of the trace that `trace` probably shares the most with: the one before it, or else its parent."""
     if trace.index == 0:
         return None
     links = trace.trace_set.links
@@ -83,7 +86,7 @@ def _fields_of(instance: Any) -> dict[str, Any]:
 
 
 def _copy(value: Any) -> Any:
-    """As deep as changes reach: into fields, and not into a list's items."""
+    """Copy dataclasses and dicts recursively, and lists shallowly, since a list's items are never changed in place."""
     if is_dataclass(value):
         return _copy(_LastWritten(_fields_of(value)))
     if isinstance(value, dict):
@@ -92,7 +95,7 @@ def _copy(value: Any) -> Any:
 
 
 def _changes(written: _LastWritten, now: dict[str, Any], path: _Path) -> Iterator[_Change]:
-    """Brings `written` up to date as it goes."""
+    """Yield the changes that turn `written` into `now`, and apply them to `written`."""
     for name, value in now.items():
         old = written.get(name)
         place = [*path, name]

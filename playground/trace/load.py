@@ -20,7 +20,7 @@ from playground.validation import explain
 
 
 class _Link(BaseModel):
-    """What an entry holds for the set. The rest of it is the trace."""
+    """The keys of an entry that place it in its set. The extra keys are the trace's own fields."""
 
     model_config = ConfigDict(extra="allow", defer_build=True)
 
@@ -72,7 +72,7 @@ def load_trace(data: dict[str, Any]) -> Trace:
 
 
 def _with_local_paths(entry: TraceEntry) -> TraceEntry:
-    """A file names a model on this machine by an alias, so that it gives away no path."""
+    """Replace the aliases of local models in an entry with their paths on this machine."""
     entry.model = entry.model and path_of(entry.model)
     entry.tokenizer = entry.tokenizer and path_of(entry.tokenizer)
     if entry.settling:
@@ -81,7 +81,7 @@ def _with_local_paths(entry: TraceEntry) -> TraceEntry:
 
 
 def _contradictions(trace: Trace, place: _Link, earlier: list[Trace]) -> Iterator[str]:
-    """Fields that are each of the right type, and cannot all be true."""
+    """Yield a message for each inconsistency between fields, which checking their types cannot catch."""
     if place.parent is not None and place.parent >= len(earlier):
         yield "parent: it is not an earlier trace"
     if place.fork is not None and (place.parent is None or place.fork > _length(earlier[place.parent])):
@@ -103,7 +103,7 @@ def _contradictions(trace: Trace, place: _Link, earlier: list[Trace]) -> Iterato
             yield f"settling.cuts: they are not 1 to {limits.SETTLE_POINTS} of the trace's tokens, in order"
         if len(set(answered)) < len(answered):
             yield "settling.answers: two are at the same token"
-        between = set(answered).difference(cuts)  # those of a bisection
+        between = set(answered).difference(cuts)  # the points that a bisection added
         if len(between) > limits.BISECTION_POINTS or not all(cuts[0] < token < cuts[-1] for token in between):
             yield "settling.answers: some lie outside the cuts, or too many between them"
     try:

@@ -16,14 +16,16 @@ from playground.errors import InputError
 from playground.files import write_text
 
 _ALIAS = re.compile(r"<local (?P<key>[0-9a-f]{12})>/(?P<name>.+)")
-_IN_HUB_CACHE = re.compile(r"models--[^/\\]+[/\\]snapshots[/\\].+")  # this part names the model, and not the user
+# matches the part of a Hub cache path that names the model, and not the user
+_IN_HUB_CACHE = re.compile(r"models--[^/\\]+[/\\]snapshots[/\\].+")
 
-# Only these are replaced. A server's name for its model may look like a path too, and must be sent back as it is.
+# Paths of the models loaded on this machine. Only these get an alias: a server's name for its model may look like a
+# path too, and must be sent back as it is.
 _paths: set[str] = set()
 
 
 def note_model(name: str) -> None:
-    """For a model or a tokenizer that was read on this machine."""
+    """Remember the path of a model or tokenizer loaded on this machine, so that saved files hide it."""
     if os.path.isabs(name):
         _paths.add(name)
 
@@ -33,7 +35,7 @@ def alias_of(name: str) -> str:
 
 
 def path_of(name: str) -> str:
-    """On another machine, an alias stays as it is."""
+    """The path that an alias stands for. Any other name, or an alias from another machine, is returned unchanged."""
     if alias := _ALIAS.fullmatch(name):
         with suppress(OSError, ValueError):
             name = (_registry() / alias["key"]).read_text(encoding="utf-8")
@@ -66,7 +68,10 @@ def _registry() -> Path:
 
 @cache
 def _key_of(path: str, registry: Path) -> str:
-    """Where the cache cannot be written, the path is still hidden, and the user names the model again."""
+    """The random key for a path, looked up in `registry` or added to it.
+
+    If the registry cannot be written, the key still hides the path, but the user must name the model again later.
+    """
     key = secrets.token_hex(6)
     with suppress(OSError, ValueError):
         registry.mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,10 @@ class Merged(NamedTuple):
 
 
 def merge(held: Trace, new: Trace) -> Merged:
-    """The file's traces keep their places. A new one replaces an old one only if it holds all of that one."""
+    """Merge the set of `new` into the set of `held`, which came from the file.
+
+    The file's traces keep their indices. A new trace replaces an old one only if it contains all of the old one's data.
+    """
     entries = entries_of(held)
     unmatched = list(range(len(entries)))
     places: list[int] = []
@@ -43,7 +46,7 @@ def is_half_settled(trace: Trace) -> bool:
 
 
 def better_settled(held: Trace, new: Trace) -> Trace | None:
-    """Where `settle` was cut short on `new`: the same output in the set of `held`, with more early answers."""
+    """If `settle` did not finish on `new`, a trace in the set of `held` with the same output and more early answers."""
     if not is_half_settled(new):
         return None
     same_output = [trace for trace in held.family if trace.output_ids == new.output_ids]
@@ -62,7 +65,7 @@ def _are_one_trace(first: _Entry, second: _Entry) -> bool:
 
 
 def _holds(whole: object, part: object) -> bool:
-    """Whether `whole` is `part`, perhaps with more fields or longer lists. The time that `settle` took may differ."""
+    """Whether `whole` equals `part`, apart from extra fields and longer lists. Any `seconds` field is ignored."""
     if whole == part:
         return True
     if isinstance(whole, dict) and isinstance(part, dict):

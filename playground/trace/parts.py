@@ -13,20 +13,20 @@ ReasoningFate = Literal["none", "kept", "dropped", "unsent"]
 LossKind = Literal[
     "reasoning-dropped",
     "reasoning-changed",
-    "reasoning-absent",  # the server's reply is not at hand, and may have had none
+    "reasoning-absent",  # the request has no reasoning for the turn, and whether the server sent any is unknown
     "call-removed",
     "call-repeated",
     "call-renamed",
     "arguments-changed",
     "result-missing",
-    "result-misfiled",  # it is under an ID that no call has, while a call lacks its result
+    "result-misfiled",  # a result has an ID that no call has, while a call lacks its result
     "result-stray",
 ]
 
 
 @dataclass(frozen=True)
 class StepEdit:
-    """What a branch did with a step of its parent's thought. One that kept it is there to be compared with."""
+    """What a branch did with a step of its parent's thought. A "kept" branch is the control for the edited ones."""
 
     step: Ordinal
     kind: Literal["rewritten", "deleted", "kept"]
@@ -45,22 +45,22 @@ class Provenance:
     sample: Ordinal | None = None  # its number among the samples of one prompt
     edit: StepEdit | None = None
     parser: str | None = None
-    formats: list[dict[str, Any]] = field(default_factory=list)  # the custom ones that it was made or saved with
+    formats: list[dict[str, Any]] = field(default_factory=list)  # custom formats used with this trace
 
 
 @dataclass(frozen=True)
 class Loss:
-    """Something of an earlier turn that a request lacks, or holds otherwise than the server sent it."""
+    """Something from an earlier turn that a request dropped, or changed from what the server had sent."""
 
     turn: Ordinal  # among the assistant's turns in the request
     kind: LossKind
     tool: str = ""
     argument: str = ""
-    # Excerpts of what the server sent and of what came back. For a result, they are the call's ID and its own.
+    # Excerpts of what the server sent and what the client sent back. For a tool result, the call's ID and the result's.
     sent: str = ""
     returned: str = ""
     is_certain: Flag = True
-    is_new: Flag = True  # the request before it did not have this loss
+    is_new: Flag = True  # the previous request did not have this loss
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,8 @@ class RecordedRequest:
     settings: dict[str, Any] = field(default_factory=dict)
     thinking: Flag | None = None
     gold: str | None = None  # the right answer, which the model was not shown
-    losses: list[Loss] | None = None  # where the earlier replies in its log showed more than the request alone does
+    # Losses found by comparing with earlier replies in the log. None if the request alone shows as much.
+    losses: list[Loss] | None = None
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class Prompt:
     text: str | None = None
     tokens: list[Token] | None = None
     undecoded_ids: list[Whole] | None = None  # in place of `tokens`, until a tokenizer is given
-    earlier_reasoning: list[ReasoningFate] = field(default_factory=list)  # for each of the assistant's earlier turns
+    # What became of the reasoning of each earlier assistant turn.
+    earlier_reasoning: list[ReasoningFate] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,8 @@ class Coverage:
 
     start_seen: Flag = True
     end_seen: Flag = True
-    # Where the copy leaves text out, between its start and its end: offsets in the raw output, or else in the reply.
+    # Positions at which the paste leaves text out: offsets in the raw output, or in the reply if there is no raw
+    # output.
     gaps: list[Whole] = field(default_factory=list)
     # The fields of a server's message that the copy does not show, as when only `content` was printed.
     unseen_fields: list[MessageField] = field(default_factory=list)
@@ -135,4 +138,4 @@ class Ending:
     finish_reason: str | None = None
     stop_reason: StopReason | None = None
     error: str | None = None
-    context_full: Flag = False  # where `finish_reason` is `length`, it is known that the context set that limit
+    context_full: Flag = False  # the `length` finish is known to come from the context window

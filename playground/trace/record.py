@@ -22,7 +22,7 @@ _Fields = ParamSpec("_Fields")
 
 
 def text_of(tokens: Sequence[Token]) -> str:
-    """A character that the last token leaves unfinished reads as U+FFFD, as in `tokenizer.decode`."""
+    """Join the tokens' texts. An unfinished last character becomes U+FFFD, as in `tokenizer.decode`."""
     text = "".join([token.text for token in tokens])
     return text + REPLACEMENT if tokens and tokens[-1].partial else text
 
@@ -48,9 +48,9 @@ class Trace:
     tokenizer: TokenizerFacts = field(default_factory=TokenizerFacts)
     server: ServerReply | None = None
     ending: Ending = field(default_factory=Ending)
-    settling: Settling | None = None  # the latest that `settle` found
+    settling: Settling | None = None  # the result of the latest `settle`
 
-    # Where it stands among related traces. `TraceSet.add` fills these in.
+    # The trace's set, and its index there. `TraceSet.add` fills these in.
     trace_set: "TraceSet[Trace]" = field(init=False, compare=False)
     index: int = field(init=False, compare=False)
 
@@ -127,7 +127,7 @@ class Trace:
 
     @property
     def trunk(self) -> "Trace":
-        """The trace that this one branched from, through any number of forks; or else itself."""
+        """The original trace behind any chain of branches. A trace that is not a branch is its own trunk."""
         trace = self
         while trace.parent is not None and trace.fork is not None:
             trace = self.family[trace.parent]

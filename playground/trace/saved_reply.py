@@ -1,7 +1,7 @@
-"""A server's reply in a trace file.
+"""Converting a server's reply to and from its layout in a trace file.
 
-Every version holds the joined fields, and the text of each chunk by field. Version 7 adds the pieces, where those do
-not already give them. So the pieces of any earlier file are worked out here, and it is saved again as it was.
+Every version holds the joined fields, and the text of each chunk by field. Version 7 also saves the pieces, but only if
+they cannot be rebuilt from those. So an older file has its pieces rebuilt here, and is saved again unchanged.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from playground.trace.server import Piece, ServerReply, whole_pieces
 
 _CHUNK_TEXTS = ("reasoning", "content", "tool_call")
-_OPEN_CALLS = 64  # a chunk's text is looked for in only so many unfinished calls, which keeps the work linear
+_OPEN_CALLS = 64  # the most unfinished calls that a chunk's text is matched against, to keep the work linear
 
 
 class _Chunk(BaseModel):
@@ -34,7 +34,7 @@ class _Fields(BaseModel):
 
 
 def opened_reply(saved: object) -> object:
-    """From the file's layout to that of `ServerReply`, which checks the rest."""
+    """Convert a reply from the file's layout to the fields of `ServerReply`, which validates them."""
     if not isinstance(saved, dict):
         return saved
     fields = _Fields.model_validate(saved)
@@ -43,7 +43,10 @@ def opened_reply(saved: object) -> object:
 
 
 def saved_reply(reply: ServerReply, data: dict[str, Any]) -> dict[str, Any]:
-    """`data` has the reply's fields as they are. The joined ones are made again, since in a stream they can lag."""
+    """Convert `data`, the dumped fields of `reply`, to the file's layout.
+
+    `reasoning` and `content` are joined again from the pieces, since during a stream they can lag behind.
+    """
     pieces = list(reply.pieces)
     texts: list[dict[str, str]] = [{} for _ in reply.chunks]
     for piece in pieces:
@@ -80,7 +83,7 @@ def _joined(pieces: list[Piece], field: str) -> str:
 
 
 def _pieces_of(fields: _Fields) -> list[Piece]:
-    """Those of the chunks, if they add up to the joined fields. Otherwise each field is one piece."""
+    """Rebuild the pieces from the chunks. If the chunks do not add up to the joined fields, each field is one piece."""
     calls = _Calls(fields.tool_calls)
     pieces = []
     for number, chunk in enumerate(fields.chunks):
@@ -96,11 +99,14 @@ def _pieces_of(fields: _Fields) -> list[Piece]:
 
 
 class _Calls:
-    """A saved chunk does not say which calls its text belongs to. Each part goes to the call that goes on with it."""
+    """Works out which call each chunk's `tool_call` text belongs to, which a saved chunk does not record.
+
+    Each part of the text goes to the unfinished call whose next characters match it the longest.
+    """
 
     def __init__(self, calls: list[str]) -> None:
         self._calls = calls
-        self._spent: dict[int, int] = {0: 0} if calls else {}  # characters, of each call that has more to come
+        self._spent: dict[int, int] = {0: 0} if calls else {}  # characters matched so far, by unfinished call
         self._next = 1
 
     @property

@@ -22,7 +22,7 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Chunk:
-    """One delta of a stream. Its text is in the pieces that name it."""
+    """One delta of a stream. Its text is in the pieces whose `chunk` is its index."""
 
     token_count: Whole | None = None
 
@@ -39,13 +39,13 @@ class TokenScore:
 class Finish:
     """A finish reason in a stream. A sound stream has one, and no text after it."""
 
-    reason: str  # by the chat API's name
-    chunk_count: Whole  # the chunks that had come by then, its own included
+    reason: str  # as the chat API names it
+    chunk_count: Whole  # how many chunks had arrived, including the one with this reason
 
 
 @dataclass(frozen=True, slots=True)
 class CallLabel:
-    """What a client tells one streamed call from another by, as the call's first delta sent it."""
+    """The index and ID by which a client tells streamed calls apart, as sent in the call's first delta."""
 
     index: int | None = None
     id: str | None = None
@@ -57,7 +57,8 @@ class ServerReply:
     api: Literal["chat", "completion"] = "chat"
     engine: str | None = None
     protocol: str | None = None
-    # The pieces are what came, in the order that it came. These three join them, as a client does.
+    # `pieces` has the reply's text in order of arrival. These three fields are the pieces joined, as a client joins
+    # them.
     reasoning: str = ""
     content: str = ""
     tool_calls: list[str] = field(default_factory=list)
@@ -83,18 +84,21 @@ class ServerReply:
 
     @property
     def text(self) -> str:
-        """All that came, in order."""
+        """The text of all the pieces, in order of arrival."""
         return "".join([piece.text for piece in self.pieces])
 
 
 def whole_pieces(reasoning: str, content: str, tool_calls: list[str]) -> list[Piece]:
-    """Those of a reply of which only the joined fields are known."""
+    """The pieces of a reply whose chunks are unknown: one for each non-empty text field, and one for each call."""
     texts = [piece for piece in (Piece("reasoning", reasoning), Piece("content", content)) if piece.text]
     return texts + [Piece("call", text, call=number) for number, text in enumerate(tool_calls)]
 
 
 def call_text(name: str, arguments: str) -> str:
-    """A returned call as one text. Broken arguments stand alone, since a brace of ours could make them look whole."""
+    """A call as one JSON text: `{"name": ..., "arguments": ...}`.
+
+    Arguments that are not a JSON object are returned alone, since our closing brace could make them look complete.
+    """
     try:
         is_object = isinstance(json.loads(arguments), dict)
     except (ValueError, RecursionError):

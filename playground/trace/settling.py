@@ -9,12 +9,12 @@ from playground.trace.values import Amount, StopReason, Whole
 
 @dataclass(frozen=True)
 class EarlyAnswer:
-    """A branch, without the prompt and the tokens that it shares with its trace."""
+    """The answer at one cut of the thought. The prompt and the tokens before the cut are not stored again."""
 
-    token: Whole  # the first token of the trace that it leaves out
+    token: Whole  # the index of the trace's first token that was cut off
     budget: Whole  # the thinking budget that is spent at that token
     answer: str
-    tokens: list[Token]  # the way out and the cue, which were forced, and then the model's own
+    tokens: list[Token]  # the forced end of reasoning and cue, then the tokens that the model wrote
     finish_reason: str
     stop_reason: StopReason | None = None
 
@@ -22,10 +22,10 @@ class EarlyAnswer:
 @dataclass(frozen=True)
 class Settling:
     model: str
-    settings: dict[str, Any]  # of every early answer, but for its budget
+    settings: dict[str, Any]  # shared by all early answers; only the budget differs
     cuts: list[Whole]  # the tokens at which the thought was to be cut, in order
     cue: str = ""  # the forced start of each answer
-    # As they came. A job that was stopped has too few, and a bisection adds some between the cuts.
+    # In order of arrival. A stopped job has fewer answers than cuts, and a bisection adds some between the cuts.
     answers: list[EarlyAnswer] = field(default_factory=list)
     seconds: Amount = 0.0
     precision: str | None = None  # of the model, where it ran on this machine

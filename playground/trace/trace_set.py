@@ -15,7 +15,7 @@ class Link:
 
 
 class Member(Protocol):
-    """All that a set needs of a `Trace`. It cannot import that class, whose module imports this one."""
+    """The part of `Trace` that a set uses. Importing `Trace` itself here would be circular."""
 
     @property
     def trace_set(self) -> "TraceSet[Any]": ...
@@ -28,7 +28,7 @@ M = TypeVar("M", bound=Member)
 
 
 class TraceSet(Generic[M]):
-    """What a trace file holds. Traces join it, and none ever leaves or moves."""
+    """The related traces that one trace file holds. Traces can be added, but never removed or reordered."""
 
     def __init__(self, *roots: M) -> None:
         self.traces: list[M] = []
@@ -45,7 +45,7 @@ class TraceSet(Generic[M]):
         """
         link = Link(None if parent is None else parent.index, fork)
         for trace in traces:
-            vars(trace).update(trace_set=self, index=len(self.traces))  # a trace is frozen to plain assignment
+            vars(trace).update(trace_set=self, index=len(self.traces))  # bypasses the frozen dataclass
             self.links.append(link)  # before the trace, so that another thread never sees a trace with no link
             self.traces.append(trace)
 

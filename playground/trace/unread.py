@@ -8,7 +8,8 @@ from playground.trace.values import Flag
 
 @dataclass(frozen=True, slots=True)
 class Unread:
-    # All of the input, which then stands in the trace as text; the answer or its end; or some other part.
+    # "all": the whole input, which the trace then holds as plain text. "answer": the answer or its end. "part": any
+    # other part.
     extent: Literal["all", "answer", "part"]
     what: str  # one sentence
-    certain: Flag = True  # if not, the reading may be right and whole after all
+    certain: Flag = True  # False if the input may have been read correctly and in full after all

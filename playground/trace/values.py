@@ -1,4 +1,4 @@
-"""What a trace file may hold in a field. They are checked when a file is read, and cost nothing otherwise."""
+"""Constrained types for a trace's fields. They are validated only when a file is read."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Positions for a split that came with none, as an engine's or a server's does."""
+"""Finding character positions for a split that came without them, as an engine's or a server's does."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
@@ -32,10 +32,11 @@ _WHY: dict[Role, str] = {
     "end_of_turn": "ends the turn",
     "lost": "returned in no field",
 }
-_NEARBY = 256  # characters around a repeat in which its original is looked for
+_NEARBY = 256  # how many characters to search, either side of extra text, for the text that it repeats
 
 
-# Gives the deltas in which a parser sent its split. It may run that parser again, so it is called only at a tie.
+# Returns the deltas in which a parser sent its split. It may run the parser again, so it is called only when equal
+# texts make the alignment ambiguous.
 Deltas = Callable[[], Sequence[TimedDelta]]
 
 
@@ -47,7 +48,11 @@ def align(
 
 
 class Aligner:
-    """Our own reading of the output says what is a marker. A tie between equal texts goes by the parser's deltas."""
+    """Aligns another parser's split with a trace's raw output.
+
+    Our own parse of the output decides what is a marker. Where the same text occurs twice, the other parser's deltas
+    decide which occurrence it returned.
+    """
 
     def __init__(self, trace: Trace, expected: Format | None = None, parses_calls: bool = False) -> None:
         self._parses_calls = parses_calls
@@ -60,7 +65,8 @@ class Aligner:
         pairs = pair_calls(self.ours.split.calls, split.calls)
         lane = self._lane_of_text(split, [self.ours.calls[number] for number in pairs.values()], deltas)
         of_calls = list(self._call_faults(split.calls, pairs, lane.spans))
-        lost = [fault for fault in of_calls if fault.kind == "lost"]  # in order, and their text is not reported again
+        # Lost calls, in order. Their text is not reported a second time as lost text.
+        lost = [fault for fault in of_calls if fault.kind == "lost"]
         of_text = [fault for fault in lane.faults if fault.kind != "lost" or not _overlaps(fault, lost)]
         calls = [_explained(call).at(*self._place(pairs.get(number))) for number, call in enumerate(split.calls)]
         return replace(lane, faults=sorted([*of_text, *of_calls], key=lambda fault: fault.start), calls=calls)
@@ -70,7 +76,10 @@ class Aligner:
         return (written.start, written.end) if written else (len(self._text), len(self._text))
 
     def _call_faults(self, returned: list[ToolCall], pairs: dict[int, int], spans: list[Span]) -> Iterator[Fault]:
-        """Judges only the calls that we can decode. What a parser makes of any other is its own policy."""
+        """Yield a fault for each call that was invented, doubled, renamed, changed, leaked or lost.
+
+        Only calls that we can decode are judged. What a parser does with a malformed call is its own choice.
+        """
         written = self.ours.split.calls
         numbers = {identity(call): number for number, call in enumerate(written)}
         all_decode = bool(written) and all(call.arguments is not None for call in written)
@@ -116,7 +125,10 @@ class Aligner:
         return Lane(split, spans, unclosed=unclosed, faults=sorted(faults, key=lambda fault: fault.start))
 
     def _roles(self, pieces: list[MatchedPiece], calls: set[int], has_calls: bool) -> list[Role]:
-        """Gives text its role first, since the role of a dropped tag or of whitespace depends on the text around it."""
+        """The role of each piece.
+
+        Text is decided first, since a dropped tag or whitespace depends on its neighbours.
+        """
         settled = [self._role_of_text(piece, calls, has_calls) for piece in pieces]
         texts: list[Role | None] = [role if role not in ("marker", "end_of_turn") else None for role in settled]
         before = [None, *_carried(texts)]
@@ -130,7 +142,7 @@ class Aligner:
         return roles
 
     def _divides(self, tag: str, before: Role | None, after: Role | None) -> bool:
-        """Whether a dropped tag, which we read as text, was taken as a boundary and not just deleted."""
+        """Whether the parser treated a dropped tag as a boundary between fields, and did not just delete it."""
         if before == "answer" and after is None:
             return tag not in self.format.reasoning_markers
         return before is None or (before != after and not (before == "reasoning" and tag in self.format.openers))
@@ -139,7 +151,8 @@ class Aligner:
         hint = piece.segment.hint
         if piece.role or hint not in _FIELDS:
             return piece.role or hint
-        # A call comes back rewritten as JSON, so it is placed by the call of ours that it is paired with.
+        # A call comes back rewritten as JSON and matches no raw text, so it takes the position of the paired call in
+        # our parse.
         if hint == "tool_call" and piece.segment.call in calls:
             return "tool_call"
         if piece.segment.tag or self._raw(piece).isspace():
@@ -189,7 +202,7 @@ class Aligner:
                 yield Fault("lost", text, start, start + len(text))
 
     def _leaks(self, pieces: list[MatchedPiece]) -> Iterator[Fault]:
-        """A call's markers are left in the content on purpose, for a tool parser."""
+        """Yield a fault for each marker returned as text, except call markers, which are left in for a tool parser."""
         calls = {edge for span in self.ours.spans if span.role == "tool_call" for edge in (span.start, span.end)}
         for marker, group in groupby(pieces, lambda piece: piece.role and piece.segment.boundary):
             if marker and not marker.kind.startswith("tool") and calls.isdisjoint((marker.start, marker.end)):
@@ -212,7 +225,7 @@ class Aligner:
 
 
 def _add_up_to(deltas: Sequence[TimedDelta], split: Split) -> bool:
-    """A stream that splits otherwise than the whole says nothing of where the whole's text lay."""
+    """Whether the deltas join to the split's reasoning and answer. If not, they are no use for placing its text."""
     reasoning = "".join(delta.reasoning for delta in deltas)
     answer = "".join(delta.answer for delta in deltas)
     return squeeze(reasoning) == squeeze(split.reasoning) and squeeze(answer) == squeeze(split.answer)
@@ -229,7 +242,7 @@ def _explained(call: ToolCall) -> DecodedCall:
 
 
 def _carried(roles: list[Role | None]) -> list[Role | None]:
-    """Each gap filled with the last role before it."""
+    """`roles`, with each None replaced by the last role before it."""
     carried: list[Role | None] = []
     last = None
     for role in roles:

@@ -20,7 +20,7 @@ TEMPLATE_SUFFIXES = (".jinja", ".jinja2", ".j2")
 
 
 def find_format(name: str, trace: Trace | None = None) -> Format:
-    """A format that travels in the trace, or a built-in one."""
+    """The format with this name: one stored in the trace, or else a built-in one."""
     for data in trace.provenance.formats if trace else ():
         if normalise(str(data.get("name"))) == normalise(name):
             return _validated(data)
@@ -33,7 +33,7 @@ def is_format_path(name: str) -> bool:
 
 
 def parser_name(parser: object) -> str:
-    """A caller's parser, which is a name or the path of a format file."""
+    """A caller's `parser` argument as a string: a name as it is, or a path object made absolute."""
     if isinstance(parser, os.PathLike):
         return str(os.path.abspath(parser))
     if not isinstance(parser, str):
@@ -42,7 +42,7 @@ def parser_name(parser: object) -> str:
 
 
 def check_saved(trace: Trace) -> None:
-    """A saved trace carries its formats, so that opening it reads no other file."""
+    """Validate a loaded trace's formats, and refuse a path as its parser: opening a trace must read no other file."""
     for data in trace.provenance.formats:
         _validated(data, "The trace file is damaged in a format")
     if any(map(is_format_path, (trace.parser or "", *trace.trace_set.saved_lanes.get(trace.index, ())))):
@@ -50,7 +50,7 @@ def check_saved(trace: Trace) -> None:
 
 
 def format_data(format: Format) -> dict[str, Any]:
-    """What a trace or a file holds of a format."""
+    """A format as plain data, for saving in a trace or a file."""
     return format.model_dump(mode="json", exclude_defaults=True, exclude=ENGINE_FIELDS)
 
 
@@ -61,7 +61,7 @@ def format_to_json(format: Format) -> str:
 
 
 def format_from_json(text: str) -> Format:
-    """From a format file, or the bare object. `extends` names a built-in format to start from."""
+    """Parse and validate a format file, with or without `kind` and `version`. `extends` names a built-in base."""
     data = _json_object(text)
     _check_version(data.pop("kind", KIND), data.pop("version", VERSION))
     if "extends" in data:

@@ -33,7 +33,7 @@ class _Data(BaseModel):
 class ToolMarkers(_Data):
     opener: Marker
     closer: Marker | None = None  # with none, a call runs to the next call or the end
-    ends_with_arguments: bool = False  # or, with no closer, only to the end of its JSON
+    ends_with_arguments: bool = False  # with no closer, the call ends where its JSON closes
     # What the opener does inside reasoning: nothing, end it, end it unless the thought goes on, or interrupt it.
     in_reasoning: Literal["text", "ends", "ends_unless_mentioned", "interrupts"] = "text"
 
@@ -52,7 +52,7 @@ class Switch(_Data):
 
     @property
     def only_lowers(self) -> bool:
-        """At its lowest effort, the model still thinks."""
+        """Whether "off" only lowers the reasoning effort, so that the model still thinks."""
         return self.off == "low"
 
 
@@ -61,7 +61,7 @@ class Messages(_Data):
 
     header_openers: Markers  # begin a header anywhere, even inside a body
     header_leads: Markers = ()  # begin a header only between messages
-    # The markers that end a header. One with no pane leaves the choice to the recipient, then the channel.
+    # The markers that end a header, each with its body's pane. None lets the recipient decide, and then the channel.
     body_openers: Annotated[dict[Marker, Pane | None], Field(min_length=1, max_length=limits.MARKERS_PER_LIST)]
     body_closers: Markers
     recipient_prefix: Marker | None = None
@@ -89,7 +89,7 @@ class Format(_Data):
     answer_openers: Markers = ()  # wrappers that also end reasoning
     tools: Annotated[tuple[ToolMarkers, ...], Field(max_length=limits.MARKERS_PER_LIST)] = ()
     messages: Messages | None = None
-    end_of_turn: Markers = ()  # those too common in ordinary text for the shared list
+    end_of_turn: Markers = ()  # extra end-of-turn markers, too common in ordinary text for turns.json
     suffixed: bool = False  # the vocabulary may spell `<think>` as `<think:X>`
 
     start: Literal["open", "silent"] = "silent"  # assumed where the prompt is unknown
@@ -105,7 +105,8 @@ class Format(_Data):
     ignores_prompt: bool = False
     requires_tokens: bool = False
 
-    # The names to give each engine for this family, best first; then what `infer_parser` knows it by.
+    # `vllm` and `sglang` are each engine's parser names for this family, best first. `infer_parser` recognises the
+    # family by `architectures` and `signs`.
     vllm: tuple[str, ...] = ()
     sglang: tuple[str, ...] = ()
     architectures: tuple[str, ...] = ()  # prefixes of class names
@@ -132,7 +133,7 @@ class Format(_Data):
         return self.name
 
     def __hash__(self) -> int:
-        """So that what is worked out from a format can be cached, though some of its fields are dicts."""
+        """Hash by name, so that a format can be a cache key although some of its fields are dicts."""
         return hash(self.name)
 
     @property
@@ -144,7 +145,10 @@ class Format(_Data):
 
     @property
     def exit_text(self) -> str | None:
-        """A `way_out` that holds no marker to end reasoning, as after `extends` with new closers, is passed over."""
+        """The text to force in order to end reasoning: `way_out`, or else the first closer.
+
+        A `way_out` with no marker that ends reasoning is ignored. That happens when `extends` replaces the closers.
+        """
         exits = [*(self.reasoning_markers if self.messages else self.closers), *self.answer_openers]
         exits += [tool.opener for tool in self.tools if tool.ends_reasoning]
         if self.way_out and any(marker in self.way_out for marker in exits):

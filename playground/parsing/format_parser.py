@@ -27,7 +27,7 @@ class FormatParser(Parser):
             return Lane(Split(self.name), error=str(refusal))
 
     def lead(self) -> Lane:
-        """Reasoning that a server already split off comes before our own reading."""
+        """The lane for the panes: the server's split if it sent reasoning or no raw output, and else this format's."""
         trace = self.trace
         server = self.trace.server
         if not server or (not server.reasoning.strip() and (trace.text is not None or server.api == "completion")):

@@ -11,7 +11,7 @@ from playground.parsing.registry import sound_formats
 def infer_parser(
     architectures: Sequence[str] = (), added_tokens: Collection[str] = (), template: str = "", model: str = ""
 ) -> str:
-    """From the model's architecture, vocabulary, chat template and name; `none` where they show no reasoning format."""
+    """The name of the format that fits a model's architecture, vocabulary, chat template and name, or `none`."""
     format = _fitting(architectures, "\n".join(added_tokens), template)
     # A model that never thinks may have its family's markers in its vocabulary. A parser that starts inside reasoning
     # would take every answer of it for a thought.
@@ -21,7 +21,11 @@ def infer_parser(
 
 
 def _never_thinks(format: Format, template: str, model: str) -> bool:
-    """Some Instruct models have a thinking sibling's template, less its switch."""
+    """Whether the model seems to be a non-thinking member of its family.
+
+    Either its template never says "think", or it is an Instruct model whose template lacks the family's thinking switch
+    and does not open the block.
+    """
     words = re.findall("[a-z]+", PureWindowsPath(model).name.lower())
     is_instruct = "instruct" in words and not {"think", "thinking", "reasoning"} & {*words}
     has_no_switch = format.switch is not None and not any(keyword in template for keyword in format.switch.keywords)
@@ -38,9 +42,10 @@ def _fitting(architectures: Sequence[str], vocabulary: str, template: str) -> Fo
     # A distil keeps its base model's architecture and takes its teacher's template, so the template comes first.
     if taught := [format for format in signed if _shows(format, chat)]:
         best = max(taught, key=lambda format: len("".join(format.signs)))
-        # It names the family. Within that, the architecture is surer, and some generations come with no template.
+        # The template picks the family. Within the family, prefer the format that fits the architecture.
         return next((format for format in built if {*format.signs} & {*best.signs}), best)
-    # A family's models that never think share its architecture, but not its markers.
+    # Non-thinking models share their family's architecture, so a model with a template must show its signs or markers
+    # too.
     for format in built:
         if not template or format in signed or _shows(format, template + vocabulary):
             return format

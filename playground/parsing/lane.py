@@ -52,7 +52,7 @@ class Split:
     calls: list[ToolCall] = field(default_factory=list)  # `tool_calls` decoded; one text there may list several
 
     def __repr__(self) -> str:
-        """A long thought, or a long list, is shortened."""
+        """As a dataclass's repr, but with long strings and lists shortened."""
         short = reprlib.Repr()
         short.maxstring = short.maxother = 200
         return f"Split({', '.join(f'{each.name}={short.repr(getattr(self, each.name))}' for each in fields(self))})"
@@ -83,7 +83,7 @@ class Lane:
     faults: list[Fault] = field(default_factory=list)
     error: str | None = None  # why this parser could not read the trace
     by_server: bool = False  # a server made this split
-    calls: list[DecodedCall] = field(default_factory=list)  # those of the split, each with its place in the output
+    calls: list[DecodedCall] = field(default_factory=list)  # the split's calls, with their positions
 
     def or_raise(self) -> "Lane":
         if self.error:
@@ -116,7 +116,7 @@ class TokenIndex:
         text = token.text
         self.length = end = start + len(text)
         if self.partial and len(text) > 1 and text[0] == REPLACEMENT:
-            start += 1  # the character that this token broke off belongs to the one before
+            start += 1  # the leading U+FFFD stands for the previous token's unfinished character
         self.partial = token.partial
         self.starts.append(start)
         self.ends.append(end + token.partial)

@@ -16,14 +16,15 @@ class Spelling:
         self._suffixed = format.suffixed
         self.by_id = by_id
         self._parts: dict[str, list[tuple[int, str]]] = {}
-        # In a vocabulary that fits the format, another family's end of turn is only text that this model wrote.
+        # If the vocabulary has the format's markers, only the ends of turn that it also has count. Others are plain
+        # text.
         markers = "\n".join(format.reasoning_markers)
         fits = bool(added) and (not markers or any(token in markers for token in added if token.strip()))
         known = [marker for marker in turns().end_of_turn if not fits or marker in added]
         self.end_of_turn = [marker for marker in (*known, *eos, *format.end_of_turn) if marker]
 
     def forms(self, marker: str) -> list[str]:
-        """The marker as this vocabulary writes it."""
+        """The spellings of a marker in this vocabulary, such as `<think:X>` for `<think>` in a suffixed format."""
         if not self._suffixed or not marker.endswith(">"):
             return [marker]
         stem = marker[:-1] + ":"
@@ -34,7 +35,10 @@ class Spelling:
         return self.by_id and marker in self._added
 
     def stands_at(self, marker: str, position: int, added_at: Mapping[int, str]) -> bool:
-        """Whether the marker's characters at `position` are the marker, given where added tokens arrived."""
+        """Whether the marker's text at `position` is a real marker: its added tokens must have arrived as such.
+
+        `added_at` maps positions to the added tokens that arrived there.
+        """
         parts = self.token_parts(marker)
         return not parts or all(added_at.get(position + offset) == part for offset, part in parts)
 
@@ -57,9 +61,10 @@ class Spelling:
 
 
 class MarkerSet:
-    """One pattern of all the markers tests each character in turn, while a search for one skips through a text.
+    """A fast search for any of many markers.
 
-    So the markers that begin alike are sought together. The whole pattern runs only from the first that is found.
+    One regular expression for all of them tests every character, while `str.find` skips ahead. So markers are grouped
+    by how they begin, each group is located with `find`, and the full expression runs only from the first hit.
     """
 
     def __init__(self, markers: frozenset[str]) -> None:
@@ -84,7 +89,7 @@ class MarkerSet:
 
 
 def _lead_of(marker: str) -> str:
-    """A letter is too common to seek alone."""
+    """The prefix to search for: the first character, or the first three if that is a letter or a digit."""
     return marker[:3] if marker[0].isalnum() else marker[0]
 
 

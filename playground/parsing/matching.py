@@ -18,9 +18,9 @@ TAG = re.compile(r"<[^<>\s][^<>\n]{0,62}>|\[/?[A-Z_]{3,32}\]|◁/?\w{1,32}▷")
 class Segment(NamedTuple):
     start: int
     end: int
-    hint: Role  # what our own parser makes of it
+    hint: Role  # the role that our own parser gives it
     boundary: Boundary | None = None  # the marker of ours that it is part of
-    tag: bool = False  # it is shaped like a marker, whatever we make of it
+    tag: bool = False  # it looks like a marker, whether or not our parser takes it for one
     call: int = 0  # how many tool calls have begun
 
 
@@ -61,10 +61,10 @@ def segments_of(text: str, ours: Lane) -> Iterator[Segment]:
 
 
 _PROBE = 8  # characters that must agree before two texts count as back in step
-_NEAR = 96  # how far ahead in a field every probe looks
+_NEAR = 96  # how many characters ahead in a field to search for a probe
 _FAR_PROBE = 32  # characters that must agree beyond that distance
-_FAR_SEARCHES = 32  # how often a match may look that far, which keeps the work linear
-_HELD_BACK = 1_024  # the most characters that a parser is taken to hold back, which also keeps it linear
+_FAR_SEARCHES = 32  # the most searches beyond `_NEAR` in one match, to keep the work linear
+_HELD_BACK = 1_024  # the most characters that a parser is assumed to hold back, to keep the work linear
 _MOST_REPEATS = 256
 
 
@@ -91,7 +91,7 @@ class TimedDelta(NamedTuple):
 
 
 def timed_deltas(texts: Iterable[tuple[str, str]], ends: Iterable[int], tokens: Sequence[Token]) -> list[TimedDelta]:
-    """`texts` has the reasoning and the answer of each delta, and `ends` the number of tokens up to its end."""
+    """Pair each delta's (reasoning, answer) in `texts` with its position. `ends` counts the tokens up to each delta."""
     seen = [0, *TokenIndex(tokens).ends]
     return [TimedDelta(*text, seen[min(end, len(tokens))]) for text, end in zip(texts, ends, strict=False)]
 
@@ -139,10 +139,11 @@ def is_ambiguous(text: str, segments: list[Segment]) -> bool:
 def match(
     text: str, segments: list[Segment], split: Split, deltas: Sequence[TimedDelta] = ()
 ) -> tuple[list[MatchedPiece], list[Extra]]:
-    """Takes the plainest explanation that accounts for all of both fields.
+    """Match the split's reasoning and answer to the segments. Returns the placed pieces, and any text left over.
 
-    That is our own reading, then whole segments anywhere, then single characters. Where the parser's `deltas` are
-    known, one that agrees with them comes before any that does not.
+    Three strategies are tried until one uses up both fields: each segment in the field that our parser gave it, whole
+    segments in either field, and single characters. If `deltas` are known, the first two are tried with their timing
+    first.
     """
     attempts = [("hinted", deltas), ("whole", deltas)] if deltas else []
     attempts += [("hinted", ()), ("whole", ()), ("characters", ())]
@@ -210,7 +211,7 @@ class _Matcher:
             return field.text.startswith(raw * (1 + repeats), field.cursor)
         if seen <= segment.start:  # it was sent before the parser got this far
             return False
-        # Of the equal texts that the parser had seen, it sent the latest.
+        # Assume that the parser sent the latest of the equal texts that it had seen.
         written = self._text[segment.start : segment.end].strip()
         later = self._text.count(written, segment.end, min(seen + len(written) - 1, segment.end + _HELD_BACK))
         return field.text.startswith(raw * (1 + later), field.cursor)
@@ -258,7 +259,7 @@ class _Matcher:
                     best = (field, position, cursor)
                     cost = skipped
         if not done and cost and raw[:2] == fields[0].text[fields[0].cursor : fields[0].cursor + 2]:
-            return fields[0], 0, fields[0].cursor  # the fault comes within the first probe
+            return fields[0], 0, fields[0].cursor  # the two begin alike, and differ within the first probe
         return best
 
     def _find(self, field: _Field, raw: str, position: int, first: bool, hinted: bool) -> int:
@@ -272,6 +273,7 @@ class _Matcher:
         if found < 0 and first and self._far_searches:
             self._far_searches -= 1
             found = field.text.find(raw[position : position + _FAR_PROBE], field.cursor)
-        # A phrase that the two merely share must not carry the field past its own text.
+        # The further the jump, the more characters must agree, so that a common phrase cannot skip the field's own
+        # text.
         proof = raw[position : position + min(found - field.cursor, _FAR_PROBE)]
         return found if found >= 0 and field.text.startswith(proof, found) else -1

@@ -112,7 +112,7 @@ def delta_edges(trace: Trace) -> list[int] | None:
 
 
 def _deltas(trace: Trace, server: ServerReply) -> list[TimedDelta]:
-    """Only the count of tokens in each chunk shows how far the model had got when the server sent it."""
+    """The server's deltas with their positions in the output. Empty unless real tokens and chunk sizes are known."""
     counts = [chunk.token_count or 0 for chunk in server.chunks]
     if not trace.tokens or trace.output.retokenised or not any(counts):
         return []

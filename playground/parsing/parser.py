@@ -14,7 +14,7 @@ from playground.parsing.matching import TimedDelta, timed_deltas
 from playground.trace import Trace
 
 Panes = tuple[str, str, list[str]]  # what a delta adds to the reasoning, the answer and each call
-Chunks = int | list[int] | None  # tokens a delta, the tokens at which deltas begin, or the whole
+Chunks = int | list[int] | None  # tokens per delta, the token indices at which deltas begin, or None for one delta
 Failure = Literal["crash", "hang", "unavailable"]
 
 
@@ -49,12 +49,13 @@ class ParserOutput:
 class Parser(ABC):
     """A parser, set up for one trace. Callers ask what it can do, and never which kind it is."""
 
-    format: Format | None = None  # ours for the same models, where one is known
-    stream_format: Format | None = None  # follows and steers a run; None if only a finished trace can be read
-    engine: str | None = None  # whose code runs
+    format: Format | None = None  # our format for the same models, if one is known
+    # the format for reading and steering a live run; None if the parser needs a finished trace
+    stream_format: Format | None = None
+    engine: str | None = None  # the engine whose parser this is, if any
     reads_output = True  # it splits the raw output itself, so it can be fed that output again
     runs_in_worker = False  # it may take seconds to start, and can be reloaded
-    parses_calls = False  # a call that it leaves in the content is its fault
+    parses_calls = False  # it extracts tool calls, so a call left in the content is a fault
     needs_checking = False  # it may lose text, or split a stream otherwise than the whole
 
     def __init__(self, name: str, trace: Trace) -> None:
@@ -63,10 +64,10 @@ class Parser(ABC):
 
     @abstractmethod
     def read(self, chunks: Chunks = None) -> Lane:
-        """Its own reading. Where it cannot read this trace, the lane's `error` says why."""
+        """This parser's own lane for the trace. If it cannot read the trace, the lane's `error` says why."""
 
     def lead(self) -> Lane:
-        """What fills the panes when this parser leads."""
+        """The lane that fills the panes when this is the lead parser."""
         return self.read()
 
     @abstractmethod
@@ -74,7 +75,10 @@ class Parser(ABC):
         """Stream the tokens of `trace`, which is the parser's own trace or an excerpt of it."""
 
     def deltas_of(self, trace: Trace, output: ParserOutput, chunks: Chunks) -> list[TimedDelta]:
-        """When it sent each part of `output`. A whole does not show that, so it is streamed, a token at a time."""
+        """The deltas of `output` with their positions.
+
+        If it was parsed whole, it is streamed again a token at a time.
+        """
         if chunks is None:
             return self.deltas_of(trace, self.feed(trace, 1), 1)
         tokens = trace.tokens or []
@@ -87,7 +91,7 @@ class Parser(ABC):
 
     @property
     def notes(self) -> list[str]:
-        """Where `feed` has less to go on than a server would have."""
+        """Notes for the user on what `feed` lacks that a real server would have."""
         return []
 
 

@@ -19,7 +19,7 @@ from playground.trace.record import REPLACEMENT
 
 
 class Reader:
-    """Takes the prompt and vocabulary from `trace`, and its output from the caller: tokens if it has any, or text."""
+    """Parses one output incrementally. `trace` gives the prompt and vocabulary, and the caller feeds tokens or text."""
 
     def __init__(self, format: Format, trace: Trace, start: Start | None = None) -> None:
         self.format = format
@@ -104,7 +104,7 @@ def read_with(format: Format, trace: Trace) -> Lane:
     if trace.tokens is None and trace.output.untokenised_text is None:
         return Lane(Split(format.name), error=_why_no_output(trace))
     lane = _read(Reader(format, trace), trace)
-    # A call is no sign that the text before it was a thought.
+    # The markers that do not show that the output began in reasoning. If the start was assumed, call markers do not.
     neutral = ("end_of_turn", "tool_opener", "tool_closer") if lane.assumed_start else ("end_of_turn",)
     in_doubt = lane.unclosed or (lane.assumed_start and lane.start == "open")
     if in_doubt and _is_chat_content(trace) and all(b.kind in neutral for b in lane.split.boundaries):
@@ -122,7 +122,10 @@ def _read(reader: Reader, trace: Trace) -> Lane:
 
 
 def _is_chat_content(trace: Trace) -> bool:
-    """A chat server's `content` with no marker is an answer: the server may have removed an empty block."""
+    """Whether the output is a chat server's `content`. With no marker that is an answer, even after an open prompt.
+
+    The server may have removed an empty reasoning block.
+    """
     return (
         trace.server is not None and trace.server.api == "chat" and (trace.tokens is None or trace.output.retokenised)
     )

@@ -10,9 +10,9 @@ from playground.errors import InputError
 from playground.parsing.format import Format
 
 DATA = Path(__file__).parent / "data"
-# They tie a built-in format to engines and models, so no other format inherits them.
+# Fields that tie a built-in format to engines and models. `extends` does not inherit them.
 ENGINE_FIELDS = {"vllm", "sglang", "architectures", "signs"}
-# These read patterns from a tokenizer, which a format cannot hold.
+# Engine parsers that read their patterns from a tokenizer, and so have no format, each with the lane to use instead.
 _ENGINE_ONLY = {"hf": "vllm:hf", "response_template": "sglang:response_template"}
 
 
@@ -46,7 +46,10 @@ def _entries() -> dict[str, dict[str, Any]]:
 
 @cache
 def _canonical_names() -> dict[str, str]:
-    """A format's own name wins. Any other leads to the first format that lists it."""
+    """Map every name and alias to a canonical name.
+
+    An alias goes to the first format that lists it, unless it is a format's own name.
+    """
     names: dict[str, str] = {}
     for engine in ("vllm", "sglang"):
         for name, entry in _entries().items():
@@ -68,7 +71,7 @@ def builtin_formats() -> list[Format]:
 
 @cache
 def sound_formats() -> list[Format]:
-    """Without those that are there to demonstrate a fault."""
+    """The built-in formats, except those that exist to demonstrate a fault."""
     return [format for format in builtin_formats() if not format.known_fault]
 
 
@@ -93,7 +96,7 @@ def builtin_format(name: str) -> Format:
 
 
 def meaning_note(format: Format) -> str | None:
-    """Which engine's meaning a format has, where the two give its name different ones."""
+    """A note on which engine's meaning this format has, if vLLM and SGLang use its name for different formats."""
     bare, _, engine = normalise(format.name).partition("@")
     names = _canonical_names()
     in_vllm = names.get(f"{bare}@vllm")

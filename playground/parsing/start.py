@@ -20,7 +20,10 @@ class Start(NamedTuple):
 
 
 def start_of(format: Format, trace: Trace) -> Start:
-    """A prompt that closed the block starts in the same state as a silent one: an opener may still reopen it."""
+    """The state in which the output starts, from the prompt, or else the thinking switch or the format's default.
+
+    A prompt that closed the block gives the same state as a prompt with no marker, since an opener may reopen it.
+    """
     if not format.reasoning_markers:
         return Start(SILENT, "silent")
     if format.ignores_prompt or (trace.prompt.text is None and trace.request.thinking is None and not format.messages):
@@ -54,7 +57,10 @@ class _Prompt:
         return max(((start, start + length) for start, length in found if start >= 0), default=(-1, -1))
 
     def own(self, turn_markers: list[str]) -> list[str]:
-        """Those that this model's template writes. Another family's are only quoted text."""
+        """The turn markers that the prompt has and the vocabulary knows. If it knows none, all that the prompt has.
+
+        Another family's markers in a prompt are only quoted text.
+        """
         present = [marker for marker in turn_markers if marker in self.text]
         return [marker for marker in present if any(token in marker for token in self._added)] or present
 
@@ -87,7 +93,7 @@ def _after_prompt(format: Format, prompt: _Prompt) -> Start:
 
 
 def _last_turn(format: Format, prompt: _Prompt) -> int:
-    """Where the part of the prompt that can set the state begins."""
+    """Where to begin parsing the prompt for the start state: normally, the start of the last assistant turn."""
     known = turns()
     own = prompt.own([*known.assistant_openers, *known.other_openers])
     assistant_start, assistant_end = prompt.last(marker for marker in own if marker in known.assistant_openers)
@@ -105,7 +111,7 @@ def _last_turn(format: Format, prompt: _Prompt) -> int:
 
 
 def _turn_of_unknown_template(format: Format, prompt: _Prompt, floor: int) -> int:
-    """Only markers that stand where a template would put them count."""
+    """As `_last_turn`, with no known assistant opener. A marker counts only where a template would put it."""
     text = prompt.text
     if format.messages:
         header_start, _ = prompt.last(format.messages.header_openers)

@@ -22,7 +22,7 @@ class Delta:
 
 
 class PaneText:
-    """Whitespace waits until more text follows it, since what has been sent cannot be taken back."""
+    """The text of one pane, stripped as it streams: trailing whitespace is held back until more text follows it."""
 
     __slots__ = ("_prefix", "_waiting", "parts")
 
@@ -32,7 +32,7 @@ class PaneText:
         self._prefix = prefix
 
     def write(self, text: str) -> str:
-        """Returns the text that can now be shown."""
+        """Append text, and return the part that can be shown now."""
         shown = text.rstrip()
         if not shown:
             self._waiting.append(text)
@@ -62,9 +62,9 @@ _WHY: dict[Kind, str] = {
     "message_end": "ends a message",
     "end_of_turn": "ends the turn",
 }
-_NEVER_TEXT = MarkerReading(False, math.inf)  # the output ended with no evidence
+_NEVER_TEXT = MarkerReading(False, math.inf)  # the verdict when the output ends before any evidence: the marker is real
 
-# Kind, text and start. A plain tuple, which the garbage collector stops visiting, so that many cost no more than few.
+# A marker's kind, text and start. A plain tuple, because the garbage collector stops tracking those.
 Mark = tuple[Kind, str, int]
 
 
@@ -104,7 +104,7 @@ class StateMachine:
         self._held = ""  # may be the start of a marker
         self._lookahead: Lookahead | None = None  # holds the text from a marker that may be only quoted
         self._verdicts: dict[re.Pattern[str], MarkerReading] = {}
-        self._flowing: PaneText | None = None  # where text with no candidate marker goes, once its span is open
+        self._flowing: PaneText | None = None  # the pane for `feed`'s fast path; None if the next text must be scanned
         self._sent: dict[Role, list[str]] = {"reasoning": [], "answer": [], "tool_call": []}
         self._new_block = True
         self._content_settled = False
@@ -125,7 +125,8 @@ class StateMachine:
         return Delta("", pane.write(text), "") if pane is self.answer else Delta("", "", pane.write(text))
 
     def finish(self, text: str = "") -> Delta:
-        # A cut-off header is never answer. With no message before it, a held word is only a word.
+        # Held text between messages is a cut-off header, not answer, unless it is a plain word with no marker before
+        # it.
         if self.state.name == BETWEEN and self._held and (self.marks or not self._held.isalpha()):
             self._begin_header()
         delta = self._scan(self._held + text, final=True)
@@ -192,7 +193,10 @@ class StateMachine:
         return ""
 
     def _may_be_text(self, move: Move, text: str, cursor: int, final: bool) -> bool:
-        """Whether the marker is quoted or mentioned. Where `text` cannot tell yet, a lookahead takes the rest of it."""
+        """Whether the marker is only quoted or mentioned.
+
+        If `text` cannot tell yet, start a lookahead and return True.
+        """
         in_call = self.state.role == CALL and move is not BRACKET
         if not (evidence := self.calls[-1].scanner.evidence if in_call else move.unless):
             return False
@@ -247,7 +251,7 @@ class StateMachine:
         self._enter(name)
 
     def _settle_content(self, position: int, after_marker: bool = False) -> None:
-        """From here on no closer moves the start of content, and no opener takes it back."""
+        """Fix where content starts, at `position` unless already known. No later opener or closer changes it."""
         self.content = self.content or ContentEdge(position, after_marker)
         self._content_settled = True
 
@@ -291,7 +295,7 @@ class StateMachine:
         self._enter(following)
 
     def _nests(self, move: Move) -> bool:
-        """Track call markers inside a call, which are part of its text."""
+        """Update the nesting depth of calls, and return whether this marker is nested in a call and so is only text."""
         if move.kind == "tool_closer":
             self._call_depth -= 1
             return self._call_depth > 0
@@ -322,6 +326,6 @@ class StateMachine:
         self._enter(HEADER)
 
     def _end_header(self) -> None:
-        """A header is one boundary, however many tokens it takes. Its first part came from the prompt."""
+        """Record the header as one boundary. `header[0]` is left out, since it is the part that the prompt wrote."""
         if text := "".join(self.header[1:]):
             self.marks.append(("header", text, self._header_start))

@@ -11,7 +11,7 @@ from playground.parsing.lane import Kind, Role
 from playground.parsing.markers import Spelling
 from playground.trace import Trace
 
-# "Blank" states have seen nothing but whitespace since they were entered.
+# The first six states are "blank": they have seen only whitespace since they were entered.
 OPEN = "open"
 SILENT = "silent"
 CLOSED = "closed"
@@ -29,16 +29,16 @@ _Search = Callable[..., re.Match[str] | None]
 
 class Move(NamedTuple):
     kind: Kind
-    to: str | None  # None stays, or for a tool closer returns
-    then: str = AFTER_CALL  # where a call returns to
+    to: str | None  # the next state; None stays in this one, or after a tool closer goes to `then`
+    then: str = AFTER_CALL  # the state to enter when the call ends
     unless: re.Pattern[str] | None = None  # evidence, further on, that the marker was only mentioned
 
 
-BRACKET = Move("tool_closer", CALL)  # no marker, but it may complete a call's JSON
+BRACKET = Move("tool_closer", CALL)  # a `}` or `]`, which is no marker but may complete a call's JSON
 
 
 class State:
-    opener: str | None = None  # of the call that it reads
+    opener: str | None = None  # in a call's state, the opener of that call
 
     def __init__(
         self, name: str, role: Role, why: str, moves: dict[str, Move], spelling: Spelling, on_text: str | None = None
@@ -65,7 +65,7 @@ def _search_tables(markers: tuple[str, ...], blank: bool) -> tuple[dict[str, lis
     if blank:
         pattern = r"\S"
     elif initials and all(len(marker) > 1 for marker in markers):
-        # Maths is full of `<` and `[`. The next character rules most out, unless it is still to come.
+        # Maths is full of `<` and `[`, so also require a marker's second character, or the end of the text.
         seconds = "".join(sorted({re.escape(marker[1]) for marker in markers}))
         pattern = f"[{initials}](?![^{seconds}])"
     elif initials:
@@ -86,7 +86,10 @@ def build_states(format: Format, spelling: Spelling) -> dict[str, State]:
 
 
 def states_for(format: Format, trace: Trace, by_id: bool) -> tuple[Spelling, dict[str, State]]:
-    """The rows of a dataset share theirs, since building them takes longer than reading a row."""
+    """The spelling and states for a format and a trace's vocabulary.
+
+    Cached: building them is slower than a short parse.
+    """
     return _shared_states(
         format, tuple(trace.tokenizer.added_tokens.items()), tuple(trace.tokenizer.end_of_turn), by_id
     )
@@ -130,7 +133,7 @@ def _block_states(format: Format, spelling: Spelling) -> Iterable[State]:
     yield State(ANSWER, "answer", "no reasoning block is open", in_answer, spelling)
     after_call = _moves([tool.closer for tool in format.tools if tool.closer], "tool_closer", None) | in_answer
     yield State(AFTER_CALL, "answer", "no reasoning block is open", after_call, spelling, ANSWER)
-    # A block that a call ended may still get its closer, after that call and any others.
+    # When a call ends reasoning, the reasoning's closer may still follow that call and any further ones.
     more_calls = {opener: move._replace(then=CALLED) for opener, move in calls.items()}
     yield State(CALLED, "answer", "no reasoning block is open", after_call | closes | more_calls, spelling, ANSWER)
     for tool in format.tools:

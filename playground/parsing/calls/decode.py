@@ -15,42 +15,42 @@ from playground.parsing.calls.syntax import ARGUMENTS, OBJECT, CallSyntax, Templ
 from playground.parsing.calls.tools import Schemas, Shape, typed
 from playground.trace import ToolCall
 
-_BROKEN_CALLS = 64  # after so many in one section, the rest of it counts as one
+_BROKEN_CALLS = 64  # after this many broken calls in a section, the rest of it counts as one broken call
 _OPTIONAL_NEWLINE = re.compile(r"(?:\r?\n)?")
 
 
 @dataclass(frozen=True)
 class DecodedCall:
-    """A call, and how its text gave it. `stops_at` and `arguments` count from the start of that text."""
+    """A call with the details of its decoding. `stops_at` and `arguments` are offsets in the call's own text."""
 
     call: ToolCall
     syntax: CallSyntax | None  # None: the text begins like no call that we know
-    start: int  # in the output, which spells the call otherwise if an engine or a server rewrote it
+    start: int  # in the output, whose text differs from `call.text` if an engine or a server rewrote the call
     end: int
     stops_at: int | None = None
     why: str = ""
     arguments: dict[str, tuple[int, int]] = field(default_factory=dict)
-    repeated: str | None = None  # an argument that is given more than once, of which the last counts
-    is_cut_off: bool = False  # it stops decoding only because its text ends
+    repeated: str | None = None  # the name of an argument given more than once; its last value is used
+    is_cut_off: bool = False  # decoding failed only because the text ended early
 
     def at(self, start: int, end: int) -> "DecodedCall":
         return replace(self, start=start, end=end)
 
 
 def syntax_in(calls: Sequence[DecodedCall]) -> CallSyntax | None:
-    """The family's syntax that the first of them is written in."""
+    """The syntax of the first call that is written in a model family's syntax, or None."""
     return next((call.syntax for call in calls if call.syntax in call_syntaxes()), None)
 
 
 def decode_returned(text: str, name: str | None = None) -> DecodedCall:
-    """One call from a server or an engine: `{"name": ..., "arguments": ...}`, or with a `name`, only arguments."""
+    """Decode a call from a server or an engine: `{"name": ..., "arguments": ...}`, or just arguments given `name`."""
     return decode_calls(text, [ARGUMENTS if name else OBJECT], {}, name)[0]
 
 
 def decode_calls(
     text: str, syntaxes: Sequence[CallSyntax], schemas: Schemas, name: str | None = None, closed: bool = True
 ) -> list[DecodedCall]:
-    """Uses the first syntax that reads all of `text`, or else the one that reads furthest.
+    """Decode the calls in `text`, with the first syntax that reads all of it, or else the one that reads furthest.
 
     `name` is the tool's name, where a message's header gave it.
     """
@@ -183,7 +183,10 @@ class _Section:
         return cursor.members("{", ":", cursor.json)
 
     def _object(self) -> list[KeyValue]:
-        """`{"name": ..., "arguments": ...}`. One that is cut off or broken may still have begun with its name."""
+        """Read `{"name": ..., "arguments": ...}` and return the arguments.
+
+        A leading name is kept even if the rest fails.
+        """
         cursor = self._cursor
         syntax = self._syntax
         start = self._cursor.skip_space()
@@ -247,7 +250,11 @@ class _Section:
         return typed(text, types)
 
     def _end_of_value(self, start: int, form: Template, closer: str) -> int:
-        """A value has no escapes, so a closer counts only before another tag, and after any pair that it quotes."""
+        """The position of the closer that ends the value at `start`.
+
+        Values have no escapes, so they may contain the closer. Nested opener and closer pairs are skipped, and a closer
+        followed by another tag or by the end of the text is preferred.
+        """
         depth = 0
         opened = None
         for found in _value_edges(form.lead if not self._syntax.item_key else "", closer).finditer(self._text, start):
@@ -289,7 +296,7 @@ def _object_in(string: KeyValue) -> dict[str, Any]:
 
 
 def _storable(arguments: dict[str, Any], at: int) -> dict[str, Any]:
-    """Only what can be written as JSON and read again."""
+    """Return `arguments` if they can be written as JSON and read back. Otherwise raise `Stop`."""
     try:
         from_json(json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode())
     except (ValueError, RecursionError):

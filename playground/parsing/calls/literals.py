@@ -22,7 +22,7 @@ _JSON = json.JSONDecoder()
 
 
 class Stop(Exception):
-    """The place at which text stops decoding. `why` completes a sentence."""
+    """Raised where text stops decoding. `at` is the position, and `why` a clause for the message."""
 
     def __init__(self, at: int, why: str) -> None:
         self.at = at
@@ -43,7 +43,7 @@ class KeyValue(NamedTuple):
 
 class Cursor:
     def __init__(self, text: str, at: int = 0, quote: str | None = None) -> None:
-        """`quote` stands on both sides of a string that has no escapes."""
+        """`quote` is a syntax's own string delimiter, if it has one. Strings between two of them have no escapes."""
         self.text = text
         self.at = at
         self._quote = quote
@@ -108,13 +108,13 @@ class Cursor:
             number = float(word) if _PYTHON_FLOAT.fullmatch(word) else json.loads(word)
         except ValueError:
             number = math.nan
-        if isinstance(number, float) and not math.isfinite(number):  # `NaN` and `Infinity` are words
+        if isinstance(number, float) and not math.isfinite(number):  # refuse `NaN` and `Infinity` too
             self.at = start
             raise self.lacks("a value")
         return number
 
     def members(self, opener: str, sign: str, value: Callable[[], Any]) -> list[KeyValue]:
-        """Such as `{"a": 1}`, `{a:1}` or `(a=1)`."""
+        """Read bracketed key-value pairs, such as `{"a": 1}`, `{a:1}` or `(a=1)`."""
         members = []
         for start in self._entries(opener):
             key = self._key()
@@ -177,7 +177,7 @@ def as_dict(members: list[KeyValue]) -> dict[str, Any]:
 
 
 def literal_in(text: str) -> Any:
-    """The one value that `text` spells, or else `text` itself."""
+    """Parse `text` as a single literal. If it is not one, return it unchanged."""
     cursor = Cursor(text)
     try:
         value = cursor.literal()

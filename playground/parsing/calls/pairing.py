@@ -9,12 +9,12 @@ from playground.trace import ToolCall
 
 
 def identity(call: ToolCall) -> tuple[str | None, str]:
-    """Equal for calls that a tool could not tell apart, however they are spelled."""
+    """A key that is equal for calls with the same name and arguments, however they are formatted."""
     return call.name, "".join(call.text.split()) if call.arguments is None else canonical(call.arguments)
 
 
 def canonical(value: object) -> str:
-    """Python holds `true` equal to 1, and JSON text holds 2.0 unequal to 2."""
+    """JSON text for comparing values: keys are sorted and 2.0 becomes 2. Unlike with `==`, `true` differs from 1."""
     whole = json.loads(json.dumps(value), parse_float=_simplest_number)
     return json.dumps(whole, sort_keys=True, ensure_ascii=False)
 
@@ -24,7 +24,7 @@ def _simplest_number(text: str) -> int | float:
     return int(number) if number.is_integer() else number
 
 
-# The same call; the same name; the same arguments; and failing those, the next in order.
+# The keys to pair calls by, tried in order: name and arguments, name alone, arguments alone, and finally just order.
 _LIKENESSES: list[Callable[[ToolCall], Hashable]] = [
     identity,
     lambda call: call.name,
@@ -34,7 +34,7 @@ _LIKENESSES: list[Callable[[ToolCall], Hashable]] = [
 
 
 def pair_calls(written: Sequence[ToolCall], returned: Sequence[ToolCall]) -> dict[int, int]:
-    """For each returned call that has one, the number of the written call that it stands for."""
+    """Map the index of each returned call to the index of the written call that it matches, if any does."""
     pairs: dict[int, int] = {}
     known = {*map(identity, written)}
     for likeness in _LIKENESSES:
@@ -53,7 +53,10 @@ def pair_calls(written: Sequence[ToolCall], returned: Sequence[ToolCall]) -> dic
 
 
 def change_in(written: ToolCall, returned: ToolCall, types_known: bool) -> str | None:
-    """The first argument that differs, in words. With no schema, a bare 2 may as well be a number as a string."""
+    """Describe the first argument that differs between the calls, or return None.
+
+    Unless `types_known`, 2 and "2" count as equal, since only a schema tells which of them a bare 2 means.
+    """
     if written.arguments is None:
         return None
     if returned.arguments is None:

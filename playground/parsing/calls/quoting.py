@@ -19,7 +19,11 @@ class MarkerReading(NamedTuple):
 
 
 class Lookahead:
-    """Finds the first match of `evidence`, whose group is `text`, `marker`, or none for one to pass over."""
+    """Searches the coming text for `evidence` of whether a marker is real, and holds that text until it is found.
+
+    A match of the group `text` means that the marker is only text, and a match of `marker` that it is real. A match of
+    neither group is skipped.
+    """
 
     def __init__(self, evidence: re.Pattern[str], position: int) -> None:
         self.evidence = evidence
@@ -44,7 +48,7 @@ class Lookahead:
 
 @cache
 def mention_evidence(opener: str, closers: tuple[str, ...]) -> re.Pattern[str]:
-    """The block closes after all, or prose follows the opener in place of a name and arguments."""
+    """A pattern for signs that a thought only mentions a call's opener: a later closer, or prose after the opener."""
     prose = re.escape(opener) + r"[\w.-]{0,64}(?:\s{1,8}[^\s\[{<]|[^\s\w.\-\[{<])"
     return re.compile(f"(?P<text>{'|'.join([*map(re.escape, closers), prose])})")
 
@@ -55,7 +59,11 @@ class _Quote(NamedTuple):
 
 
 def _string(quote: str, escape: str = "") -> _Quote:
-    """A string that was left open would end at the next one's start, where no JSON punctuation follows."""
+    """The patterns for a string delimited by `quote`.
+
+    A marker counts as quoted only if JSON punctuation follows the next quote. Otherwise the string was left open, and
+    that quote begins another string.
+    """
     end = re.escape(quote)
     punctuation = r",:)\]}"
     evidence = rf"(?P<text>{end}\s{{0,64}}[{punctuation}])|(?P<marker>{end}(?:\s{{0,64}}[^\s{punctuation}]|\s{{65}}))"
@@ -69,7 +77,7 @@ def _tagged(opener: str, closer: str) -> _Quote:
 
 @cache
 def _quotes() -> tuple[dict[str, _Quote], re.Pattern[str]]:
-    """Every syntax's quotes by their openers, which never clash; and a search for those and for brackets."""
+    """The quotes of all syntaxes, keyed by opener, and a pattern that finds any such opener or a bracket."""
     quotes = {quote: _string(quote, r"\\.|") for quote in "\"'"}
     for syntax in call_syntaxes():
         if syntax.quote:
@@ -93,13 +101,16 @@ class CallScanner:
 
     @property
     def evidence(self) -> re.Pattern[str] | None:
-        """What would show that a marker here is quoted; None outside quotes."""
+        """Inside a quote, the `Lookahead` pattern that tells whether a marker here is only text.
+
+        None outside quotes.
+        """
         self._catch_up()
         return self._quote.evidence if self._quote else None
 
     @property
     def complete(self) -> bool:
-        """The call's JSON has closed."""
+        """Whether the call's JSON object has closed."""
         self._catch_up()
         return self._has_object and not self._depth and not self._quote
 

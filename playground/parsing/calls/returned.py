@@ -1,4 +1,4 @@
-"""The calls that a server or an engine returned. Each is judged by its arguments as they were sent, and alone."""
+"""The calls that a server or an engine returned. Each is decoded on its own, from its arguments exactly as sent."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from playground.parsing.calls.syntax import ARGUMENTS
 from playground.trace import Piece, ToolCall, Trace
 from playground.trace.server import call_text
 
-# How files before version 7 hold a call. The last brace is not the server's.
+# Matches a call as files before version 7 hold it. The last brace was added by us, not sent by the server.
 _SAVED_CALL = re.compile(r'\{"name": (?P<name>"[^"\\\x00-\x1f]*"), "arguments": (?P<arguments>.*)\}', re.DOTALL)
 
 
@@ -23,7 +23,7 @@ class ReturnedCall:
 
     @property
     def text(self) -> str:
-        """As `Split.tool_calls` gives it."""
+        """The call's text, as `Split.tool_calls` lists it."""
         if self.name is None:
             return (self.sent or "").strip()
         if self.is_free_text:
@@ -31,7 +31,7 @@ class ReturnedCall:
         return call_text(self.name, "{}" if self.sent is None else self.sent.strip())
 
     def decoded(self) -> DecodedCall:
-        """Its text is only what was sent, so that a place in it is a place in the reply."""
+        """Decode the call from only the text that was sent, so that its offsets map to positions in the reply."""
         sent = self.sent or ""
         if self.name is None:
             decoded = decode_returned(sent.strip())

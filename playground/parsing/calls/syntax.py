@@ -18,7 +18,7 @@ _WORDS = {
 }
 _PLACEHOLDER = re.compile(rf"\{{({'|'.join(_WORDS)})\}}")
 _BODY = re.compile(r"\{(object|json|tags|keywords|braces|value)\}")
-# They tie a syntax to models and engines, so no other inherits them.
+# Fields that tie a syntax to models and engines. `extends` does not inherit them.
 _OWN_FIELDS = ("formats", "vllm", "sglang")
 
 
@@ -32,7 +32,8 @@ class Template:
 
     @cached_property
     def head(self) -> re.Pattern[str]:
-        # With nothing after it, any word would pass for a name.
+        # If the head ends with the name, require `<`, `{`, `(` or the end next. Otherwise any word would pass for a
+        # name.
         ahead = r"(?=\s*(?:[<{(]|\Z))" if self.before.rstrip().endswith("{name}") else ""
         return re.compile(_pattern(self.before) + ahead)
 
@@ -46,7 +47,7 @@ class Template:
 
 
 def _pattern(template: str) -> str:
-    """Models vary the whitespace between tags and words, so it is optional there."""
+    """The regular expression for a template. Whitespace between tags and words is optional, since models vary it."""
     parts = re.split(r"(\{\w+\})|\s+|(?<=>)|(?=<)", template)
     return r"\s*".join(
         _WORDS.get(part[1:-1], re.escape(part)) if part[0] == "{" else re.escape(part) for part in parts if part
@@ -55,7 +56,7 @@ def _pattern(template: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class CallSyntax:
-    """docs/calls.md describes the fields."""
+    """How one model family writes tool calls. docs/calls.md describes the fields."""
 
     name: str
     title: str
@@ -99,7 +100,7 @@ class CallSyntax:
         return {"vllm": self.vllm, "sglang": self.sglang}.get(engine, ())
 
 
-# How servers return a call, and what a format of the user's own may hold.
+# Generic JSON syntaxes, for calls that servers return and for calls in custom formats.
 OBJECT = CallSyntax("object", "JSON", ["{object}"])
 OBJECTS = CallSyntax("objects", "a JSON list", ["{object}"], between=", ", bracketed=True)
 ARGUMENTS = CallSyntax("arguments", "JSON", ["{json}"])
@@ -115,13 +116,16 @@ def call_syntaxes() -> list[CallSyntax]:
 
 
 def syntaxes_of(format: str) -> list[CallSyntax]:
-    """Those that a format's models write."""
+    """The call syntaxes that the models of a format write."""
     return [syntax for syntax in call_syntaxes() if format.partition("@")[0] in syntax.formats]
 
 
 @cache
 def syntaxes_after(opener: str | None, format: str = "") -> list[CallSyntax]:
-    """Those that can follow an opener, or with None, a header. The format's own come first, and hide their twins."""
+    """The syntaxes that can follow `opener`, or follow a message header if `opener` is None.
+
+    The format's own come first. Of syntaxes that differ only in name, formats and engines, the first is kept.
+    """
     fitting = [syntax for syntax in call_syntaxes() if syntax.opener == opener]
     own = [syntax for syntax in syntaxes_of(format) if syntax in fitting]
     distinct: dict[str, CallSyntax] = {}

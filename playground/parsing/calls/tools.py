@@ -15,7 +15,7 @@ _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 
 
 def checked_tools(tools: object, name: str) -> list[dict[str, Any]]:
-    """A caller's tools: a list of them, one alone, or a request that holds them. `name` begins the message."""
+    """Validate a caller's tools, given as a list, a single tool or a whole request. `name` begins the error message."""
     if isinstance(tools, Mapping):
         tools = tools.get("tools", [tools])
     listed: list[Any] = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str) else [None]
@@ -26,7 +26,10 @@ def checked_tools(tools: object, name: str) -> list[dict[str, Any]]:
 
 
 def schemas_of(tools: Iterable[Mapping[str, Any]] | None) -> Schemas:
-    """From tools as the chat, Responses and Messages APIs, or MCP, define them. A built-in tool has no name."""
+    """Each tool's parameter schema by name, from the layouts of the chat, Responses and Messages APIs and of MCP.
+
+    Built-in tools, which have no name, are skipped.
+    """
     schemas: dict[str, dict[str, Any]] = {}
     for tool in (member for entry in tools or () for member in members_of(entry)):
         function = next((tool[key] for key in ("function", "custom") if isinstance(tool.get(key), dict)), tool)
@@ -37,7 +40,7 @@ def schemas_of(tools: Iterable[Mapping[str, Any]] | None) -> Schemas:
 
 
 def members_of(entry: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    """The Responses API may group tools in a namespace."""
+    """The tools in one entry of a tool list: the entry itself, or the members of a Responses API namespace."""
     if entry.get("type") != "namespace":
         return [entry]
     return [tool for tool in _listed(entry.get("tools")) if isinstance(tool, dict)]
@@ -48,7 +51,7 @@ def as_chat_tools(schemas: Schemas) -> list[dict[str, Any]]:
 
 
 def schemas_implied_by(calls: Iterable[ToolCall]) -> Schemas:
-    """Each argument has the types of the values that it was given."""
+    """Infer each tool's schema from calls to it: an argument gets the types of the values that it was given."""
     values: dict[str, list[dict[str, Any]]] = {}
     for call in calls:
         if call.name:
@@ -96,12 +99,12 @@ class Shape:
         return found
 
     def part(self, key: str) -> "Shape":
-        """Of an object's member, or of an array's items."""
+        """The shape of the object's member `key`, or of the array's items."""
         return Shape(self._root, (_part_of(choice, key) for choice in self._choices.values()))
 
     @property
     def types(self) -> set[str]:
-        """Empty where the schema does not say."""
+        """The JSON types that the value may have. Empty if the schema does not say."""
         types = {name for choice in self._choices.values() for name in _own_types(choice)}
         return types | {"integer"} if "number" in types else types
 
@@ -127,7 +130,7 @@ def _listed(value: object) -> list[object]:
 
 
 def typed(text: str, types: set[str]) -> Any:
-    """A value that stands bare between tags, where only the schema tells the number 2 from the string."""
+    """Convert an unquoted value between tags to one of the schema's `types`, which tell the number 2 from "2"."""
     if types == {"string"}:
         return text
     value = literal_in(text)
@@ -135,5 +138,5 @@ def typed(text: str, types: set[str]) -> Any:
         return value
     if isinstance(value, str) or (types and type_of(value) not in types) or text.lstrip().startswith("("):
         return text
-    # As a number, version 1.10 would lose a digit.
+    # Keep the text if a number would print differently: the version "1.10" must not become 1.1.
     return text if type(value) in (int, float) and json.dumps(value) != text.strip() else value

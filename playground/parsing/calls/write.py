@@ -11,7 +11,7 @@ Call = tuple[str, dict[str, Any]]  # a name and arguments
 
 
 def write_calls(syntax: CallSyntax, calls: Sequence[Call]) -> str:
-    """With their markers."""
+    """The text of the calls in this syntax, markers included."""
     texts = [_call(syntax, str(number), *call) for number, call in enumerate(calls)]
     if syntax.between is not None:
         texts = [syntax.between.join(texts).join("[]" if syntax.bracketed else ("", ""))]

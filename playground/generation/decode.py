@@ -20,7 +20,7 @@ from playground.models.runners.takeover import quickest_runner
 
 @torch.inference_mode()  # as a decorator it ends at each yield, so any thread may resume the loop
 def decode(request: DecodeRequest, loaded: LoadedModel, concurrency: int = 1) -> Generator[DecodeEvent, None, None]:
-    """Rows that would not fit in this run's share of memory together go in waves."""
+    """Decode the request's rows and yield events. Rows that do not fit in memory together run in batches, or waves."""
     first = 0
     for rows in whole_thoughts(request.rows, partial(_room_for, loaded, concurrency)):
         yield from _decode_in_waves(request, rows, first, loaded, _room_for(loaded, concurrency, rows))
@@ -44,7 +44,7 @@ def _decode_in_waves(
         yield estimate(loaded, rows, prefixes, size, EagerRunner(loaded, [longest], turn_ids).unread())
     shared: list[Snapshot] = []
     if size < len(rows) and (request.cuts_one_thought or rows[0].thought is not None):
-        size = max(min(size, room - 1), 1)  # what the waves share takes the room of a row
+        size = max(min(size, room - 1), 1)  # the cache that the waves share takes the memory of one row
         shared = yield from read_once(loaded, prefixes, turn_ids, room_for_all=room >= size + len(rows) / 2)
     for start in range(0, len(rows), size):
         yield from _decode_wave(request, rows[start : start + size], first + start, loaded, shared)
@@ -71,7 +71,7 @@ def _decode_wave(
                 del running[number], tokens[number]
                 runner.drop(number)
             yield Steps({first + number: step for number, step in steps.items()}, runner.name, loaded.precision)
-            if is_first_step and running:  # only now, so that no capture delays the first token
+            if is_first_step and running:  # after the first step, so that graph capture does not delay it
                 is_first_step = False
                 runner = quickest_runner(loaded, eager, sampler, tokens, max(row.length for row in rows))
                 if runner is not eager:

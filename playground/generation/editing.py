@@ -1,4 +1,4 @@
-"""A branch from any thought: a step is rewritten or deleted, and a paste is first put into the model's tokens."""
+"""Branching by rewriting or deleting a step of a thought. A pasted trace is first encoded in the model's tokens."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ class _Opening(NamedTuple):
 
 @dataclass(frozen=True)
 class EditJob(SpecialJob):
-    """With several samples, an edit also runs as many with the step as it was, to compare with."""
+    """A branch that edits a step. With several samples, as many again keep the step unchanged, for comparison."""
 
     step: int | None = None  # from 1
     new_text: str | None = None  # of the step. An empty one deletes it, and with None the model writes it anew.
@@ -69,7 +69,7 @@ class _EditRun(Run):
         self._original = original
 
     def adopt(self) -> None:
-        """A copy in the model's tokens joins the set first, since the branches are its own."""
+        """Add the re-encoded copy to the original's set first, if there is one, since it is the branches' parent."""
         subject = self._job.parent
         if subject and subject.trace_set is not self._original.trace_set:
             self._original.trace_set.add(subject)
@@ -77,7 +77,7 @@ class _EditRun(Run):
 
 
 def chosen_step(trace: Trace, parser: str | None, number: int) -> str:
-    """Its text. Steps are counted as the viewer counts them."""
+    """The text of step `number` of the reasoning, counted from 1 as in the viewer."""
     text = shown_text(trace)
     steps = steps_of(text, thought_of(trace, parser).or_raise().spans, None)
     if not 1 <= number <= len(steps):
@@ -86,7 +86,10 @@ def chosen_step(trace: Trace, parser: str | None, number: int) -> str:
 
 
 def _same_step(trace: Trace, parser: str | None, number: int, subject: Trace) -> tuple[list[Step], int]:
-    """The subject's steps, and which of them the user chose. A copy with other markers may count them otherwise."""
+    """The steps of `subject`, and the index of the one that is step `number` of `trace`.
+
+    `subject` may be a copy with other markers, whose steps are numbered differently.
+    """
     chosen = chosen_step(trace, parser, number)
     text = subject.text or ""
     steps = steps_of(text, thought_of(subject).spans, None)
@@ -97,12 +100,15 @@ def _same_step(trace: Trace, parser: str | None, number: int, subject: Trace) ->
 
 
 def _openings(subject: Trace, steps: list[Step], number: int, new_text: str | None) -> tuple[int, list[_Opening]]:
-    """The token to branch at, with what the edit writes there and what the trace had. `steps` has the next one too."""
+    """The token to branch at, and the text to force there: for the edit, and then for the unchanged step.
+
+    `steps` holds the step to edit, and the next step if there is one.
+    """
     text = subject.text or ""
     step, *later = steps
     index = TokenIndex(subject.tokens or ())
     fork = index.first_at(step.start)
-    shared = text[index.starts[fork] : step.start]  # of a token that lies across the step's start
+    shared = text[index.starts[fork] : step.start]  # the part of the fork's token that lies before the step
     if new_text is None:
         return fork, [_Opening(shared)]
     old = text[step.start : step.end]
@@ -111,7 +117,7 @@ def _openings(subject: Trace, steps: list[Step], number: int, new_text: str | No
     if new_text.strip():
         rewritten = lead + new_text.strip() + old.removeprefix(old.rstrip())
         return fork, [_Opening(rewritten, StepEdit(number, "rewritten")), _Opening(shared + old, kept)]
-    # What came next is written in its place, or the model would often write the same step again.
+    # To delete a step, force the text that followed it. Otherwise the model would often write the step again.
     following = text[later[0].start : later[0].end] if later else _way_out(subject)
     deleted = lead + following.lstrip() if later else shared + following
     original = shared + (old if later else old.rstrip()) + following
@@ -119,6 +125,6 @@ def _openings(subject: Trace, steps: list[Step], number: int, new_text: str | No
 
 
 def _way_out(subject: Trace) -> str:
-    """Nothing came after the last step of a thought that was cut off."""
+    """The text that ends the reasoning after its last step, or "" if the thought was cut off."""
     format = find_parser(subject.parser or "none", subject).stream_format
     return "" if thought_of(subject).unclosed or format is None else format.exit_text or ""

@@ -1,4 +1,4 @@
-"""The work that a request comes to: start afresh, branch from a token, or take the next turn."""
+"""`Job`, the work for one request: start afresh, branch from a token, or take the next turn."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -29,7 +29,7 @@ class Job:
     parent: Trace | None = None
     fork: int | None = None  # a branch keeps the parent's prompt, and its tokens before this one
     forced: int | str = ""  # the token ID or the text that a branch begins with
-    goes_on: bool = False  # it branches from the parent's end, and adds to the parent itself where it can
+    goes_on: bool = False  # continue from the parent's end, adding to the parent itself if possible
 
     def extends(self, trace: Trace) -> bool:
         """Whether `trace`, which this job began, can be added to the parent itself.
@@ -122,7 +122,7 @@ def recorded_settings(trace: Trace) -> Settings:
 
 
 def precision_for(model: str, chosen: Precision, *records: Trace | Settling | None) -> Precision:
-    """Unless the user chooses one, a model goes on in the precision of the first record that it wrote."""
+    """The precision to load `model` in: the user's choice, else that of the first record made by that model."""
     if chosen != "auto":
         return chosen
     for source in records:

@@ -1,4 +1,4 @@
-"""From a job to a request, refusing all that can be known to fail before any weights load."""
+"""Turns a job into a `DecodeRequest`, and raises every error that can be found before the weights load."""
 
 from dataclasses import replace
 
@@ -50,7 +50,7 @@ def _sample(row: DecodeRow, number: int) -> DecodeRow:
 
 
 def _lead_format(trace: Trace, settings: Settings, profile: Profile) -> Format:
-    """The format that steers. The trace gets its canonical name."""
+    """The format that the controls use to follow the output. Also records the parser's canonical name in the trace."""
     name = resolve_parser(trace.parser or profile.format.name, trace)
     TraceBuilder(trace).describe(parser=name)
     if format := find_parser(name, trace).stream_format:

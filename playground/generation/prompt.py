@@ -76,9 +76,10 @@ def _render(job: Job, trace: Trace, profile: Profile) -> str:
 
 
 def _asking_for(schema: str | None, messages: list[Message]) -> list[Message]:
-    """Tell the model the schema. One that is not told plans prose, and fills the JSON with whitespace or nonsense.
+    """The messages, with a request for JSON in this schema at the start of the last user message.
 
-    The request opens the user's last message, since a system message would displace the template's own.
+    A model that is not told the schema plans prose, and fills the JSON with whitespace or nonsense. A system message is
+    not used, since it would replace the template's own.
     """
     places = [place for place, message in enumerate(messages) if message.get("role") == "user"]
     if schema is None or not places:
@@ -91,7 +92,7 @@ def _asking_for(schema: str | None, messages: list[Message]) -> list[Message]:
 
 
 def _refuse_thinking_off(trace: Trace, profile: Profile) -> None:
-    """For a template with no switch. A model that is not known to think gets only a note."""
+    """Refuse `thinking=False` for a template with no switch. If the model is not known to think, only add a note."""
     lack = f"The chat template of {without_folders(profile.name)} has no thinking switch"
     format = profile.format
     if not format.reasoning_markers:
@@ -102,7 +103,7 @@ def _refuse_thinking_off(trace: Trace, profile: Profile) -> None:
 
 
 def _fitted(messages: list[Message], trace: Trace, profile: Profile) -> list[Message]:
-    """Where the model has no format of its own, reasoning goes back between the markers that it was found in."""
+    """The messages as the template expects them. If the model has no reasoning format, the lead parser's is used."""
     format = profile.format
     if not format.reasoning_markers:
         format = find_parser(resolve_parser(trace.parser or profile.format.name, trace), trace).stream_format or format
@@ -159,13 +160,16 @@ def _inherit(trace: Trace, parent: Trace, fork: int, vocabulary: Vocabulary) -> 
 
 
 def foreign_token(trace: Trace, vocabulary: Vocabulary) -> Token | None:
-    """The first whose ID means something else in this vocabulary."""
+    """The first token of the trace whose ID means something else in this vocabulary, or None."""
     tokens = [*(trace.prompt.tokens or ()), *(trace.tokens or ())]
     return next((token for token in tokens if not _is_in(vocabulary, token)), None)
 
 
 def _is_in(vocabulary: Vocabulary, token: Token) -> bool:
-    """A server reports a token's text, and not how the vocabulary spells it. It cannot spell part of a character."""
+    """Whether the token's ID has the same text or piece in this vocabulary.
+
+    The comparison is loose, since a server reports only a token's text, and reports part of a character as U+FFFD.
+    """
     try:
         spellings = {vocabulary.lookup(token.id)[0], vocabulary.label(token.id)}
         is_spelled = not spellings.isdisjoint([token.text, token.piece, token.piece.replace("▁", " ")])

@@ -10,7 +10,7 @@ from playground.trace.local_models import without_paths
 
 class Recording:
     def __init__(self, row: DecodeRow, trace: Trace) -> None:
-        """`trace` is the row's own, or an earlier one that the row extends. That is untouched until a token comes."""
+        """`trace` is the row's own, or an earlier trace to extend, which stays unchanged until a token arrives."""
         assert trace.tokens is not None
         self.trace = trace
         self._build = TraceBuilder(trace)
@@ -22,7 +22,7 @@ class Recording:
         self.can_pause = True
 
     def rest(self, answer_now: bool) -> DecodeRow:
-        """The row as a new request takes it up."""
+        """The row with its output so far, for a new request to resume from."""
         so_far = self._row.trace.with_output(tokens=list(self._tokens))
         forced_ids = () if self.written else self._row.forced_ids
         return replace(self._row, trace=so_far, forced_ids=forced_ids, answer_now=answer_now)
@@ -36,7 +36,7 @@ class Recording:
         is_way_out = hurried and step.token.forced and self.written >= len(self._row.forced_ids)
         if is_way_out and trace.output.answer_now_at is None:
             self._build.set_output(answer_now_at=len(self._tokens))
-        # A trace that goes on has one precision only if its earlier tokens are known to have had the same.
+        # An extended trace keeps its precision only if the new tokens have the same one.
         is_one_precision = trace is self._row.trace or trace.provenance.precision == steps.precision
         precision = steps.precision if is_one_precision else None
         if (steps.runner, precision) != (trace.provenance.runner, trace.provenance.precision):
@@ -46,7 +46,7 @@ class Recording:
         self._build.add_token(step.token, max(arrival, previous, 0))  # times never run backward
         self.written += 1
         self.can_pause = not step.more_forced
-        if step.finish:  # at once, so that closing the run now does not call it stopped
+        if step.finish:  # end now, or closing the run would record the row as stopped
             self.end(step.finish)
 
     def end(self, finish: RowFinish) -> None:
@@ -54,7 +54,7 @@ class Recording:
         is_changed = self.written or self.trace is self._row.trace or finish.reason == "stop"
         if is_changed and not self.ended:
             reason, stop_reason, error = finish
-            # An output that ends for its length before the row's limit has filled a server's context.
+            # A `length` finish before the row's own limit means that the server's context was full.
             is_short = len(self._tokens) < self._row.limit
             self._build.end(
                 finish_reason=reason,

@@ -59,7 +59,7 @@ class GenerateRequest(Settings):
         return turns
 
     def settings(self, parent: Trace | None = None) -> Settings:
-        """Those that were given. The rest are the parent's, if there is one."""
+        """The settings given in this request, with the rest taken from the parent if there is one."""
         inherited = recorded_settings(parent) if parent else Settings()
         parents_model = parent.provenance.model if parent else None
         if self.model and parents_model and self.model != parents_model:
@@ -124,7 +124,10 @@ class GenerateRequest(Settings):
             refuse(_FOR_A_BRANCH, "makes a branch, and a message or a tool result the next turn: give only one")
 
     def _is_reply(self, parent: Trace) -> bool:
-        """For a branch from a trace with no prompt, the message is the question that the trace answers."""
+        """Whether the request is the parent's next turn, and not a branch.
+
+        When branching from a trace with no prompt, `message` is not a reply, but the question that the trace answers.
+        """
         is_branch = self.branch_at is not None or self.branch_step is not None
         is_question = is_branch and not (parent.prompt.text or parent.request.messages)
         return self.tool_results is not None or (self.message is not None and not is_question)

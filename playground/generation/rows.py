@@ -11,7 +11,7 @@ from playground.trace import Token, Trace
 
 @dataclass(frozen=True)
 class DecodeRow:
-    """A prefix with its own seed and controls."""
+    """One sequence to decode: the text so far, with its own seed and controls."""
 
     trace: Trace  # the prompt and the output so far
     settings: Settings  # resolved: no default is left open
@@ -19,7 +19,7 @@ class DecodeRow:
     forced_ids: tuple[int, ...] = ()
     answer_now: bool = False
     fills_context: bool = False  # the context set `limit`, and a higher token limit would not raise it
-    thought: int | None = None  # where a request cuts several thoughts, the one that this row begins with a part of
+    thought: int | None = None  # if a request cuts several thoughts, which of them this row is a cut of
 
     @property
     def length(self) -> int:
@@ -31,8 +31,8 @@ class DecodeRow:
 class DecodeRequest:
     model: str
     format: Format  # the lead parser's
-    rows: tuple[DecodeRow, ...]  # they share the first one's temperature, penalties and other sampling settings
-    cuts_one_thought: bool = False  # each row begins with a part of the longest, and the first rows matter most
+    rows: tuple[DecodeRow, ...]  # all are sampled with the first row's temperature, penalties and so on
+    cuts_one_thought: bool = False  # every row is a cut of the same thought, most important first
 
 
 class RowFinish(NamedTuple):
@@ -46,7 +46,7 @@ class RowFinish(NamedTuple):
 class TokenStep(NamedTuple):
     token: Token
     grammar_start: int | None = None
-    finish: RowFinish | None = None  # it travels with the last token, so that no new request can come between them
+    finish: RowFinish | None = None  # sent with the last token, so that a finished row is never resumed
     more_forced: bool = False
     age: float = 0.0  # seconds since it was written, where tokens come in batches
 
@@ -60,7 +60,7 @@ class Steps(NamedTuple):
 
     @property
     def can_pause(self) -> bool:
-        """A new request would not know the rest of what was being forced."""
+        """Whether the run can pause here: no row has forced tokens left, which a new request would lose."""
         return not any(step.more_forced for step in self.rows.values())
 
 
@@ -72,14 +72,14 @@ class RowFailure(NamedTuple):
 
 
 class RowEnded(NamedTuple):
-    """A server ended one row, and sent no token with that."""
+    """A server ended one row without sending a final token."""
 
     row: int
     finish: RowFinish
 
 
 class ModelFailure(NamedTuple):
-    """It ends every row that is still going."""
+    """The model failed, which ends every row that is still running."""
 
     error: str
 

@@ -32,7 +32,7 @@ RunEvent = Progress | Grown
 
 
 class Run:
-    """Iterate it to make it go. Any thread may resume it, close it or hurry it."""
+    """A generation in progress, which advances as it is iterated. Any thread may iterate, close or `answer_now` it."""
 
     def __init__(self, job: Job, request: DecodeRequest, connection: Connection) -> None:
         self._job = job
@@ -44,7 +44,7 @@ class Run:
         self.trace = self.traces[0]
         self._adopted = extended is not None
         self._started: float | None = None
-        self._first_step: tuple[float, int] | None = None  # when it came, and the tokens that it wrote
+        self._first_step: tuple[float, int] | None = None  # its time, and the count of tokens written by then
         self._hurried = False
         self._closed = False
         self._lock = threading.Lock()
@@ -110,7 +110,11 @@ class Run:
             raise InputError(failure)
 
     def _follow(self, decoding: Decoding, running: list[Recording]) -> Generator[RunEvent, None, None]:
-        """Record one request. Answer now, or the end of a GPU's booking, leaves rows unfinished: another follows."""
+        """Run one request and record its events.
+
+        Answer now, or the end of a ZeroGPU booking, returns with rows unfinished, and `_run` then sends another
+        request.
+        """
         hurried = self._hurried
         request = replace(self._request, rows=tuple(recording.rest(hurried) for recording in running))
         with closing(decoding(request)) as events:

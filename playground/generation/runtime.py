@@ -42,7 +42,7 @@ class Runtime:
         self.pool = ModelPool(trust_remote_code)
         self._trust_remote_code = trust_remote_code
         self._on_gpu: Decoding | None = gpu(duration=gpu_seconds)(self._decode_pinned) if gpu else None
-        # Torch keeps a pool of OpenMP threads for each thread that calls it. So runs take turns on one, a token each.
+        # Torch keeps a pool of OpenMP threads for each calling thread. So all runs share one thread, a token at a time.
         self._model_thread = ThreadPoolExecutor(1, thread_name_prefix="model")
 
     def preview(self, job: Job) -> Trace:
@@ -50,7 +50,7 @@ class Runtime:
         return begin_trace(job, load_profile(job.model, self._trust_remote_code))
 
     def start(self, job: Job) -> Run:
-        """Weights load only once the run is iterated."""
+        """Validate the job and return its run. Weights load only once the run is iterated."""
         profile = load_profile(job.model, self._trust_remote_code)
         return start(job, profile, lambda request: self._connect(request, job.precision))
 
@@ -82,12 +82,12 @@ class Runtime:
                     return
                 yield event
         finally:
-            wait([step] if step else [])  # after Ctrl-C, the loop cannot be closed until its pass has ended
-            with TORCH_DEFAULTS:  # nor may it free memory while another run's graph is being captured
+            wait([step] if step else [])  # after Ctrl-C, the forward pass must end before the loop can be closed
+            with TORCH_DEFAULTS:  # closing frees memory, which must not happen while another run captures a graph
                 events.close()
 
     def _decode_pinned(self, request: DecodeRequest) -> Generator[DecodeEvent, None, None]:
-        """Ends before the booking does, since ZeroGPU kills a worker that outstays it."""
+        """Decode in ZeroGPU's worker. Returns before the booked time is up, since ZeroGPU then kills the worker."""
         deadline = time.monotonic() + gpu_seconds(request) - _SPARE_SECONDS
         with closing(_guarded(request, self.pool.pinned(request.model), self._concurrency)) as events:
             for event in events:
@@ -129,14 +129,17 @@ def _advice(error: Exception, loaded: LoadedModel, rows: int) -> str:
 
 
 def _guarded(request: DecodeRequest, loaded: LoadedModel, concurrency: int) -> Generator[DecodeEvent, None, None]:
-    """A failure is an event: from a forked worker, an exception arrives as nothing but the name of its class."""
+    """`decode`, with any exception turned into a `ModelFailure` event.
+
+    An exception from a forked worker would arrive as only the name of its class.
+    """
     try:
         yield from decode(request, loaded, concurrency)
         return
     except Exception as error:  # a model is a program, and may raise anything
         _log.debug("The model failed.", exc_info=True)
         advice = _advice(error, loaded, len(request.rows))
-    # Only now has the traceback let go of the tensors of the pass that failed.
+    # Free memory outside the `except` block, where the traceback no longer holds the failed pass's tensors.
     loaded.scratch.clear()
     release_memory()
     yield ModelFailure(advice)

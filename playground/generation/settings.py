@@ -47,7 +47,7 @@ class Settings(Sampling):
         return self.enforce_from_start and self.json_schema is not None
 
     def updated(self, **changes: Any) -> "Settings":
-        """A change to None puts a setting back to its default."""
+        """A copy with these changes. A value of None resets a setting to its default."""
         return make_settings(**self.model_dump() | changes)
 
     def resolved(self, model_defaults: Mapping[str, Any], room: int) -> "Settings":
@@ -65,7 +65,7 @@ S = TypeVar("S", bound=Settings)
 
 
 def validated(kind: type[S], values: Mapping[str, Any]) -> S:
-    """A value of None is left at its default, and a bad one raises `InputError`."""
+    """Build `kind` from `values`. A None keeps the default, and a bad value raises `InputError`."""
     try:
         return kind.model_validate({name: value for name, value in values.items() if value is not None})
     except ValidationError as error:
@@ -77,5 +77,5 @@ def make_settings(**values: Any) -> Settings:
 
 
 def settings_of(recorded: Mapping[str, Any]) -> Settings:
-    """From the settings that a trace records, which may also hold a server's own names."""
+    """`Settings` from those that a trace records. Unknown names, such as a server's own, are ignored."""
     return make_settings(**{name: value for name, value in recorded.items() if name in Settings.model_fields})

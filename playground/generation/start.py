@@ -18,7 +18,7 @@ class SpecialJob(Job, ABC):
 
 
 def start(job: Job, profile: Profile, connect: Callable[[DecodeRequest], Connection]) -> Run:
-    """`connect` is given the rows, and finds what will decode them: a local model or a server."""
+    """Plan the job's rows and return its run. `connect` provides what decodes them: a local model or a server."""
     if isinstance(job, SpecialJob):
         return job.start(profile, connect)
     request = prepare(job, profile)

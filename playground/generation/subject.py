@@ -18,7 +18,7 @@ from playground.trace import Trace, TraceBuilder
 
 
 def has_bare_question(trace: Trace) -> bool:
-    """People give the question as the prompt. No chat template writes a prompt with no marker of any kind."""
+    """Whether a pasted prompt is just the question, and not a rendered prompt: it has no marker of any kind."""
     if not trace.prompt.text or trace.provenance.origin != "pasted" or trace.prompt.tokens:
         return False
     known = turns()
@@ -29,20 +29,23 @@ def has_bare_question(trace: Trace) -> bool:
 
 
 def thought_of(trace: Trace, parser: str | None = None) -> Lane:
-    """A bare question says nothing of whether the output starts inside reasoning, so it is left out."""
+    """The trace's lane, ignoring a prompt that is a bare question, which does not show the start state."""
     return lead_lane(
         trace.with_prompt(text=None) if has_bare_question(trace) else trace, parser or trace.parser or "none"
     )
 
 
 def subject_of(job: Job, message: str | None, profile: Profile) -> Trace:
-    """A copy is not yet in the trace's set."""
+    """The trace to cut or edit: the job's parent if the model can continue it as it is, or else a converted copy.
+
+    A copy is not added to the parent's set here.
+    """
     trace = job.parent
     assert trace is not None
     parser = job.settings.parser or "none"
     own_format = find_parser(parser, trace).stream_format
     is_foreign = foreign_token(trace, profile.vocabulary)
-    # Early answers whose IDs are looked up must not join a trace that claims the model's own.
+    # If the vocabulary only infers IDs, the results must not join a trace that claims to have the model's real IDs.
     keeps_its_claim = trace.output.retokenised or not profile.vocabulary.infers_ids
     if message or (has_bare_question(trace) and profile.template):
         job = replace(job, messages=[{"role": "user", "content": message or trace.prompt.text}], prefill="")

@@ -17,7 +17,7 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking", "thoughts")
 
 
 def whole_turn(trace: Trace) -> Lane:
-    """The lead parser's reading of the assistant's turn, with the part that was prefilled."""
+    """The lead parser's lane for the assistant's whole turn, including the prefill."""
     if trace.request.prefill and trace.prompt.text:
         prompt = trace.prompt.text.removesuffix(trace.request.prefill)
         text = trace.request.prefill + (trace.text or "")
@@ -97,21 +97,21 @@ def for_template(message: Message, template: str, format: Format) -> Message:
 
 
 def _text_of_parts(parts: list[Any]) -> str:
-    """Joined as vLLM joins them. Given a list, a text model's template prints it as Python, or drops it."""
+    """Join text parts with newlines, as vLLM does. A text model's template would print a list as Python, or drop it."""
     if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in parts):
         raise InputError("A message's content holds a part that is not text. Models run here as text only.")
     return "\n".join(part["text"] for part in parts)
 
 
 def _with_parsed_arguments(call: Message) -> Message:
-    """The OpenAI API holds arguments as a string of JSON. Templates expect an object, as serving engines give them."""
+    """The call, with its arguments parsed from OpenAI's JSON string into the object that templates expect."""
     with suppress(KeyError, TypeError, ValueError, RecursionError):
         return call | {"function": call["function"] | {"arguments": json.loads(call["function"]["arguments"])}}
     return call
 
 
 def _reads(template: str, field: str) -> bool:
-    """Matches message.field, message["field"] and message.get("field")."""
+    """Whether the template reads a field, as message.field, message["field"] or message.get("field")."""
     return bool(re.search(rf"""(message|msg)\w*(\.|\[['"]|\.get\(['"]){field}\b""", template))
 
 

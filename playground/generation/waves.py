@@ -1,4 +1,4 @@
-"""For rows that are cuts of one thought, decoded a few at a time: reading it once, and estimating the time."""
+"""For rows that are cuts of one thought, decoded in small batches (waves): a shared prefill, and a time estimate."""
 
 import time
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
@@ -15,15 +15,15 @@ from playground.models.runners.eager import EagerRunner
 from playground.models.runners.prefix_cache import Snapshot, is_plain
 from playground.models.runners.runner import Prefix
 
-CPU_ROWS = 4  # in a wave, so that the first answers come early, and span the thought
+CPU_ROWS = 4  # rows per wave on a CPU: few, so that the first answers come early
 _TIMED_TOKENS = 64
-_FEWEST_STEPS = 6  # the passes that a wave takes where every answer is a word or two
+_FEWEST_STEPS = 6  # forward passes per wave if every answer is a word or two
 
 
 def whole_thoughts(
     rows: Sequence[DecodeRow], room_for: Callable[[Sequence[DecodeRow]], int]
 ) -> Iterator[Sequence[DecodeRow]]:
-    """The rows in order, as many thoughts at a time as fit. No thought is split, since each part would read it anew."""
+    """Group the rows, in order, into as many whole thoughts as fit. A split thought would be prefilled twice."""
     together: list[DecodeRow] = []
     for _, thought in groupby(rows, key=lambda row: row.thought):
         coming = list(thought)
@@ -37,9 +37,10 @@ def whole_thoughts(
 def read_once(
     loaded: LoadedModel, prefixes: Sequence[Prefix], turn_ids: Collection[int], room_for_all: bool
 ) -> Generator[Progress, None, list[Snapshot]]:
-    """Caches for every wave to start from. A plain one can be cut back, so the longest serves all the rows.
+    """Prefill the thought once, and return the caches that every wave starts from.
 
-    Any other kind is kept at each cut, if there is room. Each row reads its last token itself, for the scores.
+    A plain cache can be truncated, so the longest serves all rows. Any other kind is kept at each cut, if there is
+    room. Each prefix's last token is left out: the row reads it itself, to get its scores.
     """
     kept: list[Snapshot] = []
     coming = sorted(prefixes, key=lambda prefix: len(prefix.ids))
@@ -63,12 +64,12 @@ def read_once(
 def estimate(
     loaded: LoadedModel, rows: Sequence[DecodeRow], prefixes: Sequence[Prefix], size: int, unread: int
 ) -> Progress:
-    """Times a short read and one step of a wave, both on a cache as long as the real ones will be."""
+    """Estimate the run's duration, by timing a short prefill and one step of a wave on caches of the real lengths."""
     forward = Forward(loaded)
     lengths = [len(prefix.ids) for prefix in prefixes]
     ids = (prefixes[0].ids * _TIMED_TOKENS)[:_TIMED_TOKENS]
     first = RowBatch(forward, {0: []}, None)
-    first.read({0: ids[:2]}, scored=1)  # also pays for what only a first pass costs
+    first.read({0: ids[:2]}, scored=1)  # a warm-up, so that one-off costs are not timed
 
     def batches(wave: Sequence[int]) -> list[RowBatch]:
         if not is_plain(first.cache):
@@ -91,7 +92,7 @@ def estimate(
 
 
 def _stretched(batch: RowBatch, length: int) -> Snapshot:
-    """A cache of this length, whose contents mean nothing."""
+    """A dummy cache of this length, for timing."""
     states = ([each[None, :, :1].expand(-1, -1, length, -1) for each in layer] for layer in batch.states(0))
     return Snapshot([0] * length, [], DynamicCache((keys, values) for keys, values in states))
 

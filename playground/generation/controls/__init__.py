@@ -1,1 +1,1 @@
-"""What steers a row, token by token: its budget, stops and grammar. None touches a model."""
+"""The controls that steer a row token by token: its budget, stops and grammar. They never touch a model."""

@@ -39,7 +39,7 @@ class Budget:
         return missing >= room  # at worst, each missing byte takes a token
 
     def empty_block(self, token_id: int) -> list[int]:
-        """What to write in place of a token that would open a block and reason at once, with no budget left for it."""
+        """The IDs of an empty reasoning block, to force if the token would start reasoning with no budget left."""
         transcript = self._transcript
         if self._left() > 0 or transcript.in_reasoning or not transcript.runs_into_reasoning(token_id):
             return []
@@ -47,7 +47,7 @@ class Budget:
         return encode_continuation(transcript.vocabulary, text + self._closing(text))
 
     def way_out(self) -> list[int]:
-        """The closing sentence and the format's exit, or the rest where the model or a cut-off run has begun them."""
+        """The IDs to force to end reasoning: the closing sentence and the exit, without any start already written."""
         tokens = self._transcript.tokens
         kept = self._transcript.trace.tokens or []
         encode = partial(encode_continuation, self._transcript.vocabulary)
@@ -82,7 +82,7 @@ class Budget:
 
 
 def _character_size(first_byte: int) -> int:
-    """In UTF-8, the first byte of a longer character says how many it has."""
+    """The length in bytes of a multi-byte UTF-8 character, from its first byte."""
     if first_byte >= 0xF0:
         return 4
     return 3 if first_byte >= 0xE0 else 2

@@ -29,7 +29,7 @@ _REWORDINGS = {
 
 
 def compile_schema(text: str) -> str:
-    """An llguidance grammar. A schema that cannot be enforced in full is refused."""
+    """Compile a JSON schema to an llguidance grammar. Raises `InputError` if it cannot be enforced in full."""
     source = json.dumps(read_schema(text) | _OPTIONS)
     try:
         fault = LLMatcher.validate_grammar(LLMatcher.grammar_from_json_schema(source))
@@ -76,7 +76,7 @@ class Grammar:
         if content_start is None and not (candidate is not None and self._answers(candidate)):
             return False
         first = transcript.answer_start
-        if first is None:  # text that was waiting to become a marker now never will
+        if first is None:  # no answer text yet, so start at any text held back as a possible marker
             assert transcript.reader.index
             first = transcript.reader.index.first_at(transcript.reader.machine.position)
         start = first if content_start is None else content_start
@@ -101,7 +101,7 @@ class Grammar:
         return self._transcript.would_answer(candidate)
 
     def _begin(self, matcher: LLMatcher, start: int, prefilled: str, first: int) -> bool:
-        """Catch up with what is already written: a prefill, a branch's prefix or typed text."""
+        """Start enforcing the schema, after feeding the matcher any prefill and answer tokens already written."""
         written = [*self._transcript.vocabulary.encode(prefilled), *self._transcript.tokens[first:]]
         if not written:
             # The grammar allows only a little whitespace before the JSON. What was written before a pause counts too.

@@ -1,4 +1,4 @@
-"""A JSON schema as people write it. The standard ignores unknown keys, so a slip would silently constrain nothing."""
+"""Reading a user's JSON schema, and refusing mistyped keys, which the standard would silently ignore."""
 
 import json
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ def read_schema(text: str) -> dict[str, Any]:
 
 
 def _unwrapped(schema: dict[str, Any]) -> dict[str, Any]:
-    """The schema inside OpenAI's `response_format`, of which people paste any level."""
+    """The schema without any wrappers of OpenAI's `response_format`, which people often paste with it."""
     for wrapper in ("response_format", "json_schema", "schema"):
         if isinstance(schema.get(wrapper), dict) and schema.get("type") in (None, "json_schema", "json_object"):
             schema = schema[wrapper]

@@ -14,7 +14,7 @@ from playground.trace import Alternative, Token, Trace
 
 
 class Steering:
-    """For each token: `draw` until it `accepts` the choice, and then `write` that."""
+    """Steers one row. For each token, call `draw` and sample until `accepts` is true, and then call `write`."""
 
     def __init__(self, row: DecodeRow, format: Format, profile: Profile) -> None:
         settings = row.settings
@@ -30,7 +30,10 @@ class Steering:
         self._stops = Stops(transcript, settings, profile.eos_ids)
 
     def draw(self) -> Draw:
-        """Chance depends only on the seed and the position, so no state is shared between rows or lost in a pause."""
+        """The sampler's instructions for the next token: a forced ID, or a random number and the allowed IDs.
+
+        The number depends only on the seed and the position, so rows share no state and a pause loses none.
+        """
         if not self._forced and self._budget.is_spent():
             self._forced = self._budget.way_out()
         if self._forced:
@@ -40,7 +43,10 @@ class Steering:
         return Draw(chance, None, self._closer_id, self._grammar.allowed(), self._banned)
 
     def accepts(self, token_id: int) -> bool:
-        """Some controls can tell only from the model's choice that they must act. They do so in the next draw."""
+        """Whether the sampled token can stand.
+
+        If not, a control has reacted to it, and the caller must `draw` again.
+        """
         if self._forced:
             return True
         if self._grammar.begin_if_due(token_id):
@@ -99,5 +105,5 @@ def _ends_in_answer_now(trace: Trace) -> bool:
 
 
 def _rounded(probability: float) -> float:
-    """Six significant digits are all that float32 holds, and they halve the size of a trace file."""
+    """Round to six significant digits, about all that float32 holds. This halves the size of a trace file."""
     return float(f"{probability:.6g}")

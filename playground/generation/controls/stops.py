@@ -24,7 +24,7 @@ class Stops:
             self._note_blank(token)
 
     def check(self, token: Token, was_reasoning: bool) -> RowFinish | None:
-        """Call once for each new token, after the transcript has taken it."""
+        """How this token ends the row, or None. Call once for each new token, after adding it to the transcript."""
         in_scope = not self._answer_only or (not was_reasoning and self._transcript.reader.content_start is not None)
         if token.id in self._ids and in_scope:
             return RowFinish("stop", token.id)

@@ -1,4 +1,4 @@
-"""The output so far, as the lead parser sees it. Every control learns of the boundary here."""
+"""The output so far, as the lead parser reads it. The controls use it to tell reasoning from answer."""
 
 from bisect import bisect_right
 from dataclasses import replace
@@ -30,7 +30,7 @@ class Transcript:
         self.new_answer = self.reader.feed_tokens([token]).answer
         if self.new_answer and self.answer_start is None:
             self.answer_start = len(self.tokens)
-        # An opener's last token counts too where it runs on into the block.
+        # The last token of an opener counts as reasoning too, if it also holds text inside the block.
         if self.in_reasoning and (was_reasoning or self.reader.machine.spans(-1)[0].role == "reasoning"):
             self.reasoning_tokens += 1
         self.tokens.append(token)
@@ -42,7 +42,7 @@ class Transcript:
 
     @property
     def in_answer(self) -> bool:
-        """Text written now would be answer, unless it is a marker."""
+        """Whether plain text written now would go to the answer."""
         return self.reader.machine.state.role == "answer"
 
     @property
@@ -61,7 +61,7 @@ class Transcript:
         return any(text.startswith(opener) and text != opener for opener in openers)
 
     def would_answer(self, token_id: int) -> bool:
-        """Whether this token would write to the answer pane. A spare reader tries it, after any text that is held."""
+        """Whether this token would add to the answer. It is tried on a temporary reader, after any held-back text."""
         machine = self.reader.machine
         index = self.reader.index
         assert index

@@ -45,7 +45,7 @@ class IdProfile(ServedProfile):
 
     @cached_property
     def eos_ids(self) -> tuple[int, ...]:
-        """The server may end a row at others too."""
+        """The IDs known to end a turn. The server may stop at others too."""
         return tuple(self.vocabulary.added_tokens[text] for text in self.vocabulary.end_of_turn)
 
     def _render(self, messages: Messages, variables: Fields) -> str:
@@ -70,7 +70,10 @@ class IdProfile(ServedProfile):
             yield from self._stream(self.engine.continuation(ids, sampling, most))
 
     def _stream(self, post: Post) -> Iterator[NewTokens]:
-        """The newest token is held back, since the word that it was the last may come after it."""
+        """Yield tokens as they stream in.
+
+        The newest is held back, so that a later finish reason can be sent with it.
+        """
         choices: list[ChosenToken] = []
         caught_up = 0.0
         try:
@@ -82,7 +85,8 @@ class IdProfile(ServedProfile):
                             finish = _finish_of(update)
                             yield NewTokens(_at_least_one(choices), finish)
                             return
-                    # What came while the caller was busy goes together, so that its IDs are spelled in one request.
+                    # Batch the tokens that arrived while the caller was busy, so that one request decodes all their
+                    # IDs.
                     if arrival is None or arrival.time > caught_up:
                         yield NewTokens(choices[:-1])
                         choices = choices[-1:]
@@ -94,7 +98,10 @@ class IdProfile(ServedProfile):
             raise
 
     def _stretch(self, ids: list[int], sampling: Fields, usual: int, most: int) -> Iterator[NewTokens]:
-        """One whole reply. The next cannot begin inside a character, so one that ends in one is asked again, longer."""
+        """Get up to `usual` tokens in one unstreamed request.
+
+        If the reply ends inside a character, it is requested again with more tokens, since the next cannot start there.
+        """
         count = min(usual, most)
         while True:
             reply = yield from self._whole_reply(self.engine.continuation(ids, sampling, count))
@@ -138,7 +145,7 @@ def id_profile(client: Client, engine: IdEngine, capacity: Capacity) -> IdProfil
 
 
 def _marker_tokens(vocabulary: ServedVocabulary, template: str) -> dict[str, int]:
-    """No server lists its added tokens. These are the tags of any format, or of the template, that are one token."""
+    """Guess the added tokens, which no server lists: the tags of any format or of the template that are one token."""
     written = [template, str(turns()), *(format.model_dump_json() for format in sound_formats())]
     tags = {*_TAG.findall("\n".join(written)), *turns().end_of_turn}
     tags |= {marker for format in sound_formats() for marker in format.reasoning_markers}
@@ -158,7 +165,10 @@ def _finish_of(update: Update) -> RowFinish:
 
 
 def _choices(update: Update) -> list[ChosenToken]:
-    """An engine may score only the last token of a character, so scores are paired with IDs from the end."""
+    """The tokens of an update, with their scores.
+
+    An engine may score only the last token of a character, so scores are paired with IDs from the end.
+    """
     if update.content and update.token_ids is None:
         raise InputError("The server sends no token IDs with its output, which a job needs. Upgrade it.")
     entries = list(update.logprobs)

@@ -1,4 +1,4 @@
-"""Jobs on an engine that takes and gives only text. It shows the model's vocabulary, so IDs are looked up here."""
+"""Jobs on an engine that takes and returns only text. IDs are looked up locally, in the vocabulary that it serves."""
 
 from collections.abc import Generator
 from contextlib import closing, suppress
@@ -45,7 +45,10 @@ class GgufVocabulary(Vocabulary):
         self.bos = tokens.forced_bos or ""  # the server puts it before every prompt
 
     def id_of(self, text: str | None) -> int | None:
-        """Of the one token that is this text. Part of a character is spelled U+FFFD, which tells nothing."""
+        """The ID of the single token with this text, or None.
+
+        A text with U+FFFD, for part of a character, gives None.
+        """
         if not text or REPLACEMENT in text:
             return None
         byte_level = "".join(part for part, _ in _TO_BYTE_LEVEL.pre_tokenize_str(text))
@@ -57,7 +60,10 @@ class GgufVocabulary(Vocabulary):
 
 
 def _tokenizer(metadata: Fields) -> Tokenizer:
-    """Many models name no rules for cutting words. The server is sent only text, so stand-ins do no harm there."""
+    """The tokenizer from GGUF metadata, with stand-in pre-tokenizer rules if the model's own are unknown.
+
+    The server is sent only text, so the stand-in does not change what the model reads.
+    """
     try:
         return Tokens(GgufHeader(metadata, {})).tokenizer()
     except Unsupported:
@@ -70,7 +76,7 @@ class TextProfile(ServedProfile):
     engine: TextEngine
 
     def _sample(self, so_far: Trace, sampling: Fields, most: int) -> Generator[NewTokens, None, None]:
-        """The token that ends a turn is never sent, and none is written in its place."""
+        """Stream a continuation of the text so far. The server sends no end-of-turn token, and none is added."""
         title = self.engine.title
         if so_far.tokens and so_far.tokens[-1].partial:
             raise InputError(f"{title} takes only text, so it cannot go on from inside a character. Branch before it.")
@@ -88,7 +94,7 @@ class TextProfile(ServedProfile):
         raise InputError(f"{title} ended the stream before the output was finished{self.engine.when_cut_short}.")
 
     def _choices(self, update: Update) -> list[ChosenToken]:
-        """Its logprobs spell each token. Where they do not add up to the text, that is encoded and has no figures."""
+        """The tokens of an update, from its logprobs. If those do not spell its text, the text is encoded, unscored."""
         choices = [choice for choice in map(self._choice, update.logprobs) if choice]
         if "".join(self.vocabulary.label(choice.id) for choice in choices) == update.content:
             return choices
@@ -108,14 +114,17 @@ class TextProfile(ServedProfile):
 
     @cached_property
     def switch(self) -> Switch | None:
-        """The engine has one keyword for all models, which takes a level where the model cannot skip its thought."""
+        """The thinking switch, or None if it does not change the prompt.
+
+        The engine has one keyword for all models. It takes an effort level if the model cannot skip its thought.
+        """
         keyword = self.engine.switch_keyword
         own = builtin_format(self.parser).switch
         if own and own.only_lowers:
             switch = own.model_copy(update={"keywords": (keyword,)})
         else:
             switch = Switch(keywords=(keyword,))
-        with suppress(Refusal):  # as for a model that cannot think
+        with suppress(Refusal):  # a server may refuse the keyword for a model that cannot think
             if self._render(SAMPLE_CHAT, {keyword: switch.on}) != self._render(SAMPLE_CHAT, {keyword: switch.off}):
                 return switch
         return None
@@ -129,7 +138,7 @@ def text_profile(client: Client, engine: TextEngine, capacity: Capacity) -> Text
 
 
 def _vocabulary(client: Client, engine: TextEngine) -> GgufVocabulary:
-    """The last is kept: it takes megabytes and a second or two, and the page connects anew for each job."""
+    """Fetch the model's vocabulary. The latest is cached: it takes a second or two, and each job connects anew."""
     key = (client.model, client.connection.wait(engine.weights_key(client.ask)))
     if vocabulary := _last_vocabulary.get(key):
         return vocabulary

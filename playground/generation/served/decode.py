@@ -1,4 +1,4 @@
-"""The decode loop's stand-in: each row is a series of requests, steered here and sampled by the server."""
+"""The decode loop for a server: each row is a series of requests, steered here and sampled by the server."""
 
 import logging
 import queue
@@ -42,7 +42,7 @@ _News = _Written | RowFailure | RowEnded | None  # None says that a worker has e
 
 
 def decode_on_server(request: DecodeRequest, profile: ServedProfile) -> Generator[DecodeEvent, None, None]:
-    """Rows begin in their order, as the server has room for them. Closing this hangs up on all."""
+    """Decode the rows in order, as many at once as the server has room for. Closing the generator ends all requests."""
     runner = profile.engine.runner
     closed = threading.Event()
     has_begun = False
@@ -80,7 +80,7 @@ def _work(
     inbox: "queue.SimpleQueue[_News]",
     closed: threading.Event,
 ) -> None:
-    unreachable = None  # once the server is, no later row waits to find that out again
+    unreachable = None  # once set, later rows fail at once and do not wait for the server
     while not closed.is_set():
         try:
             number, row = waiting.popleft()
@@ -95,7 +95,7 @@ def _work(
                         inbox.put(RowEnded(number, steps))
                     elif steps:
                         inbox.put(_Written(number, steps))
-        except Exception as error:  # even our own bug, since on this thread nobody else would hear of it
+        except Exception as error:  # report even our own bugs, which would otherwise be lost with this thread
             _log.debug("A row failed.", exc_info=True)
             unreachable = error if isinstance(error, Unreachable) else None
             cause = str(error) if isinstance(error, InputError) else f"The run failed: {first_line(error)}"
@@ -106,7 +106,7 @@ def _work(
 def _steps(
     row: DecodeRow, format: Format, profile: ServedProfile
 ) -> Generator[list[TokenStep] | RowFinish, None, None]:
-    """When a control forces tokens, we hang up, and send a new request whose prompt ends with those tokens."""
+    """Yield one row's steps in batches. To force tokens, end the request and send a new one that includes them."""
     steering = Steering(row, format, profile)
     output = list(row.trace.tokens or ())
     steps: list[TokenStep] = []
@@ -138,10 +138,10 @@ def _steps(
 
 
 def _take(steering: Steering, sampled: NewTokens) -> list[TokenStep]:
-    """The steps up to where a control ends the row, or has tokens of its own to write."""
+    """Pass sampled tokens through the controls, and return their steps until the row ends or tokens must be forced."""
     steps: list[TokenStep] = []
     for number, choice in enumerate(sampled.choices, 1):
-        # A token that is only banned stays, since the server has already gone on from it.
+        # A rejection that forces nothing is ignored, since the server has already generated past this token.
         if steering.draw().forced_id is None:
             steering.accepts(choice.id)
         if steering.draw().forced_id is not None:

@@ -1,4 +1,4 @@
-"""What the profiles of served models share. `by_ids.py` and `by_text.py` each have one."""
+"""The base class for the profile of a served model. `by_ids.py` and `by_text.py` each subclass it."""
 
 import random
 from abc import ABC, abstractmethod
@@ -24,31 +24,31 @@ from playground.trace import Prompt, Provenance, TokenizerFacts, Trace
 
 ASKED = "Hello"
 ANSWERED = "Said earlier"
-# How a server renders this shows the model's markers, and the token that ends its turn.
+# The server's rendering of this chat reveals the model's markers, and the token that ends its turn.
 SAMPLE_CHAT = [
     {"role": "user", "content": ASKED},
     {"role": "assistant", "content": ANSWERED},
     {"role": "user", "content": ASKED},
 ]
-# The server fits messages to its own template, so they keep the fields of OpenAI's API.
+# A stand-in template that names these fields, so that messages keep them. The server applies its own template.
 FIELDS_READ = "message.reasoning_content message.tool_calls"
-SERVERS_DEFAULTS = {"do_sample": True, **dict.fromkeys(SAMPLING)}  # what is not sent is the server's to choose
+SERVERS_DEFAULTS = {"do_sample": True, **dict.fromkeys(SAMPLING)}  # unset values are left to the server
 
 
 class NewTokens(NamedTuple):
-    """The tokens that have come. There are none while the server is silent."""
+    """The tokens that have just arrived. `choices` is empty while the server is silent."""
 
     choices: list[ChosenToken]
     finish: RowFinish | None = None  # the server ended the output after the last of them
-    pace: float = 0.0  # the seconds that each took, where they came together
+    pace: float = 0.0  # seconds per token, if they arrived in one batch
 
 
 @dataclass(frozen=True, eq=False)
 class ServedProfile(Profile, ABC):
     client: Client
-    engine: JobEngine  # the client's
+    engine: JobEngine  # the same object as `client.engine`
     capacity: Capacity
-    served_template: str = ""  # where the server shows one in Jinja
+    served_template: str = ""  # the server's Jinja template, if it shows one
 
     @property
     def context_length(self) -> int | None:
@@ -56,15 +56,15 @@ class ServedProfile(Profile, ABC):
 
     @cached_property
     def jinja(self) -> JinjaTemplate | None:
-        """Only to be studied: the server renders the prompts."""
+        """The server's template, for analysis only: the server renders the prompts itself."""
         tokens = (("bos_token", ""), ("eos_token", next(iter(self.vocabulary.end_of_turn), STAND_IN_EOS)))
         return JinjaTemplate(self.served_template, self.name, tokens) if self.served_template else None
 
     def learn(self, ids: list[int]) -> None:
-        """Make ready to spell these IDs, where the vocabulary is not all here."""
+        """Fetch the texts of these IDs ahead of use. Does nothing where the whole vocabulary is local."""
 
     def sample(self, so_far: Trace, settings: Settings, most: int) -> Generator[NewTokens, None, None]:
-        """Go on from a trace. Where this ends with no finish before `most` tokens, ask again."""
+        """Yield up to `most` tokens that continue the trace. If they end early with no finish, call this again."""
         try:
             yield from self._sample(so_far, _sampling_fields(settings, len(so_far.tokens or ())), most)
         except Refusal as refusal:
@@ -76,14 +76,14 @@ class ServedProfile(Profile, ABC):
     def _sample(self, so_far: Trace, sampling: Fields, most: int) -> Generator[NewTokens, None, None]: ...
 
     def rendered_sample(self) -> str:
-        """Empty for a model with no template, which still takes a raw prompt."""
+        """`SAMPLE_CHAT` as the server renders it, or "" if the model has no template."""
         with suppress(Refusal):
             return self.render(SAMPLE_CHAT)
         return ""
 
 
 def parser_shown_by(model: str, rendered_sample: str, added_tokens: dict[str, int]) -> str:
-    """For a server that shows no Jinja template."""
+    """Infer the parser from the end of the rendered sample chat, for a server that shows no Jinja template."""
     return suggest_parser(
         Trace(
             provenance=Provenance(model=model),
@@ -94,6 +94,6 @@ def parser_shown_by(model: str, rendered_sample: str, added_tokens: dict[str, in
 
 
 def _sampling_fields(settings: Settings, written: int) -> Fields:
-    # With one seed for all its requests, a row would make the same draws after every pause.
+    # Each request of a row gets its own seed. Otherwise the row would repeat its random draws after every pause.
     seed = random.Random(f"{settings.seed} {written}").getrandbits(31) if written else (settings.seed or 0) % 2**31
     return settings.model_dump(include=set(SAMPLING), exclude_none=True) | {"seed": seed}

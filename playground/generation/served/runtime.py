@@ -26,7 +26,10 @@ from playground.trace import Trace, TraceBuilder
 
 class ServedRuntime:
     def __init__(self, url: str, key: str | None, model: str | None, preferred: str | None = None) -> None:
-        """Asks the server what it is. With no `model`, it is `preferred` if that is served, or else the first."""
+        """Connect and identify the server.
+
+        With no `model`, use `preferred` if it is served, or else the first model.
+        """
         self.profile = _profile(Connection(Endpoint(url, key)), model, preferred)
         self.model = self.profile.name
 
@@ -53,7 +56,7 @@ class ServedRuntime:
         return start(job, self.profile, self._connect)
 
     def _learn(self, parent: Trace | None) -> None:
-        with suppress(Refusal):  # an ID outside its vocabulary, which is found and named later
+        with suppress(Refusal):  # an ID outside the vocabulary is reported later, with a better message
             self.profile.learn([*(parent.prompt_ids or ()), *(parent.output_ids or ())] if parent else [])
 
     def _connect(self, request: DecodeRequest) -> RunConnection:

@@ -16,12 +16,12 @@ T = TypeVar("T")
 Run = tuple[int, ...]  # the IDs of tokens that follow each other
 
 _CHARACTER_TOKENS = 4  # the most that one character takes
-_LONGEST_RUN = 32  # tokens that each end inside a character. More are taken for bytes that spell nothing.
+_LONGEST_RUN = 32  # a longer run of partial tokens is taken to be invalid bytes
 _SLACK = 16  # characters by which a tokenizer that normalises may shorten a token
 
 
 class ServedVocabulary(Vocabulary):
-    """A token's piece is its text. Servers show no bytes, so part of a character is spelled U+FFFD."""
+    """A vocabulary that asks the server. A token's piece is its text, and part of a character appears as U+FFFD."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -47,13 +47,13 @@ class ServedVocabulary(Vocabulary):
         return tokens if text_of(tokens) == text else _fitted(tokens, text)
 
     def text_for(self, ids: list[int]) -> str:
-        """The text of these IDs, which from now on encodes to just them."""
+        """The text of these IDs. From now on, `encode` gives these same IDs for that text."""
         text = text_of(self.decode(ids))
         self._encoded[text] = ids
         return text
 
     def learn(self, ids: list[int]) -> None:
-        """Spell them all in two requests: each alone, and then every short run of those that split a character."""
+        """Cache the texts of IDs, in two requests: each ID alone, then short runs of those that split a character."""
         self._spell([(token_id,) for token_id in ids])
         groups = groupby(ids, key=lambda token_id: REPLACEMENT in self._texts[(token_id,)])
         stretches = [tuple(group) for is_split, group in groups if is_split]
@@ -78,7 +78,7 @@ class ServedVocabulary(Vocabulary):
 
 
 class _RunDecoder(Decoder):
-    """With no bytes to join, it has the server read together the tokens that share a character."""
+    """Decodes without bytes: tokens that share a character are sent to the server to be decoded together."""
 
     def __init__(self, vocabulary: ServedVocabulary) -> None:
         self._served = vocabulary
@@ -102,7 +102,7 @@ class _RunDecoder(Decoder):
 
 
 def _fitted(tokens: list[Token], text: str) -> list[Token]:
-    """Texts that join to `text`, where the tokenizer added a space, as SentencePiece does, or normalised it."""
+    """The tokens, with texts adjusted to join to `text`, where the tokenizer added a space or normalised it."""
     fitted = []
     start = 0
     for number, token in enumerate(tokens, 1):

@@ -27,5 +27,5 @@ def catalogue() -> list[CatalogueEntry]:
 
 
 def catalogue_entry(model: str) -> CatalogueEntry | None:
-    """The Hub ignores the case of an ID."""
+    """The catalogue's entry for a model, or None. Case is ignored, as it is on the Hub."""
     return next((entry for entry in catalogue() if entry.id.lower() == model.lower()), None)

@@ -26,7 +26,10 @@ class Shard(NamedTuple):
 
 
 def list_shards(model: str) -> list[Shard]:
-    """Asks the Hub only about those that are not on disk. A GGUF file counts at its size once unpacked."""
+    """The model's weight files with their sizes. A GGUF file counts as one, at its unpacked size.
+
+    The Hub is asked only for the sizes of files that are not on disk.
+    """
     model = model_name(model)
     if gguf := gguf_model(model):
         return [Shard(_WHOLE, gguf.weights_size(), on_disk=True)]
@@ -59,7 +62,7 @@ def require_disk_space(model: str, size: int) -> None:
 
 
 def download(model: str, report: Report) -> None:
-    """A file enters the Hub's cache only when whole, so a download that is cut off leaves nothing broken."""
+    """Download the missing weight files. Each enters the Hub's cache only when complete, so stopping is safe."""
     missing = [shard for shard in list_shards(model) if not shard.on_disk]
     total = bytes_to_fetch(missing)
     finished = 0
@@ -69,7 +72,7 @@ def download(model: str, report: Report) -> None:
         report(Progress("download", done, total, f"Downloading {model}: {in_bytes(done)} of {in_bytes(total)}"))
 
     class Bar(tqdm):  # type: ignore[misc]
-        monitor_interval = 0  # or tqdm leaves a thread behind
+        monitor_interval = 0  # otherwise tqdm leaves a monitor thread running
 
         def __init__(self, *, total: int | None = None, initial: int = 0, **_: Any) -> None:
             super().__init__(total=total, initial=initial, disable=True)

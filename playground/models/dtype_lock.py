@@ -1,6 +1,6 @@
-"""While transformers builds a model, even on the meta device, it changes torch's default dtype for every thread.
+"""A lock on torch's default dtype, held while building a model and during each forward pass.
 
-So building a model, and each pass of one, hold this lock.
+While transformers builds a model, even on the meta device, it changes that default for every thread.
 """
 
 import threading

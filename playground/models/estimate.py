@@ -28,7 +28,7 @@ _COPIES = 4  # how many copies of its largest activation a layer holds at once
 
 class AttentionShape(NamedTuple):
     heads: int
-    groups: int  # of heads that share their keys and values
+    groups: int  # key-value heads, each shared by a group of query heads
     width: int
     is_fused: bool  # it goes through torch's SDPA
 
@@ -36,13 +36,13 @@ class AttentionShape(NamedTuple):
 @dataclass(frozen=True)
 class Footprint:
     parameters: int
-    quantisable: int  # linear layers only: no embeddings, and no fused experts
-    quantised_layers: tuple[str, ...]  # those layers
+    quantisable: int  # weights in the linear layers to quantise: no embeddings, and no fused experts
+    quantised_layers: tuple[str, ...]  # the names of those layers
     kept_layers: tuple[str, ...]  # the other linear layers, which are narrow or the output layer
     head_layer: str | None  # the output layer, where it is a linear one that torch's kernels can take
     embeddings: int
     hidden_size: int
-    widest_activation: int  # the numbers that one token becomes, within a layer
+    widest_activation: int  # the most values that one token takes up inside a layer
     attention: AttentionShape
     layers: int
     head: int  # the output layer's weights, unless it shares the embeddings'
@@ -55,7 +55,7 @@ class Footprint:
         return int(self.quantisable * QUANTISED_BYTES[precision]) + 2 * (self.parameters - self.quantisable)
 
     def cpu_weight_bytes(self, precision: str, dtype: torch.dtype) -> int:
-        """On torch's kernels, where the output layer is in int8 even if it shared the embeddings' weights."""
+        """The size of the weights when quantised for a CPU. The output layer is int8, and a copy even if tied."""
         head = self.vocabulary * self.hidden_size if self.head_layer else 0
         quantised = int(self.quantisable * QUANTISED_BYTES[precision]) + head
         return quantised + 2 * self.embeddings + self.unquantised * dtype.itemsize
@@ -66,7 +66,7 @@ class Footprint:
         return self.parameters - self.quantisable - self.embeddings - (self.head if self.head_layer else 0)
 
     def reading_bytes(self, piece: int, length: int, dtype: torch.dtype, device: str) -> int:
-        """What one layer holds while it reads `piece` tokens at the end of `length`."""
+        """The activation memory that one layer needs to prefill `piece` tokens in a sequence of `length`."""
         has_whole_scores = not self.attention.is_fused or device == "mps"
         scores = length * (self.attention.heads if has_whole_scores else 1)  # a fused kernel needs only the mask
         return _COPIES * piece * max(scores, self.widest_activation) * dtype.itemsize
@@ -78,9 +78,10 @@ class Footprint:
 
 @dataclass(frozen=True)
 class CacheRoom:
-    """The memory that the plan left beside the weights.
+    """The memory that the load plan left for caches and activations.
 
-    What is free at the moment plays no part: the size of a batch changes its rounding, and so a seeded run.
+    Batch sizes come from this, and never from the memory free at the moment: a batch's size changes its rounding, and
+    so would change a seeded run.
     """
 
     spare_bytes: int
@@ -89,7 +90,7 @@ class CacheRoom:
     dtype: torch.dtype
 
     def rows_at_once(self, read: int, length: int, concurrency: int) -> int:
-        """How many rows fit. Each grows to `length` tokens, and holds its first `read` twice for a moment."""
+        """How many rows fit in memory. Each caches `length` tokens, plus a brief copy of its `read` prefilled ones."""
         caches = sum(self.footprint.cache_bytes(tokens, self.dtype) for tokens in (read, length))
         row_bytes = caches + self.footprint.vocabulary * _SAMPLING_BYTES
         return min(max(self.spare_bytes // concurrency // row_bytes, 1), _MOST_ROWS)
@@ -144,7 +145,7 @@ def footprint_of(profile: Profile, trust_remote_code: bool = False) -> Footprint
 
 
 def _is_narrow(outputs: int, inputs: int) -> bool:
-    """Routers and gates: they save next to nothing, and do not fill the blocks of a 4-bit kernel."""
+    """Whether to leave a layer unquantised: a small router or gate, or a shape that does not fill 4-bit blocks."""
     return outputs % 32 != 0 or inputs % 32 != 0 or outputs * 32 <= inputs
 
 
@@ -153,7 +154,7 @@ def _fits_kernels(head: torch.nn.Module) -> bool:
 
 
 def _widest_activation(config: Any) -> int:
-    """Counts every expert that a token is sent to at the width of a dense layer, which errs on the safe side."""
+    """The MLP's width times the experts per token. Each expert counts as a full dense layer, to be safe."""
     width = getattr(config, "intermediate_size", None) or 4 * getattr(config, "hidden_size", 0)
     experts = getattr(config, "num_experts_per_tok", None) or 1
     return math.prod(max(size) if isinstance(size, list) else size for size in (width, experts))
@@ -169,7 +170,7 @@ def _attention_shape(config: Any) -> AttentionShape:
 
 
 def _windows(config: Any) -> tuple[int | None, ...]:
-    """Recurrent layers hold a small state of fixed size, and are left out."""
+    """The sliding window of each attention layer, or None if it has none. Recurrent layers are left out."""
     window = getattr(config, "sliding_window", None)
     kinds = getattr(config, "layer_types", None)
     if not kinds:

@@ -10,7 +10,7 @@ _SIBLINGS = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
 
 
 def sibling_groups(paths: Collection[str]) -> list[tuple[str, ...]]:
-    """Each of these layers once, either alone or with those that usually share its input."""
+    """Group the layers that usually share an input, such as q_proj, k_proj and v_proj. Any other layer is alone."""
     left = dict.fromkeys(paths)
     groups = []
     for path in paths:
@@ -59,7 +59,11 @@ def joined_bias(layers: Sequence[nn.Module], sizes: Sequence[int]) -> torch.Tens
 
 
 class Joint:
-    """The first layer to be called computes for all. Another takes its share only if it is given the same tensor."""
+    """One matrix product shared by sibling layers.
+
+    The first layer called computes the outputs of all. Each other layer takes its slice if it is given the same input
+    tensor, and otherwise computes the product again.
+    """
 
     def __init__(self, product: Callable[[torch.Tensor], torch.Tensor], sizes: Sequence[int]) -> None:
         self._product = product

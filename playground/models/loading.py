@@ -32,7 +32,7 @@ _LARGE_BYTES = 400_000_000  # huge pages do not help a smaller model, since Pyth
 
 # In int8, bitsandbytes warns of a cast at every layer of every token.
 logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
-# A table of missing or misshapen tensors would bury the one line in which `load` refuses them.
+# Hide transformers' table of missing or misshapen tensors, which would bury `load`'s one-line error about them.
 logging.getLogger("transformers.modeling_utils").addFilter(lambda log: not re.search("MISSING|MISMATCH", str(log.msg)))
 
 
@@ -46,11 +46,12 @@ class LoadedModel:
     room: CacheRoom
     offloaded: bool = False
     runner: str | None = None  # the name of the runner that the latest run used
-    decodes_in_place: bool | None = None  # whether a cache written in place gave the same scores, once that was tried
-    scratch: dict[str, Any] = field(default_factory=dict)  # for caches that must die with the model
+    # whether the model passed the trial of the CPU's in-place runner; None until tried
+    decodes_in_place: bool | None = None
+    scratch: dict[str, Any] = field(default_factory=dict)  # caches that are freed with the model
 
     def free(self) -> None:
-        """Works even while something still refers to this object."""
+        """Free the weights and caches, even while something still refers to this object."""
         self.model = None
         self.scratch.clear()
         release_memory()
@@ -69,7 +70,8 @@ class LoadedModel:
 
 def load(plan: LoadPlan, trust_remote_code: bool, report: Report) -> LoadedModel:
     name = plan.profile.name
-    torch.set_num_threads(min(torch.get_num_threads(), joblib.cpu_count()))  # in a container, torch counts the host's
+    # In a container, torch counts the host's cores, and joblib the container's.
+    torch.set_num_threads(min(torch.get_num_threads(), joblib.cpu_count()))
     source = weights_source(name, report)
     try:
         footprint = footprint_of(plan.profile, trust_remote_code)
@@ -77,7 +79,8 @@ def load(plan: LoadPlan, trust_remote_code: bool, report: Report) -> LoadedModel
             model = _from_pretrained(plan, source, trust_remote_code, report)
             if plan.device == "cpu":
                 _suit_cpu(model, plan, footprint, source, report)
-        if plan.device.startswith("cuda") and torch.cuda.is_initialized():  # on ZeroGPU it starts only in a worker
+        # On ZeroGPU, CUDA is initialised only in the forked worker, so this is skipped.
+        if plan.device.startswith("cuda") and torch.cuda.is_initialized():
             _compile_attention(plan, footprint, report)
             # `adjoin_weights` copies weights, and torch may keep their old memory reserved. So it needs room for both.
             if not plan.max_memory and plan.spare_bytes > 2 * plan.weight_bytes:
@@ -85,14 +88,14 @@ def load(plan: LoadPlan, trust_remote_code: bool, report: Report) -> LoadedModel
         device = _first_device(model) if plan.max_memory else plan.device
         offloaded = any(weight.is_meta for weight in model.parameters())
         room = CacheRoom(plan.spare_bytes, plan.reserve_bytes, footprint, plan.dtype)
-        # Other methods, such as MXFP4, keep weights where torch does not list them. The checkpoint's size stands in.
+        # Other methods, such as MXFP4, keep weights where torch does not list them, so use the planned size for those.
         is_listed = plan.precision in FLOAT_TYPES or plan.precision in QUANTISED_BYTES
         size = _weight_bytes(model) if is_listed else plan.weight_bytes
         return LoadedModel(model.requires_grad_(False), plan.profile, device, plan.precision, size, room, offloaded)
     except Exception as error:  # a damaged checkpoint raises anything
         advice = "out of memory. Choose a smaller precision or model"
         cause = advice if is_out_of_memory(error) else first_line(error)
-    release_memory()  # only here, since the error's traceback held the half-loaded model
+    release_memory()  # outside `except`, whose traceback holds the half-loaded model
     raise InputError(f"The weights of {name} did not load in {plan.precision} on {plan.device}: {cause}.")
 
 
@@ -110,13 +113,13 @@ def _from_pretrained(plan: LoadPlan, source: str, trust_remote_code: bool, repor
         result: Any = auto_class(plan.profile.config).from_pretrained(
             source,
             config=plan.profile.config,
-            # In their saved type the weights are only mapped, so a model that is to be quantised is never held whole.
+            # In their saved dtype, weights are only memory-mapped, so a model to be quantised is never all in RAM.
             dtype="auto" if plan.quantiser == "torch" and plan.dtype == torch.float32 else plan.dtype,
             # "auto" evens out the GPUs, and can leave no room on the last for a model that fits.
             device_map="sequential" if plan.max_memory else {"": plan.device},
             max_memory=plan.max_memory,
             use_safetensors=True,
-            use_kernels=False,  # or on a GPU, transformers swaps layers for code that it fetches from the Hub
+            use_kernels=False,  # otherwise, on a GPU, transformers swaps layers for code from the Hub
             local_files_only=not trust_remote_code,  # the weights are on disk; a model's own code may not be
             trust_remote_code=trust_remote_code,
             output_loading_info=True,
@@ -175,12 +178,12 @@ def _quantisation(plan: LoadPlan, trust_remote_code: bool) -> dict[str, Any]:
 
 
 def _first_device(model: torch.nn.Module) -> str:
-    """accelerate passes over a GPU that is too small for the first layer, and may so leave the whole model in RAM."""
+    """The device of the first weight that is not offloaded. accelerate skips a GPU too small for the first layer."""
     return next((str(weight.device) for weight in model.parameters() if not weight.is_meta), "cpu")
 
 
 def _weight_bytes(model: torch.nn.Module) -> int:
-    """bitsandbytes hangs its scales on each weight, where `parameters` does not see them."""
+    """The size of the weights and buffers, plus bitsandbytes' scales, which `parameters` does not list."""
     weights = list(model.parameters())
     scales = [getattr(getattr(w, "quant_state", None), "absmax", getattr(w, "SCB", None)) for w in weights]
     return sum(tensor.nbytes for tensor in (*weights, *model.buffers(), *scales) if tensor is not None)

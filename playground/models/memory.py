@@ -1,4 +1,4 @@
-"""The machine's devices: how much room each has, giving it back, and running out of it."""
+"""The machine's memory: measuring each device's, releasing it, and recognising out-of-memory errors."""
 
 import gc
 import os
@@ -20,8 +20,8 @@ _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory",
 
 class Hardware(NamedTuple):
     kind: Literal["cuda", "mps", "cpu"]
-    rooms: tuple[int, ...]  # bytes on each device of that kind, once the model that is loaded now has gone
-    spare_ram: int = 0  # beside a GPU, for what that cannot hold or run
+    rooms: tuple[int, ...]  # free bytes on each device of that kind, counting the loaded model as freed
+    spare_ram: int = 0  # free RAM on a machine with a GPU, for what the GPU cannot hold or run
     has_bf16: bool = True
 
 
@@ -31,7 +31,10 @@ def has_gpu() -> bool:
 
 @cache
 def unused_gpu_advice() -> str | None:
-    """On Windows, pip installs a torch without CUDA unless it is sent to PyTorch's own index."""
+    """How to install a CUDA build of torch, if the machine has an NVIDIA card that this build cannot use.
+
+    That is common on Windows, where pip's default torch has no CUDA.
+    """
     if torch.version.cuda or has_gpu() or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return None
     if not _has_nvidia_card():
@@ -52,7 +55,10 @@ def _has_nvidia_card() -> bool:
 
 
 def hardware() -> Hardware:
-    """Uses only calls that ZeroGPU emulates, since CUDA must not start in the process that it forks from."""
+    """The kind of device, and its free memory.
+
+    Only calls that ZeroGPU emulates are used, since CUDA must not start in the process that ZeroGPU forks from.
+    """
     if torch.cuda.is_available():
         gpus = range(torch.cuda.device_count())
         rooms = tuple(torch.cuda.mem_get_info(gpu)[0] + torch.cuda.memory_reserved(gpu) for gpu in gpus)
@@ -64,7 +70,10 @@ def hardware() -> Hardware:
 
 
 def booked_share(weight_bytes: int) -> float:
-    """ZeroGPU shows the whole of some cards, and then books half of one unless the weights alone need more."""
+    """The share of the reported GPU memory that a run gets.
+
+    ZeroGPU may book half a card, unless the weights need more.
+    """
     from spaces.config import Config
     from spaces.zero.config import get_config
 
@@ -90,12 +99,15 @@ def release_memory() -> None:
 
 
 def is_ampere_or_later(gpu: torch.device | int) -> bool:
-    """Earlier GPUs, such as the T4, lack bf16 and flash attention."""
+    """Whether the GPU has bf16 and flash attention, which earlier ones such as the T4 lack."""
     return torch.cuda.get_device_capability(gpu)[0] >= 8
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA has a type for it. The CPU, MPS and cuBLAS raise RuntimeError, each in its own words."""
+    """Whether an error means out of memory.
+
+    The CPU, MPS and cuBLAS raise a plain RuntimeError, so its text is checked.
+    """
     if isinstance(error, MemoryError | torch.OutOfMemoryError):
         return True
     return isinstance(error, RuntimeError) and any(words in str(error).lower() for words in _OUT_OF_MEMORY)

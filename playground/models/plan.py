@@ -24,8 +24,8 @@ DEFAULT_TOKENS = 4096
 # Set aside on each device for activations, logits and the allocator's slack.
 _SPARE_SHARE = 0.04
 _SPARE_BYTES = 400_000_000
-_QUANTISED_SHARE = 0.9  # of each device, which is all that transformers fills with a quantised model
-# A CPU decodes a small model quickly enough in fp32. Larger ones wait on memory, so fewer bytes are quicker.
+_QUANTISED_SHARE = 0.9  # transformers fills only this share of each device with a quantised model
+# A CPU decodes a small model quickly enough in fp32. Larger ones are limited by memory bandwidth, so fewer bytes win.
 _SMALL_PARAMETERS = 400_000_000
 _MOSTLY = 0.9  # quantising speeds a model up only if this share of its weights is in linear layers
 _OVERFLOW_IN_FP16 = ("gpt_oss", "gemma2", "gemma3", "gemma3_text", "glm4", "plamo2")
@@ -59,7 +59,10 @@ def plan_load(
     trust_remote_code: bool = False,
     taken_bytes: int = 0,
 ) -> LoadPlan:
-    """`max_tokens` counts prompt and output. Loaded models count as freed, except for `taken_bytes` of them."""
+    """Choose the device and precision for a model, or raise `InputError` if it cannot fit.
+
+    `max_tokens` counts prompt and output. Loaded models count as freed, except for `taken_bytes` of them.
+    """
     if precision not in get_args(Precision):
         raise InputError(f"Unknown precision {precision!r:.40}. Choose one of {', '.join(get_args(Precision))}.")
     profile = load_profile(model, trust_remote_code)
@@ -80,7 +83,7 @@ def plan_load(
 
 
 def spare_beside(weight_bytes: int) -> int:
-    """The room for caches that is left to models which stay loaded together, and weigh so much in all."""
+    """The memory left for caches beside pinned models whose weights total `weight_bytes`."""
     room = sum(_usable(int(room * booked_share(weight_bytes))) for room in hardware().rooms)
     return max(room - weight_bytes, 0)
 
@@ -90,7 +93,10 @@ def _usable(room: int) -> int:
 
 
 def _largest_model(room: int) -> str | None:
-    """A quantised checkpoint is passed over, since it may grow as it loads."""
+    """The largest catalogue model that fits in `room`.
+
+    Quantised checkpoints are skipped, as they may grow on loading.
+    """
     fitting = [entry for entry in catalogue() if entry.size_bytes * 1.1 < room and not entry.quantised]
     return max(fitting, key=lambda entry: entry.size_bytes).id if fitting else None
 
@@ -104,7 +110,7 @@ class _Planner:
     download_bytes: int
 
     def best(self, precision: str, tokens: int) -> LoadPlan | None:
-        """Offloading comes last: any precision that stays on the GPUs is many times faster."""
+        """The best plan that fits, or None. Offloading comes last: any precision on the GPUs is many times faster."""
         options = list(self._options(precision, tokens))
         plans = [*map(self._placed, options), *map(self._offloaded, sorted(options, key=lambda o: o.weight_bytes))]
         return next(filter(None, plans), None)
@@ -132,7 +138,7 @@ class _Planner:
         return f"{message} {gguf.how_to_serve}" if gguf else message
 
     def _options(self, precision: str, tokens: int) -> Iterator[LoadPlan]:
-        """Best first. A checkpoint that is already quantised has only one, whatever was asked for."""
+        """Candidate plans, best first. A checkpoint that is already quantised has only one, whatever was asked for."""
 
         def option(name: str, dtype: torch.dtype, weight_bytes: int, quantiser: Quantiser | None = None) -> LoadPlan:
             cache_bytes = self.footprint.cache_bytes(tokens, dtype)
@@ -161,12 +167,12 @@ class _Planner:
         if on_cpu and self.footprint.parameters < _SMALL_PARAMETERS:
             return ["fp32", self._half(), *self._smaller()]
         if on_cpu and has_fbgemm() and self._is_mostly_linear():
-            return ["int8", "bf16", "int4"]  # for a long context bf16 can be the smallest, since its cache is
+            return ["int8", "bf16", "int4"]  # bf16 halves the cache, so it can be the smaller for a long context
         full = ["fp32"] if self.profile.config.dtype == torch.float32 else []
         return [*full, self._half(), *self._smaller()]
 
     def _smaller(self) -> list[str]:
-        """bitsandbytes is quick only on CUDA. Beside a Mac's GPU, these two run on the CPU."""
+        """The quantised precisions to fall back on. nf4 is fast only on CUDA, and on a Mac these run on the CPU."""
         return ["int8", "nf4" if self.machine.kind == "cuda" else "int4"]
 
     def _is_mostly_linear(self) -> bool:
@@ -181,13 +187,16 @@ class _Planner:
         return "fp16" if saved_in_fp16 or not self.machine.has_bf16 else "bf16"
 
     def _devices(self, plan: LoadPlan) -> tuple[str, tuple[int, ...]]:
-        """Their kind, and the room on each. Torch's own quantised kernels are for the CPU."""
+        """The kind of device that the plan would run on, and the room on each.
+
+        torch's quantised kernels need the CPU.
+        """
         if plan.quantiser == "torch" and self.machine.kind != "cpu":
             return "cpu", (self.machine.spare_ram,)
         return self.machine.kind, self.machine.rooms
 
     def _placed(self, plan: LoadPlan) -> LoadPlan | None:
-        """On one device where it fits, since layers on several take turns."""
+        """Place the plan on one device if it fits, else across the GPUs, else None. Spread layers only take turns."""
         kind, rooms = self._devices(plan)
         needed = plan.weight_bytes + plan.cache_bytes
         if needed <= max(rooms):
@@ -198,7 +207,10 @@ class _Planner:
         return self._spread(plan, {}) if fits else None
 
     def _offloaded(self, plan: LoadPlan) -> LoadPlan | None:
-        """The cache stays on the GPUs. Quantised layers cannot leave them."""
+        """The plan with some weights offloaded to RAM, or None.
+
+        The cache, and quantised layers, must stay on the GPUs.
+        """
         left = sum(self.machine.rooms) - plan.cache_bytes
         ram = self.machine.spare_ram
         if self.machine.kind != "cuda" or plan.precision not in FLOAT_TYPES:
@@ -208,14 +220,17 @@ class _Planner:
         return self._spread(plan, {"cpu": ram})
 
     def _spread_bytes(self, plan: LoadPlan) -> float:
-        """The room that weights take on several devices. Layers stay whole, and the first keeps space for one more."""
+        """The memory that the weights need across several devices.
+
+        That is more than their size, since layers are not split, and the first device keeps space for one more layer.
+        """
         layer = plan.weight_bytes / self.footprint.layers
         head = self.footprint.head * plan.dtype.itemsize
         room = plan.weight_bytes + max(layer, head) + layer * (len(self.machine.rooms) - 1)
         return room if plan.precision in FLOAT_TYPES else room / _QUANTISED_SHARE
 
     def _spread(self, plan: LoadPlan, beyond_gpus: dict[int | str, int]) -> LoadPlan:
-        """The weights fill each GPU in turn. Each keeps room for its share of the cache."""
+        """The plan with its weights filling each GPU in turn. Each GPU keeps room for its share of the cache."""
         for_weights = 1 - plan.cache_bytes / sum(self.machine.rooms)
         shares: dict[int | str, int] = {gpu: int(room * for_weights) for gpu, room in enumerate(self.machine.rooms)}
         return replace(plan, device=self.machine.kind, max_memory=shares | beyond_gpus, spare_bytes=plan.cache_bytes)

@@ -16,7 +16,7 @@ from playground.models.progress import TICK_SECONDS, Progress, watch
 
 
 class Lease:
-    """Keeps a model loaded until it is left, on any thread, or is collected as garbage."""
+    """Keeps a model loaded until its `with` block ends, on any thread, or the lease is garbage-collected."""
 
     def __init__(self, loaded: LoadedModel, holders: "WeakSet[Lease]") -> None:
         self.loaded = loaded
@@ -31,12 +31,12 @@ class Lease:
 
 
 class ModelPool:
-    """Needs no lock: callers join a queue, and only the one at its head may lease, free or load."""
+    """Loads models and lends them to runs. It needs no lock: only the caller at the head of its queue may act."""
 
     def __init__(self, trust_remote_code: bool = False) -> None:
         self.trust_remote_code = trust_remote_code
         self.loaded: LoadedModel | None = None
-        self._serves: set[tuple[str, int, str]] = set()  # the requests that `loaded` answers
+        self._serves: set[tuple[str, int, str]] = set()  # the (name, last edit, precision) keys that `loaded` satisfies
         self._leases: WeakSet[Lease] = WeakSet()
         self._queue: list[object] = []
         self._pinned: dict[str, LoadedModel] = {}
@@ -44,7 +44,10 @@ class ModelPool:
     def acquire(
         self, model: str, precision: str = "auto", max_tokens: int = DEFAULT_TOKENS
     ) -> Generator[Progress, None, Lease]:
-        """Close the generator to cancel. The old model stays in use until the new one is known to fit and on disk."""
+        """Load the model if need be, yielding progress, and return a lease on it. Close the generator to cancel.
+
+        The old model stays loaded until the new one is known to fit and has been downloaded.
+        """
         name = model_name(model)
         if name in self._pinned:
             return Lease(self._pinned[name], WeakSet())
@@ -93,12 +96,12 @@ class ModelPool:
         return self._pinned[name]
 
     def serving(self, model: str, precision: str) -> LoadedModel | None:
-        """The loaded model, if a run with these would use it as it is."""
+        """The loaded model, if a run with this model and precision would use it without reloading. Otherwise None."""
         name = model_name(model)
         return self.loaded if (name, last_edit(name), precision) in self._serves else None
 
     def pinned(self, model: str) -> LoadedModel:
-        """A forked worker finds its model by name, since a model cannot travel as an argument."""
+        """The pinned model of this name. A forked worker looks its model up here, as it cannot be passed one."""
         if loaded := self._pinned.get(model_name(model)):
             return loaded
         raise InputError(f"{model!r:.120} was not loaded at start-up. Choose one of: {', '.join(self._pinned)}.")

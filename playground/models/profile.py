@@ -46,11 +46,11 @@ class Profile:
     config: Any  # None where there is none that transformers can read; `load_config` says why
     template: str | None
     sampling_defaults: dict[str, Any]  # those that generation_config.json sets, under its names
-    parser: str  # the built-in format that its architecture and its words suggest
+    parser: str  # the built-in format inferred for the model, or the catalogue's
 
     @cached_property
     def jinja(self) -> JinjaTemplate | None:
-        """Its chat template, where that is Jinja that we can run."""
+        """The model's chat template, or None if it has no Jinja template that we can run."""
         template = template_of_settings({"chat_template": self.tokenizer.chat_template}, self.name)
         tokens = tuple(each for each in self.tokenizer.special_tokens_map.items() if isinstance(each[1], str))
         return replace(template, special_tokens=tokens) if template else None
@@ -61,14 +61,17 @@ class Profile:
 
     @cached_property
     def format(self) -> Format:
-        """What reads its output: the built-in format, unless its template shows that this would not."""
+        """The format of the model's output: the built-in one, or one derived from its template if that does not fit."""
         if self.study and not catalogue_entry(self.name):
-            with suppress(TemplateStopped):  # rendering its prompt will say so
+            with suppress(TemplateStopped):  # rendering a prompt will report the error
                 return fit_format(self.study, self.parser).format
         return builtin_format(self.parser)
 
     def formats_beside(self, own: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-        """A derived format travels in each trace, which then opens without the model. The user may have edited it."""
+        """The formats to store in a trace: `own`, plus the model's derived format, so that the trace opens without it.
+
+        A format of the same name in `own` is kept instead, since the user may have edited it.
+        """
         name = self.format.name
         is_known = is_builtin(name) or any(data.get("name") == name for data in own)
         return [*own] if is_known else [*own, format_data(self.format)]
@@ -91,7 +94,7 @@ class Profile:
 
     @cached_property
     def switch(self) -> Switch | None:
-        """Found by rendering, since a template may name a keyword and yet ignore it."""
+        """The thinking switch, or None. It is found by rendering, since a template may name a keyword yet ignore it."""
         switches = [self.format.switch, self._studied_switch, *(format.switch for format in builtin_formats())]
         for switch in dict.fromkeys(filter(None, switches)):
             for keyword in switch.keywords:
@@ -135,7 +138,7 @@ class Profile:
 
     @property
     def _renders_by_itself(self) -> bool:
-        """A tokenizer's own code, which the user has trusted, may prepare what its template is given."""
+        """Whether the tokenizer has its own `apply_chat_template`, from remote code that the user has trusted."""
         return not type(self.tokenizer).apply_chat_template.__module__.startswith("transformers.")
 
     def _render_by_its_own_code(self, messages: Sequence[Mapping[str, Any]], variables: dict[str, Any]) -> str:
@@ -150,7 +153,7 @@ class Profile:
 
 
 def load_profile(model: str, trust_remote_code: bool = False) -> Profile:
-    """Cached. Downloads no weights."""
+    """A model's profile, cached until its files change. Downloads no weights."""
     name = model_name(model)
     return _profile_of(name, trust_remote_code, last_edit(name))
 
@@ -173,13 +176,13 @@ def load_config(model: str, trust_remote_code: bool = False) -> Any:
         config = AutoConfig.from_pretrained(files_source(model), trust_remote_code=trust_remote_code)
     except Exception as error:  # each architecture validates in its own way
         raise InputError(f"config.json of {model} cannot be used: {first_line(error)}.") from None
-    vars(config).pop("transformers_weights", None)  # it can name a pickle, whatever use_safetensors says
-    config._attn_implementation = None  # and this, a kernel on the Hub
+    vars(config).pop("transformers_weights", None)  # This key can name a pickle to load, whatever use_safetensors says.
+    config._attn_implementation = None  # The attention implementation can name a kernel to fetch from the Hub.
     return config
 
 
 def auto_class(config: Any) -> Any:
-    """Some checkpoints with a vision tower have no class for text alone. They load whole, and are given only text."""
+    """The Auto class that loads this config. A vision model with no text-only class loads whole, and is given text."""
     from transformers import (
         MODEL_FOR_CAUSAL_LM_MAPPING,
         MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,

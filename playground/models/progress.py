@@ -23,13 +23,16 @@ Report = Callable[[Progress], None]
 
 
 class Cancelled(BaseException):
-    """Not an Exception, so that it passes through the handlers of the library that was reporting."""
+    """Raised by `report` to stop the work. Not an `Exception`, so that a library's handlers do not catch it."""
 
 
 def watch(
     work: Callable[[Report], Result], first: Progress, wait_on_close: bool = False
 ) -> Generator[Progress, None, Result]:
-    """Run `work` on a thread, and yield its latest report at every tick. Once closed, its next report stops it."""
+    """Run `work` on a thread, yield its latest progress at every tick, and return its result.
+
+    Closing the generator cancels the work at its next report.
+    """
     latest = first
     closed = False
     outcome: Future[Result] = Future()
@@ -44,7 +47,7 @@ def watch(
         try:
             outcome.set_result(work(report))
         except Cancelled:
-            pass  # keeping it would keep its traceback, and all that was loaded so far
+            pass  # not stored, since its traceback holds all that was loaded so far
         except BaseException as error:
             outcome.set_exception(error)
 

@@ -1,1 +1,1 @@
-"""Quicker layers for a CPU: in 8 and 4 bits, and in bf16 where the CPU lacks it."""
+"""Faster linear layers for a CPU: int8, int4, and bf16 on CPUs without native bf16."""

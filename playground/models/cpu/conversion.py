@@ -21,7 +21,7 @@ Work = TypeVar("Work")
 
 
 def on_threads(convert: Callable[[Work], None], layers: Sequence[Work], detail: str, report: Report) -> None:
-    """A kernel packs its weights on one thread, so several layers go at once."""
+    """Run `convert` on each layer, several at a time, since a kernel packs its weights on only one thread."""
     with ThreadPoolExecutor(min(torch.get_num_threads(), _MOST_THREADS)) as threads:
         for done, _ in enumerate(threads.map(convert, layers)):  # leaving the loop cancels the rest
             report(Progress("load", done, len(layers), detail))
@@ -36,7 +36,7 @@ def quantise(
     report: Report,
     detail: str,
 ) -> None:
-    """Replaces the linear layers at `paths`. The rest of the model then computes in `dtype`."""
+    """Replace the linear layers at `paths` with quantised ones. The rest of the model then computes in `dtype`."""
     head = model.get_output_embeddings()
     head_paths = [path for path in paths if model.get_submodule(path) is head]
 
@@ -52,14 +52,14 @@ def quantise(
         for index, path in enumerate(group):
             model.set_submodule(path, Share(product, joint, index, sizes, layers[index].bias, dtype))
 
-    # The output layer is by far the largest. It goes first, while there is most room for its copies.
+    # Convert the output layer first: it is by far the largest, and its temporary copies need the most free memory.
     groups = sorted(sibling_groups(paths), key=lambda group: group[0] not in head_paths)
     on_threads(replace, groups, detail, report)
     _compute_in(model, dtype)
 
 
 class Share(nn.Module):
-    """Stands for one linear layer, whose outputs are a part of a quantised product's."""
+    """Replaces one linear layer. Its output is a slice of a quantised product, which sibling layers may share."""
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class Share(nn.Module):
 
     @cached_property
     def weight(self) -> torch.Tensor:
-        """For the few models that read a layer's weights themselves. Those do so at every token."""
+        """The dequantised weights, for the few models that read them directly. Cached, as they do so at every token."""
         return self.product.expanded().narrow(0, self._first_output, self.out_features).to(self._dtype, copy=True)
 
 
@@ -93,7 +93,10 @@ def _round(kind: type[Int8Linear | Int4Linear], weights: list[torch.Tensor]) -> 
 
 
 def _compute_in(model: nn.Module, dtype: torch.dtype) -> None:
-    """Embeddings stay as they were saved, so only the rows that are used are ever read from the checkpoint."""
+    """Make the unquantised layers compute in `dtype`.
+
+    Embeddings keep their saved type and only their output is cast, so unused rows are never read from the checkpoint.
+    """
     for layer in model.modules():
         if isinstance(layer, nn.Embedding):
             layer.register_forward_hook(lambda _, __, output: output.to(dtype))

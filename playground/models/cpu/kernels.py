@@ -21,7 +21,7 @@ def has_native_bf16() -> bool:
 
 
 def is_plain_bf16(layer: nn.Module) -> TypeGuard[nn.Linear]:
-    """Not quantised, and not offloaded: accelerate's hooks replace `forward` too."""
+    """Whether this is an ordinary bf16 `nn.Linear` on the CPU: not quantised, and not hooked by accelerate."""
     if type(layer) is not nn.Linear or "forward" in vars(layer):
         return False
     return layer.weight.dtype == torch.bfloat16 and layer.weight.device.type == "cpu"
@@ -38,7 +38,7 @@ def quick_linear(weight: torch.Tensor, bias: torch.Tensor | None, inputs: torch.
 
 
 def _product_in_fp32(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-    """Widens the weights a tile at a time, so that no second copy of the model is ever held."""
+    """`rows @ weight.T` in fp32. Weights are converted a tile at a time, so that no full fp32 copy is held."""
     size = _TILE_ROWS_PER_THREAD * torch.get_num_threads()
     rows = rows.float()
     wide = torch.empty(size, weight.shape[1], dtype=torch.float32)

@@ -19,15 +19,17 @@ def gains_from_packing() -> bool:
 
 
 def pack(model: nn.Module, name: str, report: Report) -> None:
-    """Replaces one layer at a time in each thread, so that no second copy of the model is ever held."""
+    """Replace the model's bf16 projections with `PackedLinear`, a few at a time, so the model is never held twice."""
     owners = Counter(id(weight) for _, weight in model.named_parameters(remove_duplicate=False))
-    tied = {weight for weight, count in owners.items() if count > 1}  # each owner would pack a copy of its own
+    # Tied weights are not packed, since each layer that shares one would pack its own copy.
+    tied = {weight for weight, count in owners.items() if count > 1}
 
     def replace(path: str) -> None:
         layer = model.get_submodule(path)
         if path.rpartition(".")[2] in _PROJECTIONS and is_plain_bf16(layer) and id(layer.weight) not in tied:
             model.set_submodule(path, PackedLinear(layer))
-        else:  # any weight left in a mapped checkpoint would keep all of that file's pages in the process
+        # Copy the other tensors out of the memory-mapped checkpoint. One left there would keep the whole file mapped.
+        else:
             for tensor in (*layer.parameters(recurse=False), *layer.buffers(recurse=False)):
                 tensor.data = tensor.data.clone()
 
@@ -35,14 +37,15 @@ def pack(model: nn.Module, name: str, report: Report) -> None:
 
 
 class PackedLinear(nn.Module):
-    """The kernel takes fp16, which has more digits than bf16 and less range. It sums in fp32."""
+    """A bf16 linear layer on FBGEMM's fp16 kernel, which sums in fp32. Weights are scaled to fit fp16's range."""
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
         self.in_features = layer.in_features
         self.out_features = layer.out_features
         weight = layer.weight.detach().float()
-        # A power of two that puts the largest weight near fp16's top. All above a billionth of it stay exact.
+        # Scale by a power of two, to put the largest weight near fp16's maximum. Weights down to a billionth of the
+        # largest then stay exact.
         self._scale = 2.0 ** (15 - math.frexp(max(-weight.min().item(), weight.max().item()))[1])
         self._packed = torch.ops.quantized.linear_prepack_fp16(weight.mul_(self._scale), None)
         self.unpacked: torch.Tensor = nn.Buffer(layer.weight.detach().to("meta"))  # so that the model's size counts it
@@ -50,7 +53,7 @@ class PackedLinear(nn.Module):
 
     @property
     def weight(self) -> torch.Tensor:
-        """Unpacks the layer for good: a model that reads this will do so at every token, and each would be a copy."""
+        """The bf16 weights. Reading them unpacks the layer for good, since such a model reads them at every token."""
         if self._packed is not None:
             self.unpacked = (torch.ops.quantized.linear_unpack_fp16(self._packed)[0] / self._scale).bfloat16()
             self._packed = None

@@ -1,4 +1,4 @@
-"""Advice to Linux about the memory that holds weights. It changes no byte, and other systems go without."""
+"""`madvise` hints about the memory that holds weights. They change no data, and do nothing outside Linux."""
 
 import ctypes
 import mmap
@@ -12,15 +12,16 @@ _MADV_COLLAPSE = 25  # since Linux 6.1
 
 
 def page_out(tensor: torch.Tensor) -> None:
-    """Pages read from a mapped checkpoint stay in the process until memory runs short. This lets them go now."""
+    """Release the pages of a tensor in a memory-mapped checkpoint now, and not only when memory runs short."""
     if sys.platform == "linux":
         _advise(tensor.data_ptr() - tensor.data_ptr() % mmap.PAGESIZE, tensor.nbytes, _MADV_PAGEOUT)
 
 
 def use_huge_pages() -> None:
-    """Every token reads every weight. In pages of 4 KB, finding those pages can take a third of that time.
+    """Ask Linux to move the process's memory to huge pages.
 
-    FBGEMM does not say where it keeps its weights, so this takes all the memory that the process has allocated.
+    Every token reads every weight, and with 4 KB pages the page lookups can take a third of that time. FBGEMM does not
+    expose where it keeps its weights, so this covers the heap and all private anonymous mappings.
     """
     if sys.platform == "linux":
         for line in Path("/proc/self/maps").read_bytes().splitlines():

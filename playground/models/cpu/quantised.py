@@ -16,17 +16,17 @@ Rounded = dict[str, torch.Tensor]
 # Without VNNI, FBGEMM adds two products in 16 bits. 255 * 64 * 2 is the most that cannot overflow there.
 _LARGEST_INT8 = 64
 _MIXED_INPUTS = 64
-_INT4_GROUP = 32  # as in GGUF's Q4_0 and Q4_K, whose weights so round to nearly themselves
-_ROUNDED_WEIGHTS = 2**18  # at a time, so that the work stays in a core's cache
+_INT4_GROUP = 32  # as in GGUF's Q4_0 and Q4_K, so that weights from those files round with little further loss
+_ROUNDED_WEIGHTS = 2**18  # weights rounded at a time, few enough to stay in a core's cache
 _TINY = 1e-30
 
 warnings.filterwarnings("ignore", r".*quantized tensor creation functions.*deprecated", UserWarning)
 
 
 def has_fbgemm() -> bool:
-    """FBGEMM is torch's library of matrix kernels for x86 CPUs, and needs AVX2."""
+    """Whether FBGEMM, torch's library of matrix kernels for x86 CPUs, can be used. It needs AVX2."""
     has_avx2 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    # Torch has deprecated the tensors that carry weights to it.
+    # FBGEMM takes its weights as quantised tensors, which torch has deprecated and may remove.
     has_operators = hasattr(torch, "_make_per_channel_quantized_tensor") and hasattr(torch.ops.quantized, "linear")
     return has_avx2 and has_operators and torch.backends.quantized.engine in ("x86", "fbgemm")
 
@@ -37,7 +37,8 @@ class QuantisedLinear(nn.Module):
         self.in_features = in_features
         self.out_features = out_features
         self._bias = None if bias is None else bias.float()
-        # A kernel keeps the weights where torch does not see them. This stands for them in the model's size.
+        # The kernel keeps the weights where torch cannot list them, so this meta tensor counts them in the model's
+        # size.
         size = sum(tensor.nbytes for tensor in rounded.values())
         self.stand_in = nn.Buffer(torch.empty(size, dtype=torch.uint8, device="meta"), persistent=False)
 
@@ -51,15 +52,15 @@ class QuantisedLinear(nn.Module):
         raise NotImplementedError
 
     def expanded(self) -> torch.Tensor:
-        """The weights in fp32. No kernel can unpack them, so they are read off its product with the identity."""
+        """The weights in fp32, recovered by multiplying by the identity matrix, since no kernel unpacks them."""
         return self._product(torch.eye(self.in_features)).float().T
 
 
 class Int8Linear(QuantisedLinear):
-    """FBGEMM multiplies integers, so it rounds the inputs to 8 bits too.
+    """A linear layer with int8 weights. FBGEMM rounds the inputs to 8 bits too.
 
-    A few of a model's inputs are hundreds of times the rest, which would then all round to zero. So inputs and weights
-    are both turned by one rotation first. That leaves their product as it was, and spreads each outlier over many.
+    A few of a model's inputs are hundreds of times the rest, which would then all round to zero. So the same Hadamard
+    rotation is first applied to inputs and weights. It keeps their product, and spreads each outlier over many values.
     """
 
     def __init__(self, in_features: int, out_features: int, rounded: Rounded, bias: torch.Tensor | None) -> None:
@@ -81,7 +82,7 @@ class Int8Linear(QuantisedLinear):
         rotation = _rotation(weight.shape[1])
         for rows in _pieces(weight):
             rotated = _rotated(weight[rows].float(), rotation)
-            # Both kernels must use the very scale that was divided by, and one of them takes it in bf16.
+            # Round the scale to bf16 before dividing by it, since the fallback kernel takes its scales in bf16.
             scales[rows] = (rotated.abs().amax(1).clamp_(min=_TINY) / _LARGEST_INT8).bfloat16()
             integers[rows] = rotated.div_(scales[rows, None]).round_()
         return {"integers": integers, "scales": scales}
@@ -93,13 +94,13 @@ class Int8Linear(QuantisedLinear):
             return outputs.view(*inputs.shape[:-1], self.out_features)
         if rotated.numel() == self.in_features:
             return _fbgemm_product(rotated, self._packed)
-        # The kernel finds one scale for all rows, which suits each only once they are of one size.
+        # The kernel quantises all input rows with one scale, so normalise each row first, and undo that afterwards.
         sizes = rotated.abs().amax(-1, keepdim=True).clamp_(min=_TINY)
         return _fbgemm_product(rotated.div_(sizes), self._packed).mul_(sizes)
 
 
 class Int4Linear(QuantisedLinear):
-    """Each group of weights is `middle + scale * (integer - 8)`. The inputs stay in bf16."""
+    """A linear layer with int4 weights, each `middle + scale * (integer - 8)` within its group. Inputs are bf16."""
 
     def __init__(self, in_features: int, out_features: int, rounded: Rounded, bias: torch.Tensor | None) -> None:
         super().__init__(in_features, out_features, rounded, bias)
@@ -108,7 +109,7 @@ class Int4Linear(QuantisedLinear):
 
     @staticmethod
     def rounded(weight: torch.Tensor) -> Rounded:
-        """The order of the integers depends on the CPU's instructions."""
+        """Quantise and pack the weights. The packed layout depends on the CPU's instruction set."""
         outputs, inputs = weight.shape
         integers = torch.empty(outputs, inputs // 2, dtype=torch.uint8)
         groups = torch.empty(inputs // _INT4_GROUP, outputs, 2, dtype=torch.bfloat16)
@@ -133,12 +134,12 @@ def _fbgemm_product(inputs: torch.Tensor, packed: object) -> torch.Tensor:
 
 
 def _as_bf16_rows(inputs: torch.Tensor) -> torch.Tensor:
-    """These kernels take other types too, but then run without vector instructions."""
+    """The inputs as a contiguous bf16 matrix. With other types, the kernels run without vector instructions."""
     return inputs.reshape(-1, inputs.shape[-1]).bfloat16().contiguous()
 
 
 def _pieces(weight: torch.Tensor) -> list[slice]:
-    """The int4 kernel interleaves up to 64 rows, so a piece is a multiple of that."""
+    """Slices of rows to round at a time. Each is a multiple of 64, since the int4 kernel interleaves up to 64 rows."""
     size = max(_ROUNDED_WEIGHTS // weight.shape[1] // 64, 1) * 64
     return [slice(first, first + size) for first in range(0, len(weight), size)]
 
@@ -150,7 +151,10 @@ def _rotation(inputs: int) -> torch.Tensor:
 @cache
 @torch.inference_mode(False)
 def _hadamard(size: int) -> torch.Tensor:
-    """Its rows have irregular signs, or inputs that are all alike would be gathered into one outlier."""
+    """An orthonormal Hadamard matrix, with pseudo-random signs on its rows.
+
+    Without those signs, inputs that are all alike would be summed into one outlier.
+    """
     matrix = torch.ones(1, 1, dtype=torch.float32)
     while len(matrix) < size:
         matrix = torch.cat([torch.cat([matrix, matrix], dim=1), torch.cat([matrix, -matrix], dim=1)])

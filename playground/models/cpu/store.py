@@ -22,7 +22,7 @@ _SPARE_DISK_BYTES = 2_000_000_000
 
 
 class RoundedStore:
-    """One file for each layer, so that a start that is cut off keeps what it did. The files only save time."""
+    """A disk cache of rounded weights, with one file for each layer, so that an interrupted load keeps its work."""
 
     def __init__(self, model: str, precision: str, source: str, size: int) -> None:
         """`source` is the folder or the Hub ID that the weights load from, and `size` what they take once rounded."""
@@ -48,7 +48,7 @@ class RoundedStore:
         return rounded
 
     def _make_room(self, size: int) -> bool:
-        """Deletes what was rounded from an earlier checkpoint of this model, or for another torch, or in part."""
+        """Delete this model's stale versions and unfinished files, and return whether the disk has room for `size`."""
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             for version in self._versions.iterdir():
@@ -62,7 +62,7 @@ class RoundedStore:
 
 
 def _full_name(model: str) -> str:
-    """One folder has many spellings, and one spelling means another folder from elsewhere."""
+    """A unique name for a model: a local path made absolute and resolved, or else the name as given."""
     return os.path.realpath(model) if os.path.exists(model) else model
 
 

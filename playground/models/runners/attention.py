@@ -13,7 +13,7 @@ from playground.models.memory import is_ampere_or_later
 from playground.models.runners.rotary import rotate
 
 _BLOCK = 64  # tokens read at once
-_PRODUCTS = 8192  # that the registers of one program hold, where no tensor core multiplies
+_PRODUCTS = 8192  # products that fit in one program's registers, when tensor cores are not used
 _PROGRAMS = 512  # enough to fill a large GPU
 _FEWEST_PARTS = 4
 _MOST_PARTS = 64
@@ -29,7 +29,10 @@ def attend(
     lengths: torch.Tensor,
     scale: float,
 ) -> torch.Tensor:
-    """The new [rows, heads, 1, width] attend to themselves and to `lengths` tokens, and go to `positions`."""
+    """Attention for one new token per row, over itself and the row's first `lengths` cached tokens.
+
+    `query`, `key` and `value` are [rows, heads, 1, width]. The new key and value are stored at `positions`.
+    """
     query = query.contiguous()
     key = key.contiguous()
     value = value.contiguous()
@@ -49,7 +52,7 @@ def attend(
 
 
 def compile_for(shape: AttentionShape, dtype: torch.dtype, device: torch.device) -> None:
-    """Triton compiles at the first call, and keeps the result on disk."""
+    """Compile the attention and rotary kernels for this shape, by calling them once. Triton caches them on disk."""
     query = torch.zeros(1, shape.heads, 1, shape.width, dtype=dtype, device=device)
     new = torch.zeros(1, shape.groups, 1, shape.width, dtype=dtype, device=device)
     place = torch.zeros(1, dtype=torch.long, device=device)
@@ -69,20 +72,20 @@ def tiles_for(group: int, width: int, dtype: torch.dtype, has_tensor_cores: bool
 
 
 def _has_tensor_cores(device: torch.device) -> bool:
-    """A T4 has them too, but Triton does not use those."""
+    """Whether Triton can use this device's tensor cores. A T4 has some, but Triton does not use them."""
     return device.type == "cuda" and is_ampere_or_later(device)
 
 
 @triton.jit
 def _product(left: tl.tensor, right: tl.tensor, DOT: tl.constexpr) -> tl.tensor:
-    """Without tensor cores, Triton's own product holds whole tiles in each thread, and spills its registers."""
+    """A matrix product. Without tensor cores it multiplies and sums, since `tl.dot` would spill its registers."""
     if DOT:
         return tl.dot(left.to(right.dtype), right)
     else:  # noqa: RET505 (Triton compiles what follows a return)
         return tl.sum(left.to(tl.float32)[:, :, None] * right.to(tl.float32)[None, :, :], 1)
 
 
-# These change from run to run, and Triton would compile anew whenever one was aligned otherwise.
+# These arguments change between runs, and Triton would otherwise recompile whenever their alignment changed.
 @triton.jit(do_not_specialize=["room", "parts", "lengths"])
 def _attend_in_parts(
     query: tl.tensor, keys: tl.tensor, values: tl.tensor, sums: tl.tensor, log_weights: tl.tensor, room: tl.tensor,
@@ -118,7 +121,7 @@ def _attend_in_parts(
         weight = weight * fading + tl.sum(shares, 1)
         highest = higher
 
-    weight = tl.maximum(weight, 1e-30)  # an empty part
+    weight = tl.maximum(weight, 1e-30)  # avoids dividing by zero for an empty part
     slots = heads * parts + part
     tl.store(sums + slots[:, None] * WIDTH + columns, total / weight[:, None], is_real)
     tl.store(log_weights + slots, highest + tl.log(weight), members < GROUP)

@@ -17,8 +17,8 @@ from playground.models.overrides import overriding
 from playground.models.runners.prefix_cache import Snapshot, States, is_plain
 
 _CACHE_ARGUMENTS = ("cache", "past_key_values", "cache_params")
-# Not cuDNN's, which torch prefers on an H100 and later. It plans anew for every length of the cache, and has been
-# reported to corrupt text on a B200 (pytorch#193893).
+# cuDNN's kernel is left out, though torch prefers it on an H100 and later. It plans anew for every length of the cache,
+# and has been reported to corrupt text on a B200 (pytorch#193893).
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
@@ -50,7 +50,7 @@ class Forward:
 
 
 def _groups_heads_badly(device: torch.device, precision: str) -> bool:
-    """Whether torch handles badly the query heads that share one key head.
+    """Whether torch's own grouped-query attention should be avoided on this device.
 
     On a CPU it is slow. On CUDA without flash attention, it holds every attention score in memory at once.
     """
@@ -60,7 +60,7 @@ def _groups_heads_badly(device: torch.device, precision: str) -> bool:
 
 
 class RowBatch:
-    """Shorter rows are padded on the left, as in `generate()`."""
+    """Rows decoded together on one cache. Shorter rows are padded on the left, as in `generate()`."""
 
     def __init__(self, forward: Forward, ids: Mapping[int, Sequence[int]], cache: Any) -> None:
         self._forward = forward
@@ -69,7 +69,7 @@ class RowBatch:
         self._width = max(map(len, ids.values()))
 
     def read(self, pieces: Mapping[int, Sequence[int]], scored: int) -> torch.Tensor:
-        """Each row reads its piece, and all are of one length."""
+        """Feed each row its piece, all of one length, and return the logits after the last `scored` tokens."""
         forward = self._forward
         size = len(next(iter(pieces.values())))
         cache = self.cache if forward.reads_pieces or size == 1 else None
@@ -103,7 +103,10 @@ class RowBatch:
 
 
 def batches_of(forward: Forward, starts: Mapping[int, Snapshot]) -> list[RowBatch]:
-    """As few as the kind of cache allows. Rows with one prefix hold the same snapshot, which this uses up."""
+    """Combine rows into as few batches as the kind of cache allows. The snapshots' caches must not be used again.
+
+    Rows with the same prefix are given the same snapshot object.
+    """
     groups: dict[int, dict[int, Snapshot]] = {}
     for row, start in starts.items():
         groups.setdefault(id(start), {})[row] = start

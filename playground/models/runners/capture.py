@@ -9,14 +9,14 @@ import torch
 
 from playground.errors import InputError
 
-# A graph uses its stream's cuBLAS workspace, which torch frees with the graph. So no two live graphs share a stream.
-# Older releases never free it, so streams are used again.
+# A graph uses its stream's cuBLAS workspace, which torch frees with the graph, so no two live graphs may share a
+# stream. Older releases of torch never free the workspace, so streams are reused.
 _spare_streams: defaultdict[torch.device, list[torch.cuda.Stream]] = defaultdict(list)
 
 
 class Captured:
     def __init__(self, function: Callable[[], torch.Tensor], device: torch.device) -> None:
-        """Runs `function` once first, so it must do no harm to repeat it."""
+        """Capture `function`. It is first run once as a warm-up, so it must be safe to repeat."""
         self._device = device
         spare = _spare_streams[device]
         self._graph = torch.cuda.CUDAGraph()
@@ -35,19 +35,22 @@ class Captured:
             torch.cuda.current_stream().wait_stream(stream)
 
     def __call__(self) -> torch.Tensor:
-        """Returns at once, and always the same tensor."""
+        """Replay the graph, without waiting for the GPU. The result is always the same tensor, overwritten."""
         with torch.cuda.device(self._device):
             self._graph.replay()
         return self._output
 
     def __del__(self) -> None:
-        if vars(self).pop("_graph", None) is not None:  # freed before its stream serves another
+        if vars(self).pop("_graph", None) is not None:  # free the graph before its stream is reused
             _spare_streams[self._device].append(self._stream)
 
 
 @contextmanager
 def _refusing_to_wait() -> Iterator[None]:
-    """Reading a value back would spoil a capture half-way, which torch does not clean up. Here it only raises."""
+    """Raise `InputError` if the block reads a value back from the GPU.
+
+    This guards the warm-up. In a real capture, such a read would fail half-way, and torch does not clean that up.
+    """
     before = torch.cuda.get_sync_debug_mode()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Synchronization debug mode")

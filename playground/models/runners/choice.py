@@ -9,7 +9,7 @@ ALTERNATIVES = 5
 class Draw(NamedTuple):
     """What one row's controls ask of its next token."""
 
-    chance: float  # from 0 to 1
+    chance: float  # a random number from 0 to 1, which picks the token
     forced_id: int | None = None
     watched_id: int | None = None  # a token whose probability is wanted, whichever is chosen
     allowed: bytes | None = None  # a byte for each ID, which is 0 where a grammar forbids it
@@ -17,7 +17,7 @@ class Draw(NamedTuple):
 
 
 class ChosenToken(NamedTuple):
-    """The figures are the model's own, from before any setting or control had a say. A server gives only some."""
+    """A chosen token, with the model's raw probabilities, before any setting or control. A server gives only some."""
 
     id: int
     probability: float | None = None

@@ -49,12 +49,12 @@ class EagerRunner:
         prompts = {prefix.prompt for prefix in prefixes}
         edges = {prompt: piece_edges(prompt, turn_ids, self._piece_size(len(prompt))) for prompt in prompts}
         self.edges = [edges[prefix.prompt] for prefix in prefixes]
-        self._starts: dict[int, Snapshot] = {}  # until the first step puts the rows into batches
+        self._starts: dict[int, Snapshot] = {}  # each row's prefilled cache, until the first step batches the rows
         self._batches: list[RowBatch] = []
         self.queue = ScoreQueue(len(prefixes))
 
     def prefill(self, earlier: Sequence[Snapshot] = ()) -> Generator[Progress, None, None]:
-        """Read each distinct prefix, shortest first, so that each goes on from what it shares with an earlier one."""
+        """Prefill each distinct prefix, shortest first, so that each can reuse the cache of a shorter one."""
         read = list(earlier)
         for prefix in sorted(dict.fromkeys(self.prefixes), key=lambda prefix: len(prefix.ids)):
             rows = [row for row, other in enumerate(self.prefixes) if other == prefix]

@@ -1,4 +1,4 @@
-"""Single kernels for what models spell out in many. In a CUDA graph, each one launched costs about 2 µs."""
+"""Fusing operations that models write as many kernels. In a CUDA graph, each kernel costs about 2 µs to launch."""
 
 import sys
 from collections.abc import Callable
@@ -17,7 +17,11 @@ _ROTATE = "apply_rotary_pos_emb"  # each model's module in transformers has a fu
 
 
 def fused_operations(model: nn.Module, rotate: Rotate) -> list[Override]:
-    """Each stands in only where it gives the model's own result, since one name covers several formulas."""
+    """Overrides that fuse the model's RMS norms, rotary embeddings and sibling linear layers.
+
+    A norm or a rotation is replaced only if a probe gives the model's own result, since one name covers several
+    formulas.
+    """
     return [*_norms(model), *_rotations(model, rotate), *_joint_products(model)]
 
 
@@ -54,7 +58,7 @@ def _rotations(model: nn.Module, rotate: Rotate) -> list[Override]:
 
 
 def _rotate_if_plain(rotate: Rotate, own: Rotate, *tensors: torch.Tensor, **options: Any) -> Any:
-    """The model's `own` function serves where it passes options, or turns only a part of each head."""
+    """Use the fused `rotate` for a plain one-token call. With options or a partial rotation, use the model's `own`."""
     if options or len(tensors) != 4:
         return own(*tensors, **options)
     query, key, cos, _ = tensors

@@ -18,7 +18,7 @@ class InPlaceRunner:
     def __init__(
         self, eager: EagerRunner, states: dict[int, States], length: int, overrides: Sequence[Override] = ()
     ) -> None:
-        """Takes over the prefixes that `eager` has read, and uses up their `states`. `length` bounds every row."""
+        """Copy the prefixes that `eager` has read into a fixed cache of `length` tokens per row, emptying `states`."""
         self._prefix_cache = eager.prefix_cache
         self._edges = eager.edges
         self._ids = [prefix.ids if row in states else [] for row, prefix in enumerate(eager.prefixes)]
@@ -37,12 +37,12 @@ class InPlaceRunner:
 
 
 class CpuRunner(InPlaceRunner):
-    """A pass holds only the rows that are running, and waits until its scores are wanted."""
+    """The in-place runner for a CPU. A pass holds only the running rows, and is put off until `scores` is called."""
 
     name = "eager"
 
     def __init__(self, eager: EagerRunner, length: int) -> None:
-        """Takes over the tokens that `eager` has been fed, too."""
+        """Take over `eager`'s caches, and any tokens that it has been fed but has not read."""
         states = eager.states()
         eager.discard()
         super().__init__(eager, states, length)
@@ -64,7 +64,7 @@ class CpuRunner(InPlaceRunner):
         if len(self._ids) > 1:
             super().close()
             return
-        # Room that was never written takes no memory here, so a single row is kept where it lies.
+        # Unwritten cache takes no memory on a CPU, so a single row is kept as a view, without a copy.
         [ids] = self._ids
         self._prefix_cache.keep(Snapshot(ids, self._edges[0], cache_over(self._step.states(0, len(ids)))))
         del self._step
@@ -94,7 +94,10 @@ def attend_folded(
     places: Sequence[tuple[int, int]],
     scale: float,
 ) -> torch.Tensor:
-    """Each new token goes to its row and position. Heads that share keys attend as one matrix, to read them once."""
+    """Attention on a CPU: store each new token at its (row, position) in `places`, and attend over that row.
+
+    Query heads that share keys are folded into one matrix, so that those keys are read once.
+    """
     tokens, heads, _, width = query.shape
     folded = query.reshape(tokens, 1, keys.shape[1], -1, width)
     outputs = []
@@ -133,12 +136,12 @@ class GraphRunner(InPlaceRunner):
             self._ids[row].append(token_id)
 
     def drop(self, row: int) -> None:
-        """The graph keeps its size. A row that is not fed attends to nothing."""
+        """Does nothing: the graph's size is fixed, and a row that is not fed attends to nothing."""
 
     def close(self) -> None:
         super().close()
         del self._replay, self._scores
-        torch.cuda.empty_cache()  # a graph's memory serves nothing else until then
+        torch.cuda.empty_cache()  # otherwise the graph's memory stays reserved
 
     def _set_inputs(self, tokens: Mapping[int, Sequence[int]]) -> None:
         inputs = [

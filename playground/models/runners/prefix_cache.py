@@ -23,7 +23,7 @@ _KEPT_SNAPSHOTS = 8
 
 
 def piece_edges(prompt: Sequence[int], special_ids: Collection[int], longest: int) -> list[int]:
-    """Where each piece ends. Prompts part at the start of a turn, so a special token begins a new piece."""
+    """Where each prefill piece ends. A special token can begin a new piece, since prompts diverge at a turn's start."""
     edges = [0]
     for position, token_id in enumerate(prompt):
         length = position - edges[-1]
@@ -34,12 +34,12 @@ def piece_edges(prompt: Sequence[int], special_ids: Collection[int], longest: in
 
 
 def is_plain(cache: Any) -> bool:
-    """It holds keys and values for every token in every layer. Sliding windows and recurrent states forget."""
+    """Whether the cache holds keys and values for every token in every layer, with no window or recurrent state."""
     return type(cache) is DynamicCache and all(type(x) is DynamicLayer and x.keys is not None for x in cache.layers)
 
 
 def cache_over(states: States) -> Any:
-    """A plain cache of these very tensors. Its constructor would copy them."""
+    """A plain cache that uses these tensors without copying them, as `DynamicCache`'s constructor would."""
     cache: Any = DynamicCache((keys[None, :, :0], values[None, :, :0]) for keys, values in states)
     for layer, (keys, values) in zip(cache.layers, states, strict=True):
         layer.keys = keys[None]
@@ -48,7 +48,7 @@ def cache_over(states: States) -> Any:
 
 
 def _copied(cache: Any) -> Any:
-    """A plain cache replaces its tensors and never writes into them, so a copy can share those."""
+    """A copy of a cache. A plain cache never writes into its tensors, so its copy can share them."""
     if not is_plain(cache):
         return copy.deepcopy(cache)
     shallow = copy.copy(cache)
@@ -87,7 +87,10 @@ class PrefixCache:
         self._lock = threading.RLock()  # a run is closed, and its cache kept, on its visitor's thread
 
     def take(self, ids: list[int], edges: list[int], own: Sequence[Snapshot] = ()) -> tuple[Any, int]:
-        """A cache for as many of `ids` as possible, and their number. A job's `own` other rows may serve too."""
+        """A cache for the longest reusable prefix of `ids`, and its length.
+
+        `own` adds the snapshots of this job's rows.
+        """
         with self._lock:
             held = [snapshot for snapshot in (*own, *self._snapshots) if snapshot.cache is not None]
             offers = [(snapshot.usable_for(ids, edges), snapshot) for snapshot in held]
@@ -96,7 +99,7 @@ class PrefixCache:
             stays = any(best is kept for kept in (*own, *self._snapshots))
         if best is None or not length:
             return None, 0
-        # One that is too large to stay is handed over, so that memory never holds it twice.
+        # A snapshot that was just trimmed is handed over without a copy, so that memory never holds it twice.
         cache = _copied(best.cache) if stays else best.cache
         if length < len(best.ids):
             cache.crop(length - len(best.ids))

@@ -8,7 +8,10 @@ import triton.language as tl
 def rotate(
     query: torch.Tensor, key: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """One token in each row: `query` and `key` are [rows, heads, 1, width], and the angles [rows, 1, width]."""
+    """Apply RoPE to one token per row.
+
+    `query` and `key` are [rows, heads, 1, width], `cos` and `sin` [rows, 1, width].
+    """
     rows, heads, _, width = query.shape
     groups = key.shape[1]
     rotated_query = query.new_empty(query.shape)

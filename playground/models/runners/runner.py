@@ -24,7 +24,10 @@ class Runner(Protocol):
         """The logits of each row's next token, as [rows, vocabulary]. Those of a dropped row mean nothing."""
 
     def feed(self, tokens: Mapping[int, Sequence[int]]) -> None:
-        """Give each row its next token, without waiting. Any more are sure to follow, and may be read too."""
+        """Give each row its next token, without waiting.
+
+        Further tokens in a row's list are forced, and may be read ahead.
+        """
 
     def drop(self, row: int) -> None:
         """The row has ended, and is fed no more."""

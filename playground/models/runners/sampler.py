@@ -69,7 +69,10 @@ class Sampler:
             torch.eq(on_device, 0, out=self._banned[row])
 
     def _figures(self, rows: slice | list[int]) -> torch.Tensor:
-        """One small tensor, since reading it back is the only time in a step that Python waits for the GPU."""
+        """Sample the rows, and pack their IDs, probabilities and entropy into one tensor, which `_choice` unpacks.
+
+        Reading that tensor back is the only time in a step that Python waits for the GPU.
+        """
         scores = self._scores[rows]
         (chance, forced, watched) = self._draws[rows].split(1, dim=1)
         logs = scores.log_softmax(1)
@@ -82,7 +85,7 @@ class Sampler:
         return torch.cat([ids.float(), probabilities.gather(1, ids), entropy], dim=1)
 
     def _penalised(self, scores: torch.Tensor, rows: slice | list[int]) -> torch.Tensor:
-        """As in vLLM, the repetition penalty looks at the prompt too, and the presence penalty only at the output."""
+        """Apply the penalties. As in vLLM, repetition counts the prompt too, and presence only the output."""
         repetition = self._sampling.repetition_penalty
         if repetition is not None and repetition != 1:
             lowered = torch.where(scores < 0, scores * repetition, scores / repetition)
@@ -114,7 +117,11 @@ class Sampler:
 
 
 def _ranked(weights: torch.Tensor, top_p: float) -> tuple[torch.Tensor, torch.Tensor]:
-    """Tokens below the floor weigh less than 1 - top_p together. Only a CPU gains by leaving them out."""
+    """The probabilities in descending order, with their IDs, for top-p.
+
+    On a CPU, tokens below (1 - top_p) / vocabulary are left out for speed. They sum to less than 1 - top_p, so top-p
+    would drop them anyway.
+    """
     if weights.is_cuda:
         return weights.sort(dim=1, descending=True, stable=True)
     return weights.topk(max(int((weights >= (1 - top_p) / weights.shape[1]).sum(1).max()), 1))
@@ -131,5 +138,5 @@ def _choice(figures: list[float]) -> ChosenToken:
 
 @lru_cache(maxsize=4)
 def _unnamed_ids(vocabulary: Vocabulary, size: int) -> torch.Tensor:
-    """Embeddings are padded past the vocabulary, with IDs that no tokenizer can decode."""
+    """A mask of the IDs that the tokenizer cannot decode, which exist because embeddings are padded."""
     return torch.tensor([vocabulary.tokenizer.id_to_token(token_id) is None for token_id in range(size)])

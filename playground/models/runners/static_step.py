@@ -35,7 +35,8 @@ class StaticStep:
             )
             for keys, values in like
         ]
-        self._mask = torch.ones(1, 1, 1, 1, dtype=torch.bool, device=forward.device)  # or the model would build one
+        # A dummy mask, which stops the model from building its own.
+        self._mask = torch.ones(1, 1, 1, 1, dtype=torch.bool, device=forward.device)
         self._updated: tuple[torch.Tensor, torch.Tensor, int] | None = None
         self._attended = 0
 
@@ -55,7 +56,10 @@ class StaticStep:
         return logits[:, 0]
 
     def update(self, keys: torch.Tensor, values: torch.Tensor, layer: int, *_: Any, **__: Any) -> Any:
-        """The model hands over its new keys and values. `attend` stores them later, which saves two kernels."""
+        """The cache's `update`, which the model calls.
+
+        It only notes the tensors: `attend` stores them, saving two kernels.
+        """
         self._updated = keys, values, layer
         return keys, values
 

@@ -27,7 +27,10 @@ _log = logging.getLogger(__name__)
 def quickest_runner(
     loaded: LoadedModel, eager: EagerRunner, sampler: Sampler, tokens: Mapping[int, Sequence[int]], length: int
 ) -> Runner:
-    """Call once `eager` has been fed its first `tokens`."""
+    """The fastest runner that works for this model: CUDA graph, in-place CPU, or else `eager` itself.
+
+    Call it once `eager` has been fed its first `tokens`.
+    """
     if _is_cuda(eager.forward.device):
         return _on_cuda(loaded, eager, sampler, tokens, length)
     if eager.forward.device.type == "cpu":
@@ -42,7 +45,7 @@ def _is_cuda(device: torch.device) -> bool:
 def _on_cuda(
     loaded: LoadedModel, eager: EagerRunner, sampler: Sampler, tokens: Mapping[int, Sequence[int]], length: int
 ) -> Runner:
-    """Every capture is checked. Where no graph takes over, the eager runner's name says why."""
+    """A graph runner, if its scores match the eager runner's. Otherwise `eager`, with the reason added to its name."""
     expected = eager.scores()
     try:
         _refuse_unsuitable(loaded, eager)
@@ -60,7 +63,10 @@ def _on_cuda(
 
 
 def _on_cpu(loaded: LoadedModel, eager: EagerRunner, length: int) -> Runner:
-    """On a CPU a second pass is slow, and a second long cache is large. So a model is checked once, on a few tokens."""
+    """The in-place runner if the model passes a trial, or else `eager`.
+
+    The trial runs once per model, on a few tokens, since on a CPU a second full pass is slow and its cache large.
+    """
     if loaded.decodes_in_place is None:
         loaded.decodes_in_place = eager.has_plain_cache and _passes_trial(loaded, eager.prefixes[0].ids)
     return CpuRunner(eager, length) if loaded.decodes_in_place else eager

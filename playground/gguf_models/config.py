@@ -8,7 +8,7 @@ import numpy as np
 from playground.gguf_models.header import GgufHeader, Unsupported
 from playground.gguf_models.tensors import is_fp32, read_tensor
 
-# llama.cpp's name for an architecture: transformers' model type and class.
+# Maps llama.cpp's name for an architecture to transformers' model type and class.
 _ARCHITECTURES = {
     "llama": ("llama", "LlamaForCausalLM"),
     "smollm3": ("smollm3", "SmolLM3ForCausalLM"),
@@ -16,7 +16,7 @@ _ARCHITECTURES = {
     "qwen3": ("qwen3", "Qwen3ForCausalLM"),
     "qwen35": ("qwen3_5_text", "Qwen3_5ForCausalLM"),
 }
-# Each changes what the model computes, in a way that these classes cannot follow.
+# Header keys that change what the model computes in ways that transformers' classes do not support.
 _FOREIGN_KEYS = ("attention.scale", "rope.scaling.attn_factor", "rope.scaling.yarn_", "rope.scaling.alpha", "hadamard")
 
 
@@ -39,7 +39,7 @@ def config_of(header: GgufHeader) -> dict[str, Any]:
     heads = count("attention.head_count")
     width = count("embedding_length")
     head_size = count("attention.key_length", width // heads)
-    # The last blocks may only draft tokens ahead, which transformers does not do.
+    # The last blocks may be multi-token prediction layers, which transformers does not use.
     layers = count("block_count") - header.get(f"{family}.nextn_predict_layers", int, 0)
     if not 0 < layers <= len(header.tensors):
         raise Unsupported("it has fewer layers than its header says")
@@ -73,7 +73,7 @@ def config_of(header: GgufHeader) -> dict[str, Any]:
 
 
 def _count(header: GgufHeader, key: str, default: int | None = None) -> int:
-    """Some files give a count for each layer, with 0 for the layers to which it does not apply."""
+    """A positive count from the header. A per-layer list must hold one value, apart from zeros for other layers."""
     key = f"{header.architecture}.{key}"
     if isinstance(header.metadata.get(key), list):
         counts = set(header.items(key, int)) - {0}
@@ -124,7 +124,10 @@ def _rope(header: GgufHeader, head_size: int) -> dict[str, Any]:
 
 
 def _llama3_scaling(divisors: np.ndarray, theta: float, head_size: int) -> dict[str, Any]:
-    """The file has a divisor for each frequency, and not the settings that gave them. Llama 3's must give the same."""
+    """Llama 3's RoPE settings, if they reproduce the file's `divisors`. Otherwise raise `Unsupported`.
+
+    The file holds a divisor for each frequency, and not the settings that gave them.
+    """
     factor = float(divisors.max(initial=1))
     frequencies = theta ** -(np.arange(0, head_size, 2) / head_size)
     turns_in_context = 8192 * frequencies / (2 * math.pi)

@@ -26,13 +26,13 @@ if TYPE_CHECKING:
 WEIGHTS = "model.safetensors"
 _LAYOUT = 1  # raise it when a file would be unpacked differently, so that old folders are not used
 _LAST_SMALL_FILE = "tokenizer.json"
-# The sampling settings that a GGUF header, and an Ollama model's parameters, call otherwise than we do.
+# Sampling settings whose names differ from ours in a GGUF header, and in an Ollama model's parameters.
 _NAMES_IN_HEADER = {"temperature": "temp", "repetition_penalty": "penalty_repeat"}
 _NAMES_IN_OLLAMA = {"repetition_penalty": "repeat_penalty"}
 
 
 class GgufModel:
-    """numpy, gguf and tokenizers are imported late, since the library's import stays light."""
+    """A GGUF model and its folder in the cache. numpy, gguf and tokenizers are imported late, to keep imports fast."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -46,7 +46,10 @@ class GgufModel:
         self._folder = self._versions / _digest([_LAYOUT, stamps])
 
     def folder(self) -> Path:
-        """With the small files. It has no config.json where the weights cannot be loaded."""
+        """The model's folder, with its small files written on first use.
+
+        config.json is missing if it is unsupported.
+        """
         if not os.path.isfile(self._folder / _LAST_SMALL_FILE):
             with self._explaining("The tokenizer of {} cannot be read"):
                 files = self._small_files()
@@ -56,7 +59,7 @@ class GgufModel:
         return self._folder
 
     def weights_size(self) -> int:
-        """Once unpacked. Raises where they cannot be loaded."""
+        """The size of the unpacked weights, in bytes. Raises `InputError` if they cannot be loaded."""
         if self.has_weights():
             return (self._folder / WEIGHTS).stat().st_size
         with self._explaining("{} cannot be loaded here"):
@@ -69,15 +72,15 @@ class GgufModel:
         return os.path.isfile(self._folder / WEIGHTS)
 
     def unpack_weights(self, report: Callable[[int], None]) -> None:
-        """Reports the bytes written. They take their name only when whole, so nothing broken is left by a stop."""
+        """Write model.safetensors, reporting the bytes written. It is renamed into place only when complete."""
         from playground.gguf_models.weights import safetensors_of
 
         draft = self.folder() / f"{WEIGHTS}.draft"
         with self._explaining("{} cannot be loaded here"), self._turn(report):
-            if self.has_weights():  # another process had its turn first
+            if self.has_weights():  # another process unpacked them while this one waited
                 return
             for version in self._versions.iterdir():
-                if version != self._folder:  # unpacked from what the file held earlier
+                if version != self._folder:  # from an earlier version of the file
                     shutil.rmtree(version, ignore_errors=True)
             try:
                 with draft.open("wb") as file:
@@ -92,7 +95,7 @@ class GgufModel:
 
     @contextmanager
     def _turn(self, report: Callable[[int], None]) -> Iterator[None]:
-        """It reports while it waits, since a report is where a run can be stopped."""
+        """Hold the lock on unpacking. `report` is called while waiting, since that is how a run is cancelled."""
         lock = FileLock(self._folder / "unpacking.lock")
         while not lock.is_locked:
             report(0)
@@ -144,7 +147,7 @@ class GgufModel:
         }
         if template := self._template(tokens.forced_bos):
             files["chat_template.jinja"] = template
-        with suppress(ValueError):  # the tokenizer is of use alone, and `weights_size` gives the cause
+        with suppress(ValueError):  # the tokenizer is useful without a config; `weights_size` reports the error
             files["config.json"] = json.dumps(self._config)
         return files | {_LAST_SMALL_FILE: tokens.tokenizer().to_str()}
 
@@ -160,7 +163,7 @@ class GgufModel:
         return defaults
 
     def _template(self, forced_bos: str | None) -> str:
-        """The file's own, after what its engine would add to the prompt."""
+        """The file's chat template, prefixed with what its engine adds: BOS, and Ollama's opening messages."""
         template = self._header.get("tokenizer.chat_template", str, "")
         if not template:
             return ""
@@ -175,13 +178,13 @@ class GgufModel:
 
 
 def gguf_model(model: str) -> GgufModel | None:
-    """None for a folder or a Hub ID."""
+    """The GGUF model that a name stands for, or None for a folder or a Hub ID."""
     source = find_source(model)
     return GgufModel(source) if source else None
 
 
 def _literal(value: object) -> str:
-    """Jinja reads JSON, but for its escapes of surrogate pairs."""
+    """A value as a Jinja literal. It is JSON with no ASCII escaping, since Jinja misreads escaped surrogate pairs."""
     return json.dumps(value, ensure_ascii=False)
 
 

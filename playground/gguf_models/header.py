@@ -26,7 +26,10 @@ Value = TypeVar("Value")
 
 
 class Unsupported(InputError):
-    """The file may be sound, but only its own engine can run it. The message is a clause about "it"."""
+    """The file may be valid, but cannot be loaded here.
+
+    The message is a clause, as in "it holds no model's weights".
+    """
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class GgufHeader:
         return self.get("general.architecture", str)
 
     def get(self, key: str, kind: type[Value], default: Value | None = None) -> Value:
-        """Without a default, the file must have the key."""
+        """A metadata value. Raises `Unsupported` if it has the wrong type, or is missing and has no default."""
         value = self.metadata.get(key, default)
         if kind is float and isinstance(value, int):
             value = float(value)
@@ -63,7 +66,7 @@ class GgufHeader:
 
 
 def parts_of(path: Path) -> list[Path]:
-    """A large model comes as several files, named such as model-00001-of-00003.gguf. Any of them stands for all."""
+    """All the files of a model split as in model-00001-of-00003.gguf, given any of them. Otherwise just `path`."""
     name = _PART_NAME.fullmatch(path.name)
     if name is None or int(name["count"]) == 0:
         return [path]
@@ -72,7 +75,7 @@ def parts_of(path: Path) -> list[Path]:
 
 
 def is_gguf(path: Path) -> bool:
-    """By its name, or as Ollama's files have none, by its first bytes. A pipe is left unread."""
+    """Whether a file is GGUF: by its suffix, or by its first bytes, as Ollama's have no suffix. A pipe is not read."""
     with suppress(OSError):
         if path.suffix.lower() != ".gguf" and path.is_file():
             with path.open("rb") as file:
@@ -81,7 +84,7 @@ def is_gguf(path: Path) -> bool:
 
 
 def read_header(path: Path) -> GgufHeader:
-    """The first part has the metadata."""
+    """The header of a whole model: the first part's metadata, and the tensors of all parts."""
     parts = [_read_part(part) for part in parts_of(path)]
     tensors = {name: tensor for part in parts for name, tensor in part.tensors.items()}
     return GgufHeader(parts[0].metadata, tensors)

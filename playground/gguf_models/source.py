@@ -36,12 +36,12 @@ class Source:
 
     @property
     def files(self) -> list[Path]:
-        """When one of these changes, it is another model."""
+        """The files to check for changes: if one changes, the model must be unpacked again."""
         return [self.manifest, self.path] if self.manifest else parts_of(self.path)
 
     @property
     def first_file(self) -> Path:
-        """The one to give an engine."""
+        """The first part of the model, which is the path to give an engine."""
         return parts_of(self.path)[0]
 
     @property
@@ -53,7 +53,7 @@ class Source:
 
 
 def find_source(model: str) -> Source | None:
-    """None for a folder or a Hub ID."""
+    """The GGUF source for a file's path or an Ollama name. None for a folder or a Hub ID."""
     if os.path.isdir(model):
         return None
     if os.path.isfile(model):
@@ -72,7 +72,10 @@ def find_source(model: str) -> Source | None:
 
 
 def ollama_name(model: str) -> str | None:
-    """With its tag, which tells it from a Hub ID. A name with no tag is Ollama's only where Ollama has that model."""
+    """The name with its tag, if it is an Ollama name, or else None.
+
+    A name with no tag counts only if Ollama has that model on this machine, and then gets `:latest`.
+    """
     name = _OLLAMA_NAME.fullmatch(model)
     if name is None or os.path.exists(model):
         return None
@@ -102,7 +105,7 @@ def _find_manifest(model: str) -> Path | None:
 
 
 def _stores() -> list[Path]:
-    """The system's service keeps its own, whatever this user's environment says."""
+    """The folders to search for Ollama's models: the user's, then those of the system service."""
     chosen = os.environ.get("OLLAMA_MODELS", "").strip().strip("\"'")
     return [Path(os.path.expanduser(chosen or "~/.ollama/models")), *map(Path, _SERVICE_STORES)]
 

@@ -43,7 +43,7 @@ def split_rows(tensor: Tensor, rows: int) -> tuple[Tensor, Tensor]:
 
 
 def read_pieces(tensor: Tensor) -> Iterator[np.ndarray]:
-    """Flat, in fp32, a few megabytes at a time."""
+    """Yield a tensor's values as flat fp32 arrays of a few megabytes each."""
     kind = GGMLQuantizationType(tensor.ggml_type)
     block_weights, block_bytes = GGML_QUANT_SIZES[kind]
     weights = math.prod(tensor.shape)

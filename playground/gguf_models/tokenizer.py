@@ -27,7 +27,7 @@ _DIGITS = r"\p{N}{1,3}"
 
 
 def _words(number: str, letter: str = r"\p{L}", after_signs: str = r"[\r\n]*") -> str:
-    """GPT-4's pattern, and its descendants'."""
+    """The word-splitting pattern of GPT-4's tokenizer and its descendants."""
     signs = rf" ?[^\s{letter}\p{{N}}]+{after_signs}"
     return "|".join([_CONTRACTION, f"{_LEAD}[{letter}]+", number, signs, _SPACES])
 
@@ -123,7 +123,7 @@ class Tokens:
         return tokenizer
 
     def _added_tokens(self) -> list[AddedToken]:
-        """Those that are matched whole. A user-defined one, such as <think>, survives skipping special tokens."""
+        """The tokens that are matched whole. User-defined ones, such as <think>, are not marked special."""
         named = {self.named("bos"), self.named("eos")}
         # Phi-3's tokens swallow the whitespace after them. No file says so, and llama.cpp too goes by the family.
         is_phi3 = self._kind == "llama" and self._header.architecture == "phi3"
@@ -176,7 +176,10 @@ class Tokens:
         return [(left, right) for left, _, right in halves]
 
     def _merges_from_scores(self) -> list[tuple[str, str]]:
-        """SentencePiece joins the two neighbours that make the token with the best score."""
+        """BPE merges for a SentencePiece vocabulary, which has only scores.
+
+        Pairs rank by the score of the joined token.
+        """
         scores = self._header.items(f"{_KEY}scores", float)
         tokens = zip(self.pieces, self._types, scores, strict=False)
         ranked = sorted((token for token in tokens if token[1] == _NORMAL), key=lambda token: -token[2])

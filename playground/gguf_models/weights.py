@@ -43,7 +43,7 @@ _QWEN35_NAMES = {
 }
 _OWN_NAMES = {"qwen3": _QWEN3_NAMES, "qwen35": _QWEN3_NAMES | _QWEN35_NAMES}
 _NAME = re.compile(r"(?:blk\.(?P<layer>\d{1,4})\.)?(?P<role>\w+)(?P<suffix>\.weight|\.bias)?")
-# Ollama keeps a vision tower and a drafting head in the same file. RoPE's divisors are in the config.
+# Prefixes of tensors to skip: Ollama's vision tower and drafting head, and RoPE's divisors, which go into the config.
 _UNUSED = ("v.", "mm.", "mtp.", "rope_freqs.")
 
 
@@ -61,7 +61,7 @@ class Weight:
 
 
 def list_weights(header: GgufHeader, config: dict[str, Any]) -> list[Weight]:
-    """A tensor that has no place is refused, since the model would compute something else without it."""
+    """The tensors under transformers' names. An unknown one is refused: dropping it would change the model."""
     family = header.architecture
     weights = []
     tensors = _unmerged(header.tensors, config) if family == "qwen35" else header.tensors
@@ -87,7 +87,7 @@ def list_weights(header: GgufHeader, config: dict[str, Any]) -> list[Weight]:
 
 
 def _unmerged(tensors: dict[str, Tensor], config: dict[str, Any]) -> dict[str, Tensor]:
-    """Newer files of Qwen3.5 stack two matrices that take the same input."""
+    """The tensors, with the pairs of matrices that newer Qwen3.5 files stack split apart again."""
     heads = config["linear_num_value_heads"]
     stacks = {
         "attn_qkv_gate": ("attn_qkv", "attn_gate", heads * config["linear_value_head_dim"]),
@@ -103,7 +103,7 @@ def _unmerged(tensors: dict[str, Tensor], config: dict[str, Any]) -> dict[str, T
 
 
 def safetensors_of(weights: list[Weight]) -> Iterator[bytes]:
-    """The file, piece by piece. The safetensors package would need every tensor in memory at once."""
+    """Yield the bytes of a safetensors file in pieces. The safetensors package would need every tensor in memory."""
     table: dict[str, Any] = {"__metadata__": {"format": "pt"}}
     start = 0
     for weight in weights:
@@ -148,7 +148,7 @@ def _change(role: str, family: str, config: dict[str, Any]) -> Change | None:
 
 
 def _unpair_rows(rows: np.ndarray, head_size: int) -> np.ndarray:
-    """For Llama, llama.cpp's RoPE turns neighbouring numbers of a head. transformers' turns one from each half."""
+    """Reorder q or k rows from llama.cpp's RoPE layout (paired neighbours) to transformers' (paired halves)."""
     return rows.reshape(-1, head_size // 2, 2, *rows.shape[1:]).swapaxes(1, 2).reshape(rows.shape)
 
 
@@ -158,7 +158,7 @@ def _qwen35_change(role: str, config: dict[str, Any]) -> Change | None:
     queries_and_keys = 2 * key_heads * config["linear_key_head_dim"]
 
     def grouped(rows: np.ndarray) -> np.ndarray:
-        """llama.cpp deals value heads to the key heads in turn. transformers keeps those of a key head together."""
+        """Reorder value heads from llama.cpp's interleaved order to transformers', which groups them by key head."""
         return rows.reshape(value_heads // key_heads, key_heads, -1).swapaxes(0, 1).reshape(rows.shape)
 
     if role in ("attn_gate", "ssm_alpha", "ssm_beta", "ssm_dt"):

@@ -23,7 +23,7 @@ class Environment:
     tag: str  # what follows `@` in a lane's name: a release's version, or the user's label
     python: str
     checkout: str | None = None
-    own: bool = False  # the user's own environment or checkout, which can change under us
+    own: bool = False  # the user's own environment or checkout, which may change at any time
     version: str = field(default="", compare=False)
     names: list[str] = field(default_factory=list, compare=False)
     tool_names: list[str] = field(default_factory=list, compare=False)
@@ -67,7 +67,7 @@ def _transformers() -> Environment:
 
 
 def environments_of(engine: str) -> list[Environment]:
-    """The first answers to a name with no tag: the release installed last, or failing that the user's own."""
+    """An engine's environments: releases, newest install first, then the user's own. The first is the default."""
     if engine == "transformers":
         return [_transformers()]
     records = sorted(home().glob(f"{engine}@*.json"), key=lambda path: -path.stat().st_mtime_ns)
@@ -75,7 +75,10 @@ def environments_of(engine: str) -> list[Environment]:
 
 
 def _read_record(path: Path) -> Environment | None:
-    """A damaged one counts as not installed, so that the page still opens, and installing again mends it."""
+    """Read an environment's record, or None if it is damaged.
+
+    It then counts as not installed, and can be reinstalled.
+    """
     try:
         return Environment(**json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError):

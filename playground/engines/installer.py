@@ -54,7 +54,8 @@ def adopt(engine: str, path: Path, label: str) -> Environment:
     _check_engine(engine)
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", label):
         raise InputError(f"The label {label!r:.60} must be a lower-case word, such as patch.")
-    path = Path(os.path.abspath(path.expanduser()))  # not resolved: a link to Python is what makes an environment
+    # Symlinks are not resolved, since a virtual environment's Python is a link to the base interpreter.
+    path = Path(os.path.abspath(path.expanduser()))
     checkout = next((root for root in (path, path / "python") if (root / engine / "__init__.py").is_file()), None)
     pythons = [path, _interpreter(path), _interpreter(path / ".venv")]
     if checkout:
@@ -122,7 +123,7 @@ def _build(environment: Environment, folder: Path, progress: Progress) -> Enviro
         progress("Starting the engine")
         try:
             return _register(environment)
-        except InputError as error:  # another release may import more of what it declares
+        except InputError as error:  # another release may import further dependencies, so install each
             missing = re.search(r"No module named '(\w+)", str(error))
             package = _normal(missing[1]) if missing else ""
             if package not in declared:

@@ -23,7 +23,7 @@ from playground.parsing.reader import read_with
 from playground.parsing.registry import builtin_format, is_builtin, normalise, turns
 from playground.trace import Trace
 
-# These of vLLM's compare IDs with numbers in their source, and never ask the tokenizer.
+# vLLM parsers that have their model's token IDs hard-coded, and never ask the tokenizer.
 _FIXED_IDS = {"hunyuan_a13b", "openai_gptoss", "+openai"}
 
 
@@ -49,13 +49,17 @@ class EngineParser(Parser):
 
         self.syntax = syntax = syntax_read_by(self.engine, tool_parser)
         ours = [f"{parser}@{self.engine}", parser, *["qwen3"] * self._parser.startswith("qwen")]
-        if syntax and syntax.header and parser == NO_PARSER:  # such calls are messages of the format
+        # this syntax writes calls as messages, so it implies the format
+        if syntax and syntax.header and parser == NO_PARSER:
             ours = [*syntax.formats]
         format = next(map(builtin_format, filter(is_builtin, ours)), None)
         self.format = syntax.added_to(format) if syntax and format else format
 
     def read(self, chunks: Chunks = None) -> Lane:
-        """A name that the engine lacks raises. A missing engine or tokenizer, a crash or a hang sets `error`."""
+        """The engine's lane.
+
+        An unknown parser name raises. A missing engine or tokenizer, a crash or a hang sets `error`.
+        """
         output = self.feed(self._tokenised, chunks)
         if output.failure:
             return Lane(Split(self.name), version=self.version, error=output.error)
@@ -98,10 +102,10 @@ class EngineParser(Parser):
         return json.dumps(self.tokenizer.spec)
 
     def job(self, trace: Trace, chunks: Chunks) -> dict[str, Any]:
-        """What a driver needs to replay the trace, but for the tokenizer."""
+        """The job that a driver needs to replay the trace, except for the tokenizer."""
         tokens = trace.tokens or []
         enders = [*trace.tokenizer.end_of_turn, *turns().end_of_turn, *(self.format.end_of_turn if self.format else ())]
-        whole = chunks is None and tokens  # no server parses an empty whole
+        whole = chunks is None and tokens  # an empty output is streamed, since no server parses it whole
         return {
             "setup": self._setup._asdict(),
             "prompt": self.tokenizer.ids(trace.prompt.tokens) if trace.prompt.tokens else trace.prompt.text or "",
@@ -174,7 +178,7 @@ class EngineParser(Parser):
 
     @property
     def version(self) -> str | None:
-        """As the running worker reports it, since an environment can change after it was registered."""
+        """The engine's title and version, as its worker reports them, since they can change after registration."""
         if self.environment is None:
             return None
         return replace(self.environment, **worker_of(self.environment).greeting).title
@@ -200,7 +204,10 @@ def _registered_name(environment: Environment, parser: str) -> str:
 
 
 def tool_parser_names(environment: Environment) -> list[str]:
-    """Only the worker knows those of a patch, or of an install whose record is from an earlier release of ours."""
+    """The environment's tool parsers.
+
+    The worker is asked if the environment is the user's, or its record lists none.
+    """
     if environment.tool_names and not environment.own:
         return environment.tool_names
     try:
@@ -211,7 +218,8 @@ def tool_parser_names(environment: Environment) -> list[str]:
 
 def _registered_tool_name(environment: Environment, parser: str, tool_parser: str) -> str:
     names = tool_parser_names(environment)
-    if found := _spelled_as_in(names, tool_parser) or (not names and tool_parser):  # with none, the run says why
+    # If no names are known, accept any: running it will report the cause.
+    if found := _spelled_as_in(names, tool_parser) or (not names and tool_parser):
         return found
     syntaxes = filter(None, (syntax_read_by(engine, tool_parser) for engine in INSTALLABLE))
     near = [name for syntax in syntaxes for name in syntax.tool_parsers(environment.engine)[:1]]

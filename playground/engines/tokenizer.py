@@ -20,7 +20,8 @@ _LEAD_BYTE = "â"  # as a byte-level vocabulary spells the start of a character 
 class EngineTokenizer:
     spec: str | dict[str, Any]  # a folder, or a stand-in's vocabulary
     note: str | None = None
-    twins: dict[int, int] = field(default_factory=dict)  # a stand-in has one ID for tokens of equal text
+    # maps an ID to another of equal text, since a stand-in keeps only one
+    twins: dict[int, int] = field(default_factory=dict)
 
     def ids(self, tokens: list[Token]) -> list[int]:
         return [self.twins.get(token.id, token.id) for token in tokens]
@@ -31,7 +32,7 @@ def has_invented_ids(trace: Trace) -> bool:
 
 
 def with_tokens(trace: Trace) -> Trace:
-    """Text alone gets invented tokens: one for each known marker, and about one for each word."""
+    """The trace, with invented tokens if it has only text: one for each known marker, and about one for each word."""
     if trace.tokens is not None or trace.output.untokenised_text is None:
         return trace
     tags = known_tags()
@@ -62,7 +63,7 @@ def known_tags() -> list[str]:
 
 
 def _tags_of_calls() -> set[str]:
-    """A tag with attributes is ordinary text in a vocabulary, and so is its closer."""
+    """The tags of all call syntaxes, except those with attributes and their closers, which are not single tokens."""
     syntaxes = call_syntaxes()
     texts = [text or "" for s in syntaxes for text in (s.opener, s.closer, s.quote, *s.call, *(s.argument or ()))]
     tags = {tag for text in texts for tag in TAG.findall(text) if "{" not in tag}
@@ -70,7 +71,10 @@ def _tags_of_calls() -> set[str]:
 
 
 def tokenizer_for(trace: Trace) -> EngineTokenizer:
-    """Only `trace.tokenizer` can lead to a file or a download."""
+    """The trace's own tokenizer if it is available and matches the tokens, or else a stand-in.
+
+    Only `trace.tokenizer.name` can lead to a file or a download.
+    """
     if has_invented_ids(trace):
         why = "The trace has only text, so the engine ran on stand-in tokens: one for each marker, and each word."
         return stand_in(trace, why)
@@ -83,7 +87,7 @@ def tokenizer_for(trace: Trace) -> EngineTokenizer:
 
 @lru_cache(maxsize=16)
 def folder_of(name: str) -> str | None:
-    """Remembers a failure too, so that a name that does not resolve costs one look."""
+    """The local folder of a tokenizer, downloaded if need be, or None. Failures are cached too."""
     try:
         path = hub.model_file(name, "tokenizer.json")
         for companion in ("tokenizer_config.json", "chat_template.jinja"):

@@ -91,7 +91,7 @@ class _Process:
 
 
 class Worker:
-    """Starts on first use and after any failure. One job runs at a time."""
+    """Runs an engine's jobs one at a time, in a process that starts on first use and restarts after a failure."""
 
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
@@ -100,7 +100,7 @@ class Worker:
         self.greeting: dict[str, Any] = {}
 
     def start(self) -> dict[str, Any]:
-        """The engine's `version` and parser `names`, as it reports them now."""
+        """Start the process if need be, and return its greeting: the engine's `version`, `names` and `tool_names`."""
         with self._lock:
             if not (self._process and self._process.alive):
                 self.stop()
@@ -129,7 +129,7 @@ class Worker:
             raise
 
     def stop(self) -> None:
-        """Takes no lock, so that it can end a job that hangs."""
+        """Kill the process. It takes no lock, so that it can end a job that hangs."""
         process = self._process
         self._process = None
         if process:

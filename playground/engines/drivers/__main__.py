@@ -44,7 +44,10 @@ def _serve(driver: Any, job: dict[str, Any]) -> dict[str, Any]:
 
 
 def _tool_names(driver: Any) -> list[str]:
-    """The reasoning parsers of a release may run where its tool parsers lack a package. Their lanes then name it."""
+    """The tool parsers' names, or [] if they lack a package.
+
+    Reasoning parsers may still run, so this does not raise.
+    """
     try:
         return list(driver.tool_names())
     except ImportError:
@@ -52,7 +55,7 @@ def _tool_names(driver: Any) -> list[str]:
 
 
 def _listen(jobs: "queue.SimpleQueue[str]") -> None:
-    """Leave when the app does, even while a parser hangs."""
+    """Queue each line of stdin, and exit when it closes. This has its own thread, so it works while a parser hangs."""
     with open(os.dup(0), encoding="utf-8") as lines:
         for line in lines:
             jobs.put(line)

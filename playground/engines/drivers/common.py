@@ -24,7 +24,7 @@ def stand_in_backend(spec: dict[str, Any]) -> Any:
 
 
 def load_tokenizer(spec: str | dict[str, Any]) -> Any:
-    """From a folder, a Hub ID or a stand-in's vocabulary. This class reads `tokenizer.json`, and runs no model code."""
+    """Load a tokenizer from a folder, a Hub ID or a stand-in's vocabulary, without running any model code."""
     from transformers import PreTrainedTokenizerFast
 
     if isinstance(spec, str):
@@ -42,7 +42,7 @@ class Setup(NamedTuple):
 
 
 class BaseRequest:
-    """Notes what deltas do not show."""
+    """The base of each engine's request. It records what deltas do not carry: the parser's time and calls' names."""
 
     def __init__(self) -> None:
         self.seconds = 0.0  # inside the parser's own calls
@@ -50,7 +50,7 @@ class BaseRequest:
         self._places: dict[int, int] = {}
 
     def calls(self, parts: Iterable[tuple[int, str | None, str | None]]) -> list[str]:
-        """What a delta adds to each call's arguments. As in a client, parts of one index are joined, names too."""
+        """The text that a delta's (index, name, arguments) parts add to each call. Names are joined in `call_names`."""
         added: dict[int, str] = {}
         for index, name, arguments in parts:
             place = self._places.setdefault(index, len(self._places))
@@ -68,7 +68,10 @@ class BaseRequest:
 
 
 def replay(request: Any, ids: list[int], cuts: list[int] | None, stopped: bool) -> Iterator[Panes]:
-    """What the client gets for each delta; with no cuts, unstreamed. `stopped` says that the last ID ended the turn."""
+    """Yield what a client would get for each delta, or once if `cuts` is None.
+
+    `stopped` says that the last ID ended the turn.
+    """
     if cuts is None:
         yield request.whole(ids, stopped)
         return

@@ -37,7 +37,7 @@ def tool_names() -> list[str]:
 
 @cache
 def _tool_parsers() -> Any:
-    """They import xgrammar, which needs torch, but use it only to constrain sampling. So it may be missing."""
+    """Import SGLang's tool parsers. A missing xgrammar is mocked: it needs torch, and only constrains sampling."""
     import sglang.srt.entrypoints.openai.protocol  # noqa: F401 (it must find xgrammar missing, if it is)
 
     if util.find_spec("xgrammar") is None:
@@ -77,7 +77,7 @@ def _server_rules() -> types.ModuleType:
 
 @cache
 def _call_rules() -> Any:
-    """Likewise its functions that take a whole output's calls, and that end a stream's last call."""
+    """The server's functions that extract calls and finish a stream's last call, read as in `_server_rules`."""
     from sglang.srt.entrypoints.openai import protocol
     from sglang.srt.function_call import core_types
 
@@ -95,7 +95,7 @@ def _template_rules(template: str | None) -> Any:
 
 
 class _Server(types.SimpleNamespace):
-    """A server with every other option unset."""
+    """A stand-in for SGLang's server objects, on which any attribute that was not set is None."""
 
     def __getattr__(self, option: str) -> None:
         return None
@@ -139,7 +139,7 @@ class SglangRequest(BaseRequest):
         server.template_manager = _Server(reasoning_config=config)
         server._reasoning_detector = detector = ReasoningParser(name, True, tokenizer=tokenizer).detector
         rules._patch_reasoning_skip_special_tokens(server, request)
-        # The server knows these from the model's type.
+        # For these parsers the real server keeps special tokens, which it decides from the model's type.
         if name in ("gpt-oss", "gemma4") or any("ResponseTemplate" in kind.__name__ for kind in type(detector).__mro__):
             request.skip_special_tokens = False
         options = {"tool_call_parser_active": True} if server.tool_call_parser else {}
@@ -184,7 +184,7 @@ class SglangRequest(BaseRequest):
         )
 
     def _reads_calls(self) -> bool:
-        """After the answer of a response template has begun, no text is a call."""
+        """Whether to run the tool parser: there is one, and a response template's answer has not begun."""
         return bool(self.tool_parser) and not (self.parser and getattr(self.parser.detector, "answer_started", False))
 
     def _unstreamed(self) -> list[tuple[int, None, str]]:

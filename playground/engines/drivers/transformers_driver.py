@@ -35,7 +35,8 @@ class TransformersRequest(BaseRequest):
         from transformers.cli.serving import utils
 
         super().__init__()
-        # An added token that the chat template names cannot be faked by its letters. A stand-in has no template.
+        # An added token is matched by its ID only if the chat template names it. A stand-in has no template, so give it
+        # one that names them all.
         tokenizer.chat_template = tokenizer.chat_template or " ".join(tokenizer.get_added_vocab())
         self.serve: Any = utils
         self.tokenizer = tokenizer

@@ -27,7 +27,7 @@ _COMMANDS = {name: job for job, names in _JOBS.items() for name in names}
 
 
 class _CommandsFirst(TyperGroup):
-    """Typer's own --help lists the page's options first, which pushes the commands off the screen."""
+    """Makes --help list the commands before the page's options, which would otherwise push them off the screen."""
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         commands = copy(self)
@@ -41,7 +41,10 @@ class _CommandsFirst(TyperGroup):
 
 
 def _app(first_argument: str | None) -> typer.Typer:
-    """If a command is named, only its module is imported. That has a function of the same name."""
+    """Builds the Typer app. If the first argument names a command, only that command's module is imported.
+
+    Each command's module has a function or a sub-app with the command's name.
+    """
     app = typer.Typer(cls=_CommandsFirst, add_completion=False, pretty_exceptions_enable=False)
     app.callback(invoke_without_command=True)(serve)
     for name in [first_argument] if first_argument in _COMMANDS else _COMMANDS:
@@ -54,21 +57,25 @@ def _app(first_argument: str | None) -> typer.Typer:
 
 
 def _skip_collection_at_exit() -> None:
-    """Python collects garbage as it exits, which takes a tenth of a short command's time.
+    """Skips Python's garbage collection at exit, which takes a tenth of a short command's time.
 
-    With Triton loaded it must still run, or Triton would report everything that is left as a leak.
+    It is not skipped if Triton is loaded, which would then report everything that is left as a leak.
     """
     if "triton" not in sys.modules:
         gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Bad input, and a wrong use of a command, exit 2 with one line. Any other error is our bug, with its traceback."""
+    """Runs the command line.
+
+    Bad input or usage prints one line and exits 2. Any other error is our bug, and shows its traceback.
+    """
     arguments = sys.argv[1:] if arguments is None else arguments
     atexit.register(_skip_collection_at_exit)
     command = next(iter(arguments), None)
     try:
-        with ending_as_ctrl_c() if command in _COMMANDS else nullcontext():  # the page's server has its own way
+        # The web server, which runs when there is no command, needs no such signal handling.
+        with ending_as_ctrl_c() if command in _COMMANDS else nullcontext():
             sys.exit(_app(command)(arguments, prog_name="reasoning-playground", standalone_mode=False))
     except (InputError, typer.TyperException) as error:
         cause = error.format_message() if isinstance(error, typer.TyperException) else str(error)

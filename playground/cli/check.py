@@ -56,7 +56,7 @@ def check(
             return open_named(name, trust_remote_code)
         from playground.checking.served import open_server
 
-        # A key is for one server.
+        # If both sources are servers, only the first gets the key.
         return open_server(name, server_key(key) if is_first or not is_address(source) else None, model)
 
     if (model or key) and not (is_address(source) or is_address(against or "")):
@@ -80,7 +80,7 @@ def check(
             _show_rows(result.template_rows()[-1:])
             _show_findings([finding for finding in result.findings if finding.message not in shown])
         _show_verdict(result)
-    # Whoever names a model may want only its serve command, which no fault of its template takes away.
+    # A model always exits 0: the user may want only its serve command, which works even if its template is faulty.
     raise typer.Exit(1 if result.state == "faulty" and checked.kind != "model" else 0)
 
 
@@ -119,7 +119,7 @@ def _show_diff(diff: TokenDiff) -> None:
 
 
 def _runs(diff: TokenDiff) -> list[str]:
-    """On one line, with the brackets of `git diff --word-diff`, which need no colour."""
+    """The parts of a one-line diff, marked as in `git diff --word-diff`: [-removed-] and {+added+}."""
     return [_run(run, place == 0, place == len(diff.runs) - 1) for place, run in enumerate(diff.runs)]
 
 

@@ -1,4 +1,4 @@
-"""The one writer of the files that commands are asked for. It never replaces an input with less than it held."""
+"""Writes every output file of a command, and never overwrites an input in a way that loses data."""
 
 import io
 import os
@@ -20,7 +20,7 @@ from playground.trace.merge import better_settled, is_half_settled, merge
 
 
 class Destination:
-    """Make it before the work starts and before stdin is read, so that a refusal costs nothing."""
+    """An output file named by a flag. Create it before any work and before reading stdin, so that it fails early."""
 
     def __init__(self, context: typer.Context, option: str) -> None:
         self.path = Path(context.params[option])
@@ -44,7 +44,7 @@ class TextFile(Destination):
 
 
 class TraceFile(Destination):
-    """It may be the trace file that the command reads, which then keeps every trace that it had."""
+    """An output trace file. It may also be the command's input, and the new traces are then merged into it."""
 
     def __init__(self, context: typer.Context, option: str) -> None:
         super().__init__(context, option)
@@ -65,7 +65,7 @@ class TraceFile(Destination):
             show(f"{self.path} still opens with the early answers that it had. {place}", err=True)
 
     def _held(self) -> Trace | None:
-        """None unless it is a trace file."""
+        """The trace that the file holds now, or None if it is missing or is not a trace file."""
         if not self.path.is_file():
             return None
         try:
@@ -76,7 +76,7 @@ class TraceFile(Destination):
 
 
 def save_however_it_ends(out: TraceFile | None, work: Callable[[], None], result: Callable[[], Trace | None]) -> None:
-    """`result` gives what there is to save so far, if anything. A signal or a closed pipe does not lose it."""
+    """Runs `work`, then saves `result()` to `out` if it is not None, even after a signal or a closed pipe."""
     is_due = True
 
     def save() -> None:
@@ -93,7 +93,7 @@ def save_however_it_ends(out: TraceFile | None, work: Callable[[], None], result
         finally:
             save()
     finally:
-        save()  # a signal may have come just before the first call could hold it off
+        save()  # again, in case a signal came just before the first call began to defer signals
 
 
 def _require_writable(path: Path) -> None:
@@ -109,7 +109,7 @@ def _require_writable(path: Path) -> None:
 
 
 def _is_input(path: Path, context: typer.Context, option: str) -> bool:
-    """Whether any other argument names this file. All are checked, so that a new flag cannot be forgotten."""
+    """Whether another argument, or stdin, is this same file. Every argument is checked, so that none is forgotten."""
     positional = [context.params[each.name] for each in context.command.params if each.param_type_name == "argument"]
     if STDIN in positional and _is_piped_in(path):
         return True
@@ -128,7 +128,7 @@ def _names(argument: object, path: Path) -> bool:
 
 
 def _is_piped_in(path: Path) -> bool:
-    """A pipe does not say where its bytes come from, so those that have arrived are compared with the file's."""
+    """Whether stdin seems to be this file. A pipe has no path, so its first bytes are compared with the file's."""
     if not path.is_file() or not isinstance(sys.stdin.buffer, io.BufferedReader):
         return False
     start = sys.stdin.buffer.peek()

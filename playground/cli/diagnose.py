@@ -77,7 +77,7 @@ def _training_with(source: str) -> Training:
 
 
 def _report(trace: Trace, parser: str | None, engine: str | None, training: Training | None, as_json: bool) -> bool:
-    """Every choice of a response is diagnosed, and so is every sample of a saved set."""
+    """Prints the diagnosis of the trace and of its sibling choices or samples. Returns whether any has a warning."""
     siblings = trace.trace_set.siblings_of(trace.index)
     parsers = {each.index: options.parser_for(each, parser) for each in siblings}
     diagnoses = {each.index: diagnosis_of(each, parsers[each.index], engine, training=training) for each in siblings}

@@ -19,7 +19,7 @@ _LABEL_WIDTH = 40
 
 
 def show_source(trace: Trace, parser: str | None = None, with_note: bool = True) -> None:
-    """What the input was recognised as."""
+    """Prints a line on what the input was recognised as, and the trace's error if it has one."""
     others = f"{trace.index + 1} of {len(trace.family)} traces" if len(trace.family) > 1 else None
     note = trace.note if with_note else None
     facts = [
@@ -36,7 +36,7 @@ def show_source(trace: Trace, parser: str | None = None, with_note: bool = True)
 
 
 def show_lane(lane: Lane, most: int | None = None) -> None:
-    """With `most`, only that many characters of each pane, from its two ends."""
+    """Prints a lane's panes and notes. A pane longer than `most` characters loses its middle."""
     split = lane.split
     count = "" if split.reasoning_tokens is None else f" · {split.reasoning_tokens:,} tokens"
     content = "" if split.content_start is None else f" · content starts at token {split.content_start}"
@@ -62,7 +62,7 @@ def _call_pane(decoded: DecodedCall) -> tuple[str, str, str]:
 
 
 def show_tally(tally: "Tally", heading: str = "") -> None:
-    """A line for each answer: how often it came, and in which samples, after thoughts of what length."""
+    """Prints a line for each answer: its count, the samples that gave it, and the lengths of their thoughts."""
     show("\n", styled(heading + tally.sentence, bold=True))
     for group in tally.groups:
         numbers = ", ".join(str(sample.trace.provenance.sample) for sample in group.samples)
@@ -74,7 +74,7 @@ def show_tally(tally: "Tally", heading: str = "") -> None:
 
 
 def show_plot(title: str, lines: list[tuple[str, Accuracy, str]]) -> None:
-    """Each line has a label, a bar, the figures, and a remark."""
+    """Prints a bar chart of accuracies. Each of `lines` is (label, accuracy, remark)."""
     labels = [one_line(label, _LABEL_WIDTH) for label, _, _ in lines]
     width = max(map(len, labels))
     show(styled(title, bold=True))

@@ -78,7 +78,7 @@ def read_tools(path: Path | None) -> list[dict[str, Any]] | None:
 
 
 def open_argument(source: str, output_column: str | None = None) -> Opened:
-    """A command's FILE: a path, - for stdin, or a dataset on the Hub."""
+    """Opens a command's FILE argument: a path, - for stdin, or a dataset on the Hub."""
     if source == STDIN:
         return open_input(Pipe(sys.stdin.buffer), output_column)
     return open_input(address_unless_path(source) or Path(source), output_column)
@@ -112,7 +112,7 @@ class Input:
         return opened
 
     def name_gold(self, column: str | None) -> None:
-        """Call it before any row is read."""
+        """Sets the dataset's column of gold answers, if one is given. Call this before any row is read."""
         if column is None:
             return
         dataset = self.opened.rows
@@ -121,7 +121,7 @@ class Input:
         dataset.choice = with_named_gold(dataset.choice, column)
 
     def trace(self) -> Trace:
-        """A response of a log or a dataset, or a trace of a set, from 1. By default the first, or the selected one."""
+        """The trace that --trace numbers, from 1. By default, a dataset's first response or a set's selected trace."""
         number = self.number
         if self.opened.rows:
             return self._completed(self._response(self.opened.rows, number))
@@ -131,7 +131,7 @@ class Input:
         return self._completed(trace if number is None else trace.family[number - 1])
 
     def traces(self) -> Iterator[Trace]:
-        """Every response of a log or a dataset, lazily, unless --trace names one. Of any other input, its `trace`."""
+        """Yields every response of a log or a dataset. With --trace, or for any other input, yields just `trace()`."""
         dataset = self.opened.rows
         if self.number is not None or dataset is None:
             yield self.trace()
@@ -148,7 +148,7 @@ class Input:
             raise dataset.refusal(None)
 
     def _response(self, dataset: Dataset, number: int | None) -> Trace:
-        """It is read no further than that response."""
+        """The dataset's response with this number, by default the first. Later rows are not read."""
         count = 0
         first_fault = None
         for line, item in dataset.responses():
@@ -165,7 +165,8 @@ class Input:
 
     def _completed(self, trace: Trace) -> Trace:
         tools = read_tools(self.tools)
-        for each in trace.family if trace.provenance.origin == "pasted" else [trace]:  # the choices of one request
+        # a paste's traces share one request
+        for each in trace.family if trace.provenance.origin == "pasted" else [trace]:
             attach(each, thinking=is_on(self.thinking))
             TraceBuilder(each).set_request(tools=tools or each.request.tools)
         return trace
@@ -176,7 +177,10 @@ def _no_trace(number: int, count: int) -> InputError:
 
 
 def takes_input(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer has no groups of options, so this shows it a command's first parameter as the fields of `Input`."""
+    """A decorator that turns a command's first parameter, an `Input`, into one flag or argument for each field.
+
+    Typer has no option groups of its own.
+    """
     shared = signature(Input).parameters
     (_, *own) = signature(command).parameters.values()
 

@@ -113,7 +113,7 @@ def _read_request(source: str, line: int | None, endpoint: Endpoint) -> WholeReq
         found = [each for each in found if each.line == line]
         if not found:
             raise InputError(f"No request with `messages` or `input` begins on line {line}.")
-    elif len(found) > 1 or sum(each.startswith("{") for each in lines) > 1:  # a row may be of no use
+    elif len(found) > 1 or sum(each.startswith("{") for each in lines) > 1:  # a log, even if only one row is usable
         chosen = next((each for each in found if _has_warning(lines[each.line - 1])), found[-1])
         taking = f"Taking that on line {chosen.line:,}"
         if len(found) > 1:

@@ -61,7 +61,7 @@ def record(
     show(f"Set the client's base URL to {recorder.url}", err=True)
     show(styled(f"Forwarding to {endpoint.name} and appending to {out}. Ctrl-C ends it.", dim=True), err=True)
     for entry in recorder:
-        with suppress(typer.Exit, OSError):  # the client still needs us when nobody reads what we print
+        with suppress(typer.Exit, OSError):  # keep forwarding even if our own output is closed
             report.add(entry)
     show(f"Logged {counted(report.logged, 'request')} in {out}, {report.warned:,} with a warning.", err=True)
 
@@ -75,7 +75,7 @@ def _stop(recorder: "Recorder") -> None:
 
 
 class _Outcome(NamedTuple):
-    """Of one choice of a response."""
+    """What to print for one choice of a response."""
 
     facts: list[str | None]
     findings: list[Finding]
@@ -85,7 +85,7 @@ class _Outcome(NamedTuple):
 
 @cache
 def _linker() -> Linker:
-    """It lives in the one worker, which sees every row."""
+    """The `Linker` of the worker process. There is only one worker, so it sees every row."""
     return Linker()
 
 
@@ -117,7 +117,10 @@ def _lower_priority() -> None:
 
 
 class _Report:
-    """Rows are diagnosed in a process of their own, so that no chunk waits for Python's lock."""
+    """Diagnoses and prints each logged exchange.
+
+    Diagnosis runs in another process, so that forwarding never waits for the GIL.
+    """
 
     def __init__(self, engine: str | None, as_json: bool) -> None:
         self._engine = engine
@@ -152,7 +155,7 @@ class _Report:
             return [_Outcome([], [], f"It could not be diagnosed: {error!r:.200}", "error")]
 
     def _show(self, entry: "LoggedExchange", outcome: _Outcome) -> None:
-        """An agent repeats a fault at every turn, so a finding is spelled out once, and after that only named."""
+        """Prints one line for the outcome. A finding is explained only the first time, since agents repeat faults."""
         facts = [f"line {entry.number}" if entry.number else None, entry.route, *outcome.facts]
         verdict = styled(outcome.verdict, _COLOURS[outcome.state])
         show(*(" ".join(fact.split()) + " · " for fact in facts if fact), verdict)

@@ -45,7 +45,7 @@ def option(name: str, help: str, metavar: str | None = None) -> Any:
 
 
 def _read_messages(path: Path) -> list[dict[str, Any]]:
-    """A list of messages, one alone, or a request that holds them."""
+    """The messages in a JSON file, which holds a list of them, a single one, or a whole request."""
     data = parse_json(open_input(path).verbatim(limits.PASTE_CHARACTERS), str(path))
     messages = data.get("messages", [data]) if isinstance(data, dict) else data
     if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
@@ -57,7 +57,7 @@ def _read_schema(path: Path) -> str:
     return open_input(path).verbatim(limits.SCHEMA_BYTES)
 
 
-# The fields whose flag takes something other than their value: what it takes, and how that becomes the value.
+# Fields whose flag has a different type from the field: name -> (the flag's type, a function that converts it).
 _CONVERTED: dict[str, tuple[Any, Callable[[Any], Any]]] = {
     "thinking": (Switch, is_on),
     "stop": (list[str], list),  # Typer cannot read the field's own type, which bounds each string's length
@@ -68,7 +68,10 @@ _CONVERTED: dict[str, tuple[Any, Callable[[Any], Any]]] = {
 
 
 def takes_request_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer a flag for each field that has a description. The command's `**fields` gets those that were given."""
+    """A decorator that adds a flag for each field of `GenerateRequest` that has a description.
+
+    The command's `**fields` receives the flags that were given.
+    """
     own = [each for each in signature(command).parameters.values() if each.kind is not Parameter.VAR_KEYWORD]
     flags = [_parameter(name) for name, field in GenerateRequest.model_fields.items() if field.description]
 

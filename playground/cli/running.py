@@ -1,4 +1,4 @@
-"""Where the rows of `generate` and `settle` run, and what is checked before they do."""
+"""Chooses the runtime for `generate` and `settle`, local or on a server, and makes the checks before a run."""
 
 import os
 import sys
@@ -27,7 +27,10 @@ Key = Annotated[
 
 
 def agree_to_download(model: str) -> None:
-    """For a model that the input names, and not the user. Whoever wrote a paste must not choose what is fetched."""
+    """Asks before downloading a model that the input names, and raises `InputError` unless the user agrees.
+
+    Otherwise the author of a paste could choose what is downloaded.
+    """
     from playground.models.checkpoint import bytes_to_fetch, list_shards
     from playground.models.progress import in_bytes
 
@@ -46,7 +49,7 @@ def agree_to_download(model: str) -> None:
 
 
 def local_runtime(trust_remote_code: bool) -> "Runtime":
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # its advice would bury our own lines
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # transformers' warnings would bury our output
     from playground.generation.runtime import Runtime
     from playground.models.memory import unused_gpu_advice
 
@@ -58,7 +61,7 @@ def local_runtime(trust_remote_code: bool) -> "Runtime":
 def served_runtime(
     url: str | None, key: str | None, model: str | None, trace: Trace | None, has_local_flags: bool
 ) -> "ServedRuntime | None":
-    """None with no URL. `trace` is the one that the job will go on from."""
+    """The runtime for the server at `url`, or None without a URL. `trace` is the trace that the job goes on from."""
     if url is None:
         if key is not None:
             raise InputError("--key needs --url, to name the server.")
@@ -76,7 +79,11 @@ def served_runtime(
 
 
 def _offer_its_server(trace: Trace) -> None:
-    """No trace holds an address. A pasted reply may name a model that runs here, but the user's own named an alias."""
+    """If the trace came from a server, tells the user to add --url, since a trace stores no address.
+
+    For a paste this is only a hint, as its model may run locally. Otherwise it is an error, because the trace's model
+    name is the server's alias.
+    """
     if (engine := engine_behind(trace)) is None:
         return
     example = f"--url {engine.address}"

@@ -89,7 +89,7 @@ def score(
 
 
 def _rows_of_trace(given: options.Input, reading: Reading) -> Iterator[Row]:
-    """With the other choices of its response, or the other samples of its set."""
+    """Rows for the input's trace and its siblings: the other choices of its response, or samples of its set."""
     trace = given.trace()
     return iter(reading.rows_of(trace.trace_set.siblings_of(trace.index)))
 

@@ -171,12 +171,12 @@ def _result(run: "Run", earlier: list[int]) -> Trace | None:
 
 
 def _answers(trace: Trace) -> list[int]:
-    """Which early answers the trace has. A new one may equal an old one, and is still new."""
+    """The `id()` of each early answer, to detect new ones. Equality would miss a new answer that repeats an old one."""
     return [id(early) for early in trace.settling.answers] if trace.settling else []
 
 
 def _follow(events: Iterable[object], parts: str) -> None:
-    """The estimate stays on stderr. Progress takes one line of a terminal there."""
+    """Consumes the events, and shows progress on one line of stderr. An estimate is printed on a line that stays."""
     from rich.console import Console
     from rich.text import Text
 

@@ -1,4 +1,4 @@
-"""`kill` and a closed terminal end a command as Ctrl-C does, so that it saves what it has."""
+"""Makes SIGTERM and SIGHUP end a command as Ctrl-C does, so that it saves what it has."""
 
 import signal
 import threading
@@ -12,7 +12,7 @@ _ENDING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(si
 
 @contextmanager
 def ending_as_ctrl_c() -> Iterator[None]:
-    """The exit code is still the one that a shell reports for the signal."""
+    """Turns SIGTERM and SIGHUP into `KeyboardInterrupt` in the block. The exit code is still 128 + the signal."""
     received: list[int] = []
 
     def interrupt(number: int, _: FrameType | None) -> None:
@@ -30,7 +30,7 @@ def ending_as_ctrl_c() -> Iterator[None]:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """A signal waits until the block is done."""
+    """Defers Ctrl-C, SIGTERM and SIGHUP until the block is done."""
     received: list[int] = []
     with _handling([signal.SIGINT, *_ENDING], lambda number, _: received.append(number)):
         yield
@@ -40,7 +40,11 @@ def uninterrupted() -> Iterator[None]:
 
 @contextmanager
 def _handling(numbers: Iterable[int], handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
-    """A signal that is ignored, as under `nohup`, stays so. Python lets only the main thread set a handler."""
+    """Installs `handler` for these signals during the block.
+
+    Signals that are ignored, as under `nohup`, stay ignored. Off the main thread it does nothing, since Python allows
+    no handlers to be set there.
+    """
     is_main = threading.current_thread() is threading.main_thread()
     heeded = [number for number in numbers if is_main and signal.getsignal(number) != signal.SIG_IGN]
     earlier = {number: signal.signal(number, handler) for number in heeded}

@@ -36,7 +36,7 @@ class Printing(NamedTuple):
     as_json: bool
     tokens: bool
     lists_samples: bool
-    gold: Value | None = None  # of the trace that is edited
+    gold: Value | None = None  # the gold answer of the trace being edited
 
 
 class Panes:
@@ -146,7 +146,7 @@ def _show_sample_number(trace: Trace) -> None:
 
 
 def _result(run: "Run", out: TraceFile | None) -> Trace | None:
-    """A run that wrote no token replaces no file."""
+    """The trace to save, or None if the run wrote no token and either failed or would overwrite a file."""
     run.close()
     if not run.written and any(each.ending.error for each in run.traces):
         return None
@@ -158,7 +158,7 @@ def _result(run: "Run", out: TraceFile | None) -> Trace | None:
 
 
 def _follow(run: "Run", panes: Panes | None) -> None:
-    """Progress takes one line of a terminal's stderr, and is gone before the first token."""
+    """Consumes the run, printing tokens as they come. Until the first token, a line on stderr shows progress."""
     from rich.console import Console
     from rich.text import Text
 

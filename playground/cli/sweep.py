@@ -75,7 +75,7 @@ def _grid(trace: Trace, parsers: list[str]) -> Sweep:
 
 
 def _sweep_files(given: options.Input, parsers: list[str], path: Path | None, update: bool, as_json: bool) -> bool:
-    """Whether there is a new fault."""
+    """Sweeps a file or a folder against the baseline, and prints the changes. Returns whether to exit 1."""
     baseline = Baseline.read(path) if path and (path.exists() or not update) else Baseline()
     traces = 0
     for name, file in files_in(Path(given.source), path):
@@ -116,7 +116,7 @@ def _show_changes(baseline: Baseline, traces: int, written: Path | None) -> None
 
 
 def _show_grid(grid: Sweep) -> None:
-    """Chunkings run down the screen, since there are more of them than parsers."""
+    """Prints the sweep with a line for each chunking and a column for each parser, since there are more chunkings."""
     widths = [max(len(parser), len("unavailable")) + 2 for parser in grid.rows]
     show(" " * 12, *(styled(parser.ljust(width), bold=True) for parser, width in zip(grid.rows, widths, strict=True)))
     for column, *cells in zip(grid.columns, *grid.rows.values(), strict=True):

@@ -18,7 +18,7 @@ def styled(text: str, colour: str | None = None, *, bold: bool = False, dim: boo
 
 
 class Styled(str):
-    """Text that is already printable, and whose escapes are our own. They are dropped where output is piped."""
+    """Text that is already safe to print. Its only escape codes are our styles, which are dropped in a pipe."""
 
 
 def show(*parts: str, end: str = "\n", err: bool = False) -> None:
@@ -39,5 +39,5 @@ def one_line(text: str, most: int) -> str:
 
 
 def show_json(data: object) -> None:
-    """One line of ASCII, which reads the same in every locale."""
+    """Prints the data as one line of JSON, in ASCII so that it is the same in every locale."""
     show(json.dumps(data))

@@ -8,8 +8,8 @@ export const shareText = (share) => `${(100 * share).toFixed(1)}%`;
 /** @param {Accuracy} accuracy */
 export const intervalText = ({ interval }) => interval.map(shareText).join(" to ");
 
-// Accuracy at each of a few steps, such as lengths or budgets: a dot on its interval, and a line through the dots.
-// With `choose`, each step is a button. The buttons last through a redraw, so that a click or the focus is not lost.
+// Plots accuracy at a few steps, such as lengths or budgets: dots with their confidence intervals, joined by a line.
+// With `choose`, each step is a button. Buttons are reused in a redraw, so that a click or the focus is not lost.
 /** @param {string} name @param {(place: number) => void} [choose] */
 export function AccuracyPlot(name, choose) {
   const drawing = document.createElementNS(SVG, "svg");

@@ -1,7 +1,7 @@
 import { firstWhere } from "./search.js";
 import { visible } from "./text.js";
 
-// A list of tokens, and the characters that each one overlaps, as the server counted them.
+// The ribbon's cells, each with its range of characters in the text, in code points as the server counts them.
 export class Cells {
   /** @type {Cell[]} */ items = [];
   #length = 0;
@@ -41,7 +41,7 @@ export class Cells {
     ];
   }
 
-  // Widens a range to all the tokens of any character that it cuts through.
+  // Widens a range of cells so that it does not split a character that spans several tokens.
   /** @returns {CellRange} */
   whole([first, end]) {
     const joined = (index) => this.items[index - 1]?.end > this.items[index]?.start;

@@ -1,4 +1,5 @@
-// Children are appended as nodes or text, never parsed, so model text stays text.
+// Creates an element, as in h("div.card", { id: "x" }, child). String children become text and are never parsed as
+// HTML.
 /** @type {<Tag extends string>(tag: Tag, properties?: object | null, ...children: unknown[]) => Made<Tag>} */
 export function h(tag, properties, ...children) {
   const [name, ...classes] = tag.split(".");
@@ -18,7 +19,7 @@ export function fill(element, ...children) {
   return element;
 }
 
-// Builds an element's children again only when the data behind them changed, which keeps focus and saves layout.
+// Rebuilds an element's children only if `data` has changed, which keeps the focus and saves layout.
 /** @type {<const Data>(element: Element & { signature?: string }, data: Data, build: (data: Data) => unknown) => void} */
 export function redraw(element, data, build) {
   const signature = JSON.stringify(data);
@@ -27,7 +28,7 @@ export function redraw(element, data, build) {
   fill(element, build(data));
 }
 
-// A function that asks for `draw` after the next frame, so that it does not hold that frame up. Calls are merged.
+// Returns a function that schedules `draw` for just after the next frame. Repeated calls are merged into one.
 export function afterFrame(draw) {
   let isDue = false;
   const drawNow = () => {
@@ -85,7 +86,7 @@ export function openDialog(root, title, ...content) {
   return dialog;
 }
 
-// One of our own sentences, with code in backticks.
+// Turns one of our own sentences into nodes, with the parts in backticks as <code>.
 /** @param {string} text */
 export const prose = (text) =>
   text.split(/`([^`]+)`/).map((part, number) => (number % 2 ? h("code", null, part) : part));

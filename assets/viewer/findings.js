@@ -3,7 +3,7 @@ import { number } from "./text.js";
 
 const STATES = { sound: "Sound", faulty: "Faulty", unknown: "Unknown" };
 
-// Warnings show in full. Of a note, only the message shows until it is unfolded.
+// The findings and the verdict. Warnings show in full, and a note shows only its message until it is unfolded.
 /** @param {Store} store */
 export function Findings(store) {
   const element = h("div.findings", { id: "findings" });

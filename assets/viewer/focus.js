@@ -2,7 +2,7 @@ const CONTROLS = "button, select, input, summary, [tabindex]";
 
 const nameOf = (control) => control.ariaLabel ?? control.textContent;
 
-// Drawing can replace or hide the focused control, and a keyboard would lose its place.
+// Restores the keyboard focus after a redraw has replaced, disabled or hidden the focused control.
 export function focusKeeper(root) {
   let path = []; // from the focused element out to the root
   return {
@@ -18,12 +18,12 @@ export function focusKeeper(root) {
   };
 }
 
-// The same control made anew, or else the nearest one that takes the focus.
+// Focuses a control with the same name as the lost one, or else the nearest control that can take the focus.
 function refocus(root, lost, around) {
   const controlsOf = (part) => (part.matches(CONTROLS) ? [part] : [...part.querySelectorAll(CONTROLS)]);
   const namesakes = controlsOf(root).filter((control) => nameOf(control) === nameOf(lost));
   const beside = [lost.previousElementSibling, lost.nextElementSibling].filter(Boolean);
-  // Not a field, which would take the next keys as text, and raise a phone's keyboard.
+  // Inputs are skipped: they would take the next keys as text, and open a phone's keyboard.
   const nearest = [...beside, ...around].flatMap(controlsOf).filter((control) => !control.matches("input"));
   for (const control of [...namesakes, ...nearest]) {
     if (control === lost) continue;

@@ -25,7 +25,7 @@ export class Follower {
     this.#element.scrollTop = this.#lastTop = 0;
   }
 
-  // Call before the content grows: a scroll whose event has not fired yet must still count.
+  // Whether to stay at the end. Call it before the content grows, so that a scroll whose event is pending counts.
   holdsEnd() {
     this.#notice();
     return this.following;

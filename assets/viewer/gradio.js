@@ -6,13 +6,13 @@ const [SILENCE, KEEP_ALIVE] = [1000, 60_000];
 const OFFLINE = "The server cannot be reached. What has arrived stays on screen, and the page keeps trying.";
 const LOGGED_OUT = "Your login has ended.";
 
-// The viewer inside the Gradio page. Pushed updates can be lost or reordered, so it also asks for what it lacks.
+// Starts the viewer inside the Gradio page. Pushed updates can be lost or reordered, so it also asks for missing ones.
 export async function start({ element, trigger, props, server, watch, visitor }) {
   const store = new Store();
   let [heardAt, catchingUp, readingEngines] = [0, false, false];
 
   async function call(action, details = {}) {
-    const wasOffline = store.values.offline; // a late reply to an earlier call proves nothing
+    const wasOffline = store.values.offline; // only a call made while offline shows that we are back
     try {
       const shown = { id: store.id, revision: store.revision, savedRun: window.playgroundRun ?? null };
       const reply = JSON.parse(await server.call({ visitor, action, details, ...shown }));
@@ -43,7 +43,7 @@ export async function start({ element, trigger, props, server, watch, visitor })
     heardAt = Date.now();
     if (update.refused) return call("explain_refusal");
     if (!update.patches || !store.apply(update)) return setTimeout(catchUp);
-    // The page's events and the next page in this tab say what it was showing.
+    // Gradio's events send `playgroundData`, and calls send `playgroundRun`, so the server knows what this tab shows.
     window.playgroundData = store.id;
     window.playgroundRun = store.values.savedRun;
     if (!readingEngines && !store.values.running && store.lanes.some((lane) => lane.pending)) readEngines();
@@ -102,14 +102,16 @@ export async function start({ element, trigger, props, server, watch, visitor })
     sendResults: (results) => continueTrace("submit", { results }),
   };
   store.on("change", () => {
-    // For the look of the page's own Run and Stop buttons. Writing it restyles them, so only a change is written.
+    // CSS styles the page's Run and Stop buttons by this attribute. Each write restyles them, so only changes are
+    // written.
     const activity = store.values.activity ?? "";
     if (document.body.dataset.activity !== activity) document.body.dataset.activity = activity;
   });
-  element.append(Viewer(store, host)); // after that, since the heading asks whether Stop shows
+  element.append(Viewer(store, host)); // after the listener above: the heading checks whether Stop shows
   watch("value", () => receive(JSON.parse(props.value)));
   document.addEventListener("visibilitychange", catchUp);
-  // Gradio tells a component nothing of a refused event, such as Run once the login has ended. Asking finds the cause.
+  // Gradio does not tell a component when an event is refused, as Run is after the login ends. So watch for failed
+  // requests, and make a call to find the cause.
   new PerformanceObserver((requests) => {
     const sent = /** @type {PerformanceResourceTiming[]} */ (requests.getEntries());
     if (sent.some(({ name, responseStatus }) => /\/(queue\/join|upload)\b/.test(name) && responseStatus !== 200))

@@ -3,7 +3,7 @@ import { openSideBySide } from "./family/side-by-side.js";
 import { openShare } from "./share.js";
 import { number } from "./text.js";
 
-// What is on screen and where it came from, what the server is doing, and what went wrong.
+// The heading: the trace's title and source, its buttons, the progress of a run, and any notice or error.
 /** @param {Store} store @param {Host} host */
 export function Heading(store, host, root) {
   const [about, family, pace] = [h("div.about"), h("span"), h("span.pace")];
@@ -58,7 +58,7 @@ export function Heading(store, host, root) {
       [progress],
       () => progress && [h("progress", { ariaLabel: "Progress", value: progress.share }), progress.text],
     );
-    // Where its place is out of sight, the answer to an action is pinned to the window.
+    // If the messages are scrolled out of sight, pin them to the window.
     messages.classList.remove("pinned");
     if (store.values.notice || store.values.offline || progress) {
       const { top, bottom } = messages.getBoundingClientRect();
@@ -80,7 +80,7 @@ export function Heading(store, host, root) {
   return h("div.heading", null, messages, h("div.line", null, about, h("div.actions", null, actions)));
 }
 
-// The answers to "which column holds the output?", for as long as the notice asks it.
+// A button for each candidate output column, while the notice asks which column holds the output.
 /** @param {Host} host */
 function columnButtons(host, notice, question) {
   if (!question || !notice?.startsWith(question.text)) return null;

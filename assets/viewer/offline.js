@@ -2,7 +2,7 @@ import { savedSetHost } from "./family/saved-set.js";
 import { Store } from "./store.js";
 import { Viewer } from "./viewer.js";
 
-// The viewer inside an exported file, or a notebook.
+// Starts the viewer inside an exported file or a notebook.
 export function start() {
   const saved = JSON.parse(document.getElementById("trace")?.textContent ?? "");
   const dark = matchMedia("(prefers-color-scheme: dark)"); // in a notebook, this follows its theme

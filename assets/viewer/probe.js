@@ -2,7 +2,7 @@ import { button, copyButton, h, prose, redraw } from "./dom.js";
 
 const OUTCOMES = { fault: "⚠ fault", fixed: "✓ fixed", passed: "✓ passed", unsure: "? unsure" };
 
-// The trials of a probe and what they add up to. Each opens below, as any trace does.
+// The probe card: its trials and its conclusion. Clicking a trial shows that trial's trace.
 /** @param {Store} store @param {ServerHost} host */
 export function Probe(store, host) {
   const element = h("section.card.probe", { id: "probe", ariaLabel: "Probe", hidden: true });
@@ -59,7 +59,7 @@ function trial({ change, outcome, detail, traces }, selected, host) {
 const fault = ({ code, culprit, message, remedy, isCleared }) =>
   h(
     "details",
-    { open: !isCleared }, // then the fix is still to be made
+    { open: !isCleared }, // unfolded if the fault still needs a fix
     h("summary", null, h("code", null, code), culprit && ` is down to ${culprit}`),
     h("p", null, prose(message), " ", prose(remedy)),
   );

@@ -2,7 +2,7 @@ import { button, fill, h } from "./dom.js";
 
 const WHEN = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 
-// The runs that are kept on disk. The list is read again whenever it comes into sight, or a run begins or ends.
+// Shows the list of saved runs in `place`. It reloads when it comes into sight, and when a run begins or ends.
 /** @param {Store} store @param {ServerHost} host @param {HTMLElement} place */
 export function showRecentRuns(store, host, place) {
   const summary = h("summary");

@@ -1,4 +1,5 @@
-// The first index below `length` at which `holds` is true, or `length`. It must stay true from there on.
+// Binary search: the first index below `length` at which `holds` is true, or `length` if there is none. `holds` must
+// stay true from that index on.
 export function firstWhere(length, holds) {
   let [low, high] = [0, length];
   while (low < high) {

@@ -1,7 +1,7 @@
 import { button, copyButton, download, h, openDialog } from "./dom.js";
 import { counted } from "./text.js";
 
-// Exports get published, so the user sees what they hold first.
+// Opens the Share dialog, with a preview, so that the user sees what an export holds before publishing it.
 /** @param {ServerHost} host @param {number} others */
 export function openShare(root, host, others) {
   const preview = h("pre.preview", { tabIndex: 0, role: "region", ariaLabel: "Preview of the summary" });

@@ -32,12 +32,12 @@ export class Store {
     return this.values.lanes ?? [];
   }
 
-  // Whether the parts have yet to hear of a change.
+  // Whether there is a change that the listeners have not been told of yet.
   get isAhead() {
     return this.#scheduled;
   }
 
-  // Returns false where the update does not follow on from this copy.
+  // Applies an update from the server. Returns false if it cannot, because an earlier update is missing.
   /** @param {Update} update */
   apply({ id, base, revision, patches }) {
     const known = id === this.id;
@@ -61,7 +61,7 @@ export class Store {
     return true;
   }
 
-  // For what only the browser knows, such as a lost connection.
+  // Sets values that only the browser knows, such as a lost connection.
   /** @param {Values} values */
   tell(values) {
     Object.assign(this.values, values);
@@ -77,7 +77,7 @@ export class Store {
     for (const row of rows) list.push(row);
   }
 
-  // One drawing a frame, and none in a hidden tab.
+  // Tells the listeners at the next animation frame, so they draw at most once a frame, and never in a hidden tab.
   #schedule() {
     if (this.#scheduled) return;
     this.#scheduled = true;
@@ -99,7 +99,7 @@ export class Store {
     this.#emit("point");
   }
 
-  // `origin` is the part that the user is looking at, which must not scroll under them.
+  // Selects a range of cells. `origin` is the part where the user selected it, which must not scroll.
   select(range, origin, head) {
     this.head = head ?? null;
     this.selected = range && this.cells.count ? range : null;
@@ -116,7 +116,7 @@ export class Store {
     this.#emit("find");
   }
 
-  // For a link to a token, which the page must bring into view.
+  // Selects a range for a link to a token, which also scrolls the page to the ribbon.
   jumpTo(range) {
     this.select(range, "link");
   }
@@ -131,7 +131,7 @@ export class Store {
     return overlapping(this.list(`boundaries${lane}`), cell.start, cell.end);
   }
 
-  // A marker outweighs the whitespace that shares its token.
+  // A cell's role in a lane. If the cell has several, a marker wins, or else the last.
   roleOf(lane, cell) {
     const roles = this.spansOn(lane, cell).map((span) => span[2]);
     return roles.find((role) => role === "marker" || role === "end_of_turn") ?? roles.at(-1) ?? "unread";

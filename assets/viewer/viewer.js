@@ -13,10 +13,10 @@ import { Prompt } from "./ribbon/prompt.js";
 import { Tokens } from "./ribbon/tokens.js";
 import { Table } from "./table/table.js";
 
-// `host` does what needs a server. The viewer offers only the actions that its host has.
+// Builds the viewer. `host` performs the actions, and the viewer offers only those that its host has.
 /** @param {Store} store @param {Host} host */
 export function Viewer(store, host) {
-  // Until something has come, no part knows which of its controls can be used.
+  // Hidden until the first data arrives, since no part knows before then which controls apply.
   const root = h("div", { id: "viewer", style: { visibility: "hidden" } });
   store.on("change", () => root.style.removeProperty("visibility"));
   const focus = focusKeeper(root);
@@ -36,6 +36,6 @@ export function Viewer(store, host) {
     Prompt(store),
     Tokens(store, host),
   );
-  store.on("point", focus.restore); // after all have
+  store.on("point", focus.restore); // after all parts have drawn
   return root;
 }

@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 const SHAPES = ["●", "▲", "■", "◆", "★", "▼", "✚"];
 const COLOURS = 6;
 
-// `group` counts the distinct answers, and is null for one with no value.
+// `group` is the index of a distinct answer, or null for an answer with no final value.
 export const shapeOf = (group) => (group === null ? "?" : SHAPES[group % SHAPES.length]);
 export const colourOf = (group) => ({ "--hue": group === null ? "var(--muted)" : `var(--answer-${group % COLOURS})` });
 

@@ -1,6 +1,6 @@
 import { button, h, redraw } from "../dom.js";
 
-// Before settling or an edit takes a model that the user may not expect, or needs the question, it says so and waits.
+// The form that asks for agreement before settling or an edit uses an unexpected model, or needs the question.
 /** @param {Store} store @param {ServerHost} host */
 export function SettleOffer(store, host) {
   const question = h("input", { type: "text", required: true, ariaLabel: "The question", placeholder: "The question" });
@@ -49,7 +49,8 @@ export function SettleOffer(store, host) {
         button("Cancel", host.declineSettling),
       ),
     ]);
-    if (isNew) queueMicrotask(() => (offer.needsQuestion ? question : start).focus()); // after all have drawn
+    // once the other parts have drawn
+    if (isNew) queueMicrotask(() => (offer.needsQuestion ? question : start).focus());
   });
   return element;
 }

@@ -5,7 +5,7 @@ import { answerChip, colourOf, whereFound } from "./answers.js";
 
 const MOVES = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
 
-// Which answers the samples gave, how often, and after how long a thought. Each opens below.
+// The samples card: each answer, its count, and the length of each sample's thought. Clicking a sample shows it.
 /** @param {Store} store @param {Host} host */
 export function Samples(store, host) {
   const [header, rows, notes] = [h("header"), h("div.tally", { onkeydown: move }), h("p.notes.muted")];
@@ -32,7 +32,7 @@ export function Samples(store, host) {
   return element;
 }
 
-// Both sides of an edit are drawn from the same groups, so that an answer has one shape and colour.
+// One tally, or two for before and after an edit. The two share their groups, so an answer keeps its shape and colour.
 /** @param {SampleSummary} summary @param {Host} host */
 function tallies(summary, shown, host) {
   if (!summary.sides) return tally(summary, shown, host);
@@ -85,7 +85,7 @@ function tally({ groups, growing, numbers, total }, shown, host) {
   ];
 }
 
-// The samples are one stop for Tab, and the arrows move among them.
+// Moves the focus among the samples with the arrow keys. Tab stops at only one of them.
 function move(event) {
   const buttons = [...event.currentTarget.querySelectorAll("button")];
   const next = event.key in MOVES && buttons[buttons.indexOf(event.target) + MOVES[event.key]];

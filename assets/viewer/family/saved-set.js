@@ -1,4 +1,4 @@
-// A set of traces with no server behind it. Each trace is a patch to the one before, so what they share is held once.
+// The viewer's host for an exported file, with no server. Each trace is stored as a patch to the one before.
 /** @param {Store} store @param {SavedSet} saved @returns {FileHost} */
 export function savedSetHost(store, { patches, chains, branches }) {
   const upTo = (member) => patches.slice(0, member + 1);

@@ -6,7 +6,7 @@ const TITLES = { reasoning: "Reasoning", answer: "Answer", tool_call: "Tool call
 const SHARED_CHARACTERS = 120;
 const PIECES_AT_ONCE = 40;
 
-// Two traces of a set, from where they part.
+// Opens a dialog with two traces of the set side by side, starting where they first differ.
 /** @param {Store} store @param {Host} host */
 export function openSideBySide(root, store, host) {
   const { members = [], member = 0, partner } = store.values;
@@ -52,7 +52,7 @@ function Side(name, labels, first, onchange) {
   }
   const plain = (its, ...text) => h(TITLES[its] ? "div.plain" : "code.marker", { dir: "auto" }, text);
 
-  // A long trace is drawn as far as it is scrolled.
+  // Draws further pieces as the user scrolls, so that a long trace is not drawn all at once.
   function drawMore() {
     while (waiting.length && body.scrollHeight - body.scrollTop < 3 * body.clientHeight) {
       for (const [, its, text, html] of waiting.splice(0, PIECES_AT_ONCE)) {
@@ -63,7 +63,7 @@ function Side(name, labels, first, onchange) {
   }
   body.onscroll = drawMore;
 
-  // It begins with the last of what the two share, so that the parting reads in its sentence.
+  // Shows a column from `position` on, after a little of the shared text for context.
   /** @param {Column} column */
   function show({ pieces, facts: known, characters }, position) {
     facts.textContent = known.join(" · ");

@@ -9,7 +9,7 @@ const MARKS = { right: "✓", wrong: "✗", unanswered: "?" };
 const HUES = { right: "var(--answer)", wrong: "var(--alarm)", unanswered: "var(--muted)" };
 const MOVES = { ArrowRight: 1, ArrowUp: 1, ArrowLeft: -1, ArrowDown: -1, End: Infinity, Home: -Infinity };
 
-// Where the answer settles: the answer at each point along the thought. The whole strip is one control.
+// The "Where the answer settles" card: the early answer at each point along the thought. The strip is one slider.
 /** @param {Store} store @param {Host} host */
 export function Strip(store, host) {
   const [header, detail, texts, notes] = [h("header"), h("div.point"), h("dl.texts"), h("p.notes.muted")];
@@ -70,7 +70,7 @@ export function Strip(store, host) {
 /** @param {Strip} strip */
 const isGraded = ({ points }) => points.some((point) => point.grade);
 
-// With a gold answer, blocks are coloured as right or wrong, so the answers need no key.
+// The strip's heading, with a key to the answers. A graded strip needs no key: its colours mean right or wrong.
 /** @param {Strip} strip */
 function headline(strip) {
   const { sentence, groups, ownGroup } = strip;
@@ -101,7 +101,7 @@ function labelOf({ answer, value, grade }) {
   return grade ? `${value.text}, which is ${grade}` : value.text;
 }
 
-// A block begins at its cut and lasts until the next. The last, where the thought ends, is of the usual width.
+// A block for each point, as wide as the tokens up to the next cut. The last block gets the average width.
 /** @param {Strip} strip */
 function blocks({ points, length, settlesAt }, chosen) {
   const block = (/** @type {Point} */ point, place) => {

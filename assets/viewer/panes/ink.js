@@ -1,24 +1,25 @@
 import { firstWhere } from "../search.js";
 
-// Panes drop markers and outer whitespace, and Markdown reflows the rest. What survives is the order of the other
-// characters, the "ink": the nth ink character of a pane is the nth in its lane's spans of that role.
+// "Ink" is a text's non-whitespace characters, which this function counts. Panes drop markers and outer whitespace, and
+// Markdown reflows the rest, but the ink keeps its order. So the nth ink character of a pane is the nth one in the
+// lane's spans of that role, which links a pane's text to its tokens.
 function inkIn(text) {
   let ink = 0;
   for (let at = 0; at < text.length; at++) {
     const code = text.charCodeAt(at);
-    if ((code > 32 && code < 160) || (code !== 32 && /\S/.test(text[at]))) ink++; // most need no pattern
+    if ((code > 32 && code < 160) || (code !== 32 && /\S/.test(text[at]))) ink++; // a fast path for ASCII
   }
   return ink;
 }
 
-// Notes on a block's element its text, and how much ink the blocks before it hold.
+// Stores on a block's element its source text, and the amount of ink in the blocks before it.
 export function inked(element, source, earlier) {
   const last = earlier.at(-1);
   return Object.assign(element, { source, ink: last ? last.ink + inkIn(last.source) : 0 });
 }
 
 export class Ink {
-  #before = [0]; // the pane's ink before each cell, worked out only as far as the user has pointed
+  #before = [0]; // the pane's ink before each cell, computed only as far as it is needed
 
   /** @param {Store} store @param {Role} role */
   constructor(store, role) {
@@ -41,7 +42,7 @@ export class Ink {
 
   #extend(isEnough) {
     const [before, { items }] = [this.#before, this.store.cells];
-    /** @type {Span | undefined} */ let span; // nearly every cell lies within that of the one before
+    /** @type {Span | undefined} */ let span; // cached: most cells are in the same span as the last one
     while (before.length <= items.length && !isEnough()) {
       const cell = items[before.length - 1];
       const isWithin = span && cell.end <= span[1];
@@ -63,7 +64,8 @@ export class Ink {
   }
 }
 
-// Where each word of a drawn block lies in the block's ink: [{ node, offset, length, ink }]. Maths counts as one word.
+// The words of a rendered block, each with its position in the block's ink: [{ node, offset, length, ink }]. A formula
+// counts as one word.
 export function wordsOf(element, source) {
   const ink = source.replace(/\s+/g, "");
   const found = [];

@@ -4,12 +4,13 @@ import { only } from "../store.js";
 import { Ink, wordsOf } from "./ink.js";
 
 const [MOST_BLOCKS, MOST_HITS] = [40, 300];
-const NEARBY = 8; // letters, since Markdown hides some
+const NEARBY = 8; // ink characters to look through for a visible one, since Markdown hides some
 const MARGIN = 64; // pixels: a line, and the step bar that may open under it
 
 const LAYERS = ["found", "hovered", "selected"];
 
-// A highlight's name holds for the whole document, so each pane adds and removes only its own ranges.
+// The CSS highlight for a role and a layer. It is shared by the whole document, so each pane adds and removes only its
+// own ranges.
 function sharedHighlight(role, layer) {
   const name = `${role}-${layer}`;
   if (!CSS.highlights) return new Set();
@@ -18,7 +19,8 @@ function sharedHighlight(role, layer) {
   return CSS.highlights.get(name) ?? new Set();
 }
 
-// Maps between a pane's text on screen and the tokens behind it. `blocks` are the pane's, each with its ink and source.
+// Links a pane's text to the tokens behind it, for hovering, selecting and search. Returns a function that repaints the
+// highlights. `blocks` are the pane's block elements, each with its `ink` and `source`.
 /** @param {Store} store @param {import("../reading/pages.js").Pages} [pages] */
 export function linkPane(store, role, body, blocks, pages) {
   const ink = new Ink(store, role);
@@ -105,9 +107,9 @@ export function linkPane(store, role, body, blocks, pages) {
   }
 
   const repaintNow = () => [highlight(), highlightHits()];
-  const repaintSoon = afterFrame(repaintNow); // the next frame has the selected hit to show
+  const repaintSoon = afterFrame(repaintNow); // deferred, so that the next frame shows the selected hit first
 
-  // A marker or a space is in no pane, so the pane goes to the letter next to it.
+  // Scrolls the pane to a cell. A marker or a space is not in the pane, so the nearest letter stands in for it.
   function reveal(index) {
     const [cell, lead] = [store.cells.items[index], store.values.lead ?? 0];
     if (!cell || !blocks.length) return;

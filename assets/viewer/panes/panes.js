@@ -29,7 +29,7 @@ export function Panes(store, host) {
   });
   store.on("point", () => store.selected || element.classList.remove("at-answer"));
   const outline = Outline(store);
-  const stepBar = StepBar(store, host); // first, so that it has taken its room when the pane scrolls to a selection
+  const stepBar = StepBar(store, host); // created first, so that it takes its space before the pane scrolls
   const reasoning = Pane(store, host, "reasoning", "Reasoning", [answerNow, Find(store), expand], outline);
   const gold = Gold(store, host);
   const answer = Pane(store, host, "answer", "Answer", [gold.offer], null);

@@ -55,7 +55,7 @@ function Picker(store, host, names) {
   const engines = h("span.engines");
   store.on("change", () => {
     picker.offer("");
-    // A recorded example is there to be read, so its engines stay in the list.
+    // A recorded example is for reading, so it gets no engine buttons. Its engines are still in the list.
     const fitting = store.values.heading?.labels.includes("recorded") ? [] : (store.values.fitting?.engines ?? []);
     redraw(
       engines,
@@ -102,7 +102,8 @@ function nameOf(host, { name, version }, leads, names) {
   ];
 }
 
-// Samples the lane, so that the cost does not grow with the trace. A boundary shows however narrow it is.
+// A lane's bar as [role, cells] runs. The lane is sampled, so the cost does not grow with the trace. A stretch that
+// holds a boundary always shows as a marker.
 /** @param {Store} store */
 function runsOf(store, lane) {
   const { items, count } = store.cells;

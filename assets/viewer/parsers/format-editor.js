@@ -2,13 +2,13 @@ import { button, download, h, redraw } from "../dom.js";
 
 const TYPING_PAUSE = 250;
 
-// Lies under the bars, not over them, so that the lane can be watched as it changes.
+// The editor for custom formats. It sits below the bars, so that the user can watch the lane change while typing.
 /** @param {Store} store @param {ServerHost} host */
 export function FormatEditor(store, host) {
   const text = h("textarea", { ariaLabel: "Format", spellcheck: false, rows: 9 });
   const verdict = h("p", { role: "status" });
   let edition, fault, timer, checked;
-  // The server keeps only whole formats. Text that is not one yet waits here, by the name of the format that it edits.
+  // Text that is not yet a valid format, by the name of the format being edited. The server keeps only valid formats.
   const unfinished = new Map();
   let editing;
 
@@ -24,7 +24,7 @@ export function FormatEditor(store, host) {
       store.tell({});
     });
   };
-  // The last keys typed may not have been checked yet.
+  // Wraps an action so that it first waits for the latest typing to be checked.
   const afterCheck = (action) => async () => {
     if (timer) check();
     await checked;
@@ -84,7 +84,7 @@ export function FormatEditor(store, host) {
     element.hidden = !editor;
     if (!editor) return (edition = null);
     if (editor.edition === edition && unfinished.has(editing) && editor.name !== editing) {
-      // It was renamed, and the user has typed on since.
+      // The format was renamed, and the user has typed more since. Move that text to the new name.
       unfinished.set(editor.name, unfinished.get(editing));
       unfinished.delete(editing);
     }
@@ -95,7 +95,7 @@ export function FormatEditor(store, host) {
       text.value = unfinished.get(editing) ?? editor.file;
       if (unfinished.has(editing)) check();
       text.setSelectionRange(0, 0);
-      // After a reload, or a rename that another trace caused, the user is looking elsewhere.
+      // Do not scroll if the trace changed too, as after a reload: the user is looking elsewhere.
       if (!changedFrom.has("trace")) requestAnimationFrame(bringIntoView);
     }
     redraw(picker, [formats, editor.name], () =>
@@ -120,7 +120,7 @@ export function FormatEditor(store, host) {
   return { element, opener };
 }
 
-// As a page's text is decoded: a byte order mark picks the encoding.
+// Reads a file as text. FileReader picks the encoding from a byte order mark, if there is one.
 function decoded(file) {
   return new Promise((resolve) =>
     Object.assign(new FileReader(), { onload: (event) => resolve(event.target.result) }).readAsText(file),

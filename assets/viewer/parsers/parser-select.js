@@ -2,8 +2,8 @@ import { button, fill, h, openDialog, redraw } from "../dom.js";
 
 const SEARCH = " search"; // the value of the last choice; no parser's name has a space
 
-// A short list of parsers, below one empty choice that reads `unset`. Its last choice searches all of them.
-// `offer` fills it, and says which it rests on.
+// A <select> with a short list of parsers. Its first option is empty and reads `unset`, and its last opens a search of
+// all parsers. `offer(name)` fills the list and makes `name` the current value.
 /** @param {Store} store @param {ServerHost} host @param {(name: string) => void} choose */
 export function ParserSelect(store, host, label, unset, choose) {
   const element = h("select", { ariaLabel: label });
@@ -57,7 +57,7 @@ export function ParserSelect(store, host, label, unset, choose) {
   return { element, offer };
 }
 
-// Those that fit the trace, the visitor's own, the rest of the trace's family, and one for each other family.
+// The list's groups: parsers that fit the trace, the visitor's own, the rest of its family, and one per other family.
 /** @param {ParserGroup[]} families @param {Fitting} [fitting] @param {string[]} [own] */
 function shortList(families, fitting, own = []) {
   const fits = fitting?.names ?? [];
@@ -86,7 +86,7 @@ function familyFirst(families, fitting) {
 // Lower case with no separators, so that "deepseek-r1" finds deepseek_r1.
 const plain = (text) => text.toLowerCase().replace(/[-_.]/g, "");
 
-// The families with only the names that hold every word of the query. A family's own label counts as part of each.
+// Filters each family to the names that match every word of the query. A word may also match the family's label.
 /** @param {ParserGroup[]} families @param {string} query */
 function matching(families, query) {
   const words = plain(query).split(/\s+/);

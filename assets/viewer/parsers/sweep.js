@@ -1,7 +1,7 @@
 import { button, download, fill, h, openDialog } from "../dom.js";
 import { counted, number, visible } from "../text.js";
 
-// Each parser on the whole output and on many chunkings of it. A cell opens delta by delta.
+// Opens the sweep dialog: each parser's result, unstreamed and for each chunking. Clicking a cell lists its deltas.
 /** @param {Store} store @param {ServerHost} host */
 export function openSweep(root, store, host) {
   const [grid, detail] = [h("div.sweep"), h("div.cell-detail")];

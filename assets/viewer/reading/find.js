@@ -31,7 +31,7 @@ export function Find(store) {
     draw();
   }
 
-  // On from the last hit, or from whatever the user has selected since.
+  // Selects the next or previous hit, counting from the current hit, or from what the user has selected since.
   function move(direction) {
     if (!hits.count) return;
     const from = store.selected?.[0] ?? 0;
@@ -39,7 +39,7 @@ export function Find(store) {
     choose((hit + hits.count) % hits.count);
   }
 
-  field.onfocus = () => store.find(field.value); // a long trace is gone through now, and not at the first key
+  field.onfocus = () => store.find(field.value); // builds the search text now, so that the first key is quick
   field.oninput = () => {
     store.find(field.value);
     if (hits.count) return choose(0);
@@ -63,7 +63,7 @@ export function Find(store) {
   return h("div.find", { role: "search" }, count, arrows, field);
 }
 
-// For a bar: a tick on each stretch that holds a hit.
+// Ticks for a parser's bar, one on each stretch that holds a search hit.
 /** @param {Store} store */
 export function Ticks(store) {
   const chart = document.createElementNS(SVG, "svg");
@@ -79,7 +79,7 @@ export function Ticks(store) {
     element.hidden = !ticks.length;
     path.setAttribute("d", ticks.map((tick) => `M${middle(tick).toFixed(1)} 0v1`).join(""));
   };
-  store.on("find", afterFrame(draw)); // the pane shows the hit first
+  store.on("find", afterFrame(draw)); // deferred, so that the pane shows the hit first
   draw();
   return element;
 }

@@ -1,11 +1,11 @@
 import { firstWhere } from "../search.js";
 
-// Where a query stands in the cells' text, whatever its case and however its words are spaced.
+// The matches of a search in the cells' text, ignoring case and differences in whitespace between words.
 export class Hits {
   /** @type {number[]} */ #starts = [];
   /** @type {number[]} */ #ends = [];
   #text = "";
-  #offsets = [0]; // of each cell in the text, in the browser's own units
+  #offsets = [0]; // where each cell starts in the text, in UTF-16 units
 
   /** @param {Cells} cells */
   constructor(cells) {

@@ -2,7 +2,7 @@ import { firstWhere } from "../search.js";
 import { only } from "../store.js";
 import { moveStep } from "./steps.js";
 
-// The keys of the ribbon, the panes and the bars. `moves` adds keys, each from a cell to the next.
+// Handles a key press in the ribbon, a pane or a bar. `moves` adds keys, each mapping the current cell to a new one.
 /** @param {Store} store @param {Record<string, (from: number) => number>} moves */
 export function pressKey(store, event, moves = {}) {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select, textarea")) return;

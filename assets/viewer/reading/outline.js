@@ -8,7 +8,7 @@ const [FEWEST_STEPS, EXCERPT] = [12, 120];
 const SIGNS = { turn: "↩", doubt: "?", loop: "↻", count: "↻" };
 const NAMES = { turn: "turns back", doubt: "least sure", loop: "loop", count: "counts on" };
 
-let outlines = 0; // several viewers can share a page
+let outlines = 0; // a counter for unique IDs, since several viewers can share a page
 
 // The marked steps of the thought, or all of them, as a list to move through.
 /** @param {Store} store */
@@ -87,7 +87,7 @@ export function Outline(store) {
     if (["trace", "steps", "marks"].some((name) => changedFrom.has(name))) update();
   });
   let followed = store.selected;
-  const followSoon = afterFrame(follow); // the pane shows the selection first
+  const followSoon = afterFrame(follow); // deferred, so that the pane shows the selection first
   store.on("point", () => {
     if (followed === store.selected) return;
     followed = store.selected;
@@ -97,7 +97,7 @@ export function Outline(store) {
   return element;
 }
 
-// A row for each marked step, or for every step but those of a loop's later copies.
+// The outline's rows: the marked steps, or with `all`, every step except unmarked ones in a loop's repeats.
 /** @param {Place[]} steps @param {Mark[]} marks */
 export function rowsOf(steps, marks, all) {
   /** @type {Map<number, Mark[]>} */ const byStep = new Map();

@@ -4,10 +4,10 @@ import { inked } from "../panes/ink.js";
 import { firstWhere, overlapping } from "../search.js";
 import { number } from "../text.js";
 
-// A page ends at either size. The browser skips the layout of those out of sight.
+// A page is a group of blocks, and ends at whichever limit comes first. The browser skips laying out unseen pages.
 const [PAGE_BLOCKS, PAGE_LETTERS] = [24, 4000];
 const BLOCKS_A_FRAME = 5000;
-const FAR_ABOVE = 3; // windows; the browser still lays out a page that is nearer
+const FAR_ABOVE = 3; // window heights; the browser still lays out a page that is nearer
 const [LINE_LETTERS, LINE_HEIGHT] = [90, 22]; // to guess the height of a page that was never in sight
 
 // A pane's whole text, in blocks. Each starts as plain text, and takes its Markdown once its page is nearly in sight.
@@ -20,7 +20,7 @@ export class Pages {
   #rendered = new Set(); // the pages that hold Markdown
   #raw = false;
   #rest = 0;
-  #height = 0; // to ask for it would cost a layout
+  #height = 0; // cached, since reading it forces a layout
   #nearing;
 
   /** @param {Store} store @param {Host} host @param {"reasoning" | "answer"} role */
@@ -34,7 +34,7 @@ export class Pages {
     new ResizeObserver(() => (this.#height = body.clientHeight)).observe(body);
   }
 
-  // The first block that these folds would draw differently.
+  // Sets the folds. Returns the index of the first block that must be redrawn, or Infinity if there is none.
   /** @param {Fold[]} folds */
   foldAs(folds) {
     const [before, after] = [this.#folds, [...folds]];
@@ -53,7 +53,7 @@ export class Pages {
     const touched = this.#pages.slice(Math.max(kept - 1, 0));
     for (const page of touched) {
       page.style.containIntrinsicSize = `auto ${LINE_HEIGHT * (page.letters / LINE_LETTERS + page.children.length)}px`;
-      this.#nearing.unobserve(page); // so that it is reported afresh
+      this.#nearing.unobserve(page); // observing again triggers a new callback
       this.#nearing.observe(page);
     }
     if (touched[0]) this.#render(touched[0]);
@@ -74,14 +74,14 @@ export class Pages {
     });
   }
 
-  // Makes a block ready to be scrolled to.
+  // Prepares a block to be scrolled to: unfolds it, and renders the pages just above it.
   open(block) {
     const page = block.parentElement;
     if (page.classList.contains("folded") && !this.#raw) page.opener.click();
     this.#wakeAbove(block, this.#height / 2);
   }
 
-  // The pages above a block take their true height now, or they would push it away.
+  // Renders `enough` pixels of pages above a block now. Otherwise they would grow later and push it out of view.
   #wakeAbove(block, enough) {
     const [page, wasAwake] = [block.parentElement, this.#awake];
     this.#awake = [];
@@ -91,7 +91,7 @@ export class Pages {
       each.classList.add("awake");
       this.#awake.push(each);
       this.#render(each);
-      // At least a line a block. To measure would lay the pane out once for each page.
+      // Estimate one line for each block. Measuring would force a layout for each page.
       above += LINE_HEIGHT * (each === page ? [...page.children].indexOf(block) : each.children.length);
     }
     for (const each of wasAwake) each.classList.toggle("awake", this.#awake.includes(each));
@@ -132,7 +132,7 @@ export class Pages {
     this.blocks.push(page.appendChild(block));
   }
 
-  // Its words are drawn by CSS, so that they are no part of the pane's text.
+  // The button that unfolds a loop. CSS draws its label, so that the label is not part of the pane's text.
   #opener(repeats) {
     const show = (open) => {
       opener.ariaExpanded = String(open);
@@ -164,7 +164,7 @@ export class Pages {
     this.#nearing.observe(page);
   }
 
-  // Every garbage collection would otherwise go through all that a long stream has shown, and its layout.
+  // Turns pages far above the view back into plain text, so that garbage collections stay short in a long stream.
   #unrenderPassed() {
     const far = this.body.getBoundingClientRect().top - FAR_ABOVE * innerHeight;
     const passed = [...this.#rendered]
@@ -173,12 +173,12 @@ export class Pages {
       .filter(([, { height, bottom }]) => height && bottom < far);
     for (const [page, { height }] of passed) {
       page.style.containIntrinsicSize = `auto ${height}px`;
-      this.body.insertBefore(page, page.nextSibling); // this drops its layout
+      this.body.insertBefore(page, page.nextSibling); // reinserting the page frees its layout
       this.#unrender(page);
     }
   }
 
-  // The trace may have changed by the time of the answer, so blocks are matched by their text.
+  // Fetches the HTML of a page's blocks. The trace may change meanwhile, so the results are matched by text.
   async #ask(page, waiting) {
     for (const block of waiting) block.isAskedFor = true;
     const rendered = new Map(await this.host.rendered?.(this.role, page.first));
@@ -186,7 +186,7 @@ export class Pages {
     if (page.isConnected) this.#renderInPlace([page]);
   }
 
-  // The block in the middle of the pane stays where it is, or else the start or the end does.
+  // Runs `change` while keeping the scroll position: at the start, at the end, or on the block in the middle.
   #keepingPlace(change) {
     const { body } = this;
     const [atStart, atEnd] = [body.scrollTop === 0, isAtEnd(body)];
@@ -201,7 +201,7 @@ export class Pages {
     this.onRender();
   }
 
-  // The page and the block at a share of the pane's height.
+  // The [page, block] at a fraction of the pane's height: 0 is the top, and 1 the bottom.
   at(share) {
     const { top, height } = this.body.getBoundingClientRect();
     const isPast = (element) => element.getBoundingClientRect().bottom > top + share * height;

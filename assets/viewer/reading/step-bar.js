@@ -3,7 +3,7 @@ import { number } from "../text.js";
 import { StepEditor } from "./step-editor.js";
 import { moveStep, selectedStep, selectStep } from "./steps.js";
 
-// Under the reasoning, while the selection is in it: its step, and what can be done from that step's start.
+// The bar under the reasoning that names the selected step, with buttons to move, edit and branch from it.
 /** @param {Store} store @param {Host} host */
 export function StepBar(store, host) {
   const firstCell = () => store.cells.range(...store.list("steps")[selectedStep(store)])[0];
@@ -41,7 +41,7 @@ export function StepBar(store, host) {
   });
   store.on("reveal", () => (element.hidden = selectedStep(store) < 0));
 
-  let askedOf; // whether a trace can branch is asked once
+  let askedOf; // the trace for which we last asked the server whether it can branch
   store.on("point", async () => {
     const [step, total] = [selectedStep(store), store.list("steps").length];
     const label = `Step ${number(step + 1)} of ${number(total)}`;

@@ -55,7 +55,7 @@ export function StepEditor(store, host, onClose) {
   return { element, open, close, isOpenAt: (step) => !element.hidden && edited === step };
 }
 
-// Positions count code points.
+// The text of a step. It is sliced as an array, because positions count code points.
 /** @param {Store} store */
 function textOf(store, step) {
   const [start, end] = store.list("steps")[step];

@@ -13,7 +13,7 @@ export function selectedStep(store) {
   return steps[found]?.[0] < cell.end && steps[found][1] > cell.start ? found : -1;
 }
 
-// `place` is what to select in the step's name, such as all of a loop.
+// Selects a step. `place` is the range of characters to select, if not just the step: a whole loop, for example.
 /** @param {Store} store @param {Place} [place] */
 export function selectStep(store, step, place = store.list("steps")[step]) {
   if (!place) return;
@@ -22,7 +22,7 @@ export function selectStep(store, step, place = store.list("steps")[step]) {
   store.select(range);
 }
 
-// To the next or the previous step, from inside the thought or outside it.
+// Selects the next or the previous step, even if the current selection is outside the thought.
 /** @param {Store} store */
 export function moveStep(store, direction) {
   const [steps, current] = [store.list("steps"), selectedStep(store)];

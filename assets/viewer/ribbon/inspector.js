@@ -13,7 +13,7 @@ export function Inspector(store, host) {
     tabIndex: 0,
     "aria-live": "polite",
   });
-  // Made once, so that what is typed in it outlasts a change of lanes.
+  // Created once, so that text typed in the form survives a redraw.
   const form = host.branch && branchForm(store, host);
   const draw = () => {
     const cell = store.selected && store.cells.items[store.selected[0]];
@@ -23,7 +23,8 @@ export function Inspector(store, host) {
     );
   };
   store.on("change", draw);
-  // The pane shows a selection first. A change is drawn only in its own frame, where the focus is kept.
+  // Deferred, so that the pane shows a selection first. Skipped if a change is pending, since that draws it anyway, and
+  // restores the focus.
   const drawSoon = afterFrame(() => store.isAhead || draw());
   store.on("point", drawSoon);
   return element;

@@ -24,7 +24,7 @@ export const widthOf = (cell) => Math.ceil((cell.columns ||= columnsOf(cell)) * 
 
 export const emptyRow = () => h("div.row", null, h("div.cells"), h("div.stripes"));
 
-// Makes a row show these cells, of which the first has the index `first`. It writes only to those that changed.
+// Fills a row with these cells, the first of which has index `first`. Only cells that changed are rewritten.
 export function fillRow(row, first, cells, looks, laneCount) {
   const [tokens, stripes] = row.children;
   while (tokens.children.length > cells.length) tokens.lastChild.remove();
@@ -57,7 +57,7 @@ function fillCell(element, cell, index, { classes = [], flag, cuts = [], doubt =
   id.firstChild.data = cell.id ?? "";
 }
 
-// One lane's roles under a row, as [role, pixels]. A cell that holds several shares its width by their characters.
+// One lane's stripe under a row, as [role, pixels] runs. A cell with several roles is divided by their characters.
 function runsAlong(cells, looks, lane) {
   const runs = [];
   for (const [offset, cell] of cells.entries()) {

@@ -11,7 +11,7 @@ const BETWEEN_LEAPS = 500; // ms
 // Rows of tokens with their IDs. `describe` gives a cell's classes and its stripes, one for each lane.
 export class Ribbon {
   #rowStarts = [0];
-  #wrapped = 0; // cells arrive before their update, and a scroll in between must not draw them all in the last row
+  #wrapped = 0; // how many cells are laid out in rows; newer ones must not be drawn until the next update
   #rows = new Map();
   #spareRows = [];
   #width = 0;
@@ -20,7 +20,7 @@ export class Ribbon {
   #jumped = false;
   #leaptAt = -Infinity;
   #nextLeap = 0;
-  #edition = 0; // rows drawn in an earlier one may be out of date
+  #edition = 0; // goes up at each new layout; rows drawn in an earlier edition are redrawn
 
   /** @param {Cells} cells */
   constructor(cells, describe, properties) {
@@ -64,7 +64,7 @@ export class Ribbon {
     return pixelsToEnd(this.element) > this.element.clientHeight / 2;
   }
 
-  // A stream that would replace the rows before they are drawn is followed in leaps, so that they can be read.
+  // When a stream is too fast to read, scroll to its end in occasional jumps instead of continuously.
   #leapSoon() {
     const leap = () => {
       this.#leap();
@@ -108,7 +108,7 @@ export class Ribbon {
       const isPanesFrame = this.#jumped;
       this.#jumped = false;
       if (isPanesFrame) this.#drawSoon();
-      else if (this.#wrapped === this.cells.count) this.#draw(); // or else this frame is an update's
+      else if (this.#wrapped === this.cells.count) this.#draw(); // otherwise a pending update will draw
     });
   }
 
@@ -117,7 +117,7 @@ export class Ribbon {
     const { scrollTop, clientHeight } = this.element;
     const first = Math.max(Math.floor(scrollTop / this.#rowHeight) - 1, 0);
     const end = Math.min(Math.ceil((scrollTop + clientHeight) / this.#rowHeight) + 1, this.#rowStarts.length);
-    // Rows that leave are used again: in a fast stream, collecting their elements made the longest tasks.
+    // Reuse the rows that scroll out of sight. In a fast stream, garbage-collecting them caused the longest pauses.
     for (const [row, element] of this.#rows) {
       if (row >= first && row < end) continue;
       element.remove();
@@ -158,7 +158,7 @@ export class Ribbon {
   }
 
   reveal(index) {
-    if (this.#nextLeap) this.#leap(); // it is a move up from the end that stops the following
+    if (this.#nextLeap) this.#leap(); // go to the end first: only scrolling up from there stops the following
     const top = this.#rowOf(index) * this.#rowHeight;
     const { scrollTop, clientHeight } = this.element;
     if (top < scrollTop || top + this.#rowHeight > scrollTop + clientHeight) {
@@ -167,7 +167,7 @@ export class Ribbon {
     }
   }
 
-  // The cell a row above or below.
+  // The index of the cell at the same position, `rows` rows below. Negative `rows` go up.
   beside(index, rows) {
     const row = this.#rowOf(index);
     const start = this.#rowStarts[row + rows];

@@ -6,7 +6,7 @@ import { rangeText } from "./table-overview.js";
 
 const short = new Intl.NumberFormat("en-US", { notation: "compact" }).format;
 
-// Where rows have gold answers: the accuracy in all, by a column, and by reasoning length. Each part is a filter.
+// The scores panel, for rows with gold answers: accuracy overall, by a column and by length. Each part is a filter.
 /** @param {(changes: Partial<TableQuery>) => void} ask @param {(column: string) => void} groupBy */
 export function Scores(ask, groupBy) {
   /** @type {TablePage} */ let page;

@@ -8,18 +8,18 @@ import { Scores } from "./table-scores.js";
 const POLL = 400; // milliseconds
 const TYPING = 200;
 
-// Many responses, of which the open one is the trace below. The server sorts and filters, and sends a page at a time.
+// The table of many responses. Its open row is the trace shown below. The server sorts, filters and pages the rows.
 /** @param {Store} store @param {ServerHost} host */
 export function Table(store, host, root) {
   /** @type {TableState | null} */ let table = null;
   /** @type {TablePage | null} */ let page = null;
-  /** @type {TableQuery | null} */ let query = null; // until the server has said which was last asked
+  /** @type {TableQuery | null} */ let query = null; // null until the server returns its last query
   let asking = false;
   let stale = false;
   let timer = 0;
   let saving = false;
 
-  // One request at a time, and an answer to an older query is never drawn.
+  // Fetches and draws the current page. Only one request runs at a time, and an answer to an old query is dropped.
   async function refresh(wait = 0) {
     clearTimeout(timer);
     stale = true;
@@ -107,7 +107,7 @@ export function Table(store, host, root) {
   const resume = button("Read on", () => keepReading(true));
   const parser = ParserSelect(store, host, "Parser for every row", "As fits each row", async (chosen) => {
     if (table) await host.readTableWith(table.id, chosen || null);
-    parser.element.value = store.values.table?.parser ?? ""; // it may have been refused
+    parser.element.value = store.values.table?.parser ?? ""; // reset, in case the choice was refused
   });
   const column = h("select", {
     ariaLabel: "Output column",
@@ -218,7 +218,7 @@ export function Table(store, host, root) {
   return element;
 }
 
-// Several columns that are read together, such as reasoning and its answer, are one option.
+// The options of the Output menu. Columns that are read together, such as reasoning and answer, are one option.
 function columnOptions(read, offered) {
   const taken = read.join(" + ");
   const others = offered.filter((name) => name !== taken);

@@ -8,9 +8,9 @@ class Controls(NamedTuple):
     prompt: str
     thinking_off: str
     model_check: str
-    comparison: str  # of the lanes {flags} or {names}
+    comparison: str  # how to compare parsers; `{flags}` or `{names}` is filled in with them
     own_format: str
-    # Those of a run that we made ourselves, here or as a job on a server.
+    # The rest are settings of a run that we generated, locally or as a job on a server.
     higher_limit: str
     budget: str
     stop_in_answer: str

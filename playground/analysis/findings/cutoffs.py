@@ -18,12 +18,12 @@ _ADVICE_BY_FINISH_REASON = {
 
 
 class Cutoff(NamedTuple):
-    cause: str  # reads on with "ended the output"
+    cause: str  # the subject of a sentence that continues "ended the output"
     fix: str
 
 
 def failure_of(trace: Trace) -> Cutoff | None:
-    """An ending that nobody asked for."""
+    """Returns the error or abnormal finish reason that ended the output, or None."""
     if trace.ending.error:
         return Cutoff("An error", f"Mend its cause, and run again: {code(trace.ending.error)}")
     finish = trace.ending.finish_reason or ""
@@ -33,7 +33,7 @@ def failure_of(trace: Trace) -> Cutoff | None:
 
 
 def cutoff_of(seen: Evidence) -> Cutoff | None:
-    """A failure, or one of the request's own stops."""
+    """Returns what cut the output short: a failure, or the request's own stop string or stop token. Otherwise None."""
     trace = seen.trace
     if failure := failure_of(trace):
         return failure

@@ -28,17 +28,17 @@ class Diagnosis:
 
     @property
     def scope(self) -> Scope:
-        """Worded only when it is asked for, which the rows of a log never do."""
+        """What was checked and what was not seen. It is built on demand, since the rows of a log never need it."""
         return scope_of(self.seen) if self.seen else Scope()
 
 
 def diagnose(
     trace: Trace, parser: str | os.PathLike[str] | Format | None = None, engine: str | None = None
 ) -> list[Finding]:
-    """The findings of one parser's reading, warnings first. A parser that cannot read the trace raises `ValueError`.
+    """Returns the findings of one parser's reading, warnings first. Raises `ValueError` if it cannot read the trace.
 
-    `parser` is by default the trace's own. Fixes are worded for `engine`: by default that of an engine's lane or of
-    the trace's server, and failing those, both vLLM and SGLang.
+    `parser` defaults to the trace's own. Fixes are worded for `engine`, which defaults to the parser's engine or the
+    trace's server. If neither is known, they are worded for both vLLM and SGLang.
     """
     return diagnosis_of(trace, parser, engine).findings
 
@@ -68,7 +68,7 @@ def diagnosis_of(
 
 
 def findings_as_data(diagnoses: dict[int, Diagnosis]) -> list[dict[str, Any]]:
-    """For `diagnose --json` and the /diagnose route. Of several traces, each finding gives the index of its own."""
+    """Returns the findings as dicts, for `diagnose --json` and /diagnose. With several traces, each has an index."""
     return [
         asdict(finding) | ({"trace": index} if len(diagnoses) > 1 else {})
         for index, diagnosis in diagnoses.items()

@@ -26,14 +26,14 @@ class Finding:
 
     @property
     def place(self) -> str | None:
-        """Where it points, in words: as tokens where there are any."""
+        """The finding's position in words, such as "tokens 3 to 5". It counts characters if there are no tokens."""
         if self.token_start is not None and self.token_end is not None:
             return _range("token", self.token_start, self.token_end)
         return None if self.start is None or self.end is None else _range("character", self.start, self.end)
 
 
 def news_in(findings: Iterable[Finding]) -> list[Finding]:
-    """All but `field-name`, which is true of every response."""
+    """Returns the findings without `field-name`, which every response with a reasoning field gets."""
     return [finding for finding in findings if finding.code != "field-name"]
 
 

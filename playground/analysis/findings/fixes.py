@@ -14,9 +14,10 @@ from playground.sources.server.engine_kinds import NamedParserEngine
 from playground.sources.server.engines import ENGINES, engine_called
 from playground.sources.server.switches import WITHOUT_SWITCH, always_thinks, switch_of
 
-# One step, by the name of each engine. Where a protocol has a step of its own, that one is given instead.
+# One step of a fix, worded for each engine and keyed by the engine's name. A step keyed by the protocol wins.
 Remedy = dict[str, str]
-OWN_RUN = "own run"  # the key of a step for a run that we made, as a template over `Controls`. Most remedies have none.
+# The key of the step for a run that we generated. That step has `Controls` fields in braces. Most remedies lack one.
+OWN_RUN = "own run"
 
 # Where the engine is unknown, fixes are worded for these, since only they need a parser's name.
 _WITH_NAMED_PARSERS = [engine for engine in ENGINES.values() if isinstance(engine, NamedParserEngine)]
@@ -62,14 +63,14 @@ _TOOL_PARSER = remedy_from(lambda advice: advice.tool_parser)
 
 @dataclass(frozen=True)
 class Fixes:
-    """The controls are ours for a run that we made, and otherwise the engine's."""
+    """Words the fixes for one trace. They name our controls for a run that we made, and otherwise the engine's."""
 
     engine: str | None
     format: Format
     protocol: str | None = None
     controls: Controls = COMMANDS
     model: str | None = None
-    from_server: bool = False  # so that no protocol means chat completions, and not that it is unknown
+    from_server: bool = False  # if set, a `protocol` of None means chat completions, and not unknown
     is_own_run: bool = False
     thinking_was_off: bool = False
 
@@ -107,9 +108,9 @@ class Fixes:
         return f"{remedy[engine.name]}; on the `/v1` routes, {on_v1}"
 
     def parser(self, formats: Sequence[Format] = (), exact: bool = False) -> Remedy:
-        """Select the first of `formats` that the engine has; by default, the trace's own.
+        """Returns the steps to turn on the reasoning parser for the first of `formats` that each engine has.
 
-        An engine's parser for the same family may differ in details, which `exact` does not allow.
+        `formats` defaults to the trace's own. With `exact`, an engine's parser that differs in details does not count.
         """
         # Some engines turn their parser on with the thinking switch, which this user turned off on purpose.
         remedy = dict(OWN_TEMPLATE if self.thinking_was_off else _REASONING_PARSER)
@@ -128,7 +129,7 @@ class Fixes:
         return remedy
 
     def tool_parser(self, syntax: CallSyntax | None) -> Remedy:
-        """Turn on the engine's tool parser for a syntax."""
+        """Returns the steps to turn on each engine's tool parser for `syntax`."""
         remedy = dict(_TOOL_PARSER)
         for engine in _WITH_NAMED_PARSERS:
             if syntax is None:
@@ -141,7 +142,7 @@ class Fixes:
         return remedy
 
     def comparison(self) -> str:
-        """How to see what the engines' own parsers do."""
+        """Returns a sentence on how to compare the engines' own parsers, or "" if none has this format."""
         lanes = [
             f"{engine.name}:{name}"
             for engine in _WITH_NAMED_PARSERS

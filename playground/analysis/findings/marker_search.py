@@ -1,4 +1,4 @@
-"""Every known marker in an output, whoever's it is, and whether the model used it or only spoke of it."""
+"""Finds the markers of all known formats in an output, and tells whether the model used each or only mentioned it."""
 
 import re
 from bisect import bisect_left
@@ -24,11 +24,11 @@ class MarkerMatch(NamedTuple):
     marker: str
     start: int
     end: int
-    role: Role  # what the lane made of it
+    role: Role  # the role of the span that it is in
     leading: bool  # only whitespace precedes it in its span
     quoted: bool  # in code or between quotes
     mentioned: bool  # in the middle of a sentence
-    spelled: bool  # in ordinary tokens, though the vocabulary has a token for it
+    spelled: bool  # written in ordinary tokens, though the vocabulary has one token for it
 
     @property
     def literal(self) -> bool:
@@ -36,7 +36,7 @@ class MarkerMatch(NamedTuple):
 
 
 def sound_twin(format: Format) -> Format:
-    """The format that a known-faulty one reads wrongly. A sound format is its own twin."""
+    """Returns the correct format that a known-faulty one is a variant of. A sound format is returned as it is."""
     if not format.known_fault:
         return format
     written = "".join([*format.reasoning_markers, *format.end_of_turn])
@@ -61,7 +61,7 @@ def _with_builtin_markers(own: frozenset[str]) -> MarkerSet:
 def find_markers(
     text: str, spans: Iterable[Span], own_markers: Iterable[str], is_spelled: Callable[[str, int], bool]
 ) -> list[MarkerMatch]:
-    """In order, and only the first few of each kind, however many the output holds."""
+    """Returns the markers in the text, in order. Only the first few of each kind are kept."""
     markers = _with_builtin_markers(frozenset(own_markers))
     if not markers.occur_in(text):
         return []
@@ -96,7 +96,7 @@ def _in_span(
 
 
 def in_code(text: str, position: int) -> bool:
-    """In a block of code, or between backticks on its line."""
+    """Whether `position` is in a code block, or between backticks on its line."""
     line_start = text.rfind("\n", 0, position) + 1
     in_block = text.count("```", 0, position) % 2 == 1
     return in_block or text[line_start:position].replace("```", "").count("`") % 2 == 1
@@ -107,12 +107,12 @@ def is_between_quotes(text: str, start: int, end: int) -> bool:
 
 
 def is_spoken_of(text: str, start: int, end: int) -> bool:
-    """Between quotes, or in the middle of a sentence."""
+    """Whether the range is only mentioned: it stands between quotes, or in the middle of a sentence."""
     return is_between_quotes(text, start, end) or _is_mid_sentence(text[max(start - 2, 0) : start], text[end : end + 2])
 
 
 def is_prose(marker: str) -> bool:
-    """A marker made of words, which any model may write by chance."""
+    """Whether the marker is made of ordinary words, which any model may write by chance."""
     return marker[0].isalpha() and " " in marker
 
 

@@ -6,7 +6,8 @@ from math import prod
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-# Compiling takes time too: for every copy that a counted repeat makes, and far more for a class of all Unicode.
+# The largest pattern that is compiled, counting each copy that a repeat such as {100} makes. Compiling takes time for
+# every copy, and far more for a Unicode class.
 _MOST_EXPANDED = 16_384
 _COUNT = re.compile(r"\{(?:\d*,)?(\d{1,9}),?\}")
 _ESCAPE = re.compile(r"\\.")
@@ -21,7 +22,7 @@ _IN_ASCII = {
 
 
 def matches(pattern: str, text: str) -> bool | None:
-    """None where the pattern is not run: it looks around or refers back, it is huge, or it needs Unicode's classes."""
+    """Whether `pattern` matches `text`. None if it has lookaround or backreferences, is huge, or needs Unicode."""
     escapes = set(_ESCAPE.findall(pattern))
     if escapes & {r"\p", r"\P"} or (escapes & _IN_ASCII.keys() and not text.isascii()):
         return None

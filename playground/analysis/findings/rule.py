@@ -40,7 +40,7 @@ def rule(
     return lambda check: Rule(check, topic, frozenset(needs), about, frozenset(explained_by))
 
 
-# Codes that explain several rules' findings.
+# Groups of finding codes for `explained_by`, each shared by several rules.
 MISREAD = {"special-tokens-stripped", "chunk-boundary", "harmony-header", "literal-marker", "wrong-parser"}
 NO_ANSWER = MISREAD | {
     "structured-output",

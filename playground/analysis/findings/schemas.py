@@ -1,4 +1,4 @@
-"""A call's arguments, held against its tool's schema."""
+"""Validates a call's arguments against its tool's JSON Schema."""
 
 import json
 import re
@@ -23,7 +23,7 @@ class _CannotTell(Exception):
 
 
 def misfit(value: object, schema: dict[str, Any]) -> Misfit | None:
-    """None where it fits every part of the schema that can be checked."""
+    """Returns how the value breaks the schema, or None if it fits every part that can be checked."""
     for is_lenient in (False, True):
         with suppress(_CannotTell):
             return _misfit(value, schema, is_lenient)
@@ -53,10 +53,10 @@ def _misfit(value: object, schema: dict[str, Any], is_lenient: bool) -> Misfit |
     return error and Misfit(list(error.absolute_path), error.message)
 
 
-# Where a keyword is passed over, by its value, the instance and the schema that holds it.
+# For each keyword, when to skip its check. Each function takes the keyword's value, the instance and the schema.
 _EXCUSES: dict[str, Callable[[Any, Any, Any], bool]] = {
     "additionalProperties": lambda value, instance, schema: "patternProperties" in schema,
-    # OpenAPI's, from which many tools are made
+    # These four are OpenAPI's `nullable` and boolean bounds, since many tools are made from OpenAPI.
     "type": lambda value, instance, schema: instance is None and schema.get("nullable") is True,
     "enum": lambda value, instance, schema: instance is None and schema.get("nullable") is True,
     "exclusiveMinimum": lambda value, instance, schema: isinstance(value, bool),
@@ -70,7 +70,10 @@ _EXCUSES: dict[str, Callable[[Any, Any, Any], bool]] = {
 
 @cache
 def _validator(is_lenient: bool) -> Any:
-    """The strict one raises at what it cannot run. The lenient one passes over that, and what may negate it."""
+    """Returns a validator class. The strict one raises `_CannotTell` at a keyword that is not run here.
+
+    The lenient one skips such keywords, and also `not` and `if`, which could turn a skipped check into a failure.
+    """
     from jsonschema import Draft202012Validator, validators
 
     checks = Draft202012Validator.VALIDATORS

@@ -61,7 +61,7 @@ def _read_as(seen: Evidence) -> str:
 
 
 def where_reasoning_is(trace: Trace) -> str | None:
-    """The fact behind `field-name`, which is true of every response and so no news on the page."""
+    """Returns a phrase naming the field that holds the server's reasoning, or None. `field-name` says the same."""
     server = trace.server
     if not server or not server.reasoning_field or not server.reasoning.strip():
         return None
@@ -77,7 +77,7 @@ def _topics(seen: Evidence, rules: list[Rule]) -> list[str]:
 
 
 def _unseen(seen: Evidence, withheld: list[Rule]) -> list[str]:
-    """What a rule lacked, and the raw output, without which no rule can tell the model's faults from the server's."""
+    """Names what was not seen: the facts that rules lacked, and the raw output if that is missing."""
     wanted = seen.unseen & WHOLE_OUTPUT.union(*(rule.needs for rule in withheld))
     names = [name for fact, name in _NAMES.items() if fact in wanted]
     trace = seen.trace
@@ -87,7 +87,7 @@ def _unseen(seen: Evidence, withheld: list[Rule]) -> list[str]:
 
 
 def _advice(seen: Evidence) -> str:
-    """The one step that would show most of what is unseen."""
+    """Returns the one step that would reveal the most of what was not seen, or ""."""
     trace = seen.trace
     controls = seen.fixes.controls
     if has_only_an_error(trace):

@@ -5,14 +5,14 @@ from typing import Literal, get_args
 from playground.trace import Trace
 
 Fact = Literal[
-    "output",  # any of it
+    "output",  # any part of the output
     "start",
     "middle",  # nothing is left out between the start and the end
     "end",
     "reasoning",  # these three are the fields of a server's message
     "content",
     "tool_calls",
-    "answer",  # the place where an answer or a call would be, so that there being none means something
+    "answer",  # the place where an answer or a call would be, so that their absence is meaningful
     "finish",  # a finish reason, an error or an end of turn
     "usage",
     "request",
@@ -53,7 +53,10 @@ def unseen_in(trace: Trace, has_end_of_turn: bool) -> frozenset[Fact]:
 
 
 def _may_hide_the_answer(trace: Trace) -> bool:
-    """A server sends the answer after the reasoning, and calls last. In raw text, any gap may hold a closer."""
+    """Whether the part missing from the copy could hold the answer.
+
+    A server sends the answer after the reasoning, and calls last. In raw text, any gap may hold a closer.
+    """
     coverage = trace.coverage
     server = trace.server
     if server is None or trace.text:
@@ -64,19 +67,19 @@ def _may_hide_the_answer(trace: Trace) -> bool:
 
 
 def is_unread(trace: Trace) -> bool:
-    """The text is some program's structure, and no model's words."""
+    """Whether the whole input is certainly not a model's output, as with a program's own data."""
     unread = trace.output.unread
     return bool(unread) and any(each.extent == "all" and each.certain for each in unread)
 
 
 def is_damaged(trace: Trace) -> bool:
-    """Some of the answer could not be read, and it is not known which part."""
+    """Whether some unknown part of the answer could not be read."""
     unread = trace.output.unread
     return bool(unread) and any(each.extent == "answer" for each in unread)
 
 
 def has_only_an_error(trace: Trace) -> bool:
-    """No output came, so there is none to check or to blame."""
+    """Whether the server sent an error and no output at all."""
     server = trace.server
     if not trace.ending.error or server is None:
         return False

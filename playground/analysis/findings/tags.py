@@ -1,4 +1,4 @@
-"""One search for every tag that any rule knows. Most outputs have none outside their markers, and a log has many."""
+"""A quick search for every tag that any rule knows. Most outputs have none, and can then skip those rules."""
 
 from collections.abc import Iterable
 from functools import cache, lru_cache
@@ -18,7 +18,7 @@ _RESULT_OPENERS = (
     "[TOOL_RESULTS]",
     "<|tool_response>",
 )
-# They end a turn in some vocabularies, but parsers leave them alone, since they may be HTML's or another format's.
+# These end a turn in some vocabularies. Parsers ignore them, since they may be HTML or another format's tags.
 _AMBIGUOUS_ENDS = ("</s>", "<eos>", "<|end|>")
 
 
@@ -34,7 +34,7 @@ def template_tokens() -> frozenset[str]:
 
 
 def has_loose_tag(text: str, spans: Iterable[Span], format: Format, own_markers: frozenset[str]) -> bool:
-    """A marker, a call's tag or a template's token lies where the lane took no marker, or text follows its turn."""
+    """Whether any known tag lies outside the spans that were read as markers, or text follows the end of the turn."""
     tags = _all_tags(format, own_markers)
     has_ended = False
     for role, start, end, _, _ in spans:

@@ -11,11 +11,11 @@ from playground.trace.server import ServerReply
 
 _LESS_ROOM = "Shorten the prompt or the thought, or enlarge the context."
 _CONTEXT_UNIT = 1024  # contexts are set to multiples of this
-_SLACK = 2  # tokens by which the engines' counts miss their context
+_SLACK = 2  # how far an engine's count of tokens may be from the limit that it hit
 
 
 def limit_of(seen: Evidence, advice: str) -> Cutoff:
-    """`advice` is for where the request's own limit did it, or nothing shows that another did."""
+    """Returns the limit that ended the output, with its fix. `advice` is used if that is the request's own limit."""
     trace = seen.trace
     fixes = seen.fixes
     if trace.ending.context_full:
@@ -38,7 +38,10 @@ def limit_of(seen: Evidence, advice: str) -> Cutoff:
 
 
 def _context_reached(server: ServerReply) -> int | None:
-    """A limit leaves a round count of output tokens. The context leaves a round count of all tokens."""
+    """Returns the context's size if the counts suggest that it filled, or else None.
+
+    A token limit leaves a round number of output tokens. A full context leaves a round total with the prompt.
+    """
     written = server.token_total
     read = server.prompt_total
     if not written or not read or written % 64 == 0 or written % 50 == 0:

@@ -32,7 +32,10 @@ _JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?', re.DOTALL)
 
 
 class Verdict(NamedTuple):
-    """`sound` takes more than having no warning: nothing in the input may leave room for a fault."""
+    """The verdict on one output.
+
+    `sound` needs more than no warnings: nothing in the input may leave room for a fault.
+    """
 
     state: State
     headline: str  # for people; code reads `state`
@@ -105,7 +108,7 @@ def _doubt_of_the_rest(seen: Evidence, findings: list[Finding]) -> str | None:
 
 
 def _lacks_reasoning(seen: Evidence) -> bool:
-    """There is no thought and no block, and nothing says that thinking was off."""
+    """Whether the output has no reasoning and no markers, though it did not start after a closed block."""
     return not (
         seen.lane.split.reasoning or seen.start.block == "closed" or seen.boundaries("opener", "closer", "header")
     )
@@ -124,7 +127,7 @@ def _is_open_json(answer: str) -> bool:
 
 
 def _may_hide_a_cut(seen: Evidence) -> bool:
-    """Only the count of tokens beside the request's limit can settle it."""
+    """Whether the server may have called a cut-off output complete, with no token count and limit to rule that out."""
     server = seen.trace.server
     if not server or server.protocol != "responses" or seen.has_call:
         return False
@@ -134,7 +137,10 @@ def _may_hide_a_cut(seen: Evidence) -> bool:
 
 
 def _may_be_more_than_an_output(seen: Evidence) -> bool:
-    """All before a lone closer counts as reasoning: also a banner above the opener, or a question that names both."""
+    """Whether a paste may include text that is not the model's, such as a banner or a question about the markers.
+
+    With no prompt, everything before a closer is read as reasoning, so such text would pass unnoticed.
+    """
     if not seen.assumed or seen.trace.server or seen.trace.provenance.origin != "pasted":
         return False
     closers = [closer.start for closer in seen.boundaries("closer")]

@@ -1,4 +1,4 @@
-"""Why there is no answer, where reasoning is not known to have run on to the end."""
+"""Rules for an output that has no answer, other than those for reasoning that never ended."""
 
 from playground.analysis.findings.cutoffs import cutoff_of, matched_stop_string
 from playground.analysis.findings.evidence import Evidence
@@ -35,7 +35,10 @@ def stopped_at_once(seen: Evidence) -> Finding | None:
 
 @rule(None, needs=WHOLE_OUTPUT | {"usage"}, about="server", explained_by={"server-parse-error"})
 def output_dropped(seen: Evidence) -> Finding | None:
-    """A token has at least one byte. Beside some text, the rest may be reasoning that the server hides on purpose."""
+    """Reports a usage count far above what the fields hold, given that a token is at least one byte.
+
+    It warns only if there is no text at all. Otherwise the rest may be reasoning that the server hides on purpose.
+    """
     trace = seen.trace
     server = trace.server
     if server is None or trace.tokens or trace.ending.finish_reason not in ("stop", "tool_calls"):
@@ -73,7 +76,7 @@ def empty_answer(seen: Evidence) -> Finding | None:
 
 
 def _known_cause(seen: Evidence) -> tuple[str, str] | None:
-    """A message and its fix."""
+    """Returns a message and a fix if the evidence shows why there is no answer, or else None."""
     reader = "the server" if seen.chat else seen.reader
     if seen.trace.ending.finish_reason == "length":
         limit = limit_of(seen, "Allow more tokens, or set a thinking budget.")

@@ -1,4 +1,4 @@
-"""Calls that ended up in a pane: in the reasoning, or in the answer."""
+"""Rules for tool calls that were left as text in the reasoning or in the answer."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -53,7 +53,7 @@ def tool_in_reasoning(seen: Evidence) -> Finding | None:
 
 
 def _ends_in_a_lost_call(seen: Evidence) -> bool:
-    """A thought that goes on after a call only drafted it."""
+    """Whether the reasoning ends with a call that was not returned. A call with more thought after it is a draft."""
     if not seen.calls_in_reasoning:
         return False
     last = seen.calls_in_reasoning[-1]
@@ -65,7 +65,7 @@ def _ends_in_a_lost_call(seen: Evidence) -> bool:
 
 
 def _only_calls_are_inside(seen: Evidence) -> bool:
-    """In raw output, where no server has shown what it does with them."""
+    """Whether a raw output, which no server has parsed, has no answer and its calls all come before the closer."""
     kinds = [boundary.kind for boundary in seen.boundaries("tool_opener", "closer")]
     return seen.lane is seen.meant and not seen.chat and not seen.has_answer and kinds[-1] == "closer"
 
@@ -85,7 +85,10 @@ def _leaves_reasoning_at(format: Format, opener: str) -> bool:
 
 @rule(CALLS, needs={"output"}, about="calls", explained_by={"literal-marker"})
 def quoted_opener(seen: Evidence) -> Finding | None:
-    """A chat server that left it in the content did no harm."""
+    """Reports a call's opener that the model only quoted, but a parser took for a call.
+
+    It is harmless, and not reported, if a chat server left it in the content.
+    """
     if not seen.quoted_call_openers or (seen.chat and seen.lane is seen.meant):
         return None
     at = seen.quoted_call_openers[0]
@@ -165,7 +168,7 @@ def call_in_unknown_syntax(seen: Evidence) -> Finding | None:
 
 
 def _advice_on_unparsed_call(seen: Evidence, names: Sequence[str]) -> str:
-    """Servers look for calls only where the request offers tools and allows a call."""
+    """Returns advice for a call returned as text. Servers parse calls only if the request offers and allows tools."""
     if not seen.schemas:
         if seen.trace.request.messages:
             return "Send `tools` with the request, and use the tool parser for this syntax."

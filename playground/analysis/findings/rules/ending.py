@@ -16,7 +16,7 @@ _JSON_START = re.compile(r'\{\s*["}]|\[\s*(?:[\[{"]|-?[\d.]+\s*,)')
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?', re.DOTALL)
 _WORDS = re.compile(r"[^\W\d_]{2} [^\W\d_]|[^\W\da-zA-Z_]{2}")
 _JSON_LINE = re.compile(r'^\{\s*"', re.MULTILINE)
-# What servers write before a closer that they force, and words that no finished thought ends on.
+# Signs that a budget cut a thought: what servers write before a forced closer, and endings of unfinished sentences.
 _FORCING = re.compile(r"limited time|out of (?:\w+ )?(?:time|tokens)|(?:thinking|reasoning|token) budget")
 _UNFINISHED = (",", " the", " of", " and", " to", " that", " with", " because")
 _LAST_SENTENCE = 120
@@ -43,14 +43,14 @@ def structured_output(seen: Evidence) -> Finding | None:
 
 
 def _is_json(text: str, may_be_cut: bool) -> bool:
-    """A thought may begin with the list that it is about. A grammar allows no words outside strings."""
+    """Whether the text is JSON throughout, with no words outside strings. A thought may merely begin with a list."""
     if not _JSON_START.match(text) or not (may_be_cut or text.endswith(("}", "]"))):
         return False
     return not _WORDS.search(_STRING.sub("", text))
 
 
 def _never_closed(seen: Evidence) -> bool:
-    if seen.format.messages and seen.meant:  # there, the end of the turn also ends the message
+    if seen.format.messages and seen.meant:  # in a message format, the end of the turn also ends the message
         return not (seen.has_answer or seen.has_call or seen.boundaries("message_end"))
     never_opened = "response_format" in seen.trace.request.settings and seen.start.block == "silent"
     if never_opened and not seen.boundaries("closer"):  # a server's parser may begin in reasoning all the same
@@ -59,7 +59,7 @@ def _never_closed(seen: Evidence) -> bool:
 
 
 def _ends_in_json(seen: Evidence, reasoning: str) -> bool:
-    """An object from the start of a line to the end of the output, unless it is a call or a stop string cut it."""
+    """Whether the reasoning ends in a JSON object that starts a line, is not a call, and was not cut by a stop."""
     is_call = seen.strays([tool.opener for tool in seen.format.tools], "reasoning")
     if is_call or isinstance(seen.trace.ending.stop_reason, str) or seen.interrupted:
         return False
@@ -91,7 +91,7 @@ def _stopped_short_of_its_end(seen: Evidence) -> bool:
 
 @rule(None, needs={"output"}, about="tokens")
 def thinking_budget(seen: Evidence) -> Finding | None:
-    """Only tokens show that a closer was forced, or how many the reasoning took."""
+    """Reports a forced closer, or reasoning that ran past its budget. Both show only in the tokens."""
     budget = seen.trace.request.settings.get("thinking_budget")
     tokens = seen.trace.tokens or []
     budget = budget if isinstance(budget, int) and budget >= 0 else None
@@ -176,7 +176,7 @@ def unclosed_reasoning(seen: Evidence) -> Finding | None:
     explained_by={"loop", "unclosed-reasoning", "empty-answer", "malformed-call", "server-parse-error"},
 )
 def cut_off(seen: Evidence) -> Finding | None:
-    """A stop string or a stop ID ends the output where the request asked, so those are no fault here."""
+    """Reports an output that a token limit or a failure ended. The request's own stop strings and IDs are no fault."""
     if seen.trace.ending.finish_reason == "length" and not _ends_its_turn(seen):
         cause, fix = limit_of(seen, "Allow more tokens.")
     elif failure := failure_of(seen.trace):
@@ -196,7 +196,7 @@ def copy_ends_in_reasoning(seen: Evidence) -> Finding | None:
 
 
 def _ends_its_turn(seen: Evidence) -> bool:
-    """The last token that the limit allowed may be the one with which the model finished."""
+    """Whether the text ends with an end of turn. The model may finish with the last token that the limit allows."""
     ends = seen.boundaries("end_of_turn")
     return bool(ends) and not seen.text[ends[-1].end :].strip()
 

@@ -1,4 +1,4 @@
-"""An error that a server sent or a client raised: its cause where a signature knows it, and otherwise its words."""
+"""Reports an error from a server or a client: its cause if a signature matches, and otherwise its text."""
 
 from playground.analysis.findings.controls import Controls
 from playground.analysis.findings.evidence import Evidence
@@ -32,7 +32,7 @@ def reported_error(seen: Evidence) -> Finding | None:
         return None
     known = recognise(str(said))
     if known is None and not has_only_an_error(trace):
-        return None  # it cut an output short, which the rules of endings report
+        return None  # it cut an output short, which the rules in ending.py report
     quoted = code(quotation(str(said), known).replace("`", "'"), whole=True)
     if known is None:
         message = f"This is an error whose cause we do not know: {quoted}."

@@ -56,7 +56,7 @@ def _fault(messages: Messages, header: str, inside_body: bool) -> str | None:
 
 
 def _oddity(messages: Messages, header: str, first: bool) -> str | None:
-    """What is allowed in a header, but is not what a parser that matches one exact form expects."""
+    """Describes what is unusual in a valid header, or returns None. It may trip a parser that expects one form."""
     channel = _channels(messages, header)[0]
     role, _, rest = header.partition(messages.channel_prefix or "")
     recipient = messages.recipient_prefix

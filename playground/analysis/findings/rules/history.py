@@ -51,7 +51,7 @@ _QUOTED = re.compile(r"`[^`]*`")
 
 @rule("earlier turns", needs={"request"}, about="history")
 def lost_history(seen: Evidence) -> list[Finding]:
-    """One finding for each kind of loss. It is a warning on the request that first shows it, and after that a note."""
+    """Gives one finding for each kind of loss. It can be a warning only on the first request that shows the loss."""
     by_kind: dict[LossKind, list[Loss]] = {}
     for loss in losses_that_matter(seen.trace):
         by_kind.setdefault(loss.kind, []).append(loss)
@@ -72,7 +72,7 @@ def is_fault(loss: Loss, trace: Trace) -> bool:
 
 
 def what_happened(loss: Loss) -> str:
-    """A sentence without its capital or its full stop. All that it quotes of the request is in backticks."""
+    """Describes a loss as a clause, with no capital or full stop. Anything quoted from the request is in backticks."""
     call = f"the call to {code(loss.tool)}"
     match loss.kind:
         case "reasoning-dropped":
@@ -100,7 +100,7 @@ def what_happened(loss: Loss) -> str:
 
 
 def without_quotes(finding: Finding) -> Finding:
-    """For a file that is shared with its prompt left out."""
+    """Returns the finding with its quotations of the request blanked, for a file shared without its prompt."""
     if finding.code not in (CHANGED, UNANSWERED):
         return finding
     return replace(finding, message=_QUOTED.sub("`…`", finding.message))
@@ -146,7 +146,10 @@ def _is_of_reasoning(loss: Loss) -> bool:
 
 
 def _uses_reasoning(trace: Trace) -> bool | None:
-    """None where the model's name does not tell. A distil has its teacher's template, so those are looked for first."""
+    """Whether the model's template shows it earlier reasoning, or None if its name does not tell.
+
+    `_IGNORES_REASONING` is tried first, since a distilled model such as DeepSeek-R1-Qwen3 has its teacher's template.
+    """
     name = (trace.provenance.model or trace.tokenizer.name or "")[-_NAME_CHARACTERS:].lower().replace("_", "-")
     if _IGNORES_REASONING.search(name):
         return False

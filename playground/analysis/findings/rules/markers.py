@@ -18,7 +18,7 @@ _BY_ID = "A parser that matches token IDs can tell a marker from its letters; on
 
 @rule(MARKERS, needs={"output"}, about="loose tags")
 def wrong_parser(seen: Evidence) -> Finding | None:
-    if seen.format.answer_prefix:  # it leaves the block in the answer on purpose
+    if seen.format.answer_prefix:  # such a format leaves the block in the answer on purpose
         return None
     strays = [m for m in seen.matches if m.role in PANES and not m.literal and m.marker not in seen.markers]
     if not strays:
@@ -35,7 +35,7 @@ def wrong_parser(seen: Evidence) -> Finding | None:
 
 
 def _sign_of(format: Format, strays: list[MarkerMatch], was_split: bool) -> MarkerMatch | None:
-    """A pane that begins with the format's opener, or its closer where nothing else ended reasoning."""
+    """Returns a stray marker that points to `format`: a pane's leading opener, or a closer if nothing was split."""
     openers = format.messages.header_openers if format.messages else format.openers
     closers = format.messages.body_openers if format.messages else format.closers
     opener = next((stray for stray in strays if stray.marker in openers and stray.leading), None)
@@ -46,7 +46,7 @@ def _sign_of(format: Format, strays: list[MarkerMatch], was_split: bool) -> Mark
 
 
 def _best_first(seen: Evidence, formats: list[Format]) -> list[Format]:
-    """Those that explain the most markers, less those that split reasoning otherwise than the best does."""
+    """Ranks formats by how many of the markers they explain. Keeps those with the best one's reasoning markers."""
     used = {match.marker for match in seen.matches if not match.literal}
     ranked = sorted(formats, key=lambda format: (-len(used & markers_of(format)), format.name != seen.trace.parser))
     return [format for format in ranked if format.reasoning_markers == ranked[0].reasoning_markers]
@@ -54,7 +54,7 @@ def _best_first(seen: Evidence, formats: list[Format]) -> list[Format]:
 
 @rule(MARKERS, needs={"output"}, about="loose tags", explained_by=MISREAD - {"harmony-header"})
 def missed_marker(seen: Evidence) -> Finding | None:
-    """The format is right, and whoever split the output does not know it."""
+    """Reports a marker of the right format that the server or parser left in a pane, and did not split at."""
     strays = seen.strays(seen.markers) if seen.format.messages else seen.strays(seen.closers, "reasoning")
     if not strays or (seen.meant and not seen.misread):
         return None
@@ -65,7 +65,7 @@ def missed_marker(seen: Evidence) -> Finding | None:
 
 @rule(MARKERS, needs={"output"}, about="loose tags")
 def answer_wrapper(seen: Evidence) -> Finding | None:
-    """Tags in the middle of an answer are its own, as in HTML."""
+    """Reports a wrapper tag left at either end of the answer. A tag in the middle is the answer's own, as in HTML."""
     if not any(match.role == "answer" for match in seen.matches):
         return None
     families = [format for format in (seen.format, *sound_formats()) if wrappers_of(format)]
@@ -121,14 +121,14 @@ def _quoted_closer(seen: Evidence) -> Place | None:
 
 
 def _may_have_taken_a_quotation(seen: Evidence) -> bool:
-    """Quicker than finding every marker, which most outputs never need."""
+    """A quick check for whether the split could be at a quoted closer. It spares most outputs the marker search."""
     if seen.has_loose_tag or seen.trace.tokens or (seen.meant and seen.lane is not seen.meant):
         return True
     return any(is_between_quotes(seen.text, closer.start, closer.end) for closer in seen.boundaries("closer"))
 
 
 def _splits_a_quotation(reasoning: str, content: str, closes_again: bool) -> bool:
-    """The reasoning's last line leaves a quotation open that the answer then closes, or a sentence that it ends."""
+    """Whether the split between the two fields falls inside a quotation, or in the middle of a sentence."""
     before = reasoning[-_LAST_LINE:].rstrip().rpartition("\n")[2]
     after = content.lstrip()[:2]
     if not before or not after:

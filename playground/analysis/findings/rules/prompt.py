@@ -65,7 +65,10 @@ def prompt_opened(seen: Evidence) -> Finding | None:
 
 @rule(PROMPT, needs={"prompt"})
 def stale_history_marker(seen: Evidence) -> Finding | None:
-    """The last turn has no closer unless it closed the block, and no marker at all where it is silent."""
+    """Reports a reasoning marker from an earlier turn of the prompt, which misleads a parser that scans it all.
+
+    Only markers that the last turn cannot hold are looked for: closers, and also openers if it has no block.
+    """
     prompt = seen.trace.prompt.text
     block = seen.start.block
     if prompt is None or block == "closed":
@@ -86,7 +89,7 @@ def stale_history_marker(seen: Evidence) -> Finding | None:
 
 
 def _after_system_message(prompt: str) -> str:
-    """Some templates explain their markers in every system message, which is no news about this trace."""
+    """Returns the prompt after its system message, where some templates always explain their markers."""
     for opener in turns().other_openers:
         before, found, rest = prompt.partition(f"{opener}system")
         if found and opener not in before:

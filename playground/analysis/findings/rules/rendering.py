@@ -20,7 +20,10 @@ _SAMPLE_CHARACTERS = 2_000
 
 @rule(PROMPT, needs={"request", "prompt"}, about="chat")
 def parts_dropped(seen: Evidence) -> Finding | None:
-    """Only the system text and the present tool loop, since a server may cut old turns to fit its context."""
+    """Reports a system message, call or tool result that the request has and the rendered prompt lacks.
+
+    Calls and results count only after the user's last message, since a server may cut old turns to fit its context.
+    """
     lost = list(dict.fromkeys(_lost_parts(seen)))
     if not lost:
         return None
@@ -34,7 +37,7 @@ def _lost_parts(seen: Evidence) -> Iterator[str]:
     last = max((place for place, message in enumerate(messages) if message.get("role") == "user"), default=None)
     question = "" if last is None else _text_of(messages[last]).strip().partition("\n")[0].strip()
     if last is None or not question or question not in prompt:
-        return  # so this may be only some of the prompt
+        return  # without the question, this may be only part of the prompt
     is_whole = seen.trace.provenance.origin == "server"  # a user may paste a prompt from the question on
     if is_whole and messages[0].get("role") == "system" and _lacks(prompt, _text_of(messages[0])):
         yield "a system message"
@@ -51,7 +54,7 @@ def _text_of(message: dict[str, Any]) -> str:
 
 
 def _lacks(prompt: str, text: str) -> bool:
-    """A template may trim, quote or escape a text, so it is looked for by its longest word."""
+    """Whether the prompt lacks the text's longest word. A template may trim, quote or escape the text as a whole."""
     word = max(_WORD.findall(text), key=len, default="")
     return word not in prompt and json.dumps(word)[1:-1] not in prompt
 

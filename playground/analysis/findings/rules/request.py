@@ -14,12 +14,15 @@ from playground.sources.protocols.update import at, fields_of, first
 from playground.sources.server.engines import engine_called
 from playground.trace import Trace
 
-_SAMPLE = 60  # characters, since a template may trim a text
+_SAMPLE = 60  # how many of a text's first characters are looked for in the prompt
 
 
 @rule("earlier turns", needs={"request"}, about="chat")
 def history_dropped(seen: Evidence) -> Finding | None:
-    """Only since the user last spoke: templates drop the reasoning of earlier turns on purpose."""
+    """Reports reasoning that the client sent back, but that does not reach the prompt.
+
+    Only turns since the user's last message count, because templates drop earlier reasoning on purpose.
+    """
     trace = seen.trace
     engine = engine_called(seen.fixes.engine)
     if not seen.chat or seen.chat.protocol or not trace.request.messages:
@@ -123,7 +126,7 @@ def _current_loop(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _whole_prompt(trace: Trace) -> str | None:
-    """Someone may supply only a prompt's end, and a server may cut off its start."""
+    """Returns the prompt's text if it holds the first user message. Otherwise None, since its start may be missing."""
     asked = next((text_in(turn.get("content")) for turn in trace.request.messages if turn.get("role") == "user"), "")
     return (
         trace.prompt.text

@@ -1,4 +1,4 @@
-"""What kept the output from us: input that could not be read."""
+"""Reports input that could not be read, in whole or in part."""
 
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding

@@ -15,7 +15,7 @@ from playground.templates.sandbox import Chat, ChatMessage, TemplateRaised
 from playground.templates.study import REASONING_FIELDS, Study
 from playground.templates.training import RenderedRow, RowThought, Training, render_row
 
-# Where a row keeps its thought is for the template to judge. No client or server's parser has a part in it.
+# Findings about serving, which are left out for a training row. Only the template reads that row, and no parser.
 ABOUT_SERVING = {"field-name", "history-dropped", "reasoning-in-content", "prompt-opened", "wrong-parser"}
 _ONE_ROW_A_TURN = "Make a row for each turn, which ends with that turn"
 _A_COPY = "train with a copy of the template that keeps every thought"
@@ -42,7 +42,7 @@ def rendered_row(seen: Evidence) -> list[Finding]:
 
 def _chat_of(seen: Evidence, training: Training) -> Chat:
     request = seen.trace.request
-    # A template wants a question, and one that a row lacks changes nothing about its answer.
+    # Templates need a question, so a row that lacks one gets a stand-in, which does not affect its answer.
     asked = request.messages or [{"role": "user", "content": "Hello"}]
     messages = training.messages or [*asked, _last_turn(seen, training.study)]
     switch = {} if request.thinking is None else training.study.keywords_for(request.thinking)
@@ -50,7 +50,7 @@ def _chat_of(seen: Evidence, training: Training) -> Chat:
 
 
 def _last_turn(seen: Evidence, study: Study) -> ChatMessage:
-    """A thought that came in a column of its own goes where the template reads it."""
+    """Builds the row's assistant message. A thought from a separate column goes where the template reads it."""
     if seen.chat is None:
         return {"role": "assistant", "content": seen.trace.text or ""}
     turn: dict[str, Any] = {"role": "assistant", "content": seen.chat.content}

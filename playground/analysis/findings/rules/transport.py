@@ -75,7 +75,7 @@ def field_name(seen: Evidence) -> Finding | None:
 
 
 def _senders_by_field() -> dict[str, list[str]]:
-    """Who replies with reasoning in each field."""
+    """Returns, for each reasoning field, the titles of the engines that reply in it."""
     senders: dict[str, list[str]] = {}
     for engine in ENGINES.values():
         if engine.reasoning_fields:
@@ -88,7 +88,7 @@ def _senders_by_field() -> dict[str, list[str]]:
 
 @lru_cache(maxsize=32)
 def _about_field(field: str, empty: tuple[str, ...]) -> tuple[str, str]:
-    """A message and its fix, which are the same for every response of a log."""
+    """Returns the message and fix for `field-name`. They are cached, being the same for every response of a log."""
     senders = _senders_by_field()
     if empty:
         others = f"the {listed([code(name) for name in empty])} beside it is empty"
@@ -132,7 +132,7 @@ def _keep_them(seen: Evidence) -> str:
 
 
 def _remains(own: Format, text: str) -> str | None:
-    """The plain words of a marker, run together with the text around them."""
+    """Returns what is left of a marker whose special tokens were stripped, such as "assistantfinal", or None."""
     anywhere, at_start = _remains_of(own.openers, tuple(own.messages.channels.items()) if own.messages else ())
     found = (pattern.search(text) for pattern in (anywhere if "assistant" in text else ()))
     match = next(filter(None, found), None) or at_start.match(text)
@@ -143,7 +143,10 @@ def _remains(own: Format, text: str) -> str | None:
 def _remains_of(
     openers: tuple[str, ...], own_channels: tuple[tuple[str, str], ...]
 ) -> tuple[list[re.Pattern[str]], re.Pattern[str]]:
-    """Only the trace's own format may begin with another channel than that of reasoning."""
+    """Returns patterns for stripped markers: a list to search anywhere, and one to match at the start of the text.
+
+    At the start, another format's channel counts only if it is a reasoning channel.
+    """
     known = [channel for format in sound_formats() if format.messages for channel in format.messages.channels.items()]
     channels = "|".join(dict.fromkeys(re.escape(name) for name, _ in (*own_channels, *known)))
     first = {name for name, _ in own_channels} | {name for name, pane in known if pane == "reasoning"}

@@ -39,7 +39,7 @@ _STARTS = {
 class MarkerCheck:
     text: str
     token_ids: list[int]  # empty where there is no tokenizer
-    special: bool  # skipping special tokens would erase it, or a part of it
+    special: bool  # whether `skip_special_tokens` would erase all or part of the marker
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class ModelCheck:
         return self.source.fit.format
 
     def as_json(self) -> dict[str, Any]:
-        """Each engine's command has a key of its own, such as `llama_cpp`."""
+        """The check as JSON data. Each engine's serve command is a top-level key, such as `llama_cpp`."""
         switch = self.switch
         return {
             "model": self.source.name,
@@ -79,7 +79,7 @@ class ModelCheck:
         }
 
     def rows(self) -> list[tuple[str, str]]:
-        """Labelled answers in plain text."""
+        """The check as (label, answer) rows of plain text."""
         format = self.format
         rows = [("Checked" if self.source.kind == "template" else "Model", self.source.name)]
         if self.source.caution:
@@ -141,7 +141,10 @@ class ModelCheck:
         return f'Set {where} to "{switch.on}" for on, or "{switch.off}" for off. It is {default} by default.'
 
     def _may_not_think(self, format: Format) -> bool:
-        """A template that only keeps earlier thoughts does not tell."""
+        """Whether the format assumes that output starts as reasoning, though nothing shows that this model thinks.
+
+        A template that only renders earlier thoughts is no evidence.
+        """
         is_silent = [prompt.start for prompt in self.prompts] == ["silent"] and not always_thinks(self.source.name)
         return is_silent and format.start == "open" and not (format.always_thinks or format.signs)
 
@@ -160,7 +163,7 @@ class ModelCheck:
 def check_model(source: CheckedSource) -> ModelCheck:
     study = source.study
     syntax = _syntax(source)
-    # For a model with no template, engines have an encoder of their own, which reads the family's switch.
+    # If a model has no template, engines build its prompt in their own code, which takes the family's switch.
     switch = study.switch if study else switch_of(source.fit.format, source.name)
     return ModelCheck(
         source=source,
@@ -174,7 +177,10 @@ def check_model(source: CheckedSource) -> ModelCheck:
 
 
 def _syntax(source: CheckedSource) -> CallSyntax | None:
-    """The one in which the template writes a call, or failing that, the format's own whose opener the model has."""
+    """The model's tool-call syntax: the one that its template writes.
+
+    Failing that, one of its family's syntaxes, preferably one whose opener is in the template or the added tokens.
+    """
     if source.fit.syntax:
         return source.fit.syntax
     own = syntaxes_of(source.fit.family.name)
@@ -197,7 +203,7 @@ def _only_id(vocabulary: Vocabulary, text: str) -> int | None:
 
 
 def _check_markers(source: CheckedSource) -> list[MarkerCheck]:
-    """Every reasoning marker, and those others that this model shows any sign of using."""
+    """How each of the format's markers is tokenised. Tool-call markers are included only if the model uses them."""
     format = source.fit.format
     vocabulary = source.vocabulary
     text = source.template.text if source.template else ""
@@ -227,26 +233,33 @@ def _check_prompts(source: CheckedSource, study: Study) -> list[PromptCheck]:
 
 
 def _served_format(source: CheckedSource) -> Format:
-    """Engines know the built-in family by name. Where there is none, they still need to know that the model thinks."""
+    """The format to choose engines' parsers by: the built-in family, which engines know by name.
+
+    If that family has no reasoning markers, it is the derived format, which still shows that the model thinks.
+    """
     return source.fit.family if source.fit.family.reasoning_markers else source.fit.format
 
 
 def _serve_commands(source: CheckedSource, syntax: CallSyntax | None) -> dict[str, str | None]:
-    """A running server needs none. For a template alone, only the parsers' names are news."""
+    """Each engine's serve command, by engine name.
+
+    Empty for a server, which is already running. For a template alone, only engines that take a parser's name are
+    listed.
+    """
     if source.kind == "server":
         return {}
     model = source.name if source.kind == "model" else _ANY_MODEL
     commands = {}
     for engine in ENGINES.values():
         command = engine.serve_command(model, _served_format(source), syntax)
-        # For an engine that names its parsers, having no command means having no parser.
+        # An engine with named parsers is listed even with no command, which means that it has no parser that fits.
         if isinstance(engine, NamedParserEngine) or (command and source.kind == "model"):
             commands[engine.name] = command
     return commands
 
 
 def _limits(format: Format, syntax: CallSyntax | None, commands: dict[str, str | None]) -> list[tuple[str, str]]:
-    """Where a command lacks one of the two parsers, or its reasoning parser leaves tags in the answer."""
+    """Rows that warn where an engine lacks a reasoning or tool parser, or leaves wrapper tags in the answer."""
     rows = []
     for name, engine in ENGINES.items():
         if name not in commands or not isinstance(engine, NamedParserEngine):

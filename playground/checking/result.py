@@ -22,9 +22,9 @@ class TemplateComparison:
     name: str
     against: str
     differences: list[Difference]
-    conversations: int  # how many were tried
-    findings: list[TemplateFinding]  # those of the template that it is compared against
-    changes: list[tuple[str, str]]  # labelled answers: what that one does, where this one does otherwise
+    conversations: int  # how many conversations were tried
+    findings: list[TemplateFinding]  # the findings of the `against` template
+    changes: list[tuple[str, str]]  # (label, text) rows on how the two templates behave differently
 
     @property
     def headline(self) -> str:
@@ -66,11 +66,11 @@ class CheckResult:
         return bool(self.report and self.report.read_back and engines_that_read(source.fit, source.vocabulary))
 
     def rows(self) -> list[tuple[str, str]]:
-        """Labelled answers."""
+        """The whole result as (label, answer) rows."""
         return [*self.model.rows(), *self.template_rows()]
 
     def template_rows(self) -> list[tuple[str, str]]:
-        """With code in backticks."""
+        """The (label, answer) rows about the template's behaviour. The answers have code in backticks."""
         report = self.report
         if report is None:
             return []
@@ -91,7 +91,10 @@ class CheckResult:
 
 
 def run_check(source: CheckedSource, against: CheckedSource | None = None, with_engines: bool = False) -> CheckResult:
-    """`with_engines` adds the installed engines to the round trip. Each takes seconds to start."""
+    """Checks `source`, and compares its template with `against` if that is given.
+
+    `with_engines` adds the installed engines to the round trip. Each takes seconds to start.
+    """
     if against is None:
         return _alone(source, with_engines)
     source = source.in_tokens_of(against)

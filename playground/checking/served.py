@@ -10,7 +10,7 @@ from playground.templates.sandbox import Chat, ChatTemplate, TemplateRaised, Tem
 
 
 class RenderedByServer(ChatTemplate):
-    """Whatever an engine renders with where that is no Jinja: a Go template, or a renderer that is built in."""
+    """A chat template that the server renders for us because it is not Jinja, such as Ollama's Go templates."""
 
     def __init__(self, profile: TextProfile) -> None:
         self.name = profile.name
@@ -22,7 +22,7 @@ class RenderedByServer(ChatTemplate):
         thinking = None
         if switch and switch.keywords[0] in chat.keywords:
             thinking = chat.keywords[switch.keywords[0]] == switch.on
-        # The profile would rename this field, and the check is of the one that Ollama itself reads.
+        # Drop `reasoning_content`. The profile would rename it, and hide which field Ollama itself reads.
         messages = [
             {name: value for name, value in each.items() if name != "reasoning_content"} for each in chat.messages
         ]
@@ -44,7 +44,7 @@ class RenderedByServer(ChatTemplate):
 
 
 def open_server(url: str, key: str | None, model: str | None) -> CheckedSource:
-    """With no `model`, it is the first that the server offers."""
+    """Opens a running server's chat template for checking. `model` defaults to the server's first."""
     profile = ServedRuntime(url, key, model).profile
     template = RenderedByServer(profile) if isinstance(profile, TextProfile) else profile.jinja
     if template is None:

@@ -34,7 +34,7 @@ class CheckedSource:
     name: str
     kind: Literal["template", "model", "server"]
     template: ChatTemplate | None
-    guess: str  # the built-in format that its architecture and its words suggest
+    guess: str  # the name of the built-in format that the architecture and template suggest
     vocabulary: Vocabulary | None = None
     caution: str = ""
 
@@ -49,7 +49,7 @@ class CheckedSource:
         return Fit(builtin_format(self.guess), builtin_format(self.guess), None)
 
     def in_tokens_of(self, other: "CheckedSource") -> "CheckedSource":
-        """A template that came alone takes the other's vocabulary, and its first and last tokens."""
+        """For a template with no model, a copy with `other`'s vocabulary and special tokens. Otherwise `self`."""
         if self.kind != "template" or not isinstance(self.template, JinjaTemplate):
             return self
         template = self.template
@@ -59,7 +59,11 @@ class CheckedSource:
 
 
 def is_address(source: str) -> bool:
-    """Of a server. With no scheme it needs a dot or `localhost` before its port, since `qwen3:4` may be Ollama's."""
+    """Whether `source` is a server's address.
+
+    Without a scheme, it must be `localhost` or an IP address with a port, since a name like `qwen3:4` may be an Ollama
+    model.
+    """
     source = source.strip()
     if is_hub_page(source) or os.path.exists(source):
         return False
@@ -69,13 +73,13 @@ def is_address(source: str) -> bool:
 
 
 def open_named(source: str, trust_remote_code: bool = False) -> CheckedSource:
-    """A template's file, or a model by any of its names."""
+    """Opens `source` as a template file if it is one, or else as a model."""
     path = _template_file(source)
     return open_template(open_input(path), str(path)) if path else open_model(source, trust_remote_code)
 
 
 def template_for_training(source: str) -> JinjaTemplate:
-    """A file's or a model's. One that fails on every row is refused here, once."""
+    """The Jinja template of a file or a model. One that fails on a plain question is refused now, not in every row."""
     if is_address(source):
         raise InputError(
             "A trainer renders with a model's own files, so --template takes a file or a model, not a URL."
@@ -93,7 +97,7 @@ def template_for_training(source: str) -> JinjaTemplate:
 
 def _template_file(source: str) -> Path | None:
     path = Path(os.path.expanduser(source.strip()))
-    if os.path.exists(path):  # a pipe too
+    if os.path.exists(path):  # exists, not is_file, so that a pipe works too
         return None if path.is_dir() or is_gguf(path) else path
     return path if path.suffix.lower() in TEMPLATE_SUFFIXES else None
 
@@ -106,7 +110,10 @@ def open_template(opened: Opened, name: str) -> CheckedSource:
 
 
 def open_model(model: str, trust_remote_code: bool = False) -> CheckedSource:
-    """Downloads no weights. A template is still checked where the tokenizer beside it cannot be read."""
+    """Opens a model's template and tokenizer, without its weights.
+
+    If the tokenizer cannot be read, the template is still checked, with a caution.
+    """
     name = model_name(model)
     template = template_of_model(name)
     gguf = find_source(name)

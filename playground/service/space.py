@@ -12,7 +12,7 @@ from playground.hub import status_of
 from playground.view.assets import ASSETS
 
 _PACKAGE = Path(__file__).parents[1]
-_CODE_SUFFIXES = {".py", ".typed", ".json", ".js", ".css", ".html", ".svg", ".txt"}
+_CODE_SUFFIXES = {".py", ".typed", ".json", ".toml", ".js", ".css", ".html", ".svg", ".txt"}
 _ENTRY_POINT = "from playground.cli import main\n\nmain()\n"
 _MANUAL_SUFFIXES = {".md", ".png", ".gif", ".webp"}
 _ADVICE = {

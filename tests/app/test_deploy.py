@@ -134,3 +134,12 @@ def test_a_refused_upload_says_why_in_one_line_without_the_token(hub, route, ref
     assert result.returncode == 2
     assert re.fullmatch(f".*{told}.*\n", result.stderr)
     assert TOKEN not in result.stdout + result.stderr
+
+
+def test_a_space_gets_every_file_that_the_app_reads():
+    listing = subprocess.run(["git", "ls-files", "playground", "assets"], cwd=ROOT, capture_output=True, text=True)
+    if listing.returncode:
+        pytest.skip("this is no git checkout")
+    # Type declarations serve only the JavaScript's checker.
+    needed = {name for name in listing.stdout.splitlines() if not name.endswith(".d.ts")}
+    assert needed and needed <= set(space_files())

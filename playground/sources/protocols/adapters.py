@@ -33,14 +33,14 @@ PROTOCOLS: tuple[Adapter, ...] = (
     bedrock.ADAPTER,
     cohere.ADAPTER,
 )
-# These could be a part of something else, such as a turn in a request's history.
+# Adds the adapters whose data could also be part of something else, such as a turn in a request's history.
 ADAPTERS = (*PROTOCOLS, langchain.ADAPTER, fragments.ADAPTER)
 
 PROTOCOL_TITLES = {adapter.protocol: adapter.title for adapter in ADAPTERS if adapter.title}
 
 
 def updates_of(value: object, adapters: Sequence[Adapter] = ADAPTERS) -> list[Update]:
-    """One for each choice of a response or event. Anything else raises an `InputError` that says what it is."""
+    """Returns an update for each choice of a response or event. Other data raises an `InputError` saying what it is."""
     data = fields_of(value)
     try:
         for adapter in adapters:

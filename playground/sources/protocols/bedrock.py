@@ -38,7 +38,7 @@ def read(data: Fields) -> list[Update] | None:
 
 
 def _blocks(blocks: Sequence[Any]) -> Fields:
-    """Each block, or delta of one, has one key, which is its type."""
+    """Reads content blocks, or their deltas, into an update's fields. A block's only key is its type."""
     found = Blocks()
     for block in map(fields_of, blocks):
         match block:

@@ -6,11 +6,11 @@ from playground.sources.protocols.update import Fields, at
 
 
 class NoResponse(InputError):
-    """The data is sound, and may be anything: a request, or a model's own JSON answer."""
+    """The data is well formed but is not a response. It may be a request, or a model's own JSON answer."""
 
 
 class NoOutput(InputError):
-    """The data is sound, and tells of an exchange that failed."""
+    """The data is well formed, and describes an exchange that failed."""
 
 
 class ServerError(NoOutput):
@@ -20,7 +20,7 @@ class ServerError(NoOutput):
 
 
 class PossibleServerError(ServerError, NoResponse):
-    """`{"error": "..."}` is how Ollama fails, and also how a model may answer."""
+    """Data such as `{"error": "..."}`, which may be Ollama's error or a model's own answer."""
 
 
 def why_no_response(data: Fields) -> InputError:

@@ -50,7 +50,7 @@ def _candidate(response: Fields, candidate: Fields, number: int) -> Update:
 
 
 def _totals(response: Fields) -> Fields:
-    """Gemini counts thoughts apart from the rest of the output."""
+    """Returns the token counts. Gemini counts thoughts apart from the rest of the output, so the two are added."""
     usage = fields_of(first(response, "usageMetadata", "usage_metadata"))
     thoughts = first(usage, "thoughtsTokenCount", "thoughts_token_count")
     counts = [thoughts, first(usage, "candidatesTokenCount", "candidates_token_count")]

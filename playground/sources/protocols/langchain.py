@@ -27,7 +27,7 @@ def _is_ai(data: Fields) -> bool:
 
 
 def _message(message: Fields, is_chunk: bool) -> Update:
-    """`additional_kwargs` has what the server sent beside the content, and calls as it sent them."""
+    """Reads a LangChain message. Its `additional_kwargs` has the server's other fields, and its calls as sent."""
     sent = fields_of(message.get("additional_kwargs"))
     facts = fields_of(message.get("response_metadata"))
     decoded = [*items_of(message.get("tool_calls")), *items_of(message.get("invalid_tool_calls"))]

@@ -21,7 +21,7 @@ def read(response: Fields) -> list[Update] | None:
         choices = [{"delta": {}} for _ in items_of(at(response, "sglext", "output_ids")) or [None]]
     if not all(_is_choice(choice, response) for choice in choices):
         return None
-    shared = response if len(choices) == 1 else response | {"usage": None}  # it counts all choices together
+    shared = response if len(choices) == 1 else response | {"usage": None}  # usage counts all choices together
     return [read_choice(shared, choice, number) for number, choice in enumerate(choices)]
 
 
@@ -48,7 +48,7 @@ def read_choice(response: Fields, choice: Fields, number: int = 0) -> Update:
     else:
         output = read_message(fields_of(message))
         partial = fields.get("delta") is not None
-        output["may_open"] = partial and bool(at(message, "role"))  # some servers repeat it in every delta
+        output["may_open"] = partial and bool(at(message, "role"))  # some servers repeat the role in every delta
     prompt = first(fields, "prompt_text", "prompt")
     error = _error(fields)
     return Update(
@@ -72,7 +72,7 @@ def read_choice(response: Fields, choice: Fields, number: int = 0) -> Update:
 
 
 def _error(fields: Fields) -> str | None:
-    """Gateways report a failure beside the choices, or inside one."""
+    """Returns the message of an `error` field, which gateways put beside the choices or inside one."""
     error = fields.get("error")
     return str(at(error, "message") or error)[: limits.ERROR_CHARACTERS] if error else None
 

@@ -100,13 +100,16 @@ def _output(items: Sequence[Any]) -> Fields:
 
 
 def _is_call(item: Fields) -> bool:
-    """One that the client has to answer has a `call_id`. The server runs the others itself."""
+    """Whether an output item is a call for the client to answer. The server's own calls have no `call_id`."""
     kind = str(item.get("type"))
     return kind == "function_call" or (kind.endswith("_call") and bool(item.get("call_id")))
 
 
 def _call(item: Fields) -> Fields:
-    """A custom tool takes free text, and a built-in one an action. Either is shown as its one argument."""
+    """Returns an output item as a call.
+
+    A custom tool's text or a built-in tool's action becomes the argument `input`.
+    """
     call = {"id": item.get("call_id"), "name": item.get("name") or item["type"].removesuffix("_call")}
     if item["type"] == "function_call":
         return call | {"name": item.get("name"), "arguments": item.get("arguments")}

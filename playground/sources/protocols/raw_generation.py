@@ -1,4 +1,4 @@
-"""The engines' own ways to generate, which return the output unsplit."""
+"""The engines' native ways to generate, such as `/generate`, which return the output unsplit."""
 
 from playground.sources.protocols.adapter import Adapter
 from playground.sources.protocols.logprobs import logprob_entries
@@ -20,7 +20,7 @@ def read(data: Fields) -> list[Update] | None:
 
 
 def _sglang(fields: Fields) -> Update:
-    """`/generate`. Unless it is told otherwise, each chunk repeats all that came before."""
+    """Reads SGLang's `/generate`. By default, each chunk repeats all that came before."""
     finish = fields.get("finish_reason")
     text = fields.get("text")
     return Update(
@@ -42,7 +42,7 @@ def _sglang(fields: Fields) -> Update:
 
 
 def _llama_cpp(fields: Fields) -> Update:
-    """`/completion`."""
+    """Reads llama.cpp's `/completion`."""
     how = "limit" if fields.get("stopped_limit") else "stop"
     ended = how if fields.get("stop") is True else None
     return Update(

@@ -1,4 +1,4 @@
-"""An error's own words, without what JSON, terminals and loggers put among them."""
+"""Strips an error's text of the escapes, colours and prefixes that JSON, terminals and loggers add."""
 
 import html
 import re
@@ -18,13 +18,13 @@ _PREFIX_PIECE = (
 LOG_PREFIX = re.compile(rf"^[ \t>]{{0,20}}(?:(?:{_PREFIX_PIECE})(?: [-|](?= )|:)? ?){{1,8}}", re.MULTILINE)
 COLOUR = re.compile(r"(?:\x1b\[|\\u001b\[|\\x1b\[|\[)[\d;]{1,20}m")
 
-# An escape gains backslashes in each string that it is nested in. A match begins only at the first of them.
+# An escape gains backslashes each time it is nested in a string. These match the whole run, from its first backslash.
 _ESCAPED_NEWLINE = re.compile(r"\\(?<!\\\\)\\*(?:r\\+)?n")
 _ESCAPED_QUOTE = re.compile(r"""\\(?<!\\\\)\\*(["'])""")
 _ESCAPED_CHARACTER = re.compile(r"\\(?<!\\\\)\\*u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")
 _ENTITY = re.compile(r"&(?:quot|apos|lt|gt|amp|#\d{2,3}|#x[0-9a-fA-F]{2});")
 _BOX_OR_BLOCK_QUOTE = re.compile("[\u2500-\u257f]+|^(?:> ?)+", re.MULTILINE)
-# Errors show the source around their line, and so also the messages that were not raised.
+# Matches a `raise` or `throw` in source code that an error quotes. Its message may never have been raised.
 _UNRAISED = re.compile(r"(raise_exception|raise [\w.]{1,80}|throw (?:new )?[\w:.]{1,80})\(.*")
 
 

@@ -1,4 +1,4 @@
-"""The few lines of a long error that are worth keeping, and the words of those that are worth quoting."""
+"""Shortens a long error: to a few lines for a trace, or to one line for a finding."""
 
 import re
 from itertools import takewhile
@@ -20,7 +20,7 @@ _END_OF_MESSAGE = re.compile(r"""["'](?:\s{0,9}\}|, ?["']\w{1,40}["']:|,?$)|$"""
 
 
 def excerpt(error: str) -> str:
-    """Short enough for a trace, and with the same signature as the whole."""
+    """Returns the error shortened to fit in a trace, keeping the lines that match its signature."""
     if len(error) <= limits.ERROR_CHARACTERS and "\n" not in error:
         return error
     known = recognise(error)
@@ -35,7 +35,7 @@ def excerpt(error: str) -> str:
 
 
 def quotation(error: str, known: Recognised | None) -> str:
-    """One line, for a finding."""
+    """Returns the error's main message as one short line, to quote in a finding."""
     text = known.text if known else cleaned(error)
     said = _message_at(text, *known.places[0]) if known else _first_message(text)
     if known and _FRAME.search(said):  # a place in a traceback says less than its last line
@@ -44,7 +44,7 @@ def quotation(error: str, known: Recognised | None) -> str:
 
 
 def _message_at(text: str, start: int, end: int) -> str:
-    """The string or the line around a place."""
+    """Returns the quoted message, or else the line, that holds `text[start:end]`."""
     line_start = text.rfind("\n", 0, start) + 1
     earliest = max(line_start, start - _LEAD_CHARACTERS)
     keys = list(_START_OF_MESSAGE.finditer(text, earliest, start))
@@ -57,7 +57,7 @@ def _message_at(text: str, start: int, end: int) -> str:
 
 
 def _last_exception(text: str) -> str | None:
-    """Its message may run on for some lines, down to JavaScript's stack or the next traceback."""
+    """Returns the last exception line, with the few lines of its message that follow, or None."""
     lines = [line.strip(" \t|") for line in text.splitlines()]
     last = next((index for index in reversed(range(len(lines))) if EXCEPTION.match(lines[index])), None)
     if last is None:
@@ -67,7 +67,7 @@ def _last_exception(text: str) -> str | None:
 
 
 def _first_message(text: str) -> str:
-    """Of the first line that holds data with a message, the innermost one. Failing that, the text's first words."""
+    """Returns the innermost message on the first line that has a field such as `message`, or else the text's start."""
     first = _START_OF_MESSAGE.search(text)
     if first:
         line = text[first.start() :].partition("\n")[0]

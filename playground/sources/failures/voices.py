@@ -1,4 +1,4 @@
-"""Who is speaking of an error: someone who met it, or a model that explains it."""
+"""Tells a user's report of an error from a model's explanation of one, by their wording."""
 
 import re
 
@@ -28,12 +28,12 @@ _THINKS_ALOUD = re.compile(
 
 
 def reports(prose: str) -> bool:
-    """The writer says that they met an error, or fills in the form of a bug report."""
+    """Whether the writer says that they met an error, or fills in the form of a bug report."""
     return bool(_REPORTS.search(prose))
 
 
 def thinks_aloud(text: str) -> bool:
-    """It begins as a thought does, whose opener was in the prompt."""
+    """Whether the text begins as a thought does, as in "Okay, the user is asking", though it has no opener."""
     return bool(_THINKS_ALOUD.match(text))
 
 

@@ -36,7 +36,7 @@ _PIECE = re.compile(
 _FLAG_BEFORE_QUOTE = re.compile(rf"""{_BODY_FLAG}(?=\$?['"]\s*\{{)""")
 _CODE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrt'\"\\])")
 _VARIABLE = re.compile(r"(?<!\\)\$\{?[A-Z_][A-Z0-9_]+\}?")
-# For a body that no shell would take, as with an apostrophe in it.
+# A fallback for a body whose shell quoting is broken, as by an apostrophe in it.
 _BODY = re.compile(rf"""{_BODY_FLAG}\$?(?:'(?P<single>\s*\{{.*\}}\s*)'|"(?P<double>\{{.*\}})")""", re.DOTALL)
 _QUOTE_IN_QUOTES = re.compile(r"""'\\''|'"'"'""")
 _ESCAPED = re.compile(r'\\(?:(["\\$`])|\n)')
@@ -46,11 +46,11 @@ class Command(NamedTuple):
     line: int
     body: str | None  # the JSON that it sends, out of the shell's quotes
     rest: str
-    variable: str | None = None  # that the shell would have put into the body
+    variable: str | None = None  # a shell variable in the body, which we cannot expand
 
 
 def below_commands(text: str) -> str:
-    """What is left after the commands at the top, and the headers that they printed."""
+    """Returns the text without the commands at its top, or the headers that they printed."""
     end = 0
     start = len(text) - len(text.lstrip("\n"))
     while command := _COMMAND.match(text, end or start):
@@ -60,12 +60,12 @@ def below_commands(text: str) -> str:
 
 
 def without_commands(text: str) -> str:
-    """Lines keep their numbers."""
+    """Replaces each command with blank lines, so that the other lines keep their numbers."""
     return _COMMAND.sub(lambda command: "\n" * command[0].count("\n"), text)
 
 
 def with_bodies_for_commands(text: str) -> str:
-    """Each command gives way to the JSON that it sends. Lines keep their numbers."""
+    """Replaces each command with the JSON that it sends. Lines keep their numbers."""
 
     def body(found: re.Match[str]) -> str:
         return (_read(0, found[0]).body or "").replace("\n", " ") + "\n" * found[0].count("\n")

@@ -8,7 +8,7 @@ from playground.trace import Trace, TraceBuilder
 _LEAVES_OUT = r"(?i:omitted|truncated|snip(?:ped)?\b|elided|trimmed|skipped|省略|\bmore (?:lines|chunks|tokens))"
 _REMARK = rf"[\[(<（](?=[^][()<>\n]{{0,60}}{_LEAVES_OUT})[^][()<>\n]{{1,100}}[])>）]"
 DOTS_LINE = rf"(?-x:^[ \t>]{{0,20}}(?:data: ?|// ?|# ?)?(?:[\[(<]? ?(?:\.\.\.|…|⋮)[^\n{{<\"']{{0,100}}|{_REMARK}\.*$))"
-# In a model's text, words after dots may be its own, and so may a remark in the middle of a sentence.
+# Matches elisions in a model's text. It is stricter, since the model may write dots or such a remark itself.
 _IN_TEXT = re.compile(
     rf"^[ \t]{{0,20}}(?:\[?(?:\.\.\.+|…+)\]?|{_REMARK})[ \t]{{0,9}}$"
     rf"|(?:\.\.\.|…) ?{_REMARK}(?: ?\.\.\.)?|(?<!\w)\[(?:\.\.\.|…)\]|{_REMARK}(?=\s{{0,9}}\Z)"
@@ -19,7 +19,7 @@ _DOTS_FOR_A_VALUE = re.compile(r"(?:\.\.\.|…)[\s\"\]}]{0,9}\Z|\A\{? ?(?:\.\.\.
 
 
 def note_elisions(trace: Trace) -> None:
-    """The marks stay in the text, since the model may have written them. They only limit what is claimed of it."""
+    """Records each elision in the trace's coverage. The marks stay in the text: the model may have written them."""
     server = trace.server
     if server and server.chunks:
         return
@@ -45,7 +45,7 @@ def note_elisions(trace: Trace) -> None:
 
 
 def _marks(text: str) -> list[tuple[int, int]]:
-    """Code has dots of its own, so those in a fence count only at the very end."""
+    """Returns the range of each elision. In a code fence, dots are code unless they end the text."""
     marks = []
     fences = 0
     position = 0

@@ -42,7 +42,7 @@ def traces_of_ids(text: str, remarks: list[str]) -> list[Trace]:
 
 
 def read_ids(text: str) -> list[list[int]] | None:
-    """One list for each row. None where the text is not token IDs: one number alone is more likely an answer."""
+    """Returns a list of IDs for each row, or None for other text. A lone number is taken for an answer, not an ID."""
     text = text.strip()
     printed = _PRINTED.fullmatch(_WRAPPED_ITEM.sub(r"\2\3", text) if text.endswith("]") else text)
     if printed is None:

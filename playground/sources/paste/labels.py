@@ -1,4 +1,4 @@
-"""Records with no syntax: a message printed a field at a time, each after its label or below its `print`."""
+"""Reads a message that was printed a field at a time, each after a label such as `content:` or below its `print`."""
 
 import re
 import textwrap
@@ -21,7 +21,7 @@ _LABEL = re.compile(
     rf"|(?P<statement>{_PROMPT}|{_LOGGED}[\d.,]* \W{{0,2}}(?:INFO|DEBUG|WARN)).*)",
     re.IGNORECASE | re.MULTILINE,
 )
-# No model writes that its own reasoning is None, so the label after that is the content's.
+# Matches `Answer:` and the like after `reasoning: None`. No model writes that, so the label stands for `content`.
 _AFTER_NO_REASONING = re.compile(
     r"\A(\s*(?:reasoning|thinking): ?(?:None|null)\s+)(?:answer|response|output)(?=:)", re.I
 )
@@ -31,7 +31,7 @@ _FINISH_REASON = re.compile(r"""\b(?:finish|done)[ _]reason["']? ?[:=] ?["']?(?!
 
 
 def labelled_records(text: str) -> list[Found]:
-    """Nothing unless the labels are an API's: a model may write `Reasoning:` and `Answer:` itself.
+    """Returns the messages in labelled text, or [] unless the labels are an API's and not a model's own `Answer:`.
 
     Labels that come round again are the deltas of a stream.
     """
@@ -57,7 +57,7 @@ def labelled_records(text: str) -> list[Found]:
 
 
 def finish_reason_in(lines: list[str]) -> str | None:
-    """One that was printed, or left, beside a message."""
+    """Returns the finish reason that the lines mention, or None if they mention none or several."""
     reasons = {reason.lower() for line in lines for reason in _FINISH_REASON.findall(line)}
     return reasons.pop() if len(reasons) == 1 else None
 
@@ -68,11 +68,11 @@ def _field(label: re.Match[str]) -> str:
 
 
 def _are_an_apis(names: list[str], first: re.Match[str], printed: str) -> bool:
-    """A label that is an ordinary word counts only where the paste begins with it, or a log wrote it."""
+    """Whether the labels name an API's fields. Ordinary words count only at the paste's start, or in a log line."""
     above = first.string[: first.start()]
     if "<" in above:
         return False
-    if first["printed"]:  # a model writes such lines too, but nothing follows them that they could have printed
+    if first["printed"]:  # a model may write `print` lines too, but with no output below them
         is_shown = first["prompt"] or shows_models_syntax(printed) or printed.startswith("None")
         return bool(is_shown) and "```" not in above and not {"text", "response"} & {*names}
     if "reasoning_content" in names or {"content", "finish_reason"} <= {*names}:

@@ -25,7 +25,7 @@ _ENUM = re.compile(r"<[\w.]+: '([^']*)'>")
 _ESCAPE = re.compile(r"""\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt'])?|\"""")
 _JOINT = re.compile(r"(?: \+\s+|\n +)(?=['\"`])")
 _ONE_MORE_FIELD = re.compile(r"""[\s,\]}]*(?:\.\.\.[\s,]*)?(?:["'](\w+)["']:|(\w+)=)""")
-# A part of one of these is worse than none: an ID would be at the wrong place, or a tool unknown.
+# Matches keys whose value is dropped if incomplete, since partial IDs or a partial list of tools would mislead.
 _WHOLE_OR_NOTHING = re.compile(r"ids$|^tokens$|logprobs$|probabilities$|^tools$")
 _OUTPUT_LISTS = {"content", "tool_calls", "parts", "output"}
 _ARGUMENTS = {"arguments", "args", "input"}
@@ -37,7 +37,7 @@ class Damage(Flag):
     NONE = 0
     SYNTAX = auto()  # JSON with comments or stray commas
     TRIMMED = auto()  # `...` stands for something
-    OUTPUT_TRIMMED = auto()  # it stands for blocks, calls or arguments
+    OUTPUT_TRIMMED = auto()  # the `...` stands for blocks, calls or arguments
     BARE_QUOTES = auto()
     GARBLED = auto()  # words outside any string were dropped
     CUT = auto()
@@ -56,12 +56,12 @@ class TooDeep(InputError):
 
 
 def value_at(text: str, start: int = 0) -> Datum:
-    """Fields with no braces around them are an object, which ends where they do."""
+    """Parses the value at `start`. A run of fields with no braces around them is read as one object."""
     return _strict_json(text, start) or _Reader(text, start).read()
 
 
 def read_value(text: str) -> tuple[Any, int]:
-    """The undamaged value that begins the text, and where it ends."""
+    """Returns the value that begins the text, and where it ends. Raises `InputError` if it is damaged."""
     value = value_at(text)
     if value.damage:
         raise InputError("The data is damaged.")
@@ -96,7 +96,7 @@ def check_nesting(data: str) -> None:
 
 
 def _strict_json(text: str, start: int) -> Datum | None:
-    """The decoder counts all lines above a fault, so it gets a window of the text, which grows until the value fits."""
+    """Parses strict JSON at `start`, or returns None. It tries growing windows, as errors are slow on a long text."""
     size = _FIRST_WINDOW if start else len(text)
     while text.startswith(("{", "["), start):
         window = text[start : start + size]
@@ -133,7 +133,7 @@ class _Reader:
         return Datum(data, self._end, self._damage or (Damage.SYNTAX if self._is_json else Damage.NONE))
 
     def _next(self) -> re.Match[str] | None:
-        """None where the data breaks off."""
+        """Returns the next piece other than space, or None where the data breaks off."""
         self._pieces_read += 1
         if self._pieces_read > limits.MENDED_PIECES and (self._is_json or self._damage):
             raise InputError(f"The data does not parse, and is over the limit of {limits.MENDED_PIECES:,} pieces.")
@@ -146,7 +146,7 @@ class _Reader:
         return None
 
     def _loose_fields(self) -> Excerpt:
-        """They were copied from the middle of something, so closing brackets may stand among them."""
+        """Reads fields that were copied from the middle of an object, so closing brackets may stand among them."""
         fields = Excerpt()
         while more := _ONE_MORE_FIELD.match(self._text, self._end):
             key = more[1] or more[2]
@@ -183,7 +183,7 @@ class _Reader:
         return None if self._is_call else _ENUM.sub(r"\1", word)
 
     def _string(self, piece: re.Match[str], key: str) -> str:
-        """pprint and JavaScript's console print a long string as several."""
+        """Reads a string, joining the parts into which pprint or JavaScript's console splits a long one."""
         parts = []
         while True:
             if piece["triple"] is not None:
@@ -223,7 +223,7 @@ class _Reader:
         if opener != "{" and items and (not fields or isinstance(items[-1], list)):
             return items[-1]  # tensor([1, 2]) or array('l', [1, 2])
         for item in items:
-            if isinstance(item, dict):  # the dots above it stand for its key too
+            if isinstance(item, dict):  # its key was trimmed away too, so merge its fields in
                 fields |= item
             elif opener == "{":
                 self._damage |= Damage.GARBLED

@@ -10,7 +10,7 @@ from playground.sources.protocols.update import CLASS
 
 
 def plain_data(value: Any, depth: int = 0) -> Any:
-    """An object gives its public fields, with those that its class does not declare. A stream is read to its end."""
+    """Converts a client's object to dicts and lists of its public fields. A stream is read to its end."""
     if value is None or type(value) in (str, int, float, bool):
         return value
     if depth > limits.NESTING_DEPTH:

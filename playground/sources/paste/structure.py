@@ -31,7 +31,7 @@ _OPEN_STRING = re.compile(r"""(?:[=:] ?|[\[(]|(?:None|['"\d]), ?)b?(?:'[^']*|"[^
 # As Go, Java, Rust and Ruby print an object, and as a word processor or a spreadsheet rewrites JSON.
 _OTHER_DATA = re.compile(r"""\s*(?:[&"]|[\w.]{1,80} ?)?\{\s*["“”:]{0,2}\w{1,40}["“”]{0,2} ?[:=]""")
 _FIELD_IN_ANY_SYNTAX = re.compile(r"""(?:finish_?reason|reasoning_?content)["“”* ]{0,9}[:=|>]""", re.IGNORECASE)
-# What each is, and the line that shows it.
+# Each kind of program output, with a pattern that recognises it.
 _PROGRAMS = {
     "a stream of events": re.compile(r"^(?:b')?data: ?(?:[\[{].*\n\s*(?:b')?(?:data|event):|\[DONE\])", re.MULTILINE),
     "an HTTP message": re.compile(r"\A\s*(?:<? ?HTTP/\d|POST /)"),
@@ -40,7 +40,7 @@ _PROGRAMS = {
 
 
 def unread_structure(text: str) -> list[Unread]:
-    """A model may write data, or quote a log, so only what it would hardly write is certain."""
+    """Returns any doubt that the text is a model's output. Models write data and logs too, so few are certain."""
     own_words = _FENCED.sub("", text)
     is_data = _DATA.match(text) or (_OTHER_DATA.match(text) and _FIELD_IN_ANY_SYNTAX.search(own_words))
     if not is_data and is_models_text(own_words):
@@ -64,7 +64,7 @@ def unread_structure(text: str) -> list[Unread]:
 
 
 def _around_an_output(text: str) -> list[Unread]:
-    """Text with markers can be split, whatever printed it. Then the printer's words are in the panes too."""
+    """Returns a doubt if a program's words seem to surround the output, as in a log line or a printed string."""
     if _BEGINS_AS_A_LOG.match(text):
         return [Unread("all", "This begins as a log does, and all of it was taken for the model's words.", False)]
     marker = markers_in_use().search(text)
@@ -82,7 +82,7 @@ def _line_before(marker: re.Match[str]) -> str:
 
 
 def is_models_text(text: str) -> bool:
-    """It uses a marker as a model would. A bug report only mentions one, and data has it inside a string."""
+    """Whether the text uses a marker as a model would, and not in a sentence or inside a string."""
     for marker in markers_in_use().finditer(_FENCED.sub("", text)):
         before = _line_before(marker)
         is_in_string = before.count('"') % 2 or _PRINTS_A_STRING.search(before)

@@ -1,4 +1,4 @@
-"""The pieces that printed data is made of. Each pattern must take linear time."""
+"""Patterns that split printed data into tokens such as keys, strings and brackets. Each must take linear time."""
 
 import re
 
@@ -11,7 +11,7 @@ LOG_PREFIX = cleaning.LOG_PREFIX.pattern.removeprefix("^")
 
 _NEXT_EVENT = r"""[> \t]{0,20}(?:b')?(?:data: ?(?:\{["'.…]|\[DONE)|event: )"""
 _NEXT_RESPONSE = r"""[^\n{"']{0,200}\{["'](?:id|object|model|choices)["']:"""
-# A quote ends its string only before what may follow a value.
+# Matches what may follow a value. A quote ends its string only if this comes next.
 _AFTER_A_VALUE = (
     r"""\s{0,200}(?:\Z|[:}\])+]|//|\#|<[-<]|[←⬅👈]|\.\.\.|…|```|"\w+":|(?<=\s)\w+="""
     r"""|,\s{0,200}(?:["'{}\[\]().…/\#<`\d-]|\Z|(?<=\s)|\w+[=:(]|true|false|null|None)(?![a-z]+[ .]))"""

@@ -1,4 +1,4 @@
-"""Ordinary conversations. Each part has words of its own, so that it can be found in whatever a template writes."""
+"""Sample conversations to render with a template. Each part has unique words, so it can be found in the prompt."""
 
 import json
 import time
@@ -26,12 +26,12 @@ class MarkedCall(NamedTuple):
 
     @property
     def mark(self) -> str:
-        """The one word that only its arguments hold. Its name is in the list of tools too."""
+        """A word that occurs only in this call's arguments. Its name would not do, being in the list of tools too."""
         return str(next(iter(self.arguments.values())))
 
 
 TIDE = MarkedCall("call00001", "get_tide", {"port": "Oban", "days": 2}, "High water 12:10")
-# Its quotes show a template that writes JSON by hand.
+# The quotes in its arguments expose a template that writes JSON without escaping.
 WIND = MarkedCall("call00002", "get_wind", {"port": "Mallaig", "days": 3, "spot": 'the "old" pier'}, "Westerly force 4")
 TOOL_DESCRIPTION = "Tide times for a port."
 
@@ -56,7 +56,7 @@ class ThoughtPlace(NamedTuple):
     """Where in a message its reasoning goes."""
 
     kind: Literal["field", "part", "inline"]
-    name: str  # of the field, or the type of the content's part; inline, the opener
+    name: str  # the field's name, the part's type, or for `inline` the opener
     closer: str = ""
 
     def __str__(self) -> str:
@@ -69,11 +69,11 @@ class ThoughtPlace(NamedTuple):
 
 @dataclass(frozen=True)
 class Dialect:
-    """How messages are put to a template. The defaults are what vLLM, SGLang and transformers give it."""
+    """The form in which messages are given to a template. The defaults are those of vLLM, SGLang and transformers."""
 
     content_as_parts: bool = False
     arguments_as_string: bool = False
-    no_content: str | None = ""  # of a turn that only calls
+    no_content: str | None = ""  # the `content` of a turn that has only calls
     thought_place: ThoughtPlace = ThoughtPlace("field", "reasoning_content")  # noqa: RUF009
     keywords: Mapping[str, Any] = field(default_factory=dict)
 

@@ -1,4 +1,4 @@
-"""A format from a template: its markers are what differs between renderings with and without a thought."""
+"""Derives a format from a chat template, by comparing its renderings with and without a thought."""
 
 import re
 from dataclasses import replace
@@ -24,7 +24,7 @@ from playground.templates.study import Study
 
 DERIVED = "derived"
 _SHORTEST_OPENER = 3  # a shorter one would turn up in ordinary answers
-_LONGEST_CALL = 2_000  # of the marked call, which is a name and two short arguments
+_LONGEST_CALL = 2_000  # characters; the sample call is only a name and two short arguments
 _AROUND_JSON = re.compile(r"(?P<opener>[^{]*?)\s*(?:\[\s*)?\{.*\}(?:\s*\])?\s*(?P<closer>.*)", re.DOTALL)
 
 
@@ -42,12 +42,12 @@ class TurnEnding(NamedTuple):
 
 
 def find_block(study: Study) -> Block | None:
-    """None where the template shows no sign of a thought."""
+    """Returns the markers around the template's thoughts, or None if it shows no sign of a thought."""
     return _written_block(study) if study.thought_places else _mentioned_block(study)
 
 
 def dialect_with_thoughts(study: Study) -> Dialect:
-    """A template that reads no field gets its thoughts as its model wrote them, in the content."""
+    """Returns a dialect whose thoughts reach the template: inline in the content, if it reads no reasoning field."""
     block = None if study.thought_places else find_block(study)
     if block is None:
         return study.dialect
@@ -79,7 +79,11 @@ def _written_block(study: Study) -> Block | None:
 
 
 def _mentioned_block(study: Study) -> Block | None:
-    """From the empty block that turns thinking off, the opener in a prompt, and the marker that history is cut at."""
+    """Finds the markers of a template that renders no thought.
+
+    The clues are the empty block that turns thinking off, an opener in the prompt, and the marker at which the template
+    cuts earlier turns.
+    """
     on = _prompt(study, True)
     off = _prompt(study, False)
     opener = _beyond_header(study, on)
@@ -99,7 +103,7 @@ def _mentioned_block(study: Study) -> Block | None:
 
 
 def _prompt(study: Study, thinking: bool) -> str:
-    """From the end of the user's turn, to which a switch may have added a word such as `/nothink`."""
+    """Returns the prompt from the end of the user's turn, skipping any word that a switch added, such as `/nothink`."""
     prompt = study.after_question(replace(study.dialect, keywords=study.keywords_for(thinking)).question())
     first_tag = TAG.match(study.after_question(study.dialect.answered()))
     return prompt[max(prompt.find(first_tag[0]), 0) :] if first_tag else prompt
@@ -124,7 +128,7 @@ def _lead_of_answer(study: Study) -> str:
 
 
 def _last_tag(head: str) -> str:
-    """For a template that writes its opener on every turn, so that no comparison shows it."""
+    """Returns the tag that ends `head`, unless it is a turn's header. It finds an opener that every turn has."""
     last = "".join(pieces_of(head.rstrip())[-1:])
     is_header = any(last in opener for opener in turns().assistant_openers)
     return last if TAG.fullmatch(last) and not is_header else ""
@@ -147,7 +151,7 @@ def find_ending(study: Study) -> TurnEnding:
 
 
 def derive_format(study: Study, syntax: CallSyntax | None) -> Format | None:
-    """`syntax` is that of its calls, where we know it. None where it shows no thought, or no markers that can serve."""
+    """Returns the template's format, or None if it has no usable markers. `syntax` is its call syntax, if known."""
     block = find_block(study)
     if block is None:
         return None
@@ -198,7 +202,7 @@ def _way_out(study: Study) -> str | None:
 
 
 def _tool_markers(study: Study, syntax: CallSyntax | None, block: Block, ending: TurnEnding) -> ToolMarkers | None:
-    """Those of a known syntax, or any that stand around a call in JSON."""
+    """Returns the markers around a call: those of a known `syntax`, or else those around the rendered sample call."""
     if syntax and syntax.opener:
         return ToolMarkers(opener=syntax.opener, closer=syntax.closer, ends_with_arguments=syntax.closer is None)
     turn = study.after_question(study.dialect.called(TIDE))
@@ -228,7 +232,10 @@ def _tool_markers(study: Study, syntax: CallSyntax | None, block: Block, ending:
 
 
 def _shared_start(texts: list[str]) -> str:
-    """Unless a whole text does, it never ends inside a tag or a word, or between the two, as in `<|open|>think`."""
+    """Returns the texts' common prefix.
+
+    Unless it is one of the texts whole, it never ends inside a tag or a word, or between the two as in `<|open|>think`.
+    """
     shortest = min(texts, key=len)
     if all(text.startswith(shortest) for text in texts):
         return shortest
@@ -241,7 +248,7 @@ def _shared_start(texts: list[str]) -> str:
 
 
 def _markers_in(gap: str) -> tuple[str, ...]:
-    """Tags with nothing between them count as one marker, since some markers take several tokens."""
+    """Returns each line of `gap` as one marker. Adjacent tags stay together, since a marker may be several tokens."""
     return tuple(line.strip() for line in gap.splitlines() if line.strip())
 
 
@@ -250,5 +257,5 @@ def _first_marker(gap: str) -> str:
 
 
 def _tags_or_lines(text: str) -> list[str]:
-    """Single tags, where the text has nothing else."""
+    """Returns the text's tags if it holds nothing else, and otherwise its lines."""
     return list(_markers_in(text)) if TAG.sub("", text).strip() else TAG.findall(text)

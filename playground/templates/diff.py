@@ -38,7 +38,7 @@ class TokenDiff:
 
 
 def token_diff(before: tuple[str, str], after: tuple[str, str], cut: Cutter = pieces_of) -> TokenDiff:
-    """Each side is a title and a text."""
+    """Returns the diff of two texts, by token. Each side is a (title, text) pair."""
     old = cut(before[1])
     new = cut(after[1])
     start = common_length(old, new)
@@ -60,7 +60,7 @@ def _aligned(old: list[str], new: list[str]) -> list[TokenRun]:
     for old_start, new_start, size in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks():
         shared = old[old_start : old_start + size]
         if size and not "".join(shared).strip():
-            continue  # two unlike sentences share their spaces, which would cut the change to confetti
+            continue  # matching only spaces would break one change into many
         runs += [TokenRun("removed", old[old_at:old_start]), TokenRun("added", new[new_at:new_start])]
         runs.append(TokenRun("same", shared))
         old_at = old_start + size

@@ -12,7 +12,7 @@ from playground.templates.sandbox import JinjaTemplate
 
 
 def template_of_model(model: str) -> JinjaTemplate | None:
-    """`model` is as `hub.model_name` gives it."""
+    """Returns a model's chat template, or None if it has none. `model` is a name as `hub.model_name` gives it."""
     if source := find_source(model):
         return template_of_settings(_settings_in_header(source), model)
     settings = model_json(model, "tokenizer_config.json")

@@ -13,19 +13,19 @@ GO_REFUSAL = (
     "is one of Ollama's Go templates, which only Ollama can render. "
     "Start `ollama serve`, and run `check http://localhost:11434 --model NAME`."
 )
-# Some begin with a token or two of their own, such as `[gMASK]<sop>`.
+# Matches the start of a Jinja template, which may open with tokens such as `[gMASK]<sop>`.
 _JINJA_START = re.compile(rf"(?:[\s\ufeff]|{TAG.pattern})*\{{[{{%#]")
 _GO_FIELD = re.compile(r"\{\{-? *(?:(?:if|range|with) +(?:[$\w, ]{1,40}:= *)?)?\$?\.(?:Messages|Prompt|System)\b")
 _START_CHARACTERS = 4_096
 
 
 def is_template(text: str) -> bool:
-    """Strict enough to tell a template from a model's output that quotes one."""
+    """Whether the text is a chat template, and not a model's output that quotes one."""
     return bool(_JINJA_START.match(text[:_START_CHARACTERS])) and "messages" in text and "endfor" in text
 
 
 def template_in(text: str, name: str) -> JinjaTemplate | None:
-    """For a text that is meant to be a template or settings, so any Jinja will do. None where it has none."""
+    """Returns the template in Jinja source or JSON settings, or None. It accepts more than `is_template` does."""
     try:
         settings = json.loads(text)
     except (ValueError, RecursionError):  # not JSON, or a number that is too long to read
@@ -40,7 +40,7 @@ def template_in(text: str, name: str) -> JinjaTemplate | None:
 
 
 def template_of_settings(settings: Mapping[str, Any], name: str) -> JinjaTemplate | None:
-    """From tokenizer_config.json, chat_template.json, or what llama.cpp's `/props` says."""
+    """Returns the template in tokenizer_config.json, chat_template.json or llama.cpp's `/props`, or None."""
     texts = settings.get("chat_template")
     if isinstance(texts, list):
         texts = {str(each.get("name")): each.get("template") for each in texts if isinstance(each, dict)}

@@ -21,7 +21,7 @@ class TemplateReport:
     read_back: list[ReadBack]
     findings: list[TemplateFinding]  # warnings first
     conversations: list[TokenDiff]
-    tried: int  # conversations, with those on which it raised
+    tried: int  # how many conversations, including those on which it raised
     unit: str  # what the diffs are cut into
 
 
@@ -72,7 +72,7 @@ class Difference:
 def differences(
     study: Study, other: Study, names: tuple[str, str], vocabulary: Vocabulary | None
 ) -> tuple[list[Difference], int]:
-    """Where the two write the same request differently, from `other` to `study`; and how many were tried."""
+    """Returns a diff from `other` to `study` for each conversation rendered differently, and the number tried."""
     chats = _conversations(study, other)
     found = []
     for title, chat in chats.items():
@@ -85,7 +85,7 @@ def differences(
 
 
 def _conversations(study: Study, other: Study) -> dict[str, Chat]:
-    """In the dialect of the one that is compared against, as a client of that one would send them."""
+    """Returns the conversations to compare, by title, in the form that a client of `other` would send."""
     dialect = dialect_with_thoughts(other) if other.takes_a_question else Dialect()
     with_calls = study.offers_calls or other.offers_calls
     chats = {step.title: step.chat for step in steps_of(dialect, other.dialect if with_calls else None)}
@@ -100,5 +100,5 @@ def _conversations(study: Study, other: Study) -> dict[str, Chat]:
 
 
 def _shown(rendered: str | TemplateRaised) -> str:
-    """Without the line, which differs wherever two templates do."""
+    """Returns the rendering, or the error without its line number, which would differ between any two templates."""
     return f"(It raises: {rendered.said})" if isinstance(rendered, TemplateRaised) else rendered

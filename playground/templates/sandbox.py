@@ -47,7 +47,7 @@ class TemplateRaised(InputError):
 
 
 class TemplateStopped(InputError):
-    """A template went past a limit. Nothing more should be asked of it."""
+    """A template went past a limit, and should not be run again."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,12 @@ class Chat:
     tools: Sequence[Mapping[str, Any]] | None = None
     keywords: Mapping[str, Any] = field(default_factory=dict)
     generation_prompt: bool = True
-    time: float | None = None  # what `strftime_now` tells; by default, the present
+    time: float | None = None  # the time that `strftime_now` gives; by default, the present
 
 
 @dataclass(frozen=True)
 class TemplateWords:
-    """What a template's source mentions. They are only things to try: what counts is what it then writes."""
+    """The names and strings in a template's source. They are only hints of what to try rendering."""
 
     variables: Sequence[str] = ()
     attributes: Sequence[str] = ()
@@ -94,7 +94,7 @@ class ChatTemplate(ABC):
 
     @property
     def known_switch(self) -> Switch | None:
-        """A server's own, which no word of the template would lead to."""
+        """A server's own thinking switch, which could not be found from the template's source."""
         return None
 
 
@@ -102,7 +102,7 @@ class ChatTemplate(ABC):
 class JinjaTemplate(ChatTemplate):
     text: str = ""
     name: str = "the template"
-    # A template that comes alone has no tokenizer to name these, and many join them to other text.
+    # Stand-ins for a template that comes with no tokenizer. Many templates concatenate these, so they must be set.
     special_tokens: tuple[tuple[str, str], ...] = (("bos_token", "<s>"), ("eos_token", STAND_IN_EOS))
     text_for_tools: str | None = None  # some models have a second template, for requests with tools
 
@@ -141,7 +141,7 @@ class JinjaTemplate(ChatTemplate):
 
 
 class _Sandbox:
-    """One process, which starts on first use and again after a template has used it up. One job runs at a time."""
+    """The worker process, which runs one job at a time. It starts on first use, and again if it has died."""
 
     def __init__(self) -> None:
         self.forget()
@@ -177,14 +177,17 @@ def _start() -> "subprocess.Popen[bytes]":
     environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
     command = [sys.executable, str(_SCRIPT), str(limits.TEMPLATE_MEMORY_BYTES)]
-    # In a session of its own, it does not get the terminal's Ctrl-C. It ends when its input closes.
+    # Its own session keeps the terminal's Ctrl-C from it. It exits when its input closes.
     return subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
     )
 
 
 def _exchange(child: "subprocess.Popen[bytes]", request: bytes) -> bytes:
-    """The process limits its own CPU time, which a busy machine does not use up. The clock is the second guard."""
+    """Sends a job and returns the reply, or b"" if the worker died.
+
+    The worker limits its own CPU time, which a busy machine does not use up. The timer here is a second guard.
+    """
     assert child.stdin and child.stdout
     watchdog = threading.Timer(limits.TEMPLATE_WAIT_SECONDS, child.kill)
     watchdog.start()
@@ -201,4 +204,4 @@ def _exchange(child: "subprocess.Popen[bytes]", request: bytes) -> bytes:
 _sandbox = _Sandbox()
 atexit.register(_sandbox.stop)
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_sandbox.forget)  # two processes cannot share its pipes
+    os.register_at_fork(after_in_child=_sandbox.forget)  # a forked process must not share the worker's pipes

@@ -45,7 +45,7 @@ def _raise(message: object) -> NoReturn:
 def _to_json(
     value: object, ensure_ascii: bool = False, indent: Any = None, separators: Any = None, sort_keys: bool = False
 ) -> str:
-    """Jinja's own filter sorts keys and escapes HTML."""
+    """The `tojson` filter. It replaces Jinja's own, which sorts keys and escapes HTML."""
     return json.dumps(value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys)
 
 

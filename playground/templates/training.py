@@ -10,7 +10,7 @@ from playground.templates.derive import Block, find_block, find_ending
 from playground.templates.sandbox import Chat, ChatMessage, JinjaTemplate
 from playground.templates.study import REASONING_FIELDS, Study, study_of
 
-# Letters, since a template may escape anything else. They go around each thought, with its number between them.
+# These marks go around each thought, with its number. They are plain letters, which no template escapes.
 _BEGINS = "zqthoughtbegins{}zq"
 _ENDS = "zqthoughtends{}zq"
 _MARK = re.compile(r"zqthought(begins|ends)(\d+)zq")
@@ -19,10 +19,10 @@ _MARKER_RUN_CHARACTERS = 400
 
 
 class Training(NamedTuple):
-    """That a trace is a turn of a training row. It is pickled for the workers."""
+    """Says that a trace is a turn of a training row, and how to render that row. It is pickled for the workers."""
 
     template: JinjaTemplate
-    ends_row: bool = True  # a row is rendered once, with its last turn
+    ends_row: bool = True  # whether it is the last turn, with which the row is rendered once
     messages: Sequence[ChatMessage] = ()  # the whole row as it is stored, where that is a conversation
     keywords: Mapping[str, Any] | None = None  # the row's own `chat_template_kwargs`
 
@@ -41,11 +41,14 @@ class RenderedRow:
     turns: int
     lost: list[RowThought]
     doubled: dict[str, int]  # each marker that comes twice in a row, and the first turn where it does
-    in_answer: list[RowThought]  # between markers that are not this template's
+    in_answer: list[RowThought]  # thoughts between markers that are not this template's
 
 
 def render_row(study: Study, chat: Chat, row_block: Block | None) -> RenderedRow:
-    """`row_block` has the markers that the row's own text uses. Raises what the template raises."""
+    """Renders a training row and reports what became of its thoughts. `row_block` has the markers that the row uses.
+
+    Raises `TemplateRaised` if the template does.
+    """
     own_block = find_block(study)
     blocks = [block for block in dict.fromkeys([own_block, row_block, _USUAL_BLOCK]) if block]
     marker = _ThoughtMarker(study, blocks)
@@ -74,7 +77,7 @@ def _is_same_marker(closer: str, block: Block) -> bool:
 
 
 class _ThoughtMarker:
-    """Puts words of their own around a row's thoughts, since a thought's text may be in the row twice."""
+    """Puts unique marks around each thought of a row, since a thought's own text may occur in the row twice."""
 
     def __init__(self, study: Study, blocks: list[Block]) -> None:
         self._blocks = blocks
@@ -115,7 +118,7 @@ class _ThoughtMarker:
         return content
 
     def _around(self, thought: str, place: ThoughtPlace) -> str:
-        """Inside any markers that it has."""
+        """Returns the thought with marks around its words, inside any reasoning markers that it has."""
         words = thought.strip()
         for opener, closer, _ in self._blocks:
             words = words.removeprefix(opener).removesuffix(closer).strip()
@@ -128,7 +131,7 @@ class _ThoughtMarker:
 
 
 def _doubled_around(text: str, start: int, end: int, block: Block | None) -> str | None:
-    """A thought has one opener straight before it, and one closer straight after it."""
+    """Returns a marker that stands next to a thought beyond its one opener and one closer, or None."""
     if block is None:
         return None
     before = text[max(start - _MARKER_RUN_CHARACTERS, 0) : start].rstrip().removesuffix(block.opener).rstrip()

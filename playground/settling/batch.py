@@ -19,7 +19,7 @@ from playground.trace import Trace
 
 
 class NothingToRun(InputError):
-    """Every job of a batch was refused. `refusals` says why, by each job's place."""
+    """Every job of a batch was refused. `refusals` has each reason, by the job's index."""
 
     def __init__(self, refusals: dict[int, str]) -> None:
         super().__init__(refusals[0])
@@ -41,7 +41,7 @@ class BatchJob(SpecialJob):
         if not plans:
             raise NothingToRun(refusals)
         first = next(iter(plans.values())).request
-        if len(plans) == 1:  # it runs as any one thought does, which on a CPU begins with an estimate
+        if len(plans) == 1:  # a single thought runs as usual, which on a CPU begins with an estimate
             return BatchRun(self, plans, refusals, first, connect(first))
         rows = [replace(row, thought=place) for place, plan in plans.items() for row in plan.request.rows]
         request = replace(first, rows=tuple(rows), cuts_one_thought=False)
@@ -61,7 +61,7 @@ class BatchRun(Run):
 
     @property
     def seconds(self) -> float:
-        """Since the first forward pass, so without the time that the model took to load."""
+        """The time since the first forward pass, which leaves out loading the model."""
         return time.monotonic() - self._started if self._started else 0.0
 
     @property
@@ -69,7 +69,7 @@ class BatchRun(Run):
         return next(filter(None, (answers.error for answers in self._unfinished.values())), None)
 
     def take_finished(self) -> dict[int, Trace]:
-        """The thoughts that have got their last answer since the last call, by each job's place."""
+        """Returns, by job index, the traces that have received their last early answer since the previous call."""
         finished = {}
         for place, answers in list(self._unfinished.items()):
             if answers.collect(seconds=0.0) and not answers.waiting:
@@ -77,7 +77,7 @@ class BatchRun(Run):
         return finished
 
     def _follow(self, decoding: Decoding, running: list[Recording]) -> Generator[RunEvent, None, None]:
-        """A request has one format and one set of penalties, so rows with others wait for the next."""
+        """Runs the rows that share the first one's format and sampling. A request has one of each, so others wait."""
         format = self._formats[running[0]]
         sampling = self._sampling[running[0]]
         self._request = replace(self._request, format=format)

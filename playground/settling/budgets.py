@@ -1,4 +1,4 @@
-"""What the early answers of many rows come to: accuracy against the thinking budget. It needs no model."""
+"""Totals the early answers of many rows into accuracy against the thinking budget. It needs no model."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _SMALLEST_SHARE = 1 / 16  # of the median thought. Below that, a budget costs ti
 
 
 def choose_budgets(median: float, longest: float, most: int) -> tuple[int, ...]:
-    """At most `most` round budgets, for thoughts of these lengths in tokens."""
+    """Returns at most `most` round budgets, given the median and the longest thought's length in tokens."""
     useful = [budget for budget in ROUND_BUDGETS if median * _SMALLEST_SHARE <= budget < longest]
     if len(useful) > most:
         useful = [budget for budget in useful if budget in _DOUBLING]
@@ -49,12 +49,15 @@ class SettledRow:
     format: Format | None
 
     def grade_at(self, budget: int) -> Grade | None:
-        """None where that budget was not tried. One that the thought never reaches changes nothing."""
+        """Returns the row's grade under a budget, or None if untried.
+
+        A budget that fits the thought changes nothing.
+        """
         return self.grade if budget >= self.length else self.early_grades.get(budget)
 
     @property
     def left_right_answer(self) -> bool:
-        """An early answer was right, but neither the last of them nor its own is."""
+        """Whether an early answer was right, but the last early answer and the trace's own are both not."""
         return "right" in self.early_grades.values() and "right" not in (self.grade, self.early_grades[self.length])
 
     def as_data(self) -> dict[str, Any]:
@@ -103,7 +106,11 @@ class AtBudget(NamedTuple):
 
 
 class BudgetTotals:
-    """`left_out` says why each other row could not be settled, by its number. `missing` rows were not reached."""
+    """The totals of many settled rows.
+
+    `left_out` has the reason for each row that could not be settled, by its number. `missing` counts the rows that were
+    never reached.
+    """
 
     def __init__(
         self, rows: Sequence[SettledRow], left_out: dict[int, str], missing: int = 0, engine: str | None = None
@@ -116,7 +123,7 @@ class BudgetTotals:
 
     @cached_property
     def curve(self) -> list[AtBudget]:
-        """Each budget that was tried on every row that it cuts short, and last the whole thought."""
+        """The accuracy at each budget that was tried on every longer thought, and last with the whole thoughts."""
         if not self._graded:
             return []
         longest = max(row.length for row in self._graded)
@@ -131,7 +138,7 @@ class BudgetTotals:
 
     @property
     def share_after_settling(self) -> float:
-        """Of all reasoning tokens. A row that was not seen to settle counts as needing all of its own."""
+        """The share of reasoning tokens that came after the answer had settled. A row that never settled adds none."""
         after = sum(row.length - row.settles_at for row in self.rows if row.settles_at is not None)
         return after / max(sum(row.length for row in self.rows), 1)
 
@@ -156,7 +163,7 @@ class BudgetTotals:
 
     @property
     def setting(self) -> str | None:
-        """How to set the smallest budget on the user's engine, or where that is unknown, on each."""
+        """Advice on setting the smallest budget: on the user's engine, or if that is unknown, on each that has one."""
         format = next((row.format for row in self.rows if row.format), None)
         if self.smallest is None or not self.smallest.accuracy.right or format is None:
             return None

@@ -31,7 +31,7 @@ def step_ends_of(trace: Trace, lane: Lane) -> list[StepEnd]:
 
 
 def cuts_of(trace: Trace, lane: Lane, points: int) -> list[int]:
-    """The step ends that lie nearest to equal shares of the thought. The last is the end of its last step."""
+    """Returns up to `points` cuts: the step ends nearest to equal shares of the thought, ending with its last step."""
     steps = step_ends_of(trace, lane)
     ends = [step.token for step in steps]
     if len(ends) <= points:
@@ -48,7 +48,7 @@ def cuts_of(trace: Trace, lane: Lane, points: int) -> list[int]:
 
 
 def coarse_to_fine(cuts: list[int]) -> list[int]:
-    """The last, the middle, the quarters and so on: however few are run, they span the thought."""
+    """Orders the cuts as last, middle, quarters and so on, so that even a stopped run spans the thought."""
     order = [len(cuts)]
     gaps = [(0, len(cuts))]
     for low, high in gaps:

@@ -48,7 +48,7 @@ def settle_job(
     answer_tokens: int | None = None,
     parser: str | None = None,
 ) -> SettleJob:
-    """Find the early answers of a trace. It needs a prompt, its messages, or the question as `message`."""
+    """Builds the job that finds a trace's early answers. It needs a prompt, messages, or the question as `message`."""
     check_sizes(points, answer_tokens)
     if precision not in get_args(Precision):
         raise InputError(f"The precision is one of {', '.join(get_args(Precision))}.")

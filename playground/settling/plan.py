@@ -41,7 +41,7 @@ class SettleOptions:
 
 class Plan(NamedTuple):
     subject: Trace
-    settling: Settling  # with the answers that an unfinished job of the same kind left
+    settling: Settling  # includes any answers left by an earlier run of the same job
     request: DecodeRequest
     rows_at: Callable[[list[int]], list[DecodeRow]]  # for further cuts
 
@@ -96,7 +96,7 @@ def plan_settling(job: Job, options: SettleOptions, profile: Profile) -> Plan:
 
 
 def narrowing_cuts(trace: Trace) -> list[int]:
-    """The next cut of the bisection for the step at which it left the right answer, if one is still needed."""
+    """Returns the next cut, if any, in the bisection for the step at which the thought left the right answer."""
     summary = summarise(trace) if trace.gold else None
     turn = summary.wrong_turn if summary else None
     return [] if turn is None or turn.next_cut is None else [turn.next_cut]
@@ -108,7 +108,10 @@ def _is_same_job(earlier: Settling, settling: Settling, job: Job) -> bool:
 
 
 def _manner(job: Job, options: SettleOptions, subject: Trace, lane: Lane) -> tuple[str, int]:
-    """The cue, and the token limit of an answer. A long-winded answer would reach any brief limit before its value."""
+    """Returns the cue and the token limit for the early answers.
+
+    If the trace's own answer is long-winded, they get a cue, or they would reach the limit before giving a value.
+    """
     own = sample_of(subject, lane)
     start = lane.split.content_start
     length = 0 if start is None else len(subject.tokens or ()) - start
@@ -116,7 +119,8 @@ def _manner(job: Job, options: SettleOptions, subject: Trace, lane: Lane) -> tup
     if options.cue and job.settings.json_schema is not None:
         raise InputError("This trace's answer must fit a schema, so it cannot begin with a cue.")
     is_prose = own.value is None and bool(own.answer) and not own.unfinished
-    leads_to_box = own.value is not None and own.value.how == "boxed" and "\n" in own.answer  # at any length it likes
+    # an early one may be far longer
+    leads_to_box = own.value is not None and own.value.how == "boxed" and "\n" in own.answer
     is_brief = own.value is not None and length <= _BRIEF_TOKENS and not leads_to_box
     cue = options.cue if options.cue is not None else "" if is_data or is_prose or is_brief else CUE
     uncued = min(max(_UNCUED_TOKENS, 2 * length if is_data or is_brief else 0), limits.EARLY_ANSWER_TOKENS)
@@ -126,7 +130,7 @@ def _manner(job: Job, options: SettleOptions, subject: Trace, lane: Lane) -> tup
 def _cuts_at_budgets(
     subject: Trace, format: Format, budgets: tuple[int, ...], end: int, profile: Profile
 ) -> dict[int, int]:
-    """Each token before `end` at which a budget runs out, with that budget. No budget cuts a character in two."""
+    """Returns {token: budget} for each budget that runs out before `end`. A cut never splits a character."""
     transcript = Transcript(format, subject.with_output(tokens=[]), profile.vocabulary)
     cuts = {}
     last_whole = 0
@@ -141,7 +145,7 @@ def _cuts_at_budgets(
 
 
 def _exits(subject: Trace, format: Format, cuts: list[int], cue: str, job: Job, profile: Profile) -> dict[int, _Exit]:
-    """What a spent budget would write at each cut, and then the cue."""
+    """Returns, for each cut, the reasoning tokens so far and the IDs to force: a budget's exit, then the cue."""
     vocabulary = profile.vocabulary
     so_far = subject.with_output(tokens=[])
     transcript = Transcript(format, so_far, vocabulary)

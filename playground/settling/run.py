@@ -39,7 +39,10 @@ class EarlyAnswers:
         return next(filter(None, (row.trace.ending.error for row in self.waiting.values())), None)
 
     def collect(self, seconds: float) -> bool:
-        """Whether any row had ended. `seconds` is how long this job has run."""
+        """Stores the answers of rows that have ended, and returns whether there were any.
+
+        `seconds` is the job's time.
+        """
         ended = [cut for cut, row in self.waiting.items() if row.trace.ending.finish_reason in ("stop", "length")]
         for cut in ended:
             row = self.waiting.pop(cut)
@@ -78,7 +81,7 @@ class SettleRun(Run):
             parent.trace_set.add(self.trace)
 
     def answer_now(self) -> None:
-        """Every row answers at once already."""
+        """Does nothing, since every row's thought is already cut short."""
 
     def close(self) -> None:
         super().close()
@@ -106,7 +109,7 @@ class SettleRun(Run):
             raise InputError(error)
 
     def _follow(self, decoding: Decoding, running: list[Recording]) -> Generator[RunEvent, None, None]:
-        """Once every point has its answer, each further request is one step of the bisection."""
+        """Runs the rows. Once every point has its answer, adds the row for the next step of the bisection."""
         yield from super()._follow(decoding, running)
         settling = self.settling
         if self._answers.waiting or len(settling.answers) >= len(settling.cuts) + limits.BISECTION_POINTS:

@@ -35,13 +35,13 @@ class Point:
 class WrongTurn:
     """Where a thought left the right answer for good: between a right early answer, and the next one."""
 
-    right_from: int  # the first token of the right answers that end here
+    right_from: int  # the cut at which this run of right answers begins
     last_right: int
     next_point: int
-    first_step: int  # it is one of these steps, which count from 1
+    first_step: int  # with `last_step`, the range of steps that holds the turn, from 1
     last_step: int
-    text: str | None  # of the step, once it is only one
-    next_cut: int | None  # the token that halves the steps, while they are several
+    text: str | None  # the step's text, once the range is down to one step
+    next_cut: int | None  # the cut that halves the range, while it has several steps
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,16 @@ class Summary:
 
 
 def summarise(trace: Trace, lane: Lane | None = None) -> Summary | None:
-    """None for a trace that was never settled. `lane` is its own parser's reading, where the caller has that."""
+    """Summarises a trace's early answers, or returns None if it has none.
+
+    `lane` defaults to its own parser's reading.
+    """
     if (settling := trace.settling) is None:
         return None
     lane = lane or lead_lane(trace, trace.parser or "none")
     sample = sample_of(trace, lane)
     answers = {early.token: early for early in list(settling.answers)}
-    points = [Point(cut) for cut in sorted({*settling.cuts, *answers})]  # bisection answers between the cuts
+    points = [Point(cut) for cut in sorted({*settling.cuts, *answers})]  # bisection adds answers between the cuts
     for place, point in enumerate(points):
         if early := answers.get(point.token):
             cut_off = early.finish_reason == "length"
@@ -102,7 +105,7 @@ def summarise(trace: Trace, lane: Lane | None = None) -> Summary | None:
 
 
 def summary_as_data(trace: Trace) -> dict[str, Any] | None:
-    """For `settle --json` and the library."""
+    """Returns the summary as plain data, for `settle --json` and the library."""
     summary = summarise(trace)
     settling = trace.settling
     if summary is None or settling is None:
@@ -180,9 +183,10 @@ def _against_gold(tried: list[Point], turn: WrongTurn | None, own: Graded, lengt
 
 
 def _verdict(tried: list[Point], own_group: int | None, length: int, end: int, this: str) -> tuple[int | None, str]:
-    """An answer has settled at a point if that point gave it, and so did every later one, up to the thought's `end`.
+    """Returns the token at which the answer settled, or None, and a sentence that says so.
 
-    `this` is what to call the trace's own answer.
+    An answer settles at a point if that point and every later one gave it, up to the thought's `end`. `this` is the
+    sentence's word for the trace's own answer.
     """
     if not tried:
         return None, "No early answer has come yet."

@@ -97,6 +97,10 @@ HEALTHY = [
     'A missing port gives:\n\n```json\n{"error": {"code": 404, "message": "No such port."}}\n```',
     "404: that is the sum.",
     "10:15:00 Leave Oban\n11:05:00 Arrive at Craignure",
+    "No, `gemma3` does not support tools.",
+    "Invalid arguments rarely persuade: check each premise.",
+    "Sorry, I could not parse `tool_args`, so I left it out.",
+    "The field `reasoning_effort` takes low, medium or high.",
     "ERROR is the highest of the usual levels, above WARNING.",
 ]
 # Errors that no signature knows, with the words that must be quoted.
@@ -120,6 +124,8 @@ UNKNOWN = [
     ("2026-03-02 10:15:01 [ERROR] The model has crashed.", "The model has crashed."),
     ("2026-03-02 10:15:01,123 - agent.loop - ERROR - No room.", "No room."),
     ("Error: 500 Internal Server Error: llama runner process has terminated", "llama runner process"),
+    ("Unsupported parameter: 'top_a' is not supported.", "top_a"),
+    ("AttributeError: 'str' object has no attribute 'items'", "no attribute"),  # Jinja puts its quotes elsewhere
     # Python says this anywhere, so without a template's frame it is not laid to one.
     ('TypeError: can only concatenate str (not "list") to str', "can only concatenate"),
 ]

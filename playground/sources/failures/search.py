@@ -60,6 +60,14 @@ _IN_CODE = re.compile(r"""(?:[(\[]|= |\b(?:if|in|assert|return) )f?["'][^"']*$|^
 _BEGINS_A_CLAUSE = re.compile(r"(?:^|[:：] ?|\b[45]\d\d )(?:[A-Z]\w{0,20} )?\W?$")
 # It names a value, is no piece of JSON, and has no full stop.
 _NO_SENTENCE = re.compile(r"""(?=.*[_:"'=\d])(?!.*["']: )[^<{\[].*[^.!?。]""")
+# A message with nothing around it shows itself by a name as code spells it, or by what it complains of.
+_NAMES_A_FIELD = re.compile(r"""\w_\w|\w\[\d+\]|\w\.\d+[.:]|[a-z][A-Z]|(?<!\w)[`'"][\w.]+[`'"]|<\|""")
+_COMPLAINS = re.compile(
+    r"(?:invalid|unsupported|unknown|unrecognized|unexpected|missing|malformed|failed to|unable to|could not) "
+    r".*(?:tool|function|reasoning|thinking|message|template|stream|chunk|param|grammar)",
+    re.IGNORECASE,
+)
+_SPEAKS_TO_SOMEONE = re.compile(r"\A(?:Yes|No|Sorry|Sure)\b|\b(?:I|[Yy]ou|[Ww]e|since|so|but)\b")
 # A line of a program, which may name an error without reporting one.
 _STATEMENT = re.compile(
     r"(?:return|raise|throw|except|catch|if|elif|assert|const|let|var|class|#|//) |[\w.]{1,60}(?:\(| = )(?!pid|.*\): )"
@@ -90,7 +98,8 @@ def error_in(text: str) -> Report | None:
     text = COLOUR.sub("", text).strip()
     if markers_in_use().match(text) or thinks_aloud(text.partition(": ")[0]):
         return None
-    error = text if _opens_with_a_message(text) else _error_of(_sort_lines(text))
+    is_bare = _opens_with_a_message(text) or _is_a_complaint(text)
+    error = text if is_bare else _error_of(_sort_lines(text))
     if error is None:
         return None
     return Report(excerpt(error), engine_of_log(text))
@@ -108,6 +117,19 @@ def _opens_with_a_message(text: str) -> bool:
     start, end = known.places[0]
     begins_text = start == 0 or _LABEL.fullmatch(known.text, 0, start)
     return bool(begins_text) and known.text[end:].lstrip(" 0123456789").startswith(":")
+
+
+def _is_a_complaint(text: str) -> bool:
+    """One line in a program's voice, though it may have a full stop, and its cause may be unknown."""
+    if len(text) > _LINE_CHARACTERS or "\n" in text or text.startswith(("{", "[", "<")) or explains(text):
+        return False
+    names_a_field = bool(_NAMES_A_FIELD.search(text))
+    if _COMPLAINS.match(text) and (names_a_field or ": " in text):
+        return True
+    known = recognise(text) if not _SPEAKS_TO_SOMEONE.search(text) else None
+    if known is None or not _stands_alone(known, is_prose=True):
+        return False
+    return names_a_field or "this model" in text.lower()
 
 
 def _error_of(lines: _Sorted) -> str | None:

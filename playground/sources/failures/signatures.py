@@ -15,7 +15,9 @@ from playground.sources.failures.cleaning import cleaned
 Fault = Literal["client", "setup", "server", "template", "model", "model or parser", "unclear"]
 
 _GAP_LETTERS = 160  # the most that `...` stands for
+_SHORT_GAP_LETTERS = 40  # and `~`
 _SEARCHED_CHARACTERS = 100_000
+_AS_WRITTEN = re.compile(r" & `([^`]+)`")
 _LETTER = re.compile("[A-Za-z]")
 _NOT_LETTERS = bytes(byte for byte in range(128) if chr(byte) not in string.ascii_letters)
 
@@ -45,11 +47,15 @@ class _Wording(NamedTuple):
     signature: Signature
     anchor: str  # letters that every match has, so that most patterns are never compiled or run
     parts: list[str]  # patterns, which must all match
+    as_written: list[str]  # texts that the error must also have, punctuation included
 
 
 @cache
 def signatures() -> list[Signature]:
     entries = tomli.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    choices = {name: f"({'|'.join(phrases)})" for name, phrases in entries.pop("phrases").items()}
+    for entry in entries.values():
+        entry["in_errors"] = [wording.format_map(choices) for wording in entry.get("in_errors", ())]
     return [Signature(name=name, **entry) for name, entry in entries.items()]
 
 
@@ -57,9 +63,9 @@ def recognise(text: str, is_error: bool = True) -> Recognised | None:
     """The first signature that the text has. Text that may not be an error is held to the telling `words` alone."""
     text = _ends_of(cleaned(text))
     letters = text.encode("ascii", "ignore").translate(None, _NOT_LETTERS).lower().decode()
-    for signature, anchor, parts in _wordings(is_error):
+    for signature, anchor, parts, as_written in _wordings(is_error):
         matches = _all_of(parts, letters) if anchor in letters else []
-        if matches:
+        if matches and all(written in text for written in as_written):
             return Recognised(signature, text, [_place_of(match, text) for match in matches])
     return None
 
@@ -96,8 +102,12 @@ def _wordings(is_error: bool) -> list[_Wording]:
     wordings = []
     for signature in signatures():
         for words in signature.words + signature.in_errors if is_error else signature.words:
-            squeezed = re.sub(r"[^a-z(|)&…]", "", words.lower().replace("...", "…"))
-            anchor = max(re.split(r"\([^)]*\)|[&…]", squeezed), key=len)
-            parts = squeezed.replace("…", f".{{0,{_GAP_LETTERS}}}?").split("&")
-            wordings.append(_Wording(signature, anchor, parts))
+            wordings.append(_wording(signature, words))
     return wordings
+
+
+def _wording(signature: Signature, words: str) -> _Wording:
+    squeezed = re.sub(r"[^a-z(|)&…~]", "", _AS_WRITTEN.sub("", words).lower().replace("...", "…"))
+    anchor = max(re.split(r"\([^)]*\)|[&…~]", squeezed), key=len)
+    pattern = squeezed.replace("…", f".{{0,{_GAP_LETTERS}}}?").replace("~", f".{{0,{_SHORT_GAP_LETTERS}}}?")
+    return _Wording(signature, anchor, pattern.split("&"), _AS_WRITTEN.findall(words))

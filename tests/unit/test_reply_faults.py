@@ -58,6 +58,8 @@ BENT_CALLS = [
     f"tide[ARGS]{ARGUMENTS}",
     f"to=functions.tide {ARGUMENTS}",
     f"<|tool▁call▁begin|>tide<|tool▁sep|>{ARGUMENTS}<|tool▁call▁end|>",
+    '<｜｜DSML｜｜invoke name="tide">\n<｜｜DSML｜｜parameter name="port">Oban',
+    f"assistant to=functions.tide code 海港 {ARGUMENTS}",
     '< | DSML | invoke name="tide">\n< | DSML | parameter name="port">Oban',
 ]
 CALLS_BY_NAME = ["<tide>\n<port>Oban</port>\n</tide>", '<tide port="Oban"/>', 'One moment. [tide(port="Oban")]']
@@ -100,6 +102,10 @@ def test_a_syntax_that_the_prompt_teaches_is_a_note():
     assert (found(paste), found(paste, "info")) == ([], ["tool-in-content"])
 
 
+def test_a_marker_in_a_name_shows_that_a_parser_returned_the_call():
+    assert "malformed-call" in found(JSON.replace("tide", "tide<|channel|>analysis"))
+
+
 def test_a_rollout_of_several_turns_draws_no_warning():
     first = f"<think>Hm.</think><tool_call>{JSON}</tool_call><|im_end|>\n"
     result = "<|im_start|>user\n<tool_response>Noon.</tool_response><|im_end|>\n"
@@ -126,6 +132,7 @@ RUN_ON = [
     "It is noon.</s> [INST] And in Ayr? [/INST] It is one.",
     "It is noon.\n\nHuman: And in Ayr?",
     "It is noon.assistant\n\nIt is one.",
+    "Obanassistant\n\nAyrassistant\n\nWick",
     "It is noon.<end_of_turn>\n<end_of_turn>\n<end_of_turn>\n",
     "I will look.\n<tool_response>\nNoon.\n</tool_response>",
 ]
@@ -151,12 +158,32 @@ FAULTS = [
     ("finish-reason", sse(ROLE, chunk({"content": "It is"}, "stop"), chunk({"content": " noon."}))),
     ("finish-reason", sse(ROLE, chunk({"content": "It is noon."}, "length"), chunk({}, "stop"))),
     ("finish-reason", asked(json.dumps(chat({"reasoning": "The tide at Oban"}, usage=used(8))), max_tokens=8)),
+    ("reasoning-in-content", said("Okay, the user wants the tide. I should be brief.\n\nIt is noon.")),
+    ("reasoning-in-content", "thought\nThe user wants the tide. I should be brief.\nIt is noon."),
+    ("tool-in-content", said(JSON.replace("tide", "get_tide"))),
+    ("tool-in-content", said('[get_tide(port="Oban")]')),
+    ("tool-in-content", "```tool_code\nprint(tide(port='Oban'))\n```"),
+    ("malformed-call", json.dumps(chat({"tool_calls": [CALL, CALL]}, "tool_calls"))),
+    ("malformed-call", json.dumps(chat({"tool_calls": [CALL | {"id": None}]}, "tool_calls"))),
+    ("malformed-call", ARGUMENTS * 2),
+    ("malformed-call", "{}" + ARGUMENTS),
+    ("malformed-call", f'"arguments": {json.dumps(ARGUMENTS * 2)}'),
+    ("malformed-call", f'"name": "tide", "arguments": {json.dumps(ARGUMENTS[:-1])}'),
+    ("malformed-call", "Calling tide<|channel|>commentary now"),
+    ("cut-off", json.dumps({"finish_reason": "length", "usage": used(64)})),
+    ("loop", "<pad><pad><pad>..."),
+    ("loop", "<unused3><unused80><unused11> noon"),
+    ("loop", "Oban " * 9),
+    ("loop", "It is noon.\n" + "Let me read the table.\n" * 3 + "..."),
+    ("loop", "I will look.\nNo, I will ask first.\n" * 2 + "(and this repeats until the limit)"),
     ("broken-stream", sse(ROLE, chunk({"content": "It is noon."}))),
     *(
         ("call-index", sse(ROLE, *deltas, chunk({}, "tool_calls")))
         for deltas in (
             [call_delta("tide", ARGUMENTS, index=0, id="a"), call_delta("tide", ARGUMENTS, index=0, id="b")],
             [call_delta("tide", ARGUMENTS, id="a")],
+            [call_delta("tide", ARGUMENTS, index=-1, id="a")],
+            [chunk({"content": "One moment."}), call_delta("tide", ARGUMENTS, index=1, id="a")],
             [call_delta("tide", index=0, id="a"), call_delta(None, ARGUMENTS, index=1)],
         )
     ),
@@ -176,6 +203,11 @@ def test_each_fault_has_one_warning_for_every_engine(code, paste):
     [
         said("A chat looks like this:\n```\n<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\nHello\n```"),
         "<think>Hm.</think>It is noon.<|user|>",
+        said("Install homeassistant\n\nThen start homeassistant\n\nThat is all."),
+        "Oban, Oban, Oban...",
+        "Tokens such as `<unused1><unused2><unused3>` are spare.",
+        "1000000000000000000000",
+        "Ask again (repeat if it is busy)",
         said("It is at <s>one</s>noon."),
         said("Here is a dialogue:\n\nHuman: Hi.\n\nAssistant: Hello.\n\nHuman: Bye."),
         said("assistants help.\nuser guides help too."),
@@ -193,6 +225,8 @@ def test_what_only_looks_like_a_fault_draws_nothing(paste):
     [
         ("finish-reason", json.dumps(chat({"tool_calls": [CALL]}))),
         ("finish-reason", sse(ROLE, chunk({"content": "Noon."}, "stop"), chunk({}, "stop", usage=used(3)))),
+        ("tool-in-content", said(JSON)),
+        ("reasoning-in-content", "Okay, the user wants the tide. I should be brief."),
         ("output-dropped", said("One moment.", usage=used(120))),
         ("template-leak", said("Assistant: It is noon.")),
         ("run-on", f"<tool_call>{JSON}</tool_call><|im_end|>\n<|im_start|>user\n<tool_response>Noon.</tool_response>"),

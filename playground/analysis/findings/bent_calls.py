@@ -16,13 +16,13 @@ _CALL_WORD = re.compile("tool|func|call|invoke", re.IGNORECASE)
 # With the tools unknown, the wrapper must say more than `<action>` or `<toolbar>` does.
 _CALLING = re.compile(
     r"(?:tool|func(?:tion)?)s?[\W_▁]?(?:call|use|request|code|invo|sep)|(?:use|call|calling)[\W_]?(?:mcp_)?(?:tool|func)"
-    r"|^\W*(?:\w+ ?[:|｜] ?)?(?:tools?|function|invoke|call)\b",
+    r"|^\W*(?:\w+ ?[:|｜]{1,2} ?)?(?:tools?|function|invoke|call)\b",
     re.IGNORECASE,
 )
 # A tag in any brackets, the label of a code block, or a label that begins a line.
 _WRAPPER = re.compile(
-    r"< ?[|｜]? ?[A-Za-z][\w:▁｜| -]{0,40}(?:[=\"][^<>\n]{0,120})?>?|\[[A-Za-z][\w -]{2,30}(?:\]|: )|```[a-z]+_[a-z]+\b"
-    r"|^(?:[Tt]ool|TOOL)[ _]?(?:[Cc]alls?|CALLS?):",
+    r"< ?[|｜]{0,2} ?[A-Za-z][\w:▁｜| -]{0,40}(?:[=\"][^<>\n]{0,120})?>?|\[[A-Za-z][\w -]{2,30}(?:\]|: )"
+    r"|```[a-z]+_[a-z]+\b|^(?:[Tt]ool|TOOL)[ _]?(?:[Cc]alls?|CALLS?):",
     re.MULTILINE,
 )
 # How a tool's name shows after its wrapper, or in it.

@@ -29,15 +29,18 @@ _IN_JSON = (
 ).replace("'", "[\"']")
 # That, or what is left of Kimi's or Harmony's call, of Gemma's, or of Mistral's.
 _BARE_HEAD = re.compile(
-    rf"{_IN_JSON}|(?:to=functions\.(?P<addressed>[\w-]{{1,64}})(?: ?json)?"
+    rf"{_IN_JSON}|\A\[(?P<in_python>\w{{1,64}})\(\w+=(?=.*\)\]\Z)"
+    r"|(?:to=(?:functions|multi_tool_use|container|browser)\.(?P<addressed>[\w-]{1,64}?)(?:json|(?![\w-])[^{}<]{0,60})"
     r"|functions\.(?P<framed>[\w-]{1,64})(?::\d+| ?json))\s*\{"
     r"|\bcall:(?P<in_braces>[\w.-]{1,64})\{|\b(?P<before_args>[\w-]{1,64})\[ARGS\]\{"
 )
-_NAME_GROUPS = ("in_json", "name_last", "addressed", "framed", "in_braces", "before_args")
+_NAME_GROUPS = ("in_json", "name_last", "in_python", "addressed", "framed", "in_braces", "before_args")
 _ENDS_WITH_DATA = re.compile(r"[}\]]\s*(?:</[\w-]{1,40}>)?\Z")
 _SHOWS_DATA = re.compile(r"\b(?:here is|here's|example|like this|format|json)\b[^.\n]*:\s*\Z", re.IGNORECASE)
 _HEADS_TRIED = 8
-_WORDS_OF_CALLS = ('"arg', '"param', '"input"', "'arguments'", "'parameters'", "functions.", "call:", "[ARGS]")
+_WORDS_OF_CALLS = ('"arg', '"param', '"input"', "'arguments'", "'parameters'", "functions.", "to=", "call:", "[ARGS]")
+# Most tools are named for what they do, in several words. The name of anything else that JSON describes seldom is.
+_NAMED_AS_A_TOOL = re.compile(r"[a-z](?:[_.-]+[a-z]|[A-Z])|^(?i:read|write|edit|bash|shell|search|glob|grep|exec)$")
 
 
 class StrayCall(NamedTuple):
@@ -103,8 +106,11 @@ def _read_from(match: MarkerMatch, text: str, format: Format) -> StrayCall:
     return StrayCall(match.start, end + shift, match.marker, syntax_in(calls), calls, has_opener, names)
 
 
-def bare_call(text: str, span: Span, schemas: Schemas) -> StrayCall | None:
-    """A call with no markers, as when special tokens were skipped. Where the tools are known, it names one of them."""
+def bare_call(text: str, span: Span, schemas: Schemas, is_content: bool) -> StrayCall | None:
+    """A call with no markers, as when special tokens were skipped. Where the tools are known, it names one of them.
+
+    Some models write every call so, which is sound in raw output, and a fault only in a server's `content`.
+    """
     words = text[span.start : span.end].strip()
     before = words[:-3].rpartition("\n```")[0] if words.endswith("```") and words[0] != "`" else ""
     fenced = _FENCED.fullmatch(words, len(before))
@@ -121,14 +127,16 @@ def bare_call(text: str, span: Span, schemas: Schemas) -> StrayCall | None:
         start = text.index(words, span.start)
     for head in islice(_BARE_HEAD.finditer(body), _HEADS_TRIED):
         name = next(filter(None, head.group(*_NAME_GROUPS)))
-        is_json = head["in_json"] or head["name_last"]
+        is_data = head["in_json"] or head["name_last"] or head["in_python"]
         if body.count("`", 0, head.start()) % 2 or (schemas and name not in schemas):
             continue
         # Alone, such JSON may be the answer that was asked for. In the middle of prose, it is an example.
         is_alone = head.start() == 0
-        is_call = bool(schemas or not is_json) or (not is_alone and _ends_prose_as_a_call(body, head, name))
+        is_call = bool(schemas or not is_data) or (not is_alone and _ends_prose_as_a_call(body, head, name))
         if is_call or is_alone:
-            certain = is_call or bool(head["envelope"] or head["typed"])
+            certain = is_call or bool(
+                head["envelope"] or head["typed"] or (is_content and _NAMED_AS_A_TOOL.search(name))
+            )
             return StrayCall(start + head.start(), start + head.end(), "", None, [], names=(name,), certain=certain)
     return None
 
@@ -152,7 +160,7 @@ def _calls_in(body: str, schemas: Schemas) -> list[DecodedCall]:
 
 
 def may_hold_a_bare_call(text: str) -> bool:
-    return "{" in text and any(word in text for word in _WORDS_OF_CALLS)
+    return text.endswith(")]") or ("{" in text and any(word in text for word in _WORDS_OF_CALLS))
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:

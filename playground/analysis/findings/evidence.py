@@ -225,7 +225,9 @@ class Evidence:
         thought = [span for span in self.meant.spans if span.role == "reasoning"] if self.unsplit and self.meant else []
         strays = stray_calls(self.text, spans, self.format, self.is_spelled)
         found = next((stray for stray in strays if not any(s.start <= stray.start < s.end for s in thought)), None)
-        return found or (bare_call(self.text, spans[-1], self.schemas) if spans and not lane.calls else None)
+        if found or lane.calls or not spans:
+            return found
+        return bare_call(self.text, spans[-1], self.schemas, is_content=bool(self.chat))
 
     @cached_property
     def quoted_call_openers(self) -> list[Boundary]:

@@ -13,6 +13,7 @@ _LONGEST_PERIOD = 8_192
 _FIRST_NEEDLE = 24
 _STRIDE = 1_024  # characters between the positions tried; a loop twice this long is always found
 _TRAILER = 24  # how much text may follow a final loop, such as a "…" where the copy stops
+_SHORT_TAIL = 1_200
 _COUNTED_TAIL = 4_096
 _NUMBER = re.compile(r"\d{1,18}")
 SPECIAL_TOKEN = re.compile(
@@ -59,6 +60,18 @@ def final_loops(text: str, start: int, end: int) -> Iterator[Loop]:
     for place in (end, end - _TRAILER):
         if loop := _loop_ending_at(text, start, place):
             yield loop
+
+
+def short_final_loop(text: str, start: int, end: int) -> Loop | None:
+    """The longest repetition at the very end, whatever the spacing. It finds what the quick search steps over."""
+    tail = text[max(start, end - _SHORT_TAIL) : end]
+    words = f" {' '.join(tail.split())}" if len(tail.split()) > 1 else tail.strip()
+    best = None
+    for period in range(1, len(words) // 2 + 1):
+        matched = _common_ending(words, 0, len(words) - period, len(words))
+        if matched >= period and (best is None or matched + period > len(best.unit) * (best.repeats + 1)):
+            best = Loop(max(end - matched - period, start), end, words[-period:], matched // period + 1)
+    return best
 
 
 def inner_loops(text: str, start: int, end: int) -> Iterator[Loop]:

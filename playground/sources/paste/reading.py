@@ -26,6 +26,7 @@ from playground.sources.paste.wrapping import IN_A_REPORT, unwrap
 from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.protocols.fragments import values_in
 from playground.sources.suggest import markers_in_use, shows_models_syntax
+from playground.sources.terminal import records_on_screen
 from playground.trace import Output, Provenance, ServerReply, Trace, TraceBuilder, TraceSet
 from playground.trace.file import KIND, is_trace_file
 from playground.trace.unread import Unread
@@ -118,6 +119,8 @@ class _Paste:
     def _responses(self) -> list[Trace]:
         traces = _traces(self._outcomes)
         is_named = any(_names_its_source(trace) for _, trace in traces)
+        if not is_named and (on_screen := _traces(read_responses(records_on_screen(self._text)))):
+            return _noted(on_screen, ["from a chat's screen"])
         records = [] if is_named else labelled_records(self._text)
         if self._wrappings and not (records or is_named):
             records = labelled_records(self._paste)

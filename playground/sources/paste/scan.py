@@ -30,7 +30,8 @@ _START = re.compile(
         |(?<![\w.])[A-Z]\w{{0,60}}\(\s{{0,200}}(?:\w{{1,60}}=|\.\.\.))
         |(?:(?<=completions\.)|(?<=responses\.)|(?<=messages\.))create\(\s{{0,200}}\w+=
         # Fields with no braces, which were copied from a response, or printed by pydantic.
-        |["'](?:{_FIELDS}|finish_reason(?=.{{3,20}},\s*["'](?:content|reasoning)))["']:
+        |["'](?:{_FIELDS}|finish_reason(?=.{{3,20}},\s*["'](?:content|reasoning|tool_calls|usage))
+            |name(?=.{{3,90}},\s*["']arguments["']:\s?["']))["']:
         |(?:^[a-z_]{{1,40}}|(?<![\w.])(?:{_FIELDS}))=(?:['"]|\[[A-Z{{]|None))""",
     re.VERBOSE | re.MULTILINE,
 )

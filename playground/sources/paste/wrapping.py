@@ -14,7 +14,7 @@ from playground.sources.suggest import first_call_opener, markers_in_use
 IN_A_REPORT = "in a report's code block"
 
 _MOST_WRAPPINGS = 6
-_FENCE = re.compile(r"\s*(?P<fence>`{3,}(?!`)|~{3,}(?!~))[^`\n]*\n")
+_FENCE = re.compile(r"\s*(?P<fence>`{3,}(?!`)|~{3,}(?!~))(?!tool_)[^`\n]*\n")
 _BLOCK = re.compile(r"^(?P<above>.{0,300})\n+[ \t]*```[\w-]*\n(?P<body>(?s:.*?))(?:\n[ \t]*```|\Z)", re.MULTILINE)
 _INTRODUCES = r"output|response|result|repl(?:y|ies)|returns?|actual|\bg[eo]t\b|prompt|ids|tokens|输出|返回"
 _LABEL = re.compile(rf"\s*[#* ]{{0,9}}(?:\w{{1,20}} ){{0,3}}(?:{_INTRODUCES})\**[:：]\**\s+(?=[<\[])", re.IGNORECASE)

@@ -46,6 +46,9 @@ def read(data: Fields) -> list[Update] | None:
             return [read_choice({}, {"text": generated, "finish_reason": reason})]
         case {"text": str(), "finish_reason": _} | {"token_ids": list()} | {"output_ids": list()}:
             return [read_choice({}, data)]
+        case {"finish_reason": str()} if data.keys() <= {*_BESIDE_A_MESSAGE, "tool_calls", "index", "logprobs"}:
+            shown = {key: data[key] for key in data.keys() & MESSAGE_FIELDS}
+            return [read_choice(data, {"message": Excerpt(shown)})]
     if isinstance(data.get("content"), str) and shows_models_syntax(data["content"]):
         return [read_choice({}, data | {"message": Excerpt(content=data["content"])})]
     text = first(data, "text", "response", "generated_text")
@@ -57,6 +60,8 @@ def _is_call(data: object) -> bool:
     call = fields_of(data)
     function = fields_of(call.get("function"))
     if isinstance(function.get("arguments"), str) or ("arguments" in function and "id" in call):
+        return True
+    if call.keys() == {"name", "arguments"} and "<|" in str(call["name"]):  # only a parser leaves a marker there
         return True
     arguments = call.get("args" if call.get("type") == "invalid_tool_call" else "arguments")
     if isinstance(arguments, str):

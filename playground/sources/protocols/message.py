@@ -56,6 +56,8 @@ def read_call(call: object) -> object:
     if not isinstance(call, dict):
         return call  # which `Update` refuses
     label = {"index": call.get("index"), "id": first(call, "call_id", "id")}
+    if "function" in call and "id" in call and not label["id"]:
+        label["id"] = ""  # it was sent empty, which is not the same as left out of the copy
     if custom := fields_of(call.get("custom")):
         return label | {"name": custom.get("name"), "arguments": custom.get("input"), "is_free_text": True}
     function = call["function"] if isinstance(call.get("function"), dict) else call

@@ -48,7 +48,7 @@ def _json_text(arguments: object) -> object:
 
 
 def _text_or_none(value: object) -> str | None:
-    return str(value) if value and isinstance(value, str | int) else None
+    return str(value) if isinstance(value, str | int) else None
 
 
 class CallPart(_Wire):

@@ -31,6 +31,7 @@ _PLANNING = re.compile(
     r"\A\s*(?:Okay|OK|Alright|Hmm|Well|嗯|好|用户现在)|[Tt]hinking(?: [Pp]rocess|\.\.\.)|[Ll]et(?: me|'s)\b"
     r"|\bI(?:'ll|'m)?\s|\b[Ww]e (?:should|must|can)\b|We need to (?:answer|respond)|[Tt]he user.*\bWe need|我"
 )
+_HEADING = re.compile(r"[Pp]rocess|^(?:thought|think|analysis)\n")
 _SENTENCE_END = re.compile(r"[.!?]\s|[。！？\n].")
 _SPECIAL_TOKEN = re.compile(
     r"(?P<token><[|｜][\w▁]{2,40}[|｜]>|<\w{2,20}\|>|<(?:eos|bos|pad|end_of_turn|unused\d+)>|</s>)"
@@ -104,9 +105,11 @@ def thought_without_markers(seen: Evidence) -> Finding | None:
     why = f"{code(seen.format.name)} starts inside reasoning"
     why = f"it begins {code(sounds_so['tag'].strip())}" if sounds_so else why
     at = Span("answer", *sounds_so.span("tag"), "") if sounds_so else seen.last_word
-    can_think = bool(seen.format.reasoning_markers) or is_cut or (sounds_so and "rocess" in sounds_so["tag"])
+    # Bare text may be a copy of the reasoning's own field, unless it has a heading that no such field has.
+    has_heading = sounds_so and _HEADING.search(sounds_so["tag"])
+    is_misplaced = bool(seen.format.reasoning_markers or seen.chat or is_cut or has_heading)
     plans = is_cut or _PLANNING.search(seen.text[answer.start : min(answer.end, answer.start + _OPENING)])
-    warn = bool(sounds_so and can_think and plans) or (is_cut and must_think)
+    warn = bool(sounds_so and is_misplaced and plans) or (is_cut and must_think)
     return seen.finding("reasoning-in-content", f"{message}: {why}.", fix, at, warn=warn)
 
 

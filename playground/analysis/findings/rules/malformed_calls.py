@@ -1,6 +1,7 @@
 """Calls that no tool could run, and whether the model or a parser made them so."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -35,6 +36,9 @@ _LEFT_OVER = re.compile(
     rf"\A(?:{_SPECIAL})|(?:{_SPECIAL})\Z|</(parameter|arg_key|arg_value|tool_call|invoke)>(?=\s*(?:<|\Z))"
 )
 _ENCODED_TWICE = re.compile(r'"\s*\{')
+_IS_A_PLACEHOLDER = re.compile(r"\.\.|…|xxx|\*|redacted|removed|<", re.IGNORECASE)
+_NAME_WITH_A_HEADER = re.compile(r"(?<![\w.=`-])[\w.-]{1,64}(?<!assistant)<\|channel\|>(?:commentary|analysis|json)\b")
+_GLUED_ARGUMENTS = re.compile(r"""(?:\W?arguments\W{1,4})?\{(?:\\?"[^\n]*)?\}\{(?:\}|\\?")[^\n]*""")
 _BUILT_IN = ("python", "browser.", "container.")  # Harmony's, which no request defines
 _MISHANDLED = {"lost": "did not return the call", "doubled": "returned twice the call", "invented": "made up the call"}
 
@@ -98,6 +102,44 @@ def missing_call(seen: Evidence) -> Finding | None:
     fix = seen.fixes.advise(f"{advice} The raw output will tell.", RAW_OUTPUT)
     message = "The finish reason is `tool_calls`, but the reply holds no call."
     return seen.finding("malformed-call", message, fix, seen.last_word, warn=True)
+
+
+@rule(CALLS, needs={"output"}, about="calls", explained_by={"call-index"})
+def call_id(seen: Evidence) -> Finding | None:
+    """A call with no `id` at all is passed over, since people trim it from their copy."""
+    chat = seen.chat
+    if chat is None or chat.protocol is not None or seen.trace.coverage.gaps:
+        return None
+    ids = [label.id for label, call in zip(chat.call_labels, seen.lane.split.calls, strict=False) if call.name]
+    shared = next((each for each, count in Counter(ids).items() if each and count > 1), None)
+    if shared and not _IS_A_PLACEHOLDER.search(shared):
+        message = f"Several calls have the ID {code(shared)}, so their results cannot be told apart."
+    elif "" in ids and "end" not in seen.unseen:
+        message = "A call's `id` is empty or null, so no result can answer it."
+    else:
+        return None
+    fix = "The fault is the server's, or a proxy's. In the client, give each call and its result an ID of your own."
+    return seen.finding("malformed-call", message, fix, next(reversed(seen.spans("tool_call")), None), warn=True)
+
+
+@rule(None, needs={"output"}, explained_by=LOST_CALL)
+def part_of_a_broken_call(seen: Evidence) -> Finding | None:
+    """Someone printed only a call's name, or its arguments, in a state in which no model writes them."""
+    if seen.trace.server or seen.trace.provenance.origin != "pasted" or "finish" not in seen.unseen:
+        return None
+    text = seen.text
+    name = _NAME_WITH_A_HEADER.search(text) if "<|channel|>" in text and "<|message|>" not in text else None
+    glued = _GLUED_ARGUMENTS.fullmatch(text.strip()) if "}{" in text else None
+    if name:
+        message = f"The name of the tool {code(name[0])} holds the rest of a Harmony header."
+        advice = "The server's parser took too much for the name: update it, or cut the name at `<|` in the client."
+        return seen.finding("malformed-call", message, advice, Span("answer", *name.span(), ""), warn=True)
+    if glued:
+        message = "JSON objects are joined with nothing between, as a call's arguments are if they come more than once."
+        advice = "Either the server sent them again, or two calls shared an index. Paste the stream, which will tell."
+        at = Span("answer", text.index("}{"), text.index("}{") + 2, "")
+        return seen.finding("malformed-call", message, seen.fixes.advise(advice, WHOLE_RESPONSE), at, warn=True)
+    return None
 
 
 def _flaws(seen: Evidence, decoded: DecodedCall) -> Iterator[_Flaw]:

@@ -1,19 +1,31 @@
 """An output that repeats itself."""
 
+import re
 from collections.abc import Iterator
 
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import SAMPLING
+from playground.analysis.findings.marker_search import in_code
 from playground.analysis.findings.rule import rule
 from playground.analysis.quoting import code
-from playground.analysis.thought.loops import Loop, final_counter, final_loops, inner_loops
+from playground.analysis.thought.loops import Loop, final_counter, final_loops, inner_loops, short_final_loop
 from playground.parsing.lane import Span
 from playground.parsing.registry import turns
 
 _PLACES = {"reasoning": "reasoning", "answer": "answer", "tool_call": "tool call"}
 _SPECIAL_REPEATS = 6
 _LONGEST_TOKEN = 40
+_LAST_LINE = 120
+_SHORT_COPY = 200
+# What someone writes where they got tired of copying: dots, or a remark in brackets or after dots.
+_AND_SO_ON = re.compile(
+    r"(?:(?:\.\.\.+|…+)\s*)?(?:(?:[(\[（]|\.\.\.|…)(?P<remark>[^\n]{0,40}"
+    r"(?:repeat|forever|infinite|indefinite|endless|loop|and so on|continues|重复)[^\n]{0,60})|\.\.\.|…)\Z",
+    re.IGNORECASE,
+)
+# Places in a vocabulary that were never trained.
+_RESERVED_TOKENS = re.compile(r"(?:<(?:unused|\|reserved_(?:special_token_)?|SPECIAL_)\d+\|?>\s?){3,}")
 _ADVICE = (
     "More tokens would only make it longer. Sample as the model's card says: greedy decoding and a low temperature "
     "cause most loops."
@@ -23,7 +35,7 @@ _BROKEN_WEIGHTS = " One token over and over more often means broken numbers: try
 
 @rule("loops", needs={"output"})
 def loop(seen: Evidence) -> Finding | None:
-    found = _marker_loop(seen) or _final_loop(seen)
+    found = _marker_loop(seen) or _final_loop(seen) or _loop_in_a_short_copy(seen)
     span, repeated = found or next(_inner_loops(seen), (None, None))
     if span is None or repeated is None:
         return None
@@ -97,6 +109,44 @@ def _final_loop(seen: Evidence) -> tuple[Span, Loop] | None:
         if is_fault:
             return span, each
     return None
+
+
+def _loop_in_a_short_copy(seen: Evidence) -> tuple[Span, Loop] | None:
+    """Nobody pastes all of a loop. A few repeats will do before a mark that it goes on, or with nothing else."""
+    text = seen.text.rstrip()
+    mark = _AND_SO_ON.search(text[-_LAST_LINE:]) if text.endswith(("..", "…", ")", "]", "）")) else None
+    if "stream" in seen.subjects or not (mark or (len(text) <= _SHORT_COPY and "finish" in seen.unseen)):
+        return None
+    span = next((span for span in reversed(seen.lane.spans) if span.role in _PLACES), None)
+    if span is None:
+        return None
+    end = len(text[: len(text) - len(mark[0])].rstrip()) if mark else len(text)
+    found = short_final_loop(text, span.start, end)
+    if found is None or found.is_layout or _is_padding(seen, found):
+        return None
+    is_all = found.start <= span.start + len(found.unit)
+    if mark and mark["remark"]:
+        is_fault = found.repeats >= 3 or (found.has_words and found.size >= 30)
+    elif found.has_special_token:
+        is_fault = found.repeats >= 3 and bool(mark or is_all)
+    elif mark and found.has_words and len(found.unit) >= 15:
+        is_fault = found.repeats >= 3
+    else:
+        has_digit = any(map(str.isdigit, found.unit))
+        is_fault = is_all and found.repeats >= 8 and found.size >= 16 and not has_digit
+    return (span, found) if is_fault else None
+
+
+@rule("loops", needs={"output"}, explained_by={"loop"})
+def reserved_tokens(seen: Evidence) -> Finding | None:
+    text = seen.text
+    split = seen.lane.split
+    found = _RESERVED_TOKENS.search(text) if "<" in split.answer or "<" in split.reasoning else None
+    if found is None or in_code(text, found.start()):
+        return None
+    message = f"The output has a run of tokens that no model was trained to write: {code(found[0].strip())}."
+    fix = "That most often means broken numbers: try another quantisation or dtype, and the model's own template."
+    return seen.finding("loop", message, fix, Span("answer", *found.span(), ""), warn=True)
 
 
 def _is_padding(seen: Evidence, loop: Loop) -> bool:

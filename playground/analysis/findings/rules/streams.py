@@ -32,10 +32,20 @@ def call_index(seen: Evidence) -> Finding | None:
     elif seen.trace.coverage.is_whole and _is_scattered(seen):
         message = "The deltas of one call have different indices, so a client takes them for several broken calls."
         advice = "In the client, add a delta that has no name to the call before it."
+    elif _begins_at_another_index(seen, server):
+        message = f"The first call has the index {server.call_labels[0].index}, and clients count calls from 0."
+        advice = "In the client, keep calls in a map by their index, not in a list."
     else:
         return None
     fix = seen.fixes.advise(f"{_SERVERS_FAULT} {advice}", WHOLE_RESPONSE)
     return seen.finding("call-index", message, fix, next(reversed(seen.spans("tool_call")), None), warn=True)
+
+
+def _begins_at_another_index(seen: Evidence, server: ServerReply) -> bool:
+    """Text comes before all calls, so a copy that has some, and no gap, has the first call."""
+    index = server.call_labels[0].index or 0
+    has_first = server.pieces[0].call is None and not seen.unseen & {"start", "middle"}
+    return index < 0 or (index > 0 and has_first)
 
 
 def _is_scattered(seen: Evidence) -> bool:

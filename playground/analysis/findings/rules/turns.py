@@ -20,7 +20,10 @@ _LOOKED_AHEAD = 400
 # What is left of a role's header where special tokens were skipped.
 _BARE_HEADER = re.compile(r"\s*(?P<role>(?:assistant|model)(?=\r?\n)|(?i:assistant):|### Response:)")
 _BARE_TURNS = re.compile(r"(?<![^\n.!?。])(?P<role>user)\n(?s:.){1,2000}?(?<![^\n.!?。？])(?:assistant|model)\n")
-_GLUED_HEADER = re.compile(r"(?<=\w[.!?])(?P<role>assistant)\n\n\S")
+# After a sentence, or twice after anything: once, it may be the end of a name such as "homeassistant".
+_GLUED_HEADER = re.compile(
+    r"(?:(?<=\w[.!?。！？])|(?<=\S)(?<!home)(?=assistant\n\n(?s:.){1,2000}?\Sassistant\n\n))(?P<role>assistant)\n\n?\S"
+)
 _LABELLED_TURN = re.compile(r"^(?P<role>Human:|### Instruction:)", re.MULTILINE)
 # A dialogue that was asked for begins the answer, or follows a heading or a colon.
 _DIALOGUE = re.compile(r"(?:\A|[^.!?。\s]\s+)(?:Human:|### Instruction:)")
@@ -97,7 +100,7 @@ def _bare_turn(seen: Evidence) -> Span | None:
     found = _BARE_TURNS.search(seen.text, start + 1) or _GLUED_HEADER.search(seen.text, start)
     if found is None and not _DIALOGUE.search(answer):
         found = _LABELLED_TURN.search(seen.text, start + 1)
-    if found is None or in_code(seen.text, found.start()):
+    if found is None or in_code(seen.text, found.start()) or seen.has_gap_in(*found.span()):
         return None
     return Span("answer", *found.span("role"), "")
 

@@ -27,14 +27,15 @@ _IN_JSON = (
     rf"'(?:arguments|parameters|args|params|input)'\s*:(?!{_DEFINITION})"
     r"|'arguments'\s*:\s*\{(?s:.){0,2000}?\}\s*,\s*'name'\s*:\s*'(?P<name_last>[\w.-]{1,64})'\s*\})"
 ).replace("'", "[\"']")
-# That, or what is left of Kimi's or Harmony's call, of Gemma's, or of Mistral's.
+# That, or what is left of Kimi's or Harmony's call, of Gemma's, of Mistral's or of Gemini's.
 _BARE_HEAD = re.compile(
     rf"{_IN_JSON}|\A\[(?P<in_python>\w{{1,64}})\(\w+=(?=.*\)\]\Z)"
     r"|(?:to=(?:functions|multi_tool_use|container|browser)\.(?P<addressed>[\w-]{1,64}?)(?:json|(?![\w-])[^{}<]{0,60})"
     r"|functions\.(?P<framed>[\w-]{1,64})(?::\d+| ?json))\s*\{"
     r"|\bcall:(?P<in_braces>[\w.-]{1,64})\{|\b(?P<before_args>[\w-]{1,64})\[ARGS\]\{"
+    r"|\bdefault_api[.:](?P<of_gemini>\w{1,64})[({]"
 )
-_NAME_GROUPS = ("in_json", "name_last", "in_python", "addressed", "framed", "in_braces", "before_args")
+_NAME_GROUPS = ("in_json", "name_last", "in_python", "addressed", "framed", "in_braces", "before_args", "of_gemini")
 _ENDS_WITH_DATA = re.compile(r"[}\]]\s*(?:</[\w-]{1,40}>)?\Z")
 _SHOWS_DATA = re.compile(r"\b(?:here is|here's|example|like this|format|json)\b[^.\n]*:\s*\Z", re.IGNORECASE)
 _HEADS_TRIED = 8
@@ -160,7 +161,9 @@ def _calls_in(body: str, schemas: Schemas) -> list[DecodedCall]:
 
 
 def may_hold_a_bare_call(text: str) -> bool:
-    return text.endswith(")]") or ("{" in text and any(word in text for word in _WORDS_OF_CALLS))
+    if text.endswith((")", ")]")):
+        return text.startswith("[") or "default_api" in text or "{" in text
+    return "{" in text and any(word in text for word in _WORDS_OF_CALLS)
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:

@@ -12,6 +12,7 @@ from playground.sources.server.engines import engine_of_log
 from playground.sources.suggest import markers_in_use
 
 _MOST_PROSE = 1500  # characters. Around more than this, an error counts only if the writer says that they met it.
+_LINES_OF_A_NOTICE = 5
 _LINE_CHARACTERS = 400  # the start of a line, in which it must show that it is an error
 
 _FENCE = re.compile(r"[ \t>]*(?:```|~~~)[\w-]*\s*$")
@@ -87,6 +88,7 @@ class _Sorted:
 
     errors: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)  # the rest of a log, or of a code block
+    warnings: list[str] = field(default_factory=list)  # those of the others that a log gave that level
     prose: list[str] = field(default_factory=list)
     opens_as_printed: bool = False  # the first line is a program's beyond doubt
     has_bare_print: bool = False  # some such line stands outside any code block, where a model would not put it
@@ -98,7 +100,7 @@ def error_in(text: str) -> Report | None:
     text = COLOUR.sub("", text).strip()
     if markers_in_use().match(text) or thinks_aloud(text.partition(": ")[0]):
         return None
-    is_bare = _opens_with_a_message(text) or _is_a_complaint(text)
+    is_bare = _opens_with_a_message(text) or _is_a_complaint(text) or _has_a_complaint(text)
     error = text if is_bare else _error_of(_sort_lines(text))
     if error is None:
         return None
@@ -132,10 +134,21 @@ def _is_a_complaint(text: str) -> bool:
     return names_a_field or "this model" in text.lower()
 
 
+def _has_a_complaint(text: str) -> bool:
+    """A client may put a title above a known message, and a request's ID below it. A model would write sentences."""
+    lines = [line.strip(_DECORATION) for line in text[:_MOST_PROSE].splitlines() if line.strip()]
+    if len(text) > _MOST_PROSE or not 1 < len(lines) <= _LINES_OF_A_NOTICE or "```" in text or explains(text):
+        return False
+    others = [line for line in lines if not (_is_a_complaint(line) and recognise(line))]
+    return len(others) < len(lines) and not any(line.endswith((".", ":", "。")) or "<" in line for line in others)
+
+
 def _error_of(lines: _Sorted) -> str | None:
     errors = "\n".join(lines.errors)
     others = "\n".join(lines.others)
     prose = "\n".join(lines.prose)
+    if lines.warnings and not (lines.has_marker or prose or recognise(errors)) and recognise("\n".join(lines.warnings)):
+        return "\n".join(lines.warnings)
     if not errors and not recognise(f"{others}\n{prose}", is_error=False):
         return None
     is_reported = reports(prose)
@@ -206,6 +219,8 @@ def _sort_lines(text: str) -> _Sorted:
             lines.errors.append(line)
         elif in_fence or is_logged or words.startswith(("{", "[", "}", "]")):
             lines.others.append(line)
+            if "WARN" in prefix:
+                lines.warnings.append(line)
         else:
             lines.prose.append(line)
     return lines

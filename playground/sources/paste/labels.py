@@ -10,13 +10,14 @@ from playground.sources.protocols.update import Excerpt
 from playground.sources.suggest import markers_in_use, shows_models_syntax
 
 _NAMES = r"(?:reasoning|thinking)(?:[ _]content)?|content|text|response|tool[ _]calls|(?:finish|done)[ _]reason|role"
+_OWNER = r"(?:response|message|assistant|final|full|raw|model|LLM|AI) "
 _PROMPT = r"(?:>>> |In \[\d+\]: |\(Pdb\) )"
 _LOGGED = r"[^\n'\"{<]{0,60}?\d\d:\d\d:\d\d"
 _LABEL = re.compile(
     rf"""^[ \t]*(?:(?P<prompt>{_PROMPT})?(?:print\()?[\w.\[\]'"]{{1,80}}[.'"](?P<printed>{_NAMES})['"\]]{{0,2}}\)?"""
     r"[ \t]*$\n?(?:Out\[\d+\]: ?|(?:# )?Output:\s|# )?"
-    rf"|[=*#-]+ ?(?P<heading>{_NAMES}):? ?[=*#-]+[ \t]*$\n?"
-    rf"""|(?:(?P<logged>{_LOGGED}[^\n'"{{<]{{0,100}}?[ .])|[\w.\[\]]{{0,60}}\.|\[\w{{1,9}}\] |[#*-] )??"""
+    rf"|[=*#-]+ ?(?P<heading>{_NAMES}|AI message):? ?[=*#-]+[ \t]*$\n?"
+    rf"""|(?:(?P<logged>{_LOGGED}[^\n'"{{<]{{0,100}}?[ .])|[\w.\[\]]{{0,60}}\.|\[\w{{1,9}}\] |[#*-] |{_OWNER})??"""
     rf"(?P<bold>\*\*)?(?P<name>{_NAMES}|\w{{1,20}}_tokens)(?(bold)(?::\*\*|\*\*:)| {{0,20}}[:=：]) ?"
     rf"|(?P<statement>{_PROMPT}|{_LOGGED}[\d.,]* \W{{0,2}}(?:INFO|DEBUG|WARN)).*)",
     re.IGNORECASE | re.MULTILINE,
@@ -25,7 +26,7 @@ _LABEL = re.compile(
 _AFTER_NO_REASONING = re.compile(
     r"\A(\s*(?:reasoning|thinking): ?(?:None|null)\s+)(?:answer|response|output)(?=:)", re.I
 )
-_SYNONYMS = {"thinking_content": "reasoning_content", "done_reason": "finish_reason"}
+_SYNONYMS = {"thinking_content": "reasoning_content", "done_reason": "finish_reason", "ai_message": "content"}
 _QUOTED = re.compile(STRING)
 _FINISH_REASON = re.compile(r"""\b(?:finish|done)[ _]reason["']? ?[:=] ?["']?(?!None|null)(\w+)""", re.IGNORECASE)
 

@@ -130,9 +130,8 @@ class _Paste:
         is_shown = is_named and (traces[0][0] == 1 or _LOG_OR_PROMPT.match(self._text))
         if not traces or (is_models_text("\n".join(self._prose)) and not is_shown):
             return []
-        first = traces[0][1]
-        if first.trace_set.from_file and len(self._outcomes) == 1:
-            return [first]  # a saved trace keeps its own note
+        if traces[0][1].trace_set.from_file and len(self._outcomes) == 1:
+            return [traces[0][1]]  # a saved trace keeps its own note
         if self._prose and all(self._is_only_an_example(trace) for _, trace in traces):
             return []
         traces = self._with_error_first(self._actual_first(traces), is_named)

@@ -18,7 +18,7 @@ from playground.sources.protocols.update import Excerpt
 
 _FIELDS = (
     "id|object|model|choices|index|message|delta|role|content|refusal|reasoning|reasoning_content|thinking"
-    "|tool_calls|function|output|candidates|usage"
+    "|tool_calls|function|output|candidates|usage|done_reason"
 )
 _ENCODED = r"""(?:\{\\?"|data: ?[{\[]|event: )"""
 _START = re.compile(

@@ -14,7 +14,7 @@ _event = partial(_update, partial=True)
 
 def read(data: Fields) -> list[Update] | None:
     match data:
-        case {"type": "message", "stop_reason": _} | {"role": "assistant", "content": list(), "stop_reason": _}:
+        case {"type": "message", "stop_reason": _} | {"content": list(), "stop_reason": _}:
             return [
                 _update(**read_message(data), **_ending(data), **totals(data.get("usage")), model=data.get("model"))
             ]

@@ -46,6 +46,8 @@ def read(data: Fields) -> list[Update] | None:
             return [read_choice({}, {"text": generated, "finish_reason": reason})]
         case {"text": str(), "finish_reason": _} | {"token_ids": list()} | {"output_ids": list()}:
             return [read_choice({}, data)]
+        case {"type": "text" | "output_text", "text": str(block)} if shows_models_syntax(block):
+            return [read_choice({}, {"message": Excerpt(content=block)})]
         case {"finish_reason": str()} if data.keys() <= {*_BESIDE_A_MESSAGE, "tool_calls", "index", "logprobs"}:
             shown = {key: data[key] for key in data.keys() & MESSAGE_FIELDS}
             return [read_choice(data, {"message": Excerpt(shown)})]

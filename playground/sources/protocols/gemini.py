@@ -9,7 +9,8 @@ _OF_NO_CONTENT = {"thought", "thoughtSignature", "thought_signature"}
 
 
 def read(response: Fields) -> list[Update] | None:
-    if at(response, "content", "parts") and at(response, "content", "role") == "model":
+    has_ended = first(response, "finishReason", "finish_reason")
+    if at(response, "content", "role") == "model" and (at(response, "content", "parts") or has_ended):
         return [_candidate({}, response, 0)]  # a candidate alone
     candidates = [fields_of(candidate) for candidate in items_of(response.get("candidates"))]
     if any(at(each, "content", "parts") or first(each, "finishReason", "finish_reason") for each in candidates):

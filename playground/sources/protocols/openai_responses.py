@@ -23,6 +23,8 @@ def read(data: Fields) -> list[Update] | None:
             return _read_event(kind.removeprefix("response."), data)
         case {"object": "response"} | {"output": [{"type": "message", "content": list()}, *_]}:
             return [_update(**_response(data))]
+        case {"status": "incomplete", "incomplete_details": {"reason": str()}}:
+            return [_update(**_response(data))]
         case {"output": [{"type": "reasoning" | "function_call", **item}, *_]} if item.keys() & _ITEM_FIELDS:
             return [_update(**_response(data))]
     return None

@@ -1,4 +1,4 @@
-"""Calls in a syntax that no parser knows: a tag of the model's invention, or a known one that it bent."""
+"""Finds calls in a syntax that no parser knows: a tag that the model invented, or a known one that it altered."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,8 @@ _TRIED = 8
 _REACH = 600  # how far after its wrapper a call shows its name and its arguments
 _NAME = r"[A-Za-z_][\w.:/-]{0,63}"
 _CALL_WORD = re.compile("tool|func|call|invoke", re.IGNORECASE)
-# With the tools unknown, the wrapper must say more than `<action>` or `<toolbar>` does.
+# Matches a wrapper that clearly means a call, unlike `<action>` or `<toolbar>`. Needed when the name is no offered
+# tool's.
 _CALLING = re.compile(
     r"(?:tool|func(?:tion)?)s?[\W_▁]?(?:call|use|request|code|invo|sep)|(?:use|call|calling)[\W_]?(?:mcp_)?(?:tool|func)"
     r"|^\W*(?:\w+ ?[:|｜]{1,2} ?)?(?:tools?|function|invoke|call)\b",
@@ -47,13 +48,13 @@ def bent_call(text: str, span: Span, schemas: Schemas) -> BentCall | None:
 
 
 def may_hold_a_bent_call(text: str) -> bool:
-    """A wrapper speaks of tools or calls. Most answers do not, and a plain search is the quickest to say so."""
+    """A quick first check: whether the text has any of the words that a call's wrapper must hold."""
     lower = text.lower()
     return "tool" in lower or "func" in lower or "call" in lower or "invoke" in lower
 
 
 def _wrapped(text: str, span: Span, schemas: Schemas) -> Iterator[BentCall]:
-    """A wrapper that speaks of tools or calls, then a name and arguments. A tool's definition is no call."""
+    """Yields calls made of a wrapper such as `<tool_use>`, a name and arguments. A tool's definition is skipped."""
     wrappers = (found for found in _WRAPPER.finditer(text, span.start, span.end) if _CALL_WORD.search(found[0]))
     for wrapper in islice(wrappers, _TRIED):
         start = wrapper.start()
@@ -68,7 +69,7 @@ def _wrapped(text: str, span: Span, schemas: Schemas) -> Iterator[BentCall]:
 
 
 def _named_after_a_tool(text: str, span: Span, schemas: Schemas) -> Iterator[BentCall]:
-    """An offered tool's name as a tag, or before its arguments at the answer's end."""
+    """Yields calls that use an offered tool's name as a tag, or before its arguments at the end of the answer."""
     words = text[span.start : span.end].rstrip()
     for name in (name for name in schemas if name in words):
         escaped = re.escape(name)

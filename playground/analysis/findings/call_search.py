@@ -47,9 +47,9 @@ _NAMED_AS_A_TOOL = re.compile(r"[a-z](?:[_.-]+[a-z]|[A-Z])|^(?i:read|write|edit|
 class StrayCall(NamedTuple):
     start: int
     end: int
-    sign: str  # the tag that shows it; none for a call whose markers are all gone
+    sign: str  # the tag that revealed it; empty for a call with no markers
     syntax: CallSyntax | None
-    calls: list[DecodedCall]  # none for a mere piece
+    calls: list[DecodedCall]  # empty if only a piece of a call was found
     has_opener: bool = False
     names: tuple[str, ...] = ()
     certain: bool = True  # JSON in the shape of a call may also be the answer that was asked for
@@ -74,7 +74,7 @@ def any_sign() -> MarkerSet:
 def stray_calls(
     text: str, spans: Iterable[Span], format: Format, is_spelled: Callable[[str, int], bool]
 ) -> Iterator[StrayCall]:
-    """One in code or between quotes is only shown, and so is a tag in the middle of a sentence that begins no call."""
+    """Yields the calls left as text in `spans`. Skips quoted tags, and those mid-sentence that begin no call."""
     spans = [span for span in spans if any(any_sign().finditer(text, span.start, span.end))]
     end = 0
     for match in find_markers(text, spans, call_signs(), is_spelled) if spans else ():
@@ -88,7 +88,7 @@ def stray_calls(
 
 
 def _read_from(match: MarkerMatch, text: str, format: Format) -> StrayCall:
-    """As the format would read it from there on, given the opener if that is missing."""
+    """Reads the call that begins at `match` in the best-fitting syntax, supplying its opener if that is missing."""
     own = [syntax for syntax in call_signs()[match.marker] if format.name.partition("@")[0] in syntax.formats]
     has_opener = bool(syntaxes_after(match.marker))
     fitting = syntaxes_after(match.marker, format.name) if has_opener else own or call_signs()[match.marker]
@@ -143,7 +143,7 @@ def bare_call(text: str, span: Span, schemas: Schemas, is_content: bool) -> Stra
 
 
 def _ends_prose_as_a_call(body: str, head: re.Match[str], name: str) -> bool:
-    """Other data has a name and parameters too, and an answer that shows data says so."""
+    """Whether JSON that ends a prose answer looks like a call, and not like data that the answer introduces."""
     if body.startswith(("{", "[")) or not _ENDS_WITH_DATA.search(body[-60:]):
         return False
     introduction = body[max(head.start() - 80, 0) : head.start()]
@@ -151,7 +151,7 @@ def _ends_prose_as_a_call(body: str, head: re.Match[str], name: str) -> bool:
 
 
 def _calls_in(body: str, schemas: Schemas) -> list[DecodedCall]:
-    """All of `body` as calls, with their markers or without."""
+    """Returns the calls in `body`, with or without markers, if it holds nothing else."""
     syntaxes = [syntax for syntax in call_syntaxes() if syntax.opener]
     if marked := next((syntax for syntax in syntaxes if body.startswith(syntax.opener or "")), None):
         lane = read_with(marked.added_to(Format(name="none")), Trace(output=Output(untokenised_text=body)))
@@ -167,7 +167,7 @@ def may_hold_a_bare_call(text: str) -> bool:
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:
-    """A server's field is cut wherever we would see a marker in it, but a quotation runs across those cuts."""
+    """Merges adjacent spans. A server's field is split at each marker, but a quotation may run across those."""
     runs: list[Span] = []
     for span in spans:
         if runs and runs[-1].end == span.start:

@@ -33,7 +33,7 @@ from playground.sources.server.engines import engine_named
 from playground.templates.training import Training
 
 PANES: tuple[Role, ...] = ("reasoning", "answer")
-# What a trace may have nothing of, so that the rules about it have nothing to check.
+# Things that a trace may or may not have. A rule that is `about` one is skipped if the trace lacks it.
 Subject = Literal["markers", "loose tags", "calls", "tokens", "server", "chat", "stream", "history", "training row"]
 
 
@@ -52,7 +52,7 @@ class Evidence:
         self.parser = parser
         self.training = training
         self.text = shown_text(trace)
-        # The sound format that says what the lane's markers mean.
+        # The correct format for the lane's markers, even if its parser is a known-faulty one.
         format = parser.format or find_parser(trace.parser or "none", trace).format
         self.format = sound_twin(format or builtin_format("none"))
         self._engine = engine or parser.engine
@@ -95,7 +95,7 @@ class Evidence:
         )
 
     def _reading_of_content(self) -> Lane | None:
-        """Beside a parsed call there is no raw output, but `content` may still be the start of it."""
+        """Parses a chat reply's `content` as raw output, or returns None. Beside a parsed call, it may be the start."""
         chat = self.chat
         if not (chat and chat.content) or chat.reasoning.strip() or not self.text.startswith(chat.content):
             return None
@@ -125,17 +125,17 @@ class Evidence:
         return frozenset(subjects)
 
     def has_gap_in(self, start: int, end: int) -> bool:
-        """The copy leaves text out in this range, or at an edge of it."""
+        """Whether the copy leaves out text in this range, or at an edge of it."""
         return is_damaged(self.trace) or any(start <= gap <= end for gap in self.trace.coverage.gaps)
 
     @property
     def reader(self) -> str:
-        """Who made the split, in the middle of a sentence."""
+        """The name of whatever split the output, for use in the middle of a sentence."""
         return "the server" if self.lane.by_server else code(self.lane.split.parser)
 
     @cached_property
     def misread(self) -> bool:
-        """A server, an engine or a known-faulty parser split the output otherwise than the model meant."""
+        """Whether a server, an engine or a known-faulty parser split the output differently than the model meant."""
         if self.meant is None or self.format.drops_native_reasoning:
             return False
         shown = self.lane.split
@@ -146,7 +146,7 @@ class Evidence:
 
     @cached_property
     def unsplit(self) -> bool:
-        """A chat server returned the block in `content`, markers and all."""
+        """Whether a chat server returned the reasoning block in `content`, markers and all."""
         if not self.chat or self.chat.reasoning.strip():
             return False
         markers = {boundary.text for boundary in self.boundaries("opener", "closer", "header")[:8]}
@@ -154,7 +154,7 @@ class Evidence:
 
     @property
     def ends_in_reasoning(self) -> bool:
-        """Where the raw output is unknown, a normal stop after reasoning may have closed the block first."""
+        """Whether the output ends inside reasoning. With no raw output, a normal stop may have closed the block."""
         if self.meant:
             return self.meant.unclosed and bool(self.meant.split.reasoning or not self.assumed)
         return self.lane.unclosed and self.trace.ending.finish_reason not in ("stop", "tool_calls")
@@ -182,7 +182,7 @@ class Evidence:
 
     @cached_property
     def assumed(self) -> bool:
-        """Only the format's default says where the output started."""
+        """Whether it is only assumed, from the format's default, that the output began inside or outside a block."""
         return self.start.assumed and not self.lane.by_server and not self.boundaries("opener")
 
     def boundaries(self, *kinds: Kind) -> list[Boundary]:
@@ -197,7 +197,7 @@ class Evidence:
         return find_markers(self.text, self.lane.spans, self.markers | markers_of(self.format), self.is_spelled)
 
     def strays(self, markers: Collection[str], *roles: Role) -> list[MarkerMatch]:
-        """Where the model used one of `markers`, and the lane left it in a pane."""
+        """Returns the places where the model used one of `markers`, and the lane left it as text in a pane."""
         if not self.has_loose_tag:
             return []
         return [m for m in self.matches if m.marker in markers and m.role in (roles or PANES) and not m.literal]
@@ -209,7 +209,7 @@ class Evidence:
 
     @cached_property
     def call_in_answer(self) -> StrayCall | None:
-        """A reasoning parser that runs alone leaves calls there on purpose."""
+        """The first call left as text in the answer, or None. None too for an engine's lane with no tool parser."""
         answer = self.chat.content if self.chat else self.lane.split.answer
         if self.parser.engine and not self.parser.parses_calls:
             return None
@@ -231,7 +231,7 @@ class Evidence:
 
     @cached_property
     def quoted_call_openers(self) -> list[Boundary]:
-        """Those that the model only spoke of, and that were taken to open a call all the same."""
+        """The call openers that the model only mentioned, but that were still taken to open a call."""
         calls = self.meant.calls if self.meant else []
         if not any(call.stops_at is not None for call in calls):
             return []
@@ -246,7 +246,7 @@ class Evidence:
 
     @property
     def last_word(self) -> Span | None:
-        """The end of the output."""
+        """The span of the output's last word, for findings that point at its end."""
         end = len(self.text.rstrip())
         words = self.text[max(end - 24, 0) : end].split()
         return Span("reasoning", end - len(words[-1]), end, "") if words else None

@@ -95,7 +95,7 @@ class Selection(NamedTuple):
 
 @cache
 def rules_for(unseen: frozenset[Fact], subjects: frozenset[Subject]) -> Selection:
-    """A log's rows are alike, so this is worked out once for all of them."""
+    """Returns the rules that can run, and those that lack evidence. Cached, since a log's rows are alike."""
     relevant = [rule for rule in RULES if rule.about is None or rule.about in subjects]
     return Selection(
         run=[rule for rule in relevant if rule.needs.isdisjoint(unseen)],

@@ -1,4 +1,4 @@
-"""What is in the answer's place, and is no answer."""
+"""Rules for reasoning or special tokens that ended up in the answer."""
 
 import re
 
@@ -36,7 +36,7 @@ _SENTENCE_END = re.compile(r"[.!?]\s|[。！？\n].")
 _SPECIAL_TOKEN = re.compile(
     r"(?P<token><[|｜][\w▁]{2,40}[|｜]>|<\w{2,20}\|>|<(?:eos|bos|pad|end_of_turn|unused\d+)>|</s>)"
 )
-# After a word and a space, a token is part of the sentence.
+# Matches a special token that ends the text, unless it follows a word and a space as part of a sentence.
 _LAST_TOKEN = re.compile(rf"(?<![^.!?] ){_SPECIAL_TOKEN.pattern}\.?\Z")
 _SAME_BY_CHANCE = 16  # characters, as in "Yes." twice
 _COPIED = 40
@@ -57,7 +57,7 @@ def block_in_content(seen: Evidence) -> Finding | None:
 
 @rule(MARKERS, needs={"output"}, explained_by=IN_CONTENT)
 def unknown_block(seen: Evidence) -> Finding | None:
-    """Tags that no format has. After reasoning that was split off, they are the answer's own."""
+    """Reports reasoning in tags that no format has. If reasoning was split off, such tags are the answer's own."""
     answer = _answer_with_no_reasoning(seen)
     opener = answer and _OPENER.match(seen.text, answer.start, answer.end)
     found = opener or (answer and _CLOSER.search(seen.text, answer.start, answer.end))
@@ -84,7 +84,7 @@ def unknown_block(seen: Evidence) -> Finding | None:
 
 @rule(SPLIT, needs={"start"}, explained_by=IN_CONTENT | {"reasoning-in-content", "loop"})
 def thought_without_markers(seen: Evidence) -> Finding | None:
-    """Where the prompt opens the block, a thought that is cut off holds no marker, and a server may miss it."""
+    """Reports an answer that seems to be a thought with no markers, as when one that the prompt opened is cut off."""
     answer = _answer_with_no_reasoning(seen)
     if answer is None or seen.boundaries("opener", "closer", "header"):
         return None
@@ -121,7 +121,7 @@ def thought_without_markers(seen: Evidence) -> Finding | None:
     | {"reasoning-in-content", "tool-in-content", "answer-wrapper", "run-on", "template-leak", "loop"},
 )
 def leaked_token(seen: Evidence) -> Finding | None:
-    """A chat server should have dropped the token that ended the turn, and any other special one."""
+    """Reports a special token, such as the end of turn, that a chat server left at either end of `content`."""
     content = seen.chat.content.strip() if seen.chat else ""
     found = "<" in content and (_SPECIAL_TOKEN.match(content) or _LAST_TOKEN.search(content, max(len(content) - 80, 0)))
     if not found or any(match.marker == found["token"] for match in seen.matches):
@@ -144,7 +144,7 @@ def _answer_with_no_reasoning(seen: Evidence) -> Span | None:
 
 @rule(SPLIT, needs={"reasoning", "content"}, about="chat")
 def duplicated_reasoning(seen: Evidence) -> Finding | None:
-    """A thought may draft the answer, but an answer does not repeat a whole thought of several sentences."""
+    """Reports reasoning that `content` repeats. One repeated sentence is only a note, since it may be a draft."""
     if seen.chat is None:
         return None
     reasoning = seen.chat.reasoning.strip()
@@ -172,6 +172,6 @@ def duplicated_reasoning(seen: Evidence) -> Finding | None:
 
 
 def _shares_a_chunk(server: ServerReply) -> bool:
-    """One chunk has the same text in both fields."""
+    """Whether any chunk has the same text in both the reasoning and the content."""
     thoughts = {(piece.chunk, piece.text) for piece in server.pieces if piece.field == "reasoning"}
     return any((piece.chunk, piece.text) in thoughts for piece in server.pieces if piece.field == "content")

@@ -1,4 +1,4 @@
-"""Calls that no tool could run, and whether the model or a parser made them so."""
+"""Rules for calls that no tool could run, and whether the model or a parser broke them."""
 
 import re
 from collections import Counter
@@ -30,7 +30,8 @@ _REPORTED = 10
 _EXCERPT = 24
 _BEFORE_A_CALL = 8  # characters, since a call's text may begin inside the mark of a gap
 _NOT_IN_A_NAME = re.compile(r"[^\w.:/@-]|\Afunctions\.|:\d+\Z")  # the last two frame a name for Kimi and Harmony
-# A value may quote a call's tag. A parser's slip leaves a special token at its edge, or runs past its closer.
+# Matches what a parser's slip leaves in a value: a special token at either end, or a call's closing tag. A tag
+# elsewhere in the value may be a quotation.
 _SPECIAL = r"<\|[^<>\s]{1,40}>|</?｜[^<>]{1,40}>"
 _LEFT_OVER = re.compile(
     rf"\A(?:{_SPECIAL})|(?:{_SPECIAL})\Z|</(parameter|arg_key|arg_value|tool_call|invoke)>(?=\s*(?:<|\Z))"
@@ -55,7 +56,7 @@ def malformed_calls(seen: Evidence) -> list[Finding]:
     """One finding for each broken call."""
     in_content = bool(seen.chat) and seen.lane is seen.meant  # our reading of what the server left as text
     calls = [] if in_content else seen.lane.calls
-    if not calls and seen.call_in_answer:  # there, what begins like no call may be none
+    if not calls and seen.call_in_answer:  # in an answer, text that fits no syntax may not be a call
         calls = [decoded for decoded in seen.call_in_answer.calls if decoded.syntax]
     openers = seen.quoted_call_openers[: limits.CHECKED_CALLS]
     quoted = {len(seen.text) - len(seen.text[mark.end :].lstrip()) for mark in openers}
@@ -73,9 +74,9 @@ def malformed_calls(seen: Evidence) -> list[Finding]:
 
 
 def _is_in_sight(seen: Evidence, decoded: DecodedCall) -> bool:
-    """A call begins with its name, so a slice that has the name has the call from its start."""
+    """Whether the copy shows the whole call. A call begins with its name, so one with a name has its start."""
     lacks_start = "start" in seen.unseen and not decoded.call.name
-    # Text keeps the mark that stands for its end, and that mark is no part of the call.
+    # A trimmed text ends with its elision mark, which must not be judged as part of the call.
     lacks_end = "end" in seen.unseen and seen.trace.text is not None and _is_in_last_span(seen, decoded)
     return not (lacks_start or lacks_end) and not seen.has_gap_in(decoded.start - _BEFORE_A_CALL, decoded.end)
 
@@ -85,7 +86,7 @@ def _is_in_last_span(seen: Evidence, decoded: DecodedCall) -> bool:
 
 
 def _shortened(findings: list[Finding]) -> list[Finding]:
-    """A model that loops on a broken call would otherwise fill the page."""
+    """Keeps the first `_REPORTED` findings, warnings first, so a loop of broken calls does not fill the page."""
     findings = sorted(findings, key=lambda finding: finding.severity != "warning")
     if len(findings) <= _REPORTED:
         return findings
@@ -150,7 +151,7 @@ def _flaws(seen: Evidence, decoded: DecodedCall) -> Iterator[_Flaw]:
     odd = name and (TAG.search(name) or _NOT_IN_A_NAME.search(name))
     if name and odd and name not in seen.schemas:
         yield _Flaw(f"The name of the tool {code(name)} holds {code(odd[0])}.")
-    if seen.lane is not seen.meant and arguments is None:  # there, the text is the arguments as they were sent
+    if seen.lane is not seen.meant and arguments is None:  # in a server's split, `text` is the arguments as sent
         if (
             not text
             and "finish" not in seen.unseen
@@ -187,7 +188,7 @@ def _flaws(seen: Evidence, decoded: DecodedCall) -> Iterator[_Flaw]:
 
 
 def _is_built_in(seen: Evidence, name: str) -> bool:
-    """A request gives such a tool a type, and no name."""
+    """Whether `name` is a built-in tool: one that the request gives only a type, or one of Harmony's own."""
     types = (tool.get("type") for tool in seen.trace.request.tools or () if not schemas_of([tool]))
     return name in types or bool(seen.format.messages and name.startswith(_BUILT_IN))
 
@@ -199,7 +200,7 @@ def _text_of_syntaxes() -> str:
 
 
 def _tag_left_in(value: str) -> re.Match[str] | None:
-    """A closer whose opener comes before it is the value's own markup."""
+    """Returns a tag that a parser left in an argument's value. A closing tag whose opener is there does not count."""
     tag = _LEFT_OVER.search(value)
     return None if tag and tag[1] and f"<{tag[1]}" in value[: tag.start()] else tag
 
@@ -210,7 +211,7 @@ def _is_as_written(seen: Evidence, decoded: DecodedCall) -> bool:
 
 
 def _written(seen: Evidence, decoded: DecodedCall) -> DecodedCall | None:
-    """The model's own call that this one stands for, where the raw output is known."""
+    """Returns the call in the raw output that `decoded` came from, or None if that is unknown."""
     if not seen.lane.calls or (seen.lane is seen.meant):
         return decoded
     return next((each for each in seen.meant.calls if each.start == decoded.start), None) if seen.meant else None
@@ -249,7 +250,7 @@ def _fix(seen: Evidence, decoded: DecodedCall, flaw: _Flaw) -> str:
 
 
 def _mishandled(seen: Evidence, besides: list[Finding]) -> list[Finding]:
-    """The calls are sound, but are not those of the raw output. One left in a pane has a finding of its own."""
+    """Reports calls that a parser lost, doubled or made up. A call left in a pane is reported elsewhere."""
     faults = [fault for fault in seen.lane.faults if isinstance(fault, CallFault) and fault.kind != "leaked"]
     # Where nothing at all came back, `empty-answer` says why.
     if not faults or seen.meant is None or not (seen.has_answer or seen.has_call):

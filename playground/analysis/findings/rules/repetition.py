@@ -52,7 +52,7 @@ def loop(seen: Evidence) -> Finding | None:
 
 
 def _may_be_asked_for(seen: Evidence, span: Span, loop: Loop) -> bool:
-    """Lines or digits in an answer that ended by itself, or a count from 1 that nothing is known to have cut short."""
+    """Whether the user may have asked for the repetition: in an answer that ended normally, or a count from 0 or 1."""
     if span.role != "answer" or seen.trace.ending.finish_reason == "length":
         return False
     if loop.counts:
@@ -74,7 +74,7 @@ def _has_ended(seen: Evidence, span: Span) -> bool:
 
 
 def _marker_loop(seen: Evidence) -> tuple[Span, Loop] | None:
-    """Markers are in no pane, so a loop of them has no span of its own."""
+    """Finds a final loop made of markers, which lie in no pane and so are missed by `_final_loop`."""
     if len(seen.lane.spans) < _SPECIAL_REPEATS:
         return None
     last = seen.boundaries("opener", "closer", "tool_opener")[-_SPECIAL_REPEATS:]
@@ -85,7 +85,7 @@ def _marker_loop(seen: Evidence) -> tuple[Span, Loop] | None:
 
 
 def _final_loop(seen: Evidence) -> tuple[Span, Loop] | None:
-    """A model that ended its answer itself may have been asked to repeat or to count."""
+    """Finds a loop that ends the output. If the model ended its answer itself, only a longer loop counts."""
     spans = (span for span in reversed(seen.lane.spans) if span.role in _PLACES)
     span = next((span for span in spans if not seen.text[span.start : span.end].isspace()), None)
     if span is None:
@@ -96,7 +96,7 @@ def _final_loop(seen: Evidence) -> tuple[Span, Loop] | None:
     counter = None if has_ended else final_counter(seen.text, span.start, span.end)
     if counter:
         loops.append(counter)
-    # A slice of a stream may end anywhere, so that it ends in a repetition tells less.
+    # A slice of a stream may end anywhere, so a repetition at its end is weaker evidence.
     is_slice = "end" in seen.unseen and "stream" in seen.subjects
     for each in loops:
         is_all = each.start <= span.start + 2 and "start" not in seen.unseen
@@ -150,7 +150,7 @@ def reserved_tokens(seen: Evidence) -> Finding | None:
 
 
 def _is_padding(seen: Evidence, loop: Loop) -> bool:
-    """A batch fills each row up after its end of turn."""
+    """Whether the loop is the padding that follows the end of turn in a batch's row."""
     before = seen.text[max(loop.start - _LONGEST_TOKEN, 0) : loop.start + _LONGEST_TOKEN]
     is_after_end = any(token in before for token in (*turns().end_of_turn, "</s>", "<eos>"))
     return is_after_end and loop.has_special_token and seen.chat is None
@@ -171,7 +171,7 @@ def _is_long(loop: Loop) -> bool:
 
 
 def _is_endless(loop: Loop, is_suspect: bool) -> bool:
-    """A thought that checks its work twice says it three times. Less will do where the output was cut short."""
+    """Whether a loop is too long to be deliberate. The thresholds are lower if the output `is_suspect`."""
     if loop.is_layout:
         return loop.size >= (2_000 if loop.is_row or "|" in loop.unit or not is_suspect else 300)
     if loop.counts:

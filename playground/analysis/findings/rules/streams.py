@@ -1,4 +1,4 @@
-"""What a server says around the text: the indices of calls, the finish reason, and a stream's closing event."""
+"""Rules for what a server sends around the text: call indices, the finish reason, and a stream's closing event."""
 
 from collections import Counter
 from itertools import pairwise
@@ -49,7 +49,7 @@ def _begins_at_another_index(seen: Evidence, server: ServerReply) -> bool:
 
 
 def _is_scattered(seen: Evidence) -> bool:
-    """A call with a name and unfinished arguments, and then one with no name."""
+    """Whether a named call with unfinished arguments is followed by a nameless one, as if one call had been split."""
     calls = seen.lane.split.calls
     return any(first.name and first.arguments is None and not second.name for first, second in pairwise(calls))
 
@@ -77,7 +77,7 @@ def early_finish(seen: Evidence) -> Finding | None:
 
 
 def _text_after(server: ServerReply, chunk_count: int) -> Span | None:
-    """The first piece of a later chunk, by its place in the reply."""
+    """Returns the span of the first text that came after `chunk_count` chunks, or None."""
     if chunk_count >= len(server.chunks):
         return None
     start = 0
@@ -103,7 +103,7 @@ def no_finish(seen: Evidence) -> Finding | None:
 
 @rule(ENDING, needs={"finish"}, about="chat", explained_by={"finish-reason"})
 def stop_beside_call(seen: Evidence) -> Finding | None:
-    """`stop` is right where the request forced the call."""
+    """Reports a reply that holds a call but finishes with `stop`. That is right only if the request forced the call."""
     chat = seen.chat
     if not (chat and chat.tool_calls and seen.trace.ending.finish_reason == "stop"):
         return None
@@ -122,7 +122,7 @@ def stop_beside_call(seen: Evidence) -> Finding | None:
 
 @rule(None, needs={"request", "usage", "end"}, about="chat", explained_by={"finish-reason"})
 def hidden_limit(seen: Evidence) -> Finding | None:
-    """The last token allowed may be the model's own last, so the reply must also show that it is unfinished."""
+    """Reports an unfinished reply that used every token allowed, though its finish reason is not `length`."""
     limit = seen.trace.request.settings.get("max_tokens")
     finish = seen.trace.ending.finish_reason
     written = seen.chat.token_total if seen.chat else None

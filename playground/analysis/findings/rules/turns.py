@@ -77,7 +77,10 @@ def run_on(seen: Evidence) -> Finding | None:
 
 
 def _ends_the_turn(seen: Evidence, token: Span) -> bool:
-    """Words follow it, and not only padding. Another's turn ends the model's, once the model has said something."""
+    """Whether the token should have ended the turn, and more than padding follows it.
+
+    A token that opens another role's turn counts only once the model has said something.
+    """
     text = seen.text[token.start : token.end]
     following = seen.text[token.end : token.end + _LOOKED_AHEAD]
     # The last token in sight may be cut in two, and its half would pass for a word.
@@ -106,7 +109,7 @@ def _bare_turn(seen: Evidence) -> Span | None:
 
 
 def _may_be_anothers(seen: Evidence, at: Span) -> bool:
-    """In bare text, what follows may be a tool's real result, a remark of the user's, or a terminal's line."""
+    """Whether, in pasted text, what follows may not be the model's: a tool's result, a remark or a terminal's line."""
     trace = seen.trace
     if trace.provenance.origin != "pasted" or trace.server or (trace.tokens and not trace.output.retokenised):
         return False

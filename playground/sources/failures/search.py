@@ -11,14 +11,14 @@ from playground.sources.failures.voices import explains, reports, thinks_aloud
 from playground.sources.server.engines import engine_of_log
 from playground.sources.suggest import markers_in_use
 
-_MOST_PROSE = 1500  # characters. Around more than this, an error counts only if the writer says that they met it.
+_MOST_PROSE = 1500  # characters; with more prose than this, an error counts only if the writer reports it
 _LINES_OF_A_NOTICE = 5
-_LINE_CHARACTERS = 400  # the start of a line, in which it must show that it is an error
+_LINE_CHARACTERS = 400  # only this much of a line's start is searched for signs of an error
 
 _FENCE = re.compile(r"[ \t>]*(?:```|~~~)[\w-]*\s*$")
 _DECORATION = " \t>*`\"'|+│╭─⎿■✗✖×❌⚠️"
 _STATUS = r"(?:Error code|API Error|status.code)[:=]? ?[45]\d\d\b ?(?:[-:,{(]|$)"
-# How only a program begins a line: a stack, an exception with its module, or an HTTP status as clients print it.
+# Matches line starts that only a program prints: a stack frame, an exception with its module, or an HTTP status.
 _PRINTED = re.compile(
     r"""Traceback \(most recent call last\)|File ".{1,300}", line \d|at \S.{0,200}:\d+:\d+\)?$"""
     r"|[a-z_]\w{0,40}(?:\.\w{1,40}){0,8}\.[A-Z]\w{0,60}(?:Error|Exception|Behavior)(?::|$)|AI_\w{1,40}Error\b"
@@ -32,7 +32,8 @@ _BODY = (
     r"""|detail": ?(?:\[\{"|"Not Found"|"Method Not Allowed"))"""
 )
 _OPENS_AS_A_BODY = re.compile(rf"(?:data: )?[\s\[{{]{{0,40}}{_BODY}")
-# What a model or a person may write as well: at the start of a line, and anywhere in one.
+# Weaker signs, which a model or a person may write too: `_LABEL` at the start of a line, and `_MENTIONS` anywhere in
+# it.
 _LABEL = re.compile(
     r"\W{0,3}(?!Type (?:I|II|1|2) |(?:Standard|Sampling|Measurement|Absolute|Relative|Percent|Common) )"
     r"(?:error|ERROR|(?:\w{1,20} ){0,2}(?:Error|Exception)|(?i:template|stream|server|API|provider|request) error)"
@@ -59,7 +60,7 @@ _OF_A_MODEL_SERVER = re.compile(
 )
 _IN_CODE = re.compile(r"""(?:[(\[]|= |\b(?:if|in|assert|return) )f?["'][^"']*$|^\s*(?:#|//) """)
 _BEGINS_A_CLAUSE = re.compile(r"(?:^|[:：] ?|\b[45]\d\d )(?:[A-Z]\w{0,20} )?\W?$")
-# It names a value, is no piece of JSON, and has no full stop.
+# Matches a bare message: it names a value, is not a piece of JSON, and has no full stop.
 _NO_SENTENCE = re.compile(r"""(?=.*[_:"'=\d])(?!.*["']: )[^<{\[].*[^.!?。]""")
 # A message with nothing around it shows itself by a name as code spells it, or by what it complains of.
 _NAMES_A_FIELD = re.compile(r"""\w_\w|\w\[\d+\]|\w\.\d+[.:]|[a-z][A-Z]|(?<!\w)[`'"][\w.]+[`'"]|<\|""")
@@ -73,7 +74,7 @@ _SPEAKS_TO_SOMEONE = re.compile(r"\A(?:Yes|No|Sorry|Sure)\b|\b(?:I|[Yy]ou|[Ww]e|
 _STATEMENT = re.compile(
     r"(?:return|raise|throw|except|catch|if|elif|assert|const|let|var|class|#|//) |[\w.]{1,60}(?:\(| = )(?!pid|.*\): )"
 )
-# Ollama's errors have the shape of a model's JSON answer.
+# Matches `{"error": ...}` that mentions a model, which tells Ollama's error from a model's own JSON answer.
 _BODY_ABOUT_A_MODEL = re.compile(r"""\{\s*["']error["']: ?["'].{0,200}\bmodel\b""")
 
 
@@ -91,8 +92,8 @@ class _Sorted:
     warnings: list[str] = field(default_factory=list)  # those of the others that a log gave that level
     prose: list[str] = field(default_factory=list)
     opens_as_printed: bool = False  # the first line is a program's beyond doubt
-    has_bare_print: bool = False  # some such line stands outside any code block, where a model would not put it
-    has_marker: bool = False  # one begins a line outside any code block, as a model writes it
+    has_bare_print: bool = False  # a line that only a program prints stands outside any code block
+    has_marker: bool = False  # a reasoning marker begins a line outside any code block
 
 
 def error_in(text: str) -> Report | None:
@@ -108,7 +109,7 @@ def error_in(text: str) -> Report | None:
 
 
 def _opens_with_a_message(text: str) -> bool:
-    """A known message that was copied with nothing before it. It may go on to quote a model, markers and all."""
+    """Whether the text begins with a known error message, which may go on to quote a model, markers and all."""
     head = text[:_LINE_CHARACTERS].partition("\n")[0]
     if head == text and _NO_SENTENCE.fullmatch(text) and not explains(text):
         known = recognise(text)
@@ -172,7 +173,7 @@ def _error_of(lines: _Sorted) -> str | None:
 
 
 def _stands_alone(known: Recognised, is_prose: bool) -> bool:
-    """The wording is a message of its own, and no part of a program or of someone's sentence."""
+    """Whether the matched wording is a message of its own, and not part of code or of someone's sentence."""
     start, end = known.places[0]
     before = known.text[:start].rpartition("\n")[2]
     after = known.text[end:].partition("\n")[0]
@@ -189,7 +190,7 @@ def _stands_alone(known: Recognised, is_prose: bool) -> bool:
 
 
 def _sort_lines(text: str) -> _Sorted:
-    """An error runs from a line that shows one, to a blank line, a fence or a log's next ordinary line."""
+    """Sorts lines into errors, other output and prose. An error ends at a blank line, a fence or an INFO line."""
     lines = _Sorted(opens_as_printed=bool(_OPENS_AS_A_BODY.match(text)))
     in_fence = False
     in_error = False

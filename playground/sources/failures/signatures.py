@@ -60,7 +60,7 @@ def signatures() -> list[Signature]:
 
 
 def recognise(text: str, is_error: bool = True) -> Recognised | None:
-    """The first signature that the text has. Text that may not be an error is held to the telling `words` alone."""
+    """Returns the first signature that matches, or None. Unless `is_error`, wordings in `in_errors` do not count."""
     text = _ends_of(cleaned(text))
     letters = text.encode("ascii", "ignore").translate(None, _NOT_LETTERS).lower().decode()
     for signature, anchor, parts, as_written in _wordings(is_error):
@@ -76,7 +76,7 @@ def signature_of(error: str | None) -> Signature | None:
 
 
 def _ends_of(text: str) -> str:
-    """Of a very long error, the start has the first cause and the end has the last word."""
+    """Shortens a very long error to its start and its end, which hold the first cause and the final message."""
     half = _SEARCHED_CHARACTERS // 2
     return text if len(text) <= _SEARCHED_CHARACTERS else f"{text[:half]}\n{text[-half:]}"
 
@@ -92,7 +92,7 @@ def _all_of(parts: list[str], letters: str) -> list[re.Match[str]]:
 
 
 def _place_of(match: re.Match[str], text: str) -> tuple[int, int]:
-    """From a place among the letters to the same place in the text."""
+    """Converts a match in the letters-only string to its range in `text`."""
     letters = list(islice(_LETTER.finditer(text), match.start(), match.end()))
     return letters[0].start(), letters[-1].end()
 

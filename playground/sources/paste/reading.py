@@ -49,7 +49,7 @@ def read_paste(paste: str) -> list[Trace]:
 
 
 def read_data(value: object) -> list[Trace]:
-    """Data that was passed as such is no model's text, so what cannot be read of it is refused."""
+    """Returns the traces in data that a program passed. Unlike a paste, it is refused if it cannot be read."""
     outcomes = list(read_responses(Found(1, item) for item in values_in(value)))
     traces = _traces(outcomes)
     faults = [item for _, item in outcomes if isinstance(item, ValueError)]
@@ -68,7 +68,7 @@ def read_data(value: object) -> list[Trace]:
 
 @collector_paused()
 def _saved_traces(text: str) -> list[Trace]:
-    """A sound trace file needs no search for its data. Any other is left to that search, which names the fault."""
+    """A fast path for a valid trace file. Returns [] for anything else, which the scanner then reads."""
     try:
         data = from_json(text) if _SAVED_TRACE.match(text) else None
     except ValueError:  # pydantic has no narrower error for bad JSON
@@ -126,7 +126,7 @@ class _Paste:
             records = labelled_records(self._paste)
         if labelled := _traces(read_responses(records)):
             return _noted(labelled, ["printed a field at a time", *self._wrappings])
-        # No model begins with a response, a log's line or a prompt, so markers beside those are only shown.
+        # A paste that begins with a response, a log line or a prompt is not a model's text, even if it has markers.
         is_shown = is_named and (traces[0][0] == 1 or _LOG_OR_PROMPT.match(self._text))
         if not traces or (is_models_text("\n".join(self._prose)) and not is_shown):
             return []
@@ -152,7 +152,7 @@ class _Paste:
         return _noted(traces, remarks, bad_records)
 
     def _is_only_an_example(self, trace: Trace) -> bool:
-        """An answer may show a response. Nobody reports one that has nothing to see, and then explains it."""
+        """Whether a response among prose is only an example in an answer, since nothing is wrong with it."""
         server = trace.server or ServerReply()
         if server.reasoning or shows_models_syntax(server.content) or not (server.content or server.tool_calls):
             return False
@@ -162,12 +162,12 @@ class _Paste:
         return not server.tool_calls and not _names_its_source(trace)
 
     def _actual_first(self, traces: list[tuple[int, Trace]]) -> list[tuple[int, Trace]]:
-        """A report may show the response that it expected above the one that came."""
+        """Swaps two responses if the first is introduced as the expected one, so that the actual one leads."""
         above = self._paste.split("\n", traces[0][0])[: traces[0][0] - 1]
         return traces[::-1] if len(traces) == 2 and "expect" in "".join(above[-4:]).lower() else traces
 
     def _with_error_first(self, traces: list[tuple[int, Trace]], is_named: bool) -> list[tuple[int, Trace]]:
-        """An error is what went wrong if its cause is known, or if it quotes the only messages that there are."""
+        """Puts a reported error first if its cause is known, or if the only reply is quoted inside that error."""
         replies = [(line, trace) for line, trace in traces if not _is_only_an_error(trace)]
         if not self._prose or not replies or replies[0][1].ending.error or (is_named and len(replies) > 1):
             return traces
@@ -180,7 +180,7 @@ class _Paste:
         return traces
 
     def _as_text(self) -> list[Trace]:
-        """Unless a record was meant as a response, or is an error that no prose could be explaining."""
+        """Reads the paste as plain text, unless it is a lone request, a server's error or a damaged response."""
         is_meant_as_one = not self._prose or MEANT_AS_A_RESPONSE.search(self._paste)
         for fault in [] if is_models_text("\n".join(self._prose)) else self._faults:
             if isinstance(fault, ServerError):

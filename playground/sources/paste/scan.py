@@ -38,12 +38,12 @@ _START = re.compile(
 _FRAMING = re.compile(
     rf"(?:{LOG_PREFIX})?(?:data:\s*(?:\[D.*|[\[{{]?)|d|da|dat|data|error:|(?:event|id|retry|):.*|[][,>]*)",
 )
-# A log's, or that of a block quote, a diff or an editor's line number.
+# Matches a line's prefix from a log, a block quote, a diff or an editor's line numbers.
 _LINE_PREFIX = re.compile(rf"""^(?:{LOG_PREFIX}|(?:> ?)+|\+| {{0,9}}\d{{1,6}}[ \t|]+(?=["{{}}\[\]]))""", re.MULTILINE)
 _PREFIXED_LINES = re.compile(rf"(?:{_LINE_PREFIX.pattern}.*\n?){{2,}}", re.MULTILINE)
 _MORE_DATA = re.compile(r"""\n(?<=[^\n]\n) {0,9}data:(?=  | ?[]}"'])""")  # one event over several lines
 _LOGGED = re.compile(r"\d\d:\d\d:\d\d|INFO|DEBUG")
-# A line that no log, stream, fence or `curl -v` wrote.
+# `_REMARK` matches someone's own words: a line that no log, stream, fence or `curl -v` wrote.
 _FRAMED = r"[> \t]*(?:[*<{}`:]|(?:data|event|id|retry):)"
 _REMARK = re.compile(rf"^(?!{_FRAMED}|{LOG_PREFIX}|.{{0,80}}(?:{_LOGGED.pattern})).*?(?:[^\W\d]|\.$).*", re.MULTILINE)
 # Enough to tell that data which does not parse was meant as a response or a trace.
@@ -57,7 +57,7 @@ MEANT_AS_A_RESPONSE = re.compile(
 
 
 class Mark(Enum):
-    """What stands between records, and tells of the stream around it."""
+    """A sign between records that says something about the stream, such as a gap or its end."""
 
     DOTS = auto()  # the copy leaves something out here
     WORDS = auto()  # someone's remark, which in a stream may stand for chunks
@@ -69,12 +69,12 @@ class Found(NamedTuple):
     line: int
     value: Any  # a ValueError where the data cannot be read, or a `Mark`
     damage: Damage = Damage.NONE
-    fault: ValueError | None = None  # for damaged data: what to say if it then shows no output
+    fault: ValueError | None = None  # for damaged data, the error to give if no output can be read from it
     is_inner: bool = False  # it was copied from the middle of a larger record
 
 
 class Scan:
-    """Iterate for the records, which are not kept: a long stream's chunks would keep the garbage collector busy."""
+    """Iterating yields the text's records. They are not stored, as a long stream's would slow garbage collection."""
 
     def __init__(self, text: str, first_line: int = 1) -> None:
         self._text = _MORE_DATA.sub("\n", _PREFIXED_LINES.sub(_without_prefixes, text)) if "\n" in text else text
@@ -111,12 +111,12 @@ class Scan:
 
 
 def _without_prefixes(lines: re.Match[str]) -> str:
-    """Only where data runs over several of them. Any other prefix is passed over as prose is."""
+    """Strips the lines' prefixes if data runs over several of them. Otherwise the prefixes are skipped as prose."""
     return _LINE_PREFIX.sub("", lines[0]) if re.search(r"[,{\[(']\n", lines[0]) else lines[0]
 
 
 def _records_at(start: re.Match[str], line: int) -> tuple[list[Found], int]:
-    """Those that start here, and where they end. Each item of a list comes alone."""
+    """Returns the records that begin at `start`, and where they end. Each item of a list is its own record."""
     text = start.string
     if start.lastgroup in ("done", "dots"):
         return [Found(line, Mark.DONE if start["done"] else Mark.DOTS)], start.end()

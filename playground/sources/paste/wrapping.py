@@ -1,4 +1,4 @@
-"""What gets wrapped around a model's raw text in a log, an issue or a REPL. Records are found with no unwrapping."""
+"""Removes what a log, an issue or a REPL wraps around a model's raw text, such as a code fence or quotes."""
 
 import re
 import textwrap
@@ -27,7 +27,7 @@ _LINE_PREFIX = re.compile(rf"^(?:{LOG_PREFIX}|> ?)", re.MULTILINE)
 
 
 def unwrap(text: str) -> tuple[str, list[str]]:
-    """The text inside, and words for each wrapping that came off it."""
+    """Returns the text inside all wrappings, and a description of each one that was removed."""
     wrappings = {
         "indented": _indent,
         "in a code fence": _fence,
@@ -51,7 +51,7 @@ def unwrap(text: str) -> tuple[str, list[str]]:
 
 
 def _indent(text: str) -> str:
-    """One space is left alone: completions often begin with it."""
+    """Removes a common indent. A single space is kept, since completions often begin with one."""
     return textwrap.dedent(text) if text.strip() and not re.search(r"^ ?\S", text, re.MULTILINE) else text
 
 
@@ -76,7 +76,7 @@ def _label(text: str) -> str:
 
 
 def _block_of_a_report(text: str) -> str:
-    """The code block that someone's words introduce as an output. A model that explains markers shows them too."""
+    """Returns the code block that a report introduces as an output. A model's own explanation is left whole."""
     prose = _BLOCK.sub(r"\g<above>", text) if "```" in text else text
     if prose == text or is_models_text(prose) or (explains(prose) and not reports(prose)):
         return text
@@ -107,14 +107,14 @@ def _line_prefixes(text: str) -> str:
 
 
 def _printer(text: str) -> str:
-    """What stands before one printed string or list of IDs. Responses are found among other text by `Scan`."""
+    """Removes the log prefix or REPL prompt before one printed string or list of IDs."""
     before = _PRINTER.match(text)
     rest = text[before.end() :].strip() if before else ""
     return rest if rest and (_quotes(rest) != rest or read_ids(rest)) else text
 
 
 def _quotes(text: str) -> str:
-    """An answer may be a quotation, so a string loses its quotes only with markers, or alone with escapes or IDs."""
+    """Unquotes a string that holds markers, escapes, JSON or IDs. Any other may be an answer that is a quotation."""
     quoted = _QUOTED.fullmatch(text.strip())
     if not quoted or "content" in (quoted["lead"] or ""):  # a server's field is not the raw output
         return text
@@ -124,7 +124,7 @@ def _quotes(text: str) -> str:
 
 
 def _escapes(text: str) -> str:
-    r"""`\n` also begins `\neq`, so it counts as a newline only in one line that has it doubled or beside a marker."""
+    r"""Unescapes one line that has `\n` doubled or beside a marker. Elsewhere `\n` may begin LaTeX's `\neq`."""
     line = text.strip()
     if "\n" in line or _DATA.search(line.partition("\\n")[0]):
         return text

@@ -10,7 +10,7 @@ _BESIDE_A_MESSAGE = ("finish_reason", "stop_reason", "matched_stop", "model", "u
 
 
 def values_in(data: object) -> list[object]:
-    """A list holds responses or events, unless it is the blocks of one message, as `print(reply.content)` shows."""
+    """Splits data into its responses or events. A list of one message's blocks or calls stays one message."""
     match data:
         case [{"type": "reasoning", "summary": _}, *_]:
             return [{"output": data}]
@@ -58,7 +58,7 @@ def read(data: Fields) -> list[Update] | None:
 
 
 def _is_call(data: object) -> bool:
-    """A model writes calls too, but gives them no ID, and does not put their arguments into a string."""
+    """Whether data is an API's call and not a model's own JSON, judging by an ID or arguments held in a string."""
     call = fields_of(data)
     function = fields_of(call.get("function"))
     if isinstance(function.get("arguments"), str) or ("arguments" in function and "id" in call):
@@ -81,7 +81,10 @@ def _is_part_of_a_call(data: object) -> bool:
 
 
 def _is_message(data: Fields) -> bool:
-    """A model may answer with `reasoning` and `content` too, but hardly with either of them null or empty."""
+    """Whether data is an assistant message, and not a model's JSON answer that has `reasoning` and `content`.
+
+    With no role or other API field, one of those two must be null or empty, as it hardly would be in an answer.
+    """
     if data.get("role") is not None:
         return data["role"] == "assistant" and len(data.keys() & MESSAGE_FIELDS) > 1
     if "reasoning_content" in data:

@@ -37,7 +37,7 @@ def read_message(message: Fields) -> Fields:
     present = [name for name in ALL_REASONING_FIELDS if name in message]
     if filled := next((name for name in present if text_in(message[name])), None):
         read |= {"reasoning": text_in(message[filled]), "reasoning_field": filled}
-    if calls := message.get("tool_calls") or message.get("function_call"):  # the second, as the API first had it
+    if calls := message.get("tool_calls") or message.get("function_call"):  # `function_call` is the API's older field
         read["tool_calls"] = [read_call(call) for call in calls] if isinstance(calls, list) else [read_call(calls)]
     if not message.keys() <= MESSAGE_FIELDS and not read.get("reasoning"):
         read["unread"] = [*read.get("unread", ()), *_unread_fields(message)]
@@ -79,7 +79,7 @@ class Blocks:
             self.blocks.append((name, block))
 
     def fields(self, between_thoughts: str = PARAGRAPH, between_texts: str = "") -> Fields:
-        """With no answer beside it, a block that was not read may be the answer."""
+        """Joins the blocks into an `Update`'s fields. With no text or call, an unread block is noted as the answer."""
         between = {"reasoning": between_thoughts, "content": between_texts}
         parts: dict[str, list[Any]] = {"reasoning": [], "content": [], "tool_calls": []}
         order = []
@@ -100,7 +100,7 @@ class Blocks:
 
 
 def read_blocks(blocks: Sequence[Any]) -> Fields:
-    """Blocks that name their `type`, as Anthropic, Mistral, Cohere, LangChain and tracing tools write them."""
+    """Reads blocks that name their `type`, as Anthropic, Mistral, Cohere, LangChain and tracing tools write them."""
     found = Blocks()
     for block in blocks:
         kind = str(block.get("type", "text" if "text" in block else None)) if isinstance(block, dict) else "text"
@@ -125,12 +125,12 @@ def text_in(value: object) -> str:
 
 
 def _plain(name: str) -> str:
-    """A key or a type from the input, fit to stand in one of our sentences."""
+    """Returns a key or type from the input, shortened and sanitised for use in a message."""
     return "".join(letter if letter.isalnum() or letter in "_.-" else "?" for letter in name[:40]) or "?"
 
 
 def _unread_fields(message: Fields) -> list[Unread]:
-    """A client or a proxy may keep the reasoning under a name of its own."""
+    """Notes a field that may hold reasoning under a client's or a proxy's own name, and so was not read."""
     fields = message | fields_of(message.get("provider_specific_fields"))
     names = [name for name in fields if any(word in name.lower() for word in _THOUGHT_WORDS)]
     return [

@@ -19,7 +19,7 @@ _SPELLED_ID = re.compile(r"token_id:(\d{1,9})", re.ASCII)
 
 
 class Excerpt(Fields):
-    """An object of which the copy shows only some fields, so one that is missing may have been there."""
+    """An object that the copy shows only in part, so a missing field may have been in the original."""
 
 
 class _Wire(BaseModel):
@@ -58,13 +58,13 @@ class CallPart(_Wire):
     id: Annotated[str | None, BeforeValidator(_text_or_none)] = None
     name: str | None = None
     arguments: Annotated[str | None, BeforeValidator(_json_text)] = None
-    may_lack_arguments: bool = False  # if none follow, the protocol means a call that takes none
-    is_free_text: bool = False  # as a custom tool takes. It is shown as one argument
-    may_be_servers: bool = False  # unless it goes on with an open call, it is for a tool that the server runs
+    may_lack_arguments: bool = False  # if no arguments follow, the call takes none
+    is_free_text: bool = False  # a custom tool's input, which is shown as one argument
+    may_be_servers: bool = False  # unless it continues an open call, it is for a tool that the server runs
 
 
 class Update(_Wire):
-    """Adapters pass on what they find unchecked: a value of the wrong type is refused here, by its name."""
+    """One choice of a response or of a stream's event. Values are validated here, so adapters need not check them."""
 
     protocol: str | None = None
     api: Literal["chat", "completion"] = "chat"
@@ -75,16 +75,16 @@ class Update(_Wire):
 
     partial: bool = False  # it is an event of a stream
     opens: bool = False  # it is the first
-    may_open: bool = False  # it may be the first, or the only one: nothing in it tells
+    may_open: bool = False  # it may be the first event, but the protocol does not say
     closes: bool = False  # it is the last
-    # What it may say again: the output so far, a part that has just ended, or the whole output.
+    # What it may repeat of earlier events: the output so far, a part that has just ended, or the whole output.
     repeats: Literal["so_far", "part", "whole"] | None = None
     new_paragraph: Literal["reasoning", "content"] | None = None
 
     reasoning: str = ""
     content: str = ""
     tool_calls: tuple[CallPart, ...] = ()
-    # Where the protocol has blocks: the field of each in turn, and how many characters or calls of it that block has.
+    # The order of the blocks, if the protocol has them: each block's field, and its length in characters or calls.
     order: tuple[tuple[UpdateField, int], ...] = ()
     reasoning_field: str | None = None
     empty_fields: tuple[str, ...] = ()
@@ -108,7 +108,7 @@ class Update(_Wire):
 
 
 def blocks_of(update: Update) -> list[tuple[UpdateField, Any]]:
-    """Its text and its calls, as they came. A field that came beside the blocks stands where a message has it."""
+    """Returns the update's blocks in their original order. Fields outside any block keep their usual place."""
     usual: list[tuple[UpdateField, Any]] = [
         ("reasoning", update.reasoning),
         ("content", update.content),
@@ -127,7 +127,7 @@ def blocks_of(update: Update) -> list[tuple[UpdateField, Any]]:
 
 
 def totals(usage: object) -> Fields:
-    """The counts of tokens, under the names that any protocol gives them."""
+    """Returns the token counts in any protocol's `usage`, under `Update`'s names."""
     counts = fields_of(usage)
     details = fields_of(first(counts, "completion_tokens_details", "output_tokens_details", "output_token_details"))
     found = {

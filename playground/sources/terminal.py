@@ -31,7 +31,7 @@ _AGENTS_BULLET = re.compile(r"^[⏺●✦] ", re.MULTILINE)  # coding agents put
 
 
 def records_on_screen(text: str) -> list[Found]:
-    """The last reply, after its request if the screen shows a switch. Nothing for an error, or any other text."""
+    """Returns the last reply on a chat's screen, preceded by a request if thinking was turned off. Otherwise []."""
     records = _records(TERMINAL_COLOUR.sub("", text))
     return [Found(1, record) for record in records] if records and not error_in(text) else []
 
@@ -64,14 +64,14 @@ def _last_reply(text: str, user_turn: re.Pattern[str]) -> str:
 
 
 def _agents_reply(text: str) -> str:
-    """A model may write bullets too, so they count only where they begin the text, and some syntax follows."""
+    """Returns the first of a coding agent's bullets that holds raw model syntax, if the text begins with a bullet."""
     if not _AGENTS_BULLET.match(text.lstrip()):
         return ""
     return next((part.strip() for part in _AGENTS_BULLET.split(text.lstrip()) if shows_models_syntax(part)), "")
 
 
 def _message(reply: str) -> Excerpt:
-    """A copy that stops inside the thought does not show whether an answer came."""
+    """Splits a reply into its thought and its answer. With no answer after a thought, `content` is left unseen."""
     thought = _THOUGHT.match(reply)
     if thought is None:
         return Excerpt(role="assistant", thinking="", content=reply)

@@ -27,7 +27,8 @@ _IN_JSON = (
     rf"'(?:arguments|parameters|args|params|input)'\s*:(?!{_DEFINITION})"
     r"|'arguments'\s*:\s*\{(?s:.){0,2000}?\}\s*,\s*'name'\s*:\s*'(?P<name_last>[\w.-]{1,64})'\s*\})"
 ).replace("'", "[\"']")
-# That, or what is left of Kimi's or Harmony's call, of Gemma's, of Mistral's or of Gemini's.
+# Matches a call in JSON or Python, or what is left of a Kimi, Harmony, Gemma, Mistral or Gemini call without its
+# markers.
 _BARE_HEAD = re.compile(
     rf"{_IN_JSON}|\A\[(?P<in_python>\w{{1,64}})\(\w+=(?=.*\)\]\Z)"
     r"|(?:to=(?:functions|multi_tool_use|container|browser)\.(?P<addressed>[\w-]{1,64}?)(?:json|(?![\w-])[^{}<]{0,60})"
@@ -40,7 +41,7 @@ _ENDS_WITH_DATA = re.compile(r"[}\]]\s*(?:</[\w-]{1,40}>)?\Z")
 _SHOWS_DATA = re.compile(r"\b(?:here is|here's|example|like this|format|json)\b[^.\n]*:\s*\Z", re.IGNORECASE)
 _HEADS_TRIED = 8
 _WORDS_OF_CALLS = ('"arg', '"param', '"input"', "'arguments'", "'parameters'", "functions.", "to=", "call:", "[ARGS]")
-# Most tools are named for what they do, in several words. The name of anything else that JSON describes seldom is.
+# Matches a name that looks like a tool's: several words, such as get_weather, or a common one such as bash.
 _NAMED_AS_A_TOOL = re.compile(r"[a-z](?:[_.-]+[a-z]|[A-Z])|^(?i:read|write|edit|bash|shell|search|glob|grep|exec)$")
 
 
@@ -108,9 +109,10 @@ def _read_from(match: MarkerMatch, text: str, format: Format) -> StrayCall:
 
 
 def bare_call(text: str, span: Span, schemas: Schemas, is_content: bool) -> StrayCall | None:
-    """A call with no markers, as when special tokens were skipped. Where the tools are known, it names one of them.
+    """Finds a call with no markers, as when special tokens were skipped. If tools are known, it must name one.
 
-    Some models write every call so, which is sound in raw output, and a fault only in a server's `content`.
+    `is_content` means that the span is a server's `content`. Some models write every call without markers, which is a
+    fault there but not in raw output.
     """
     words = text[span.start : span.end].strip()
     before = words[:-3].rpartition("\n```")[0] if words.endswith("```") and words[0] != "`" else ""

@@ -63,7 +63,7 @@ def final_loops(text: str, start: int, end: int) -> Iterator[Loop]:
 
 
 def short_final_loop(text: str, start: int, end: int) -> Loop | None:
-    """The longest repetition at the very end, whatever the spacing. It finds what the quick search steps over."""
+    """Returns the longest repetition that ends at `end`, ignoring spacing. It finds shorter ones than `final_loops`."""
     tail = text[max(start, end - _SHORT_TAIL) : end]
     words = f" {' '.join(tail.split())}" if len(tail.split()) > 1 else tail.strip()
     best = None

@@ -62,7 +62,8 @@ _IN_CODE = re.compile(r"""(?:[(\[]|= |\b(?:if|in|assert|return) )f?["'][^"']*$|^
 _BEGINS_A_CLAUSE = re.compile(r"(?:^|[:：] ?|\b[45]\d\d )(?:[A-Z]\w{0,20} )?\W?$")
 # Matches a bare message: it names a value, is not a piece of JSON, and has no full stop.
 _NO_SENTENCE = re.compile(r"""(?=.*[_:"'=\d])(?!.*["']: )[^<{\[].*[^.!?。]""")
-# A message with nothing around it shows itself by a name as code spells it, or by what it complains of.
+# Signs that a bare line is an error message: it names a field as code spells it, or begins with a word such as
+# "invalid".
 _NAMES_A_FIELD = re.compile(r"""\w_\w|\w\[\d+\]|\w\.\d+[.:]|[a-z][A-Z]|(?<!\w)[`'"][\w.]+[`'"]|<\|""")
 _COMPLAINS = re.compile(
     r"(?:invalid|unsupported|unknown|unrecognized|unexpected|missing|malformed|failed to|unable to|could not) "
@@ -89,7 +90,7 @@ class _Sorted:
 
     errors: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)  # the rest of a log, or of a code block
-    warnings: list[str] = field(default_factory=list)  # those of the others that a log gave that level
+    warnings: list[str] = field(default_factory=list)  # the lines of `others` that were logged as warnings
     prose: list[str] = field(default_factory=list)
     opens_as_printed: bool = False  # the first line is a program's beyond doubt
     has_bare_print: bool = False  # a line that only a program prints stands outside any code block
@@ -123,7 +124,7 @@ def _opens_with_a_message(text: str) -> bool:
 
 
 def _is_a_complaint(text: str) -> bool:
-    """One line in a program's voice, though it may have a full stop, and its cause may be unknown."""
+    """Whether the text is a one-line error message. It may end with a full stop, and need not match a signature."""
     if len(text) > _LINE_CHARACTERS or "\n" in text or text.startswith(("{", "[", "<")) or explains(text):
         return False
     names_a_field = bool(_NAMES_A_FIELD.search(text))
@@ -136,7 +137,7 @@ def _is_a_complaint(text: str) -> bool:
 
 
 def _has_a_complaint(text: str) -> bool:
-    """A client may put a title above a known message, and a request's ID below it. A model would write sentences."""
+    """Whether a few short lines hold a known error message, and only things such as a title or an ID beside it."""
     lines = [line.strip(_DECORATION) for line in text[:_MOST_PROSE].splitlines() if line.strip()]
     if len(text) > _MOST_PROSE or not 1 < len(lines) <= _LINES_OF_A_NOTICE or "```" in text or explains(text):
         return False

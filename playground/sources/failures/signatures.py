@@ -15,7 +15,7 @@ from playground.sources.failures.cleaning import cleaned
 Fault = Literal["client", "setup", "server", "template", "model", "model or parser", "unclear"]
 
 _GAP_LETTERS = 160  # the most that `...` stands for
-_SHORT_GAP_LETTERS = 40  # and `~`
+_SHORT_GAP_LETTERS = 40  # the most that `~` stands for
 _SEARCHED_CHARACTERS = 100_000
 _AS_WRITTEN = re.compile(r" & `([^`]+)`")
 _LETTER = re.compile("[A-Za-z]")

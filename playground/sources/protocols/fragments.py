@@ -63,7 +63,7 @@ def _is_call(data: object) -> bool:
     function = fields_of(call.get("function"))
     if isinstance(function.get("arguments"), str) or ("arguments" in function and "id" in call):
         return True
-    if call.keys() == {"name", "arguments"} and "<|" in str(call["name"]):  # only a parser leaves a marker there
+    if call.keys() == {"name", "arguments"} and "<|" in str(call["name"]):  # only a parser leaves a marker in a name
         return True
     arguments = call.get("args" if call.get("type") == "invalid_tool_call" else "arguments")
     if isinstance(arguments, str):

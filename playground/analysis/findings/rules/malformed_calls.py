@@ -107,7 +107,7 @@ def missing_call(seen: Evidence) -> Finding | None:
 
 @rule(CALLS, needs={"output"}, about="calls", explained_by={"call-index"})
 def call_id(seen: Evidence) -> Finding | None:
-    """A call with no `id` at all is passed over, since people trim it from their copy."""
+    """Reports calls whose IDs are shared or empty. A missing `id` field is fine, since people trim it from a copy."""
     chat = seen.chat
     if chat is None or chat.protocol is not None or seen.trace.coverage.gaps:
         return None
@@ -125,7 +125,7 @@ def call_id(seen: Evidence) -> Finding | None:
 
 @rule(None, needs={"output"}, explained_by=LOST_CALL)
 def part_of_a_broken_call(seen: Evidence) -> Finding | None:
-    """Someone printed only a call's name, or its arguments, in a state in which no model writes them."""
+    """Reports a paste of only a broken tool name, with a Harmony header in it, or of arguments joined as `}{`."""
     if seen.trace.server or seen.trace.provenance.origin != "pasted" or "finish" not in seen.unseen:
         return None
     text = seen.text

@@ -18,13 +18,13 @@ _SPECIAL_REPEATS = 6
 _LONGEST_TOKEN = 40
 _LAST_LINE = 120
 _SHORT_COPY = 200
-# What someone writes where they got tired of copying: dots, or a remark in brackets or after dots.
+# Matches a sign that the copy stops though the loop goes on: dots, or a remark such as "(repeats forever)".
 _AND_SO_ON = re.compile(
     r"(?:(?:\.\.\.+|…+)\s*)?(?:(?:[(\[（]|\.\.\.|…)(?P<remark>[^\n]{0,40}"
     r"(?:repeat|forever|infinite|indefinite|endless|loop|and so on|continues|重复)[^\n]{0,60})|\.\.\.|…)\Z",
     re.IGNORECASE,
 )
-# Places in a vocabulary that were never trained.
+# Matches a run of reserved tokens, such as <unused12>, which no model was trained to write.
 _RESERVED_TOKENS = re.compile(r"(?:<(?:unused|\|reserved_(?:special_token_)?|SPECIAL_)\d+\|?>\s?){3,}")
 _ADVICE = (
     "More tokens would only make it longer. Sample as the model's card says: greedy decoding and a low temperature "
@@ -112,7 +112,7 @@ def _final_loop(seen: Evidence) -> tuple[Span, Loop] | None:
 
 
 def _loop_in_a_short_copy(seen: Evidence) -> tuple[Span, Loop] | None:
-    """Nobody pastes all of a loop. A few repeats will do before a mark that it goes on, or with nothing else."""
+    """Finds a loop of which only a few repeats were pasted, either alone or before a mark such as "..."."""
     text = seen.text.rstrip()
     mark = _AND_SO_ON.search(text[-_LAST_LINE:]) if text.endswith(("..", "…", ")", "]", "）")) else None
     if "stream" in seen.subjects or not (mark or (len(text) <= _SHORT_COPY and "finish" in seen.unseen)):

@@ -42,7 +42,7 @@ def call_index(seen: Evidence) -> Finding | None:
 
 
 def _begins_at_another_index(seen: Evidence, server: ServerReply) -> bool:
-    """Text comes before all calls, so a copy that has some, and no gap, has the first call."""
+    """Whether the first call's index is not 0. A positive one counts only if the copy surely has the first call."""
     index = server.call_labels[0].index or 0
     has_first = server.pieces[0].call is None and not seen.unseen & {"start", "middle"}
     return index < 0 or (index > 0 and has_first)

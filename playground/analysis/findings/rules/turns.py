@@ -20,7 +20,8 @@ _LOOKED_AHEAD = 400
 # What is left of a role's header where special tokens were skipped.
 _BARE_HEADER = re.compile(r"\s*(?P<role>(?:assistant|model)(?=\r?\n)|(?i:assistant):|### Response:)")
 _BARE_TURNS = re.compile(r"(?<![^\n.!?。])(?P<role>user)\n(?s:.){1,2000}?(?<![^\n.!?。？])(?:assistant|model)\n")
-# After a sentence, or twice after anything: once, it may be the end of a name such as "homeassistant".
+# Matches "assistant" joined to the end of a sentence. After other text it must occur twice, since once it may end a
+# name such as "homeassistant".
 _GLUED_HEADER = re.compile(
     r"(?:(?<=\w[.!?。！？])|(?<=\S)(?<!home)(?=assistant\n\n(?s:.){1,2000}?\Sassistant\n\n))(?P<role>assistant)\n\n?\S"
 )

@@ -29,6 +29,18 @@ def read_text(path: Path, limit: int) -> str:
     return decode_text(data, path.name)
 
 
+def require_writable(path: Path) -> None:
+    folder = Path(os.path.realpath(path)).parent
+    if not path.exists():
+        needed = [folder]
+    elif path.is_file():
+        needed = [folder, path]  # a draft is written beside it, and then takes its place
+    else:
+        needed = [path]  # a device, such as /dev/stdout, is written in place
+    if path.is_dir() or not all(os.access(each, os.W_OK) for each in needed):
+        raise InputError(f"Cannot write {path}: it is a folder, or it or its folder is missing or read-only.")
+
+
 def write_text(path: Path, text: str) -> None:
     """Write a file atomically, through a temporary file and a rename, so that a full disk leaves the old file whole."""
     try:

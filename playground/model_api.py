@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from playground import limits
-from playground.analysis.scoring.library import dataset_of
+from playground.analysis.scoring.library import traces_or_dataset
 from playground.analysis.thought.grading import give_gold
 from playground.errors import InputError
 from playground.hub import model_name
+from playground.settling.budgets import totals_of_saved
 from playground.sources.datasets.gold_column import with_named_gold
 from playground.sources.read import traces_of_rows
+from playground.sources.server.engines import known_engine
 from playground.trace import Trace
 from playground.view.budget_study import BudgetStudy
 from playground.wording import printable
@@ -29,9 +31,26 @@ if TYPE_CHECKING:
 
 _Name = str | os.PathLike[str] | None
 
-_FOR_THE_JOB = {"precision", "message", "cue", "answer_tokens", "parser"}
-_FOR_A_TRACE = {*_FOR_THE_JOB, "model", "url", "key", "trust_remote_code", "progress", "gold_answer"}
-_FOR_ROWS = {*_FOR_A_TRACE, "gold", "output_column", "engine", "out"}
+# The options of `settle`, each with the types that it takes.
+_Options = dict[str, tuple[type, ...]]
+_TEXT = (str,)
+_PATH = (str, os.PathLike)
+_FOR_THE_JOB: _Options = {"precision": _TEXT, "message": _TEXT, "cue": _TEXT, "answer_tokens": (int,), "parser": _TEXT}
+_FOR_A_TRACE: _Options = _FOR_THE_JOB | {
+    "model": _PATH,
+    "url": _TEXT,
+    "key": _TEXT,
+    "trust_remote_code": (bool,),
+    "progress": (bool,),
+    "gold_answer": (object,),
+}
+_FOR_ROWS: _Options = _FOR_A_TRACE | {
+    "gold": _TEXT,
+    "output_column": _TEXT,
+    "engine": _TEXT,
+    "out": _PATH,
+    "saved": (bool,),
+}
 
 
 def generate(
@@ -56,6 +75,7 @@ def generate(
         raise InputError(f"generate has no setting {min(unknown)!r}.")
     if parent is not None and not isinstance(parent, Trace):
         raise InputError(f"parent takes a Trace, not {type(parent).__name__}.")
+    _check_types({"model": model, "url": url, "key": key}, _FOR_A_TRACE)
     if gold_answer is not None:
         give_gold(Trace(), str(gold_answer))  # so that a bad one is refused before the model runs
     request = make_request(message=message, model=_named(model, url), **settings)
@@ -87,13 +107,25 @@ def settle(source: Any, points: int = limits.SETTLE_POINTS, **options: Any) -> T
     `options` are the flags of the command, such as `model`, `url`, `gold`, `gold_answer` and `out`.
     """
     allowed = _FOR_A_TRACE if isinstance(source, Trace) else _FOR_ROWS
-    if unknown := options.keys() - allowed:
+    if unknown := options.keys() - allowed.keys():
         kind = "one trace" if isinstance(source, Trace) else "rows"
         raise InputError(f"For {kind}, settle has no option {min(unknown)!r}. It has {', '.join(sorted(allowed))}.")
+    _check_types(options, allowed)
     options = {name: value for name, value in options.items() if value is not None}
+    if "gold" in options and "gold_answer" in options:
+        raise InputError("Give gold or gold_answer, not both.")
     if isinstance(source, Trace):
         return _settle_trace(source, points, options)
+    if options.get("saved"):
+        return _saved_study(source, options)
     return _settle_rows(source, points, options)
+
+
+def _check_types(options: dict[str, Any], types: _Options) -> None:
+    for name, value in options.items():
+        if value is not None and not isinstance(value, types[name]):
+            wanted = " or ".join(each.__name__ for each in types[name])
+            raise InputError(f"{name} takes {wanted}, not {type(value).__name__}.")
 
 
 def _settle_trace(trace: Trace, points: int, options: dict[str, Any]) -> Trace:
@@ -113,12 +145,20 @@ def _settle_trace(trace: Trace, points: int, options: dict[str, Any]) -> Trace:
     return run.trace
 
 
+def _saved_study(source: Any, options: dict[str, Any]) -> BudgetStudy:
+    if "out" in options:
+        raise InputError("saved changes nothing, so there is nothing to write to out.")
+    engine = known_engine(options["engine"]) if "engine" in options else None
+    traces = list(_traces_in(source, options))
+    totals = totals_of_saved(traces, engine)
+    return BudgetStudy(totals, {row.number: traces[row.number - 1] for row in totals.rows})
+
+
 def _settle_rows(source: Any, points: int, options: dict[str, Any]) -> BudgetStudy:
     from playground.settling.dataset import DatasetRun
-    from playground.sources.server.engines import known_engine
 
     engine = known_engine(options["engine"]) if "engine" in options else None
-    traces = (_own_copy(trace, options) for trace in _traces_in(source, options))
+    traces = _traces_in(source, options)
     first = next(traces)
     runtime, job_options = _runtime_to_settle(first, options)
     settled: dict[int, Trace] = {}
@@ -135,16 +175,14 @@ def _settle_rows(source: Any, points: int, options: dict[str, Any]) -> BudgetStu
 
 
 def _traces_in(source: Any, options: dict[str, Any]) -> Iterator[Trace]:
-    if isinstance(source, Iterator):
-        source = list(source)
-    if isinstance(source, list | tuple) and source and all(isinstance(each, Trace) for each in source):
-        if "gold" in options or "output_column" in options:
-            raise InputError("gold and output_column name columns, and traces have none. Use gold_answer.")
-        return iter(source)
-    dataset = dataset_of(source, options.get("output_column"), "For one output, pass read_trace(…) of it.")
-    if "gold" in options:
-        dataset.choice = with_named_gold(dataset.choice, options["gold"])
-    return traces_of_rows(dataset)
+    """Copies, which may be changed."""
+    gold = options.get("gold")
+    found = traces_or_dataset(source, gold, options.get("output_column"), "For one output, pass read_trace(…) of it.")
+    if isinstance(found, list):
+        return (_own_copy(trace, options) for trace in found)
+    if gold is not None:
+        found.choice = with_named_gold(found.choice, gold)
+    return (_own_copy(trace, options) for trace in traces_of_rows(found))
 
 
 def _own_copy(trace: Trace, options: dict[str, Any]) -> Trace:
@@ -162,15 +200,13 @@ def _runtime_to_settle(trace: Trace, options: dict[str, Any]) -> tuple["Runtime 
     model = _named(options.get("model"), url)
     precision = options.get("precision", "auto")
     runtime = _runtime(url, options.get("key"), model, trace, precision, options.get("trust_remote_code", False))
-    job_options = {name: options[name] for name in _FOR_THE_JOB & options.keys()}
+    job_options = {name: options[name] for name in _FOR_THE_JOB.keys() & options.keys()}
     return runtime, job_options | {"model": getattr(runtime, "model", model)}
 
 
 def _named(model: _Name, url: str | None) -> str | None:
     if model is None:
         return None
-    if not isinstance(model, str | os.PathLike):
-        raise InputError(f"model takes a Hub ID, a path or a served name, not {type(model).__name__}.")
     return os.fspath(model) if url else model_name(os.fspath(model))
 
 

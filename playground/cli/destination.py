@@ -13,7 +13,7 @@ from playground.cli.options import STDIN
 from playground.cli.signals import uninterrupted
 from playground.cli.terminal import show
 from playground.errors import InputError
-from playground.files import write_text
+from playground.files import require_writable, write_text
 from playground.sources.read import read_trace
 from playground.trace import Trace
 from playground.trace.merge import better_settled, is_half_settled, merge
@@ -25,7 +25,7 @@ class Destination:
     def __init__(self, context: typer.Context, option: str) -> None:
         self.path = Path(context.params[option])
         self._flag = f"--{option}"
-        _require_writable(self.path)
+        require_writable(self.path)
         self._is_input = _is_input(self.path, context, option)
 
     def _refusal(self) -> InputError:
@@ -94,18 +94,6 @@ def save_however_it_ends(out: TraceFile | None, work: Callable[[], None], result
             save()
     finally:
         save()  # again, in case a signal came just before the first call began to defer signals
-
-
-def _require_writable(path: Path) -> None:
-    folder = Path(os.path.realpath(path)).parent
-    if not path.exists():
-        needed = [folder]
-    elif path.is_file():
-        needed = [folder, path]  # a draft is written beside it, and then takes its place
-    else:
-        needed = [path]  # a device, such as /dev/stdout, is written in place
-    if path.is_dir() or not all(os.access(each, os.W_OK) for each in needed):
-        raise InputError(f"Cannot write {path}: it is a folder, or it or its folder is missing or read-only.")
 
 
 def _is_input(path: Path, context: typer.Context, option: str) -> bool:

@@ -39,7 +39,7 @@ def _option(help: str, *names: str, metavar: str | None = None) -> Any:
 def settle(
     given: Input,
     context: typer.Context,
-    points: Annotated[int, typer.Option(help="The most steps to cut at.", metavar="N")] = limits.SETTLE_POINTS,
+    points: Annotated[int, typer.Option(help="The most places to cut at.", metavar="N")] = limits.SETTLE_POINTS,
     model: Annotated[str | None, _option("Named as for `generate`. By default, the trace's own.")] = None,
     url: Url = None,
     key: Key = None,

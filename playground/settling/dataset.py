@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol
 
 from playground import limits
 from playground.errors import InputError
+from playground.files import require_writable
 from playground.generation.job import Job
 from playground.generation.run import Run
 from playground.generation.subject import thought_of
@@ -56,6 +57,8 @@ class DatasetRun:
     ) -> None:
         """`options` are those of `settle_job`. `on_settled` gets each row's number, and its trace with the answers."""
         check_sizes(points, options.get("answer_tokens"))
+        if out:
+            require_writable(out)
         self.done: list[SettledRow] = []
         self._left_out: dict[int, str] = {}
         self._out = out

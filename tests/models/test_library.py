@@ -4,7 +4,18 @@ import json
 
 import pytest
 
-from playground import BudgetStudy, generate, model_api, parse, read_trace, read_traces, settle
+from playground import (
+    BudgetStudy,
+    final_answer,
+    generate,
+    model_api,
+    parse,
+    read_trace,
+    read_traces,
+    same_answer,
+    score,
+    settle,
+)
 from playground.analysis.thought.edits import sides_of
 from playground.generation.run import Run
 from playground.trace import text_of
@@ -68,6 +79,26 @@ def test_rows_give_a_study_whose_text_stays_text(model, tmp_path):
     assert settle(list(read_traces([row, row])), gold_answer=4, **model).budgets == study.budgets
 
 
+def test_saved_rows_give_their_study_again_with_no_model(model, monkeypatch, tmp_path):
+    row = {"question": QUESTION, "output": f"<think>\n{REASONING}\n</think>\n\n5", "gold": "4"}
+    study = settle([row, row], out=tmp_path / "out.jsonl", **model)
+    monkeypatch.setattr(model_api, "_local_runtime", None)
+    again = settle(tmp_path / "out.jsonl", saved=True)
+    assert (again.budgets, again.traces[2].early_answers) == (study.budgets, study.traces[2].early_answers)
+
+
+def test_traces_are_scored_and_compared_as_they_are(model):
+    trace = generate(QUESTION, samples=2, temperature=0, gold_answer=4, **model)
+    cut_off = generate(QUESTION, max_new_tokens=9, gold_answer=4, **model)
+    rows = score([*trace.family, cut_off])
+    assert [(row["grade"], row["question"]) for row in rows] == [("right", QUESTION)] * 2 + [("unanswered", QUESTION)]
+    assert (final_answer(trace), final_answer(cut_off)) == ("4", None)
+    assert same_answer(trace, 4) and not same_answer(trace, 5) and not same_answer(cut_off, cut_off)
+
+    generate(parent=trace, branch_step=1, branch_text="", samples=2, max_new_tokens=9, **model)
+    assert [row["edit"] for row in score(trace.family)] == [None, None, "deleted", "deleted", "kept", "kept"]
+
+
 @pytest.mark.parametrize(
     "call, message",
     [
@@ -82,6 +113,13 @@ def test_rows_give_a_study_whose_text_stays_text(model, tmp_path):
         (lambda: settle(read_trace(PASTE), points=0), "at least 1 point"),
         (lambda: settle(PASTE), "is no dataset"),
         (lambda: settle([]), "no response"),
+        (lambda: generate("Hi", url=8080), "url takes str, not int"),
+        (lambda: settle(read_trace(PASTE), answer_tokens="3"), "answer_tokens takes int"),
+        (lambda: settle([read_trace(PASTE, QUESTION)], model="a/b", out="missing/out.jsonl"), "Cannot write"),
+        (lambda: settle([read_trace(PASTE)], gold="answer"), "traces have none"),
+        (lambda: settle([CHAT], gold="answer", gold_answer=4), "not both"),
+        (lambda: settle([read_trace(PASTE)], saved=True), "No row holds"),
+        (lambda: score(read_trace(PASTE)), "No trace has a gold answer"),
     ],
 )
 def test_bad_input_is_refused_before_a_model_loads(call, message):

@@ -3,16 +3,18 @@
 import json
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from playground.analysis.table.rows import Reading
 from playground.errors import InputError
+from playground.sources.conversations.history import question_of
 from playground.sources.datasets.dataset import Dataset
 from playground.sources.datasets.gold_column import no_gold_error
 from playground.sources.datasets.log import Head
 from playground.sources.read import open_source
+from playground.trace import Trace
 from playground.wording import counted, printable
 
 
@@ -26,11 +28,13 @@ def score(
 ) -> list[dict[str, Any]]:
     """Each response's row, with its `grade`, `final_answer`, `gold` and `reasoning_length`. `gold` names a column.
 
-    `source` is what `read_traces` takes, or a DataFrame. `pandas.DataFrame(score(source))` makes a table of the rows.
+    `source` is what `read_traces` takes, a DataFrame, or traces. `pandas.DataFrame(score(source))` makes a table.
     """
-    dataset = dataset_of(source, output_column, "For one output, use same_answer(output, gold).")
     reading = Reading(parser, tokenizer=tokenizer, gold=gold, diagnoses=False, scores=True, keeps_fields=True)
     reading.check()
+    dataset = traces_or_dataset(source, gold, output_column, "For one output, use same_answer(output, gold).")
+    if isinstance(dataset, list):
+        return _scored_traces(dataset, reading)
     rows = [row for batch in dataset.batches() for row in reading.rows(batch)]
     faults = [(row.line, row.fault) for row in rows if row.fault is not None]
     if len(faults) == len(rows):
@@ -44,8 +48,37 @@ def score(
     return [row.scored for row in rows]
 
 
-def dataset_of(source: Any, output_column: str | None, for_one: str) -> Dataset:
-    """Returns `source` as a dataset. If it holds only one output, the error ends with the advice `for_one`."""
+def _scored_traces(traces: list[Trace], reading: Reading) -> list[dict[str, Any]]:
+    if not any(trace.gold for trace in traces):
+        raise InputError("No trace has a gold answer. Give one to generate as gold_answer, or use same_answer.")
+    rows = reading.rows_of(traces)
+    return [row._replace(fields=_columns_of(trace)).scored for row, trace in zip(rows, traces, strict=True)]
+
+
+def _columns_of(trace: Trace) -> dict[str, Any]:
+    edit = trace.provenance.edit
+    return {
+        "question": question_of(trace),
+        "model": trace.provenance.model,
+        "finish_reason": trace.ending.finish_reason,
+        "edit": edit.kind if edit else None,
+    }
+
+
+def traces_or_dataset(source: Any, gold: str | None, output_column: str | None, for_one: str) -> list[Trace] | Dataset:
+    """Returns `source` as traces or as a dataset. If it holds one output, the error ends with the advice `for_one`."""
+    if isinstance(source, Trace):
+        source = [source]
+    elif isinstance(source, Iterator):
+        source = list(source)
+    if not (isinstance(source, list | tuple) and source and all(isinstance(each, Trace) for each in source)):
+        return _dataset_of(source, output_column, for_one)
+    if gold is not None or output_column is not None:
+        raise InputError("gold and output_column name columns, and traces have none.")
+    return list(source)
+
+
+def _dataset_of(source: Any, output_column: str | None, for_one: str) -> Dataset:
     if isinstance(source, str | os.PathLike):
         opened = open_source(source, output_column)
         dataset = opened.table()

@@ -34,30 +34,32 @@ class Graded:
     is_bare_thought: bool
 
 
-def final_answer(text: str) -> str | None:
+def final_answer(text: str | Trace) -> str | None:
     """The value that a model's output comes to, as it was written, or None. Its reasoning does not count."""
-    if not isinstance(text, str):
-        raise InputError(f"final_answer takes a str, not {type(text).__name__}.")
+    if not isinstance(text, str | Trace):
+        raise InputError(f"final_answer takes a str or a Trace, not {type(text).__name__}.")
     value = sample_of(*_parsed(text)).value
     return None if value is None else value.text
 
 
 def same_answer(a: object, b: object) -> bool:
-    """Whether two outputs, answers or numbers come to the same value. None, like an empty answer, equals nothing."""
+    """Whether two traces, outputs, answers or numbers come to one value. None, or an empty answer, equals nothing."""
     one = _compared(a)
     other = _compared(b)
     return one is not None and other is not None and one.equals(other)
 
 
-def _parsed(text: str) -> tuple[Trace, Lane]:
-    trace = Trace(output=Output(untokenised_text=text))
+def _parsed(output: object) -> tuple[Trace, Lane]:
+    if isinstance(output, Trace):
+        return output, lead_lane(output, output.parser or "none")
+    trace = Trace(output=Output(untokenised_text=str(output)))
     return trace, lead_lane(trace, suggest_parser(trace))
 
 
 def _compared(answer: object) -> Value | None:
     if answer is None or answer != answer:  # only NaN, which pandas puts in an empty cell, differs from itself
         return None
-    trace, lane = _parsed(str(answer))
+    trace, lane = _parsed(answer)
     return sample_of(trace, lane).value or wording_of(answer_of(lane.split))
 
 

@@ -177,4 +177,5 @@ def test_a_step_of_a_paste_is_edited_and_sampled_before_and_after(visit):
     expect(tally).to_contain_text("With step 2 as it was")
     expect(tally.locator("h3")).to_have_text(["Before the edit", "After the edit"])
     expect(tally.locator(".sample")).to_have_count(8)
+    expect(visit.reasoning).to_be_focused()
     expect(visit.reasoning).to_contain_text(f"So 🦩 it is. {REASONING}")

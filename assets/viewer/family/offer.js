@@ -29,7 +29,10 @@ export function SettleOffer(store, host) {
   store.on("change", (changedFrom) => {
     const offer = store.values.settleOffer;
     const isNew = offer && element.hidden;
+    const losesFocus = !offer && element.contains(document.activeElement);
     element.hidden = !offer;
+    // Left alone, the focus would go to the page's first control, which may be a table's menu of gold columns.
+    if (losesFocus) queueMicrotask(() => document.getElementById("reasoning-pane")?.focus({ preventScroll: true }));
     if (changedFrom.has("trace")) question.value = "";
     if (!offer) {
       key.value = "";

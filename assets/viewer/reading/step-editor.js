@@ -11,7 +11,7 @@ export function StepEditor(store, host, onClose) {
     "form.step-editor",
     { hidden: true },
     field,
-    h("label", tally, sampled, " Sample before and after"),
+    h("label", tally, sampled, "Sample before and after"),
     h(
       "div.actions",
       null,

@@ -155,7 +155,10 @@ class DatasetRun:
                     yield event
                     continue
                 total = len(self.done) + len(self._waiting)
-                yield Progress("settle", len(self.done), total, f"Rows: {len(self.done):,} of {total:,}.{time_left}")
+                detail = f"Rows: {len(self.done):,} of {total:,}.{time_left}"
+                if isinstance(event, Progress):  # a CPU may read for minutes before a batch's first row is done
+                    detail += f" {event.detail}"
+                yield Progress("settle", len(self.done), total, detail)
         finally:
             run.close()
             self._keep_finished(run, rows)

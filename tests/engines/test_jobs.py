@@ -93,6 +93,20 @@ def test_a_pasted_reply_settles_with_no_tokenizer_named(url, result, tmp_path):
     assert points and {point["answer"] for point in points} == {"".join(ANSWER)}
 
 
+def test_a_datasets_rows_settle_and_resume(url, result, tmp_path):
+    thoughts = [" ".join(STEPS[:count]) for count in (2, 3, 4)]
+    rows = [{"question": "2+2?", "gold": 4, "model": "a/b", "output": f"<think>{each}</think>4"} for each in thoughts]
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    saved = tmp_path / "settled.jsonl"
+    command = ("settle", tmp_path / "rows.jsonl", "--url", url, "--points", 3, "--out", saved)
+    study = result(*command)
+    assert {each["right"] for each in study["budgets"]} == {3}
+    assert study["setting"].count("send `") == 1 and "but the rollouts name a/b" in " ".join(study["notes"])
+
+    saved.write_text(saved.read_text().splitlines(keepends=True)[0])
+    assert result(*command) == study and saved.read_text().count("\n") == 3
+
+
 def test_each_settle_point_equals_a_single_branch_and_a_plain_request(random_url, result, tmp_path):
     pasted, saved = tmp_path / "thought.txt", tmp_path / "settled.json"
     pasted.write_text("<think>\n" + "\n\n".join(STEPS) + "\n</think>\n\n4", encoding="utf-8")

@@ -186,7 +186,7 @@ def _traces_in(source: Any, options: dict[str, Any]) -> Iterator[Trace]:
 
 
 def _own_copy(trace: Trace, options: dict[str, Any]) -> Trace:
-    """Early answers are added in place, and the caller's trace must stay as it is."""
+    """Returns a copy of the trace to add early answers to, so that the caller's trace is unchanged."""
     settling = trace.settling and replace(trace.settling, answers=list(trace.settling.answers))
     copy = replace(trace, settling=settling).with_request(gold=trace.gold)
     if "gold_answer" in options:
@@ -195,7 +195,7 @@ def _own_copy(trace: Trace, options: dict[str, Any]) -> Trace:
 
 
 def _runtime_to_settle(trace: Trace, options: dict[str, Any]) -> tuple["Runtime | ServedRuntime", dict[str, Any]]:
-    """With the options of the job."""
+    """Returns the runtime that will settle the trace, and the options for its job."""
     url = options.get("url")
     model = _named(options.get("model"), url)
     precision = options.get("precision", "auto")
@@ -230,14 +230,14 @@ def _runtime(
 
 @cache
 def _local_runtime(trust_remote_code: bool) -> "Runtime":
-    """It keeps the last model loaded, for the next call."""
+    """Returns the shared local runtime, which keeps the last model loaded for the next call."""
     from playground.generation.runtime import Runtime
 
     return Runtime(trust_remote_code)
 
 
 def _refuse_download(model: str) -> None:
-    """For a model that only the input names. Whoever wrote a paste must not choose what is fetched."""
+    """Raises `InputError` unless the model is on disk. A model that only the input names must not be downloaded."""
     from playground.models.checkpoint import list_shards
 
     advice = "Name a model with model=, or a server with url=."
@@ -250,7 +250,7 @@ def _refuse_download(model: str) -> None:
 
 
 def _follow(events: "Run | Generator[Any, None, None]", shows_progress: bool) -> KeyboardInterrupt | InputError | None:
-    """Run it, and return what stopped it early. Progress is one line on stderr, which a notebook rewrites too."""
+    """Runs `events` to the end, showing progress on stderr. Returns the interrupt or error that stopped it, if any."""
     from tqdm import tqdm
 
     from playground.models.progress import Progress

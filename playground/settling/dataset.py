@@ -27,7 +27,7 @@ from playground.trace.load import load_trace
 from playground.wording import counted
 
 _THOUGHTS_IN_A_BATCH = 16  # enough to fill the runner several times, and few enough to hold as tokens
-_CHARACTERS_IN_A_TOKEN = 3.5  # it only chooses the budgets, and words the estimate
+_CHARACTERS_IN_A_TOKEN = 3.5  # a rough figure, used only to choose budgets and for the estimate
 _OUR_LINE = json.dumps({"kind": KIND}, separators=(",", ":"))[:-1].encode()
 
 
@@ -45,7 +45,7 @@ class _Row(NamedTuple):
 
 
 class DatasetRun:
-    """Whenever it stops, `done` has the rows that are finished, and so has the file `out`."""
+    """Settles the rows of a dataset. If it is stopped, `done` and the file `out` hold the rows finished so far."""
 
     def __init__(
         self,
@@ -106,7 +106,7 @@ class DatasetRun:
                 raise InputError(f"{out} holds other rows, or those of another model or options. Name another file.")
             row = alike.pop()
             assert row.job.parent is not None
-            TraceBuilder(trace).set_request(gold=row.job.parent.gold)  # it may have been corrected since
+            TraceBuilder(trace).set_request(gold=row.job.parent.gold)  # the gold answer may have been corrected since
             self._count(row, trace)
 
     def run(self, runtime: Starter) -> Generator[Progress, None, None]:
@@ -199,7 +199,7 @@ def _append(path: Path, line: str) -> None:
 
 
 def _saved_traces(path: Path) -> Iterator[Trace]:
-    """Those that an earlier run wrote. A last line that it left half written is cut off the file."""
+    """Yields the traces that an earlier run saved. A half-written last line is truncated from the file."""
     foreign = InputError(f"{path} exists, and is not what `settle` saved of these rows. Name another file.")
     whole_lines = 0  # their size in bytes
     with path.open("rb") as file:
@@ -218,7 +218,7 @@ def _saved_traces(path: Path) -> Iterator[Trace]:
 
 
 def _is_torn(line: bytes) -> bool:
-    """A whole trace file that only lacks its last line break is somebody's work, and must not be cut off."""
+    """Whether the line is a half-written trace of ours. Valid JSON that only lacks its newline must not be cut."""
     try:
         json.loads(line)
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):

@@ -12,6 +12,7 @@ PARTS = [
     "logs",
     "score",
     "conversations",
+    "templates",
     "viewer",
     "streaming",
     "lag",

@@ -11,10 +11,12 @@ from playground.parsing.calls.syntax import CallSyntax
 from playground.parsing.format import Format
 from playground.parsing.infer import infer_parser
 from playground.parsing.registry import ENGINE_FIELDS, builtin_format, sound_formats
+from playground.parsing.start import start_of
 from playground.templates.derive import DERIVED, derive_format, find_block, find_ending
 from playground.templates.round_trip import WrittenTurn, syntax_written, written_turns
 from playground.templates.sandbox import JinjaTemplate
 from playground.templates.study import Study, study_of
+from playground.trace import Prompt, Trace
 
 _NAME_CHARACTERS = 48
 _COMMON_NAMES = ("", "chat_template", "tokenizer_config", "template", "your-template", "the-input")
@@ -123,7 +125,11 @@ def format_written_by(template: JinjaTemplate) -> Format:
             return _as_derived(derived, study)
         start = {"start": derived.start, "always_thinks": derived.always_thinks}
         format = _completed(study, format, fit.syntax).model_copy(update=start)
-    elif not format.reasoning_markers:
+    elif format.reasoning_markers:
+        prompt = Prompt(study.text(study.plain.question()))
+        is_open = start_of(format, Trace(prompt=prompt)).block == "open"
+        format = format.model_copy(update={"start": "open" if is_open else "silent"})
+    else:
         end = find_ending(study).end_of_turn
         format = format.model_copy(update={"end_of_turn": (end,) if end else ()})
     return _as_derived(format, study)

@@ -119,9 +119,14 @@ class Review:
     def earlier_reasoning(self) -> str:
         """When a thought that is sent back reaches the model again."""
         in_loop = self._study.keeps_thought_in_loop
-        if marks.THOUGHT in self._study.text(self._dialect.asked_again()):
+        if _keeps_old_thought(self._study, self._dialect):
             return "It is kept on every turn." if in_loop or not self._study.calling else "It is kept after an answer."
-        kept = "It is kept within a tool loop, and dropped at the next question." if in_loop else "It is dropped."
+        if marks.THOUGHT in self._study.text(self._dialect.asked_again()):
+            kept = "It is kept for the model's latest turn, and dropped before that."
+        elif in_loop:
+            kept = "It is kept within a tool loop, and dropped at the next question."
+        else:
+            kept = "It is dropped."
         keyword = keyword_that_keeps_thoughts(self._study)
         return f"{kept} {keyword} keeps it." if keyword else kept
 
@@ -234,7 +239,11 @@ class Review:
             yield TemplateFinding("template-drops", "warning", message, self._use_another, diff)
 
     def _prefix_changes(self) -> Iterator[TemplateFinding]:
-        growths = [_FINISHED, _ASKED_AGAIN, *((_RESULT, _BARE_RESULT) if self._study.calling else ())]
+        growths = [_FINISHED, _ASKED_AGAIN]
+        if self._change_in(_ASKED_AGAIN, self._dialect) is None:
+            growths.append(_ANSWERED_AGAIN)
+        if self._study.calling:
+            growths += [_RESULT, _BARE_RESULT]
         said = set()
         for growth in growths:
             dialect = self._study.dialect if growth.last_word == TIDE.mark else self._dialect
@@ -270,7 +279,11 @@ class Review:
 
 @lru_cache(maxsize=4)  # every row of a dataset may ask
 def keyword_that_keeps_thoughts(study: Study) -> str | None:
-    return _keyword_that(study, lambda dialect: marks.THOUGHT in study.text(dialect.asked_again()))
+    return _keyword_that(study, lambda dialect: _keeps_old_thought(study, dialect))
+
+
+def _keeps_old_thought(study: Study, dialect: Dialect) -> bool:
+    return all(marks.THOUGHT in study.text(chat) for chat in (dialect.asked_again(), dialect.answered_again()))
 
 
 def _keyword_that(study: Study, helps: Callable[[Dialect], bool]) -> str | None:
@@ -307,6 +320,13 @@ _ASKED_AGAIN = _Growth(
     Dialect.answered,
     Dialect.asked_again,
     marks.ANSWER,
+)
+_ANSWERED_AGAIN = _Growth(
+    "A second answer changes how the first turn is written",
+    ("a second question", "a second answer"),
+    Dialect.asked_again,
+    Dialect.answered_again,
+    marks.NEXT_QUESTION,
 )
 _RESULT = _Growth(
     "A tool's result changes how the call's turn is written",

@@ -12,8 +12,12 @@ from tests.support.vocabularies import skip_if_offline
 _RELEASE = "trl==1.20.0"
 
 
+def templates_folder() -> Path:
+    return Path(cached_folder(_RELEASE, _download))
+
+
 def chat_template(name):
-    return (cached_folder(_RELEASE, _download) / f"{name}.jinja").read_text(encoding="utf-8")
+    return (templates_folder() / f"{name}.jinja").read_text(encoding="utf-8")
 
 
 def _download(folder):

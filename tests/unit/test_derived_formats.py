@@ -30,6 +30,13 @@ def test_markers_in_any_script_and_the_start_come_from_the_template(tmp_path, op
     assert parse("Unfinished", path).reasoning == ("Unfinished" if prompt_opens else "")
 
 
+def test_a_template_that_only_mentions_a_familys_markers_still_gives_the_start(tmp_path):
+    path = saved(tmp_path, keeps_thought="false", switch="true")
+    assert parse("Four.", "qwen3").answer == ""
+    assert parse("Four.", path).answer == "Four."
+    assert parse("<think>Two and two.</think>Four.", path).reasoning == "Two and two."
+
+
 def test_a_bare_file_name_serves_a_stream_too(tmp_path, monkeypatch):
     saved(tmp_path, opener="<plan>", closer="</plan>")
     monkeypatch.chdir(tmp_path)

@@ -34,6 +34,20 @@ def test_a_sound_template_draws_only_notes_and_one_names_its_keyword(tmp_path):
     assert rows["Earlier reasoning"].startswith("It is kept within a tool loop, and dropped at the next question.")
 
 
+SPARES_LATEST = "'assistant' not in messages[loop.index:] | map(attribute='role') or keep_thoughts"
+CUT_BEFORE_LATEST = f"message.content if {SPARES_LATEST} else message.content.split('</think>')[-1]"
+
+
+@pytest.mark.parametrize(
+    "parts", [{"keeps_thought": SPARES_LATEST}, {"keeps_thought": "false", "content": CUT_BEFORE_LATEST}]
+)
+def test_a_thought_that_outlives_one_question_is_not_said_to_be_kept_for_good(tmp_path, parts):
+    result = result_of(saved(tmp_path, **parts))
+    kept = 'It is kept for the model\'s latest turn, and dropped before that. `"keep_thoughts": true` keeps it.'
+    assert dict(result.rows())["Earlier reasoning"] == kept
+    assert result.findings[-1].message.startswith("A second answer changes how the first turn is written")
+
+
 BY_HAND = r"""'<tool_call>\n{"name": "' ~ call.function.name ~ '", "arguments": {"port": "'
     ~ call.function.arguments.values() | join(' ') ~ '"}}\n</tool_call>'"""
 FAULTS = [

@@ -17,13 +17,14 @@ from playground.sources.server.engines import ENGINES
 from playground.sources.server.switches import always_thinks, is_effort, switch_of
 from playground.templates.conversations import QUESTION
 from playground.templates.derive import find_ending
+from playground.templates.diff import pieces_of
 from playground.templates.sandbox import STAND_IN_EOS
 from playground.templates.study import Study
 from playground.trace import Prompt, Trace
 from playground.vocabulary import Vocabulary
 
 _ANY_MODEL = "MODEL"
-_PROMPT_TAIL = 48
+_PROMPT_TAIL = 64
 _MAY_NOT_THINK = (
     "Its template does not show that it thinks. If it answers at once, leave out --reasoning-parser, "
     "or vLLM returns every answer as reasoning."
@@ -223,13 +224,22 @@ def _check_prompts(source: CheckedSource, study: Study) -> list[PromptCheck]:
     checks = []
     for thinking in (True, False) if study.switch else (None,):
         prompt = study.text(replace(study.plain, keywords=study.keywords_for(bool(thinking))).question())
-        prompt = prompt.replace(QUESTION, "Hello")
         trace = Trace(prompt=Prompt(text=prompt))
         if source.vocabulary:
             source.vocabulary.stamp(trace)
         if prompt:
-            checks.append(PromptCheck(thinking, start_of(source.fit.format, trace).block, prompt[-_PROMPT_TAIL:]))
+            checks.append(PromptCheck(thinking, start_of(source.fit.format, trace).block, _ending_of(prompt)))
     return checks
+
+
+def _ending_of(prompt: str) -> str:
+    """What follows the question, or as much of its end as fits in whole tags and words."""
+    ending = ""
+    for piece in reversed(pieces_of(prompt.rpartition(QUESTION)[2] or prompt)):
+        if ending and len(piece + ending) > _PROMPT_TAIL:
+            break
+        ending = piece + ending
+    return ending
 
 
 def _served_format(source: CheckedSource) -> Format:

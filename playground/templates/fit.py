@@ -12,6 +12,7 @@ from playground.parsing.format import Format
 from playground.parsing.infer import infer_parser
 from playground.parsing.registry import ENGINE_FIELDS, builtin_format, sound_formats
 from playground.parsing.start import start_of
+from playground.parsing.states import OPEN
 from playground.templates.derive import DERIVED, derive_format, find_block, find_ending
 from playground.templates.round_trip import WrittenTurn, syntax_written, written_turns
 from playground.templates.sandbox import JinjaTemplate
@@ -45,7 +46,9 @@ def fit_format(study: Study, guess: str) -> Fit:
     if guess == "none" and infer_parser(template=study.template.text) != "none":
         return Fit(guessed, guessed, syntax_written(written, guessed), never_thinks=True)  # only its name tells
 
-    others = [format for format in sound_formats() if any(end in block.closer for end in _closers(format))]
+    # A format that always thinks reads a plain answer as a thought, so markers alone are no reason to take it.
+    has_thought = any(turn.reasoning for turn in written)
+    others = [format for format in sound_formats() if has_thought or not format.always_thinks]
     for family in (guessed, *others):
         if not any(end in block.closer for end in _closers(family)):
             continue
@@ -127,7 +130,7 @@ def format_written_by(template: JinjaTemplate) -> Format:
         format = _completed(study, format, fit.syntax).model_copy(update=start)
     elif format.reasoning_markers:
         prompt = Prompt(study.text(study.plain.question()))
-        is_open = start_of(format, Trace(prompt=prompt)).block == "open"
+        is_open = start_of(format, Trace(prompt=prompt)).state == OPEN
         format = format.model_copy(update={"start": "open" if is_open else "silent"})
     else:
         end = find_ending(study).end_of_turn

@@ -33,7 +33,7 @@ def read_back(
     study: Study, fit: Fit, with_engines: bool, vocabulary: Vocabulary | None = None
 ) -> tuple[list[ReadBack], list[TemplateFinding]]:
     """Without the model's vocabulary, engines run on stand-ins."""
-    written = [turn for turn in written_turns(study) if not (fit.never_thinks and turn.reasoning)]
+    written = [turn.put_to(fit.format) for turn in written_turns(study) if not (fit.never_thinks and turn.reasoning)]
     format = fit.syntax.added_to(fit.format) if fit.syntax else fit.format
     unread = [turn for turn in written if turn.calls and fit.syntax is None and turn.lost_by(format)]
     findings = [_unknown_syntax(turn) for turn in unread[:1]]

@@ -118,7 +118,7 @@ class Review:
 
     def earlier_reasoning(self) -> str:
         """When a thought that is sent back reaches the model again."""
-        in_loop = self._study.keeps_thought_in_loop
+        in_loop = self._study.calling and marks.CALL_THOUGHT in self._study.text(self._dialect.with_results(TIDE))
         if _keeps_old_thought(self._study, self._dialect):
             return "It is kept on every turn." if in_loop or not self._study.calling else "It is kept after an answer."
         if marks.THOUGHT in self._study.text(self._dialect.asked_again()):

@@ -53,8 +53,15 @@ class WrittenTurn:
     def lost_by(self, format: Format) -> list[str]:
         return self.lost_in(self.read_by(format).split)
 
+    def put_to(self, format: Format) -> "WrittenTurn":
+        """A model that always thinks writes no turn without a thought, so only the rest of such a turn is read."""
+        has_closer = any(closer in self.output for closer in format.closers)
+        if format.always_thinks and self.thinking is None and not has_closer:
+            return replace(self, prompt=None, thinking=False)
+        return self
+
     def read_by(self, format: Format) -> Lane:
-        trace = self.trace()
+        trace = self.put_to(format).trace()
         if format.suffixed:  # it takes the spelling of its markers from the vocabulary, which holds these tags
             tags = TAG.findall(f"{self.prompt}{self.output}")
             trace = trace.with_tokenizer(added_tokens={tag: number for number, tag in enumerate(tags)})

@@ -79,6 +79,22 @@ def test_refusing_arguments_as_a_string_is_only_a_note(tmp_path):
     assert ("template-error", "info") in [(finding.code, finding.severity) for finding in result.findings]
 
 
+@pytest.mark.parametrize("content", ["message.content", "message.content.split('</think>')[-1]"])
+def test_a_model_that_always_thinks_is_not_expected_to_write_a_bare_answer(tmp_path, content):
+    path = tmp_path / "t.jinja"
+    text = constructed(keeps_thought="false", switch="true", content=content)
+    path.write_text(text + "{# <｜Assistant｜> #}", encoding="utf-8")  # the sign of DeepSeek-R1's family
+    result = result_of(path)
+    assert result.model.source.fit.family.name == "deepseek_r1"
+    assert [finding for finding in result.findings if finding.code == "round-trip" and finding.severity != "info"] == []
+
+
+def test_a_thought_in_the_content_is_followed_through_a_tool_loop_too(tmp_path):
+    rows = dict(result_of(saved(tmp_path, keeps_thought="false")).rows())
+    assert rows["Earlier reasoning"] == "It is kept on every turn."
+    assert rows["Template, thinking on"].endswith(r"The prompt ends '<|im_end|>\n<|im_start|>assistant\n'")
+
+
 def test_two_templates_are_compared(tmp_path):
     old = saved(tmp_path, "old.jinja")
     comparison = result_of(saved(tmp_path, "new.jinja", keeps_thought="true"), old).comparison

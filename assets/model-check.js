@@ -25,14 +25,14 @@ function showCheck({ copyButton, fill, h, prose }) {
     const tail = tokens.length - (isLast ? 0 : CONTEXT);
     if ((isFirst && isLast) || tail - head < CONTEXT) return tokens.map(token);
     const unfold = () => more.replaceWith(...tokens.slice(head, tail).map(token));
-    const more = h("button.more", { type: "button", onclick: unfold }, `${tail - head} more`);
+    const more = h("button.more", { type: "button", onclick: unfold }, `… ${tail - head} more`);
     return [tokens.slice(0, head).map(token), more, tokens.slice(tail).map(token)];
   }
 
   function diff({ before, after, runs }) {
     const run = ([kind, tokens], place) =>
       h(RUN_TAGS[kind], null, kind === "same" ? shared(tokens, !place, place === runs.length - 1) : tokens.map(token));
-    const legend = before && before !== after && [h("del", null, before), " → ", h("ins", null, after)];
+    const legend = before && before !== after && ["From ", h("del", null, before), " to ", h("ins", null, after)];
     return h("div.diff", null, legend && h("p", null, legend), h("pre", { tabIndex: 0 }, runs.map(run)));
   }
 
@@ -54,20 +54,30 @@ function showCheck({ copyButton, fill, h, prose }) {
     const rows = changes.map(([label, answer]) => row({ label, answer, isProse: true }));
     const each = ({ conversation, diff: change }) =>
       fold(`against ${conversation}`, capital(conversation), diff(change));
-    return h("section", null, h("h2", null, headline), rows.length > 0 && h("dl", null, rows), differences.map(each));
+    const title = h("h2", null, h("b", null, headline));
+    return h("section", null, title, rows.length > 0 && h("dl", null, rows), differences.map(each));
+  }
+
+  function judged({ verdict, findings, conversations, unit }) {
+    const state = h(`b.${verdict.state}`, null, STATES[verdict.state]);
+    const rendering = (change) => fold(change.after, capital(change.after), diff(change));
+    return h(
+      "section",
+      null,
+      h("h2", null, state, ` · ${verdict.headline}`),
+      findings.map(finding),
+      conversations.length > 0 && fold("all", `What it writes, in ${unit}`, conversations.map(rendering)),
+    );
   }
 
   function draw() {
-    const { status, rows, verdict, findings, conversations, unit, comparison } = JSON.parse(props.value);
-    const rendering = (change) => fold(change.after, capital(change.after), diff(change));
+    const result = JSON.parse(props.value);
     fill(
       element,
-      comparison && compared(comparison),
-      rows && h("dl", null, rows.map(row)),
-      verdict &&
-        h("section", null, h("h2", null, `${STATES[verdict.state]} · ${verdict.headline}`), findings.map(finding)),
-      status && h("p", { role: "status" }, status),
-      conversations?.length > 0 && fold("all", `What it writes, in ${unit}`, conversations.map(rendering)),
+      result.comparison && compared(result.comparison),
+      result.verdict && judged(result),
+      result.rows && h("section", null, h("dl", null, result.rows.map(row))),
+      result.status && h("p", { role: "status" }, result.status),
     );
   }
   watch("value", draw);

@@ -17,9 +17,10 @@ import psutil
 from benchmarks.row import Row, Unmeasurable
 from playground.checking.result import run_check
 from playground.checking.source import CheckedSource, open_named
+from playground.parsing.format import Format
 from playground.templates.derive import derive_format
 from playground.templates.fit import format_written_by
-from playground.templates.round_trip import written_turns
+from playground.templates.round_trip import WrittenTurn, written_turns
 from playground.templates.sandbox import JinjaTemplate
 from playground.templates.study import Study
 from tests.support.chat_templates import templates_folder
@@ -56,16 +57,20 @@ def round_trip_facts(source: CheckedSource, study: Study) -> dict[str, bool]:
     thoughts = [turn for turn in turns if turn.reasoning][:1]
     used = format_written_by(source.template)
     alone = derive_format(study, syntax)
-    reads_all = bool(thoughts) and not any(turn.lost_by(used) for turn in turns)
     if alone and syntax:
         alone = syntax.added_to(alone)
     return {
         "Write a thought": True,
-        "The derived format reads back every turn": reads_all,
-        "With no built-in format, the thought": bool(alone and thoughts and not thoughts[0].lost_by(alone)),
-        "With no built-in format, every turn": bool(alone and not any(turn.lost_by(alone) for turn in turns)),
+        "The derived format reads back a thought": reads_back(used, thoughts),
+        "The derived format reads back every turn": reads_back(used, turns),
+        "With no built-in format, a thought": reads_back(alone, thoughts),
+        "With no built-in format, every turn": reads_back(alone, turns),
         "Write a thought, and calls in an unknown syntax": study.calling is not None and syntax is None,
     }
+
+
+def reads_back(format: Format | None, turns: list[WrittenTurn]) -> bool:
+    return format is not None and bool(turns) and not any(turn.lost_by(format) for turn in turns)
 
 
 def analysis_facts(path: Path) -> dict[str, bool]:

@@ -1,8 +1,10 @@
 """The chat template in a text: Jinja itself, or the JSON settings that hold it."""
 
+import ast
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from playground.errors import InputError
@@ -16,6 +18,9 @@ GO_REFUSAL = (
 # Matches the start of a Jinja template, which may open with tokens such as `[gMASK]<sop>`.
 _JINJA_START = re.compile(rf"(?:[\s\ufeff]|{TAG.pattern})*\{{[{{%#]")
 _GO_FIELD = re.compile(r"\{\{-? *(?:(?:if|range|with) +(?:[$\w, ]{1,40}:= *)?)?\$?\.(?:Messages|Prompt|System)\b")
+_FENCED = re.compile(r"```[\w+-]*\r?\n(.*)\n```", re.DOTALL)
+_SETTING_NAME = re.compile(r'\A"chat_template"\s*:\s*')
+_PYTHON_STRING = re.compile(r"'[^'\\\n]*(?:\\.[^'\\\n]*)*'")
 _START_CHARACTERS = 4_096
 
 
@@ -26,6 +31,7 @@ def is_template(text: str) -> bool:
 
 def template_in(text: str, name: str) -> JinjaTemplate | None:
     """Returns the template in Jinja source or JSON settings, or None. It accepts more than `is_template` does."""
+    text = _unwrapped(text.lstrip("\ufeff"))
     try:
         settings = json.loads(text)
     except (ValueError, RecursionError):  # not JSON, or a number that is too long to read
@@ -35,8 +41,22 @@ def template_in(text: str, name: str) -> JinjaTemplate | None:
     if "{%" not in text and _GO_FIELD.search(text):
         raise InputError(f"{name} {GO_REFUSAL}")
     if "{%" in text or ("{{" in text and "messages" in text):
-        return JinjaTemplate(text.lstrip("\ufeff"), name)
+        return JinjaTemplate(text, name)
     return None
+
+
+def _unwrapped(text: str) -> str:
+    """As people copy a template: in a code fence, as its line of the settings, or as a notebook shows a string."""
+    if fenced := _FENCED.fullmatch(text.strip()):
+        text = fenced[1]
+    quoted = _SETTING_NAME.sub("", text.strip()).removesuffix(",")
+    if quoted.startswith('"'):
+        with suppress(json.JSONDecodeError):
+            return str(json.loads(quoted))
+    if _PYTHON_STRING.fullmatch(quoted):
+        with suppress(SyntaxError, ValueError):  # a bad escape, or a NUL
+            return str(ast.literal_eval(quoted))
+    return text
 
 
 def template_of_settings(settings: Mapping[str, Any], name: str) -> JinjaTemplate | None:

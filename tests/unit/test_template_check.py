@@ -152,6 +152,16 @@ def test_every_kind_of_file_gives_the_same_findings(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "copied",
+    [json.dumps, repr, lambda text: f'  "chat_template": {json.dumps(text)},\n', "```jinja\n{}\n```\n".format],
+)
+def test_a_template_as_people_copy_it_is_the_same_template(tmp_path, copied):
+    plain = saved(tmp_path, opener="🤔", closer="💡", prompt_end='"')
+    (tmp_path / "copy").write_text(copied(plain.read_text(encoding="utf-8")), encoding="utf-8")
+    assert result_of(tmp_path / "copy", plain).comparison.differences == []
+
+
+@pytest.mark.parametrize(
     ("text", "said"),
     [
         (None, "Cannot read .*t.jinja"),

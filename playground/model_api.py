@@ -175,7 +175,7 @@ def _settle_rows(source: Any, points: int, options: dict[str, Any]) -> BudgetStu
 
 
 def _traces_in(source: Any, options: dict[str, Any]) -> Iterator[Trace]:
-    """Copies, which may be changed."""
+    """Returns copies of the traces in `source`, so that they may be changed."""
     gold = options.get("gold")
     found = traces_or_dataset(source, gold, options.get("output_column"), "For one output, pass read_trace(…) of it.")
     if isinstance(found, list):

@@ -28,7 +28,7 @@ class Fit:
     format: Format  # what reads its model's output
     family: Format  # the built-in format whose engine parsers read its reasoning; `none` where there is none
     syntax: CallSyntax | None
-    never_thinks: bool = False  # its template would write a thought, being that of a sibling that does
+    never_thinks: bool = False  # the template can write a thought only because a thinking sibling shares it
 
     @property
     def is_derived(self) -> bool:
@@ -36,7 +36,7 @@ class Fit:
 
 
 def fit_format(study: Study, guess: str) -> Fit:
-    """`guess` is the built-in format that the model's architecture and words suggest. The round trip tests it."""
+    """Returns the format that reads back what the template writes. The built-in format `guess` is tried first."""
     guessed = builtin_format(guess)
     # The second call has quotes in its arguments. A template that garbles those is still of its family.
     written = [turn for turn in written_turns(study) if len(turn.calls) < 2]
@@ -44,7 +44,8 @@ def fit_format(study: Study, guess: str) -> Fit:
     if block is None:
         return Fit(guessed, guessed, syntax_written(written, guessed))
     if guess == "none" and infer_parser(template=study.template.text) != "none":
-        return Fit(guessed, guessed, syntax_written(written, guessed), never_thinks=True)  # only its name tells
+        # only the model's name shows this
+        return Fit(guessed, guessed, syntax_written(written, guessed), never_thinks=True)
 
     # A format that always thinks reads a plain answer as a thought, so markers alone are no reason to take it.
     has_thought = any(turn.reasoning for turn in written)
@@ -79,7 +80,7 @@ def _reads_back(format: Format, written: list[WrittenTurn]) -> bool:
 
 
 def _adds_calls(study: Study, family: Format, written: list[WrittenTurn]) -> bool:
-    """Whether the template's own markers of calls read what the family's do not."""
+    """Whether the template's own call markers read back a call that the family's markers do not."""
     calls = [turn for turn in written if turn.calls][:1]
     return not _reads_back(family, calls) and _reads_back(_completed(study, family, None), calls)
 
@@ -97,7 +98,7 @@ def _completed(study: Study, family: Format, syntax: CallSyntax | None) -> Forma
 
 
 def _as_derived(format: Format, study: Study) -> Format:
-    """Named so that it says where it came from, wherever it is shown or saved."""
+    """Returns the format with a name that says which template it was derived from."""
     source = PureWindowsPath(study.template.name).name
     short = re.sub(r"[^\w.]+", "-", re.sub(r"\.(jinja2?|j2|gguf|json)$", "", source))[:_NAME_CHARACTERS].strip("-.")
     if short in _COMMON_NAMES:  # two of them may be lanes side by side
@@ -113,14 +114,14 @@ def _as_derived(format: Format, study: Study) -> Format:
 
 @lru_cache(maxsize=16)
 def format_written_by(template: JinjaTemplate) -> Format:
-    """For output whose prompt is not at hand. Unlike a family's format, it starts as this template's prompt does."""
+    """Returns a format for a template's output that comes with no prompt. It starts as that template's prompts do."""
     study = study_of(template)
     if not study.takes_a_question:
         cause = study.render(study.plain.question()) or "it writes nothing"
         raise InputError(f"No format can be derived from {template.name}, which fails on a question: {cause}.")
     fit = fit_format(study, infer_parser(template=template.text))
     format = fit.syntax.added_to(fit.format) if fit.syntax else fit.format
-    if format.messages:  # its headers say all, and its calls are known by its name
+    if format.messages:  # a message format needs nothing added, and its name selects its call syntax
         return fit.format
     derived = derive_format(study, fit.syntax)
     if derived:

@@ -26,13 +26,16 @@ _OWN_PARSER = "The server reads its replies with a parser of its own, which `pro
 class ReadBack:
     parser: str
     lost: list[str]  # the parts of the first turn that it did not read back
-    not_run: str | None = None  # why
+    not_run: str | None = None  # why the parser could not run
 
 
 def read_back(
     study: Study, fit: Fit, with_engines: bool, vocabulary: Vocabulary | None = None
 ) -> tuple[list[ReadBack], list[TemplateFinding]]:
-    """Without the model's vocabulary, engines run on stand-ins."""
+    """Returns what each parser reads back of the template's turns, and findings for what is lost.
+
+    Without the model's vocabulary, engines run on stand-in tokens.
+    """
     written = [turn.put_to(fit.format) for turn in written_turns(study) if not (fit.never_thinks and turn.reasoning)]
     format = fit.syntax.added_to(fit.format) if fit.syntax else fit.format
     unread = [turn for turn in written if turn.calls and fit.syntax is None and turn.lost_by(format)]
@@ -51,7 +54,7 @@ def read_back(
     for result in results:
         if result.lost:
             turn, lane = next(pair for pair in readings[result.parser] if pair[0].lost_in(pair[1].split))
-            # What one engine's parser trips on is no fault of a template that others read.
+            # If any parser reads everything, one engine's failure is no fault of the template.
             findings.append(_loss(result.parser, turn, lane.split, sound, warns=not sound))
     if not isinstance(study.template, JinjaTemplate):
         findings = [replace(finding, severity="info", fix=_OWN_PARSER) for finding in findings]
@@ -59,8 +62,8 @@ def read_back(
 
 
 def engines_that_read(fit: Fit, vocabulary: Vocabulary | None) -> list[str]:
-    """The lanes of the installed serving engines that have a parser for it."""
-    if fit.format.suffixed and vocabulary is None:  # they would learn how its markers are spelled from that
+    """Returns the lanes of the installed serving engines that have a parser for this format."""
+    if fit.format.suffixed and vocabulary is None:  # engines need the vocabulary to spell such markers
         return []
     return [name for name in engine_lanes(fit.family, fit.syntax) if name.startswith(INSTALLABLE)]
 
@@ -68,7 +71,7 @@ def engines_that_read(fit: Fit, vocabulary: Vocabulary | None) -> list[str]:
 def _engine_readings(
     name: str, written: list[WrittenTurn], fit: Fit, vocabulary: Vocabulary | None
 ) -> Iterator[tuple[WrittenTurn, Lane]]:
-    """A lane is given only the turns that it has the parsers for."""
+    """Yields each turn with the engine's reading of it, skipping turns that the lane has no parser for."""
     for turn in written:
         if turn.thinking and not turn.reasoning:  # the template dropped the thought that the model would write
             continue

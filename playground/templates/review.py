@@ -33,7 +33,7 @@ class TemplateFinding:
 
     @property
     def gist(self) -> str:
-        """The message less its place, which differs between two templates with the same fault."""
+        """The message without its position, so that two templates with the same fault compare equal."""
         return _PLACE.sub("", self.message)
 
 
@@ -44,11 +44,11 @@ class ConversationStep(NamedTuple):
     chat: Chat
     earlier_title: str
     earlier: Chat | None
-    shows: dict[str, str]  # from what a part is called to its words
+    shows: dict[str, str]  # each part's name, and the words that show it was rendered
 
 
 def steps_of(dialect: Dialect, calling: Dialect | None) -> list[ConversationStep]:
-    """`calling` is the dialect of the conversations with calls. With None, they are left out."""
+    """Returns the conversations to render. Those with calls use the dialect `calling`, and are left out if None."""
     question = ConversationStep("a question", dialect.question(), "", None, {"the user's message": marks.QUESTION})
 
     def step(title: str, chat: Chat, earlier: ConversationStep, shows: dict[str, str]) -> ConversationStep:
@@ -84,7 +84,10 @@ def steps_of(dialect: Dialect, calling: Dialect | None) -> list[ConversationStep
 
 
 class Review:
-    """`cut` is the model's tokenizer. Without one, diffs are of tags and words, and places are in characters."""
+    """Renders ordinary conversations with a template, and reports its faults.
+
+    `cut` is the model's tokenizer. Without one, diffs are of tags and words, and places are in characters.
+    """
 
     def __init__(self, study: Study, fit: Fit, cut: Cutter | None = None) -> None:
         self._study = study
@@ -117,7 +120,7 @@ class Review:
         return [diff for diff in found if diff]
 
     def earlier_reasoning(self) -> str:
-        """When a thought that is sent back reaches the model again."""
+        """Returns a sentence on whether reasoning that is sent back reaches the model again."""
         in_loop = self._study.calling and marks.CALL_THOUGHT in self._study.text(self._dialect.with_results(TIDE))
         if _keeps_old_thought(self._study, self._dialect):
             return "It is kept on every turn." if in_loop or not self._study.calling else "It is kept after an answer."
@@ -131,7 +134,7 @@ class Review:
         return f"{kept} {keyword} keeps it." if keyword else kept
 
     def diff(self, before: tuple[str, Chat], after: tuple[str, Chat]) -> TokenDiff | None:
-        """None where the second does not render."""
+        """Returns the diff of two titled conversations, or None if the second does not render."""
         old = self._study.text(before[1])
         new = self._study.text(after[1])
         return token_diff((before[0], old), (after[0], new), self._cut or pieces_of) if new else None
@@ -143,7 +146,7 @@ class Review:
         return replace(self._dialect, keywords=self._study.keywords_for(thinking)).question()
 
     def _takes_one_call(self, step: ConversationStep) -> bool:
-        """Some models never write two calls in a turn, so their templates need not either."""
+        """Whether the step has two calls, though the model makes only one in a turn, so its template may refuse."""
         syntax = self._fit.syntax
         return WIND.mark in step.shows.values() and syntax is not None and not syntax.parallel
 
@@ -211,7 +214,10 @@ class Review:
             yield TemplateFinding("template-drops", "info", message, fix, self._diff_of(loop))
 
     def _demands_of_calls(self) -> Iterator[TemplateFinding]:
-        """Clients send arguments as a string and content as null. Servers and trainers pass on an object and ""."""
+        """Reports a template that needs a call's arguments, or its turn's empty `content`, in one particular form.
+
+        Clients send arguments as a string and content as null. Servers and trainers pass on an object and "".
+        """
         dialect = self._study.dialect
         if not (self._study.calling and self._is_jinja):
             return
@@ -287,7 +293,7 @@ def _keeps_old_thought(study: Study, dialect: Dialect) -> bool:
 
 
 def _keyword_that(study: Study, helps: Callable[[Dialect], bool]) -> str | None:
-    """One that leaves the prompt of a first question as it is, and so is no thinking switch."""
+    """Returns a keyword setting for which `helps` is true, or None. One that changes a first prompt is skipped."""
     usual = dialect_with_thoughts(study)
     prompt = study.after_question(usual.question())
     for keyword in study.keywords:

@@ -62,13 +62,13 @@ class WrittenTurn:
 
     def read_by(self, format: Format) -> Lane:
         trace = self.put_to(format).trace()
-        if format.suffixed:  # it takes the spelling of its markers from the vocabulary, which holds these tags
+        if format.suffixed:  # such a format finds its markers' spelling in the vocabulary
             tags = TAG.findall(f"{self.prompt}{self.output}")
             trace = trace.with_tokenizer(added_tokens={tag: number for number, tag in enumerate(tags)})
         return read_with(format, trace)
 
     def as_served(self, format: Format) -> "WrittenTurn":
-        """A server's parser never sees the token that ends the turn, unless that is syntax, as in Harmony."""
+        """Returns the turn as a server's parser sees it: with no end of turn, unless that is syntax as in Harmony."""
         output = self.output.rstrip()
         for end in () if format.messages else (self.end_of_turn, *turns().end_of_turn, *format.end_of_turn):
             output = output.removesuffix(end).rstrip()
@@ -76,7 +76,7 @@ class WrittenTurn:
 
 
 def written_turns(study: Study) -> list[WrittenTurn]:
-    """Only what the template writes is expected back. What it drops is another finding."""
+    """Returns the sample turns as the template writes them. Each expects back only the parts that were written."""
     dialect = dialect_with_thoughts(study)
     thinking = True if study.switch else None
     made = [_turn(study, "an answer", dialect.question(), dialect.answered(), thinking)]
@@ -106,7 +106,7 @@ def _turn(study: Study, title: str, asked: Chat, finished: Chat, thinking: bool 
     reasoning = next((thought for thought in (THOUGHT, CALL_THOUGHT) if thought in output), "")
     block = find_block(study)
     ending = find_ending(study)
-    # With no thought to wrap it apart from, whatever follows an answer ends the turn.
+    # In a template with no reasoning block, the first marker after an answer ends the turn.
     end_of_turn = ending.wrappers[0] if ending.wrappers and block is None else ending.end_of_turn
     output = _until_end(output, output.rfind(calls[-1].mark if calls else answer), end_of_turn)
 
@@ -123,14 +123,14 @@ def _turn(study: Study, title: str, asked: Chat, finished: Chat, thinking: bool 
 
 
 def _until_end(output: str, last_word: int, end_of_turn: str) -> str:
-    """A model stops at its end of turn, where a template may go on to the next header."""
+    """Cuts the output after its end of turn, where a model stops but a template may go on to the next header."""
     ends = filter(None, [*turns().end_of_turn, end_of_turn])
     stops = [output.index(end, last_word) + len(end) for end in ends if end in output[last_word:]]
     return output[: min(stops, default=len(output))]
 
 
 def syntax_written(written: Sequence[WrittenTurn], family: Format) -> CallSyntax | None:
-    """The known syntax that reads back the template's call. Twins differ only in their parsers, so `family` decides."""
+    """Returns the known syntax that reads back the template's call, or None. `family` decides between equal ones."""
     turn = next((turn for turn in written if turn.calls), None)
     if turn is None:
         return None
@@ -139,7 +139,7 @@ def syntax_written(written: Sequence[WrittenTurn], family: Format) -> CallSyntax
         return next(iter(own), None) if "the calls" not in turn.lost_by(family) else None
     shown = [syntax for syntax in (*own, *call_syntaxes()) if syntax.opener and syntax.opener in turn.output]
     call = (TIDE.name, TIDE.arguments)
-    # Some differ only in their newlines, and yet have tool parsers of their own.
+    # Prefer an exact match: some syntaxes differ only in newlines, yet have their own tool parsers.
     if exact := next((syntax for syntax in shown if write_calls(syntax, [call]) in turn.output), None):
         return exact
     for syntax in shown:

@@ -41,7 +41,7 @@ _MOST_TRIED = 150  # of each kind of word in a template
 
 
 class Study:
-    """Each fact is worked out when it is first asked for, and any of them may raise `TemplateStopped`."""
+    """What one template does, found by rendering. Each fact is computed lazily, and may raise `TemplateStopped`."""
 
     def __init__(self, template: ChatTemplate) -> None:
         self.template = template
@@ -56,7 +56,7 @@ class Study:
         return self._rendered[key]
 
     def text(self, chat: Chat) -> str:
-        """Empty where the template raises."""
+        """Returns the rendering, or "" if the template raises."""
         rendered = self.render(chat)
         return rendered if isinstance(rendered, str) else ""
 
@@ -94,7 +94,7 @@ class Study:
 
     @cached_property
     def plain(self) -> Dialect:
-        """Servers give content as a list of parts to a template that takes nothing else."""
+        """The simplest dialect that the template takes: content as a string, or if need be as a list of parts."""
         as_parts = Dialect(content_as_parts=True)
         if QUESTION not in self.text(Dialect().question()) and QUESTION in self.text(as_parts.question()):
             return as_parts
@@ -102,12 +102,12 @@ class Study:
 
     @cached_property
     def takes_a_question(self) -> bool:
-        """Some do only with tools. Of one that never does, nothing else is worth asking."""
+        """Whether the template renders a question, with or without tools. If not, nothing else is worth trying."""
         return bool(self.text(self.plain.question()) or self.text(self.plain.with_tools()))
 
     @cached_property
     def calling(self) -> Dialect | None:
-        """The first dialect in which it writes a call."""
+        """The first dialect in which the template writes a call, or None."""
         for as_string in (False, True):
             for no_content in ("", None):
                 dialect = replace(self.plain, arguments_as_string=as_string, no_content=no_content)
@@ -124,13 +124,13 @@ class Study:
 
     @cached_property
     def offers_calls(self) -> bool:
-        """Whether a conversation with calls is an ordinary one for it."""
+        """Whether the template is meant to take calls: it lists tools, mentions `tool_calls` or writes a call."""
         mentions_calls = "tool_calls" in (*self.words.attributes, *self.words.literals)
         return self.lists_tools or mentions_calls or self.calling is not None
 
     @cached_property
     def switch(self) -> Switch | None:
-        """Found by rendering, since a template may name a keyword and yet ignore it."""
+        """The template's thinking switch, or None. It is found by rendering, since a named keyword may be ignored."""
         default = self.text(self.plain.question())
         if not default:
             return None
@@ -150,7 +150,7 @@ class Study:
             yield self.template.known_switch
         yield from self._named_switches([builtin_format(infer_parser(template=self.template.text))])
         named = self._named_switches(builtin_formats())
-        # Families share `reasoning_effort` with unlike values. Best is an off that this template names.
+        # Families use `reasoning_effort` with different values. Try first those whose off value is in this template.
         yield from (switch for switch in named if switch.off in self.words.literals and not switch.only_lowers)
         yield from named
         for keyword in self.keywords:
@@ -163,7 +163,7 @@ class Study:
                 yield Switch(keywords=(keyword,))
 
     def _named_switches(self, formats: list[Format]) -> list[Switch]:
-        """Those of these formats whose keyword it mentions."""
+        """Returns the switches of `formats` whose keyword the template mentions."""
         switches = [format.switch for format in formats if format.switch]
         return [
             switch.model_copy(update={"keywords": (keyword,)})
@@ -217,7 +217,7 @@ class Study:
         return [place for place in others if self._writes_thought(replace(dialect, thought_place=place))][:1]
 
     def _writes_thought(self, dialect: Dialect) -> bool:
-        """It goes before the answer or the call. A template that dumps a whole message has not read it."""
+        """Whether the template writes the thought before the answer or call, and not just in a dump of the message."""
         chats = [(dialect.answered(), THOUGHT, ANSWER)]
         if self.calling:
             chats.append((dialect.with_results(TIDE), CALL_THOUGHT, TIDE.mark))
@@ -229,7 +229,7 @@ class Study:
 
     @cached_property
     def cuts_content_at(self) -> str | None:
-        """The marker before which it drops an earlier answer's text, as it would a thought that was left there."""
+        """The marker before which the template drops an earlier answer's text, to remove an inline thought. Or None."""
         literals = [literal.strip() for literal in self.words.literals] if self.takes_a_question else []
         markers = [literal for literal in literals if len(literal) > 2 and not literal.isidentifier()]
         for marker in sorted(markers, key=len)[:_MOST_TRIED]:  # a longer text may hold the marker
@@ -241,7 +241,7 @@ class Study:
 
     @cached_property
     def dialect(self) -> Dialect:
-        """That which gets the most out of it: with thinking on, and with calls and thoughts as it takes them."""
+        """The dialect that shows the most of the template: thinking on, and calls and thoughts as it takes them."""
         if not self.thought_places:
             return self._thinking
         return replace(self._thinking, thought_place=self.thought_places[0])

@@ -46,7 +46,7 @@ def template_in(text: str, name: str) -> JinjaTemplate | None:
 
 
 def _unwrapped(text: str) -> str:
-    """As people copy a template: in a code fence, as its line of the settings, or as a notebook shows a string."""
+    """Returns a template without the code fence, `"chat_template":` key or quotes that it was copied with."""
     if fenced := _FENCED.fullmatch(text.strip()):
         text = fenced[1]
     quoted = _SETTING_NAME.sub("", text.strip()).removesuffix(",")

@@ -54,7 +54,7 @@ class WrittenTurn:
         return self.lost_in(self.read_by(format).split)
 
     def put_to(self, format: Format) -> "WrittenTurn":
-        """A model that always thinks writes no turn without a thought, so only the rest of such a turn is read."""
+        """Returns the turn for `format` to read. If that always thinks, a turn with no thought gets thinking off."""
         has_closer = any(closer in self.output for closer in format.closers)
         if format.always_thinks and self.thinking is None and not has_closer:
             return replace(self, prompt=None, thinking=False)

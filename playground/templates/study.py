@@ -234,7 +234,7 @@ class Study:
         markers = [literal for literal in literals if len(literal) > 2 and not literal.isidentifier()]
         for marker in sorted(markers, key=len)[:_MOST_TRIED]:  # a longer text may hold the marker
             dialect = replace(self._thinking, thought_place=ThoughtPlace("inline", "", marker))
-            history = self.after_question(dialect.answered_again())  # some spare the latest answer
+            history = self.after_question(dialect.answered_again())  # some templates do not cut the latest answer
             if ANSWER in history and THOUGHT not in history:
                 return marker
         return None

@@ -30,8 +30,10 @@ from playground.service.public.policy import Policy
 from playground.service.visitor.visitors import Visitors
 from playground.trace import Token, Trace
 from playground.view.screen import Screen
+from tests.support.traces import trace_with
 path, public = Path(sys.argv[1]), Policy(Options(force_public=True, listed_models=("m",)))
 visitors = Visitors()
+ENDLESS = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
 def refusal(call):
     try:
         call()
@@ -52,6 +54,9 @@ def response_with(value):
     return '{"choices": [{"text": "a"}], "x": ' + value + '}'
 def format_with(closers):
     return format_from_json(json.dumps({"name": "mine", "closers": closers}))
+def rendered(template):
+    from playground.templates.sandbox import Chat, JinjaTemplate
+    return JinjaTemplate(template).render(Chat([{"role": "user", "content": "x"}]))
 def runtime():
     from playground.generation.runtime import Runtime
     return Runtime()
@@ -85,7 +90,7 @@ CALLS = {
     "MARKERS_PER_LIST": "format_with([f'<{number}>' for number in range(size)])",
     "LANES": "compare(read_trace('a'), parser_names()[:size])",
     "OWN_FORMATS": "[formats.add() for formats in [visitors[f'{size:16}'].formats] * size]",
-    "ENGINE_VOCABULARY": "parse(Trace(tokens=[Token(size - 1, 'a', 'a')]), 'transformers:qwen3')",
+    "ENGINE_VOCABULARY": "parse(trace_with(tokens=[Token(size - 1, 'a', 'a')]), 'transformers:qwen3')",
     "PROMPT_CHARACTERS": f"runtime().preview(Job({SMOLLM2!r}, raw_prompt=('question ' * size)[:size]))",
     "NEW_TOKENS": "make_settings(max_new_tokens=size)",
     "SAMPLES": f"runtime().start(Job({SMOLLM2!r}, raw_prompt='a', samples=size))",
@@ -98,13 +103,14 @@ CALLS = {
     "PUBLIC_PROMPT_CHARACTERS": "public.job(Job('m', raw_prompt='x' * size))",
     "PUBLIC_NEW_TOKENS": "public.job(Job('m', settings=make_settings(max_new_tokens=size)))",
     "PUBLIC_SAMPLES": "public.job(Job('m', samples=size))",
-    "PUBLIC_SETTLE_TOKENS": "public.settle_points(Trace(tokens=[Token(0, 'a', 'a')] * size), 16)",
+    "PUBLIC_SETTLE_TOKENS": "public.settle_points(trace_with(tokens=[Token(0, 'a', 'a')] * size), 16)",
     "PUBLIC_UPLOAD_BYTES": "diagnose(read_trace(public.paste('x ' * (size // 2) + 'x' * (size % 2))))",
     "PUBLIC_OUTPUT_CHARACTERS": "Screen().show(public.trace(read_trace('.' * size)))",
     "PUBLIC_PASTED_TRACES": "public.read(str([[1, 2]] * size), None, None)",
     "PUBLIC_SWEEP_CHARACTERS": "public.sweep(read_trace('.' * size))",
     "PUBLIC_TRACES_PER_VISITOR": "reply_to(size - 1)",
     "PUBLIC_TABLE_ROWS": "table_of(size, public)",
+    "TEMPLATE_CHARACTERS": "rendered('x' * size)",
 }
 # These cut, stop or make room, and refuse nothing. A limit that a test would have to wait for is lowered.
 BOUNDS = {
@@ -138,7 +144,7 @@ assert len(sweep(read_trace("one two three four </think>" * 2000), ["qwen3"]).co
     "SHRINK_SECONDS": """
 from playground.analysis.sweeps.shrink import shrink
 limits.SHRINK_SECONDS = 0
-trace = Trace(untokenised_text="<think>One.</think>A<think>Two.</think>B")
+trace = trace_with(untokenised_text="<think>One.</think>A<think>Two.</think>B")
 shrunk = shrink(trace, "transformers:qwen3", 0)
 assert (shrunk.minimal, shrunk.trace.text) == (False, trace.text)
 """,
@@ -232,6 +238,58 @@ assert "limit of 2,000 rows" in refusal(lambda: table_of(2_001, Policy(Options()
 limits.TABLE_BYTES = 200_000
 assert "limit of 200,000 bytes" in refusal(lambda: table_of(2_000))
 """,
+    "LINKED_CHARACTERS": """
+from tests.support.conversations import damaged, exchanges, log_of, steps_of
+limits.LINKED_CHARACTERS = 10_000
+steps = steps_of(1)
+first, second = exchanges(steps, damaged(steps, 1, name="tide"))
+others = [exchanges(steps_of(1, str(number)), question=str(number))[0] for number in range(20)]
+for between, state in ((others[:2], "faulty"), (others, "sound")):
+    *_, last = read_traces(log_of([first, *between, second]))
+    assert verdict(last) == state
+""",
+    "GOLD_CHARACTERS": """
+rows = [{"generation": "<think>So.</think>4", "gold": "x" * size} for size in (GOLD_CHARACTERS, GOLD_CHARACTERS + 1)]
+assert [row.get("grade") for row in score(rows, "gold")] == ["wrong", None]
+""",
+    "BISECTION_POINTS": """
+from playground.trace.settling import EarlyAnswer, Settling
+from playground.trace.file import dump_trace
+def with_points_between(count):
+    answers = [EarlyAnswer(token, token, "4", [], "stop") for token in range(1, count + 1)]
+    settling = Settling("m", {}, [0, 99], answers=answers)
+    return dump_trace(trace_with(tokens=[Token(0, "a", "a")] * 100, settling=settling))
+assert len(read_trace(with_points_between(BISECTION_POINTS)).settling.answers) == BISECTION_POINTS
+assert "too many between" in refusal(lambda: read_trace(with_points_between(BISECTION_POINTS + 1)))
+""",
+    "TEMPLATE_FILE_BYTES": """
+from playground.checking.source import open_named
+start = b'{"chat_template": "{{ messages[0].content }}"}'
+assert open_named(str(sized(TEMPLATE_FILE_BYTES, start))).template
+assert "limit of" in refusal(lambda: open_named(str(sized(TEMPLATE_FILE_BYTES + 1, start))))
+""",
+    "TEMPLATE_SECONDS": """
+limits.TEMPLATE_SECONDS = 0.2
+assert "ran for more than" in refusal(lambda: rendered(ENDLESS))
+""",
+    "TEMPLATE_WAIT_SECONDS": """
+limits.TEMPLATE_SECONDS = 3_600
+limits.TEMPLATE_WAIT_SECONDS = 0.5
+assert "was stopped" in refusal(lambda: rendered(ENDLESS))
+""",
+    "TEMPLATE_STUDY_SECONDS": """
+from playground.templates.sandbox import JinjaTemplate
+from playground.templates.study import Study
+limits.TEMPLATE_STUDY_SECONDS = 0
+assert "took over 0 s" in refusal(lambda: Study(JinjaTemplate("{{ messages }}{{ enable_thinking }}")).switch)
+""",
+    "TEMPLATE_MEMORY_BYTES": """
+assert "MiB of memory" in refusal(lambda: rendered("{{ (messages[0].content * %d) | length }}" % TEMPLATE_MEMORY_BYTES))
+""",
+    "RENDERED_CHARACTERS": """
+assert len(rendered("{{ messages[0].content * %d }}" % RENDERED_CHARACTERS)) == RENDERED_CHARACTERS
+assert "wrote more than" in refusal(lambda: rendered("{{ messages[0].content * %d }}." % RENDERED_CHARACTERS))
+""",
     "KEPT_RUNS": """
 from playground.service.visitor.runs import KeptRuns
 kept, runs = KeptRuns(), [Trace() for _ in range(KEPT_RUNS + 1)]
@@ -277,7 +335,7 @@ def test_a_full_disk_leaves_the_old_file_whole_and_the_next_save_works(tmp_path)
     path = tmp_path / "trace.json"
     read_trace("the old trace").save(path)
     code = "resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))\nread_trace('new ' * 5000).save(path)"
-    assert capped(code, path)[1].startswith(f"ValueError: Cannot write {path}")
+    assert capped(code, path)[1].startswith(f"playground.errors.InputError: Cannot write {path}")
     assert read_trace(path).text == "the old trace"
     assert list(tmp_path.iterdir()) == [path]
     with pytest.raises(ValueError, match="No space left"):

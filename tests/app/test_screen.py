@@ -180,8 +180,8 @@ def test_a_huge_paste_is_drawn_whole_in_a_bounded_number_of_cells():
 
 def test_the_time_of_reasoning_leaves_out_the_wait_for_the_first_token():
     trace = read_trace(str(encode("qwen3", "<think>a</think>b")), tokenizer=tokenizer_folder("qwen3"))
-    trace.token_seconds, screen = [60.0, 61.0, 62.0, 63.0], Screen()
-    screen.show(trace, ["qwen3"])
+    screen = Screen()
+    screen.show(changed(trace, token_seconds=[60.0, 61.0, 62.0, 63.0]), ["qwen3"])
     counts = screen.since(None, 0)["patches"][0]["values"]["counts"]
     assert (counts["reasoningSeconds"], counts["seconds"]) == (1.0, 63.0)
 

@@ -159,7 +159,8 @@ def test_a_draft_has_markers_to_edit_where_no_parser_fits(visit):
 def test_the_verdict_follows_the_paste_and_the_field_is_no_finding(visit):
     verdict = visit.page.locator("#verdict")
     visit.paste('{"role": "assistant", "reasoning_content": "Hm.", "content": "Four.", ...}')
-    expect(verdict).to_contain_text("Sound · No warnings. Not seen: the request, the prompt, the finish reason")
+    expect(verdict).to_contain_text("Unknown · No warnings, but this is only part of the output.")
+    expect(verdict).to_contain_text("the request, the prompt, the finish reason")
     expect(verdict).to_contain_text("Not checked: earlier turns, the template's work, how it ended")
     expect(visit.about).to_contain_text("trimmed · reasoning in reasoning_content")
     expect(visit.findings).not_to_contain_text("field-name")

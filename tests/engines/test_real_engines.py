@@ -158,13 +158,13 @@ def test_a_patch_stands_beside_the_release_and_reloads(checkout):
 def test_a_death_or_a_hang_harms_only_its_own_reading(checkout, monkeypatch):
     edit(checkout)
     adopt("sglang", checkout, "patch")
-    assert "ended" in read("exit", "sglang:qwen3@patch").ending.error
-    assert read("b", "sglang:qwen3@patch").ending.error is None
+    assert "ended" in read("exit", "sglang:qwen3@patch").error
+    assert read("b", "sglang:qwen3@patch").error is None
     with monkeypatch.context() as patched:
         patched.setattr(limits, "ENGINE_SECONDS", 1)
         row = sweep(trace_with(untokenised_text="a</think>hang"), ["sglang:qwen3@patch"]).rows["sglang:qwen3@patch"]
     assert [cell.status for cell in row[:2]] == ["hang", "unavailable"]
-    assert read("b", "sglang:qwen3@patch").ending.error is None
+    assert read("b", "sglang:qwen3@patch").error is None
 
 
 def test_a_worker_ends_with_an_app_that_is_killed(installed):

@@ -19,3 +19,4 @@ class Adapter:
     finish_reasons: Mapping[str | None, tuple[str, ...]] = field(default_factory=dict)
 
     higher_limit: str | None = None  # how to allow more tokens. It completes "TITLE: ...".
+    place_of_reasoning: str | None = None  # where a client sends earlier reasoning back, such as "in `thinking`"

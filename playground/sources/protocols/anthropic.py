@@ -62,4 +62,5 @@ ADAPTER = Adapter(
         "content_filter": ("refusal",),
     },
     higher_limit="raise `max_tokens`, or lower `thinking.budget_tokens`",
+    place_of_reasoning="as the `thinking` block that came, with its signature",
 )

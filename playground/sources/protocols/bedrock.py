@@ -72,4 +72,5 @@ ADAPTER = Adapter(
         "content_filter": ("content_filtered", "guardrail_intervened"),
     },
     higher_limit="raise `inferenceConfig.maxTokens`",
+    place_of_reasoning="as the `reasoningContent` block that came",
 )

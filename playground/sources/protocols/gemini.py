@@ -73,4 +73,5 @@ ADAPTER = Adapter(
         None: ("finish_reason_unspecified",),
     },
     higher_limit="raise `maxOutputTokens`, or lower `thinkingConfig.thinkingBudget`",
+    place_of_reasoning="in the parts that came, with their `thoughtSignature`",
 )

@@ -32,4 +32,4 @@ def read(data: Fields) -> list[Update] | None:
     ]
 
 
-ADAPTER = Adapter(read, protocol="ollama")
+ADAPTER = Adapter(read, protocol="ollama", place_of_reasoning="in `thinking`")

@@ -124,4 +124,5 @@ ADAPTER = Adapter(
     title="Responses API",
     finish_reasons={"length": ("max_output_tokens",)},
     higher_limit="raise `max_output_tokens`, or lower `reasoning.effort`",
+    place_of_reasoning="as the `reasoning` item that came",
 )

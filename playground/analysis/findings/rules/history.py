@@ -9,6 +9,7 @@ from playground.analysis.findings.rule import rule
 from playground.analysis.quoting import code, listed
 from playground.sources.conversations.history import turns_of
 from playground.sources.conversations.losses import losses_of
+from playground.sources.protocols.adapters import PROTOCOLS
 from playground.sources.server.engines import engine_called
 from playground.trace import Loss, Trace
 from playground.trace.parts import LossKind
@@ -30,13 +31,6 @@ _KINDS: dict[LossKind, tuple[str, str]] = {
     "result-missing": (UNANSWERED, "Send one result for each call, also where the tool failed or was not run."),
     "result-misfiled": (UNANSWERED, "Give each result the ID of its call."),
     "result-stray": (UNANSWERED, "Send a call and its result together, and cut a history only between turns."),
-}
-_PLACES_OF_REASONING = {
-    "responses": "as the `reasoning` item that came",
-    "messages": "as the `thinking` block that came, with its signature",
-    "gemini": "in the parts that came, with their `thoughtSignature`",
-    "bedrock": "as the `reasoningContent` block that came",
-    "ollama": "in `thinking`",
 }
 # Models whose own chat templates write a tool loop's earlier reasoning into the prompt, and those that never do.
 # Claude's is not public, but its API asks for that reasoning.
@@ -134,8 +128,9 @@ def _finding(seen: Evidence, losses: list[Loss]) -> Finding:
 
 def _place_of_reasoning(seen: Evidence) -> str:
     server = seen.trace.server
-    if server and server.protocol in _PLACES_OF_REASONING:
-        return _PLACES_OF_REASONING[server.protocol]
+    for adapter in PROTOCOLS:
+        if server and adapter.protocol == server.protocol and adapter.place_of_reasoning:
+            return adapter.place_of_reasoning
     replied_in = server.reasoning_field if server else None
     field = next(iter(engine_called(seen.fixes.engine).history_fields(replied_in)), replied_in)
     return f"in {code(field)}" if field else "in the field that it came in"

@@ -125,8 +125,9 @@ def _report_totals(totals: Totals, dataset: Dataset, as_json: bool) -> None:
 
 
 def _times(lines: list[int], unit: str) -> str:
-    units = f"{unit}s" if len(lines) > 1 else unit
-    return f"{counted(len(lines), 'time')} · {units} {listed([str(line) for line in lines], _LINES_SHOWN)}"
+    numbers = [str(line) for line in dict.fromkeys(lines)]  # one row may hold several responses
+    units = f"{unit}s" if len(numbers) > 1 else unit
+    return f"{counted(len(lines), 'time')} · {units} {listed(numbers, _LINES_SHOWN)}"
 
 
 def _show_counts(verdicts: Counter[State], noun: str, skipped: str = "") -> None:

@@ -268,3 +268,8 @@ def test_tools_may_come_in_a_request(run, form, tmp_path):
     call = "<think>a</think><tool_call>\n<function=f>\n<parameter=a>\n1\n</parameter>\n</function>\n</tool_call>"
     out = run("parse", call, "--tools", tmp_path / "request", "--json")[1]
     assert json.loads(out)["calls"][0]["arguments"] == {"a": "1"}
+
+
+def test_a_row_with_several_faulty_responses_is_listed_once(run):
+    rows = [{"question": "Why?", "generations": ["<think>Never closed"] * 2}] * 2
+    assert "4 times · lines 1 and 2" in run("diagnose", jsonl(*rows))[1]

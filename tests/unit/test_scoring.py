@@ -115,6 +115,11 @@ def test_a_dataframe_is_scored_and_an_empty_gold_answer_gets_no_grade():
         score(frame)
 
 
+def test_a_named_column_with_no_result_in_it_is_not_asked_for_again():
+    with pytest.raises(InputError, match="no gold answer in the column truth"):
+        score([{"response": "It is 4.", "truth": "Much work, and no result. " * 50}], gold="truth")
+
+
 def test_each_generation_is_a_row_with_its_own_entries_and_no_column_is_lost():
     rows = score([{"problem": "?", "answer": 4, "generations": ["4", "5"], "ok": [True, False], "grade": "K-5"}])
     found = [(row["grade"], row["generations"], row["ok"], row["source_grade"]) for row in rows]

@@ -11,7 +11,7 @@ from playground.analysis.table.rows import Reading
 from playground.errors import InputError
 from playground.sources.conversations.history import question_of
 from playground.sources.datasets.dataset import Dataset
-from playground.sources.datasets.gold_column import no_gold_error
+from playground.sources.datasets.gold_column import no_gold_error, with_named_gold
 from playground.sources.datasets.log import Head
 from playground.sources.read import open_source
 from playground.trace import Trace
@@ -40,10 +40,10 @@ def score(
     if len(faults) == len(rows):
         raise dataset.refusal(faults[0] if faults else None)
     if not any(row.score for row in rows):
-        raise no_gold_error(dataset.name, dataset.choice, "gold=")
+        raise no_gold_error(dataset.name, with_named_gold(dataset.choice, gold), "gold=")
     if faults:
         line, cause = faults[0]
-        skipped = f"{counted(len(faults), dataset.unit)} of {dataset.name} could not be read, and got no grade."
+        skipped = f"{dataset.name} has {counted(len(faults), dataset.unit)} that could not be read, and got no grade."
         warnings.warn(printable(f"{skipped} {dataset.unit.capitalize()} {line}: {cause}"), stacklevel=2)
     return [row.scored for row in rows]
 

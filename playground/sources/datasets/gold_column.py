@@ -87,10 +87,10 @@ def column_to_group_by(choice: Choice | None, name: str) -> str:
 
 def no_gold_error(dataset: str, choice: Choice | None, option: str) -> InputError:
     if name := gold_name(choice):
-        return InputError(f"The column {name:.60} of {dataset} holds no gold answer. Name another with {option}.")
+        return InputError(f"{dataset} has no gold answer in the column {name:.60}. Name another with {option}.")
     names = ", ".join(other_columns(choice))
     advice = f" Name one with {option}: {names:.400}." if names else ""
-    return InputError(f"No column of {dataset} is clearly the gold answer.{advice}")
+    return InputError(f"{dataset} has no column that is clearly the gold answer.{advice}")
 
 
 def attach_gold(responses: Sequence[object], row: object, choice: Choice | None) -> None:

@@ -21,3 +21,5 @@ def pytest_collection_modifyitems(items):
         shares = item.path.parent if item.path.with_name("conftest.py").exists() else item.path
         group = "smollm3" if item.get_closest_marker("smollm3") else shares.stem
         item.add_marker(pytest.mark.xdist_group(group))
+        if item.get_closest_marker("smollm3") or item.get_closest_marker("engines"):
+            item.add_marker(pytest.mark.slow)

@@ -10,7 +10,7 @@ from playground import limits, read_trace
 from tests.support.cases import ROOT
 from tests.support.vocabularies import SMOLLM2
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces these caps")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces these caps")]
 
 PRELUDE = """
 import json, resource, sys
@@ -249,7 +249,8 @@ for between, state in ((others[:2], "faulty"), (others, "sound")):
     assert verdict(last) == state
 """,
     "GOLD_CHARACTERS": """
-rows = [{"generation": "<think>So.</think>4", "gold": "x" * size} for size in (GOLD_CHARACTERS, GOLD_CHARACTERS + 1)]
+golds = ["the answer is 5".rjust(size, "-") for size in (GOLD_CHARACTERS, GOLD_CHARACTERS + 1)]
+rows = [{"generation": "<think>So.</think>4", "gold": gold.replace("-the", " the")} for gold in golds]
 assert [row.get("grade") for row in score(rows, "gold")] == ["wrong", None]
 """,
     "BISECTION_POINTS": """

@@ -321,6 +321,7 @@ STEPS = {
 }
 
 
+@pytest.mark.slow
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.lists(st.sampled_from(list(STEPS)), min_size=8, max_size=20), st.data())
 def test_no_sequence_of_actions_changes_a_stored_trace(steps, data):

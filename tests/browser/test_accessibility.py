@@ -11,6 +11,8 @@ from tests.support.responses import jsonl
 from tests.support.tiny_models import QUESTION
 from tests.support.vocabularies import npm_files
 
+pytestmark = pytest.mark.slow
+
 AUDIT = """async () => {
   const { violations } = await axe.run(document, { runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"] });
   return violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html.slice(0, 160)}`));

@@ -19,6 +19,8 @@ from playground.service.space import space_files
 from tests.support.app import running_app
 from tests.support.cases import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 def run(*command, **options):
     return subprocess.run([*map(str, command)], check=True, stdout=subprocess.PIPE, text=True, **options).stdout

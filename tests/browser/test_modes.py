@@ -14,6 +14,8 @@ from tests.browser.test_generate import (
 from tests.browser.test_steering import test_a_branch_leaves_the_original_and_both_are_saved
 from tests.browser.test_viewer import test_a_downloaded_trace_opens_again
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=[("firefox", "app"), ("chromium", "public"), ("chromium", "with_login")], ids="-".join)
 def setting(request):

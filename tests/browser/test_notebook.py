@@ -10,6 +10,8 @@ from tests.support.app import free_port
 from tests.support.cases import ROOT
 from tests.support.servers.process import running, wait_for
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = """'"></iframe></script><script>window.ran = 1</script><img src=x onerror="window.ran = 1"> &amp; $1"""
 EXAMPLE = next((ROOT / "assets" / "examples").glob("*/*-qwen3.json"))
 CODE = f"""from pathlib import Path

@@ -1,10 +1,13 @@
 """What is left of a visitor's work when the app is killed and started again."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.conftest import ONE_THREAD
 from tests.support.app import free_port, running_app
 from tests.support.tiny_models import ANSWER, QUESTION, tiny_model
+
+pytestmark = pytest.mark.slow
 
 NOT_DONE = "What you last asked for was not done."
 

@@ -4,6 +4,7 @@ import json
 
 import httpx
 import psutil
+import pytest
 from playwright.sync_api import expect
 
 from playground import limits, read_trace
@@ -11,6 +12,8 @@ from playground.trace.file import dump_trace
 from tests.support.tiny_models import QUESTION, tiny_model
 from tests.support.traces import changed
 from tests.support.vocabularies import SMOLLM2, encode
+
+pytestmark = pytest.mark.slow
 
 HOT = {"temperature": 50, "settings": {"top_k": 0, "top_p": 1}}
 

@@ -57,6 +57,7 @@ def test_check_a_template(tmp_path):
     follow(guide("check-a-template"), tmp_path)
 
 
+@pytest.mark.slow
 def test_overthinking(tmp_path):
     follow(guide("overthinking").replace("--model Qwen/Qwen3-0.6B", f"--model {tiny_model('qwen3')}"), tmp_path)
 

@@ -8,6 +8,7 @@ from playground.checking.result import run_check
 from playground.checking.source import open_named
 from tests.support.constructed_templates import constructed, saved
 from tests.support.servers.llama_cpp import llama_cpp
+from tests.support.servers.model import MODEL
 from tests.support.servers.ollama import TEMPLATE
 
 pytestmark = pytest.mark.engines
@@ -29,7 +30,7 @@ def warnings_of(data):
 
 @pytest.mark.parametrize("engine", ["llama.cpp", "ollama"])
 def test_a_sound_servers_template_draws_no_warning(sound_url, as_json, engine):
-    code, data = as_json("check", sound_url(engine), "--no-engines")
+    code, data = as_json("check", sound_url(engine), "--model", MODEL, "--no-engines")
     assert (code, data["parser"], data["calls"], warnings_of(data)) == (0, "qwen3", "hermes", [])
     assert data["switch"]["keyword"] == ("think" if engine == "ollama" else "enable_thinking")
     assert data["template"]["unit"] == "tokens"
@@ -70,7 +71,6 @@ def test_a_thought_in_content_is_the_templates_fault_only_where_it_lacks_the_mar
     assert [(each["code"], each["culprit"]) for each in probed["findings"]] == [("reasoning-in-content", culprit)]
 
 
-@pytest.mark.slow
 def test_the_installed_engines_read_back_a_sound_turn_and_one_of_them_loses_another(installed, tmp_path):
     installed("vllm")
     installed("sglang")

@@ -30,6 +30,7 @@ def test_each_architecture_generates_and_splits(family):
     )
 
 
+@pytest.mark.slow
 def test_greedy_ids_equal_generate_on_a_real_model():
     messages = [{"role": "user", "content": "Why is the sky blue?"}]
     trace = finish(Job(SMOLLM2, "fp32", messages, settings=make_settings(temperature=0, max_new_tokens=24)))

@@ -71,6 +71,10 @@ def test_any_other_error_is_quoted_and_is_no_answer(paste, words):
         ("Invalid 'messages[6].tool_calls[1].id': string too long.", "call-field-refused"),
         ("Request failed (400)\nInvalid 'tools[1].function.name': empty string.\nRequest ID 7", "tools-malformed"),
         ("[WARN] Skipped a call with malformed tool call arguments", "arguments-unreadable"),
+        (
+            "Error message: Invalid input for tool tide: JSON parsing failed: {</arg_value>\nNo more.",
+            "arguments-unreadable",
+        ),
         ("This model doesn't support tool use.", "tools-unsupported"),
         ("'list object' has no attribute 'split'", "template-content-type"),
         ('"llama3.2" does not support thinking', "thinking-switch-refused"),

@@ -106,6 +106,11 @@ def test_a_marker_in_a_name_shows_that_a_parser_returned_the_call():
     assert "malformed-call" in found(JSON.replace("tide", "tide<|channel|>analysis"))
 
 
+def test_a_finish_reason_that_a_tool_keeps_beside_a_reply_is_no_second_reply():
+    record = {"info": {"finish_reason": "stop"}, "response": chat({"content": "Noon."})}
+    assert len(read_trace(json.dumps(record)).family) == 1
+
+
 def test_a_rollout_of_several_turns_draws_no_warning():
     first = f"<think>Hm.</think><tool_call>{JSON}</tool_call><|im_end|>\n"
     result = "<|im_start|>user\n<tool_response>Noon.</tool_response><|im_end|>\n"
@@ -178,6 +183,13 @@ FAULTS = [
     ("reasoning-in-content", "======== Ai Message ========\n\n<think>Hm.</think>Noon."),
     ("tool-in-content", f"Final content: <tool_call>{JSON}</tool_call>\nTool calls: None"),
     ("tool-in-content", "I will look.\nprint(default_api.tide(port='Oban'))"),
+    ("cut-off", json.dumps({"done_reason": "length", "characters": 0, "seconds": 3.5})),
+    ("structured-output", json.dumps(chat({"content": "", "reasoning": '{"port": "Oban"}'})).partition("ban")[0]),
+    ("template-leak", "It is noon.\n</start_of_turn>"),
+    ("template-leak", said("It is noon.<|im_end>")),
+    ("unclosed-reasoning", "==========\n<think>\nThe tide at\n==========\nPrompt: 9 tokens, 80.1 tokens-per-sec"),
+    ("unclosed-reasoning", "Loading shards: 100%\nModel output: <think>\nThe tide at"),
+    ("loop", "High water?" + "The table for Oban is on page nine.\n" * 3 + "The table"),
     ("loop", "<pad><pad><pad>..."),
     ("loop", "<unused3><unused80><unused11> noon"),
     ("loop", "Oban " * 9),
@@ -212,6 +224,8 @@ def test_each_fault_has_one_warning_for_every_engine(code, paste):
         "<think>Hm.</think>It is noon.<|user|>",
         said("Install homeassistant\n\nThen start homeassistant\n\nThat is all."),
         "Oban, Oban, Oban...",
+        "Device: cpu\nPrompt: <bos><start_of_turn>user\nHigh water?<end_of_turn>\n<start_of_turn>model\nNoon.",
+        "Tides\n==========\nHigh water is at <b>noon</b>.",
         "Tokens such as `<unused1><unused2><unused3>` are spare.",
         "1000000000000000000000",
         "Ask again (repeat if it is busy)",

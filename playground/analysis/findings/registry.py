@@ -65,6 +65,7 @@ RULES = (
     malformed_calls.missing_call,
     streams.stop_beside_call,
     turns.template_leak,
+    turns.bent_token,
     markers.literal_marker,
     markers.missed_marker,
     markers.repeated_marker,

@@ -53,7 +53,8 @@ def parts_in(value: object, key: str = "", depth: int = 0, was_sent: bool = Fals
 
 
 def _is_more_than_words(update: Update) -> bool:
-    has_more = update.protocol or update.partial or update.model or update.finish_reason
+    has_ended = update.finish_reason and "content" not in update.unseen_fields  # alone, it is another reply's detail
+    has_more = update.protocol or update.partial or update.model or has_ended
     return bool(has_more or update.reasoning or update.tool_calls or shows_raw_output(update.content))
 
 

@@ -36,7 +36,8 @@ _OPENS_AS_A_BODY = re.compile(rf"(?:data: )?[\s\[{{]{{0,40}}{_BODY}")
 # it.
 _LABEL = re.compile(
     r"\W{0,3}(?!Type (?:I|II|1|2) |(?:Standard|Sampling|Measurement|Absolute|Relative|Percent|Common) )"
-    r"(?:error|ERROR|(?:\w{1,20} ){0,2}(?:Error|Exception)|(?i:template|stream|server|API|provider|request) error)"
+    r"(?:error|ERROR|(?:\w{1,20} ){0,2}(?:Error|Exception)|(?i:template|stream|server|API|provider|request) error"
+    r"|Error (?i:message|details))"
     r"\]?: (?![\d.]+%?(?:[ ,]|$))"
     r"""|[45]\d\d:? (?:[{"]|Bad Request|Internal Server|(?:Invalid|Unknown|Unsupported|Missing) \S*['"`_])"""
 )

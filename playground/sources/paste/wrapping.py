@@ -9,6 +9,7 @@ from playground.sources.paste.ids import read_ids
 from playground.sources.paste.literals import read_string, unescaped
 from playground.sources.paste.structure import is_models_text
 from playground.sources.paste.syntax import LOG_PREFIX, STRING
+from playground.sources.printouts import INTRODUCES, below_label, inside_frame
 from playground.sources.suggest import first_call_opener, markers_in_use
 
 IN_A_REPORT = "in a report's code block"
@@ -16,8 +17,6 @@ IN_A_REPORT = "in a report's code block"
 _MOST_WRAPPINGS = 6
 _FENCE = re.compile(r"\s*(?P<fence>`{3,}(?!`)|~{3,}(?!~))(?!tool_)[^`\n]*\n")
 _BLOCK = re.compile(r"^(?P<above>.{0,300})\n+[ \t]*```[\w-]*\n(?P<body>(?s:.*?))(?:\n[ \t]*```|\Z)", re.MULTILINE)
-_INTRODUCES = r"output|response|result|repl(?:y|ies)|returns?|actual|\bg[eo]t\b|prompt|ids|tokens|输出|返回"
-_LABEL = re.compile(rf"\s*[#* ]{{0,9}}(?:\w{{1,20}} ){{0,3}}(?:{_INTRODUCES})\**[:：]\**\s+(?=[<\[])", re.IGNORECASE)
 _INLINE_CODE = re.compile(r"(`{1,3})([^`]+)\1")
 _QUOTED = re.compile(rf"""(?P<lead>\[\s*|["']?[\w ]{{1,30}}["']? ?[:=] ?)?(?P<literal>b?(?:{STRING}))(?:\s*\]|,)?""")
 # The last is as vLLM's examples print.
@@ -31,7 +30,8 @@ def unwrap(text: str) -> tuple[str, list[str]]:
     wrappings = {
         "indented": _indent,
         "in a code fence": _fence,
-        "below a label": _label,
+        "in a program's frame": inside_frame,
+        "below a label": below_label,
         IN_A_REPORT: _block_of_a_report,
         "in backticks": _backticks,
         "with a prefix on every line": _line_prefixes,
@@ -69,12 +69,6 @@ def _fence(text: str) -> str:
     return body[: fences[-1].start()].removesuffix("\n") if is_one_block and is_last else text
 
 
-def _label(text: str) -> str:
-    label = _LABEL.match(text)
-    rest = text[label.end() :] if label else ""
-    return rest if markers_in_use().match(rest) or first_call_opener(rest) else text
-
-
 def _block_of_a_report(text: str) -> str:
     """Returns the code block that a report introduces as an output. A model's own explanation is left whole."""
     prose = _BLOCK.sub(r"\g<above>", text) if "```" in text else text
@@ -86,7 +80,7 @@ def _block_of_a_report(text: str) -> str:
         above = block["above"].lower()
         body = block["body"]
         is_raw = is_models_text(body) or first_call_opener(body) or (is_one_line and read_ids(body))
-        if is_raw and (is_report or re.search(_INTRODUCES, above)) and "expect" not in above:
+        if is_raw and (is_report or re.search(INTRODUCES, above)) and "expect" not in above:
             return body
     return text
 

@@ -7,6 +7,7 @@ from playground.sources.protocols.update import CLASS, Excerpt, Fields, Update, 
 from playground.sources.suggest import shows_models_syntax, shows_raw_output
 
 _BESIDE_A_MESSAGE = ("finish_reason", "stop_reason", "matched_stop", "model", "usage", "token_ids", "prompt_token_ids")
+_ENDINGS = ("finish_reason", "finishReason", "done_reason", "stop_reason", "stopReason")
 
 
 def values_in(data: object) -> list[object]:
@@ -48,13 +49,24 @@ def read(data: Fields) -> list[Update] | None:
             return [read_choice({}, data)]
         case {"type": "text" | "output_text", "text": str(block)} if shows_models_syntax(block):
             return [read_choice({}, {"message": Excerpt(content=block)})]
-        case {"finish_reason": str()} if data.keys() <= {*_BESIDE_A_MESSAGE, "tool_calls", "index", "logprobs"}:
-            shown = {key: data[key] for key in data.keys() & MESSAGE_FIELDS}
-            return [read_choice(data, {"message": Excerpt(shown)})]
     if isinstance(data.get("content"), str) and shows_models_syntax(data["content"]):
         return [read_choice({}, data | {"message": Excerpt(content=data["content"])})]
+    if ending := _only_the_ending(data):
+        return [ending]
     text = first(data, "text", "response", "generated_text")
     return [read_choice({}, data | {"text": text})] if isinstance(text, str) and shows_raw_output(text) else None
+
+
+def _only_the_ending(data: Fields) -> Update | None:
+    """Someone kept or wrote down how a reply ended, with counts and flags, and none of its text."""
+    reason = first(data, *_ENDINGS)
+    if not isinstance(reason, str):
+        return None
+    others = [value for key, value in data.items() if key not in (*_ENDINGS, "usage", "model", "id", CLASS)]
+    if any(value and not isinstance(value, int | float) for value in others):
+        return None
+    shown = Excerpt({key: data[key] for key in ("content", "tool_calls") if key in data and not data[key]})
+    return read_choice({"usage": data.get("usage")}, {"message": shown, "finish_reason": reason})
 
 
 def _is_call(data: object) -> bool:

@@ -23,8 +23,11 @@ _LAST_SENTENCE = 120
 _SPLIT_CHARACTER = 3  # a budget waits for a character to finish, which takes up to this many more tokens
 
 
-@rule(SPLIT, needs={"answer"})
+@rule(SPLIT, needs={"output", "content"})
 def structured_output(seen: Evidence) -> Finding | None:
+    """A whole response shows that `content` is empty even if its copy stops short. A stream or a text does not."""
+    if "answer" in seen.unseen and (not seen.chat or "stream" in seen.subjects or seen.trace.output.unread):
+        return None
     reasoning = seen.lane.split.reasoning
     trace = seen.trace
     if not reasoning or not _never_closed(seen):

@@ -106,9 +106,16 @@ def _final_loop(seen: Evidence) -> tuple[Span, Loop] | None:
             is_fault = _is_long(each)
         else:
             is_fault = _is_endless(each, is_suspect=(is_cut or is_all) and not is_slice)
-        if is_fault:
+        if is_fault or _fills_a_copy(seen, span, each):
             return span, each
     return None
+
+
+def _fills_a_copy(seen: Evidence, span: Span, loop: Loop) -> bool:
+    """Someone copied little but one sentence, three times over."""
+    is_bare = "finish" in seen.unseen and not seen.trace.server and span.role == "answer"
+    is_sentence = loop.has_words and len(loop.unit) >= 30 and not (loop.is_layout or loop.counts)
+    return is_bare and is_sentence and loop.end - loop.start >= 0.75 * len(seen.text)
 
 
 def _loop_in_a_short_copy(seen: Evidence) -> tuple[Span, Loop] | None:

@@ -17,6 +17,8 @@ from playground.parsing.markers import MarkerSet
 
 _TRIED = 8  # tokens, since an answer about templates may show thousands
 _LOOKED_AHEAD = 400
+_LAST_TOKEN = 40
+_NAME_OF_A_TOKEN = re.compile(r"[<|][</|]{0,2}(?:im_(?:end|start)|(?:end|start)_of_turn|eot_id|endoftext)[|>]{1,2}\Z")
 # What is left of a role's header where special tokens were skipped.
 _BARE_HEADER = re.compile(r"\s*(?P<role>(?:assistant|model)(?=\r?\n)|(?i:assistant):|### Response:)")
 _BARE_TURNS = re.compile(r"(?<![^\n.!?。])(?P<role>user)\n(?s:.){1,2000}?(?<![^\n.!?。？])(?:assistant|model)\n")
@@ -157,3 +159,15 @@ def _bare_header(seen: Evidence) -> Span | None:
         if found and not seen.has_gap_in(0, found.end()):
             return Span("answer", *found.span("role"), "")
     return None
+
+
+@rule(MARKERS, needs={"output"}, explained_by=MISREAD | {"run-on", "template-leak", "loop"})
+def bent_token(seen: Evidence) -> Finding | None:
+    """No vocabulary has such a token, so it is a fault in raw output too."""
+    text = seen.text.rstrip()
+    found = _NAME_OF_A_TOKEN.search(text, max(len(text) - _LAST_TOKEN, 0)) if text.endswith((">", "|")) else None
+    if found is None or text.endswith(tuple(template_tokens())) or is_spoken_of(text, *found.span()):
+        return None
+    message = f"The output ends with {code(found[0])}, which is a template's token, misspelled in ordinary ones."
+    fix = "Check that the template is the model's own, and that the tokenizer knows its tokens as special ones."
+    return seen.finding("template-leak", message, fix, Span("answer", *found.span(), ""), warn=True)

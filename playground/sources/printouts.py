@@ -1,0 +1,43 @@
+"""A raw output among the other lines that a script printed: its banner, its labels and its timings."""
+
+import re
+
+from playground.parsing.registry import turns
+from playground.sources.failures.voices import explains
+from playground.sources.suggest import first_call_opener, markers_in_use
+
+INTRODUCES = r"output|response|result|repl(?:y|ies)|returns?|actual|\bg[eo]t\b|prompt|ids|tokens|输出|返回"
+
+_PREAMBLE_CHARACTERS = 1_000
+_LABEL = re.compile(
+    rf"^[#* ]{{0,9}}(?:\w{{1,20}} ){{0,3}}(?:{INTRODUCES}|generated text)\**[:：]\**\s+(?=[<\[])",
+    re.IGNORECASE | re.MULTILINE,
+)
+_ENDS_A_SENTENCE = re.compile(r"[^.\d][.!?。]\s")
+_START_OF_TEXT = re.compile(r"<(?:bos|s|[|｜]begin[_▁]of[_▁]\w{1,10}[|｜])>")
+# What mlx-lm and transformers print above an output, and what mlx-lm and llama.cpp print below it.
+_BANNER = re.compile(r"^(?:={10}|Setting `pad_token_id` to .*)\n", re.MULTILINE)
+_TIMINGS = re.compile(r"\n={10}\nPrompt: \d|\s?\[end of text\]\s*(?:\Z|\w+_perf|llama_print)|\n(?:llama|common)_perf_")
+
+
+def inside_frame(text: str) -> str:
+    """A rule of equals signs may also underline a heading, so it counts only at the top or with the timings below."""
+    timings = _TIMINGS.search(text)
+    body = text[: timings.start()] if timings else text
+    banner = _BANNER.search(body, 0, _PREAMBLE_CHARACTERS)
+    if banner and (timings or not body[: banner.start()].strip()):
+        body = body[banner.end() :]
+    return body if body.strip() and (timings or "<" in body) else text
+
+
+def below_label(text: str) -> str:
+    """From where a label introduces an output or a prompt. Lines above it must be no model's words."""
+    label = _LABEL.search(text, 0, _PREAMBLE_CHARACTERS)
+    if label is None:
+        return text
+    above = text[: label.start()]
+    if "<" in above or "```" in above or _ENDS_A_SENTENCE.search(above) or explains(above):
+        return text
+    rest = text[label.end() :]
+    is_prompt = _START_OF_TEXT.match(rest) or rest.startswith(tuple(turns().other_openers))
+    return rest if is_prompt or markers_in_use().match(rest) or first_call_opener(rest) else text

@@ -5,6 +5,7 @@ as the longest period, rules out most positions.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,6 +15,9 @@ _FIRST_NEEDLE = 24
 _STRIDE = 1_024  # characters between the positions tried; a loop twice this long is always found
 _TRAILER = 24  # how much text may follow a final loop, such as a "…" where the copy stops
 _SHORT_TAIL = 1_200
+_CIRCLING_SENTENCES = 12
+_SHORTEST_SENTENCE = 12
+_END_OF_SENTENCE = re.compile(r"[.!?]\s|[。！？]")
 _COUNTED_TAIL = 4_096
 _NUMBER = re.compile(r"\d{1,18}")
 SPECIAL_TOKEN = re.compile(
@@ -96,6 +100,17 @@ def loop_around(text: str, start: int, place: int, end: int) -> Loop | None:
         else:
             step //= 2
     return loop._replace(end=place, repeats=(place - loop.start) // period)
+
+
+def final_circle(text: str, start: int, end: int) -> Loop | None:
+    """The commonest of the last sentences, where they are a few that each come three times or more on average."""
+    offset = max(start, end - _SHORT_TAIL)
+    sentences = [each.strip() for each in _END_OF_SENTENCE.split(text[offset:end])[:-1]]
+    counts = Counter(sentences)
+    if len(sentences) < _CIRCLING_SENTENCES or not 1 < len(counts) <= len(sentences) // 3:
+        return None
+    unit, repeats = counts.most_common(1)[0]
+    return Loop(text.index(unit, offset), end, unit, repeats) if len(unit) >= _SHORTEST_SENTENCE else None
 
 
 def final_counter(text: str, start: int, end: int) -> Loop | None:

@@ -99,7 +99,7 @@ def quoted_opener(seen: Evidence) -> Finding | None:
     return seen.finding("literal-marker", message, fix, at, warn=True)
 
 
-@rule(CALLS, needs={"output"})
+@rule(CALLS, needs={"output"}, explained_by={"malformed-call"})
 def tool_in_content(seen: Evidence) -> Finding | None:
     stray = seen.call_in_answer
     if stray is None:
@@ -146,7 +146,7 @@ def tool_in_content(seen: Evidence) -> Finding | None:
     )
 
 
-@rule(CALLS, needs={"output"}, explained_by=MISREAD | {"tool-in-content"})
+@rule(CALLS, needs={"output"}, explained_by=MISREAD | {"tool-in-content", "malformed-call"})
 def call_in_unknown_syntax(seen: Evidence) -> Finding | None:
     answer = seen.lane.split.answer
     if not (seen.schemas or may_hold_a_bent_call(answer)) or (seen.call_in_answer and seen.call_in_answer.certain):

@@ -16,7 +16,8 @@ _OPENER = re.compile(rf"\s*(?P<tag>[<\[]\|?(?:\w{{1,12}}[_:])*{_WORD}{_SUFFIX}\|
 _CLOSER = re.compile(rf"</{_WORD}(?:>(?=[ \t]*(?:\n|\Z))|:\w{{1,24}}>)")
 # How thoughts begin and answers do not: with a heading of their own, or by speaking of the user.
 _THOUGHT = re.compile(
-    r"[\s\"]*(?P<tag>(?:Here's a )?[Tt]hinking [Pp]rocess\b|Thinking\.\.\.\n"
+    r"[\s\"]*(?:(?:Assistant|AI|Answer|Response|Output): ?)?"
+    r"(?P<tag>(?:Here's a )?[Tt]hinking [Pp]rocess\b|Thinking\.\.\.\n"
     r"|(?:thought|think|analysis)\n(?=[A-Z])|User (?:asks|wants|says)\b"
     r"|(?:Okay|Alright), (?:so )?(?:I need to|I have to|let me try to|let's see[,.] I need to) "
     r"(?:figure|solve|find|work)"

@@ -40,6 +40,9 @@ _ENCODED_TWICE = re.compile(r'"\s*\{')
 _IS_A_PLACEHOLDER = re.compile(r"\.\.|…|xxx|\*|redacted|removed|<", re.IGNORECASE)
 _NAME_WITH_A_HEADER = re.compile(r"(?<![\w.=`-])[\w.-]{1,64}(?<!assistant)<\|channel\|>(?:commentary|analysis|json)\b")
 _GLUED_ARGUMENTS = re.compile(r"""(?:\W?arguments\W{1,4})?\{(?:\\?"[^\n]*)?\}\{(?:\}|\\?")[^\n]*""")
+_TAG_IN_ARGUMENTS = re.compile(
+    r"""\s*\{\s*"(?:(?!<parameter )[^`]){0,4000}?(<\|\\*"\||</?arg_(?:key|value)>|</parameter>)"""
+)
 _BUILT_IN = ("python", "browser.", "container.")  # Harmony's, which no request defines
 _MISHANDLED = {"lost": "did not return the call", "doubled": "returned twice the call", "invented": "made up the call"}
 
@@ -123,10 +126,10 @@ def call_id(seen: Evidence) -> Finding | None:
     return seen.finding("malformed-call", message, fix, next(reversed(seen.spans("tool_call")), None), warn=True)
 
 
-@rule(None, needs={"output"}, explained_by=LOST_CALL)
+@rule(None, needs={"output"})
 def part_of_a_broken_call(seen: Evidence) -> Finding | None:
-    """Reports a paste of only a broken tool name, with a Harmony header in it, or of arguments joined as `}{`."""
-    if seen.trace.server or seen.trace.provenance.origin != "pasted" or "finish" not in seen.unseen:
+    """Reports a paste of only a broken tool name or arguments: with a marker in them, or joined as `}{`."""
+    if seen.trace.server or seen.trace.provenance.origin != "pasted" or "finish" not in seen.unseen or seen.lane.calls:
         return None
     text = seen.text
     name = _NAME_WITH_A_HEADER.search(text) if "<|channel|>" in text and "<|message|>" not in text else None
@@ -135,6 +138,13 @@ def part_of_a_broken_call(seen: Evidence) -> Finding | None:
         message = f"The name of the tool {code(name[0])} holds the rest of a Harmony header."
         advice = "The server's parser took too much for the name: update it, or cut the name at `<|` in the client."
         return seen.finding("malformed-call", message, advice, Span("answer", *name.span(), ""), warn=True)
+    if tag := _TAG_IN_ARGUMENTS.match(text):
+        message = f"These look like a call's arguments, and hold {code(tag[1])}, a marker of the call's own syntax."
+        advice = (
+            "Either the model bent the syntax, or the server's tool parser let it through. The raw output will tell."
+        )
+        at = Span("answer", *tag.span(1), "")
+        return seen.finding("malformed-call", message, seen.fixes.advise(advice, RAW_OUTPUT), at, warn=True)
     if glued:
         message = "JSON objects are joined with nothing between, as a call's arguments are if they come more than once."
         advice = "Either the server sent them again, or two calls shared an index. Paste the stream, which will tell."

@@ -159,7 +159,7 @@ def literal_marker(seen: Evidence) -> Finding | None:
     MARKERS,
     needs={"output"},
     about="markers",
-    explained_by={"literal-marker", "thinking-switch", "duplicated-reasoning", "run-on"},
+    explained_by={"literal-marker", "thinking-switch", "duplicated-reasoning", "run-on", "loop"},
 )
 def repeated_marker(seen: Evidence) -> Finding | None:
     fix = (

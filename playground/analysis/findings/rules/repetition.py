@@ -9,7 +9,14 @@ from playground.analysis.findings.fixes import SAMPLING
 from playground.analysis.findings.marker_search import in_code
 from playground.analysis.findings.rule import rule
 from playground.analysis.quoting import code
-from playground.analysis.thought.loops import Loop, final_counter, final_loops, inner_loops, short_final_loop
+from playground.analysis.thought.loops import (
+    Loop,
+    final_circle,
+    final_counter,
+    final_loops,
+    inner_loops,
+    short_final_loop,
+)
 from playground.parsing.lane import Span
 from playground.parsing.registry import turns
 
@@ -79,7 +86,7 @@ def _marker_loop(seen: Evidence) -> tuple[Span, Loop] | None:
         return None
     last = seen.boundaries("opener", "closer", "tool_opener")[-_SPECIAL_REPEATS:]
     for each in final_loops(seen.text, 0, len(seen.text)) if len(last) == _SPECIAL_REPEATS else ():
-        if each.start <= last[0].start and each.repeats >= _SPECIAL_REPEATS and len(each.unit) <= _LONGEST_TOKEN:
+        if each.start <= last[0].start and each.repeats >= _SPECIAL_REPEATS:
             return Span("marker", each.start, each.end, ""), each
     return None
 
@@ -142,6 +149,19 @@ def _loop_in_a_short_copy(seen: Evidence) -> tuple[Span, Loop] | None:
         has_digit = any(map(str.isdigit, found.unit))
         is_fault = is_all and found.repeats >= 8 and found.size >= 16 and not has_digit
     return (span, found) if is_fault else None
+
+
+@rule("loops", needs={"output"}, explained_by={"loop"})
+def circling(seen: Evidence) -> Finding | None:
+    """The same few sentences, in no fixed order. An output that ended by itself got out of them."""
+    if "finish" not in seen.unseen and seen.trace.ending.finish_reason != "length":
+        return None
+    span = next((span for span in reversed(seen.lane.spans) if span.role in ("reasoning", "answer")), None)
+    found = span and final_circle(seen.text, span.start, span.end)
+    if not span or not found or in_code(seen.text, found.start):
+        return None
+    message = f"The {span.role} ends going round a few sentences, and says {code(found.unit)} {found.repeats} times."
+    return seen.finding("loop", message, seen.fixes.advise(_ADVICE, SAMPLING), found, warn=True)
 
 
 @rule("loops", needs={"output"}, explained_by={"loop"})

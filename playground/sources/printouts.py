@@ -1,9 +1,10 @@
-"""A raw output among the other lines that a script printed: its banner, its labels and its timings."""
+"""What a script printed: a raw output among its banner, labels and timings, or only a summary of a reply."""
 
 import re
 
 from playground.parsing.registry import turns
 from playground.sources.failures.voices import explains
+from playground.sources.paste.scan import Found
 from playground.sources.suggest import first_call_opener, markers_in_use
 
 INTRODUCES = r"output|response|result|repl(?:y|ies)|returns?|actual|\bg[eo]t\b|prompt|ids|tokens|输出|返回"
@@ -18,6 +19,16 @@ _START_OF_TEXT = re.compile(r"<(?:bos|s|[|｜]begin[_▁]of[_▁]\w{1,10}[|｜])
 # What mlx-lm and transformers print above an output, and what mlx-lm and llama.cpp print below it.
 _BANNER = re.compile(r"^(?:={10}|Setting `pad_token_id` to .*)\n", re.MULTILINE)
 _TIMINGS = re.compile(r"\n={10}\nPrompt: \d|\s?\[end of text\]\s*(?:\Z|\w+_perf|llama_print)|\n(?:llama|common)_perf_")
+_AT_THE_LIMIT = re.compile(r"""\b(?:finish|done|stop)(?:_?reason)?["']? ?[:=] ?["']?(?:length|max_tokens)\b""", re.I)
+_TEXT_OR_DATA = re.compile(r"(?:\b[A-Za-z]+ ){5}|```|[<{]")
+
+
+def summary_of_a_cut(text: str) -> list[Found]:
+    """The ending of a reply, where lines of names and values say that it hit the token limit, and show no text."""
+    if len(text) > _PREAMBLE_CHARACTERS or not _AT_THE_LIMIT.search(text) or _TEXT_OR_DATA.search(text):
+        return []
+    is_summary = all(":" in line or "=" in line for line in text.splitlines() if line.strip())
+    return [Found(1, {"finish_reason": "length"})] if is_summary else []
 
 
 def inside_frame(text: str) -> str:

@@ -88,7 +88,7 @@ def _are_an_apis(names: list[str], first: re.Match[str], printed: str) -> bool:
 
 def _value(name: str, printed: str, is_stream: bool) -> object:
     bare = textwrap.dedent(printed[2:]).strip() if printed.startswith("|\n") else printed.strip()  # YAML's block
-    if bare.partition("\n")[0].rstrip(", ") in ("None", "null"):
+    if bare.partition("\n")[0].rstrip(", ") in ("None", "null", "(empty)", "<empty>", "[empty]", "(none)"):
         return None
     if name == "tool_calls":
         return [found.value for found in Scan(bare) if isinstance(found.value, dict)]

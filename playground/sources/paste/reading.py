@@ -23,6 +23,7 @@ from playground.sources.paste.scan import MEANT_AS_A_RESPONSE, Found, Scan
 from playground.sources.paste.structure import FIELD_OF_A_RESPONSE, is_models_text, unread_structure
 from playground.sources.paste.syntax import LOG_PREFIX, TERMINAL_COLOUR
 from playground.sources.paste.wrapping import IN_A_REPORT, unwrap
+from playground.sources.printouts import summary_of_a_cut
 from playground.sources.protocols.errors import NoResponse, ServerError
 from playground.sources.protocols.fragments import values_in
 from playground.sources.suggest import markers_in_use, shows_models_syntax
@@ -124,7 +125,7 @@ class _Paste:
         records = [] if is_named else labelled_records(self._text)
         if self._wrappings and not (records or is_named):
             records = labelled_records(self._paste)
-        if labelled := _traces(read_responses(records)):
+        if labelled := _traces(read_responses(records or ([] if traces else summary_of_a_cut(self._text)))):
             return _noted(labelled, ["printed a field at a time", *self._wrappings])
         # A paste that begins with a response, a log line or a prompt is not a model's text, even if it has markers.
         is_shown = is_named and (traces[0][0] == 1 or _LOG_OR_PROMPT.match(self._text))

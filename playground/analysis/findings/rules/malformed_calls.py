@@ -13,6 +13,7 @@ from playground.analysis.findings.cutoffs import cutoff_of
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import RAW_OUTPUT, WHOLE_RESPONSE
+from playground.analysis.findings.marker_search import in_code
 from playground.analysis.findings.rule import CALLS, ENDING, LOST_CALL, rule
 from playground.analysis.findings.schemas import misfit
 from playground.analysis.findings.sight import WHOLE_OUTPUT
@@ -28,6 +29,7 @@ from playground.wording import counted
 
 _REPORTED = 10
 _EXCERPT = 24
+_SHORT_COPY = 5_000
 _BEFORE_A_CALL = 8  # characters, since a call's text may begin inside the mark of a gap
 _NOT_IN_A_NAME = re.compile(r"[^\w.:/@-]|\Afunctions\.|:\d+\Z")  # the last two frame a name for Kimi and Harmony
 # Matches what a parser's slip leaves in a value: a special token at either end, or a call's closing tag. A tag
@@ -39,7 +41,7 @@ _LEFT_OVER = re.compile(
 _ENCODED_TWICE = re.compile(r'"\s*\{')
 _IS_A_PLACEHOLDER = re.compile(r"\.\.|…|xxx|\*|redacted|removed|<", re.IGNORECASE)
 _NAME_WITH_A_HEADER = re.compile(r"(?<![\w.=`-])[\w.-]{1,64}(?<!assistant)<\|channel\|>(?:commentary|analysis|json)\b")
-_GLUED_ARGUMENTS = re.compile(r"""(?:\W?arguments\W{1,4})?\{(?:\\?"[^\n]*)?\}\{(?:\}|\\?")[^\n]*""")
+_GLUED_ARGUMENTS = re.compile(r"""(?:\A\s*|\b[Aa]rg(?:ument)?s\W{1,4})\{(?:\\?"[^\n]{0,4000}?)?(\}\{)(?:\}|\\?")""")
 _TAG_IN_ARGUMENTS = re.compile(
     r"""\s*\{\s*"(?:(?!<parameter )[^`]){0,4000}?(<\|\\*"\||</?arg_(?:key|value)>|</parameter>)"""
 )
@@ -133,7 +135,7 @@ def part_of_a_broken_call(seen: Evidence) -> Finding | None:
         return None
     text = seen.text
     name = _NAME_WITH_A_HEADER.search(text) if "<|channel|>" in text and "<|message|>" not in text else None
-    glued = _GLUED_ARGUMENTS.fullmatch(text.strip()) if "}{" in text else None
+    glued = _GLUED_ARGUMENTS.search(text, 0, _SHORT_COPY) if "}{" in text else None
     if name:
         message = f"The name of the tool {code(name[0])} holds the rest of a Harmony header."
         advice = "The server's parser took too much for the name: update it, or cut the name at `<|` in the client."
@@ -145,10 +147,10 @@ def part_of_a_broken_call(seen: Evidence) -> Finding | None:
         )
         at = Span("answer", *tag.span(1), "")
         return seen.finding("malformed-call", message, seen.fixes.advise(advice, RAW_OUTPUT), at, warn=True)
-    if glued:
+    if glued and not in_code(text, glued.start(1)):
         message = "JSON objects are joined with nothing between, as a call's arguments are if they come more than once."
         advice = "Either the server sent them again, or two calls shared an index. Paste the stream, which will tell."
-        at = Span("answer", text.index("}{"), text.index("}{") + 2, "")
+        at = Span("answer", *glued.span(1), "")
         return seen.finding("malformed-call", message, seen.fixes.advise(advice, WHOLE_RESPONSE), at, warn=True)
     return None
 

@@ -14,6 +14,7 @@ JSON = f'{{"name": "tide", "arguments": {ARGUMENTS}}}'
 TOOLS = [{"type": "function", "function": {"name": "tide", "parameters": {"type": "object"}}}]
 REQUEST = {"messages": [{"role": "user", "content": "High water?"}], "tools": TOOLS}
 CALL = {"id": "call_1", "type": "function", "function": {"name": "tide", "arguments": ARGUMENTS}}
+UNJOINED = [{"name": "tide", "arguments": ""}, {"arguments": '{"port": '}, {"arguments": '"Oban"}'}]
 ROLE = chunk({"role": "assistant"})
 
 
@@ -198,6 +199,9 @@ FAULTS = [
     ("cut-off", '"stop_reason": "max_tokens"'),
     ("empty-answer", "finish_reason: stop\ncontent: (empty)\nreasoning_content: It is noon."),
     ("malformed-call", f"name: tide\narguments: {ARGUMENTS * 2}"),
+    ("loop", "Thought for 2m\n" + "?" * 60),
+    ("call-index", json.dumps(chat({"tool_calls": [{"function": part} for part in UNJOINED]}, "tool_calls"))),
+    ("empty-answer", json.dumps(chat({"content": "", "reasoning": "Hm"}, "stop", {"delta": {"content": ""}}))),
     ("loop", "<pad><pad><pad>..."),
     ("loop", "<unused3><unused80><unused11> noon"),
     ("loop", "Oban " * 9),
@@ -256,6 +260,7 @@ def test_what_only_looks_like_a_fault_draws_nothing(paste):
         ("finish-reason", json.dumps(chat({"tool_calls": [CALL]}))),
         ("finish-reason", sse(ROLE, chunk({"content": "Noon."}, "stop"), chunk({}, "stop", usage=used(3)))),
         ("tool-in-content", said(JSON)),
+        ("run-on", 'wanted = ("<s>[INST] High water? [/INST]"\n"Noon.</s>"\n"[INST] And low? [/INST]")'),
         ("reasoning-in-content", "Okay, the user wants the tide. I should be brief."),
         ("output-dropped", said("One moment.", usage=used(120))),
         ("template-leak", said("Assistant: It is noon.")),

@@ -59,6 +59,13 @@ def test_no_marked_gap_in_a_healthy_stream_draws_a_warning(stream):
         assert verdict(read_trace(paste)) != "faulty"
 
 
+def test_no_slice_of_a_call_in_langchains_chunks_draws_a_warning():
+    parts = [{"name": "tide", "args": "", "id": "a"}, *({"args": text} for text in ('{"port"', ": ", '"Oban"', "}"))]
+    lines = [f"AIMessageChunk(content='', tool_call_chunks={[part | {'index': 0}]})" for part in parts]
+    for start, end in combinations(range(len(lines) + 1), 2):
+        assert warnings("\n".join(lines[start:end])) == [], (start, end)
+
+
 def test_no_marked_gap_in_a_healthy_text_draws_a_warning():
     text = "<think>\nThe list will say.\n</think>\n\nI will look.\n"
     text += '<tool_call>\n{"name": "tide", "arguments": {}}\n</tool_call>'

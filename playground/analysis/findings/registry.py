@@ -37,6 +37,7 @@ RULES = (
     rendering.parts_dropped,
     rendering.no_generation_prompt,
     streams.call_index,
+    streams.unjoined_deltas,
     streams.early_finish,
     streams.no_finish,
     streams.hidden_limit,

@@ -114,6 +114,8 @@ class Response:
             return False
         if not reply.streamed:
             return bool(server.pieces) or not self._is_done
+        if any(not (call.name or call.id) for call in self._first.tool_calls):  # the middle of a call
+            return False
         if not (self._first.content or self._first.reasoning):
             return bool(server.pieces) or not self._first.finish_reason
         if server.token_total:

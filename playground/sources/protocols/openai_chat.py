@@ -36,6 +36,8 @@ def _is_choice(choice: object, response: Fields) -> bool:
 
 def read_choice(response: Fields, choice: Fields, number: int = 0) -> Update:
     fields = response | fields_of(response.get("meta_info")) | choice
+    if fields.get("message") and not any(fields_of(fields.get("delta")).values()):
+        fields.pop("delta", None)  # some servers put an empty one beside a whole message
     message = first(fields, "delta", "message")
     if message is None and isinstance(choice, Excerpt) and "text" not in choice:
         message = Excerpt()

@@ -119,10 +119,12 @@ def _final_loop(seen: Evidence) -> tuple[Span, Loop] | None:
 
 
 def _fills_a_copy(seen: Evidence, span: Span, loop: Loop) -> bool:
-    """Someone copied little but one sentence, three times over."""
-    is_bare = "finish" in seen.unseen and not seen.trace.server and span.role == "answer"
-    is_sentence = loop.has_words and len(loop.unit) >= 30 and not (loop.is_layout or loop.counts)
-    return is_bare and is_sentence and loop.end - loop.start >= 0.75 * len(seen.text)
+    """Whether bare text ends in a long run of one sign, or is little but one sentence, three times over."""
+    if "finish" not in seen.unseen or seen.trace.server or span.role != "answer" or loop.is_layout or loop.counts:
+        return False
+    if not any(map(str.isalnum, loop.unit)):
+        return loop.repeats >= 25
+    return loop.has_words and len(loop.unit) >= 30 and loop.end - loop.start >= 0.75 * len(seen.text)
 
 
 def _loop_in_a_short_copy(seen: Evidence) -> tuple[Span, Loop] | None:

@@ -48,6 +48,17 @@ def _begins_at_another_index(seen: Evidence, server: ServerReply) -> bool:
     return index < 0 or (index > 0 and has_first)
 
 
+@rule(None, needs={"output"}, about="calls")
+def unjoined_deltas(seen: Evidence) -> Finding | None:
+    """A whole message in which each delta of a stream became a call of its own."""
+    if seen.chat is None or "stream" in seen.subjects or not _is_scattered(seen):
+        return None
+    message = "A call is followed by nameless pieces of arguments, so the deltas of a stream were never joined."
+    advice = "A client joins them by their `index`, which likeliest the server left out. Paste the stream to see."
+    fix = seen.fixes.advise(advice, WHOLE_RESPONSE)
+    return seen.finding("call-index", message, fix, next(reversed(seen.spans("tool_call")), None), warn=True)
+
+
 def _is_scattered(seen: Evidence) -> bool:
     """Whether a named call with unfinished arguments is followed by a nameless one, as if one call had been split."""
     calls = seen.lane.split.calls

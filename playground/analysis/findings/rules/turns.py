@@ -18,6 +18,8 @@ from playground.parsing.markers import MarkerSet
 _TRIED = 8  # tokens, since an answer about templates may show thousands
 _LOOKED_AHEAD = 400
 _LAST_TOKEN = 40
+# A start-of-text token, or the opening quote of a value: what follows is a prompt that someone printed or wrote.
+_BEFORE_A_PROMPT = re.compile(r"""(?:<s>|<bos>|<.begin.of.\w+.>|[=:(] ?f?["']{1,3})\s?\Z""")
 _NAME_OF_A_TOKEN = re.compile(r"[<|][</|]{0,2}(?:im_(?:end|start)|(?:end|start)_of_turn|eot_id|endoftext)[|>]{1,2}\Z")
 # What is left of a role's header where special tokens were skipped.
 _BARE_HEADER = re.compile(r"\s*(?P<role>(?:assistant|model)(?=\r?\n)|(?i:assistant):|### Response:)")
@@ -116,6 +118,8 @@ def _may_be_anothers(seen: Evidence, at: Span) -> bool:
     trace = seen.trace
     if trace.provenance.origin != "pasted" or trace.server or (trace.tokens and not trace.output.retokenised):
         return False
+    if _BEFORE_A_PROMPT.search(seen.text[max(at.start - _LAST_TOKEN, 0) : at.start]):
+        return True
     if any(call.start < at.start for call in seen.lane.calls) or any_sign().occur_in(seen.text[: at.start]):
         return True
     following = seen.text[at.end :]

@@ -2,11 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import groupby
+
+from pydantic_core import SchemaValidator, core_schema
 
 from playground import limits
 from playground.parsing.format import Format
 from playground.parsing.registry import turns
+
+_NOTHING = r"[^\s\S]"  # a pattern that no text matches
 
 
 class Spelling:
@@ -68,6 +73,7 @@ class MarkerSet:
     """
 
     def __init__(self, markers: frozenset[str]) -> None:
+        self._markers = markers
         self._pattern = _any_of(markers)
         by_lead = groupby(sorted(markers), _lead_of)
         self._by_lead = [(lead, _any_of(group).search) for lead, group in by_lead]
@@ -77,7 +83,13 @@ class MarkerSet:
         return iter(()) if first is None else self._pattern.finditer(text, first, end)
 
     def occur_in(self, text: str) -> bool:
-        return next(self._places(text, 0, len(text)), None) is not None
+        """Rust's engine tells this several times faster. It refuses lone surrogates, so those are replaced."""
+        return self._quick_search.isinstance_python(text if text.isascii() else text.encode(errors="replace"))
+
+    @cached_property
+    def _quick_search(self) -> SchemaValidator:
+        spelled = ("".join(f"\\x{{{ord(character):x}}}" for character in marker) for marker in sorted(self._markers))
+        return SchemaValidator(core_schema.str_schema(pattern="|".join(spelled) or _NOTHING))
 
     def _places(self, text: str, start: int, end: int) -> Iterator[int]:
         for lead, search in self._by_lead:

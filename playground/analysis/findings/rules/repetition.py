@@ -32,7 +32,9 @@ _AND_SO_ON = re.compile(
     re.IGNORECASE,
 )
 # Matches a run of reserved tokens, such as <unused12>, which no model was trained to write.
-_RESERVED_TOKENS = re.compile(r"(?:<(?:unused|\|reserved_(?:special_token_)?|SPECIAL_)\d+\|?>\s?){3,}")
+_RESERVED_TOKEN = r"<(?:unused|\|reserved_(?:special_token_)?|SPECIAL_)\d+\|?>\s?"
+# The first is written out, since a pattern that begins with a group is tried at every character.
+_RESERVED_TOKENS = re.compile(rf"{_RESERVED_TOKEN}(?:{_RESERVED_TOKEN}){{2,}}")
 _ADVICE = (
     "More tokens would only make it longer. Sample as the model's card says: greedy decoding and a low temperature "
     "cause most loops."
@@ -170,7 +172,7 @@ def circling(seen: Evidence) -> Finding | None:
 def reserved_tokens(seen: Evidence) -> Finding | None:
     text = seen.text
     split = seen.lane.split
-    found = _RESERVED_TOKENS.search(text) if "<" in split.answer or "<" in split.reasoning else None
+    found = _RESERVED_TOKENS.search(text) if ">" in split.answer or ">" in split.reasoning else None
     if found is None or in_code(text, found.start()):
         return None
     message = f"The output has a run of tokens that no model was trained to write: {code(found[0].strip())}."

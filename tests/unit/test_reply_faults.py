@@ -236,6 +236,7 @@ def test_each_fault_has_one_warning_for_every_engine(code, paste):
         "<think>Hm.</think>It is noon.<|user|>",
         said("Install homeassistant\n\nThen start homeassistant\n\nThat is all."),
         "Oban, Oban, Oban...",
+        "The tides of the west coast\n" + "^" * 27,
         "A reply with stop=length was cut short by the limit.",
         "Device: cpu\nPrompt: <bos><start_of_turn>user\nHigh water?<end_of_turn>\n<start_of_turn>model\nNoon.",
         "Tides\n==========\nHigh water is at <b>noon</b>.",

@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"\d{1,18}")
 SPECIAL_TOKEN = re.compile(
     r"<[|｜][^<>\s]{1,40}>|<\w{2,20}\|>|</?s>|<(?:\w+:)?(?:eos|bos|pad|unk|end_of_turn|unused\d+)>|\[e~\[|\[PAD\d*\]"
 )
-_DRAWING = re.compile(r"[-=_*#~+|:.─-╿\s]*")
+_DRAWING = re.compile(r"[-=_*#~+^|:.─-╿\s]*")
 
 
 class Loop(NamedTuple):

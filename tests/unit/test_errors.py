@@ -88,6 +88,17 @@ def test_a_message_needs_no_traceback_around_it(paste, name):
     assert only_finding(paste).message.startswith(SIGNATURES[name].cause)
 
 
+@pytest.mark.parametrize(
+    "error",
+    [
+        "line 9, in <module>\nOutputParserException: Could not parse LLM output: `Thought: I need the tide.`",
+        "n_ctx_seq (8192) > n_ctx_train (4096) -- possible training context overflow",
+    ],
+)
+def test_words_like_those_of_a_known_error_are_not_given_its_cause(error):
+    assert signature_of(error) is None
+
+
 def test_the_frames_of_a_traceback_tell_what_its_message_does_not():
     frame = 'Traceback (most recent call last):\n  File "{}", line 9, in {}\n' + "    x\n" * 200 + "IndexError: no item"
     in_parser = only_finding(frame.format("/env/vllm/tool_parsers/hermes.py", "extract"))

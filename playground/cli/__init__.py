@@ -14,6 +14,7 @@ from typer.core import TyperCommand, TyperGroup
 from playground.cli.serve import serve
 from playground.cli.signals import ending_as_ctrl_c
 from playground.cli.terminal import show
+from playground.collector import collector_paused
 from playground.errors import InputError
 
 # The boxes of --help, in order: the everyday commands first.
@@ -40,6 +41,7 @@ class _CommandsFirst(TyperGroup):
         page.format_help(ctx, formatter)
 
 
+@collector_paused()
 def _app(first_argument: str | None) -> typer.Typer:
     """Builds the Typer app. If the first argument names a command, only that command's module is imported.
 

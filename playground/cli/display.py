@@ -4,13 +4,13 @@ import json
 from typing import TYPE_CHECKING
 
 from playground.analysis.findings.finding import Finding
-from playground.analysis.scoring.accuracy import Accuracy
 from playground.cli.terminal import one_line, show, styled
 from playground.parsing.calls.decode import DecodedCall
 from playground.parsing.lane import Lane
 from playground.trace import Trace
 
 if TYPE_CHECKING:
+    from playground.analysis.scoring.accuracy import Accuracy
     from playground.analysis.thought.samples import Tally
 
 _COLOURS = {"warning": "yellow", "info": "cyan"}
@@ -73,7 +73,7 @@ def show_tally(tally: "Tally", heading: str = "") -> None:
         show(f"{len(group.samples):4} × {value}", styled(which, dim=True))
 
 
-def show_plot(title: str, lines: list[tuple[str, Accuracy, str]]) -> None:
+def show_plot(title: str, lines: list[tuple[str, "Accuracy", str]]) -> None:
     """Prints a bar chart of accuracies. Each of `lines` is (label, accuracy, remark)."""
     labels = [one_line(label, _LABEL_WIDTH) for label, _, _ in lines]
     width = max(map(len, labels))

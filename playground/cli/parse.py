@@ -2,12 +2,12 @@
 
 from dataclasses import asdict
 
-from playground.analysis.thought.samples import samples_of, tally
 from playground.cli import options
 from playground.cli.display import show_lane, show_source, show_tally
 from playground.cli.terminal import show, show_json, styled
 from playground.lanes import lead_lane
 from playground.parsing.lane import Boundary
+from playground.trace import Trace
 
 _BOUNDARIES_SHOWN = 40
 
@@ -24,9 +24,16 @@ def parse(given: options.Input, parser: options.Parser = None, as_json: options.
     show_source(trace, lane.split.parser)
     show_lane(lane)
     _show_boundaries(lane.split.boundaries, trace.output_ids or [])
+    if trace.provenance.sample is not None:
+        _show_samples(trace, name)
+
+
+def _show_samples(trace: Trace, parser: str) -> None:
+    from playground.analysis.thought.samples import samples_of, tally  # the comparing of answers is slow to import
+
     samples = samples_of(trace)
     if len(samples) > 1:
-        show_tally(tally(samples, [lead_lane(each, name) for each in samples]))
+        show_tally(tally(samples, [lead_lane(each, parser) for each in samples]))
 
 
 def _show_boundaries(boundaries: list[Boundary], ids: list[int]) -> None:

@@ -11,8 +11,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock, Timeout
-
 from playground.cache import cache_home
 from playground.errors import InputError
 from playground.files import write_text
@@ -96,6 +94,8 @@ class GgufModel:
     @contextmanager
     def _turn(self, report: Callable[[int], None]) -> Iterator[None]:
         """Hold the lock on unpacking. `report` is called while waiting, since that is how a run is cancelled."""
+        from filelock import FileLock, Timeout  # slow to import, and every command imports this module
+
         lock = FileLock(self._folder / "unpacking.lock")
         while not lock.is_locked:
             report(0)

@@ -3,6 +3,8 @@
 import html
 
 from playground.trace import Trace
+from playground.view.export import export_html
+from playground.view.state import View
 
 _HEIGHT = 720  # pixels, at first. The user can drag the frame's corner to resize it.
 _MOST_TRACES = 64  # for a larger set, such as a log, only the one trace is embedded, to keep the notebook small
@@ -10,10 +12,6 @@ _MOST_TRACES = 64  # for a larger set, such as a log, only the one trace is embe
 
 def notebook_html(trace: Trace) -> str:
     """HTML for an iframe with the viewer. An untrusted notebook strips the iframe and shows its fallback text."""
-    # Imported here because they load the Markdown renderer, which would slow `import playground`.
-    from playground.view.export import export_html
-    from playground.view.state import View
-
     page = export_html(View(trace), include_prompt=True, whole_set=len(trace.family) <= _MOST_TRACES, inline=True)
     quoted = page.replace("&", "&amp;").replace("'", "&#39;")  # not html.escape: escaping " would double the size
     return (

@@ -61,7 +61,9 @@ def _show_summary(summary: Summary) -> None:
     if summary.own:
         show(f"Its own answer: {one_line(summary.own.text, _ANSWER_WIDTH)} ({summary.own.how})")
     if summary.graded:
-        show(f"Gold answer: {one_line(summary.graded.gold.text, _ANSWER_WIDTH)}, so it is {summary.graded.grade}")
+        grade = summary.graded.grade
+        outcome = "and it gave none" if grade == "unanswered" else f"so it is {grade}"
+        show(f"Gold answer: {one_line(summary.graded.gold.text, _ANSWER_WIDTH)}, {outcome}")
     show(styled(summary.sentence, bold=True))
     turn = summary.wrong_turn
     if turn and turn.text:

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from playground.analysis.findings.fixes import Fixes
 from playground.analysis.quoting import listed, without_folders
 from playground.analysis.scoring.accuracy import Accuracy, accuracy_of
-from playground.analysis.thought.grading import Grade
+from playground.analysis.thought.grading import Grade, graded
+from playground.analysis.thought.samples import sample_of
 from playground.errors import InputError
-from playground.lanes import find_parser
+from playground.lanes import find_parser, lead_lane
 from playground.parsing.format import Format
 from playground.settling.summary import summarise
 from playground.sources.conversations.history import question_of
@@ -43,9 +44,10 @@ class SettledRow:
     grade: Grade | None  # of its own answer; None without a gold answer
     early_grades: dict[int, Grade]  # by budget
     summary: str
-    model: str  # that gave the early answers
+    model: str | None  # that gave the early answers; None for a row that has no thought to cut
     own_model: str | None
     is_cued: bool
+    cut_off: int  # early answers that reached their token limit with no value
     format: Format | None
 
     def grade_at(self, budget: int) -> Grade | None:
@@ -72,7 +74,38 @@ class SettledRow:
         }
 
 
+def did_not_think(trace: Trace) -> bool:
+    """No budget changes such a row, but it counts in the accuracy at each."""
+    lane = lead_lane(trace, trace.parser or "none")
+    sample = sample_of(trace, lane)
+    return bool(sample.answer) and not (lane.error or lane.split.reasoning.strip() or sample.is_bare_thought)
+
+
+def _unthinking_row(number: int, trace: Trace) -> SettledRow:
+    own = graded(trace)
+    return SettledRow(
+        number=number,
+        question=_question(trace),
+        length=0,
+        settles_at=None,
+        grade=own.grade if own else None,
+        early_grades={},
+        summary="It answered without thinking.",
+        model=None,
+        own_model=trace.provenance.model,
+        is_cued=False,
+        cut_off=0,
+        format=None,
+    )
+
+
+def _question(trace: Trace) -> str:
+    return question_of(trace) or trace.prompt.text or ""
+
+
 def settled_row(number: int, trace: Trace) -> SettledRow:
+    if trace.settling is None and did_not_think(trace):
+        return _unthinking_row(number, trace)
     summary = summarise(trace)
     if summary is None or trace.settling is None:
         raise InputError("It holds no early answers.")
@@ -81,7 +114,7 @@ def settled_row(number: int, trace: Trace) -> SettledRow:
     budgets = {point.token: point.budget or 0 for point in summary.points}
     return SettledRow(
         number=number,
-        question=question_of(trace) or trace.prompt.text or "",
+        question=_question(trace),
         length=max(budgets.values()),
         settles_at=None if summary.settles_at is None else budgets[summary.settles_at],
         grade=summary.graded.grade if summary.graded else None,
@@ -90,6 +123,7 @@ def settled_row(number: int, trace: Trace) -> SettledRow:
         model=trace.settling.model,
         own_model=trace.provenance.model,
         is_cued=bool(trace.settling.cue),
+        cut_off=len([point for point in summary.points if point.cut_off and not point.value]),
         format=find_parser(trace.parser or "none", trace).stream_format,
     )
 
@@ -134,7 +168,7 @@ class BudgetTotals:
     @cached_property
     def smallest(self) -> AtBudget | None:
         """The smallest budget whose accuracy is within a point of that of the whole thoughts, or above it."""
-        return next((each for each in self.curve[:-1] if self._keeps_accuracy(each)), None)
+        return next((each for each in self.curve[:-1] if each.accuracy.right and self._keeps_accuracy(each)), None)
 
     @property
     def share_after_settling(self) -> float:
@@ -148,10 +182,10 @@ class BudgetTotals:
         if not self.curve:
             return [spare]
         full = self.curve[-1]
+        if self.smallest is None and not full.accuracy.right:
+            return [spare, "No whole thought led to a right answer, so there is no accuracy to keep."]
         if self.smallest is None:
             return [spare, f"No budget tried came within a point of the full accuracy, {full.accuracy.share:.1%}."]
-        if not full.accuracy.right and not self.smallest.accuracy.right:
-            return [spare, "No whole thought led to a right answer, so there is no accuracy to keep."]
         least = self.smallest
         which = "the smallest tried" if least is self.curve[0] else "the smallest that does"
         return [
@@ -165,7 +199,7 @@ class BudgetTotals:
     def setting(self) -> str | None:
         """Advice on setting the smallest budget: on the user's engine, or if that is unknown, on each that has one."""
         format = next((row.format for row in self.rows if row.format), None)
-        if self.smallest is None or not self.smallest.accuracy.right or format is None:
+        if self.smallest is None or format is None:
             return None
         each_engine = [Fixes(name, format) for name in ([self._engine] if self._engine else ENGINES)]
         if self._engine is None:
@@ -180,6 +214,9 @@ class BudgetTotals:
             later = self.curve[self.curve.index(self.smallest) : -1]
             if short := [f"{each.budget:,}" for each in later if not self._keeps_accuracy(each)]:
                 notes.append(f"Larger budgets fell short again ({listed(short)}), so this one may be luck.")
+        if cut_off := sum(row.cut_off for row in self.rows):
+            count = counted(cut_off, "early answer")
+            notes.append(f"{count} reached the token limit with no value, so a smaller budget may do.")
         if any(row.is_cued for row in self.rows):
             notes.append("Early answers were cued to give their value first. An engine's budget writes no cue.")
         return notes
@@ -217,6 +254,8 @@ class BudgetTotals:
             notes[0] += f" That is few: one row moves the accuracy by {100 / len(basis):.1f} points."
         if ungraded := len(self.rows) - len(basis):
             notes.append(f"The accuracy leaves out {counted(ungraded, 'row')} with no gold answer.")
+        if unthinking := [row for row in self.rows if row.model is None]:
+            notes.append(f"{counted(len(unthinking), 'row')} answered without thinking, which no budget changes.")
         if self.missing:
             notes.append(f"It stopped with {counted(self.missing, 'row')} still to settle.")
         if self.left_out:
@@ -228,10 +267,10 @@ class BudgetTotals:
         return notes
 
     def _on_the_model(self) -> list[str]:
-        others = [row for row in self.rows if row.own_model != row.model]
+        others = [row for row in self.rows if row.model and row.own_model != row.model]
         if not others:
             return []
-        whose = f"The early answers are those of {without_folders(others[0].model)}"
+        whose = f"The early answers are those of {without_folders(others[0].model or '')}"
         named = sorted({without_folders(row.own_model) for row in others if row.own_model})
         if named:
             return [f"{whose}, but the rollouts name {listed(named)}. Their own model may need another budget."]
@@ -246,6 +285,6 @@ def totals_of_saved(traces: Iterable[Trace], engine: str | None = None) -> Budge
             rows.append(settled_row(number, trace))
         except InputError as error:
             left_out[number] = str(error)
-    if not rows:
+    if not any(row.model for row in rows):
         raise InputError("No row holds all its early answers. Get them from a model first.")
     return BudgetTotals(rows, left_out, engine=engine)

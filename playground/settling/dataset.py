@@ -19,8 +19,9 @@ from playground.generation.run import Run
 from playground.generation.subject import thought_of
 from playground.models.progress import Progress, time_range
 from playground.settling.batch import BatchJob, BatchRun, NothingToRun
-from playground.settling.budgets import BudgetTotals, SettledRow, choose_budgets, settled_row
+from playground.settling.budgets import BudgetTotals, SettledRow, choose_budgets, did_not_think, settled_row
 from playground.settling.job import SettleJob, check_sizes, settle_job
+from playground.sources.conversations.history import question_of
 from playground.trace import Trace, TraceBuilder
 from playground.trace.file import KIND, dump_trace, is_trace_file
 from playground.trace.load import load_trace
@@ -61,6 +62,7 @@ class DatasetRun:
             require_writable(out)
         self.done: list[SettledRow] = []
         self._left_out: dict[int, str] = {}
+        self._unthinking: dict[int, Trace] = {}  # these count last, or they would outweigh the rest of a stopped job
         self._out = out
         self._on_settled = on_settled
         self._seconds = 0.0
@@ -71,18 +73,22 @@ class DatasetRun:
         self.model = next(iter(self._waiting.values())).job.model
         lengths = [row.characters / _CHARACTERS_IN_A_TOKEN for row in self._waiting.values()]
         self._budgets = choose_budgets(median(lengths), max(lengths), points - 1)
+        self._characters_left = sum(row.characters for row in self._waiting.values())
         if out and out.is_file():
             self._resume(out)
 
     def totals(self, engine: str | None = None) -> BudgetTotals:
-        return BudgetTotals(self.done, self._left_out, len(self._waiting), engine)
+        return BudgetTotals(self.done, self._left_out, len(self._waiting) + len(self._unthinking), engine)
 
     def _rows(self, traces: Iterable[Trace], points: int, options: dict[str, Any]) -> Iterator[_Row]:
         for number, trace in enumerate(traces, 1):
             try:
                 job = settle_job(replace(trace, settling=None), points, **options)
             except InputError as error:
-                self._left_out[number] = str(error)
+                if did_not_think(trace):
+                    self._unthinking[number] = replace(trace, settling=None)
+                else:
+                    self._left_out[number] = str(error)
                 continue
             options = options | {"model": job.model}  # one model answers for every row
             split = thought_of(trace, job.settings.parser).split
@@ -92,28 +98,35 @@ class DatasetRun:
 
     def _refusal(self) -> InputError:
         if not self._left_out:
-            return InputError("There is no row to settle.")
+            return InputError("No row has reasoning to cut short.")
         number, why = min(self._left_out.items())
         return InputError(f"No row can be settled. Trace {number}: {why}")
 
     def _resume(self, out: Path) -> None:
-        by_digest: dict[str | None, list[_Row]] = defaultdict(list)
-        for row in reversed(self._waiting.values()):
-            by_digest[row.digest].append(row)
+        numbers: dict[str | None, list[int]] = defaultdict(list)  # of the rows that are alike, the last first
+        for number, row in reversed(self._waiting.items()):
+            numbers[row.digest].append(number)
+        for number, trace in reversed(self._unthinking.items()):
+            numbers[_exchange(trace)].append(number)
         for trace in _saved_traces(out):
-            alike = by_digest[trace.settling.source if trace.settling else None]
+            alike = numbers[trace.settling.source if trace.settling else _exchange(trace)]
             if not alike:
                 raise InputError(f"{out} holds other rows, or those of another model or options. Name another file.")
-            row = alike.pop()
-            assert row.job.parent is not None
-            TraceBuilder(trace).set_request(gold=row.job.parent.gold)  # the gold answer may have been corrected since
-            self._count(row, trace)
+            number = alike.pop()
+            given = self._waiting[number].job.parent if trace.settling else self._unthinking[number]
+            assert given is not None
+            TraceBuilder(trace).set_request(gold=given.gold)  # the gold answer may have been corrected since
+            self._count(number, trace)
 
     def run(self, runtime: Starter) -> Generator[Progress, None, None]:
-        if not self._waiting:
-            return
+        if self._waiting:
+            yield from self._run_waiting(runtime)
+        for number, trace in list(self._unthinking.items()):
+            self._keep(number, trace)
+
+    def _run_waiting(self, runtime: Starter) -> Generator[Progress, None, None]:
         rows = list(self._waiting.values())
-        characters = sum(row.characters for row in rows)
+        characters = self._characters_left
         tokens = int(float(f"{characters / _CHARACTERS_IN_A_TOKEN:.2g}"))
         earlier = f" {counted(len(self.done), 'row')} had been done." if self.done else ""
         size = f"{counted(len(rows), 'row')} to settle, of about {tokens:,} tokens."
@@ -134,7 +147,9 @@ class DatasetRun:
         if rows and self._characters_run and not has_estimate:
             yield Progress("estimate", detail=f"At the pace of the first row, the rest takes {self._time_left()}.")
         for first in range(0, len(rows), _THOUGHTS_IN_A_BATCH):
-            yield from self._run_batch(runtime, rows[first : first + _THOUGHTS_IN_A_BATCH])
+            with closing(self._run_batch(runtime, rows[first : first + _THOUGHTS_IN_A_BATCH])) as events:
+                # A last batch of one row makes an estimate of its own, which would read as that of the whole job.
+                yield from (progress for progress in events if progress.stage != "estimate")
         if not self.done:
             raise self._refusal()
 
@@ -147,7 +162,6 @@ class DatasetRun:
             return
         assert isinstance(run, BatchRun)
         self._leave_out(rows, run.refusals)
-        time_left = f" The rest takes {self._time_left()}." if self._characters_run else ""
         try:
             for event in run:
                 self._keep_finished(run, rows)
@@ -155,7 +169,9 @@ class DatasetRun:
                     yield event
                     continue
                 total = len(self.done) + len(self._waiting)
-                detail = f"Rows: {len(self.done):,} of {total:,}.{time_left}"
+                detail = f"Rows: {len(self.done):,} of {total:,}."
+                if self._characters_run and self._waiting:
+                    detail += f" The rest takes {self._time_left()}."
                 if isinstance(event, Progress):  # a CPU may read for minutes before a batch's first row is done
                     detail += f" {event.detail}"
                 yield Progress("settle", len(self.done), total, detail)
@@ -168,26 +184,39 @@ class DatasetRun:
             raise InputError(run.error)
 
     def _time_left(self) -> str:
-        seconds = self._seconds / self._characters_run * sum(row.characters for row in self._waiting.values())
+        seconds = self._seconds / self._characters_run * self._characters_left
         return time_range(seconds, seconds)
 
     def _leave_out(self, rows: list[_Row], refusals: dict[int, str]) -> None:
         for place, why in refusals.items():
             self._left_out[rows[place].number] = why
-            del self._waiting[rows[place].number]
+            self._stop_waiting(rows[place].number)
+
+    def _stop_waiting(self, number: int) -> None:
+        if row := self._waiting.pop(number, None):
+            self._characters_left -= row.characters
 
     def _keep_finished(self, run: BatchRun, rows: list[_Row]) -> None:
         for place, trace in run.take_finished().items():
             assert trace.settling is not None
             TraceBuilder(trace).settle(replace(trace.settling, source=rows[place].digest))
-            if self._out:
-                _append(self._out, dump_trace(trace))
-            self._count(rows[place], trace)
+            self._keep(rows[place].number, trace)
 
-    def _count(self, row: _Row, trace: Trace) -> None:
-        self.done.append(settled_row(row.number, trace))
-        del self._waiting[row.number]
-        self._on_settled(row.number, trace)
+    def _keep(self, number: int, trace: Trace) -> None:
+        if self._out:
+            _append(self._out, dump_trace(trace))
+        self._count(number, trace)
+
+    def _count(self, number: int, trace: Trace) -> None:
+        self.done.append(settled_row(number, trace))
+        self._stop_waiting(number)
+        self._unthinking.pop(number, None)
+        self._on_settled(number, trace)
+
+
+def _exchange(trace: Trace) -> str:
+    """Tells apart the rows that have no early answers, and so no digest."""
+    return json.dumps([question_of(trace), thought_of(trace).split.answer])
 
 
 def _append(path: Path, line: str) -> None:

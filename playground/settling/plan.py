@@ -122,7 +122,11 @@ def _manner(job: Job, options: SettleOptions, subject: Trace, lane: Lane) -> tup
     # an early one may be far longer
     leads_to_box = own.value is not None and own.value.how == "boxed" and "\n" in own.answer
     is_brief = own.value is not None and length <= _BRIEF_TOKENS and not leads_to_box
-    cue = options.cue if options.cue is not None else "" if is_data or is_prose or is_brief else CUE
+    # A budget cuts in mid-sentence, and then even a model that had answered briefly goes on working in its answer.
+    stays_brief = is_brief and options.budgets is None
+    cue = options.cue
+    if cue is None:
+        cue = "" if is_data or is_prose or stays_brief else CUE
     uncued = min(max(_UNCUED_TOKENS, 2 * length if is_data or is_brief else 0), limits.EARLY_ANSWER_TOKENS)
     return cue, options.answer_tokens or (_CUED_TOKENS if cue else uncued)
 

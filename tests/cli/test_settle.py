@@ -127,23 +127,49 @@ def test_a_gold_answer_marks_each_point(command):
 
 def test_a_dataset_gives_accuracy_by_budget_and_resumes(command, monkeypatch, tmp_path):
     write_rows(tmp_path / "rows.jsonl", [REASONING, REASONING, REASONING[:24], ""], gold="4")
-    arguments = ["settle", "rows.jsonl", "--out", "out.jsonl", "--engine", "llama.cpp", "--json"]
+    arguments = ["settle", "rows.jsonl", "--out", "out.jsonl", "--engine", "llama.cpp", "--cue", "", "--json"]
     code, out, err = command(*arguments)
     result = json.loads(out)
     assert (code, result["smallest_budget"], result["budgets"][0]["right"]) == (0, 4, 3)
-    assert (result["budgets"][-1]["budget"], result["budgets"][-1]["wrong"]) == (None, 3)
+    assert (result["budgets"][-1]["budget"], result["budgets"][-1]["wrong"]) == (None, 4)
     assert "thinking_budget_tokens" in result["setting"] and "vLLM" not in result["setting"]
-    assert [each["trace"] for each in result["left_out"]] == [4] and "On this CPU they should take" in err
+    assert (result["budgets"][0]["wrong"], result["left_out"]) == (1, [])  # the row with no thought counts
+    assert "1 row answered without thinking" in " ".join(result["notes"]) and "On this CPU they should take" in err
+    assert command(*arguments)[1] == out
 
     saved = tmp_path / "out.jsonl"
-    first, second, third = saved.read_text().splitlines(keepends=True)
+    first, second, third, _ = saved.read_text().splitlines(keepends=True)
     saved.write_text(first + second + third[:200])  # as a kill in the middle of a write leaves it
     code, again, err = command(*arguments)
     assert (code, again) == (0, out) and "1 row to settle" in err
-    assert saved.read_text().startswith(first + second) and saved.read_text().count("\n") == 3
+    assert saved.read_text().startswith(first + second) and saved.read_text().count("\n") == 4
 
     monkeypatch.setattr("playground.generation.runtime.Runtime", None)
     assert json.loads(command("settle", "out.jsonl", "--saved", "--json")[1])["budgets"] == result["budgets"]
+
+
+def test_rows_are_cued_however_brief_their_answers_and_say_if_early_ones_ran_out(command, tmp_path):
+    write_rows(tmp_path / "rows.jsonl", [REASONING, REASONING], gold="4")
+    assert "were cued" in command("settle", "rows.jsonl", "--points", "1")[1]
+    out = command("settle", "rows.jsonl", "--points", "1", "--cue", "", "--answer-tokens", "1")[1]
+    assert "2 early answers reached the token limit with no value" in out and "were cued" not in out
+
+
+def test_rows_that_are_never_right_get_no_budget_and_one_estimate(command, tmp_path):
+    write_rows(tmp_path / "rows.jsonl", [REASONING, REASONING], gold="7")
+    _, out, err = command("settle", "rows.jsonl", "--cue", "", "--json")
+    result = json.loads(out)
+    assert (result["smallest_budget"], result["setting"], err.count("should take")) == (None, None, 1)
+    assert "no accuracy to keep" in result["summary"]
+
+
+def test_a_cut_off_thought_with_no_marker_is_not_taken_for_a_row_that_did_not_think(command, tmp_path):
+    write_rows(tmp_path / "rows.jsonl", [REASONING], gold="4")
+    row = {"question": QUESTION, "response": "Let me see, two and", "finish_reason": "length", "gold": "4"}
+    with (tmp_path / "rows.jsonl").open("a") as file:
+        file.write(json.dumps(row))
+    result = json.loads(command("settle", "rows.jsonl", "--points", "1", "--json")[1])
+    assert [each["trace"] for each in result["left_out"]] == [2]
 
 
 def test_rows_are_never_added_to_another_file(command, tmp_path):

@@ -98,7 +98,7 @@ def test_a_datasets_rows_settle_and_resume(url, result, tmp_path):
     rows = [{"question": "2+2?", "gold": 4, "model": "a/b", "output": f"<think>{each}</think>4"} for each in thoughts]
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     saved = tmp_path / "settled.jsonl"
-    command = ("settle", tmp_path / "rows.jsonl", "--url", url, "--points", 3, "--out", saved)
+    command = ("settle", tmp_path / "rows.jsonl", "--url", url, "--points", 3, "--cue", "", "--out", saved)
     study = result(*command)
     assert {each["right"] for each in study["budgets"]} == {3}
     assert study["setting"].count("send `") == 1 and "but the rollouts name a/b" in " ".join(study["notes"])

@@ -72,11 +72,11 @@ def test_an_interrupt_keeps_what_was_done(model, monkeypatch):
 
 def test_rows_give_a_study_whose_text_stays_text(model, tmp_path):
     row = {"question": QUESTION, "output": f"<think>\n{REASONING}\n</think>\n\n5", "truth": "4", "model": "<img>"}
-    study = settle([row, row], gold="truth", out=tmp_path / "out.jsonl", **model)
+    study = settle([row, row], gold="truth", cue="", out=tmp_path / "out.jsonl", **model)
     assert isinstance(study, BudgetStudy) and (study.smallest_budget, list(study.traces)) == (4, [1, 2])
     assert study.svg().count("<title>") == len(study.budgets) and json.dumps(study.rows)
     assert "&lt;img&gt;" in study._repr_html_() and "<img>" not in study._repr_html_()
-    assert settle(list(read_traces([row, row])), gold_answer=4, **model).budgets == study.budgets
+    assert settle(list(read_traces([row, row])), gold_answer=4, cue="", **model).budgets == study.budgets
 
 
 def test_saved_rows_give_their_study_again_with_no_model(model, monkeypatch, tmp_path):

@@ -270,7 +270,8 @@ def test_bisection_finds_the_one_step_and_goes_on_where_gold_comes_later(monkeyp
 def rows_settled(traces, **options):
     done = {}
     model = tiny_model("qwen3")
-    rows = DatasetRun(traces, on_settled=done.__setitem__, model=model, precision="fp32", answer_tokens=3, **options)
+    options |= {"model": model, "precision": "fp32", "answer_tokens": 3, "cue": ""}
+    rows = DatasetRun(traces, on_settled=done.__setitem__, **options)
     list(rows.run(runtime_for(model)))
     return [done[number] for number in sorted(done)]
 

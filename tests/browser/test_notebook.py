@@ -8,7 +8,9 @@ from playwright.sync_api import expect
 
 from tests.support.app import free_port
 from tests.support.cases import ROOT
+from tests.support.guides import cells_of
 from tests.support.servers.process import running, wait_for
+from tests.support.tiny_models import tiny_model
 
 pytestmark = pytest.mark.slow
 
@@ -21,13 +23,18 @@ display(trace, trace)
 read_trace({f"<think>{HOSTILE}</think>Done."!r})"""
 
 
+def write_notebook(folder, sources):
+    """Its cells have not run."""
+    empty = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+    cells = [empty | {"id": f"cell-{number}", "source": source} for number, source in enumerate(sources)]
+    metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    notebook = {"nbformat": 4, "nbformat_minor": 5, "metadata": metadata, "cells": cells}
+    (folder / "traces.ipynb").write_text(json.dumps(notebook))
+
+
 @pytest.fixture
 def lab(tmp_path):
-    """The address of a notebook with one cell, which has not run."""
-    cell = {"cell_type": "code", "id": "a", "metadata": {}, "source": CODE, "outputs": [], "execution_count": None}
-    metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    notebook = {"nbformat": 4, "nbformat_minor": 5, "metadata": metadata, "cells": [cell]}
-    (tmp_path / "traces.ipynb").write_text(json.dumps(notebook))
+    """The address of the notebook that `write_notebook` writes."""
     homes = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     environment = {name: str(tmp_path / name) for name in homes} | {"PYTHONPATH": str(ROOT)}
     port = free_port()
@@ -42,6 +49,7 @@ def lab(tmp_path):
 
 
 def test_traces_share_a_notebook_and_come_back_with_it(browser, lab, tmp_path):
+    write_notebook(tmp_path, [CODE])
     # Playwright would otherwise impose a scheme on every frame.
     with browser.new_context(viewport={"width": 1440, "height": 2600}, color_scheme="null") as context:
         page = context.new_page()
@@ -82,3 +90,18 @@ def test_traces_share_a_notebook_and_come_back_with_it(browser, lab, tmp_path):
         page.reload()
         page.get_by_text("Trust this notebook, or run the cell again").first.wait_for()
         assert page.locator(".jp-OutputArea iframe").count() == 0
+
+
+@pytest.mark.slow
+def test_the_guide_to_a_thinking_budget_runs(browser, lab, tmp_path):
+    guide = (ROOT / "docs" / "guides" / "thinking-budget.md").read_text(encoding="utf-8")
+    write_notebook(tmp_path, cells_of(guide, tiny_model("qwen3")))
+    with browser.new_context(viewport={"width": 1440, "height": 2600}) as context:
+        page = context.new_page()
+        page.set_default_timeout(300_000)
+        page.goto(lab)
+        page.get_by_text("| Idle").wait_for()
+        page.evaluate("async () => { await jupyterapp.commands.execute('notebook:run-all-cells'); }")
+        expect(page.locator(".jp-OutputArea table tbody tr")).to_have_count(18)
+        expect(page.get_by_role("img", name="Accuracy by thinking budget")).to_be_visible()
+        expect(page.frame_locator(".jp-OutputArea iframe").locator("#settle")).to_contain_text("Final answer")

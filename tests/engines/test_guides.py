@@ -5,9 +5,10 @@ from contextlib import ExitStack
 
 import pytest
 
+from playground import settle
 from tests.support.app import free_port
 from tests.support.cases import ROOT
-from tests.support.guides import follow, steps_of
+from tests.support.guides import cells_of, follow, steps_of
 from tests.support.servers.process import program
 from tests.support.tiny_models import tiny_model
 
@@ -60,6 +61,23 @@ def test_check_a_template(tmp_path):
 @pytest.mark.slow
 def test_overthinking(tmp_path):
     follow(guide("overthinking").replace("--model Qwen/Qwen3-0.6B", f"--model {tiny_model('qwen3')}"), tmp_path)
+
+
+@pytest.mark.slow
+def test_thinking_budget(tmp_path):
+    real_model = "--model HuggingFaceTB/SmolLM3-3B --precision int8"
+    follow(guide("thinking-budget").replace(real_model, f"--model {tiny_model('qwen3')}"), tmp_path)
+    recorded = settle(GUIDES / "inputs" / "smollm3-settled.jsonl.gz", saved=True)
+    assert (GUIDES / "thinking-budget.svg").read_text() == recorded.svg()
+
+
+@pytest.mark.slow
+def test_the_code_of_thinking_budget(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for cell in cells_of(guide("thinking-budget"), tiny_model("qwen3")):
+        exec(cell, names)
+    assert len(names["frame"]) == len(names["study"].rows) == (tmp_path / "settled.jsonl").read_text().count("\n") == 18
 
 
 def test_every_guide_is_followed():

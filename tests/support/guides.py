@@ -28,6 +28,12 @@ def steps_of(guide):
         yield from zip(commands[::2], commands[1::2], strict=True)
 
 
+def cells_of(guide, model):
+    """Its Python blocks, which share their names as the cells of a notebook do. `model` takes its own model's place."""
+    cells = re.findall(r"^```python\n(.*?)^```$", guide, re.S | re.M)
+    return [re.sub(r"^MODEL = .*", lambda _: f"MODEL = {model!r}", cell, flags=re.M) for cell in cells]
+
+
 def matches(printed, output):
     parts = (re.escape(" ".join(part.split())) for part in printed.split("..."))
     return re.fullmatch(".*?".join(parts), " ".join(output.split())) is not None

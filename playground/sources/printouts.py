@@ -8,6 +8,13 @@ from playground.sources.paste.scan import Found
 from playground.sources.suggest import first_call_opener, markers_in_use
 
 INTRODUCES = r"output|response|result|repl(?:y|ies)|returns?|actual|\bg[eo]t\b|prompt|ids|tokens|输出|返回"
+# Matches a line that stands for a field with no value: a language's null, or someone's word for it in brackets.
+NO_VALUE = re.compile(
+    r"(?:None|null|undefined|[<(\[](?i:empty(?: string)?|blank|none|null|nothing|absent|missing|unset|undefined|n/a"
+    r"|no (?:such )?(?:field|key|value)|(?:not|never) (?:present|sent|set|returned))[>)\]])"
+    r"[, ]*(?: (?:#|//|<-|←).*)?$",
+    re.MULTILINE,
+)
 
 _PREAMBLE_CHARACTERS = 1_000
 _LABEL = re.compile(
@@ -21,6 +28,28 @@ _BANNER = re.compile(r"^(?:={10}|Setting `pad_token_id` to .*)\n", re.MULTILINE)
 _TIMINGS = re.compile(r"\n={10}\nPrompt: \d|\s?\[end of text\]\s*(?:\Z|\w+_perf|llama_print)|\n(?:llama|common)_perf_")
 _AT_THE_LIMIT = re.compile(r"""\b(?:finish|done|stop)(?:_?reason)?["']? ?[:=] ?["']?(?:length|max_tokens)\b""", re.I)
 _TEXT_OR_DATA = re.compile(r"(?:\b[A-Za-z]+ ){5}|```|[<{]")
+# The words by which a script tells its requests apart in a label, as in "turn 2" or "(streamed)".
+_WHICH = r"(?:(?:[A-Za-z]{1,12} ){0,3}#?\d{1,3}|\([\w ]{1,30}\))"
+_WORDY_LABEL = re.compile(
+    rf"^(?P<before>{_WHICH} )?(?P<name>reasoning_content|content|tool_calls|finish_reason)(?P<after> {_WHICH})?:",
+    re.MULTILINE,
+)
+
+
+def with_plain_labels(text: str) -> str:
+    """Drops the extra words from labels. Only words that `reasoning_content` has too are surely a script's."""
+    if "reasoning_content" not in text:
+        return text
+    of_the_script = {
+        _extra_words(label) for label in _WORDY_LABEL.finditer(text) if label["name"] == "reasoning_content"
+    }
+    return _WORDY_LABEL.sub(
+        lambda label: f"{label['name']}:" if _extra_words(label) in of_the_script else label[0], text
+    )
+
+
+def _extra_words(label: re.Match[str]) -> tuple[str | None, str | None]:
+    return label["before"], label["after"]
 
 
 def summary_of_a_cut(text: str) -> list[Found]:

@@ -49,6 +49,7 @@ class CallLabel:
 
     index: int | None = None
     id: str | None = None
+    later_id: str | None = None  # the first other ID that a later delta of the call had
 
 
 @dataclass(frozen=True)

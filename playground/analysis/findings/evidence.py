@@ -131,7 +131,9 @@ class Evidence:
     @property
     def reader(self) -> str:
         """The name of whatever split the output, for use in the middle of a sentence."""
-        return "the server" if self.lane.by_server else code(self.lane.split.parser)
+        if self.lane.by_server:
+            return "the server"
+        return "a reading with no parser" if self.lane.split.parser == "none" else code(self.lane.split.parser)
 
     @cached_property
     def misread(self) -> bool:

@@ -71,7 +71,7 @@ def where_reasoning_is(trace: Trace) -> str | None:
 
 
 def _topics(seen: Evidence, rules: list[Rule]) -> list[str]:
-    split = "the server's split" if seen.lane.by_server else f"the split of {code(seen.lane.split.parser)}"
+    split = "the server's split" if seen.lane.by_server else f"the split of {seen.reader}"
     topics = dict.fromkeys(rule.topic for rule in rules if rule.topic)
     return [split if topic == SPLIT else topic for topic in sorted(topics, key=lambda topic: topic != SPLIT)]
 

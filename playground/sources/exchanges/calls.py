@@ -55,6 +55,8 @@ class Calls:
         call = self._calls[number]
         if part.id and not call.label.id:
             call.label = CallLabel(call.label.index, part.id)
+        elif part.id and part.id != call.label.id and not call.label.later_id:
+            call.label = CallLabel(call.label.index, call.label.id, later_id=part.id)
         if is_new or (part.name and part.name != call.name):
             call.name += part.name or ""
             yield Piece("name", part.name or "", chunk, number)

@@ -6,6 +6,7 @@ import textwrap
 from playground.sources.paste.literals import read_string
 from playground.sources.paste.scan import Found, Scan
 from playground.sources.paste.syntax import STRING, TERMINAL_COLOUR
+from playground.sources.printouts import NO_VALUE, with_plain_labels
 from playground.sources.protocols.update import Excerpt
 from playground.sources.suggest import markers_in_use, shows_models_syntax
 
@@ -27,7 +28,7 @@ _AFTER_NO_REASONING = re.compile(
     r"\A(\s*(?:reasoning|thinking): ?(?:None|null)\s+)(?:answer|response|output)(?=:)", re.I
 )
 _SYNONYMS = {"thinking_content": "reasoning_content", "done_reason": "finish_reason", "ai_message": "content"}
-_QUOTED = re.compile(STRING)
+_QUOTED = re.compile(rf"(?P<literal>{STRING}),?(?:[ \t]+(?:#|//|<-|←).*)?")  # someone's comment may follow it
 _FINISH_REASON = re.compile(r"""\b(?:finish|done)[ _]reason["']? ?[:=] ?["']?(?!None|null)(\w+)""", re.IGNORECASE)
 
 
@@ -36,7 +37,7 @@ def labelled_records(text: str) -> list[Found]:
 
     Labels that come round again are the deltas of a stream.
     """
-    text = _AFTER_NO_REASONING.sub(r"\1content", TERMINAL_COLOUR.sub("", text))
+    text = _AFTER_NO_REASONING.sub(r"\1content", with_plain_labels(TERMINAL_COLOUR.sub("", text)))
     labels = list(_LABEL.finditer(text))
     ends = [*(label.start() for label in labels[1:]), len(text)]
     fields = [(label, text[label.end() : end]) for label, end in zip(labels, ends, strict=False)]
@@ -46,7 +47,7 @@ def labelled_records(text: str) -> list[Found]:
         names = ["content" if name in ("text", "response") and "content" not in names else name for name in names]
     if not fields or not _are_an_apis(names, *fields[0]):
         return []
-    is_stream = len(names) > 2 * len({*names})
+    is_stream = len(names) > 2 * len({*names}) or all("delta." in label[0] for label, _ in fields)
     messages = [Excerpt()]
     for name, (_, printed) in zip(names, fields, strict=True):
         if name in messages[-1]:
@@ -88,12 +89,12 @@ def _are_an_apis(names: list[str], first: re.Match[str], printed: str) -> bool:
 
 def _value(name: str, printed: str, is_stream: bool) -> object:
     bare = textwrap.dedent(printed[2:]).strip() if printed.startswith("|\n") else printed.strip()  # YAML's block
-    if bare.partition("\n")[0].rstrip(", ") in ("None", "null", "(empty)", "<empty>", "[empty]", "(none)"):
+    if NO_VALUE.match(bare):
         return None
     if name == "tool_calls":
         return [found.value for found in Scan(bare) if isinstance(found.value, dict)]
     if name == "finish_reason":
         return bare.partition("\n")[0].strip("'\", ")
-    if _QUOTED.fullmatch(bare.removesuffix(",")):
-        return read_string(bare.removesuffix(","))
+    if quoted := _QUOTED.fullmatch(bare):
+        return read_string(quoted["literal"])
     return printed.removesuffix("\n") if is_stream else bare

@@ -1,10 +1,11 @@
 """Rules for tool calls that were left as text in the reasoning or in the answer."""
 
+import re
 from collections.abc import Sequence
 from itertools import islice
 
 from playground.analysis.findings.bent_calls import bent_call, may_hold_a_bent_call
-from playground.analysis.findings.call_search import any_sign, joined
+from playground.analysis.findings.call_search import StrayCall, any_sign, joined
 from playground.analysis.findings.evidence import Evidence, Place
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.fixes import KEEP_SPECIAL_TOKENS, RAW_OUTPUT
@@ -14,6 +15,13 @@ from playground.parsing.format import Format
 from playground.parsing.registry import sound_formats
 
 _SPANS_TRIED = 4
+_LABEL_AND_NAME = 100  # characters
+# Matches a tool's name at the text's end, as a client prints one: `tool=tide`, `Tool 'tide` or `unknown tool: tide`.
+_PRINTED_NAME = re.compile(
+    r"""(?:(?<![<\w])(?:tool|function|(?:tool_?)?name)(?:=["']?|["']?:? ["'])"""
+    r"""|(?:unknown|invalid|no such) (?:tool|function):? )(?P<name>[\w.-]{1,64})\Z""",
+    re.IGNORECASE,
+)
 
 
 @rule(CALLS, needs={"output"}, about="calls", explained_by={"tool-in-content"})
@@ -27,7 +35,10 @@ def tool_in_reasoning(seen: Evidence) -> Finding | None:
         return None
     opener = strays[-1].sign if strays else seen.text[at.start : at.end]
     lost = (not seen.has_call and (bool(taken) or not seen.has_answer)) or _ends_in_a_lost_call(seen)
-    if strays or own or lost:
+    if seen.chat and not seen.has_call and {"end", "tool_calls"} <= seen.unseen:
+        message = f"A tool call opens with {code(opener)} inside reasoning. "
+        message += "The copy ends before it shows whether the server returned a call."
+    elif strays or own or lost:
         message = f"A tool call opens with {code(opener)} inside reasoning, and {seen.reader} did not return it."
     elif lost := _only_calls_are_inside(seen):
         message = "The only tool call lies inside the block, which closes after it, and there is no answer."
@@ -106,13 +117,16 @@ def tool_in_content(seen: Evidence) -> Finding | None:
         return None
     if not (stray.has_opener or seen.chat) and seen.unseen & {"start", "middle"}:
         return None  # the opener may be in what was left out
+    if in_a_name := _marker_in_a_printed_name(seen, stray):
+        return in_a_name
     names = listed([code(name) for name in dict.fromkeys(stray.names) if name])
     what = f"a call to {names}" if names else f"{code(stray.sign)}, a piece of a call,"
     returns_calls = bool(seen.chat) or seen.parser.parses_calls
     reader = "the server" if seen.chat else seen.reader
     remedy = seen.fixes.tool_parser(stray.syntax)
     if stray.sign and not stray.has_opener:
-        message = f"{reader} left {what} in the answer, with no opener before it."
+        where = f"{reader} left {what} in the answer," if returns_calls else f"The answer holds {what}"
+        message = f"{where} with no opener before it."
         advice = "The model left the opener out, so no parser sees a call. Check that the prompt lists the tools in "
         advice += "the model's own template, or make the server constrain the call with `tool_choice`."
         if seen.chat and (seen.chat.tool_calls or seen.trace.tokens is None):
@@ -144,6 +158,19 @@ def tool_in_content(seen: Evidence) -> Finding | None:
     return seen.finding(
         "tool-in-content", message, seen.fixes.advise(advice, remedy), stray, warn=bool(seen.format.tools)
     )
+
+
+def _marker_in_a_printed_name(seen: Evidence, stray: StrayCall) -> Finding | None:
+    """Reports a marker that is joined to a tool's name in a client's line. Such a line is no answer of a model's."""
+    if seen.trace.server or seen.trace.provenance.origin != "pasted" or stray.has_opener or not stray.sign:
+        return None
+    printed = _PRINTED_NAME.search(seen.text, max(stray.start - _LABEL_AND_NAME, 0), stray.start)
+    if printed is None or "finish" not in seen.unseen or seen.lane.split.boundaries:
+        return None
+    message = f"The name of the tool {code(printed['name'])} runs on into {code(stray.sign)}, a marker of a call."
+    advice = "Either the tool parser is not this model's, or the model bent the syntax. The raw output will tell."
+    fix = seen.fixes.advise(advice, seen.fixes.tool_parser(stray.syntax), RAW_OUTPUT)
+    return seen.finding("malformed-call", message, fix, stray, warn=True)
 
 
 @rule(CALLS, needs={"output"}, explained_by=MISREAD | {"tool-in-content", "malformed-call"})

@@ -32,6 +32,9 @@ def call_index(seen: Evidence) -> Finding | None:
     elif seen.trace.coverage.is_whole and _is_scattered(seen):
         message = "The deltas of one call have different indices, so a client takes them for several broken calls."
         advice = "In the client, add a delta that has no name to the call before it."
+    elif not seen.trace.coverage.gaps and any(label.later_id for label in server.call_labels):
+        message = "The deltas of one call have different IDs, so a client may take them for several broken calls."
+        advice = "In the client, join deltas by their `index`, and keep the first `id`."
     elif _begins_at_another_index(seen, server):
         message = f"The first call has the index {server.call_labels[0].index}, and clients count calls from 0."
         advice = "In the client, keep calls in a map by their index, not in a list."

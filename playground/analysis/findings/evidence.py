@@ -95,7 +95,10 @@ class Evidence:
         )
 
     def _reading_of_content(self) -> Lane | None:
-        """Parses a chat reply's `content` as raw output, or returns None. Beside a parsed call, it may be the start."""
+        """Parses a chat reply's `content` as raw output, or returns None if the server split off any reasoning.
+
+        `content` need only begin the trace's text, since the server's parsed calls may follow it there.
+        """
         chat = self.chat
         if not (chat and chat.content) or chat.reasoning.strip() or not self.text.startswith(chat.content):
             return None

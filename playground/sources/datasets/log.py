@@ -130,9 +130,9 @@ class Head:
             raise UnclearColumn(question, offered)
 
     def _take(self, lines: Iterable[str]) -> None:
-        """Keeps the first lines.
+        """Keeps the file's first lines, as the sample from which its layout is recognised.
 
-        Only the start of a long run of chunks is kept, so the sample reaches past a stream.
+        Of a streamed response, only the first chunks are kept. Otherwise one long stream would fill the whole sample.
         """
         size = 0
         held = 0

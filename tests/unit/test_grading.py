@@ -38,6 +38,18 @@ def grade(output: str, gold: object, **columns: object) -> str | None:
         (r"That comes to $\boxed{0.151}$. The answer is (H).", 0.151),
         ("(a) It turns at 3600 rpm.\n\n(b) It has 60 poles. The answer is (F).", "F"),
         ("Yes, it is.", True),
+        (r"\boxed{52}", "52_8"),
+        (r"\boxed{52_{8}}", "52_8"),
+        (r"\boxed{0.\overline{3}}", "1/3"),
+        (r"\boxed{-1.1\overline{6}}", r"-\frac{7}{6}"),
+        ('{"answer": 42, "confidence": 0.9}', 42),
+        ('{"answer": "Unsure", "final_answer": "1/2"}', 0.5),
+        ('Only iron rusts.\n```json\n{"Answer": "C"}\n```', "C"),
+        ('Only iron rusts.\n\n{"answer": "C"}', "C"),
+        ('Only iron rusts.\n\n**"answer": "C"**', "C"),
+        ('The counts:\n```json\n{"red": 1, "blue": 2}\n```\nIn all, \\boxed{3}.', 3),
+        ('The counts:\n```json\n{"red": 1, "blue": 2}\n```\nThe answer is 3.', 3),
+        ('```json\n{"red": 1}\n```\nThe answer is shown above.', '{"red": 1}'),
         ("The answer is the speed of light in a vacuum.", "The speed of light in a vacuum"),
     ],
 )
@@ -47,7 +59,18 @@ def test_a_right_answer_is_known_by_its_meaning(answer, gold):
 
 @pytest.mark.parametrize(
     ("answer", "gold"),
-    [(r"\boxed{0.33}", "1/3"), (r"\boxed{(2, 1)}", "(1, 2)"), (r"\boxed{-3}", 3), ("The answer is (A).", "B")],
+    [
+        (r"\boxed{0.33}", "1/3"),
+        (r"\boxed{(2, 1)}", "(1, 2)"),
+        (r"\boxed{-3}", 3),
+        ("The answer is (A).", "B"),
+        (r"\boxed{52_9}", "52_8"),
+        (r"\boxed{101_2 + 1}", "101_3 + 1"),
+        (r"\boxed{1_000}", 1),
+        (r"\boxed{0.\overline{3}}", r"0.\overline{6}"),
+        ('{"answer": 41, "other": 42}', 42),
+        ('{"answer": 42, "unit": "m"}', '{"answer": 42, "unit": "km"}'),
+    ],
 )
 def test_a_near_miss_is_wrong(answer, gold):
     assert grade(f"<think>It is {gold}.</think>{answer}", gold) == "wrong"

@@ -32,6 +32,9 @@ _BOX = re.compile(r"\\(?:boxed|fbox) ?\{")
 _JOINS_TWO_BOXES = re.compile(r"^\W*$|[,;\n]|\b(?:and|or)\b|[和或、]")
 _PARTS_TWO_BOXES = re.compile(r"\n\n|[.!?。](?!\d)|\b(?:so|thus|therefore|hence|then|which|answer)\b", re.IGNORECASE)
 _FENCED = re.compile(r"```(?:json)?\s*([\[{].*?)```", re.DOTALL)
+_ANSWER_FIELDS = ("final_answer", "answer")
+# Matches an answer that ends with such a field, with or without its braces, as some benchmarks' prompts ask for.
+_CLOSING_FIELD = re.compile(r'"(?:final_)?answer" ?: ?("[^"\n]*"|-?\d+(?:\.\d+)?)[\s}*`.]*\Z', re.IGNORECASE)
 _SENTENCE_END = re.compile(rf"(?<!\b[A-J])(?!{IN_INITIALS})[.!?](?=[*$]*(?:\s|$))|[。\n]|</answer>")
 # Matches what comes just before a stated answer, such as "the answer is", "**Answer:**" and GSM8K's "####" and "A:".
 _STATEMENT = re.compile(
@@ -73,7 +76,7 @@ def value_of(answer: str, cut_off: bool = False) -> Value | None:
     """Returns the answer's final value, or None. If the answer was `cut_off`, only an explicit value counts."""
     answer = answer.strip()
     if value := _json_value(answer):
-        return value
+        return _stated_after_fence(answer, cut_off) or value
     ending = answer[-_ENDING:]
     before_closer, closer, _ = ending.rpartition("</answer>")
     if closer and "<answer>" in before_closer:
@@ -81,6 +84,9 @@ def value_of(answer: str, cut_off: bool = False) -> Value | None:
     if _BOX.search(ending):
         return _boxed_or_chosen(ending)
     text = normalised(ending)
+    closing_field = None if cut_off else _CLOSING_FIELD.search(text)
+    if closing_field:
+        return _tagged(closing_field[1].strip('"'))
     last_line = None if cut_off else _last_line(text)
     if last_line and last_line.is_choice:
         return last_line
@@ -166,7 +172,31 @@ def _json_value(answer: str) -> Value | None:
     shown = json.dumps(data, ensure_ascii=False)
     as_maths = brief_value(shown, "JSON") if isinstance(data, list) else None  # [1, 9] may be an interval
     latex = as_maths.latex if as_maths else None
-    return Value(shown, "JSON", json.dumps(data, ensure_ascii=False, sort_keys=True), latex)
+    key = json.dumps(data, ensure_ascii=False, sort_keys=True)
+    return Value(shown, "JSON", key, latex, answer_field=_answer_field(data))
+
+
+def _answer_field(data: object) -> Value | None:
+    """Returns the value of a JSON object's `answer`, if that is a text, a number or a boolean."""
+    if not isinstance(data, dict):
+        return None
+    fields = {name.casefold(): entry for name, entry in data.items()}
+    for name in _ANSWER_FIELDS:
+        if isinstance(fields.get(name), str | int | float):
+            text = str(fields[name]).strip()
+            return _tagged(text) if len(text) <= _ENDING else None
+    return None
+
+
+def _stated_after_fence(answer: str, cut_off: bool) -> Value | None:
+    """Returns a box, or a stated number or choice, that follows fenced JSON. The JSON was then only a step."""
+    if answer.startswith(("[", "{")):
+        return None
+    value = value_of(answer.rpartition("```")[2], cut_off)
+    if value is None:
+        return None
+    is_stated = value.how == "stated" and (value.latex is not None or value.is_choice)
+    return value if is_stated or value.how == "boxed" else None
 
 
 def _whole_if_it_can_be(digits: str) -> float:

@@ -56,6 +56,7 @@ _FUNCTION = re.compile(r"(?<![\\a-zA-Z])(?:(?:arc)?(?:sin|cos|tan)h?|cot|sec|csc
 _NO_FORMULA = re.compile(  # words, names such as x1, numbers side by side, and dates, ranges, times or versions
     r"[a-zA-Z]{4}|(?<![\d}])[a-zA-Z]{3}|\w [a-zA-Z]{2}|[a-zA-Z]{2} \w|[a-zA-Z]\d|(?<![_^])\d \d+(?![\d/])"
     r"|^\d+(?:-\d+)+$|^\d+/\d+/\d+$|\.\d+\."
+    r"|(?<![\w^])\d+_"  # a number with a subscript, which math-verify would drop
 )
 _SYMBOLS = {"π": r"\pi ", "×": r"\times ", "·": r"\cdot ", "⋅": r"\cdot ", "÷": r"\div ", "∞": r"\infty ", "±": r"\pm "}
 _SYMBOLS |= {"≤": r"\le ", "≥": r"\ge ", "<=": r"\le ", ">=": r"\ge ", "∪": r"\cup ", "∈": r"\in "}

@@ -48,6 +48,10 @@ _NAMING = re.compile(
 )
 # Matches the left of "1 + 2 = 3", which has no unknown.
 _SUM = re.compile(r"(?:[\d ()+*/×·^.,{}!-]|\\(?:[dt]?frac|sqrt|cdot|times|div|binom|pi))+=")
+_REPEATING_DECIMAL = re.compile(
+    r"(?P<sign>-?)(?P<whole>\d{0,99})\.(?P<fixed>\d{0,99})\\(?:overline|bar) ?\{(?P<period>\d{1,99})\}"
+)
+_IN_A_BASE = re.compile(r"(?P<digits>-?\d{1,99}(?:\.\d{1,99})?)_\{?(?P<base>\d\d?)\}?")
 _LIST_SEPARATOR = re.compile(r"(?:, ?| )and |, |,(?!\d{3}(?!\d))")
 
 
@@ -63,9 +67,12 @@ class Value:
     is_choice: bool = False
     option: "Value | None" = None  # what a choice stands for, as Paris in "(B) Paris"
     items: tuple["Value", ...] = ()  # of a bare list, such as "1, 2, 3"
+    answer_field: "Value | None" = None  # of a JSON object, as 3 in {"answer": 3, "confidence": 0.9}
 
     def equals(self, other: "Value", formulas: FormulaComparer | None = None) -> bool:
         """Whether two values agree. One may add detail, so "3 sisters" equals "3", but not "3 brothers"."""
+        if (self.answer_field is None) != (other.answer_field is None):  # two objects are compared whole
+            return (self.answer_field or self).equals(other.answer_field or other, formulas)
         if self.option and not other.is_choice and self.key != other.key:
             return self.option.equals(other, formulas)
         if other.option and not self.is_choice and self.key != other.key:
@@ -276,6 +283,11 @@ def _quantity_or_name(text: str, how: How) -> Value | None:
         number = Fraction(int(fraction[2] or fraction[3]), int(fraction[4] or fraction[5]))
         number = -number if fraction[1] else number
         return Value(text, how, number, as_latex(number))
+    if repeating := _REPEATING_DECIMAL.fullmatch(text):
+        number = _repeating_number(repeating)
+        return Value(text, how, number, as_latex(number))
+    if in_base := _IN_A_BASE.fullmatch(text):  # the base acts as a unit, so 52_8 equals a bare 52, but not 52_9
+        return Value(text, how, Fraction(in_base["digits"]), in_base["digits"], (f"base {in_base['base']}",))
     found = NUMBER.match(text)
     if found and is_label(text[found.end() :], after_digits=bool(found["digits"])):
         return number_value(found, how, words_of(text[found.end() :]))
@@ -284,6 +296,13 @@ def _quantity_or_name(text: str, how: How) -> Value | None:
     longest = _UNSPACED_NAME_CHARACTERS if re.search(f"[{UNSPACED}]", text) else _NAME_CHARACTERS
     is_name = len(text.split()) <= _NAME_WORDS and len(text) <= longest and not _IS_CLAUSE.search(text)
     return text_value(text, how) if is_name else None
+
+
+def _repeating_number(found: re.Match[str]) -> Fraction:
+    period = Fraction(int(found["period"]), 10 ** len(found["period"]) - 1)
+    decimals = (int(found["fixed"] or 0) + period) / 10 ** len(found["fixed"])
+    number: Fraction = int(found["whole"] or 0) + decimals
+    return -number if found["sign"] else number
 
 
 def _formula(text: str, how: How) -> Value | None:

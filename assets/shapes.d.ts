@@ -214,6 +214,7 @@ interface Values {
   outlineEnds?: number | null; // the characters that have steps, where the thought is longer
   fork?: number | null;
   error?: string | null;
+  onlyError?: boolean; // a server sent an error, and no output
   lanes?: Lane[];
   lead?: number;
   decodedCalls?: { rows: Call[]; total: number } | null; // null while they stream

@@ -19,6 +19,7 @@ export function Viewer(store, host) {
   // Hidden until the first data arrives, since no part knows before then which controls apply.
   const root = h("div", { id: "viewer", style: { visibility: "hidden" } });
   store.on("change", () => root.style.removeProperty("visibility"));
+  store.on("change", () => root.classList.toggle("only-error", Boolean(store.values.onlyError)));
   const focus = focusKeeper(root);
   store.on("change", focus.remember); // before any part draws
   fill(

@@ -156,6 +156,16 @@ def test_a_draft_has_markers_to_edit_where_no_parser_fits(visit):
     visit.add_parser("deepseek_r1")
 
 
+def test_a_pasted_error_shows_its_cause_with_no_empty_parts_before_it(visit):
+    visit.paste('HTTP 400: {"error": {"message": "Conversation roles must alternate user/assistant/user/..."}}')
+    expect(visit.findings).to_contain_text("template-error")
+    expect(visit.reasoning).to_be_hidden()
+    expect(visit.page.locator("#viewer .tokens")).to_be_hidden()
+    visit.paste("<think>Hm.</think>Four.")
+    expect(visit.reasoning).to_be_visible()
+    expect(visit.page.locator("#viewer .tokens").get_by_text("Four")).to_be_visible()
+
+
 def test_the_verdict_follows_the_paste_and_the_field_is_no_finding(visit):
     verdict = visit.page.locator("#verdict")
     visit.paste('{"role": "assistant", "reasoning_content": "Hm.", "content": "Four.", ...}')
@@ -164,5 +174,5 @@ def test_the_verdict_follows_the_paste_and_the_field_is_no_finding(visit):
     expect(verdict).to_contain_text("Not checked: earlier turns, the template's work, how it ended")
     expect(visit.about).to_contain_text("trimmed · reasoning in reasoning_content")
     expect(visit.findings).not_to_contain_text("field-name")
-    visit.paste("Internal Server Error")
+    visit.paste("{ID:a Choices:[{Message:{Content: ReasoningContent:Hm.} FinishReason:length}]}")
     expect(verdict).to_contain_text("Unknown · Nothing was checked.")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from playground import limits
 from playground.analysis.compare import first_difference
+from playground.analysis.findings.sight import has_only_an_error
 from playground.parsing.lane import Boundary, Lane, Span, TokenIndex
 from playground.parsing.native import shown_text
 from playground.sources.conversations.history import question_of
@@ -39,6 +40,7 @@ def draw_frame(data: ViewerData, trace: Trace) -> None:
         grammarStart=trace.output.grammar_start,
         fork=trace.fork,
         error=trace.ending.error,
+        onlyError=has_only_an_error(trace),
     )
 
 

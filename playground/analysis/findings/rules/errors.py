@@ -33,15 +33,16 @@ def reported_error(seen: Evidence) -> Finding | None:
     known = recognise(str(said))
     if known is None and not has_only_an_error(trace):
         return None  # it cut an output short, which the rules in ending.py report
-    quoted = code(quotation(str(said), known).replace("`", "'"), whole=True)
+    words = quotation(str(said), known).replace("`", "'")
+    quoted = code(words, whole=True) + ("" if words.endswith(".") else ".")
     if known is None:
-        message = f"This is an error whose cause we do not know: {quoted}."
+        message = f"This is an error whose cause we do not know: {quoted}"
         return seen.finding("server-error", message, _WHAT_NEXT, warn=True)
     signature = known.signature
     remedies = [_REMEDIES[signature.remedy]] if signature.remedy else []
     advice = f"{_WHOSE[signature.fault]} {fix_of(signature, seen.fixes.controls)}"
     fix = seen.fixes.for_engine(signature.engine).advise(advice, *remedies)
-    return seen.finding(signature.code, f"{signature.cause} The error says {quoted}.", fix, warn=True)
+    return seen.finding(signature.code, f"{signature.cause} The error says {quoted}", fix, warn=True)
 
 
 def fix_of(signature: Signature, controls: Controls) -> str:

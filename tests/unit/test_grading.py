@@ -92,6 +92,15 @@ def test_a_thought_is_no_answer_whatever_number_it_ends_in(output, finish_reason
     assert grade(output, 4, finish_reason=finish_reason) == "unanswered"
 
 
+def test_a_null_among_generations_is_unanswered_and_spoils_no_other():
+    rows = [
+        {"question": "One?", "answer": "1", "responses": ["<think>Hm.</think>1", None, "<think>Hm.</think>2"]},
+        {"question": "Two?", "answer": "2", "responses": [None, None]},
+    ]
+    grades = [graded(trace).grade for trace in read_traces(rows)]
+    assert grades == ["right", "unanswered", "wrong", "unanswered", "unanswered"]
+
+
 def test_an_output_that_opens_with_its_answer_is_no_thought():
     assert grade(f"The answer is (F).\n\n{LONG_THOUGHT}So the area = 10 m", "F") == "right"
 

@@ -21,6 +21,7 @@ from playground.sources.datasets.output_column import (
     is_output_name,
     is_whole_response,
     plain_name,
+    without_nulls,
 )
 from playground.sources.exchanges.gather import read_responses
 from playground.sources.exchanges.reply import finish_reason_of
@@ -194,6 +195,7 @@ def _in_column(row: Row, output: OutputColumn, asked: list[Row]) -> Iterator[Res
     if plain_name(column).endswith("s"):  # in a column of one answer, a JSON list is that answer
         value = _decoded(value)
     calls = _decoded(_field(row, "tool_calls"))
+    value = without_nulls(value)
     if _is_list_of(str, value):
         yield from _generations(value, _decoded(_finish_reason(row)), column, asked)
     elif turns := _messages(value):

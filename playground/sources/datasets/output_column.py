@@ -105,6 +105,13 @@ def is_whole_response(text: str) -> bool:
     return bool(_DATA.match(text) and FIELD_OF_A_RESPONSE.search(text))
 
 
+def without_nulls(value: Any) -> Any:
+    """In a list of texts, replaces each null with an empty text. A generation that failed is often saved as null."""
+    if isinstance(value, list) and all(isinstance(item, str | None) for item in value):
+        return [item or "" for item in value]
+    return value
+
+
 def _has_marked_text(text: str) -> bool:
     """Whether text follows a marker. That tells an output from a rendered prompt, whose markers are at its end."""
     marker = markers_in_use().search(text)
@@ -124,7 +131,7 @@ class _Columns:
 
     def _add(self, column: str, value: Any) -> None:
         name = plain_name(column)
-        items = value if isinstance(value, list) else [value]
+        items = without_nulls(value) if isinstance(value, list) else [value]
         if name in _FACTS or not items:
             return
         is_turns = isinstance(value, list) and isinstance(items[0], dict) and bool(items[0].keys() & {"role", "from"})

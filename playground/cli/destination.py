@@ -72,7 +72,7 @@ class TraceFile(Destination):
             held = read_trace(self.path)
         except InputError:
             return None
-        return held if held.trace_set.from_file else None
+        return held if held.is_from_file else None
 
 
 def save_however_it_ends(out: TraceFile | None, work: Callable[[], None], result: Callable[[], Trace | None]) -> None:

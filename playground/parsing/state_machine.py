@@ -9,7 +9,19 @@ from playground.parsing.calls.quoting import CallScanner, Lookahead, MarkerReadi
 from playground.parsing.format import Format
 from playground.parsing.lane import Kind, Role, Span
 from playground.parsing.markers import Spelling
-from playground.parsing.states import AFTER_CALL, ANSWER, BETWEEN, BRACKET, CALL, HEADER, REASONING, Move, State, route
+from playground.parsing.states import (
+    AFTER_CALL,
+    ANSWER,
+    BETWEEN,
+    BRACKET,
+    CALL,
+    HEADER,
+    REASONING,
+    Move,
+    Search,
+    State,
+    route,
+)
 
 
 @dataclass(slots=True)
@@ -157,9 +169,9 @@ class StateMachine:
         self._held = ""
         written = cursor = 0
         base = self.position
-        while found := self.state.find_candidate(text, cursor):
+        ahead: dict[Search, int] = {}
+        while (cursor := self._next_candidate(text, cursor, ahead)) < len(text):
             state = self.state
-            cursor = found.start()
             if not final and len(text) - cursor < state.longest_marker and text[cursor:] in state.prefixes:
                 self._held = text[cursor:]
                 break
@@ -185,6 +197,24 @@ class StateMachine:
         for parts in sent.values():
             parts.clear()
         return delta
+
+    def _next_candidate(self, text: str, cursor: int, ahead: dict[Search, int]) -> int:
+        """The next place that may change the state, or the text's end.
+
+        `ahead` keeps where each search last stopped, so that none passes over the same text twice.
+        """
+        nearest = len(text)
+        if cursor == nearest:
+            return nearest
+        for search in self.state.searches:
+            place = ahead.get(search, -1)
+            if place < cursor:
+                found = search(text, cursor)
+                place = found.start() if found else len(text)
+                ahead[search] = place
+            if place < nearest:
+                nearest = place
+        return nearest
 
     def _marker_at(self, text: str, cursor: int, position: int) -> str:
         for marker in self.state.by_initial.get(text[cursor], ()):

@@ -24,7 +24,7 @@ HEADER = "header"
 CALL = "tool_call"
 NEITHER = "neither"
 
-_Search = Callable[..., re.Match[str] | None]
+Search = Callable[..., re.Match[str] | None]
 
 
 class Move(NamedTuple):
@@ -48,7 +48,8 @@ class State:
         self.why = why
         self.on_text = on_text
         self.moves = {form: move for marker, move in moves.items() for form in spelling.forms(marker)}
-        self.by_initial, self.find_candidate = _search_tables(tuple(self.moves), blank=bool(on_text))
+        self.by_initial = _by_initial(tuple(self.moves))
+        self.find_candidate, self.searches = _searches(tuple(self.moves), blank=bool(on_text))
         # A marker that is one token arrives whole, so no text need wait for the rest of it.
         self.prefixes = _prefixes(tuple(marker for marker in self.moves if not spelling.is_token(marker)))
         self.longest_marker = max(map(len, self.moves), default=0)
@@ -56,23 +57,33 @@ class State:
 
 
 @lru_cache(maxsize=256)
-def _search_tables(markers: tuple[str, ...], blank: bool) -> tuple[dict[str, list[str]], _Search]:
-    """Markers by first character, longest first; and a search for the next character that may change the state."""
+def _by_initial(markers: tuple[str, ...]) -> dict[str, list[str]]:
+    """Markers by first character, longest first."""
     by_initial: dict[str, list[str]] = {}
     for marker in sorted(markers, key=len, reverse=True):
         by_initial.setdefault(marker[0], []).append(marker)
-    initials = "".join(map(re.escape, by_initial))
-    if blank:
-        pattern = r"\S"
-    elif initials and all(len(marker) > 1 for marker in markers):
-        # Maths is full of `<` and `[`, so also require a marker's second character, or the end of the text.
-        seconds = "".join(sorted({re.escape(marker[1]) for marker in markers}))
-        pattern = f"[{initials}](?![^{seconds}])"
-    elif initials:
-        pattern = f"[{initials}]"
-    else:
-        pattern = "(?!)"  # matches nothing
-    return by_initial, re.compile(pattern).search
+    return by_initial
+
+
+@lru_cache(maxsize=256)
+def _searches(markers: tuple[str, ...], blank: bool) -> tuple[Search, list[Search]]:
+    """A search for the next character that may change the state, and the same as one search for each such character.
+
+    The first is quicker on a token. The others are on a long text, since `re` skips ahead to a single character.
+    """
+    patterns = [r"\S"] if blank else [_beginning_of(group) for group in _by_initial(markers).values()]
+    any_of_them = re.compile("|".join(patterns) or "(?!)")  # with no patterns, it matches nothing
+    return any_of_them.search, [re.compile(pattern).search for pattern in patterns]
+
+
+def _beginning_of(markers: list[str]) -> str:
+    """A pattern for the character that these markers begin with."""
+    initial = re.escape(markers[0][0])
+    if any(len(marker) == 1 for marker in markers):
+        return initial
+    # Maths is full of `<` and `[`, so also require a marker's second character, or the end of the text.
+    seconds = "".join(sorted({re.escape(marker[1]) for marker in markers}))
+    return f"{initial}(?![^{seconds}])"
 
 
 @lru_cache(maxsize=256)

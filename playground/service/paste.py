@@ -160,7 +160,7 @@ def _show_one(policy: Policy, visitor: Visitor, form: PasteForm, source: Source,
     """
     trace = policy.trace(read_trace(opened))
     labels = []
-    if edited or not trace.trace_set.from_file:
+    if edited or not trace.is_from_file:
         if not edited and trace.prompt.text is not None:
             form = form.model_copy(update={"prompt": ""})
         tokenizer = _loaded_tokenizer(policy, visitor, form)

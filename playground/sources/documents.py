@@ -28,7 +28,7 @@ def traces_in_text(text: str, output_column: str | None) -> list[Trace]:
         return _in_named_column(_only_value(text), output_column)
     traces = read_paste(text)
     first = traces[0]
-    if first.trace_set.from_file:
+    if first.is_from_file:
         return traces
     if first.server:
         return _rollout_with_gold(text) or traces

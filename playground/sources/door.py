@@ -121,7 +121,7 @@ class Opened:
         self._unclaimed = self.traces()
         first = self._unclaimed[0]
         traces = self._unclaimed if len(self._unclaimed) > 1 else first.family
-        if first.trace_set.from_file or sum(begins_a_response(each.title) for each in traces) < 2:
+        if first.is_from_file or sum(begins_a_response(each.title) for each in traces) < 2:
             return None
         return Dataset(self.name, "item", (dump_trace(replace(each)).rstrip() for each in self.traces()))
 

@@ -94,7 +94,7 @@ class Attachments:
         self._vocabulary = None if tokenizer is None else load_vocabulary(tokenizer)
 
     def apply_to(self, trace: Trace) -> Trace:
-        is_saved_text = trace.trace_set.from_file and trace.text is not None  # a saved trace opens as it was saved
+        is_saved_text = trace.is_from_file and trace.text is not None  # a saved trace opens as it was saved
         attach(trace, self._prompt, self._vocabulary)
         if trace.provenance.origin == "pasted" and not is_saved_text:
             split_off_prompt(trace)

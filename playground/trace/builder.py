@@ -25,11 +25,11 @@ def _setter(part: str, kind: Callable[_Fields, object]) -> Callable[Concatenate[
 
 def _changed(old: object, changes: dict[str, Any]) -> object:
     """A faster `dataclasses.replace`, at a fifth of the cost: it skips the slow `__init__` of a frozen class."""
-    new = object.__new__(type(old))
-    fields = vars(new)
-    fields.update(vars(old), **changes)
-    if len(fields) != len(vars(old)):
+    fields = old.__dict__ | changes
+    if len(fields) != len(old.__dict__):
         raise TypeError(f"{type(old).__name__} lacks one of {list(changes)}")
+    new = object.__new__(type(old))
+    object.__setattr__(new, "__dict__", fields)
     if isinstance(new, ServerReply):
         new.__post_init__()
     return new

@@ -13,7 +13,7 @@ from playground.trace.parts import Coverage, Ending, Output, Prompt, Provenance,
 from playground.trace.server import ServerReply
 from playground.trace.settling import Settling
 from playground.trace.token import Token
-from playground.trace.trace_set import TraceSet
+from playground.trace.trace_set import TraceSet, own_set
 from playground.wording import counted
 
 REPLACEMENT = "\ufffd"
@@ -50,9 +50,9 @@ class Trace:
     ending: Ending = field(default_factory=Ending)
     settling: Settling | None = None  # the result of the latest `settle`
 
-    # The trace's set, and its index there. `TraceSet.add` fills these in.
-    trace_set: "TraceSet[Trace]" = field(init=False, compare=False)
-    index: int = field(init=False, compare=False)
+    # The set that the trace has joined, and its index there. `TraceSet.add` fills these in.
+    joined_set: "TraceSet[Trace] | None" = field(default=None, init=False, compare=False)
+    index: int = field(default=0, init=False, compare=False)
 
     _repr_html_: ClassVar[Callable[["Trace"], str]]  # what a notebook shows
     early_answers: ClassVar[Any]  # a property: the points of `settle --json`
@@ -64,9 +64,6 @@ class Trace:
     with_output = _copier("output", Output)
     with_coverage = _copier("coverage", Coverage)
     with_tokenizer = _copier("tokenizer", TokenizerFacts)
-
-    def __post_init__(self) -> None:
-        TraceSet(self)  # a new trace, or a copy, is alone in a set until it joins another
 
     def __repr__(self) -> str:
         ids = self.output_ids
@@ -112,6 +109,18 @@ class Trace:
     def prompt_ids(self) -> list[int] | None:
         prompt = self.prompt
         return prompt.undecoded_ids if prompt.tokens is None else [token.id for token in prompt.tokens]
+
+    @property
+    def trace_set(self) -> "TraceSet[Trace]":
+        """A new trace, or a copy, is alone in a set until it joins another.
+
+        That set is made on demand. It and its trace refer to each other, so only the garbage collector can free them.
+        """
+        return self.joined_set or own_set(self)
+
+    @property
+    def is_from_file(self) -> bool:
+        return self.joined_set is not None and self.joined_set.from_file
 
     @property
     def family(self) -> list["Trace"]:

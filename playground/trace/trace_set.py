@@ -45,7 +45,7 @@ class TraceSet(Generic[M]):
         """
         link = Link(None if parent is None else parent.index, fork)
         for trace in traces:
-            vars(trace).update(trace_set=self, index=len(self.traces))  # bypasses the frozen dataclass
+            vars(trace).update(joined_set=self, index=len(self.traces))  # bypasses the frozen dataclass
             self.links.append(link)  # before the trace, so that another thread never sees a trace with no link
             self.traces.append(trace)
 
@@ -61,3 +61,12 @@ class TraceSet(Generic[M]):
                 return []
             index = link.parent
         return self.saved_lanes[index]
+
+
+def own_set(trace: M) -> TraceSet[M]:
+    """Give a trace that has joined no set one of its own. If another thread has just given it one, that one stays."""
+    alone: TraceSet[M] = TraceSet()
+    alone.links.append(Link())
+    alone.traces.append(trace)
+    joined: TraceSet[M] = vars(trace).setdefault("joined_set", alone)
+    return joined

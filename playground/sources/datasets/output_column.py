@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from playground.errors import InputError
@@ -82,6 +83,7 @@ def choose_outputs(rows: Sequence[Row], wanted: str | None = None) -> Choice:
     return Choice(columns.by_name(), offered)
 
 
+@lru_cache(maxsize=256)
 def plain_name(column: str) -> str:
     """Normalises a column's name: "Raw response" becomes "raw_response"."""
     return re.sub(r"[\s.-]+", "_", column.strip().lower())

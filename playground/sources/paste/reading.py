@@ -113,7 +113,7 @@ class _Paste:
         if len(traces) == len(self._requests) == 1 and not traces[0].request.messages and not is_in_an_answer:
             self._requests[0].apply_to(traces[0])
         for trace in traces:
-            if not trace.trace_set.from_file:
+            if not trace.is_from_file:
                 note_elisions(trace)
         return traces
 
@@ -131,7 +131,7 @@ class _Paste:
         is_shown = is_named and (traces[0][0] == 1 or _LOG_OR_PROMPT.match(self._text))
         if not traces or (is_models_text("\n".join(self._prose)) and not is_shown):
             return []
-        if traces[0][1].trace_set.from_file and len(self._outcomes) == 1:
+        if traces[0][1].is_from_file and len(self._outcomes) == 1:
             return [traces[0][1]]  # a saved trace keeps its own note
         if self._prose and all(self._is_only_an_example(trace) for _, trace in traces):
             return []

@@ -21,9 +21,10 @@ def find_parser(name: str | Format, trace: Trace) -> Parser:
     """The parser for a name or a format. No engine is started, so an unknown engine parser fails only when used."""
     if isinstance(name, Format):
         return FormatParser(name, trace)
-    if normalise(name) == NATIVE:
+    plain = normalise(name)
+    if plain == NATIVE:
         return NativeParser(trace)
-    if normalise(name).startswith(_ENGINE_PREFIXES):
+    if plain.startswith(_ENGINE_PREFIXES):
         from playground.engines.parser import EngineParser
 
         return EngineParser(name, trace)

@@ -1,18 +1,14 @@
 """How a format's markers are written in one vocabulary."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import groupby
 
-from pydantic_core import SchemaValidator, core_schema
-
 from playground import limits
 from playground.parsing.format import Format
+from playground.parsing.quick_search import QuickSearch, one_of
 from playground.parsing.registry import turns
-
-_NOTHING = r"[^\s\S]"  # a pattern that no text matches
-_Test = Callable[[str | bytes], bool]
 
 
 class Spelling:
@@ -84,18 +80,13 @@ class MarkerSet:
         return iter(()) if first is None else self._pattern.finditer(text, first, end)
 
     def occur_in(self, text: str) -> bool:
-        """Rust's engine tells this several times faster. It refuses lone surrogates, so those are replaced."""
-        data = text if text.isascii() else text.encode(errors="replace")
-        return self._has_a_beginning(data) and self._has_a_marker(data)
+        return self._quick_search.finds(text)
 
     @cached_property
-    def _has_a_beginning(self) -> _Test:
-        """Markers share a few beginnings, and the engine finds one of a few dozen texts ten times faster."""
-        return _rust_search({marker if marker[0].isalnum() else marker[:2] for marker in self._markers})
-
-    @cached_property
-    def _has_a_marker(self) -> _Test:
-        return _rust_search(self._markers)
+    def _quick_search(self) -> QuickSearch:
+        """Markers share a few beginnings, and one of a few dozen texts is found ten times faster than one of many."""
+        beginnings = {marker if marker[0].isalnum() else marker[:2] for marker in self._markers}
+        return QuickSearch(one_of(beginnings), one_of(self._markers))
 
     def _places(self, text: str, start: int, end: int) -> Iterator[int]:
         for lead, search in self._by_lead:
@@ -104,11 +95,6 @@ class MarkerSet:
                 continue
             if found := search(text, place, end):
                 yield found.start()
-
-
-def _rust_search(texts: Iterable[str]) -> _Test:
-    spelled = ("".join(f"\\x{{{ord(character):x}}}" for character in text) for text in sorted(texts))
-    return SchemaValidator(core_schema.str_schema(pattern="|".join(spelled) or _NOTHING)).isinstance_python
 
 
 def _lead_of(marker: str) -> str:

@@ -146,9 +146,11 @@ def _notes(format: Format, start: Start, spelling: Spelling) -> list[str]:
     if start.assumed:
         place = "inside" if start.block == "open" else "outside"
         notes.append(f"The prompt is unknown, so the output is assumed to start {place} reasoning.")
+    if not spelling.by_id:
+        return notes
     markers = format.reasoning_markers
     missing = [marker for marker in markers if not any(map(spelling.token_parts, spelling.forms(marker)))]
-    if spelling.by_id and missing:
+    if missing:
         lacks = f"This vocabulary has no token for {' or '.join(missing[:2])}"
         if format.requires_tokens:
             raise InputError(f"{lacks}, and {format.name} refuses to run without them.")

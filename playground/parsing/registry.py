@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -85,6 +85,7 @@ def is_builtin(name: str) -> bool:
     return normalise(name) in _canonical_names()
 
 
+@lru_cache(maxsize=256)
 def builtin_format(name: str) -> Format:
     if canonical := _canonical_names().get(normalise(name)):
         return _format(canonical)
@@ -95,6 +96,7 @@ def builtin_format(name: str) -> Format:
     raise InputError(f"Unknown parser {name!r:.80}. {advice}")
 
 
+@lru_cache(maxsize=256)
 def meaning_note(format: Format) -> str | None:
     """A note on which engine's meaning this format has, if vLLM and SGLang use its name for different formats."""
     bare, _, engine = normalise(format.name).partition("@")

@@ -12,8 +12,7 @@ from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from pydantic_core import SchemaValidator, core_schema
-
+from playground.parsing.quick_search import QuickSearch
 from playground.parsing.registry import sound_formats
 from playground.sources.suggest import markers_in_use
 
@@ -55,6 +54,7 @@ _NEARBY = (
     r"(?:(?i:api[-_ ]?key|credential|bearer|login\(|my key is)|[_.]KEY|_PASS)"
     r"[^\n\\,;{}/]{0,60}?(?P<value>[A-Za-z0-9]{20}[A-Za-z0-9_+/=-]*)"
 )
+_ANY_SIGN_OF_A_KEY = QuickSearch(f"{_CANDIDATE}|{_NEARBY}")  # it runs on every line of a log
 _QUOTED_VALUE = re.compile(r"""[^\s"'`\\]+""")
 _BARE_VALUE = re.compile(r"""[^\s"'`\\,;&|<>()\[\]{}]*[^\s"'`\\,;&|<>()\[\]{}.:]""")
 
@@ -121,7 +121,7 @@ class Redactor:
 
     def text(self, text: str) -> str:
         """`text` with `HIDDEN` for each key. Data stays well formed, and lines keep their numbers."""
-        if _may_hold_a_key(text):
+        if _ANY_SIGN_OF_A_KEY.finds(text):
             text = self._without_new_keys(text)
         return self._repeats.sub(HIDDEN, text) if self._repeats else text
 
@@ -170,18 +170,6 @@ def _public_fields(fields: dict[str, Any]) -> dict[str, Any]:
 def is_credential(name: str) -> bool:
     """Whether a field or header holds a credential. The match is strict: dropping another field changes a request."""
     return bool(_CREDENTIAL_FIELD.fullmatch(name)) and not _SETTING_NAME.fullmatch(name)
-
-
-def _may_hold_a_key(text: str) -> bool:
-    """A quick first check for any key pattern. It runs on every line of a log, so it uses pydantic's Rust regexes."""
-    if not text.isascii():
-        text = text.encode(errors="replace").decode()  # Rust's engine refuses lone surrogates
-    return _quick_search().isinstance_python(text)
-
-
-@cache
-def _quick_search() -> SchemaValidator:
-    return SchemaValidator(core_schema.str_schema(pattern=f"{_CANDIDATE}|{_NEARBY}"))
 
 
 def _candidates(text: str) -> Iterator[_Candidate]:

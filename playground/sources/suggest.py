@@ -27,8 +27,7 @@ def suggest_parser(trace: Trace) -> str:
         return "none"  # a program's structure has no boundary to show
     text = shown_text(trace)
     model = trace.provenance.model or trace.tokenizer.name or ""
-    first = markers_in_use().search(text) if _marker_set().occur_in(text) else None
-    first = first or markers_in_use().search((trace.prompt.text or "")[-_PROMPT_TAIL:])
+    first = _first_marker(text) or markers_in_use().search((trace.prompt.text or "")[-_PROMPT_TAIL:])
     model = model.rstrip("/").rpartition("/")[2][:_NAME_CHARACTERS]
     if first:
         seen = frozenset(found[0] for found in _markers_beside(first[0]).finditer(text, 0, len(text)))
@@ -44,6 +43,13 @@ def suggest_parser(trace: Trace) -> str:
     if by_call := _format_of_call(text):
         return by_call
     return infer_parser(added_tokens=trace.tokenizer.added_tokens) if trace.tokenizer.added_tokens else "none"
+
+
+def _first_marker(text: str) -> re.Match[str] | None:
+    """Most texts begin with a marker or have none, and neither needs the slow search."""
+    if leading := markers_in_use().match(text):
+        return leading
+    return markers_in_use().search(text) if _marker_set().occur_in(text) else None
 
 
 @lru_cache(maxsize=256)

@@ -8,11 +8,13 @@ from typing import NamedTuple
 from playground.analysis.findings.marker_search import in_code, is_spoken_of
 from playground.parsing.calls.tools import Schemas
 from playground.parsing.lane import Span
+from playground.parsing.quick_search import QuickSearch
 
 _TRIED = 8
 _REACH = 600  # how far after its wrapper a call shows its name and its arguments
 _NAME = r"[A-Za-z_][\w.:/-]{0,63}"
 _CALL_WORD = re.compile("tool|func|call|invoke", re.IGNORECASE)
+_ANY_CALL_WORD = QuickSearch(f"(?i){_CALL_WORD.pattern}")
 # Matches a wrapper that clearly means a call, unlike `<action>` or `<toolbar>`. Needed when the name is no offered
 # tool's.
 _CALLING = re.compile(
@@ -49,8 +51,7 @@ def bent_call(text: str, span: Span, schemas: Schemas) -> BentCall | None:
 
 def may_hold_a_bent_call(text: str) -> bool:
     """A quick first check: whether the text has any of the words that a call's wrapper must hold."""
-    lower = text.lower()
-    return "tool" in lower or "func" in lower or "call" in lower or "invoke" in lower
+    return _ANY_CALL_WORD.finds(text)
 
 
 def _wrapped(text: str, span: Span, schemas: Schemas) -> Iterator[BentCall]:

@@ -191,8 +191,9 @@ class Evidence:
         return self.start.assumed and not self.lane.by_server and not self.boundaries("opener")
 
     def boundaries(self, *kinds: Kind) -> list[Boundary]:
-        found = self.marked.split.boundaries if self.marked else []
-        return [boundary for boundary in found if boundary.kind in kinds]
+        if self.marked is None:
+            return []
+        return [boundary for boundary in self.marked.split.boundaries if boundary.kind in kinds]
 
     def spans(self, role: Role) -> list[Span]:
         return [span for span in self.lane.spans if span.role == role]

@@ -65,6 +65,14 @@ class Row(NamedTuple):
         return f"{json.dumps(self.scored, default=str)}\n"
 
 
+class _Lines(NamedTuple):
+    """The first fields of a `Row`, which say where its response is."""
+
+    line: int
+    start: int
+    end: int
+
+
 @dataclass(frozen=True)
 class Reading:
     """The settings for reading a dataset, and the methods that make its rows. It is pickled for the workers."""
@@ -111,16 +119,17 @@ class Reading:
         for place, (entry, fields) in enumerate(paired):
             start = end if entry.line >= end else start
             end = entry.end
-            row = Row(batch.number_in_source(entry.line), start, end, fields=fields)
+            lines = _Lines(batch.number_in_source(entry.line), start, end)
             following = paired[place + 1][0] if place + 1 < len(paired) else None
             training = self.training and _for_row(self.training, batch, entry, following)
             try:
-                row = self._filled(row, make_trace(entry), formulas, has_thoughts, training)
+                row = self._row(lines, fields, make_trace(entry), formulas, has_thoughts, training)
             except InputError as error:
                 fault = str(error)[: limits.ERROR_CHARACTERS]
                 text = batch.lines[entry.line - batch.first] if self.keeps_text else ""
-                row = row._replace(fault=fault, text=text, has_failed=isinstance(error, NoOutput))
-            rows.append(row if self.keeps_fields else row._replace(fields=None))
+                kept = fields if self.keeps_fields else None
+                row = Row(*lines, fault=fault, text=text, has_failed=isinstance(error, NoOutput), fields=kept)
+            rows.append(row)
         return rows
 
     def linked(self, batch: Batch, rows: list[Row], linker: Linker) -> list[Row]:
@@ -147,7 +156,7 @@ class Reading:
     def rows_of(self, traces: Sequence[Trace]) -> list[Row]:
         """A row for each of these traces, which come from no dataset. The rows are numbered from 1."""
         formulas = FormulaComparer(_SETS_IN_A_BATCH)
-        return [self._filled(Row(line, line, line + 1), trace, formulas) for line, trace in enumerate(traces, 1)]
+        return [self._row(_Lines(line, line, line + 1), None, trace, formulas) for line, trace in enumerate(traces, 1)]
 
     def trace(self, batch: Batch, place: int) -> tuple[int, Trace]:
         """The line and the trace of `rows(batch)[place]`."""
@@ -175,15 +184,16 @@ class Reading:
 
         return make
 
-    def _filled(
+    def _row(
         self,
-        row: Row,
+        lines: _Lines,
+        fields: Fields | None,
         trace: Trace,
         formulas: FormulaComparer,
         has_thoughts: bool = False,
         training: Training | None = None,
     ) -> Row:
-        """The row with the trace's findings, lengths and score filled in.
+        """The row of a trace, with its findings, lengths and score.
 
         `has_thoughts` means that other rows of the dataset have reasoning markers.
         """
@@ -200,8 +210,9 @@ class Reading:
             if result.is_bare_thought and has_thoughts:
                 reasoning += answer
                 answer = 0
-            score = score_of(trace, result, row.fields or {}, row.line, reasoning, self.by)
-        return row._replace(
+            score = score_of(trace, result, fields or {}, lines.line, reasoning, self.by)
+        return Row(
+            *lines,
             title=trace.title,
             findings=tuple(diagnosis.findings) if diagnosis else (),
             reasoning=reasoning,
@@ -211,6 +222,7 @@ class Reading:
             text=_text(trace, lane) if self.keeps_text else "",
             verdict=diagnosis.verdict if diagnosis else None,
             score=score,
+            fields=fields if self.keeps_fields else None,
             exchange=exchange_of(trace) if diagnosis else None,
         )
 

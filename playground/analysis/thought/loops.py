@@ -84,7 +84,9 @@ def inner_loops(text: str, start: int, end: int) -> Iterator[Loop]:
     while place > start:
         if loop := _loop_ending_at(text, start, place):
             yield loop
-        place = min(place - _STRIDE, loop.start if loop else place)
+            place = min(place - _STRIDE, loop.start)
+        else:
+            place -= _STRIDE
 
 
 def loop_around(text: str, start: int, place: int, end: int) -> Loop | None:
@@ -143,7 +145,7 @@ def _loop_ending_at(text: str, start: int, end: int) -> Loop | None:
     """
     needle = _FIRST_NEEDLE
     longest = min(_LONGEST_PERIOD, (end - start) // 3)
-    while needle <= min(_LONGEST_PERIOD, end - start):
+    while needle <= _LONGEST_PERIOD and needle <= end - start:
         earlier = text.rfind(text[end - needle : end], max(start, end - needle - longest), end - 1)
         if earlier < 0:
             return None

@@ -87,15 +87,20 @@ def row_responses(value: object, choice: Choice | None = None) -> list[Response]
     row = plan.row
     names = _names(tuple(row))
     model = next((row[name] for name in names.models if isinstance(row[name], str)), None)
-    tools = _decoded(_field(row, "tools"))
+    listed = _decoded(_field(row, "tools"))
+    tools = listed if _is_list_of(dict, listed) else None
     responses: list[Response] = []
     for response in _responses(plan):
         if len(responses) == limits.ROW_RESPONSES:
             return [InputError(f"The row has more than the limit of {limits.ROW_RESPONSES:,} responses.")]
         responses.append(response)
-        if isinstance(response, Trace):
-            TraceBuilder(response).describe(model=response.provenance.model or model or None)
-            TraceBuilder(response).set_request(tools=tools if _is_list_of(dict, tools) else None)
+        if not isinstance(response, Trace):
+            continue
+        own_model = response.provenance.model or model or None
+        if own_model != response.provenance.model:
+            TraceBuilder(response).describe(model=own_model)
+        if tools != response.request.tools:
+            TraceBuilder(response).set_request(tools=tools)
     return responses
 
 
@@ -302,7 +307,7 @@ def _from_column(response: Response, column: str, asked: list[Row]) -> Response:
 
 
 def _titled(response: Response, title: str | None) -> Response:
-    if isinstance(response, Trace):
+    if isinstance(response, Trace) and title != response.title:
         TraceBuilder(response).describe(title=title)
     return response
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from playground import limits
 from playground.errors import InputError
+from playground.parsing.quick_search import QuickSearch
 from playground.sources.datasets.lines import MovedLine
 from playground.sources.paste.scan import Scan
 from playground.sources.protocols.adapters import updates_of
@@ -18,7 +19,7 @@ _WAIT_FOR_A_CHUNK = 50_000
 _HELD_CHARACTERS = 64 * limits.MIB
 _CHUNK_CHARACTERS = 600  # how much of a line's start is searched for `_SIGNS_OF_A_CHUNK`
 
-_SIGNS_OF_A_CHUNK = ('delta"', "delta'", "delta=", "completion.chunk", "text_completion", "meta_info", "responseId")
+_SIGNS_OF_A_CHUNK = QuickSearch(r"""delta["'=]|completion\.chunk|text_completion|meta_info|responseId""")
 _ENDS = re.compile(r"""finish_?[rR]eason["']?[:=] ?["'{]""")
 
 
@@ -106,8 +107,7 @@ class _Streams:
 
 
 def _may_be_a_chunk(line: str) -> bool:
-    start = line[:_CHUNK_CHARACTERS]
-    return any(sign in start for sign in _SIGNS_OF_A_CHUNK)
+    return _SIGNS_OF_A_CHUNK.finds(line[:_CHUNK_CHARACTERS])
 
 
 def _goes_on(line: str, name: str) -> bool:

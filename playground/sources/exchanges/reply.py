@@ -109,7 +109,8 @@ class Reply:
         if update.new_paragraph in self._begun:
             self._new_paragraph.add(update.new_paragraph)
         pieces = self._pieces_of(update)
-        self._length += sum(len(piece.text) for piece in pieces)
+        for piece in pieces:
+            self._length += len(piece.text)
         reason = finish_reason_of(update.finish_reason)
         self.closed |= update.closes
         token_count = self.sampled.add(update, self.streamed)
@@ -139,7 +140,9 @@ class Reply:
         content = server.content + "".join([piece.text for piece in fresh if piece.field == "content"])
         tool_calls = _grown(server.tool_calls, fresh) if self._calls else []
         self._build.set_reply(reasoning=reasoning, content=content, tool_calls=tool_calls)
-        self._build.set_output(untokenised_text=None if reasoning or tool_calls else content)
+        raw = None if reasoning or tool_calls else content
+        if raw != self.trace.output.untokenised_text:
+            self._build.set_output(untokenised_text=raw)
 
     def finish(self) -> Trace:
         self.flush()

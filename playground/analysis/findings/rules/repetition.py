@@ -95,8 +95,7 @@ def _marker_loop(seen: Evidence) -> tuple[Span, Loop] | None:
 
 def _final_loop(seen: Evidence) -> tuple[Span, Loop] | None:
     """Finds a loop that ends the output. If the model ended its answer itself, only a longer loop counts."""
-    spans = (span for span in reversed(seen.lane.spans) if span.role in _PLACES)
-    span = next((span for span in spans if not seen.text[span.start : span.end].isspace()), None)
+    span = _last_written(seen)
     if span is None:
         return None
     has_ended = _has_ended(seen, span)
@@ -117,6 +116,13 @@ def _final_loop(seen: Evidence) -> tuple[Span, Loop] | None:
             is_fault = _is_endless(each, is_suspect=(is_cut or is_all) and not is_slice)
         if is_fault or _fills_a_copy(seen, span, each):
             return span, each
+    return None
+
+
+def _last_written(seen: Evidence) -> Span | None:
+    for span in reversed(seen.lane.spans):
+        if span.role in _PLACES and not seen.text[span.start : span.end].isspace():
+            return span
     return None
 
 
@@ -189,12 +195,11 @@ def _is_padding(seen: Evidence, loop: Loop) -> bool:
 
 def _inner_loops(seen: Evidence) -> Iterator[tuple[Span, Loop]]:
     for span in seen.lane.spans:
-        if span.role in _PLACES:
-            yield from (
-                (span, each)
-                for each in inner_loops(seen.text, span.start, span.end)
-                if _is_long(each) and not _is_padding(seen, each)
-            )
+        if span.role not in _PLACES:
+            continue
+        for each in inner_loops(seen.text, span.start, span.end):
+            if _is_long(each) and not _is_padding(seen, each):
+                yield span, each
 
 
 def _is_long(loop: Loop) -> bool:

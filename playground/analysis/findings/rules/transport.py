@@ -15,11 +15,13 @@ from playground.analysis.quoting import code, listed
 from playground.parsing.format import Format
 from playground.parsing.lane import Span
 from playground.parsing.native import delta_edges
+from playground.parsing.quick_search import QuickSearch
 from playground.parsing.registry import sound_formats
 from playground.sources.server.engines import ENGINES
 from playground.wording import counted
 
 _CHUNK_SIZES = (1, 2, 3, 5)
+_ASSISTANT = QuickSearch("assistant")
 _SPECIAL_TOKEN = re.compile(r"<[^<>]*>")
 
 
@@ -134,8 +136,10 @@ def _keep_them(seen: Evidence) -> str:
 def _remains(own: Format, text: str) -> str | None:
     """Returns what is left of a marker whose special tokens were stripped, such as "assistantfinal", or None."""
     anywhere, at_start = _remains_of(own.openers, tuple(own.messages.channels.items()) if own.messages else ())
-    found = (pattern.search(text) for pattern in (anywhere if "assistant" in text else ()))
-    match = next(filter(None, found), None) or at_start.match(text)
+    for pattern in anywhere if _ASSISTANT.finds(text) else ():
+        if match := pattern.search(text):
+            return match[0].strip()
+    match = at_start.match(text)
     return match[0].strip() if match else None
 
 

@@ -14,6 +14,7 @@ from playground.analysis.quoting import code
 from playground.analysis.thought.loops import SPECIAL_TOKEN
 from playground.parsing.lane import Span
 from playground.parsing.markers import MarkerSet
+from playground.parsing.quick_search import QuickSearch
 
 _TRIED = 8  # tokens, since an answer about templates may show thousands
 _LOOKED_AHEAD = 400
@@ -23,6 +24,7 @@ _BEFORE_A_PROMPT = re.compile(r"""(?:<s>|<bos>|<.begin.of.\w+.>|[=:(] ?f?["']{1,
 _NAME_OF_A_TOKEN = re.compile(r"[<|][</|]{0,2}(?:im_(?:end|start)|(?:end|start)_of_turn|eot_id|endoftext)[|>]{1,2}\Z")
 # What is left of a role's header where special tokens were skipped.
 _BARE_HEADER = re.compile(r"\s*(?P<role>(?:assistant|model)(?=\r?\n)|(?i:assistant):|### Response:)")
+_ANY_ROLE = QuickSearch(r"assistant\n|\nmodel\n|\nHuman:|\n### Instruction:")
 _BARE_TURNS = re.compile(r"(?<![^\n.!?。])(?P<role>user)\n(?s:.){1,2000}?(?<![^\n.!?。？])(?:assistant|model)\n")
 # Matches "assistant" joined to the end of a sentence. After other text it must occur twice, since once it may end a
 # name such as "homeassistant".
@@ -102,7 +104,7 @@ def _ends_the_turn(seen: Evidence, token: Span) -> bool:
 
 def _bare_turn(seen: Evidence) -> Span | None:
     answer = seen.lane.split.answer
-    if not any(word in answer for word in ("assistant\n", "\nmodel\n", "\nHuman:", "\n### Instruction:")):
+    if not _ANY_ROLE.finds(answer):
         return None
     start = seen.spans("answer")[0].start if seen.spans("answer") else 0
     found = _BARE_TURNS.search(seen.text, start + 1) or _GLUED_HEADER.search(seen.text, start)

@@ -1,0 +1,32 @@
+"""Whether a pattern occurs in a text, told by pydantic's Rust engine several times faster than by `re` or `in`."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from pydantic_core import SchemaValidator, core_schema
+
+_NOTHING = r"[^\s\S]"  # a pattern that no text matches
+
+
+class QuickSearch:
+    def __init__(self, *patterns: str) -> None:
+        """A text must hold every pattern, and they are tried in order. The engine has no lookaround."""
+        self._patterns = patterns
+
+    def finds(self, text: str) -> bool:
+        data = text if text.isascii() else text.encode(errors="replace")  # the engine refuses lone surrogates
+        for test in self._tests:  # noqa: SIM110 (a generator would cost as much as the search)
+            if not test(data):
+                return False
+        return True
+
+    @cached_property
+    def _tests(self) -> list[Callable[[str | bytes], bool]]:
+        schemas = [core_schema.str_schema(pattern=pattern) for pattern in self._patterns]
+        return [SchemaValidator(schema).isinstance_python for schema in schemas]
+
+
+def one_of(texts: Iterable[str]) -> str:
+    """A pattern for any of these texts."""
+    spelled = ("".join(f"\\x{{{ord(character):x}}}" for character in text) for text in sorted(texts))
+    return "|".join(spelled) or _NOTHING

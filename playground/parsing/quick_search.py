@@ -6,6 +6,7 @@ from functools import cached_property
 from pydantic_core import SchemaValidator, core_schema
 
 _NOTHING = r"[^\s\S]"  # a pattern that no text matches
+_IS_UNICODE = SchemaValidator(core_schema.str_schema(pattern="")).isinstance_python
 
 
 class QuickSearch:
@@ -14,14 +15,16 @@ class QuickSearch:
         self._patterns = patterns
 
     def finds(self, text: str) -> bool:
-        data = text if text.isascii() else text.encode(errors="replace")  # the engine refuses lone surrogates
+        # The engine refuses lone surrogates. Asking it leaves the UTF-8 with the string, for this and later searches.
+        if not text.isascii() and not _IS_UNICODE(text):
+            text = text.encode(errors="replace").decode()
         for test in self._tests:  # noqa: SIM110 (a generator would cost as much as the search)
-            if not test(data):
+            if not test(text):
                 return False
         return True
 
     @cached_property
-    def _tests(self) -> list[Callable[[str | bytes], bool]]:
+    def _tests(self) -> list[Callable[[str], bool]]:
         schemas = [core_schema.str_schema(pattern=pattern) for pattern in self._patterns]
         return [SchemaValidator(schema).isinstance_python for schema in schemas]
 

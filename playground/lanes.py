@@ -19,7 +19,7 @@ _ENGINE_PREFIXES = ("vllm:", "sglang:", "transformers:")
 
 def find_parser(name: str | Format, trace: Trace) -> Parser:
     """The parser for a name or a format. No engine is started, so an unknown engine parser fails only when used."""
-    if isinstance(name, Format):
+    if not isinstance(name, str):
         return FormatParser(name, trace)
     plain = normalise(name)
     if plain == NATIVE:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import lru_cache
 from typing import Any
 
 from pydantic import ValidationError
@@ -27,6 +28,7 @@ def find_format(name: str, trace: Trace | None = None) -> Format:
     return builtin_format(name)
 
 
+@lru_cache(maxsize=64)
 def is_format_path(name: str) -> bool:
     """Whether this name stands for a file: a format, or a chat template to derive one from."""
     return normalise(name).endswith((".json", *TEMPLATE_SUFFIXES)) or "/" in name or "\\" in name

@@ -153,9 +153,12 @@ class StateMachine:
         return bool(self.calls)
 
     def spans(self, first: int = 0) -> list[Span]:
-        runs = self._runs[first:]
-        ends = [*(run[1] for run in runs[1:]), self.position]
-        return [Span(role, start, end, why, new) for (role, start, why, new), end in zip(runs, ends, strict=False)]
+        spans = []
+        end = self.position
+        for role, start, why, new in reversed(self._runs[first:]):
+            spans.append(Span(role, start, end, why, new))
+            end = start
+        return spans[::-1]
 
     def _scan(self, text: str, final: bool) -> Delta:
         """Give roles to text, from one candidate marker to the next. An end that may become a marker is held."""
@@ -217,7 +220,8 @@ class StateMachine:
         return nearest
 
     def _marker_at(self, text: str, cursor: int, position: int) -> str:
-        for marker in self.state.by_initial.get(text[cursor], ()):
+        by_beginning = self.state.by_beginning
+        for marker in by_beginning.get(text[cursor : cursor + 2]) or by_beginning.get(text[cursor], ()):
             if text.startswith(marker, cursor) and self._spelling.stands_at(marker, position, self.added_at):
                 return marker
         return ""

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from playground.parsing.calls.quoting import mention_evidence
@@ -48,7 +50,7 @@ class State:
         self.why = why
         self.on_text = on_text
         self.moves = {form: move for marker, move in moves.items() for form in spelling.forms(marker)}
-        self.by_initial = _by_initial(tuple(self.moves))
+        self.by_beginning = _by_beginning(tuple(self.moves))
         self.find_candidate, self.searches = _searches(tuple(self.moves), blank=bool(on_text))
         # A marker that is one token arrives whole, so no text need wait for the rest of it.
         self.prefixes = _prefixes(tuple(marker for marker in self.moves if not spelling.is_token(marker)))
@@ -57,12 +59,15 @@ class State:
 
 
 @lru_cache(maxsize=256)
-def _by_initial(markers: tuple[str, ...]) -> dict[str, list[str]]:
-    """Markers by first character, longest first."""
-    by_initial: dict[str, list[str]] = {}
+def _by_beginning(markers: tuple[str, ...]) -> dict[str, list[str]]:
+    """The markers that may stand at a text, longest first, by its first two characters or else by its first."""
+    by_beginning: dict[str, list[str]] = {}
     for marker in sorted(markers, key=len, reverse=True):
-        by_initial.setdefault(marker[0], []).append(marker)
-    return by_initial
+        by_beginning.setdefault(marker[:2], []).append(marker)
+    for beginning, group in by_beginning.items():
+        if len(beginning) == 2:
+            group += by_beginning.get(beginning[0], ())  # a marker of one character
+    return by_beginning
 
 
 @lru_cache(maxsize=256)
@@ -71,12 +76,13 @@ def _searches(markers: tuple[str, ...], blank: bool) -> tuple[Search, list[Searc
 
     The first is quicker on a token. The others are on a long text, since `re` skips ahead to a single character.
     """
-    patterns = [r"\S"] if blank else [_beginning_of(group) for group in _by_initial(markers).values()]
+    groups = [list(group) for _, group in groupby(sorted(markers), itemgetter(0))]
+    patterns = [r"\S"] if blank else [_initial_of(group) for group in groups]
     any_of_them = re.compile("|".join(patterns) or "(?!)")  # with no patterns, it matches nothing
     return any_of_them.search, [re.compile(pattern).search for pattern in patterns]
 
 
-def _beginning_of(markers: list[str]) -> str:
+def _initial_of(markers: list[str]) -> str:
     """A pattern for the character that these markers begin with."""
     initial = re.escape(markers[0][0])
     if any(len(marker) == 1 for marker in markers):

@@ -23,7 +23,7 @@ def suggest_parser(trace: Trace) -> str:
 
     The first marker narrows the formats, and then the model's name and the other markers decide among them.
     """
-    if any(unread.extent == "all" and unread.certain for unread in trace.output.unread):
+    if trace.output.is_unread:
         return "none"  # a program's structure has no boundary to show
     text = shown_text(trace)
     model = trace.provenance.model or trace.tokenizer.name or ""

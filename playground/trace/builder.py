@@ -11,6 +11,7 @@ from playground.trace.token import Token
 from playground.trace.unread import Unread
 
 _Fields = ParamSpec("_Fields")
+_put = object.__setattr__  # bypasses `frozen`, which stops all other code from assigning
 
 
 def _setter(part: str, kind: Callable[_Fields, object]) -> Callable[Concatenate["TraceBuilder", _Fields], None]:
@@ -18,7 +19,7 @@ def _setter(part: str, kind: Callable[_Fields, object]) -> Callable[Concatenate[
 
     def set_fields(builder: "TraceBuilder", /, *_: Any, **changes: Any) -> None:
         old = getattr(builder.trace, part)
-        builder._put(part, _changed(old, changes) if old else kind(**changes))  # type: ignore[call-arg]
+        _put(builder.trace, part, _changed(old, changes) if old else kind(**changes))  # type: ignore[call-arg]
 
     return set_fields
 
@@ -29,7 +30,7 @@ def _changed(old: object, changes: dict[str, Any]) -> object:
     if len(fields) != len(old.__dict__):
         raise TypeError(f"{type(old).__name__} lacks one of {list(changes)}")
     new = object.__new__(type(old))
-    object.__setattr__(new, "__dict__", fields)
+    _put(new, "__dict__", fields)
     if isinstance(new, ServerReply):
         new.__post_init__()
     return new
@@ -92,10 +93,7 @@ class TraceBuilder:
 
     def reopen(self) -> None:
         """Clear the trace's ending, because its output is about to continue."""
-        self._put("ending", Ending())
+        _put(self.trace, "ending", Ending())
 
     def settle(self, settling: Settling | None) -> None:
-        self._put("settling", settling)
-
-    def _put(self, part: str, value: object) -> None:
-        object.__setattr__(self.trace, part, value)  # bypasses `frozen`, which stops all other code from assigning
+        _put(self.trace, "settling", settling)

@@ -101,6 +101,11 @@ class Output:
     grammar_start: Whole | None = None  # the first token that a schema constrained
     answer_now_at: Whole | None = None  # the first token that Answer now forced
 
+    @property
+    def is_unread(self) -> bool:
+        """Whether the whole input is certainly not a model's output, as with a program's own data."""
+        return bool(self.unread) and any(each.extent == "all" and each.certain for each in self.unread)
+
 
 @dataclass(frozen=True)
 class Coverage:

@@ -49,5 +49,6 @@ def cutoff_of(seen: Evidence) -> Cutoff | None:
 
 def matched_stop_string(seen: Evidence) -> str | None:
     matched = seen.trace.ending.stop_reason
-    ends_of_turn = (*turns().end_of_turn, *seen.trace.tokenizer.end_of_turn)
-    return matched if isinstance(matched, str) and matched not in ends_of_turn else None
+    if not isinstance(matched, str):
+        return None
+    return None if matched in (*turns().end_of_turn, *seen.trace.tokenizer.end_of_turn) else matched

@@ -57,8 +57,10 @@ def diagnosis_of(
 ) -> Diagnosis:
     if not isinstance(trace, Trace):
         raise InputError(f"A diagnosis takes a trace, not {type(trace).__name__}. Make one with read_trace().")
-    if not isinstance(parser, Format):
-        parser = trace.parser or "none" if parser is None else parser_name(parser)
+    if parser is None:
+        parser = trace.parser or "none"
+    elif not isinstance(parser, (str, Format)):
+        parser = parser_name(parser)
     engine = None if engine is None else known_engine(str(engine))
     if _has_not_begun(trace):
         return Diagnosis([], NOT_BEGUN, None)
@@ -87,8 +89,8 @@ def _findings(seen: Evidence) -> list[Finding]:
             if seen.training:
                 found = [finding for finding in found if finding.code not in ABOUT_SERVING]
             findings += found
-            warned.update(finding.code for finding in found if finding.severity == "warning")
-    return sorted(findings, key=lambda finding: finding.severity != "warning")
+            warned.update([finding.code for finding in found if finding.severity == "warning"])
+    return sorted(findings, key=lambda finding: finding.severity != "warning") if warned else findings
 
 
 def _has_not_begun(trace: Trace) -> bool:

@@ -78,6 +78,8 @@ class Evidence:
         self.has_loose_tag = has_loose_tag(self.text, self.lane.spans, self.format, self.markers)
         self.unseen = unseen_in(trace, has_end_of_turn=bool(self.boundaries("end_of_turn")))
         self.subjects = self._subjects()
+        # Whether it is only assumed, from the format's default, that the output began inside or outside a block.
+        self.assumed = self.start.assumed and not self.lane.by_server and not self.boundaries("opener")
 
     @cached_property
     def fixes(self) -> Fixes:
@@ -184,11 +186,6 @@ class Evidence:
     def has_call(self) -> bool:
         left_in_answer = any(tool.opener in self.lane.split.answer for tool in self.format.tools)
         return bool(left_in_answer or self.lane.split.tool_calls or (self.chat and self.chat.tool_calls))
-
-    @cached_property
-    def assumed(self) -> bool:
-        """Whether it is only assumed, from the format's default, that the output began inside or outside a block."""
-        return self.start.assumed and not self.lane.by_server and not self.boundaries("opener")
 
     def boundaries(self, *kinds: Kind) -> list[Boundary]:
         if self.marked is None:

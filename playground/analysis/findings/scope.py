@@ -5,7 +5,7 @@ from typing import NamedTuple
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.registry import rules_for
 from playground.analysis.findings.rule import SPLIT, Rule
-from playground.analysis.findings.sight import WHOLE_OUTPUT, Fact, has_only_an_error, is_unread
+from playground.analysis.findings.sight import WHOLE_OUTPUT, Fact, has_only_an_error
 from playground.analysis.quoting import code, listed
 from playground.trace import Trace
 from playground.wording import printable
@@ -39,7 +39,7 @@ class Scope(NamedTuple):
 
 def scope_of(seen: Evidence) -> Scope:
     read_as = f"Read as: {_read_as(seen)}."
-    if is_unread(seen.trace):
+    if seen.trace.output.is_unread:
         return Scope(read_as)
     if "output" in seen.unseen:
         return Scope(read_as, unseen="Not seen: any output of the model.", advice=_advice(seen))

@@ -24,7 +24,7 @@ _OF_THE_OUTPUT: frozenset[Fact] = WHOLE_OUTPUT | {"output", "answer", "finish", 
 
 
 def unseen_in(trace: Trace, has_end_of_turn: bool) -> frozenset[Fact]:
-    if is_unread(trace):
+    if trace.output.is_unread:
         return FACTS
     coverage = trace.coverage
     request = trace.request
@@ -64,12 +64,6 @@ def _may_hide_the_answer(trace: Trace) -> bool:
     if not server.pieces:
         return bool(coverage.gaps) or not coverage.start_seen
     return bool(server.chunks) and max(coverage.gaps, default=-1) >= len(server.text)
-
-
-def is_unread(trace: Trace) -> bool:
-    """Whether the whole input is certainly not a model's output, as with a program's own data."""
-    unread = trace.output.unread
-    return bool(unread) and any(each.extent == "all" and each.certain for each in unread)
 
 
 def is_damaged(trace: Trace) -> bool:

@@ -9,7 +9,6 @@ from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.marker_search import is_between_quotes
 from playground.analysis.findings.schemas import can_check
-from playground.analysis.findings.sight import is_unread
 from playground.sources.server.engines import engine_called
 from playground.wording import counted
 
@@ -53,7 +52,7 @@ def verdict_of(seen: Evidence, findings: list[Finding]) -> Verdict:
     if any(finding.code != "unread-input" for finding in warnings):
         return Verdict("faulty", f"{counted(len(warnings), 'warning')}.", len(warnings))
     if warnings:
-        headline = "Nothing was checked." if is_unread(seen.trace) else "Not all of it could be checked."
+        headline = "Nothing was checked." if seen.trace.output.is_unread else "Not all of it could be checked."
         return Verdict("unknown", headline, len(warnings))
     if doubt := _doubt_of_ending(seen) or _doubt_of_split(seen) or _doubt_of_the_rest(seen, findings):
         return Verdict("unknown", f"No warnings, but {doubt}.")

@@ -22,6 +22,7 @@ from playground.trace.file import is_trace_file
 from playground.trace.load import load_trace
 
 Outcome = tuple[int, Trace | ValueError]
+_READ_ALREADY = (ValueError, Request, Update, Mark)
 
 
 class LoneRequest(NoResponse):
@@ -78,7 +79,7 @@ def _gathered(data: Iterable[Found]) -> Iterator[tuple[int, Request | list[Trace
             if response:
                 response.take_mark(found._replace(value=part))
             continue
-        if response and isinstance(part, list | ValueError) and response.take(found, part):
+        if response and isinstance(part, (list, ValueError)) and response.take(found, part):
             above = None
             continue
         if response and isinstance(part, list) and response.is_remnant_before(found, part):
@@ -108,7 +109,7 @@ def _parts(found: Found) -> list[Part | Trace]:
 
 
 def _read(value: object) -> list[Part | Trace]:
-    if isinstance(value, ValueError | Request | Update | Mark):  # it has been read already
+    if isinstance(value, _READ_ALREADY):
         return [[value] if isinstance(value, Update) else value]
     try:
         return [_saved_trace(value) if isinstance(value, dict) and is_trace_file(value) else updates_of(value)]

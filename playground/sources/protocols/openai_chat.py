@@ -35,7 +35,7 @@ def _is_choice(choice: object, response: Fields) -> bool:
 
 
 def read_choice(response: Fields, choice: Fields, number: int = 0) -> Update:
-    fields = response | fields_of(response.get("meta_info")) | choice
+    fields = {**response, **fields_of(response.get("meta_info")), **choice}
     if fields.get("message") and not any(fields_of(fields.get("delta")).values()):
         fields.pop("delta", None)  # some servers put an empty one beside a whole message
     message = first(fields, "delta", "message")
@@ -53,9 +53,10 @@ def read_choice(response: Fields, choice: Fields, number: int = 0) -> Update:
         output["may_open"] = partial and bool(at(message, "role"))  # some servers repeat the role in every delta
     prompt = first(fields, "prompt_text", "prompt")
     error = _error(fields)
+    output["token_total"] = at(fields, "timings", "predicted_n")
+    output |= totals(fields.get("usage"))
     return Update(
         **output,
-        **{"token_total": at(fields, "timings", "predicted_n")} | totals(fields.get("usage")),
         engine=engine_of_reply(fields),
         response_id=first(fields, "id", "request_id"),
         index=index,

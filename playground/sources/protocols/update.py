@@ -141,7 +141,9 @@ def totals(usage: object) -> Fields:
 def at(value: object, *path: str) -> Any:
     """What lies at the end of a path of keys, or None."""
     for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
     return value
 
 

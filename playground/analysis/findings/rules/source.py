@@ -3,7 +3,6 @@
 from playground.analysis.findings.evidence import Evidence
 from playground.analysis.findings.finding import Finding
 from playground.analysis.findings.rule import rule
-from playground.analysis.findings.sight import is_unread
 from playground.wording import printable
 
 _FIXES = {
@@ -19,7 +18,7 @@ def unread_input(seen: Evidence) -> Finding | None:
         return None
     unread = max(seen.trace.output.unread, key=lambda each: each.certain)
     message = " ".join(printable(unread.what).split())
-    if is_unread(seen.trace):
+    if seen.trace.output.is_unread:
         message += " Nothing was checked."
     fix = _FIXES[unread.extent]
     if not unread.certain:

@@ -19,6 +19,7 @@ from playground.wording import counted
 REPLACEMENT = "\ufffd"
 
 _Fields = ParamSpec("_Fields")
+_NO_ENDING = Ending()
 
 
 def text_of(tokens: Sequence[Token]) -> str:
@@ -47,7 +48,7 @@ class Trace:
     coverage: Coverage = field(default_factory=Coverage)
     tokenizer: TokenizerFacts = field(default_factory=TokenizerFacts)
     server: ServerReply | None = None
-    ending: Ending = field(default_factory=Ending)
+    ending: Ending = _NO_ENDING
     settling: Settling | None = None  # the result of the latest `settle`
 
     # The set that the trace has joined, and its index there. `TraceSet.add` fills these in.

@@ -116,6 +116,8 @@ class Reading:
         rows = []
         start = end = batch.first
         paired = _with_fields(self._entries(batch))
+        # One step for all rows and then the next is faster, since each step's code stays in the CPU's caches.
+        traces = [_trace_or_fault(make_trace, entry) for entry, _ in paired]
         for place, (entry, fields) in enumerate(paired):
             start = end if entry.line >= end else start
             end = entry.end
@@ -123,7 +125,10 @@ class Reading:
             following = paired[place + 1][0] if place + 1 < len(paired) else None
             training = self.training and _for_row(self.training, batch, entry, following)
             try:
-                row = self._row(lines, fields, make_trace(entry), formulas, has_thoughts, training)
+                trace = traces[place]
+                if isinstance(trace, InputError):
+                    raise trace
+                row = self._row(lines, fields, trace, formulas, has_thoughts, training)
             except InputError as error:
                 fault = str(error)[: limits.ERROR_CHARACTERS]
                 text = batch.lines[entry.line - batch.first] if self.keeps_text else ""
@@ -236,6 +241,13 @@ class Reading:
             return index.count(lane.spans, "reasoning"), index.count(lane.spans, "answer")
         encode = load_vocabulary(self.tokenizer).encode  # the trace has no tokens: the server sent only its split
         return len(encode(reasoning)), len(encode(answer))
+
+
+def _trace_or_fault(make_trace: Callable[[Entry], Trace], entry: Entry) -> Trace | InputError:
+    try:
+        return make_trace(entry)
+    except InputError as fault:
+        return fault
 
 
 def _with_fields(entries: Iterator[Entry]) -> list[tuple[Entry, Fields]]:

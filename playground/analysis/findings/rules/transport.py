@@ -15,13 +15,11 @@ from playground.analysis.quoting import code, listed
 from playground.parsing.format import Format
 from playground.parsing.lane import Span
 from playground.parsing.native import delta_edges
-from playground.parsing.quick_search import QuickSearch
 from playground.parsing.registry import sound_formats
 from playground.sources.server.engines import ENGINES
 from playground.wording import counted
 
 _CHUNK_SIZES = (1, 2, 3, 5)
-_ASSISTANT = QuickSearch("assistant")
 _SPECIAL_TOKEN = re.compile(r"<[^<>]*>")
 
 
@@ -136,7 +134,7 @@ def _keep_them(seen: Evidence) -> str:
 def _remains(own: Format, text: str) -> str | None:
     """Returns what is left of a marker whose special tokens were stripped, such as "assistantfinal", or None."""
     anywhere, at_start = _remains_of(own.openers, tuple(own.messages.channels.items()) if own.messages else ())
-    for pattern in anywhere if _ASSISTANT.finds(text) else ():
+    for pattern in anywhere if "assistant" in text else ():
         if match := pattern.search(text):
             return match[0].strip()
     match = at_start.match(text)

@@ -18,10 +18,10 @@ _BARE_TURN = re.compile(r"\n(?:assistant|model)\n")
 
 def split_off_prompt(trace: Trace) -> None:
     """Move what stands before the last assistant's turn to the prompt. A prompt that the user gave is kept."""
-    text = trace.text
-    tokens = trace.tokens
-    if not text or trace.server or any(unread.certain for unread in trace.output.unread):
+    text = None if trace.server else trace.text
+    if not text or any(unread.certain for unread in trace.output.unread):
         return
+    tokens = trace.tokens
     given = trace.prompt.text or ""
     start = len(given) if given and text.startswith(given) and _opens_a_prompt(given) else _output_start(text)
     if not start:

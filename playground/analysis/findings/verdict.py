@@ -48,10 +48,10 @@ _SOUND_WITHOUT_REASONING = Verdict("sound", "No warnings, and no reasoning was f
 
 def verdict_of(seen: Evidence, findings: list[Finding]) -> Verdict:
     warnings = [finding for finding in findings if finding.severity == "warning"]
-    # `unread-input` is about the copy that we were given, and says nothing against the output.
-    if any(finding.code != "unread-input" for finding in warnings):
-        return Verdict("faulty", f"{counted(len(warnings), 'warning')}.", len(warnings))
     if warnings:
+        # `unread-input` is about the copy that we were given, and says nothing against the output.
+        if any(finding.code != "unread-input" for finding in warnings):
+            return Verdict("faulty", f"{counted(len(warnings), 'warning')}.", len(warnings))
         headline = "Nothing was checked." if seen.trace.output.is_unread else "Not all of it could be checked."
         return Verdict("unknown", headline, len(warnings))
     if doubt := _doubt_of_ending(seen) or _doubt_of_split(seen) or _doubt_of_the_rest(seen, findings):
@@ -95,8 +95,9 @@ def _doubt_of_split(seen: Evidence) -> str | None:
 
 
 def _doubt_of_the_rest(seen: Evidence, findings: list[Finding]) -> str | None:
-    if any(finding.code in _DOUBTFUL_NOTES for finding in findings):
-        return "a note may point at a fault"
+    for finding in findings:
+        if finding.code in _DOUBTFUL_NOTES:
+            return "a note may point at a fault"
     if len(seen.lane.calls) > limits.CHECKED_CALLS:
         return f"only the first {limits.CHECKED_CALLS} calls were checked"
     for call in seen.lane.split.calls:

@@ -30,8 +30,10 @@ def schemas_of(tools: Iterable[Mapping[str, Any]] | None) -> Schemas:
 
     Built-in tools, which have no name, are skipped.
     """
+    if not tools:
+        return {}
     schemas: dict[str, dict[str, Any]] = {}
-    for tool in (member for entry in tools or () for member in members_of(entry)):
+    for tool in (member for entry in tools for member in members_of(entry)):
         function = next((tool[key] for key in ("function", "custom") if isinstance(tool.get(key), dict)), tool)
         if isinstance(function.get("name"), str):
             given = (function[key] for key in _SCHEMA_KEYS if isinstance(function.get(key), dict))

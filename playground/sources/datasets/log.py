@@ -64,9 +64,10 @@ def read_log(lines: Iterable[str], first: int = 1, choice: Choice | None = None)
     for in_columns, run in groupby(data(), lambda pair: bool(pair[1])):
         rows: Iterator[Outcome] = ((found.line, item) for found, items in run for item in items)
         for line, item in rows if in_columns else read_responses(found for found, _ in run):
+            record = records.get(line)
             if not in_columns:
-                attach_gold([item], records.get(line), choice)
-            yield Entry(line, max(reached, line + 1), item, in_columns, records.get(line))
+                attach_gold([item], record, choice)
+            yield Entry(line, max(reached, line + 1), item, in_columns, record)
 
 
 class Head:

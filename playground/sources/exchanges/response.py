@@ -195,12 +195,13 @@ class Response:
         if found.damage:
             self._damage |= found.damage
         for update in updates:
-            if update.index not in self._replies:
-                self._replies[update.index] = Reply(Trace(), update.api)
+            reply = self._replies.get(update.index)
+            if reply is None:
+                reply = Reply(Trace(), update.api)
+                self._replies[update.index] = reply
                 is_first = update.opens or update.may_open or not update.partial
                 if not is_first and self._above is not Mark.RECORDED:
-                    TraceBuilder(self._replies[update.index].trace).set_coverage(start_seen=False)
-            reply = self._replies[update.index]
+                    TraceBuilder(reply.trace).set_coverage(start_seen=False)
             # With several choices, the count of tokens is their sum.
             reply.add(update.model_copy(update={"token_total": None}) if len(self._replies) > 1 else update)
             (self._unfinished.discard if reply.trace.ending.finish_reason else self._unfinished.add)(update.index)

@@ -35,8 +35,10 @@ def read_message(message: Fields) -> Fields:
     content = first(message, "content", "refusal")
     read = read_blocks(content) if isinstance(content, list) else {"content": "" if content is None else content}
     present = [name for name in ALL_REASONING_FIELDS if name in message]
-    if filled := next((name for name in present if text_in(message[name])), None):
-        read |= {"reasoning": text_in(message[filled]), "reasoning_field": filled}
+    for name in present:
+        if reasoning := text_in(message[name]):
+            read |= {"reasoning": reasoning, "reasoning_field": name}
+            break
     if calls := message.get("tool_calls") or message.get("function_call"):  # `function_call` is the API's older field
         read["tool_calls"] = [read_call(call) for call in calls] if isinstance(calls, list) else [read_call(calls)]
     if not message.keys() <= MESSAGE_FIELDS and not read.get("reasoning"):

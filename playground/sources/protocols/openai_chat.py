@@ -19,8 +19,9 @@ def read(response: Fields) -> list[Update] | None:
             return None
         # A stream's last chunks have no choices: they bring the count of tokens, or all of SGLang's IDs at once.
         choices = [{"delta": {}} for _ in items_of(at(response, "sglext", "output_ids")) or [None]]
-    if not all(_is_choice(choice, response) for choice in choices):
-        return None
+    for choice in choices:
+        if not _is_choice(choice, response):
+            return None
     shared = response if len(choices) == 1 else response | {"usage": None}  # usage counts all choices together
     return [read_choice(shared, choice, number) for number, choice in enumerate(choices)]
 

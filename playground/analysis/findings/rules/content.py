@@ -124,7 +124,9 @@ def thought_without_markers(seen: Evidence) -> Finding | None:
 def leaked_token(seen: Evidence) -> Finding | None:
     """Reports a special token, such as the end of turn, that a chat server left at either end of `content`."""
     content = seen.chat.content.strip() if seen.chat else ""
-    found = "<" in content and (_SPECIAL_TOKEN.match(content) or _LAST_TOKEN.search(content, max(len(content) - 80, 0)))
+    found = _SPECIAL_TOKEN.match(content)
+    if not found and content.endswith((">", ">.")):
+        found = _LAST_TOKEN.search(content, max(len(content) - 80, 0))
     if not found or any(match.marker == found["token"] for match in seen.matches):
         return None
     if found["token"] == "</s>" and "<s>" in content:

@@ -1,7 +1,7 @@
 """The edges of the model's turn: output that runs past its end, and the template's own text in an answer."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cache
 
 from playground.analysis.findings.call_search import any_sign
@@ -41,11 +41,11 @@ def _turn_tokens() -> MarkerSet:
     return MarkerSet(template_tokens())
 
 
-def _used_tokens(seen: Evidence) -> Iterator[Span]:
-    """The template's tokens that the model used, and did not merely show, apart from its format's own markers."""
+def _used_token(seen: Evidence, is_wanted: Callable[[Evidence, Span], bool]) -> Span | None:
+    """The first wanted token of a template that the model used, and did not merely show. Its own markers are none."""
     text = seen.text
     if not seen.has_loose_tag:
-        return
+        return None
     tried = 0
     for span in seen.lane.spans:
         if span.role not in ("reasoning", "answer", "end_of_turn"):
@@ -54,11 +54,13 @@ def _used_tokens(seen: Evidence) -> Iterator[Span]:
             start = found.start()
             end = found.end()
             is_shown = is_spoken_of(text, start, end) or in_code(text, start) or seen.is_spelled(found[0], start)
-            if not is_shown and not _has_another_meaning(seen, found[0]):
-                yield Span(span.role, start, end, "")
+            token = Span(span.role, start, end, "")
+            if not is_shown and not _has_another_meaning(seen, found[0]) and is_wanted(seen, token):
+                return token
             tried += 1
             if tried == _TRIED:
-                return
+                return None
+    return None
 
 
 def _has_another_meaning(seen: Evidence, token: str) -> bool:
@@ -69,7 +71,7 @@ def _has_another_meaning(seen: Evidence, token: str) -> bool:
 
 @rule(MARKERS, needs={"output"}, explained_by=MISREAD)
 def run_on(seen: Evidence) -> Finding | None:
-    at = next((token for token in _used_tokens(seen) if _ends_the_turn(seen, token)), None) or _bare_turn(seen)
+    at = _used_token(seen, _ends_the_turn) or _bare_turn(seen)
     if at is None:
         return None
     token = seen.text[at.start : at.end]
@@ -137,9 +139,7 @@ def _begins_a_pane(seen: Evidence, token: Span) -> bool:
 
 @rule(MARKERS, needs={"output"}, explained_by=MISREAD | {"run-on", "tool-in-content"})
 def template_leak(seen: Evidence) -> Finding | None:
-    tokens = (token for token in _used_tokens(seen) if token.role != "end_of_turn")
-    at = next((token for token in tokens if seen.text[token.start : token.end] not in ends_of_turn()), None)
-    at = at or _bare_header(seen)
+    at = _used_token(seen, _is_no_end_of_turn) or _bare_header(seen)
     if at is None or _may_be_anothers(seen, at):
         return None
     if seen.chat is None and not seen.text[at.end :].strip():
@@ -154,6 +154,10 @@ def template_leak(seen: Evidence) -> Finding | None:
         fix = "Check that the template is the model's own, and that the model's end of turn stops the output."
     # A label such as "Assistant:" may be a chat program's, or the first line of a dialogue that was asked for.
     return seen.finding("template-leak", message, fix, at, warn=not text.endswith(":"))
+
+
+def _is_no_end_of_turn(seen: Evidence, token: Span) -> bool:
+    return token.role != "end_of_turn" and seen.text[token.start : token.end] not in ends_of_turn()
 
 
 def _bare_header(seen: Evidence) -> Span | None:

@@ -64,8 +64,9 @@ def engine_of_reply(fields: Fields) -> str | None:
         for engine in _LAST_FIRST:
             if engine.signs.fingerprint == start:
                 return engine.name
+    names = fields.keys()
     for engine in _LAST_FIRST:
-        if not fields.keys().isdisjoint(engine.signs.reply_fields):
+        if not names.isdisjoint(engine.signs.reply_fields):
             return engine.name
     if fingerprint and fingerprint == fields.get("model"):
         return next((engine.name for engine in _LAST_FIRST if engine.signs.fingerprint_is_model), None)

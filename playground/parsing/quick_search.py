@@ -16,15 +16,22 @@ class QuickSearch:
 
     def finds(self, text: str) -> bool:
         # The engine refuses lone surrogates. Asking it leaves the UTF-8 with the string, for this and later searches.
-        if not text.isascii() and not _IS_UNICODE(text):
-            text = text.encode(errors="replace").decode()
+        if text.isascii() or _IS_UNICODE(text):
+            return self._holds_all(text)
+        return self.finds_in_copy(text)
+
+    def finds_in_copy(self, text: str) -> bool:
+        """As `finds`, for a text that is kept and searched only once: it does not grow by its UTF-8."""
+        return self._holds_all(text if text.isascii() else text.encode(errors="replace"))
+
+    def _holds_all(self, text: str | bytes) -> bool:
         for test in self._tests:  # noqa: SIM110 (a generator would cost as much as the search)
             if not test(text):
                 return False
         return True
 
     @cached_property
-    def _tests(self) -> list[Callable[[str], bool]]:
+    def _tests(self) -> list[Callable[[str | bytes], bool]]:
         schemas = [core_schema.str_schema(pattern=pattern) for pattern in self._patterns]
         return [SchemaValidator(schema).isinstance_python for schema in schemas]
 

@@ -121,7 +121,7 @@ class Redactor:
 
     def text(self, text: str) -> str:
         """`text` with `HIDDEN` for each key. Data stays well formed, and lines keep their numbers."""
-        if _ANY_SIGN_OF_A_KEY.finds(text):
+        if _ANY_SIGN_OF_A_KEY.finds_in_copy(text):
             text = self._without_new_keys(text)
         return self._repeats.sub(HIDDEN, text) if self._repeats else text
 

@@ -65,7 +65,9 @@ def read_log(lines: Iterable[str], first: int = 1, choice: Choice | None = None)
         rows: Iterator[Outcome] = ((found.line, item) for found, items in run for item in items)
         for line, item in rows if in_columns else read_responses(found for found, _ in run):
             record = records.get(line)
-            if not in_columns:
+            if in_columns:
+                records.pop(line - 1, None)  # rows come in order, so the one before is done with
+            else:
                 attach_gold([item], record, choice)
             yield Entry(line, max(reached, line + 1), item, in_columns, record)
 

@@ -89,10 +89,23 @@ def unescaped(body: str) -> str:
 
 
 def check_nesting(data: str) -> None:
-    if data.count("[") + data.count("{") > limits.NESTING_DEPTH:
+    if _has_many_openers(data):
         depths = accumulate(1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", data))
         if max(depths, default=0) > limits.NESTING_DEPTH:
             raise TooDeep
+
+
+def _has_many_openers(data: str) -> bool:
+    """Whether there are enough to nest too deeply. `find` skips ahead to each, where `count` looks at every sign."""
+    count = 0
+    for opener in "[{":
+        place = data.find(opener)
+        while place >= 0:
+            count += 1
+            if count > limits.NESTING_DEPTH:
+                return True
+            place = data.find(opener, place + 1)
+    return False
 
 
 def _strict_json(text: str, start: int) -> Datum | None:

@@ -221,7 +221,7 @@ class StateMachine:
 
     def _marker_at(self, text: str, cursor: int, position: int) -> str:
         by_beginning = self.state.by_beginning
-        for marker in by_beginning.get(text[cursor : cursor + 2]) or by_beginning.get(text[cursor], ()):
+        for marker in by_beginning.get(text[cursor : cursor + 2]) or by_beginning.get(text[cursor]) or ():
             if text.startswith(marker, cursor) and self._spelling.stands_at(marker, position, self.added_at):
                 return marker
         return ""

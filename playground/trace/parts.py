@@ -19,7 +19,7 @@ LossKind = Literal[
     "call-renamed",
     "arguments-changed",
     "result-missing",
-    "result-misfiled",  # a result has an ID that no call has, while a call lacks its result
+    "result-misfiled",  # a call's result has an ID that no call has, or has none while another result has one
     "result-stray",
 ]
 

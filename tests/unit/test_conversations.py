@@ -176,6 +176,7 @@ HARMLESS = {
         {"role": "assistant", "tool_calls": SENT["tool_calls"][1:]},
         result(2),
     ],
+    "no result has an ID": [BACK, *[{"role": "tool", "content": "Seen"}] * 2],
     "the user before a result": [BACK, result(1), {"role": "user", "content": "Hurry."}, result(2)],
 }
 
@@ -193,6 +194,8 @@ def test_what_is_no_loss(name):
         ([BACK | {"tool_calls": [*SENT["tool_calls"], call(2)]}, *RESULTS, result(2)], "more than once"),
         ([BACK | {"tool_calls": [call(1, "{'q': 'é', 'n': 1.0}"), call(2)]}, *RESULTS], "its arguments changed"),
         ([BACK, result(2)], "has no result"),
+        ([BACK, result(1), {"role": "tool", "content": "Seen"}], "`call_2`, but the result has none"),
+        ([BACK, {"role": "tool", "name": "look", "content": "Seen"}, result(2)], "`call_1`, but the result has none"),
         ([BACK, *RESULTS, result(3)], "`call_3` answers no call"),
     ],
 )
@@ -297,6 +300,41 @@ def test_ids_that_every_conversation_uses_link_nothing():
     rows = [*exchanges(one), *exchanges(other, question="And low tide?")[2:]]
     assert warned(rows) == {}
     assert placings(rows)[-1] == (2, 3)
+
+
+@pytest.mark.parametrize("protocol", HISTORIES)
+@pytest.mark.parametrize("port", ["a1", "Oban"])
+def test_a_turn_that_may_be_another_runs_is_a_note_that_says_so(protocol, port):
+    one = STEPS[0]._replace(id="call_0")
+    other = one._replace(reasoning="The tables will have it.", arguments={"port": port, "days": 1})
+    rows = [*exchanges([one], protocol=protocol), exchanges([other], protocol=protocol)[1]]
+    assert warned(rows) == {}
+    for note in found(list(read_traces(rows))[-1], "info"):
+        assert "either the log lacks this turn's own reply, or " in note.message
+
+
+def test_reasoning_in_other_words_is_a_warning_only_under_a_unique_id():
+    assert warned(exchanges(STEPS, damaged(STEPS, 1, reasoning="Other words."))) == {2: ["history-changed"]}
+    counted = [STEPS[0]._replace(id="call_0")]
+    _, last = read_traces(exchanges(counted, damaged(counted, 1, reasoning="Other words.")))
+    assert (found(last), [note.code for note in found(last, "info")]) == ([], ["history-changed"])
+
+
+@pytest.mark.parametrize("protocol", HISTORIES)
+@pytest.mark.parametrize("turn", [2, 3, 11])
+def test_an_earlier_turns_reasoning_is_noticed_among_identical_calls(protocol, turn):
+    steps = [STEPS[0]._replace(id="call_0", reasoning=f"Try {n} of 12.") for n in range(1, 13)]
+    rows = exchanges(steps, damaged(steps, turn, reasoning=steps[0].reasoning), protocol)
+    assert warned(rows) == {turn + 1: ["history-changed"]}
+    assert placings(rows) == [(1, number) for number in range(1, 14)]
+
+
+def test_a_thought_that_the_model_itself_repeated_is_no_loss():
+    steps = [STEPS[0]._replace(id="call_0", reasoning=thought) for thought in ("Ask.", "Again.", "Ask.", "Ask.")]
+    rows = exchanges(steps)
+    assert warned(rows) == {}
+    assert warned([*rows[:2], *rows[3:]]) == {}
+    assert warned([*rows[:4], rows[4] | {"request": request(steps[2:])}]) == {}
 
 
 def test_a_history_that_the_server_stores_has_its_calls_there():

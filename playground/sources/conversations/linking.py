@@ -105,6 +105,7 @@ class _Step(NamedTuple):
     turn: Turn
     is_in_loop: bool
     reply: _Reply | None
+    is_in_doubt: bool = False  # it may repeat another reply with the same calls, which the log lacks
 
 
 class Linker:
@@ -157,13 +158,35 @@ class Linker:
             reply = self._reply_behind(turn, before)
             if steps and _is_rest_of(steps[-1], turn, reply):
                 steps[-1] = steps[-1]._replace(turn=_joined(steps[-1].turn, turn))
+                continue
+            if reply and reply in taken:  # it looks like an earlier turn, which explains any words that differ
+                reply = self._reply_after(steps[-1].reply, turn, before, taken)
+                is_in_doubt = False
             else:
-                steps.append(_Step(number, turn, is_in_loop, None if reply in taken else reply))
-                taken.add(reply)
+                is_in_doubt = reply is not None and _may_be_another(reply.turn, turn)
+            steps.append(_Step(number, turn, is_in_loop, reply, is_in_doubt))
+            taken.add(reply)
         return steps, context
 
     def _reply_behind(self, turn: Turn, context: _Context) -> _Reply | None:
-        candidates = {reply for key in _keys(turn, context) for reply in self._by_key.get(key, ())}
+        return self._most_alike(self._candidates(turn, context), turn, context)
+
+    def _reply_after(
+        self, previous: _Reply | None, turn: Turn, context: _Context, taken: set[_Reply | None]
+    ) -> _Reply | None:
+        """The reply that followed `previous`, unless `turn` is more like another that is not yet taken."""
+        left = {reply for reply in self._candidates(turn, context) if reply not in taken}
+        if previous is None or not left:
+            return None
+        most = max(_likeness(reply.turn, turn) for reply in left)
+        place = (previous.conversation, previous.number + 1)
+        following = {reply for reply in left if (reply.conversation, reply.number) == place}
+        return self._most_alike({reply for reply in following if _likeness(reply.turn, turn) == most}, turn, context)
+
+    def _candidates(self, turn: Turn, context: _Context) -> set[_Reply]:
+        return {reply for key in _keys(turn, context) for reply in self._by_key.get(key, ())}
+
+    def _most_alike(self, candidates: set[_Reply], turn: Turn, context: _Context) -> _Reply | None:
         likeness = {reply: _likeness(reply.turn, turn) for reply in candidates}
         alike = [reply for reply in candidates if likeness[reply] >= _likeness_needed(reply.context, context)]
         if not alike:
@@ -232,6 +255,22 @@ def _likeness(sent: Turn, returned: Turn) -> int:
     return points
 
 
+def _may_be_another(sent: Turn, returned: Turn) -> bool:
+    """Whether `returned` is in other words than `sent`, with no unique ID to show that they are one turn.
+
+    Two runs of one question often make the same call under the same counted ID.
+    """
+    if any(map(_is_random, _ids(sent) & _ids(returned))):
+        return False
+    if sent.bare_reasoning and returned.bare_reasoning:
+        return _are_unrelated(sent.bare_reasoning, returned.bare_reasoning)
+    return _are_unrelated(sent.bare_text, returned.bare_text)
+
+
+def _are_unrelated(one: str, other: str) -> bool:
+    return one not in other and other not in one
+
+
 def _share_a_tool_or_arguments(sent: Turn, returned: Turn) -> bool:
     parts = {part for call in sent.bare_calls for part in call} - {"{}"}
     return any(part in parts for call in returned.bare_calls for part in call)
@@ -265,13 +304,19 @@ def _losses(steps: list[_Step], parent: _Reply | None) -> Iterator[tuple[int, Lo
 
 
 def _losses_of_step(step: _Step) -> Iterator[Loss]:
-    number, turn, is_in_loop, reply = step
+    number, turn, is_in_loop, reply, is_in_doubt = step
     if reply is None or not reply.is_whole:
         yield from losses.alone(number, turn, is_in_loop)
         return
     if turn.is_stored:
         turn = replace(reply.turn, results=turn.results)
+    differences: list[Loss] = []
     if is_in_loop and (reply.turn.calls or turn.results):
-        yield from losses.lost_reasoning(number, reply.turn, turn)
-    yield from losses.changed_calls(number, reply.turn, turn)
+        differences += losses.lost_reasoning(number, reply.turn, turn)
+    differences += losses.changed_calls(number, reply.turn, turn)
+    if is_in_doubt:
+        yield from (replace(loss, is_certain=False) for loss in differences)
+        yield from losses.unpaired(number, turn)
+        return
+    yield from differences
     yield from (replace(loss, is_certain=True) for loss in losses.unpaired(number, turn))

@@ -75,11 +75,16 @@ def results_by_call(turn: Turn) -> tuple[dict[int, Result], list[Result]]:
 
 
 def unpaired(number: int, turn: Turn) -> Iterator[Loss]:
-    """Yields a loss for each call with no result, and each result with no call."""
+    """Yields a loss for each call with no result, each result with no call, and a result that alone has no ID."""
     if turn.is_stored or [call.id for call in turn.calls] == [result.call_id for result in turn.results]:
         return
     answered, strays = results_by_call(turn)
     waiting = [call for place, call in enumerate(turn.calls) if place not in answered]
+    if any(result.call_id for result in turn.results):  # so this protocol pairs them by ID
+        for place, result in answered.items():
+            call = turn.calls[place]
+            if call.id and not result.call_id:
+                yield Loss(number, "result-misfiled", _cut(call.name), sent=_cut(call.id))
     # One message with no ID may hold the results of several calls, and a call may be written out in the text.
     is_certain = all(result.call_id or result.name for result in turn.results)
     for call, result in zip(waiting, strays, strict=False):

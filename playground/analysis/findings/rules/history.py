@@ -67,6 +67,13 @@ def is_fault(loss: Loss, trace: Trace) -> bool:
 
 def what_happened(loss: Loss) -> str:
     """Describes a loss as a clause, with no capital or full stop. Anything quoted from the request is in backticks."""
+    needs_a_reply = loss.kind != "reasoning-absent" and not loss.kind.startswith("result")
+    if needs_a_reply and not loss.is_certain:
+        return f"either the log lacks this turn's own reply, or {_clause(loss)}"
+    return _clause(loss)
+
+
+def _clause(loss: Loss) -> str:
     call = f"the call to {code(loss.tool)}"
     match loss.kind:
         case "reasoning-dropped":
@@ -87,7 +94,8 @@ def what_happened(loss: Loss) -> str:
         case "result-missing":
             return f"{call} has no result"
         case "result-misfiled":
-            return f"{call} has the ID {code(loss.sent)}, but the result is for {code(loss.returned)}"
+            filed = f"is for {code(loss.returned)}" if loss.returned else "has none"
+            return f"{call} has the ID {code(loss.sent)}, but the result {filed}"
         case "result-stray":
             named = loss.returned or loss.tool
             return f"the result for {code(named)} answers no call" if named else "a result answers no call"

@@ -139,3 +139,10 @@ def test_streams_in_any_interleaving_give_their_own_rows(seed, monkeypatch):
 def test_an_array_below_a_fence_or_a_comment_is_a_table(frame, indent):
     rows = json.dumps([{"problem": "?", "generation": RAW}] * 2, indent=indent)
     assert [trace.text for trace in read_traces(frame.format(rows))] == [RAW] * 2
+
+
+def test_lines_in_a_fence_keep_their_numbers_unless_a_report_goes_on_below():
+    row = json.dumps({"problem": "?", "generation": RAW})
+    fenced = f"```jsonl\n{row}\n{row}\n```\n"
+    assert [line for line, _ in open_input(fenced).rows.responses()] == [2, 3]
+    assert open_input(f"{fenced}\nWhy is that?").rows is None

@@ -310,3 +310,9 @@ def test_a_prompt_opens_the_block_however_it_was_copied(saved):
 def test_a_prompt_that_only_mentions_escapes_is_kept_to_the_letter():
     prompt = "<｜User｜>What is \\n\\n?<｜Assistant｜><think>\n"
     assert read_trace("a", prompt).prompt.text == prompt
+
+
+def test_a_models_answer_in_fenced_lines_of_json_stays_one_output():
+    trace = read_trace('```jsonl\n{"city": "Oslo"}\n{"city": "Rome"}\n```')
+    assert len(trace.family) == 1
+    assert "Oslo" in trace.text and "Rome" in trace.text

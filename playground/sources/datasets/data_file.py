@@ -13,7 +13,7 @@ from playground.errors import InputError
 from playground.files import decode_text
 from playground.sources.datasets import array, delimited, parquet
 from playground.sources.datasets.dataset import Unit
-from playground.sources.datasets.lines import text_lines
+from playground.sources.datasets.lines import text_lines, without_fence
 
 _GZIP_MAGIC = b"\x1f\x8b"
 # The first bytes of files that we cannot read, each with what to tell the user.
@@ -92,7 +92,7 @@ class DataFile:
         if header := delimited.header_in(head, self._plain_name.endswith(_DELIMITED_SUFFIXES)):
             self.unit = "row"
             return delimited.rows(text, header)
-        return text_lines(text)
+        return without_fence(text_lines(text))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Callable, Generator, Iterator
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from playground import limits
 from playground.errors import InputError
 from playground.sources.conversations.linking import Linker
 from playground.sources.datasets.columns import columns_read
-from playground.sources.datasets.lines import MovedLine, kept
+from playground.sources.datasets.lines import MovedLine, kept, through_next_text
 from playground.sources.datasets.log import Entry, read_log
 from playground.sources.datasets.output_column import Choice
 from playground.trace import Trace, TraceBuilder
@@ -59,7 +59,7 @@ class Dataset:
         self.unit = unit
         self.share = share
         self.choice = choice
-        self._first = [*islice(lines, 1)]
+        self._first = through_next_text(lines)
         self.lines = chain(self._first, lines)
 
     @cached_property

@@ -42,6 +42,6 @@ export function Gold(store, host) {
 /** @param {GoldVerdict} gold */
 function verdictOf({ grade, value, isUndecided }) {
   const found = value === null ? "It gave no final value." : ["It gave ", h("bdi", null, value), "."];
-  const doubt = isUndecided && " The formulas took too long to compare.";
+  const doubt = isUndecided && " Undecided: too slow to compare, or one entry of a gold list.";
   return [h("b", { className: `grade ${grade}` }, GRADES[grade]), " ", found, doubt];
 }

@@ -26,6 +26,9 @@ Out = Annotated[
     str | None, typer.Option("--out", metavar="FILE", help="Write each row with its grade, as a line of JSON.")
 ]
 
+_WHY_UNDECIDED = "A formula was too slow to compare, or an answer is one entry of a gold list."
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xls", ".xlsx")
+
 
 @dataclass
 class _Scored:
@@ -56,6 +59,8 @@ def score(
     """
     if gold is not None and gold_answer is not None:
         raise InputError("Give --gold or --gold-answer, not both.")
+    if out and out.lower().endswith(_TABLE_SUFFIXES):
+        raise InputError("--out writes lines of JSON, and no other kind of table. Name a .jsonl file.")
     destination = TextFile(context, "out") if out else None
     given.name_gold(gold)
     dataset = given.opened.table() if given.number is None else None
@@ -162,7 +167,7 @@ def _show_one(only: Score) -> None:
     colour = "green" if only.grade == "right" else "yellow"
     show(styled(only.grade, colour, bold=True), f" · It gave {gave}, and the gold answer is {one_line(only.gold, 80)}.")
     if only.is_undecided:
-        show(styled("The formulas took too long to compare, and so count as different.", "yellow"))
+        show(styled(f"Undecided, and counted as wrong. {_WHY_UNDECIDED}", "yellow"))
 
 
 def _show_left_out(scored: _Scored, unit: str) -> None:
@@ -172,7 +177,8 @@ def _show_left_out(scored: _Scored, unit: str) -> None:
     if scored.without_gold:
         show(styled(f"Left out for want of a gold answer: {counted(scored.without_gold, 'response')}.", "yellow"))
     if scored.undecided:
-        show(styled(f"Too slow to compare, and counted as wrong: {counted(scored.undecided, 'formula')}.", "yellow"))
+        answers = counted(scored.undecided, "answer")
+        show(styled(f"Undecided, and counted as wrong: {answers}. {_WHY_UNDECIDED}", "yellow"))
 
 
 def _band(band: summary.Lengths) -> str:

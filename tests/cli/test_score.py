@@ -71,6 +71,26 @@ def test_scored_rows_are_written_and_score_the_same_again(run, tmp_path):
     assert json.loads(again) == json.loads(first) | {"gold_column": "gold"}
 
 
+def test_aliases_score_the_same_again(run, tmp_path):
+    rows = [{"question": "Where?", "answers": ["NYC", "New York"], "response": "<think>Hm.</think>New York"}] * 2
+    assert json.loads(run(jsonl(*rows), "--out", tmp_path / "scored.jsonl", "--json")[1])["right"] == 2
+    assert json.loads(run(None, "--json", name="scored.jsonl")[1])["right"] == 2
+
+
+def test_no_json_is_written_under_a_tables_name(run, tmp_path):
+    code, out, err = run(jsonl(*ROLLOUTS), "--out", tmp_path / "scored.CSV")
+    assert (code, out) == (2, "")
+    assert "Name a .jsonl file" in err
+    assert not (tmp_path / "scored.CSV").exists()
+
+
+@pytest.mark.parametrize("frame", ["```\n{}\n```", "\n```jsonl\n{}\n```\n\n", "```json\n{}"])
+@pytest.mark.parametrize("name", ["rows.jsonl", "pasted.txt"])
+def test_rows_in_a_code_fence_score_as_they_do_without_it(run, frame, name):
+    rows = jsonl(*ROLLOUTS).strip()
+    assert run(frame.format(rows), "--json", name=name) == run(rows, "--json")
+
+
 def test_one_output_is_given_its_gold_answer_or_has_it_in_its_row(run):
     _, out, _ = run(r"<think>Hm.</think>\boxed{\frac12}", "--gold-answer", "0.5", name="output.txt")
     assert out.startswith("right")

@@ -27,6 +27,9 @@ def grade(output: str, gold: object, **columns: object) -> str | None:
         (r"So it is $\boxed{\dfrac{1}{2}}$.", "0.5"),
         (r"\boxed{1{,}000}", 1000),
         (r"\boxed{073}", "73"),
+        (r"\boxed{50\%}", 0.5),
+        (r"\boxed{50\%}", 50),
+        (r"\boxed{\frac18}", "12.5 percent"),
         (r"\boxed{(x+1)^2}", "x^2+2x+1"),
         (r"\boxed{x = 3}", "3"),
         (r"\boxed{90^\circ}", "90"),
@@ -63,6 +66,9 @@ def test_a_right_answer_is_known_by_its_meaning(answer, gold):
         (r"\boxed{0.33}", "1/3"),
         (r"\boxed{(2, 1)}", "(1, 2)"),
         (r"\boxed{-3}", 3),
+        (r"\boxed{50\%}", "0.5%"),
+        (r"\boxed{0.5\%}", 50),
+        (r"\boxed{50\%}", "0.5 kg"),
         ("The answer is (A).", "B"),
         (r"\boxed{52_9}", "52_8"),
         (r"\boxed{101_2 + 1}", "101_3 + 1"),
@@ -122,6 +128,35 @@ def test_a_choice_is_its_letter_or_its_option(gold, answer, expected):
     output = f"<think>Hm.</think>The answer is {answer}."
     assert grade(output, gold, choices=["Rome", "Paris"]) == expected
     assert grade(output, gold, question="Which?\nA. Rome\nB. Paris") == expected
+
+
+CITY = ["NYC", "New York"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "answer", "expected"),
+    [
+        ({"answers": CITY}, "New York", "right"),
+        ({"answers": CITY}, "The answer is NYC.", "right"),
+        ({"answers": CITY}, '["NYC","New York"]', "right"),
+        ({"answers": CITY}, "Boston", "wrong"),
+        ({"answers": str(CITY)}, "New York", "right"),
+        ({"golden_answers": [*CITY, *(f"The city of New York {n}" for n in "abcdef")]}, "NYC", "right"),
+        ({"gold": json.dumps({"any_of": CITY})}, "New York", "right"),
+        ({"answer": ["0.5", "1/2"]}, r"\boxed{0.5}", "right"),
+        ({"answers": ["red", "blue"]}, r"\boxed{red, blue}", "right"),
+        ({"answer": CITY}, '["NYC","New York"]', "right"),
+        ({"answer": CITY}, "New York", "undecided"),
+        ({"answer": CITY}, "Boston", "wrong"),
+        ({"answers": ["2", "3"]}, r"\boxed{2}", "undecided"),
+        ({"answers": ["A", "C"]}, "The answer is (A).", "undecided"),
+        ({"answer": "[1, 9]"}, r"\boxed{1}", "wrong"),
+    ],
+)
+def test_a_gold_list_is_aliases_or_parts(columns, answer, expected):
+    [trace] = read_traces([{"question": "Which?", "response": f"<think>Hm.</think>{answer}"} | columns])
+    result = graded(trace)
+    assert ("undecided" if result.is_undecided else result.grade) == expected
 
 
 def test_an_option_may_be_given_by_its_number():

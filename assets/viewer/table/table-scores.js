@@ -75,8 +75,9 @@ function figureOf(total) {
 
 /** @param {TableScores} scores */
 function remarksOn({ questions, undecided }) {
-  const slow = undecided > 0 && `Too slow to compare, and counted as wrong: ${counted(undecided, "formula")}.`;
-  return [questions && `${questions}.`, slow].filter(Boolean).join(" ");
+  const why = "A formula was too slow to compare, or an answer is one entry of a gold list.";
+  const doubt = undecided > 0 && `Undecided, and counted as wrong: ${counted(undecided, "answer")}. ${why}`;
+  return [questions && `${questions}.`, doubt].filter(Boolean).join(" ");
 }
 
 function bandLabel([start, end]) {

@@ -22,7 +22,7 @@ class Score(NamedTuple):
     question: str  # a hash that is the same in all the rollouts of one question
     length: int  # of its reasoning
     group: str | None = None  # its entry in the column that rows are grouped by
-    is_undecided: bool = False  # its formula took too long to compare, and so counts as wrong
+    is_undecided: bool = False  # as in `Graded`
 
 
 def score_of(trace: Trace, result: Graded, fields: Fields, line: int, length: int, by: str | None) -> Score:

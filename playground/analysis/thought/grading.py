@@ -1,7 +1,8 @@
 """Answers against a gold answer. Each is right, wrong or unanswered."""
 
+import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, get_args
 
@@ -14,7 +15,7 @@ from playground.lanes import lead_lane
 from playground.limits import GOLD_CHARACTERS
 from playground.parsing.lane import Lane
 from playground.sources.conversations.history import question_of
-from playground.sources.datasets.gold_column import lettered, options_in
+from playground.sources.datasets.gold_column import ANY_OF, lettered, options_in, texts_listed
 from playground.sources.suggest import suggest_parser
 from playground.trace import Output, Trace, TraceBuilder
 
@@ -23,6 +24,7 @@ GRADES: tuple[Grade, ...] = get_args(Grade)
 
 _LONGEST_PHRASE = 300  # a longer gold answer is a worked solution, and has to come to a value
 _LETTERED = re.compile(r"\(([A-Z])\) (.+)")
+_ALIASES = re.compile(rf'\{{\s*"{ANY_OF}"\s*:\s*(\[.*\])\s*\}}', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Graded:
     grade: Grade
     value: Value | None  # None if unanswered
     gold: Value
-    is_undecided: bool  # its formula took too long to compare, and so counts as wrong
+    is_undecided: bool  # counts as wrong: its formula took too long to compare, or it is one entry of a gold list
     is_bare_thought: bool
 
 
@@ -67,6 +69,20 @@ def _compared(answer: object) -> Value | None:
 def gold_value(gold: str) -> Value | None:
     """Returns the value of a gold answer. A short one with no recognisable value is compared as text."""
     gold = gold.strip()
+    any_of = _ALIASES.fullmatch(gold)
+    texts = texts_listed(any_of[1] if any_of else gold)
+    entries = tuple(filter(None, map(_single_value, texts)))
+    if not entries:
+        return _single_value(gold)
+    if any_of or all(entry.key == entries[0].key and entry.equals(entries[0]) for entry in entries):
+        # An answer that gives them all is right too, whether they are aliases or parts.
+        all_listed = (json.dumps(texts), ", ".join(texts), f"{', '.join(texts[:-1])} and {texts[-1]}")
+        return Value(gold, "JSON", gold, aliases=(*entries, *filter(None, map(_single_value, all_listed))))
+    whole = _single_value(gold)
+    return whole and replace(whole, entries=entries)
+
+
+def _single_value(gold: str) -> Value | None:
     if choice := _LETTERED.fullmatch(gold):
         return choice_value(choice[1], normalised(choice[2]), "whole answer")
     value = value_of(with_list_spaced(gold))
@@ -126,5 +142,6 @@ def graded(trace: Trace, lane: Lane | None = None, formulas: FormulaComparer | N
         if wording and wording.equals(gold, formulas):
             value = wording
     grade = grade_of(value, gold, formulas)
-    is_undecided = grade == "wrong" and formulas.undecided > undecided_before
+    is_an_entry = value is not None and any(value.equals(entry, formulas) for entry in gold.entries)
+    is_undecided = grade == "wrong" and (is_an_entry or formulas.undecided > undecided_before)
     return Graded(grade, value, gold, is_undecided, sample.is_bare_thought)

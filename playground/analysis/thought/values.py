@@ -68,9 +68,15 @@ class Value:
     option: "Value | None" = None  # what a choice stands for, as Paris in "(B) Paris"
     items: tuple["Value", ...] = ()  # of a bare list, such as "1, 2, 3"
     answer_field: "Value | None" = None  # of a JSON object, as 3 in {"answer": 3, "confidence": 0.9}
+    aliases: tuple["Value", ...] = ()  # of a gold answer that any one of them meets
+    entries: tuple["Value", ...] = ()  # of a gold list that may hold either aliases or the parts of one answer
 
     def equals(self, other: "Value", formulas: FormulaComparer | None = None) -> bool:
         """Whether two values agree. One may add detail, so "3 sisters" equals "3", but not "3 brothers"."""
+        if self.aliases:
+            return any(alias.equals(other, formulas) for alias in self.aliases)
+        if other.aliases:
+            return other.equals(self, formulas)
         if (self.answer_field is None) != (other.answer_field is None):  # two objects are compared whole
             return (self.answer_field or self).equals(other.answer_field or other, formulas)
         if self.option and not other.is_choice and self.key != other.key:
@@ -84,6 +90,10 @@ class Value:
         if self.key == other.key:
             return True
         if isinstance(self.key, Fraction) and isinstance(other.key, Fraction):
+            if _is_percentage_beside_number(self, other) and same_number(self.key / 100, other.key):
+                return True
+            if _is_percentage_beside_number(other, self) and same_number(self.key, other.key / 100):
+                return True
             return same_number(self.key, other.key)
         formulas = formulas or FormulaComparer()
         if self.items and other.items:
@@ -91,6 +101,10 @@ class Value:
         if _text_key(self.text) == _text_key(other.text):  # such as "3,5", which is a number or a list
             return True
         return self.latex is not None and other.latex is not None and formulas.are_same(self.latex, other.latex)
+
+
+def _is_percentage_beside_number(one: Value, other: Value) -> bool:
+    return unit_of("%") in one.words[:1] and not other.words
 
 
 def _same_items(one: Value, other: Value, formulas: FormulaComparer) -> bool:

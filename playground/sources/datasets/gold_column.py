@@ -34,6 +34,9 @@ _GOLD_NAMES = (
     re.compile(r"(?:(?:gold|ground_truth|gt|reference|ref|expected)_)?solution|(?:gold|expected|reference)_output"),
     re.compile(r"(?:gold|ground_truth)_\w+"),
 )
+ANY_OF = "any_of"  # a gold answer with aliases is the JSON text {"any_of": ["NYC", "New York"]}
+_SEVERAL_GOLDS = re.compile("answers|alias|golds|references|targets|truths")
+_NO_NAME = re.compile(r"^\W*\d|[\\=]|^\W*[A-Za-z]\W*$")  # a number, a formula or an option's letter
 _OPTIONS = ("choices", "options")
 _SHORT_ANSWER = 100  # characters
 _NAMES_ITS_RESULT = re.compile(r"\\boxed|\n#### |\nA: |answer is\b", re.IGNORECASE)
@@ -109,13 +112,41 @@ def attach_gold(responses: Sequence[object], row: object, choice: Choice | None)
 
 def _gold_in(row: Fields, column: GoldColumn) -> str | None:
     fields = flattened(row)
-    gold = _as_text(fields.get(column.name))
+    aliases = _aliases(fields, column.name)
+    gold = json.dumps({ANY_OF: aliases}, ensure_ascii=False) if aliases else _as_text(fields.get(column.name))
     if gold is None or len(gold) > limits.GOLD_CHARACTERS:
         return None
     options = _options(fields)
     if column.first_option is not None and gold.isdecimal() and len(gold) <= 2:
         gold = dict(enumerate(options, column.first_option)).get(int(gold), gold)
     return lettered(gold, options)
+
+
+def _aliases(fields: Fields, name: str) -> list[str]:
+    """Returns the cell's texts if they are names for one answer, and otherwise [].
+
+    That takes a column named for several answers. Even there, two numbers may be the two roots of one equation.
+    """
+    if not _SEVERAL_GOLDS.search(plain_name(name)) or _options(fields):
+        return []
+    texts = texts_listed(fields.get(name))
+    return texts if len([text for text in texts if _NO_NAME.search(text)]) <= 1 else []
+
+
+def texts_listed(cell: object) -> list[str]:
+    """Returns the entries of a list of several texts, and [] for anything else."""
+    listed = _as_list(cell)
+    return listed if len(listed) > 1 and all(isinstance(each, str) for each in listed) else []
+
+
+def _as_list(cell: object) -> list[Any]:
+    if isinstance(cell, str) and cell.startswith("["):  # as a CSV file holds a list
+        try:
+            listed, end = read_value(cell)
+        except InputError:
+            return []
+        return listed if isinstance(listed, list) and not cell[end:].strip() else []
+    return cell if isinstance(cell, list) else []
 
 
 def flattened(row: Fields) -> Fields:
@@ -153,13 +184,8 @@ def options_in(question: str) -> dict[str, str]:
 
 def _options(fields: Fields) -> dict[str, str]:
     """Returns the row's multiple-choice options, by letter."""
-    listed = next((fields[name] for name in (*_OPTIONS, "choices.text") if name in fields), None)
-    if isinstance(listed, str) and listed.startswith("["):  # as a CSV file holds a list
-        try:
-            listed, _ = read_value(listed)
-        except InputError:
-            return {}
-    if not isinstance(listed, list) or not all(isinstance(each, str | int | float) for each in listed):
+    listed = _as_list(next((fields[name] for name in (*_OPTIONS, "choices.text") if name in fields), None))
+    if not listed or not all(isinstance(each, str | int | float) for each in listed):
         return {}
     texts = [" ".join(str(each).split()) for each in listed]
     return options_in("\n".join(texts)) or dict(zip(ascii_uppercase, texts, strict=False))
@@ -209,7 +235,7 @@ def _holds_gold(column: GoldColumn, rows: list[Fields], choice: Choice) -> bool:
         text = _as_text(row.get(column.name))
         if text is None:
             continue
-        is_short = len(text) <= _SHORT_ANSWER
+        is_short = min(map(len, _aliases(row, column.name) or [text])) <= _SHORT_ANSWER
         is_copy = " " in text and any(str(row.get(each.column)).rstrip().endswith(text) for each in choice.outputs)
         if (is_short or _NAMES_ITS_RESULT.search(text)) and not is_copy:
             usable += 1

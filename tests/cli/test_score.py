@@ -103,10 +103,11 @@ def test_one_output_is_given_its_gold_answer_or_has_it_in_its_row(run):
         (jsonl(*ROLLOUTS), ["--gold", "truth"], "These could be: level, answer"),
         (jsonl(*ROLLOUTS), ["--by", "topic"], "These could be: question, level, answer"),
         (jsonl(*[{"question": "?", "response": "4", "x": 4}] * 2), [], "Name one with --gold: x"),
+        (f"My rows:\n```\n{jsonl(*ROLLOUTS[:2])}\n```", [], "remove the text around them"),
         ("<think>Hm.</think>4", [], "--gold-answer"),
         ("<think>Hm.</think>4", ["--gold", "4"], "--gold-answer"),
     ],
-    ids=["gold", "by", "none found", "one output", "a value for a column"],
+    ids=["gold", "by", "none found", "rows in a report", "one output", "a value for a column"],
 )
 def test_a_refusal_says_what_to_give(run, text, options, cause):
     code, _, err = run(text, *options)

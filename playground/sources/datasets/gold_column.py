@@ -89,6 +89,9 @@ def column_to_group_by(choice: Choice | None, name: str) -> str:
 
 
 def no_gold_error(dataset: str, choice: Choice | None, option: str) -> InputError:
+    if choice is None:
+        advice = "If it holds rows, remove the text around them."
+        return InputError(f"{dataset} was read as separate responses, which have no gold answer. {advice}")
     if name := gold_name(choice):
         return InputError(f"{dataset} has no gold answer in the column {name:.60}. Name another with {option}.")
     names = ", ".join(other_columns(choice))

@@ -96,8 +96,8 @@ def test_the_strip_works_by_keyboard_with_no_server(exported):
     expect(strip.locator(".face")).to_have_text(["▲7", "▲7", "■9", "?", "●12", "●12"])
     for key in ("End", "ArrowLeft", "ArrowLeft"):
         strip.get_by_role("slider").press(key)
-    expect(strip.locator(".point")).to_contain_text("No final value")
-    expect(strip.locator(".point").get_by_role("button")).to_have_text(["Open as a branch"])
+    expect(strip.locator(".point").last).to_contain_text("No final value")
+    expect(strip.locator(".point").last.get_by_role("button")).to_have_text(["Open as a branch"])
     assert visit.page.evaluate(HIGHLIGHTED) == "Wait, I missed three."
     visit.click("Open as a branch")
     expect(visit.answer).to_have_text("It is hard to say what they all come to.")

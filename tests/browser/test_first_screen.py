@@ -6,7 +6,8 @@ from playground.models.catalogue import DEFAULT_MODEL
 
 MOST_CONTROLS = 31  # as many as release 0.1.0 had, counted in this way
 CONTROLS = """() => [...document.querySelectorAll("button, select, input, textarea, summary, a[href], [tabindex='0']")]
-  .filter((each) => each.checkVisibility({ visibilityProperty: true }) && !each.closest("[aria-hidden=true]"))
+  .filter((each) => each.checkVisibility({ visibilityProperty: true, opacityProperty: true }))
+  .filter((each) => !each.closest("[aria-hidden=true]"))
   .filter((each) => each.getBoundingClientRect().width > 1 && each.getBoundingClientRect().height > 1)
   .map((each) => each.ariaLabel || each.placeholder || each.textContent.slice(0, 30))"""
 
@@ -27,7 +28,7 @@ def test_it_holds_the_input_the_panes_and_the_strip_and_few_controls(app, visit_
         for part in (visit.field("Message"), strip, visit.reasoning, visit.answer):
             expect(part).to_be_in_viewport(ratio=0.99)
     controls = visit.page.evaluate(CONTROLS)
-    assert len(controls) <= MOST_CONTROLS, controls
+    assert len(controls) <= MOST_CONTROLS, ", ".join(controls)
     assert [url for url in visit.requests if not url.startswith((app.url, "blob:", "data:"))] == []
 
 

@@ -185,7 +185,9 @@ def rows() -> Iterator[Row]:
 
         paths = {length: Path(folder, f"{length}.json") for length in (128_000, 12_800)}
         for length, path in paths.items():
-            path.write_text(dump_trace(long_trace(length), LANES))
+            # It uses only version 1's fields. The earlier commit, which also opens it, refuses a later number.
+            saved = json.loads(dump_trace(long_trace(length), LANES)) | {"version": 1}
+            path.write_text(json.dumps(saved, separators=(",", ":")))
         yield Row("Longest task while 128k tokens stream", longest_task(browser, paths[128_000]), 100, "ms", at_most=1)
 
         costs = [[opening_cost(browser, path) for _ in range(3)] for path in paths.values()]

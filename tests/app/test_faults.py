@@ -1,6 +1,5 @@
 """Runs that fail, as a visitor meets them: the screen keeps what arrived, and the next run works."""
 
-from itertools import count
 from pathlib import Path
 
 import pytest
@@ -12,7 +11,7 @@ from playground.sources.server.live import ServerRequest
 from tests.support.mock_hub import mock_hub
 from tests.support.mock_server import DROP, mock_server
 from tests.support.responses import chunk, sse
-from tests.support.running import job_for
+from tests.support.running import failing, job_for
 from tests.support.tiny_models import ANSWER, REASONING, tiny_model
 
 
@@ -37,14 +36,8 @@ def generate(backend, visitor, **values):
 
 
 def test_a_model_that_raises_mid_run(backend):
-    visitor, passes = Visitor(), count()
-
-    def fail_at_the_sixth_token(*_):
-        if next(passes) == 5:
-            raise RuntimeError("device lost")
-
-    generate(backend, visitor, max_new_tokens=2)  # a model's first run has passes of its own
-    with backend.runtime.pool.loaded.model.model.layers[1].register_forward_pre_hook(fail_at_the_sixth_token):
+    visitor = Visitor()
+    with failing(RuntimeError("device lost"), after=5, runtime=backend.runtime):
         shown = generate(backend, visitor)
     failed = visitor.screen.trace
     assert (shown["reasoning"], shown["running"], shown["activity"]) == ("Okay, two", False, None)

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 from dataclasses import asdict
-from itertools import count
 
 import pytest
 
@@ -14,7 +13,7 @@ from playground.cli import main
 from playground.wording import printable
 from tests.support.cases import ROOT
 from tests.support.loading import altered
-from tests.support.running import runtime_for
+from tests.support.running import failing, runtime_for
 from tests.support.tiny_models import ANSWER, QUESTION, REASONING, tiny_model
 
 ENDLESS = ["--temperature", "9", "--top-k", "0", "--seed", "0", "--max-new-tokens", "4000"]
@@ -156,15 +155,7 @@ def test_ctrl_c_saves_the_partial_trace_and_it_can_be_continued(generate, tmp_pa
 
 
 def test_a_model_that_raises_mid_run_saves_its_trace_and_it_can_be_continued(generate, tmp_path):
-    passes = count()
-
-    def fail_at_the_sixth_token(*_):
-        if next(passes) == 5:
-            raise RuntimeError("device lost")
-
-    generate(QUESTION, "--max-new-tokens", "1")
-    layer = runtime_for(tiny_model("qwen3")).pool.loaded.model.model.layers[1]
-    with layer.register_forward_pre_hook(fail_at_the_sixth_token):
+    with failing(RuntimeError("device lost"), after=5):
         code, _, err = generate(QUESTION, "--out", "trace.json")
     assert (code, read_trace(tmp_path / "trace.json").text) == (1, "<think>\nOkay, two") and "device lost" in err
     result = json.loads(generate("--continue", "trace.json", "--json")[1])

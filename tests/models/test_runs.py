@@ -1,7 +1,6 @@
 import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
 
 import psutil
 import pytest
@@ -13,22 +12,9 @@ from playground.generation.runtime import Runtime
 from playground.models.estimate import footprint_of
 from playground.models.profile import load_profile
 from playground.models.progress import Progress
-from tests.support.running import advance, ask, finish, job_for, runtime_for
+from tests.support.running import advance, ask, failing, finish, job_for, runtime_for
 from tests.support.tiny_models import taught_output
 from tests.support.vocabularies import SMOLLM2
-
-
-def failing(error, after):
-    """Makes the tiny Qwen3 raise in the middle of a pass, when its first layer has written to the cache."""
-    # A model's first step tries out the in-place cache. Get those passes over with, or they would be counted here.
-    model = runtime_for(ask("qwen3", max_new_tokens=3).provenance.model).pool.loaded.model
-    calls = count()
-
-    def hook(*_):
-        if next(calls) == after:
-            raise error
-
-    return model.model.layers[1].register_forward_pre_hook(hook)
 
 
 @pytest.mark.parametrize(

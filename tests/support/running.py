@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import count
 
 import torch
 
@@ -60,9 +61,24 @@ def ask(family, question=QUESTION, **values):
     return finish(job_for(family, question, **values))
 
 
-def advance(run, count):
-    """Iterate until the trace has `count` tokens."""
-    while len(run.trace.tokens) < count:
+def failing(error, after, runtime=None):
+    """Makes the tiny Qwen3 raise after that many tokens, in a pass whose first layer has written to the cache."""
+    job = job_for("qwen3", max_new_tokens=3)
+    runtime = runtime or runtime_for(job.model)
+    # A model's first step tries out the in-place cache. Get those passes over with, or they would be counted here.
+    finish(job, runtime)
+    passes = count()
+
+    def hook(*_):
+        if next(passes) == after:
+            raise error
+
+    return runtime.pool.loaded.model.model.layers[1].register_forward_pre_hook(hook)
+
+
+def advance(run, length):
+    """Iterate until the trace has `length` tokens."""
+    while len(run.trace.tokens) < length:
         next(run)
     return run
 

@@ -11,7 +11,7 @@ import pytest
 
 from playground.models.pool import ModelPool
 from tests.support.cases import ROOT
-from tests.support.loading import altered, drive, greedy_reply, load_once
+from tests.support.loading import altered, drive, greedy_reply, load_once, threads_fall_to
 from tests.support.tiny_models import QUESTION, taught_output, tiny_model
 
 # The real torch patches of `spaces`, under which starting CUDA raises. A CPU build lacks two names that they read.
@@ -127,9 +127,9 @@ def test_memory_and_threads_are_level_after_many_switches(pool):
             load_once(pool, tiny_model(family), "bf16")
         return psutil.Process().memory_info().rss, threading.active_count()
 
-    (memory, threads), (later_memory, later_threads) = level_after(4), level_after(10)
+    (memory, threads), (later_memory, _) = level_after(4), level_after(10)
     assert later_memory - memory < 2 * pool.loaded.memory_bytes
-    assert later_threads <= threads
+    assert threads_fall_to(threads)
 
 
 def test_pinned_models_stay_side_by_side(pool, monkeypatch):

@@ -12,6 +12,7 @@ from playground.generation.runtime import Runtime
 from playground.models.estimate import footprint_of
 from playground.models.profile import load_profile
 from playground.models.progress import Progress
+from tests.support.loading import threads_fall_to
 from tests.support.running import advance, ask, failing, finish, job_for, runtime_for
 from tests.support.tiny_models import taught_output
 from tests.support.vocabularies import SMOLLM2
@@ -122,9 +123,9 @@ def test_memory_and_threads_are_level_after_fifty_runs_stops_and_switches():
         gc.collect()
         return psutil.Process().memory_info().rss, threading.active_count()
 
-    (memory, threads), (memory_later, threads_later) = churn(range(20)), churn(range(20, 70))
+    (memory, threads), (memory_later, _) = churn(range(20)), churn(range(20, 70))
     assert memory_later - memory < 60e6  # less than one of these models
-    assert threads_later <= threads
+    assert threads_fall_to(threads)
 
 
 def test_sizing_up_another_model_does_not_change_the_dtype_under_a_run():

@@ -1,6 +1,8 @@
 """Driving the pool, and making altered copies of a model."""
 
 import json
+import threading
+import time
 from pathlib import Path
 
 import torch
@@ -45,3 +47,13 @@ def altered(source, folder, changes):
         if change is not None:
             (folder / name).write_text(change, encoding="utf-8")
     return str(folder)
+
+
+def threads_fall_to(most):
+    """Whether they soon do. transformers tells the threads that read weights to end, and does not wait for them."""
+    deadline = time.monotonic() + 10
+    while threading.active_count() > most:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.01)
+    return True

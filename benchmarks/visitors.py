@@ -55,7 +55,7 @@ class Round:
             self.step(lambda: page.ask("choose", parsers=["qwen3", "deepseek_r1"]), is_own=False)
             self.step(page.load)  # a reload
             self.step(lambda: page.ask("exported", kind="html", include_prompt=True))
-        self.step(lambda: page.send("Open a file", {"Open a file": page.upload("log.jsonl", log)}))
+        self.step(lambda: page.send("Open a file", {"Open a file": [page.upload("log.jsonl", log)]}))
         if self.step(lambda: page.send("Run", settings)):
             self.step(lambda: page.ask("trace_file"))
 

@@ -7,7 +7,7 @@ from statistics import median
 from benchmarks.row import Row
 from playground.sources.exchanges.reply import Reply
 from playground.sources.protocols.update import Update
-from playground.trace import Provenance, ServerReply, Trace
+from playground.trace import Provenance, Trace
 from playground.view.screen import Screen
 
 EARLY = 2_000
@@ -18,7 +18,7 @@ WORDS = [Update(reasoning=text, partial=True) for text in [*[" word"] * 39, ".\n
 
 
 def milliseconds_an_update(length: int) -> float:
-    reply = Reply(Trace(provenance=Provenance(origin="server")), ServerReply())
+    reply = Reply(Trace(provenance=Provenance(origin="server")))
     screen = Screen()
 
     def receive(count: int) -> None:

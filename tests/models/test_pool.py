@@ -122,12 +122,14 @@ def test_eight_runs_at_once_each_get_the_model_that_they_asked_for(pool):
 
 
 def test_memory_and_threads_are_level_after_many_switches(pool):
-    def level_after(switches):
+    def memory_after(switches):
         for family in islice(cycle(["qwen3", "ernie"]), switches):
             load_once(pool, tiny_model(family), "bf16")
-        return psutil.Process().memory_info().rss, threading.active_count()
+        return psutil.Process().memory_info().rss
 
-    (memory, threads), (later_memory, _) = level_after(4), level_after(10)
+    memory = memory_after(4)
+    threads = threading.active_count()
+    later_memory = memory_after(10)
     assert later_memory - memory < 2 * pool.loaded.memory_bytes
     assert threads_fall_to(threads)
 

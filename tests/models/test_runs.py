@@ -116,14 +116,16 @@ def test_eight_seeded_runs_at_once_each_get_what_they_get_alone():
 def test_memory_and_threads_are_level_after_fifty_runs_stops_and_switches():
     runtime = Runtime()
 
-    def churn(numbers):
+    def memory_after(numbers):
         for number in numbers:
             run = runtime.start(job_for(["qwen3", "qwen3_5"][number // 5 % 2], f"{number}?", max_new_tokens=4))
             advance(run, 2 + number % 3).close()
         gc.collect()
-        return psutil.Process().memory_info().rss, threading.active_count()
+        return psutil.Process().memory_info().rss
 
-    (memory, threads), (memory_later, _) = churn(range(20)), churn(range(20, 70))
+    memory = memory_after(range(20))
+    threads = threading.active_count()
+    memory_later = memory_after(range(20, 70))
     assert memory_later - memory < 60e6  # less than one of these models
     assert threads_fall_to(threads)
 
